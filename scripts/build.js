@@ -1,0 +1,24 @@
+// Installs the dependencies if the lock file is newer than they are, then compiles src/ to dist/.
+import { execFileSync } from 'node:child_process';
+import { chmodSync, rmSync, statSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+
+const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+function run(command, ...args) {
+  try {
+    execFileSync(command, args, { stdio: ['ignore', 2, 2] });
+  } catch (error) {
+    process.exit(error.status ?? 1);
+  }
+}
+
+const installed = changedAt('node_modules/.package-lock.json');
+if (installed < changedAt('package-lock.json') || !changedAt('node_modules/.bin/tsc')) {
+  run('npm', 'ci', '--include=dev');
+}
+rmSync('dist', { recursive: true, force: true });
+run('node_modules/.bin/tsc');
+chmodSync('dist/cli/main.js', 0o755);

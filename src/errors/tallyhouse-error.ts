@@ -1,0 +1,61 @@
+/** The kinds of failure. They are stable: programs branch on them, in the library and over HTTP. */
+export type ErrorType =
+  | 'invalid-argument'
+  | 'invalid-row'
+  | 'invalid-sql'
+  | 'unauthorized'
+  | 'not-found'
+  | 'conflict'
+  | 'too-large'
+  | 'overloaded'
+  | 'disk-full'
+  | 'query-timeout'
+  | 'query-memory'
+  | 'cancelled'
+  | 'unavailable'
+  | 'locked'
+  | 'unsupported-format'
+  | 'damaged'
+  | 'internal';
+
+/** Where the fault is, as far as that is known. Lines, columns and rows count from 1. */
+export interface ErrorDetails {
+  readonly line?: number;
+  readonly column?: number;
+  readonly row?: number;
+  readonly field?: string;
+  /** The cause alone, without the place. */
+  readonly reason?: string;
+  /** A known name close to an unknown one. */
+  readonly suggestion?: string;
+}
+
+/** An expected failure, whose message is fit to show to the caller. Its `cause` is for operators only. */
+export class TallyhouseError extends Error {
+  override readonly name = 'TallyhouseError';
+  readonly type: ErrorType;
+  readonly details: ErrorDetails;
+
+  constructor(type: ErrorType, message: string, details: ErrorDetails = {}, cause?: unknown) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.type = type;
+    this.details = details;
+  }
+}
+
+export function hasType(error: unknown, type: ErrorType): error is TallyhouseError {
+  return error instanceof TallyhouseError && error.type === type;
+}
+
+export function closedError(): TallyhouseError {
+  return new TallyhouseError('unavailable', 'The store is closed.');
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The code of an operating system error, such as `ENOSPC`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}

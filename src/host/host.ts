@@ -1,0 +1,59 @@
+/**
+ * The world outside the store. Everything that reads the time, draws a random number or touches the
+ * data directory does so through a Host, so that a test can turn the clock or cut the power.
+ */
+export interface Host {
+  readonly disk: Disk;
+  readonly clock: Clock;
+  readonly random: Random;
+}
+
+export interface Clock {
+  /** Milliseconds since 1970, UTC. */
+  now(): number;
+  /** Calls `action` once after a delay, unless the returned function is called first. */
+  after(delayMs: number, action: () => void): () => void;
+}
+
+export interface Random {
+  bytes(length: number): Buffer;
+}
+
+/** Nothing is durable until it is synced: a file's bytes by its own sync, its name by its directory's. */
+export interface Disk {
+  /** Opens a file for writing in place. `create` fails if the file exists. */
+  open(path: string, mode: 'create' | 'existing'): Promise<WritableFile>;
+  /** Creates or replaces a file that only its owner can read. */
+  write(path: string, data: Uint8Array): Promise<void>;
+  read(path: string): Promise<Buffer>;
+  readChunks(path: string): AsyncIterable<Buffer>;
+  /** The names in a directory. */
+  list(path: string): Promise<string[]>;
+  /** Creates a directory and its parents. The result is the topmost one that it created, if any. */
+  makeDirectory(path: string): Promise<string | undefined>;
+  rename(from: string, to: string): Promise<void>;
+  /** Removes a file or a whole directory, if it is there. */
+  remove(path: string): Promise<void>;
+  syncFile(path: string): Promise<void>;
+  syncDirectory(path: string): Promise<void>;
+  /** Takes a lock that the system drops when this process dies. Undefined if another holds it. */
+  tryLock(path: string): Promise<Lock | undefined>;
+}
+
+export interface WritableFile {
+  write(data: readonly Uint8Array[], position: number): Promise<void>;
+  truncate(length: number): Promise<void>;
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface Lock {
+  release(): Promise<void>;
+}
+
+/** Where the store reports what happens in the background. A pino logger fits. */
+export interface Logger {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}

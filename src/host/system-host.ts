@@ -1,0 +1,73 @@
+import { randomBytes } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { type FileHandle, mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { tryLock } from 'fs-native-extensions';
+import type { Disk, Host, Lock, WritableFile } from './host.js';
+
+const OWNER_ONLY = 0o600;
+
+/** The system may take fewer bytes than it is offered; only the next call says why. */
+async function writeFully(handle: FileHandle, data: readonly Uint8Array[], position: number): Promise<void> {
+  let written = (await handle.writev([...data], position)).bytesWritten;
+  if (written === data.reduce((sum, piece) => sum + piece.length, 0)) return;
+  const whole = Buffer.concat(data);
+  while (written < whole.length) {
+    written += (await handle.write(whole, written, whole.length - written, position + written)).bytesWritten;
+  }
+}
+
+async function openForWriting(path: string, mode: 'create' | 'existing'): Promise<WritableFile> {
+  const handle = await open(path, mode === 'create' ? 'wx' : 'r+');
+  return {
+    write: (data, position) => writeFully(handle, data, position),
+    truncate: (length) => handle.truncate(length),
+    sync: () => handle.datasync(),
+    close: () => handle.close(),
+  };
+}
+
+async function sync(path: string): Promise<void> {
+  const handle = await open(path, 'r');
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+async function tryLockFile(path: string): Promise<Lock | undefined> {
+  const handle = await open(path, 'a');
+  let locked = false;
+  try {
+    locked = tryLock(handle.fd);
+  } finally {
+    if (!locked) await handle.close();
+  }
+  return locked ? { release: () => handle.close() } : undefined;
+}
+
+const disk: Disk = {
+  open: openForWriting,
+  write: (path, data) => writeFile(path, data, { mode: OWNER_ONLY }),
+  read: (path) => readFile(path),
+  readChunks: (path) => createReadStream(path, { highWaterMark: 256 * 1024 }),
+  list: (path) => readdir(path),
+  makeDirectory: (path) => mkdir(path, { recursive: true }),
+  rename,
+  remove: (path) => rm(path, { recursive: true, force: true, maxRetries: 3 }),
+  syncFile: sync,
+  syncDirectory: sync,
+  tryLock: tryLockFile,
+};
+
+export const systemHost: Host = {
+  disk,
+  clock: {
+    now: () => Date.now(),
+    after(delayMs: number, action: () => void): () => void {
+      const timer = setTimeout(action, delayMs);
+      return () => clearTimeout(timer);
+    },
+  },
+  random: { bytes: (length) => randomBytes(length) },
+};

@@ -1,0 +1,78 @@
+import { closedError } from '../errors/tallyhouse-error.js';
+import type { Clock, Logger } from '../host/host.js';
+import { Gate } from './gate.js';
+
+const RETRY_MS_MIN = 500;
+const RETRY_MS_MAX = 60_000;
+
+/**
+ * The one owner of a kind of background work: its timer, its retries and its end. Runs never overlap,
+ * whether a timer or a caller starts them.
+ */
+export class Job {
+  readonly #name: string;
+  readonly #clock: Clock;
+  readonly #logger: Logger;
+  readonly #work: () => Promise<void>;
+  readonly #turn = new Gate(1);
+  #timer: { readonly dueAt: number; readonly cancel: () => void } | undefined;
+  #isQueued = false;
+  #isClosed = false;
+  #retryMs = 0;
+
+  constructor(name: string, clock: Clock, logger: Logger, work: () => Promise<void>) {
+    this.#name = name;
+    this.#clock = clock;
+    this.#logger = logger;
+    this.#work = work;
+  }
+
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
+  /** Asks for a run that starts within `delayMs`, or after the pause that follows a failure. */
+  schedule(delayMs: number): void {
+    if (this.#isClosed || this.#isQueued || delayMs === Number.POSITIVE_INFINITY) return;
+    const waitMs = Math.max(delayMs, this.#retryMs);
+    const dueAt = this.#clock.now() + waitMs;
+    if (this.#timer !== undefined && this.#timer.dueAt <= dueAt) return;
+    this.#timer?.cancel();
+    this.#timer = { dueAt, cancel: this.#clock.after(waitMs, () => void this.#runInBackground()) };
+  }
+
+  /** Runs `work` in this job's turn, and hands its failure to the caller. */
+  run(work: () => Promise<void> = this.#work): Promise<void> {
+    return this.#turn.run(async () => {
+      if (this.#isClosed) throw closedError();
+      await work();
+    });
+  }
+
+  /** Starts nothing more, and waits for the run in progress. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.#timer?.cancel();
+    await this.#turn.run(async () => {});
+  }
+
+  async #runInBackground(): Promise<void> {
+    this.#timer = undefined;
+    this.#isQueued = true;
+    try {
+      await this.run(() => {
+        this.#isQueued = false;
+        return this.#work();
+      });
+      this.#retryMs = 0;
+    } catch (error) {
+      if (this.#isClosed) return;
+      this.#retryMs = Math.min(Math.max(this.#retryMs * 2, RETRY_MS_MIN), RETRY_MS_MAX);
+      this.#logger.error(
+        { err: error, retryMs: this.#retryMs },
+        `The ${this.#name} failed and will be retried`,
+      );
+      this.schedule(0);
+    }
+  }
+}
