@@ -1,0 +1,39 @@
+import { BLOB_SLOTS, DOUBLE_SLOTS, type Slot } from './columns.js';
+
+/**
+ * Which of the slots that may be empty hold data, as one bit each. The bits are part of the format on
+ * disk: blobs from bit 0, `index1` at 20, `event_id` at 21, doubles from 22.
+ */
+export type SlotSet = number;
+
+const BY_BIT: readonly Slot[] = [...BLOB_SLOTS, 'index1', 'event_id', ...DOUBLE_SLOTS];
+const WEIGHTS: ReadonlyMap<Slot, number> = new Map(BY_BIT.map((slot, bit) => [slot, 2 ** bit]));
+
+export const INDEX_BIT = 1 << 20;
+export const EVENT_ID_BIT = 1 << 21;
+
+// The set has 42 bits and JavaScript's bit operators take 32, so they work on its two halves.
+const DOUBLES_WEIGHT = 2 ** 22;
+
+export function slotSetOf(textBits: number, doubleBits: number): SlotSet {
+  return textBits + doubleBits * DOUBLES_WEIGHT;
+}
+
+export function unionOfSlots(a: SlotSet, b: SlotSet): SlotSet {
+  if (a === b) return a;
+  return slotSetOf((a | b) & (DOUBLES_WEIGHT - 1), (a / DOUBLES_WEIGHT) | (b / DOUBLES_WEIGHT));
+}
+
+/** The namespace and the timestamp are in every set. */
+export function hasSlot(set: SlotSet, slot: Slot): boolean {
+  const weight = WEIGHTS.get(slot);
+  return weight === undefined || Math.floor(set / weight) % 2 === 1;
+}
+
+export function slotSetFrom(slots: readonly Slot[]): SlotSet {
+  return slots.reduce((set, slot) => unionOfSlots(set, WEIGHTS.get(slot) ?? 0), 0);
+}
+
+export function slotsIn(set: SlotSet): Slot[] {
+  return BY_BIT.filter((slot) => hasSlot(set, slot));
+}

@@ -1,0 +1,105 @@
+import { shown } from '../errors/wording.js';
+import { FieldError } from './field-error.js';
+
+export const DAY_MS = 86_400_000;
+
+/** A UTC day, counted from 1970-01-01. */
+export function dayOf(timeMs: number): number {
+  return Math.floor(timeMs / DAY_MS);
+}
+
+const DAYS_IN_MONTH = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+
+/** The instant of a UTC date and time, or NaN if the calendar has no such moment. */
+export function utcTime(
+  year: number,
+  month: number,
+  day: number,
+  hour: number,
+  minute: number,
+  second: number,
+): number {
+  const isLeapYear = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0);
+  const lastDay = month === 2 && !isLeapYear ? 28 : (DAYS_IN_MONTH[month - 1] ?? 0);
+  if (day < 1 || day > lastDay || hour > 23 || minute > 59 || second > 60) return Number.NaN;
+  // Date.UTC would read the years up to 99 as 19xx.
+  if (year < 100) return Number.NEGATIVE_INFINITY;
+  // A leap second stays in its own minute, and so in its own day.
+  return Date.UTC(year, month - 1, day, hour, minute, Math.min(second, 59));
+}
+
+/** How far ahead of UTC a zone such as `+05:30`, `-0800` or `Z` is, or NaN if it is out of range. */
+export function zoneOffsetMs(zone: string | undefined): number {
+  if (zone === undefined || (zone[0] !== '+' && zone[0] !== '-')) return 0;
+  const hours = Number(zone.slice(1, 3));
+  const minutes = zone.length > 3 ? Number(zone.slice(-2)) : 0;
+  if (hours > 23 || minutes > 59) return Number.NaN;
+  return (zone[0] === '-' ? -60_000 : 60_000) * (hours * 60 + minutes);
+}
+
+/** The whole milliseconds in the digits after a decimal point. */
+export function fractionMs(digits: string | undefined): number {
+  return digits === undefined ? 0 : Number(digits.slice(0, 3).padEnd(3, '0'));
+}
+
+const DATE_TIME = /^(\d{4})-(\d\d)-(\d\d)([Tt ])(\d\d):(\d\d):(\d\d)(?:\.(\d{1,12}))?([Zz]|[+-]\d\d:?\d\d)?$/;
+const EPOCH_DIGITS = /^\d{1,19}(\.\d{1,9})?$/;
+
+/** Reads RFC 3339, or `YYYY-MM-DD hh:mm:ss` as UTC. Undefined if it is neither; NaN if there is no such time. */
+export function parseDateTime(text: string): number | undefined {
+  const match = DATE_TIME.exec(text);
+  if (match === null) return undefined;
+  const [, year, month, day, separator, hour, minute, second, fraction, zone] = match;
+  // `2026-01-01T10:00:00` is how programs write local time, so its zone is anyone's guess.
+  if (separator !== ' ' && zone === undefined) return undefined;
+  const time = utcTime(
+    Number(year),
+    Number(month),
+    Number(day),
+    Number(hour),
+    Number(minute),
+    Number(second),
+  );
+  return time + fractionMs(fraction) - zoneOffsetMs(zone);
+}
+
+function fromEpoch(field: string, epoch: number): number {
+  if (!(epoch >= 1e8)) {
+    throw new FieldError(field, `${epoch} is too small for an epoch time; the least is 100000000 (1973).`);
+  }
+  // Rounding to microseconds first keeps the error of a double from costing a whole millisecond.
+  if (epoch < 1e11) return Math.floor(Math.round(epoch * 1e6) / 1000);
+  if (epoch < 1e14) return Math.floor(epoch);
+  return Math.floor((epoch < 1e17 ? epoch : Math.round(epoch / 1000)) / 1000);
+}
+
+function readTime(field: string, value: unknown): number {
+  if (typeof value === 'number' || typeof value === 'bigint') return fromEpoch(field, Number(value));
+  if (value instanceof Date) return value.getTime();
+  if (typeof value === 'string') {
+    const time = parseDateTime(value);
+    if (time !== undefined) return time;
+    if (EPOCH_DIGITS.test(value)) return fromEpoch(field, Number(value));
+  }
+  throw new FieldError(
+    field,
+    `${shown(value)} is not a time. Use RFC 3339 with its zone (2026-03-10T11:00:00Z), ` +
+      '"2026-03-10 11:00:00" for UTC, or an epoch number.',
+  );
+}
+
+/** Checks that `time`, which was read from `value`, can be stored. */
+export function checkTime(field: string, value: unknown, time: number, nowMs: number): number {
+  if (Number.isNaN(time)) throw new FieldError(field, `${shown(value)} is no date in the calendar.`);
+  if (time < 0) throw new FieldError(field, `${shown(value)} is before 1970.`);
+  if (time > nowMs + DAY_MS) {
+    const now = new Date(nowMs).toISOString();
+    throw new FieldError(field, `${shown(value)} is more than a day ahead; the time here is ${now}.`);
+  }
+  return time;
+}
+
+/** A row's timestamp in milliseconds. */
+export function parseTimestamp(field: string, value: unknown, nowMs: number): number {
+  return checkTime(field, value, readTime(field, value), nowMs);
+}
