@@ -1,0 +1,164 @@
+import type { Host, WritableFile } from '../host/host.js';
+import { Gate } from '../jobs/gate.js';
+import type { Log } from './log.js';
+import { type LogEnd, type LogPlace, segmentPath } from './log-reader.js';
+import { encodeGroup, encodeHeader, MARKER_BYTES, SEGMENT_HEADER_BYTES, SEGMENT_VERSION } from './segment.js';
+
+export interface FileLogOptions extends LogPlace {
+  /** A file that has reached this size takes no further group. */
+  readonly segmentBytesMax: number;
+}
+
+interface OpenSegment {
+  readonly file: WritableFile;
+  readonly firstIndex: number;
+  readonly marker: Buffer;
+  bytes: number;
+}
+
+/** The log as files in one directory. Only the last file grows, and every file before it is synced whole. */
+export class FileLog implements Log {
+  readonly #host: Host;
+  readonly #options: FileLogOptions;
+  readonly #turn = new Gate(1);
+  readonly #segments: number[];
+  #active: OpenSegment | undefined;
+  #nextIndex: number;
+  #needsSeal = false;
+  #failure: Error | undefined;
+
+  private constructor(host: Host, options: FileLogOptions, end: LogEnd) {
+    this.#host = host;
+    this.#options = options;
+    this.#segments = [...end.segments];
+    this.#nextIndex = end.nextIndex;
+  }
+
+  /** Takes up a log where `readLog` found its end, and cuts off what a crash left half written. */
+  static async resume(host: Host, options: FileLogOptions, end: LogEnd): Promise<FileLog> {
+    const { disk } = host;
+    const log = new FileLog(host, options, end);
+    if (end.unfinished !== undefined) await disk.remove(segmentPath(options.directory, end.unfinished));
+    const firstIndex = end.segments.at(-1);
+    if (end.last !== undefined && firstIndex !== undefined) {
+      const file = await disk.open(segmentPath(options.directory, firstIndex), 'existing');
+      log.#active = { file, firstIndex, marker: end.last.marker, bytes: end.last.soundBytes };
+    }
+    try {
+      // A killed process may have left entries that were read just now but are only in the page cache.
+      if (end.last !== undefined && end.last.tornBytes > 0)
+        await log.#active?.file.truncate(end.last.soundBytes);
+      await log.#active?.file.sync();
+      await disk.syncDirectory(options.directory);
+    } catch (error) {
+      await log.#active?.file.close();
+      throw error;
+    }
+    return log;
+  }
+
+  get failure(): Error | undefined {
+    return this.#failure;
+  }
+
+  append(firstIndex: number, entries: readonly Buffer[]): Promise<void> {
+    return this.#turn.run(async () => {
+      if (this.#failure !== undefined) throw this.#failure;
+      if (firstIndex !== this.#nextIndex)
+        throw new Error(`Entry ${this.#nextIndex} is next, not ${firstIndex}`);
+      const active = this.#active;
+      const isFull = active !== undefined && active.bytes >= this.#options.segmentBytesMax;
+      const segment =
+        active === undefined || (isFull && active.firstIndex < firstIndex) ? await this.#roll() : active;
+      await this.#writeGroup(segment, entries);
+      this.#nextIndex += entries.length;
+      this.#needsSeal = true;
+    });
+  }
+
+  async trim(index: number): Promise<void> {
+    if (this.#failure !== undefined) return;
+    await this.#removeFilesThrough(index);
+    // The file in use can only go once it is not the last.
+    await this.#turn.run(async () => {
+      if (this.#failure === undefined && this.#active !== undefined && this.#active.firstIndex <= index) {
+        await this.#roll();
+      }
+    });
+    await this.#removeFilesThrough(index);
+  }
+
+  close(): Promise<void> {
+    return this.#turn.run(async () => {
+      const active = this.#active;
+      if (active === undefined) return;
+      this.#active = undefined;
+      // The seal only sharpens a later diagnosis, so a failure to write it loses nothing.
+      if (this.#needsSeal && this.#failure === undefined) await this.#writeGroup(active, []).catch(() => {});
+      await active.file.close();
+    });
+  }
+
+  async #removeFilesThrough(index: number): Promise<void> {
+    while ((this.#segments[1] ?? Number.POSITIVE_INFINITY) <= index + 1) {
+      await this.#host.disk.remove(segmentPath(this.#options.directory, this.#segments[0] as number));
+      this.#segments.shift();
+    }
+  }
+
+  async #writeGroup(segment: OpenSegment, entries: readonly Buffer[]): Promise<void> {
+    const pieces = encodeGroup(segment.marker, this.#nextIndex, entries);
+    try {
+      await segment.file.write(pieces, segment.bytes);
+    } catch (error) {
+      await this.#mustSucceed(async () => {
+        await segment.file.truncate(segment.bytes);
+        await segment.file.sync();
+      });
+      throw error;
+    }
+    await this.#mustSucceed(() => segment.file.sync());
+    segment.bytes += pieces.reduce((sum, piece) => sum + piece.length, 0);
+  }
+
+  async #roll(): Promise<OpenSegment> {
+    const { disk, random } = this.#host;
+    const { directory, storeId } = this.#options;
+    const firstIndex = this.#nextIndex;
+    const path = segmentPath(directory, firstIndex);
+    const marker = random.bytes(MARKER_BYTES);
+    let file: WritableFile | undefined;
+    try {
+      file = await disk.open(path, 'create');
+      await file.write([encodeHeader({ version: SEGMENT_VERSION, storeId, firstIndex, marker })], 0);
+      await this.#mustSucceed(async () => {
+        await file?.sync();
+        await disk.syncDirectory(directory);
+      });
+    } catch (error) {
+      // The old file will take more entries, and a stray successor would then look like a gap.
+      await this.#mustSucceed(async () => {
+        await file?.close();
+        await disk.remove(path);
+        await disk.syncDirectory(directory);
+      });
+      throw error;
+    }
+    const previous = this.#active;
+    this.#active = { file, firstIndex, marker, bytes: SEGMENT_HEADER_BYTES };
+    this.#segments.push(firstIndex);
+    this.#needsSeal = false;
+    await previous?.file.close();
+    return this.#active;
+  }
+
+  /** After a failed sync the system may have dropped the bytes and report success next time: never retry. */
+  async #mustSucceed(step: () => Promise<void>): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      this.#failure ??= error instanceof Error ? error : new Error(String(error));
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,13 @@
+/** An ordered, durable sequence of entries, numbered from 1 without gaps. It knows nothing of their meaning. */
+export interface Log {
+  /**
+   * Stores a group of entries and returns once all are durable. Calls must not overlap. After a failure
+   * the group is absent, unless `failure` is set: then its fate is unknown until the log is opened again.
+   */
+  append(firstIndex: number, entries: readonly Buffer[]): Promise<void>;
+  /** Set once the log can no longer tell what is durable. It then refuses all changes. */
+  readonly failure: Error | undefined;
+  /** Allows the entries up to and including `index` to go. */
+  trim(index: number): Promise<void>;
+  close(): Promise<void>;
+}
