@@ -1,0 +1,193 @@
+import { join } from 'node:path';
+import { closedError, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { Host, Logger } from '../host/host.js';
+import { Gate } from '../jobs/gate.js';
+import type { Engine, RunOptions } from './engine.js';
+import { EngineLost } from './engine-error.js';
+import { EngineProcess } from './engine-process.js';
+import type { Output } from './statement.js';
+
+/** Some functions never look for a cancellation. After this long, their child is killed instead. */
+const CANCEL_GRACE_MS = 1500;
+const ATTEMPTS_MAX = 5;
+const MIB = 1024 * 1024;
+/** What a child needs beside its statements: the engine's code, its caches, and Node. */
+const BASE_RESIDENT_BYTES = 768 * MIB;
+
+const SETTINGS = {
+  // SQL has passed the parser's limits already, and grows by its lists of files.
+  max_query_size: 256 * MIB,
+  max_ast_elements: 5_000_000,
+  max_expanded_ast_elements: 5_000_000,
+  max_ast_depth: 5000,
+  max_parser_depth: 5000,
+  // Paths are names, and nothing more.
+  use_hive_partitioning: 0,
+  allow_archive_path_syntax: 0,
+  // Reading ahead, and buffering row groups, must not grow with the result.
+  input_format_parquet_memory_high_watermark: 32 * MIB,
+  output_format_parquet_row_group_size_bytes: 32 * MIB,
+  max_bytes_ratio_before_external_sort: 0,
+  max_bytes_ratio_before_external_group_by: 0,
+  output_format_json_quote_64bit_integers: 1,
+  output_format_json_validate_utf8: 1,
+  // They count the neighbours' rows in a shared file.
+  output_format_write_statistics: 0,
+};
+
+export interface ChildEngineOptions {
+  /** Relative paths in SQL start here. */
+  readonly workingDirectory: string;
+  /** Where each child keeps its spilled sorts, in a folder that goes with it. */
+  readonly scratchDirectory: string;
+  readonly sessions: number;
+  /** What one statement may use. The child is killed when all together use about twice that. */
+  readonly memoryBytesMax: number;
+  readonly host: Host;
+  readonly logger: Logger;
+}
+
+/** Embedded ClickHouse in a child process, which starts on first use and is replaced when it dies. */
+export class ChildEngine implements Engine {
+  readonly #options: ChildEngineOptions;
+  readonly #sessions: Gate;
+  /** Statements that were running when a child died go again one by one, so the culprit fails alone. */
+  readonly #suspects = new Gate(1);
+  #current: Promise<EngineProcess> | undefined;
+  #isClosed = false;
+
+  constructor(options: ChildEngineOptions) {
+    this.#options = options;
+    this.#sessions = new Gate(options.sessions);
+  }
+
+  /** Starts the child ahead of its first statement. */
+  async start(): Promise<void> {
+    await this.#process();
+  }
+
+  async select(sql: string, format: string, output: Output, options: RunOptions = {}): Promise<void> {
+    let hasOutput = false;
+    const attempt = (): Promise<void> =>
+      this.#run(sql, format, options.signal, (piece) => {
+        hasOutput = true;
+        return output(piece);
+      });
+    let isSuspect = false;
+    for (let attempts = 1; ; attempts++) {
+      try {
+        return await (isSuspect ? this.#suspects.run(attempt) : attempt());
+      } catch (error) {
+        if (!(error instanceof EngineLost)) throw error;
+        const mayBeGuilty = error.lossCause !== 'runaway';
+        if (hasOutput || attempts === ATTEMPTS_MAX || (isSuspect && mayBeGuilty)) throw lossError(error);
+        isSuspect ||= mayBeGuilty;
+      }
+    }
+  }
+
+  async execute(sql: string, options: RunOptions = {}): Promise<void> {
+    try {
+      await this.#run(sql, undefined, options.signal, undefined);
+    } catch (error) {
+      throw error instanceof EngineLost ? lossError(error) : error;
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    const child = await this.#current?.catch(() => undefined);
+    child?.kill('closed');
+    await child?.ended;
+  }
+
+  async #run(
+    sql: string,
+    format: string | undefined,
+    signal: AbortSignal | undefined,
+    output: Output | undefined,
+  ): Promise<void> {
+    await this.#sessions.enter(signal);
+    let watchdog: NodeJS.Timeout | undefined;
+    let stop = (): void => {};
+    try {
+      const child = await this.#process();
+      signal?.throwIfAborted();
+      const statement = child.run(this.#uniqueName(), sql, format, output);
+      stop = (): void => {
+        child.cancel(statement);
+        watchdog = setTimeout(() => child.kill('runaway'), CANCEL_GRACE_MS);
+      };
+      signal?.addEventListener('abort', stop, { once: true });
+      await statement.finished.finally(() => signal?.throwIfAborted());
+    } finally {
+      signal?.removeEventListener('abort', stop);
+      clearTimeout(watchdog);
+      this.#sessions.leave();
+    }
+  }
+
+  async #process(): Promise<EngineProcess> {
+    for (;;) {
+      if (this.#isClosed) throw closedError();
+      this.#current ??= this.#startProcess();
+      const current = this.#current;
+      let child: EngineProcess | undefined;
+      try {
+        child = await current;
+        if (child.isAlive) return child;
+        await child.ended;
+      } finally {
+        if (child?.isAlive !== true && this.#current === current) this.#current = undefined;
+      }
+    }
+  }
+
+  async #startProcess(): Promise<EngineProcess> {
+    const { workingDirectory, scratchDirectory, sessions, memoryBytesMax, logger } = this.#options;
+    const spillBytes = Math.floor(Math.min(memoryBytesMax / 4, 256 * MIB));
+    const settings = {
+      ...SETTINGS,
+      max_memory_usage: memoryBytesMax,
+      max_bytes_before_external_sort: spillBytes,
+      max_bytes_before_external_group_by: Math.floor(memoryBytesMax / 2),
+    };
+    const directory = join(scratchDirectory, `engine-${this.#uniqueName()}`);
+    const residentBytesMax = BASE_RESIDENT_BYTES + 2 * memoryBytesMax;
+    try {
+      const child = await EngineProcess.start(
+        { directory, sessions, settings, residentBytesMax },
+        workingDirectory,
+      );
+      void child.ended.then(() => {
+        if (!this.#isClosed)
+          logger.warn({ enginePid: child.pid }, 'An engine process ended; another will start');
+      });
+      return child;
+    } catch (error) {
+      throw new TallyhouseError(
+        'unavailable',
+        'The SQL engine could not start.',
+        {},
+        new Error(messageOf(error)),
+      );
+    }
+  }
+
+  #uniqueName(): string {
+    return this.#options.host.random.bytes(16).toString('hex');
+  }
+}
+
+function lossError(lost: EngineLost): TallyhouseError {
+  if (lost.lossCause === 'closed') return closedError();
+  if (lost.lossCause === 'memory') {
+    return new TallyhouseError(
+      'query-memory',
+      'The SQL engine ran out of memory under this query.',
+      {},
+      lost,
+    );
+  }
+  return new TallyhouseError('unavailable', 'The SQL engine stopped under this query. Try again.', {}, lost);
+}

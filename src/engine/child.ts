@@ -1,0 +1,72 @@
+/** The program of an engine child: embedded ClickHouse and nothing else. It holds no state worth saving. */
+import { write } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { Session } from 'chdb';
+import { messageOf } from '../errors/tallyhouse-error.js';
+import { type ChildOptions, FIRST_PIPE_FD, type Reply, type Request } from './protocol.js';
+
+const MEMORY_CHECK_MS = 100;
+const KILL_REPEAT_MS = 50;
+
+// process.exit() would wait for a busy engine.
+function die(): void {
+  process.kill(process.pid, 'SIGKILL');
+}
+
+process.on('disconnect', die);
+process.on('uncaughtException', (error) => {
+  console.error(messageOf(error));
+  die();
+});
+if (!process.connected) die();
+
+const options: ChildOptions = JSON.parse(process.argv[2] as string);
+const connectionArgs = Object.entries(options.settings).map(([name, value]) => `--${name}=${value}`);
+const control = new Session(options.directory, { connectionArgs });
+const sessions: Session[] = [];
+const running = new Set<string>();
+let kills: Promise<unknown> = Promise.resolve();
+
+// Ctrl-C and service managers signal the whole process group, and the store still has work to finish.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
+
+function reply(message: Reply): void {
+  process.send?.(message);
+}
+
+// Only the asynchronous call keeps this thread free: chdb starts a stream, subqueries included, on it.
+async function run({ session, tag, sql, format }: Extract<Request, { kind: 'run' }>): Promise<void> {
+  const pipe = FIRST_PIPE_FD + session;
+  const output = format === undefined ? '' : ` INTO OUTFILE '/dev/fd/${pipe}' APPEND FORMAT ${format}`;
+  let error: string | undefined;
+  running.add(tag);
+  try {
+    sessions[session] ??= new Session(options.directory, { connectionArgs });
+    await sessions[session].queryAsync(`/*${tag}*/${sql}${output}`, { format: 'Null' });
+  } catch (failure) {
+    error = messageOf(failure);
+  }
+  running.delete(tag);
+  reply({ kind: 'done', session, error });
+  await promisify(write)(pipe, tag);
+}
+
+// A statement that the engine has not listed yet escapes a kill, so the kill repeats.
+async function cancel(tag: string): Promise<void> {
+  while (running.has(tag)) {
+    const kill = `KILL QUERY WHERE startsWith(query, '/*${tag}*/') ASYNC`;
+    kills = kills.then(() => control.queryAsync(kill, { format: 'Null' })).catch(() => {});
+    await kills;
+    await sleep(KILL_REPEAT_MS);
+  }
+}
+
+process.on(
+  'message',
+  (request: Request) => void (request.kind === 'run' ? run(request) : cancel(request.tag)),
+);
+setInterval(() => {
+  if (process.memoryUsage.rss() > options.residentBytesMax) reply({ kind: 'over-memory' });
+}, MEMORY_CHECK_MS);
+reply({ kind: 'ready' });

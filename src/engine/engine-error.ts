@@ -1,0 +1,26 @@
+/** The engine refused a statement. The message may quote paths and stored values: never show it as it is. */
+export class EngineError extends Error {
+  override readonly name = 'EngineError';
+  /** ClickHouse's name for the error, such as `ILLEGAL_TYPE_OF_ARGUMENT`. */
+  readonly codeName: string;
+
+  constructor(message: string) {
+    super(message);
+    this.codeName =
+      /\(([A-Z][A-Z0-9_]+)\)(?: \(version .*\))?\s*$/.exec(message.slice(-200))?.[1] ?? 'UNKNOWN';
+  }
+}
+
+/** Why a child was lost. After `runaway` the statement to blame is known, and has already been failed. */
+export type LossCause = 'crash' | 'memory' | 'runaway' | 'closed';
+
+/** The child died under a statement. */
+export class EngineLost extends Error {
+  override readonly name = 'EngineLost';
+  readonly lossCause: LossCause;
+
+  constructor(lossCause: LossCause, detail: string) {
+    super(`The engine process ended (${lossCause}): ${detail}`);
+    this.lossCause = lossCause;
+  }
+}

@@ -1,0 +1,113 @@
+import { type ChildProcess, fork } from 'node:child_process';
+import { closeSync } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { EngineLost, type LossCause } from './engine-error.js';
+import { makePipes, type Pipe } from './pipes.js';
+import type { ChildOptions, Reply, Request } from './protocol.js';
+import { type Output, Statement } from './statement.js';
+
+const CHILD_PATH = createRequire(import.meta.url).resolve('#engine-child');
+const START_MS_MAX = 60_000;
+const STDERR_LENGTH_KEPT = 2000;
+
+/** One child, from its start to its death. It runs as many statements at once as it has sessions. */
+export class EngineProcess {
+  /** Settles once the child is gone and its directory removed. */
+  readonly ended: Promise<void>;
+  readonly #child: ChildProcess;
+  readonly #pipes: readonly Pipe[];
+  readonly #statements: (Statement | undefined)[];
+  readonly #ready: Promise<void>;
+  #lossCause: LossCause | undefined;
+  #stderr = '';
+
+  static async start(options: ChildOptions, workingDirectory: string): Promise<EngineProcess> {
+    await mkdir(options.directory, { recursive: true });
+    const pipes = await makePipes(options.directory, options.sessions);
+    const started = new EngineProcess(options, workingDirectory, pipes);
+    const timer = setTimeout(() => started.kill('crash'), START_MS_MAX);
+    await started.#ready.finally(() => clearTimeout(timer));
+    return started;
+  }
+
+  private constructor(options: ChildOptions, workingDirectory: string, pipes: readonly Pipe[]) {
+    this.#pipes = pipes;
+    this.#statements = pipes.map(() => undefined);
+    const child = fork(CHILD_PATH, [JSON.stringify(options)], {
+      cwd: workingDirectory,
+      // The store's own environment holds secrets. Each running statement occupies one thread of the pool.
+      env: { TZ: 'UTC', UV_THREADPOOL_SIZE: String(options.sessions + 2) },
+      execArgv: [],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc', ...pipes.map((pipe) => pipe.writerFd)],
+    });
+    this.#child = child;
+    for (const [session, { reader, writerFd }] of pipes.entries()) {
+      closeSync(writerFd);
+      reader.on('data', (chunk: Buffer) => this.#statements[session]?.takeBytes(chunk));
+      reader.on('error', () => this.kill('crash'));
+    }
+    child.stderr?.on('data', (text: Buffer) => {
+      this.#stderr = (this.#stderr + text.toString()).slice(-STDERR_LENGTH_KEPT);
+    });
+    child.on('message', (reply: Reply) => {
+      if (reply.kind === 'done') this.#statements[reply.session]?.takeOutcome(reply.error);
+      else if (reply.kind === 'over-memory') this.kill('memory');
+    });
+    child.on('error', (error) => {
+      this.#stderr += error.message;
+      this.kill('crash');
+    });
+    const lost = new Promise<EngineLost>((resolve) => {
+      child.once('close', (code, signal) => resolve(this.#mourn(signal ?? `exit code ${code}`)));
+    });
+    this.#ready = new Promise((resolve, reject) => {
+      child.once('message', () => resolve());
+      void lost.then(reject);
+    });
+    this.ended = lost.then(() => rm(options.directory, { recursive: true, force: true })).catch(() => {});
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  get isAlive(): boolean {
+    return this.#lossCause === undefined;
+  }
+
+  /** The caller sees to it that a session is free. */
+  run(tag: string, sql: string, format: string | undefined, output: Output | undefined): Statement {
+    const session = this.#statements.indexOf(undefined);
+    const statement = new Statement(tag, (this.#pipes[session] as Pipe).reader, output);
+    this.#statements[session] = statement;
+    const free = (): void => {
+      this.#statements[session] = undefined;
+    };
+    statement.finished.then(free, free);
+    this.#send({ kind: 'run', session, tag, sql, format });
+    return statement;
+  }
+
+  cancel(statement: Statement): void {
+    statement.discardOutput();
+    this.#send({ kind: 'cancel', tag: statement.tag });
+  }
+
+  kill(cause: LossCause): void {
+    this.#lossCause ??= cause;
+    this.#child.kill('SIGKILL');
+  }
+
+  #send(request: Request): void {
+    if (this.isAlive) this.#child.send(request);
+  }
+
+  #mourn(how: string): EngineLost {
+    this.#lossCause ??= 'crash';
+    const lost = new EngineLost(this.#lossCause, `${how}. ${this.#stderr}`.trim());
+    for (const pipe of this.#pipes) pipe.reader.destroy();
+    for (const statement of this.#statements) statement?.fail(lost);
+    return lost;
+  }
+}

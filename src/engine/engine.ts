@@ -1,0 +1,27 @@
+import type { Output } from './statement.js';
+
+export interface RunOptions {
+  /** Stops the statement. The run then fails with the signal's reason, once the engine has let go of it. */
+  readonly signal?: AbortSignal;
+}
+
+/** Runs SQL that this program wrote, over files. It holds no state. */
+export interface Engine {
+  /** Runs a SELECT and hands its result to `output`. */
+  select(sql: string, format: string, output: Output, options?: RunOptions): Promise<void>;
+  /** Runs a statement that writes files. It is never retried, since it may have left some. */
+  execute(sql: string, options?: RunOptions): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** The whole result of a SELECT that is known to be small. */
+export async function selectBytes(
+  engine: Engine,
+  sql: string,
+  format: string,
+  options?: RunOptions,
+): Promise<Buffer> {
+  const pieces: Buffer[] = [];
+  await engine.select(sql, format, (piece) => void pieces.push(piece), options);
+  return Buffer.concat(pieces);
+}

@@ -1,0 +1,31 @@
+/**
+ * What the store and an engine child say to each other. Requests and outcomes travel by IPC. The bytes of a
+ * result do not: the engine writes them into its session's pipe, and the child adds the request's tag last.
+ */
+
+/** The child's file descriptor for the pipe of session 0; the others follow. */
+export const FIRST_PIPE_FD = 4;
+
+export interface ChildOptions {
+  readonly directory: string;
+  readonly sessions: number;
+  readonly settings: Readonly<Record<string, string | number>>;
+  readonly residentBytesMax: number;
+}
+
+export type Request =
+  | {
+      readonly kind: 'run';
+      readonly session: number;
+      /** Random hex digits, which name the statement and mark the end of its output. */
+      readonly tag: string;
+      readonly sql: string;
+      /** Undefined for a statement without a result. */
+      readonly format: string | undefined;
+    }
+  | { readonly kind: 'cancel'; readonly tag: string };
+
+export type Reply =
+  | { readonly kind: 'ready' }
+  | { readonly kind: 'done'; readonly session: number; readonly error: string | undefined }
+  | { readonly kind: 'over-memory' };

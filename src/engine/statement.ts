@@ -1,0 +1,88 @@
+import type { Readable } from 'node:stream';
+import { EngineError } from './engine-error.js';
+
+/** Output is handed on in pieces of this size, so a smaller result is whole or an error, never half. */
+const PIECE_BYTES = 1024 * 1024;
+
+/** Takes a piece of a result. Until its promise settles, the engine gets no room for more. */
+export type Output = (piece: Buffer) => Promise<void> | undefined;
+
+/** One statement in a session: gathers its outcome and its output, which arrive by different ways. */
+export class Statement {
+  readonly tag: string;
+  /** Settles when the session is free again. */
+  readonly finished: Promise<void>;
+  readonly #pipe: Readable;
+  readonly #endMark: Buffer;
+  #output: Output | undefined;
+  #chunks: Buffer[] = [];
+  #bytes = 0;
+  #hasOutputEnded = false;
+  #outcome: { readonly error: string | undefined } | undefined;
+  #resolve: () => void = () => {};
+  #reject: (error: Error) => void = () => {};
+
+  constructor(tag: string, pipe: Readable, output: Output | undefined) {
+    this.tag = tag;
+    this.#endMark = Buffer.from(tag);
+    this.#pipe = pipe;
+    this.#output = output;
+    this.finished = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+    pipe.resume();
+  }
+
+  takeBytes(chunk: Buffer): void {
+    const markBytes = this.#endMark.length;
+    const previous = chunk.length < markBytes ? this.#chunks.pop() : undefined;
+    const last = previous === undefined ? chunk : Buffer.concat([previous, chunk]);
+    this.#chunks.push(last);
+    this.#bytes += chunk.length;
+    this.#hasOutputEnded = last.subarray(-markBytes).equals(this.#endMark);
+    if (this.#hasOutputEnded) this.#finishIfComplete();
+    else if (this.#bytes > PIECE_BYTES) this.#waitFor(this.#handOn());
+  }
+
+  takeOutcome(error: string | undefined): void {
+    this.#outcome = { error };
+    this.#finishIfComplete();
+  }
+
+  /** Drops the rest of the output, which frees an engine that is blocked on a full pipe. */
+  discardOutput(): void {
+    this.#output = undefined;
+    this.#pipe.resume();
+  }
+
+  fail(error: Error): void {
+    this.#output = undefined;
+    this.#reject(error);
+  }
+
+  /** Hands on everything but the bytes that are, or may be the start of, the end mark. */
+  #handOn(): Promise<void> | undefined {
+    const all = Buffer.concat(this.#chunks, this.#bytes);
+    const cut = all.length - this.#endMark.length;
+    this.#chunks = [all.subarray(cut)];
+    this.#bytes = this.#endMark.length;
+    return cut > 0 ? this.#output?.(all.subarray(0, cut)) : undefined;
+  }
+
+  #waitFor(room: Promise<void> | undefined): void {
+    if (room === undefined || this.#output === undefined) return;
+    this.#pipe.pause();
+    void room.then(() => this.#pipe.resume());
+  }
+
+  #finishIfComplete(): void {
+    if (!this.#hasOutputEnded || this.#outcome === undefined) return;
+    if (this.#outcome.error !== undefined) {
+      this.#reject(new EngineError(this.#outcome.error));
+      return;
+    }
+    void this.#handOn();
+    this.#resolve();
+  }
+}
