@@ -1,0 +1,189 @@
+import { join } from 'node:path';
+import { type Engine, selectBytes } from '../engine/engine.js';
+import { hasSlot } from '../events/slot-set.js';
+import type { Host } from '../host/host.js';
+import { forEachFewAtOnce } from '../jobs/gate.js';
+import { quoteText } from '../sql/quote.js';
+import { measureFile } from './checksum.js';
+import { encodeBlockFile, type LoggedBlock } from './logged-block.js';
+import type { Part, PartFile, Section } from './part.js';
+import {
+  cutIntoRuns,
+  DAYS_PER_NAMESPACE,
+  type PartPlan,
+  partitionKey,
+  rawBytesOf,
+  slotsOf,
+} from './part-plan.js';
+import { type ReadBackRow, sectionsOfPart } from './read-back.js';
+import {
+  blockColumnSql,
+  blocksTableSql,
+  DAY_SQL,
+  filesTableSql,
+  sectionsSql,
+  storedColumnsFor,
+} from './scan-sql.js';
+
+export const PARTS_DIRECTORY = 'parts';
+export const SCRATCH_DIRECTORY = 'scratch';
+
+/** The engine keeps every file of a statement open, at a megabyte or two each. */
+const STATEMENT_FILES_MAX = 64;
+const STATEMENT_RAW_BYTES_MAX = 64 * 1024 * 1024;
+/** Leaves threads of Node's pool free for the log. */
+const SYNCS_AT_ONCE = 2;
+
+const WRITE_SETTINGS =
+  "output_format_parquet_compression_method = 'zstd', output_format_parquet_write_bloom_filter = 0, " +
+  'output_format_parquet_row_group_size = 65536, output_format_parquet_parallel_encoding = 0, ' +
+  // Memory grows with the threads, and queries should get the other cores.
+  'max_threads = 2, input_format_max_block_size_bytes = 2097152';
+
+const PARTITION_SQL = `toUInt64(_namespace_id) * ${DAYS_PER_NAMESPACE} + ${DAY_SQL}`;
+
+/** A SELECT of `columns` for the rows of `plans`. It may keep files of its own in `folder`. */
+type RowsSql<Input> = (
+  plans: readonly PartPlan<Input>[],
+  columns: string[],
+  folder: string,
+) => Promise<string>;
+
+/** Turns plans into parts that are verified, durable and in place, ready to be named by an edit. */
+export class PartWriter {
+  readonly #host: Host;
+  readonly #engine: Engine;
+  readonly #root: string;
+
+  constructor(host: Host, engine: Engine, root: string) {
+    this.#host = host;
+    this.#engine = engine;
+    this.#root = root;
+  }
+
+  writeBlocks(plans: readonly PartPlan<LoggedBlock>[], signal: AbortSignal): Promise<Part[]> {
+    return this.#write(plans, signal, async (batch, columns, folder) => {
+      const blocks = batch.flatMap((plan) => plan.flatMap((slice) => slice.inputs));
+      const path = `${folder}/blocks`;
+      await this.#host.disk.write(join(this.#root, path), encodeBlockFile(blocks));
+      const values = columns.map((column) => `${blockColumnSql(column)} AS ${column}`);
+      return `SELECT ${values.join(', ')} FROM ${blocksTableSql(path)}`;
+    });
+  }
+
+  /** No two of the plans may hold the same (namespace, day). */
+  rewriteSections(plans: readonly PartPlan<Section>[], signal: AbortSignal): Promise<Part[]> {
+    return this.#write(plans, signal, async (batch, columns) => {
+      const sections = new Set(batch.flatMap((plan) => plan.flatMap((slice) => slice.inputs)));
+      const { table, condition } = sectionsSql([...sections], columns);
+      const wanted = `${PARTITION_SQL} IN [${[...outputsOf(batch).keys()]}]`;
+      return `SELECT ${columns.join(', ')} FROM ${table} WHERE ${condition ?? 1} AND ${wanted}`;
+    });
+  }
+
+  async #write<Input>(
+    plans: readonly PartPlan<Input>[],
+    signal: AbortSignal,
+    rowsSql: RowsSql<Input>,
+  ): Promise<Part[]> {
+    const { disk } = this.#host;
+    const keys: string[] = [];
+    try {
+      const parts: Part[] = [];
+      for (const batch of batchesOf(plans))
+        parts.push(...(await this.#writeBatch(batch, signal, rowsSql, keys)));
+      await disk.syncDirectory(join(this.#root, PARTS_DIRECTORY));
+      return parts;
+    } catch (error) {
+      // No edit names these yet. What cannot be removed now is an orphan for the next start.
+      for (const key of keys) await disk.remove(join(this.#root, key)).catch(() => {});
+      throw error;
+    }
+  }
+
+  async #writeBatch<Input>(
+    plans: readonly PartPlan<Input>[],
+    signal: AbortSignal,
+    rowsSql: RowsSql<Input>,
+    keys: string[],
+  ): Promise<Part[]> {
+    const { disk, random, clock } = this.#host;
+    const name = random.bytes(12).toString('hex');
+    const folder = `${SCRATCH_DIRECTORY}/${name}`;
+    const drafts = plans.map((_, output) => `${folder}/${output}.parquet`);
+    try {
+      await disk.makeDirectory(join(this.#root, folder));
+      const columns = storedColumnsFor(slotsOf(plans[0] ?? []));
+      const rows = await rowsSql(plans, columns, folder);
+      await this.#engine.execute(sortIntoFilesSql(rows, plans, folder), { signal });
+      const found = await this.#readBack(drafts, signal);
+      const parts: Part[] = [];
+      await forEachFewAtOnce([...plans.entries()], SYNCS_AT_ONCE, async ([output, plan]) => {
+        const draft = join(this.#root, drafts[output] as string);
+        const file: PartFile = {
+          key: `${PARTS_DIRECTORY}/${name}-${output}.parquet`,
+          ...(await measureFile(disk, draft)),
+          rawBytes: rawBytesOf(plan),
+          isShared: plan[0]?.namespaceId !== plan.at(-1)?.namespaceId,
+          writtenAt: clock.now(),
+        };
+        const slices = found.filter(([fileName]) => fileName === `${output}.parquet`);
+        parts[output] = { file, sections: sectionsOfPart(file, plan, slices) };
+        await disk.syncFile(draft);
+        keys.push(file.key);
+        await disk.rename(draft, join(this.#root, file.key));
+      });
+      return parts;
+    } finally {
+      await disk.remove(join(this.#root, folder)).catch(() => {});
+    }
+  }
+
+  /** On a full disk the engine leaves a short file and reports success, so only reading it proves it. */
+  async #readBack(drafts: readonly string[], signal: AbortSignal): Promise<ReadBackRow[]> {
+    const sql =
+      `SELECT _file, _namespace_id, ${DAY_SQL} AS day, count(), min(index1), max(index1), ` +
+      'toUnixTimestamp64Milli(min(_timestamp_ms)), toUnixTimestamp64Milli(max(_timestamp_ms)) ' +
+      `FROM ${filesTableSql(drafts, ['_namespace_id', '_timestamp_ms', 'index1'])} ` +
+      'GROUP BY _file, _namespace_id, day ORDER BY _namespace_id, day ' +
+      'SETTINGS output_format_json_quote_64bit_integers = 0';
+    const result = await selectBytes(this.#engine, sql, 'JSONCompact', { signal });
+    return (JSON.parse(result.toString()) as { data: ReadBackRow[] }).data;
+  }
+}
+
+/** Writes `folder/N.parquet` for the Nth plan. */
+function sortIntoFilesSql<Input>(rowsSql: string, plans: readonly PartPlan<Input>[], folder: string): string {
+  const outputs = outputsOf(plans);
+  const output = `transform(${PARTITION_SQL}, [${[...outputs.keys()]}], [${[...outputs.values()]}], -1)`;
+  const target =
+    plans.length === 1
+      ? `file(${quoteText(`${folder}/0.parquet`)}, Parquet)`
+      : `file(${quoteText(`${folder}/{_partition_id}.parquet`)}, Parquet) PARTITION BY ${output}`;
+  const index = hasSlot(slotsOf(plans[0] ?? []), 'index1') ? 'index1, ' : '';
+  const order = `${PARTITION_SQL}, ${index}_timestamp_ms`;
+  return `INSERT INTO FUNCTION ${target} ${rowsSql} ORDER BY ${order} SETTINGS ${WRITE_SETTINGS}`;
+}
+
+/** For each partition key, the position of its plan. */
+function outputsOf<Input>(plans: readonly PartPlan<Input>[]): Map<number, number> {
+  return new Map(
+    plans.flatMap((plan, output) =>
+      plan.map((slice) => [partitionKey(slice.namespaceId, slice.day), output]),
+    ),
+  );
+}
+
+/** One statement gives all its files the same columns, so it takes only plans that use the same slots. */
+function batchesOf<Input>(plans: readonly PartPlan<Input>[]): PartPlan<Input>[][] {
+  const bySlots = new Map<number, PartPlan<Input>[]>();
+  for (const plan of plans) {
+    const slots = slotsOf(plan);
+    const alike = bySlots.get(slots);
+    if (alike === undefined) bySlots.set(slots, [plan]);
+    else alike.push(plan);
+  }
+  return [...bySlots.values()].flatMap((alike) =>
+    cutIntoRuns(alike, rawBytesOf, STATEMENT_RAW_BYTES_MAX, STATEMENT_FILES_MAX),
+  );
+}

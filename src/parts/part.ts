@@ -1,0 +1,73 @@
+/**
+ * Three nouns describe stored rows. A *part* is one immutable Parquet file. A *section* is the rows of one
+ * namespace in it; a part with several is *shared*. A *slice* is one UTC day of a section.
+ */
+import type { SlotSet } from '../events/slot-set.js';
+
+export interface PartFile {
+  /** Its path from the data directory. No two files ever have the same. */
+  readonly key: string;
+  readonly bytes: number;
+  readonly crc32: number;
+  /** The size of all its rows as the log encodes them. It stands for the work of sorting them. */
+  readonly rawBytes: number;
+  /** Whether it holds several namespaces, whichever of them are still read from it. */
+  readonly isShared: boolean;
+  readonly writtenAt: number;
+}
+
+export interface Slice {
+  readonly day: number;
+  readonly rows: number;
+  readonly rawBytes: number;
+  readonly slots: SlotSet;
+  /** The log indexes of its oldest and newest row. */
+  readonly seqMin: number;
+  readonly seqMax: number;
+}
+
+export interface Section {
+  readonly file: PartFile;
+  readonly namespaceId: number;
+  readonly timeMin: number;
+  readonly timeMax: number;
+  /** The least and greatest `index1`, in the order of their bytes. */
+  readonly indexMin: string;
+  readonly indexMax: string;
+  /** In order of day. */
+  readonly slices: readonly Slice[];
+}
+
+export interface Part {
+  readonly file: PartFile;
+  /** The live sections. Rows of any other namespace in the file have moved on, and must not be read. */
+  readonly sections: readonly Section[];
+}
+
+export function rowsIn(section: Section): number {
+  return section.slices.reduce((sum, slice) => sum + slice.rows, 0);
+}
+
+export function rawBytesIn(section: Section): number {
+  return section.slices.reduce((sum, slice) => sum + slice.rawBytes, 0);
+}
+
+/** The section's share of its file's size on disk. */
+export function bytesIn(section: Section): number {
+  const { file } = section;
+  return file.isShared ? Math.round((file.bytes * rawBytesIn(section)) / file.rawBytes) : file.bytes;
+}
+
+/** A part as JSON, in the log and in the checkpoint. */
+export interface PartRecord extends PartFile {
+  readonly sections: readonly Omit<Section, 'file'>[];
+}
+
+export function recordOfPart(part: Part): PartRecord {
+  return { ...part.file, sections: part.sections.map(({ file: _, ...section }) => section) };
+}
+
+export function partOfRecord(record: PartRecord): Part {
+  const { sections, ...file } = record;
+  return { file, sections: sections.map((section) => ({ file, ...section })) };
+}

@@ -1,0 +1,99 @@
+/** The SQL that reads stored rows, whether from parts or from a file of the head's blocks. */
+import { BLOB_SLOTS, DOUBLE_SLOTS } from '../events/columns.js';
+import { ENCODED_ROW_TYPE } from '../events/row-block.js';
+import { type SlotSet, slotsIn } from '../events/slot-set.js';
+import { quoteText } from '../sql/quote.js';
+import type { Section } from './part.js';
+
+interface StoredColumn {
+  readonly type: string;
+  /** Its value in a file of blocks, where `_row` is one encoded row. */
+  readonly inBlock: string;
+}
+
+const STORED_COLUMNS: ReadonlyMap<string, StoredColumn> = new Map([
+  ['_namespace_id', { type: 'UInt32', inBlock: '_block_namespace' }],
+  ['_timestamp_ms', { type: 'DateTime64(3)', inBlock: '_row.1' }],
+  ['_sample_interval', { type: 'UInt32', inBlock: '_row.2' }],
+  ['_seq', { type: 'UInt64', inBlock: '_block_seq' }],
+  ['_received', { type: 'DateTime64(3)', inBlock: '_block_received' }],
+  ['index1', { type: 'String', inBlock: '_row.3' }],
+  ['event_id', { type: 'String', inBlock: '_row.4' }],
+  ...BLOB_SLOTS.map((slot, position): [string, StoredColumn] => [
+    slot,
+    { type: 'String', inBlock: `_row.5[${position + 1}]` },
+  ]),
+  ...DOUBLE_SLOTS.map((slot, position): [string, StoredColumn] => [
+    slot,
+    { type: 'Float64', inBlock: `_row.6[${position + 1}]` },
+  ]),
+]);
+
+// A column that a file lacks reads as empty or zero, which would be wrong for each of these.
+const ALWAYS_STORED = ['_namespace_id', '_timestamp_ms', '_sample_interval', '_seq', '_received'];
+
+const BLOCK_STRUCTURE =
+  '_block_namespace UInt32, _block_seq UInt64, _block_received DateTime64(3), ' +
+  `_rows Array(${ENCODED_ROW_TYPE})`;
+
+export const DAY_SQL = 'toUInt32(toDate(_timestamp_ms))';
+
+/** The columns of a part whose rows use `slots`. */
+export function storedColumnsFor(slots: SlotSet): string[] {
+  return [...ALWAYS_STORED, ...slotsIn(slots)];
+}
+
+function stored(column: string): StoredColumn {
+  const found = STORED_COLUMNS.get(column);
+  if (found === undefined) throw new Error(`${column} is not a stored column`);
+  return found;
+}
+
+function structureOf(columns: readonly string[]): string {
+  return quoteText([...new Set(columns)].map((column) => `${column} ${stored(column).type}`).join(', '));
+}
+
+/** A table of no rows. */
+export function emptyTableSql(columns: readonly string[]): string {
+  return `null(${structureOf(columns)})`;
+}
+
+/** A table of whole files. Unlike a `{a,b}` pattern, a list fails when a file is missing. */
+export function filesTableSql(keys: readonly string[], columns: readonly string[]): string {
+  return `file([${keys.map(quoteText).join(', ')}], Parquet, ${structureOf(columns)})`;
+}
+
+/** What follows FROM to read exactly these sections, and the condition that it needs, if any. */
+export function sectionsSql(
+  sections: readonly Section[],
+  columns: readonly string[],
+): { readonly table: string; readonly condition: string | undefined } {
+  const keys = [...new Set(sections.map((section) => section.file.key))];
+  if (!sections.some((section) => section.file.isShared)) {
+    return { table: filesTableSql(keys, columns), condition: undefined };
+  }
+  const ids = [...new Set(sections.map((section) => section.namespaceId))];
+  let condition = `_namespace_id IN (${ids.join(', ')})`;
+  // A file may still hold rows that one of these namespaces has moved elsewhere.
+  if (sections.length < keys.length * ids.length) {
+    const pairs = sections.map(
+      (section) => `(${quoteText(fileName(section.file.key))}, ${section.namespaceId})`,
+    );
+    condition += ` AND (_file, _namespace_id) IN [${pairs.join(', ')}]`;
+  }
+  return { table: filesTableSql(keys, [...columns, '_namespace_id']), condition };
+}
+
+export function fileName(key: string): string {
+  return key.slice(key.lastIndexOf('/') + 1);
+}
+
+/** The value of a stored column in `blocksTableSql`. */
+export function blockColumnSql(column: string): string {
+  return stored(column).inBlock;
+}
+
+/** What follows FROM to read a file that `encodeBlockFile` made. */
+export function blocksTableSql(path: string): string {
+  return `file(${quoteText(path)}, RowBinary, '${BLOCK_STRUCTURE}') ARRAY JOIN _rows AS _row`;
+}

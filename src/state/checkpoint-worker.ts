@@ -1,0 +1,103 @@
+/** The thread that owns the SQLite file, so that neither its work nor its syncs hold up the store. */
+import { parentPort, workerData } from 'node:worker_threads';
+import { crc32 } from 'node:zlib';
+import Database from 'libsql';
+import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { RecordChange, StoredRecords } from './checkpoint.js';
+import type { WorkerReply, WorkerRequest } from './sqlite-checkpoints.js';
+
+const SCHEMA_VERSION = 1;
+const CHECKSUM_MODULUS = 2 ** 32;
+const path: string = workerData;
+let database: Database.Database | undefined;
+
+function firstValue(db: Database.Database, sql: string): number {
+  return (db.prepare(sql).raw().all() as [number][])[0]?.[0] ?? 0;
+}
+
+function inTransaction(db: Database.Database, work: () => void): void {
+  db.exec('BEGIN IMMEDIATE');
+  try {
+    work();
+    db.exec('COMMIT');
+  } catch (error) {
+    if (db.inTransaction) db.exec('ROLLBACK');
+    throw error;
+  }
+}
+
+function open(): Database.Database {
+  const db = new Database(path);
+  // EXTRA also syncs the directory when the journal goes, which is the moment of the commit.
+  db.exec('PRAGMA synchronous = EXTRA');
+  const version = firstValue(db, 'PRAGMA user_version');
+  if (version > SCHEMA_VERSION) {
+    const message = `${path} has version ${version}, and this Tallyhouse reads ${SCHEMA_VERSION}.`;
+    throw new TallyhouseError('unsupported-format', `${message} Use a newer Tallyhouse.`);
+  }
+  if (version === 0) {
+    inTransaction(db, () =>
+      db.exec(`
+        CREATE TABLE records (kind TEXT, key TEXT, json TEXT NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;
+        CREATE TABLE checksum (total INTEGER NOT NULL);
+        INSERT INTO checksum VALUES (0);
+        PRAGMA user_version = ${SCHEMA_VERSION};`),
+    );
+  }
+  return db;
+}
+
+// SQLite has no checksums, and a part that fell out of the catalog unnoticed would be collected as an orphan.
+function load(db: Database.Database): StoredRecords {
+  const sql = 'SELECT kind, group_concat(json, char(10)) FROM records GROUP BY kind';
+  const records: Record<string, string> = {};
+  let total = 0;
+  for (const [kind, lines] of db.prepare(sql).raw().all() as [string, string][]) {
+    const values = lines.split('\n');
+    for (const json of values) total = (total + crc32(kind + json)) % CHECKSUM_MODULUS;
+    records[kind] = `[${values.join()}]`;
+  }
+  if (total !== firstValue(db, 'SELECT total FROM checksum')) {
+    throw new TallyhouseError('damaged', `The checkpoint is damaged: ${path} fails its checksum.`);
+  }
+  return records;
+}
+
+function commit(db: Database.Database, changes: readonly RecordChange[]): void {
+  const find = db.prepare('SELECT json FROM records WHERE kind = ? AND key = ?').raw();
+  const put = db.prepare('INSERT OR REPLACE INTO records VALUES (?, ?, ?)');
+  const remove = db.prepare('DELETE FROM records WHERE kind = ? AND key = ?');
+  inTransaction(db, () => {
+    let total = firstValue(db, 'SELECT total FROM checksum');
+    for (const [kind, key, json] of changes) {
+      const old = (find.get(kind, key) as [string] | undefined)?.[0];
+      if (old !== undefined) total += CHECKSUM_MODULUS - crc32(kind + old);
+      total = (total + (json === null ? 0 : crc32(kind + json))) % CHECKSUM_MODULUS;
+      if (json === null) remove.run(kind, key);
+      else put.run(kind, key, json);
+    }
+    db.exec(`UPDATE checksum SET total = ${total}`);
+  });
+}
+
+function answer(request: WorkerRequest): WorkerReply {
+  try {
+    if (request.kind === 'close') {
+      database?.close();
+      return { records: {} };
+    }
+    database ??= open();
+    if (request.kind === 'load') return { records: load(database) };
+    commit(database, request.changes);
+    return { records: {} };
+  } catch (error) {
+    if (error instanceof TallyhouseError) return { type: error.type, message: error.message };
+    if (/CORRUPT|NOTADB/.test(codeOf(error) ?? '')) {
+      return { type: 'damaged', message: `The checkpoint is damaged: ${path}: ${messageOf(error)}.` };
+    }
+    const type = codeOf(error) === 'SQLITE_FULL' ? 'disk-full' : 'unavailable';
+    return { type, message: `The checkpoint failed: ${messageOf(error)}.` };
+  }
+}
+
+parentPort?.on('message', (request: WorkerRequest) => parentPort?.postMessage(answer(request)));

@@ -1,0 +1,73 @@
+import { join } from 'node:path';
+import type { Disk } from '../host/host.js';
+import { PARTS_DIRECTORY } from '../parts/part-writer.js';
+import type { Entry } from '../state/entry.js';
+import type { State } from '../state/state.js';
+
+const PART_NAME = /^[\da-f]{24}-\d+\.parquet$/;
+
+/**
+ * The only one that removes a part which an edit has named. A file is retired at the first index whose state
+ * lacks it, and goes once the checkpoint and every reader have reached that index.
+ */
+export class Collector {
+  readonly #disk: Disk;
+  readonly #root: string;
+  /** In order of index. */
+  readonly #retired = new Map<string, number>();
+  /** How many readers hold the state at each index, in order of index. */
+  readonly #pins = new Map<number, number>();
+
+  constructor(disk: Disk, root: string) {
+    this.#disk = disk;
+    this.#root = root;
+  }
+
+  get hasWork(): boolean {
+    return this.#retired.size > 0;
+  }
+
+  /** Keeps the files of the current state until the result is called. */
+  pin(index: number): () => void {
+    this.#pins.set(index, (this.#pins.get(index) ?? 0) + 1);
+    let isHeld = true;
+    return () => {
+      if (!isHeld) return;
+      isHeld = false;
+      const readers = (this.#pins.get(index) ?? 1) - 1;
+      if (readers > 0) this.#pins.set(index, readers);
+      else this.#pins.delete(index);
+    };
+  }
+
+  /** Retires what an applied entry has replaced, or, if it was stale, what it failed to add. */
+  noteEntry(entry: Entry, state: State): void {
+    if (entry.kind !== 'flush' && entry.kind !== 'merge') return;
+    const removed = entry.kind === 'merge' ? entry.removed.map(([key]) => key) : [];
+    this.retireUnlisted([...removed, ...entry.parts.map((part) => part.key)], state);
+  }
+
+  /** Only for files that no job will still name, and no edit of unknown outcome. */
+  retireUnlisted(keys: readonly string[], state: State): void {
+    for (const key of keys) {
+      if (!state.catalog.parts.has(key) && !this.#retired.has(key))
+        this.#retired.set(key, state.appliedIndex);
+    }
+  }
+
+  /** Must run after the whole log is replayed, and before any job starts. */
+  async seekOrphans(state: State): Promise<void> {
+    const names = await this.#disk.list(join(this.#root, PARTS_DIRECTORY));
+    const keys = names.filter((name) => PART_NAME.test(name)).map((name) => `${PARTS_DIRECTORY}/${name}`);
+    this.retireUnlisted(keys, state);
+  }
+
+  async collect(checkpointIndex: number): Promise<void> {
+    const oldestPin = this.#pins.keys().next().value ?? checkpointIndex;
+    for (const [key, retiredAt] of this.#retired) {
+      if (retiredAt > Math.min(checkpointIndex, oldestPin)) return;
+      await this.#disk.remove(join(this.#root, key));
+      this.#retired.delete(key);
+    }
+  }
+}

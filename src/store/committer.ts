@@ -1,0 +1,126 @@
+import { closedError, codeOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { Log } from '../log/log.js';
+import { applyEntry } from '../state/apply.js';
+import type { Entry } from '../state/entry.js';
+import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
+import type { State } from '../state/state.js';
+import { type Head, headBytesOf } from './head.js';
+
+interface Pending {
+  readonly entry: Entry;
+  readonly bytes: Buffer;
+  readonly stateAfter: State;
+  readonly resolve: (state: State) => void;
+  readonly reject: (error: Error) => void;
+}
+
+/**
+ * The one way into the log. Entries that arrive during a sync share the next one. An entry is folded in
+ * when it arrives, so that the next decision sees it, and readers see the result once it is durable.
+ */
+export class Committer {
+  readonly #log: Log;
+  readonly #head: Head;
+  readonly #onApplied: (entry: Entry, state: State) => void;
+  #applied: State;
+  #decided: State;
+  #queue: Pending[] = [];
+  #pendingRowBytes = 0;
+  #draining: Promise<void> | undefined;
+  #isClosed = false;
+
+  constructor(log: Log, state: State, head: Head, onApplied: (entry: Entry, state: State) => void) {
+    this.#log = log;
+    this.#head = head;
+    this.#onApplied = onApplied;
+    this.#applied = state;
+    this.#decided = state;
+  }
+
+  /** The state of the durable entries: what readers see. */
+  get applied(): State {
+    return this.#applied;
+  }
+
+  /** The same with the entries on their way to the disk: what the next entry must fit. */
+  get decided(): State {
+    return this.#decided;
+  }
+
+  /** The size of the head once those entries have arrived. */
+  get headBytes(): number {
+    return this.#head.bytes + this.#pendingRowBytes;
+  }
+
+  /** Set once the log has failed for good. */
+  get failure(): TallyhouseError | undefined {
+    return this.#log.failure && this.#explain(this.#log.failure);
+  }
+
+  /** Resolves, with the state right after it, once the entry is durable and applied. */
+  commit(draft: Entry): Promise<State> {
+    if (this.#isClosed) return Promise.reject(closedError());
+    if (this.failure !== undefined) return Promise.reject(this.failure);
+    const bytes = encodeEntry(draft);
+    // Applying what was encoded makes the live state the one that a replay will find.
+    const entry = decodeEntry(bytes);
+    const stateAfter = applyEntry(this.#decided, entry);
+    this.#decided = stateAfter;
+    this.#pendingRowBytes += headBytesOf(entry);
+    return new Promise((resolve, reject) => {
+      this.#queue.push({ entry, bytes, stateAfter, resolve, reject });
+      this.#draining ??= this.#drain();
+    });
+  }
+
+  /** Takes no more entries, and waits for those on their way. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#draining;
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queue.length > 0) {
+      const group = this.#queue;
+      this.#queue = [];
+      const entries = group.map((pending) => pending.bytes);
+      await this.#log.append(this.#applied.appliedIndex + 1, entries).then(
+        () => this.#apply(group),
+        (error: unknown) => this.#abandon([...group, ...this.#queue], error),
+      );
+    }
+    this.#draining = undefined;
+  }
+
+  #apply(group: readonly Pending[]): void {
+    for (const { entry, stateAfter, resolve } of group) {
+      this.#applied = stateAfter;
+      this.#head.apply(stateAfter.appliedIndex, entry, stateAfter.flushedThrough);
+      this.#pendingRowBytes -= headBytesOf(entry);
+      this.#onApplied(entry, stateAfter);
+      resolve(stateAfter);
+    }
+  }
+
+  /** The entries behind a failed group were decided on top of it, so they fail with it. */
+  #abandon(all: readonly Pending[], cause: unknown): void {
+    this.#queue = [];
+    this.#decided = this.#applied;
+    this.#pendingRowBytes = 0;
+    const error = this.#explain(cause);
+    for (const { reject } of all) reject(error);
+  }
+
+  #explain(cause: unknown): TallyhouseError {
+    if (this.#log.failure !== undefined) {
+      const message =
+        'The disk failed to sync the log, so writes are refused until a restart. ' +
+        'A write that was under way may or may not be stored.';
+      return new TallyhouseError('unavailable', message, {}, this.#log.failure);
+    }
+    if (codeOf(cause) === 'ENOSPC' || codeOf(cause) === 'EDQUOT') {
+      return new TallyhouseError('disk-full', 'The disk is full. Nothing was stored.', {}, cause);
+    }
+    return new TallyhouseError('unavailable', 'The log could not be written. Nothing was stored.', {}, cause);
+  }
+}

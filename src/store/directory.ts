@@ -1,0 +1,80 @@
+import { join } from 'node:path';
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { makeDirectoryDurably, readIfPresent, replaceDurably } from '../host/durable-files.js';
+import type { Host, Lock } from '../host/host.js';
+import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part-writer.js';
+
+const FORMAT_VERSION = 1;
+const IDENTITY_FILE = 'store.json';
+const LOCK_FILE = 'lock';
+export const LOG_DIRECTORY = 'log';
+export const CHECKPOINT_FILE = 'state.sqlite';
+const OWN_NAMES = [LOG_DIRECTORY, PARTS_DIRECTORY, SCRATCH_DIRECTORY, CHECKPOINT_FILE];
+
+export interface DataDirectory {
+  /** Absolute. */
+  readonly root: string;
+  readonly storeId: string;
+  readonly lock: Lock;
+}
+
+/** Locks a data directory and readies its folders. With `mayCreate`, a new one becomes an empty store. */
+export async function claimDirectory(host: Host, root: string, mayCreate: boolean): Promise<DataDirectory> {
+  const { disk } = host;
+  if (/[*?{}]/.test(root)) {
+    const reason = 'the SQL engine would read *, ?, { and } as a pattern';
+    throw new TallyhouseError('invalid-argument', `The data directory cannot be ${root}: ${reason}.`);
+  }
+  if (!mayCreate && (await readIfPresent(disk, join(root, IDENTITY_FILE))) === undefined) {
+    throw new TallyhouseError('not-found', `There is no store in ${root}.`);
+  }
+  await makeDirectoryDurably(disk, root);
+  const lock = await disk.tryLock(join(root, LOCK_FILE));
+  if (lock === undefined) throw new TallyhouseError('locked', `${root} is in use by another Tallyhouse.`);
+  try {
+    const storeId = (await readStoreId(host, root)) ?? (await createIdentity(host, root));
+    await disk.remove(join(root, SCRATCH_DIRECTORY));
+    for (const name of [LOG_DIRECTORY, PARTS_DIRECTORY, SCRATCH_DIRECTORY])
+      await disk.makeDirectory(join(root, name));
+    // Also when they were there: a killed process may have made them without syncing.
+    await disk.syncDirectory(root);
+    return { root, storeId, lock };
+  } catch (error) {
+    await lock.release();
+    throw error;
+  }
+}
+
+async function readStoreId(host: Host, root: string): Promise<string | undefined> {
+  const path = join(root, IDENTITY_FILE);
+  const file = await readIfPresent(host.disk, path);
+  if (file === undefined) return undefined;
+  const { format, id } = parseIdentity(file.toString());
+  if (typeof format === 'number' && format !== FORMAT_VERSION) {
+    const message = `${root} has format ${format}, and this Tallyhouse reads format ${FORMAT_VERSION}.`;
+    throw new TallyhouseError('unsupported-format', `${message} Use a newer Tallyhouse.`);
+  }
+  if (format === FORMAT_VERSION && typeof id === 'string' && /^[\da-f]{32}$/.test(id)) return id;
+  throw new TallyhouseError('damaged', `${path} is damaged, or is not Tallyhouse's.`);
+}
+
+function parseIdentity(text: string): { format?: unknown; id?: unknown } {
+  try {
+    return JSON.parse(text) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+async function createIdentity(host: Host, root: string): Promise<string> {
+  // The store empties and prunes these, so they must not be somebody else's.
+  const taken = (await host.disk.list(root)).find((name) => OWN_NAMES.includes(name));
+  if (taken !== undefined) {
+    const message = `${root} has "${taken}" but no ${IDENTITY_FILE}. For a new store, choose an empty directory.`;
+    throw new TallyhouseError('invalid-argument', message);
+  }
+  const id = host.random.bytes(16).toString('hex');
+  const identity = `${JSON.stringify({ format: FORMAT_VERSION, id })}\n`;
+  await replaceDurably(host.disk, join(root, IDENTITY_FILE), Buffer.from(identity));
+  return id;
+}

@@ -1,0 +1,75 @@
+import { dayOf } from '../events/time.js';
+import type { LoggedBlock } from '../parts/logged-block.js';
+import type { Entry } from '../state/entry.js';
+
+/** What a block costs in memory beside its rows. */
+const BLOCK_OVERHEAD_BYTES = 256;
+
+/** The head as it was at one index of the log. */
+export interface HeadView {
+  namespaceIds(): Iterable<number>;
+  /** In the order of the log. */
+  blocksOf(namespaceId: number): readonly LoggedBlock[];
+}
+
+export function headBytesOf(entry: Entry): number {
+  if (entry.kind !== 'rows') return 0;
+  return entry.blocks.reduce((sum, block) => sum + BLOCK_OVERHEAD_BYTES + block.data.length, 0);
+}
+
+/**
+ * Exactly the rows logged after `flushedThrough`. Its lists only grow, and a flush replaces them all, so a
+ * view stays true without a copy.
+ */
+export class Head {
+  #blocks = new Map<number, LoggedBlock[]>();
+  #bytes = 0;
+  #flushedThrough = 0;
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  /** Takes the entry at `index`, after which the state's `flushedThrough` is as given. */
+  apply(index: number, entry: Entry, flushedThrough: number): void {
+    if (entry.kind === 'rows') {
+      for (const block of entry.blocks) {
+        const { namespaceId, rows, timeMin, timeMax, slots, data } = block;
+        const day = dayOf(timeMin);
+        this.#add({
+          namespaceId,
+          rows,
+          timeMin,
+          timeMax,
+          slots,
+          data,
+          day,
+          seq: index,
+          receivedAt: entry.time,
+        });
+      }
+    }
+    if (flushedThrough === this.#flushedThrough) return;
+    const before = this.#blocks;
+    this.#blocks = new Map();
+    this.#bytes = 0;
+    this.#flushedThrough = flushedThrough;
+    for (const blocks of before.values())
+      for (const block of blocks) if (block.seq > flushedThrough) this.#add(block);
+  }
+
+  viewAt(index: number): HeadView {
+    const all = this.#blocks;
+    return {
+      namespaceIds: () => all.keys(),
+      blocksOf: (namespaceId) => all.get(namespaceId)?.filter((block) => block.seq <= index) ?? [],
+    };
+  }
+
+  #add(block: LoggedBlock): void {
+    const blocks = this.#blocks.get(block.namespaceId);
+    if (blocks === undefined) this.#blocks.set(block.namespaceId, [block]);
+    else blocks.push(block);
+    this.#bytes += BLOCK_OVERHEAD_BYTES + block.data.length;
+  }
+}

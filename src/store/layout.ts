@@ -1,0 +1,128 @@
+/** Which rows go into which part. Pure decisions, for flushes and for merges. */
+import { dayOf } from '../events/time.js';
+import type { LoggedBlock } from '../parts/logged-block.js';
+import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
+import { cutIntoRuns, gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
+import type { Settings } from './settings.js';
+
+/** Today and yesterday still get rows and most queries, so they are never packed. */
+const HOT_DAYS = 2;
+/** Parts of a day that is still growing wait for this many of their size; cold ones merge in pairs. */
+const HOT_FAN_IN = 4;
+const MERGE_INPUTS_MAX = 256;
+/** A part is rewritten only with others that weigh at least half as much together. */
+const SIMILAR_RATIO = 2;
+/** Below this, the cost of a part is its file and not its rows, so all such parts weigh the same. */
+const WEIGHT_BYTES_MIN = 32 * 1024;
+
+export interface Layout {
+  readonly settings: Settings;
+  readonly nowMs: number;
+}
+
+const rawBytes = (slice: Slice): number => slice.rawBytes;
+
+function isCold(day: number, { nowMs }: Layout): boolean {
+  return day <= dayOf(nowMs) - HOT_DAYS;
+}
+
+function isPackable(slice: Slice, layout: Layout): boolean {
+  const { ownPartBytesMin, packBytesMax } = layout.settings;
+  return isCold(slice.day, layout) && slice.rawBytes < Math.min(ownPartBytesMin, packBytesMax);
+}
+
+/** Parts for the slices of one namespace: packs of its small cold days, and one for each other day. */
+function planOwnParts<Input>(slices: readonly PlannedSlice<Input>[], layout: Layout): PartPlan<Input>[] {
+  const packable = slices.filter((slice) => isPackable(slice, layout));
+  const others = slices.filter((slice) => !isPackable(slice, layout));
+  return [
+    ...cutIntoRuns(packable, rawBytes, layout.settings.packBytesMax),
+    ...others.map((slice) => [slice]),
+  ];
+}
+
+/** Large slices get a part each. The others share a few, so a flush costs little more for many namespaces. */
+export function planFlush(blocks: readonly LoggedBlock[], layout: Layout): PartPlan<LoggedBlock>[] {
+  const { ownPartBytesMin, sharedPartBytesMax } = layout.settings;
+  const slices = gatherSlices(
+    blocks.map((block) => {
+      const { namespaceId, day, rows, slots, seq } = block;
+      const slice = { day, rows, rawBytes: block.data.length, slots, seqMin: seq, seqMax: seq };
+      return { namespaceId, slice, input: block };
+    }),
+  );
+  const large = slices.filter((slice) => slice.rawBytes >= ownPartBytesMin);
+  const small = slices.filter((slice) => slice.rawBytes < ownPartBytesMin);
+  const runs = cutIntoRuns(small, rawBytes, sharedPartBytesMax).flatMap((run) =>
+    run[0]?.namespaceId === run.at(-1)?.namespaceId ? planOwnParts(run, layout) : [run],
+  );
+  return [...large.map((slice) => [slice]), ...runs];
+}
+
+/** Sections of one namespace, and the parts that are to replace them. */
+export interface Rewrite {
+  readonly inputs: readonly Section[];
+  readonly plans: readonly PartPlan<Section>[];
+}
+
+function slicesOf(sections: readonly Section[]): PlannedSlice<Section>[] {
+  return gatherSlices(
+    sections.flatMap((input) =>
+      input.slices.map((slice) => ({ namespaceId: input.namespaceId, slice, input })),
+    ),
+  );
+}
+
+/** Moves one namespace's sections out of shared parts. */
+export function planSplit(inputs: readonly Section[], layout: Layout): Rewrite {
+  return { inputs, plans: planOwnParts(slicesOf(inputs), layout) };
+}
+
+/**
+ * Combines a namespace's own parts where they are of similar size: those of one day, and its packs and small
+ * cold days in order of time. `isEager` merges pairs on any day. No two of the results hold the same day.
+ */
+export function planCombines(inOrder: readonly Section[], layout: Layout, isEager: boolean): Rewrite[] {
+  const { packBytesMax, partBytesMax } = layout.settings;
+  const packable: Section[] = [];
+  const byDay = new Map<number, Section[]>();
+  for (const section of inOrder) {
+    const first = section.slices[0] as Slice;
+    if (section.file.isShared) continue;
+    if (section.slices.length > 1 || isPackable(first, layout)) packable.push(section);
+    else if (byDay.get(first.day)?.push(section) === undefined) byDay.set(first.day, [section]);
+  }
+  const runs = similarRuns(packable, 2, packBytesMax);
+  for (const [day, sections] of byDay) {
+    sections.sort((a, b) => rawBytesIn(a) - rawBytesIn(b));
+    runs.push(...similarRuns(sections, isEager || isCold(day, layout) ? 2 : HOT_FAN_IN, partBytesMax));
+  }
+
+  const takenDays = new Set<number>();
+  return runs.flatMap((inputs) => {
+    const plan = slicesOf(inputs);
+    if (plan.some((slice) => takenDays.has(slice.day))) return [];
+    for (const slice of plan) takenDays.add(slice.day);
+    return [{ inputs, plans: [plan] }];
+  });
+}
+
+/** The longest runs of neighbours in which no section dwarfs the others. */
+function similarRuns(sections: readonly Section[], countMin: number, bytesMax: number): Section[][] {
+  const sizes = sections.map(rawBytesIn);
+  const runs: Section[][] = [];
+  for (let start = 0; start < sections.length - 1; ) {
+    let [bytes, weight, heaviest, bestEnd] = [0, 0, 0, start];
+    for (let end = start + 1; end <= Math.min(sections.length, start + MERGE_INPUTS_MAX); end++) {
+      const size = sizes[end - 1] as number;
+      bytes += size;
+      if (bytes > bytesMax) break;
+      weight += Math.max(size, WEIGHT_BYTES_MIN);
+      heaviest = Math.max(heaviest, size, WEIGHT_BYTES_MIN);
+      if (end - start >= countMin && heaviest <= SIMILAR_RATIO * (weight - heaviest)) bestEnd = end;
+    }
+    if (bestEnd > start) runs.push(sections.slice(start, bestEnd));
+    start = Math.max(bestEnd, start + 1);
+  }
+  return runs;
+}

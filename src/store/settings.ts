@@ -1,0 +1,86 @@
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { didYouMean, nearestName, shown } from '../errors/wording.js';
+
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/**
+ * Tuning. No setting changes an answer. Sizes of rows are raw bytes, as the log encodes them, which is
+ * several times their size in a part. `Infinity` turns an interval's job off.
+ */
+export interface Settings {
+  /** A head of this size is flushed at once. */
+  readonly flushBytes: number;
+  /** The longest that a row stays in the head. */
+  readonly flushIntervalMs: number;
+  /** Writes wait while the head is this large. */
+  readonly headBytesMax: number;
+  /** How long a write waits for room in the head before it is refused. */
+  readonly writeWaitMsMax: number;
+  /** A (namespace, day) slice of this size gets a part of its own. */
+  readonly ownPartBytesMin: number;
+  readonly sharedPartBytesMax: number;
+  /** Shared parts are split once there are more than this many, or once one is this old. */
+  readonly sharedPartsMax: number;
+  readonly sharedPartAgeMsMax: number;
+  /** The size up to which a namespace's small cold days are packed into one part. 0 turns packing off. */
+  readonly packBytesMax: number;
+  /** The size up to which the parts of one day are combined. */
+  readonly partBytesMax: number;
+  readonly mergeIntervalMs: number;
+  /** How long a checkpoint may lag behind an edit. */
+  readonly checkpointIntervalMs: number;
+  readonly logSegmentBytesMax: number;
+  readonly queriesAtOnce: number;
+  readonly queriesWaitingMax: number;
+  /** From a query's arrival until its last row is read, waiting included. */
+  readonly queryMsMax: number;
+  readonly queryMemoryBytesMax: number;
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  flushBytes: 32 * MIB,
+  flushIntervalMs: 30_000,
+  headBytesMax: 128 * MIB,
+  writeWaitMsMax: 5000,
+  ownPartBytesMin: MIB,
+  sharedPartBytesMax: 16 * MIB,
+  sharedPartsMax: 24,
+  sharedPartAgeMsMax: 300_000,
+  packBytesMax: 4 * MIB,
+  partBytesMax: 256 * MIB,
+  mergeIntervalMs: 5000,
+  checkpointIntervalMs: 1000,
+  logSegmentBytesMax: 32 * MIB,
+  queriesAtOnce: 8,
+  queriesWaitingMax: 1000,
+  queryMsMax: 120_000,
+  queryMemoryBytesMax: 2048 * MIB,
+};
+
+/** The longest delay that a timer takes. */
+const TIMER_MS_MAX = 2 ** 31 - 1;
+
+function rangeOf(name: string): readonly [number, number] {
+  if (name === 'queriesAtOnce') return [1, 256];
+  if (name === 'queryMemoryBytesMax') return [32 * MIB, Number.MAX_SAFE_INTEGER];
+  if (name === 'headBytesMax') return [1, 1024 * MIB];
+  return [0, /Ms(Max)?$/.test(name) ? TIMER_MS_MAX : Number.MAX_SAFE_INTEGER];
+}
+
+export function settingsWith(changes: Partial<Settings> = {}): Settings {
+  const given = Object.entries(changes).filter(([, value]) => value !== undefined);
+  for (const [name, value] of given) {
+    if (!Object.hasOwn(DEFAULT_SETTINGS, name)) {
+      const hint = didYouMean(nearestName(name, Object.keys(DEFAULT_SETTINGS)));
+      throw new TallyhouseError('invalid-argument', `Unknown setting ${shown(name)}.${hint}`);
+    }
+    const [least, most] = rangeOf(name);
+    const isOff = value === Number.POSITIVE_INFINITY && name.endsWith('IntervalMs');
+    if (!isOff && !(Number.isInteger(value) && value >= least && value <= most)) {
+      const message = `The setting ${name} must be a whole number from ${least} to ${most}, not ${shown(value)}.`;
+      throw new TallyhouseError('invalid-argument', message);
+    }
+  }
+  return { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
+}
