@@ -1,0 +1,50 @@
+import { dayOf } from '../events/time.js';
+import type { LoggedBlock } from '../parts/logged-block.js';
+import type { Section } from '../parts/part.js';
+import { type Bytes, bytesOf } from '../sql/quote.js';
+import { holdingOf } from '../state/catalog.js';
+import { type Namespace, namespacesFrom, type State } from '../state/state.js';
+import type { Snapshot } from '../store/workshop.js';
+import { type Bounds, isEmpty } from './bounds.js';
+import { overlaps, type RangeSet, TEXTS } from './range-set.js';
+
+/** What one table of a query reads. */
+export interface Reading {
+  readonly sections: readonly Section[];
+  readonly blocks: readonly LoggedBlock[];
+}
+
+/** A search for each range, so a list of names costs what it names. */
+export function namespacesWithin(state: State, names: RangeSet<Bytes>): Namespace[] {
+  const found: Namespace[] = [];
+  for (const [from, to] of names) {
+    for (const namespace of namespacesFrom(state, from)) {
+      if (namespace.name >= to) break;
+      found.push(namespace);
+    }
+  }
+  return found;
+}
+
+/** Looks up each namespace, searches its days, and checks each section there. It never visits any other. */
+export function prune({ state, head }: Snapshot, namespaces: readonly Namespace[], bounds: Bounds): Reading {
+  const sections = new Set<Section>();
+  const blocks: LoggedBlock[] = [];
+  const anyIndex = TEXTS.isAll(bounds.index1);
+  const mayMatch = (section: Section): boolean =>
+    overlaps(bounds.time, section.timeMin, section.timeMax) &&
+    (anyIndex || overlaps(bounds.index1, bytesOf(section.indexMin), bytesOf(section.indexMax)));
+
+  for (const { id } of isEmpty(bounds) ? [] : namespaces) {
+    const { days } = holdingOf(state.catalog, id);
+    for (const [from, to] of bounds.time) {
+      for (const [day, ofDay] of days.entries(dayOf(from))) {
+        if (day > dayOf(to - 1)) break;
+        for (const section of ofDay) if (!sections.has(section) && mayMatch(section)) sections.add(section);
+      }
+    }
+    for (const block of head.blocksOf(id))
+      if (overlaps(bounds.time, block.timeMin, block.timeMax)) blocks.push(block);
+  }
+  return { sections: [...sections], blocks };
+}

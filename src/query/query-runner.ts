@@ -1,0 +1,186 @@
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import type { Engine } from '../engine/engine.js';
+import { EngineError } from '../engine/engine-error.js';
+import type { Output } from '../engine/statement.js';
+import { closedError, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { didYouMean, shown } from '../errors/wording.js';
+import type { Host } from '../host/host.js';
+import { Gate } from '../jobs/gate.js';
+import { encodeBlockFile } from '../parts/logged-block.js';
+import { SCRATCH_DIRECTORY } from '../parts/part-writer.js';
+import type { Parameters } from '../sql/parameters.js';
+import { parseStatement } from '../sql/parse.js';
+import { SqlError } from '../sql/sql-error.js';
+import type { Command, Statement } from '../sql/syntax.js';
+import type { Settings } from '../store/settings.js';
+import type { Store } from '../store/store.js';
+import type { Snapshot } from '../store/workshop.js';
+import { explainEngineError } from './engine-messages.js';
+import { contentTypeOf, FORMATS, type Format, findFormat, nearestFormat } from './formats.js';
+import { describeSql, explainSql, partsReadBy, showTablesSql } from './introspection.js';
+import { planQuery, type Scan } from './planner.js';
+import { streamOf } from './result-stream.js';
+import { scanSelect } from './scan-select.js';
+
+export interface QueryOptions {
+  /** The values of `{name:Type}`. */
+  readonly params?: Parameters;
+  /** Stops the query. */
+  readonly signal?: AbortSignal;
+}
+
+export interface StreamOptions extends QueryOptions {
+  /** For SQL without a FORMAT of its own. By default `JSON`. */
+  readonly format?: Format | (string & {});
+}
+
+export interface ResultStream {
+  readonly format: Format;
+  readonly contentType: string;
+  readonly partsRead: number;
+  readonly partsStored: number;
+  /** Read it to its end, or destroy it. If the query fails midway, it ends with that error. */
+  readonly body: Readable;
+}
+
+interface Run {
+  readonly command: Command;
+  readonly format: Format;
+  readonly signal: AbortSignal;
+  readonly counts: { partsRead: number; partsStored: number };
+  /** Files of head rows, from the data directory. */
+  readonly scratchFiles: string[];
+}
+
+/** Takes SQL from text to result: parse, queue, pin a snapshot, plan, and run it in the engine. */
+export class QueryRunner {
+  readonly #store: Store;
+  readonly #engine: Engine;
+  readonly #host: Host;
+  readonly #root: string;
+  readonly #settings: Settings;
+  readonly #turns: Gate;
+  readonly #active = new Map<AbortController, Promise<unknown>>();
+  #isClosed = false;
+
+  constructor(store: Store, engine: Engine, host: Host, root: string, settings: Settings) {
+    this.#store = store;
+    this.#engine = engine;
+    this.#host = host;
+    this.#root = root;
+    this.#settings = settings;
+    this.#turns = new Gate(settings.queriesAtOnce, settings.queriesWaitingMax);
+  }
+
+  async stream(sql: string, options: StreamOptions): Promise<ResultStream> {
+    if (this.#isClosed) throw closedError();
+    let statement: Statement;
+    let format: Format;
+    try {
+      statement = parseStatement(sql, options.params);
+      format = chooseFormat(statement, options.format ?? 'JSON');
+    } catch (error) {
+      throw this.#explain(error, sql, undefined);
+    }
+    const { command } = statement;
+    const controller = new AbortController();
+    const cancel = (): void => controller.abort(new TallyhouseError('cancelled', 'The query was cancelled.'));
+    const counts = { partsRead: 0, partsStored: 0 };
+    const run = { command, format, counts, signal: controller.signal, scratchFiles: [] };
+    const produce = async (output: Output): Promise<void> => {
+      const stopTimer = this.#host.clock.after(this.#settings.queryMsMax, () =>
+        controller.abort(this.#timeout()),
+      );
+      if (options.signal?.aborted) cancel();
+      options.signal?.addEventListener('abort', cancel);
+      const running = this.#run(run, output);
+      this.#active.set(controller, running);
+      try {
+        await running;
+      } catch (error) {
+        throw this.#explain(error, sql, command);
+      } finally {
+        stopTimer();
+        options.signal?.removeEventListener('abort', cancel);
+        this.#active.delete(controller);
+      }
+    };
+    const body = await streamOf(produce, () => this.#active.has(controller) && cancel());
+    return { format, contentType: contentTypeOf(format), ...counts, body };
+  }
+
+  /** Stops the queries under way, and waits until they have let go of their files. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    for (const controller of this.#active.keys()) controller.abort(closedError());
+    await Promise.allSettled(this.#active.values());
+  }
+
+  async #run(run: Run, output: Output): Promise<void> {
+    await this.#turns.enter(run.signal);
+    let snapshot: Snapshot | undefined;
+    try {
+      snapshot = this.#store.pin();
+      run.counts.partsStored = snapshot.state.catalog.parts.size;
+      await this.#engine.select(await this.#engineSql(run, snapshot), run.format, output, {
+        signal: run.signal,
+      });
+    } finally {
+      snapshot?.release();
+      this.#turns.leave();
+      // What stays behind goes at the next start.
+      await Promise.allSettled(
+        run.scratchFiles.map((path) => this.#host.disk.remove(join(this.#root, path))),
+      );
+    }
+  }
+
+  async #engineSql(run: Run, snapshot: Snapshot): Promise<string> {
+    const { command, signal } = run;
+    if (command.kind === 'show-tables') return showTablesSql(snapshot.state, command);
+    if (command.kind === 'describe-table') return describeSql(snapshot.state, command.table);
+    const nowMs = this.#host.clock.now();
+    const plan = await planQuery(command.query, { snapshot, nowMs, engine: this.#engine, signal });
+    if (command.kind === 'explain') return explainSql(snapshot.state, plan.scans);
+    if (command.kind === 'describe-query') {
+      return `DESCRIBE (${plan.print((scan) => scanSelect({ ...scan, sections: [], blocks: [] }, undefined))})`;
+    }
+    run.counts.partsRead = partsReadBy(plan.scans);
+    const blockFiles = new Map<Scan, string>();
+    for (const scan of plan.scans) {
+      signal.throwIfAborted();
+      if (scan.blocks.length === 0) continue;
+      const path = `${SCRATCH_DIRECTORY}/${this.#host.random.bytes(12).toString('hex')}.blocks`;
+      run.scratchFiles.push(path);
+      blockFiles.set(scan, path);
+      await this.#host.disk.write(join(this.#root, path), encodeBlockFile(scan.blocks));
+    }
+    return plan.print((scan) => scanSelect(scan, blockFiles.get(scan)));
+  }
+
+  #timeout(): TallyhouseError {
+    return new TallyhouseError(
+      'query-timeout',
+      `The query took more than its ${this.#settings.queryMsMax / 1000} s.`,
+    );
+  }
+
+  #explain(error: unknown, sql: string, command: Command | undefined): unknown {
+    const query = command !== undefined && 'query' in command ? command.query : undefined;
+    const explained =
+      error instanceof EngineError
+        ? explainEngineError(error, query, this.#settings.queryMemoryBytesMax)
+        : error;
+    return explained instanceof SqlError ? explained.locate(sql) : explained;
+  }
+}
+
+function chooseFormat({ format: clause }: Statement, fallback: string): Format {
+  const name = clause?.name ?? fallback;
+  const format = findFormat(name);
+  if (format !== undefined) return format;
+  const reason = `Unknown format ${shown(name)}. There are ${FORMATS.join(', ')}.`;
+  if (clause !== undefined) throw new SqlError(reason, clause.at, nearestFormat(name));
+  throw new TallyhouseError('invalid-argument', reason + didYouMean(nearestFormat(name)));
+}
