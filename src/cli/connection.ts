@@ -1,0 +1,54 @@
+import { type Command, Option } from 'commander';
+import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { type OpenOptions, open, type ResultStream, type Stats, type Tallyhouse } from '../index.js';
+import type { ImportTarget } from '../transfer/import-file.js';
+import { RemoteStore } from './remote-store.js';
+
+/** What commands need of a store, whether it is in this process or behind a URL. */
+export interface Connection extends ImportTarget {
+  stream(
+    sql: string,
+    options: { format: string; params: Record<string, string> },
+  ): Promise<Pick<ResultStream, 'format' | 'body'>>;
+  stats(): Promise<Stats>;
+  flush(): Promise<void>;
+  compact(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface PlaceOptions {
+  readonly data?: string;
+  readonly url?: string;
+}
+
+export function withPlaceOptions(command: Command): Command {
+  return command
+    .addOption(new Option('--data <dir>', 'open this data directory').conflicts('url'))
+    .option('--url <url>', 'use a running server, with the token in TALLYHOUSE_TOKEN');
+}
+
+export async function openDirectory(directory: string, options: OpenOptions): Promise<Tallyhouse> {
+  try {
+    return await open(directory, options);
+  } catch (error) {
+    if (!hasType(error, 'locked')) throw error;
+    const advice = 'If that is a server, reach it with --url and TALLYHOUSE_TOKEN in place of --data.';
+    throw new TallyhouseError('locked', `${error.message} ${advice}`);
+  }
+}
+
+export async function withConnection<T>(
+  { data, url }: PlaceOptions,
+  mayCreate: boolean,
+  work: (connection: Connection) => Promise<T>,
+): Promise<T> {
+  let connection: Connection;
+  if (url !== undefined) connection = new RemoteStore(url, process.env.TALLYHOUSE_TOKEN);
+  else if (data !== undefined) connection = await openDirectory(data, { create: mayCreate });
+  else throw new TallyhouseError('invalid-argument', 'Say where the store is, with --data DIR or --url URL.');
+  try {
+    return await work(connection);
+  } finally {
+    await connection.close();
+  }
+}

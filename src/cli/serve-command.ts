@@ -1,0 +1,93 @@
+import { resolve } from 'node:path';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { adminTokenPath, checkedToken, storedAdminToken } from '../access/admin-token.js';
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { systemHost } from '../host/system-host.js';
+import type { Settings } from '../index.js';
+import { openDirectory } from './connection.js';
+import { DEMO_QUERY, startDemo } from './demo.js';
+
+const DEFAULT_PORT = 7420;
+const DEMO_DIRECTORY = 'tallyhouse-demo';
+
+interface ServeFlags {
+  readonly data?: string;
+  readonly port: number;
+  readonly host: string;
+  readonly demo?: boolean;
+  readonly set?: Partial<Settings>;
+}
+
+function parsePort(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('A port is a number up to 65535; 0 takes any free one.');
+}
+
+function addSetting(pair: string, earlier: Partial<Settings> = {}): Partial<Settings> {
+  const [, name, value] = /^(\w+)=(\d+|Infinity)$/.exec(pair) ?? [];
+  if (name === undefined) throw new InvalidArgumentError('Write it as NAME=NUMBER.');
+  return { ...earlier, [name]: Number(value) };
+}
+
+export function serveCommand(): Command {
+  return new Command('serve')
+    .description('serve a store over HTTP')
+    .option('--data <dir>', 'the data directory; it is created if need be')
+    .addOption(
+      new Option('--port <number>', 'the port')
+        .env('TALLYHOUSE_PORT')
+        .default(DEFAULT_PORT)
+        .argParser(parsePort),
+    )
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--demo', `generate traffic for a few tenants (in ./${DEMO_DIRECTORY} unless --data is given)`)
+    .option('--set <name=number>', 'change a setting, such as queryMsMax=600000; may be repeated', addSetting)
+    .addHelpText('after', '\nThe admin token is TALLYHOUSE_ADMIN_TOKEN, or else is kept in DIR/admin-token.')
+    .addHelpText('after', '\nExample:\n  tallyhouse serve --data ./data --port 7420')
+    .action(serve);
+}
+
+/** Resolves at the first SIGTERM or SIGINT. npm passes a Ctrl-C on, so a second one must do no harm. */
+function stopSignal(): Promise<string> {
+  return new Promise((resolveSignal) => {
+    for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, resolveSignal);
+  });
+}
+
+async function serve(flags: ServeFlags): Promise<void> {
+  const given = flags.data ?? (flags.demo ? DEMO_DIRECTORY : undefined);
+  if (given === undefined)
+    throw new TallyhouseError('invalid-argument', 'Say where to keep the data, with --data DIR.');
+  const root = resolve(given);
+  const variable = process.env.TALLYHOUSE_ADMIN_TOKEN || undefined;
+  const givenToken = variable && checkedToken(variable, 'TALLYHOUSE_ADMIN_TOKEN');
+  const stopped = stopSignal();
+  // Loaded here, so that the other commands start without them.
+  const [{ pino }, { startServer }] = await Promise.all([import('pino'), import('../server/server.js')]);
+  const logger = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
+
+  const store = await openDirectory(root, { logger, settings: flags.set });
+  let stopDemo: (() => void) | undefined;
+  try {
+    await store.ready();
+    const adminToken = givenToken ?? (await storedAdminToken(systemHost, root));
+    stopDemo = flags.demo ? await startDemo(store, root, logger) : undefined;
+    const server = await startServer(store, { host: flags.host, port: flags.port, adminToken, logger });
+    console.log(`Tallyhouse is listening on ${server.url}\n  data   ${root}`);
+    if (flags.demo)
+      console.log(demoBanner(server.url, givenToken === undefined ? adminToken : '$TALLYHOUSE_ADMIN_TOKEN'));
+    else
+      console.log(
+        `  token  in ${givenToken === undefined ? adminTokenPath(root) : 'TALLYHOUSE_ADMIN_TOKEN'}`,
+      );
+    logger.info({ signal: await stopped }, 'Shutting down');
+    await server.close();
+  } finally {
+    stopDemo?.();
+    await store.close();
+  }
+}
+
+function demoBanner(url: string, token: string): string {
+  return `  token  ${token}\n\nTry:\n\n  curl ${url}/v1/sql -H "Authorization: Bearer ${token}" -d "${DEMO_QUERY}"\n`;
+}

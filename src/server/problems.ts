@@ -1,0 +1,54 @@
+import { STATUS_CODES } from 'node:http';
+import type { FastifyReply } from 'fastify';
+import { type ErrorType, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { Logger } from '../host/host.js';
+
+const STATUSES: Readonly<Record<ErrorType, number>> = {
+  'invalid-argument': 400,
+  'invalid-row': 400,
+  'invalid-sql': 400,
+  unauthorized: 401,
+  'not-found': 404,
+  conflict: 409,
+  'too-large': 413,
+  'query-timeout': 422,
+  'query-memory': 422,
+  overloaded: 429,
+  cancelled: 499,
+  internal: 500,
+  damaged: 500,
+  locked: 500,
+  'unsupported-format': 500,
+  unavailable: 503,
+  'disk-full': 507,
+};
+
+function asTallyhouseError(error: unknown): TallyhouseError {
+  if (error instanceof TallyhouseError) return error;
+  // Fastify's own refusals of a malformed request.
+  const status = error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
+  if (status < 500) return new TallyhouseError('invalid-argument', `${messageOf(error)}.`);
+  return new TallyhouseError(
+    'internal',
+    "The request failed inside the store; the server's log says why.",
+    {},
+    error,
+  );
+}
+
+/** Answers with RFC 9457's problem details. The cause of a failure goes to the log alone. */
+export function sendProblem(reply: FastifyReply, failure: unknown, logger: Logger): void {
+  const error = asTallyhouseError(failure);
+  const status = STATUSES[error.type];
+  if (status >= 500)
+    logger.error({ err: error.cause ?? error, route: reply.request.routeOptions?.url }, error.message);
+  if (status === 429 || status === 503) reply.header('retry-after', '1');
+  if (status === 401) reply.header('www-authenticate', 'Bearer');
+  const title = STATUS_CODES[status] ?? 'Cancelled';
+  const problem = { type: error.type, title, status, detail: error.message, ...error.details };
+  // As bytes, or a charset would be added to the type, and some clients compare it exactly.
+  void reply
+    .code(status)
+    .type('application/problem+json')
+    .send(Buffer.from(`${JSON.stringify(problem)}\n`));
+}
