@@ -5,7 +5,15 @@
 import type { Bytes } from '../sql/quote.js';
 import type { Expression } from '../sql/syntax.js';
 import { type Constants, canonicalName, type Value } from './constants.js';
-import { type Domain, type Range, type RangeSet, successor, TEXTS, TIMES } from './range-set.js';
+import {
+  type Domain,
+  type Range,
+  type RangeSet,
+  startingWith,
+  successor,
+  TEXTS,
+  TIMES,
+} from './range-set.js';
 import { timesEqualTo, timeViewOf } from './time-view.js';
 
 export interface Bounds {
@@ -182,5 +190,5 @@ function prefix(
   const value = column && holds ? constants.valueOf(pattern) : undefined;
   if (column === undefined || value?.type !== 'String') return UNBOUNDED;
   const start = isLike ? (value.bytes.split(/[%_\\]/, 1)[0] as Bytes) : value.bytes;
-  return { ...UNBOUNDED, [column]: [[start, start + TEXTS.beyond]] };
+  return { ...UNBOUNDED, [column]: [startingWith(start)] };
 }

@@ -5,7 +5,15 @@ import { type Bytes, quoteBytes, quoteText, textOf } from '../sql/quote.js';
 import type { Command, TableName } from '../sql/syntax.js';
 import { namespacesFrom, type State } from '../state/state.js';
 import { ALL_TABLE, requireNamespace, type Scan } from './planner.js';
-import { type Domain, type Range, type RangeSet, successor, TEXTS, TIMES } from './range-set.js';
+import {
+  type Domain,
+  type Range,
+  type RangeSet,
+  startingWith,
+  successor,
+  TEXTS,
+  TIMES,
+} from './range-set.js';
 import { BUILT_IN_COLUMNS, TableSchema } from './table-schema.js';
 
 const RANGES_SHOWN_MAX = 8;
@@ -113,9 +121,9 @@ function describeTimes([from, to]: Range<number>): string {
 }
 
 function describeTexts([from, to]: Range<Bytes>): string {
-  const text = (bytes: Bytes): string => `'${textOf(bytes.replace(TEXTS.beyond, '\xff'))}'`;
+  const text = (bytes: Bytes): string => `'${textOf(bytes)}'`;
   if (to === successor(from)) return text(from);
-  if (to === from + TEXTS.beyond) return `starts with ${text(from)}`;
+  if (to === startingWith(from)[1]) return `starts with ${text(from)}`;
   return joinEnds(
     from !== TEXTS.least && (from.endsWith('\0') ? `> ${text(from.slice(0, -1))}` : `>= ${text(from)}`),
     to !== TEXTS.beyond && (to.endsWith('\0') ? `<= ${text(to.slice(0, -1))}` : `< ${text(to)}`),

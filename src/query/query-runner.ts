@@ -19,6 +19,7 @@ import type { Snapshot } from '../store/workshop.js';
 import { explainEngineError } from './engine-messages.js';
 import { contentTypeOf, FORMATS, type Format, findFormat, nearestFormat } from './formats.js';
 import { describeSql, explainSql, partsReadBy, showTablesSql } from './introspection.js';
+import { hasStrayLimitCount, withoutLimitCount } from './limit-count.js';
 import { planQuery, type Scan } from './planner.js';
 import { streamOf } from './result-stream.js';
 import { scanSelect } from './scan-select.js';
@@ -123,9 +124,12 @@ export class QueryRunner {
     try {
       snapshot = this.#store.pin();
       run.counts.partsStored = snapshot.state.catalog.parts.size;
-      await this.#engine.select(await this.#engineSql(run, snapshot), run.format, output, {
-        signal: run.signal,
-      });
+      const sql = await this.#engineSql(run, snapshot);
+      const select = (into: Output): Promise<void> =>
+        this.#engine.select(sql, run.format, into, { signal: run.signal });
+      await (hasStrayLimitCount(run.command, run.format)
+        ? withoutLimitCount(select, output)
+        : select(output));
     } finally {
       snapshot?.release();
       this.#turns.leave();

@@ -63,6 +63,15 @@ export function successor(text: Bytes): Bytes {
   return `${text}\0`;
 }
 
+export function startingWith(start: Bytes): Range<Bytes> {
+  let end = start.length;
+  while (end > 0 && start[end - 1] === '\xff') end--;
+  return [
+    start,
+    end === 0 ? TEXTS.beyond : start.slice(0, end - 1) + String.fromCharCode(start.charCodeAt(end - 1) + 1),
+  ];
+}
+
 /** Whether the set has a key from `min` to `max`, both included. */
 export function overlaps<Key extends number | string>(set: RangeSet<Key>, min: Key, max: Key): boolean {
   let [low, high] = [0, set.length];

@@ -1,65 +1,62 @@
 import type { Section } from '../parts/part.js';
 import { blockColumnSql, blocksTableSql, emptyTableSql, sectionsSql } from '../parts/scan-sql.js';
 import { quoteName, quoteText } from '../sql/quote.js';
+import { boundsSql } from './bounds-sql.js';
 import type { Scan } from './planner.js';
 
 /**
- * The engine moves no filter past a LIMIT. So none of the query's expressions ever meets a neighbour's row in
- * a shared part, where it could throw, and tell of that row by doing so.
+ * The engine moves no filter past a LIMIT, so none of the query's expressions reaches the Parquet reader.
+ * There one could throw on a neighbour's row, and tell of that row by doing so. The reader also fails on
+ * filters that are valid, such as a time compared with '2026-03-10T11:00:00Z'. It gets the bounds instead.
  */
 const FENCE = 'LIMIT 9223372036854775807';
 
+/** Gives the SQL for a stored column. */
+type Read = (column: string) => string;
+
 /** The SELECT that stands for a table: its own parts, its shared parts, and its head rows in `blocksPath`. */
 export function scanSelect(scan: Scan, blocksPath: string | undefined): string {
-  const stored = new Set<string>();
-  const columnValue = valuesFor(scan);
-  const selectList = (read: (column: string) => string): string => {
-    const readAndNote = (column: string): string => {
-      stored.add(column);
-      return read(column);
-    };
-    const items = scan.columns.map((name) => {
-      const value = columnValue(scan.schema.columnOf(name) as string, readAndNote);
-      return value === name ? name : `${value} AS ${quoteName(name)}`;
-    });
-    return items.length > 0 ? items.join(', ') : readAndNote('_sample_interval');
-  };
+  const own = scan.sections.filter((section) => !section.file.isShared);
+  const shared = scan.sections.filter((section) => section.file.isShared);
+  const selects = [own, shared]
+    .filter((sections) => sections.length > 0)
+    .map((sections) => partsSelect(scan, sections));
+  if (blocksPath !== undefined)
+    selects.push(`SELECT ${selectList(scan, blockColumnSql)} FROM ${blocksTableSql(blocksPath)}`);
+  return selects.length > 0 ? selects.join(' UNION ALL ') : partsSelect(scan, []);
+}
 
-  const fromParts = selectList((column) => column);
-  const columns = stored.size > 0 ? [...stored] : ['_sample_interval'];
-  const partsSelect = (sections: readonly Section[]): string[] => {
-    if (sections.length === 0) return [];
-    const { table, condition } = sectionsSql(sections, columns);
-    return [
-      `SELECT ${fromParts} FROM ${table}${condition === undefined ? '' : ` WHERE ${condition} ${FENCE}`}`,
-    ];
+function partsSelect(scan: Scan, sections: readonly Section[]): string {
+  const stored = new Set<string>();
+  const read: Read = (column) => {
+    stored.add(column);
+    return column;
   };
-  const selects = [
-    ...partsSelect(scan.sections.filter((section) => !section.file.isShared)),
-    ...partsSelect(scan.sections.filter((section) => section.file.isShared)),
-    ...(blocksPath === undefined
-      ? []
-      : [`SELECT ${selectList(blockColumnSql)} FROM ${blocksTableSql(blocksPath)}`]),
-  ];
-  return selects.length > 0
-    ? selects.join(' UNION ALL ')
-    : `SELECT ${fromParts} FROM ${emptyTableSql(columns)}`;
+  const list = selectList(scan, read);
+  const filters = boundsSql(scan.bounds, sections, read);
+  const columns = stored.size > 0 ? [...stored] : ['_sample_interval'];
+  if (sections.length === 0) return `SELECT ${list} FROM ${emptyTableSql(columns)}`;
+  const { table, condition } = sectionsSql(sections, columns);
+  if (condition !== undefined) filters.unshift(condition);
+  return `SELECT ${list} FROM ${table}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''} ${FENCE}`;
+}
+
+function selectList(scan: Scan, read: Read): string {
+  const items = scan.columns.map((name) => {
+    const value = valueSql(scan, scan.schema.columnOf(name) as string, read);
+    return value === name ? name : `${value} AS ${quoteName(name)}`;
+  });
+  return items.length > 0 ? items.join(', ') : `${read('_sample_interval')} AS _any`;
 }
 
 /** How a built-in column comes from the stored ones. */
-function valuesFor({
-  namespaces,
-  sections,
-  blocks,
-}: Scan): (column: string, read: (stored: string) => string) => string {
-  return (column, read) => {
-    if (column === 'timestamp') return `toDateTime(${read('_timestamp_ms')})`;
-    if (column !== 'namespace') return read(column);
-    const ids = new Set([...sections, ...blocks].map((rows) => rows.namespaceId));
-    const present = namespaces.filter(({ id }) => ids.has(id));
-    const names = present.map(({ name }) => quoteText(name));
-    // As a constant it would be folded, and an expression could throw although no row reaches it.
-    if (names.length <= 1) return `materialize(${names[0] ?? "''"})`;
-    return `transform(${read('_namespace_id')}, [${present.map(({ id }) => id)}], [${names}], '')`;
-  };
+function valueSql({ namespaces, sections, blocks }: Scan, column: string, read: Read): string {
+  if (column === 'timestamp') return `toDateTime(${read('_timestamp_ms')})`;
+  if (column !== 'namespace') return read(column);
+  const ids = new Set([...sections, ...blocks].map((rows) => rows.namespaceId));
+  const present = namespaces.filter(({ id }) => ids.has(id));
+  const names = present.map(({ name }) => quoteText(name));
+  // As a constant it would be folded, and an expression could throw although no row reaches it.
+  if (names.length <= 1) return `materialize(${names[0] ?? "''"})`;
+  return `transform(${read('_namespace_id')}, [${present.map(({ id }) => id)}], [${names}], '')`;
 }

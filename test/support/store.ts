@@ -1,0 +1,83 @@
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { systemHost } from '../../src/host/system-host.js';
+import { open } from '../../src/index.js';
+
+export const DAY = 86_400_000;
+export const NOW = Date.parse('2026-03-10T12:00:00Z');
+
+/** Nothing happens in the background, so a test decides when to flush and merge. */
+export const QUIET = { flushIntervalMs: Number.POSITIVE_INFINITY, mergeIntervalMs: Number.POSITIVE_INFINITY };
+
+const makeDirectory = () => mkdtempSync(join(tmpdir(), 'tallyhouse-test-'));
+const removeDirectory = (path) => rmSync(path, { recursive: true, force: true, maxRetries: 5 });
+
+export function tempDirectory() {
+  const path = makeDirectory();
+  onTestFinished(() => removeDirectory(path));
+  return path;
+}
+
+/** The real disk and timers, with a time of day that the test sets. */
+export function hostAt(timeMs, disk = {}) {
+  const host = {
+    timeMs,
+    disk: { ...systemHost.disk, ...disk },
+    random: systemHost.random,
+    clock: { now: () => host.timeMs, after: systemHost.clock.after },
+  };
+  return host;
+}
+
+export function recordingLogger() {
+  const lines = [];
+  const record = (level) => (fields, message) => lines.push({ level, message, ...fields });
+  return { lines, info: record('info'), warn: record('warn'), error: record('error') };
+}
+
+export async function openStore(directory = tempDirectory(), { settings, ...options } = {}) {
+  const store = await open(directory, { host: hostAt(NOW), ...options, settings: { ...QUIET, ...settings } });
+  onTestFinished(() => store.close());
+  return store;
+}
+
+/** One store for a whole file of tests, as `shared.store`. */
+export function sharedStore(fill = async () => {}, settings = {}) {
+  const shared = {};
+  beforeAll(async () => {
+    shared.directory = makeDirectory();
+    shared.store = await open(shared.directory, { host: hostAt(NOW), settings: { ...QUIET, ...settings } });
+    await fill(shared.store);
+  });
+  afterAll(async () => {
+    await shared.store.close();
+    removeDirectory(shared.directory);
+  });
+  return shared;
+}
+
+export async function resultText(store, sql, options) {
+  return text((await store.stream(sql, options)).body);
+}
+
+/** The rows of a result as arrays. */
+export async function rowsOf(store, sql, params) {
+  return JSON.parse(await resultText(store, sql, { format: 'JSONCompact', params })).data;
+}
+
+export async function countOf(store, from = '_all') {
+  return Number((await rowsOf(store, `SELECT count() FROM ${from}`))[0][0]);
+}
+
+export const partFiles = (directory) => readdirSync(join(directory, 'parts')).sort();
+
+export const failureOf = (promise) =>
+  promise.then(
+    () => {
+      throw new Error('Expected a failure');
+    },
+    (error) => error,
+  );
