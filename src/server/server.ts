@@ -47,6 +47,8 @@ function buildApp(store: Tallyhouse, { adminToken, logger }: ServerOptions): Fas
 
   const isAdminToken = tokenChecker(adminToken);
   app.addHook('onRequest', async (request, reply) => {
+    // Clients label bodies carelessly, and Fastify would refuse a label that it cannot parse.
+    request.raw.headers['content-type'] = 'application/octet-stream';
     reply.header('x-content-type-options', 'nosniff');
     if (request.routeOptions.url === '/healthz' || request.routeOptions.url === '/') return;
     const token = /^Bearer +(\S+) *$/i.exec(request.headers.authorization ?? '')?.[1];

@@ -81,3 +81,13 @@ export const failureOf = (promise) =>
     },
     (error) => error,
   );
+
+/** What follows FROM to repeat each row 100^levels times, in little memory. */
+export const repeated = (levels) =>
+  Array.from({ length: levels }, (_, n) => `ARRAY JOIN range(100) AS r${n}`).join(' ');
+
+export const ENDLESS_QUERY = `SELECT sum(sipHash64(r0, r1, r2, r3, r4, r5)) FROM (SELECT 1) ${repeated(6)}`;
+
+/** One call that takes minutes, and never looks for a cancellation. */
+export const DEAF_QUERY =
+  "SELECT match(repeat('ab', 1000000), concat('(a|b)*a', repeat('(a|b)', 9000), 'c'))";

@@ -1,0 +1,62 @@
+import { execFile, execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished, vi } from 'vitest';
+
+const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const TOKEN = 'test-token';
+
+export function cli(args, { env = {}, input = '' } = {}) {
+  return new Promise((resolve) => {
+    const options = { env: { ...process.env, TALLYHOUSE_TOKEN: TOKEN, ...env }, maxBuffer: 2 ** 28 };
+    const child = execFile(process.execPath, [MAIN, ...args], options, (error, stdout, stderr) =>
+      resolve({ code: error?.code ?? 0, stdout, stderr }),
+    );
+    child.stdin.on('error', () => {}).end(input);
+  });
+}
+
+/** A real `tallyhouse serve` on a free port of the loopback interface. */
+export async function serve(directory, args = [], env = { TALLYHOUSE_ADMIN_TOKEN: TOKEN }) {
+  const child = spawn(process.execPath, [MAIN, 'serve', '--data', directory, '--port', '0', ...args], {
+    env: { ...process.env, TALLYHOUSE_ADMIN_TOKEN: '', ...env },
+  });
+  const exited = once(child, 'exit');
+  const server = { pid: child.pid, stdout: '', stderr: '', url: '' };
+  child.stdout.on('data', (text) => Object.assign(server, { stdout: server.stdout + text }));
+  child.stderr.on('data', (text) => Object.assign(server, { stderr: server.stderr + text }));
+  const stop = (signal) => {
+    child.kill(signal);
+    return exited;
+  };
+  onTestFinished(() => stop('SIGKILL'));
+  await Promise.race([
+    eventually(() => /token/.test(server.stdout)),
+    exited.then(() => server.url || Promise.reject(new Error(server.stderr))),
+  ]);
+  server.url = /http:\S+/.exec(server.stdout)[0];
+  return Object.assign(server, { stop, ...client(server.url) });
+}
+
+export function client(url) {
+  const send = (method, path, body, headers = {}) =>
+    fetch(url + path, {
+      method,
+      body,
+      duplex: 'half',
+      headers: { authorization: `Bearer ${TOKEN}`, ...headers },
+    });
+  const sql = async (text) => (await (await send('POST', '/v1/sql?format=JSONCompact', text)).json()).data;
+  return { send, sql };
+}
+
+export const eventually = (isTrue) => vi.waitUntil(isTrue, { timeout: 30_000, interval: 20 });
+
+/** The live engine processes that work in a data directory. */
+export function enginesIn(directory) {
+  return execFileSync('ps', ['-Aww', '-o', 'pid=,rss=,args='], { encoding: 'utf8' })
+    .split('\n')
+    .filter((line) => line.includes('engine/child.js') && line.includes(directory))
+    .map((line) => line.trim().split(/\s+/, 2).map(Number))
+    .map(([pid, kib]) => ({ pid, residentBytes: kib * 1024 }));
+}
