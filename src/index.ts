@@ -1,5 +1,4 @@
-import { join, resolve } from 'node:path';
-import { ChildEngine } from './engine/child-engine.js';
+import { resolve } from 'node:path';
 import { TallyhouseError } from './errors/tallyhouse-error.js';
 import type { RowSource } from './events/batch.js';
 import type { Host, Logger } from './host/host.js';
@@ -7,7 +6,7 @@ import { warningLogger } from './host/loggers.js';
 import { systemHost } from './host/system-host.js';
 import { Admission, type WriteOptions, type WriteResult } from './ingest/admission.js';
 import type { NamespaceChanges } from './ingest/namespace-changes.js';
-import { SCRATCH_DIRECTORY } from './parts/part-writer.js';
+import type { MarksStats } from './marks/open-marks.js';
 import { collectResult, type QueryResult } from './query/collect-result.js';
 import {
   type QueryOptions,
@@ -16,42 +15,59 @@ import {
   type StreamOptions,
 } from './query/query-runner.js';
 import { findNamespace, namespacesFrom } from './state/state.js';
+import { BACKGROUND_ENGINE, type Backends, systemBackends, type World } from './store/backends.js';
+import { type BackupOptions, type BackupResult, backUp } from './store/backup.js';
+import type { BackupSummary } from './store/backup-directory.js';
 import { infoOf, type NamespaceInfo } from './store/namespace-info.js';
+import { type RepairResult, repairParts } from './store/repair.js';
+import { restoreStore, verifyBackupFiles } from './store/restore.js';
+import { type SalvageResult, salvageStore } from './store/salvage.js';
 import { type Settings, settingsWith } from './store/settings.js';
 import { Store } from './store/store.js';
 import { totalUsage, type Usage } from './store/usage.js';
-import type { Snapshot } from './store/workshop.js';
+import { type Problem, type Verification, verifyStore } from './store/verify.js';
+import { withSnapshot } from './store/workshop.js';
 
 export { type ErrorDetails, type ErrorType, TallyhouseError } from './errors/tallyhouse-error.js';
 export type { Slot } from './events/columns.js';
 export type { RowProblem } from './events/field-error.js';
+export { type Mark, type Marks, type MarksOptions, openMarks } from './marks/open-marks.js';
 export type { Format } from './query/formats.js';
 export type { Parameters, ParameterValue } from './sql/parameters.js';
 export type {
+  BackupOptions,
+  BackupResult,
+  BackupSummary,
   Logger,
+  MarksStats,
   NamespaceChanges,
   NamespaceInfo,
+  Problem,
   QueryOptions,
   QueryResult,
+  RepairResult,
   ResultStream,
+  SalvageResult,
   Settings,
   StreamOptions,
+  Verification,
   WriteOptions,
   WriteResult,
 };
 
-/** One session flushes while the other merges. */
-const BACKGROUND_SESSIONS = 2;
-const BACKGROUND_MEMORY_BYTES_MAX = 2 * 1024 ** 3;
-
-export interface OpenOptions {
-  /** Whether a directory without a store becomes one. True by default. */
-  readonly create?: boolean;
-  readonly settings?: Partial<Settings>;
+export interface WorldOptions {
   /** By default, only failures of background work are reported, as process warnings. */
   readonly logger?: Logger;
   /** @internal Tests replace the disk, the clock and randomness. */
   readonly host?: Host;
+  /** @internal */
+  readonly backends?: Backends;
+}
+
+export interface OpenOptions extends WorldOptions {
+  /** Whether a directory without a store becomes one. True by default. */
+  readonly create?: boolean;
+  readonly settings?: Partial<Settings>;
 }
 
 /** An event: `timestamp`, `index1`, `blob1`, `double1`, `event_id`, named columns, or `{ indexes, blobs, doubles }`. */
@@ -85,47 +101,70 @@ export interface Tallyhouse {
   flush(): Promise<void>;
   /** Flushes, then merges until no part is shared between namespaces and none are of similar size. */
   compact(): Promise<void>;
+  /** Of the marks by which ids are deduplicated. */
+  marksStats(): Promise<MarksStats>;
+  /** Backs up all that was acknowledged before the call, into an empty directory or over an earlier backup. */
+  backup(directory: string, options?: BackupOptions): Promise<BackupResult>;
+  /** Reads everything, and checks the log, the state, the parts and the marks against each other. */
+  verify(): Promise<Verification>;
+  /** Checks every part, and replaces the damaged ones from a backup. */
+  repair(backupDirectory: string): Promise<RepairResult>;
   /** Resolves once the store can take a write and answer a query, and rejects if it cannot. */
   ready(): Promise<void>;
   /** Finishes the writes under way, stops everything else, and unlocks the directory. */
   close(): Promise<void>;
 }
 
+function worldOf({ host = systemHost, logger = warningLogger, backends }: WorldOptions): World {
+  return { host, logger, backends: backends ?? systemBackends(host, logger) };
+}
+
+function pathOf(directory: unknown, method: string): string {
+  if (typeof directory === 'string' && directory !== '' && !directory.includes('\0'))
+    return resolve(directory);
+  throw new TallyhouseError('invalid-argument', `${method}() takes the path of a directory.`);
+}
+
+/** Makes a new store, in an empty directory, of a backup. It checks every checksum. */
+export async function restore(
+  backupDirectory: string,
+  directory: string,
+  options: WorldOptions = {},
+): Promise<BackupSummary> {
+  return restoreStore(worldOf(options), pathOf(backupDirectory, 'restore'), pathOf(directory, 'restore'));
+}
+
+/** Checks every checksum of a backup, without restoring it. */
+export async function verifyBackup(directory: string, options: WorldOptions = {}): Promise<Verification> {
+  return verifyBackupFiles(worldOf(options).host.disk, pathOf(directory, 'verifyBackup'));
+}
+
+/** Makes a damaged store, which must be closed, whole again by giving up what cannot be read. */
+export async function salvage(directory: string, options: WorldOptions = {}): Promise<SalvageResult> {
+  return salvageStore(worldOf(options), pathOf(directory, 'salvage'));
+}
+
 /** Opens the store in a directory, which no other process may have open, and recovers it. */
 export async function open(directory: string, options: OpenOptions = {}): Promise<Tallyhouse> {
-  if (typeof directory !== 'string' || directory === '') {
-    throw new TallyhouseError('invalid-argument', 'open() takes the path of a data directory.');
-  }
-  const { host = systemHost, logger = warningLogger, create: mayCreate = true } = options;
+  const root = pathOf(directory, 'open');
+  const world = worldOf(options);
   const settings = settingsWith(options.settings);
-  const root = resolve(directory);
-  const engineWith = (sessions: number, memoryBytesMax: number): ChildEngine =>
-    new ChildEngine({
-      workingDirectory: root,
-      scratchDirectory: join(root, SCRATCH_DIRECTORY),
-      sessions,
-      memoryBytesMax,
-      host,
-      logger,
-    });
-  const background = engineWith(BACKGROUND_SESSIONS, BACKGROUND_MEMORY_BYTES_MAX);
-  const foreground = engineWith(settings.queriesAtOnce, settings.queryMemoryBytesMax);
-  const store = await Store.open({ root, mayCreate, settings, host, logger, engine: background });
-  const admission = new Admission(store, host.clock, settings);
-  const queries = new QueryRunner(store, foreground, host, root, settings);
+  const { queriesAtOnce: sessions, queryMemoryBytesMax: memoryBytesMax } = settings;
+  const background = world.backends.engine(root, BACKGROUND_ENGINE);
+  const foreground = world.backends.engine(root, { sessions, memoryBytesMax });
+  const store = await Store.open({
+    ...world,
+    root,
+    mayCreate: options.create ?? true,
+    settings,
+    engine: background,
+  });
+  const admission = new Admission(store);
+  const queries = new QueryRunner(store, foreground);
   let closing: Promise<void> | undefined;
 
-  async function read<T>(view: (snapshot: Snapshot) => T): Promise<T> {
-    const snapshot = store.pin();
-    try {
-      return view(snapshot);
-    } finally {
-      snapshot.release();
-    }
-  }
-
   const namespace = (name: string): Promise<NamespaceInfo | undefined> =>
-    read((snapshot) => {
+    withSnapshot(store, (snapshot) => {
       const found = findNamespace(snapshot.state, name);
       return found && infoOf(snapshot, found);
     });
@@ -151,11 +190,21 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     },
     namespace,
     namespaces: () =>
-      read((snapshot) => [...namespacesFrom(snapshot.state)].map((found) => infoOf(snapshot, found))),
+      withSnapshot(store, (snapshot) =>
+        [...namespacesFrom(snapshot.state)].map((found) => infoOf(snapshot, found)),
+      ),
     stats: () =>
-      read((snapshot) => ({ namespaces: snapshot.state.namespaces.size, ...totalUsage(snapshot) })),
+      withSnapshot(store, (snapshot) => ({
+        namespaces: snapshot.state.namespaces.size,
+        ...totalUsage(snapshot),
+      })),
     flush: () => store.flush(),
     compact: () => store.compact(),
+    marksStats: () => store.workshop.marks.stats(),
+    backup: (to, backupOptions) =>
+      store.inTurn('admin', (workshop) => backUp(workshop, pathOf(to, 'backup'), backupOptions ?? {})),
+    verify: () => store.inTurn('admin', (workshop) => verifyStore(workshop, () => store.loadCheckpoint())),
+    repair: (from) => store.inTurn('merge', (workshop) => repairParts(workshop, pathOf(from, 'repair'))),
     async ready(): Promise<void> {
       store.requireWritable();
       await foreground.start();

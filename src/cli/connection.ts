@@ -1,25 +1,30 @@
 import { type Command, Option } from 'commander';
 import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
-import { type OpenOptions, open, type ResultStream, type Stats, type Tallyhouse } from '../index.js';
+import { type Logger, type OpenOptions, open, type ResultStream, type Tallyhouse } from '../index.js';
 import type { ImportTarget } from '../transfer/import-file.js';
 import { RemoteStore } from './remote-store.js';
 
 /** What commands need of a store, whether it is in this process or behind a URL. */
-export interface Connection extends ImportTarget {
+export interface Connection
+  extends ImportTarget,
+    Pick<Tallyhouse, 'stats' | 'flush' | 'compact' | 'backup' | 'verify' | 'repair' | 'close'> {
   stream(
     sql: string,
     options: { format: string; params: Record<string, string> },
   ): Promise<Pick<ResultStream, 'format' | 'body'>>;
-  stats(): Promise<Stats>;
-  flush(): Promise<void>;
-  compact(): Promise<void>;
-  close(): Promise<void>;
 }
 
 export interface PlaceOptions {
   readonly data?: string;
   readonly url?: string;
 }
+
+/** A command says what recovery had to cut, and what failed behind its back. */
+const TERMINAL_LOGGER: Logger = {
+  info() {},
+  warn: (_fields, message) => console.error(`warning: ${message}.`),
+  error: (_fields, message) => console.error(`warning: ${message}.`),
+};
 
 export function withPlaceOptions(command: Command): Command {
   return command
@@ -44,7 +49,8 @@ export async function withConnection<T>(
 ): Promise<T> {
   let connection: Connection;
   if (url !== undefined) connection = new RemoteStore(url, process.env.TALLYHOUSE_TOKEN);
-  else if (data !== undefined) connection = await openDirectory(data, { create: mayCreate });
+  else if (data !== undefined)
+    connection = await openDirectory(data, { create: mayCreate, logger: TERMINAL_LOGGER });
   else throw new TallyhouseError('invalid-argument', 'Say where the store is, with --data DIR or --url URL.');
   try {
     return await work(connection);

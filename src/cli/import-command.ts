@@ -63,7 +63,7 @@ async function importWithProgress(file: string, flags: ImportFlags): Promise<Imp
   }
 }
 
-function report({ accepted, namespaces, columns }: ImportResult, elapsedMs: number): string {
+function report({ accepted, duplicates, namespaces, columns }: ImportResult, elapsedMs: number): string {
   if (columns.length === 0) return 'The file has no rows.\n';
   const mapping = drawTable(
     ['column', 'slot', 'note'].map((name) => ({ name, isNumeric: false })),
@@ -78,5 +78,8 @@ function report({ accepted, namespaces, columns }: ImportResult, elapsedMs: numb
     ? ''
     : 'No column holds dates, so the rows have the time of this import. See --timestamp.\n';
   const place = namespaces.length === 1 ? namespaces[0] : count(namespaces.length, 'namespace');
-  return `${mapping}${timeNote}Imported ${count(accepted, 'row')} into ${place} in ${(elapsedMs / 1000).toFixed(1)} s.\n`;
+  const done = `Imported ${count(accepted, 'row')} into ${place} in ${(elapsedMs / 1000).toFixed(1)} s.\n`;
+  const left =
+    duplicates === 0 ? '' : `Left out ${count(duplicates, 'row')} whose event_id was stored already.\n`;
+  return mapping + timeNote + done + left;
 }

@@ -3,19 +3,28 @@ import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { adminCommands } from './admin-commands.js';
+import { backupCommands } from './backup-commands.js';
+import { damageCommands } from './damage-commands.js';
 import { importCommand } from './import-command.js';
 import { queryCommand } from './query-command.js';
 import { serveCommand } from './serve-command.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');
 const program = new Command('tallyhouse').description(description).version(version);
-for (const command of [serveCommand(), importCommand(), queryCommand(), ...adminCommands()])
+for (const command of [
+  serveCommand(),
+  importCommand(),
+  queryCommand(),
+  ...adminCommands(),
+  ...backupCommands(),
+  ...damageCommands(),
+])
   program.addCommand(command);
 
 function describeFailure(error: unknown): string {
   if (error instanceof TallyhouseError) {
     // Whoever can open the directory may know why the store failed.
-    const isOurs = ['internal', 'unavailable'].includes(error.type) && error.cause !== undefined;
+    const isOurs = ['internal', 'unavailable', 'damaged'].includes(error.type) && error.cause !== undefined;
     return isOurs ? `${error.message}\n${messageOf(error.cause)}` : error.message;
   }
   return codeOf(error) === undefined && error instanceof Error ? String(error.stack) : messageOf(error);

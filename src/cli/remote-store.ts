@@ -1,10 +1,22 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
+import { resolve as resolvePath } from 'node:path';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { checkedToken } from '../access/admin-token.js';
 import { hasType, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
-import type { Format, NamespaceChanges, NamespaceInfo, ResultStream, Stats, WriteResult } from '../index.js';
+import type {
+  BackupOptions,
+  BackupResult,
+  Format,
+  NamespaceChanges,
+  NamespaceInfo,
+  RepairResult,
+  ResultStream,
+  Stats,
+  Verification,
+  WriteResult,
+} from '../index.js';
 
 /** A server's routes as the library's methods. It does not use fetch, which gives up on a long compaction. */
 export class RemoteStore {
@@ -59,6 +71,18 @@ export class RemoteStore {
 
   async compact(): Promise<void> {
     await this.#json('POST', '/v1/admin/compact');
+  }
+
+  backup(to: string, options: BackupOptions): Promise<BackupResult> {
+    return this.#json('POST', '/v1/admin/backup', JSON.stringify({ to: resolvePath(to), ...options }));
+  }
+
+  verify(): Promise<Verification> {
+    return this.#json('POST', '/v1/admin/verify');
+  }
+
+  repair(from: string): Promise<RepairResult> {
+    return this.#json('POST', '/v1/admin/repair', JSON.stringify({ from: resolvePath(from) }));
   }
 
   async close(): Promise<void> {}

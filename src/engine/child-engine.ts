@@ -1,3 +1,4 @@
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { closedError, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Host, Logger } from '../host/host.js';
@@ -61,7 +62,6 @@ export class ChildEngine implements Engine {
     this.#sessions = new Gate(options.sessions);
   }
 
-  /** Starts the child ahead of its first statement. */
   async start(): Promise<void> {
     await this.#process();
   }
@@ -152,13 +152,17 @@ export class ChildEngine implements Engine {
       max_bytes_before_external_sort: spillBytes,
       max_bytes_before_external_group_by: Math.floor(memoryBytesMax / 2),
     };
-    const directory = join(scratchDirectory, `engine-${this.#uniqueName()}`);
     const residentBytesMax = BASE_RESIDENT_BYTES + 2 * memoryBytesMax;
+    const startIn = (parent: string): Promise<EngineProcess> => {
+      const directory = join(parent, `tallyhouse-engine-${this.#uniqueName()}`);
+      return EngineProcess.start({ directory, sessions, settings, residentBytesMax }, workingDirectory);
+    };
     try {
-      const child = await EngineProcess.start(
-        { directory, sessions, settings, residentBytesMax },
-        workingDirectory,
-      );
+      // A child writes a few bytes as it starts, and a full disk must not stop queries.
+      const child = await startIn(scratchDirectory).catch(async (error: unknown) => {
+        if ((await this.#options.host.disk.space(scratchDirectory)).freeBytes > MIB) throw error;
+        return startIn(tmpdir());
+      });
       void child.ended.then(() => {
         if (!this.#isClosed)
           logger.warn({ enginePid: child.pid }, 'An engine process ended; another will start');

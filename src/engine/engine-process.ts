@@ -23,7 +23,7 @@ export class EngineProcess {
   #stderr = '';
 
   static async start(options: ChildOptions, workingDirectory: string): Promise<EngineProcess> {
-    await mkdir(options.directory, { recursive: true });
+    await mkdir(options.directory, { recursive: true, mode: 0o700 });
     const pipes = await makePipes(options.directory, options.sessions);
     const started = new EngineProcess(options, workingDirectory, pipes);
     const timer = setTimeout(() => started.kill('crash'), START_MS_MAX);

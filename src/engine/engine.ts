@@ -7,6 +7,8 @@ export interface RunOptions {
 
 /** Runs SQL that this program wrote, over files. It holds no state. */
 export interface Engine {
+  /** Gets ready ahead of the first statement. */
+  start(): Promise<void>;
   /** Runs a SELECT and hands its result to `output`. */
   select(sql: string, format: string, output: Output, options?: RunOptions): Promise<void>;
   /** Runs a statement that writes files. It is never retried, since it may have left some. */

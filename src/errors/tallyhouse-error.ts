@@ -59,3 +59,7 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
+
+export function isDiskFull(error: unknown): boolean {
+  return hasType(error, 'disk-full') || codeOf(error) === 'ENOSPC' || codeOf(error) === 'EDQUOT';
+}

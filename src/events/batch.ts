@@ -30,15 +30,21 @@ export interface BatchOptions {
 
 export interface NamespaceRows {
   readonly namespace: string;
-  /** The names that the rows were read by, with any that they added. */
+  /** What the rows were read by. */
+  readonly schema: Schema;
+  /** Its names, with any that the rows added. */
   readonly columns: ColumnNames;
   readonly blocks: readonly RowBlock[];
+  /** No two of the rows have the same. */
+  readonly eventIds: ReadonlySet<string>;
 }
 
 /** The checked and encoded rows of one request. */
 export interface Batch {
   readonly namespaces: readonly NamespaceRows[];
   readonly rows: number;
+  /** Rows left out because an earlier one had their `event_id`. */
+  readonly duplicates: number;
   readonly skipped: number;
   /** The first of the skipped rows. */
   readonly problems: readonly RowProblem[];
@@ -80,7 +86,9 @@ function tooLarge(limit: string): TallyhouseError {
 }
 
 interface NamespaceDraft {
+  readonly schema: Schema;
   readonly reader: RowReader;
+  readonly eventIds: Set<string>;
   readonly days: Map<number, RowBlockBuilder>;
 }
 
@@ -90,6 +98,7 @@ class BatchBuilder {
   readonly #row = new Row();
   readonly #problems: RowProblem[] = [];
   #rows = 0;
+  #duplicates = 0;
   #skipped = 0;
   #bytes = 0;
   #partitions = 0;
@@ -100,8 +109,12 @@ class BatchBuilder {
 
   add(value: unknown): void {
     const source = asRowObject(value);
-    const { reader, days } = this.#draftFor(source);
+    const { reader, days, eventIds } = this.#draftFor(source);
     reader.read(source, this.#row);
+    if (this.#row.eventId !== '' && eventIds.size === eventIds.add(this.#row.eventId).size) {
+      this.#duplicates++;
+      return;
+    }
     const day = dayOf(this.#row.timestamp);
     let block = days.get(day);
     if (block === undefined) {
@@ -129,12 +142,20 @@ class BatchBuilder {
   finish(): Batch {
     const namespaces = [...this.#drafts]
       .filter(([, draft]) => draft.days.size > 0)
-      .map(([namespace, { reader, days }]) => ({
+      .map(([namespace, { schema, reader, days, eventIds }]) => ({
         namespace,
+        schema,
+        eventIds,
         columns: reader.columns,
         blocks: [...days.values()].map((block) => block.finish()),
       }));
-    return { namespaces, rows: this.#rows, skipped: this.#skipped, problems: this.#problems };
+    return {
+      namespaces,
+      rows: this.#rows,
+      duplicates: this.#duplicates,
+      skipped: this.#skipped,
+      problems: this.#problems,
+    };
   }
 
   #draftFor(source: JsonObject): NamespaceDraft {
@@ -144,8 +165,9 @@ class BatchBuilder {
     if (known !== undefined) return known;
     if (named === undefined || named === null) throw new FieldError('namespace', 'every row needs one here.');
     const namespace = checkedNamespace('namespace', named);
-    const reader = new RowReader(namespace, schemaOf(namespace), namesNewKeys, nowMs);
-    const draft = { reader, days: new Map<number, RowBlockBuilder>() };
+    const schema = schemaOf(namespace);
+    const reader = new RowReader(namespace, schema, namesNewKeys, nowMs);
+    const draft = { schema, reader, eventIds: new Set<string>(), days: new Map<number, RowBlockBuilder>() };
     this.#drafts.set(namespace, draft);
     return draft;
   }

@@ -13,10 +13,17 @@ export async function replaceDurably(disk: Disk, path: string, data: Uint8Array)
 
 /** Creates a directory, and any parents, so that it is still there after a power cut. */
 export async function makeDirectoryDurably(disk: Disk, path: string): Promise<void> {
-  const topmost = await disk.makeDirectory(path);
-  if (topmost === undefined) return;
-  for (let created = path; created.length >= topmost.length; created = dirname(created)) {
-    await disk.syncDirectory(dirname(created));
+  // Its own name is synced even if it was there, since a killed process may have made it.
+  const topmost = (await disk.makeDirectory(path)) ?? path;
+  for (
+    let created = path;
+    created.length >= topmost.length && created !== dirname(created);
+    created = dirname(created)
+  ) {
+    // A parent that may not be read was not written by us either.
+    await disk.syncDirectory(dirname(created)).catch((error: unknown) => {
+      if (codeOf(error) !== 'EACCES') throw error;
+    });
   }
 }
 

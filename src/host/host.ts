@@ -27,17 +27,28 @@ export interface Disk {
   write(path: string, data: Uint8Array): Promise<void>;
   read(path: string): Promise<Buffer>;
   readChunks(path: string): AsyncIterable<Buffer>;
+  /** Undefined if there is no such file. */
+  sizeOf(path: string): Promise<number | undefined>;
+  /** Of the filesystem that holds the path. */
+  space(path: string): Promise<Space>;
   /** The names in a directory. */
   list(path: string): Promise<string[]>;
   /** Creates a directory and its parents. The result is the topmost one that it created, if any. */
   makeDirectory(path: string): Promise<string | undefined>;
   rename(from: string, to: string): Promise<void>;
+  /** Gives a file a second name. */
+  link(from: string, to: string): Promise<void>;
   /** Removes a file or a whole directory, if it is there. */
   remove(path: string): Promise<void>;
   syncFile(path: string): Promise<void>;
   syncDirectory(path: string): Promise<void>;
   /** Takes a lock that the system drops when this process dies. Undefined if another holds it. */
   tryLock(path: string): Promise<Lock | undefined>;
+}
+
+export interface Space {
+  readonly freeBytes: number;
+  readonly totalBytes: number;
 }
 
 export interface WritableFile {

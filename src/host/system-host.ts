@@ -1,8 +1,21 @@
 import { randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { type FileHandle, mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import {
+  type FileHandle,
+  link,
+  mkdir,
+  open,
+  readdir,
+  readFile,
+  rename,
+  rm,
+  stat,
+  statfs,
+  writeFile,
+} from 'node:fs/promises';
 import { tryLock } from 'fs-native-extensions';
-import type { Disk, Host, Lock, WritableFile } from './host.js';
+import { codeOf } from '../errors/tallyhouse-error.js';
+import type { Disk, Host, Lock, Space, WritableFile } from './host.js';
 
 const OWNER_ONLY = 0o600;
 
@@ -46,14 +59,38 @@ async function tryLockFile(path: string): Promise<Lock | undefined> {
   return locked ? { release: () => handle.close() } : undefined;
 }
 
+async function sizeOf(path: string): Promise<number | undefined> {
+  try {
+    return (await stat(path)).size;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+async function space(path: string): Promise<Space> {
+  const { bavail, blocks, bsize } = await statfs(path);
+  // Some filesystems have no size, and say 0.
+  if (blocks === 0) return { freeBytes: Number.MAX_SAFE_INTEGER, totalBytes: Number.MAX_SAFE_INTEGER };
+  return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
+}
+
+// The stream is made at the first read, or its error could come before anyone listens.
+async function* readChunks(path: string): AsyncGenerator<Buffer> {
+  yield* createReadStream(path, { highWaterMark: 256 * 1024 });
+}
+
 const disk: Disk = {
   open: openForWriting,
   write: (path, data) => writeFile(path, data, { mode: OWNER_ONLY }),
   read: (path) => readFile(path),
-  readChunks: (path) => createReadStream(path, { highWaterMark: 256 * 1024 }),
+  readChunks,
+  sizeOf,
+  space,
   list: (path) => readdir(path),
   makeDirectory: (path) => mkdir(path, { recursive: true }),
   rename,
+  link,
   remove: (path) => rm(path, { recursive: true, force: true, maxRetries: 3 }),
   syncFile: sync,
   syncDirectory: sync,

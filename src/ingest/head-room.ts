@@ -1,57 +1,79 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
-import type { Clock } from '../host/host.js';
 import type { Store } from '../store/store.js';
 
 /** The requests that wait for room are held in memory, so they are bounded too. */
 const WAITING_BYTES_MAX = 256 * 1024 * 1024;
 const WAITING_WRITES_MAX = 10_000;
 
+function overloaded(): TallyhouseError {
+  return new TallyhouseError(
+    'overloaded',
+    'Rows are arriving faster than they can be flushed. Nothing was stored; try again.',
+  );
+}
+
 /** Back-pressure: a write waits a little for a flush while the head is full, and is then refused. */
 export class HeadRoom {
   readonly #store: Store;
-  readonly #clock: Clock;
-  readonly #waitMsMax: number;
+  /** In order of arrival. */
+  readonly #waiting = new Set<() => void>();
   #waitingBytes = 0;
-  #waitingWrites = 0;
+  /** Of the writes that were let in and are not done, which the head does not count from the start. */
+  #enteredBytes = 0;
 
-  constructor(store: Store, clock: Clock, waitMsMax: number) {
+  constructor(store: Store) {
     this.#store = store;
-    this.#clock = clock;
-    this.#waitMsMax = waitMsMax;
+    store.onFlush(() => this.#letIn());
   }
 
-  /** Calls `admit` in the very tick in which it finds room, so that no other write can take that room. */
   async whenFree<T>(bytes: number, admit: () => Promise<T>): Promise<T> {
-    const deadline = this.#clock.now() + this.#waitMsMax;
-    while (this.#store.isHeadFull) {
-      this.#store.requireWritable();
-      const waitMs = Math.min(deadline - this.#clock.now(), this.#waitMsMax);
-      if (
-        waitMs <= 0 ||
-        this.#waitingBytes > WAITING_BYTES_MAX ||
-        this.#waitingWrites >= WAITING_WRITES_MAX
-      ) {
-        const message = 'Rows are arriving faster than they can be flushed. Nothing was stored; try again.';
-        throw new TallyhouseError('overloaded', message);
-      }
-      this.#waitingBytes += bytes;
-      this.#waitingWrites++;
-      await this.#nextFlush(waitMs);
-      this.#waitingBytes -= bytes;
-      this.#waitingWrites--;
+    if (this.#waiting.size > 0 || this.#isFull) await this.#wait(bytes);
+    else this.#enteredBytes += bytes;
+    try {
+      return await admit();
+    } finally {
+      this.#enteredBytes -= bytes;
+      this.#letIn();
     }
-    return admit();
   }
 
-  #nextFlush(waitMs: number): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        stopListening();
+  get #isFull(): boolean {
+    const { settings, signal } = this.#store.workshop;
+    return !signal.aborted && this.#store.headBytes + this.#enteredBytes >= settings.headBytesMax;
+  }
+
+  #letIn(): void {
+    for (const enter of this.#waiting) {
+      if (this.#isFull) return;
+      enter();
+    }
+  }
+
+  #wait(bytes: number): Promise<void> {
+    const { host, settings } = this.#store.workshop;
+    this.#store.requireWritable();
+    if (this.#waitingBytes > WAITING_BYTES_MAX || this.#waiting.size >= WAITING_WRITES_MAX)
+      throw overloaded();
+    return new Promise((resolve, reject) => {
+      const leave = (): void => {
         cancelTimer();
+        this.#waiting.delete(enter);
+        this.#waitingBytes -= bytes;
+      };
+      const enter = (): void => {
+        leave();
+        this.#enteredBytes += bytes;
         resolve();
       };
-      const stopListening = this.#store.onFlush(wake);
-      const cancelTimer = this.#clock.after(waitMs, wake);
+      const cancelTimer = host.clock.after(settings.writeWaitMsMax, () => {
+        leave();
+        // A head that a full disk keeps from being flushed is no overload.
+        this.#store.workshop.room
+          .requireFree(2 * this.#store.headBytes)
+          .then(() => reject(overloaded()), reject);
+      });
+      this.#waiting.add(enter);
+      this.#waitingBytes += bytes;
     });
   }
 }

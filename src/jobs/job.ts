@@ -5,6 +5,9 @@ import { Gate } from './gate.js';
 const RETRY_MS_MIN = 500;
 const RETRY_MS_MAX = 60_000;
 
+/** It may ask for its next run, by returning a delay. */
+export type Work = () => Promise<unknown>;
+
 /**
  * The one owner of a kind of background work: its timer, its retries and its end. Runs never overlap,
  * whether a timer or a caller starts them.
@@ -13,22 +16,18 @@ export class Job {
   readonly #name: string;
   readonly #clock: Clock;
   readonly #logger: Logger;
-  readonly #work: () => Promise<void>;
+  readonly #work: Work;
   readonly #turn = new Gate(1);
   #timer: { readonly dueAt: number; readonly cancel: () => void } | undefined;
   #isQueued = false;
   #isClosed = false;
   #retryMs = 0;
 
-  constructor(name: string, clock: Clock, logger: Logger, work: () => Promise<void>) {
+  constructor(name: string, clock: Clock, logger: Logger, work: Work) {
     this.#name = name;
     this.#clock = clock;
     this.#logger = logger;
     this.#work = work;
-  }
-
-  get isClosed(): boolean {
-    return this.#isClosed;
   }
 
   /** Asks for a run that starts within `delayMs`, or after the pause that follows a failure. */
@@ -41,11 +40,16 @@ export class Job {
     this.#timer = { dueAt, cancel: this.#clock.after(waitMs, () => void this.#runInBackground()) };
   }
 
-  /** Runs `work` in this job's turn, and hands its failure to the caller. */
-  run(work: () => Promise<void> = this.#work): Promise<void> {
+  /** Runs the job now, and hands its failure to the caller. */
+  run(): Promise<void> {
+    return this.inTurn(() => this.#workOnce());
+  }
+
+  /** Runs other work in this job's turn. */
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.#turn.run(async () => {
       if (this.#isClosed) throw closedError();
-      await work();
+      return work();
     });
   }
 
@@ -56,15 +60,20 @@ export class Job {
     await this.#turn.run(async () => {});
   }
 
+  async #workOnce(): Promise<void> {
+    const delayMs = await this.#work();
+    this.#retryMs = 0;
+    if (typeof delayMs === 'number') this.schedule(delayMs);
+  }
+
   async #runInBackground(): Promise<void> {
     this.#timer = undefined;
     this.#isQueued = true;
     try {
-      await this.run(() => {
+      await this.inTurn(() => {
         this.#isQueued = false;
-        return this.#work();
+        return this.#workOnce();
       });
-      this.#retryMs = 0;
     } catch (error) {
       if (this.#isClosed) return;
       this.#retryMs = Math.min(Math.max(this.#retryMs * 2, RETRY_MS_MIN), RETRY_MS_MAX);

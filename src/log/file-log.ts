@@ -1,8 +1,18 @@
+import { isDiskFull } from '../errors/tallyhouse-error.js';
+import { readIfPresent } from '../host/durable-files.js';
 import type { Host, WritableFile } from '../host/host.js';
 import { Gate } from '../jobs/gate.js';
 import type { Log } from './log.js';
-import { type LogEnd, type LogPlace, segmentPath } from './log-reader.js';
-import { encodeGroup, encodeHeader, MARKER_BYTES, SEGMENT_HEADER_BYTES, SEGMENT_VERSION } from './segment.js';
+import { type LastSegment, type LogEnd, type LogPlace, logDamage, segmentPath } from './log-reader.js';
+import {
+  decodeHeader,
+  encodeGroup,
+  encodeHeader,
+  MARKER_BYTES,
+  readSegment,
+  SEGMENT_HEADER_BYTES,
+  SEGMENT_VERSION,
+} from './segment.js';
 
 export interface FileLogOptions extends LogPlace {
   /** A file that has reached this size takes no further group. */
@@ -14,6 +24,19 @@ interface OpenSegment {
   readonly firstIndex: number;
   readonly marker: Buffer;
   bytes: number;
+}
+
+/**
+ * What was just read may be in the page cache alone. If its sync had failed, the system also takes it for
+ * written, so only writing it again makes the next sync cover it.
+ */
+async function settleEnd(
+  file: WritableFile,
+  { soundBytes, tornBytes, unvouched }: LastSegment,
+): Promise<void> {
+  if (tornBytes > 0) await file.truncate(soundBytes);
+  await file.write([unvouched], soundBytes - unvouched.length);
+  await file.sync();
 }
 
 /** The log as files in one directory. Only the last file grows, and every file before it is synced whole. */
@@ -45,12 +68,14 @@ export class FileLog implements Log {
       log.#active = { file, firstIndex, marker: end.last.marker, bytes: end.last.soundBytes };
     }
     try {
-      // A killed process may have left entries that were read just now but are only in the page cache.
-      if (end.last !== undefined && end.last.tornBytes > 0)
-        await log.#active?.file.truncate(end.last.soundBytes);
-      await log.#active?.file.sync();
+      if (end.last !== undefined && log.#active !== undefined) await settleEnd(log.#active.file, end.last);
       await disk.syncDirectory(options.directory);
     } catch (error) {
+      // Where even writing in place needs room, a full disk must still let the store be read.
+      if (isDiskFull(error)) {
+        log.#failure = error as Error;
+        return log;
+      }
       await log.#active?.file.close();
       throw error;
     }
@@ -74,6 +99,20 @@ export class FileLog implements Log {
       this.#nextIndex += entries.length;
       this.#needsSeal = true;
     });
+  }
+
+  async *read(firstIndex: number, lastIndex: number): AsyncGenerator<readonly [number, Buffer]> {
+    for (let index = firstIndex; index <= lastIndex; ) {
+      const start = this.#segments.findLast((first) => first <= index);
+      if (start === undefined) throw logDamage(`entry ${index} is missing`);
+      const path = segmentPath(this.#options.directory, start);
+      const file = await readIfPresent(this.#host.disk, path);
+      const header = file && decodeHeader(file);
+      const entries = file && header ? readSegment(file, header).entries : [];
+      if (start + entries.length <= index)
+        throw logDamage(`${path} is missing, or fails its checksum in entry ${index}`);
+      for (const entry of entries.slice(index - start, lastIndex + 1 - start)) yield [index++, entry];
+    }
   }
 
   async trim(index: number): Promise<void> {

@@ -8,15 +8,21 @@ export interface LogPlace {
   readonly storeId: string;
 }
 
+export interface LastSegment {
+  readonly marker: Buffer;
+  readonly soundBytes: number;
+  readonly tornBytes: number;
+  /** The last of the sound bytes, which no later sync vouches for. */
+  readonly unvouched: Buffer;
+}
+
 /** How the log ends. */
 export interface LogEnd {
   /** The first index of each file that has a header, in order. */
   readonly segments: readonly number[];
   readonly nextIndex: number;
   /** The last file that has a header. */
-  readonly last:
-    | { readonly marker: Buffer; readonly soundBytes: number; readonly tornBytes: number }
-    | undefined;
+  readonly last: LastSegment | undefined;
   /** A file after it whose creation a crash cut short. */
   readonly unfinished: number | undefined;
 }
@@ -25,8 +31,18 @@ export function segmentPath(directory: string, firstIndex: number): string {
   return join(directory, `${String(firstIndex).padStart(16, '0')}.log`);
 }
 
-function damage(path: string, what: string): TallyhouseError {
-  return new TallyhouseError('damaged', `The log is damaged: ${path} ${what}. Nothing was changed.`);
+export function logDamage(what: string): TallyhouseError {
+  return new TallyhouseError('damaged', `The log is damaged: ${what}.`);
+}
+
+const damage = (path: string, what: string): TallyhouseError => logDamage(`${path} ${what}`);
+
+/** The first index of each file, in order. */
+export async function listSegments(disk: Disk, directory: string): Promise<number[]> {
+  return (await disk.list(directory))
+    .filter((name) => /^\d{16}\.log$/.test(name))
+    .map((name) => Number.parseInt(name, 10))
+    .sort((a, b) => a - b);
 }
 
 /** Hands every entry from `fromIndex` on to `onEntry`, in order. It changes nothing on disk. */
@@ -36,10 +52,7 @@ export async function readLog(
   fromIndex: number,
   onEntry: (index: number, entry: Buffer) => void,
 ): Promise<LogEnd> {
-  const segments = (await disk.list(place.directory))
-    .filter((name) => /^\d{16}\.log$/.test(name))
-    .map((name) => Number.parseInt(name, 10))
-    .sort((a, b) => a - b);
+  const segments = await listSegments(disk, place.directory);
   // Earlier files are left over from a trim, and a crash may have kept any of them.
   const needed = segments.slice(Math.max(0, segments.filter((first) => first <= fromIndex).length - 1));
   let nextIndex = Math.min(needed[0] ?? fromIndex, fromIndex);
@@ -62,7 +75,7 @@ export async function readLog(
     if (header.storeId !== place.storeId) throw damage(path, 'belongs to another store');
     if (header.firstIndex !== firstIndex) throw damage(path, 'was renamed');
 
-    const { entries, soundBytes, isDamaged } = readSegment(file, header);
+    const { entries, soundBytes, lastGroupOffset, isDamaged } = readSegment(file, header);
     if (isDamaged || (!isLast && soundBytes < file.length)) {
       throw damage(path, `fails its checksum at byte ${soundBytes}, in entry ${firstIndex + entries.length}`);
     }
@@ -70,7 +83,8 @@ export async function readLog(
       if (nextIndex >= fromIndex) onEntry(nextIndex, entry);
       nextIndex++;
     }
-    last = { marker: header.marker, soundBytes, tornBytes: file.length - soundBytes };
+    const unvouched = file.subarray(lastGroupOffset, soundBytes);
+    last = { marker: header.marker, soundBytes, tornBytes: file.length - soundBytes, unvouched };
   }
   return { segments, nextIndex, last, unfinished: undefined };
 }

@@ -7,6 +7,8 @@ export interface Log {
   append(firstIndex: number, entries: readonly Buffer[]): Promise<void>;
   /** Set once the log can no longer tell what is durable. It then refuses all changes. */
   readonly failure: Error | undefined;
+  /** Entries that are durable, and that no trim will reach meanwhile. Appends go on. */
+  read(firstIndex: number, lastIndex: number): AsyncIterable<readonly [index: number, entry: Buffer]>;
   /** Allows the entries up to and including `index` to go. */
   trim(index: number): Promise<void>;
   close(): Promise<void>;

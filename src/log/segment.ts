@@ -100,6 +100,8 @@ export interface SegmentContents {
   readonly entries: readonly Buffer[];
   /** Where the last of them ends. */
   readonly soundBytes: number;
+  /** Where the group starts that the last of those bytes belong to; 0 if there is no frame. */
+  readonly lastGroupOffset: number;
   /** Whether the bytes after that were once durable. */
   readonly isDamaged: boolean;
 }
@@ -108,6 +110,7 @@ export function readSegment(file: Buffer, header: SegmentHeader): SegmentContent
   const entries: Buffer[] = [];
   let pieces: Buffer[] = [];
   let soundBytes = SEGMENT_HEADER_BYTES;
+  let [lastGroupOffset, lastGroupIndex] = [0, 0];
   let frame = frameAt(file, soundBytes, header.marker);
   while (frame !== undefined && frame.index === header.firstIndex + entries.length) {
     const isEmptyGroup = frame.flags === 0 && frame.payload.length === 0;
@@ -119,16 +122,69 @@ export function readSegment(file: Buffer, header: SegmentHeader): SegmentContent
       entries.push(pieces.length === 1 ? frame.payload : Buffer.concat(pieces));
       pieces = [];
     }
-    if (pieces.length === 0) soundBytes = frame.end;
+    if (pieces.length === 0) {
+      if (frame.groupIndex !== lastGroupIndex)
+        [lastGroupOffset, lastGroupIndex] = [soundBytes, frame.groupIndex];
+      soundBytes = frame.end;
+    }
     frame = frameAt(file, frame.end, header.marker);
   }
   const firstLost = header.firstIndex + entries.length;
-  return { entries, soundBytes, isDamaged: hasLaterGroup(file, soundBytes, header.marker, firstLost) };
+  return {
+    entries,
+    soundBytes,
+    lastGroupOffset,
+    isDamaged: hasLaterGroup(file, soundBytes, header.marker, firstLost),
+  };
+}
+
+/** Every good frame from an offset on, whatever lies between them. */
+function* framesFrom(file: Buffer, from: number, marker: Buffer): Generator<Frame> {
+  for (let offset = file.indexOf(marker, from); offset >= 0; ) {
+    const frame = frameAt(file, offset, marker);
+    if (frame !== undefined) yield frame;
+    offset = file.indexOf(marker, frame?.end ?? offset + 1);
+  }
 }
 
 function hasLaterGroup(file: Buffer, from: number, marker: Buffer, index: number): boolean {
-  for (let offset = file.indexOf(marker, from); offset >= 0; offset = file.indexOf(marker, offset + 1)) {
-    if ((frameAt(file, offset, marker)?.groupIndex ?? 0) > index) return true;
-  }
+  for (const frame of framesFrom(file, from, marker)) if (frame.groupIndex > index) return true;
   return false;
+}
+
+/** Each entry that is whole in a file that may not be, by index, and the last index that any frame tells of. */
+export function scavengeSegment(file: Buffer): { entries: Map<number, Buffer>; lastIndex: number } {
+  const entries = new Map<number, Buffer>();
+  let lastIndex = 0;
+  // The marker stands in the header and at the start of the first frame, and either may be spoilt.
+  for (const at of [36, SEGMENT_HEADER_BYTES].filter((offset) => offset + MARKER_BYTES <= file.length)) {
+    let run: Frame[] = [];
+    for (const frame of framesFrom(file, SEGMENT_HEADER_BYTES, file.subarray(at, at + MARKER_BYTES))) {
+      lastIndex = Math.max(lastIndex, frame.payload.length === 0 ? frame.index - 1 : frame.index);
+      const follows = run.at(-1)?.end === frame.end - frame.payload.length - FRAME_HEADER_BYTES;
+      if (frame.flags & STARTS_ENTRY) run = [frame];
+      else if (follows) run.push(frame);
+      else run = [];
+      if (frame.flags & ENDS_ENTRY && run.length > 0) {
+        entries.set(frame.index, Buffer.concat(run.map(({ payload }) => payload)));
+      }
+    }
+  }
+  return { entries, lastIndex };
+}
+
+/** The bytes of a whole file, in which the end vouches for every entry. */
+export async function* encodeSegment(
+  header: SegmentHeader,
+  entries: AsyncIterable<readonly [number, Buffer]> | Iterable<readonly [number, Buffer]>,
+): AsyncGenerator<Buffer> {
+  let [pieces, bytes, nextIndex] = [[encodeHeader(header)], 0, header.firstIndex];
+  for await (const [, entry] of entries) {
+    pieces.push(...encodeGroup(header.marker, nextIndex++, [entry]));
+    bytes += entry.length;
+    if (bytes < FRAME_PAYLOAD_BYTES_MAX) continue;
+    yield Buffer.concat(pieces);
+    [pieces, bytes] = [[], 0];
+  }
+  yield Buffer.concat([...pieces, ...encodeGroup(header.marker, nextIndex, [])]);
 }

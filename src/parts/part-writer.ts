@@ -1,10 +1,11 @@
 import { join } from 'node:path';
-import { type Engine, selectBytes } from '../engine/engine.js';
+import type { Engine } from '../engine/engine.js';
+import { isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { hasSlot } from '../events/slot-set.js';
+import { measureFile } from '../host/copy-files.js';
 import type { Host } from '../host/host.js';
 import { forEachFewAtOnce } from '../jobs/gate.js';
 import { quoteText } from '../sql/quote.js';
-import { measureFile } from './checksum.js';
 import { encodeBlockFile, type LoggedBlock } from './logged-block.js';
 import type { Part, PartFile, Section } from './part.js';
 import {
@@ -15,15 +16,8 @@ import {
   rawBytesOf,
   slotsOf,
 } from './part-plan.js';
-import { type ReadBackRow, sectionsOfPart } from './read-back.js';
-import {
-  blockColumnSql,
-  blocksTableSql,
-  DAY_SQL,
-  filesTableSql,
-  sectionsSql,
-  storedColumnsFor,
-} from './scan-sql.js';
+import { readBack, sectionsOfPart } from './read-back.js';
+import { blockColumnSql, blocksTableSql, DAY_SQL, sectionsSql, storedColumnsFor } from './scan-sql.js';
 
 export const PARTS_DIRECTORY = 'parts';
 export const SCRATCH_DIRECTORY = 'scratch';
@@ -33,6 +27,7 @@ const STATEMENT_FILES_MAX = 64;
 const STATEMENT_RAW_BYTES_MAX = 64 * 1024 * 1024;
 /** Leaves threads of Node's pool free for the log. */
 const SYNCS_AT_ONCE = 2;
+const FULL_BYTES = 64 * 1024;
 
 const WRITE_SETTINGS =
   "output_format_parquet_compression_method = 'zstd', output_format_parquet_write_bloom_filter = 0, " +
@@ -116,7 +111,8 @@ export class PartWriter {
       const columns = storedColumnsFor(slotsOf(plans[0] ?? []));
       const rows = await rowsSql(plans, columns, folder);
       await this.#engine.execute(sortIntoFilesSql(rows, plans, folder), { signal });
-      const found = await this.#readBack(drafts, signal);
+      // On a full disk the engine leaves a short file and reports success, so only reading it proves it.
+      const found = await readBack(this.#engine, drafts, signal);
       const parts: Part[] = [];
       await forEachFewAtOnce([...plans.entries()], SYNCS_AT_ONCE, async ([output, plan]) => {
         const draft = join(this.#root, drafts[output] as string);
@@ -134,21 +130,20 @@ export class PartWriter {
         await disk.rename(draft, join(this.#root, file.key));
       });
       return parts;
+    } catch (error) {
+      // The engine tells of a full disk in many ways, or by a short file alone.
+      const space = await disk.space(this.#root).catch(() => undefined);
+      if (!isDiskFull(error) && (signal.aborted || (space?.freeBytes ?? FULL_BYTES) >= FULL_BYTES))
+        throw error;
+      throw new TallyhouseError(
+        'disk-full',
+        'The disk is too full to write parts. No row is lost.',
+        {},
+        error,
+      );
     } finally {
       await disk.remove(join(this.#root, folder)).catch(() => {});
     }
-  }
-
-  /** On a full disk the engine leaves a short file and reports success, so only reading it proves it. */
-  async #readBack(drafts: readonly string[], signal: AbortSignal): Promise<ReadBackRow[]> {
-    const sql =
-      `SELECT _file, _namespace_id, ${DAY_SQL} AS day, count(), min(index1), max(index1), ` +
-      'toUnixTimestamp64Milli(min(_timestamp_ms)), toUnixTimestamp64Milli(max(_timestamp_ms)) ' +
-      `FROM ${filesTableSql(drafts, ['_namespace_id', '_timestamp_ms', 'index1'])} ` +
-      'GROUP BY _file, _namespace_id, day ORDER BY _namespace_id, day ' +
-      'SETTINGS output_format_json_quote_64bit_integers = 0';
-    const result = await selectBytes(this.#engine, sql, 'JSONCompact', { signal });
-    return (JSON.parse(result.toString()) as { data: ReadBackRow[] }).data;
   }
 }
 

@@ -93,7 +93,11 @@ export function blockColumnSql(column: string): string {
   return stored(column).inBlock;
 }
 
-/** What follows FROM to read a file that `encodeBlockFile` made. */
-export function blocksTableSql(path: string): string {
-  return `file(${quoteText(path)}, RowBinary, '${BLOCK_STRUCTURE}') ARRAY JOIN _rows AS _row`;
+/** What follows FROM to read what `encodeBlockFile` made: from a file, or, more slowly, from the SQL itself. */
+export function blocksTableSql(source: string | Buffer): string {
+  const table =
+    typeof source === 'string'
+      ? `file(${quoteText(source)}, RowBinary, '${BLOCK_STRUCTURE}')`
+      : `format(RowBinary, '${BLOCK_STRUCTURE}', base64Decode('${source.toString('base64')}'))`;
+  return `${table} ARRAY JOIN _rows AS _row`;
 }

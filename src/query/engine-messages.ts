@@ -18,6 +18,12 @@ const QUOTED_STATEMENT =
 const STORE_DETAIL = /\.parquet|file\(|scratch\/|\/dev\/fd|_namespace_id|_block_|\bSELECT\b.*\bFROM\b/is;
 const REASON_LENGTH_MAX = 500;
 
+export function isFaultOfTheStore(error: EngineError): boolean {
+  const isInAPart =
+    /in file\/uri [^)]*\.parquet/.test(error.message) && error.codeName !== 'MEMORY_LIMIT_EXCEEDED';
+  return isInAPart || (FAULT_OF_THE_STORE.test(error.codeName) && !isAboutAValue(error));
+}
+
 export function explainEngineError(
   error: EngineError,
   query: Query | undefined,
@@ -28,7 +34,7 @@ export function explainEngineError(
     const message = `The query needs more than its ${byteSize(memoryBytesMax)} of memory.`;
     return new TallyhouseError('query-memory', message, {}, error);
   }
-  if (FAULT_OF_THE_STORE.test(codeName) && !isAboutAValue(error)) {
+  if (isFaultOfTheStore(error)) {
     return new TallyhouseError('internal', `The query failed inside the store (${codeName}).`, {}, error);
   }
   const reason = error.message

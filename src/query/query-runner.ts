@@ -3,20 +3,22 @@ import type { Readable } from 'node:stream';
 import type { Engine } from '../engine/engine.js';
 import { EngineError } from '../engine/engine-error.js';
 import type { Output } from '../engine/statement.js';
-import { closedError, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { closedError, isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { didYouMean, shown } from '../errors/wording.js';
 import type { Host } from '../host/host.js';
 import { Gate } from '../jobs/gate.js';
 import { encodeBlockFile } from '../parts/logged-block.js';
+import type { Section } from '../parts/part.js';
 import { SCRATCH_DIRECTORY } from '../parts/part-writer.js';
 import type { Parameters } from '../sql/parameters.js';
 import { parseStatement } from '../sql/parse.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { Command, Statement } from '../sql/syntax.js';
+import { checkParts, requireSound } from '../store/damage.js';
 import type { Settings } from '../store/settings.js';
 import type { Store } from '../store/store.js';
 import type { Snapshot } from '../store/workshop.js';
-import { explainEngineError } from './engine-messages.js';
+import { explainEngineError, isFaultOfTheStore } from './engine-messages.js';
 import { contentTypeOf, FORMATS, type Format, findFormat, nearestFormat } from './formats.js';
 import { describeSql, explainSql, partsReadBy, showTablesSql } from './introspection.js';
 import { hasStrayLimitCount, withoutLimitCount } from './limit-count.js';
@@ -52,6 +54,8 @@ interface Run {
   readonly counts: { partsRead: number; partsStored: number };
   /** Files of head rows, from the data directory. */
   readonly scratchFiles: string[];
+  /** What it reads in parts, once it is planned. */
+  sections: readonly Section[];
 }
 
 /** Takes SQL from text to result: parse, queue, pin a snapshot, plan, and run it in the engine. */
@@ -65,7 +69,8 @@ export class QueryRunner {
   readonly #active = new Map<AbortController, Promise<unknown>>();
   #isClosed = false;
 
-  constructor(store: Store, engine: Engine, host: Host, root: string, settings: Settings) {
+  constructor(store: Store, engine: Engine) {
+    const { host, root, settings } = store.workshop;
     this.#store = store;
     this.#engine = engine;
     this.#host = host;
@@ -88,7 +93,7 @@ export class QueryRunner {
     const controller = new AbortController();
     const cancel = (): void => controller.abort(new TallyhouseError('cancelled', 'The query was cancelled.'));
     const counts = { partsRead: 0, partsStored: 0 };
-    const run = { command, format, counts, signal: controller.signal, scratchFiles: [] };
+    const run = { command, format, counts, signal: controller.signal, scratchFiles: [], sections: [] };
     const produce = async (output: Output): Promise<void> => {
       const stopTimer = this.#host.clock.after(this.#settings.queryMsMax, () =>
         controller.abort(this.#timeout()),
@@ -130,6 +135,16 @@ export class QueryRunner {
       await (hasStrayLimitCount(run.command, run.format)
         ? withoutLimitCount(select, output)
         : select(output));
+    } catch (error) {
+      if (snapshot !== undefined && error instanceof EngineError && isFaultOfTheStore(error)) {
+        const files = run.sections.map((section) => section.file);
+        requireSound(
+          snapshot.state,
+          run.sections,
+          await checkParts(this.#store.workshop, snapshot.state, files),
+        );
+      }
+      throw error;
     } finally {
       snapshot?.release();
       this.#turns.leave();
@@ -151,16 +166,28 @@ export class QueryRunner {
       return `DESCRIBE (${plan.print((scan) => scanSelect({ ...scan, sections: [], blocks: [] }, undefined))})`;
     }
     run.counts.partsRead = partsReadBy(plan.scans);
-    const blockFiles = new Map<Scan, string>();
+    run.sections = plan.scans.flatMap((scan) => scan.sections);
+    requireSound(snapshot.state, run.sections, snapshot.state.damagedParts);
+    const blocks = new Map<Scan, string | Buffer>();
     for (const scan of plan.scans) {
       signal.throwIfAborted();
-      if (scan.blocks.length === 0) continue;
-      const path = `${SCRATCH_DIRECTORY}/${this.#host.random.bytes(12).toString('hex')}.blocks`;
-      run.scratchFiles.push(path);
-      blockFiles.set(scan, path);
-      await this.#host.disk.write(join(this.#root, path), encodeBlockFile(scan.blocks));
+      if (scan.blocks.length > 0)
+        blocks.set(scan, await this.#placeBlocks(run, encodeBlockFile(scan.blocks)));
     }
-    return plan.print((scan) => scanSelect(scan, blockFiles.get(scan)));
+    return plan.print((scan) => scanSelect(scan, blocks.get(scan)));
+  }
+
+  /** The path of a file with the bytes, or on a full disk the bytes themselves. */
+  async #placeBlocks(run: Run, bytes: Buffer): Promise<string | Buffer> {
+    const path = `${SCRATCH_DIRECTORY}/${this.#host.random.bytes(12).toString('hex')}.blocks`;
+    run.scratchFiles.push(path);
+    try {
+      await this.#host.disk.write(join(this.#root, path), bytes);
+      return path;
+    } catch (error) {
+      if (isDiskFull(error)) return bytes;
+      throw error;
+    }
   }
 
   #timeout(): TallyhouseError {

@@ -14,15 +14,15 @@ const FENCE = 'LIMIT 9223372036854775807';
 /** Gives the SQL for a stored column. */
 type Read = (column: string) => string;
 
-/** The SELECT that stands for a table: its own parts, its shared parts, and its head rows in `blocksPath`. */
-export function scanSelect(scan: Scan, blocksPath: string | undefined): string {
+/** The SELECT that stands for a table: its own parts, its shared parts, and its head rows in `blocks`. */
+export function scanSelect(scan: Scan, blocks: string | Buffer | undefined): string {
   const own = scan.sections.filter((section) => !section.file.isShared);
   const shared = scan.sections.filter((section) => section.file.isShared);
   const selects = [own, shared]
     .filter((sections) => sections.length > 0)
     .map((sections) => partsSelect(scan, sections));
-  if (blocksPath !== undefined)
-    selects.push(`SELECT ${selectList(scan, blockColumnSql)} FROM ${blocksTableSql(blocksPath)}`);
+  if (blocks !== undefined)
+    selects.push(`SELECT ${selectList(scan, blockColumnSql)} FROM ${blocksTableSql(blocks)}`);
   return selects.length > 0 ? selects.join(' UNION ALL ') : partsSelect(scan, []);
 }
 

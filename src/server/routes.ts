@@ -1,4 +1,7 @@
+import { isAbsolute } from 'node:path';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import { checkedObject } from '../errors/checked-object.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from '../errors/wording.js';
 import { BODY_BYTES_MAX } from '../events/batch.js';
@@ -35,8 +38,12 @@ function optionsOf(
 
 function writeOptionsOf(request: FastifyRequest): WriteOptions {
   const { on_error: onError, columns } = optionsOf(request, ['on_error', 'columns']);
-  return { onError, columns } as WriteOptions;
+  return { onError, columns, idempotencyKey: request.headers['idempotency-key'] } as WriteOptions;
 }
+
+const SERVER_PATH = z.string('expected a path on the server').refine(isAbsolute, 'expected an absolute path');
+const BACKUP = z.strictObject({ to: SERVER_PATH, copy: z.boolean().optional() });
+const REPAIR = z.strictObject({ from: SERVER_PATH });
 
 export function addRoutes(app: FastifyInstance, store: Tallyhouse): void {
   const bodies = new BodyReader();
@@ -83,5 +90,17 @@ export function addRoutes(app: FastifyInstance, store: Tallyhouse): void {
 
   app.post('/v1/admin/flush', () => store.flush().then(() => store.stats()));
   app.post('/v1/admin/compact', () => store.compact().then(() => store.stats()));
+  app.post('/v1/admin/verify', () => store.verify());
+  app.get('/v1/admin/marks', () => store.marksStats());
+
+  app.post('/v1/admin/backup', async (request, reply) => {
+    const { to, copy } = checkedObject(BACKUP, await bodies.json(request, reply, SETTINGS_BYTES_MAX));
+    return store.backup(to, { copy });
+  });
+
+  app.post('/v1/admin/repair', async (request, reply) => {
+    return store.repair(checkedObject(REPAIR, await bodies.json(request, reply, SETTINGS_BYTES_MAX)).from);
+  });
+
   app.get('/v1/stats', () => store.stats());
 }

@@ -1,10 +1,10 @@
 /** The fold. It reads no clock, opens no file and cannot fail: an edit that no longer fits does nothing. */
 import { unionOfSlots } from '../events/slot-set.js';
-import { partOfRecord } from '../parts/part.js';
-import { editCatalog } from './catalog.js';
-import type { Entry, FlushEntry, MergeEntry, NamespaceDefinition, RowsEntry } from './entry.js';
+import { type PartRecord, partOfRecord } from '../parts/part.js';
+import { editCatalog, type SectionId } from './catalog.js';
+import type { DamageEntry, Entry, FlushEntry, NamespaceDefinition, RowsEntry } from './entry.js';
 import type { DraftMap } from './sorted-map.js';
-import type { Namespace, State } from './state.js';
+import { DEFAULT_DEDUP_WINDOW, type Namespace, type State } from './state.js';
 
 /** The state after the next entry of the log. */
 export function applyEntry(state: State, entry: Entry): State {
@@ -22,7 +22,14 @@ function applyKind(state: State, entry: Entry): State {
     case 'flush':
       return applyFlush(state, entry);
     case 'merge':
-      return applyMerge(state, entry);
+      return replaceSections(state, entry.removed, entry.parts);
+    case 'damage':
+      return applyDamage(state, entry);
+    case 'loss': {
+      const next = replaceSections(define(state, entry.definitions, entry.time), entry.removed, []);
+      // The lost entry may have had rows, and a later flush that holds them must still fit.
+      return entry.removed.length > 0 ? next : { ...next, lastRowsIndex: next.appliedIndex };
+    }
   }
 }
 
@@ -31,9 +38,9 @@ function define(state: State, definitions: readonly NamespaceDefinition[], time:
   const namespaces = state.namespaces.clone();
   const namespaceIds = state.namespaceIds.clone();
   let { nextNamespaceId } = state;
-  for (const { id, name, columns } of definitions) {
-    const existing = namespaces.get(id) ?? { id, name, createdAt: time, usedSlots: 0 };
-    namespaces.set(id, { ...existing, columns: new Map(columns) });
+  for (const { id, name, columns, ...settings } of definitions) {
+    const created = { id, name, createdAt: time, usedSlots: 0, dedupWindow: DEFAULT_DEDUP_WINDOW };
+    namespaces.set(id, { ...(namespaces.get(id) ?? created), ...settings, columns: new Map(columns) });
     namespaceIds.set(name, id);
     nextNamespaceId = Math.max(nextNamespaceId, id + 1);
   }
@@ -59,7 +66,19 @@ function applyFlush(state: State, entry: FlushEntry): State {
   return catalog === undefined ? state : { ...state, catalog, flushedThrough: entry.through };
 }
 
-function applyMerge(state: State, entry: MergeEntry): State {
-  const catalog = editCatalog(state.catalog, entry.removed, entry.parts.map(partOfRecord));
-  return catalog === undefined ? state : { ...state, catalog };
+function replaceSections(state: State, removed: readonly SectionId[], parts: readonly PartRecord[]): State {
+  const catalog = editCatalog(state.catalog, removed, parts.map(partOfRecord));
+  if (catalog === undefined) return state;
+  const gone = removed
+    .map(([key]) => key)
+    .filter((key) => state.damagedParts.has(key) && !catalog.parts.has(key));
+  return applyDamage({ ...state, catalog }, { damaged: [], sound: gone });
+}
+
+function applyDamage(state: State, { damaged, sound }: Pick<DamageEntry, 'damaged' | 'sound'>): State {
+  if (damaged.length + sound.length === 0) return state;
+  const damagedParts = state.damagedParts.clone();
+  for (const key of damaged) if (state.catalog.parts.has(key)) damagedParts.set(key, true);
+  for (const key of sound) damagedParts.delete(key);
+  return { ...state, damagedParts };
 }

@@ -19,11 +19,18 @@ export interface Catalog {
   /** Those of `parts` that merges have yet to split. */
   readonly sharedParts: SortedMap<string, Part>;
   readonly holdings: SortedMap<number, Holding>;
+  /** The size of all the parts' files. */
+  readonly bytes: number;
 }
 
 export type SectionId = readonly [partKey: string, namespaceId: number];
 
-export const EMPTY_CATALOG: Catalog = { parts: emptyMap(), sharedParts: emptyMap(), holdings: emptyMap() };
+export const EMPTY_CATALOG: Catalog = {
+  parts: emptyMap(),
+  sharedParts: emptyMap(),
+  holdings: emptyMap(),
+  bytes: 0,
+};
 const EMPTY_HOLDING: Holding = { days: emptyMap(), parts: 0, rows: 0, bytes: 0 };
 
 export function holdingOf(catalog: Catalog, namespaceId: number): Holding {
@@ -64,8 +71,10 @@ class CatalogDraft {
   readonly #parts: DraftMap<string, Part>;
   readonly #sharedParts: DraftMap<string, Part>;
   readonly #holdings = new Map<number, HoldingDraft>();
+  #bytes: number;
 
   constructor(original: Catalog) {
+    this.#bytes = original.bytes;
     this.#original = original;
     this.#parts = original.parts.clone();
     this.#sharedParts = original.sharedParts.clone();
@@ -74,6 +83,7 @@ class CatalogDraft {
   addPart(part: Part): boolean {
     if (this.#parts.has(part.file.key)) return false;
     this.#put(part);
+    this.#bytes += part.file.bytes;
     for (const section of part.sections) {
       const { days } = this.#count(section, 1);
       for (const { day } of section.slices) days.set(day, [...(days.get(day) ?? []), section]);
@@ -89,6 +99,7 @@ class CatalogDraft {
       file: part.file,
       sections: part.sections.filter((section) => !namespaceIds.has(section.namespaceId)),
     });
+    if (going.length === part.sections.length) this.#bytes -= part.file.bytes;
     for (const section of going) {
       const { days } = this.#count(section, -1);
       for (const { day } of section.slices) {
@@ -106,7 +117,7 @@ class CatalogDraft {
       if (holding.parts > 0) holdings.set(id, holding);
       else holdings.delete(id);
     }
-    return { parts: this.#parts, sharedParts: this.#sharedParts, holdings };
+    return { parts: this.#parts, sharedParts: this.#sharedParts, holdings, bytes: this.#bytes };
   }
 
   #put(part: Part): void {

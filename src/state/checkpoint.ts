@@ -5,7 +5,7 @@ import { type Catalog, EMPTY_CATALOG, editCatalog } from './catalog.js';
 import { emptyMap, forEachChange } from './sorted-map.js';
 import { EMPTY_STATE, type Namespace, type Progress, type State } from './state.js';
 
-export type RecordKind = 'progress' | 'namespace' | 'part';
+export type RecordKind = 'progress' | 'namespace' | 'part' | 'damage';
 
 /** A value of null deletes the record. */
 export type RecordChange = readonly [kind: RecordKind, key: string, json: string | null];
@@ -20,24 +20,74 @@ export interface CheckpointStore {
   close(): Promise<void>;
 }
 
-export function changesBetween(before: State, after: State, storeId: string): RecordChange[] {
-  const { appliedIndex, flushedThrough, lastRowsIndex, nextNamespaceId } = after;
-  const progress = { storeId, appliedIndex, flushedThrough, lastRowsIndex, nextNamespaceId };
-  const changes: RecordChange[] = [['progress', '', JSON.stringify(progress)]];
-  forEachChange(before.namespaces, after.namespaces, (id, namespace) => {
-    const json = namespace && JSON.stringify({ ...namespace, columns: [...namespace.columns] });
-    changes.push(['namespace', String(id), json ?? null]);
-  });
-  forEachChange(before.catalog.parts, after.catalog.parts, (key, part) => {
-    changes.push(['part', key, part === undefined ? null : JSON.stringify(recordOfPart(part))]);
-  });
+/** How far the marks were known to be durable. They are kept elsewhere, and may be further. */
+export interface MarksProgress {
+  /** The last entry that had marks. Marks that have not reached it are damaged. */
+  readonly marksIndex: number;
+  /** No entry up to here is needed to bring them up to date. */
+  readonly marksThrough: number;
+}
+
+export interface Checkpoint {
+  readonly state: State;
+  readonly marks: MarksProgress;
+}
+
+export const EMPTY_CHECKPOINT: Checkpoint = { state: EMPTY_STATE, marks: { marksIndex: 0, marksThrough: 0 } };
+
+/** The log is needed from the entry after this one. */
+export function logNeededAfter({ state, marks }: Checkpoint): number {
+  return Math.min(state.flushedThrough, marks.marksThrough);
+}
+
+function progressRecord({ state, marks }: Checkpoint, storeId: string): RecordChange {
+  const { appliedIndex, flushedThrough, lastRowsIndex, nextNamespaceId } = state;
+  const progress = { storeId, appliedIndex, flushedThrough, lastRowsIndex, nextNamespaceId, ...marks };
+  return ['progress', '', JSON.stringify(progress)];
+}
+
+function namespaceRecord(id: number, namespace: Namespace | undefined): RecordChange {
+  return [
+    'namespace',
+    String(id),
+    namespace ? JSON.stringify({ ...namespace, columns: [...namespace.columns] }) : null,
+  ];
+}
+
+function partRecord(key: string, part: Part | undefined): RecordChange {
+  return ['part', key, part ? JSON.stringify(recordOfPart(part)) : null];
+}
+
+function damageRecord(key: string, isDamaged: true | undefined): RecordChange {
+  return ['damage', key, isDamaged ? JSON.stringify(key) : null];
+}
+
+export function changesBetween(
+  { state: before }: Checkpoint,
+  after: Checkpoint,
+  storeId: string,
+): RecordChange[] {
+  const { namespaces, catalog, damagedParts } = after.state;
+  const changes = [progressRecord(after, storeId)];
+  forEachChange(before.namespaces, namespaces, (id, value) => changes.push(namespaceRecord(id, value)));
+  forEachChange(before.catalog.parts, catalog.parts, (key, value) => changes.push(partRecord(key, value)));
+  forEachChange(before.damagedParts, damagedParts, (key, value) => changes.push(damageRecord(key, value)));
   return changes;
 }
 
-export function stateOfRecords(records: StoredRecords, storeId: string): State {
-  const [stored]: (Progress & { storeId: string })[] = JSON.parse(records.progress ?? '[]');
-  if (stored === undefined) return EMPTY_STATE;
-  const { storeId: owner, ...progress } = stored;
+/** Every record, made as it is asked for, so that a large state can be written out between other work. */
+export function* recordsOf(checkpoint: Checkpoint, storeId: string): Generator<RecordChange> {
+  const { namespaces, catalog, damagedParts } = checkpoint.state;
+  yield progressRecord(checkpoint, storeId);
+  for (const [id, namespace] of namespaces.entries()) yield namespaceRecord(id, namespace);
+  for (const [key, part] of catalog.parts.entries()) yield partRecord(key, part);
+  for (const key of damagedParts.keys()) yield damageRecord(key, true);
+}
+
+export function checkpointOf(records: StoredRecords, storeId: string): Checkpoint {
+  const [stored]: (Progress & MarksProgress & { storeId: string })[] = JSON.parse(records.progress ?? '[]');
+  if (stored === undefined) return EMPTY_CHECKPOINT;
+  const { storeId: owner, marksIndex, marksThrough, ...progress } = stored;
   if (owner !== storeId) throw new TallyhouseError('damaged', 'The checkpoint belongs to another store.');
 
   const namespaces = emptyMap<number, Namespace>();
@@ -47,5 +97,9 @@ export function stateOfRecords(records: StoredRecords, storeId: string): State {
     namespaceIds.set(record.name, record.id);
   }
   const parts: Part[] = JSON.parse(records.part ?? '[]').map(partOfRecord);
-  return { ...progress, namespaces, namespaceIds, catalog: editCatalog(EMPTY_CATALOG, [], parts) as Catalog };
+  const catalog = editCatalog(EMPTY_CATALOG, [], parts) as Catalog;
+  const damagedParts = emptyMap<string, true>();
+  for (const key of JSON.parse(records.damage ?? '[]')) damagedParts.set(key, true);
+  const state = { ...progress, namespaces, namespaceIds, catalog, damagedParts };
+  return { state, marks: { marksIndex, marksThrough } };
 }

@@ -9,6 +9,8 @@ const KINDS: Readonly<Record<Entry['kind'], { readonly code: number; readonly ve
   namespace: { code: 2, version: 1 },
   flush: { code: 3, version: 1 },
   merge: { code: 4, version: 1 },
+  damage: { code: 5, version: 1 },
+  loss: { code: 6, version: 1 },
 };
 
 const HEADER_BYTES = 10;

@@ -7,7 +7,12 @@ export interface Namespace extends Schema {
   readonly id: number;
   readonly name: string;
   readonly createdAt: number;
+  /** A duration, as it was given. */
+  readonly dedupWindow: string;
 }
+
+/** Part of the format: an entry names only the windows that differ from it. */
+export const DEFAULT_DEDUP_WINDOW = '32d';
 
 export interface Progress {
   /** The last entry that this state includes. */
@@ -24,6 +29,8 @@ export interface State extends Progress {
   readonly namespaces: SortedMap<number, Namespace>;
   readonly namespaceIds: SortedMap<string, number>;
   readonly catalog: Catalog;
+  /** The keys of those parts that were found missing or changed. Nothing reads them. */
+  readonly damagedParts: SortedMap<string, true>;
 }
 
 export const EMPTY_STATE: State = {
@@ -34,6 +41,7 @@ export const EMPTY_STATE: State = {
   namespaces: emptyMap(),
   namespaceIds: emptyMap(),
   catalog: EMPTY_CATALOG,
+  damagedParts: emptyMap(),
 };
 
 export function findNamespace(state: State, name: string): Namespace | undefined {

@@ -1,29 +1,61 @@
-import { type CheckpointStore, changesBetween, type RecordChange } from '../state/checkpoint.js';
-import type { State } from '../state/state.js';
+import type { Log } from '../log/log.js';
+import {
+  type Checkpoint,
+  type CheckpointStore,
+  changesBetween,
+  checkpointOf,
+  logNeededAfter,
+  type RecordChange,
+} from '../state/checkpoint.js';
 
-/** Brings the checkpoint up to a state. The state is immutable, so apply goes on meanwhile. */
+/** Brings the checkpoint up to a state, and trims the log behind it. The state is immutable, so apply goes on. */
 export class Checkpointer {
   readonly #checkpoints: CheckpointStore;
+  readonly #log: Log;
   readonly #storeId: string;
   /** A commit that reported failure may still have happened, so its records are written until one succeeds. */
   readonly #unconfirmed = new Map<string, RecordChange>();
-  #compared: State;
+  readonly #logHolds = new Set<{ readonly after: number }>();
+  #compared: Checkpoint;
+  #saved: Checkpoint;
 
-  constructor(checkpoints: CheckpointStore, storeId: string, stored: State) {
+  constructor(checkpoints: CheckpointStore, log: Log, storeId: string, stored: Checkpoint) {
     this.#checkpoints = checkpoints;
+    this.#log = log;
     this.#storeId = storeId;
     this.#compared = stored;
+    this.#saved = stored;
   }
 
-  async save(state: State): Promise<void> {
-    if (state !== this.#compared) {
-      for (const change of changesBetween(this.#compared, state, this.#storeId)) {
+  /** What is on disk now. It must not overlap a `save`. */
+  async load(): Promise<Checkpoint> {
+    return checkpointOf(await this.#checkpoints.load(), this.#storeId);
+  }
+
+  async save(next: Checkpoint): Promise<void> {
+    const { state, marks } = this.#compared;
+    if (next.state !== state || next.marks.marksThrough !== marks.marksThrough) {
+      for (const change of changesBetween(this.#compared, next, this.#storeId)) {
         this.#unconfirmed.set(`${change[0]} ${change[1]}`, change);
       }
-      this.#compared = state;
+      this.#compared = next;
     }
     if (this.#unconfirmed.size === 0) return;
     await this.#checkpoints.commit([...this.#unconfirmed.values()]);
     this.#unconfirmed.clear();
+    this.#saved = next;
+  }
+
+  /** Keeps all of the log that the checkpoint needs now, until the result is called. */
+  holdLog(): () => void {
+    const hold = { after: logNeededAfter(this.#saved) };
+    this.#logHolds.add(hold);
+    return () => this.#logHolds.delete(hold);
+  }
+
+  trimLog(): Promise<void> {
+    return this.#log.trim(
+      Math.min(logNeededAfter(this.#saved), ...[...this.#logHolds].map(({ after }) => after)),
+    );
   }
 }

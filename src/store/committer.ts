@@ -1,14 +1,18 @@
-import { closedError, codeOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { closedError, isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Log } from '../log/log.js';
+import type { NewFields } from '../marks/ttl-hash.js';
 import { applyEntry } from '../state/apply.js';
 import type { Entry } from '../state/entry.js';
 import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { type Head, headBytesOf } from './head.js';
 
+type OnApplied = (entry: Entry, state: State, marks: readonly NewFields[]) => void;
+
 interface Pending {
   readonly entry: Entry;
   readonly bytes: Buffer;
+  readonly marks: readonly NewFields[];
   readonly stateAfter: State;
   readonly resolve: (state: State) => void;
   readonly reject: (error: Error) => void;
@@ -21,7 +25,7 @@ interface Pending {
 export class Committer {
   readonly #log: Log;
   readonly #head: Head;
-  readonly #onApplied: (entry: Entry, state: State) => void;
+  readonly #onApplied: OnApplied;
   #applied: State;
   #decided: State;
   #queue: Pending[] = [];
@@ -29,7 +33,7 @@ export class Committer {
   #draining: Promise<void> | undefined;
   #isClosed = false;
 
-  constructor(log: Log, state: State, head: Head, onApplied: (entry: Entry, state: State) => void) {
+  constructor(log: Log, state: State, head: Head, onApplied: OnApplied) {
     this.#log = log;
     this.#head = head;
     this.#onApplied = onApplied;
@@ -58,7 +62,7 @@ export class Committer {
   }
 
   /** Resolves, with the state right after it, once the entry is durable and applied. */
-  commit(draft: Entry): Promise<State> {
+  commit(draft: Entry, marks: readonly NewFields[]): Promise<State> {
     if (this.#isClosed) return Promise.reject(closedError());
     if (this.failure !== undefined) return Promise.reject(this.failure);
     const bytes = encodeEntry(draft);
@@ -68,7 +72,7 @@ export class Committer {
     this.#decided = stateAfter;
     this.#pendingRowBytes += headBytesOf(entry);
     return new Promise((resolve, reject) => {
-      this.#queue.push({ entry, bytes, stateAfter, resolve, reject });
+      this.#queue.push({ entry, bytes, marks, stateAfter, resolve, reject });
       this.#draining ??= this.#drain();
     });
   }
@@ -93,11 +97,11 @@ export class Committer {
   }
 
   #apply(group: readonly Pending[]): void {
-    for (const { entry, stateAfter, resolve } of group) {
+    for (const { entry, marks, stateAfter, resolve } of group) {
       this.#applied = stateAfter;
       this.#head.apply(stateAfter.appliedIndex, entry, stateAfter.flushedThrough);
       this.#pendingRowBytes -= headBytesOf(entry);
-      this.#onApplied(entry, stateAfter);
+      this.#onApplied(entry, stateAfter, marks);
       resolve(stateAfter);
     }
   }
@@ -118,7 +122,7 @@ export class Committer {
         'A write that was under way may or may not be stored.';
       return new TallyhouseError('unavailable', message, {}, this.#log.failure);
     }
-    if (codeOf(cause) === 'ENOSPC' || codeOf(cause) === 'EDQUOT') {
+    if (isDiskFull(cause)) {
       return new TallyhouseError('disk-full', 'The disk is full. Nothing was stored.', {}, cause);
     }
     return new TallyhouseError('unavailable', 'The log could not be written. Nothing was stored.', {}, cause);

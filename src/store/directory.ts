@@ -1,15 +1,27 @@
 import { join } from 'node:path';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { makeDirectoryDurably, readIfPresent, replaceDurably } from '../host/durable-files.js';
-import type { Host, Lock } from '../host/host.js';
+import type { Disk, Host, Lock } from '../host/host.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part-writer.js';
+import { OWNER_FILE } from './backup-directory.js';
 
 const FORMAT_VERSION = 1;
-const IDENTITY_FILE = 'store.json';
-const LOCK_FILE = 'lock';
+export const IDENTITY_FILE = 'store.json';
+export const LOCK_FILE = 'lock';
 export const LOG_DIRECTORY = 'log';
+export const MARKS_DIRECTORY = 'marks';
 export const CHECKPOINT_FILE = 'state.sqlite';
-const OWN_NAMES = [LOG_DIRECTORY, PARTS_DIRECTORY, SCRATCH_DIRECTORY, CHECKPOINT_FILE];
+export const RESERVE_FILE = 'reserve';
+/** There while a restore is under way. */
+export const RESTORING_FILE = 'restoring';
+const OWN_NAMES = [
+  LOG_DIRECTORY,
+  PARTS_DIRECTORY,
+  SCRATCH_DIRECTORY,
+  MARKS_DIRECTORY,
+  CHECKPOINT_FILE,
+  RESERVE_FILE,
+];
 
 export interface DataDirectory {
   /** Absolute. */
@@ -18,24 +30,46 @@ export interface DataDirectory {
   readonly lock: Lock;
 }
 
+export function requirePlainPath(root: string): void {
+  if (!/[*?{}]/.test(root)) return;
+  const reason = 'the SQL engine would read *, ?, { and } as a pattern';
+  throw new TallyhouseError('invalid-argument', `The data directory cannot be ${root}: ${reason}.`);
+}
+
+/** The root of a new filesystem counts as empty. */
+export async function isEmptyBut(disk: Disk, directory: string, names: readonly string[]): Promise<boolean> {
+  return (await disk.list(directory)).every((name) => [LOCK_FILE, 'lost+found', ...names].includes(name));
+}
+
 /** Locks a data directory and readies its folders. With `mayCreate`, a new one becomes an empty store. */
 export async function claimDirectory(host: Host, root: string, mayCreate: boolean): Promise<DataDirectory> {
   const { disk } = host;
-  if (/[*?{}]/.test(root)) {
-    const reason = 'the SQL engine would read *, ?, { and } as a pattern';
-    throw new TallyhouseError('invalid-argument', `The data directory cannot be ${root}: ${reason}.`);
-  }
-  if (!mayCreate && (await readIfPresent(disk, join(root, IDENTITY_FILE))) === undefined) {
-    throw new TallyhouseError('not-found', `There is no store in ${root}.`);
+  requirePlainPath(root);
+  if ((await readIfPresent(disk, join(root, IDENTITY_FILE))) === undefined) {
+    if ((await disk.sizeOf(join(root, OWNER_FILE))) !== undefined) {
+      throw new TallyhouseError(
+        'invalid-argument',
+        `${root} is a backup. Make a store of it with "tallyhouse restore".`,
+      );
+    }
+    if ((await disk.sizeOf(join(root, RESTORING_FILE))) !== undefined) {
+      throw new TallyhouseError(
+        'invalid-argument',
+        `${root} holds a restore that did not finish. Run it again.`,
+      );
+    }
+    if (!mayCreate) throw new TallyhouseError('not-found', `There is no store in ${root}.`);
   }
   await makeDirectoryDurably(disk, root);
   const lock = await disk.tryLock(join(root, LOCK_FILE));
   if (lock === undefined) throw new TallyhouseError('locked', `${root} is in use by another Tallyhouse.`);
   try {
     const storeId = (await readStoreId(host, root)) ?? (await createIdentity(host, root));
-    await disk.remove(join(root, SCRATCH_DIRECTORY));
     for (const name of [LOG_DIRECTORY, PARTS_DIRECTORY, SCRATCH_DIRECTORY])
       await disk.makeDirectory(join(root, name));
+    // The folder itself stays, since a full disk might not give it back.
+    const scratch = join(root, SCRATCH_DIRECTORY);
+    for (const name of await disk.list(scratch)) await disk.remove(join(scratch, name));
     // Also when they were there: a killed process may have made them without syncing.
     await disk.syncDirectory(root);
     return { root, storeId, lock };
@@ -74,7 +108,15 @@ async function createIdentity(host: Host, root: string): Promise<string> {
     throw new TallyhouseError('invalid-argument', message);
   }
   const id = host.random.bytes(16).toString('hex');
-  const identity = `${JSON.stringify({ format: FORMAT_VERSION, id })}\n`;
-  await replaceDurably(host.disk, join(root, IDENTITY_FILE), Buffer.from(identity));
+  await writeIdentity(host.disk, root, id);
   return id;
+}
+
+/** This makes the directory a store. */
+export function writeIdentity(disk: Disk, root: string, id: string): Promise<void> {
+  return replaceDurably(
+    disk,
+    join(root, IDENTITY_FILE),
+    Buffer.from(`${JSON.stringify({ format: FORMAT_VERSION, id })}\n`),
+  );
 }

@@ -1,13 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { dayOf } from '../events/time.js';
-import { isIntact } from '../parts/checksum.js';
-import { type PartFile, rawBytesIn, recordOfPart, type Section } from '../parts/part.js';
+import { bytesIn, type PartFile, rawBytesIn, recordOfPart, type Section } from '../parts/part.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
 import type { Entry } from '../state/entry.js';
 import type { State } from '../state/state.js';
+import { checkParts } from './damage.js';
 import { type Layout, planCombines, planSplit, type Rewrite } from './layout.js';
-import type { Workshop } from './workshop.js';
+import { type Workshop, withSnapshot } from './workshop.js';
 
 /** One edit takes about this much work, so that its parts show up, and its inputs go, in good time. */
 const EDIT_RAW_BYTES_MAX = 256 * 1024 * 1024;
@@ -21,7 +21,6 @@ export class Merger {
   readonly #workshop: Workshop;
   /** The namespaces whose own parts have changed since they were last looked at. */
   readonly #changed = new Set<number>();
-  readonly #damaged = new Set<string>();
   #surveyedDay: number | undefined;
 
   constructor(workshop: Workshop) {
@@ -37,7 +36,7 @@ export class Merger {
 
   /** Does what is due. */
   async merge(): Promise<void> {
-    await this.#withSnapshot(async (state) => {
+    await withSnapshot(this.#workshop, async ({ state }) => {
       const today = dayOf(this.#layout().nowMs);
       // Each midnight turns a day cold everywhere.
       if (today !== this.#surveyedDay) for (const id of state.catalog.holdings.keys()) this.#changed.add(id);
@@ -49,18 +48,18 @@ export class Merger {
 
   /** Splits every shared part there is now, and combines until nothing similar is left. */
   async compact(): Promise<void> {
-    await this.#withSnapshot(async (state) => {
+    await withSnapshot(this.#workshop, async ({ state }) => {
       for (const id of state.catalog.holdings.keys()) this.#changed.add(id);
       await this.#split(state);
     });
     for (let pass = 0; pass < COMPACT_PASSES_MAX && this.#changed.size > 0; pass++) await this.#combine(true);
   }
 
-  #isSplitDue({ catalog }: State): boolean {
+  #isSplitDue({ catalog, damagedParts }: State): boolean {
     const { settings, nowMs } = this.#layout();
     const files = [...catalog.sharedParts.values()]
       .map((part) => part.file)
-      .filter((file) => this.#isSound(file));
+      .filter((file) => !damagedParts.has(file.key));
     // A part from the future means that the clock was set back, and waiting for it could take for ever.
     const isOld = (file: PartFile): boolean =>
       Math.abs(nowMs - file.writtenAt) >= settings.sharedPartAgeMsMax;
@@ -68,12 +67,19 @@ export class Merger {
   }
 
   /** All shared parts go together, so that each namespace gets few new parts. */
-  async #split({ catalog }: State): Promise<void> {
-    const shared = [...catalog.sharedParts.values()];
-    await this.#verify(shared.map((part) => part.file));
+  async #split(state: State): Promise<void> {
+    const shared = [...state.catalog.sharedParts.values()].filter(
+      ({ file }) => !state.damagedParts.has(file.key),
+    );
+    // A merge would give damaged rows a fresh checksum, so a damaged part is left where it is.
+    const damaged = await checkParts(
+      this.#workshop,
+      state,
+      shared.map((part) => part.file),
+    );
     const byNamespace = new Map<number, Section[]>();
     for (const section of shared
-      .filter((part) => this.#isSound(part.file))
+      .filter(({ file }) => !damaged.has(file.key))
       .flatMap((part) => part.sections)) {
       if (byNamespace.get(section.namespaceId)?.push(section) === undefined)
         byNamespace.set(section.namespaceId, [section]);
@@ -86,16 +92,25 @@ export class Merger {
     for (const ids of cutIntoRuns([...this.#changed], () => 1, NAMESPACES_PER_TURN)) {
       await nextTurn();
       try {
-        await this.#withSnapshot(async ({ catalog }) => {
+        await withSnapshot(this.#workshop, async ({ state }) => {
           for (const id of ids) this.#changed.delete(id);
-          const isSound = (section: Section): boolean => this.#isSound(section.file);
-          const rewrites = ids.flatMap((id) =>
-            planCombines([...sectionsOf(holdingOf(catalog, id))].filter(isSound), this.#layout(), isEager),
+          const rewrites = ids.flatMap((id) => {
+            const sections = [...sectionsOf(holdingOf(state.catalog, id))];
+            return planCombines(
+              sections.filter(({ file }) => !state.damagedParts.has(file.key)),
+              this.#layout(),
+              isEager,
+            );
+          });
+          const inputs = rewrites.flatMap((rewrite) => rewrite.inputs);
+          const damaged = await checkParts(
+            this.#workshop,
+            state,
+            inputs.map((section) => section.file),
           );
-          await this.#verify(rewrites.flatMap(({ inputs }) => inputs.map((section) => section.file)));
-          const spoilt = rewrites.flatMap(({ inputs }) => inputs.filter((section) => !isSound(section)));
-          for (const section of spoilt) this.#changed.add(section.namespaceId);
-          await this.#rewrite(rewrites.filter(({ inputs }) => inputs.every(isSound)));
+          const isSound = (section: Section): boolean => !damaged.has(section.file.key);
+          for (const section of inputs) if (!isSound(section)) this.#changed.add(section.namespaceId);
+          await this.#rewrite(rewrites.filter((rewrite) => rewrite.inputs.every(isSound)));
         });
       } catch (error) {
         for (const id of ids) this.#changed.add(id);
@@ -105,10 +120,13 @@ export class Merger {
   }
 
   async #rewrite(rewrites: readonly Rewrite[]): Promise<void> {
-    const { host, writer, signal } = this.#workshop;
+    const { host, writer, room, signal } = this.#workshop;
     const bytesOf = ({ inputs }: Rewrite): number =>
       inputs.reduce((sum, input) => sum + rawBytesIn(input), 0);
     for (const batch of cutIntoRuns(rewrites, bytesOf, EDIT_RAW_BYTES_MAX, EDIT_REWRITES_MAX)) {
+      await room.requireFree(
+        batch.flatMap(({ inputs }) => inputs).reduce((sum, input) => sum + bytesIn(input), 0),
+      );
       const plans = batch.flatMap((rewrite) => rewrite.plans);
       const parts = await writer.rewriteSections(plans, signal);
       await this.#workshop.commitEdit({
@@ -122,31 +140,7 @@ export class Merger {
     }
   }
 
-  /** A merge would give damaged rows a fresh checksum, so a damaged part is left where it is. */
-  async #verify(files: readonly PartFile[]): Promise<void> {
-    const { host, root, logger, signal } = this.#workshop;
-    for (const file of files) {
-      signal.throwIfAborted();
-      if (!this.#isSound(file) || (await isIntact(host.disk, root, file))) continue;
-      this.#damaged.add(file.key);
-      logger.error({ part: file.key }, 'A part is missing or fails its checksum; merges will leave it alone');
-    }
-  }
-
-  #isSound(file: PartFile): boolean {
-    return !this.#damaged.has(file.key);
-  }
-
   #layout(): Layout {
     return { settings: this.#workshop.settings, nowMs: this.#workshop.host.clock.now() };
-  }
-
-  async #withSnapshot(work: (state: State) => Promise<void>): Promise<void> {
-    const snapshot = this.#workshop.pin();
-    try {
-      await work(snapshot.state);
-    } finally {
-      snapshot.release();
-    }
   }
 }

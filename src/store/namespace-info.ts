@@ -8,6 +8,7 @@ export interface NamespaceInfo extends Usage {
   readonly name: string;
   /** RFC 3339. */
   readonly createdAt: string;
+  readonly dedupWindow: string;
   /** Its own names for slots. */
   readonly columns: Readonly<Record<string, Slot>>;
   /** The slots that have held a value, and so keep their meaning. */
@@ -18,6 +19,7 @@ export function infoOf(snapshot: Snapshot, namespace: Namespace): NamespaceInfo 
   return {
     name: namespace.name,
     createdAt: new Date(namespace.createdAt).toISOString(),
+    dedupWindow: namespace.dedupWindow,
     columns: Object.fromEntries(namespace.columns),
     usedSlots: slotsIn(namespace.usedSlots),
     ...usageOf(snapshot, namespace.id),

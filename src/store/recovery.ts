@@ -1,59 +1,100 @@
 import { join } from 'node:path';
-import { TallyhouseError } from '../errors/tallyhouse-error.js';
-import type { Host, Logger } from '../host/host.js';
+import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { Disk, Host, Logger } from '../host/host.js';
 import { FileLog } from '../log/file-log.js';
 import type { Log } from '../log/log.js';
-import { readLog } from '../log/log-reader.js';
+import { type LogEnd, logDamage, readLog } from '../log/log-reader.js';
 import { PARTS_DIRECTORY } from '../parts/part-writer.js';
 import { applyEntry } from '../state/apply.js';
-import { type CheckpointStore, stateOfRecords } from '../state/checkpoint.js';
+import { type Checkpoint, type CheckpointStore, checkpointOf, logNeededAfter } from '../state/checkpoint.js';
 import { decodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { type DataDirectory, LOG_DIRECTORY } from './directory.js';
+import { hasMarks } from './entry-marks.js';
 import { Head } from './head.js';
 import type { Settings } from './settings.js';
 
 export interface Recovered {
   readonly log: Log;
-  readonly checkpointed: State;
+  readonly checkpoint: Checkpoint;
   readonly state: State;
   readonly head: Head;
+  /** The last entry in the replay that had marks. */
+  readonly lastMarkedIndex: number;
+}
+
+function withAdvice(error: unknown, advice: string): unknown {
+  if (!hasType(error, 'damaged')) return error;
+  return new TallyhouseError('damaged', `${error.message} Nothing was changed. ${advice}`, {}, error.cause);
+}
+
+export function withSalvageAdvice(error: unknown, root: string): unknown {
+  return withAdvice(
+    error,
+    `Restore a backup, or keep all that can be read with "tallyhouse salvage --data ${root}".`,
+  );
+}
+
+export async function loadCheckpoint(checkpoints: CheckpointStore, storeId: string): Promise<Checkpoint> {
+  try {
+    return checkpointOf(await checkpoints.load(), storeId);
+  } catch (error) {
+    throw withAdvice(error, 'The log cannot rebuild it; restore a backup with "tallyhouse restore".');
+  }
+}
+
+/** Reads the log that a checkpoint needs, and checks that it reaches that far. It changes nothing. */
+export async function readLogAfter(
+  disk: Disk,
+  { root, storeId }: DataDirectory,
+  checkpoint: Checkpoint,
+  onEntry: (index: number, bytes: Buffer) => void,
+): Promise<LogEnd> {
+  const directory = join(root, LOG_DIRECTORY);
+  const end = await readLog(disk, { directory, storeId }, logNeededAfter(checkpoint) + 1, onEntry);
+  const { appliedIndex } = checkpoint.state;
+  if (
+    end.segments.length === 0 &&
+    (appliedIndex > 0 || (await disk.list(join(root, PARTS_DIRECTORY))).length > 0)
+  ) {
+    throw logDamage(`${directory} has no files`);
+  }
+  if (end.nextIndex <= appliedIndex) {
+    throw logDamage(`it ends at entry ${end.nextIndex - 1}, but the checkpoint has ${appliedIndex}`);
+  }
+  return end;
 }
 
 /** Loads the checkpoint and replays the log. The state and the head each skip what they already have. */
 export async function recover(
   host: Host,
   logger: Logger,
-  { root, storeId }: DataDirectory,
+  directory: DataDirectory,
   checkpoints: CheckpointStore,
   settings: Settings,
 ): Promise<Recovered> {
-  const checkpointed = stateOfRecords(await checkpoints.load(), storeId);
-  const place = { directory: join(root, LOG_DIRECTORY), storeId };
+  const { root, storeId } = directory;
+  const checkpoint = await loadCheckpoint(checkpoints, storeId);
   const head = new Head();
-  let state = checkpointed;
-  const end = await readLog(host.disk, place, checkpointed.flushedThrough + 1, (index, bytes) => {
+  let { state } = checkpoint;
+  let lastMarkedIndex = 0;
+  const end = await readLogAfter(host.disk, directory, checkpoint, (index, bytes) => {
     const entry = decodeEntry(bytes);
+    if (hasMarks(entry)) lastMarkedIndex = index;
     if (index > state.appliedIndex) state = applyEntry(state, entry);
-    head.apply(index, entry, state.flushedThrough);
+    if (index > checkpoint.state.flushedThrough) head.apply(index, entry, state.flushedThrough);
+  }).catch((error: unknown) => {
+    throw withSalvageAdvice(error, root);
   });
 
-  const hasHistory = async (): Promise<boolean> =>
-    state.appliedIndex > 0 || (await host.disk.list(join(root, PARTS_DIRECTORY))).length > 0;
-  if (end.segments.length === 0 && (await hasHistory())) {
-    throw new TallyhouseError(
-      'damaged',
-      `The log is damaged: ${place.directory} has no files. Nothing was changed.`,
-    );
-  }
-  if (end.nextIndex <= state.appliedIndex) {
-    const gap = `it ends at entry ${end.nextIndex - 1}, but the checkpoint has ${state.appliedIndex}`;
-    throw new TallyhouseError('damaged', `The log is damaged: ${gap}. Nothing was changed.`);
-  }
   if (end.last !== undefined && end.last.tornBytes > 0) {
     const fields = { bytes: end.last.tornBytes, lastIndex: state.appliedIndex };
     logger.warn(fields, 'Cut a torn write from the end of the log; it had not been acknowledged');
   }
-  const log = await FileLog.resume(host, { ...place, segmentBytesMax: settings.logSegmentBytesMax }, end);
-  return { log, checkpointed, state, head };
+  const options = {
+    directory: join(root, LOG_DIRECTORY),
+    storeId,
+    segmentBytesMax: settings.logSegmentBytesMax,
+  };
+  return { log: await FileLog.resume(host, options, end), checkpoint, state, head, lastMarkedIndex };
 }

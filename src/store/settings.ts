@@ -31,6 +31,9 @@ export interface Settings {
   /** How long a checkpoint may lag behind an edit. */
   readonly checkpointIntervalMs: number;
   readonly logSegmentBytesMax: number;
+  /** The pause after the scrub has read every part, and how fast it reads. */
+  readonly scrubIntervalMs: number;
+  readonly scrubBytesPerSecond: number;
   readonly queriesAtOnce: number;
   readonly queriesWaitingMax: number;
   /** From a query's arrival until its last row is read, waiting included. */
@@ -52,6 +55,8 @@ export const DEFAULT_SETTINGS: Settings = {
   mergeIntervalMs: 5000,
   checkpointIntervalMs: 1000,
   logSegmentBytesMax: 32 * MIB,
+  scrubIntervalMs: 6 * 3_600_000,
+  scrubBytesPerSecond: 16 * MIB,
   queriesAtOnce: 8,
   queriesWaitingMax: 1000,
   queryMsMax: 120_000,
@@ -64,6 +69,7 @@ const TIMER_MS_MAX = 2 ** 31 - 1;
 function rangeOf(name: string): readonly [number, number] {
   if (name === 'queriesAtOnce') return [1, 256];
   if (name === 'queryMemoryBytesMax') return [32 * MIB, Number.MAX_SAFE_INTEGER];
+  if (name === 'scrubBytesPerSecond') return [64 * KIB, Number.MAX_SAFE_INTEGER];
   if (name === 'headBytesMax') return [1, 1024 * MIB];
   return [0, /Ms(Max)?$/.test(name) ? TIMER_MS_MAX : Number.MAX_SAFE_INTEGER];
 }

@@ -1,42 +1,49 @@
 import { join } from 'node:path';
 import type { Engine } from '../engine/engine.js';
-import { closedError } from '../errors/tallyhouse-error.js';
-import type { Host, Logger } from '../host/host.js';
-import { Job } from '../jobs/job.js';
+import { closedError, hasType } from '../errors/tallyhouse-error.js';
+import { Job, type Work } from '../jobs/job.js';
 import type { Log } from '../log/log.js';
+import { RECLAIM_INTERVAL_MS } from '../marks/open-marks.js';
+import type { NewFields } from '../marks/ttl-hash.js';
 import { PartWriter } from '../parts/part-writer.js';
-import type { CheckpointStore } from '../state/checkpoint.js';
-import type { Entry, FlushEntry, MergeEntry } from '../state/entry.js';
-import { SqliteCheckpoints } from '../state/sqlite-checkpoints.js';
+import type { Checkpoint, CheckpointStore } from '../state/checkpoint.js';
+import type { Edit, Entry, RowsEntry } from '../state/entry.js';
 import type { State } from '../state/state.js';
+import type { World } from './backends.js';
 import { Checkpointer } from './checkpointer.js';
 import { Collector } from './collector.js';
 import { Committer } from './committer.js';
-import { CHECKPOINT_FILE, claimDirectory, type DataDirectory } from './directory.js';
+import { CHECKPOINT_FILE, claimDirectory, type DataDirectory, MARKS_DIRECTORY } from './directory.js';
+import { DiskRoom } from './disk-room.js';
 import { flushHead } from './flush.js';
-import type { Head } from './head.js';
+import { type Head, headBytesOf } from './head.js';
+import { MarkKeeper } from './mark-keeper.js';
 import { Merger } from './merger.js';
-import { type Recovered, recover } from './recovery.js';
+import { type Recovered, recover, withSalvageAdvice } from './recovery.js';
+import { Scrubber } from './scrubber.js';
 import type { Settings } from './settings.js';
 import type { Snapshot, Workshop } from './workshop.js';
 
 /** How soon the collector looks again at files that a reader kept. */
 const COLLECT_AGAIN_MS_MIN = 250;
+/** A short command should not start a scrub. */
+const FIRST_SCRUB_MS = 60_000;
 
-export interface StoreOptions {
+export interface StoreOptions extends World {
   /** Absolute. */
   readonly root: string;
   readonly mayCreate: boolean;
   readonly settings: Settings;
-  readonly host: Host;
-  readonly logger: Logger;
-  /** For flushes and merges. The caller closes it, between `stop` and `close`. */
+  /** For background work. The caller closes it, between `stop` and `close`. */
   readonly engine: Engine;
 }
 
+/** Each kind of work takes turns with itself. `admin` is for backups and verifying. */
+type JobName = 'flush' | 'merge' | 'checkpoint' | 'scrub' | 'reclaim' | 'admin';
+
 /** One open data directory: its log, state and head, and the jobs that keep them in shape. */
 export class Store {
-  readonly #options: StoreOptions;
+  readonly workshop: Workshop;
   readonly #directory: DataDirectory;
   readonly #checkpoints: CheckpointStore;
   readonly #log: Log;
@@ -45,9 +52,7 @@ export class Store {
   readonly #collector: Collector;
   readonly #checkpointer: Checkpointer;
   readonly #merger: Merger;
-  readonly #flushJob: Job;
-  readonly #mergeJob: Job;
-  readonly #checkpointJob: Job;
+  readonly #jobs: Readonly<Record<JobName, Job>>;
   readonly #closing = new AbortController();
   readonly #flushListeners = new Set<() => void>();
   #isFlushing = false;
@@ -55,15 +60,12 @@ export class Store {
   static async open(options: StoreOptions): Promise<Store> {
     const { host, logger, root, settings } = options;
     const directory = await claimDirectory(host, root, options.mayCreate);
-    const checkpoints = new SqliteCheckpoints(join(root, CHECKPOINT_FILE));
+    const checkpoints = options.backends.checkpoints(join(root, CHECKPOINT_FILE));
     let recovered: Recovered | undefined;
     try {
       recovered = await recover(host, logger, directory, checkpoints, settings);
       const store = new Store(options, directory, checkpoints, recovered);
-      await store.#collector.seekOrphans(recovered.state);
-      store.#scheduleFlush();
-      store.#mergeJob.schedule(settings.mergeIntervalMs);
-      store.#checkpointJob.schedule(settings.checkpointIntervalMs);
+      await store.#start();
       return store;
     } catch (error) {
       await Promise.allSettled([recovered?.log.close(), checkpoints.close()]);
@@ -78,44 +80,58 @@ export class Store {
     checkpoints: CheckpointStore,
     recovered: Recovered,
   ) {
-    const { host, logger, root, settings, engine } = options;
-    this.#options = options;
+    const { host, logger, root, settings, engine, backends } = options;
+    const { log, head, state, checkpoint, lastMarkedIndex } = recovered;
     this.#directory = directory;
     this.#checkpoints = checkpoints;
-    this.#log = recovered.log;
-    this.#head = recovered.head;
-    this.#committer = new Committer(recovered.log, recovered.state, recovered.head, (entry, state) =>
-      this.#noteEntry(entry, state),
-    );
+    this.#log = log;
+    this.#head = head;
+    this.#committer = new Committer(log, state, head, (...applied) => this.#noteEntry(...applied));
     this.#collector = new Collector(host.disk, root);
-    this.#checkpointer = new Checkpointer(checkpoints, directory.storeId, recovered.checkpointed);
-    const workshop: Workshop = {
-      host,
-      logger,
-      settings,
-      root,
+    this.#checkpointer = new Checkpointer(checkpoints, log, directory.storeId, checkpoint);
+    const marks = new MarkKeeper(
+      log,
+      (mayCreate) => backends.openMarks(join(root, MARKS_DIRECTORY), mayCreate),
+      checkpoint.marks,
+      { appliedIndex: state.appliedIndex, lastMarkedIndex },
+    );
+    this.workshop = {
+      ...{ host, logger, settings, root, engine, log, marks },
+      storeId: directory.storeId,
       writer: new PartWriter(host, engine, root),
+      room: new DiskRoom(host, root),
       signal: this.#closing.signal,
-
       pin: () => this.pin(),
+      holdLog: () => this.#holdLog(),
       commitEdit: (edit) => this.#commitEdit(edit),
     };
-    this.#merger = new Merger(workshop);
-    this.#flushJob = new Job('flush', host.clock, logger, () => this.#flushHead(workshop));
-    this.#mergeJob = new Job('merge', host.clock, logger, async () => {
-      await this.#ifWritable(() => this.#merger.merge());
-      this.#mergeJob.schedule(settings.mergeIntervalMs);
-    });
-    this.#checkpointJob = new Job('checkpoint', host.clock, logger, () => this.#checkpoint());
+    this.#merger = new Merger(this.workshop);
+    const scrubber = new Scrubber(this.workshop);
+    const job = (name: string, work: Work): Job => new Job(name, host.clock, logger, work);
+    this.#jobs = {
+      flush: job('flush', () => this.#flushHead()),
+      merge: job('merge', async () => {
+        this.requireWritable();
+        await this.#merger.merge();
+        return settings.mergeIntervalMs;
+      }),
+      checkpoint: job('checkpoint', () => this.#checkpoint()),
+      scrub: job('scrub', () => scrubber.step()),
+      reclaim: job('reclaiming of marks', () =>
+        marks.reclaim(host.clock.now()).then(() => RECLAIM_INTERVAL_MS),
+      ),
+      admin: job('administration', async () => {}),
+    };
   }
 
-  /** The state that the next entry must fit. Decide and `commit` in one tick. */
+  /** The state that the next entry must fit. Decide and commit in one tick. */
   get decided(): State {
     return this.#committer.decided;
   }
 
-  get isHeadFull(): boolean {
-    return this.#committer.headBytes >= this.#options.settings.headBytesMax;
+  /** With the rows on their way to the disk. */
+  get headBytes(): number {
+    return this.#committer.headBytes;
   }
 
   /** Throws if the store is closed, or its log has failed. */
@@ -126,8 +142,26 @@ export class Store {
   }
 
   /** Resolves once the entry is durable and every new snapshot has it. */
-  commit(entry: Entry): Promise<State> {
-    return this.#committer.commit(entry);
+  commit(entry: Exclude<Entry, RowsEntry>): Promise<State> {
+    return this.#committer.commit(entry, []);
+  }
+
+  /** The same for rows, which a nearly full disk refuses. The caller has let `room` measure it. */
+  async commitRows(entry: RowsEntry, marks: readonly NewFields[]): Promise<void> {
+    const { room, settings } = this.workshop;
+    const bytes = headBytesOf(entry);
+    const mergeBytes = Math.min(settings.partBytesMax, this.decided.catalog.bytes);
+    try {
+      room.take(bytes, { headBytes: this.headBytes + bytes, mergeBytes });
+      await this.#committer.commit(entry, marks);
+    } catch (error) {
+      if (hasType(error, 'disk-full')) {
+        room.doubt();
+        // Rows take less room in parts than in the log.
+        if (this.#head.bytes > 0) this.#jobs.flush.schedule(0);
+      }
+      throw error;
+    }
   }
 
   /** Everything acknowledged so far. It costs no lock and no copy. */
@@ -141,59 +175,86 @@ export class Store {
     };
   }
 
-  /** Calls `listener` whenever the head has shrunk or the store is closing, until the result is called. */
-  onFlush(listener: () => void): () => void {
+  /** Calls `listener` whenever the head has shrunk or the store is closing. */
+  onFlush(listener: () => void): void {
     this.#flushListeners.add(listener);
-    return () => this.#flushListeners.delete(listener);
   }
 
   async flush(): Promise<void> {
-    await this.#flushJob.run();
-    await this.#checkpointJob.run();
+    await this.#jobs.flush.run();
+    await this.#jobs.checkpoint.run();
   }
 
   async compact(): Promise<void> {
-    await this.#flushJob.run();
-    await this.#mergeJob.run(() => this.#ifWritable(() => this.#merger.compact()));
-    await this.#checkpointJob.run();
+    await this.#jobs.flush.run();
+    await this.inTurn('merge', async () => {
+      this.requireWritable();
+      await this.#merger.compact();
+    });
+    await this.#jobs.checkpoint.run();
+  }
+
+  /** Runs `work` while no other of that kind runs. Closing waits for it. */
+  inTurn<T>(name: 'merge' | 'admin', work: (workshop: Workshop) => Promise<T>): Promise<T> {
+    return this.#jobs[name].inTurn(() => work(this.workshop));
+  }
+
+  /** The checkpoint as it is on disk. */
+  loadCheckpoint(): Promise<Checkpoint> {
+    return this.#jobs.checkpoint.inTurn(() => this.#checkpointer.load());
   }
 
   /** Stops the jobs and finishes the writes under way. The head is not flushed: the log has it. */
   async stop(): Promise<void> {
     this.#closing.abort(closedError());
-    for (const listener of [...this.#flushListeners]) listener();
-    await Promise.all([this.#flushJob.close(), this.#mergeJob.close(), this.#checkpointJob.close()]);
+    for (const listener of this.#flushListeners) listener();
+    await Promise.all(Object.values(this.#jobs).map((job) => job.close()));
     await this.#committer.close();
   }
 
   /** After `stop`: takes a last checkpoint and unlocks the directory. */
   async close(): Promise<void> {
-    try {
-      await this.#checkpoint();
-    } catch (error) {
-      this.#options.logger.warn(
-        { err: error },
-        'The last checkpoint failed; the next start will replay the log',
-      );
-    }
+    const { logger, marks } = this.workshop;
+    await this.#checkpoint().catch((err: unknown) => {
+      logger.warn({ err }, 'The last checkpoint failed; the next start will replay the log');
+    });
+    await marks.close();
     await Promise.all([this.#log.close(), this.#checkpoints.close()]).finally(() =>
       this.#directory.lock.release(),
     );
   }
 
-  #noteEntry(entry: Entry, state: State): void {
+  async #start(): Promise<void> {
+    const { settings, logger, marks, root } = this.workshop;
+    await this.#collector.seekOrphans(this.#committer.applied);
+    await marks.catchUp().catch((err: unknown) => {
+      if (hasType(err, 'damaged')) throw withSalvageAdvice(err, root);
+      logger.warn({ err }, 'The marks could not be opened; writes with ids are refused until they can');
+    });
+    const { scrubIntervalMs } = settings;
+    this.#scheduleFlush();
+    this.#scheduleCheckpoint();
+    this.#jobs.merge.schedule(settings.mergeIntervalMs);
+    this.#jobs.reclaim.schedule(RECLAIM_INTERVAL_MS);
+    if (Number.isFinite(scrubIntervalMs))
+      this.#jobs.scrub.schedule(Math.min(scrubIntervalMs, FIRST_SCRUB_MS));
+  }
+
+  #noteEntry(entry: Entry, state: State, marks: readonly NewFields[]): void {
+    this.workshop.marks.note(state.appliedIndex, marks);
     this.#collector.noteEntry(entry, state);
     this.#merger.noteEntry(entry);
     this.#scheduleFlush();
-    if (entry.kind !== 'rows') this.#checkpointJob.schedule(this.#options.settings.checkpointIntervalMs);
-    if (entry.kind === 'flush') for (const listener of [...this.#flushListeners]) listener();
+    if (entry.kind !== 'rows') this.#scheduleCheckpoint();
+    // Later, since a listener may commit, and a group is being applied.
+    if (entry.kind === 'flush') for (const listener of this.#flushListeners) queueMicrotask(listener);
   }
 
-  async #flushHead(workshop: Workshop): Promise<void> {
+  async #flushHead(): Promise<void> {
     this.requireWritable();
     this.#isFlushing = true;
     try {
-      await flushHead(workshop);
+      await flushHead(this.workshop);
     } finally {
       this.#isFlushing = false;
       this.#scheduleFlush();
@@ -201,37 +262,50 @@ export class Store {
   }
 
   #scheduleFlush(): void {
-    const { flushBytes, flushIntervalMs, headBytesMax } = this.#options.settings;
+    const { flushBytes, flushIntervalMs, headBytesMax } = this.workshop.settings;
     if (this.#head.bytes === 0 || this.#isFlushing) return;
-    this.#flushJob.schedule(this.#head.bytes >= Math.min(flushBytes, headBytesMax) ? 0 : flushIntervalMs);
+    this.#jobs.flush.schedule(this.#head.bytes >= Math.min(flushBytes, headBytesMax) ? 0 : flushIntervalMs);
   }
 
-  async #commitEdit(edit: FlushEntry | MergeEntry): Promise<void> {
+  #scheduleCheckpoint(delayMsMin = 0): void {
+    this.#jobs.checkpoint.schedule(Math.max(this.workshop.settings.checkpointIntervalMs, delayMsMin));
+  }
+
+  #holdLog(): () => void {
+    const release = this.#checkpointer.holdLog();
+    return () => {
+      release();
+      this.#scheduleCheckpoint();
+    };
+  }
+
+  async #commitEdit(edit: Edit): Promise<void> {
     try {
-      await this.#committer.commit(edit);
+      await this.workshop.room.withReserve(() => this.commit(edit));
     } catch (error) {
       // After a failed sync the edit may yet turn up in the log, and would need its parts.
-      const keys = this.#log.failure === undefined ? edit.parts.map((part) => part.key) : [];
-      this.#collector.retireUnlisted(keys, this.#committer.applied);
-      this.#checkpointJob.schedule(this.#options.settings.checkpointIntervalMs);
+      const parts = this.#log.failure === undefined && 'parts' in edit ? edit.parts : [];
+      this.#collector.retireUnlisted(
+        parts.map((part) => part.key),
+        this.#committer.applied,
+      );
+      this.#scheduleCheckpoint();
       throw error;
     }
-  }
-
-  async #ifWritable(work: () => Promise<void>): Promise<void> {
-    this.requireWritable();
-    await work();
   }
 
   /** Nothing is deleted before the checkpoint that no longer needs it, nor once the log has failed. */
   async #checkpoint(): Promise<void> {
     if (this.#log.failure !== undefined) return;
+    const { marks, room } = this.workshop;
+    // Marks that cannot be saved keep the log, but must not keep the files that a full disk needs to lose.
+    const persisting = marks.persist(this.#committer.applied.flushedThrough);
+    await persisting.catch(() => {});
     const state = this.#committer.applied;
-    await this.#checkpointer.save(state);
+    await room.withReserve(() => this.#checkpointer.save({ state, marks: marks.durable }));
     if (this.#log.failure === undefined) await this.#collector.collect(state.appliedIndex);
-    await this.#log.trim(state.flushedThrough);
-    const { checkpointIntervalMs } = this.#options.settings;
-    if (this.#collector.hasWork)
-      this.#checkpointJob.schedule(Math.max(checkpointIntervalMs, COLLECT_AGAIN_MS_MIN));
+    await room.withReserve(() => this.#checkpointer.trimLog());
+    if (this.#collector.hasWork) this.#scheduleCheckpoint(COLLECT_AGAIN_MS_MIN);
+    await persisting;
   }
 }

@@ -33,3 +33,10 @@ export function totalUsage(snapshot: Snapshot): Usage {
   }
   return total;
 }
+
+export function totalRows({ state, head }: Snapshot): number {
+  let total = 0;
+  for (const { rows } of state.catalog.holdings.values()) total += rows;
+  for (const id of head.namespaceIds()) for (const { rows } of head.blocksOf(id)) total += rows;
+  return total;
+}

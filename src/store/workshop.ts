@@ -1,8 +1,12 @@
+import type { Engine } from '../engine/engine.js';
 import type { Host, Logger } from '../host/host.js';
+import type { Log } from '../log/log.js';
 import type { PartWriter } from '../parts/part-writer.js';
-import type { FlushEntry, MergeEntry } from '../state/entry.js';
+import type { Edit } from '../state/entry.js';
 import type { State } from '../state/state.js';
+import type { DiskRoom } from './disk-room.js';
 import type { HeadView } from './head.js';
+import type { MarkKeeper } from './mark-keeper.js';
 import type { Settings } from './settings.js';
 
 /** The store at one index. Its files stay until `release`, whatever happens to the store meanwhile. */
@@ -12,16 +16,35 @@ export interface Snapshot {
   release(): void;
 }
 
-/** What flushes and merges work with. They read a snapshot, write parts aside, and then append an edit. */
+/** What background work is done with. It reads a snapshot, writes files aside, and then appends an edit. */
 export interface Workshop {
   readonly host: Host;
   readonly logger: Logger;
   readonly settings: Settings;
   readonly root: string;
+  readonly storeId: string;
+  readonly engine: Engine;
   readonly writer: PartWriter;
+  readonly room: DiskRoom;
+  readonly marks: MarkKeeper;
+  readonly log: Pick<Log, 'read'>;
   /** Aborted when the store closes. */
   readonly signal: AbortSignal;
   pin(): Snapshot;
+  /** Keeps the entries that the checkpoint needs now, and all later ones, until the result is called. */
+  holdLog(): () => void;
   /** From here on the edit's parts are the store's concern, whatever the outcome. */
-  commitEdit(edit: FlushEntry | MergeEntry): Promise<void>;
+  commitEdit(edit: Edit): Promise<void>;
+}
+
+export async function withSnapshot<T>(
+  store: Pick<Workshop, 'pin'>,
+  work: (snapshot: Snapshot) => T | Promise<T>,
+): Promise<T> {
+  const snapshot = store.pin();
+  try {
+    return await work(snapshot);
+  } finally {
+    snapshot.release();
+  }
 }

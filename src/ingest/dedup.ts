@@ -1,0 +1,120 @@
+import { crc32 } from 'node:zlib';
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { shown } from '../errors/wording.js';
+import type { Batch, RowSource } from '../events/batch.js';
+import type { ByteString } from '../marks/ordered-store.js';
+import { findNamespace } from '../state/state.js';
+import { eventsKey, fieldOf, parseRequestMark, type RequestMark, requestsKey } from '../store/entry-marks.js';
+import type { Store } from '../store/store.js';
+import { Claims } from './claims.js';
+
+const IDEMPOTENCY_KEY = /^[ -~]{1,256}$/;
+
+/** A write's idempotency key, and what tells its body from another. */
+export interface RequestKey {
+  readonly namespace: string | undefined;
+  readonly key: string;
+  readonly bodyCrc32: number;
+}
+
+/** The event ids of one namespace in a write. */
+export interface SiftedIds {
+  readonly all: ReadonlySet<string>;
+  /** Those that are stored already. */
+  readonly known: ReadonlySet<string>;
+  /** The marks' fields for the others. */
+  readonly newFields: readonly ByteString[];
+}
+
+export function requestKeyOf(namespace: string | undefined, key: unknown, source: RowSource): RequestKey {
+  if (typeof key !== 'string' || !IDEMPOTENCY_KEY.test(key)) {
+    const message = `An idempotency key has 1 to 256 printable ASCII characters, unlike ${shown(key)}.`;
+    throw new TallyhouseError('invalid-argument', message);
+  }
+  if (typeof source === 'string' || source instanceof Uint8Array)
+    return { namespace, key, bodyCrc32: crc32(source) };
+  let bodyCrc32 = 0;
+  for (const row of source) bodyCrc32 = crc32(textOf(row), bodyCrc32);
+  return { namespace, key, bodyCrc32 };
+}
+
+function textOf(row: unknown): string {
+  try {
+    return `${JSON.stringify(row)}\n`;
+  } catch {
+    // A time may be a BigInt. What else JSON cannot hold makes a bad row.
+    return `${Object.entries(row as object).map(([key, value]) => (typeof value === 'object' ? key : [key, value]))}\n`;
+  }
+}
+
+/** Tells what is stored already. Its answers hold until the work that they are handed to is done. */
+export class Dedup {
+  readonly #store: Store;
+  readonly #requests = new Claims();
+  readonly #events = new Claims();
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  async withRequest<T>(
+    request: RequestKey,
+    nowMs: number,
+    work: (earlier: RequestMark | undefined) => Promise<T>,
+  ): Promise<T> {
+    const { namespace, key, bodyCrc32 } = request;
+    const end = await this.#requests.claim([[namespace ?? '', [key]]]);
+    try {
+      const id = namespace === undefined ? 0 : this.#idOf(namespace);
+      const groups = id === undefined ? [] : [{ key: requestsKey(id), fields: [fieldOf(key)] }];
+      const value = (await this.#store.workshop.marks.get(groups, nowMs))[0]?.[0];
+      const earlier = value === undefined ? undefined : parseRequestMark(value);
+      if (earlier !== undefined && earlier.bodyCrc32 !== bodyCrc32) {
+        const message = `The idempotency key ${shown(key)} was used for a different body. Nothing was stored.`;
+        throw new TallyhouseError('conflict', message);
+      }
+      return await work(earlier);
+    } finally {
+      this.#endOnceMarked(end);
+    }
+  }
+
+  async withEvents<T>(
+    batch: Batch,
+    nowMs: number,
+    work: (byNamespace: Map<string, SiftedIds>) => Promise<T>,
+  ): Promise<T> {
+    const withIds = batch.namespaces.filter(({ eventIds }) => eventIds.size > 0);
+    if (withIds.length === 0) return work(new Map());
+    const end = await this.#events.claim(withIds.map(({ namespace, eventIds }) => [namespace, eventIds]));
+    try {
+      const groups = withIds.map(({ namespace, eventIds }) => ({
+        // No namespace has the id 0, so a new one finds no marks.
+        key: eventsKey(this.#idOf(namespace) ?? 0),
+        fields: Array.from(eventIds, fieldOf),
+      }));
+      const found = await this.#store.workshop.marks.get(groups, nowMs);
+      const sifted = withIds.map(({ namespace, eventIds }, at): [string, SiftedIds] => {
+        const isNew = (_: unknown, position: number): boolean => found[at]?.[position] === undefined;
+        const newFields = groups[at]?.fields.filter(isNew) ?? [];
+        const known =
+          newFields.length === eventIds.size
+            ? []
+            : [...eventIds].filter((id, position) => !isNew(id, position));
+        return [namespace, { all: eventIds, known: new Set(known), newFields }];
+      });
+      return await work(new Map(sifted));
+    } finally {
+      this.#endOnceMarked(end);
+    }
+  }
+
+  #idOf(namespace: string): number | undefined {
+    return findNamespace(this.#store.decided, namespace)?.id;
+  }
+
+  /** The answer does not wait for the marks. If they fail, every lookup does too, until they have caught up. */
+  #endOnceMarked(endClaim: () => void): void {
+    this.#store.workshop.marks.catchUp().then(endClaim, endClaim);
+  }
+}

@@ -1,0 +1,85 @@
+/** Turns a decoded write, less its duplicates, into the entry that records it. */
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { count } from '../errors/wording.js';
+import type { Batch } from '../events/batch.js';
+import { withoutEventIds } from '../events/block-ids.js';
+import { durationMs } from '../events/duration.js';
+import { EMPTY_SCHEMA } from '../events/schema.js';
+import type { ByteString } from '../marks/ordered-store.js';
+import type { NewFields } from '../marks/ttl-hash.js';
+import type { NamespaceDefinition, RowsEntry } from '../state/entry.js';
+import { DEFAULT_DEDUP_WINDOW, findNamespace, type State } from '../state/state.js';
+import { fieldOf, marksOf } from '../store/entry-marks.js';
+import type { RequestKey, SiftedIds } from './dedup.js';
+
+const NAMESPACES_MAX = 1_000_000;
+
+export function requireRoomForNamespaces(state: State, more: number): void {
+  if (state.namespaces.size + more <= NAMESPACES_MAX) return;
+  throw new TallyhouseError('too-large', `A store may have ${count(NAMESPACES_MAX, 'namespace')}.`);
+}
+
+/** Whether decoding the rows by this state would give the same. */
+export function fitsState(batch: Batch, state: State): boolean {
+  return batch.namespaces.every(({ namespace, schema, columns }) => {
+    const current = findNamespace(state, namespace) ?? EMPTY_SCHEMA;
+    // New names took slots that were free then.
+    return (
+      current.columns === schema.columns &&
+      (columns === schema.columns || current.usedSlots === schema.usedSlots)
+    );
+  });
+}
+
+export interface Admitted {
+  readonly entry: RowsEntry;
+  readonly marks: readonly NewFields[];
+  readonly rows: number;
+}
+
+export function rowsEntry(
+  batch: Batch,
+  sifted: ReadonlyMap<string, SiftedIds>,
+  request: RequestKey | undefined,
+  state: State,
+  time: number,
+): Admitted {
+  const definitions: NamespaceDefinition[] = [];
+  const dedupWindows: [number, number][] = [];
+  const eventFields = new Map<number, readonly ByteString[]>();
+  let [created, lastId] = [0, 0];
+  const blocks = batch.namespaces.flatMap(({ namespace: name, columns, blocks: all }) => {
+    const ids = sifted.get(name);
+    const fresh = ids?.known.size
+      ? all.map((block) => withoutEventIds(block, ids.known)).filter(({ rows }) => rows > 0)
+      : all;
+    if (fresh.length === 0) return [];
+    const existing = findNamespace(state, name);
+    const id = existing?.id ?? state.nextNamespaceId + created++;
+    const window = existing?.dedupWindow ?? DEFAULT_DEDUP_WINDOW;
+    if (columns !== existing?.columns) definitions.push({ id, name, columns: [...columns] });
+    if (window !== DEFAULT_DEDUP_WINDOW && (ids ?? request)) dedupWindows.push([id, durationMs(window)]);
+    if (ids !== undefined) eventFields.set(id, ids.newFields);
+    lastId = id;
+    return fresh.map((block) => ({ ...block, namespaceId: id }));
+  });
+  requireRoomForNamespaces(state, created);
+  const entry: RowsEntry = {
+    kind: 'rows',
+    time,
+    definitions,
+    blocks,
+    dedupWindows: dedupWindows.length > 0 ? dedupWindows : undefined,
+    request: request && {
+      namespaceId: request.namespace === undefined ? 0 : lastId,
+      keyHash: Buffer.from(fieldOf(request.key), 'latin1').toString('hex'),
+      bodyCrc32: request.bodyCrc32,
+      rows: batch.rows + batch.duplicates,
+    },
+  };
+  return {
+    entry,
+    marks: marksOf(entry, eventFields),
+    rows: blocks.reduce((sum, block) => sum + block.rows, 0),
+  };
+}

@@ -1,0 +1,255 @@
+/**
+ * A hash with a TTL for each field. Deleting expired fields one by one would leave tombstones, which every
+ * seek must step over. So expiry is checked on read, and records sort by *generation* first: the time by which
+ * they will all have expired. A read visits only live generations, and the dead ones go as one range.
+ *
+ * Calls that change it must not overlap, and after one has failed it must be opened anew. Reads may overlap.
+ */
+import { Generation } from './generation.js';
+import type { ByteString, Change, OrderedStore } from './ordered-store.js';
+import {
+  CURSOR_KEY,
+  decodeNumber,
+  END,
+  encodeNumber,
+  endOfPrefix,
+  FIELDS,
+  fieldPrefix,
+  KEYS,
+  keyRecord,
+  parseKeyRecord,
+  placeOf,
+  valueIn,
+} from './records.js';
+
+/** One call into the store holds the event loop for a few milliseconds. */
+const RECORDS_PER_CALL = 2048;
+
+export interface Fields {
+  readonly key: ByteString;
+  readonly fields: readonly ByteString[];
+}
+
+export interface NewFields extends Fields {
+  /** In the order of `fields`. Without them, every value is empty. */
+  readonly values?: readonly ByteString[];
+  readonly setAt: number;
+  readonly ttlMs: number;
+}
+
+export interface LiveField {
+  readonly field: ByteString;
+  readonly value: ByteString;
+  readonly expiresAt: number;
+}
+
+export class TtlHash {
+  readonly store: OrderedStore;
+  readonly #generations = new Map<number, Generation>();
+  /** Ranges that were deleted, and still take space. */
+  #dead: { from: ByteString; to: ByteString }[] = [];
+  #cursor = 0;
+
+  /** It owns the store from here on, also if this fails. */
+  static async open(store: OrderedStore): Promise<TtlHash> {
+    const hash = new TtlHash(store);
+    try {
+      hash.#cursor = decodeNumber((await store.get([CURSOR_KEY]))[0] ?? encodeNumber(0));
+      for await (const [record, lastExpiry] of hash.#records(KEYS, END)) {
+        const { generation, key } = parseKeyRecord(record);
+        hash.#generation(generation, true).lastExpiries.set(key, decodeNumber(lastExpiry));
+      }
+    } catch (error) {
+      await store.close().catch(() => {});
+      throw error;
+    }
+    return hash;
+  }
+
+  private constructor(store: OrderedStore) {
+    this.store = store;
+  }
+
+  /** The number given to the last `add` that is stored whole. */
+  get cursor(): number {
+    return this.#cursor;
+  }
+
+  /** Stores fields without reading. A field that is live already may keep its old value and expiry. */
+  async add(groups: readonly NewFields[], cursor?: number): Promise<void> {
+    for (const changes of this.#batchesToAdd(groups)) await this.store.write(changes);
+    if (cursor === undefined) return;
+    await this.store.write([{ kind: 'put', key: CURSOR_KEY, value: encodeNumber(cursor) }]);
+    this.#cursor = cursor;
+  }
+
+  /** Stores fields, each of them once, in place of any that are live. */
+  async set(group: NewFields): Promise<void> {
+    const { generation } = placeOf(group.setAt + group.ttlMs, group.ttlMs);
+    const prefix = fieldPrefix(generation, group.key);
+    const replaced: Change[] = [];
+    await this.#lookUp([group], group.setAt, (_group, _position, _value, record) => {
+      if (!record.startsWith(prefix)) replaced.push({ kind: 'delete', key: record });
+    });
+    await this.store.write([...replaced, ...[...this.#batchesToAdd([group])].flat()]);
+  }
+
+  /** For each group, the value of each field that is live. */
+  async get(groups: readonly Fields[], nowMs: number): Promise<(ByteString | undefined)[][]> {
+    const values = groups.map(({ fields }) =>
+      new Array<ByteString | undefined>(fields.length).fill(undefined),
+    );
+    await this.#lookUp(groups, nowMs, (group, position, value) => {
+      (values[group] as ByteString[])[position] = value;
+    });
+    return values;
+  }
+
+  async *scan(key: ByteString, nowMs: number): AsyncGenerator<LiveField> {
+    for (const { end } of this.#liveGenerations(key, nowMs)) {
+      const prefix = fieldPrefix(end, key);
+      for await (const [record, stored] of this.#records(prefix, endOfPrefix(prefix))) {
+        const expiresAt = decodeNumber(stored);
+        if (expiresAt > nowMs)
+          yield { field: record.slice(prefix.length), value: valueIn(stored), expiresAt };
+      }
+    }
+  }
+
+  async drop(key: ByteString): Promise<void> {
+    const generations = this.#liveGenerations(key, 0);
+    const ranges = generations
+      .map(({ end }) => fieldPrefix(end, key))
+      .map((from) => ({ from, to: endOfPrefix(from) }));
+    await this.#delete(
+      ranges,
+      generations.map(({ end }) => ({ kind: 'delete', key: keyRecord(end, key) })),
+    );
+    for (const { lastExpiries } of generations) lastExpiries.delete(key);
+  }
+
+  /** Deletes the generations that have ended. */
+  async expire(nowMs: number): Promise<void> {
+    const ended = [...this.#generations.keys()].filter((end) => end <= nowMs);
+    if (ended.length === 0) return;
+    const limit = encodeNumber(Math.max(...ended) + 1);
+    await this.#delete(
+      [{ from: FIELDS, to: FIELDS + limit }],
+      [{ kind: 'delete-range', from: KEYS, to: KEYS + limit }],
+    );
+    for (const end of ended) this.#generations.delete(end);
+  }
+
+  /** Gives back the space of what was dropped or has expired. It may run beside any other call. */
+  async compact(): Promise<void> {
+    const dead = this.#dead;
+    this.#dead = [];
+    for (const { from, to } of dead) await this.store.compact(from, to);
+  }
+
+  /** Reads every record, so that the store checks its checksums, and returns how many there are. */
+  async check(signal?: AbortSignal): Promise<number> {
+    let records = 0;
+    for await (const _ of this.#records(CURSOR_KEY, END)) {
+      if (++records % RECORDS_PER_CALL === 0) signal?.throwIfAborted();
+    }
+    return records;
+  }
+
+  /** The fields go before what says that they exist, so none can be left that nothing would reclaim. */
+  async #delete(
+    ranges: readonly { from: ByteString; to: ByteString }[],
+    keyChanges: readonly Change[],
+  ): Promise<void> {
+    if (ranges.length === 0) return;
+    await this.store.write([
+      ...ranges.map((range) => ({ kind: 'delete-range' as const, ...range })),
+      ...keyChanges,
+    ]);
+    for (const range of ranges) {
+      // One compaction for each generation, however many keys were dropped from it.
+      const generation = range.from.slice(0, keyRecord(0, '').length);
+      const near = this.#dead.find(({ from }) => from.startsWith(generation));
+      if (near === undefined) this.#dead.push({ ...range });
+      else
+        Object.assign(near, { from: [near.from, range.from].sort()[0], to: [near.to, range.to].sort()[1] });
+    }
+  }
+
+  /** What says that a key has fields comes before them, for the same reason. */
+  *#batchesToAdd(groups: readonly NewFields[]): Generator<Change[]> {
+    let changes: Change[] = [];
+    for (const { key, fields, values, setAt, ttlMs } of groups) {
+      if (fields.length === 0) continue;
+      const { generation: end, lastExpiry } = placeOf(setAt + ttlMs, ttlMs);
+      const generation = this.#generation(end, false);
+      if (lastExpiry > (generation.lastExpiries.get(key) ?? 0)) {
+        changes.push({ kind: 'put', key: keyRecord(end, key), value: encodeNumber(lastExpiry) });
+        generation.lastExpiries.set(key, lastExpiry);
+      }
+      const [prefix, expiry] = [fieldPrefix(end, key), encodeNumber(setAt + ttlMs)];
+      for (let position = 0; position < fields.length; position++) {
+        const field = fields[position] as ByteString;
+        generation.note(key, field);
+        changes.push({
+          kind: 'put',
+          key: prefix + field,
+          value: values ? expiry + values[position] : expiry,
+        });
+        if (changes.length < RECORDS_PER_CALL) continue;
+        yield changes;
+        changes = [];
+      }
+    }
+    if (changes.length > 0) yield changes;
+  }
+
+  async #lookUp(
+    groups: readonly Fields[],
+    nowMs: number,
+    onLive: (group: number, position: number, value: ByteString, record: ByteString) => void,
+  ): Promise<void> {
+    let probes: { group: number; position: number; record: ByteString }[] = [];
+    const probe = async (): Promise<void> => {
+      const found = await this.store.get(probes.map(({ record }) => record));
+      for (const [at, { group, position, record }] of probes.entries()) {
+        const stored = found[at];
+        if (stored !== undefined && decodeNumber(stored) > nowMs)
+          onLive(group, position, valueIn(stored), record);
+      }
+      probes = [];
+    };
+    for (const [group, { key, fields }] of groups.entries()) {
+      for (const generation of this.#liveGenerations(key, nowMs)) {
+        const prefix = fieldPrefix(generation.end, key);
+        for (let position = 0; position < fields.length; position++) {
+          const field = fields[position] as ByteString;
+          if (!generation.mayHave(key, field)) continue;
+          if (probes.push({ group, position, record: prefix + field }) === RECORDS_PER_CALL) await probe();
+        }
+      }
+    }
+    if (probes.length > 0) await probe();
+    // The filters only save time, and a fault that stops them is met by the lookups too.
+    for (const generation of this.#generations.values()) generation.learn(this.store).catch(() => {});
+  }
+
+  #liveGenerations(key: ByteString, nowMs: number): Generation[] {
+    return [...this.#generations.values()].filter(({ lastExpiries }) => (lastExpiries.get(key) ?? 0) > nowMs);
+  }
+
+  #generation(end: number, isStored: boolean): Generation {
+    const generation = this.#generations.get(end) ?? new Generation(end, isStored);
+    this.#generations.set(end, generation);
+    return generation;
+  }
+
+  async *#records(from: ByteString, to: ByteString): AsyncGenerator<[ByteString, ByteString]> {
+    for (let start = from; ; ) {
+      const page = await this.store.page(start, to, RECORDS_PER_CALL);
+      yield* page;
+      if (page.length < RECORDS_PER_CALL) return;
+      start = `${page.at(-1)?.[0]}\0`;
+    }
+  }
+}

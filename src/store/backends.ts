@@ -1,0 +1,46 @@
+import { join } from 'node:path';
+import { ChildEngine } from '../engine/child-engine.js';
+import type { Engine } from '../engine/engine.js';
+import type { Host, Logger } from '../host/host.js';
+import type { OpenOrderedStore } from '../marks/ordered-store.js';
+import { RocksStore } from '../marks/rocks-store.js';
+import { SCRATCH_DIRECTORY } from '../parts/part-writer.js';
+import type { CheckpointStore } from '../state/checkpoint.js';
+import { SqliteCheckpoints } from '../state/sqlite-checkpoints.js';
+
+export interface EngineSize {
+  readonly sessions: number;
+  readonly memoryBytesMax: number;
+}
+
+/** One session flushes while the other merges. */
+export const BACKGROUND_ENGINE: EngineSize = { sessions: 2, memoryBytesMax: 2 * 1024 ** 3 };
+
+/** The parts that reach the disk by themselves and not through the host, so a simulation replaces them too. */
+export interface Backends {
+  checkpoints(path: string): CheckpointStore;
+  readonly openMarks: OpenOrderedStore;
+  /** An engine whose relative paths start at a data directory. */
+  engine(root: string, size: EngineSize): Engine;
+}
+
+export interface World {
+  readonly host: Host;
+  readonly logger: Logger;
+  readonly backends: Backends;
+}
+
+export function systemBackends(host: Host, logger: Logger): Backends {
+  return {
+    checkpoints: (path) => new SqliteCheckpoints(path),
+    openMarks: (directory, mayCreate) => RocksStore.open(host.disk, directory, mayCreate),
+    engine: (root, size) =>
+      new ChildEngine({
+        workingDirectory: root,
+        scratchDirectory: join(root, SCRATCH_DIRECTORY),
+        ...size,
+        host,
+        logger,
+      }),
+  };
+}

@@ -1,0 +1,57 @@
+/** The marks that an entry leaves. They follow from the log alone, so a replay writes the same again. */
+import { hash } from 'node:crypto';
+import { eventIdsIn } from '../events/block-ids.js';
+import { durationMs } from '../events/duration.js';
+import { hasSlot } from '../events/slot-set.js';
+import type { ByteString } from '../marks/ordered-store.js';
+import type { NewFields } from '../marks/ttl-hash.js';
+import type { Entry, KeyedRequest, RowsEntry } from '../state/entry.js';
+import { DEFAULT_DEDUP_WINDOW } from '../state/state.js';
+
+const FIELD_BYTES = 16;
+
+export const DEFAULT_DEDUP_WINDOW_MS: number = durationMs(DEFAULT_DEDUP_WINDOW);
+
+export const eventsKey = (namespaceId: number): ByteString => `e${namespaceId}`;
+export const requestsKey = (namespaceId: number): ByteString => `r${namespaceId}`;
+
+/** A hash, so that every mark is small, and no user's text outlives its row. */
+export function fieldOf(id: string): ByteString {
+  return hash('sha256', id, 'binary').slice(0, FIELD_BYTES);
+}
+
+export type RequestMark = Pick<KeyedRequest, 'bodyCrc32' | 'rows'>;
+
+export function parseRequestMark(value: ByteString): RequestMark {
+  const [bodyCrc32 = 0, rows = 0] = value.split(' ').map(Number);
+  return { bodyCrc32, rows };
+}
+
+export function hasMarks(entry: Entry): entry is RowsEntry {
+  if (entry.kind !== 'rows') return false;
+  return entry.request !== undefined || entry.blocks.some((block) => hasSlot(block.slots, 'event_id'));
+}
+
+/** Admission has the fields of the event ids at hand, by namespace id. Without them they are found again. */
+export function marksOf(entry: Entry, eventFields?: ReadonlyMap<number, readonly ByteString[]>): NewFields[] {
+  if (!hasMarks(entry)) return [];
+  const windows = new Map(entry.dedupWindows);
+  const timing = (id: number): Pick<NewFields, 'setAt' | 'ttlMs'> => ({
+    setAt: entry.time,
+    ttlMs: windows.get(id) ?? DEFAULT_DEDUP_WINDOW_MS,
+  });
+  const events =
+    eventFields ?? entry.blocks.map((block) => [block.namespaceId, eventIdsIn(block).map(fieldOf)] as const);
+  const marks: NewFields[] = [...events].map(([id, fields]) => ({
+    key: eventsKey(id),
+    fields,
+    ...timing(id),
+  }));
+  if (entry.request === undefined) return marks;
+  const { namespaceId, keyHash, bodyCrc32, rows } = entry.request;
+  const fields = [Buffer.from(keyHash, 'hex').toString('latin1')];
+  return [
+    ...marks,
+    { key: requestsKey(namespaceId), fields, values: [`${bodyCrc32} ${rows}`], ...timing(namespaceId) },
+  ];
+}

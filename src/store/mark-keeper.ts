@@ -1,0 +1,167 @@
+import { closedError, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { Gate } from '../jobs/gate.js';
+import type { Log } from '../log/log.js';
+import type { ByteString, OrderedStore, OrderedStoreStats } from '../marks/ordered-store.js';
+import { type Fields, type NewFields, TtlHash } from '../marks/ttl-hash.js';
+import type { MarksProgress } from '../state/checkpoint.js';
+import { decodeEntry } from '../state/entry-codec.js';
+import { marksOf } from './entry-marks.js';
+
+/** Opens the marks, and checks that they are neither behind the checkpoint nor ahead of the log. */
+export async function openCheckedMarks(
+  openStore: (mayCreate: boolean) => Promise<OrderedStore>,
+  { marksIndex }: MarksProgress,
+  appliedIndex: number,
+): Promise<TtlHash> {
+  const hash = await TtlHash.open(await openStore(marksIndex === 0));
+  if (hash.cursor >= marksIndex && hash.cursor <= appliedIndex) return hash;
+  await hash.store.close();
+  const expected = `between ${marksIndex} and ${appliedIndex}`;
+  throw new TallyhouseError(
+    'damaged',
+    `The marks are damaged: they end at entry ${hash.cursor}, not ${expected}.`,
+  );
+}
+
+/**
+ * Keeps the marks in step with the log. They are written after their entry is synced, so an id never outlives
+ * its row. After any failure they are opened anew and caught up from the log, just as after a restart.
+ */
+export class MarkKeeper {
+  readonly #log: Log;
+  readonly #openStore: (mayCreate: boolean) => Promise<OrderedStore>;
+  readonly #turn = new Gate(1);
+  #hash: TtlHash | undefined;
+  /** For the entries after those in the open hash. */
+  #queue: (readonly NewFields[])[] = [];
+  #appliedIndex: number;
+  #lastMarkedIndex: number;
+  #durable: MarksProgress;
+  #isClosed = false;
+
+  constructor(
+    log: Log,
+    openStore: (mayCreate: boolean) => Promise<OrderedStore>,
+    durable: MarksProgress,
+    replayed: { readonly appliedIndex: number; readonly lastMarkedIndex: number },
+  ) {
+    this.#log = log;
+    this.#openStore = openStore;
+    this.#durable = durable;
+    this.#appliedIndex = replayed.appliedIndex;
+    this.#lastMarkedIndex = Math.max(replayed.lastMarkedIndex, durable.marksIndex);
+  }
+
+  get durable(): MarksProgress {
+    return this.#durable;
+  }
+
+  /** Takes each entry as it is applied. */
+  note(index: number, marks: readonly NewFields[]): void {
+    this.#appliedIndex = index;
+    if (marks.length === 0) return;
+    this.#lastMarkedIndex = index;
+    this.#queue.push(marks);
+  }
+
+  /** Resolves once `get` finds the marks of every entry that was applied before the call. */
+  catchUp(): Promise<void> {
+    return this.#change(async () => {});
+  }
+
+  /** It finds the marks of all entries before the last `catchUp`, or fails. */
+  async get(groups: readonly Fields[], nowMs: number): Promise<(ByteString | undefined)[][]> {
+    if (this.#hash === undefined && this.#lastMarkedIndex > 0) await this.catchUp();
+    if (this.#hash !== undefined) return this.#hash.get(groups, nowMs);
+    if (this.#lastMarkedIndex > 0) return this.get(groups, nowMs);
+    return groups.map(({ fields }) => fields.map(() => undefined));
+  }
+
+  /** Makes the marks durable, if they are not yet so through `index`. */
+  async persist(index: number): Promise<void> {
+    if (this.#lastMarkedIndex === this.#durable.marksIndex) {
+      this.#durable = { ...this.#durable, marksThrough: this.#appliedIndex };
+    }
+    if (this.#durable.marksThrough >= index) return;
+    await this.#change(async (hash, marksThrough) => {
+      await hash.store.flush();
+      this.#durable = { marksIndex: hash.cursor, marksThrough };
+    });
+  }
+
+  async reclaim(nowMs: number): Promise<void> {
+    await this.#change((hash) => hash.expire(nowMs));
+    await this.#hash?.compact();
+  }
+
+  /** Puts a copy that is at least as far as `durable` into an empty directory, and names its files. */
+  async copyTo(directory: string): Promise<string[]> {
+    return (await this.#current())?.store.copyTo(directory) ?? [];
+  }
+
+  /** Reads every mark, and so checks its checksum. */
+  async check(signal: AbortSignal): Promise<void> {
+    await (await this.#current())?.check(signal);
+  }
+
+  async stats(): Promise<OrderedStoreStats> {
+    return (await this.#hash?.store.stats()) ?? { bytes: 0, iteratorSkips: 0 };
+  }
+
+  close(): Promise<void> {
+    return this.#turn.run(async () => {
+      this.#isClosed = true;
+      await this.#discard();
+    });
+  }
+
+  async #current(): Promise<TtlHash | undefined> {
+    let current: TtlHash | undefined;
+    await this.#change(async (hash) => {
+      current = hash;
+    });
+    return current;
+  }
+
+  /** Runs `work` once the marks hold every entry through an index, unless there never were any. */
+  #change(work: (hash: TtlHash, through: number) => Promise<void>): Promise<void> {
+    return this.#turn.run(async () => {
+      if (this.#isClosed) throw closedError();
+      if (this.#lastMarkedIndex === 0) return;
+      try {
+        this.#hash ??= await this.#reopen();
+        const [queue, through] = [this.#queue, this.#appliedIndex];
+        this.#queue = [];
+        if (queue.length > 0) await this.#hash.add(queue.flat(), this.#lastMarkedIndex);
+        await work(this.#hash, through);
+      } catch (error) {
+        await this.#discard();
+        throw error;
+      }
+    });
+  }
+
+  async #reopen(): Promise<TtlHash> {
+    const lastMarkedIndex = this.#lastMarkedIndex;
+    this.#queue = [];
+    const hash = await openCheckedMarks(this.#openStore, this.#durable, this.#appliedIndex);
+    try {
+      const first = Math.max(hash.cursor, this.#durable.marksThrough) + 1;
+      for await (const [index, bytes] of this.#log.read(first, lastMarkedIndex)) {
+        const marks = marksOf(decodeEntry(bytes));
+        if (marks.length > 0) await hash.add(marks, index);
+      }
+      return hash;
+    } catch (error) {
+      await hash.store.close().catch(() => {});
+      throw error;
+    }
+  }
+
+  /** The log has whatever a failure here may lose. */
+  async #discard(): Promise<void> {
+    const hash = this.#hash;
+    this.#hash = undefined;
+    await hash?.store.close().catch(() => {});
+  }
+}

@@ -1,0 +1,41 @@
+import { type Engine, selectBytes } from '../engine/engine.js';
+import { durationMs } from '../events/duration.js';
+import { hasSlot } from '../events/slot-set.js';
+import type { NewFields, TtlHash } from '../marks/ttl-hash.js';
+import type { Section } from '../parts/part.js';
+import { sectionsSql } from '../parts/scan-sql.js';
+import { holdingOf, sectionsOf } from '../state/catalog.js';
+import type { State } from '../state/state.js';
+import { eventsKey, fieldOf } from './entry-marks.js';
+
+function sectionsWithIds(state: State, namespaceId: number): Section[] {
+  const sections = [...sectionsOf(holdingOf(state.catalog, namespaceId))];
+  return sections.filter(({ slices }) => slices.some(({ slots }) => hasSlot(slots, 'event_id')));
+}
+
+/** Marks the event ids in parts that are still within their namespace's window, as it is now. */
+export async function markStoredIds(
+  hash: TtlHash,
+  engine: Engine,
+  state: State,
+  nowMs: number,
+): Promise<void> {
+  for (const { id, dedupWindow } of state.namespaces.values()) {
+    const ttlMs = durationMs(dedupWindow);
+    for (const section of sectionsWithIds(state, id)) {
+      if (section.file.writtenAt + ttlMs <= nowMs) continue;
+      const { table, condition } = sectionsSql([section], ['event_id', '_received']);
+      const sql =
+        `SELECT toFloat64(toUnixTimestamp64Milli(_received)) AS at, groupArray(event_id) FROM ${table} ` +
+        `WHERE ${condition ?? 1} AND event_id != '' AND at > ${nowMs - ttlMs} GROUP BY at`;
+      const arrivals: [number, string[]][] = JSON.parse(
+        String(await selectBytes(engine, sql, 'JSONCompact')),
+      ).data;
+      await hash.add(
+        arrivals.map(
+          ([setAt, ids]): NewFields => ({ key: eventsKey(id), fields: ids.map(fieldOf), setAt, ttlMs }),
+        ),
+      );
+    }
+  }
+}

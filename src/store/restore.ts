@@ -1,0 +1,94 @@
+import { join } from 'node:path';
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { copyFile, isSame } from '../host/copy-files.js';
+import { makeDirectoryDurably, replaceDurably } from '../host/durable-files.js';
+import type { Disk } from '../host/host.js';
+import { isIntact } from '../parts/checksum.js';
+import { PARTS_DIRECTORY } from '../parts/part-writer.js';
+import type { World } from './backends.js';
+import {
+  type Backup,
+  type BackupSummary,
+  damagedBackupFile,
+  type Manifest,
+  readBackup,
+  summaryOf,
+} from './backup-directory.js';
+import {
+  CHECKPOINT_FILE,
+  IDENTITY_FILE,
+  isEmptyBut,
+  LOCK_FILE,
+  LOG_DIRECTORY,
+  MARKS_DIRECTORY,
+  RESTORING_FILE,
+  requirePlainPath,
+  writeIdentity,
+} from './directory.js';
+import type { Problem, Verification } from './verify.js';
+
+const FOLDERS = [PARTS_DIRECTORY, LOG_DIRECTORY, MARKS_DIRECTORY];
+
+function filesOf({ manifest, parts }: Backup): Manifest['files'] {
+  return [
+    ...manifest.files,
+    ...parts.map(({ key, bytes, crc32 }) => ({ key, bytes, crc32, restoreAs: key })),
+  ];
+}
+
+/** Makes a new store of a backup. Until every file is copied and checked, the directory is no store. */
+export async function restoreStore(world: World, from: string, root: string): Promise<BackupSummary> {
+  const { disk } = world.host;
+  requirePlainPath(root);
+  const backup = await readBackup(disk, from);
+  await makeDirectoryDurably(disk, root);
+  const names = await disk.list(root);
+  const isUnfinished = names.includes(RESTORING_FILE) && !names.includes(IDENTITY_FILE);
+  if (!isUnfinished && !(await isEmptyBut(disk, root, [`${RESTORING_FILE}.draft`]))) {
+    throw new TallyhouseError(
+      'invalid-argument',
+      `${root} is not empty. A restore makes a new store, and replaces nothing.`,
+    );
+  }
+  const lock = await disk.tryLock(join(root, LOCK_FILE));
+  if (lock === undefined) throw new TallyhouseError('locked', `${root} is in use by another Tallyhouse.`);
+  try {
+    await replaceDurably(disk, join(root, RESTORING_FILE), Buffer.alloc(0));
+    for (const name of [...FOLDERS, CHECKPOINT_FILE, `${CHECKPOINT_FILE}-journal`])
+      await disk.remove(join(root, name));
+    await copyFiles(disk, filesOf(backup), from, root);
+    const checkpoints = world.backends.checkpoints(join(root, CHECKPOINT_FILE));
+    await checkpoints.commit(backup.records).finally(() => checkpoints.close());
+    await writeIdentity(disk, root, backup.manifest.storeId);
+    await disk.remove(join(root, RESTORING_FILE));
+    return summaryOf(backup.manifest);
+  } finally {
+    await lock.release();
+  }
+}
+
+async function copyFiles(disk: Disk, files: Manifest['files'], from: string, root: string): Promise<void> {
+  const folders = FOLDERS.filter((folder) => files.some(({ restoreAs }) => restoreAs.startsWith(folder)));
+  for (const folder of folders) await makeDirectoryDurably(disk, join(root, folder));
+  for (const file of files) {
+    const source = join(from, file.key);
+    const isThere = (await disk.sizeOf(source)) !== undefined;
+    if (!isThere || !isSame(await copyFile(disk, source, join(root, file.restoreAs)), file)) {
+      throw damagedBackupFile(from, file.key);
+    }
+  }
+  for (const folder of folders) await disk.syncDirectory(join(root, folder));
+}
+
+/** Checks every file that a restore would copy. */
+export async function verifyBackupFiles(disk: Disk, directory: string): Promise<Verification> {
+  const backup = await readBackup(disk, directory);
+  const problems: Problem[] = [];
+  for (const file of filesOf(backup)) {
+    if (await isIntact(disk, directory, file)) continue;
+    const message = `${damagedBackupFile(directory, file.key).message} Delete it, and back up again.`;
+    problems.push({ kind: 'backup', message, file: file.key });
+  }
+  const { index, parts, rows } = backup.manifest;
+  return { index, parts, rows, problems };
+}

@@ -1,0 +1,176 @@
+/**
+ * Makes a damaged store whole by giving up what cannot be read. It deletes nothing: what it replaces goes into
+ * `lost/`. If it is interrupted, the store opens as before, or refuses and needs it again.
+ */
+import { basename, dirname, join } from 'node:path';
+import { hasType } from '../errors/tallyhouse-error.js';
+import { linkOrCopy, writeChunks } from '../host/copy-files.js';
+import { makeDirectoryDurably } from '../host/durable-files.js';
+import type { Disk } from '../host/host.js';
+import { listSegments, segmentPath } from '../log/log-reader.js';
+import { encodeSegment, MARKER_BYTES, SEGMENT_VERSION } from '../log/segment.js';
+import { TtlHash } from '../marks/ttl-hash.js';
+import { isIntact } from '../parts/checksum.js';
+import type { Part } from '../parts/part.js';
+import { SCRATCH_DIRECTORY } from '../parts/part-writer.js';
+import { applyEntry } from '../state/apply.js';
+import { type Checkpoint, logNeededAfter } from '../state/checkpoint.js';
+import type { LossEntry } from '../state/entry.js';
+import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
+import type { State } from '../state/state.js';
+import { BACKGROUND_ENGINE, type World } from './backends.js';
+import { dateOf } from './damage.js';
+import {
+  CHECKPOINT_FILE,
+  claimDirectory,
+  type DataDirectory,
+  LOG_DIRECTORY,
+  MARKS_DIRECTORY,
+} from './directory.js';
+import { marksOf } from './entry-marks.js';
+import { openCheckedMarks } from './mark-keeper.js';
+import { markStoredIds } from './rebuild-marks.js';
+import { loadCheckpoint } from './recovery.js';
+import { salvageLog } from './salvage-log.js';
+
+export interface SalvageResult {
+  /** The indexes of log entries that could not be read. One that had rows is no loss if they were flushed. */
+  readonly lostEntries: readonly number[];
+  /** What the damaged parts held. */
+  readonly lostRows: readonly { readonly namespace: string; readonly day: string; readonly rows: number }[];
+  /** Whether the marks were made anew from the rows, so that lost rows can be sent again. */
+  readonly rebuiltMarks: boolean;
+  /** Where the damaged files now are. Absent if nothing was damaged. */
+  readonly keptIn?: string;
+}
+
+export async function salvageStore(world: World, root: string): Promise<SalvageResult> {
+  const directory = await claimDirectory(world.host, root, false);
+  try {
+    const checkpoints = world.backends.checkpoints(join(root, CHECKPOINT_FILE));
+    const checkpoint = await loadCheckpoint(checkpoints, directory.storeId).finally(() =>
+      checkpoints.close(),
+    );
+    return await salvage(world, directory, checkpoint);
+  } finally {
+    await directory.lock.release();
+  }
+}
+
+async function salvage(
+  world: World,
+  directory: DataDirectory,
+  checkpoint: Checkpoint,
+): Promise<SalvageResult> {
+  const { disk, clock, random } = world.host;
+  const { root } = directory;
+  const { entries, lostIndexes, wasDamaged } = await salvageLog(disk, directory, checkpoint, clock.now());
+  let { state } = checkpoint;
+  for (const [index, bytes] of entries)
+    if (index > state.appliedIndex) state = applyEntry(state, decodeEntry(bytes));
+  const damaged: Part[] = [];
+  for (const part of state.catalog.parts.values())
+    if (!(await isIntact(disk, root, part.file))) damaged.push(part);
+  const hasMarks = checkpoint.marks.marksIndex > 0 || (await disk.list(root)).includes(MARKS_DIRECTORY);
+  const isLossless = !wasDamaged && damaged.length === 0;
+  if (isLossless && (!hasMarks || (await areMarksSound(world, root, checkpoint, state)))) {
+    return { lostEntries: [], lostRows: [], rebuiltMarks: false };
+  }
+
+  const lostRows = damaged
+    .flatMap((part) => part.sections)
+    .flatMap(({ namespaceId, slices }) =>
+      slices.map(({ day, rows }) => ({
+        namespace: state.namespaces.get(namespaceId)?.name ?? '',
+        day: dateOf(day),
+        rows,
+      })),
+    );
+  if (damaged.length > 0) {
+    const removed = damaged.flatMap(({ file, sections }) =>
+      sections.map(({ namespaceId }) => [file.key, namespaceId] as const),
+    );
+    const loss: LossEntry = { kind: 'loss', time: clock.now(), definitions: [], removed };
+    state = applyEntry(state, loss);
+    entries.set(state.appliedIndex, encodeEntry(loss));
+  }
+  const stamp = new Date(clock.now()).toISOString().replace(/[-:]|\.\d+/g, '');
+  const keptIn = join(root, 'lost', `${stamp}-${random.bytes(2).toString('hex')}`);
+  await makeDirectoryDurably(disk, keptIn);
+  const newMarks = hasMarks ? await buildMarks(world, root, state, entries) : undefined;
+  // The old marks go first and the new come last, so none can outlive its row.
+  if ((await disk.list(root)).includes(MARKS_DIRECTORY))
+    await moveDurably(disk, join(root, MARKS_DIRECTORY), keptIn);
+  if (!isLossless)
+    await replaceLog(world, directory, logNeededAfter(checkpoint) + 1, entries, damaged, keptIn);
+  if (newMarks !== undefined) await moveDurably(disk, newMarks, root);
+  return { lostEntries: lostIndexes, lostRows, rebuiltMarks: hasMarks, keptIn };
+}
+
+async function moveDurably(disk: Disk, path: string, into: string): Promise<void> {
+  await disk.rename(path, join(into, basename(path)));
+  for (const directory of [into, dirname(path)]) await disk.syncDirectory(directory);
+}
+
+async function areMarksSound(
+  { backends }: World,
+  root: string,
+  { marks }: Checkpoint,
+  state: State,
+): Promise<boolean> {
+  try {
+    const openStore = (mayCreate: boolean): ReturnType<typeof backends.openMarks> =>
+      backends.openMarks(join(root, MARKS_DIRECTORY), mayCreate);
+    const hash = await openCheckedMarks(openStore, marks, state.appliedIndex);
+    await hash.check().finally(() => hash.store.close());
+    return true;
+  } catch (error) {
+    if (hasType(error, 'damaged')) return false;
+    throw error;
+  }
+}
+
+async function buildMarks(
+  { host, backends }: World,
+  root: string,
+  state: State,
+  entries: Map<number, Buffer>,
+): Promise<string> {
+  const path = join(root, SCRATCH_DIRECTORY, MARKS_DIRECTORY);
+  const hash = await TtlHash.open(await backends.openMarks(path, true));
+  const engine = backends.engine(root, BACKGROUND_ENGINE);
+  try {
+    await markStoredIds(hash, engine, state, host.clock.now());
+    for (const [index, bytes] of entries)
+      if (index > state.flushedThrough) await hash.add(marksOf(decodeEntry(bytes)));
+    await hash.add([], state.appliedIndex);
+    await hash.store.flush();
+    return path;
+  } finally {
+    await Promise.all([engine.close(), hash.store.close()]);
+  }
+}
+
+/** The new log is one file. Until the old files after it are gone, it overlaps them, which is damage. */
+async function replaceLog(
+  { host: { disk, random } }: World,
+  { root, storeId }: DataDirectory,
+  firstIndex: number,
+  entries: Map<number, Buffer>,
+  damaged: readonly Part[],
+  keptIn: string,
+): Promise<void> {
+  const directory = join(root, LOG_DIRECTORY);
+  const oldPaths = (await listSegments(disk, directory)).map((first) => segmentPath(directory, first));
+  for (const path of [...oldPaths, ...damaged.map(({ file }) => join(root, file.key))]) {
+    if ((await disk.sizeOf(path)) !== undefined) await linkOrCopy(disk, path, join(keptIn, basename(path)));
+  }
+  await disk.syncDirectory(keptIn);
+  const newPath = segmentPath(directory, firstIndex);
+  const draft = join(root, SCRATCH_DIRECTORY, basename(newPath));
+  const header = { version: SEGMENT_VERSION, storeId, firstIndex, marker: random.bytes(MARKER_BYTES) };
+  await writeChunks(disk, draft, encodeSegment(header, entries));
+  await moveDurably(disk, draft, directory);
+  for (const path of oldPaths) if (path !== newPath) await disk.remove(path);
+  await disk.syncDirectory(directory);
+}

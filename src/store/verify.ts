@@ -1,0 +1,149 @@
+/** Checks the log, the state, the parts and the marks against each other, while the store goes on. */
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { hasType } from '../errors/tallyhouse-error.js';
+import { count } from '../errors/wording.js';
+import type { Part } from '../parts/part.js';
+import { cutIntoRuns } from '../parts/part-plan.js';
+import { holdsItsSections, readBack } from '../parts/read-back.js';
+import { applyEntry } from '../state/apply.js';
+import { type Checkpoint, logNeededAfter, recordsOf } from '../state/checkpoint.js';
+import type { Entry } from '../state/entry.js';
+import { decodeEntry } from '../state/entry-codec.js';
+import type { State } from '../state/state.js';
+import { checkParts, describeSection } from './damage.js';
+import { marksOf } from './entry-marks.js';
+import { totalRows } from './usage.js';
+import { type Workshop, withSnapshot } from './workshop.js';
+
+const PARTS_PER_STATEMENT = 256;
+const STATEMENT_RAW_BYTES_MAX = 256 * 1024 * 1024;
+const RECORDS_PER_TURN = 256;
+const SECTIONS_NAMED_MAX = 3;
+
+export interface Problem {
+  readonly kind: 'log' | 'state' | 'part' | 'marks' | 'backup';
+  readonly message: string;
+  /** Its path from the directory, if it is about one file. */
+  readonly file?: string;
+}
+
+export interface Verification {
+  /** The last entry of the log that was checked, and what there was at that point. */
+  readonly index: number;
+  readonly parts: number;
+  readonly rows: number;
+  /** Empty if all is well. */
+  readonly problems: readonly Problem[];
+}
+
+export async function verifyStore(
+  workshop: Workshop,
+  loadCheckpoint: () => Promise<Checkpoint>,
+): Promise<Verification> {
+  const problems: Problem[] = [];
+  const check = <T>(kind: Problem['kind'], work: Promise<T>): Promise<T | undefined> =>
+    work.catch((error: unknown) => {
+      if (!hasType(error, 'damaged')) throw error;
+      problems.push({ kind, message: error.message });
+      return undefined;
+    });
+  const releaseLog = workshop.holdLog();
+  try {
+    const checkpoint = await check('state', loadCheckpoint());
+    return await withSnapshot(workshop, async (snapshot) => {
+      const { state } = snapshot;
+      const hasMarks = await check(
+        'marks',
+        workshop.marks.check(workshop.signal).then(() => true),
+      );
+      const found =
+        checkpoint && (await check('log', problemsOfReplay(workshop, checkpoint, state, hasMarks)));
+      releaseLog();
+      return {
+        index: state.appliedIndex,
+        parts: state.catalog.parts.size,
+        rows: totalRows(snapshot),
+        problems: [...problems, ...(found ?? []), ...(await problemsOfParts(workshop, state))],
+      };
+    });
+  } finally {
+    releaseLog();
+  }
+}
+
+/** The checkpoint and the log on disk must add up to the state in memory, and the log's ids must be marked. */
+async function problemsOfReplay(
+  workshop: Workshop,
+  checkpoint: Checkpoint,
+  state: State,
+  hasMarks = false,
+): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  let replayed = checkpoint.state;
+  let unmarked = 0;
+  for await (const [index, bytes] of workshop.log.read(logNeededAfter(checkpoint) + 1, state.appliedIndex)) {
+    workshop.signal.throwIfAborted();
+    const entry = decodeEntry(bytes);
+    if (index > replayed.appliedIndex) replayed = applyEntry(replayed, entry);
+    if (hasMarks) unmarked += await countUnmarked(workshop, entry);
+    if (index % RECORDS_PER_TURN === 0) await nextTurn();
+  }
+  if (unmarked > 0)
+    problems.push({ kind: 'marks', message: `The marks lack ${count(unmarked, 'id')} of the log.` });
+
+  const expected = recordsOf({ ...checkpoint, state }, workshop.storeId);
+  let [records, differing] = [0, undefined as string | undefined];
+  for (const [kind, key, json] of recordsOf({ ...checkpoint, state: replayed }, workshop.storeId)) {
+    if (expected.next().value?.[2] !== json) differing ??= `${kind} ${key}`.trim();
+    if (++records % RECORDS_PER_TURN === 0) await nextTurn();
+  }
+  differing ??= expected.next().value?.slice(0, 2).join(' ');
+  if (differing !== undefined) {
+    problems.push({
+      kind: 'state',
+      message: `The checkpoint and the log do not add up to the state: see ${differing}.`,
+    });
+  }
+  return problems;
+}
+
+async function countUnmarked({ marks, host }: Workshop, entry: Entry): Promise<number> {
+  const groups = marksOf(entry);
+  const found = await marks.get(groups, host.clock.now());
+  const nowMs = host.clock.now();
+  const live = found.filter((_, at) => entry.time + (groups[at]?.ttlMs ?? 0) > nowMs);
+  return live.flat().filter((value) => value === undefined).length;
+}
+
+async function problemsOfParts(workshop: Workshop, state: State): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  const report = ({ file, sections }: Part, what: string): void => {
+    const named = sections.slice(0, SECTIONS_NAMED_MAX).map((section) => describeSection(state, section));
+    const more = sections.length > named.length ? `, and of ${sections.length - named.length} more` : '';
+    problems.push({
+      kind: 'part',
+      file: file.key,
+      message: `${file.key} ${what}. It has rows of ${named.join(', ')}${more}.`,
+    });
+  };
+  const all = [...state.catalog.parts.values()];
+  for (const parts of cutIntoRuns(
+    all,
+    ({ file }) => file.rawBytes,
+    STATEMENT_RAW_BYTES_MAX,
+    PARTS_PER_STATEMENT,
+  )) {
+    const damaged = await checkParts(
+      workshop,
+      state,
+      parts.map((part) => part.file),
+    );
+    const sound = parts.map(({ file }) => file.key).filter((key) => !damaged.has(key));
+    const found = sound.length > 0 ? await readBack(workshop.engine, sound, workshop.signal) : [];
+    for (const part of parts) {
+      if (damaged.has(part.file.key)) report(part, 'is missing or fails its checksum');
+      else if (!holdsItsSections(part, found)) report(part, 'does not hold the rows that the catalog lists');
+    }
+  }
+  return problems;
+}
