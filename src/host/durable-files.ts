@@ -11,20 +11,19 @@ export async function replaceDurably(disk: Disk, path: string, data: Uint8Array)
   await disk.syncDirectory(dirname(path));
 }
 
-/** Creates a directory, and any parents, so that it is still there after a power cut. */
+/** A parent that may not be read, or cannot be changed, was not written by us either. */
+const NOT_OUR_PARENT = ['EACCES', 'EROFS', 'EINVAL'];
+
+/**
+ * Creates a directory, and any parents, so that it is still there after a power cut. Each is synced before the
+ * next is made. So a killed process can have left only the last one unsynced, and that one is synced again.
+ */
 export async function makeDirectoryDurably(disk: Disk, path: string): Promise<void> {
-  // Its own name is synced even if it was there, since a killed process may have made it.
-  const topmost = (await disk.makeDirectory(path)) ?? path;
-  for (
-    let created = path;
-    created.length >= topmost.length && created !== dirname(created);
-    created = dirname(created)
-  ) {
-    // A parent that may not be read was not written by us either.
-    await disk.syncDirectory(dirname(created)).catch((error: unknown) => {
-      if (codeOf(error) !== 'EACCES') throw error;
-    });
-  }
+  if ((await disk.sizeOf(path)) === undefined) await makeDirectoryDurably(disk, dirname(path));
+  await disk.makeDirectory(path);
+  await disk.syncDirectory(dirname(path)).catch((error: unknown) => {
+    if (!NOT_OUR_PARENT.includes(codeOf(error) ?? '')) throw error;
+  });
 }
 
 export async function readIfPresent(disk: Disk, path: string): Promise<Buffer | undefined> {

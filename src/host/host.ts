@@ -33,8 +33,8 @@ export interface Disk {
   space(path: string): Promise<Space>;
   /** The names in a directory. */
   list(path: string): Promise<string[]>;
-  /** Creates a directory and its parents. The result is the topmost one that it created, if any. */
-  makeDirectory(path: string): Promise<string | undefined>;
+  /** Creates a directory and its parents, unless it is there. */
+  makeDirectory(path: string): Promise<void>;
   rename(from: string, to: string): Promise<void>;
   /** Gives a file a second name. */
   link(from: string, to: string): Promise<void>;

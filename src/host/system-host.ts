@@ -88,7 +88,7 @@ const disk: Disk = {
   sizeOf,
   space,
   list: (path) => readdir(path),
-  makeDirectory: (path) => mkdir(path, { recursive: true }),
+  makeDirectory: async (path) => void (await mkdir(path, { recursive: true })),
   rename,
   link,
   remove: (path) => rm(path, { recursive: true, force: true, maxRetries: 3 }),

@@ -166,3 +166,20 @@ test('a query stops when its client goes away', async () => {
   await Promise.allSettled(Array.from({ length: 8 }, abandon));
   expect(await api.sql('SELECT 1')).toEqual([[1]]);
 });
+
+test('ids and the Idempotency-Key header count once', async () => {
+  const [path, key] = ['/v1/namespaces/once/events', { 'Idempotency-Key': 'batch-1' }];
+  expect(await json('PATCH', '/v1/namespaces/once', '{"dedupWindow": "7d"}')).toMatchObject({
+    dedupWindow: '7d',
+  });
+  expect(await json('POST', path, '{"event_id": "a"}\n{}', key)).toEqual({ accepted: 2, duplicates: 0 });
+  expect(await json('POST', path, '{"event_id": "a"}\n{}', key)).toEqual({ accepted: 0, duplicates: 2 });
+  expect(await json('POST', path, '{"event_id": "a"}\n{}')).toEqual({ accepted: 1, duplicates: 1 });
+  expect(await problem('POST', path, '{}', key)).toMatchObject({ status: 409, type: 'conflict' });
+  expect(await json('GET', '/v1/admin/marks')).toEqual({ bytes: expect.any(Number), iteratorSkips: 0 });
+});
+
+test('a backup needs an absolute path', async () => {
+  for (const body of ['', '{"to": "backup"}', '{"too": "/backup"}'])
+    expect(await problem('POST', '/v1/admin/backup', body)).toMatchObject({ status: 400 });
+});

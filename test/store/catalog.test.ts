@@ -43,7 +43,11 @@ test('an edit leaves the old state as it was, and its checkpoint holds only what
   expect(before.catalog.holdings.get(7).days.get(3)[0].file.key).toBe('7/3');
   expect(after.catalog.holdings.get(7).days.get(3)[0].file.key).toBe('new');
   expect(after.catalog.holdings.get(8)).toBe(before.catalog.holdings.get(8));
-  const changes = changesBetween(before, after, 'id').map(([kind, key, json]) => [kind, key, json === null]);
+  const changes = changesBetween({ state: before }, { state: after }, 'id').map(([kind, key, json]) => [
+    kind,
+    key,
+    json === null,
+  ]);
   expect(changes.sort()).toEqual([
     ['part', '7/3', true],
     ['part', 'new', false],

@@ -17,10 +17,19 @@ export function cli(args, { env = {}, input = '' } = {}) {
 }
 
 /** A real `tallyhouse serve` on a free port of the loopback interface. */
-export async function serve(directory, args = [], env = { TALLYHOUSE_ADMIN_TOKEN: TOKEN }) {
-  const child = spawn(process.execPath, [MAIN, 'serve', '--data', directory, '--port', '0', ...args], {
-    env: { ...process.env, TALLYHOUSE_ADMIN_TOKEN: '', ...env },
-  });
+export async function serve(directory, args = [], env = { TALLYHOUSE_ADMIN_TOKEN: TOKEN }, launcher = []) {
+  const [program, ...rest] = [
+    ...launcher,
+    process.execPath,
+    MAIN,
+    'serve',
+    '--data',
+    directory,
+    '--port',
+    '0',
+    ...args,
+  ];
+  const child = spawn(program, rest, { env: { ...process.env, TALLYHOUSE_ADMIN_TOKEN: '', ...env } });
   const exited = once(child, 'exit');
   const server = { pid: child.pid, stdout: '', stderr: '', url: '' };
   child.stdout.on('data', (text) => Object.assign(server, { stdout: server.stdout + text }));
