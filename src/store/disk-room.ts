@@ -9,6 +9,8 @@ const MIB = 1024 * 1024;
 const RESERVE_BYTES_MAX = 4 * MIB;
 /** A small filesystem must not be all floor. */
 const SMALL_SHARE = 1 / 16;
+/** After each of its flushes, RocksDB's next write sets this much aside for a new log of its own. */
+const MARKS_BYTES = 18 * MIB;
 const MEASURE_MS_MAX = 100;
 const MEASURE_AFTER_BYTES = 8 * MIB;
 
@@ -17,6 +19,7 @@ export interface Load {
   readonly headBytes: number;
   /** The most that one merge may write. */
   readonly mergeBytes: number;
+  readonly hasMarks: boolean;
 }
 
 /**
@@ -50,10 +53,14 @@ export class DiskRoom {
   }
 
   /** Takes room in the log for new rows, or refuses them. */
-  take(bytes: number, { headBytes, mergeBytes }: Load): void {
+  take(bytes: number, { headBytes, mergeBytes, hasMarks }: Load): void {
+    const smallBytes = SMALL_SHARE * this.#space.totalBytes;
     // A flush writes the head once for the engine, and once more as parts.
     const floor =
-      2 * headBytes + Math.min(mergeBytes, 2 * SMALL_SHARE * this.#space.totalBytes) + this.#reserveBytes;
+      2 * headBytes +
+      Math.min(mergeBytes, 2 * smallBytes) +
+      (hasMarks ? Math.min(MARKS_BYTES, 4 * smallBytes) : 0) +
+      this.#reserveBytes;
     const free = this.#space.freeBytes - this.#takenBytes;
     if (this.#hasReserve && free - bytes >= floor) {
       this.#takenBytes += bytes;

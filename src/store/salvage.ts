@@ -47,6 +47,8 @@ export interface SalvageResult {
 export async function salvageStore(world: World, root: string): Promise<SalvageResult> {
   const directory = await claimDirectory(world.host, root, false);
   try {
+    // A salvage that was killed may have left a log that looks whole, and is not durable yet.
+    await world.host.disk.syncDirectory(join(root, LOG_DIRECTORY));
     const checkpoints = world.backends.checkpoints(join(root, CHECKPOINT_FILE));
     const checkpoint = await loadCheckpoint(checkpoints, directory.storeId).finally(() =>
       checkpoints.close(),

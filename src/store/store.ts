@@ -152,7 +152,7 @@ export class Store {
     const bytes = headBytesOf(entry);
     const mergeBytes = Math.min(settings.partBytesMax, this.decided.catalog.bytes);
     try {
-      room.take(bytes, { headBytes: this.headBytes + bytes, mergeBytes });
+      room.take(bytes, { headBytes: this.headBytes + bytes, mergeBytes, hasMarks: marks.length > 0 });
       await this.#committer.commit(entry, marks);
     } catch (error) {
       if (hasType(error, 'disk-full')) {

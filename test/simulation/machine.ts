@@ -28,9 +28,9 @@ export class Machine {
   disk = new SimulatedDisk();
   crashes = 0;
 
-  /** With `syncSites`, each line of the source that syncs is added to it, and `skippedSite` does not. */
-  constructor(seed, chdb, { syncSites, skippedSite } = {}) {
-    Object.assign(this, { random: new Random(seed), chdb, syncSites, skippedSite });
+  /** The sync at `skippedSite`, such as `src/log/file-log.ts:39`, does nothing. `trace` gets each call on the disk. */
+  constructor(seed, chdb, { skippedSite, trace } = {}) {
+    Object.assign(this, { random: new Random(seed), chdb, skippedSite, trace });
   }
 
   /** Lets a process die, or a call of it fail, or both, within about so many calls. */

@@ -3,7 +3,6 @@ import { simulatedBackends } from './backends.js';
 import { systemError } from './disk.js';
 
 const never = new Promise(() => {});
-const SOURCE_LINE = /\/(src\/[\w/-]+\.ts):(\d+)/;
 
 /**
  * One run of the program on the simulated disk. Each call takes a random time. After its death no call
@@ -44,14 +43,10 @@ export class SimulatedProcess {
     this.#announceDeath();
   }
 
-  /** Notes which line of the source asks for a sync, and says whether this run goes without that one. */
+  /** Whether the line of the source that asks for a sync is the one that this run goes without. */
   skipsSync() {
-    const { syncSites, skippedSite } = this.#machine;
-    if (syncSites === undefined) return false;
-    const caller = new Error().stack.split('\n')[3];
-    const site = SOURCE_LINE.exec(caller)?.slice(1).join(':');
-    if (site !== undefined) syncSites.add(site);
-    return site !== undefined && site === skippedSite;
+    const { skippedSite } = this.#machine;
+    return skippedSite !== undefined && new Error().stack.split('\n')[3].includes(`/${skippedSite}:`);
   }
 
   /** `halfway` does what a call that is cut short may have done. */
@@ -75,17 +70,18 @@ export class SimulatedProcess {
     return effect();
   }
 
-  #sync(find) {
+  /** One that is skipped takes the same turn, so the run is the same until the difference matters. */
+  #sync(find, isSkipped) {
     const halfway = () => {
       const node = find();
       if (Buffer.isBuffer(node.visible)) node.settle(() => this.#machine.random.chance(0.3));
     };
-    return this.#call(() => find().settle(() => true), { halfway, isSync: true });
+    return this.#call(() => isSkipped || find().settle(() => true), { halfway, isSync: true });
   }
 
   #write(find, position, bytes) {
     const { disk, random } = this.#machine;
-    const halfway = () => disk.write(find(), position, bytes.subarray(0, random.int(0, bytes.length)));
+    const halfway = () => disk.write(find(), position, bytes.subarray(0, random.int(0, 1.3 * bytes.length)));
     return this.#call(() => disk.write(find(), position, bytes), { halfway, codes: ['EIO', 'ENOSPC'] });
   }
 
@@ -101,10 +97,10 @@ export class SimulatedProcess {
     const handle = (file) => ({
       write: (pieces, position) => this.#write(() => file, position, Buffer.concat(pieces)),
       truncate: (length) => this.#call(() => file.truncate(length)),
-      sync: async () => this.skipsSync() || this.#sync(() => file),
+      sync: () => this.#sync(() => file, this.skipsSync()),
       close: async () => {},
     });
-    const sync = async (path) => this.skipsSync() || this.#sync(() => disk.get(path));
+    const sync = (path) => this.#sync(() => disk.get(path), this.skipsSync());
     return this.#traced({
       open: (path, mode) =>
         this.#call(() => handle(mode === 'create' ? disk.create(path) : disk.get(path)), creating),

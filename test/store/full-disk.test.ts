@@ -47,8 +47,8 @@ describe.runIf(canRun('a real full disk', MOUNT_PROBE))('on a real small filesys
       while (outcome === '200 stored') outcome = await clients.write(server, 200);
       expect(outcome).toBe('507 disk-full');
     }
-    expect(disk.freeBytes()).toBeGreaterThan(4 * 2 ** 20);
-    expect((await admin(server, 'flush')).bytes).toBeGreaterThan(40 * 2 ** 20);
+    expect(disk.freeBytes()).toBeGreaterThan(10 * 2 ** 20);
+    expect((await admin(server, 'flush')).bytes).toBeGreaterThan(30 * 2 ** 20);
     await clients.expectAcknowledged(server);
     expect((await admin(server, 'verify')).problems).toEqual([]);
   });

@@ -1,6 +1,8 @@
+export const DEFAULT_SEED = 20260101;
+
 /** The same on every run unless TEST_SEED says otherwise, and always printed. */
 export function seedFor(name) {
-  const seed = Number(process.env.TEST_SEED ?? 20260101);
+  const seed = Number(process.env.TEST_SEED ?? DEFAULT_SEED);
   console.log(`${name}: TEST_SEED=${seed}`);
   return seed;
 }

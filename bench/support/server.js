@@ -1,0 +1,57 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { Agent, request } from 'node:http';
+import { fileURLToPath } from 'node:url';
+
+const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+const TOKEN = 'bench';
+
+/** A real `tallyhouse serve` on the loopback interface, and a client that costs the shared cores little. */
+export async function serve(directory, settings = {}) {
+  const flags = Object.entries(settings).flatMap(([name, value]) => ['--set', `${name}=${value}`]);
+  const nodeFlags = process.env.BENCH_SERVER_FLAGS?.split(' ') ?? [];
+  const child = spawn(
+    process.execPath,
+    [...nodeFlags, MAIN, 'serve', '--data', directory, '--port', '0', ...flags],
+    {
+      env: { ...process.env, TALLYHOUSE_ADMIN_TOKEN: TOKEN },
+    },
+  );
+  process.prependListener('exit', () => child.kill('SIGKILL'));
+  child.stderr.on('data', (text) => /"level":30/.test(text) || process.stderr.write(text));
+  const exited = once(child, 'exit');
+  const [greeting] = await Promise.race([once(child.stdout, 'data'), exited]);
+  const { port } = new URL(/http:\S+/.exec(greeting)[0]);
+  const agent = new Agent({ keepAlive: true });
+
+  const send = (method, path, body, headers) =>
+    new Promise((resolve, reject) => {
+      const options = { host: '127.0.0.1', port, method, path, agent };
+      request({ ...options, headers: { authorization: `Bearer ${TOKEN}`, ...headers } }, (response) => {
+        const chunks = [];
+        response.on('data', (chunk) => chunks.push(chunk));
+        response.on('end', () => {
+          const text = Buffer.concat(chunks).toString();
+          if (response.statusCode === 200) resolve(JSON.parse(text));
+          else reject(Object.assign(new Error(text), { status: response.statusCode }));
+        });
+      })
+        .on('error', reject)
+        .end(body);
+    });
+  const write = (body, headers) =>
+    send('POST', '/v1/events', body, headers).catch((error) =>
+      error.status === 429 ? write(body, headers) : Promise.reject(error),
+    );
+  return {
+    pid: child.pid,
+    send,
+    write,
+    sql: async (sql) => (await send('POST', '/v1/sql?format=JSONCompact', sql)).data,
+    async stop() {
+      agent.destroy();
+      child.kill();
+      await exited;
+    },
+  };
+}

@@ -1,0 +1,22 @@
+import { playLog } from './log-scenario.js';
+import { Machine } from './machine.js';
+import { Scenario } from './scenario.js';
+
+/** How many seeds the tests play. */
+export const STORE_SEEDS = 300;
+export const LOG_SEEDS = 3000;
+
+const naming = (seed) => (error) => {
+  error.message = `TEST_SEED=${seed}: ${error.message}`;
+  throw error;
+};
+
+export async function playStoreSeed(seed, chdb, options) {
+  const machine = new Machine(seed, chdb, options);
+  const rows = await new Scenario(machine).play().catch(naming(seed));
+  return { rows, crashes: machine.crashes };
+}
+
+export function playLogSeed(seed, options) {
+  return playLog(new Machine(seed, undefined, options)).catch(naming(seed));
+}

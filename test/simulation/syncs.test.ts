@@ -1,0 +1,77 @@
+/** Taking out any one sync makes a test fail. */
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { canRun } from '../support/outside.js';
+import { MAIN } from '../support/processes.js';
+import { DEFAULT_SEED } from '../support/random.js';
+import { failureOf, tempDirectory } from '../support/store.js';
+import { sharedChdb } from './machine.js';
+import { LOG_SEEDS, playLogSeed, playStoreSeed, STORE_SEEDS } from './play.js';
+
+const chdb = sharedChdb();
+const SYNC = /\.sync(File|Directory)?\(|hash\.store\.flush\(/;
+
+const sites = readdirSync('src', { recursive: true })
+  .filter((name) => name.endsWith('.ts') && !name.endsWith('system-host.ts'))
+  .flatMap((name) =>
+    readFileSync(join('src', name), 'utf8')
+      .split('\n')
+      .flatMap((line, at) => (SYNC.test(line) ? [`src/${name}:${at + 1}`] : [])),
+  );
+
+/** What the simulation's own tests play, and pass, with the default seed. */
+async function playAll(options) {
+  for (let n = 0; n < LOG_SEEDS && options.skippedSite.includes('/log/'); n++)
+    await playLogSeed(DEFAULT_SEED + n, options);
+  for (let n = 0; n < STORE_SEEDS; n++) await playStoreSeed(DEFAULT_SEED + n, chdb, options);
+}
+
+test.each(sites)('the simulation fails without the sync at %s', async (skippedSite) => {
+  expect((await failureOf(playAll({ skippedSite }))).message).toMatch(/^TEST_SEED=/);
+});
+
+test.runIf(canRun('real syncs', ['strace', '-o', '/dev/null', 'true']))(
+  'the real disk, SQLite and RocksDB sync as their models do',
+  () => {
+    const [data, file, output] = ['data', 'rows.ndjson', 'calls'].map((name) => join(tempDirectory(), name));
+    writeFileSync(file, '{"event_id": "a"}');
+    const tracing = [
+      '-f',
+      '--seccomp-bpf',
+      '-y',
+      '-e',
+      'trace=fsync,fdatasync,unlink,unlinkat',
+      '-o',
+      output,
+    ];
+    execFileSync('strace', [
+      ...tracing,
+      process.execPath,
+      MAIN,
+      'import',
+      file,
+      '--namespace',
+      'web',
+      '--data',
+      data,
+    ]);
+    const calls = readFileSync(output, 'utf8').replaceAll(data, 'DATA');
+    for (const path of [
+      'log/\\d+.log',
+      'log',
+      'scratch/\\w+/0.parquet',
+      'parts',
+      'marks/\\d+.sst',
+      'state.sqlite',
+    ])
+      expect(calls).toMatch(new RegExp(`sync\\(\\d+<DATA/${path}>`));
+    // SQLite commits by removing its journal.
+    const [, thread] = /^(\d+) +unlink.*state.sqlite-journal/m.exec(calls);
+    const own = calls
+      .split('\n')
+      .filter((call) => call.startsWith(`${thread} `) && !call.includes('resumed>'));
+    expect(own[own.findLastIndex((call) => call.includes('unlink')) + 1]).toMatch(/sync\(\d+<DATA>/);
+  },
+);
