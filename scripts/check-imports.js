@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, normalize, sep } from 'node:path';
 
-const LAYERS = `cli server compat index billing retention transfer alerts ingest query access store
-  state parts sql log engine marks jobs objects events observe host errors`.split(/\s+/);
+const LAYERS = `cli server compat index billing retention transfer alerts monitor ingest query access
+  store state parts sql log engine marks jobs objects events observe host errors`.split(/\s+/);
 
 // These deal with the user's own files and with processes, which are no part of the store's state.
 const MAY_BYPASS_HOST = ['cli', 'server', 'transfer', 'engine', 'host'];

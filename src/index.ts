@@ -1,12 +1,16 @@
 import { resolve } from 'node:path';
 import { TallyhouseError } from './errors/tallyhouse-error.js';
-import type { RowSource } from './events/batch.js';
+import type { RowSource } from './events/decode-batch.js';
 import type { Host, Logger } from './host/host.js';
 import { warningLogger } from './host/loggers.js';
 import { systemHost } from './host/system-host.js';
 import { Admission, type WriteOptions, type WriteResult } from './ingest/admission.js';
 import type { NamespaceChanges } from './ingest/namespace-changes.js';
 import type { MarksStats } from './marks/open-marks.js';
+import type { Metrics } from './monitor/metrics.js';
+import { metricsOf } from './monitor/metrics.js';
+import { Monitor } from './monitor/monitor.js';
+import { Instruments } from './observe/instruments.js';
 import { collectResult, type QueryResult } from './query/collect-result.js';
 import {
   type QueryOptions,
@@ -15,7 +19,7 @@ import {
   type StreamOptions,
 } from './query/query-runner.js';
 import { findNamespace, namespacesFrom } from './state/state.js';
-import { BACKGROUND_ENGINE, type Backends, systemBackends, type World } from './store/backends.js';
+import { type Backends, backgroundEngine, systemBackends, type World } from './store/backends.js';
 import { type BackupOptions, type BackupResult, backUp } from './store/backup.js';
 import type { BackupSummary } from './store/backup-directory.js';
 import { infoOf, type NamespaceInfo } from './store/namespace-info.js';
@@ -29,9 +33,14 @@ import { type Problem, type Verification, verifyStore } from './store/verify.js'
 import { withSnapshot } from './store/workshop.js';
 
 export { type ErrorDetails, type ErrorType, TallyhouseError } from './errors/tallyhouse-error.js';
+export { encodeBinaryBatch } from './events/binary-format.js';
 export type { Slot } from './events/columns.js';
+export type { BodyFormat } from './events/decode-batch.js';
 export type { RowProblem } from './events/field-error.js';
 export { type Mark, type Marks, type MarksOptions, openMarks } from './marks/open-marks.js';
+export { LatencyRecorder, type LatencyRecorderOptions } from './observe/latency-recorder.js';
+export type { LatencySamples, LatencySummary } from './observe/latency-samples.js';
+export { ThreadRecorder } from './observe/thread-recorder.js';
 export type { Format } from './query/formats.js';
 export type { Parameters, ParameterValue } from './sql/parameters.js';
 export type {
@@ -40,6 +49,7 @@ export type {
   BackupSummary,
   Logger,
   MarksStats,
+  Metrics,
   NamespaceChanges,
   NamespaceInfo,
   Problem,
@@ -79,7 +89,7 @@ export interface Stats extends Usage {
 
 /** An open store. Its methods fail with a TallyhouseError. */
 export interface Tallyhouse {
-  /** Stores rows, or NDJSON or a JSON array, all or nothing. Once it resolves they are durable and visible. */
+  /** Stores rows, or a body in any format, all or nothing. Once it resolves they are durable and visible. */
   write(
     namespace: string,
     rows: readonly EventRow[] | string | Uint8Array,
@@ -97,6 +107,8 @@ export interface Tallyhouse {
   /** In order of name. */
   namespaces(): Promise<NamespaceInfo[]>;
   stats(): Promise<Stats>;
+  /** The times of the last minute, and the store's levels. */
+  metrics(): Promise<Metrics>;
   /** Moves every acknowledged row from memory into parts. Durability never depends on it. */
   flush(): Promise<void>;
   /** Flushes, then merges until no part is shared between namespaces and none are of similar size. */
@@ -150,17 +162,19 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const world = worldOf(options);
   const settings = settingsWith(options.settings);
   const { queriesAtOnce: sessions, queryMemoryBytesMax: memoryBytesMax } = settings;
-  const background = world.backends.engine(root, BACKGROUND_ENGINE);
-  const foreground = world.backends.engine(root, { sessions, memoryBytesMax });
+  const background = world.backends.engine(root, backgroundEngine(settings.mergesAtOnce));
+  const foreground = world.backends.engine(root, { sessions, memoryBytesMax, isBackground: false });
   const store = await Store.open({
     ...world,
     root,
     mayCreate: options.create ?? true,
     settings,
+    instruments: new Instruments(world.host.clock),
     engine: background,
   });
   const admission = new Admission(store);
-  const queries = new QueryRunner(store, foreground);
+  const monitor = new Monitor(store);
+  const queries = new QueryRunner(store, foreground, monitor);
   let closing: Promise<void> | undefined;
 
   const namespace = (name: string): Promise<NamespaceInfo | undefined> =>
@@ -171,7 +185,9 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
 
   async function close(): Promise<void> {
     // The lock goes last, so that the next owner finds no engine at work in the directory.
-    await Promise.all([queries.close(), store.stop()]);
+    await Promise.all([queries.close(), admission.close()]);
+    await monitor.close();
+    await store.stop();
     await Promise.all([foreground.close(), background.close()]);
     await store.close();
   }
@@ -198,6 +214,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
         namespaces: snapshot.state.namespaces.size,
         ...totalUsage(snapshot),
       })),
+    metrics: () => metricsOf(store),
     flush: () => store.flush(),
     compact: () => store.compact(),
     marksStats: () => store.workshop.marks.stats(),

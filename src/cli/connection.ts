@@ -26,6 +26,9 @@ const TERMINAL_LOGGER: Logger = {
   error: (_fields, message) => console.error(`warning: ${message}.`),
 };
 
+/** A command that only reads should not write. */
+const UNMONITORED = { monitorIntervalMs: Number.POSITIVE_INFINITY };
+
 export function withPlaceOptions(command: Command): Command {
   return command
     .addOption(new Option('--data <dir>', 'open this data directory').conflicts('url'))
@@ -50,7 +53,11 @@ export async function withConnection<T>(
   let connection: Connection;
   if (url !== undefined) connection = new RemoteStore(url, process.env.TALLYHOUSE_TOKEN);
   else if (data !== undefined)
-    connection = await openDirectory(data, { create: mayCreate, logger: TERMINAL_LOGGER });
+    connection = await openDirectory(data, {
+      create: mayCreate,
+      logger: TERMINAL_LOGGER,
+      settings: UNMONITORED,
+    });
   else throw new TallyhouseError('invalid-argument', 'Say where the store is, with --data DIR or --url URL.');
   try {
     return await work(connection);

@@ -44,6 +44,8 @@ export interface ChildEngineOptions {
   readonly sessions: number;
   /** What one statement may use. The child is killed when all together use about twice that. */
   readonly memoryBytesMax: number;
+  /** Whether the system should prefer other processes to it. */
+  readonly isBackground: boolean;
   readonly host: Host;
   readonly logger: Logger;
 }
@@ -69,7 +71,7 @@ export class ChildEngine implements Engine {
   async select(sql: string, format: string, output: Output, options: RunOptions = {}): Promise<void> {
     let hasOutput = false;
     const attempt = (): Promise<void> =>
-      this.#run(sql, format, options.signal, (piece) => {
+      this.#run(sql, format, options, (piece) => {
         hasOutput = true;
         return output(piece);
       });
@@ -88,7 +90,7 @@ export class ChildEngine implements Engine {
 
   async execute(sql: string, options: RunOptions = {}): Promise<void> {
     try {
-      await this.#run(sql, undefined, options.signal, undefined);
+      await this.#run(sql, undefined, options, undefined);
     } catch (error) {
       throw error instanceof EngineLost ? lossError(error) : error;
     }
@@ -104,7 +106,7 @@ export class ChildEngine implements Engine {
   async #run(
     sql: string,
     format: string | undefined,
-    signal: AbortSignal | undefined,
+    { signal, isSmall = false, onCost }: RunOptions,
     output: Output | undefined,
   ): Promise<void> {
     await this.#sessions.enter(signal);
@@ -113,13 +115,16 @@ export class ChildEngine implements Engine {
     try {
       const child = await this.#process();
       signal?.throwIfAborted();
-      const statement = child.run(this.#uniqueName(), sql, format, output);
+      const statement = child.run({ tag: this.#uniqueName(), sql, format, isSmall }, output);
       stop = (): void => {
         child.cancel(statement);
         watchdog = setTimeout(() => child.kill('runaway'), CANCEL_GRACE_MS);
       };
       signal?.addEventListener('abort', stop, { once: true });
-      await statement.finished.finally(() => signal?.throwIfAborted());
+      await statement.finished.finally(() => {
+        if (statement.cost !== undefined) onCost?.(statement.cost);
+        signal?.throwIfAborted();
+      });
     } finally {
       signal?.removeEventListener('abort', stop);
       clearTimeout(watchdog);
@@ -144,7 +149,8 @@ export class ChildEngine implements Engine {
   }
 
   async #startProcess(): Promise<EngineProcess> {
-    const { workingDirectory, scratchDirectory, sessions, memoryBytesMax, logger } = this.#options;
+    const { workingDirectory, scratchDirectory, sessions, memoryBytesMax, isBackground, logger } =
+      this.#options;
     const spillBytes = Math.floor(Math.min(memoryBytesMax / 4, 256 * MIB));
     const settings = {
       ...SETTINGS,
@@ -155,7 +161,10 @@ export class ChildEngine implements Engine {
     const residentBytesMax = BASE_RESIDENT_BYTES + 2 * memoryBytesMax;
     const startIn = (parent: string): Promise<EngineProcess> => {
       const directory = join(parent, `tallyhouse-engine-${this.#uniqueName()}`);
-      return EngineProcess.start({ directory, sessions, settings, residentBytesMax }, workingDirectory);
+      return EngineProcess.start(
+        { directory, sessions, settings, residentBytesMax, isBackground },
+        workingDirectory,
+      );
     };
     try {
       // A child writes a few bytes as it starts, and a full disk must not stop queries.

@@ -1,9 +1,12 @@
 /** The program of an engine child: embedded ClickHouse and nothing else. It holds no state worth saving. */
+
 import { write } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Session } from 'chdb';
 import { messageOf } from '../errors/tallyhouse-error.js';
+import { yieldToQueries } from '../host/priority.js';
+import { systemHost } from '../host/system-host.js';
 import { type ChildOptions, FIRST_PIPE_FD, type Reply, type Request } from './protocol.js';
 
 const MEMORY_CHECK_MS = 100;
@@ -22,10 +25,14 @@ process.on('uncaughtException', (error) => {
 if (!process.connected) die();
 
 const options: ChildOptions = JSON.parse(process.argv[2] as string);
+if (options.isBackground) yieldToQueries();
 const connectionArgs = Object.entries(options.settings).map(([name, value]) => `--${name}=${value}`);
 const control = new Session(options.directory, { connectionArgs });
 const sessions: Session[] = [];
-const running = new Set<string>();
+/** By tag, with each one's processor time so far. */
+const running = new Map<string, number>();
+const { clock } = systemHost;
+let cpuMicrosShared = 0;
 let kills: Promise<unknown> = Promise.resolve();
 
 // Ctrl-C and service managers signal the whole process group, and the store still has work to finish.
@@ -35,20 +42,32 @@ function reply(message: Reply): void {
   process.send?.(message);
 }
 
+/** Must be called before each change of `running`. */
+function shareCpuTime(): void {
+  const now = clock.cpuMicros();
+  for (const [tag, micros] of running) running.set(tag, micros + (now - cpuMicrosShared) / running.size);
+  cpuMicrosShared = now;
+}
+
 // Only the asynchronous call keeps this thread free: chdb starts a stream, subqueries included, on it.
-async function run({ session, tag, sql, format }: Extract<Request, { kind: 'run' }>): Promise<void> {
+async function run({ session, tag, sql, format, isSmall }: Extract<Request, { kind: 'run' }>): Promise<void> {
   const pipe = FIRST_PIPE_FD + session;
   const output = format === undefined ? '' : ` INTO OUTFILE '/dev/fd/${pipe}' APPEND FORMAT ${format}`;
+  const settings = isSmall ? ' SETTINGS max_threads = 1, max_parsing_threads = 1' : '';
+  const start = clock.micros();
   let error: string | undefined;
-  running.add(tag);
+  shareCpuTime();
+  running.set(tag, 0);
   try {
     sessions[session] ??= new Session(options.directory, { connectionArgs });
-    await sessions[session].queryAsync(`/*${tag}*/${sql}${output}`, { format: 'Null' });
+    await sessions[session].queryAsync(`/*${tag}*/${sql}${output}${settings}`, { format: 'Null' });
   } catch (failure) {
     error = messageOf(failure);
   }
+  shareCpuTime();
+  const cost = { micros: clock.micros() - start, cpuMicros: running.get(tag) ?? 0 };
   running.delete(tag);
-  reply({ kind: 'done', session, error });
+  reply({ kind: 'done', session, error, cost });
   await promisify(write)(pipe, tag);
 }
 

@@ -4,7 +4,7 @@ import { mkdir, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { EngineLost, type LossCause } from './engine-error.js';
 import { makePipes, type Pipe } from './pipes.js';
-import type { ChildOptions, Reply, Request } from './protocol.js';
+import type { ChildOptions, Order, Reply, Request } from './protocol.js';
 import { type Output, Statement } from './statement.js';
 
 const CHILD_PATH = createRequire(import.meta.url).resolve('#engine-child');
@@ -51,7 +51,7 @@ export class EngineProcess {
       this.#stderr = (this.#stderr + text.toString()).slice(-STDERR_LENGTH_KEPT);
     });
     child.on('message', (reply: Reply) => {
-      if (reply.kind === 'done') this.#statements[reply.session]?.takeOutcome(reply.error);
+      if (reply.kind === 'done') this.#statements[reply.session]?.takeOutcome(reply.error, reply.cost);
       else if (reply.kind === 'over-memory') this.kill('memory');
     });
     child.on('error', (error) => {
@@ -77,15 +77,15 @@ export class EngineProcess {
   }
 
   /** The caller sees to it that a session is free. */
-  run(tag: string, sql: string, format: string | undefined, output: Output | undefined): Statement {
+  run(order: Order, output: Output | undefined): Statement {
     const session = this.#statements.indexOf(undefined);
-    const statement = new Statement(tag, (this.#pipes[session] as Pipe).reader, output);
+    const statement = new Statement(order.tag, (this.#pipes[session] as Pipe).reader, output);
     this.#statements[session] = statement;
     const free = (): void => {
       this.#statements[session] = undefined;
     };
     statement.finished.then(free, free);
-    this.#send({ kind: 'run', session, tag, sql, format });
+    this.#send({ kind: 'run', session, ...order });
     return statement;
   }
 

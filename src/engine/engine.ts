@@ -1,6 +1,10 @@
+import type { Cost } from './protocol.js';
 import type { Output } from './statement.js';
 
 export interface RunOptions {
+  /** For a SELECT that reads so little that more threads would only slow it. */
+  readonly isSmall?: boolean;
+  readonly onCost?: (cost: Cost) => void;
   /** Stops the statement. The run then fails with the signal's reason, once the engine has let go of it. */
   readonly signal?: AbortSignal;
 }
@@ -18,7 +22,7 @@ export interface Engine {
 
 /** The whole result of a SELECT that is known to be small. */
 export async function selectBytes(
-  engine: Engine,
+  engine: Pick<Engine, 'select'>,
   sql: string,
   format: string,
   options?: RunOptions,

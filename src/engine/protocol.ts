@@ -11,21 +11,36 @@ export interface ChildOptions {
   readonly sessions: number;
   readonly settings: Readonly<Record<string, string | number>>;
   readonly residentBytesMax: number;
+  readonly isBackground: boolean;
+}
+
+/** What a statement took inside the engine. */
+export interface Cost {
+  readonly micros: number;
+  /** The engine counts it for all statements together, so those that overlap share it equally. */
+  readonly cpuMicros: number;
+}
+
+/** A statement for a child. */
+export interface Order {
+  /** Random hex digits, which name the statement and mark the end of its output. */
+  readonly tag: string;
+  readonly sql: string;
+  /** Undefined for a statement without a result. */
+  readonly format: string | undefined;
+  readonly isSmall: boolean;
 }
 
 export type Request =
-  | {
-      readonly kind: 'run';
-      readonly session: number;
-      /** Random hex digits, which name the statement and mark the end of its output. */
-      readonly tag: string;
-      readonly sql: string;
-      /** Undefined for a statement without a result. */
-      readonly format: string | undefined;
-    }
+  | (Order & { readonly kind: 'run'; readonly session: number })
   | { readonly kind: 'cancel'; readonly tag: string };
 
 export type Reply =
   | { readonly kind: 'ready' }
-  | { readonly kind: 'done'; readonly session: number; readonly error: string | undefined }
+  | {
+      readonly kind: 'done';
+      readonly session: number;
+      readonly error: string | undefined;
+      readonly cost: Cost;
+    }
   | { readonly kind: 'over-memory' };

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import { EngineError } from './engine-error.js';
+import type { Cost } from './protocol.js';
 
 /** Output is handed on in pieces of this size, so a smaller result is whole or an error, never half. */
 const PIECE_BYTES = 1024 * 1024;
@@ -12,6 +13,8 @@ export class Statement {
   readonly tag: string;
   /** Settles when the session is free again. */
   readonly finished: Promise<void>;
+  /** Known once the engine has ended it. */
+  cost: Cost | undefined;
   readonly #pipe: Readable;
   readonly #endMark: Buffer;
   #output: Output | undefined;
@@ -45,7 +48,8 @@ export class Statement {
     else if (this.#bytes > PIECE_BYTES) this.#waitFor(this.#handOn());
   }
 
-  takeOutcome(error: string | undefined): void {
+  takeOutcome(error: string | undefined, cost: Cost): void {
+    this.cost = cost;
     this.#outcome = { error };
     this.#finishIfComplete();
   }

@@ -1,4 +1,6 @@
 /** The event ids inside encoded rows. */
+import type { BatchBlock } from './batch.js';
+import { hashOfId } from './id-hash.js';
 import { type RowBlock, readUint64 } from './row-block.js';
 import { EVENT_ID_BIT, hasSlot, INDEX_BIT, slotSetOf } from './slot-set.js';
 
@@ -16,8 +18,8 @@ class RowWalk {
     this.#data = data;
   }
 
-  get eventId(): string {
-    return this.#data.toString('utf8', this.#idStart, this.#idEnd);
+  get eventId(): Buffer {
+    return this.#data.subarray(this.#idStart, this.#idEnd);
   }
 
   next(): boolean {
@@ -52,22 +54,26 @@ class RowWalk {
   }
 }
 
-export function eventIdsIn(block: RowBlock): string[] {
-  const ids: string[] = [];
-  if (!hasSlot(block.slots, 'event_id')) return ids;
+/** For the rows that have an id, in their order. */
+export function idHashesIn(block: RowBlock): string[] {
+  const hashes: string[] = [];
+  if (!hasSlot(block.slots, 'event_id')) return hashes;
   for (const walk = new RowWalk(block.data); walk.next(); ) {
-    if (walk.textBits & EVENT_ID_BIT) ids.push(walk.eventId);
+    if (walk.textBits & EVENT_ID_BIT) hashes.push(hashOfId(walk.eventId));
   }
-  return ids;
+  return hashes;
 }
 
 /** The block as if the rows with these ids had never been in it. It may have no rows left. */
-export function withoutEventIds(block: RowBlock, ids: ReadonlySet<string>): RowBlock {
+export function withoutIds(block: BatchBlock, known: ReadonlySet<string>): BatchBlock {
+  const idHashes = block.idHashes.filter((idHash) => !known.has(idHash));
+  if (idHashes.length === block.idHashes.length) return block;
+  const passed = block.idHashes.values();
   const data = Buffer.allocUnsafe(block.data.length);
   let [rows, bytes, textBits, doubleBits] = [0, 0, 0, 0];
   let [timeMin, timeMax] = [block.timeMax, block.timeMin];
   for (const walk = new RowWalk(block.data); walk.next(); ) {
-    if (ids.has(walk.eventId)) continue;
+    if (walk.textBits & EVENT_ID_BIT && known.has(passed.next().value as string)) continue;
     const time = readUint64(block.data, walk.start);
     timeMin = Math.min(timeMin, time);
     timeMax = Math.max(timeMax, time);
@@ -76,5 +82,12 @@ export function withoutEventIds(block: RowBlock, ids: ReadonlySet<string>): RowB
     bytes += block.data.copy(data, bytes, walk.start, walk.end);
     rows++;
   }
-  return { rows, timeMin, timeMax, slots: slotSetOf(textBits, doubleBits), data: data.subarray(0, bytes) };
+  return {
+    rows,
+    timeMin,
+    timeMax,
+    slots: slotSetOf(textBits, doubleBits),
+    data: data.subarray(0, bytes),
+    idHashes,
+  };
 }

@@ -1,3 +1,5 @@
+import type { RawRow } from './raw-row.js';
+import { EVENT_ID_POSITION, INDEX_POSITION } from './raw-row.js';
 import type { Row } from './row.js';
 import { EVENT_ID_BIT, INDEX_BIT, type SlotSet, slotSetOf } from './slot-set.js';
 
@@ -13,8 +15,15 @@ export interface RowBlock {
   readonly data: Buffer;
 }
 
-/** One encoded row, as the engine names its type: time, sample interval, index, event id, blobs, doubles. */
-export const ENCODED_ROW_TYPE = 'Tuple(DateTime64(3), UInt32, String, String, Array(String), Array(Float64))';
+/** One encoded row, as the engine names its types: time, sample interval, index, event id, blobs, doubles. */
+export const ENCODED_ROW_TYPES: readonly string[] = [
+  'DateTime64(3)',
+  'UInt32',
+  'String',
+  'String',
+  'Array(String)',
+  'Array(Float64)',
+];
 
 /** Writes an unsigned LEB128 number below 2^31 and returns the offset after it. */
 export function writeVarint(target: Buffer, offset: number, value: number): number {
@@ -70,13 +79,30 @@ export class RowBlockBuilder {
       end = buffer.writeDoubleLE(row.doubles[position] as number, end);
     }
 
-    this.#length = end;
-    this.#rows++;
-    this.#timeMin = Math.min(this.#timeMin, row.timestamp);
-    this.#timeMax = Math.max(this.#timeMax, row.timestamp);
-    this.#textBits |= row.blobBits | (row.index ? INDEX_BIT : 0) | (row.eventId ? EVENT_ID_BIT : 0);
-    this.#doubleBits |= row.doubleBits;
-    return end - start;
+    const textBits = row.blobBits | (row.index ? INDEX_BIT : 0) | (row.eventId ? EVENT_ID_BIT : 0);
+    return this.#endRow(end, row.timestamp, textBits, row.doubleBits);
+  }
+
+  /** Gives the same bytes as `add` would. */
+  addRaw(row: RawRow): number {
+    const { source, textBits, doubleBits, doubleStarts } = row;
+    const blobCount = 32 - Math.clz32(textBits & (INDEX_BIT - 1));
+    const doubleCount = 32 - Math.clz32(doubleBits);
+    this.#reserve(FIXED_BYTES + (blobCount + 2) * VARINT_BYTES_MAX + row.textBytes + doubleCount * 8);
+
+    const buffer = this.#buffer;
+    let end = buffer.writeUInt32LE(row.sampleInterval, writeUint64(buffer, this.#length, row.timestamp));
+    end = copyText(buffer, copyText(buffer, end, row, INDEX_POSITION), row, EVENT_ID_POSITION);
+    buffer[end++] = blobCount;
+    for (let position = 0; position < blobCount; position++) end = copyText(buffer, end, row, position);
+    buffer[end++] = doubleCount;
+    for (let position = 0; position < doubleCount; position++, end += 8) {
+      const start = doubleStarts[position] as number;
+      if (doubleBits & (1 << position))
+        for (let at = 0; at < 8; at++) buffer[end + at] = source[start + at] as number;
+      else for (let at = 0; at < 8; at++) buffer[end + at] = 0;
+    }
+    return this.#endRow(end, row.timestamp, textBits, doubleBits);
   }
 
   finish(): RowBlock {
@@ -87,6 +113,17 @@ export class RowBlockBuilder {
       slots: slotSetOf(this.#textBits, this.#doubleBits),
       data: this.#buffer.subarray(0, this.#length),
     };
+  }
+
+  #endRow(end: number, timestamp: number, textBits: number, doubleBits: number): number {
+    const bytes = end - this.#length;
+    this.#length = end;
+    this.#rows++;
+    if (timestamp < this.#timeMin) this.#timeMin = timestamp;
+    if (timestamp > this.#timeMax) this.#timeMax = timestamp;
+    this.#textBits |= textBits;
+    this.#doubleBits |= doubleBits;
+    return bytes;
   }
 
   #reserve(bytes: number): void {
@@ -115,4 +152,14 @@ function writeText(target: Buffer, offset: number, text: string): number {
   }
   const start = writeVarint(target, offset, Buffer.byteLength(text));
   return start + target.write(text, start);
+}
+
+function copyText(target: Buffer, offset: number, row: RawRow, position: number): number {
+  const length = row.textBits & (1 << position) ? (row.textLengths[position] as number) : 0;
+  const { source } = row;
+  const from = row.textStarts[position] as number;
+  const to = writeVarint(target, offset, length);
+  if (length > SHORT_TEXT_LENGTH) source.copy(target, to, from, from + length);
+  else for (let at = 0; at < length; at++) target[to + at] = source[from + at] as number;
+  return to + length;
 }

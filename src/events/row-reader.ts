@@ -13,7 +13,7 @@ import { COLUMN_NAMES_MAX, isFreeSlot, type Schema } from './schema.js';
 import { EVENT_ID_BIT, INDEX_BIT, type SlotSet, slotSetOf, unionOfSlots } from './slot-set.js';
 import { parseTimestamp } from './time.js';
 
-type Target =
+export type Target =
   | { readonly kind: 'blob' | 'double'; readonly position: number; readonly id: number }
   | { readonly kind: 'namespace' | 'timestamp' | 'index1' | 'event_id' | 'sample'; readonly id: number };
 
@@ -38,6 +38,13 @@ export const LIST_SLOTS: ReadonlyMap<string, readonly Slot[]> = new Map<string, 
 ]);
 
 export type JsonObject = Readonly<Record<string, unknown>>;
+
+const NO_KEYS: object = Object.create(null);
+
+/** For keys that a user chose, such as `__proto__`. Unlike `Object.create(null)`, it keeps V8's quick layout. */
+export function newRowObject(): Record<string, unknown> {
+  return Object.create(NO_KEYS);
+}
 
 export function asRowObject(value: unknown): JsonObject {
   if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value as JsonObject;
@@ -69,6 +76,16 @@ export class RowReader {
     return this.#columns;
   }
 
+  /** What a key stands for, if it is a column. */
+  targetOf(key: string): Target | undefined {
+    return BUILT_IN_TARGETS.get(this.#columns.get(key) ?? key);
+  }
+
+  /** Takes the slots of a good row, which are then no longer free. */
+  noteSlots(textBits: number, doubleBits: number): void {
+    if (this.#namesNewKeys) this.#usedSlots = unionOfSlots(this.#usedSlots, slotSetOf(textBits, doubleBits));
+  }
+
   /** Fills `row`, or throws a FieldError and changes nothing here. */
   read(source: JsonObject, row: Row): void {
     RowReader.#rowSerial++;
@@ -76,7 +93,7 @@ export class RowReader {
     let newKeys: string[] | undefined;
     for (const key of Object.keys(source)) {
       const value = source[key];
-      const target = BUILT_IN_TARGETS.get(this.#columns.get(key) ?? key);
+      const target = this.targetOf(key);
       if (target !== undefined) this.#set(row, target, key, value);
       else if (LIST_SLOTS.has(key)) this.#setList(row, key, value);
       else if (value !== undefined) {

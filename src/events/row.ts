@@ -6,7 +6,7 @@ import { FieldError } from './field-error.js';
 export const INDEX_BYTES_MAX = 256;
 export const EVENT_ID_BYTES_MAX = 256;
 export const BLOB_BYTES_MAX = 32 * 1024;
-const SAMPLE_INTERVAL_MAX = 2 ** 32 - 1;
+export const SAMPLE_INTERVAL_MAX = 2 ** 32 - 1;
 
 const NAMESPACE_NAME = /^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$/;
 

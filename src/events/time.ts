@@ -67,6 +67,11 @@ function fromEpoch(field: string, epoch: number): number {
   if (!(epoch >= 1e8)) {
     throw new FieldError(field, `${epoch} is too small for an epoch time; the least is 100000000 (1973).`);
   }
+  return epochMs(epoch);
+}
+
+/** An epoch number's unit follows from its size. */
+export function epochMs(epoch: number): number {
   // Rounding to microseconds first keeps the error of a double from costing a whole millisecond.
   if (epoch < 1e11) return Math.floor(Math.round(epoch * 1e6) / 1000);
   if (epoch < 1e14) return Math.floor(epoch);

@@ -13,6 +13,12 @@ export interface Clock {
   now(): number;
   /** Calls `action` once after a delay, unless the returned function is called first. */
   after(delayMs: number, action: () => void): () => void;
+  /** The same again and again. It is for measuring, so it does not keep the process alive. */
+  every(intervalMs: number, action: () => void): () => void;
+  /** Microseconds since some fixed moment. It never goes back. */
+  micros(): number;
+  /** The processor time that this process has used, in all its threads. */
+  cpuMicros(): number;
 }
 
 export interface Random {

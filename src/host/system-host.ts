@@ -105,6 +105,15 @@ export const systemHost: Host = {
       const timer = setTimeout(action, delayMs);
       return () => clearTimeout(timer);
     },
+    every(intervalMs: number, action: () => void): () => void {
+      const timer = setInterval(action, intervalMs).unref();
+      return () => clearInterval(timer);
+    },
+    micros: () => performance.now() * 1000,
+    cpuMicros(): number {
+      const { user, system } = process.cpuUsage();
+      return user + system;
+    },
   },
   random: { bytes: (length) => randomBytes(length) },
 };

@@ -1,20 +1,30 @@
-import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { closedError, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
-import { type Batch, decodeBatch, type RowSource } from '../events/batch.js';
+import type { Batch, BatchOptions } from '../events/batch.js';
+import type { Body, BodyFormat, RowSource } from '../events/decode-batch.js';
+import { BODY_FORMATS, bodyOf } from '../events/decode-batch.js';
 import type { RowProblem } from '../events/field-error.js';
 import { requireNamespaceName } from '../events/row.js';
-import { EMPTY_SCHEMA, renameColumns, type Schema } from '../events/schema.js';
-import { DEFAULT_DEDUP_WINDOW, findNamespace } from '../state/state.js';
+import { EMPTY_SCHEMA, renameColumns } from '../events/schema.js';
+import { Trace } from '../observe/trace.js';
+import { DEFAULT_DEDUP_WINDOW } from '../state/namespace.js';
+import { findNamespace } from '../state/state.js';
 import type { Store } from '../store/store.js';
-import { Dedup, type RequestKey, requestKeyOf, type SiftedIds } from './dedup.js';
+import { Decoder } from './decoder.js';
+import type { KnownIds } from './dedup.js';
+import { Dedup, type RequestKey, requestKeyOf } from './dedup.js';
 import { HeadRoom } from './head-room.js';
 import { checkedChanges, type NamespaceChanges } from './namespace-changes.js';
 import { fitsState, requireRoomForNamespaces, rowsEntry } from './rows-entry.js';
 
 /** What a row that is given as an object is taken to weigh, until it is encoded. */
 const OBJECT_ROW_BYTES = 100;
+/** Each is lost to another write that named or first used a slot, and a namespace has only so many. */
+const ATTEMPTS_MAX = 200;
 
 export interface WriteOptions {
+  /** Of text or bytes. By default `json`, unless the first bytes are those of `arrow` or `binary`. */
+  readonly format?: BodyFormat;
   /** `skip` stores the good rows and lists the others. By default one bad row refuses them all. */
   readonly onError?: 'refuse' | 'skip';
   /** `auto` gives an unknown key a free slot. By default it makes its row bad. */
@@ -33,11 +43,19 @@ export interface WriteResult {
 }
 
 interface Write {
-  readonly nowMs: number;
+  readonly source: Body | readonly unknown[];
+  readonly options: BatchOptions;
   readonly request: RequestKey | undefined;
-  /** Reads the rows by the names that their namespaces have now. */
-  decode(): Batch;
-  resultOf(batch: Batch, accepted: number): WriteResult;
+  readonly trace: Trace<'admission' | 'decode' | 'commit'>;
+}
+
+function resultOf(
+  { rows, duplicates, skipped, problems }: Batch,
+  accepted: number,
+  write: Write,
+): WriteResult {
+  const result = { accepted, duplicates: duplicates + rows - accepted };
+  return write.options.skipsBadRows ? { ...result, skipped, errors: problems } : result;
 }
 
 /** Decides what enters the log. Whatever can refuse a write is decided here, once. */
@@ -45,55 +63,44 @@ export class Admission {
   readonly #store: Store;
   readonly #headRoom: HeadRoom;
   readonly #dedup: Dedup;
+  readonly #decoder: Decoder;
+  readonly #underWay = new Set<Promise<unknown>>();
+  #isClosed = false;
 
   constructor(store: Store) {
     this.#store = store;
     this.#headRoom = new HeadRoom(store);
     this.#dedup = new Dedup(store);
+    this.#decoder = new Decoder(store);
   }
 
-  async write(namespace: string | undefined, source: RowSource, options: WriteOptions): Promise<WriteResult> {
-    if (namespace !== undefined) requireNamespaceName(namespace);
-    if (typeof source !== 'string' && !(source instanceof Uint8Array) && !Array.isArray(source)) {
-      throw new TallyhouseError(
-        'invalid-argument',
-        `write() takes an array of rows, or JSON, not ${shown(source)}.`,
-      );
+  async write(namespace: string | undefined, rows: RowSource, options: WriteOptions): Promise<WriteResult> {
+    const { host, instruments } = this.#store.workshop;
+    const { stages, counters } = instruments;
+    const trace: Write['trace'] = new Trace(host.clock, 'admission');
+    try {
+      if (this.#isClosed) throw closedError();
+      const writing = this.#write(namespace, rows, options, trace);
+      this.#underWay.add(writing);
+      const result = await writing.finally(() => this.#underWay.delete(writing));
+      counters.rowsAccepted += result.accepted;
+      counters.rowsDuplicate += result.duplicates;
+      return result;
+    } catch (error) {
+      counters.writesFailed++;
+      throw error;
+    } finally {
+      trace.enter('admission');
+      stages.admission.record(trace.wallMicros('admission'));
+      stages.write.record(trace.totalMicros);
     }
-    const skipsBadRows = choice('on_error', options.onError, ['refuse', 'skip']) === 'skip';
-    const namesNewKeys = choice('columns', options.columns, ['known', 'auto']) === 'auto';
-    const { idempotencyKey } = options;
-    const request =
-      idempotencyKey === undefined ? undefined : requestKeyOf(namespace, idempotencyKey, source);
-    const store = this.#store;
-    return this.#headRoom.whenFree(
-      source.length * (Array.isArray(source) ? OBJECT_ROW_BYTES : 1),
-      async () => {
-        store.requireWritable();
-        await store.workshop.room.measure();
-        const nowMs = store.workshop.host.clock.now();
-        const schemaOf = (name: string): Schema => findNamespace(store.decided, name) ?? EMPTY_SCHEMA;
-        const write: Write = {
-          nowMs,
-          request,
-          decode: () => decodeBatch(source, { namespace, nowMs, skipsBadRows, namesNewKeys, schemaOf }),
-          resultOf({ rows, duplicates, skipped, problems }: Batch, accepted: number): WriteResult {
-            const result = { accepted, duplicates: duplicates + rows - accepted };
-            return skipsBadRows ? { ...result, skipped, errors: problems } : result;
-          },
-        };
-        if (request === undefined) return this.#admit(write);
-        return this.#dedup.withRequest(request, nowMs, async (earlier) => {
-          if (earlier === undefined) return this.#admit(write);
-          // The sender may never have seen which rows were bad.
-          return {
-            ...(skipsBadRows && write.resultOf(write.decode(), 0)),
-            accepted: 0,
-            duplicates: earlier.rows,
-          };
-        });
-      },
-    );
+  }
+
+  /** Takes no more writes, and waits for those under way. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.allSettled(this.#underWay);
+    await this.#decoder.close();
   }
 
   /** Creates the namespace if it is new. */
@@ -117,39 +124,78 @@ export class Admission {
     });
   }
 
+  #write(
+    namespace: string | undefined,
+    rows: RowSource,
+    given: WriteOptions,
+    trace: Write['trace'],
+  ): Promise<WriteResult> {
+    if (namespace !== undefined) requireNamespaceName(namespace);
+    const isBody = typeof rows === 'string' || rows instanceof Uint8Array;
+    if (!isBody && !Array.isArray(rows)) {
+      throw new TallyhouseError(
+        'invalid-argument',
+        `write() takes an array of rows, text or bytes, not ${shown(rows)}.`,
+      );
+    }
+    const skipsBadRows = choice('on_error', given.onError, ['refuse', 'skip']) === 'skip';
+    const namesNewKeys = choice('columns', given.columns, ['known', 'auto']) === 'auto';
+    const source = isBody ? bodyOf(rows, choice('format', given.format, BODY_FORMATS)) : rows;
+    const { idempotencyKey } = given;
+    const request = idempotencyKey === undefined ? undefined : requestKeyOf(namespace, idempotencyKey, rows);
+    const store = this.#store;
+    return this.#headRoom.whenFree(
+      'bytes' in source ? source.bytes.length : source.length * OBJECT_ROW_BYTES,
+      async () => {
+        store.requireWritable();
+        await store.workshop.room.measure();
+        const nowMs = store.workshop.host.clock.now();
+        const write = { source, request, trace, options: { namespace, nowMs, skipsBadRows, namesNewKeys } };
+        if (request === undefined) return this.#admit(write);
+        return this.#dedup.withRequest(request, nowMs, async (earlier) => {
+          if (earlier === undefined) return this.#admit(write);
+          // The sender may never have seen which rows were bad.
+          const skipped = skipsBadRows && resultOf(await this.#decode(write), 0, write);
+          return { ...skipped, accepted: 0, duplicates: earlier.rows };
+        });
+      },
+    );
+  }
+
+  #decode({ source, options, trace }: Write): Promise<Batch> {
+    return trace.during('decode', () => this.#decoder.decode(source, options));
+  }
+
   async #admit(write: Write): Promise<WriteResult> {
-    for (;;) {
-      const batch = write.decode();
-      const result = await this.#dedup.withEvents(batch, write.nowMs, (sifted) =>
-        this.#commit(write, batch, sifted),
+    for (let attempts = 0; attempts < ATTEMPTS_MAX; attempts++) {
+      const batch = await this.#decode(write);
+      const result = await this.#dedup.withEvents(batch, write.options.nowMs, (known) =>
+        this.#commit(write, batch, known),
       );
       if (result !== undefined) return result;
     }
+    throw new TallyhouseError(
+      'overloaded',
+      "The columns' names keep changing. Nothing was stored; try again.",
+    );
   }
 
-  /** Undefined if names changed while the ids were looked up, and the rows now have other ids. */
-  async #commit(
-    write: Write,
-    decoded: Batch,
-    sifted: ReadonlyMap<string, SiftedIds>,
-  ): Promise<WriteResult | undefined> {
+  /** Undefined if names have changed since the rows were decoded. */
+  async #commit(write: Write, batch: Batch, known: KnownIds): Promise<WriteResult | undefined> {
     const state = this.#store.decided;
-    const batch = fitsState(decoded, state) ? decoded : write.decode();
-    if (batch !== decoded && !hasSameIds(batch, sifted)) return undefined;
-    const { entry, marks, rows } = rowsEntry(batch, sifted, write.request, state, write.nowMs);
+    if (!fitsState(batch, state)) return undefined;
+    const { entry, marks, rows } = rowsEntry(batch, known, write.request, state, write.options.nowMs);
+    write.trace.enter('commit');
     if (rows > 0) await this.#store.commitRows(entry, marks);
-    return write.resultOf(batch, rows);
+    return resultOf(batch, rows, write);
   }
 }
 
-function hasSameIds({ namespaces }: Batch, sifted: ReadonlyMap<string, SiftedIds>): boolean {
-  return namespaces.every(({ namespace, eventIds }) => {
-    const all = sifted.get(namespace)?.all;
-    return eventIds.size === (all?.size ?? 0) && [...eventIds].every((id) => all?.has(id));
-  });
-}
-
-function choice(option: string, value: string | undefined, allowed: readonly string[]): string | undefined {
+function choice<T extends string>(
+  option: string,
+  value: T | undefined,
+  allowed: readonly T[],
+): T | undefined {
   if (value === undefined || allowed.includes(value)) return value;
   throw new TallyhouseError('invalid-argument', `${option} is ${allowed.join(' or ')}, not ${shown(value)}.`);
 }

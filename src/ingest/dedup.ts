@@ -1,10 +1,12 @@
 import { crc32 } from 'node:zlib';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
-import type { Batch, RowSource } from '../events/batch.js';
-import type { ByteString } from '../marks/ordered-store.js';
+import type { Batch } from '../events/batch.js';
+import { idHashesOf } from '../events/batch.js';
+import type { RowSource } from '../events/decode-batch.js';
+import { hashOfId } from '../events/id-hash.js';
 import { findNamespace } from '../state/state.js';
-import { eventsKey, fieldOf, parseRequestMark, type RequestMark, requestsKey } from '../store/entry-marks.js';
+import { eventsKey, parseRequestMark, type RequestMark, requestsKey } from '../store/entry-marks.js';
 import type { Store } from '../store/store.js';
 import { Claims } from './claims.js';
 
@@ -17,14 +19,8 @@ export interface RequestKey {
   readonly bodyCrc32: number;
 }
 
-/** The event ids of one namespace in a write. */
-export interface SiftedIds {
-  readonly all: ReadonlySet<string>;
-  /** Those that are stored already. */
-  readonly known: ReadonlySet<string>;
-  /** The marks' fields for the others. */
-  readonly newFields: readonly ByteString[];
-}
+/** By namespace: the hashes of a write's event ids that are stored already. */
+export type KnownIds = ReadonlyMap<string, ReadonlySet<string>>;
 
 export function requestKeyOf(namespace: string | undefined, key: unknown, source: RowSource): RequestKey {
   if (typeof key !== 'string' || !IDEMPOTENCY_KEY.test(key)) {
@@ -66,7 +62,7 @@ export class Dedup {
     const end = await this.#requests.claim([[namespace ?? '', [key]]]);
     try {
       const id = namespace === undefined ? 0 : this.#idOf(namespace);
-      const groups = id === undefined ? [] : [{ key: requestsKey(id), fields: [fieldOf(key)] }];
+      const groups = id === undefined ? [] : [{ key: requestsKey(id), fields: [hashOfId(key)] }];
       const value = (await this.#store.workshop.marks.get(groups, nowMs))[0]?.[0];
       const earlier = value === undefined ? undefined : parseRequestMark(value);
       if (earlier !== undefined && earlier.bodyCrc32 !== bodyCrc32) {
@@ -79,31 +75,24 @@ export class Dedup {
     }
   }
 
-  async withEvents<T>(
-    batch: Batch,
-    nowMs: number,
-    work: (byNamespace: Map<string, SiftedIds>) => Promise<T>,
-  ): Promise<T> {
-    const withIds = batch.namespaces.filter(({ eventIds }) => eventIds.size > 0);
+  async withEvents<T>(batch: Batch, nowMs: number, work: (known: KnownIds) => Promise<T>): Promise<T> {
+    const withIds = batch.namespaces
+      .filter(({ blocks }) => blocks.some(({ idHashes }) => idHashes.length > 0))
+      .map(({ namespace, blocks }) => [namespace, idHashesOf(blocks)] as const);
     if (withIds.length === 0) return work(new Map());
-    const end = await this.#events.claim(withIds.map(({ namespace, eventIds }) => [namespace, eventIds]));
+    const end = await this.#events.claim(withIds);
     try {
-      const groups = withIds.map(({ namespace, eventIds }) => ({
-        // No namespace has the id 0, so a new one finds no marks.
+      // No namespace has the id 0, so a new one finds no marks.
+      const groups = withIds.map(([namespace, fields]) => ({
         key: eventsKey(this.#idOf(namespace) ?? 0),
-        fields: Array.from(eventIds, fieldOf),
+        fields,
       }));
       const found = await this.#store.workshop.marks.get(groups, nowMs);
-      const sifted = withIds.map(({ namespace, eventIds }, at): [string, SiftedIds] => {
-        const isNew = (_: unknown, position: number): boolean => found[at]?.[position] === undefined;
-        const newFields = groups[at]?.fields.filter(isNew) ?? [];
-        const known =
-          newFields.length === eventIds.size
-            ? []
-            : [...eventIds].filter((id, position) => !isNew(id, position));
-        return [namespace, { all: eventIds, known: new Set(known), newFields }];
-      });
-      return await work(new Map(sifted));
+      const known = withIds.map(([namespace, fields], at): [string, Set<string>] => [
+        namespace,
+        new Set(fields.filter((_, position) => found[at]?.[position] !== undefined)),
+      ]);
+      return await work(new Map(known));
     } finally {
       this.#endOnceMarked(end);
     }

@@ -8,11 +8,11 @@ const WAITING_WRITES_MAX = 10_000;
 function overloaded(): TallyhouseError {
   return new TallyhouseError(
     'overloaded',
-    'Rows are arriving faster than they can be flushed. Nothing was stored; try again.',
+    'Rows are arriving faster than they can be flushed and merged. Nothing was stored; try again.',
   );
 }
 
-/** Back-pressure: a write waits a little for a flush while the head is full, and is then refused. */
+/** Back-pressure: a write waits a little while the head is full or merges are far behind, and is then refused. */
 export class HeadRoom {
   readonly #store: Store;
   /** In order of arrival. */
@@ -23,7 +23,7 @@ export class HeadRoom {
 
   constructor(store: Store) {
     this.#store = store;
-    store.onFlush(() => this.#letIn());
+    store.onRoom(() => this.#letIn());
   }
 
   async whenFree<T>(bytes: number, admit: () => Promise<T>): Promise<T> {
@@ -39,7 +39,12 @@ export class HeadRoom {
 
   get #isFull(): boolean {
     const { settings, signal } = this.#store.workshop;
-    return !signal.aborted && this.#store.headBytes + this.#enteredBytes >= settings.headBytesMax;
+    const isInDebt =
+      Number.isFinite(settings.mergeIntervalMs) &&
+      this.#store.decided.catalog.sharedRawBytes > settings.mergeDebtBytesMax;
+    return (
+      !signal.aborted && (isInDebt || this.#store.headBytes + this.#enteredBytes >= settings.headBytesMax)
+    );
   }
 
   #letIn(): void {

@@ -1,16 +1,21 @@
 /** Turns a decoded write, less its duplicates, into the entry that records it. */
+
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count } from '../errors/wording.js';
 import type { Batch } from '../events/batch.js';
-import { withoutEventIds } from '../events/block-ids.js';
+import { idHashesOf } from '../events/batch.js';
+import { withoutIds } from '../events/block-ids.js';
+import type { ColumnNames } from '../events/columns.js';
 import { durationMs } from '../events/duration.js';
+import { hashOfId } from '../events/id-hash.js';
 import { EMPTY_SCHEMA } from '../events/schema.js';
 import type { ByteString } from '../marks/ordered-store.js';
 import type { NewFields } from '../marks/ttl-hash.js';
 import type { NamespaceDefinition, RowsEntry } from '../state/entry.js';
-import { DEFAULT_DEDUP_WINDOW, findNamespace, type State } from '../state/state.js';
-import { fieldOf, marksOf } from '../store/entry-marks.js';
-import type { RequestKey, SiftedIds } from './dedup.js';
+import { DEFAULT_DEDUP_WINDOW } from '../state/namespace.js';
+import { findNamespace, type State } from '../state/state.js';
+import { marksOf } from '../store/entry-marks.js';
+import type { KnownIds, RequestKey } from './dedup.js';
 
 const NAMESPACES_MAX = 1_000_000;
 
@@ -19,14 +24,18 @@ export function requireRoomForNamespaces(state: State, more: number): void {
   throw new TallyhouseError('too-large', `A store may have ${count(NAMESPACES_MAX, 'namespace')}.`);
 }
 
-/** Whether decoding the rows by this state would give the same. */
+function areSame(a: ColumnNames, b: ColumnNames): boolean {
+  return a === b || (a.size === b.size && [...a].every(([name, slot]) => b.get(name) === slot));
+}
+
+/** Whether the rows mean by this state what they were decoded to mean. */
 export function fitsState(batch: Batch, state: State): boolean {
   return batch.namespaces.every(({ namespace, schema, columns }) => {
     const current = findNamespace(state, namespace) ?? EMPTY_SCHEMA;
     // New names took slots that were free then.
     return (
-      current.columns === schema.columns &&
-      (columns === schema.columns || current.usedSlots === schema.usedSlots)
+      areSame(current.columns, columns) ||
+      (areSame(current.columns, schema.columns) && current.usedSlots === schema.usedSlots)
     );
   });
 }
@@ -39,7 +48,7 @@ export interface Admitted {
 
 export function rowsEntry(
   batch: Batch,
-  sifted: ReadonlyMap<string, SiftedIds>,
+  known: KnownIds,
   request: RequestKey | undefined,
   state: State,
   time: number,
@@ -49,19 +58,27 @@ export function rowsEntry(
   const eventFields = new Map<number, readonly ByteString[]>();
   let [created, lastId] = [0, 0];
   const blocks = batch.namespaces.flatMap(({ namespace: name, columns, blocks: all }) => {
-    const ids = sifted.get(name);
-    const fresh = ids?.known.size
-      ? all.map((block) => withoutEventIds(block, ids.known)).filter(({ rows }) => rows > 0)
+    const stored = known.get(name);
+    const fresh = stored?.size
+      ? all.map((block) => withoutIds(block, stored)).filter(({ rows }) => rows > 0)
       : all;
     if (fresh.length === 0) return [];
     const existing = findNamespace(state, name);
     const id = existing?.id ?? state.nextNamespaceId + created++;
     const window = existing?.dedupWindow ?? DEFAULT_DEDUP_WINDOW;
-    if (columns !== existing?.columns) definitions.push({ id, name, columns: [...columns] });
-    if (window !== DEFAULT_DEDUP_WINDOW && (ids ?? request)) dedupWindows.push([id, durationMs(window)]);
-    if (ids !== undefined) eventFields.set(id, ids.newFields);
+    if (existing === undefined || !areSame(columns, existing.columns))
+      definitions.push({ id, name, columns: [...columns] });
+    if (window !== DEFAULT_DEDUP_WINDOW && (stored ?? request)) dedupWindows.push([id, durationMs(window)]);
+    if (stored !== undefined) eventFields.set(id, idHashesOf(fresh));
     lastId = id;
-    return fresh.map((block) => ({ ...block, namespaceId: id }));
+    return fresh.map(({ rows, timeMin, timeMax, slots, data }) => ({
+      namespaceId: id,
+      rows,
+      timeMin,
+      timeMax,
+      slots,
+      data,
+    }));
   });
   requireRoomForNamespaces(state, created);
   const entry: RowsEntry = {
@@ -72,7 +89,7 @@ export function rowsEntry(
     dedupWindows: dedupWindows.length > 0 ? dedupWindows : undefined,
     request: request && {
       namespaceId: request.namespace === undefined ? 0 : lastId,
-      keyHash: Buffer.from(fieldOf(request.key), 'latin1').toString('hex'),
+      keyHash: Buffer.from(hashOfId(request.key), 'latin1').toString('hex'),
       bodyCrc32: request.bodyCrc32,
       rows: batch.rows + batch.duplicates,
     },

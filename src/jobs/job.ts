@@ -4,6 +4,8 @@ import { Gate } from './gate.js';
 
 const RETRY_MS_MIN = 500;
 const RETRY_MS_MAX = 60_000;
+/** The longest delay that a timer takes. */
+export const TIMER_MS_MAX: number = 2 ** 31 - 1;
 
 /** It may ask for its next run, by returning a delay. */
 export type Work = () => Promise<unknown>;
@@ -33,7 +35,7 @@ export class Job {
   /** Asks for a run that starts within `delayMs`, or after the pause that follows a failure. */
   schedule(delayMs: number): void {
     if (this.#isClosed || this.#isQueued || delayMs === Number.POSITIVE_INFINITY) return;
-    const waitMs = Math.max(delayMs, this.#retryMs);
+    const waitMs = Math.min(Math.max(delayMs, this.#retryMs), TIMER_MS_MAX);
     const dueAt = this.#clock.now() + waitMs;
     if (this.#timer !== undefined && this.#timer.dueAt <= dueAt) return;
     this.#timer?.cancel();

@@ -2,6 +2,7 @@ import { isDiskFull } from '../errors/tallyhouse-error.js';
 import { readIfPresent } from '../host/durable-files.js';
 import type { Host, WritableFile } from '../host/host.js';
 import { Gate } from '../jobs/gate.js';
+import type { LatencyRecorder } from '../observe/latency-recorder.js';
 import type { Log } from './log.js';
 import { type LastSegment, type LogEnd, type LogPlace, logDamage, segmentPath } from './log-reader.js';
 import {
@@ -17,6 +18,8 @@ import {
 export interface FileLogOptions extends LogPlace {
   /** A file that has reached this size takes no further group. */
   readonly segmentBytesMax: number;
+  /** Gets the time of each group's sync. */
+  readonly syncs?: Pick<LatencyRecorder, 'record'>;
 }
 
 interface OpenSegment {
@@ -156,7 +159,10 @@ export class FileLog implements Log {
       });
       throw error;
     }
+    const { clock } = this.#host;
+    const start = clock.micros();
     await this.#mustSucceed(() => segment.file.sync());
+    this.#options.syncs?.record(clock.micros() - start);
     segment.bytes += pieces.reduce((sum, piece) => sum + piece.length, 0);
   }
 

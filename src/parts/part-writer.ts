@@ -4,7 +4,7 @@ import { isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { hasSlot } from '../events/slot-set.js';
 import { measureFile } from '../host/copy-files.js';
 import type { Host } from '../host/host.js';
-import { forEachFewAtOnce } from '../jobs/gate.js';
+import { forEachFewAtOnce, Gate } from '../jobs/gate.js';
 import { quoteText } from '../sql/quote.js';
 import { encodeBlockFile, type LoggedBlock } from './logged-block.js';
 import type { Part, PartFile, Section } from './part.js';
@@ -29,11 +29,20 @@ const STATEMENT_RAW_BYTES_MAX = 64 * 1024 * 1024;
 const SYNCS_AT_ONCE = 2;
 const FULL_BYTES = 64 * 1024;
 
+/** From here on, a part is written by a statement of its own, which spares the engine the sorting of rows into files. */
+const ALONE_RAW_BYTES_MIN = 8 * 1024 * 1024;
+
+// Statements run side by side, and each is cheapest on one thread.
 const WRITE_SETTINGS =
-  "output_format_parquet_compression_method = 'zstd', output_format_parquet_write_bloom_filter = 0, " +
-  'output_format_parquet_row_group_size = 65536, output_format_parquet_parallel_encoding = 0, ' +
-  // Memory grows with the threads, and queries should get the other cores.
-  'max_threads = 2, input_format_max_block_size_bytes = 2097152';
+  'output_format_parquet_write_bloom_filter = 0, output_format_parquet_parallel_encoding = 0, ' +
+  'max_threads = 1, max_parsing_threads = 1, input_format_max_block_size_bytes = 2097152';
+const OWN_SETTINGS =
+  "output_format_parquet_compression_method = 'zstd', output_format_parquet_row_group_size = 65536";
+/** A shared part lives for minutes, and each reader wants only a little of it. */
+const SHARED_SETTINGS =
+  "output_format_parquet_compression_method = 'lz4', output_format_parquet_row_group_size = 16384";
+
+const isShared = <Input>(plan: PartPlan<Input>): boolean => plan[0]?.namespaceId !== plan.at(-1)?.namespaceId;
 
 const PARTITION_SQL = `toUInt64(_namespace_id) * ${DAYS_PER_NAMESPACE} + ${DAY_SQL}`;
 
@@ -49,6 +58,7 @@ export class PartWriter {
   readonly #host: Host;
   readonly #engine: Engine;
   readonly #root: string;
+  readonly #syncs = new Gate(SYNCS_AT_ONCE);
 
   constructor(host: Host, engine: Engine, root: string) {
     this.#host = host;
@@ -120,12 +130,12 @@ export class PartWriter {
           key: `${PARTS_DIRECTORY}/${name}-${output}.parquet`,
           ...(await measureFile(disk, draft)),
           rawBytes: rawBytesOf(plan),
-          isShared: plan[0]?.namespaceId !== plan.at(-1)?.namespaceId,
+          isShared: isShared(plan),
           writtenAt: clock.now(),
         };
         const slices = found.filter(([fileName]) => fileName === `${output}.parquet`);
         parts[output] = { file, sections: sectionsOfPart(file, plan, slices) };
-        await disk.syncFile(draft);
+        await this.#syncs.run(() => disk.syncFile(draft));
         keys.push(file.key);
         await disk.rename(draft, join(this.#root, file.key));
       });
@@ -155,9 +165,12 @@ function sortIntoFilesSql<Input>(rowsSql: string, plans: readonly PartPlan<Input
     plans.length === 1
       ? `file(${quoteText(`${folder}/0.parquet`)}, Parquet)`
       : `file(${quoteText(`${folder}/{_partition_id}.parquet`)}, Parquet) PARTITION BY ${output}`;
+  const insert = `INSERT INTO FUNCTION ${target} ${rowsSql}`;
+  // A flush hands over its blocks in order of namespace and day, and the split will sort them further.
+  if (plans.every(isShared)) return `${insert} SETTINGS ${WRITE_SETTINGS}, ${SHARED_SETTINGS}`;
   const index = hasSlot(slotsOf(plans[0] ?? []), 'index1') ? 'index1, ' : '';
-  const order = `${PARTITION_SQL}, ${index}_timestamp_ms`;
-  return `INSERT INTO FUNCTION ${target} ${rowsSql} ORDER BY ${order} SETTINGS ${WRITE_SETTINGS}`;
+  const order = `${outputs.size > 1 ? `${PARTITION_SQL}, ` : ''}${index}_timestamp_ms`;
+  return `${insert} ORDER BY ${order} SETTINGS ${WRITE_SETTINGS}, ${OWN_SETTINGS}`;
 }
 
 /** For each partition key, the position of its plan. */
@@ -172,13 +185,16 @@ function outputsOf<Input>(plans: readonly PartPlan<Input>[]): Map<number, number
 /** One statement gives all its files the same columns, so it takes only plans that use the same slots. */
 function batchesOf<Input>(plans: readonly PartPlan<Input>[]): PartPlan<Input>[][] {
   const bySlots = new Map<number, PartPlan<Input>[]>();
-  for (const plan of plans) {
+  const isAlone = (plan: PartPlan<Input>): boolean =>
+    isShared(plan) || rawBytesOf(plan) >= ALONE_RAW_BYTES_MIN;
+  for (const plan of plans.filter((each) => !isAlone(each))) {
     const slots = slotsOf(plan);
     const alike = bySlots.get(slots);
     if (alike === undefined) bySlots.set(slots, [plan]);
     else alike.push(plan);
   }
-  return [...bySlots.values()].flatMap((alike) =>
+  const together = [...bySlots.values()].flatMap((alike) =>
     cutIntoRuns(alike, rawBytesOf, STATEMENT_RAW_BYTES_MAX, STATEMENT_FILES_MAX),
   );
+  return [...plans.filter(isAlone).map((plan) => [plan]), ...together];
 }

@@ -29,7 +29,7 @@ export async function readBack(
     `FROM ${filesTableSql(keys, ['_namespace_id', '_timestamp_ms', 'index1'])} ` +
     'GROUP BY _file, _namespace_id, day ORDER BY _namespace_id, day ' +
     'SETTINGS output_format_json_quote_64bit_integers = 0';
-  const result = await selectBytes(engine, sql, 'JSONCompact', { signal });
+  const result = await selectBytes(engine, sql, 'JSONCompact', { signal, isSmall: true });
   return (JSON.parse(result.toString()) as { data: ReadBackRow[] }).data;
 }
 

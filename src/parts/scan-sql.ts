@@ -1,6 +1,6 @@
 /** The SQL that reads stored rows, whether from parts or from a file of the head's blocks. */
 import { BLOB_SLOTS, DOUBLE_SLOTS } from '../events/columns.js';
-import { ENCODED_ROW_TYPE } from '../events/row-block.js';
+import { ENCODED_ROW_TYPES } from '../events/row-block.js';
 import { type SlotSet, slotsIn } from '../events/slot-set.js';
 import { quoteText } from '../sql/quote.js';
 import type { Section } from './part.js';
@@ -34,7 +34,7 @@ const ALWAYS_STORED = ['_namespace_id', '_timestamp_ms', '_sample_interval', '_s
 
 const BLOCK_STRUCTURE =
   '_block_namespace UInt32, _block_seq UInt64, _block_received DateTime64(3), ' +
-  `_rows Array(${ENCODED_ROW_TYPE})`;
+  `_rows Array(Tuple(${ENCODED_ROW_TYPES.join(', ')}))`;
 
 export const DAY_SQL = 'toUInt32(toDate(_timestamp_ms))';
 
@@ -93,11 +93,28 @@ export function blockColumnSql(column: string): string {
   return stored(column).inBlock;
 }
 
-/** What follows FROM to read what `encodeBlockFile` made: from a file, or, more slowly, from the SQL itself. */
+/** Whether an encoded row holds the column, and not its block. */
+export function isInRow(column: string): boolean {
+  return stored(column).inBlock.startsWith('_row.');
+}
+
+/** The value of such a column in `bareRowsTableSql`. */
+export function bareColumnSql(column: string): string {
+  return stored(column).inBlock.replace('_row.', '_row_');
+}
+
+/** From a file, or, more slowly, from the SQL itself. */
+function rowBinarySql(source: string | Buffer, structure: string): string {
+  if (typeof source === 'string') return `file(${quoteText(source)}, RowBinary, '${structure}')`;
+  return `format(RowBinary, '${structure}', base64Decode('${source.toString('base64')}'))`;
+}
+
+/** What follows FROM to read what `encodeBlockFile` made. */
 export function blocksTableSql(source: string | Buffer): string {
-  const table =
-    typeof source === 'string'
-      ? `file(${quoteText(source)}, RowBinary, '${BLOCK_STRUCTURE}')`
-      : `format(RowBinary, '${BLOCK_STRUCTURE}', base64Decode('${source.toString('base64')}'))`;
-  return `${table} ARRAY JOIN _rows AS _row`;
+  return `${rowBinarySql(source, BLOCK_STRUCTURE)} ARRAY JOIN _rows AS _row`;
+}
+
+/** What follows FROM to read encoded rows, one after another. */
+export function bareRowsTableSql(source: string | Buffer): string {
+  return rowBinarySql(source, ENCODED_ROW_TYPES.map((type, at) => `_row_${at + 1} ${type}`).join(', '));
 }

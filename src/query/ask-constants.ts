@@ -9,7 +9,7 @@ const RESULT_BYTES_MAX = 1024 * 1024;
 
 /** Has the engine compute the constants that the planner could not. One that fails stays unknown. */
 export async function askForConstants(
-  engine: Engine,
+  engine: Pick<Engine, 'select'>,
   constants: Constants,
   signal: AbortSignal,
 ): Promise<void> {
@@ -23,7 +23,9 @@ export async function askForConstants(
   let values: (Value | undefined)[] = [];
   try {
     // Read byte for byte, the strings come out as Bytes.
-    const text = (await selectBytes(engine, sql, 'JSONCompact', { signal })).toString('latin1');
+    const text = (await selectBytes(engine, sql, 'JSONCompact', { signal, isSmall: true })).toString(
+      'latin1',
+    );
     const { meta, data }: { meta: { type: string }[]; data: unknown[][] } = JSON.parse(text);
     values = meta.map(({ type }, position) => decodeValue(type, data[0]?.[position]));
   } catch (error) {

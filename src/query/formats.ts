@@ -1,4 +1,7 @@
-import { nearestName } from '../errors/wording.js';
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { didYouMean, nearestName, shown } from '../errors/wording.js';
+import { SqlError } from '../sql/sql-error.js';
+import type { Statement } from '../sql/syntax.js';
 
 const JSON_TYPE = 'application/json; charset=utf-8';
 const LINES_TYPE = 'application/x-ndjson; charset=utf-8';
@@ -33,10 +36,20 @@ export function findFormat(name: string): Format | undefined {
   return FORMATS.find((format) => format.toLowerCase() === wanted);
 }
 
-export function nearestFormat(name: string): Format | undefined {
+function nearestFormat(name: string): Format | undefined {
   return nearestName(name, FORMATS) as Format | undefined;
 }
 
 export function contentTypeOf(format: Format): string {
   return CONTENT_TYPES[format];
+}
+
+/** A FORMAT clause wins. */
+export function chooseFormat({ format: clause }: Statement, fallback: string): Format {
+  const name = clause?.name ?? fallback;
+  const format = findFormat(name);
+  if (format !== undefined) return format;
+  const reason = `Unknown format ${shown(name)}. There are ${FORMATS.join(', ')}.`;
+  if (clause !== undefined) throw new SqlError(reason, clause.at, nearestFormat(name));
+  throw new TallyhouseError('invalid-argument', reason + didYouMean(nearestFormat(name)));
 }

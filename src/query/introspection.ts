@@ -1,10 +1,12 @@
 /** SHOW TABLES, DESCRIBE and EXPLAIN. Each is a SELECT of literals, so the engine gives it every format. */
+
 import { count } from '../errors/wording.js';
-import { rowsIn } from '../parts/part.js';
 import { type Bytes, quoteBytes, quoteText, textOf } from '../sql/quote.js';
 import type { Command, TableName } from '../sql/syntax.js';
+import { tenantParts } from '../state/catalog.js';
 import { namespacesFrom, type State } from '../state/state.js';
 import { ALL_TABLE, requireNamespace, type Scan } from './planner.js';
+import { headRowsOf, partRowsOf } from './prune.js';
 import {
   type Domain,
   type Range,
@@ -81,9 +83,9 @@ export function explainSql(state: State, scans: readonly Scan[]): string {
     describeSet(TIMES, scan.bounds.time, describeTimes),
     describeSet(TEXTS, scan.bounds.index1, describeTexts),
     partsReadBy([scan]),
-    state.catalog.parts.size,
-    scan.sections.reduce((sum, section) => sum + rowsIn(section), 0),
-    scan.blocks.reduce((sum, block) => sum + block.rows, 0),
+    tenantParts(state.catalog),
+    partRowsOf(scan),
+    headRowsOf(scan),
   ]);
   return rowsSql(
     {

@@ -5,7 +5,8 @@ import { printQuery } from '../sql/printer.js';
 import { resolveColumns } from '../sql/resolve-columns.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { Query, TableName } from '../sql/syntax.js';
-import { findNamespace, type Namespace, type State } from '../state/state.js';
+import type { Namespace } from '../state/namespace.js';
+import { findNamespace, type State } from '../state/state.js';
 import type { Snapshot } from '../store/workshop.js';
 import { askForConstants } from './ask-constants.js';
 import { type Bounds, boundsOf } from './bounds.js';
@@ -39,7 +40,7 @@ export interface Plan {
 export interface PlanContext {
   readonly snapshot: Snapshot;
   readonly nowMs: number;
-  readonly engine: Engine;
+  readonly engine: Pick<Engine, 'select'>;
   readonly signal: AbortSignal;
 }
 

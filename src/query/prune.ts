@@ -1,9 +1,11 @@
 import { dayOf } from '../events/time.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import type { Section } from '../parts/part.js';
+import { rowsIn } from '../parts/part.js';
 import { type Bytes, bytesOf } from '../sql/quote.js';
 import { holdingOf } from '../state/catalog.js';
-import { type Namespace, namespacesFrom, type State } from '../state/state.js';
+import type { Namespace } from '../state/namespace.js';
+import { namespacesFrom, type State } from '../state/state.js';
 import type { Snapshot } from '../store/workshop.js';
 import { type Bounds, isEmpty } from './bounds.js';
 import { overlaps, type RangeSet, TEXTS } from './range-set.js';
@@ -48,3 +50,8 @@ export function prune({ state, head }: Snapshot, namespaces: readonly Namespace[
   }
   return { sections: [...sections], blocks };
 }
+
+export const partRowsOf = ({ sections }: Reading): number =>
+  sections.reduce((sum, section) => sum + rowsIn(section), 0);
+
+export const headRowsOf = ({ blocks }: Reading): number => blocks.reduce((sum, block) => sum + block.rows, 0);

@@ -4,33 +4,43 @@ import type { Engine } from '../engine/engine.js';
 import { EngineError } from '../engine/engine-error.js';
 import type { Output } from '../engine/statement.js';
 import { closedError, isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
-import { didYouMean, shown } from '../errors/wording.js';
 import type { Host } from '../host/host.js';
 import { Gate } from '../jobs/gate.js';
-import { encodeBlockFile } from '../parts/logged-block.js';
 import type { Section } from '../parts/part.js';
 import { SCRATCH_DIRECTORY } from '../parts/part-writer.js';
+import { outlineOf } from '../sql/outline.js';
 import type { Parameters } from '../sql/parameters.js';
 import { parseStatement } from '../sql/parse.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { Command, Statement } from '../sql/syntax.js';
+import { tenantParts } from '../state/catalog.js';
+import { QUERIES_NAMESPACE } from '../state/own-namespaces.js';
 import { checkParts, requireSound } from '../store/damage.js';
 import type { Settings } from '../store/settings.js';
 import type { Store } from '../store/store.js';
 import type { Snapshot } from '../store/workshop.js';
 import { explainEngineError, isFaultOfTheStore } from './engine-messages.js';
-import { contentTypeOf, FORMATS, type Format, findFormat, nearestFormat } from './formats.js';
-import { describeSql, explainSql, partsReadBy, showTablesSql } from './introspection.js';
+import { chooseFormat, contentTypeOf, type Format } from './formats.js';
+import { describeSql, explainSql, showTablesSql } from './introspection.js';
 import { hasStrayLimitCount, withoutLimitCount } from './limit-count.js';
 import { planQuery, type Scan } from './planner.js';
+import { headRowsOf, partRowsOf } from './prune.js';
+import type { QueryLog } from './query-trace.js';
+import { QueryTrace } from './query-trace.js';
 import { streamOf } from './result-stream.js';
-import { scanSelect } from './scan-select.js';
+import { headFileOf, scanSelect } from './scan-select.js';
+
+/** Up to here, starting threads costs more than they save. */
+const SMALL_ROWS_MAX = 65_536;
+const SMALL_PARTS_MAX = 16;
 
 export interface QueryOptions {
   /** The values of `{name:Type}`. */
   readonly params?: Parameters;
   /** Stops the query. */
   readonly signal?: AbortSignal;
+  /** @internal Who asks, for `_queries`. */
+  readonly tokenId?: string;
 }
 
 export interface StreamOptions extends QueryOptions {
@@ -39,6 +49,8 @@ export interface StreamOptions extends QueryOptions {
 }
 
 export interface ResultStream {
+  /** Its `query_id` in `_queries`. */
+  readonly queryId: string;
   readonly format: Format;
   readonly contentType: string;
   readonly partsRead: number;
@@ -51,11 +63,12 @@ interface Run {
   readonly command: Command;
   readonly format: Format;
   readonly signal: AbortSignal;
-  readonly counts: { partsRead: number; partsStored: number };
+  readonly trace: QueryTrace;
   /** Files of head rows, from the data directory. */
   readonly scratchFiles: string[];
   /** What it reads in parts, once it is planned. */
   sections: readonly Section[];
+  isSmall: boolean;
 }
 
 /** Takes SQL from text to result: parse, queue, pin a snapshot, plan, and run it in the engine. */
@@ -65,11 +78,14 @@ export class QueryRunner {
   readonly #host: Host;
   readonly #root: string;
   readonly #settings: Settings;
+  readonly #log: QueryLog;
   readonly #turns: Gate;
   readonly #active = new Map<AbortController, Promise<unknown>>();
+  readonly #removals = new Set<Promise<void>>();
   #isClosed = false;
 
-  constructor(store: Store, engine: Engine) {
+  constructor(store: Store, engine: Engine, log: QueryLog) {
+    this.#log = log;
     const { host, root, settings } = store.workshop;
     this.#store = store;
     this.#engine = engine;
@@ -81,31 +97,41 @@ export class QueryRunner {
 
   async stream(sql: string, options: StreamOptions): Promise<ResultStream> {
     if (this.#isClosed) throw closedError();
+    const trace = new QueryTrace(this.#host);
+    const finish = (failure?: unknown): unknown => this.#finish(trace, sql, options.tokenId ?? '', failure);
     let statement: Statement;
     let format: Format;
     try {
       statement = parseStatement(sql, options.params);
       format = chooseFormat(statement, options.format ?? 'JSON');
     } catch (error) {
-      throw this.#explain(error, sql, undefined);
+      throw finish(this.#explain(error, sql, undefined));
     }
     const { command } = statement;
     const controller = new AbortController();
     const cancel = (): void => controller.abort(new TallyhouseError('cancelled', 'The query was cancelled.'));
-    const counts = { partsRead: 0, partsStored: 0 };
-    const run = { command, format, counts, signal: controller.signal, scratchFiles: [], sections: [] };
+    const run = {
+      command,
+      format,
+      trace,
+      signal: controller.signal,
+      scratchFiles: [],
+      sections: [],
+      isSmall: true,
+    };
     const produce = async (output: Output): Promise<void> => {
       const stopTimer = this.#host.clock.after(this.#settings.queryMsMax, () =>
         controller.abort(this.#timeout()),
       );
       if (options.signal?.aborted) cancel();
       options.signal?.addEventListener('abort', cancel);
-      const running = this.#run(run, output);
+      const running = this.#run(run, trace.counting(output));
       this.#active.set(controller, running);
       try {
         await running;
+        finish();
       } catch (error) {
-        throw this.#explain(error, sql, command);
+        throw finish(this.#explain(error, sql, command));
       } finally {
         stopTimer();
         options.signal?.removeEventListener('abort', cancel);
@@ -113,7 +139,8 @@ export class QueryRunner {
       }
     };
     const body = await streamOf(produce, () => this.#active.has(controller) && cancel());
-    return { format, contentType: contentTypeOf(format), ...counts, body };
+    const { id: queryId, partsRead, partsStored } = trace;
+    return { queryId, format, contentType: contentTypeOf(format), partsRead, partsStored, body };
   }
 
   /** Stops the queries under way, and waits until they have let go of their files. */
@@ -121,17 +148,25 @@ export class QueryRunner {
     this.#isClosed = true;
     for (const controller of this.#active.keys()) controller.abort(closedError());
     await Promise.allSettled(this.#active.values());
+    await Promise.all(this.#removals);
   }
 
   async #run(run: Run, output: Output): Promise<void> {
-    await this.#turns.enter(run.signal);
+    const { trace, signal } = run;
+    const readsQueries =
+      'query' in run.command &&
+      outlineOf(run.command.query).storedTables.some(({ node }) => node.name === QUERIES_NAMESPACE.name);
+    trace.steps.enter('queue');
+    if (readsQueries) await this.#log.settle();
+    await this.#turns.enter(signal);
+    trace.steps.enter('plan');
     let snapshot: Snapshot | undefined;
     try {
       snapshot = this.#store.pin();
-      run.counts.partsStored = snapshot.state.catalog.parts.size;
+      trace.partsStored = tenantParts(snapshot.state.catalog);
       const sql = await this.#engineSql(run, snapshot);
       const select = (into: Output): Promise<void> =>
-        this.#engine.select(sql, run.format, into, { signal: run.signal });
+        trace.around(this.#engine).select(sql, run.format, into, { signal, isSmall: run.isSmall });
       await (hasStrayLimitCount(run.command, run.format)
         ? withoutLimitCount(select, output)
         : select(output));
@@ -148,31 +183,39 @@ export class QueryRunner {
     } finally {
       snapshot?.release();
       this.#turns.leave();
-      // What stays behind goes at the next start.
-      await Promise.allSettled(
-        run.scratchFiles.map((path) => this.#host.disk.remove(join(this.#root, path))),
-      );
+      // The answer does not wait for this. What stays behind goes at the next start.
+      for (const path of run.scratchFiles) {
+        const removal = this.#host.disk.remove(join(this.#root, path)).catch(() => {});
+        this.#removals.add(removal);
+        void removal.then(() => this.#removals.delete(removal));
+      }
     }
   }
 
   async #engineSql(run: Run, snapshot: Snapshot): Promise<string> {
-    const { command, signal } = run;
+    const { command, signal, trace } = run;
     if (command.kind === 'show-tables') return showTablesSql(snapshot.state, command);
     if (command.kind === 'describe-table') return describeSql(snapshot.state, command.table);
     const nowMs = this.#host.clock.now();
-    const plan = await planQuery(command.query, { snapshot, nowMs, engine: this.#engine, signal });
+    const plan = await planQuery(command.query, {
+      snapshot,
+      nowMs,
+      engine: trace.around(this.#engine),
+      signal,
+    });
     if (command.kind === 'explain') return explainSql(snapshot.state, plan.scans);
     if (command.kind === 'describe-query') {
       return `DESCRIBE (${plan.print((scan) => scanSelect({ ...scan, sections: [], blocks: [] }, undefined))})`;
     }
-    run.counts.partsRead = partsReadBy(plan.scans);
+    trace.noteScans(plan.scans);
+    const rows = plan.scans.reduce((sum, scan) => sum + partRowsOf(scan) + headRowsOf(scan), 0);
+    run.isSmall = rows <= SMALL_ROWS_MAX && trace.partsRead <= SMALL_PARTS_MAX;
     run.sections = plan.scans.flatMap((scan) => scan.sections);
     requireSound(snapshot.state, run.sections, snapshot.state.damagedParts);
     const blocks = new Map<Scan, string | Buffer>();
     for (const scan of plan.scans) {
       signal.throwIfAborted();
-      if (scan.blocks.length > 0)
-        blocks.set(scan, await this.#placeBlocks(run, encodeBlockFile(scan.blocks)));
+      if (scan.blocks.length > 0) blocks.set(scan, await this.#placeBlocks(run, headFileOf(scan)));
     }
     return plan.print((scan) => scanSelect(scan, blocks.get(scan)));
   }
@@ -182,12 +225,23 @@ export class QueryRunner {
     const path = `${SCRATCH_DIRECTORY}/${this.#host.random.bytes(12).toString('hex')}.blocks`;
     run.scratchFiles.push(path);
     try {
-      await this.#host.disk.write(join(this.#root, path), bytes);
+      await run.trace.steps.during('disk', () => this.#host.disk.write(join(this.#root, path), bytes));
       return path;
     } catch (error) {
       if (isDiskFull(error)) return bytes;
       throw error;
     }
+  }
+
+  /** Returns the failure. */
+  #finish(trace: QueryTrace, sql: string, tokenId: string, failure: unknown): unknown {
+    const { instruments } = this.#store.workshop;
+    trace.finish(instruments);
+    if (failure !== undefined) instruments.counters.queriesFailed++;
+    const outcome =
+      failure === undefined ? 'ok' : failure instanceof TallyhouseError ? failure.type : 'internal';
+    if (this.#log.isOn) this.#log.add(trace.row(typeof sql === 'string' ? sql : '', tokenId, outcome));
+    return failure;
   }
 
   #timeout(): TallyhouseError {
@@ -205,13 +259,4 @@ export class QueryRunner {
         : error;
     return explained instanceof SqlError ? explained.locate(sql) : explained;
   }
-}
-
-function chooseFormat({ format: clause }: Statement, fallback: string): Format {
-  const name = clause?.name ?? fallback;
-  const format = findFormat(name);
-  if (format !== undefined) return format;
-  const reason = `Unknown format ${shown(name)}. There are ${FORMATS.join(', ')}.`;
-  if (clause !== undefined) throw new SqlError(reason, clause.at, nearestFormat(name));
-  throw new TallyhouseError('invalid-argument', reason + didYouMean(nearestFormat(name)));
 }

@@ -1,5 +1,14 @@
+import { encodeBlockFile } from '../parts/logged-block.js';
 import type { Section } from '../parts/part.js';
-import { blockColumnSql, blocksTableSql, emptyTableSql, sectionsSql } from '../parts/scan-sql.js';
+import {
+  bareColumnSql,
+  bareRowsTableSql,
+  blockColumnSql,
+  blocksTableSql,
+  emptyTableSql,
+  isInRow,
+  sectionsSql,
+} from '../parts/scan-sql.js';
 import { quoteName, quoteText } from '../sql/quote.js';
 import { boundsSql } from './bounds-sql.js';
 import type { Scan } from './planner.js';
@@ -21,9 +30,30 @@ export function scanSelect(scan: Scan, blocks: string | Buffer | undefined): str
   const selects = [own, shared]
     .filter((sections) => sections.length > 0)
     .map((sections) => partsSelect(scan, sections));
-  if (blocks !== undefined)
-    selects.push(`SELECT ${selectList(scan, blockColumnSql)} FROM ${blocksTableSql(blocks)}`);
+  if (blocks !== undefined) {
+    const [read, table] = needsBlocks(scan)
+      ? [blockColumnSql, blocksTableSql]
+      : [bareColumnSql, bareRowsTableSql];
+    selects.push(`SELECT ${selectList(scan, read)} FROM ${table(blocks)}`);
+  }
   return selects.length > 0 ? selects.join(' UNION ALL ') : partsSelect(scan, []);
+}
+
+/** The head rows of a scan, as its SELECT reads them. */
+export function headFileOf(scan: Scan): Buffer {
+  return needsBlocks(scan)
+    ? encodeBlockFile(scan.blocks)
+    : Buffer.concat(scan.blocks.map(({ data }) => data));
+}
+
+/** Bare rows are quicker for the engine to plan and to read, but lack what their blocks say of them. */
+function needsBlocks(scan: Scan): boolean {
+  let isNeeded = false;
+  selectList(scan, (column) => {
+    isNeeded ||= !isInRow(column);
+    return column;
+  });
+  return isNeeded;
 }
 
 function partsSelect(scan: Scan, sections: readonly Section[]): string {

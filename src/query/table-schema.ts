@@ -3,7 +3,7 @@ import { BLOB_SLOTS, DOUBLE_SLOTS, hasFixedMeaning, type Slot } from '../events/
 import { isFreeSlot } from '../events/schema.js';
 import { hasSlot, unionOfSlots } from '../events/slot-set.js';
 import type { TableColumns } from '../sql/resolve-columns.js';
-import type { Namespace } from '../state/state.js';
+import type { Namespace } from '../state/namespace.js';
 
 /** Listing names costs a pass over the namespaces for each. Those past this many still work when used. */
 const NAMES_LISTED_MAX = 256;

@@ -5,9 +5,11 @@ import { checkedObject } from '../errors/checked-object.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from '../errors/wording.js';
 import { BODY_BYTES_MAX } from '../events/batch.js';
+import type { BodyFormat } from '../events/decode-batch.js';
 import type { NamespaceChanges, Tallyhouse, WriteOptions } from '../index.js';
 import { SQL_BYTES_MAX } from '../sql/limits.js';
 import { BodyReader } from './bodies.js';
+import { PROMETHEUS_TYPE, prometheusText } from './prometheus.js';
 
 const SETTINGS_BYTES_MAX = 1024 * 1024;
 const PARAMETER_PREFIX = 'param_';
@@ -36,9 +38,19 @@ function optionsOf(
   return options as Record<string, string>;
 }
 
+/** Clients label bodies carelessly, so only a label that nobody gives by accident counts. */
+const FORMATS_BY_TYPE: ReadonlyMap<string, BodyFormat> = new Map([
+  ['text/csv', 'csv'],
+  ['text/tab-separated-values', 'csv'],
+  ['application/vnd.apache.arrow.stream', 'arrow'],
+  ['application/vnd.apache.arrow.file', 'arrow'],
+]);
+
 function writeOptionsOf(request: FastifyRequest): WriteOptions {
-  const { on_error: onError, columns } = optionsOf(request, ['on_error', 'columns']);
-  return { onError, columns, idempotencyKey: request.headers['idempotency-key'] } as WriteOptions;
+  const { on_error: onError, columns, format } = optionsOf(request, ['on_error', 'columns', 'format']);
+  const type = request.raw.headersDistinct['content-type']?.[0]?.split(';')[0]?.trim().toLowerCase() ?? '';
+  const idempotencyKey = request.headers['idempotency-key'];
+  return { onError, columns, format: format ?? FORMATS_BY_TYPE.get(type), idempotencyKey } as WriteOptions;
 }
 
 const SERVER_PATH = z.string('expected a path on the server').refine(isAbsolute, 'expected an absolute path');
@@ -66,10 +78,10 @@ export function addRoutes(app: FastifyInstance, store: Tallyhouse): void {
     const gone = new AbortController();
     reply.raw.once('close', () => reply.raw.writableFinished || gone.abort());
     const sql = await bodies.text(request, reply, SQL_BYTES_MAX);
-    const result = await store.stream(sql, { format, params, signal: gone.signal });
+    const result = await store.stream(sql, { format, params, signal: gone.signal, tokenId: 'admin' });
     return reply
       .type(result.contentType)
-      .headers({ 'tallyhouse-format': result.format })
+      .headers({ 'tallyhouse-format': result.format, 'tallyhouse-query-id': result.queryId })
       .headers({ 'tallyhouse-parts-read': result.partsRead, 'tallyhouse-parts-stored': result.partsStored })
       .send(result.body);
   });
@@ -103,4 +115,7 @@ export function addRoutes(app: FastifyInstance, store: Tallyhouse): void {
   });
 
   app.get('/v1/stats', () => store.stats());
+  app.get('/metrics', async (_, reply) =>
+    reply.type(PROMETHEUS_TYPE).send(prometheusText(await store.metrics())),
+  );
 }

@@ -1,10 +1,14 @@
 /** The fold. It reads no clock, opens no file and cannot fail: an edit that no longer fits does nothing. */
+
 import { unionOfSlots } from '../events/slot-set.js';
 import { type PartRecord, partOfRecord } from '../parts/part.js';
 import { editCatalog, type SectionId } from './catalog.js';
 import type { DamageEntry, Entry, FlushEntry, NamespaceDefinition, RowsEntry } from './entry.js';
+import type { Namespace } from './namespace.js';
+import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
+import { isOwnNamespace } from './own-namespaces.js';
 import type { DraftMap } from './sorted-map.js';
-import { DEFAULT_DEDUP_WINDOW, type Namespace, type State } from './state.js';
+import type { State } from './state.js';
 
 /** The state after the next entry of the log. */
 export function applyEntry(state: State, entry: Entry): State {
@@ -23,6 +27,8 @@ function applyKind(state: State, entry: Entry): State {
       return applyFlush(state, entry);
     case 'merge':
       return replaceSections(state, entry.removed, entry.parts);
+    case 'drop':
+      return replaceSections(state, entry.removed, []);
     case 'damage':
       return applyDamage(state, entry);
     case 'loss': {
@@ -50,6 +56,7 @@ function define(state: State, definitions: readonly NamespaceDefinition[], time:
 function applyRows(state: State, entry: RowsEntry): State {
   let changed: DraftMap<number, Namespace> | undefined;
   for (const block of entry.blocks) {
+    if (isOwnNamespace(block.namespaceId)) continue;
     const namespace = (changed ?? state.namespaces).get(block.namespaceId) as Namespace;
     const usedSlots = unionOfSlots(namespace.usedSlots, block.slots);
     if (usedSlots === namespace.usedSlots) continue;

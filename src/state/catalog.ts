@@ -2,7 +2,8 @@
  * Which parts there are, and where each namespace's days are in them. A catalog never changes: an edit makes
  * a new one that shares the rest, so it costs what it changes, and a reader needs neither lock nor copy.
  */
-import { bytesIn, type Part, rowsIn, type Section } from '../parts/part.js';
+import { bytesIn, type Part, rawBytesIn, rowsIn, type Section } from '../parts/part.js';
+import { OWN_NAMESPACES } from './own-namespaces.js';
 import { type DraftMap, emptyMap, type SortedMap } from './sorted-map.js';
 
 /** What one namespace has in parts. */
@@ -21,6 +22,8 @@ export interface Catalog {
   readonly holdings: SortedMap<number, Holding>;
   /** The size of all the parts' files. */
   readonly bytes: number;
+  /** The raw size of the rows that are still read from shared parts. */
+  readonly sharedRawBytes: number;
 }
 
 export type SectionId = readonly [partKey: string, namespaceId: number];
@@ -30,11 +33,17 @@ export const EMPTY_CATALOG: Catalog = {
   sharedParts: emptyMap(),
   holdings: emptyMap(),
   bytes: 0,
+  sharedRawBytes: 0,
 };
 const EMPTY_HOLDING: Holding = { days: emptyMap(), parts: 0, rows: 0, bytes: 0 };
 
 export function holdingOf(catalog: Catalog, namespaceId: number): Holding {
   return catalog.holdings.get(namespaceId) ?? EMPTY_HOLDING;
+}
+
+/** The number of parts, without those of the product's own namespaces, which share with no other. */
+export function tenantParts(catalog: Catalog): number {
+  return OWN_NAMESPACES.reduce((parts, { id }) => parts - holdingOf(catalog, id).parts, catalog.parts.size);
 }
 
 /** Each section once, in the order of their first days. */
@@ -72,9 +81,11 @@ class CatalogDraft {
   readonly #sharedParts: DraftMap<string, Part>;
   readonly #holdings = new Map<number, HoldingDraft>();
   #bytes: number;
+  #sharedRawBytes: number;
 
   constructor(original: Catalog) {
     this.#bytes = original.bytes;
+    this.#sharedRawBytes = original.sharedRawBytes;
     this.#original = original;
     this.#parts = original.parts.clone();
     this.#sharedParts = original.sharedParts.clone();
@@ -117,7 +128,13 @@ class CatalogDraft {
       if (holding.parts > 0) holdings.set(id, holding);
       else holdings.delete(id);
     }
-    return { parts: this.#parts, sharedParts: this.#sharedParts, holdings, bytes: this.#bytes };
+    return {
+      parts: this.#parts,
+      sharedParts: this.#sharedParts,
+      holdings,
+      bytes: this.#bytes,
+      sharedRawBytes: this.#sharedRawBytes,
+    };
   }
 
   #put(part: Part): void {
@@ -134,6 +151,7 @@ class CatalogDraft {
       holding = { ...original, days: original.days.clone() };
       this.#holdings.set(section.namespaceId, holding);
     }
+    if (section.file.isShared) this.#sharedRawBytes += sign * rawBytesIn(section);
     holding.parts += sign;
     holding.rows += sign * rowsIn(section);
     holding.bytes += sign * bytesIn(section);

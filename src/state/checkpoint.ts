@@ -1,9 +1,11 @@
 /** The state as keyed JSON records, of which a checkpoint writes those that changed. */
+
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { type Part, partOfRecord, recordOfPart } from '../parts/part.js';
 import { type Catalog, EMPTY_CATALOG, editCatalog } from './catalog.js';
+import type { Namespace } from './namespace.js';
 import { emptyMap, forEachChange } from './sorted-map.js';
-import { EMPTY_STATE, type Namespace, type Progress, type State } from './state.js';
+import { EMPTY_STATE, type Progress, type State } from './state.js';
 
 export type RecordKind = 'progress' | 'namespace' | 'part' | 'damage';
 

@@ -11,6 +11,7 @@ const KINDS: Readonly<Record<Entry['kind'], { readonly code: number; readonly ve
   merge: { code: 4, version: 1 },
   damage: { code: 5, version: 1 },
   loss: { code: 6, version: 1 },
+  drop: { code: 7, version: 1 },
 };
 
 const HEADER_BYTES = 10;

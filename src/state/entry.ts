@@ -57,6 +57,13 @@ export interface MergeEntry {
   readonly parts: readonly PartRecord[];
 }
 
+/** The rows of the removed sections are past their retention. */
+export interface DropEntry {
+  readonly kind: 'drop';
+  readonly time: number;
+  readonly removed: readonly SectionId[];
+}
+
 /** What a check of parts has found. */
 export interface DamageEntry {
   readonly kind: 'damage';
@@ -75,6 +82,6 @@ export interface LossEntry {
 }
 
 /** What a job appends. It is checked against the state as it is applied, so it can be sent again. */
-export type Edit = FlushEntry | MergeEntry | DamageEntry;
+export type Edit = FlushEntry | MergeEntry | DropEntry | DamageEntry;
 
 export type Entry = RowsEntry | NamespaceEntry | Edit | LossEntry;

@@ -1,18 +1,7 @@
-import type { Schema } from '../events/schema.js';
 import { type Catalog, EMPTY_CATALOG } from './catalog.js';
+import type { Namespace } from './namespace.js';
+import { FIRST_TENANT_ID, OWN_NAMESPACES } from './own-namespaces.js';
 import { emptyMap, type SortedMap } from './sorted-map.js';
-
-export interface Namespace extends Schema {
-  /** What the log and the parts call it. An id is never used twice. */
-  readonly id: number;
-  readonly name: string;
-  readonly createdAt: number;
-  /** A duration, as it was given. */
-  readonly dedupWindow: string;
-}
-
-/** Part of the format: an entry names only the windows that differ from it. */
-export const DEFAULT_DEDUP_WINDOW = '32d';
 
 export interface Progress {
   /** The last entry that this state includes. */
@@ -37,7 +26,7 @@ export const EMPTY_STATE: State = {
   appliedIndex: 0,
   flushedThrough: 0,
   lastRowsIndex: 0,
-  nextNamespaceId: 1,
+  nextNamespaceId: FIRST_TENANT_ID,
   namespaces: emptyMap(),
   namespaceIds: emptyMap(),
   catalog: EMPTY_CATALOG,
@@ -46,10 +35,14 @@ export const EMPTY_STATE: State = {
 
 export function findNamespace(state: State, name: string): Namespace | undefined {
   const id = state.namespaceIds.get(name);
-  return id === undefined ? undefined : state.namespaces.get(id);
+  return id === undefined ? OWN_NAMESPACES.find((own) => own.name === name) : state.namespaces.get(id);
 }
 
-/** The namespaces in order of name, from `first` on. */
+export function nameOfNamespace(state: State, id: number): string {
+  return (state.namespaces.get(id) ?? OWN_NAMESPACES.find((own) => own.id === id))?.name ?? '';
+}
+
+/** The tenants' namespaces in order of name, from `first` on. */
 export function* namespacesFrom(state: State, first?: string): Generator<Namespace> {
   for (const [, id] of state.namespaceIds.entries(first)) yield state.namespaces.get(id) as Namespace;
 }

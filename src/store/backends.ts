@@ -11,10 +11,14 @@ import { SqliteCheckpoints } from '../state/sqlite-checkpoints.js';
 export interface EngineSize {
   readonly sessions: number;
   readonly memoryBytesMax: number;
+  /** Whether it gives way to queries. */
+  readonly isBackground: boolean;
 }
 
-/** One session flushes while the other merges. */
-export const BACKGROUND_ENGINE: EngineSize = { sessions: 2, memoryBytesMax: 2 * 1024 ** 3 };
+/** A session for each merge, and one for the flush. */
+export function backgroundEngine(mergesAtOnce: number): EngineSize {
+  return { sessions: mergesAtOnce + 1, memoryBytesMax: 2 * 1024 ** 3, isBackground: true };
+}
 
 /** The parts that reach the disk by themselves and not through the host, so a simulation replaces them too. */
 export interface Backends {

@@ -1,4 +1,5 @@
 /** A backup is the store at one index: the state, its parts, the log that the head needs, and the marks. */
+
 import { basename, isAbsolute, join, relative, sep } from 'node:path';
 import { codeOf, hasType, isDiskFull, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { copyFile, isSame, measureFile, tryLink, writeChunks } from '../host/copy-files.js';
@@ -8,6 +9,7 @@ import { segmentPath } from '../log/log-reader.js';
 import { encodeSegment, MARKER_BYTES, SEGMENT_VERSION } from '../log/segment.js';
 import { isIntact } from '../parts/checksum.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part-writer.js';
+import { tenantParts } from '../state/catalog.js';
 import { logNeededAfter, type MarksProgress, recordsOf } from '../state/checkpoint.js';
 import { emptyMap } from '../state/sorted-map.js';
 import type { State } from '../state/state.js';
@@ -179,7 +181,7 @@ class BackupRun {
       index,
       createdAt,
       rows: totalRows(snapshot),
-      parts: catalog.parts.size,
+      parts: tenantParts(catalog),
       bytes,
       state,
       files,

@@ -27,6 +27,11 @@ export class Checkpointer {
     this.#saved = stored;
   }
 
+  /** A restart would replay the log from the entry after this one. */
+  get replaysAfter(): number {
+    return logNeededAfter(this.#saved);
+  }
+
   /** What is on disk now. It must not overlap a `save`. */
   async load(): Promise<Checkpoint> {
     return checkpointOf(await this.#checkpoints.load(), this.#storeId);
@@ -48,14 +53,12 @@ export class Checkpointer {
 
   /** Keeps all of the log that the checkpoint needs now, until the result is called. */
   holdLog(): () => void {
-    const hold = { after: logNeededAfter(this.#saved) };
+    const hold = { after: this.replaysAfter };
     this.#logHolds.add(hold);
     return () => this.#logHolds.delete(hold);
   }
 
   trimLog(): Promise<void> {
-    return this.#log.trim(
-      Math.min(logNeededAfter(this.#saved), ...[...this.#logHolds].map(({ after }) => after)),
-    );
+    return this.#log.trim(Math.min(this.replaysAfter, ...[...this.#logHolds].map(({ after }) => after)));
   }
 }

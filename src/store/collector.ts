@@ -42,9 +42,9 @@ export class Collector {
 
   /** Retires what an applied entry has replaced, or, if it was stale, what it failed to add. */
   noteEntry(entry: Entry, state: State): void {
-    if (entry.kind !== 'flush' && entry.kind !== 'merge') return;
-    const removed = entry.kind === 'merge' ? entry.removed.map(([key]) => key) : [];
-    this.retireUnlisted([...removed, ...entry.parts.map((part) => part.key)], state);
+    const removed = 'removed' in entry ? entry.removed.map(([key]) => key) : [];
+    const added = 'parts' in entry ? entry.parts.map(({ key }) => key) : [];
+    this.retireUnlisted([...removed, ...added], state);
   }
 
   /** Only for files that no job will still name, and no edit of unknown outcome. */

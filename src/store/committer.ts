@@ -1,6 +1,7 @@
 import { closedError, isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Log } from '../log/log.js';
 import type { NewFields } from '../marks/ttl-hash.js';
+import type { Instruments } from '../observe/instruments.js';
 import { applyEntry } from '../state/apply.js';
 import type { Entry } from '../state/entry.js';
 import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
@@ -14,6 +15,7 @@ interface Pending {
   readonly bytes: Buffer;
   readonly marks: readonly NewFields[];
   readonly stateAfter: State;
+  readonly foldMicros: number;
   readonly resolve: (state: State) => void;
   readonly reject: (error: Error) => void;
 }
@@ -26,6 +28,7 @@ export class Committer {
   readonly #log: Log;
   readonly #head: Head;
   readonly #onApplied: OnApplied;
+  readonly #instruments: Instruments;
   #applied: State;
   #decided: State;
   #queue: Pending[] = [];
@@ -33,7 +36,8 @@ export class Committer {
   #draining: Promise<void> | undefined;
   #isClosed = false;
 
-  constructor(log: Log, state: State, head: Head, onApplied: OnApplied) {
+  constructor(log: Log, state: State, head: Head, instruments: Instruments, onApplied: OnApplied) {
+    this.#instruments = instruments;
     this.#log = log;
     this.#head = head;
     this.#onApplied = onApplied;
@@ -65,14 +69,16 @@ export class Committer {
   commit(draft: Entry, marks: readonly NewFields[]): Promise<State> {
     if (this.#isClosed) return Promise.reject(closedError());
     if (this.failure !== undefined) return Promise.reject(this.failure);
+    const start = this.#instruments.clock.micros();
     const bytes = encodeEntry(draft);
     // Applying what was encoded makes the live state the one that a replay will find.
     const entry = decodeEntry(bytes);
     const stateAfter = applyEntry(this.#decided, entry);
     this.#decided = stateAfter;
     this.#pendingRowBytes += headBytesOf(entry);
+    const foldMicros = this.#instruments.clock.micros() - start;
     return new Promise((resolve, reject) => {
-      this.#queue.push({ entry, bytes, marks, stateAfter, resolve, reject });
+      this.#queue.push({ entry, bytes, marks, stateAfter, foldMicros, resolve, reject });
       this.#draining ??= this.#drain();
     });
   }
@@ -97,11 +103,14 @@ export class Committer {
   }
 
   #apply(group: readonly Pending[]): void {
-    for (const { entry, marks, stateAfter, resolve } of group) {
+    const { clock, stages } = this.#instruments;
+    for (const { entry, marks, stateAfter, foldMicros, resolve } of group) {
+      const start = clock.micros();
       this.#applied = stateAfter;
       this.#head.apply(stateAfter.appliedIndex, entry, stateAfter.flushedThrough);
       this.#pendingRowBytes -= headBytesOf(entry);
       this.#onApplied(entry, stateAfter, marks);
+      stages.apply.record(foldMicros + clock.micros() - start);
       resolve(stateAfter);
     }
   }

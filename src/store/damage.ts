@@ -4,6 +4,7 @@ import { DAY_MS } from '../events/time.js';
 import { isIntact } from '../parts/checksum.js';
 import type { PartFile, Section } from '../parts/part.js';
 import type { State } from '../state/state.js';
+import { nameOfNamespace } from '../state/state.js';
 import type { Workshop } from './workshop.js';
 
 export const dateOf = (day: number): string => new Date(day * DAY_MS).toISOString().slice(0, 10);
@@ -36,7 +37,7 @@ export async function checkParts(
 /** Whose rows, of which days. */
 export function describeSection(state: State, { namespaceId, slices }: Section): string {
   const days = [...new Set([slices[0], slices.at(-1)].map((slice) => dateOf(slice?.day ?? 0)))];
-  return `${shown(state.namespaces.get(namespaceId)?.name)} on ${days.join(' to ')}`;
+  return `${shown(nameOfNamespace(state, namespaceId))} on ${days.join(' to ')}`;
 }
 
 /** An answer without those rows would be wrong, so there is none. */

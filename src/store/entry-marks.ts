@@ -1,24 +1,16 @@
 /** The marks that an entry leaves. They follow from the log alone, so a replay writes the same again. */
-import { hash } from 'node:crypto';
-import { eventIdsIn } from '../events/block-ids.js';
+import { idHashesIn } from '../events/block-ids.js';
 import { durationMs } from '../events/duration.js';
 import { hasSlot } from '../events/slot-set.js';
 import type { ByteString } from '../marks/ordered-store.js';
 import type { NewFields } from '../marks/ttl-hash.js';
 import type { Entry, KeyedRequest, RowsEntry } from '../state/entry.js';
-import { DEFAULT_DEDUP_WINDOW } from '../state/state.js';
-
-const FIELD_BYTES = 16;
+import { DEFAULT_DEDUP_WINDOW } from '../state/namespace.js';
 
 export const DEFAULT_DEDUP_WINDOW_MS: number = durationMs(DEFAULT_DEDUP_WINDOW);
 
 export const eventsKey = (namespaceId: number): ByteString => `e${namespaceId}`;
 export const requestsKey = (namespaceId: number): ByteString => `r${namespaceId}`;
-
-/** A hash, so that every mark is small, and no user's text outlives its row. */
-export function fieldOf(id: string): ByteString {
-  return hash('sha256', id, 'binary').slice(0, FIELD_BYTES);
-}
 
 export type RequestMark = Pick<KeyedRequest, 'bodyCrc32' | 'rows'>;
 
@@ -40,8 +32,7 @@ export function marksOf(entry: Entry, eventFields?: ReadonlyMap<number, readonly
     setAt: entry.time,
     ttlMs: windows.get(id) ?? DEFAULT_DEDUP_WINDOW_MS,
   });
-  const events =
-    eventFields ?? entry.blocks.map((block) => [block.namespaceId, eventIdsIn(block).map(fieldOf)] as const);
+  const events = eventFields ?? entry.blocks.map((block) => [block.namespaceId, idHashesIn(block)] as const);
   const marks: NewFields[] = [...events].map(([id, fields]) => ({
     key: eventsKey(id),
     fields,

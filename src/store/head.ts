@@ -1,6 +1,7 @@
 import { dayOf } from '../events/time.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import type { Entry } from '../state/entry.js';
+import { OWN_NAMESPACES } from '../state/own-namespaces.js';
 
 /** What a block costs in memory beside its rows. */
 const BLOCK_OVERHEAD_BYTES = 256;
@@ -28,6 +29,10 @@ export class Head {
 
   get bytes(): number {
     return this.#bytes;
+  }
+
+  get hasTenantRows(): boolean {
+    return this.#blocks.size > OWN_NAMESPACES.filter(({ id }) => this.#blocks.has(id)).length;
   }
 
   /** Takes the entry at `index`, after which the state's `flushedThrough` is as given. */

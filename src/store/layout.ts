@@ -1,14 +1,18 @@
 /** Which rows go into which part. Pure decisions, for flushes and for merges. */
+
 import { dayOf } from '../events/time.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
 import { cutIntoRuns, gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
+import { isOwnNamespace } from '../state/own-namespaces.js';
 import type { Settings } from './settings.js';
 
 /** Today and yesterday still get rows and most queries, so they are never packed. */
 const HOT_DAYS = 2;
 /** Parts of a day that is still growing wait for this many of their size; cold ones merge in pairs. */
 const HOT_FAN_IN = 4;
+/** While splits are behind, rows are rewritten less often, at the price of more files. */
+const BUSY_FAN_IN = 16;
 const MERGE_INPUTS_MAX = 256;
 /** A part is rewritten only with others that weigh at least half as much together. */
 const SIMILAR_RATIO = 2;
@@ -26,15 +30,20 @@ function isCold(day: number, { nowMs }: Layout): boolean {
   return day <= dayOf(nowMs) - HOT_DAYS;
 }
 
-function isPackable(slice: Slice, layout: Layout): boolean {
+/** The product's own days stay apart, so that each can be dropped. */
+function isPackable(namespaceId: number, slice: Slice, layout: Layout): boolean {
   const { ownPartBytesMin, packBytesMax } = layout.settings;
-  return isCold(slice.day, layout) && slice.rawBytes < Math.min(ownPartBytesMin, packBytesMax);
+  return (
+    !isOwnNamespace(namespaceId) &&
+    isCold(slice.day, layout) &&
+    slice.rawBytes < Math.min(ownPartBytesMin, packBytesMax)
+  );
 }
 
 /** Parts for the slices of one namespace: packs of its small cold days, and one for each other day. */
 function planOwnParts<Input>(slices: readonly PlannedSlice<Input>[], layout: Layout): PartPlan<Input>[] {
-  const packable = slices.filter((slice) => isPackable(slice, layout));
-  const others = slices.filter((slice) => !isPackable(slice, layout));
+  const packable = slices.filter((slice) => isPackable(slice.namespaceId, slice, layout));
+  const others = slices.filter((slice) => !isPackable(slice.namespaceId, slice, layout));
   return [
     ...cutIntoRuns(packable, rawBytes, layout.settings.packBytesMax),
     ...others.map((slice) => [slice]),
@@ -51,8 +60,10 @@ export function planFlush(blocks: readonly LoggedBlock[], layout: Layout): PartP
       return { namespaceId, slice, input: block };
     }),
   );
-  const large = slices.filter((slice) => slice.rawBytes >= ownPartBytesMin);
-  const small = slices.filter((slice) => slice.rawBytes < ownPartBytesMin);
+  const isApart = (slice: PlannedSlice<LoggedBlock>): boolean =>
+    slice.rawBytes >= ownPartBytesMin || isOwnNamespace(slice.namespaceId);
+  const large = slices.filter(isApart);
+  const small = slices.filter((slice) => !isApart(slice));
   const runs = cutIntoRuns(small, rawBytes, sharedPartBytesMax).flatMap((run) =>
     run[0]?.namespaceId === run.at(-1)?.namespaceId ? planOwnParts(run, layout) : [run],
   );
@@ -78,24 +89,28 @@ export function planSplit(inputs: readonly Section[], layout: Layout): Rewrite {
   return { inputs, plans: planOwnParts(slicesOf(inputs), layout) };
 }
 
+/** `eager` merges pairs on any day. */
+export type Pace = 'eager' | 'usual' | 'busy';
+
 /**
  * Combines a namespace's own parts where they are of similar size: those of one day, and its packs and small
- * cold days in order of time. `isEager` merges pairs on any day. No two of the results hold the same day.
+ * cold days in order of time. No two of the results hold the same day.
  */
-export function planCombines(inOrder: readonly Section[], layout: Layout, isEager: boolean): Rewrite[] {
+export function planCombines(inOrder: readonly Section[], layout: Layout, pace: Pace): Rewrite[] {
   const { packBytesMax, partBytesMax } = layout.settings;
   const packable: Section[] = [];
   const byDay = new Map<number, Section[]>();
   for (const section of inOrder) {
     const first = section.slices[0] as Slice;
     if (section.file.isShared) continue;
-    if (section.slices.length > 1 || isPackable(first, layout)) packable.push(section);
+    if (section.slices.length > 1 || isPackable(section.namespaceId, first, layout)) packable.push(section);
     else if (byDay.get(first.day)?.push(section) === undefined) byDay.set(first.day, [section]);
   }
   const runs = similarRuns(packable, 2, packBytesMax);
   for (const [day, sections] of byDay) {
     sections.sort((a, b) => rawBytesIn(a) - rawBytesIn(b));
-    runs.push(...similarRuns(sections, isEager || isCold(day, layout) ? 2 : HOT_FAN_IN, partBytesMax));
+    const fanIn = pace === 'busy' ? BUSY_FAN_IN : pace === 'eager' || isCold(day, layout) ? 2 : HOT_FAN_IN;
+    runs.push(...similarRuns(sections, fanIn, partBytesMax));
   }
 
   const takenDays = new Set<number>();

@@ -1,6 +1,6 @@
 import type { Slot } from '../events/columns.js';
 import { slotsIn } from '../events/slot-set.js';
-import type { Namespace } from '../state/state.js';
+import type { Namespace } from '../state/namespace.js';
 import { type Usage, usageOf } from './usage.js';
 import type { Snapshot } from './workshop.js';
 

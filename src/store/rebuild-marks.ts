@@ -1,12 +1,13 @@
 import { type Engine, selectBytes } from '../engine/engine.js';
 import { durationMs } from '../events/duration.js';
+import { hashOfId } from '../events/id-hash.js';
 import { hasSlot } from '../events/slot-set.js';
 import type { NewFields, TtlHash } from '../marks/ttl-hash.js';
 import type { Section } from '../parts/part.js';
 import { sectionsSql } from '../parts/scan-sql.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
 import type { State } from '../state/state.js';
-import { eventsKey, fieldOf } from './entry-marks.js';
+import { eventsKey } from './entry-marks.js';
 
 function sectionsWithIds(state: State, namespaceId: number): Section[] {
   const sections = [...sectionsOf(holdingOf(state.catalog, namespaceId))];
@@ -33,7 +34,7 @@ export async function markStoredIds(
       ).data;
       await hash.add(
         arrivals.map(
-          ([setAt, ids]): NewFields => ({ key: eventsKey(id), fields: ids.map(fieldOf), setAt, ttlMs }),
+          ([setAt, ids]): NewFields => ({ key: eventsKey(id), fields: ids.map(hashOfId), setAt, ttlMs }),
         ),
       );
     }

@@ -1,8 +1,10 @@
 import { join } from 'node:path';
 import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Disk, Host, Logger } from '../host/host.js';
+import type { FileLogOptions } from '../log/file-log.js';
 import { FileLog } from '../log/file-log.js';
 import type { Log } from '../log/log.js';
+import type { LogPlace } from '../log/log-reader.js';
 import { type LogEnd, logDamage, readLog } from '../log/log-reader.js';
 import { PARTS_DIRECTORY } from '../parts/part-writer.js';
 import { applyEntry } from '../state/apply.js';
@@ -12,7 +14,6 @@ import type { State } from '../state/state.js';
 import { type DataDirectory, LOG_DIRECTORY } from './directory.js';
 import { hasMarks } from './entry-marks.js';
 import { Head } from './head.js';
-import type { Settings } from './settings.js';
 
 export interface Recovered {
   readonly log: Log;
@@ -71,7 +72,7 @@ export async function recover(
   logger: Logger,
   directory: DataDirectory,
   checkpoints: CheckpointStore,
-  settings: Settings,
+  logOptions: Omit<FileLogOptions, keyof LogPlace>,
 ): Promise<Recovered> {
   const { root, storeId } = directory;
   const checkpoint = await loadCheckpoint(checkpoints, storeId);
@@ -91,10 +92,6 @@ export async function recover(
     const fields = { bytes: end.last.tornBytes, lastIndex: state.appliedIndex };
     logger.warn(fields, 'Cut a torn write from the end of the log; it had not been acknowledged');
   }
-  const options = {
-    directory: join(root, LOG_DIRECTORY),
-    storeId,
-    segmentBytesMax: settings.logSegmentBytesMax,
-  };
+  const options = { directory: join(root, LOG_DIRECTORY), storeId, ...logOptions };
   return { log: await FileLog.resume(host, options, end), checkpoint, state, head, lastMarkedIndex };
 }

@@ -1,4 +1,5 @@
 /** Makes a whole log of a damaged one: each entry that can be read stays, and a loss stands for each other. */
+
 import { join } from 'node:path';
 import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Disk } from '../host/host.js';
@@ -7,6 +8,7 @@ import { decodeHeader, scavengeSegment } from '../log/segment.js';
 import { type Checkpoint, logNeededAfter } from '../state/checkpoint.js';
 import type { Entry, NamespaceDefinition } from '../state/entry.js';
 import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
+import { isOwnNamespace } from '../state/own-namespaces.js';
 import { type DataDirectory, LOG_DIRECTORY } from './directory.js';
 import { readLogAfter } from './recovery.js';
 
@@ -85,7 +87,7 @@ function namespacesUsedBy(entry: Entry): number[] {
       : 'parts' in entry
         ? entry.parts.flatMap((part) => part.sections)
         : [];
-  return rows.map(({ namespaceId }) => namespaceId);
+  return rows.map(({ namespaceId }) => namespaceId).filter((id) => !isOwnNamespace(id));
 }
 
 /** The namespaces whose rows are there and whose creation is lost. A later entry may still tell their names. */

@@ -2,6 +2,7 @@
  * Makes a damaged store whole by giving up what cannot be read. It deletes nothing: what it replaces goes into
  * `lost/`. If it is interrupted, the store opens as before, or refuses and needs it again.
  */
+
 import { basename, dirname, join } from 'node:path';
 import { hasType } from '../errors/tallyhouse-error.js';
 import { linkOrCopy, writeChunks } from '../host/copy-files.js';
@@ -18,7 +19,9 @@ import { type Checkpoint, logNeededAfter } from '../state/checkpoint.js';
 import type { LossEntry } from '../state/entry.js';
 import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
-import { BACKGROUND_ENGINE, type World } from './backends.js';
+import { nameOfNamespace } from '../state/state.js';
+import type { World } from './backends.js';
+import { backgroundEngine } from './backends.js';
 import { dateOf } from './damage.js';
 import {
   CHECKPOINT_FILE,
@@ -83,7 +86,7 @@ async function salvage(
     .flatMap((part) => part.sections)
     .flatMap(({ namespaceId, slices }) =>
       slices.map(({ day, rows }) => ({
-        namespace: state.namespaces.get(namespaceId)?.name ?? '',
+        namespace: nameOfNamespace(state, namespaceId),
         day: dateOf(day),
         rows,
       })),
@@ -140,7 +143,7 @@ async function buildMarks(
 ): Promise<string> {
   const path = join(root, SCRATCH_DIRECTORY, MARKS_DIRECTORY);
   const hash = await TtlHash.open(await backends.openMarks(path, true));
-  const engine = backends.engine(root, BACKGROUND_ENGINE);
+  const engine = backends.engine(root, backgroundEngine(0));
   try {
     await markStoredIds(hash, engine, state, host.clock.now());
     for (const [index, bytes] of entries)

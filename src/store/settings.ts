@@ -1,5 +1,6 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from '../errors/wording.js';
+import { TIMER_MS_MAX } from '../jobs/job.js';
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -28,6 +29,9 @@ export interface Settings {
   /** The size up to which the parts of one day are combined. */
   readonly partBytesMax: number;
   readonly mergeIntervalMs: number;
+  readonly mergesAtOnce: number;
+  /** Writes wait while shared parts hold this much. */
+  readonly mergeDebtBytesMax: number;
   /** How long a checkpoint may lag behind an edit. */
   readonly checkpointIntervalMs: number;
   readonly logSegmentBytesMax: number;
@@ -39,6 +43,11 @@ export interface Settings {
   /** From a query's arrival until its last row is read, waiting included. */
   readonly queryMsMax: number;
   readonly queryMemoryBytesMax: number;
+  /** How often `_metrics` and `_queries` get their rows. */
+  readonly monitorIntervalMs: number;
+  /** How long those are kept, and the size on disk past which the oldest of each go sooner. */
+  readonly monitorDays: number;
+  readonly monitorBytesMax: number;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -47,12 +56,14 @@ export const DEFAULT_SETTINGS: Settings = {
   headBytesMax: 128 * MIB,
   writeWaitMsMax: 5000,
   ownPartBytesMin: MIB,
-  sharedPartBytesMax: 16 * MIB,
+  sharedPartBytesMax: 64 * MIB,
   sharedPartsMax: 24,
   sharedPartAgeMsMax: 300_000,
   packBytesMax: 4 * MIB,
   partBytesMax: 256 * MIB,
   mergeIntervalMs: 5000,
+  mergesAtOnce: 2,
+  mergeDebtBytesMax: 3072 * MIB,
   checkpointIntervalMs: 1000,
   logSegmentBytesMax: 32 * MIB,
   scrubIntervalMs: 6 * 3_600_000,
@@ -61,15 +72,17 @@ export const DEFAULT_SETTINGS: Settings = {
   queriesWaitingMax: 1000,
   queryMsMax: 120_000,
   queryMemoryBytesMax: 2048 * MIB,
+  monitorIntervalMs: 10_000,
+  monitorDays: 15,
+  monitorBytesMax: 256 * MIB,
 };
-
-/** The longest delay that a timer takes. */
-const TIMER_MS_MAX = 2 ** 31 - 1;
 
 function rangeOf(name: string): readonly [number, number] {
   if (name === 'queriesAtOnce') return [1, 256];
   if (name === 'queryMemoryBytesMax') return [32 * MIB, Number.MAX_SAFE_INTEGER];
   if (name === 'scrubBytesPerSecond') return [64 * KIB, Number.MAX_SAFE_INTEGER];
+  if (name === 'mergesAtOnce') return [1, 32];
+  if (name === 'monitorIntervalMs') return [10, TIMER_MS_MAX];
   if (name === 'headBytesMax') return [1, 1024 * MIB];
   return [0, /Ms(Max)?$/.test(name) ? TIMER_MS_MAX : Number.MAX_SAFE_INTEGER];
 }

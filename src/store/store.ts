@@ -5,6 +5,7 @@ import { Job, type Work } from '../jobs/job.js';
 import type { Log } from '../log/log.js';
 import { RECLAIM_INTERVAL_MS } from '../marks/open-marks.js';
 import type { NewFields } from '../marks/ttl-hash.js';
+import type { Instruments } from '../observe/instruments.js';
 import { PartWriter } from '../parts/part-writer.js';
 import type { Checkpoint, CheckpointStore } from '../state/checkpoint.js';
 import type { Edit, Entry, RowsEntry } from '../state/entry.js';
@@ -28,14 +29,27 @@ import type { Snapshot, Workshop } from './workshop.js';
 const COLLECT_AGAIN_MS_MIN = 250;
 /** A short command should not start a scrub. */
 const FIRST_SCRUB_MS = 60_000;
+/** An idle store should not write parts all the time just to record that it is idle. */
+const OWN_ROWS_PATIENCE = 20;
 
 export interface StoreOptions extends World {
   /** Absolute. */
   readonly root: string;
   readonly mayCreate: boolean;
   readonly settings: Settings;
+  readonly instruments: Instruments;
   /** For background work. The caller closes it, between `stop` and `close`. */
   readonly engine: Engine;
+}
+
+export interface Backlog {
+  readonly headBytes: number;
+  /** The entries that a restart would replay. */
+  readonly logLagEntries: number;
+  /** The raw size of the rows that are known to need merging. */
+  readonly mergeDebtBytes: number;
+  /** Namespaces with new parts that the merges have yet to look at. */
+  readonly mergeDebtNamespaces: number;
 }
 
 /** Each kind of work takes turns with itself. `admin` is for backups and verifying. */
@@ -54,7 +68,7 @@ export class Store {
   readonly #merger: Merger;
   readonly #jobs: Readonly<Record<JobName, Job>>;
   readonly #closing = new AbortController();
-  readonly #flushListeners = new Set<() => void>();
+  readonly #roomListeners = new Set<() => void>();
   #isFlushing = false;
 
   static async open(options: StoreOptions): Promise<Store> {
@@ -63,7 +77,10 @@ export class Store {
     const checkpoints = options.backends.checkpoints(join(root, CHECKPOINT_FILE));
     let recovered: Recovered | undefined;
     try {
-      recovered = await recover(host, logger, directory, checkpoints, settings);
+      recovered = await recover(host, logger, directory, checkpoints, {
+        segmentBytesMax: settings.logSegmentBytesMax,
+        syncs: options.instruments.stages.fsync,
+      });
       const store = new Store(options, directory, checkpoints, recovered);
       await store.#start();
       return store;
@@ -80,13 +97,15 @@ export class Store {
     checkpoints: CheckpointStore,
     recovered: Recovered,
   ) {
-    const { host, logger, root, settings, engine, backends } = options;
+    const { host, logger, root, settings, instruments, engine, backends } = options;
     const { log, head, state, checkpoint, lastMarkedIndex } = recovered;
     this.#directory = directory;
     this.#checkpoints = checkpoints;
     this.#log = log;
     this.#head = head;
-    this.#committer = new Committer(log, state, head, (...applied) => this.#noteEntry(...applied));
+    this.#committer = new Committer(log, state, head, instruments, (...applied) =>
+      this.#noteEntry(...applied),
+    );
     this.#collector = new Collector(host.disk, root);
     this.#checkpointer = new Checkpointer(checkpoints, log, directory.storeId, checkpoint);
     const marks = new MarkKeeper(
@@ -96,7 +115,7 @@ export class Store {
       { appliedIndex: state.appliedIndex, lastMarkedIndex },
     );
     this.workshop = {
-      ...{ host, logger, settings, root, engine, log, marks },
+      ...{ host, logger, settings, instruments, root, engine, log, marks },
       storeId: directory.storeId,
       writer: new PartWriter(host, engine, root),
       room: new DiskRoom(host, root),
@@ -112,10 +131,9 @@ export class Store {
       flush: job('flush', () => this.#flushHead()),
       merge: job('merge', async () => {
         this.requireWritable();
-        await this.#merger.merge();
-        return settings.mergeIntervalMs;
+        return (await this.#merger.merge()) ? 0 : settings.mergeIntervalMs;
       }),
-      checkpoint: job('checkpoint', () => this.#checkpoint()),
+      checkpoint: job('checkpoint', () => instruments.time('checkpoint', () => this.#checkpoint())),
       scrub: job('scrub', () => scrubber.step()),
       reclaim: job('reclaiming of marks', () =>
         marks.reclaim(host.clock.now()).then(() => RECLAIM_INTERVAL_MS),
@@ -132,6 +150,19 @@ export class Store {
   /** With the rows on their way to the disk. */
   get headBytes(): number {
     return this.#committer.headBytes;
+  }
+
+  /** How far the background work is behind. */
+  get backlog(): Backlog {
+    const state = this.#committer.applied;
+    const { bytes, namespaces } = this.#merger.debt(state);
+    const logLagEntries = state.appliedIndex - this.#checkpointer.replaysAfter;
+    return {
+      headBytes: this.headBytes,
+      logLagEntries,
+      mergeDebtBytes: bytes,
+      mergeDebtNamespaces: namespaces,
+    };
   }
 
   /** Throws if the store is closed, or its log has failed. */
@@ -175,9 +206,9 @@ export class Store {
     };
   }
 
-  /** Calls `listener` whenever the head has shrunk or the store is closing. */
-  onFlush(listener: () => void): void {
-    this.#flushListeners.add(listener);
+  /** Calls `listener` whenever the head or the merges' debt has shrunk, or the store is closing. */
+  onRoom(listener: () => void): void {
+    this.#roomListeners.add(listener);
   }
 
   async flush(): Promise<void> {
@@ -207,7 +238,7 @@ export class Store {
   /** Stops the jobs and finishes the writes under way. The head is not flushed: the log has it. */
   async stop(): Promise<void> {
     this.#closing.abort(closedError());
-    for (const listener of this.#flushListeners) listener();
+    for (const listener of this.#roomListeners) listener();
     await Promise.all(Object.values(this.#jobs).map((job) => job.close()));
     await this.#committer.close();
   }
@@ -247,7 +278,7 @@ export class Store {
     this.#scheduleFlush();
     if (entry.kind !== 'rows') this.#scheduleCheckpoint();
     // Later, since a listener may commit, and a group is being applied.
-    if (entry.kind === 'flush') for (const listener of this.#flushListeners) queueMicrotask(listener);
+    if ('parts' in entry) for (const listener of this.#roomListeners) queueMicrotask(listener);
   }
 
   async #flushHead(): Promise<void> {
@@ -264,7 +295,8 @@ export class Store {
   #scheduleFlush(): void {
     const { flushBytes, flushIntervalMs, headBytesMax } = this.workshop.settings;
     if (this.#head.bytes === 0 || this.#isFlushing) return;
-    this.#jobs.flush.schedule(this.#head.bytes >= Math.min(flushBytes, headBytesMax) ? 0 : flushIntervalMs);
+    const ageMsMax = this.#head.hasTenantRows ? flushIntervalMs : OWN_ROWS_PATIENCE * flushIntervalMs;
+    this.#jobs.flush.schedule(this.#head.bytes >= Math.min(flushBytes, headBytesMax) ? 0 : ageMsMax);
   }
 
   #scheduleCheckpoint(delayMsMin = 0): void {

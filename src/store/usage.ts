@@ -1,4 +1,5 @@
-import { holdingOf } from '../state/catalog.js';
+import { holdingOf, tenantParts } from '../state/catalog.js';
+import { FIRST_TENANT_ID, isOwnNamespace } from '../state/own-namespaces.js';
 import type { Snapshot } from './workshop.js';
 
 export interface Usage {
@@ -24,7 +25,7 @@ export function usageOf({ state, head }: Snapshot, namespaceId: number): Usage {
 }
 
 export function totalUsage(snapshot: Snapshot): Usage {
-  const total = { partitions: 0, parts: snapshot.state.catalog.parts.size, rows: 0, bytes: 0 };
+  const total = { partitions: 0, parts: tenantParts(snapshot.state.catalog), rows: 0, bytes: 0 };
   for (const id of snapshot.state.namespaces.keys()) {
     const { partitions, rows, bytes } = usageOf(snapshot, id);
     total.partitions += partitions;
@@ -36,7 +37,8 @@ export function totalUsage(snapshot: Snapshot): Usage {
 
 export function totalRows({ state, head }: Snapshot): number {
   let total = 0;
-  for (const { rows } of state.catalog.holdings.values()) total += rows;
-  for (const id of head.namespaceIds()) for (const { rows } of head.blocksOf(id)) total += rows;
+  for (const [, { rows }] of state.catalog.holdings.entries(FIRST_TENANT_ID)) total += rows;
+  for (const id of head.namespaceIds())
+    if (!isOwnNamespace(id)) for (const { rows } of head.blocksOf(id)) total += rows;
   return total;
 }

@@ -1,4 +1,5 @@
 /** Checks the log, the state, the parts and the marks against each other, while the store goes on. */
+
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasType } from '../errors/tallyhouse-error.js';
 import { count } from '../errors/wording.js';
@@ -6,6 +7,7 @@ import type { Part } from '../parts/part.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import { holdsItsSections, readBack } from '../parts/read-back.js';
 import { applyEntry } from '../state/apply.js';
+import { tenantParts } from '../state/catalog.js';
 import { type Checkpoint, logNeededAfter, recordsOf } from '../state/checkpoint.js';
 import type { Entry } from '../state/entry.js';
 import { decodeEntry } from '../state/entry-codec.js';
@@ -61,7 +63,7 @@ export async function verifyStore(
       releaseLog();
       return {
         index: state.appliedIndex,
-        parts: state.catalog.parts.size,
+        parts: tenantParts(state.catalog),
         rows: totalRows(snapshot),
         problems: [...problems, ...(found ?? []), ...(await problemsOfParts(workshop, state))],
       };

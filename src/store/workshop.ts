@@ -1,6 +1,7 @@
 import type { Engine } from '../engine/engine.js';
 import type { Host, Logger } from '../host/host.js';
 import type { Log } from '../log/log.js';
+import type { Instruments } from '../observe/instruments.js';
 import type { PartWriter } from '../parts/part-writer.js';
 import type { Edit } from '../state/entry.js';
 import type { State } from '../state/state.js';
@@ -21,6 +22,7 @@ export interface Workshop {
   readonly host: Host;
   readonly logger: Logger;
   readonly settings: Settings;
+  readonly instruments: Instruments;
   readonly root: string;
   readonly storeId: string;
   readonly engine: Engine;

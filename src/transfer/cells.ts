@@ -4,10 +4,6 @@ import { FieldError } from '../events/field-error.js';
 import { checkTime, fractionMs, parseTimestamp, utcTime, zoneOffsetMs } from '../events/time.js';
 import type { Cell } from './source.js';
 
-/** No leading zeros: `007` is an id or a postal code. */
-const NUMBER = /^\s*[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*$/;
-const INTEGER = /^\s*[+-]?\d+\s*$/;
-
 const CLOCK = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AaPp][Mm])? ?(Z|z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?`;
 const YEAR_FIRST = new RegExp(String.raw`^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[Tt ]${CLOCK})?$`);
 const MONTH_NAMED = new RegExp(String.raw`^\[?(\d\d?)[-/ ]([A-Za-z]{3})[-/ ](\d{4})(?:[: ]${CLOCK})?\]?$`);
@@ -22,14 +18,6 @@ export function isEmpty(cell: Cell): cell is null | undefined | '' {
 
 export function isBlank(cell: Cell): boolean {
   return isEmpty(cell) || (typeof cell === 'string' && cell.trim() === '');
-}
-
-/** Whether a double holds this text without losing what makes it an id. */
-export function isNumberText(text: string): boolean {
-  if (!NUMBER.test(text)) return false;
-  return text.length < 16 || !INTEGER.test(text)
-    ? Number.isFinite(Number(text))
-    : Number.isSafeInteger(Number(text));
 }
 
 /** Reads a date that is written out, as UTC unless it has a zone. Undefined if it is not one. */

@@ -1,9 +1,10 @@
 import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count } from '../errors/wording.js';
+import { COLUMNS_MAX } from '../events/csv-text.js';
 import { FieldError } from '../events/field-error.js';
 import { type JsonRecord, JsonSplitter, parseRecord } from '../events/json-splitter.js';
 import { asRowObject, LIST_SLOTS } from '../events/row-reader.js';
-import { type Cell, COLUMNS_MAX, cellOfJson, rowErrorIn, type Source, type SourceRow } from './source.js';
+import { type Cell, cellOfJson, rowErrorIn, type Source, type SourceRow } from './source.js';
 import { readText, type TextFile } from './text-file.js';
 
 const LONG_INTEGER = /[:,[]\s*-?\d{16}/;

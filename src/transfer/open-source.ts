@@ -1,10 +1,10 @@
 import { open, stat } from 'node:fs/promises';
 import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { encodingOf } from '../events/csv-text.js';
 import { csvSource } from './csv-source.js';
 import { jsonSource } from './json-source.js';
 import { parquetSource } from './parquet-source.js';
 import type { Source } from './source.js';
-import { encodingOf } from './text-file.js';
 
 const SAMPLE_BYTES = 64 * 1024;
 

@@ -46,6 +46,7 @@ export async function parquetSource(path: string): Promise<Source> {
     ...place,
     sessions: 1,
     memoryBytesMax: MEMORY_BYTES_MAX,
+    isBackground: false,
     host: systemHost,
     logger: silentLogger,
   });

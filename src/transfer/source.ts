@@ -25,8 +25,6 @@ export interface Source {
   close(): Promise<void>;
 }
 
-export const COLUMNS_MAX = 1000;
-
 export function rowErrorIn(fileName: string, problem: RowProblem): TallyhouseError {
   const { message, details } = invalidRowError(problem);
   return new TallyhouseError('invalid-row', `${fileName}: ${message}`, details);

@@ -1,9 +1,11 @@
 /** The first pass over a file: it finds each column's type, and any bad row, before anything is stored. */
+
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { byteSize, count, didYouMean, nearestName, shown } from '../errors/wording.js';
+import { isNumberText } from '../events/csv-text.js';
 import { FieldError, type RowProblem } from '../events/field-error.js';
 import { BLOB_BYTES_MAX, checkedNamespace, Row } from '../events/row.js';
-import { isBlank, isEmpty, isNumberText, timeReader, writtenTime } from './cells.js';
+import { isBlank, isEmpty, timeReader, writtenTime } from './cells.js';
 import { type Cell, rowErrorIn, type Source, type SourceRow } from './source.js';
 
 /** The columns that the user has given a role. */

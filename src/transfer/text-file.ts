@@ -1,16 +1,13 @@
 import { createReadStream } from 'node:fs';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { TextEncoding } from '../events/csv-text.js';
+import { newlinesIn } from '../events/csv-text.js';
 
 export interface TextFile {
   readonly path: string;
   /** Its size when it was opened. A log that grows meanwhile reads the same each time. */
   readonly bytes: number;
-  readonly encoding: 'utf-8' | 'utf-16le' | 'utf-16be';
-}
-
-export function encodingOf(start: Buffer): TextFile['encoding'] {
-  if (start[0] === 0xff && start[1] === 0xfe) return 'utf-16le';
-  return start[0] === 0xfe && start[1] === 0xff ? 'utf-16be' : 'utf-8';
+  readonly encoding: TextEncoding;
 }
 
 /** The file's text, without a byte order mark. Bytes that are not text stop it rather than turn into U+FFFD. */
@@ -33,10 +30,4 @@ export async function* readText(file: TextFile, onProgress: (share: number) => v
     yield text;
     onProgress(bytes / file.bytes);
   }
-}
-
-export function newlinesIn(text: string): number {
-  let newlines = 0;
-  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) newlines++;
-  return newlines;
 }

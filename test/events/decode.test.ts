@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { decodeBatch } from '../../src/events/batch.js';
+import { bodyOf, decodeBatch } from '../../src/events/decode-batch.js';
 import { JsonSplitter } from '../../src/events/json-splitter.js';
 import { EMPTY_SCHEMA } from '../../src/events/schema.js';
 import { TallyhouseError } from '../../src/index.js';
@@ -11,12 +11,16 @@ const seed = seedFor('decoders');
 const SCHEMA = { ...EMPTY_SCHEMA, columns: new Map([['path', 'blob2']]) };
 const OPTIONS = {
   namespace: 'web',
-  schemaOf: () => SCHEMA,
   nowMs: NOW,
   skipsBadRows: false,
   namesNewKeys: false,
 };
-const decode = (source, options) => decodeBatch(source, { ...OPTIONS, ...options });
+const decode = (source, options) =>
+  decodeBatch(
+    Array.isArray(source) ? source : bodyOf(source),
+    { ...OPTIONS, ...options },
+    options?.schemaOf ?? (() => SCHEMA),
+  );
 
 function problemOf(source, options) {
   try {

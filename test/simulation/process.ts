@@ -29,6 +29,9 @@ export class SimulatedProcess {
       disk: this.#disk(),
       clock: {
         now: () => scheduler.now,
+        micros: () => 1000 * scheduler.now,
+        cpuMicros: () => 0,
+        every: () => () => {},
         after: (delayMs, action) => scheduler.after(Math.ceil(delayMs), () => this.isAlive && action()),
       },
       random: {

@@ -6,7 +6,12 @@ import { AUDIT_SQL, check, Ledger } from './ledger.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
 const [DATA, BACKUP, RESTORED] = ['/disk/data', '/other/backup', '/restored'];
-const QUIET = { flushIntervalMs: NEVER, mergeIntervalMs: NEVER, scrubIntervalMs: NEVER };
+const QUIET = {
+  flushIntervalMs: NEVER,
+  mergeIntervalMs: NEVER,
+  scrubIntervalMs: NEVER,
+  monitorIntervalMs: NEVER,
+};
 
 function randomSettings(random) {
   return {
@@ -19,6 +24,8 @@ function randomSettings(random) {
     checkpointIntervalMs: random.pick([0, 100, NEVER]),
     logSegmentBytesMax: random.pick([1, 1000, 2 ** 25]),
     scrubIntervalMs: random.pick([300, NEVER, NEVER]),
+    monitorIntervalMs: random.pick([300, NEVER, NEVER]),
+    monitorBytesMax: random.pick([0, 2 ** 20]),
   };
 }
 

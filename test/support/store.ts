@@ -10,7 +10,11 @@ export const DAY = 86_400_000;
 export const NOW = Date.parse('2026-03-10T12:00:00Z');
 
 /** Nothing happens in the background, so a test decides when to flush and merge. */
-export const QUIET = { flushIntervalMs: Number.POSITIVE_INFINITY, mergeIntervalMs: Number.POSITIVE_INFINITY };
+export const QUIET = {
+  flushIntervalMs: Number.POSITIVE_INFINITY,
+  mergeIntervalMs: Number.POSITIVE_INFINITY,
+  monitorIntervalMs: Number.POSITIVE_INFINITY,
+};
 
 const makeDirectory = () => mkdtempSync(join(tmpdir(), 'tallyhouse-test-'));
 const removeDirectory = (path) => rmSync(path, { recursive: true, force: true, maxRetries: 5 });
@@ -27,7 +31,7 @@ export function hostAt(timeMs, disk = {}) {
     timeMs,
     disk: { ...systemHost.disk, ...disk },
     random: systemHost.random,
-    clock: { now: () => host.timeMs, after: systemHost.clock.after },
+    clock: { ...systemHost.clock, now: () => host.timeMs },
   };
   return host;
 }

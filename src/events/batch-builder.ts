@@ -1,0 +1,161 @@
+import { byteSize, count } from '../errors/wording.js';
+import type { Batch, BatchOptions } from './batch.js';
+import { tooLargeForOneWrite } from './batch.js';
+import type { RowProblem } from './field-error.js';
+import { FieldError, invalidRowError } from './field-error.js';
+import { hashOfId } from './id-hash.js';
+import type { RawRow } from './raw-row.js';
+import { checkedNamespace, Row } from './row.js';
+import { RowBlockBuilder } from './row-block.js';
+import { asRowObject, RowReader } from './row-reader.js';
+import type { Schema } from './schema.js';
+import { dayOf } from './time.js';
+
+const ENCODED_BYTES_MAX = 256 * 1024 * 1024;
+const ROWS_MAX = 5_000_000;
+const PARTITIONS_MAX = 100_000;
+const SKIPPED_ROWS_MAX = 100_000;
+const LISTED_PROBLEMS_MAX = 1000;
+
+export type SchemaOf = (namespace: string) => Schema;
+
+interface DayDraft {
+  readonly day: number;
+  readonly block: RowBlockBuilder;
+  readonly idHashes: string[];
+}
+
+/** The rows so far of one namespace. */
+export interface NamespaceDraft {
+  readonly schema: Schema;
+  readonly reader: RowReader;
+  readonly days: Map<number, DayDraft>;
+  latest: DayDraft | undefined;
+  idHashes: Set<string> | undefined;
+}
+
+/** Gathers the rows of one request, from whatever format, and holds them to its limits. */
+export class BatchBuilder {
+  readonly options: BatchOptions;
+  readonly #schemaOf: SchemaOf;
+  readonly #drafts = new Map<string, NamespaceDraft>();
+  readonly #row = new Row();
+  readonly #problems: RowProblem[] = [];
+  #rows = 0;
+  #duplicates = 0;
+  #skipped = 0;
+  #bytes = 0;
+  #partitions = 0;
+
+  constructor(options: BatchOptions, schemaOf: SchemaOf) {
+    this.options = options;
+    this.#schemaOf = schemaOf;
+  }
+
+  /** For a format that says how many rows it has before it has them. */
+  expect(rows: number): void {
+    if (rows > ROWS_MAX) throw tooLargeForOneWrite(count(ROWS_MAX, 'row'));
+  }
+
+  /** Throws a FieldError for a bad row, which the caller hands to `refuse` with its place. */
+  add(value: unknown): void {
+    const [source, row] = [asRowObject(value), this.#row];
+    const draft = this.draftOf(this.options.namespace ?? source.namespace ?? source.dataset);
+    draft.reader.read(source, row);
+    const block = this.#blockFor(draft, row.timestamp, row.eventId === '' ? undefined : row.eventId);
+    if (block !== undefined) this.#count(block.add(row));
+  }
+
+  /** For a row that is checked already. */
+  addRaw(draft: NamespaceDraft, row: RawRow): void {
+    draft.reader.noteSlots(row.textBits, row.doubleBits);
+    const block = this.#blockFor(draft, row.timestamp, row.eventId);
+    if (block !== undefined) this.#count(block.addRaw(row));
+  }
+
+  refuse(error: unknown, place: Pick<RowProblem, 'row' | 'line'>): void {
+    if (!(error instanceof FieldError)) throw error;
+    const problem = { ...place, field: error.field, reason: error.reason };
+    if (!this.options.skipsBadRows) throw invalidRowError(problem);
+    if (this.#problems.length < LISTED_PROBLEMS_MAX) this.#problems.push(problem);
+    if (++this.#skipped > SKIPPED_ROWS_MAX) {
+      const first = this.#problems[0] as RowProblem;
+      const excess = `Over ${count(SKIPPED_ROWS_MAX)} rows are bad, which is too many to skip.`;
+      throw invalidRowError({ ...first, reason: `${first.reason} ${excess}` });
+    }
+  }
+
+  /** Throws a FieldError if `named` is no name of a namespace. */
+  draftOf(named: unknown): NamespaceDraft {
+    const known = this.#drafts.get(named as string);
+    if (known !== undefined) return known;
+    if (named === undefined || named === null) throw new FieldError('namespace', 'every row needs one here.');
+    const namespace = checkedNamespace('namespace', named);
+    const schema = this.#schemaOf(namespace);
+    const reader = new RowReader(namespace, schema, this.options.namesNewKeys, this.options.nowMs);
+    const draft = {
+      schema,
+      reader,
+      days: new Map<number, DayDraft>(),
+      latest: undefined,
+      idHashes: undefined,
+    };
+    this.#drafts.set(namespace, draft);
+    return draft;
+  }
+
+  finish(): Batch {
+    const namespaces = [...this.#drafts]
+      .filter(([, draft]) => draft.days.size > 0)
+      .map(([namespace, { schema, reader, days }]) => ({
+        namespace,
+        schema,
+        columns: reader.columns,
+        blocks: [...days.values()].map(({ block, idHashes }) => Object.assign(block.finish(), { idHashes })),
+      }));
+    return {
+      namespaces,
+      rows: this.#rows,
+      duplicates: this.#duplicates,
+      skipped: this.#skipped,
+      problems: this.#problems,
+    };
+  }
+
+  /** Undefined if an earlier row had the id. */
+  #blockFor(
+    draft: NamespaceDraft,
+    timestamp: number,
+    id: string | Uint8Array | undefined,
+  ): RowBlockBuilder | undefined {
+    const idHash = id === undefined ? undefined : hashOfId(id);
+    if (idHash !== undefined) {
+      draft.idHashes ??= new Set();
+      if (draft.idHashes.size === draft.idHashes.add(idHash).size) {
+        this.#duplicates++;
+        return undefined;
+      }
+    }
+    const day = dayOf(timestamp);
+    const ofDay =
+      draft.latest?.day === day ? draft.latest : (draft.days.get(day) ?? this.#newDay(draft, day));
+    draft.latest = ofDay;
+    if (idHash !== undefined) ofDay.idHashes.push(idHash);
+    return ofDay.block;
+  }
+
+  #newDay(draft: NamespaceDraft, day: number): DayDraft {
+    if (++this.#partitions > PARTITIONS_MAX)
+      throw tooLargeForOneWrite(count(PARTITIONS_MAX, '(namespace, day) pair'));
+    const ofDay = { day, block: new RowBlockBuilder(), idHashes: [] };
+    draft.days.set(day, ofDay);
+    return ofDay;
+  }
+
+  #count(bytes: number): void {
+    this.#bytes += bytes;
+    if (this.#bytes > ENCODED_BYTES_MAX)
+      throw tooLargeForOneWrite(`${byteSize(ENCODED_BYTES_MAX)} of encoded rows`);
+    this.expect(++this.#rows);
+  }
+}

@@ -1,0 +1,69 @@
+/** A batch in a form that passes between threads without a copy of its rows, and with few objects. */
+
+import type { Batch, BatchBlock } from '../events/batch.js';
+import type { SchemaOf } from '../events/batch-builder.js';
+import type { ColumnNames } from '../events/columns.js';
+import { splitHashes } from '../events/id-hash.js';
+
+const NUMBERS_PER_BLOCK = 7;
+
+export interface PackedBatch extends Omit<Batch, 'namespaces'> {
+  readonly names: readonly string[];
+  /** By the namespace's position, for those whose rows added names. */
+  readonly newColumns: ReadonlyMap<number, ColumnNames>;
+  readonly numbers: Float64Array;
+  readonly idHashes: string;
+  readonly data: ArrayBuffer;
+}
+
+export function packBatch({ namespaces, ...counts }: Batch): PackedBatch {
+  const blocks = namespaces.flatMap((rows) => rows.blocks);
+  const data = Buffer.allocUnsafeSlow(blocks.reduce((sum, block) => sum + block.data.length, 0));
+  const numbers = new Float64Array(blocks.length * NUMBERS_PER_BLOCK);
+  const newColumns = new Map<number, ColumnNames>();
+  let [at, end] = [0, 0];
+  for (const [position, { schema, columns, blocks: own }] of namespaces.entries()) {
+    if (columns !== schema.columns) newColumns.set(position, columns);
+    for (const { rows, timeMin, timeMax, slots, idHashes, data: bytes } of own) {
+      numbers.set([position, rows, timeMin, timeMax, slots, idHashes.length, bytes.length], at);
+      at += NUMBERS_PER_BLOCK;
+      end += bytes.copy(data, end);
+    }
+  }
+  const idHashes = blocks.map((block) => block.idHashes.join('')).join('');
+  const names = namespaces.map(({ namespace }) => namespace);
+  return { ...counts, names, newColumns, numbers, idHashes, data: data.buffer as ArrayBuffer };
+}
+
+/** `schemaOf` gives what the other thread had copies of. */
+export function unpackBatch(packed: PackedBatch, schemaOf: SchemaOf): Batch {
+  const { names, newColumns, numbers, idHashes: joined, data, ...counts } = packed;
+  const namespaces = names.map((namespace, position) => {
+    const schema = schemaOf(namespace);
+    return {
+      namespace,
+      schema,
+      columns: newColumns.get(position) ?? schema.columns,
+      blocks: [] as BatchBlock[],
+    };
+  });
+  const allHashes = splitHashes(joined);
+  let [at, ids, bytes] = [0, 0, 0];
+  const next = (): number => numbers[at++] as number;
+  while (at < numbers.length) {
+    const blocks = namespaces[next()]?.blocks;
+    const [rows, timeMin, timeMax, slots] = [next(), next(), next(), next()];
+    const block = {
+      rows,
+      timeMin,
+      timeMax,
+      slots,
+      idHashes: allHashes.slice(ids, ids + next()),
+      data: Buffer.from(data, bytes, next()),
+    };
+    ids += block.idHashes.length;
+    bytes += block.data.length;
+    blocks?.push(block);
+  }
+  return { ...counts, namespaces };
+}

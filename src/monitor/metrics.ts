@@ -1,0 +1,61 @@
+import type { Counters, Stage } from '../observe/instruments.js';
+import type { LatencySummary } from '../observe/latency-samples.js';
+import { tenantParts } from '../state/catalog.js';
+import type { Backlog, Store } from '../store/store.js';
+import { withSnapshot } from '../store/workshop.js';
+
+export interface StageMetrics extends LatencySummary {
+  /** Since the store was opened; the sum is in microseconds. */
+  readonly total: { readonly count: number; readonly sum: number };
+}
+
+export interface Gauges extends Backlog {
+  readonly namespaces: number;
+  readonly parts: number;
+  readonly sharedParts: number;
+  readonly damagedParts: number;
+  /** On disk, with the product's own. */
+  readonly partBytes: number;
+  readonly marksBytes: number;
+}
+
+export interface Metrics {
+  /** Of the last minute. */
+  readonly stages: Readonly<Record<Stage, StageMetrics>>;
+  readonly gauges: Gauges;
+  /** Since the store was opened. */
+  readonly counters: Readonly<Counters & { marksIteratorSkips: number }>;
+}
+
+/** `headBytes` is `head_bytes` in SQL and in Prometheus. */
+export const snakeCase = (name: string): string =>
+  name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+/** It costs the same however much is stored. */
+export async function levelsOf(store: Store): Promise<Omit<Metrics, 'stages'>> {
+  const { marks, instruments } = store.workshop;
+  // Failing marks must not hide every other figure.
+  const { bytes, iteratorSkips } = await marks
+    .stats()
+    .catch(() => ({ bytes: Number.NaN, iteratorSkips: Number.NaN }));
+  return withSnapshot(store, ({ state: { namespaces, catalog, damagedParts } }) => ({
+    gauges: {
+      namespaces: namespaces.size,
+      parts: tenantParts(catalog),
+      sharedParts: catalog.sharedParts.size,
+      damagedParts: damagedParts.size,
+      partBytes: catalog.bytes,
+      marksBytes: bytes,
+      ...store.backlog,
+    },
+    counters: { ...instruments.counters, marksIteratorSkips: iteratorSkips },
+  }));
+}
+
+export async function metricsOf(store: Store): Promise<Metrics> {
+  const stages = Object.entries(store.workshop.instruments.stages).map(([stage, recorder]) => [
+    stage,
+    { ...recorder.summary(), total: recorder.total() },
+  ]);
+  return { stages: Object.fromEntries(stages), ...(await levelsOf(store)) };
+}

@@ -1,0 +1,119 @@
+import { Row } from '../events/row.js';
+import { RowBlockBuilder } from '../events/row-block.js';
+import type { JsonObject } from '../events/row-reader.js';
+import { RowReader } from '../events/row-reader.js';
+import { dayOf } from '../events/time.js';
+import { Job } from '../jobs/job.js';
+import { summarize } from '../observe/latency-samples.js';
+import type { QueryLog, QueryRow } from '../query/query-trace.js';
+import type { RowsEntry } from '../state/entry.js';
+import type { Namespace } from '../state/namespace.js';
+import type { METRICS_COLUMNS, RowOf } from '../state/own-namespaces.js';
+import { METRICS_NAMESPACE, QUERIES_NAMESPACE } from '../state/own-namespaces.js';
+import type { Store } from '../store/store.js';
+import { levelsOf, snakeCase } from './metrics.js';
+import { expiredOwnSections } from './own-retention.js';
+
+/** Rows of `_queries` are written once there are this many, and dropped past ten times as many. */
+const BATCH_ROWS = 1000;
+const WAITING_ROWS_MAX = 10 * BATCH_ROWS;
+
+type MetricRow = Partial<RowOf<typeof METRICS_COLUMNS>>;
+
+/** Writes `_metrics` and `_queries`, and drops their old rows. It gives rows up rather than fail or hold up anything. */
+export class Monitor implements QueryLog {
+  readonly isOn: boolean;
+  readonly #store: Store;
+  readonly #sampling: Job;
+  readonly #writing: Job;
+  readonly #stopWatching: () => void;
+  #queries: QueryRow[] = [];
+  #sampledAtMicros: number;
+
+  constructor(store: Store) {
+    const { host, logger, settings, instruments } = store.workshop;
+    this.isOn = Number.isFinite(settings.monitorIntervalMs);
+    this.#store = store;
+    this.#sampledAtMicros = host.clock.micros();
+    this.#stopWatching = instruments.watchEventLoop();
+    this.#writing = new Job('writing of _queries', host.clock, logger, () =>
+      this.#write(QUERIES_NAMESPACE, this.#queries.splice(0)),
+    );
+    this.#sampling = new Job('monitoring', host.clock, logger, async () => {
+      await Promise.all([this.#write(METRICS_NAMESPACE, await this.#sample()), this.settle()]);
+      await this.#dropExpired();
+      return settings.monitorIntervalMs;
+    });
+    this.#sampling.schedule(settings.monitorIntervalMs);
+  }
+
+  add(row: QueryRow): void {
+    if (this.#queries.length >= WAITING_ROWS_MAX)
+      this.#store.workshop.instruments.counters.monitorRowsDropped++;
+    else if (this.#queries.push(row) >= BATCH_ROWS) this.#writing.schedule(0);
+  }
+
+  settle(): Promise<void> {
+    return this.#writing.run().catch(() => {});
+  }
+
+  /** Before the store stops. */
+  async close(): Promise<void> {
+    this.#stopWatching();
+    await this.#sampling.close();
+    await this.settle();
+    await this.#writing.close();
+  }
+
+  /** Each row of a stage covers the time since the one before. */
+  async #sample(): Promise<MetricRow[]> {
+    const { host, instruments } = this.#store.workshop;
+    const [timestamp, micros] = [host.clock.now(), host.clock.micros()];
+    const seconds = Math.max(micros - this.#sampledAtMicros, 1) / 1e6;
+    this.#sampledAtMicros = micros;
+    const stages = Object.entries(instruments.stages).flatMap(([name, recorder]): MetricRow[] => {
+      const { count, qps, mean, max, p50, p90, p99, p999 } = summarize(recorder.drain(), seconds);
+      const times = { mean_us: mean, max_us: max, p50_us: p50, p90_us: p90, p99_us: p99, p999_us: p999 };
+      return count === 0 ? [] : [{ timestamp, name, count, qps, ...times }];
+    });
+    const { gauges, counters } = await levelsOf(this.#store);
+    const levels = Object.entries({ ...gauges, ...counters }).filter(([, value]) => Number.isFinite(value));
+    return [...stages, ...levels.map(([name, value]) => ({ timestamp, name: snakeCase(name), value }))];
+  }
+
+  async #write(namespace: Namespace, rows: readonly JsonObject[]): Promise<void> {
+    if (rows.length === 0) return;
+    const { host, room, instruments, settings } = this.#store.workshop;
+    try {
+      await room.measure();
+      if (this.#store.headBytes >= 2 * settings.headBytesMax)
+        throw new Error('The head is not being flushed');
+      const time = host.clock.now();
+      await this.#store.commitRows(
+        { kind: 'rows', time, definitions: [], blocks: blocksOf(namespace, rows, time) },
+        [],
+      );
+    } catch {
+      instruments.counters.monitorRowsDropped += rows.length;
+    }
+  }
+
+  async #dropExpired(): Promise<void> {
+    const { host, settings, commitEdit } = this.#store.workshop;
+    const time = host.clock.now();
+    const removed = expiredOwnSections(this.#store.decided, settings, time);
+    if (removed.length > 0) await commitEdit({ kind: 'drop', time, removed });
+  }
+}
+
+function blocksOf(namespace: Namespace, rows: readonly JsonObject[], nowMs: number): RowsEntry['blocks'] {
+  const [reader, row] = [new RowReader(namespace.name, namespace, false, nowMs), new Row()];
+  const days = new Map<number, RowBlockBuilder>();
+  for (const source of rows) {
+    reader.read(source, row);
+    const block = days.get(dayOf(row.timestamp)) ?? new RowBlockBuilder();
+    days.set(dayOf(row.timestamp), block);
+    block.add(row);
+  }
+  return [...days.values()].map((block) => ({ ...block.finish(), namespaceId: namespace.id }));
+}

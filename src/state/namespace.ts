@@ -1,0 +1,13 @@
+import type { Schema } from '../events/schema.js';
+
+export interface Namespace extends Schema {
+  /** What the log and the parts call it. An id is never used twice. */
+  readonly id: number;
+  readonly name: string;
+  readonly createdAt: number;
+  /** A duration, as it was given. */
+  readonly dedupWindow: string;
+}
+
+/** Part of the format: an entry names only the windows that differ from it. */
+export const DEFAULT_DEDUP_WINDOW = '32d';

@@ -1,0 +1,61 @@
+/**
+ * The product's own namespaces. They are defined here and not by entries, so nothing that lists the state's
+ * namespaces has them. Their ids and slots are part of the format: a new column takes the next free slot.
+ */
+
+import type { Slot } from '../events/columns.js';
+import { slotSetFrom } from '../events/slot-set.js';
+import type { Namespace } from './namespace.js';
+import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
+
+/** The ids below it are the product's. */
+export const FIRST_TENANT_ID = 256;
+
+export const isOwnNamespace = (id: number): boolean => id < FIRST_TENANT_ID;
+
+export const METRICS_COLUMNS = {
+  index: 'name',
+  texts: [],
+  numbers: ['value', 'count', 'qps', 'mean_us', 'max_us', 'p50_us', 'p90_us', 'p99_us', 'p999_us'],
+} as const;
+
+export const QUERIES_COLUMNS = {
+  index: 'token',
+  texts: ['query_id', 'namespaces', 'sql', 'outcome'],
+  numbers: [
+    ...['duration_ms', 'parts_read', 'parts_stored', 'head_rows', 'result_bytes'],
+    ...['parse_ms', 'parse_cpu_ms', 'plan_ms', 'plan_cpu_ms', 'engine_ms', 'engine_cpu_ms'],
+    ...['queue_wait_ms', 'disk_wait_ms', 'engine_wait_ms', 'client_wait_ms'],
+  ],
+} as const;
+
+interface OwnColumns {
+  readonly index: string;
+  readonly texts: readonly string[];
+  readonly numbers: readonly string[];
+}
+
+/** A row with every column of an own namespace. */
+export type RowOf<Columns extends OwnColumns> = { readonly timestamp: number } & Readonly<
+  Record<Columns['index'] | Columns['texts'][number], string> & Record<Columns['numbers'][number], number>
+>;
+
+function own(id: number, name: string, { index, texts, numbers }: OwnColumns): Namespace {
+  const columns = new Map<string, Slot>([
+    [index, 'index1'],
+    ...texts.map((text, at): [string, Slot] => [text, `blob${at + 1}`]),
+    ...numbers.map((number, at): [string, Slot] => [number, `double${at + 1}`]),
+  ]);
+  return {
+    id,
+    name,
+    createdAt: 0,
+    dedupWindow: DEFAULT_DEDUP_WINDOW,
+    columns,
+    usedSlots: slotSetFrom([...columns.values()]),
+  };
+}
+
+export const METRICS_NAMESPACE: Namespace = own(1, '_metrics', METRICS_COLUMNS);
+export const QUERIES_NAMESPACE: Namespace = own(2, '_queries', QUERIES_COLUMNS);
+export const OWN_NAMESPACES: readonly Namespace[] = [METRICS_NAMESPACE, QUERIES_NAMESPACE];
