@@ -1,12 +1,14 @@
 import { byteSize, count } from '../errors/wording.js';
 import type { Batch, BatchOptions } from './batch.js';
 import { tooLargeForOneWrite } from './batch.js';
+import type { BlockDraft } from './block-writer.js';
+import { BlockWriter } from './block-writer.js';
 import type { RowProblem } from './field-error.js';
 import { FieldError, invalidRowError } from './field-error.js';
 import { hashOfId } from './id-hash.js';
 import type { RawRow } from './raw-row.js';
 import { checkedNamespace, Row } from './row.js';
-import { RowBlockBuilder } from './row-block.js';
+import type { RowBlock } from './row-block.js';
 import { asRowObject, RowReader } from './row-reader.js';
 import type { Schema } from './schema.js';
 import { dayOf } from './time.js';
@@ -21,7 +23,7 @@ export type SchemaOf = (namespace: string) => Schema;
 
 interface DayDraft {
   readonly day: number;
-  readonly block: RowBlockBuilder;
+  readonly block: BlockDraft;
   readonly idHashes: string[];
 }
 
@@ -39,6 +41,7 @@ export class BatchBuilder {
   readonly options: BatchOptions;
   readonly #schemaOf: SchemaOf;
   readonly #drafts = new Map<string, NamespaceDraft>();
+  readonly #writer = new BlockWriter();
   readonly #row = new Row();
   readonly #problems: RowProblem[] = [];
   #rows = 0;
@@ -59,18 +62,19 @@ export class BatchBuilder {
 
   /** Throws a FieldError for a bad row, which the caller hands to `refuse` with its place. */
   add(value: unknown): void {
-    const [source, row] = [asRowObject(value), this.#row];
+    const source = asRowObject(value);
+    const row = this.#row;
     const draft = this.draftOf(this.options.namespace ?? source.namespace ?? source.dataset);
     draft.reader.read(source, row);
     const block = this.#blockFor(draft, row.timestamp, row.eventId === '' ? undefined : row.eventId);
-    if (block !== undefined) this.#count(block.add(row));
+    if (block !== undefined) this.#count(this.#writer.add(block, row));
   }
 
   /** For a row that is checked already. */
   addRaw(draft: NamespaceDraft, row: RawRow): void {
-    draft.reader.noteSlots(row.textBits, row.doubleBits);
+    if (this.options.namesNewKeys) draft.reader.noteSlots(row.textBits, row.doubleBits);
     const block = this.#blockFor(draft, row.timestamp, row.eventId);
-    if (block !== undefined) this.#count(block.addRaw(row));
+    if (block !== undefined) this.#count(this.#writer.addRaw(block, row));
   }
 
   refuse(error: unknown, place: Pick<RowProblem, 'row' | 'line'>): void {
@@ -105,14 +109,17 @@ export class BatchBuilder {
   }
 
   finish(): Batch {
-    const namespaces = [...this.#drafts]
-      .filter(([, draft]) => draft.days.size > 0)
-      .map(([namespace, { schema, reader, days }]) => ({
-        namespace,
-        schema,
-        columns: reader.columns,
-        blocks: [...days.values()].map(({ block, idHashes }) => Object.assign(block.finish(), { idHashes })),
-      }));
+    const filled = [...this.#drafts].filter(([, draft]) => draft.days.size > 0);
+    const drafts = filled.flatMap(([, { days }]) => Array.from(days.values(), ({ block }) => block));
+    const blocks = this.#writer.finish(drafts).values();
+    const namespaces = filled.map(([namespace, { schema, reader, days }]) => ({
+      namespace,
+      schema,
+      columns: reader.columns,
+      blocks: Array.from(days.values(), ({ idHashes }) =>
+        Object.assign(blocks.next().value as RowBlock, { idHashes }),
+      ),
+    }));
     return {
       namespaces,
       rows: this.#rows,
@@ -127,7 +134,7 @@ export class BatchBuilder {
     draft: NamespaceDraft,
     timestamp: number,
     id: string | Uint8Array | undefined,
-  ): RowBlockBuilder | undefined {
+  ): BlockDraft | undefined {
     const idHash = id === undefined ? undefined : hashOfId(id);
     if (idHash !== undefined) {
       draft.idHashes ??= new Set();
@@ -147,7 +154,7 @@ export class BatchBuilder {
   #newDay(draft: NamespaceDraft, day: number): DayDraft {
     if (++this.#partitions > PARTITIONS_MAX)
       throw tooLargeForOneWrite(count(PARTITIONS_MAX, '(namespace, day) pair'));
-    const ofDay = { day, block: new RowBlockBuilder(), idHashes: [] };
+    const ofDay = { day, block: this.#writer.newBlock(), idHashes: [] };
     draft.days.set(day, ofDay);
     return ofDay;
   }

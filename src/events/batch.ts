@@ -28,7 +28,7 @@ export interface NamespaceRows {
   readonly blocks: readonly BatchBlock[];
 }
 
-/** The checked and encoded rows of one request. */
+/** The checked and encoded rows of one request. Its blocks' data fill one buffer, in their order. */
 export interface Batch {
   readonly namespaces: readonly NamespaceRows[];
   readonly rows: number;

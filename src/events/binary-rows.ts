@@ -3,7 +3,6 @@
  * takes the way that JSON takes, so the rules and the errors are the same.
  */
 
-import { isUtf8 } from 'node:buffer';
 import { count } from '../errors/wording.js';
 import { tooLargeForOneWrite } from './batch.js';
 import type { BatchBuilder, NamespaceDraft } from './batch-builder.js';
@@ -91,7 +90,7 @@ class BinaryReader {
     this.#routes = this.#namespaces.map(() => undefined);
     this.#cursor = cursor;
     this.#builder = builder;
-    this.#row = new RawRow(bytes);
+    this.#row = new RawRow(bytes, cursor.view);
   }
 
   readRows(): void {
@@ -137,11 +136,15 @@ class BinaryReader {
 
   /** False if the row is not plainly good. */
   #readRaw(roles: Int8Array): boolean {
-    const [cursor, row] = [this.#cursor, this.#row];
+    const cursor = this.#cursor;
+    const row = this.#row;
     const { bytes, view } = cursor;
     const { nowMs } = this.#builder.options;
     const presence = cursor.skip((roles.length + 7) >> 3);
-    let [textBits, doubleBits, textBytes, blobBytes] = [0, 0, 0, 0];
+    let textBits = 0;
+    let doubleBits = 0;
+    let textBytes = 0;
+    let blobBytes = 0;
     row.timestamp = nowMs;
     row.sampleInterval = 1;
     for (let column = 0; column < roles.length; column++) {
@@ -153,7 +156,7 @@ class BinaryReader {
         if (length === 0) continue;
         if (role < SLOT_COUNT) blobBytes += length;
         else if (length > (role === INDEX_POSITION ? INDEX_BYTES_MAX : EVENT_ID_BYTES_MAX)) return false;
-        if (!isText(bytes, start, start + length)) return false;
+        if (!cursor.isText(start, length)) return false;
         textBits |= 1 << role;
         textBytes += length;
         row.textStarts[role] = start;
@@ -161,8 +164,7 @@ class BinaryReader {
         continue;
       }
       if (role === UNUSUAL) return false;
-      const start = cursor.skip(8);
-      const value = view.getFloat64(start, true);
+      const value = view.getFloat64(cursor.skip(8), true);
       if (role === TIME) {
         if (!(value >= 1e8)) return false;
         row.timestamp = epochMs(value);
@@ -173,7 +175,7 @@ class BinaryReader {
       } else if (value !== 0) {
         if (!Number.isFinite(value)) return false;
         doubleBits |= 1 << (role - FIRST_DOUBLE);
-        row.doubleStarts[role - FIRST_DOUBLE] = start;
+        row.doubles[role - FIRST_DOUBLE] = value;
       }
     }
     row.textBits = textBits;
@@ -199,13 +201,4 @@ class BinaryReader {
     if (problem !== undefined) throw problem;
     return row;
   }
-}
-
-function isText(bytes: Buffer, start: number, end: number): boolean {
-  if (end - start <= 64) {
-    let seen = 0;
-    for (let at = start; at < end; at++) seen |= bytes[at] as number;
-    if (seen < 0x80) return true;
-  }
-  return isUtf8(bytes.subarray(start, end));
 }

@@ -83,7 +83,7 @@ export class RowReader {
 
   /** Takes the slots of a good row, which are then no longer free. */
   noteSlots(textBits: number, doubleBits: number): void {
-    if (this.#namesNewKeys) this.#usedSlots = unionOfSlots(this.#usedSlots, slotSetOf(textBits, doubleBits));
+    this.#usedSlots = unionOfSlots(this.#usedSlots, slotSetOf(textBits, doubleBits));
   }
 
   /** Fills `row`, or throws a FieldError and changes nothing here. */

@@ -30,7 +30,7 @@ export interface Disk {
   /** Opens a file for writing in place. `create` fails if the file exists. */
   open(path: string, mode: 'create' | 'existing'): Promise<WritableFile>;
   /** Creates or replaces a file that only its owner can read. */
-  write(path: string, data: Uint8Array): Promise<void>;
+  write(path: string, data: Uint8Array | readonly Uint8Array[]): Promise<void>;
   read(path: string): Promise<Buffer>;
   readChunks(path: string): AsyncIterable<Buffer>;
   /** Undefined if there is no such file. */

@@ -11,7 +11,6 @@ import {
   rm,
   stat,
   statfs,
-  writeFile,
 } from 'node:fs/promises';
 import { tryLock } from 'fs-native-extensions';
 import { codeOf } from '../errors/tallyhouse-error.js';
@@ -37,6 +36,15 @@ async function openForWriting(path: string, mode: 'create' | 'existing'): Promis
     sync: () => handle.datasync(),
     close: () => handle.close(),
   };
+}
+
+async function write(path: string, data: Uint8Array | readonly Uint8Array[]): Promise<void> {
+  const handle = await open(path, 'w', OWNER_ONLY);
+  try {
+    await writeFully(handle, data instanceof Uint8Array ? [data] : data, 0);
+  } finally {
+    await handle.close();
+  }
 }
 
 async function sync(path: string): Promise<void> {
@@ -82,7 +90,7 @@ async function* readChunks(path: string): AsyncGenerator<Buffer> {
 
 const disk: Disk = {
   open: openForWriting,
-  write: (path, data) => writeFile(path, data, { mode: OWNER_ONLY }),
+  write,
   read: (path) => readFile(path),
   readChunks,
   sizeOf,

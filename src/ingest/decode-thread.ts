@@ -25,6 +25,7 @@ export class DecodeThread {
   readonly #clock: Clock;
   readonly #counters: SharedArrayBuffer;
   #worker: Worker | undefined;
+  #input = new SharedArrayBuffer(0);
   /** What the thread has copies of. */
   #known = EMPTY_STATE.namespaces;
 
@@ -46,11 +47,7 @@ export class DecodeThread {
       note(namespace, namespace ?? EMPTY_SCHEMA),
     );
     this.#known = state.namespaces;
-    // A copy, since the caller owns its bytes, and they may be decoded again.
-    const copy = Buffer.allocUnsafeSlow(bytes.length);
-    bytes.copy(copy);
-    const request: DecodeRequest = { bytes: copy, format, options, schemas };
-    worker.postMessage(request, [copy.buffer as ArrayBuffer]);
+    worker.postMessage({ bytes: this.#shared(bytes), format, options, schemas } satisfies DecodeRequest);
     const reply = await this.#replyOf(worker);
     if ('type' in reply) throw new TallyhouseError(reply.type, reply.message, reply.details);
     return unpackBatch(reply.batch, (name) => findNamespace(state, name) ?? EMPTY_SCHEMA);
@@ -58,6 +55,16 @@ export class DecodeThread {
 
   async close(): Promise<void> {
     await this.#worker?.terminate();
+  }
+
+  /** A copy that the thread can read. Its memory is used again, since fresh memory costs more than the copying. */
+  #shared(bytes: Buffer): Uint8Array {
+    const size = Math.max(2 ** Math.ceil(Math.log2(bytes.length)), 1024 * 1024);
+    if (this.#input.byteLength < size) this.#input = new SharedArrayBuffer(size);
+    const copy = new Uint8Array(this.#input, 0, bytes.length);
+    // Unlike `set`, this is a plain memcpy.
+    Buffer.from(this.#input).fill(bytes.length > 0 ? bytes : 0, 0, bytes.length);
+    return copy;
   }
 
   #start(): Worker {

@@ -39,7 +39,7 @@ async function answer({ bytes, format, options, schemas: changed }: DecodeReques
   for (const [namespace, schema] of changed) schemas.set(namespace, schema);
   let reply: DecodeReply;
   try {
-    const body = { bytes: Buffer.from(bytes.buffer), format };
+    const body = { bytes: Buffer.from(bytes.buffer, 0, bytes.length), format };
     reply = {
       batch: packBatch(decode(body, options, (name) => schemas.get(name) ?? EMPTY_SCHEMA)),
     };

@@ -18,21 +18,20 @@ export interface PackedBatch extends Omit<Batch, 'namespaces'> {
 
 export function packBatch({ namespaces, ...counts }: Batch): PackedBatch {
   const blocks = namespaces.flatMap((rows) => rows.blocks);
-  const data = Buffer.allocUnsafeSlow(blocks.reduce((sum, block) => sum + block.data.length, 0));
+  const data = (blocks[0]?.data.buffer ?? new ArrayBuffer(0)) as ArrayBuffer;
   const numbers = new Float64Array(blocks.length * NUMBERS_PER_BLOCK);
   const newColumns = new Map<number, ColumnNames>();
-  let [at, end] = [0, 0];
+  let at = 0;
   for (const [position, { schema, columns, blocks: own }] of namespaces.entries()) {
     if (columns !== schema.columns) newColumns.set(position, columns);
     for (const { rows, timeMin, timeMax, slots, idHashes, data: bytes } of own) {
       numbers.set([position, rows, timeMin, timeMax, slots, idHashes.length, bytes.length], at);
       at += NUMBERS_PER_BLOCK;
-      end += bytes.copy(data, end);
     }
   }
   const idHashes = blocks.map((block) => block.idHashes.join('')).join('');
   const names = namespaces.map(({ namespace }) => namespace);
-  return { ...counts, names, newColumns, numbers, idHashes, data: data.buffer as ArrayBuffer };
+  return { ...counts, names, newColumns, numbers, idHashes, data };
 }
 
 /** `schemaOf` gives what the other thread had copies of. */

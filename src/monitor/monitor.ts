@@ -1,5 +1,6 @@
+import type { BlockDraft } from '../events/block-writer.js';
+import { BlockWriter } from '../events/block-writer.js';
 import { Row } from '../events/row.js';
-import { RowBlockBuilder } from '../events/row-block.js';
 import type { JsonObject } from '../events/row-reader.js';
 import { RowReader } from '../events/row-reader.js';
 import { dayOf } from '../events/time.js';
@@ -108,12 +109,13 @@ export class Monitor implements QueryLog {
 
 function blocksOf(namespace: Namespace, rows: readonly JsonObject[], nowMs: number): RowsEntry['blocks'] {
   const [reader, row] = [new RowReader(namespace.name, namespace, false, nowMs), new Row()];
-  const days = new Map<number, RowBlockBuilder>();
+  const writer = new BlockWriter();
+  const days = new Map<number, BlockDraft>();
   for (const source of rows) {
     reader.read(source, row);
-    const block = days.get(dayOf(row.timestamp)) ?? new RowBlockBuilder();
+    const block = days.get(dayOf(row.timestamp)) ?? writer.newBlock();
     days.set(dayOf(row.timestamp), block);
-    block.add(row);
+    writer.add(block, row);
   }
-  return [...days.values()].map((block) => ({ ...block.finish(), namespaceId: namespace.id }));
+  return writer.finish([...days.values()]).map((block) => ({ ...block, namespaceId: namespace.id }));
 }

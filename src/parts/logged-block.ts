@@ -10,17 +10,32 @@ export interface LoggedBlock extends RowBlock {
 
 const PREFIX_BYTES_MAX = 4 + 8 + 8 + 5;
 
-/** A file from which the engine reads blocks: one RowBinary record for each, so no row is touched here. */
-export function encodeBlockFile(blocks: readonly LoggedBlock[]): Buffer {
-  const file = Buffer.allocUnsafe(
-    blocks.reduce((sum, block) => sum + PREFIX_BYTES_MAX + block.data.length, 0),
+/** Below this, a piece of its own costs a block more than a copy does. */
+const OWN_PIECE_BYTES_MIN = 2048;
+
+/**
+ * A file from which the engine reads blocks, in pieces: one RowBinary record for each, so no row is touched here.
+ * `bare` leaves out all but the rows.
+ */
+export function encodeBlockFile(blocks: readonly LoggedBlock[], form: 'whole' | 'bare'): Buffer[] {
+  const isCopied = ({ data }: LoggedBlock): boolean => data.length < OWN_PIECE_BYTES_MIN;
+  const small = Buffer.allocUnsafe(
+    blocks.reduce((sum, block) => sum + PREFIX_BYTES_MAX + (isCopied(block) ? block.data.length : 0), 0),
   );
-  let end = 0;
+  const pieces: Buffer[] = [];
+  let [start, end] = [0, 0];
   for (const block of blocks) {
-    end = file.writeUInt32LE(block.namespaceId, end);
-    end = writeUint64(file, writeUint64(file, end, block.seq), block.receivedAt);
-    end = writeVarint(file, end, block.rows);
-    end += block.data.copy(file, end);
+    if (form === 'whole') {
+      end = small.writeUInt32LE(block.namespaceId, end);
+      end = writeUint64(small, writeUint64(small, end, block.seq), block.receivedAt);
+      end = writeVarint(small, end, block.rows);
+    }
+    if (isCopied(block)) end += block.data.copy(small, end);
+    else {
+      pieces.push(small.subarray(start, end), block.data);
+      start = end;
+    }
   }
-  return file.subarray(0, end);
+  pieces.push(small.subarray(start, end));
+  return pieces;
 }

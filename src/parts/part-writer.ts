@@ -70,7 +70,7 @@ export class PartWriter {
     return this.#write(plans, signal, async (batch, columns, folder) => {
       const blocks = batch.flatMap((plan) => plan.flatMap((slice) => slice.inputs));
       const path = `${folder}/blocks`;
-      await this.#host.disk.write(join(this.#root, path), encodeBlockFile(blocks));
+      await this.#host.disk.write(join(this.#root, path), encodeBlockFile(blocks, 'whole'));
       const values = columns.map((column) => `${blockColumnSql(column)} AS ${column}`);
       return `SELECT ${values.join(', ')} FROM ${blocksTableSql(path)}`;
     });

@@ -221,14 +221,14 @@ export class QueryRunner {
   }
 
   /** The path of a file with the bytes, or on a full disk the bytes themselves. */
-  async #placeBlocks(run: Run, bytes: Buffer): Promise<string | Buffer> {
+  async #placeBlocks(run: Run, pieces: readonly Buffer[]): Promise<string | Buffer> {
     const path = `${SCRATCH_DIRECTORY}/${this.#host.random.bytes(12).toString('hex')}.blocks`;
     run.scratchFiles.push(path);
     try {
-      await run.trace.steps.during('disk', () => this.#host.disk.write(join(this.#root, path), bytes));
+      await run.trace.steps.during('disk', () => this.#host.disk.write(join(this.#root, path), pieces));
       return path;
     } catch (error) {
-      if (isDiskFull(error)) return bytes;
+      if (isDiskFull(error)) return Buffer.concat(pieces);
       throw error;
     }
   }

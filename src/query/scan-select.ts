@@ -40,10 +40,8 @@ export function scanSelect(scan: Scan, blocks: string | Buffer | undefined): str
 }
 
 /** The head rows of a scan, as its SELECT reads them. */
-export function headFileOf(scan: Scan): Buffer {
-  return needsBlocks(scan)
-    ? encodeBlockFile(scan.blocks)
-    : Buffer.concat(scan.blocks.map(({ data }) => data));
+export function headFileOf(scan: Scan): Buffer[] {
+  return encodeBlockFile(scan.blocks, needsBlocks(scan) ? 'whole' : 'bare');
 }
 
 /** Bare rows are quicker for the engine to plan and to read, but lack what their blocks say of them. */

@@ -74,7 +74,7 @@ export class BodyReader {
       this.#heldBytes += chunk.length;
       chunks.push(chunk);
     }
-    return Buffer.concat(chunks, bytes);
+    return chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, bytes);
   }
 }
 

@@ -107,7 +107,7 @@ export class SimulatedProcess {
     return this.#traced({
       open: (path, mode) =>
         this.#call(() => handle(mode === 'create' ? disk.create(path) : disk.get(path)), creating),
-      write: (path, bytes) => this.#write(() => emptied(path), 0, Buffer.from(bytes)),
+      write: (path, bytes) => this.#write(() => emptied(path), 0, Buffer.concat([bytes].flat())),
       read,
       async *readChunks(path) {
         yield await read(path);

@@ -120,14 +120,14 @@ test.each([
 test('a half-split shared part is read only for the namespaces that are still in it', async () => {
   let renames = 0;
   const rename = (from, to) =>
-    to.includes('parts') && ++renames === 1 + 256 + 5
+    to.includes('parts') && ++renames === 1 + 128 + 5
       ? Promise.reject(new Error('EIO'))
       : systemHost.disk.rename(from, to);
   const directory = tempDirectory();
-  const store = await openStore(directory, { host: hostAt(NOW, { rename }) });
+  const store = await openStore(directory, { host: hostAt(NOW, { rename }), settings: { mergesAtOnce: 1 } });
   await store.write(rows(300, (n) => ({ namespace: `n${n}`, double1: n })));
   await failureOf(store.compact());
-  expect((await store.stats()).parts).toBe(257);
+  expect((await store.stats()).parts).toBe(129);
   expect(await rowsOf(store, 'SELECT count(), uniqExact(namespace), sum(double1) FROM _all')).toEqual([
     ['300', '300', 44_850],
   ]);

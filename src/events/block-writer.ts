@@ -1,0 +1,202 @@
+/**
+ * Encodes rows into blocks. They are first written one after another, each behind its block's number and its length,
+ * and sorted into their blocks at the end. A growing buffer for each of a thousand blocks costs three times as much.
+ */
+
+import { SLOT_COUNT } from './columns.js';
+import type { RawRow } from './raw-row.js';
+import { EVENT_ID_POSITION, INDEX_POSITION } from './raw-row.js';
+import type { Row } from './row.js';
+import type { RowBlock } from './row-block.js';
+import { writeVarint } from './row-block.js';
+import { EVENT_ID_BIT, INDEX_BIT, slotSetOf } from './slot-set.js';
+
+const PREFIX_BYTES = 8;
+const VARINT_BYTES_MAX = 3;
+/** A short text is copied as this many bytes, whatever its length, since a loop would be mispredicted. */
+const SHORT_COPY_BYTES = 16;
+const ROW_BYTES_BESIDE_TEXT =
+  PREFIX_BYTES + 14 + (SLOT_COUNT + 2) * VARINT_BYTES_MAX + SLOT_COUNT * 8 + SHORT_COPY_BYTES;
+const SPARE_BYTES_MAX = 32 * 1024 * 1024;
+
+/** The last writer's buffer. Fresh memory costs more than the encoding does. */
+let spare: WeakRef<Buffer> | undefined;
+
+const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** What is known so far of one block. */
+export class BlockDraft {
+  readonly number: number;
+  rows = 0;
+  bytes = 0;
+  timeMin: number = Number.POSITIVE_INFINITY;
+  timeMax: number = Number.NEGATIVE_INFINITY;
+  textBits = 0;
+  doubleBits = 0;
+
+  constructor(number: number) {
+    this.number = number;
+  }
+}
+
+export class BlockWriter {
+  #buffer: Buffer = spare?.deref() ?? Buffer.allocUnsafeSlow(16 * 1024);
+  #view = viewOf(this.#buffer);
+  #length = 0;
+  #blocks = 0;
+
+  constructor() {
+    spare = undefined;
+  }
+
+  newBlock(): BlockDraft {
+    return new BlockDraft(this.#blocks++);
+  }
+
+  /** Returns the bytes that the row takes. */
+  add(block: BlockDraft, row: Row): number {
+    const blobCount = 32 - Math.clz32(row.blobBits);
+    const doubleCount = 32 - Math.clz32(row.doubleBits);
+    let characters = row.index.length + row.eventId.length;
+    for (let position = 0; position < blobCount; position++)
+      characters += (row.blobs[position] as string).length;
+    let end = this.#startRow(row.timestamp, row.sampleInterval, 3 * characters);
+    const buffer = this.#buffer;
+    end = writeText(buffer, writeText(buffer, end, row.index), row.eventId);
+    buffer[end++] = blobCount;
+    for (let position = 0; position < blobCount; position++)
+      end = writeText(buffer, end, row.blobs[position] as string);
+    buffer[end++] = doubleCount;
+    for (let position = 0; position < doubleCount; position++, end += 8)
+      this.#view.setFloat64(end, row.doubles[position] as number, true);
+    const textBits = row.blobBits | (row.index ? INDEX_BIT : 0) | (row.eventId ? EVENT_ID_BIT : 0);
+    return this.#endRow(block, end, row.timestamp, textBits, row.doubleBits);
+  }
+
+  /** Gives the same bytes as `add` would. */
+  addRaw(block: BlockDraft, row: RawRow): number {
+    const { textBits, doubleBits, doubles } = row;
+    const blobCount = 32 - Math.clz32(textBits & (INDEX_BIT - 1));
+    const doubleCount = 32 - Math.clz32(doubleBits);
+    let end = this.#startRow(row.timestamp, row.sampleInterval, row.textBytes);
+    const buffer = this.#buffer;
+    const view = this.#view;
+    end = this.#copyText(this.#copyText(end, row, INDEX_POSITION), row, EVENT_ID_POSITION);
+    buffer[end++] = blobCount;
+    for (let position = 0; position < blobCount; position++) end = this.#copyText(end, row, position);
+    buffer[end++] = doubleCount;
+    for (let position = 0; position < doubleCount; position++, end += 8) {
+      view.setFloat64(end, doubleBits & (1 << position) ? (doubles[position] as number) : 0, true);
+    }
+    return this.#endRow(block, end, row.timestamp, textBits, doubleBits);
+  }
+
+  /** Takes every block. Their data lie in one buffer of their own, in the order given. */
+  finish(blocks: readonly BlockDraft[]): RowBlock[] {
+    const data = Buffer.allocUnsafeSlow(blocks.reduce((sum, { bytes }) => sum + bytes, 0));
+    const ends = new Int32Array(blocks.length);
+    let start = 0;
+    const finished = blocks.map(({ number, rows, bytes, timeMin, timeMax, textBits, doubleBits }) => {
+      ends[number] = start;
+      start += bytes;
+      return {
+        rows,
+        timeMin,
+        timeMax,
+        slots: slotSetOf(textBits, doubleBits),
+        data: data.subarray(start - bytes, start),
+      };
+    });
+    this.#scatter(data, ends);
+    if (this.#buffer.length <= SPARE_BYTES_MAX) spare = new WeakRef(this.#buffer);
+    return finished;
+  }
+
+  #scatter(data: Buffer, ends: Int32Array): void {
+    const source = this.#view;
+    const target = viewOf(data);
+    for (let from = PREFIX_BYTES; from < this.#length; ) {
+      const number = source.getInt32(from - 8, true);
+      const bytes = source.getInt32(from - 4, true);
+      const to = ends[number] as number;
+      if (bytes > 256) this.#buffer.copy(data, to, from, from + bytes);
+      else {
+        for (let at = 0; at < bytes - 4; at += 4)
+          target.setInt32(to + at, source.getInt32(from + at, true), true);
+        target.setInt32(to + bytes - 4, source.getInt32(from + bytes - 4, true), true);
+      }
+      ends[number] = to + bytes;
+      from += bytes + PREFIX_BYTES;
+    }
+  }
+
+  #startRow(timestamp: number, sampleInterval: number, textBytesMax: number): number {
+    const needed = this.#length + ROW_BYTES_BESIDE_TEXT + textBytesMax;
+    if (needed > this.#buffer.length) this.#grow(needed);
+    const start = this.#length + PREFIX_BYTES;
+    const view = this.#view;
+    view.setUint32(start, timestamp >>> 0, true);
+    view.setUint32(start + 4, timestamp / 2 ** 32, true);
+    view.setUint32(start + 8, sampleInterval, true);
+    return start + 12;
+  }
+
+  #endRow(block: BlockDraft, end: number, timestamp: number, textBits: number, doubleBits: number): number {
+    const bytes = end - this.#length - PREFIX_BYTES;
+    this.#view.setInt32(this.#length, block.number, true);
+    this.#view.setInt32(this.#length + 4, bytes, true);
+    this.#length = end;
+    block.rows++;
+    block.bytes += bytes;
+    if (timestamp < block.timeMin) block.timeMin = timestamp;
+    if (timestamp > block.timeMax) block.timeMax = timestamp;
+    block.textBits |= textBits;
+    block.doubleBits |= doubleBits;
+    return bytes;
+  }
+
+  #copyText(offset: number, row: RawRow, position: number): number {
+    const length = row.textBits & (1 << position) ? (row.textLengths[position] as number) : 0;
+    const from = row.textStarts[position] as number;
+    const to = writeVarint(this.#buffer, offset, length);
+    const source = row.view;
+    const target = this.#view;
+    if (length > 16 * SHORT_COPY_BYTES || from + length + SHORT_COPY_BYTES > row.source.length) {
+      return to + row.source.copy(this.#buffer, to, from, from + length);
+    }
+    for (let at = 0; at < length; at += SHORT_COPY_BYTES) {
+      target.setInt32(to + at, source.getInt32(from + at, true), true);
+      target.setInt32(to + at + 4, source.getInt32(from + at + 4, true), true);
+      target.setInt32(to + at + 8, source.getInt32(from + at + 8, true), true);
+      target.setInt32(to + at + 12, source.getInt32(from + at + 12, true), true);
+    }
+    return to + length;
+  }
+
+  #grow(bytes: number): void {
+    const grown = Buffer.allocUnsafeSlow(Math.max(2 * this.#buffer.length, bytes));
+    this.#buffer.copy(grown, 0, 0, this.#length);
+    this.#buffer = grown;
+    this.#view = viewOf(grown);
+  }
+}
+
+/** Up to this length, a loop over ASCII text is quicker than a call into the runtime. */
+const SHORT_TEXT_LENGTH = 48;
+
+function writeText(target: Buffer, offset: number, text: string): number {
+  if (text.length <= SHORT_TEXT_LENGTH) {
+    let seen = 0;
+    for (let position = 0; position < text.length; position++) {
+      const code = text.charCodeAt(position);
+      seen |= code;
+      target[offset + 1 + position] = code;
+    }
+    if (seen < 0x80) {
+      target[offset] = text.length;
+      return offset + 1 + text.length;
+    }
+  }
+  const start = writeVarint(target, offset, Buffer.byteLength(text));
+  return start + target.write(text, start);
+}
