@@ -1,13 +1,24 @@
-// Runs the benchmark: `npm run bench -- [--quick] [suite ...]`. See docs/performance.md.
+// Runs the benchmark: `npm run bench -- [--quick] [--keep DIR] [--flights FILE] [suite ...]`. See docs/performance.md.
 import { spawnSync } from 'node:child_process';
 import { cpus, totalmem } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 
-const SUITES = ['dedup', 'expiry'];
+const SUITES = [
+  'parts',
+  'planner',
+  'ingest',
+  'scans',
+  'year',
+  'flights',
+  'backup',
+  'recorder',
+  'dedup',
+  'expiry',
+];
 
 const { values, positionals } = parseArgs({
-  options: { quick: { type: 'boolean' } },
+  options: { quick: { type: 'boolean' }, keep: { type: 'string' }, flights: { type: 'string' } },
   allowPositionals: true,
 });
 const unknown = positionals.find((name) => !SUITES.includes(name));
@@ -21,6 +32,6 @@ console.log(`${cpus().length} cores of ${cpus()[0].model}, ${memory}, Node ${pro
 for (const name of positionals.length > 0 ? positionals : SUITES) {
   // A process each, so that no suite inherits another's heap or compiled code.
   const path = fileURLToPath(new URL(`suites/${name}.js`, import.meta.url));
-  const env = { ...process.env, BENCH_QUICK: values.quick ? '1' : '' };
+  const env = { ...process.env, BENCH_OPTIONS: JSON.stringify(values) };
   if (spawnSync(process.execPath, [path], { env, stdio: 'inherit' }).status !== 0) process.exitCode = 1;
 }

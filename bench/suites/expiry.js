@@ -23,7 +23,7 @@ async function ourStore(calls, reclaims) {
   const directory = workDirectory();
   let nowMs = Date.parse('2026-01-01T00:00:00Z');
   const marks = await openMarks(directory, {
-    host: { ...systemHost, clock: { now: () => nowMs, after: () => () => {} } },
+    host: { ...systemHost, clock: { ...systemHost.clock, now: () => nowMs, after: () => () => {} } },
   });
   const set = (key, fields) => marks.set(key, new Map(fields.map((field) => [field, 'v'])), DAY);
   for (let call = 0; call < calls; call++, nowMs += HOUR / CALLS_PER_HOUR)

@@ -1,8 +1,10 @@
-import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 
-export const isQuick = Boolean(process.env.BENCH_QUICK);
+export const options = JSON.parse(process.env.BENCH_OPTIONS ?? '{}');
+export const isQuick = Boolean(options.quick);
 export const DAY = 86_400_000;
 
 /** Under TMPDIR, which must be on a real disk for syncs to cost what they do. It goes when the suite ends. */
@@ -11,7 +13,28 @@ export function workDirectory() {
   process.on('exit', () => rmSync(path, { recursive: true, force: true, maxRetries: 5 }));
   return path;
 }
+process.setMaxListeners(0);
 process.on('SIGINT', () => process.exit(130));
+
+/** A directory that `build` has filled. With `--keep`, a later run takes it as it is, so no suite may change its rows. */
+export async function builtDirectory(name, build) {
+  const path = options.keep === undefined ? workDirectory() : resolve(options.keep, name);
+  if (existsSync(`${path}.done`)) return path;
+  rmSync(path, { recursive: true, force: true });
+  mkdirSync(path, { recursive: true });
+  const millis = await millisOf(() => build(path));
+  if (millis > 10_000) console.error(`(built ${name} in ${Math.round(millis / 1000)} s)`);
+  if (options.keep !== undefined) writeFileSync(`${path}.done`, '');
+  return path;
+}
+
+/** Of a process and its children, each counted with all the pages that it shares. */
+export function residentBytes(pid) {
+  return execFileSync('ps', ['-A', '-o', 'pid=,ppid=,rss='], { encoding: 'utf8' })
+    .split('\n')
+    .map((line) => line.trim().split(/\s+/).map(Number))
+    .reduce((sum, [own, parent, kib]) => sum + (own === pid || parent === pid ? 1024 * kib : 0), 0);
+}
 
 export async function millisOf(work) {
   const start = performance.now();
@@ -23,18 +46,23 @@ export function quantile(values, share) {
   return Float64Array.from(values).sort()[Math.ceil(share * values.length) - 1];
 }
 
-/** Times each rival once in each round, so that all meet the same noise. The first tenth warms up. */
+export const summaryOf = (values) => ({ p50: quantile(values, 0.5), p99: quantile(values, 0.99) });
+
+/**
+ * Times each rival once in each round, so that all meet the same noise. The first tenth warms up. A rival that
+ * times itself returns `{ millis }`.
+ */
 export async function race(rounds, rivals) {
   const times = Object.fromEntries(Object.keys(rivals).map((name) => [name, []]));
   for (let round = -Math.ceil(rounds / 10); round < rounds; round++) {
     const names = Object.keys(rivals);
     for (const name of round % 2 === 0 ? names : names.reverse()) {
-      const millis = await millisOf(() => rivals[name](Math.abs(round)));
-      if (round >= 0) times[name].push(millis);
+      const start = performance.now();
+      const result = await rivals[name](round < 0 ? rounds - round : round);
+      if (round >= 0) times[name].push(result?.millis ?? performance.now() - start);
     }
   }
-  const summary = (values) => ({ p50: quantile(values, 0.5), p99: quantile(values, 0.99) });
-  return Object.fromEntries(Object.entries(times).map(([name, values]) => [name, summary(values)]));
+  return Object.fromEntries(Object.entries(times).map(([name, values]) => [name, summaryOf(values)]));
 }
 
 /** Runs `work` for 0, 1, 2 … below `total`, from several clients at once. */

@@ -3,7 +3,14 @@ export const figure = (value) =>
   Number(value.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 6 });
 export const whole = (value) => value.toLocaleString('en-US');
 export const times = (value) => `${figure(value)}×`;
+export const ms = (millis) => `${figure(millis)} ms`;
 export const megabytes = (bytes) => `${figure(bytes / 1e6)} MB`;
+
+/** Ours, then each peer's with its ratio to ours. */
+export const versus = ([ours, ...peers], format) => [
+  format(ours),
+  ...peers.map((peer) => `${format(peer)}, ${times(peer / ours)}`),
+];
 
 /** In Markdown, as the docs hold it. */
 export function printTable(title, header, rows) {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { Agent, request } from 'node:http';
 import { fileURLToPath } from 'node:url';
 
-const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const TOKEN = 'bench';
 
 /** A real `tallyhouse serve` on the loopback interface, and a client that costs the shared cores little. */
@@ -32,7 +32,7 @@ export async function serve(directory, settings = {}) {
         response.on('data', (chunk) => chunks.push(chunk));
         response.on('end', () => {
           const text = Buffer.concat(chunks).toString();
-          if (response.statusCode === 200) resolve(JSON.parse(text));
+          if (response.statusCode === 200) resolve(path === '/metrics' ? text : JSON.parse(text));
           else reject(Object.assign(new Error(text), { status: response.statusCode }));
         });
       })
@@ -47,6 +47,8 @@ export async function serve(directory, settings = {}) {
     pid: child.pid,
     send,
     write,
+    gauge: async (name) =>
+      Number(new RegExp(`^tallyhouse_${name} (.*)`, 'm').exec(await send('GET', '/metrics'))[1]),
     sql: async (sql) => (await send('POST', '/v1/sql?format=JSONCompact', sql)).data,
     async stop() {
       agent.destroy();

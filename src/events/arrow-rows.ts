@@ -2,15 +2,18 @@
 
 import { isUtf8 } from 'node:buffer';
 import {
+  BinaryView,
   type Data,
   DataType,
   DateUnit,
+  makeVector,
   type RecordBatch,
   RecordBatchReader,
   type Vector,
 } from 'apache-arrow';
 import { messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { printable, shown } from '../errors/wording.js';
+import { withBoundedMetadata } from './arrow-metadata.js';
 import type { Batch, BatchOptions } from './batch.js';
 import type { SchemaOf } from './batch-builder.js';
 import { BatchBuilder } from './batch-builder.js';
@@ -33,21 +36,34 @@ function unreadable(reason: string): TallyhouseError {
   );
 }
 
-/** Arrow's own getter would silently replace bytes that are not UTF-8. */
+const cutShort = (name: string): TallyhouseError => unreadable(`the column ${shown(name)} is cut short`);
+
+/** Arrow's own getters would silently replace bytes that are not UTF-8. */
+function textIn(name: string, bytes: Buffer, start: number, end: number): string {
+  const text = bytes.toString('utf8', start, end);
+  if (!text.includes('\ufffd') || isUtf8(bytes.subarray(start, end))) return text;
+  throw new FieldError(name, 'the text is not valid UTF-8.');
+}
+
 function textGetter(name: string, { values, valueOffsets }: Data): Getter {
   const bytes = Buffer.from(values.buffer, values.byteOffset, values.byteLength);
   return (position) => {
     const [start, end] = [Number(valueOffsets[position]), Number(valueOffsets[position + 1])];
-    if (!(start >= 0 && start <= end && end <= bytes.length))
-      throw unreadable(`the column ${shown(name)} is cut short`);
-    const text = bytes.toString('utf8', start, end);
-    if (!text.includes('\ufffd') || isUtf8(bytes.subarray(start, end))) return text;
-    throw new FieldError(name, 'the text is not valid UTF-8.');
+    if (!(start >= 0 && start <= end && end <= bytes.length)) throw cutShort(name);
+    return textIn(name, bytes, start, end);
+  };
+}
+
+function viewGetter(name: string, data: Data): Getter {
+  const views = makeVector(data.clone(new BinaryView()));
+  return (position) => {
+    const bytes = Buffer.from(views.get(position) ?? []);
+    return textIn(name, bytes, 0, bytes.length);
   };
 }
 
 function numberGetter(name: string, data: Data, isTime: boolean): Getter {
-  if (data.values.length < data.length) throw unreadable(`the column ${shown(name)} is cut short`);
+  if (data.values.length < data.length) throw cutShort(name);
   return (position) => {
     const value: number | bigint = data.values[position];
     if (typeof value === 'number' || isTime || Number.isSafeInteger(Number(value))) return Number(value);
@@ -56,11 +72,11 @@ function numberGetter(name: string, data: Data, isTime: boolean): Getter {
 }
 
 function timeGetter(name: string, data: Data, msOf: (value: bigint) => bigint): Getter {
-  if (data.values.length < data.length) throw unreadable(`the column ${shown(name)} is cut short`);
+  if (data.values.length < data.length) throw cutShort(name);
   return (position) => new Date(Number(msOf(BigInt(data.values[position]))));
 }
 
-function valueGetter(name: string, data: Data, vector: Vector): Getter {
+function valueGetter(name: string, data: Data): Getter {
   const { type } = data;
   if (
     DataType.isUtf8(type) ||
@@ -80,8 +96,8 @@ function valueGetter(name: string, data: Data, vector: Vector): Getter {
     const [entry, index] = [getterOf(name, data.dictionary), numberGetter(name, data, false)];
     return (position) => entry(index(position) as number);
   }
-  if (DataType.isNull(type) || DataType.isFloat(type) || DataType.isUtf8View(type))
-    return (position) => vector.get(position);
+  if (DataType.isUtf8View(type) || DataType.isBinaryView(type)) return viewGetter(name, data);
+  if (DataType.isNull(type)) return () => null;
   const reason = `its type is ${type}. Cast it to text, a number or a timestamp.`;
   throw new TallyhouseError('invalid-argument', `Column ${shown(name)}: ${printable(reason)}`, {
     field: name,
@@ -95,7 +111,7 @@ function getterOf(name: string, vector: Vector): Getter {
     return {
       data,
       start: length - data.length,
-      get: valueGetter(name, data, vector.slice(length - data.length, length)),
+      get: valueGetter(name, data),
     };
   });
   return (position) => {
@@ -130,12 +146,14 @@ export function decodeArrow({ bytes }: Body, options: BatchOptions, schemaOf: Sc
   }
   let rows = 0;
   try {
-    for (const reader of RecordBatchReader.readAll(bytes)) {
-      for (const batch of reader) {
-        addBatch(batch, rows, builder);
-        rows += batch.numRows;
+    withBoundedMetadata(bytes.length, () => {
+      for (const reader of RecordBatchReader.readAll(bytes)) {
+        for (const batch of reader) {
+          addBatch(batch, rows, builder);
+          rows += batch.numRows;
+        }
       }
-    }
+    });
     return builder.finish();
   } catch (error) {
     if (error instanceof TallyhouseError) throw error;

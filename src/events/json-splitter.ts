@@ -116,7 +116,8 @@ export function parseRecord(text: string | FieldError): unknown {
   } catch (error) {
     const position = /position (\d+)/.exec(String(error))?.[1];
     const place = position === undefined ? '' : ` at its character ${Number(position) + 1}`;
-    throw new FieldError(undefined, `the row is not valid JSON${place}.`);
+    const hint = /^("[^"]*"|\w[^{,;\t]*)[,;\t]/.test(text) ? ' For CSV, write with format=csv.' : '';
+    throw new FieldError(undefined, `the row is not valid JSON${place}.${hint}`);
   }
 }
 

@@ -1,23 +1,15 @@
 import { join } from 'node:path';
 import type { Engine } from '../engine/engine.js';
 import { isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
-import { hasSlot } from '../events/slot-set.js';
 import { measureFile } from '../host/copy-files.js';
 import type { Host } from '../host/host.js';
 import { forEachFewAtOnce, Gate } from '../jobs/gate.js';
-import { quoteText } from '../sql/quote.js';
 import { encodeBlockFile, type LoggedBlock } from './logged-block.js';
 import type { Part, PartFile, Section } from './part.js';
-import {
-  cutIntoRuns,
-  DAYS_PER_NAMESPACE,
-  type PartPlan,
-  partitionKey,
-  rawBytesOf,
-  slotsOf,
-} from './part-plan.js';
+import { cutIntoRuns, type PartPlan, rawBytesOf, slotsOf } from './part-plan.js';
 import { readBack, sectionsOfPart } from './read-back.js';
-import { blockColumnSql, blocksTableSql, DAY_SQL, sectionsSql, storedColumnsFor } from './scan-sql.js';
+import { blockColumnSql, blocksTableSql, sectionsSql, storedColumnsFor } from './scan-sql.js';
+import { isShared, outputsOf, PARTITION_SQL, sortIntoFilesSql } from './write-sql.js';
 
 export const PARTS_DIRECTORY = 'parts';
 export const SCRATCH_DIRECTORY = 'scratch';
@@ -32,20 +24,6 @@ const FULL_BYTES = 64 * 1024;
 /** From here on, a part is written by a statement of its own, which spares the engine the sorting of rows into files. */
 const ALONE_RAW_BYTES_MIN = 8 * 1024 * 1024;
 
-// Statements run side by side, and each is cheapest on one thread.
-const WRITE_SETTINGS =
-  'output_format_parquet_write_bloom_filter = 0, output_format_parquet_parallel_encoding = 0, ' +
-  'max_threads = 1, max_parsing_threads = 1, input_format_max_block_size_bytes = 2097152';
-const OWN_SETTINGS =
-  "output_format_parquet_compression_method = 'zstd', output_format_parquet_row_group_size = 65536";
-/** A shared part lives for minutes, and each reader wants only a little of it. */
-const SHARED_SETTINGS =
-  "output_format_parquet_compression_method = 'lz4', output_format_parquet_row_group_size = 16384";
-
-const isShared = <Input>(plan: PartPlan<Input>): boolean => plan[0]?.namespaceId !== plan.at(-1)?.namespaceId;
-
-const PARTITION_SQL = `toUInt64(_namespace_id) * ${DAYS_PER_NAMESPACE} + ${DAY_SQL}`;
-
 /** A SELECT of `columns` for the rows of `plans`. It may keep files of its own in `folder`. */
 type RowsSql<Input> = (
   plans: readonly PartPlan<Input>[],
@@ -58,9 +36,11 @@ export class PartWriter {
   readonly #host: Host;
   readonly #engine: Engine;
   readonly #root: string;
+  readonly #zstdLevel: number;
   readonly #syncs = new Gate(SYNCS_AT_ONCE);
 
-  constructor(host: Host, engine: Engine, root: string) {
+  constructor(host: Host, engine: Engine, root: string, zstdLevel: number) {
+    this.#zstdLevel = zstdLevel;
     this.#host = host;
     this.#engine = engine;
     this.#root = root;
@@ -120,7 +100,7 @@ export class PartWriter {
       await disk.makeDirectory(join(this.#root, folder));
       const columns = storedColumnsFor(slotsOf(plans[0] ?? []));
       const rows = await rowsSql(plans, columns, folder);
-      await this.#engine.execute(sortIntoFilesSql(rows, plans, folder), { signal });
+      await this.#engine.execute(sortIntoFilesSql(rows, plans, folder, this.#zstdLevel), { signal });
       // On a full disk the engine leaves a short file and reports success, so only reading it proves it.
       const found = await readBack(this.#engine, drafts, signal);
       const parts: Part[] = [];
@@ -155,31 +135,6 @@ export class PartWriter {
       await disk.remove(join(this.#root, folder)).catch(() => {});
     }
   }
-}
-
-/** Writes `folder/N.parquet` for the Nth plan. */
-function sortIntoFilesSql<Input>(rowsSql: string, plans: readonly PartPlan<Input>[], folder: string): string {
-  const outputs = outputsOf(plans);
-  const output = `transform(${PARTITION_SQL}, [${[...outputs.keys()]}], [${[...outputs.values()]}], -1)`;
-  const target =
-    plans.length === 1
-      ? `file(${quoteText(`${folder}/0.parquet`)}, Parquet)`
-      : `file(${quoteText(`${folder}/{_partition_id}.parquet`)}, Parquet) PARTITION BY ${output}`;
-  const insert = `INSERT INTO FUNCTION ${target} ${rowsSql}`;
-  // A flush hands over its blocks in order of namespace and day, and the split will sort them further.
-  if (plans.every(isShared)) return `${insert} SETTINGS ${WRITE_SETTINGS}, ${SHARED_SETTINGS}`;
-  const index = hasSlot(slotsOf(plans[0] ?? []), 'index1') ? 'index1, ' : '';
-  const order = `${outputs.size > 1 ? `${PARTITION_SQL}, ` : ''}${index}_timestamp_ms`;
-  return `${insert} ORDER BY ${order} SETTINGS ${WRITE_SETTINGS}, ${OWN_SETTINGS}`;
-}
-
-/** For each partition key, the position of its plan. */
-function outputsOf<Input>(plans: readonly PartPlan<Input>[]): Map<number, number> {
-  return new Map(
-    plans.flatMap((plan, output) =>
-      plan.map((slice) => [partitionKey(slice.namespaceId, slice.day), output]),
-    ),
-  );
 }
 
 /** One statement gives all its files the same columns, so it takes only plans that use the same slots. */

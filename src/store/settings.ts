@@ -28,6 +28,8 @@ export interface Settings {
   readonly packBytesMax: number;
   /** The size up to which the parts of one day are combined. */
   readonly partBytesMax: number;
+  /** For new parts. 0 takes LZ4 instead, which is quicker to scan and larger. */
+  readonly zstdLevel: number;
   readonly mergeIntervalMs: number;
   readonly mergesAtOnce: number;
   /** Writes wait while shared parts hold this much. */
@@ -61,6 +63,7 @@ export const DEFAULT_SETTINGS: Settings = {
   sharedPartAgeMsMax: 300_000,
   packBytesMax: 4 * MIB,
   partBytesMax: 256 * MIB,
+  zstdLevel: 1,
   mergeIntervalMs: 5000,
   mergesAtOnce: 2,
   mergeDebtBytesMax: 3072 * MIB,
@@ -81,6 +84,7 @@ function rangeOf(name: string): readonly [number, number] {
   if (name === 'queriesAtOnce') return [1, 256];
   if (name === 'queryMemoryBytesMax') return [32 * MIB, Number.MAX_SAFE_INTEGER];
   if (name === 'scrubBytesPerSecond') return [64 * KIB, Number.MAX_SAFE_INTEGER];
+  if (name === 'zstdLevel') return [0, 19];
   if (name === 'mergesAtOnce') return [1, 32];
   if (name === 'monitorIntervalMs') return [10, TIMER_MS_MAX];
   if (name === 'headBytesMax') return [1, 1024 * MIB];

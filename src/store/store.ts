@@ -117,7 +117,7 @@ export class Store {
     this.workshop = {
       ...{ host, logger, settings, instruments, root, engine, log, marks },
       storeId: directory.storeId,
-      writer: new PartWriter(host, engine, root),
+      writer: new PartWriter(host, engine, root, settings.zstdLevel),
       room: new DiskRoom(host, root),
       signal: this.#closing.signal,
       pin: () => this.pin(),
