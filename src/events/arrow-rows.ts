@@ -124,7 +124,7 @@ function getterOf(name: string, vector: Vector): Getter {
 
 function addBatch(batch: RecordBatch, rowsBefore: number, builder: BatchBuilder): void {
   const names = namesInHeader(batch.schema.fields.map((field) => field.name));
-  if (typeof names === 'string') throw unreadable(names.slice(0, -1));
+  if (typeof names === 'string') throw unreadable(names);
   builder.expect(rowsBefore + batch.numRows);
   const columns = names.map((name, at) => ({ name, get: getterOf(name, batch.getChildAt(at) as Vector) }));
   for (let position = 0; position < batch.numRows; position++) {
@@ -140,14 +140,15 @@ function addBatch(batch: RecordBatch, rowsBefore: number, builder: BatchBuilder)
 
 export function decodeArrow({ bytes }: Body, options: BatchOptions, schemaOf: SchemaOf): Batch {
   const builder = new BatchBuilder(options, schemaOf);
+  const isFile = bytes.subarray(-6).toString() === 'ARROW1';
   // A stream may end anywhere as far as Arrow is concerned, and a request is stored whole or not at all.
-  if (!bytes.subarray(-STREAM_END.length).equals(STREAM_END) && bytes.subarray(-6).toString() !== 'ARROW1') {
+  if (!isFile && !bytes.subarray(-STREAM_END.length).equals(STREAM_END)) {
     throw unreadable('it lacks its end, so it may be cut short. Close the writer before sending');
   }
   let rows = 0;
   try {
     withBoundedMetadata(bytes.length, () => {
-      for (const reader of RecordBatchReader.readAll(bytes)) {
+      for (const reader of isFile ? [RecordBatchReader.from(bytes)] : RecordBatchReader.readAll(bytes)) {
         for (const batch of reader) {
           addBatch(batch, rows, builder);
           rows += batch.numRows;

@@ -1,6 +1,7 @@
 /** Reads a CSV body. Its header names the columns, and each cell is read as its column's type. */
 
 import { CsvError, parse } from 'csv-parse/sync';
+import { shown } from '../errors/wording.js';
 import type { BatchBuilder } from './batch-builder.js';
 import {
   csvOptionsFor,
@@ -52,21 +53,48 @@ function forEachLine(text: string, onLine: (line: Line) => void): void {
   }
 }
 
-/** For a column without a slot yet, whether all of its cells are numbers. */
-function numericColumnsOf(text: string): boolean[] {
-  let areNumeric: boolean[] | undefined;
-  forEachLine(text, ({ cells }) => {
-    areNumeric =
-      areNumeric?.map((isNumeric, at) => isNumeric && (!cells[at]?.trim() || isNumberText(cells[at]))) ??
-      cells.map(() => true);
+/** A number as a spreadsheet or another country writes it: 1,234 or 1,5 or $15 or 15%. */
+const DRESSED_NUMBER = /^\s*[+-]?\p{Sc}? ?\p{Nd}+([\s,.'．]\p{Nd}{3})*([,.．]\p{Nd}+)? ?[%\p{Sc}]?\s*$/u;
+
+/** What the cells of one column look like. Digits that are no number, such as 007, make it a column of ids. */
+interface Survey {
+  cells: number;
+  numberLike: number;
+  hasIds: boolean;
+  firstOther?: { readonly line: number; readonly cell: string };
+}
+
+function surveysOf(text: string): Survey[] {
+  let surveys: Survey[] | undefined;
+  forEachLine(text, ({ line, cells }) => {
+    for (const [at, survey] of surveys?.entries() ?? []) {
+      const cell = cells[at]?.trim() ?? '';
+      if (cell === '') continue;
+      const isNumber = isNumberText(cell);
+      survey.cells++;
+      if (isNumber || DRESSED_NUMBER.test(cell)) survey.numberLike++;
+      survey.hasIds ||= !isNumber && /^\d+$/.test(cell);
+      if (!isNumber) survey.firstOther ??= { line, cell };
+    }
+    surveys ??= cells.map(() => ({ cells: 0, numberLike: 0, hasIds: false }));
   });
-  return areNumeric ?? [];
+  return surveys ?? [];
+}
+
+/** For a column without a slot yet. A slot keeps its type for ever, so a doubt refuses the request. */
+function isNumeric(name: string, { cells, numberLike, hasIds, firstOther }: Survey): boolean {
+  if (firstOther === undefined) return true;
+  if (hasIds || 2 * numberLike <= cells) return false;
+  const reason =
+    `the column looks like numbers, but ${shown(firstOther.cell)} is not one such as 1234.5. ` +
+    "Mend it, or give the column a blob slot in the namespace's columns first.";
+  throw invalidRowError({ line: firstOther.line, row: firstOther.line, field: name, reason });
 }
 
 export function addCsv(bytes: Buffer, builder: BatchBuilder): void {
   const text = textOf(bytes);
   let names: readonly string[] | undefined;
-  let numericColumns: boolean[] | undefined;
+  let surveys: Survey[] | undefined;
   let rows = 0;
 
   function objectOf(header: readonly string[], cells: readonly string[]): JsonObject {
@@ -79,9 +107,9 @@ export function addCsv(bytes: Buffer, builder: BatchBuilder): void {
       const cell = cells[at] as string;
       if (cell === '') continue;
       const kind = reader.targetOf(name)?.kind;
-      if (kind === undefined && builder.options.namesNewKeys) numericColumns ??= numericColumnsOf(text);
-      const isNumeric = kind === undefined ? numericColumns?.[at] : kind === 'double' || kind === 'sample';
-      if (!isNumeric) row[name] = cell;
+      if (kind === undefined && builder.options.namesNewKeys) surveys ??= surveysOf(text);
+      const survey = kind === undefined ? surveys?.[at] : undefined;
+      if (!(survey ? isNumeric(name, survey) : kind === 'double' || kind === 'sample')) row[name] = cell;
       else if (cell.trim() !== '') row[name] = isNumberText(cell) ? Number(cell) : cell;
     }
     return row;

@@ -75,7 +75,11 @@ export class Monitor implements QueryLog {
     const stages = Object.entries(instruments.stages).flatMap(([name, recorder]): MetricRow[] => {
       const { count, qps, mean, max, p50, p90, p99, p999 } = summarize(recorder.drain(), seconds);
       const times = { mean_us: mean, max_us: max, p50_us: p50, p90_us: p90, p99_us: p99, p999_us: p999 };
-      return count === 0 ? [] : [{ timestamp, name, count, qps, ...times }];
+      const rounded = Object.entries({ qps, ...times }).map(([key, value]) => [
+        key,
+        Number(value.toPrecision(4)),
+      ]);
+      return count === 0 ? [] : [{ timestamp, name, count, ...Object.fromEntries(rounded) }];
     });
     const { gauges, counters } = await levelsOf(this.#store);
     const levels = Object.entries({ ...gauges, ...counters }).filter(([, value]) => Number.isFinite(value));

@@ -200,6 +200,15 @@ describe('CSV', () => {
     expect(refusalOf(body, { format: 'csv' })).toContain(message);
   });
 
+  test.each(['1,5', '5,120', '1.234.567', '5\u00a0120', '$1.5', '15%', '１．５', 'n/a'])(
+    'a new column of numbers with %s is not taken for text',
+    (cell) => {
+      expect(refusalOf(`price;ip\n1;10.0.0.1\n${cell};192.168.100.200\n2;10.0.0.2`, options)).toContain(
+        `Line 3, field "price": the column looks like numbers`,
+      );
+    },
+  );
+
   test('that is sent as JSON says how to send it', () => {
     expect(refusalOf(CLEAN)).toContain('format=csv');
   });
