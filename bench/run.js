@@ -30,6 +30,8 @@ if (unknown !== undefined) {
 const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
 console.log(`${cpus().length} cores of ${cpus()[0].model}, ${memory}, Node ${process.versions.node}`);
 for (const name of positionals.length > 0 ? positionals : SUITES) {
+  // The last suite's files should not be written back during this one.
+  spawnSync('sync');
   // A process each, so that no suite inherits another's heap or compiled code.
   const path = fileURLToPath(new URL(`suites/${name}.js`, import.meta.url));
   const env = { ...process.env, BENCH_OPTIONS: JSON.stringify(values) };

@@ -78,6 +78,8 @@ export interface OpenOptions extends WorldOptions {
   /** Whether a directory without a store becomes one. True by default. */
   readonly create?: boolean;
   readonly settings?: Partial<Settings>;
+  /** Starts the query engine beside the recovery, and not at the first query. */
+  readonly warm?: boolean;
 }
 
 /** An event: `timestamp`, `index1`, `blob1`, `double1`, `event_id`, named columns, or `{ indexes, blobs, doubles }`. */
@@ -171,6 +173,9 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     settings,
     instruments: new Instruments(world.host.clock),
     engine: background,
+    // If it fails to start, the first query tries again and says why.
+    onLocked: () => void (options.warm && foreground.start().catch(() => {})),
+    onFailed: () => foreground.close(),
   });
   const admission = new Admission(store);
   const monitor = new Monitor(store);

@@ -1,4 +1,4 @@
-// Sustained ingest, with each batch spread over all namespaces. The clock stops once the merges have caught up.
+// Sustained ingest, with each batch spread over all namespaces. Ratios count the time until all merges are done.
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -42,59 +42,61 @@ function flood(server, format, namespaces) {
   };
 }
 
+/** Once the writes end, a second server splits the last shared parts without waiting for more of them. */
 async function ours(format, batches, namespaces = NAMESPACES) {
-  // Without a wait for more, the last shared parts are split as soon as the writes end.
-  const server = await serve(workDirectory());
-  const send = flood(server, format, namespaces);
-  let writingMillis = 0;
-  const { millis, bytes } = await withPeakMemory(server.pid, async () => {
-    writingMillis = await millisOf(() => fromClients(CLIENTS, batches, send));
-    await server.send('POST', '/v1/admin/flush');
-    while ((await server.gauge('shared_parts')) > 24 || (await server.gauge('merge_debt_namespaces')) > 0)
-      await sleep(200);
+  const directory = workDirectory();
+  const writer = await serve(directory);
+  const send = flood(writer, format, namespaces);
+  const writing = await withPeakMemory(writer.pid, () => fromClients(CLIENTS, batches, send));
+  let server;
+  const settlingMillis = await millisOf(async () => {
+    await writer.send('POST', '/v1/admin/flush');
+    await writer.stop();
+    server = await serve(directory, { sharedPartsMax: 0, mergeIntervalMs: 10 });
+    const debt = async () =>
+      (await server.gauge('merge_debt_bytes')) + (await server.gauge('merge_debt_namespaces'));
+    for (let calm = 0; calm < 3; calm = (await debt()) > 0 ? 0 : calm + 1) await sleep(100);
   });
   const { rows, parts, partitions } = await server.send('GET', '/v1/stats');
   assert.deepEqual(
     [rows, await server.sql('SELECT toFloat64(count()) FROM _all')],
     [batches * BATCH_ROWS, [[rows]]],
   );
-  if (process.env.BENCH_DEBUG)
-    console.log(
-      writingMillis,
-      millis,
-      (await server.send('GET', '/metrics'))
-        .split('\n')
-        .filter((l) => /_sum|_count|debt|shared/.test(l) && l[0] !== '#')
-        .join(' ')
-        .replaceAll('tallyhouse_stage_seconds', ''),
-    );
   await server.stop();
   const name = `Tallyhouse, ${format}${namespaces === NAMESPACES ? '' : `, ${whole(namespaces)} namespaces`}`;
-  return { name, rows, millis, bytes, parts: parts / partitions };
+  return { name, rows, ...writing, settlingMillis, parts: parts / partitions };
 }
 
-/** From a file in its own Native format, in its own process. */
+/** With as many clients, in its own process, from files in its own Native format that are split by table already. */
 async function peer(layout, settings, seconds) {
   const directory = workDirectory();
   const house = await clickhouse(join(directory, 'data'), layout);
   const numbers = Array.from({ length: NAMESPACES }, (_, n) => n);
-  const file = (variant) => `file('${directory}/${variant}.native', Native)`;
+  const file = (variant, table) => `file('${directory}/${variant}-${table}.native', Native)`;
   await house.create(numbers, { settings });
-  for (let variant = 0; variant < VARIANTS; variant++)
+  for (let variant = 0; variant < VARIANTS; variant++) {
+    const target = `${file(variant, '{_partition_id}')} PARTITION BY ${layout === BY_TABLE ? 'namespace' : 'namespace * 0'}`;
     await house.run(
-      `INSERT INTO FUNCTION ${file(variant)} SELECT * FROM ${sourceOf(batchRows(variant, NAMESPACES))}`,
+      `INSERT INTO FUNCTION ${target} SELECT * FROM ${sourceOf(batchRows(variant, NAMESPACES))}`,
     );
+  }
+  async function insert(batch) {
+    const time = `timestamp + toIntervalMillisecond(${batch * 100} + intDiv(rowNumberInAllBlocks(), 1000))`;
+    for (const table of layout === BY_TABLE ? numbers : [0])
+      await house.insert(
+        [table],
+        `(SELECT * REPLACE (${time} AS timestamp) FROM ${file(batch % VARIANTS, table)})`,
+      );
+  }
   const one = async (sql) => Number((await house.run(sql)).data[0][0]);
   let batches = 0;
-  const { millis, bytes } = await withPeakMemory(house.pid, async () => {
-    for (const end = performance.now() + 1000 * seconds; performance.now() < end; batches++) {
-      const time = `timestamp + toIntervalMillisecond(${batches * 100} + intDiv(rowNumberInAllBlocks(), 1000))`;
-      await house.insert(
-        numbers,
-        `(SELECT * REPLACE (${time} AS timestamp) FROM ${file(batches % VARIANTS)})`,
-      );
-    }
-    while ((await one('SELECT count() FROM system.merges')) > 0) await sleep(200);
+  const end = performance.now() + 1000 * seconds;
+  const client = async () => {
+    while (performance.now() < end) await insert(batches++);
+  };
+  const writing = await withPeakMemory(house.pid, () => fromClients(CLIENTS, CLIENTS, client));
+  const settlingMillis = await millisOf(async () => {
+    while ((await one('SELECT count() FROM system.merges')) > 0) await sleep(100);
   });
   const active = "FROM system.parts WHERE active AND database = 'db'";
   const [rows, parts] = [
@@ -103,7 +105,13 @@ async function peer(layout, settings, seconds) {
   ];
   assert.equal(rows, batches * BATCH_ROWS);
   await house.stop();
-  return { name: `${layout}${settings === SYNCED ? '' : ', not synced'}`, rows, millis, bytes, parts };
+  return {
+    name: `${layout}${settings === SYNCED ? '' : ', not synced'}`,
+    rows,
+    ...writing,
+    settlingMillis,
+    parts,
+  };
 }
 
 /** A quiet tenant's query, alone and beside clients that write as fast as they can. */
@@ -135,39 +143,35 @@ async function besideFloods() {
   printTable("A quiet tenant's query", ['', 'p50', 'p99'], rows);
 }
 
-if (process.env.BENCH_DEBUG === 'flood') {
-  await besideFloods();
-  process.exit();
-}
-if (process.env.BENCH_DEBUG) {
-  const [f, n, s] = process.env.BENCH_DEBUG.split(',');
-  const r = await (f === 'peer' ? peer(BY_DAY, SYNCED, +n) : ours(f, +n, s && +s));
-  console.log(r, r.rows / r.millis);
-  process.exit();
-}
-const PEER_SECONDS = isQuick ? 1 : 30;
-const runs = isQuick
-  ? [await ours('binary', 50), await ours('NDJSON', 15), await peer(BASELINE, '', PEER_SECONDS)]
+const runs = [];
+for (const run of isQuick
+  ? [
+      () => ours('binary', 30),
+      () => ours('NDJSON', 10),
+      () => peer(BASELINE, '', 1),
+      () => peer(BY_DAY, SYNCED, 2),
+    ]
   : [
-      await ours('binary', 2000),
-      await ours('binary', 200),
-      await ours('binary', 200, 10 * NAMESPACES),
-      await ours('NDJSON', 400),
-      ...[await ours('NDJSON in gzip', 100), await ours('Arrow', 100), await ours('CSV', 100)],
-      ...[
-        await peer(BASELINE, SYNCED, PEER_SECONDS),
-        await peer(BASELINE, '', PEER_SECONDS),
-        await peer(BY_TABLE, SYNCED, PEER_SECONDS),
-      ],
-    ];
-runs.push(await peer(BY_DAY, SYNCED, 2 * PEER_SECONDS));
-const rateOf = ({ rows, millis }) => (1000 * rows) / millis;
+      () => ours('binary', 1000),
+      () => peer(BY_DAY, SYNCED, 60),
+      () => peer(BASELINE, SYNCED, 10),
+      () => peer(BASELINE, '', 10),
+      () => peer(BY_TABLE, SYNCED, 10),
+      () => ours('binary', 100),
+      () => ours('binary', 100, 10 * NAMESPACES),
+      () => ours('NDJSON', 200),
+      ...['NDJSON in gzip', 'Arrow', 'CSV'].map((format) => () => ours(format, 50)),
+    ]) {
+  runs.push(await run());
+}
+const rateOf = ({ rows, millis, settlingMillis }) => (1000 * rows) / (millis + settlingMillis);
 printTable(
   `Ingest in batches of ${whole(BATCH_ROWS)} rows over ${whole(NAMESPACES)} namespaces`,
-  ['Run', 'Rows', 'Rows a second', 'The first run is', 'Peak memory', 'Parts a partition at the end'],
+  ['Run', 'Rows', 'Rows a second', 'Until merged', 'The first run is', 'Peak memory', 'Parts a partition'],
   runs.map((run) => [
     run.name,
     whole(run.rows),
+    figure((1000 * run.rows) / run.millis),
     figure(rateOf(run)),
     times(rateOf(runs[0]) / rateOf(run)),
     megabytes(run.bytes),

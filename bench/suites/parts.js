@@ -13,7 +13,7 @@ import { DAYS, ourStore, peerStore, rowsOfTenant, topPaths, UNPACKED } from '../
 const PEER_SIZES = isQuick ? [1000, 2000] : [1000, 10_000, 30_000];
 const SIZES = [...PEER_SIZES, isQuick ? 6000 : 160_000];
 const [FEWEST, MOST, PEER_MOST] = [SIZES[0], SIZES.at(-1), PEER_SIZES.at(-1)];
-const [ROUNDS, PEER_ROUNDS] = isQuick ? [200, 40] : [5000, 300];
+const [ROUNDS, PEER_ROUNDS] = isQuick ? [200, 40] : [4000, 200];
 const OURS = 'Tallyhouse';
 
 /** Any tenant and day of the store, so that no cache has seen most of them. */
@@ -81,7 +81,7 @@ async function raceWithPeer(server, layout, parts) {
   const withHead =
     layout === BASELINE &&
     parts === PEER_MOST &&
-    (await raceWithHeadRows(parts, (round) => run(sqlOf(peer, round))));
+    (await raceWithHeadRows(parts, (round) => run(topPaths(peer.from(pick(parts, round).number), 0))));
   await peer.stop();
   return withHead;
 }

@@ -12,13 +12,23 @@ const connectionArgs = [
 const session = new Session(process.argv[2], { connectionArgs });
 
 process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
-process.on('message', (sql) => {
+const idle = [];
+
+/** A session of its own lets it overlap with others. */
+async function beside(sql) {
+  const own = idle.pop() ?? new Session(process.argv[2], { connectionArgs });
+  await own.queryAsync(sql, { format: 'Null' });
+  idle.push(own);
+  return '';
+}
+
+process.on('message', async ({ id, sql, overlaps }) => {
   const start = performance.now();
   try {
-    const text = session.query(sql, 'JSONCompact');
-    process.send({ millis: performance.now() - start, data: text === '' ? [] : JSON.parse(text).data });
+    const text = overlaps ? await beside(sql) : session.query(sql, 'JSONCompact');
+    process.send({ id, millis: performance.now() - start, data: text === '' ? [] : JSON.parse(text).data });
   } catch (error) {
-    process.send({ error: error.message });
+    process.send({ id, error: error.message });
   }
 });
 process.send({});

@@ -41,16 +41,16 @@ export async function clickhouse(directory, layout) {
   const child = fork(fileURLToPath(new URL('clickhouse-child.js', import.meta.url)), [directory]);
   process.prependListener('exit', () => child.kill('SIGKILL'));
   const exited = once(child, 'exit');
-  const answer = async () => {
-    const [reply] = await once(child, 'message');
+  await once(child, 'message');
+  const waiting = [];
+  child.on('message', (reply) => waiting[reply.id](reply));
+  async function run(sql, overlaps = false) {
+    const reply = await new Promise((resolve) =>
+      child.send({ id: waiting.push(resolve) - 1, sql, overlaps }),
+    );
     if (reply.error !== undefined) throw new Error(reply.error);
     return reply;
-  };
-  await answer();
-  const run = (sql) => {
-    child.send(sql);
-    return answer();
-  };
+  }
   const tablesOf = (numbers) => (layout === BY_TABLE ? numbers.map((n) => `db.t${n}`) : ['db.events']);
   return {
     pid: child.pid,
@@ -69,7 +69,7 @@ export async function clickhouse(directory, layout) {
     async insert(numbers, source) {
       for (const [at, table] of tablesOf(numbers).entries()) {
         const where = layout === BY_TABLE ? `WHERE namespace = ${numbers[at]}` : '';
-        await run(`INSERT INTO ${table} (${FILLED}) SELECT ${FILLED} FROM ${source} ${where}`);
+        await run(`INSERT INTO ${table} (${FILLED}) SELECT ${FILLED} FROM ${source} ${where}`, true);
       }
     },
     /** What follows FROM, up to the end of a WHERE that more can be added to. */

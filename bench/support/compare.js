@@ -5,7 +5,8 @@ import { race } from './measure.js';
 export async function compare(rounds, servers, ourSql, peers) {
   const expected = await servers[0].sql(ourSql);
   assert.notEqual(expected.length, 0);
-  const rivals = servers.map((server) => async () => assert.deepEqual(await server.sql(ourSql), expected));
+  for (const server of servers) assert.deepEqual(await server.sql(ourSql), expected);
+  const rivals = servers.map((server) => () => server.sql(ourSql));
   for (const [peer, sql] of peers) {
     assert.deepEqual((await peer.run(sql)).data, expected);
     const run = await peer.tunedFor(sql, Math.min(rounds, 5));

@@ -19,13 +19,19 @@ process.on('SIGINT', () => process.exit(130));
 /** A directory that `build` has filled. With `--keep`, a later run takes it as it is, so no suite may change its rows. */
 export async function builtDirectory(name, build) {
   const path = options.keep === undefined ? workDirectory() : resolve(options.keep, name);
-  if (existsSync(`${path}.done`)) return path;
+  if (existsSync(`${path}.done`)) return warmPageCache(path);
   rmSync(path, { recursive: true, force: true });
   mkdirSync(path, { recursive: true });
   const millis = await millisOf(() => build(path));
   if (millis > 10_000) console.error(`(built ${name} in ${Math.round(millis / 1000)} s)`);
   if (options.keep !== undefined) writeFileSync(`${path}.done`, '');
   return path;
+}
+
+/** Reads every file, so that no system is timed on a cold disk because it was built longer ago. */
+function warmPageCache(directory) {
+  execFileSync('find', ['.', '-type', 'f', '-exec', 'cat', '{}', '+'], { cwd: directory, stdio: 'ignore' });
+  return directory;
 }
 
 /** Of a process and its children, each counted with all the pages that it shares. */
@@ -49,17 +55,20 @@ export function quantile(values, share) {
 export const summaryOf = (values) => ({ p50: quantile(values, 0.5), p99: quantile(values, 0.99) });
 
 /**
- * Times each rival once in each round, so that all meet the same noise. The first tenth warms up. A rival that
- * times itself returns `{ millis }`.
+ * Rivals take turns of a few rounds, so that all meet the same noise, and a quick one does not always find the
+ * processor's caches emptied by a slow one. The first tenth warms up. A rival that times itself returns `{ millis }`.
  */
 export async function race(rounds, rivals) {
-  const times = Object.fromEntries(Object.keys(rivals).map((name) => [name, []]));
-  for (let round = -Math.ceil(rounds / 10); round < rounds; round++) {
-    const names = Object.keys(rivals);
-    for (const name of round % 2 === 0 ? names : names.reverse()) {
-      const start = performance.now();
-      const result = await rivals[name](round < 0 ? rounds - round : round);
-      if (round >= 0) times[name].push(result?.millis ?? performance.now() - start);
+  const names = Object.keys(rivals);
+  const times = Object.fromEntries(names.map((name) => [name, []]));
+  const turnRounds = Math.min(20, Math.ceil(rounds / 10));
+  for (let first = -Math.ceil(rounds / 10); first < rounds; first += turnRounds) {
+    for (const name of names.reverse()) {
+      for (let round = first; round < first + turnRounds; round++) {
+        const start = performance.now();
+        const result = await rivals[name](round < 0 ? rounds - round : round);
+        if (round >= 0) times[name].push(result?.millis ?? performance.now() - start);
+      }
     }
   }
   return Object.fromEntries(Object.entries(times).map(([name, values]) => [name, summaryOf(values)]));

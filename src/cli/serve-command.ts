@@ -63,10 +63,13 @@ async function serve(flags: ServeFlags): Promise<void> {
   const givenToken = variable && checkedToken(variable, 'TALLYHOUSE_ADMIN_TOKEN');
   const stopped = stopSignal();
   // Loaded here, so that the other commands start without them.
-  const [{ pino }, { startServer }] = await Promise.all([import('pino'), import('../server/server.js')]);
+  const { pino } = await import('pino');
   const logger = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
 
-  const store = await openDirectory(root, { logger, settings: flags.set });
+  const [store, { startServer }] = await Promise.all([
+    openDirectory(root, { logger, settings: flags.set, warm: true }),
+    import('../server/server.js'),
+  ]);
   let stopDemo: (() => void) | undefined;
   try {
     await store.ready();

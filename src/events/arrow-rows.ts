@@ -27,6 +27,7 @@ import { DAY_MS } from './time.js';
 type Getter = (position: number) => unknown;
 
 const UNITS_PER_SECOND = [1n, 1000n, 1_000_000n, 1_000_000_000n];
+const FILE_MARK = Buffer.from('ARROW1');
 const STREAM_END = Buffer.from([0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0]);
 
 function unreadable(reason: string): TallyhouseError {
@@ -62,18 +63,23 @@ function viewGetter(name: string, data: Data): Getter {
   };
 }
 
-function numberGetter(name: string, data: Data, isTime: boolean): Getter {
+/** A large integer stays a BigInt, which a time takes and a double refuses. */
+function numberGetter(name: string, data: Data): Getter {
   if (data.values.length < data.length) throw cutShort(name);
   return (position) => {
     const value: number | bigint = data.values[position];
-    if (typeof value === 'number' || isTime || Number.isSafeInteger(Number(value))) return Number(value);
-    throw new FieldError(name, `${value} has more digits than a double holds. Send it as text.`);
+    return typeof value === 'number' || Number.isSafeInteger(Number(value)) ? Number(value) : value;
   };
 }
 
+/** As text it suits a blob too. */
 function timeGetter(name: string, data: Data, msOf: (value: bigint) => bigint): Getter {
   if (data.values.length < data.length) throw cutShort(name);
-  return (position) => new Date(Number(msOf(BigInt(data.values[position]))));
+  return (position) => {
+    const time = new Date(Number(msOf(BigInt(data.values[position]))));
+    if (Number.isNaN(time.getTime())) throw new FieldError(name, 'it is no date in the calendar.');
+    return name === 'timestamp' ? time : time.toISOString();
+  };
 }
 
 function valueGetter(name: string, data: Data): Getter {
@@ -86,15 +92,14 @@ function valueGetter(name: string, data: Data): Getter {
   ) {
     return textGetter(name, data);
   }
-  if (DataType.isInt(type) || (DataType.isFloat(type) && type.precision > 0))
-    return numberGetter(name, data, name === 'timestamp');
+  if (DataType.isInt(type) || (DataType.isFloat(type) && type.precision > 0)) return numberGetter(name, data);
   if (DataType.isTimestamp(type))
     return timeGetter(name, data, (value) => (value * 1000n) / (UNITS_PER_SECOND[type.unit] as bigint));
   if (DataType.isDate(type))
     return timeGetter(name, data, (value) => (type.unit === DateUnit.DAY ? value * BigInt(DAY_MS) : value));
   if (DataType.isDictionary(type) && data.dictionary !== undefined) {
-    const [entry, index] = [getterOf(name, data.dictionary), numberGetter(name, data, false)];
-    return (position) => entry(index(position) as number);
+    const [entry, index] = [getterOf(name, data.dictionary), numberGetter(name, data)];
+    return (position) => entry(Number(index(position)));
   }
   if (DataType.isUtf8View(type) || DataType.isBinaryView(type)) return viewGetter(name, data);
   if (DataType.isNull(type)) return () => null;
@@ -140,9 +145,12 @@ function addBatch(batch: RecordBatch, rowsBefore: number, builder: BatchBuilder)
 
 export function decodeArrow({ bytes }: Body, options: BatchOptions, schemaOf: SchemaOf): Batch {
   const builder = new BatchBuilder(options, schemaOf);
-  const isFile = bytes.subarray(-6).toString() === 'ARROW1';
+  const isFile = bytes.subarray(0, FILE_MARK.length).equals(FILE_MARK);
+  const end = isFile ? FILE_MARK : STREAM_END;
+  if (isFile && bytes.includes('ARROW1ARROW1\0'))
+    throw unreadable('it is several files in a row. Send each by itself');
   // A stream may end anywhere as far as Arrow is concerned, and a request is stored whole or not at all.
-  if (!isFile && !bytes.subarray(-STREAM_END.length).equals(STREAM_END)) {
+  if (!bytes.subarray(-end.length).equals(end)) {
     throw unreadable('it lacks its end, so it may be cut short. Close the writer before sending');
   }
   let rows = 0;

@@ -39,20 +39,32 @@ function textOf(bytes: Buffer): string {
 
 /** Hands on each line that is not empty. */
 function forEachLine(text: string, onLine: (line: Line) => void): void {
+  const options = csvOptionsFor(text.slice(0, RECORD_BYTES_MAX));
   let nextLine = 1;
   const take = (cells: string[]): null => {
     const line = nextLine;
     nextLine += cells.reduce((lines, cell) => lines + newlinesIn(cell), 1);
+    // Spreadsheets quote in tab-separated text, and most programs do not.
+    if (
+      options.delimiter === '\t' &&
+      nextLine > line + 1 &&
+      cells.some((cell) => cell.includes('\t') && cell.includes('\n'))
+    ) {
+      const reason =
+        'a quote here may be text, or may join the next lines into one cell. Send CSV with commas.';
+      throw invalidRowError({ line, row: line, reason });
+    }
     if (cells.some((cell) => cell.trim() !== '')) onLine({ line, cells });
     return null;
   };
   try {
-    parse(text, { ...csvOptionsFor(text.slice(0, RECORD_BYTES_MAX)), on_record: take });
+    parse(text, { ...options, on_record: take });
   } catch (error) {
     throw error instanceof CsvError ? invalidRowError(problemOfCsvError(error, nextLine)) : error;
   }
 }
 
+const LONG_INTEGER = /^-?[1-9]\d{15,400}$/;
 /** A number as a spreadsheet or another country writes it: 1,234 or 1,5 or $15 or 15%. */
 const DRESSED_NUMBER = /^\s*[+-]?\p{Sc}? ?\p{Nd}+([\s,.'．]\p{Nd}{3})*([,.．]\p{Nd}+)? ?[%\p{Sc}]?\s*$/u;
 
@@ -67,7 +79,7 @@ interface Survey {
 function surveysOf(text: string): Survey[] {
   let surveys: Survey[] | undefined;
   forEachLine(text, ({ line, cells }) => {
-    for (const [at, survey] of surveys?.entries() ?? []) {
+    for (const [at, survey] of surveys?.length === cells.length ? surveys.entries() : []) {
       const cell = cells[at]?.trim() ?? '';
       if (cell === '') continue;
       const isNumber = isNumberText(cell);
@@ -84,7 +96,7 @@ function surveysOf(text: string): Survey[] {
 /** For a column without a slot yet. A slot keeps its type for ever, so a doubt refuses the request. */
 function isNumeric(name: string, { cells, numberLike, hasIds, firstOther }: Survey): boolean {
   if (firstOther === undefined) return true;
-  if (hasIds || 2 * numberLike <= cells) return false;
+  if (hasIds || 2 * numberLike < cells) return false;
   const reason =
     `the column looks like numbers, but ${shown(firstOther.cell)} is not one such as 1234.5. ` +
     "Mend it, or give the column a blob slot in the namespace's columns first.";
@@ -110,7 +122,8 @@ export function addCsv(bytes: Buffer, builder: BatchBuilder): void {
       if (kind === undefined && builder.options.namesNewKeys) surveys ??= surveysOf(text);
       const survey = kind === undefined ? surveys?.[at] : undefined;
       if (!(survey ? isNumeric(name, survey) : kind === 'double' || kind === 'sample')) row[name] = cell;
-      else if (cell.trim() !== '') row[name] = isNumberText(cell) ? Number(cell) : cell;
+      else if (cell.trim() !== '')
+        row[name] = isNumberText(cell) ? Number(cell) : LONG_INTEGER.test(cell) ? BigInt(cell) : cell;
     }
     return row;
   }

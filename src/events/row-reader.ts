@@ -152,7 +152,7 @@ export class RowReader {
   #freeSlot(schema: Schema, key: string, value: unknown): Slot {
     const problem = columnNameProblem(key);
     if (problem !== undefined) throw new FieldError(key, `${problem}.`);
-    if (typeof value !== 'string' && typeof value !== 'number') {
+    if (!['string', 'number', 'bigint'].includes(typeof value)) {
       throw new FieldError(key, `expected a string or a number, got ${shown(value)}.`);
     }
     const slots: readonly Slot[] = typeof value === 'string' ? BLOB_SLOTS : DOUBLE_SLOTS;

@@ -78,7 +78,11 @@ export class Row {
     }
   }
 
-  setDouble(field: string, position: number, value: unknown): void {
+  setDouble(field: string, position: number, given: unknown): void {
+    const value = typeof given === 'bigint' ? Number(given) : given;
+    if (typeof given === 'bigint' && !Number.isSafeInteger(value)) {
+      throw new FieldError(field, `${shown(given)} has more digits than a double holds. Store it as text.`);
+    }
     if (typeof value !== 'number') throw new FieldError(field, `expected a number, got ${shown(value)}.`);
     if (!Number.isFinite(value)) throw new FieldError(field, 'the number is not finite.');
     if (value === 0) return;

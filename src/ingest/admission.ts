@@ -9,16 +9,16 @@ import { EMPTY_SCHEMA, renameColumns } from '../events/schema.js';
 import { Trace } from '../observe/trace.js';
 import { DEFAULT_DEDUP_WINDOW } from '../state/namespace.js';
 import { findNamespace } from '../state/state.js';
+import { bytesInHead } from '../store/head.js';
 import type { Store } from '../store/store.js';
 import { Decoder } from './decoder.js';
 import type { KnownIds } from './dedup.js';
 import { Dedup, type RequestKey, requestKeyOf } from './dedup.js';
 import { HeadRoom } from './head-room.js';
 import { checkedChanges, type NamespaceChanges } from './namespace-changes.js';
+import { ownCopyOf } from './own-copy.js';
 import { fitsState, requireRoomForNamespaces, rowsEntry } from './rows-entry.js';
 
-/** What a row that is given as an object is taken to weigh, until it is encoded. */
-const OBJECT_ROW_BYTES = 100;
 /** Each is lost to another write that named or first used a slot, and a namespace has only so many. */
 const ATTEMPTS_MAX = 200;
 
@@ -31,6 +31,8 @@ export interface WriteOptions {
   readonly columns?: 'known' | 'auto';
   /** Makes the whole write count once, however often it is sent within the dedup window. */
   readonly idempotencyKey?: string;
+  /** @internal The caller will not change the bytes, so they need no copy. */
+  readonly givesBytes?: boolean;
 }
 
 export interface WriteResult {
@@ -124,7 +126,7 @@ export class Admission {
     });
   }
 
-  #write(
+  async #write(
     namespace: string | undefined,
     rows: RowSource,
     given: WriteOptions,
@@ -140,38 +142,48 @@ export class Admission {
     }
     const skipsBadRows = choice('on_error', given.onError, ['refuse', 'skip']) === 'skip';
     const namesNewKeys = choice('columns', given.columns, ['known', 'auto']) === 'auto';
-    const source = isBody ? bodyOf(rows, choice('format', given.format, BODY_FORMATS)) : rows;
+    const format = choice('format', given.format, BODY_FORMATS);
+    const own = given.givesBytes ? rows : ownCopyOf(rows);
+    const source = typeof own === 'string' || own instanceof Uint8Array ? bodyOf(own, format) : own;
     const { idempotencyKey } = given;
-    const request = idempotencyKey === undefined ? undefined : requestKeyOf(namespace, idempotencyKey, rows);
+    const request = idempotencyKey === undefined ? undefined : requestKeyOf(namespace, idempotencyKey, own);
     const store = this.#store;
-    return this.#headRoom.whenFree(
-      'bytes' in source ? source.bytes.length : source.length * OBJECT_ROW_BYTES,
-      async () => {
-        store.requireWritable();
-        await store.workshop.room.measure();
-        const nowMs = store.workshop.host.clock.now();
-        const write = { source, request, trace, options: { namespace, nowMs, skipsBadRows, namesNewKeys } };
-        if (request === undefined) return this.#admit(write);
-        return this.#dedup.withRequest(request, nowMs, async (earlier) => {
-          if (earlier === undefined) return this.#admit(write);
-          // The sender may never have seen which rows were bad.
-          const skipped = skipsBadRows && resultOf(await this.#decode(write), 0, write);
-          return { ...skipped, accepted: 0, duplicates: earlier.rows };
-        });
-      },
-    );
+    store.requireWritable();
+    // Overload is refused before any work goes into decoding.
+    await this.#headRoom.waitWhileFull('bytes' in source ? source.bytes.length : 0);
+    await store.workshop.room.measure();
+    const nowMs = store.workshop.host.clock.now();
+    const write = { source, request, trace, options: { namespace, nowMs, skipsBadRows, namesNewKeys } };
+    if (request === undefined) return this.#admit(write);
+    return this.#dedup.withRequest(request, nowMs, async (earlier) => {
+      if (earlier === undefined) return this.#admit(write);
+      // The sender may never have seen which rows were bad.
+      const skipped = skipsBadRows && (await this.#decode(write, async (batch) => resultOf(batch, 0, write)));
+      return { ...skipped, accepted: 0, duplicates: earlier.rows };
+    });
   }
 
-  #decode({ source, options, trace }: Write): Promise<Batch> {
-    return trace.during('decode', () => this.#decoder.decode(source, options));
+  #decode<T>({ source, options, trace }: Write, place: (batch: Batch) => Promise<T>): Promise<T> {
+    trace.enter('decode');
+    return this.#decoder.decode(source, options, (batch) => {
+      trace.enter('admission');
+      return place(batch);
+    });
   }
 
   async #admit(write: Write): Promise<WriteResult> {
     for (let attempts = 0; attempts < ATTEMPTS_MAX; attempts++) {
-      const batch = await this.#decode(write);
-      const result = await this.#dedup.withEvents(batch, write.options.nowMs, (known) =>
-        this.#commit(write, batch, known),
-      );
+      const [batch, leave] = await this.#decode(write, async (decoded) => {
+        const bytes = decoded.namespaces.reduce((sum, { blocks }) => sum + bytesInHead(blocks), 0);
+        return [decoded, await this.#headRoom.enter(bytes)] as const;
+      });
+      const commit = (known: KnownIds): Promise<WriteResult | undefined> => {
+        const committing = this.#commit(write, batch, known);
+        // The head counts the rows from here on.
+        leave();
+        return committing;
+      };
+      const result = await this.#dedup.withEvents(batch, write.options.nowMs, commit).finally(leave);
       if (result !== undefined) return result;
     }
     throw new TallyhouseError(
@@ -186,7 +198,9 @@ export class Admission {
     if (!fitsState(batch, state)) return undefined;
     const { entry, marks, rows } = rowsEntry(batch, known, write.request, state, write.options.nowMs);
     write.trace.enter('commit');
-    if (rows > 0) await this.#store.commitRows(entry, marks);
+    // A key is remembered even if all of its rows were duplicates.
+    if (rows > 0 || (write.request !== undefined && batch.rows > 0))
+      await this.#store.commitRows(entry, marks);
     return resultOf(batch, rows, write);
   }
 }

@@ -1,4 +1,5 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { splittableBytes } from '../state/state.js';
 import type { Store } from '../store/store.js';
 
 /** The requests that wait for room are held in memory, so they are bounded too. */
@@ -18,7 +19,7 @@ export class HeadRoom {
   /** In order of arrival. */
   readonly #waiting = new Set<() => void>();
   #waitingBytes = 0;
-  /** Of the writes that were let in and are not done, which the head does not count from the start. */
+  /** Of the writes that were let in, and that the head does not count yet. */
   #enteredBytes = 0;
 
   constructor(store: Store) {
@@ -26,22 +27,28 @@ export class HeadRoom {
     store.onRoom(() => this.#letIn());
   }
 
-  async whenFree<T>(bytes: number, admit: () => Promise<T>): Promise<T> {
+  /** For a body that is held meanwhile, and that takes no room yet. */
+  async waitWhileFull(bytes: number): Promise<void> {
+    if (this.#isFull) (await this.enter(bytes))();
+  }
+
+  /** Takes room for decoded rows, until the result is called. */
+  async enter(bytes: number): Promise<() => void> {
     if (this.#waiting.size > 0 || this.#isFull) await this.#wait(bytes);
     else this.#enteredBytes += bytes;
-    try {
-      return await admit();
-    } finally {
-      this.#enteredBytes -= bytes;
+    let heldBytes = bytes;
+    return () => {
+      this.#enteredBytes -= heldBytes;
+      heldBytes = 0;
       this.#letIn();
-    }
+    };
   }
 
   get #isFull(): boolean {
     const { settings, signal } = this.#store.workshop;
     const isInDebt =
       Number.isFinite(settings.mergeIntervalMs) &&
-      this.#store.decided.catalog.sharedRawBytes > settings.mergeDebtBytesMax;
+      splittableBytes(this.#store.decided) > settings.mergeDebtBytesMax;
     return (
       !signal.aborted && (isInDebt || this.#store.headBytes + this.#enteredBytes >= settings.headBytesMax)
     );

@@ -62,7 +62,6 @@ export function rowsEntry(
     const fresh = stored?.size
       ? all.map((block) => withoutIds(block, stored)).filter(({ rows }) => rows > 0)
       : all;
-    if (fresh.length === 0) return [];
     const existing = findNamespace(state, name);
     const id = existing?.id ?? state.nextNamespaceId + created++;
     const window = existing?.dedupWindow ?? DEFAULT_DEDUP_WINDOW;

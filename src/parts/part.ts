@@ -67,7 +67,27 @@ export function recordOfPart(part: Part): PartRecord {
   return { ...part.file, sections: part.sections.map(({ file: _, ...section }) => section) };
 }
 
-export function partOfRecord(record: PartRecord): Part {
-  const { sections, ...file } = record;
-  return { file, sections: sections.map((section) => ({ file, ...section })) };
+/** Each field is named, since objects made by a spread take twice the time and memory. */
+export function partOfRecord({
+  key,
+  bytes,
+  crc32,
+  rawBytes,
+  isShared,
+  writtenAt,
+  sections,
+}: PartRecord): Part {
+  const file = { key, bytes, crc32, rawBytes, isShared, writtenAt };
+  return {
+    file,
+    sections: sections.map(({ namespaceId, timeMin, timeMax, indexMin, indexMax, slices }) => ({
+      file,
+      namespaceId,
+      timeMin,
+      timeMax,
+      indexMin,
+      indexMax,
+      slices,
+    })),
+  };
 }

@@ -50,7 +50,13 @@ function writeOptionsOf(request: FastifyRequest): WriteOptions {
   const { on_error: onError, columns, format } = optionsOf(request, ['on_error', 'columns', 'format']);
   const type = request.raw.headersDistinct['content-type']?.[0]?.split(';')[0]?.trim().toLowerCase() ?? '';
   const idempotencyKey = request.headers['idempotency-key'];
-  return { onError, columns, format: format ?? FORMATS_BY_TYPE.get(type), idempotencyKey } as WriteOptions;
+  return {
+    onError,
+    columns,
+    format: format ?? FORMATS_BY_TYPE.get(type),
+    idempotencyKey,
+    givesBytes: true,
+  } as WriteOptions;
 }
 
 const SERVER_PATH = z.string('expected a path on the server').refine(isAbsolute, 'expected an absolute path');

@@ -75,7 +75,7 @@ interface HoldingDraft {
   bytes: number;
 }
 
-class CatalogDraft {
+export class CatalogDraft {
   readonly #original: Catalog;
   readonly #parts: DraftMap<string, Part>;
   readonly #sharedParts: DraftMap<string, Part>;
@@ -97,7 +97,7 @@ class CatalogDraft {
     this.#bytes += part.file.bytes;
     for (const section of part.sections) {
       const { days } = this.#count(section, 1);
-      for (const { day } of section.slices) days.set(day, [...(days.get(day) ?? []), section]);
+      for (const { day } of section.slices) days.set(day, days.get(day)?.concat(section) ?? [section]);
     }
     return true;
   }

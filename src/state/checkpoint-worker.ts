@@ -1,13 +1,18 @@
 /** The thread that owns the SQLite file, so that neither its work nor its syncs hold up the store. */
+
 import { parentPort, workerData } from 'node:worker_threads';
 import { crc32 } from 'node:zlib';
 import Database from 'libsql';
 import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
-import type { RecordChange, StoredRecords } from './checkpoint.js';
+import type { Page, RecordChange, RecordKind } from './checkpoint.js';
 import type { WorkerReply, WorkerRequest } from './sqlite-checkpoints.js';
 
 const SCHEMA_VERSION = 1;
+/** Records of any other kind would be missed, and so fail the checksum. */
+const RECORD_KINDS: readonly RecordKind[] = ['progress', 'namespace', 'part', 'damage'];
 const CHECKSUM_MODULUS = 2 ** 32;
+const PAGE_RECORDS = 1024;
+const [NEWLINE, COMMA] = [0x0a, 0x2c];
 const path: string = workerData;
 let database: Database.Database | undefined;
 
@@ -48,19 +53,38 @@ function open(): Database.Database {
 }
 
 // SQLite has no checksums, and a part that fell out of the catalog unnoticed would be collected as an orphan.
-function load(db: Database.Database): StoredRecords {
-  const sql = 'SELECT kind, group_concat(json, char(10)) FROM records GROUP BY kind';
-  const records: Record<string, string> = {};
+function load(db: Database.Database): Page[] {
+  const next = db
+    .prepare(
+      'SELECT max(key), CAST(group_concat(json, char(10)) AS BLOB) FROM ' +
+        `(SELECT key, json FROM records WHERE kind = ? AND key >= ? ORDER BY key LIMIT ${PAGE_RECORDS})`,
+    )
+    .raw();
+  const pages: Page[] = [];
   let total = 0;
-  for (const [kind, lines] of db.prepare(sql).raw().all() as [string, string][]) {
-    const values = lines.split('\n');
-    for (const json of values) total = (total + crc32(kind + json)) % CHECKSUM_MODULUS;
-    records[kind] = `[${values.join()}]`;
+  for (const kind of RECORD_KINDS) {
+    const kindChecksum = crc32(kind);
+    for (let from = ''; ; ) {
+      const [lastKey, lines] = next.get(kind, from) as [string | null, Uint8Array];
+      if (lastKey === null) break;
+      const page = Buffer.allocUnsafeSlow(lines.byteLength);
+      page.set(lines);
+      for (let start = 0, end = 0; start < page.length; start = end + 1) {
+        end = page.indexOf(NEWLINE, start);
+        if (end < 0) end = page.length;
+        else page[end] = COMMA;
+        total = (total + crc32(page.subarray(start, end), kindChecksum)) % CHECKSUM_MODULUS;
+      }
+      pages.push([kind, page]);
+      // Keys out of order are damage, which the checksum reports.
+      if (!(lastKey >= from)) break;
+      from = `${lastKey}\x01`;
+    }
   }
   if (total !== firstValue(db, 'SELECT total FROM checksum')) {
     throw new TallyhouseError('damaged', `The checkpoint is damaged: ${path} fails its checksum.`);
   }
-  return records;
+  return pages;
 }
 
 function commit(db: Database.Database, changes: readonly RecordChange[]): void {
@@ -84,12 +108,12 @@ function answer(request: WorkerRequest): WorkerReply {
   try {
     if (request.kind === 'close') {
       database?.close();
-      return { records: {} };
+      return { pages: [] };
     }
     database ??= open();
-    if (request.kind === 'load') return { records: load(database) };
+    if (request.kind === 'load') return { pages: load(database) };
     commit(database, request.changes);
-    return { records: {} };
+    return { pages: [] };
   } catch (error) {
     if (error instanceof TallyhouseError) return { type: error.type, message: error.message };
     if (/CORRUPT|NOTADB/.test(codeOf(error) ?? '')) {
@@ -100,4 +124,10 @@ function answer(request: WorkerRequest): WorkerReply {
   }
 }
 
-parentPort?.on('message', (request: WorkerRequest) => parentPort?.postMessage(answer(request)));
+parentPort?.on('message', (request: WorkerRequest) => {
+  const reply = answer(request);
+  parentPort?.postMessage(
+    reply,
+    'pages' in reply ? reply.pages.map(([, { buffer }]) => buffer as ArrayBuffer) : [],
+  );
+});

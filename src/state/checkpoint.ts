@@ -1,8 +1,9 @@
 /** The state as keyed JSON records, of which a checkpoint writes those that changed. */
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { type Part, partOfRecord, recordOfPart } from '../parts/part.js';
-import { type Catalog, EMPTY_CATALOG, editCatalog } from './catalog.js';
+import { CatalogDraft, EMPTY_CATALOG } from './catalog.js';
 import type { Namespace } from './namespace.js';
 import { emptyMap, forEachChange } from './sorted-map.js';
 import { EMPTY_STATE, type Progress, type State } from './state.js';
@@ -12,11 +13,11 @@ export type RecordKind = 'progress' | 'namespace' | 'part' | 'damage';
 /** A value of null deletes the record. */
 export type RecordChange = readonly [kind: RecordKind, key: string, json: string | null];
 
-/** The records of each kind, as one JSON array. */
-export type StoredRecords = Readonly<Partial<Record<RecordKind, string>>>;
+/** Some records of one kind: their JSON in UTF-8, with commas between. */
+export type Page = readonly [kind: RecordKind, records: Uint8Array];
 
 export interface CheckpointStore {
-  load(): Promise<StoredRecords>;
+  load(): Promise<Page[]>;
   /** All of the changes become durable, or none. */
   commit(changes: readonly RecordChange[]): Promise<void>;
   close(): Promise<void>;
@@ -86,22 +87,28 @@ export function* recordsOf(checkpoint: Checkpoint, storeId: string): Generator<R
   for (const key of damagedParts.keys()) yield damageRecord(key, true);
 }
 
-export function checkpointOf(records: StoredRecords, storeId: string): Checkpoint {
-  const [stored]: (Progress & MarksProgress & { storeId: string })[] = JSON.parse(records.progress ?? '[]');
+/** It empties `pages` as it goes, so that a large state is never in memory twice, and pauses between them. */
+export async function checkpointOf(pages: Page[], storeId: string): Promise<Checkpoint> {
+  const [namespaces, namespaceIds] = [emptyMap<number, Namespace>(), emptyMap<string, number>()];
+  const damagedParts = emptyMap<string, true>();
+  const catalog = new CatalogDraft(EMPTY_CATALOG);
+  let stored: (Progress & MarksProgress & { storeId: string }) | undefined;
+  for (let page = pages.shift(); page !== undefined; page = pages.shift()) {
+    const [kind, bytes] = page;
+    for (const record of JSON.parse(`[${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)}]`)) {
+      if (kind === 'part') catalog.addPart(partOfRecord(record));
+      else if (kind === 'progress') stored = record;
+      else if (kind === 'damage') damagedParts.set(record, true);
+      else {
+        namespaces.set(record.id, { ...record, columns: new Map(record.columns) });
+        namespaceIds.set(record.name, record.id);
+      }
+    }
+    if (pages[0]?.[0] === kind) await nextTurn();
+  }
   if (stored === undefined) return EMPTY_CHECKPOINT;
   const { storeId: owner, marksIndex, marksThrough, ...progress } = stored;
   if (owner !== storeId) throw new TallyhouseError('damaged', 'The checkpoint belongs to another store.');
-
-  const namespaces = emptyMap<number, Namespace>();
-  const namespaceIds = emptyMap<string, number>();
-  for (const record of JSON.parse(records.namespace ?? '[]')) {
-    namespaces.set(record.id, { ...record, columns: new Map(record.columns) });
-    namespaceIds.set(record.name, record.id);
-  }
-  const parts: Part[] = JSON.parse(records.part ?? '[]').map(partOfRecord);
-  const catalog = editCatalog(EMPTY_CATALOG, [], parts) as Catalog;
-  const damagedParts = emptyMap<string, true>();
-  for (const key of JSON.parse(records.damage ?? '[]')) damagedParts.set(key, true);
-  const state = { ...progress, namespaces, namespaceIds, catalog, damagedParts };
+  const state = { ...progress, namespaces, namespaceIds, catalog: catalog.finish(), damagedParts };
   return { state, marks: { marksIndex, marksThrough } };
 }

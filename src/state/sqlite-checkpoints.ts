@@ -2,15 +2,14 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { type ErrorType, TallyhouseError } from '../errors/tallyhouse-error.js';
-import type { CheckpointStore, RecordChange, StoredRecords } from './checkpoint.js';
+import type { CheckpointStore, Page, RecordChange } from './checkpoint.js';
 
 export type WorkerRequest =
   | { readonly kind: 'load' }
   | { readonly kind: 'close' }
   | { readonly kind: 'commit'; readonly changes: readonly RecordChange[] };
 
-export type WorkerReply =
-  { readonly records: StoredRecords } | { readonly type: ErrorType; readonly message: string };
+export type WorkerReply = { readonly pages: Page[] } | { readonly type: ErrorType; readonly message: string };
 
 const WORKER_PATH = createRequire(import.meta.url).resolve('#checkpoint-worker');
 
@@ -23,7 +22,7 @@ export class SqliteCheckpoints implements CheckpointStore {
     this.#path = path;
   }
 
-  load(): Promise<StoredRecords> {
+  load(): Promise<Page[]> {
     return this.#ask({ kind: 'load' });
   }
 
@@ -37,13 +36,13 @@ export class SqliteCheckpoints implements CheckpointStore {
     this.#worker = undefined;
   }
 
-  async #ask(request: WorkerRequest): Promise<StoredRecords> {
+  async #ask(request: WorkerRequest): Promise<Page[]> {
     this.#worker ??= new Worker(WORKER_PATH, { workerData: this.#path, execArgv: [] }).on('error', () => {
       this.#worker = undefined;
     });
     this.#worker.postMessage(request);
     const [reply] = (await once(this.#worker, 'message')) as [WorkerReply];
     if ('type' in reply) throw new TallyhouseError(reply.type, reply.message);
-    return reply.records;
+    return reply.pages;
   }
 }

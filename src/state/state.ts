@@ -1,3 +1,4 @@
+import { rawBytesIn } from '../parts/part.js';
 import { type Catalog, EMPTY_CATALOG } from './catalog.js';
 import type { Namespace } from './namespace.js';
 import { FIRST_TENANT_ID, OWN_NAMESPACES } from './own-namespaces.js';
@@ -45,4 +46,12 @@ export function nameOfNamespace(state: State, id: number): string {
 /** The tenants' namespaces in order of name, from `first` on. */
 export function* namespacesFrom(state: State, first?: string): Generator<Namespace> {
   for (const [, id] of state.namespaceIds.entries(first)) yield state.namespaces.get(id) as Namespace;
+}
+
+/** The raw size of the rows in shared parts that a merge can read. */
+export function splittableBytes({ catalog, damagedParts }: State): number {
+  let bytes = catalog.sharedRawBytes;
+  for (const key of damagedParts.keys())
+    for (const section of catalog.sharedParts.get(key)?.sections ?? []) bytes -= rawBytesIn(section);
+  return bytes;
 }

@@ -1,3 +1,4 @@
+import type { RowBlock } from '../events/row-block.js';
 import { dayOf } from '../events/time.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import type { Entry } from '../state/entry.js';
@@ -14,8 +15,11 @@ export interface HeadView {
 }
 
 export function headBytesOf(entry: Entry): number {
-  if (entry.kind !== 'rows') return 0;
-  return entry.blocks.reduce((sum, block) => sum + BLOCK_OVERHEAD_BYTES + block.data.length, 0);
+  return entry.kind === 'rows' ? bytesInHead(entry.blocks) : 0;
+}
+
+export function bytesInHead(blocks: readonly RowBlock[]): number {
+  return blocks.reduce((sum, block) => sum + BLOCK_OVERHEAD_BYTES + block.data.length, 0);
 }
 
 /**

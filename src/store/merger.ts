@@ -6,6 +6,7 @@ import { cutIntoRuns } from '../parts/part-plan.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
 import type { Entry } from '../state/entry.js';
 import type { State } from '../state/state.js';
+import { splittableBytes } from '../state/state.js';
 import { checkParts } from './damage.js';
 import type { Pace } from './layout.js';
 import { type Layout, planCombines, planSplit, type Rewrite } from './layout.js';
@@ -31,8 +32,8 @@ export class Merger {
   }
 
   /** The raw size of the rows that are known to need merging, and the namespaces that are yet to be looked at. */
-  debt({ catalog }: State): { readonly bytes: number; readonly namespaces: number } {
-    return { bytes: catalog.sharedRawBytes + this.#combiningBytes, namespaces: this.#changed.size };
+  debt(state: State): { readonly bytes: number; readonly namespaces: number } {
+    return { bytes: splittableBytes(state) + this.#combiningBytes, namespaces: this.#changed.size };
   }
 
   noteEntry(entry: Entry): void {
@@ -67,7 +68,8 @@ export class Merger {
       await this.#combine(async () => 'eager');
   }
 
-  #isSplitDue({ catalog, damagedParts }: State): boolean {
+  #isSplitDue(state: State): boolean {
+    const { catalog, damagedParts } = state;
     const { settings, nowMs } = this.#layout();
     const files = [...catalog.sharedParts.values()]
       .map((part) => part.file)
@@ -75,7 +77,7 @@ export class Merger {
     // A part from the future means that the clock was set back, and waiting for it could take for ever.
     const isOld = (file: PartFile): boolean =>
       Math.abs(nowMs - file.writtenAt) >= settings.sharedPartAgeMsMax;
-    const isHeavy = files.length > 0 && catalog.sharedRawBytes >= settings.mergeDebtBytesMax / 2;
+    const isHeavy = files.length > 0 && splittableBytes(state) >= settings.mergeDebtBytesMax / 2;
     return files.length > settings.sharedPartsMax || isHeavy || files.some(isOld);
   }
 

@@ -38,7 +38,7 @@ export function withSalvageAdvice(error: unknown, root: string): unknown {
 
 export async function loadCheckpoint(checkpoints: CheckpointStore, storeId: string): Promise<Checkpoint> {
   try {
-    return checkpointOf(await checkpoints.load(), storeId);
+    return await checkpointOf(await checkpoints.load(), storeId);
   } catch (error) {
     throw withAdvice(error, 'The log cannot rebuild it; restore a backup with "tallyhouse restore".');
   }

@@ -40,6 +40,10 @@ export interface StoreOptions extends World {
   readonly instruments: Instruments;
   /** For background work. The caller closes it, between `stop` and `close`. */
   readonly engine: Engine;
+  /** Called once the directory is ours, before the recovery. */
+  readonly onLocked: () => void;
+  /** Called if the recovery fails, before the directory is unlocked. */
+  readonly onFailed: () => Promise<void>;
 }
 
 export interface Backlog {
@@ -77,6 +81,7 @@ export class Store {
     const checkpoints = options.backends.checkpoints(join(root, CHECKPOINT_FILE));
     let recovered: Recovered | undefined;
     try {
+      options.onLocked();
       recovered = await recover(host, logger, directory, checkpoints, {
         segmentBytesMax: settings.logSegmentBytesMax,
         syncs: options.instruments.stages.fsync,
@@ -85,7 +90,7 @@ export class Store {
       await store.#start();
       return store;
     } catch (error) {
-      await Promise.allSettled([recovered?.log.close(), checkpoints.close()]);
+      await Promise.allSettled([recovered?.log.close(), checkpoints.close(), options.onFailed()]);
       await directory.lock.release();
       throw error;
     }
@@ -276,7 +281,7 @@ export class Store {
     this.#collector.noteEntry(entry, state);
     this.#merger.noteEntry(entry);
     this.#scheduleFlush();
-    if (entry.kind !== 'rows') this.#scheduleCheckpoint();
+    if (entry.kind !== 'rows' || this.#head.bytes === 0) this.#scheduleCheckpoint();
     // Later, since a listener may commit, and a group is being applied.
     if ('parts' in entry) for (const listener of this.#roomListeners) queueMicrotask(listener);
   }

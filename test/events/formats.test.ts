@@ -13,6 +13,7 @@ const NAMED = {
   columns: new Map([
     ['path', 'blob2'],
     ['bytes', 'double1'],
+    ['at', 'timestamp'],
   ]),
 };
 
@@ -167,12 +168,13 @@ describe('binary', () => {
 
 describe('CSV', () => {
   const CLEAN =
-    'timestamp,path,bytes,zip,size\n2026-03-10 11:00:00,"/a,b",5,10115,1\n1773140400,404,,01067,2.5\n';
+    'timestamp,path,bytes,zip,size\n2026-03-10 11:00:00,"/a,b",5,10115,1\n1773140400,404,,01067,2.5\n1773140400,/c,,,\n';
   const options = { format: 'csv', namesNewKeys: true };
   const expected = decode(
     [
       { timestamp: 1773140400, path: '/a,b', bytes: 5, zip: '10115', size: 1 },
       { timestamp: 1773140400, path: '404', zip: '01067', size: 2.5 },
+      { timestamp: 1773140400, path: '/c' },
     ],
     options,
   );
@@ -192,6 +194,8 @@ describe('CSV', () => {
   test.each([
     ['path,bytes\n"a\nb",1\nc,"1,5"', 'Line 4 (row 2), field "bytes": expected a number, got "1,5".'],
     ['path,bytes\na', 'Line 2 (row 1): it has 1 cell, but the header has 2.'],
+    ['bytes\n10000000000000001', 'more digits than a double holds'],
+    ['blob1\tblob2\n"hi\t1\nfoo\t2\n5"\t3', 'Line 2: a quote here may be text'],
     ['path,path\na,b', 'Line 1: the header has "path" twice.'],
     ['path\na\n"b', 'Line 3: a quote here or below is never closed.'],
     [Buffer.from('path\ncaf\xe9', 'latin1'), 'Line 2: the text is not valid UTF-8. Send UTF-8.'],
@@ -208,6 +212,11 @@ describe('CSV', () => {
       );
     },
   );
+
+  test('a skipped line has no say in the type of a new column', () => {
+    const batch = decode('size\n1\nx,007\n2', { ...options, skipsBadRows: true });
+    expect([batch.rows, batch.skipped, batch.namespaces[0].columns.get('size')]).toEqual([2, 1, 'double2']);
+  });
 
   test('that is sent as JSON says how to send it', () => {
     expect(refusalOf(CLEAN)).toContain('format=csv');
@@ -257,6 +266,25 @@ describe('Arrow', () => {
 
   test('meets only clean errors when mangled', () =>
     expectCleanWhenMangled([stream, file], { ...options, format: 'arrow' }, 3000));
+
+  test('that is a file, joined to anything, is refused', () => {
+    for (const pair of [
+      [file, file],
+      [file, stream],
+      [stream, file],
+    ])
+      refusalOf(Buffer.concat(pair), options);
+  });
+
+  test('has times in other columns as text, and nanoseconds under any name of the time', () => {
+    const body = arrow.tableToIPC(
+      tableOf({
+        at: [[BigInt(NOW) * 1_000_000n], new arrow.Int64()],
+        path: [[NOW], new arrow.TimestampMillisecond()],
+      }),
+    );
+    expect(decode(body)).toEqual(decode([{ at: NOW, path: '2026-03-10T12:00:00.000Z' }]));
+  });
 
   test('that is cut anywhere is refused whole', () => {
     for (const body of [stream, file])

@@ -1,9 +1,22 @@
+import { truncateSync } from 'node:fs';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { tableFromJSON, tableToIPC } from 'apache-arrow';
 import { expect, test } from 'vitest';
+import { systemHost } from '../../src/host/system-host.js';
 import { encodeBinaryBatch } from '../../src/index.js';
 import { serve } from '../support/processes.js';
-import { countOf, failureOf, NOW, openStore, rowsOf, tempDirectory } from '../support/store.js';
+import {
+  countOf,
+  failureOf,
+  hostAt,
+  NOW,
+  openStore,
+  partFiles,
+  recordingLogger,
+  rowsOf,
+  tempDirectory,
+} from '../support/store.js';
 
 /** Enough for any format to be decoded on a thread. */
 const MANY = 10_000;
@@ -110,4 +123,60 @@ test('writes are refused while merges are far behind, and taken again when they 
   expect(await rowsOf(store, 'SELECT count() FROM a')).toEqual([['1']]);
   await store.compact();
   expect((await store.write('a', [{}])).accepted).toBe(1);
+});
+
+test('a damaged shared part is no debt that holds up other writes', async () => {
+  const directory = tempDirectory();
+  const settings = { mergeIntervalMs: 3_600_000, mergeDebtBytesMax: 20, writeWaitMsMax: 50 };
+  const store = await openStore(directory, { settings, logger: recordingLogger() });
+  await store.write([{ namespace: 'a' }, { namespace: 'b' }]);
+  await store.flush();
+  truncateSync(join(directory, 'parts', partFiles(directory)[0]), 10);
+  await store.compact();
+  expect((await store.write('c', [{}])).accepted).toBe(1);
+});
+
+test('the caller may change its rows as soon as the call returns', async () => {
+  const store = await openStore();
+  const row = { timestamp: new Date(NOW), blob1: 'kept', doubles: [1] };
+  const [rows, bytes] = [[row], Buffer.from('{"blob1": "kept", "double1": 1}')];
+  const writes = [store.write('web', rows), store.write('web', bytes)];
+  Object.assign(row, { blob1: 'changed' }).doubles[0] = 2;
+  row.timestamp.setTime(0);
+  rows.length = 0;
+  bytes.fill(' ');
+  await Promise.all(writes);
+  expect(await rowsOf(store, 'SELECT timestamp, blob1, double1 FROM web')).toEqual(
+    Array(2).fill(['2026-03-10 12:00:00', 'kept', 1]),
+  );
+});
+
+test('the head counts rows at their decoded size, however small their body', async () => {
+  const rename = (from, to) =>
+    to.includes('parts') ? Promise.reject(new Error('EIO')) : systemHost.disk.rename(from, to);
+  const settings = { headBytesMax: 2 ** 20, writeWaitMsMax: 20 };
+  const store = await openStore(tempDirectory(), {
+    host: hostAt(NOW, { rename }),
+    settings,
+    logger: recordingLogger(),
+  });
+  const body = tableToIPC(tableFromJSON(rowsFor(2000, () => ({ blob1: 'x'.repeat(1000) }))));
+  const outcomes = await Promise.all(
+    rowsFor(6, () =>
+      store.write('web', body).then(
+        () => 'stored',
+        (error) => error.type,
+      ),
+    ),
+  );
+  expect(outcomes).toEqual(['stored', ...Array(5).fill('overloaded')]);
+});
+
+test('a small body neither waits for a large one, nor is refused because of it', async () => {
+  const store = await openStore(tempDirectory(), { settings: { headBytesMax: 2 ** 20, writeWaitMsMax: 0 } });
+  const small = () => store.write('small', `blob1\n${'a\n'.repeat(MANY)}`, { format: 'csv' });
+  await small();
+  const large = store.write('large', `blob1\n${'a\n'.repeat(100 * MANY)}`, { format: 'csv' });
+  expect(await Promise.race([large, small()])).toEqual({ accepted: MANY, duplicates: 0 });
+  expect((await large).accepted).toBe(100 * MANY);
 });

@@ -175,6 +175,19 @@ describe('idempotency keys', () => {
     expect(await countOf(store)).toBe(3);
   });
 
+  test('a key is remembered when all of its rows were duplicates', async () => {
+    const directory = tempDirectory();
+    const first = await openStore(directory);
+    await first.write('web', events('a'));
+    await first.flush();
+    expect(await first.write('web', events('a'), { idempotencyKey: 'key' })).toEqual(counts(0, 1));
+    await first.close();
+    expect(
+      (await failureOf((await openStore(directory)).write('web', events('b'), { idempotencyKey: 'key' })))
+        .type,
+    ).toBe('conflict');
+  });
+
   test('a resend lists the skipped rows again', async () => {
     const store = await openStore();
     const send = () => store.write('web', [{}, { blob1: 1 }], { idempotencyKey: 'key', onError: 'skip' });

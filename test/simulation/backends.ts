@@ -20,8 +20,10 @@ function simulatedCheckpoints(disk, path) {
   const read = async () => JSON.parse(await readOr(disk, path, '{}'));
   return {
     async load() {
-      const kinds = Object.entries(await read());
-      return Object.fromEntries(kinds.map(([kind, records]) => [kind, `[${Object.values(records)}]`]));
+      return Object.entries(await read()).map(([kind, records]) => [
+        kind,
+        Buffer.from(`${Object.values(records)}`),
+      ]);
     },
     async commit(changes) {
       const kinds = await read();

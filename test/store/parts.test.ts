@@ -179,7 +179,7 @@ test('a part that comes out short is never published', async () => {
   // The engine reads fewer blocks than were planned, and reports success.
   const write = async (path, data) => {
     await systemHost.disk.write(path, data);
-    if (isShort && path.endsWith('/blocks')) truncateSync(path, data.length / 2);
+    if (isShort && path.endsWith('/blocks')) truncateSync(path, Buffer.concat(data).length / 2);
   };
   const store = await openStore(directory, { host: hostAt(NOW, { write }) });
   await store.write('web', [{}]);
