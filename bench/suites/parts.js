@@ -4,34 +4,26 @@ import { writeFileSync } from 'node:fs';
 import { encodeBinaryBatch } from '../../dist/index.js';
 import { latencyChart } from '../support/chart.js';
 import { BASELINE, clickhouse, LAYOUTS } from '../support/clickhouse.js';
-import { fromClients, isQuick, millisOf, race, residentBytes, summaryOf } from '../support/measure.js';
+import { isQuick, race, residentBytes } from '../support/measure.js';
 import { figure, megabytes, ms, printTable, times, whole } from '../support/report.js';
-import { randomSource, tenant } from '../support/rows.js';
+import { tenant } from '../support/rows.js';
 import { serve } from '../support/server.js';
-import { DAYS, ourStore, peerStore, rowsOfTenant, topPaths, UNPACKED } from '../support/tenants.js';
+import {
+  DAYS,
+  oneTenant,
+  ourStore,
+  peerStore,
+  pick,
+  rowsOfTenant,
+  topPaths,
+  UNPACKED,
+} from '../support/tenants.js';
 
 const PEER_SIZES = isQuick ? [1000, 2000] : [1000, 10_000, 30_000];
-const SIZES = [...PEER_SIZES, isQuick ? 6000 : 160_000];
-const [FEWEST, MOST, PEER_MOST] = [SIZES[0], SIZES.at(-1), PEER_SIZES.at(-1)];
-const [ROUNDS, PEER_ROUNDS] = isQuick ? [200, 40] : [4000, 200];
+const SIZES = [...PEER_SIZES, isQuick ? 4000 : 160_000];
+const [MOST, PEER_MOST] = [SIZES.at(-1), PEER_SIZES.at(-1)];
+const ROUNDS = isQuick ? 40 : 200;
 const OURS = 'Tallyhouse';
-
-/** Any tenant and day of the store, so that no cache has seen most of them. */
-function pick(parts, round) {
-  const random = randomSource(round);
-  return { number: Math.floor((random() * parts) / DAYS), day: Math.floor(random() * DAYS) };
-}
-
-function oneTenant(parts, round) {
-  const { number, day } = pick(parts, round);
-  return topPaths(`${tenant(number)} WHERE 1`, day);
-}
-
-function threeTenants(parts, round) {
-  const { number, day } = pick(parts, round);
-  const names = [0, 3, 7].map((n) => `'${tenant((number + n) % (parts / DAYS))}'`);
-  return topPaths(`_all WHERE namespace IN (${names})`, day);
-}
 
 async function opened(start, ask) {
   const begin = performance.now();
@@ -66,7 +58,7 @@ async function raceWithPeer(server, layout, parts) {
   );
   const run = await peer.tunedFor(sqlOf(peer, 0));
   const answers = { ours: [], peer: [] };
-  const timings = await race(PEER_ROUNDS, {
+  const timings = await race(ROUNDS, {
     ours: async (round) => answers.ours.push(await server.sql(oneTenant(parts, round))),
     async peer(round) {
       const result = await run(sqlOf(peer, round));
@@ -98,25 +90,9 @@ async function raceWithHeadRows(parts, peer) {
     await server.sql(sqlOf(0)),
     before.map(([path, bytes]) => [path, 2 * bytes]),
   );
-  const timings = await race(PEER_ROUNDS, { ours: (round) => server.sql(sqlOf(round)), peer });
+  const timings = await race(ROUNDS, { ours: (round) => server.sql(sqlOf(round)), peer });
   await server.stop();
   return timings;
-}
-
-/** Bursts that take turns. A client asks again as soon as it has its answer. */
-async function crowded(servers) {
-  const millis = { few: [], many: [] };
-  for (let burst = 0; burst < (isQuick ? 1 : 10); burst++) {
-    for (const [name, parts] of [
-      ['few', FEWEST],
-      ['many', MOST],
-    ]) {
-      const ask = async (n) =>
-        millis[name].push(await millisOf(() => servers[name].sql(oneTenant(parts, 1e5 + 1e4 * burst + n))));
-      await fromClients(200, isQuick ? 400 : 1000, ask);
-    }
-  }
-  return { few: summaryOf(millis.few), many: summaryOf(millis.many) };
 }
 
 let headTimings;
@@ -126,27 +102,14 @@ for (const parts of PEER_SIZES) {
   await server.stop();
 }
 
-const [many, few] = [await openOurs(MOST), await openOurs(FEWEST)];
-const both = (sqlOf) =>
-  race(ROUNDS, {
-    few: (round) => few.sql(sqlOf(FEWEST, round)),
-    many: (round) => many.sql(sqlOf(MOST, round)),
-  });
-const flatness = [
-  ['One tenant', await both(oneTenant)],
-  ['`namespace IN` three', await both(threeTenants)],
-  ['One tenant, 200 clients at once', await crowded({ few, many })],
-];
-note(OURS, MOST, many, flatness[0][1].many);
-await Promise.all([few.stop(), many.stop()]);
-
-const change = (timings, key) =>
-  `${figure(timings.few[key])} → ${ms(timings.many[key])}, ${times(timings.many[key] / timings.few[key])}`;
-printTable(
-  `A one-day query, from ${whole(FEWEST)} parts to ${whole(MOST)}`,
-  ['Query', 'p50', 'p99'],
-  flatness.map(([name, timings]) => [name, change(timings, 'p50'), change(timings, 'p99')]),
+const largest = await openOurs(MOST);
+note(
+  OURS,
+  MOST,
+  largest,
+  (await race(ROUNDS, { ours: (round) => largest.sql(oneTenant(MOST, round)) })).ours,
 );
+await largest.stop();
 
 function printBySize(title, key, format) {
   const cell = (name, parts) => {

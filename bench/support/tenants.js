@@ -67,3 +67,14 @@ export function topPaths(from, day, days = 1) {
   const range = `timestamp >= '${start}' AND timestamp < '${end}'`;
   return `SELECT blob1, sum(double1) AS bytes FROM ${from} AND ${range} GROUP BY blob1 ORDER BY bytes DESC, blob1 LIMIT 10`;
 }
+
+/** Any tenant and day of the store, so that no cache has seen most of them. */
+export function pick(parts, round) {
+  const random = randomSource(round);
+  return { number: Math.floor((random() * parts) / DAYS), day: Math.floor(random() * DAYS) };
+}
+
+export function oneTenant(parts, round) {
+  const { number, day } = pick(parts, round);
+  return topPaths(`${tenant(number)} WHERE 1`, day);
+}

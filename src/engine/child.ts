@@ -11,6 +11,10 @@ import { type ChildOptions, FIRST_PIPE_FD, type Reply, type Request } from './pr
 
 const MEMORY_CHECK_MS = 100;
 const KILL_REPEAT_MS = 50;
+/** The engine compiles an expression when it sees it again, which stalls that query for tens of milliseconds. */
+const SMALL_SETTINGS =
+  ' SETTINGS max_threads = 1, max_parsing_threads = 1, ' +
+  'compile_expressions = 0, compile_aggregate_expressions = 0, compile_sort_description = 0';
 
 // process.exit() would wait for a busy engine.
 function die(): void {
@@ -53,7 +57,7 @@ function shareCpuTime(): void {
 async function run({ session, tag, sql, format, isSmall }: Extract<Request, { kind: 'run' }>): Promise<void> {
   const pipe = FIRST_PIPE_FD + session;
   const output = format === undefined ? '' : ` INTO OUTFILE '/dev/fd/${pipe}' APPEND FORMAT ${format}`;
-  const settings = isSmall ? ' SETTINGS max_threads = 1, max_parsing_threads = 1' : '';
+  const settings = isSmall ? SMALL_SETTINGS : '';
   const start = clock.micros();
   let error: string | undefined;
   shareCpuTime();

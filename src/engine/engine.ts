@@ -2,7 +2,7 @@ import type { Cost } from './protocol.js';
 import type { Output } from './statement.js';
 
 export interface RunOptions {
-  /** For a SELECT that reads so little that more threads would only slow it. */
+  /** For a SELECT that reads so little that more threads, or compiling its expressions, would only slow it. */
   readonly isSmall?: boolean;
   readonly onCost?: (cost: Cost) => void;
   /** Stops the statement. The run then fails with the signal's reason, once the engine has let go of it. */

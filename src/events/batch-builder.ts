@@ -89,6 +89,11 @@ export class BatchBuilder {
     }
   }
 
+  /** Undefined until a row has named it. */
+  knownDraft(namespace: string): NamespaceDraft | undefined {
+    return this.#drafts.get(namespace);
+  }
+
   /** Throws a FieldError if `named` is no name of a namespace. */
   draftOf(named: unknown): NamespaceDraft {
     const known = this.#drafts.get(named as string);

@@ -15,19 +15,12 @@ import {
   TEXT_COLUMN,
 } from './binary-format.js';
 import type { ColumnNames } from './columns.js';
-import { SLOT_COUNT } from './columns.js';
 import { FieldError } from './field-error.js';
-import { EVENT_ID_POSITION, INDEX_POSITION, RawRow } from './raw-row.js';
-import { BLOB_BYTES_MAX, EVENT_ID_BYTES_MAX, INDEX_BYTES_MAX, SAMPLE_INTERVAL_MAX } from './row.js';
-import type { JsonObject, Target } from './row-reader.js';
+import { FIRST_DOUBLE, RawRow, roleOf, UNUSUAL } from './raw-row.js';
+import type { JsonObject } from './row-reader.js';
 import { newRowObject } from './row-reader.js';
-import { DAY_MS, epochMs } from './time.js';
 
 const NAMESPACES_MAX = 100_000;
-
-/** What a column is to the quick way: a text's position, a double's position after those, or one of these. */
-const FIRST_DOUBLE = SLOT_COUNT + 2;
-const [TIME, SAMPLE, UNUSUAL] = [-1, -2, -3];
 
 interface Column {
   readonly name: string;
@@ -43,19 +36,6 @@ interface Route {
 
 export function addBinary(bytes: Buffer, builder: BatchBuilder): void {
   new BinaryReader(bytes, builder).readRows();
-}
-
-function roleOf(target: Target | undefined, isText: boolean): number {
-  if (target === undefined) return UNUSUAL;
-  if (target.kind === 'blob') return isText ? target.position : UNUSUAL;
-  if (target.kind === 'double') return isText ? UNUSUAL : FIRST_DOUBLE + target.position;
-  if (isText)
-    return target.kind === 'index1'
-      ? INDEX_POSITION
-      : target.kind === 'event_id'
-        ? EVENT_ID_POSITION
-        : UNUSUAL;
-  return target.kind === 'timestamp' ? TIME : target.kind === 'sample' ? SAMPLE : UNUSUAL;
 }
 
 class BinaryReader {
@@ -90,7 +70,7 @@ class BinaryReader {
     this.#routes = this.#namespaces.map(() => undefined);
     this.#cursor = cursor;
     this.#builder = builder;
-    this.#row = new RawRow(bytes, cursor.view);
+    this.#row = new RawRow(bytes, builder.options.nowMs);
   }
 
   readRows(): void {
@@ -139,49 +119,19 @@ class BinaryReader {
     const cursor = this.#cursor;
     const row = this.#row;
     const { bytes, view } = cursor;
-    const { nowMs } = this.#builder.options;
     const presence = cursor.skip((roles.length + 7) >> 3);
-    let textBits = 0;
-    let doubleBits = 0;
-    let textBytes = 0;
-    let blobBytes = 0;
-    row.timestamp = nowMs;
-    row.sampleInterval = 1;
+    row.reset();
     for (let column = 0; column < roles.length; column++) {
       if (((bytes[presence + (column >> 3)] as number) & (1 << (column & 7))) === 0) continue;
       const role = roles[column] as number;
-      if (role >= 0 && role < FIRST_DOUBLE) {
+      if (role < FIRST_DOUBLE) {
         const length = cursor.varint();
         const start = cursor.skip(length);
-        if (length === 0) continue;
-        if (role < SLOT_COUNT) blobBytes += length;
-        else if (length > (role === INDEX_POSITION ? INDEX_BYTES_MAX : EVENT_ID_BYTES_MAX)) return false;
-        if (!cursor.isText(start, length)) return false;
-        textBits |= 1 << role;
-        textBytes += length;
-        row.textStarts[role] = start;
-        row.textLengths[role] = length;
-        continue;
-      }
-      if (role === UNUSUAL) return false;
-      const value = view.getFloat64(cursor.skip(8), true);
-      if (role === TIME) {
-        if (!(value >= 1e8)) return false;
-        row.timestamp = epochMs(value);
-        if (!(row.timestamp <= nowMs + DAY_MS)) return false;
-      } else if (role === SAMPLE) {
-        if (!Number.isInteger(value) || value < 1 || value > SAMPLE_INTERVAL_MAX) return false;
-        row.sampleInterval = value;
-      } else if (value !== 0) {
-        if (!Number.isFinite(value)) return false;
-        doubleBits |= 1 << (role - FIRST_DOUBLE);
-        row.doubles[role - FIRST_DOUBLE] = value;
-      }
+        if (!cursor.isText(start, length) || !row.takeText(role, start, length)) return false;
+      } else if (role === UNUSUAL || !row.takeNumber(role, view.getFloat64(cursor.skip(8), true)))
+        return false;
     }
-    row.textBits = textBits;
-    row.doubleBits = doubleBits;
-    row.textBytes = textBytes;
-    return blobBytes <= BLOB_BYTES_MAX;
+    return true;
   }
 
   /** It passes the whole row, also when it throws a FieldError. */

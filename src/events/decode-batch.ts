@@ -7,7 +7,7 @@ import { BatchBuilder } from './batch-builder.js';
 import { BINARY_MAGIC } from './binary-format.js';
 import { addBinary } from './binary-rows.js';
 import { addCsv } from './csv-rows.js';
-import { JsonSplitter, parseRecord } from './json-splitter.js';
+import { addJson } from './json-rows.js';
 
 /** Rows as objects, or a body as text or bytes. */
 export type RowSource = readonly unknown[] | string | Uint8Array;
@@ -65,16 +65,6 @@ function addObjects(rows: readonly unknown[], builder: BatchBuilder): void {
       builder.add(value);
     } catch (error) {
       builder.refuse(error, { row: position + 1 });
-    }
-  }
-}
-
-function addJson(bytes: Buffer, builder: BatchBuilder): void {
-  for (const { text, row, line } of new JsonSplitter().push(bytes, true)) {
-    try {
-      builder.add(parseRecord(text));
-    } catch (error) {
-      builder.refuse(error, { row, line });
     }
   }
 }

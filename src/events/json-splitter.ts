@@ -20,13 +20,21 @@ const TOO_LONG = `the row is longer than ${byteSize(RECORD_BYTES_MAX)}.`;
 /** `lines` is NDJSON, where a bad line spoils nothing after it. `values` are indented objects in a row. */
 type Layout = 'lines' | 'array' | 'values';
 
+type Taker = (data: Buffer, start: number, end: number) => boolean;
+
 /** Cuts NDJSON or a JSON array into its rows as the bytes arrive, and knows the line of each. */
 export class JsonSplitter {
+  readonly #takes: Taker | undefined;
   #pending: Buffer = Buffer.alloc(0);
   #layout: Layout | undefined;
   #line = 1;
   #row = 0;
   #arrayWants: 'open' | 'first' | 'value' | 'comma' | 'nothing' = 'open';
+
+  /** `takes` sees each row's bytes first, if they are UTF-8. A row that it takes is counted and not handed on. */
+  constructor(takes?: Taker) {
+    this.#takes = takes;
+  }
 
   /** The rows that `chunk` completes. The generator must be run to its end before the next call. */
   *push(chunk: Buffer, isLast: boolean): Generator<JsonRecord> {
@@ -53,13 +61,14 @@ export class JsonSplitter {
     for (let start = this.#skipSpace(data, 0, limit); start < limit; ) {
       const newline = data.indexOf(NEWLINE, start);
       const end = newline < 0 ? limit : newline;
-      yield this.#record(data, start, end, isText);
+      if (!this.#isTaken(data, start, end, isText)) yield this.#record(data, start, end, isText);
       start = this.#skipSpace(data, end, limit);
     }
     return limit;
   }
 
   *#values(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
+    const isText = isUtf8(data);
     let start = this.#skipSpace(data, 0, data.length);
     while (start < data.length) {
       let end = start + 1;
@@ -68,7 +77,7 @@ export class JsonSplitter {
         if (value === undefined && !isLast) break;
         if (value === undefined) throw this.#broken('the row does not end; the input may be cut short.');
         end = value.end;
-        yield this.#record(data, start, end, false);
+        if (!this.#isTaken(data, start, end, isText)) yield this.#record(data, start, end, isText);
         this.#line += value.newlines;
         this.#arrayWants = 'comma';
       }
@@ -96,6 +105,12 @@ export class JsonSplitter {
     return at;
   }
 
+  #isTaken(data: Buffer, start: number, end: number, isText: boolean): boolean {
+    if (!isText || end - start > RECORD_BYTES_MAX || !this.#takes?.(data, start, end)) return false;
+    this.#row++;
+    return true;
+  }
+
   #record(data: Buffer, start: number, end: number, isText: boolean): JsonRecord {
     let text: string | FieldError;
     if (end - start > RECORD_BYTES_MAX) text = new FieldError(undefined, TOO_LONG);
@@ -121,7 +136,7 @@ export function parseRecord(text: string | FieldError): unknown {
   }
 }
 
-function isSpace(byte: number): boolean {
+export function isSpace(byte: number): boolean {
   return byte === 0x20 || byte === NEWLINE || byte === 0x0d || byte === 0x09;
 }
 

@@ -1,11 +1,37 @@
 import { SLOT_COUNT } from './columns.js';
+import { BLOB_BYTES_MAX, EVENT_ID_BYTES_MAX, INDEX_BYTES_MAX, SAMPLE_INTERVAL_MAX } from './row.js';
+import type { Target } from './row-reader.js';
 import { EVENT_ID_BIT } from './slot-set.js';
+import { DAY_MS, epochMs } from './time.js';
 
 /** Where these texts of a row are, by their bits in a SlotSet. */
 export const INDEX_POSITION = 20;
 export const EVENT_ID_POSITION = 21;
 
-/** A checked event whose texts are still in the bytes of a request, so that no string is made for them. */
+/** A value's *role* is a text's position, a double's position after those, or one of the last three. */
+export const FIRST_DOUBLE = 22;
+export const TIME = 42;
+const SAMPLE = 43;
+/** Only the reader of objects knows what to do with it. */
+export const UNUSUAL = 44;
+
+export function roleOf(target: Target | undefined, isText: boolean): number {
+  if (target === undefined) return UNUSUAL;
+  if (target.kind === 'blob') return isText ? target.position : UNUSUAL;
+  if (target.kind === 'double') return isText ? UNUSUAL : FIRST_DOUBLE + target.position;
+  if (isText)
+    return target.kind === 'index1'
+      ? INDEX_POSITION
+      : target.kind === 'event_id'
+        ? EVENT_ID_POSITION
+        : UNUSUAL;
+  return target.kind === 'timestamp' ? TIME : target.kind === 'sample' ? SAMPLE : UNUSUAL;
+}
+
+/**
+ * An event whose texts are still in the bytes of a request, so that no string is made for them. Each `take` says
+ * whether the value is plainly good. If one is not, the row is read again as an object, which finds the words.
+ */
 export class RawRow {
   readonly source: Buffer;
   readonly view: DataView;
@@ -18,15 +44,54 @@ export class RawRow {
   readonly textStarts: Int32Array = new Int32Array(SLOT_COUNT + 2);
   readonly textLengths: Int32Array = new Int32Array(SLOT_COUNT + 2);
   readonly doubles: Float64Array = new Float64Array(SLOT_COUNT);
+  readonly #nowMs: number;
 
-  constructor(source: Buffer, view: DataView) {
-    this.view = view;
+  constructor(source: Buffer, nowMs: number) {
     this.source = source;
+    this.view = new DataView(source.buffer, source.byteOffset, source.length);
+    this.#nowMs = nowMs;
   }
 
   get eventId(): Uint8Array | undefined {
     if ((this.textBits & EVENT_ID_BIT) === 0) return undefined;
     const start = this.textStarts[EVENT_ID_POSITION] as number;
     return this.source.subarray(start, start + (this.textLengths[EVENT_ID_POSITION] as number));
+  }
+
+  reset(): void {
+    this.timestamp = this.#nowMs;
+    this.sampleInterval = 1;
+    this.textBits = 0;
+    this.doubleBits = 0;
+    this.textBytes = 0;
+  }
+
+  /** The bytes must be UTF-8. */
+  takeText(role: number, start: number, length: number): boolean {
+    if (length === 0) return true;
+    if (role >= SLOT_COUNT && length > (role === INDEX_POSITION ? INDEX_BYTES_MAX : EVENT_ID_BYTES_MAX))
+      return false;
+    this.textBits |= 1 << role;
+    this.textBytes += length;
+    this.textStarts[role] = start;
+    this.textLengths[role] = length;
+    return this.textBytes <= BLOB_BYTES_MAX;
+  }
+
+  takeNumber(role: number, value: number): boolean {
+    if (role === TIME) return value >= 1e8 && this.takeTime(epochMs(value));
+    if (role === SAMPLE) {
+      if (!Number.isInteger(value) || value < 1 || value > SAMPLE_INTERVAL_MAX) return false;
+      this.sampleInterval = value;
+    } else if (value !== 0) {
+      this.doubleBits |= 1 << (role - FIRST_DOUBLE);
+      this.doubles[role - FIRST_DOUBLE] = value;
+    }
+    return Number.isFinite(value);
+  }
+
+  takeTime(timeMs: number): boolean {
+    this.timestamp = timeMs;
+    return timeMs >= 0 && timeMs <= this.#nowMs + DAY_MS;
   }
 }

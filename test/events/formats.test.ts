@@ -166,6 +166,114 @@ describe('binary', () => {
     expectCleanWhenMangled([body], { format: 'binary' }, 5000));
 });
 
+test('JSON gives exactly what JSON.parse and the reader of objects give, however it is written or mangled', () => {
+  const random = new Random(seed);
+  const texts = [
+    '""',
+    '"a"',
+    '"é😀 }"',
+    'null',
+    '"a\\"b"',
+    '"\\u00e9"',
+    '"a\tb"',
+    `"${'y'.repeat(257)}"`,
+    `"${'z'.repeat(17_000)}"`,
+    '1',
+  ];
+  const numbers = [
+    '0',
+    '7',
+    '123456789012345',
+    '2.5',
+    '-0',
+    '-1e-3',
+    '12345678901234567891',
+    '1e999',
+    '01',
+    '1.',
+    '+1',
+    '',
+    'null',
+    'true',
+    '"1"',
+    '[1]',
+  ];
+  const VALUES = {
+    namespace: ['"web"', '"other"', '"web"', '"other"', 'null', '"no good"', '1'],
+    dataset: ['"web"', 'null'],
+    timestamp: [
+      NOW,
+      NOW - DAY,
+      '"2026-03-10T11:00:00.5+01:00"',
+      NOW / 1000 + 0.25,
+      NOW + 2 * DAY,
+      5,
+      `"${NOW}"`,
+      '"2026-02-30 00:00:00"',
+      '"1969-12-31 00:00:00"',
+    ],
+    ...{
+      index1: texts,
+      event_id: texts,
+      blob1: texts,
+      blob2: texts,
+      path: texts,
+      blob20: texts,
+      é: texts,
+      blob: texts,
+    },
+    ...{
+      _sample_interval: numbers,
+      double1: numbers,
+      double20: numbers,
+      bytes: numbers,
+      at: [NOW],
+      doubles: ['[0, 2]'],
+    },
+  };
+  const space = () => random.pick(['', '', '', '', ' ', '\t\r']);
+  const field = (key) =>
+    [
+      space(),
+      `"${key}"`,
+      space(),
+      ':',
+      space(),
+      random.pick(VALUES[key].slice(0, random.pick([4, 4, 4, 99]))),
+      space(),
+    ].join('');
+  let stored = 0;
+  for (let run = 0; run < scaled(600); run++) {
+    const keys = ['namespace', ...random.times(1, 5, () => random.pick(Object.keys(VALUES)))];
+    const lines = random.times(30, 30, () => {
+      const line = [...`{${keys.filter(() => random.chance(0.9)).map(field)}}${space()}`];
+      if (random.chance(0.2))
+        line.splice(random.int(1, line.length), random.int(0, 1), random.pick(['', ...'",:{}0e\\ ']));
+      return line.join('');
+    });
+    const parsed = ['{}', ...lines].map((line) => {
+      try {
+        return JSON.parse(line);
+      } catch {
+        return 'no row';
+      }
+    });
+    const options = {
+      skipsBadRows: true,
+      namesNewKeys: random.chance(0.5),
+      namespace: random.pick([undefined, 'web']),
+    };
+    const [actual, expected] = [
+      decode(`${random.pick(['', '\ufeff'])}{}\n${lines.join('\n')}`, options),
+      decode(parsed, options),
+    ];
+    const places = ({ problems }) => problems.map(({ row, field: name }) => [row, name]);
+    expect({ ...actual, problems: places(actual) }).toEqual({ ...expected, problems: places(expected) });
+    stored += expected.rows;
+  }
+  expect(stored).toBeGreaterThan(scaled(3000));
+});
+
 describe('CSV', () => {
   const CLEAN =
     'timestamp,path,bytes,zip,size\n2026-03-10 11:00:00,"/a,b",5,10115,1\n1773140400,404,,01067,2.5\n1773140400,/c,,,\n';

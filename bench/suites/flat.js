@@ -1,0 +1,54 @@
+// The same queries on a small store and a large one, side by side.
+import { fromClients, isQuick, millisOf, race, summaryOf } from '../support/measure.js';
+import { figure, ms, printTable, times, whole } from '../support/report.js';
+import { tenant } from '../support/rows.js';
+import { serve } from '../support/server.js';
+import { DAYS, oneTenant, ourStore, pick, topPaths, UNPACKED } from '../support/tenants.js';
+
+const [FEWEST, MOST, ROUNDS] = isQuick ? [1000, 4000, 100] : [1000, 160_000, 3000];
+
+function threeTenants(parts, round) {
+  const { number, day } = pick(parts, round);
+  const names = [0, 3, 7].map((n) => `'${tenant((number + n) % (parts / DAYS))}'`);
+  return topPaths(`_all WHERE namespace IN (${names})`, day);
+}
+
+/** Bursts that take turns. A client asks again as soon as it has its answer. */
+async function crowded(servers) {
+  const millis = { few: [], many: [] };
+  for (let burst = 0; burst < (isQuick ? 1 : 6); burst++) {
+    for (const [name, parts] of [
+      ['few', FEWEST],
+      ['many', MOST],
+    ]) {
+      const ask = async (n) =>
+        millis[name].push(await millisOf(() => servers[name].sql(oneTenant(parts, 1e5 + 1e4 * burst + n))));
+      await fromClients(200, isQuick ? 400 : 1000, ask);
+    }
+  }
+  return { few: summaryOf(millis.few), many: summaryOf(millis.many) };
+}
+
+const [many, few] = [
+  await serve(await ourStore(MOST), UNPACKED),
+  await serve(await ourStore(FEWEST), UNPACKED),
+];
+const both = (sqlOf) =>
+  race(ROUNDS, {
+    few: (round) => few.sql(sqlOf(FEWEST, round)),
+    many: (round) => many.sql(sqlOf(MOST, round)),
+  });
+const flatness = [
+  ['One tenant', await both(oneTenant)],
+  ['`namespace IN` three', await both(threeTenants)],
+  ['One tenant, 200 clients at once', await crowded({ few, many })],
+];
+await Promise.all([few.stop(), many.stop()]);
+
+const change = (timings, key) =>
+  `${figure(timings.few[key])} → ${ms(timings.many[key])}, ${times(timings.many[key] / timings.few[key])}`;
+printTable(
+  `A one-day query, from ${whole(FEWEST)} parts to ${whole(MOST)}`,
+  ['Query', 'p50', 'p99'],
+  flatness.map(([name, timings]) => [name, change(timings, 'p50'), change(timings, 'p99')]),
+);
