@@ -26,12 +26,13 @@ async function peerWith(layout) {
   const directory = await builtDirectory(`flights-${layout.replace(/\W+/g, '-')}`, async (path) => {
     const peer = await clickhouse(path, layout);
     const rest = "'' AS blob1, '' AS blob2, '' AS blob3, '' AS blob4, delay AS double1, distance AS double2";
-    await peer.run(`CREATE TEMPORARY TABLE flights ENGINE = Memory AS SELECT * FROM ${FILE}`);
+    await peer.run(`CREATE TABLE flights ENGINE = Memory AS SELECT * FROM ${FILE}`);
     for (const [number, origin] of (await originsIn(peer)).entries()) {
       const columns = `${number} AS namespace, date AS timestamp, destination AS index1, ${rest}`;
       await peer.create([number]);
       await peer.insert([number], `(SELECT ${columns} FROM flights WHERE origin = '${origin}')`);
     }
+    await peer.run('DROP TABLE flights');
     if (layout === BY_DAY) await peer.run('OPTIMIZE TABLE db.events FINAL');
     await peer.stop();
   });
