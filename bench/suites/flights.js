@@ -1,7 +1,7 @@
 // Real data: flights-3m.parquet of the npm package vega-datasets, with each airport of origin as a tenant.
 import { execFileSync } from 'node:child_process';
 import { resolve } from 'node:path';
-import { BY_DAY, clickhouse, LAYOUTS } from '../support/clickhouse.js';
+import { BASELINE, clickhouse } from '../support/clickhouse.js';
 import { compare } from '../support/compare.js';
 import { builtDirectory, options } from '../support/measure.js';
 import { megabytes, ms, printTable, versus } from '../support/report.js';
@@ -33,14 +33,12 @@ async function peerWith(layout) {
       await peer.insert([number], `(SELECT ${columns} FROM flights WHERE origin = '${origin}')`);
     }
     await peer.run('DROP TABLE flights');
-    if (layout === BY_DAY) await peer.run('OPTIMIZE TABLE db.events FINAL');
     await peer.stop();
   });
   return clickhouse(directory, layout);
 }
 
-const peers = [];
-for (const layout of LAYOUTS) peers.push(await peerWith(layout));
+const peers = [await peerWith(BASELINE)];
 const [server, origins] = [await serve(ourDirectory), await originsIn(peers[0])];
 const TOTALS = 'SELECT count(), sum(distance), sum(delay) FROM $';
 const rows = [];
@@ -53,12 +51,12 @@ for (const [name, origin, sql, rounds] of [
     'SELECT index1, count() AS n FROM $ GROUP BY index1 ORDER BY n DESC LIMIT 3',
     30,
   ],
-  ['All airports', undefined, TOTALS, 3],
+  ['All airports', undefined, TOTALS, 1],
 ]) {
   const inSlots = sql.replace('distance', 'double2').replace('delay', 'double1');
   const theirs = peers.map((peer) => [
     peer,
-    inSlots.replace('$', origin ? peer.from(origins.indexOf(origin)) : "merge('db', '')"),
+    inSlots.replace('$', origin ? peer.from(origins.indexOf(origin)) : 'db.events'),
   ]);
   rows.push([
     name,
@@ -72,6 +70,6 @@ const sizes = [
 await Promise.all([server, ...peers].map((system) => system.stop()));
 printTable(
   '3,000,000 flights from 229 airports',
-  ['', 'Tallyhouse', ...LAYOUTS],
+  ['', 'Tallyhouse', BASELINE],
   [...rows, ['On disk', ...versus(sizes, megabytes)]],
 );

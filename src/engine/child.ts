@@ -11,7 +11,7 @@ import { type ChildOptions, FIRST_PIPE_FD, type Reply, type Request } from './pr
 
 const MEMORY_CHECK_MS = 100;
 const KILL_REPEAT_MS = 50;
-/** The engine compiles an expression when it sees it again, which stalls that query for tens of milliseconds. */
+/** The engine compiles an expression when it sees it again, which cannot pay off on few rows. */
 const SMALL_SETTINGS =
   ' SETTINGS max_threads = 1, max_parsing_threads = 1, ' +
   'compile_expressions = 0, compile_aggregate_expressions = 0, compile_sort_description = 0';
