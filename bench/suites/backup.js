@@ -6,7 +6,7 @@ import { figure, ms, printTable, times, whole } from '../support/report.js';
 import { serve } from '../support/server.js';
 import { ourStore, rowsOfTenant, UNPACKED } from '../support/tenants.js';
 
-const [PARTS, TURNS, WRITES_PER_SECOND] = [isQuick ? 2000 : 30_000, isQuick ? 1 : 3, 200];
+const [PARTS, TURNS, WRITES_PER_SECOND] = [isQuick ? 1000 : 30_000, isQuick ? 1 : 3, 200];
 const server = await serve(await ourStore(PARTS), { ...UNPACKED, checkpointIntervalMs: 0 });
 const body = JSON.stringify(rowsOfTenant(0, 1).map(({ timestamp: _, ...row }) => row));
 

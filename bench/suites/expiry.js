@@ -8,7 +8,7 @@ import { bytesUnder, DAY, isQuick, race, workDirectory } from '../support/measur
 import { figure, megabytes, printTable, times, whole } from '../support/report.js';
 
 const [KEYS, LIVE_PER_KEY, FIELDS_PER_CALL, CALLS_PER_HOUR] = [10, 100, 10_000, 50];
-const EXPIRED = isQuick ? 300_000 : 10_000_000;
+const EXPIRED = isQuick ? 100_000 : 10_000_000;
 const CALLS = EXPIRED / FIELDS_PER_CALL;
 const HOUR = 3_600_000;
 

@@ -5,7 +5,7 @@ import { tenant } from '../support/rows.js';
 import { serve } from '../support/server.js';
 import { DAYS, oneTenant, ourStore, pick, topPaths, UNPACKED } from '../support/tenants.js';
 
-const [FEWEST, MOST, ROUNDS] = isQuick ? [1000, 4000, 100] : [1000, 160_000, 3000];
+const [FEWEST, MOST, ROUNDS] = isQuick ? [1000, 2000, 50] : [1000, 160_000, 3000];
 
 function threeTenants(parts, round) {
   const { number, day } = pick(parts, round);
