@@ -4,7 +4,7 @@ import type { Logger } from '../host/host.js';
 import { pause } from '../host/pause.js';
 import { systemHost } from '../host/system-host.js';
 import { type OpenOptions, open, type Tallyhouse } from '../index.js';
-import { JetStream } from '../log/jet-stream.js';
+import { JetStream, SOUND_VERSION } from '../log/jet-stream.js';
 import type { StreamAddress } from '../log/stream-address.js';
 import { NO_TERM } from '../log/stream-frame.js';
 import { findStart, Trimmed } from '../log/stream-reader.js';
@@ -66,6 +66,8 @@ export class ClusterNode {
   #role: Role | undefined;
   #running: Promise<void> | undefined;
   #hasStarted = false;
+  /** Whether it last stopped because the stream lacks what it has. */
+  #isAtOdds = false;
   #mayReseed: boolean;
 
   constructor(root: string, options: NodeOptions) {
@@ -85,8 +87,10 @@ export class ClusterNode {
   }
 
   /** Waits through a change of leader. */
-  visit(signal?: AbortSignal): Promise<Visit> {
-    return this.#inRole(signal, (role, until) => role.visit(until));
+  async visit(signal?: AbortSignal): Promise<Visit> {
+    const visit = await this.#inRole(signal, (role, until) => role.visit(until));
+    this.#isAtOdds = false;
+    return visit;
   }
 
   /** The store as it is here, however far behind. */
@@ -128,15 +132,18 @@ export class ClusterNode {
         if (result !== undefined && role === this.#role) return result;
         await pause(clock, VISIT_RETRY_MS);
       }
-      const message = 'This node has no leader, or has not caught up with it. Nothing was done; try again.';
-      throw new TallyhouseError('unavailable', message);
+      // The client may not have a token yet, so the details stay in the log.
+      const cause = this.#isAtOdds
+        ? "NATS's stream lacks entries of the cluster's log, and this node's own log says what to do"
+        : 'This node has no leader, or has not caught up with it';
+      throw new TallyhouseError('unavailable', `${cause}. Nothing was done; try again.`);
     } finally {
       cancelTimer();
     }
   }
 
   async #run(url: string): Promise<void> {
-    const { log, creds, reseed: _, ...options } = this.#options;
+    const { log: _log, creds: _creds, reseed: _reseed, ...options } = this.#options;
     const { logger, parts } = options;
     const [host, root, { signal }] = [systemHost, this.#root, this.#closing];
     const backends = systemBackends(host, logger);
@@ -146,7 +153,7 @@ export class ClusterNode {
     try {
       for (let retryMs = 0; !signal.aborted; await pause(host.clock, retryMs, signal).catch(() => {})) {
         try {
-          this.#stream ??= await JetStream.connect(log, creds);
+          this.#stream ??= await this.#connect();
           const member: Member = {
             ...{ host, logger, backends, root, url, objects, signal, stream: this.#stream },
             open(replication) {
@@ -160,6 +167,10 @@ export class ClusterNode {
           retryMs = 0;
         } catch (err) {
           if (signal.aborted) return;
+          this.#isAtOdds = hasType(err, 'conflict');
+          // While a node leads, the stream is whole, and this node is the odd one.
+          if (this.#isAtOdds && (await this.#stream?.ask('alive')) === undefined)
+            await this.#stream?.askForAnotherLeader();
           // A start from the backup that failed has left no store.
           hasJoined &&=
             (await host.disk.sizeOf(join(root, IDENTITY_FILE)).catch(() => undefined)) !== undefined;
@@ -177,6 +188,16 @@ export class ClusterNode {
       objects.close();
       await this.#stream?.close();
     }
+  }
+
+  async #connect(): Promise<JetStream> {
+    const { log, creds, logger } = this.#options;
+    const stream = await JetStream.connect(log, creds);
+    if (stream.unsoundVersion !== undefined) {
+      const risk = 'a replica whose server has hung may silently stop storing messages';
+      logger.warn({}, `In NATS ${stream.unsoundVersion}, ${risk}. Use ${SOUND_VERSION} or newer.`);
+    }
+    return stream;
   }
 
   /** Follows until this node has claimed the lead, and then leads for as long as it can. */

@@ -27,6 +27,8 @@ const ADMIN_MS_MAX = 5000;
 const MESSAGE_BYTES_MAX = 1024 * 1024;
 /** NATS counts its own headers toward a message's size. */
 const HEADERS_BYTES = 1024;
+/** The oldest that is known to keep a replica's messages coming after its server has hung. */
+export const SOUND_VERSION = '2.10.27';
 
 export interface Extent {
   readonly firstSeq: number;
@@ -100,6 +102,12 @@ export class JetStream {
     );
   }
 
+  /** The version of the server at hand, if it is in a cluster and older than `SOUND_VERSION`. */
+  get unsoundVersion(): string | undefined {
+    const { cluster, version = SOUND_VERSION } = this.#connection.info ?? {};
+    return cluster && version.localeCompare(SOUND_VERSION, 'en', { numeric: true }) < 0 ? version : undefined;
+  }
+
   /** The description that it was created with. Undefined if there is no such stream. */
   async owner(): Promise<string | undefined> {
     const config = (await this.#info())?.config;
@@ -169,6 +177,14 @@ export class JetStream {
 
   async purgeBefore(seq: number): Promise<void> {
     await this.#attempt(() => this.#admin.streams.purge(this.name, { seq }));
+  }
+
+  /** NATS may elect a replica that lacks messages which another has. False if no other was asked to lead. */
+  askForAnotherLeader(): Promise<boolean> {
+    return this.#connection
+      .request(`$JS.API.STREAM.LEADER.STEPDOWN.${this.name}`, undefined, { timeout: ANSWER_MS_MAX })
+      .then((answer) => answer.json<{ success?: boolean }>().success === true)
+      .catch(() => false);
   }
 
   tell(topic: Topic, text: string): void {

@@ -15,6 +15,8 @@ const LEASE_MS = 2000;
 const PUBLISH_MS_MAX = 15_000;
 const FAREWELL_MS_MAX = 1000;
 const RETRY_MS = 50;
+/** For a replica of NATS to take the lead that another has given up. */
+const HANDOVER_MS = 500;
 /** For a frame's header and URL. */
 const FRAME_BYTES = 1024;
 const NOTHING = Buffer.alloc(0);
@@ -157,7 +159,10 @@ export class Term {
     if (await stream.append(message, seq - 1)) return true;
     const stored = await stream.get(seq);
     if (stored !== undefined) return stored.equals(message);
-    if (((await stream.extent())?.firstSeq ?? 0) > seq) return false;
+    const extent = await stream.extent();
+    if (extent !== undefined && extent.firstSeq > seq) return false;
+    if (extent !== undefined && extent.lastSeq < seq - 1 && (await stream.askForAnotherLeader()))
+      await pause(this.#clock, HANDOVER_MS);
     throw new Error(`the stream ${stream.name} does not end at message ${seq - 1}`);
   }
 }

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, test } from 'vitest';
+import { jetstreamManager } from '@nats-io/jetstream';
+import { connect } from '@nats-io/transport-node';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { faultsOf } from '../../scripts/cluster/faults.js';
 import { TOKEN } from '../support/processes.js';
 import { Random, scaled, seedFor } from '../support/random.js';
-import { DAY } from '../support/store.js';
+import { DAY, failureOf } from '../support/store.js';
 import { canRunCluster, newCluster, sharedServers, until } from './support.js';
 
 const ROWS = 20;
@@ -23,6 +25,53 @@ const BILLING = {
 
 describe.skipIf(!canRunCluster('a cluster under faults'))('a cluster under faults', () => {
   const servers = sharedServers({ natsServers: 3 });
+
+  test('asks NATS for another leader when the stream seems short, unless a node still leads', async () => {
+    const { name, nodes } = await newCluster(servers, 2);
+    const [ahead, behind] = nodes;
+    const connection = await connect({
+      servers: servers.nats.servers.map(({ port }) => `127.0.0.1:${port}`),
+    });
+    onTestFinished(() => connection.close());
+    const { streams } = await jetstreamManager(connection, { checkAPI: false });
+    let asks = 0;
+    connection.subscribe(`$JS.API.STREAM.LEADER.STEPDOWN.${name}`, { callback: () => asks++ });
+
+    await ahead.restart();
+    await behind.restart();
+    await behind.stop();
+    await ahead.send('POST', '/v1/namespaces/api/events', '[{"double1":1}]');
+    expect(ahead.output.includes('Use 2.10.27 or newer')).toBe(
+      /^2\.(9\.|10\.(1?\d|2[0-6])\b)/.test(connection.info.version),
+    );
+    expect(asks).toBe(0);
+
+    // Emptied under a leader, it looks like a replica that has stopped storing.
+    const { config } = await streams.info(name);
+    await streams.delete(name);
+    const elected = (await streams.add(config)).cluster.leader;
+    await until(
+      async () => ((await streams.info(name).catch(() => {}))?.cluster.leader ?? elected) !== elected,
+    );
+
+    const refusals = [];
+    await until(() => {
+      ahead.json('POST', '/v1/sql', 'SELECT 1').then(
+        (answer) => refusals.push(answer.detail),
+        () => {},
+      );
+      return sleep(1000, refusals.join().includes("NATS's stream lacks entries"));
+    });
+    asks = 0;
+    await until(() => asks > 0);
+
+    await ahead.stop();
+    await behind.restart(['--reseed']);
+    asks = 0;
+    expect((await failureOf(ahead.restart())).message).toContain('--reseed');
+    await connection.flush();
+    expect(asks).toBe(0);
+  });
 
   test('loses no acknowledged row, counts none twice, bills each once, and never answers from the past', {
     timeout: scaled(400_000),
