@@ -64,7 +64,11 @@ export class RocksStore implements OrderedStore {
     else if ((await readIfPresent(disk, join(directory, 'CURRENT'))) === undefined) {
       throw new TallyhouseError('damaged', 'The marks are missing.');
     }
-    return new RocksStore(disk, directory, await openDatabase(directory, { createIfMissing: mayCreate }));
+    const database = await openDatabase(directory, { createIfMissing: mayCreate });
+    // Each opening leaves a report of 40 KB, and RocksDB would keep a thousand.
+    for (const name of await disk.list(directory).catch(() => []))
+      if (name.startsWith('LOG.old.')) await disk.remove(join(directory, name)).catch(() => {});
+    return new RocksStore(disk, directory, database);
   }
 
   private constructor(disk: Disk, directory: string, database: RocksDB) {

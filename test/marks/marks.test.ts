@@ -1,5 +1,5 @@
 import { readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openMarks } from '../../src/index.js';
 import { FieldFilter } from '../../src/marks/field-filter.js';
@@ -29,6 +29,13 @@ test('a field lives until the very millisecond of its expiry', async () => {
   host.timeMs += 1;
   expect(await marks.get('key', ['a', 'empty'])).toEqual([undefined, undefined]);
   expect(await scanned(marks, 'key')).toEqual([]);
+});
+
+test("opening again and again does not pile up RocksDB's reports", async () => {
+  const directory = tempDirectory();
+  for (let times = 0; times < 4; times++) await (await marksIn(directory)).close();
+  const names = readdirSync(directory, { recursive: true }).map((path) => basename(path));
+  expect(names.filter((name) => name.startsWith('LOG'))).toEqual(['LOG']);
 });
 
 test('random calls, restarts and reclaims give what a Map would', async () => {
