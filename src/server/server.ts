@@ -26,7 +26,8 @@ export async function startServer(store: Tallyhouse | Backing, options: ServerOp
   const { host, port } = options;
   const app = buildApp(store, options);
   try {
-    await app.listen({ host, port });
+    // For this name Fastify would start a second server on ::1, whose requests `close` cannot reach.
+    await app.listen({ host: host === 'localhost' ? '127.0.0.1' : host, port });
   } catch (error) {
     const reason =
       codeOf(error) === 'EADDRINUSE' ? 'the port is in use. Choose another with --port' : messageOf(error);

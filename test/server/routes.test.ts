@@ -1,4 +1,5 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import dns from 'node:dns';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { LatencyRecorder, open, salvage } from '../../src/index.js';
 import { startServer } from '../../src/server/server.js';
 import { client, TOKEN } from '../support/processes.js';
@@ -26,6 +27,23 @@ async function problem(...request) {
   expect(body.status).toBe(response.status);
   return body;
 }
+
+test('localhost is one server, which a shutdown drains, also where the name has two addresses', async () => {
+  const lookup = dns.lookup;
+  const addresses = ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 4 }));
+  const spy = vi
+    .spyOn(dns, 'lookup')
+    .mockImplementation((name, options, done) =>
+      name === 'localhost' && options.all ? done(null, addresses) : lookup(name, options, done),
+    );
+  onTestFinished(() => spy.mockRestore());
+  const options = { host: 'localhost', port: 0, adminToken: TOKEN, logger: recordingLogger() };
+  const server = await startServer(shared.store, options);
+  onTestFinished(() => server.close());
+  expect((await fetch(`${server.url}/healthz`)).status).toBe(200);
+  const second = await failureOf(fetch(`${server.url.replace('localhost', '127.0.0.2')}/healthz`));
+  expect(second.cause.code).toBe('ECONNREFUSED');
+});
 
 test('health needs no token, and everything else does', async () => {
   expect((await fetch(`${api.url}/healthz`)).status).toBe(200);
