@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/processes.js';
@@ -32,6 +32,16 @@ async function fill(store) {
     await store[step]?.();
   }
 }
+
+test('the search of files finds a text that only decoding reveals', async () => {
+  const directory = tempDirectory();
+  const store = await openStore(directory);
+  const text = SECRET.repeat(20);
+  await store.write(['a', text, 'z'].map((blob1) => daysAgo(0, { namespace: 'a', blob1 })));
+  await store.compact();
+  const parts = filesWith(join(directory, 'parts'), text);
+  expect(parts.map((path) => readFileSync(path).includes(text))).toEqual([false]);
+});
 
 test("a customer's rows are hidden at once, and after the purge no file has them", async () => {
   const directory = tempDirectory();
