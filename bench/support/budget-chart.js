@@ -1,4 +1,5 @@
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [760, 380, 52, 150, 44, 44];
+const LINE_HEIGHT = 16;
 /** Tenants are numbered from the largest. From the bottom up: the first that a band has, the one after its last, its name. */
 const BANDS = [
   [50, 200, 'The smallest 150', '#a7d7c5'],
@@ -21,10 +22,14 @@ export function budgetChart(history, budgetBytes) {
         0,
       );
   const [last, beside] = [history.at(-1), WIDTH - RIGHT + 8];
-  const bands = BANDS.toReversed().flatMap(([first, end, name, colour]) => [
-    `<polygon points="${x(0)},${y(0)} ${pointsOf(from(first))} ${x(history.length - 1)},${y(0)}" fill="${colour}"/>`,
-    text(beside, y((from(first)(last) + from(end)(last)) / 2), name, 'dy="8"'),
-  ]);
+  let labelTop = 0;
+  const bands = BANDS.toReversed().flatMap(([first, end, name, colour]) => {
+    labelTop = Math.max(labelTop + LINE_HEIGHT, y((from(first)(last) + from(end)(last)) / 2));
+    return [
+      `<polygon points="${x(0)},${y(0)} ${pointsOf(from(first))} ${x(history.length - 1)},${y(0)}" fill="${colour}"/>`,
+      text(beside, labelTop.toFixed(1), name, 'dy="4"'),
+    ];
+  });
   const title = 'A year of 200 tenants under one disk budget';
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${HEIGHT}" font-family="sans-serif" font-size="13" fill="#334155">`,
