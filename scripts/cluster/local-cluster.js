@@ -66,20 +66,20 @@ export async function startNats(directory, count = 3, config = '') {
   mkdirSync(directory, { recursive: true });
   const ports = await freePorts(2 * count);
   const routes = ports.slice(count).map((port) => `nats://127.0.0.1:${port}`);
-  const servers = await Promise.all(
-    ports.slice(0, count).map(async (port, at) => {
-      const [name, path] = [`nats${at + 1}`, join(directory, `${at + 1}.conf`)];
-      const cluster = `cluster { name: local, listen: "127.0.0.1:${ports[count + at]}", routes: ${JSON.stringify(routes)} }`;
-      const store = `jetstream { store_dir: ${JSON.stringify(join(directory, name))}, ${config} }`;
-      writeFileSync(
-        path,
-        [`server_name: ${name}`, `listen: "127.0.0.1:${port}"`, store, count > 1 ? cluster : ''].join('\n'),
-      );
-      const server = new Program('nats-server', ['-c', path]);
-      const restart = () => server.start((said) => said.includes('Server is ready'));
-      return Object.assign(await restart(), { name, port, restart });
-    }),
-  );
+  const servers = [];
+  // In turn: servers of 2.10 that dial each other at the same moment may lose a route, and never form a cluster.
+  for (const [at, port] of ports.slice(0, count).entries()) {
+    const [name, path] = [`nats${at + 1}`, join(directory, `${at + 1}.conf`)];
+    const cluster = `cluster { name: local, listen: "127.0.0.1:${ports[count + at]}", routes: ${JSON.stringify(routes)} }`;
+    const store = `jetstream { store_dir: ${JSON.stringify(join(directory, name))}, ${config} }`;
+    writeFileSync(
+      path,
+      [`server_name: ${name}`, `listen: "127.0.0.1:${port}"`, store, count > 1 ? cluster : ''].join('\n'),
+    );
+    const server = new Program('nats-server', ['-c', path]);
+    const restart = () => server.start((said) => said.includes('Server is ready'));
+    servers.push(Object.assign(await restart(), { name, port, restart }));
+  }
   return { servers, url: `nats://${servers.map(({ port }) => `127.0.0.1:${port}`)}` };
 }
 
