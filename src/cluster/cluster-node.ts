@@ -57,6 +57,15 @@ export interface ClusterInfo {
   } | null;
 }
 
+async function connectTo(log: StreamAddress, creds: Buffer | undefined, logger: Logger): Promise<JetStream> {
+  const stream = await JetStream.connect(log, creds);
+  if (stream.unsoundVersion !== undefined) {
+    const risk = 'a replica whose server has hung may silently stop storing messages';
+    logger.warn({}, `In NATS ${stream.unsoundVersion}, ${risk}. Use ${SOUND_VERSION} or newer.`);
+  }
+  return stream;
+}
+
 /** One server of a cluster. Each change of role opens the store anew, so no job or decision outlives its term. */
 export class ClusterNode {
   readonly #root: string;
@@ -143,7 +152,7 @@ export class ClusterNode {
   }
 
   async #run(url: string): Promise<void> {
-    const { log: _log, creds: _creds, reseed: _reseed, ...options } = this.#options;
+    const { log, creds, reseed: _, ...options } = this.#options;
     const { logger, parts } = options;
     const [host, root, { signal }] = [systemHost, this.#root, this.#closing];
     const backends = systemBackends(host, logger);
@@ -153,7 +162,7 @@ export class ClusterNode {
     try {
       for (let retryMs = 0; !signal.aborted; await pause(host.clock, retryMs, signal).catch(() => {})) {
         try {
-          this.#stream ??= await this.#connect();
+          this.#stream ??= await connectTo(log, creds, logger);
           const member: Member = {
             ...{ host, logger, backends, root, url, objects, signal, stream: this.#stream },
             open(replication) {
@@ -188,16 +197,6 @@ export class ClusterNode {
       objects.close();
       await this.#stream?.close();
     }
-  }
-
-  async #connect(): Promise<JetStream> {
-    const { log, creds, logger } = this.#options;
-    const stream = await JetStream.connect(log, creds);
-    if (stream.unsoundVersion !== undefined) {
-      const risk = 'a replica whose server has hung may silently stop storing messages';
-      logger.warn({}, `In NATS ${stream.unsoundVersion}, ${risk}. Use ${SOUND_VERSION} or newer.`);
-    }
-    return stream;
   }
 
   /** Follows until this node has claimed the lead, and then leads for as long as it can. */
