@@ -14,6 +14,8 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    // No test may ask a cloud's instance metadata service for credentials.
+    env: { AWS_EC2_METADATA_DISABLED: 'true' },
     // Most suites start real engine processes, which share the cores with the test, and some mostly wait.
     maxWorkers: 3,
     // Loading the source anew for each file would take a sixth of the time.

@@ -12,6 +12,19 @@ const CHILD_PATH = createRequire(import.meta.url).resolve('#engine-child');
 const START_MS_MAX = 60_000;
 const STDERR_LENGTH_KEPT = 2000;
 
+/** The child inherits nothing, since the store's own environment holds secrets. */
+function childEnvironment(options: ChildOptions): NodeJS.ProcessEnv {
+  return {
+    TZ: 'UTC',
+    // Without a folder of zones, the engine knows only those that are compiled in, and not the machine's own.
+    TZDIR: options.directory,
+    // Each running statement occupies one thread of the pool.
+    UV_THREADPOOL_SIZE: String(options.sessions + 2),
+    // Each statement carries its S3 credentials, so the engine has nothing to ask of the instance metadata service.
+    AWS_EC2_METADATA_DISABLED: 'true',
+  };
+}
+
 /** One child, from its start to its death. It runs as many statements at once as it has sessions. */
 export class EngineProcess {
   /** Settles once the child is gone and its directory removed. */
@@ -37,9 +50,7 @@ export class EngineProcess {
     this.#statements = pipes.map(() => undefined);
     const child = fork(CHILD_PATH, [JSON.stringify(options)], {
       cwd: workingDirectory,
-      // The store's own environment holds secrets. Each running statement occupies one thread of the pool.
-      // Without a folder of zones, it knows only those that are compiled in, and not the machine's own.
-      env: { TZ: 'UTC', TZDIR: options.directory, UV_THREADPOOL_SIZE: String(options.sessions + 2) },
+      env: childEnvironment(options),
       execArgv: [],
       stdio: ['ignore', 'ignore', 'pipe', 'ipc', ...pipes.map((pipe) => pipe.writerFd)],
     });
