@@ -30,6 +30,11 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations: { summary: "Billing or sweeps wait for an operator. Run tallyhouse doctor." }
+      - alert: TallyhouseStalled
+        expr: tallyhouse_jobs_stalled > 0 or increase(tallyhouse_engine_stalls_total[1h]) > 0
+        for: 0m
+        labels: { severity: critical }
+        annotations: { summary: "Background work makes no progress. Run tallyhouse doctor." }
       - alert: TallyhouseOverBudget
         expr: tallyhouse_disk_bytes > tallyhouse_disk_budget_bytes and tallyhouse_disk_budget_bytes > 0
         for: 15m

@@ -46,9 +46,8 @@ export class Tokens {
   readonly #sweep: Job;
 
   constructor(store: Store) {
-    const { host, logger } = store.workshop;
     this.#store = store;
-    this.#sweep = new Job('removal of expired tokens', host.clock, logger, () => this.#removeExpired());
+    this.#sweep = new Job('removal of expired tokens', store.workshop, () => this.#removeExpired());
     if (store.applied.tokens.size > 0 && !store.isFollower) this.#sweep.schedule(SWEEP_INTERVAL_MS);
   }
 

@@ -40,10 +40,10 @@ export class AlertWatch {
   readonly #checked = new WeakMap<Alert, { readonly atMicros: number; readonly failure?: string }>();
 
   constructor(store: Store, checks: Checks) {
-    const { host, logger, settings } = store.workshop;
+    const { settings } = store.workshop;
     this.#store = store;
     this.#checks = checks;
-    this.#job = new Job('check of alerts', host.clock, logger, () =>
+    this.#job = new Job('check of alerts', store.workshop, () =>
       this.#check(false).then(() => settings.billingIntervalMs),
     );
     this.#job.schedule(settings.billingIntervalMs);
@@ -76,6 +76,7 @@ export class AlertWatch {
           .then(() => undefined, messageOf);
         signal.throwIfAborted();
         this.#checked.set(alert, { atMicros, failure });
+        this.#job.noteProgress();
       }
       const failure = this.#checked.get(alert)?.failure;
       if (failure !== undefined)

@@ -82,10 +82,10 @@ export class Deliveries {
   readonly #rounds = new Map<string, Promise<void>>();
 
   constructor(store: Store, channels: () => readonly Channel[]) {
-    const { host, logger, settings, signal } = store.workshop;
+    const { logger, settings, signal } = store.workshop;
     this.#store = store;
     this.#channels = channels;
-    this.#timer = new Job('delivery', host.clock, logger, async () => {
+    this.#timer = new Job('delivery', store.workshop, async () => {
       for (const channel of channels())
         if (!this.#rounds.has(idOf(channel)))
           this.#start(channel, false).catch(

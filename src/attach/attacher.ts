@@ -57,10 +57,9 @@ export class Attacher {
   readonly #backfilling = new Set<string>();
 
   constructor(store: Store, servers: OldServers) {
-    const { host, logger } = store.workshop;
     this.#store = store;
     this.#servers = servers;
-    this.#watch = new Job('search for new namespaces in attached tables', host.clock, logger, () =>
+    this.#watch = new Job('search for new namespaces in attached tables', store.workshop, () =>
       this.#asCaller(undefined, (caller) => this.#adoptNew(caller)),
     );
     this.#scheduleWatch();

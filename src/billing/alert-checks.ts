@@ -133,10 +133,13 @@ function jobFindings(state: State, nowMs: number): Record<string, Finding[]> {
 }
 
 export function checksOf(store: Store, queries: QueryRunner): Checks {
-  const { host, signal } = store.workshop;
+  const { host, signal, instruments, settings } = store.workshop;
   const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, signal);
   return {
-    builtIn: () => jobFindings(store.applied, host.clock.now()),
+    builtIn: () => ({
+      ...jobFindings(store.applied, host.clock.now()),
+      _stalled: instruments.stalls.stalls(settings.jobStallMs),
+    }),
     of(rule) {
       if (rule.kind === 'sql') return sqlFindings(queries, rule.sql, signal);
       return withSnapshot(store, (snapshot) => {

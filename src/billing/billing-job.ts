@@ -41,21 +41,24 @@ export interface CloseRequest {
 
 export const CLOSE_REQUEST = z.strictObject({ customer: SUBJECT.optional(), until: LOCAL_TIME.optional() });
 
+/** Starts an engine that calls `onProgress` as its statements advance. */
+export type NewEngine = (onProgress: () => void) => Engine;
+
 /** The daily job: it rolls up, then closes what is due. Its runs take turns with each other and with changes of billing. */
 export class BillingJob {
   readonly #store: Store;
   readonly #queries: QueryRunner;
-  readonly #newEngine: () => Engine;
+  readonly #newEngine: NewEngine;
   readonly #job: Job;
   readonly #pausable: Pausable;
 
-  constructor(store: Store, queries: QueryRunner, newEngine: () => Engine) {
-    const { host, logger, settings } = store.workshop;
+  constructor(store: Store, queries: QueryRunner, newEngine: NewEngine) {
+    const { settings } = store.workshop;
     this.#store = store;
     this.#queries = queries;
     this.#newEngine = newEngine;
     this.#pausable = new Pausable(store, 'billing', DOWNTIME_MS_MAX, PAUSED);
-    this.#job = new Job('billing job', host.clock, logger, () =>
+    this.#job = new Job('billing job', store.workshop, () =>
       this.#runIfDue().then(() => settings.billingIntervalMs),
     );
     this.#job.schedule(settings.billingIntervalMs);
@@ -130,7 +133,7 @@ export class BillingJob {
   /** An engine that no query can crowd, and that ends with the work. */
   async #atDesk<T>(work: (desk: Desk) => Promise<T>): Promise<T> {
     const { signal } = this.#store.workshop;
-    const engine = this.#newEngine();
+    const engine = this.#newEngine(() => this.#job.noteProgress());
     const reader = new OwnReader(this.#queries, SYSTEM_ACTOR, { engine }, signal);
     const desk = {
       store: this.#store,

@@ -44,8 +44,8 @@ export class StreamKeeper {
   }
 
   start(store: Store): void {
-    const { host, logger, settings } = store.workshop;
-    const job = new Job('backup to the bucket', host.clock, logger, () =>
+    const { host, settings } = store.workshop;
+    const job = new Job('backup to the bucket', store.workshop, () =>
       this.#backUpAndTrim(store).then(() => settings.clusterBackupIntervalMs),
     );
     this.#job = job;

@@ -83,20 +83,24 @@ function standstills({ state }: Examination): DoctorFinding[] {
   ];
 }
 
+function stalls({ store, settings }: Examination): DoctorFinding[] {
+  const advice =
+    'Look in the log for its errors, and at the machine for a hung disk, a stopped process or a lack of memory. A restart loses nothing.';
+  return store.workshop.instruments.stalls
+    .stalls(settings.jobStallMs)
+    .map(({ summary }) => ({ condition: 'stalled', summary, advice }));
+}
+
+const CHECKS_OF_STATE = [diskFull, overShare, standstills, stalls, billingMargin];
+const CHECKS_OF_HISTORY = [latencyFollowsParts, waiting, recurringSpikes, tombstoneSkips, mergeDebt];
+
 /** Says what is wrong, from what the store has recorded of itself. On a healthy store it finds nothing. */
 export async function diagnose(examination: Examination): Promise<DoctorFinding[]> {
+  const { store, settings } = examination;
   const findings: DoctorFinding[] = [];
-  for (const check of [
-    diskFull,
-    overShare,
-    standstills,
-    latencyFollowsParts,
-    waiting,
-    recurringSpikes,
-    tombstoneSkips,
-    mergeDebt,
-    billingMargin,
-  ])
-    findings.push(...(await check(examination)));
+  for (const check of CHECKS_OF_STATE) findings.push(...(await check(examination)));
+  // Whatever holds up a job could hold up the queries of the history too, and the stall would go unreported.
+  if (store.workshop.instruments.stalls.stalledJobs(settings.jobStallMs).length > 0) return findings;
+  for (const check of CHECKS_OF_HISTORY) findings.push(...(await check(examination)));
   return findings;
 }

@@ -14,6 +14,7 @@ export const CONDITIONS = [
   'billing-margin',
   'damaged-parts',
   'paused',
+  'stalled',
   'disk-full',
   'over-share',
 ] as const;

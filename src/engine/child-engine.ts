@@ -7,6 +7,7 @@ import type { Engine, RunOptions } from './engine.js';
 import { EngineLost } from './engine-error.js';
 import { EngineProcess } from './engine-process.js';
 import { baseSettings, CACHE_SETTINGS, settingsOfRun } from './engine-settings.js';
+import { DEFAULT_STALL_POLICY, type StallPolicy, watchForStalls } from './stall-check.js';
 import type { Output } from './statement.js';
 
 /** Some functions never look for a cancellation. After this long, their child is killed instead. */
@@ -26,13 +27,15 @@ export interface ChildEngineOptions {
   readonly memoryBytesMax: number;
   /** How far the system should prefer other processes to it. */
   readonly niceness: number;
+  readonly stalls?: StallPolicy;
   readonly host: Host;
   readonly logger: Logger;
 }
 
-/** Embedded ClickHouse in a child process, which starts on first use and is replaced when it dies. */
+/** Embedded ClickHouse in a child process, which starts on first use and is replaced when it dies or stalls. */
 export class ChildEngine implements Engine {
   readonly #options: ChildEngineOptions;
+  readonly #stallPolicy: StallPolicy;
   readonly #sessions: Gate;
   /** Statements that were running when a child died go again one by one, so the culprit fails alone. */
   readonly #suspects = new Gate(1);
@@ -41,6 +44,7 @@ export class ChildEngine implements Engine {
 
   constructor(options: ChildEngineOptions) {
     this.#options = options;
+    this.#stallPolicy = options.stalls ?? DEFAULT_STALL_POLICY;
     this.#sessions = new Gate(options.sessions);
   }
 
@@ -107,6 +111,7 @@ export class ChildEngine implements Engine {
         if (statement.cost !== undefined) onCost?.(statement.cost);
         signal?.throwIfAborted();
       });
+      this.#stallPolicy.onProgress?.();
     } finally {
       signal?.removeEventListener('abort', stop);
       clearTimeout(watchdog);
@@ -147,9 +152,13 @@ export class ChildEngine implements Engine {
         if ((await this.#options.host.disk.space(scratchDirectory)).freeBytes > MIB) throw error;
         return startIn(tmpdir());
       });
+      watchForStalls(child, this.#stallPolicy, () => this.#sessions.hasWaiting);
       void child.ended.then(() => {
         if (!this.#isClosed)
-          logger.warn({ enginePid: child.pid }, 'An engine process ended; another will start');
+          logger.warn(
+            { enginePid: child.pid, cause: child.lossCause },
+            'An engine process ended; another will start',
+          );
       });
       return child;
     } catch (error) {
@@ -176,6 +185,10 @@ function lossError(lost: EngineLost): TallyhouseError {
       {},
       lost,
     );
+  }
+  if (lost.lossCause === 'stall') {
+    const message = 'The SQL engine made no progress, and was replaced. Try again.';
+    return new TallyhouseError('unavailable', message, {}, lost);
   }
   return new TallyhouseError('unavailable', 'The SQL engine stopped under this query. Try again.', {}, lost);
 }

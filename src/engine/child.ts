@@ -35,7 +35,7 @@ const sessions: Chdb.Session[] = [];
 const running = new Map<string, number>();
 const { clock } = systemHost;
 let cpuMicrosShared = 0;
-let kills: Promise<unknown> = Promise.resolve();
+let controlQueue: Promise<unknown> = Promise.resolve();
 
 // Ctrl-C and service managers signal the whole process group, and the store still has work to finish.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
@@ -75,20 +75,37 @@ async function run(request: Extract<Request, { kind: 'run' }>): Promise<void> {
   await promisify(write)(pipe, tag);
 }
 
+/** The control session takes one statement at a time. A failure gives no rows. */
+function queryControl(sql: string): Promise<string> {
+  const answer = controlQueue
+    .then(() => control.queryAsync(sql, { format: 'TabSeparatedRaw' }))
+    .then((result) => result.text())
+    .catch(() => '');
+  controlQueue = answer;
+  return answer;
+}
+
+async function reportProgress(): Promise<void> {
+  const rows = await queryControl(
+    `SELECT extract(query, '^/[*]([0-9a-f]+)'), (read_rows, read_bytes, written_rows, written_bytes, memory_usage) FROM system.processes`,
+  );
+  const counters = Object.fromEntries(rows.split('\n').map((row) => row.split('\t')));
+  reply({ kind: 'progress', counters });
+}
+
 // A statement that the engine has not listed yet escapes a kill, so the kill repeats.
 async function cancel(tag: string): Promise<void> {
   while (running.has(tag)) {
-    const kill = `KILL QUERY WHERE startsWith(query, '/*${tag}*/') ASYNC`;
-    kills = kills.then(() => control.queryAsync(kill, { format: 'Null' })).catch(() => {});
-    await kills;
+    await queryControl(`KILL QUERY WHERE startsWith(query, '/*${tag}*/') ASYNC`);
     await sleep(KILL_REPEAT_MS);
   }
 }
 
-process.on(
-  'message',
-  (request: Request) => void (request.kind === 'run' ? run(request) : cancel(request.tag)),
-);
+process.on('message', (request: Request) => {
+  if (request.kind === 'run') void run(request);
+  else if (request.kind === 'cancel') void cancel(request.tag);
+  else void reportProgress();
+});
 setInterval(() => {
   if (process.memoryUsage.rss() > options.residentBytesMax) reply({ kind: 'over-memory' });
 }, MEMORY_CHECK_MS);

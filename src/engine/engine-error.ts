@@ -14,7 +14,7 @@ export class EngineError extends Error {
 }
 
 /** Why a child was lost. After `runaway` the statement to blame is known, and has already been failed. */
-export type LossCause = 'crash' | 'memory' | 'runaway' | 'closed';
+export type LossCause = 'crash' | 'memory' | 'runaway' | 'stall' | 'closed';
 
 /** The child died under a statement. */
 export class EngineLost extends Error {

@@ -29,6 +29,8 @@ function childEnvironment(options: ChildOptions): NodeJS.ProcessEnv {
 export class EngineProcess {
   /** Settles once the child is gone and its directory removed. */
   readonly ended: Promise<void>;
+  /** Takes the answer to each `probe`. */
+  onProgressReport: (counters: Readonly<Record<string, string>>) => void = () => {};
   readonly #child: ChildProcess;
   readonly #pipes: readonly Pipe[];
   readonly #statements: (Statement | undefined)[];
@@ -66,6 +68,7 @@ export class EngineProcess {
     });
     child.on('message', (reply: Reply) => {
       if (reply.kind === 'done') this.#statements[reply.session]?.takeOutcome(reply.error, reply.cost);
+      else if (reply.kind === 'progress') this.onProgressReport(reply.counters);
       else if (reply.kind === 'over-memory') this.kill('memory');
     });
     child.on('error', (error) => {
@@ -86,8 +89,21 @@ export class EngineProcess {
     return this.#child.pid;
   }
 
+  get lossCause(): LossCause | undefined {
+    return this.#lossCause;
+  }
+
   get isAlive(): boolean {
     return this.#lossCause === undefined;
+  }
+
+  get statements(): Statement[] {
+    return this.#statements.filter((statement) => statement !== undefined);
+  }
+
+  /** Asks how far each statement has got. */
+  probe(): void {
+    this.#send({ kind: 'probe' });
   }
 
   /** The caller sees to it that a session is free. */

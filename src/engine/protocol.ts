@@ -33,7 +33,8 @@ export interface Order {
 
 export type Request =
   | (Order & { readonly kind: 'run'; readonly session: number })
-  | { readonly kind: 'cancel'; readonly tag: string };
+  | { readonly kind: 'cancel'; readonly tag: string }
+  | { readonly kind: 'probe' };
 
 export type Reply =
   | { readonly kind: 'ready' }
@@ -43,4 +44,6 @@ export type Reply =
       readonly error: string | undefined;
       readonly cost: Cost;
     }
+  /** Answers a probe. By tag, a text that changes as the statement reads, writes or allocates. */
+  | { readonly kind: 'progress'; readonly counters: Readonly<Record<string, string>> }
   | { readonly kind: 'over-memory' };

@@ -15,6 +15,10 @@ export class Statement {
   readonly finished: Promise<void>;
   /** Known once the engine has ended it. */
   cost: Cost | undefined;
+  /** How many checks in a row have found that it made no progress. */
+  idleChecks = 0;
+  /** The engine's counters for it, at the last check. */
+  counters: string | undefined;
   readonly #pipe: Readable;
   readonly #endMark: Buffer;
   #output: Output | undefined;
@@ -37,7 +41,13 @@ export class Statement {
     pipe.resume();
   }
 
+  /** Whether the engine waits for the reader of its output. */
+  get isHeldBack(): boolean {
+    return this.#pipe.isPaused();
+  }
+
   takeBytes(chunk: Buffer): void {
+    this.idleChecks = 0;
     const markBytes = this.#endMark.length;
     const previous = chunk.length < markBytes ? this.#chunks.pop() : undefined;
     const last = previous === undefined ? chunk : Buffer.concat([previous, chunk]);

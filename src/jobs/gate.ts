@@ -11,6 +11,10 @@ export class Gate {
     this.#waitingMax = waitingMax;
   }
 
+  get hasWaiting(): boolean {
+    return this.#waiting.size > 0;
+  }
+
   /** Waits for a turn, which lasts until `leave`. An abort ends the wait with the signal's reason. */
   async enter(signal?: AbortSignal): Promise<void> {
     signal?.throwIfAborted();

@@ -1,5 +1,7 @@
-import { closedError } from '../errors/tallyhouse-error.js';
+import { closedError, messageOf } from '../errors/tallyhouse-error.js';
 import type { Clock, Logger } from '../host/host.js';
+import type { JobStage } from '../observe/stages.js';
+import type { JobActivity, StallWatch } from '../observe/stall-watch.js';
 import { Gate } from './gate.js';
 
 const RETRY_MS_MIN = 500;
@@ -10,12 +12,20 @@ export const TIMER_MS_MAX: number = 2 ** 31 - 1;
 /** It may ask for its next run, by returning a delay. */
 export type Work = () => Promise<unknown>;
 
+export interface JobContext {
+  readonly host: { readonly clock: Clock };
+  readonly logger: Logger;
+  /** Without these, nothing reports that the job has stalled. */
+  readonly instruments?: { readonly stalls: StallWatch };
+}
+
 /**
  * The one owner of a kind of background work: its timer, its retries and its end. Runs never overlap,
  * whether a timer or a caller starts them.
  */
 export class Job {
-  readonly #name: string;
+  readonly #activity: JobActivity;
+  readonly #stopWatching: (() => void) | undefined;
   readonly #clock: Clock;
   readonly #logger: Logger;
   readonly #work: Work;
@@ -25,10 +35,12 @@ export class Job {
   #isClosed = false;
   #retryMs = 0;
 
-  constructor(name: string, clock: Clock, logger: Logger, work: Work) {
-    this.#name = name;
-    this.#clock = clock;
-    this.#logger = logger;
+  /** A job whose runs may be long names the `stages` in which it writes parts, so that each part counts as progress. */
+  constructor(name: string, context: JobContext, work: Work, stages: readonly JobStage[] = []) {
+    this.#activity = { name, stages, busySinceMicros: undefined, failure: undefined };
+    this.#stopWatching = context.instruments?.stalls.watch(this.#activity);
+    this.#clock = context.host.clock;
+    this.#logger = context.logger;
     this.#work = work;
   }
 
@@ -52,8 +64,18 @@ export class Job {
   inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.#turn.run(async () => {
       if (this.#isClosed) throw closedError();
-      return work();
+      this.#activity.busySinceMicros = this.#clock.micros();
+      try {
+        return await work();
+      } finally {
+        this.#activity.busySinceMicros = undefined;
+      }
     });
+  }
+
+  /** Within a turn: says that a long run is getting somewhere. */
+  noteProgress(): void {
+    if (this.#activity.busySinceMicros !== undefined) this.#activity.busySinceMicros = this.#clock.micros();
   }
 
   /** Starts nothing more, and waits for the run in progress. */
@@ -61,11 +83,13 @@ export class Job {
     this.#isClosed = true;
     this.#timer?.cancel();
     await this.#turn.run(async () => {});
+    this.#stopWatching?.();
   }
 
   async #workOnce(): Promise<void> {
     const delayMs = await this.#work();
     this.#retryMs = 0;
+    this.#activity.failure = undefined;
     if (typeof delayMs === 'number') this.schedule(delayMs);
   }
 
@@ -79,10 +103,12 @@ export class Job {
       });
     } catch (error) {
       if (this.#isClosed) return;
+      const sinceMicros = this.#activity.failure?.sinceMicros ?? this.#clock.micros();
+      this.#activity.failure = { sinceMicros, message: messageOf(error) };
       this.#retryMs = Math.min(Math.max(this.#retryMs * 2, RETRY_MS_MIN), RETRY_MS_MAX);
       this.#logger.error(
         { err: error, retryMs: this.#retryMs },
-        `The ${this.#name} failed and will be retried`,
+        `The ${this.#activity.name} failed and will be retried`,
       );
       this.schedule(0);
     }

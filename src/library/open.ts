@@ -8,13 +8,11 @@ import { checksOf } from '../billing/alert-checks.js';
 import { BillingJob } from '../billing/billing-job.js';
 import { channelsOf, startStripeCursor } from '../billing/channels.js';
 import type { StripeAccount } from '../billing/stripe.js';
-import type { Engine } from '../engine/engine.js';
 import { type EngineAddress, engineAddressOf } from '../engine/engine-address.js';
 import { checkedObject } from '../errors/checked-object.js';
 import { knownOptions } from '../errors/known-options.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Host } from '../host/host.js';
-import { NICENESS } from '../host/priority.js';
 import { Admission } from '../ingest/admission.js';
 import { Monitor } from '../monitor/monitor.js';
 import { bucketPlaceOf } from '../objects/object-store.js';
@@ -28,7 +26,6 @@ import { Purger } from '../retention/purger.js';
 import type { StorageOptions } from '../retention/storage-policy.js';
 import { STORAGE_OPTIONS, setStoragePolicy } from '../retention/storage-policy.js';
 import { Sweeper } from '../retention/sweeper.js';
-import { backgroundEngine } from '../store/backends.js';
 import type { Replication } from '../store/replication.js';
 import { type Settings, settingsWith } from '../store/settings.js';
 import { Store } from '../store/store.js';
@@ -38,6 +35,7 @@ import { alertMethods } from './alert-methods.js';
 import { attachMethods } from './attach-methods.js';
 import { billingMethods } from './billing-methods.js';
 import { diagnosisMethods } from './diagnosis-methods.js';
+import { enginesFor } from './engines.js';
 import { meterMethods } from './meter-methods.js';
 import { retentionMethods } from './retention-methods.js';
 import { pathOf } from './services.js';
@@ -102,18 +100,19 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const settings = settingsWith(options.settings);
   const { defaultRetention, diskBudget } = options;
   const storage = checkedObject(STORAGE_OPTIONS, { defaultRetention, diskBudget });
-  const { queriesAtOnce: sessions, queryMemoryBytesMax: memoryBytesMax } = settings;
   const parts = options.parts === undefined ? undefined : bucketPlaceOf(options.parts).url;
   const address = options.engine === undefined ? undefined : engineAddressOf(options.engine);
   const remote = address && (await remoteAt(address, world.host, settings));
-  const background = world.backends.engine(root, backgroundEngine(settings.mergesAtOnce));
-  const foreground = world.backends.engine(root, { sessions, memoryBytesMax, niceness: 0 });
+  const instruments = new Instruments(world.host.clock);
+  const engines = enginesFor(world.backends, root, settings, instruments.stalls);
+  const background = engines.background();
+  const foreground = engines.quickQueries();
   const store = await Store.open({
     ...world,
     root,
     mayCreate: options.create ?? true,
     settings,
-    instruments: new Instruments(world.host.clock),
+    instruments,
     engine: background,
     parts,
     replication: options.replication,
@@ -124,16 +123,12 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const sweeper = new Sweeper(store);
   const admission = new Admission(store, new BudgetGuard(store, sweeper));
   const monitor = new Monitor(store);
-  const ownEngine = (): Engine =>
-    world.backends.engine(root, { sessions, memoryBytesMax, niceness: NICENESS.heavyQueries });
-  const lanes = new EngineLanes(foreground, ownEngine, world.host.clock);
+  const lanes = new EngineLanes(foreground, engines.heavyQueries, world.host.clock);
   const oldServers = new OldServers(world.host.clock);
   const queries = new QueryRunner(store, lanes, monitor, oldServers, remote);
   const attacher = new Attacher(store, oldServers);
   const tokens = new Tokens(store);
-  const billing = new BillingJob(store, queries, () =>
-    world.backends.engine(root, { sessions: 1, memoryBytesMax, niceness: 0 }),
-  );
+  const billing = new BillingJob(store, queries, engines.billing);
   const purger = new Purger(store, {
     rollUp: async (names) => void (await billing.rollUp(({ namespace }) => names.has(namespace))),
     clearScratch: () => queries.clearScratch(),

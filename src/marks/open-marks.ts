@@ -100,7 +100,7 @@ export async function openMarks(directory: string, options: MarksOptions = {}): 
         throw error;
       }
     });
-  const reclaiming = new Job('reclaiming of marks', clock, logger, async () => {
+  const reclaiming = new Job('reclaiming of marks', { host: { clock }, logger }, async () => {
     await (await use((open) => open.expire(clock.now()).then(() => open))).compact();
     return RECLAIM_INTERVAL_MS;
   });

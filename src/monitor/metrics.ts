@@ -34,6 +34,8 @@ export interface Gauges extends Backlog {
   readonly billingMarginSeconds: number;
   readonly alertsFiring: number;
   readonly deliveriesRefused: number;
+  /** Background jobs that have made no progress for `jobStallMs`. */
+  readonly jobsStalled: number;
 }
 
 export interface Metrics {
@@ -41,7 +43,9 @@ export interface Metrics {
   readonly stages: Readonly<Record<Stage, StageMetrics>>;
   readonly gauges: Gauges;
   /** Since the store was opened. */
-  readonly counters: Readonly<Counters & { marksIteratorSkips: number; fetchedBytes: number }>;
+  readonly counters: Readonly<
+    Counters & { marksIteratorSkips: number; fetchedBytes: number; engineStalls: number }
+  >;
 }
 
 /** `headBytes` is `head_bytes` in SQL and in Prometheus. */
@@ -53,7 +57,7 @@ const marginOf = (run: Run | undefined): number =>
 
 /** It costs the same however much is stored. */
 export async function levelsOf(store: Store): Promise<Omit<Metrics, 'stages'>> {
-  const { marks, instruments, budget, bucket } = store.workshop;
+  const { marks, instruments, budget, bucket, settings } = store.workshop;
   // Failing marks must not hide every other figure.
   const { bytes, iteratorSkips } = await marks
     .stats()
@@ -84,10 +88,12 @@ export async function levelsOf(store: Store): Promise<Omit<Metrics, 'stages'>> {
         ),
         alertsFiring: firings.size,
         deliveriesRefused: retries.size,
+        jobsStalled: instruments.stalls.stalledJobs(settings.jobStallMs).length,
         ...store.upkeep.backlog,
       },
       counters: {
         ...instruments.counters,
+        engineStalls: instruments.stalls.engineStalls,
         marksIteratorSkips: iteratorSkips,
         fetchedBytes: bucket?.fetchedBytes ?? 0,
       },

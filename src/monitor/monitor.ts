@@ -40,18 +40,18 @@ export class Monitor implements QueryLog {
   #sampledAtMicros: number;
 
   constructor(store: Store) {
-    const { host, logger, settings, instruments } = store.workshop;
+    const { host, settings, instruments } = store.workshop;
     this.isOn = Number.isFinite(settings.monitorIntervalMs);
     this.#store = store;
     this.#sampledAtMicros = host.clock.micros();
     this.#stopWatching = instruments.watchEventLoop();
-    this.#writing = new Job('writing of _queries and _traces', host.clock, logger, () =>
+    this.#writing = new Job('writing of _queries and _traces', store.workshop, () =>
       Promise.all([
         this.#write(QUERIES_NAMESPACE, this.#queries.splice(0)),
         this.#write(TRACES_NAMESPACE, this.#traces()),
       ]),
     );
-    this.#sampling = new Job('monitoring', host.clock, logger, async () => {
+    this.#sampling = new Job('monitoring', store.workshop, async () => {
       // The levels of several nodes would not add up.
       const metrics = store.isFollower ? [] : await this.#sample();
       await Promise.all([this.#write(METRICS_NAMESPACE, metrics), this.settle()]);

@@ -2,6 +2,7 @@ import type { Clock } from '../host/host.js';
 import { LatencyRecorder } from './latency-recorder.js';
 import type { JobStage, Stage } from './stages.js';
 import { JOBS, STAGES } from './stages.js';
+import { StallWatch } from './stall-watch.js';
 import { TraceSums } from './trace-sums.js';
 
 export interface Counters {
@@ -29,10 +30,12 @@ export class Instruments {
     monitorRowsDropped: 0,
   };
   readonly traces = new TraceSums();
+  readonly stalls: StallWatch;
   readonly clock: Clock;
 
   constructor(clock: Clock) {
     this.clock = clock;
+    this.stalls = new StallWatch(clock);
     const recorders = STAGES.map((stage) => [stage, new LatencyRecorder({ clock })]);
     this.stages = Object.fromEntries(recorders);
   }
@@ -61,9 +64,11 @@ export class Instruments {
     const start = this.clock.micros();
     let cpuMicros = 0;
     try {
-      return await work((cost) => {
+      const result = await work((cost) => {
         cpuMicros += cost.cpuMicros;
       });
+      this.stalls.noteStep(job);
+      return result;
     } finally {
       this.traces.add(`${job};${frame}`, this.clock.micros() - start, cpuMicros);
     }

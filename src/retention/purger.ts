@@ -28,14 +28,15 @@ export class Purger {
   readonly #job: Job;
 
   constructor(store: Store, steps: PurgeSteps) {
-    const { host, logger, settings, instruments } = store.workshop;
+    const { settings, instruments } = store.workshop;
     this.#store = store;
     this.#steps = steps;
-    this.#job = new Job('purge of erased rows', host.clock, logger, async () => {
+    const purge = async (): Promise<number | undefined> => {
       for (let round = 0; round < ROUNDS_MAX && this.#pending().length > 0; round++)
         await instruments.time('purge', () => this.#round());
       return this.#pending().length > 0 ? settings.purgeIntervalMs : undefined;
-    });
+    };
+    this.#job = new Job('purge of erased rows', store.workshop, purge, ['purge', 'merge', 'rollup']);
     if (this.#pending().length > 0) this.schedule();
   }
 

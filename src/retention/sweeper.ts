@@ -43,13 +43,14 @@ export class Sweeper {
   readonly #pausable: Pausable;
 
   constructor(store: Store) {
-    const { host, logger, settings } = store.workshop;
+    const { settings } = store.workshop;
     this.#store = store;
     this.#pausable = new Pausable(store, 'sweep', DOWNTIME_MS_MAX, PAUSED);
-    this.#job = new Job('sweep', host.clock, logger, async () => {
+    const sweep = async (): Promise<number> => {
       if (await this.#mayRunByItself()) await this.#sweep(SYSTEM_ID, false);
       return settings.sweepIntervalMs;
-    });
+    };
+    this.#job = new Job('sweep', store.workshop, sweep, ['sweep', 'merge']);
     this.#job.schedule(settings.sweepIntervalMs);
   }
 

@@ -23,6 +23,7 @@ const GAUGES: Readonly<Record<keyof Metrics['gauges'], string>> = {
   billingMarginSeconds: 'By how much the last scheduled billing run that succeeded beat its deadline.',
   alertsFiring: 'What alerts have found, and has not resolved.',
   deliveriesRefused: 'Messages that a webhook or Stripe has refused, and that will be sent again.',
+  jobsStalled: 'Background jobs that have made no progress for jobStallMs.',
   headBytes: 'The size of the rows that are not flushed yet.',
   logLagEntries: 'The entries of the log that a restart would replay.',
   mergeDebtBytes: 'The raw size of the rows that are known to need merging.',
@@ -37,6 +38,7 @@ const COUNTERS: Readonly<Record<keyof Metrics['counters'], string>> = {
   queriesFailed: 'Queries that were refused or failed.',
   monitorRowsDropped: 'Rows of _metrics, _queries and _traces that there was no room for.',
   fetchedBytes: 'The size of the parts that were fetched from the bucket.',
+  engineStalls: 'Engine processes that were replaced because they made no progress.',
   marksIteratorSkips: "RocksDB's number.iter.skip for the dedup marks.",
 };
 

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { ChildEngine } from '../engine/child-engine.js';
 import type { Engine } from '../engine/engine.js';
 import { requireEngineBuild } from '../engine/platform.js';
+import type { StallPolicy } from '../engine/stall-check.js';
 import type { Host, Logger } from '../host/host.js';
 import { NICENESS } from '../host/priority.js';
 import type { OpenOrderedStore } from '../marks/ordered-store.js';
@@ -16,6 +17,7 @@ export interface EngineSize {
   readonly memoryBytesMax: number;
   /** How far it gives way to queries. */
   readonly niceness: number;
+  readonly stalls?: StallPolicy;
 }
 
 /** A session for each merge, and one for the flush. */

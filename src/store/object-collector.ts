@@ -44,13 +44,12 @@ export class ObjectCollector {
   #hasSearched = false;
 
   constructor(workshop: Workshop, parts: BucketParts, guards: Guards, leading?: Leading) {
-    const { host, logger } = workshop;
     this.#workshop = workshop;
     this.#parts = parts;
     this.#guards = guards;
     this.#leading = leading;
-    this.#removal = new Job('removal of replaced objects', host.clock, logger, () => this.#removeDue());
-    this.#search = new Job('search for orphans in the bucket', host.clock, logger, () => this.#seekOrphans());
+    this.#removal = new Job('removal of replaced objects', workshop, () => this.#removeDue());
+    this.#search = new Job('search for orphans in the bucket', workshop, () => this.#seekOrphans());
     this.#search.schedule(Math.min(this.#graceMs, FIRST_SEARCH_MS_MAX));
   }
 

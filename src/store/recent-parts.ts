@@ -19,11 +19,10 @@ export class RecentParts {
   readonly #aging: Job;
 
   constructor(workshop: Workshop, parts: BucketParts) {
-    const { host, logger } = workshop;
     this.#workshop = workshop;
     this.#parts = parts;
-    this.#fetching = new Job('fetching of recent parts', host.clock, logger, () => this.#fetchSome());
-    this.#aging = new Job('aging of recent parts', host.clock, logger, () => this.#age());
+    this.#fetching = new Job('fetching of recent parts', workshop, () => this.#fetchSome());
+    this.#aging = new Job('aging of recent parts', workshop, () => this.#age());
     this.#aging.schedule(AGING_INTERVAL_MS);
   }
 

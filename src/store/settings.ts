@@ -74,6 +74,10 @@ export interface Settings {
   readonly attachedBytesMax: number;
   /** How often an attached table that still takes rows is searched for new namespaces. */
   readonly attachIntervalMs: number;
+  /** An engine whose statement makes no progress for so long is replaced. */
+  readonly engineStallMs: number;
+  /** A background job that makes no progress for so long, or only fails, is reported as stalled. */
+  readonly jobStallMs: number;
   /** How often `_metrics`, `_queries` and `_traces` get their rows. */
   readonly monitorIntervalMs: number;
   /** How long those are kept. */
@@ -115,6 +119,8 @@ export const DEFAULT_SETTINGS: Settings = {
   queryMemoryBytesMax: 2048 * MIB,
   attachedBytesMax: 4096 * MIB,
   attachIntervalMs: 300_000,
+  engineStallMs: 30_000,
+  jobStallMs: 300_000,
   monitorIntervalMs: 10_000,
   monitorDays: 15,
   monitorBytesMax: 256 * MIB,
@@ -127,6 +133,7 @@ function rangeOf(name: string): readonly [number, number] {
   if (name === 'zstdLevel') return [0, 19];
   if (name === 'mergesAtOnce') return [1, 32];
   if (/^(monitor|sweep|purge|billing|attach|clusterBackup)IntervalMs$/.test(name)) return [10, TIMER_MS_MAX];
+  if (name.endsWith('StallMs')) return [100, TIMER_MS_MAX];
   if (name === 'headBytesMax') return [1, 1024 * MIB];
   return [0, /Ms(Max)?$/.test(name) ? TIMER_MS_MAX : Number.MAX_SAFE_INTEGER];
 }

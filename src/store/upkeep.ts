@@ -63,20 +63,22 @@ export class Upkeep {
     this.#kept = kept;
     this.#merger = new Merger(store.workshop);
     const scrubber = new Scrubber(store.workshop);
-    const job = (name: string, work: Work = async () => {}): Job => new Job(name, host.clock, logger, work);
+    const job = (name: string, work: Work = async () => {}): Job => new Job(name, store.workshop, work);
+    const merge = async (): Promise<number> => {
+      store.requireWritable();
+      return (await this.#merger.merge()) ? 0 : settings.mergeIntervalMs;
+    };
     this.#jobs = {
-      flush: job('flush', () => this.#flushHead()),
-      merge: job('merge', async () => {
-        store.requireWritable();
-        return (await this.#merger.merge()) ? 0 : settings.mergeIntervalMs;
-      }),
+      flush: new Job('flush', store.workshop, () => this.#flushHead(), ['flush']),
+      merge: new Job('merge', store.workshop, merge, ['merge', 'sweep', 'purge']),
       checkpoint: job('checkpoint', () => instruments.time('checkpoint', () => this.takeCheckpoint())),
       scrub: job('scrub', () => scrubber.step()),
       reclaim: job('reclaiming of marks', () =>
         marks.reclaim(host.clock.now()).then(() => RECLAIM_INTERVAL_MS),
       ),
       marks: job('writing of marks', () => marks.catchUp()),
-      admin: job('administration'),
+      // A backup may rightly take hours, and its caller waits for it, so it is not watched for stalls.
+      admin: new Job('administration', { host, logger }, async () => {}),
       cluster: job('backup to the bucket'),
     };
   }

@@ -1,0 +1,54 @@
+import type { EngineProcess } from './engine-process.js';
+
+/** Checks are counted instead of time, so a pause of this process is not blamed on the child. */
+const CHECKS_PER_STALL = 6;
+
+/** When an engine's child counts as stalled. */
+export interface StallPolicy {
+  readonly stallMs: number;
+  /**
+   * `answers`: the child only has to answer, since each statement has a time limit of its own.
+   * `counters`: each statement also has to read, write or allocate something.
+   */
+  readonly evidence: 'answers' | 'counters';
+  readonly onStall?: () => void;
+  readonly onProgress?: () => void;
+}
+
+export const DEFAULT_STALL_POLICY: StallPolicy = { stallMs: 30_000, evidence: 'answers' };
+
+/**
+ * Kills the child once one of its statements has made no progress for `stallMs`.
+ *
+ * A statement that waits for its reader is not to blame, unless others wait for a session. Then that reader may be the
+ * one that waits, and neither would ever go on.
+ */
+export function watchForStalls(
+  child: EngineProcess,
+  policy: StallPolicy,
+  isSessionWanted: () => boolean,
+): void {
+  child.onProgressReport = (counters): void => {
+    for (const statement of child.statements) {
+      if (policy.evidence === 'counters' && counters[statement.tag] === statement.counters) continue;
+      statement.counters = counters[statement.tag];
+      statement.idleChecks = 0;
+      policy.onProgress?.();
+    }
+  };
+
+  function check(): void {
+    if (!child.isAlive) return;
+    const suspects = child.statements.filter((statement) => !statement.isHeldBack || isSessionWanted());
+    for (const statement of suspects) statement.idleChecks++;
+    if (suspects.some(({ idleChecks }) => idleChecks > CHECKS_PER_STALL)) {
+      child.kill('stall');
+      policy.onStall?.();
+    } else if (suspects.length > 0) {
+      child.probe();
+    }
+  }
+
+  const timer = setInterval(check, policy.stallMs / CHECKS_PER_STALL).unref();
+  void child.ended.then(() => clearInterval(timer));
+}
