@@ -1,13 +1,15 @@
 import { join } from 'node:path';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { makeDirectoryDurably, readIfPresent, replaceDurably } from '../host/durable-files.js';
-import type { Disk, Host, Lock } from '../host/host.js';
+import type { Disk, Host } from '../host/host.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
 import { OWNER_FILE } from './backup-directory.js';
+import { DirectoryLock, LOCK_FILE } from './directory-lock.js';
+
+export { LOCK_FILE };
 
 const FORMAT_VERSION = 1;
 export const IDENTITY_FILE = 'store.json';
-export const LOCK_FILE = 'lock';
 export const LOG_DIRECTORY = 'log';
 export const MARKS_DIRECTORY = 'marks';
 export const CHECKPOINT_FILE = 'state.sqlite';
@@ -28,7 +30,7 @@ export interface DataDirectory {
   /** Absolute. */
   readonly root: string;
   readonly storeId: string;
-  readonly lock: Lock;
+  readonly lock: DirectoryLock;
 }
 
 export function requirePlainPath(root: string): void {
@@ -40,6 +42,22 @@ export function requirePlainPath(root: string): void {
 /** The root of a new filesystem counts as empty. */
 export async function isEmptyBut(disk: Disk, directory: string, names: readonly string[]): Promise<boolean> {
   return (await disk.list(directory)).every((name) => [LOCK_FILE, 'lost+found', ...names].includes(name));
+}
+
+function inUseError(root: string): TallyhouseError {
+  return new TallyhouseError('locked', `${root} is in use by another Tallyhouse.`);
+}
+
+/** Locks a store, or a directory that is becoming one. */
+export async function lockDirectory(disk: Disk, root: string): Promise<DirectoryLock> {
+  const lock = await DirectoryLock.take(disk, root, [IDENTITY_FILE, RESTORING_FILE]);
+  if (lock === undefined) throw inUseError(root);
+  return lock;
+}
+
+/** Must follow each write of the identity file or of `restoring`, since a file that is replaced loses its lock. */
+export async function lockNewFile(lock: DirectoryLock, root: string, name: string): Promise<void> {
+  if (!(await lock.tryAdd(name))) throw inUseError(root);
 }
 
 /** Locks a data directory and readies its folders. With `mayCreate`, a new one becomes an empty store. */
@@ -62,10 +80,9 @@ export async function claimDirectory(host: Host, root: string, mayCreate: boolea
     if (!mayCreate) throw new TallyhouseError('not-found', `There is no store in ${root}.`);
   }
   await makeDirectoryDurably(disk, root);
-  const lock = await disk.tryLock(join(root, LOCK_FILE));
-  if (lock === undefined) throw new TallyhouseError('locked', `${root} is in use by another Tallyhouse.`);
+  const lock = await lockDirectory(disk, root);
   try {
-    const storeId = (await readStoreId(host, root)) ?? (await createIdentity(host, root));
+    const storeId = (await readStoreId(host, root)) ?? (await createIdentity(host, root, lock));
     for (const name of [LOG_DIRECTORY, PARTS_DIRECTORY, SCRATCH_DIRECTORY])
       await disk.makeDirectory(join(root, name));
     // The folder itself stays, since a full disk might not give it back.
@@ -101,7 +118,7 @@ function parseIdentity(text: string): { format?: unknown; id?: unknown } {
   }
 }
 
-async function createIdentity(host: Host, root: string): Promise<string> {
+async function createIdentity(host: Host, root: string, lock: DirectoryLock): Promise<string> {
   // The store empties and prunes these, so they must not be somebody else's.
   const taken = (await host.disk.list(root)).find((name) => OWN_NAMES.includes(name));
   if (taken !== undefined) {
@@ -110,6 +127,7 @@ async function createIdentity(host: Host, root: string): Promise<string> {
   }
   const id = host.random.bytes(16).toString('hex');
   await writeIdentity(host.disk, root, id);
+  await lockNewFile(lock, root, IDENTITY_FILE);
   return id;
 }
 

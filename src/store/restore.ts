@@ -21,8 +21,9 @@ import {
   CHECKPOINT_JOURNAL_FILE,
   IDENTITY_FILE,
   isEmptyBut,
-  LOCK_FILE,
   LOG_DIRECTORY,
+  lockDirectory,
+  lockNewFile,
   MARKS_DIRECTORY,
   RESTORING_FILE,
   requirePlainPath,
@@ -56,10 +57,10 @@ export async function restoreStore(world: World, from: string, root: string): Pr
       `${root} is not empty. A restore makes a new store, and replaces nothing.`,
     );
   }
-  const lock = await disk.tryLock(join(root, LOCK_FILE));
-  if (lock === undefined) throw new TallyhouseError('locked', `${root} is in use by another Tallyhouse.`);
+  const lock = await lockDirectory(disk, root);
   try {
     await replaceDurably(disk, join(root, RESTORING_FILE), Buffer.alloc(0));
+    await lockNewFile(lock, root, RESTORING_FILE);
     for (const name of [...FOLDERS, CHECKPOINT_FILE, CHECKPOINT_JOURNAL_FILE])
       await disk.remove(join(root, name));
     await copyFiles(disk, filesOf(backup), from, root);
