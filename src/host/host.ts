@@ -32,10 +32,14 @@ export interface Disk {
   /** Creates or replaces a file that only its owner can read. */
   write(path: string, data: Uint8Array | readonly Uint8Array[]): Promise<void>;
   read(path: string): Promise<Buffer>;
+  /** Fewer bytes if the file ends sooner. */
+  readRange(path: string, start: number, length: number): Promise<Buffer>;
   /** A chunk lasts only until the next is asked for. */
   readChunks(path: string): AsyncIterable<Buffer>;
   /** Undefined if there is no such file. */
   sizeOf(path: string): Promise<number | undefined>;
+  /** Undefined if there is nothing at the path. */
+  identify(path: string): Promise<FileIdentity | undefined>;
   /** Of a file, or of all files under a directory. 0 if there is neither. */
   sizeOfTree(path: string): Promise<number>;
   /** Of the filesystem that holds the path. */
@@ -53,6 +57,15 @@ export interface Disk {
   syncDirectory(path: string): Promise<void>;
   /** Takes a lock that the system drops when this process dies. Undefined if another holds it. */
   tryLock(path: string): Promise<Lock | undefined>;
+}
+
+/** A file or a directory keeps its inode when it is renamed, and a copy gets another. */
+export interface FileIdentity {
+  /** The host's name. */
+  readonly machine: string;
+  /** It may change when the filesystem is mounted again. */
+  readonly device: string;
+  readonly inode: string;
 }
 
 export interface Space {

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
 import {
   type FileHandle,
   link,
@@ -11,9 +12,10 @@ import {
   stat,
   statfs,
 } from 'node:fs/promises';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { codeOf } from '../errors/tallyhouse-error.js';
-import type { Disk, Host, Lock, Space, WritableFile } from './host.js';
+import type { Disk, FileIdentity, Host, Lock, Space, WritableFile } from './host.js';
 import { free } from './memory.js';
 
 const OWNER_ONLY = 0o600;
@@ -79,6 +81,16 @@ async function sizeOf(path: string): Promise<number | undefined> {
   }
 }
 
+async function identify(path: string): Promise<FileIdentity | undefined> {
+  try {
+    const { dev, ino } = await stat(path, { bigint: true });
+    return { machine: hostname(), device: String(dev), inode: String(ino) };
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
 async function sizeOfTree(path: string): Promise<number> {
   try {
     const found = await stat(path);
@@ -101,6 +113,21 @@ async function space(path: string): Promise<Space> {
   return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
 }
 
+/** Each query calls this for each of its parts, and callbacks cost less than a FileHandle. */
+function readRange(path: string, start: number, length: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    fs.open(path, 'r', (openError, descriptor) => {
+      if (openError) return reject(openError);
+      const bytes = Buffer.allocUnsafe(length);
+      fs.read(descriptor, bytes, 0, length, start, (readError, bytesRead) => {
+        fs.close(descriptor, () => {});
+        if (readError) reject(readError);
+        else resolve(bytes.subarray(0, bytesRead));
+      });
+    });
+  });
+}
+
 async function* readChunks(path: string): AsyncGenerator<Buffer> {
   const handle = await open(path, 'r');
   const chunk = Buffer.allocUnsafeSlow(CHUNK_BYTES);
@@ -120,8 +147,10 @@ const disk: Disk = {
   open: openForWriting,
   write,
   read: (path) => readFile(path),
+  readRange,
   readChunks,
   sizeOf,
+  identify,
   sizeOfTree,
   space,
   list: (path) => readdir(path),

@@ -26,6 +26,8 @@ export interface ObjectStore {
     consume: (chunks: AsyncIterable<Buffer>) => Promise<T>,
     signal?: AbortSignal,
   ): Promise<T | undefined>;
+  /** Fewer bytes if the object ends sooner, and none if it is missing. */
+  readRange(key: string, start: number, length: number, signal?: AbortSignal): Promise<Buffer>;
   sizeOf(key: string, signal?: AbortSignal): Promise<number | undefined>;
   /** The keys that start with `folder/`, in order. */
   list(folder: string, signal?: AbortSignal): AsyncIterable<string>;

@@ -1,7 +1,9 @@
 import type { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import {
   DeleteObjectCommand,
   GetObjectCommand,
+  type GetObjectCommandInput,
   HeadObjectCommand,
   ListObjectsV2Command,
   PutObjectCommand,
@@ -20,6 +22,7 @@ const RETRY_MS_MAX = 2000;
 const REMOVALS_AT_ONCE = 16;
 /** Refusals that pass: a timeout, a conditional write that met another, throttling. */
 const PASSING_STATUSES = [408, 409, 429];
+const RANGE_NOT_SATISFIABLE = 416;
 const NOT_IMPLEMENTED = 501;
 
 /** The answer stopped midway. */
@@ -105,11 +108,16 @@ export class S3Objects implements ObjectStore {
     consume: (chunks: AsyncIterable<Buffer>) => Promise<T>,
     abortSignal?: AbortSignal,
   ): Promise<T | undefined> {
+    return this.#patiently(abortSignal, () => this.#get(this.#at(key), consume, abortSignal));
+  }
+
+  readRange(key: string, start: number, length: number, abortSignal?: AbortSignal): Promise<Buffer> {
+    const input = { ...this.#at(key), Range: `bytes=${start}-${start + length - 1}` };
     return this.#patiently(abortSignal, async () => {
-      const command = new GetObjectCommand(this.#at(key));
-      const answer = await this.#client.send(command, { abortSignal }).catch(unlessMissing);
-      const body = answer?.Body as Readable | undefined;
-      return body && consume(this.#watched(body)).finally(() => body.destroy());
+      const bytes = await this.#get(input, buffer, abortSignal).catch((error: unknown) => {
+        if (statusOf(error) !== RANGE_NOT_SATISFIABLE) throw error;
+      });
+      return bytes ?? Buffer.alloc(0);
     });
   }
 
@@ -155,6 +163,16 @@ export class S3Objects implements ObjectStore {
 
   #at(key: string): { Bucket: string; Key: string } {
     return { Bucket: this.#place.bucket, Key: this.#place.prefix + key };
+  }
+
+  async #get<T>(
+    input: GetObjectCommandInput,
+    consume: (chunks: AsyncIterable<Buffer>) => Promise<T>,
+    abortSignal: AbortSignal | undefined,
+  ): Promise<T | undefined> {
+    const answer = await this.#client.send(new GetObjectCommand(input), { abortSignal }).catch(unlessMissing);
+    const body = answer?.Body as Readable | undefined;
+    return body && consume(this.#watched(body)).finally(() => body.destroy());
   }
 
   /** Many settings and redirects decide where a request goes, so one is sent and watched. */

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import type { Engine } from '../engine/engine.js';
 import { isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
-import { measureFile } from '../host/copy-files.js';
 import type { Host } from '../host/host.js';
 import { forEachFewAtOnce, Gate } from '../jobs/gate.js';
 import { WAIT } from '../observe/trace-sums.js';
+import { measurePart } from './footer.js';
 import { encodeBlockFile, type LoggedBlock } from './logged-block.js';
 import type { Part, PartFile, Section } from './part.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from './part.js';
@@ -145,7 +145,7 @@ export class PartWriter {
         const draft = join(this.#root, drafts[output] as string);
         const file: PartFile = {
           key: `${PARTS_DIRECTORY}/${name}-${output}.parquet`,
-          ...(await measureFile(disk, draft)),
+          ...(await measurePart(disk, draft)),
           rawBytes: rawBytesOf(plan),
           isShared: isShared(plan),
           writtenAt: clock.now(),

@@ -3,6 +3,7 @@
  * namespace in it; a part with several is *shared*. A *slice* is one UTC day of a section.
  */
 import type { SlotSet } from '../events/slot-set.js';
+import type { Measure } from '../host/copy-files.js';
 
 export const PARTS_DIRECTORY = 'parts';
 export const SCRATCH_DIRECTORY = 'scratch';
@@ -14,6 +15,8 @@ export interface PartFile {
   readonly key: string;
   readonly bytes: number;
   readonly crc32: number;
+  /** Of its footer alone. A small file has none, and nor has one that release 0.1 wrote. */
+  readonly footer?: Measure;
   /** The size of all its rows as the log encodes them. It stands for the work of sorting them. */
   readonly rawBytes: number;
   /** Whether it holds several namespaces, whichever of them are still read from it. */
@@ -77,12 +80,16 @@ export function partOfRecord({
   key,
   bytes,
   crc32,
+  footer,
   rawBytes,
   isShared,
   writtenAt,
   sections,
 }: PartRecord): Part {
-  const file = { key, bytes, crc32, rawBytes, isShared, writtenAt };
+  const file: PartFile =
+    footer === undefined
+      ? { key, bytes, crc32, rawBytes, isShared, writtenAt }
+      : { key, bytes, crc32, footer, rawBytes, isShared, writtenAt };
   return {
     file,
     sections: sections.map(({ namespaceId, timeMin, timeMax, indexMin, indexMax, slices }) => ({

@@ -109,6 +109,7 @@ export class SimulatedProcess {
         this.#call(() => handle(mode === 'create' ? disk.create(path) : disk.get(path)), creating),
       write: (path, bytes) => this.#write(() => emptied(path), 0, Buffer.concat([bytes].flat())),
       read,
+      readRange: async (path, start, length) => (await read(path)).subarray(start, start + length),
       async *readChunks(path) {
         yield await read(path);
       },
