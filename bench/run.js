@@ -18,6 +18,7 @@ const SUITES = [
   'sweep',
   'budget',
   'daily',
+  'rollup',
   'month',
   'recorder',
   'dedup',

@@ -6,8 +6,7 @@ import { shown } from '../errors/wording.js';
 import { durationMs } from '../events/duration.js';
 import { DAY_MS } from '../events/time.js';
 import { Job } from '../jobs/job.js';
-import { PartWriter } from '../parts/part-writer.js';
-import { OwnReader, reasonOf, SYSTEM_ACTOR } from '../query/own-reader.js';
+import { reasonOf } from '../query/own-reader.js';
 import type { QueryRunner } from '../query/query-runner.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import type { Meter, Run } from '../state/billing.js';
@@ -19,8 +18,9 @@ import type { Store } from '../store/store.js';
 import { billingSettingsOf } from './billing-policy.js';
 import type { Closing } from './close-periods.js';
 import { closePeriods } from './close-periods.js';
+import { atDesk, type Desk } from './desk.js';
 import { LOCAL_TIME, localTimeMs } from './periods.js';
-import type { Desk, Failure } from './roll-up.js';
+import type { Failure } from './roll-up.js';
 import { rollUp } from './roll-up.js';
 import { outlookOf } from './run-schedule.js';
 import { SUBJECT } from './subscriptions.js';
@@ -130,17 +130,9 @@ export class BillingJob {
       await this.#run(SYSTEM_ID, attempts === 0 ? 'schedule' : 'retry', { dueByMs: this.#dueByMs(nowMs) });
   }
 
-  /** An engine that no query can crowd, and that ends with the work. */
-  async #atDesk<T>(work: (desk: Desk) => Promise<T>): Promise<T> {
-    const { signal } = this.#store.workshop;
+  #atDesk<T>(work: (desk: Desk) => Promise<T>): Promise<T> {
     const engine = this.#newEngine(() => this.#job.noteProgress());
-    const reader = new OwnReader(this.#queries, SYSTEM_ACTOR, { engine }, signal);
-    const desk = {
-      store: this.#store,
-      reader,
-      writer: new PartWriter(this.#store.workshop, engine),
-    };
-    return this.#queries.withRightOfWay(() => work(desk)).finally(() => engine.close());
+    return this.#queries.withRightOfWay(() => atDesk(this.#store, this.#queries, engine, work));
   }
 
   async #run(tokenId: string, trigger: Run['trigger'], closing: Omit<Closing, 'failedMeters'>): Promise<Run> {

@@ -4,235 +4,164 @@
  */
 
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
-import { dayOf } from '../events/time.js';
-import { groupBy } from '../jobs/group-by.js';
-import type { LoggedBlock } from '../parts/logged-block.js';
-import type { Part, Section } from '../parts/part.js';
-import { recordOfPart, rowsIn } from '../parts/part.js';
-import { cutIntoRuns } from '../parts/part-plan.js';
-import type { PartWriter } from '../parts/part-writer.js';
-import { UNBOUNDED } from '../query/bounds.js';
-import { type OwnReader, reasonOf } from '../query/own-reader.js';
+import { recordOfPart } from '../parts/part.js';
+import { reasonOf } from '../query/own-reader.js';
 import { ALL_TABLE } from '../query/planner.js';
-import { prune } from '../query/prune.js';
 import { quoteText } from '../sql/quote.js';
 import type { Meter, Run } from '../state/billing.js';
 import { watermarkIdOf } from '../state/billing.js';
 import type { RollupEntry } from '../state/entry.js';
-import { withErasuresBefore } from '../state/namespace.js';
-import { ROLLUPS_NAMESPACE } from '../state/own-namespaces.js';
-import { ownBlocksOf } from '../state/own-rows.js';
-import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
-import { FLUSH_COPIES } from '../store/disk-budget.js';
-import { layoutOf, planFlush } from '../store/layout.js';
-import type { Store } from '../store/store.js';
 import type { Snapshot } from '../store/workshop.js';
 import { withSnapshot } from '../store/workshop.js';
+import type { Desk } from './desk.js';
 import { watermarkOf } from './meters.js';
-import { BUCKET_MS, groupColumns, rollupSql } from './rollup-sql.js';
+import type { Batch, Piece } from './rollup-batches.js';
+import { cutIntoBatches, cutIntoPieces } from './rollup-batches.js';
+import type { MeterTotals, Spool, Written } from './rollup-spool.js';
+import { removeSpools, saveSpool, spoolColumns, writeSpools } from './rollup-spool.js';
+import { BUCKET_MS, rollupSql, withinSql } from './rollup-sql.js';
 
-/** Rollups are gathered in memory up to here, so that many small meters make few parts. */
-const GATHERED_BYTES_MAX = 32 * 1024 * 1024;
-const METERS_PER_QUERY = 250;
-
+export type { Desk };
 export type Failure = Run['failures'][number];
 
-/** What billing's background work is done with. */
-export interface Desk {
-  readonly store: Store;
-  /** Both use the engine that billing has to itself. */
-  readonly reader: OwnReader;
-  readonly writer: PartWriter;
-}
-
-/** Rollups that no entry names yet. */
-class Gathered {
-  readonly watermarks: RollupEntry['watermarks'][number][] = [];
-  readonly parts: Part[] = [];
-  rows = 0;
+/** The rollups of one snapshot, while no entry names them. */
+class Rollup {
+  readonly failures: Failure[] = [];
   readonly #desk: Desk;
-  #blocks: LoggedBlock[] = [];
-  #bytes = 0;
+  readonly #snapshot: Snapshot;
+  readonly #finished: Meter[] = [];
+  readonly #written: Written[] = [];
+  /** The spools of small batches wait here, so that many small meters make few parts. */
+  #waiting: Spool[] = [];
+  #waitingBytes = 0;
 
-  constructor(desk: Desk) {
+  constructor(desk: Desk, snapshot: Snapshot) {
     this.#desk = desk;
+    this.#snapshot = snapshot;
   }
 
-  async add(blocks: readonly LoggedBlock[]): Promise<void> {
-    for (const block of blocks) {
-      this.#blocks.push(block);
-      this.#bytes += block.data.length;
-      this.rows += block.rows;
-    }
-    if (this.#bytes > GATHERED_BYTES_MAX) await this.writeParts();
+  get rows(): number {
+    return this.#written.flatMap(({ totals }) => totals).reduce((sum, { rollups }) => sum + rollups, 0);
   }
 
-  async take(other: Gathered): Promise<void> {
-    this.watermarks.push(...other.watermarks);
-    this.parts.push(...other.parts);
-    this.rows += other.parts.reduce((sum, { sections }) => sum + rowsIn(sections[0] as Section), 0);
-    await this.add(other.#blocks);
-  }
-
-  async writeParts(): Promise<void> {
-    const { workshop } = this.#desk.store;
-    if (this.#blocks.length === 0) return;
-    const release = await workshop.budget.reserveFor(FLUSH_COPIES * this.#bytes);
-    this.parts.push(
-      ...(await this.#desk.writer
-        .writeBlocks(planFlush(this.#blocks, layoutOf(workshop)), { ...workshop, job: 'rollup' })
-        .finally(release)),
-    );
-    [this.#blocks, this.#bytes] = [[], 0];
-  }
-
-  discard(): Promise<void> {
-    return this.#desk.store.workshop.files.discard(this.parts.map(({ file }) => file.key));
-  }
-}
-
-/** Meters that differ only in their namespace share a query. */
-function batchesOf(state: State, meters: readonly Meter[]): Meter[][] {
-  const seen = new Map<string, number>();
-  const kindOf = (meter: Meter): string => {
-    const { aggregation, filter, value, subject, groupBy, useSampleInterval } = meter;
-    const namespace = findNamespace(state, meter.namespace);
-    const { columns = [], tombstones } =
-      namespace === undefined ? {} : withErasuresBefore(namespace, meter.serial);
-    const own = tombstones === undefined ? '' : meter.serial;
-    const kind = JSON.stringify([
-      aggregation,
-      filter,
-      value,
-      subject,
-      groupBy,
-      useSampleInterval,
-      watermarkOf(state, meter).through,
-      [...columns],
-      own,
-    ]);
-    const twins = seen.get(kind + meter.namespace) ?? 0;
-    seen.set(kind + meter.namespace, twins + 1);
-    return kind + twins;
-  };
-  return [...groupBy(meters, kindOf).values()].flatMap((alike) =>
-    cutIntoRuns(alike, () => 1, METERS_PER_QUERY),
-  );
-}
-
-async function gather(desk: Desk, snapshot: Snapshot, meters: readonly Meter[]): Promise<Gathered> {
-  const { state } = snapshot;
-  const meter = meters[0] as Meter;
-  const { through: after } = watermarkOf(state, meter);
-  const [names, serials] = [
-    meters.map(({ namespace }) => quoteText(namespace)),
-    meters.map(({ serial }) => serial),
-  ];
-  const rollups = rollupSql(meter, {
-    table: `${ALL_TABLE} AS _new`,
-    conditions: [`namespace IN (${names})`, `_seq > ${after}`],
-    serialSql: `transform(namespace, [${names}], [${serials}], toUInt64(0))`,
-    bucketMs: BUCKET_MS,
-  });
-  const columns = [
-    'series',
-    'subject',
-    'value',
-    'meter',
-    'events',
-    'skipped',
-    'latest_ms',
-    'latest_seq',
-    ...groupColumns(meter),
-  ];
-  const sql = `SELECT toFloat64(toUInt32(timestamp)) * 1000, ${columns} FROM (${rollups})`;
-  const [gathered, skipped, weights, nowMs] = [
-    new Gathered(desk),
-    new Map<unknown, number>(),
-    new Map<unknown, number>(),
-    desk.store.workshop.host.clock.now(),
-  ];
-  const reaches = { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } };
-  try {
-    const hasRows = meters.some(({ namespace }) => hasRowsAfter(snapshot, namespace, after));
-    for await (const batch of hasRows ? desk.reader.at(snapshot).batches<unknown[]>(sql, reaches) : []) {
-      const rows = batch.map((values) => {
-        const row: Record<string, unknown> = { timestamp: values[0] };
-        for (const [at, column] of columns.entries()) row[column] = values[at + 1];
-        if (row.skipped) skipped.set(row.meter, (skipped.get(row.meter) ?? 0) + Number(row.skipped));
-        const weight = values.reduce(
-          (sum: number, value) => sum + (typeof value === 'string' ? value.length : 1),
-          0,
-        );
-        weights.set(row.meter, (weights.get(row.meter) ?? 0) + weight);
-        return row;
-      });
-      const blocks = ownBlocksOf(ROLLUPS_NAMESPACE, rows, nowMs);
-      // So `_seq` bounds the rows that a rollup stands for, and a statement can name the ones that it counted.
-      await gathered.add(
-        blocks.map((block) => ({
-          ...block,
-          day: dayOf(block.timeMin),
-          seq: state.appliedIndex,
-          receivedAt: nowMs,
-        })),
-      );
-    }
-  } catch (error) {
-    await gathered.discard();
-    throw error;
-  }
-  gathered.watermarks.push(
-    ...meters.map((each) => ({
-      id: watermarkIdOf(each),
-      after,
-      skippedRows: skipped.get(each.serial) ?? 0,
-      namespaceId: findNamespace(state, each.namespace)?.id ?? each.namespaceId,
-      weight: weights.get(each.serial) ?? 0,
-    })),
-  );
-  return gathered;
-}
-
-function hasRowsAfter(snapshot: Snapshot, name: string, index: number): boolean {
-  const namespace = findNamespace(snapshot.state, name);
-  if (namespace === undefined) return false;
-  const { sections, blocks } = prune(snapshot, [namespace], UNBOUNDED, index);
-  return sections.length + blocks.length > 0;
-}
-
-/** Runs must not overlap. A meter that fails keeps its watermark, and stops no other. */
-export function rollUp(desk: Desk, meters: readonly Meter[]): Promise<{ rows: number; failures: Failure[] }> {
-  const { host, signal, commitEdit } = desk.store.workshop;
-  return withSnapshot(desk.store, async (snapshot) => {
-    const failures: Failure[] = [];
-    const all = new Gathered(desk);
-    try {
-      const queue = batchesOf(snapshot.state, meters);
-      for (const batch of queue) {
-        const gathered = await gather(desk, snapshot, batch).catch((error: unknown) => {
-          signal.throwIfAborted();
-          const half = Math.ceil(batch.length / 2);
-          if (batch.length > 1) queue.push(batch.slice(0, half), batch.slice(half));
-          else failures.push({ meter: (batch[0] as Meter).id, message: reasonOf(error) });
-        });
-        if (gathered) await all.take(gathered);
+  /** A meter that fails keeps its watermark, and stops no other. */
+  async gather(meters: readonly Meter[]): Promise<void> {
+    const { settings, signal } = this.#desk.store.workshop;
+    const queue = cutIntoBatches(this.#snapshot.state, meters);
+    for (const batch of queue) {
+      try {
+        await this.#gatherBatch(batch, cutIntoPieces(this.#snapshot, batch, settings.flushBytes));
+        this.#finished.push(...batch);
+      } catch (error) {
+        signal.throwIfAborted();
+        const half = Math.ceil(batch.length / 2);
+        if (batch.length > 1) queue.push(batch.slice(0, half), batch.slice(half));
+        else this.failures.push({ meter: (batch[0] as Meter).id, message: reasonOf(error) });
       }
-      await all.writeParts();
+      if (this.#waitingBytes > settings.flushBytes) await this.#writeWaiting();
+    }
+    await this.#writeWaiting();
+  }
+
+  toEntry(): RollupEntry {
+    const { state } = this.#snapshot;
+    const totals = new Map<number, MeterTotals[]>(this.#finished.map(({ serial }) => [serial, []]));
+    for (const each of this.#written.flatMap((written) => written.totals))
+      totals.get(each.serial)?.push(each);
+    const sumOf = ({ serial }: Meter, field: 'skippedRows' | 'weight'): number =>
+      (totals.get(serial) ?? []).reduce((sum, each) => sum + each[field], 0);
+    return {
+      kind: 'rollup',
+      time: this.#desk.store.workshop.host.clock.now(),
+      through: state.appliedIndex,
+      watermarks: this.#finished.map((meter) => ({
+        id: watermarkIdOf(meter),
+        after: watermarkOf(state, meter).through,
+        skippedRows: sumOf(meter, 'skippedRows'),
+        namespaceId: findNamespace(state, meter.namespace)?.id ?? meter.namespaceId,
+        weight: sumOf(meter, 'weight'),
+      })),
+      parts: this.#written.flatMap(({ parts }) => parts.map(recordOfPart)),
+    };
+  }
+
+  async discard(): Promise<void> {
+    await removeSpools(this.#desk.store.workshop, this.#waiting);
+    await this.#discardParts(this.#written);
+  }
+
+  /** It takes all of a batch's rollups or none, so a large batch shares no part with another. */
+  async #gatherBatch(batch: Batch, pieces: readonly Piece[]): Promise<void> {
+    const [first] = pieces;
+    if (pieces.length === 1 && first && first.rawBytes <= this.#desk.store.workshop.settings.flushBytes) {
+      this.#waiting.push(await this.#spool(batch, first));
+      this.#waitingBytes += first.rawBytes;
+      return;
+    }
+    const written: Written[] = [];
+    try {
+      for (const piece of pieces) written.push(await this.#write([await this.#spool(batch, piece)]));
     } catch (error) {
-      await all.discard();
+      await this.#discardParts(written);
       throw error;
     }
-    const edit = {
-      kind: 'rollup',
-      time: host.clock.now(),
-      through: snapshot.state.appliedIndex,
-      watermarks: all.watermarks,
-      parts: all.parts.map(recordOfPart),
-    } as const;
-    if (all.watermarks.length > 0 && !(await commitEdit(edit)))
+    this.#written.push(...written);
+  }
+
+  async #spool(batch: Batch, piece: Piece): Promise<Spool> {
+    const meter = batch[0] as Meter;
+    const after = watermarkOf(this.#snapshot.state, meter).through;
+    const names = batch.map(({ namespace }) => quoteText(namespace));
+    const serials = batch.map(({ serial }) => serial);
+    const rollups = rollupSql(meter, {
+      table: `${ALL_TABLE} AS _new`,
+      conditions: [`namespace IN (${names})`, `_seq > ${after}`, ...withinSql('_timestamp_ms', piece)],
+      serialSql:
+        batch.length === 1
+          ? `${meter.serial}`
+          : `transform(namespace, [${names}], [${serials}], toUInt64(0))`,
+      bucketMs: BUCKET_MS,
+    });
+    const columns = spoolColumns(meter);
+    const reaches = { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } };
+    const sql = `SELECT timestamp, ${columns} FROM (${rollups})`;
+    const result = await this.#desk.selectParquet(sql, { snapshot: this.#snapshot, reaches });
+    return saveSpool(this.#desk.store.workshop, columns, result);
+  }
+
+  #write(spools: readonly Spool[]): Promise<Written> {
+    return writeSpools(this.#desk, spools, this.#snapshot.state.appliedIndex).finally(() =>
+      removeSpools(this.#desk.store.workshop, spools),
+    );
+  }
+
+  async #writeWaiting(): Promise<void> {
+    const spools = this.#waiting;
+    this.#waiting = [];
+    this.#waitingBytes = 0;
+    if (spools.length > 0) this.#written.push(await this.#write(spools));
+  }
+
+  #discardParts(written: readonly Written[]): Promise<void> {
+    const keys = written.flatMap(({ parts }) => parts.map(({ file }) => file.key));
+    return this.#desk.store.workshop.files.discard(keys);
+  }
+}
+
+/** Runs must not overlap. */
+export function rollUp(desk: Desk, meters: readonly Meter[]): Promise<{ rows: number; failures: Failure[] }> {
+  return withSnapshot(desk.store, async (snapshot) => {
+    const rollup = new Rollup(desk, snapshot);
+    try {
+      await rollup.gather(meters);
+    } catch (error) {
+      await rollup.discard();
+      throw error;
+    }
+    const entry = rollup.toEntry();
+    if (entry.watermarks.length > 0 && !(await desk.store.workshop.commitEdit(entry)))
       throw new TallyhouseError('conflict', 'A meter changed during its rollup.');
-    return { rows: all.rows, failures };
+    return { rows: rollup.rows, failures: rollup.failures };
   });
 }

@@ -1,7 +1,9 @@
 /** The SQL that turns a namespace's rows into rows like those of `_rollups`. It passes the same checks as anyone's. */
 
 import { INDEX_BYTES_MAX } from '../events/row.js';
+import { timeSql } from '../sql/quote.js';
 import type { Measure } from '../state/billing.js';
+import type { Span } from '../state/namespace.js';
 
 export const BUCKET_MS = 15 * 60_000;
 /** The shortest decimal of any double from 1e-13 up fits. */
@@ -14,6 +16,11 @@ export const NUMBER_PATTERN = '^[-+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([eE][-+]?[0-
 export const textSql = (expression: string): string => `toValidUTF8(ifNull(toString((${expression}\n)), ''))`;
 
 export const groupColumns = ({ groupBy }: Measure): string[] => groupBy.map((_, at) => `group${at + 1}`);
+
+export const withinSql = (column: string, { fromMs, toMs }: Span): string[] => [
+  ...(fromMs ? [`${column} >= ${timeSql(fromMs)}`] : []),
+  ...(toMs === undefined ? [] : [`${column} < ${timeSql(toMs)}`]),
+];
 
 /** What each aggregation keeps of a bucket. All can be merged in any order. */
 function keptSql({ aggregation }: Measure): string {

@@ -3,14 +3,14 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
 import type { Reach } from '../query/own-query.js';
-import { quoteName, quoteText, timeSql } from '../sql/quote.js';
+import { quoteName, quoteText } from '../sql/quote.js';
 import type { Aggregation, Measure, Meter } from '../state/billing.js';
 import type { Span } from '../state/namespace.js';
 import type { GroupValues } from '../state/plan.js';
 import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
 import { watermarkOf } from './meters.js';
-import { BUCKET_MS, DECIMAL_PLACES, groupColumns, rollupSql, textSql } from './rollup-sql.js';
+import { BUCKET_MS, DECIMAL_PLACES, groupColumns, rollupSql, textSql, withinSql } from './rollup-sql.js';
 
 const AVERAGE_PLACES = 12;
 
@@ -34,11 +34,6 @@ export interface UsageSource {
   readonly sql: string;
   readonly reaches: Readonly<Record<string, Reach>>;
 }
-
-const within = (column: string, fromMs: number | undefined, toMs: number | undefined): string[] => [
-  ...(fromMs ? [`${column} >= ${timeSql(fromMs)}`] : []),
-  ...(toMs === undefined ? [] : [`${column} < ${timeSql(toMs)}`]),
-];
 
 function among(column: string, prefix: string, { subjects, subjectRange }: Selection): string[] {
   const quoted = (subjects ?? subjectRange)?.map((subject) => quoteText(prefix + subject));
@@ -71,7 +66,7 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
   const { after = 0, isLive, isFine } = selection;
   const rolled = [
     ...among('series', `${meter.serial}/`, selection),
-    ...within('timestamp', coarse?.fromMs, coarse?.toMs),
+    ...withinSql('timestamp', coarse ?? {}),
     ...(after > 0 ? [`_seq > ${after}`] : []),
   ];
   const rollups = `_rollups${after > 0 ? ' AS _noticed' : ''} WHERE ${coarse === undefined ? 0 : rolled.join(' AND ')}`;
@@ -89,12 +84,12 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
     'latest_ms',
     'latest_seq',
   ].join(', ');
-  const raw = (alias: string, seqAfter: number, { fromMs, toMs }: Span): string => {
+  const raw = (alias: string, seqAfter: number, span: Span): string => {
     reaches[alias] = { seqAfter, erasedBefore: meter.serial };
     const subject = isByIndex(state, meter) ? 'index1' : textSql(meter.subject);
     const conditions = [
       `_seq > ${seqAfter}`,
-      ...within('_timestamp_ms', fromMs, toMs),
+      ...withinSql('_timestamp_ms', span),
       ...among(subject, '', selection),
     ];
     const source = {

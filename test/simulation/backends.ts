@@ -106,7 +106,13 @@ function simulatedEngine(disk, { chdb }, root) {
         mkdirSync(dirname(join(folder, path)), { recursive: true });
         if (bytes !== undefined) writeFileSync(join(folder, path), bytes);
       }
-      result = chdb.session.query(sql.replace(STORE_PATH, `'${folder}/$1'`), format ?? 'Null');
+      const statement = sql.replace(STORE_PATH, `'${folder}/$1'`);
+      if (format === 'Parquet') {
+        // The synchronous call gives only text.
+        mkdirSync(folder, { recursive: true });
+        chdb.session.query(`${statement} INTO OUTFILE '${folder}/result' FORMAT Parquet`, 'Null');
+        result = readFileSync(join(folder, 'result'));
+      } else result = chdb.session.query(statement, format ?? 'Null');
       for (const name of output ? readdirSync(join(folder, output)).sort() : []) {
         if (name.endsWith('.parquet')) written.push([name, readFileSync(join(folder, output, name))]);
       }

@@ -1,0 +1,78 @@
+/** Cuts the work of a rollup into queries: by meters that can share one, and by days. */
+
+import { DAY_MS } from '../events/time.js';
+import { groupBy } from '../jobs/group-by.js';
+import { cutIntoRuns } from '../parts/part-plan.js';
+import { UNBOUNDED } from '../query/bounds.js';
+import { prune } from '../query/prune.js';
+import type { Meter } from '../state/billing.js';
+import type { Span } from '../state/namespace.js';
+import { withErasuresBefore } from '../state/namespace.js';
+import type { State } from '../state/state.js';
+import { findNamespace } from '../state/state.js';
+import type { Snapshot } from '../store/workshop.js';
+import { watermarkOf } from './meters.js';
+
+export const METERS_PER_QUERY = 250;
+
+/** Meters that differ only in their namespace, and have the same watermark. */
+export type Batch = readonly Meter[];
+
+/** Some whole days of a batch's new rows. */
+export interface Piece extends Span {
+  readonly rawBytes: number;
+}
+
+function kindOf(state: State, meter: Meter): string {
+  const namespace = findNamespace(state, meter.namespace);
+  const visible = namespace && withErasuresBefore(namespace, meter.serial);
+  return JSON.stringify([
+    meter.aggregation,
+    meter.filter,
+    meter.value,
+    meter.subject,
+    meter.groupBy,
+    meter.useSampleInterval,
+    watermarkOf(state, meter).through,
+    [...(visible?.columns ?? [])],
+    visible?.tombstones === undefined ? '' : meter.serial,
+  ]);
+}
+
+export function cutIntoBatches(state: State, meters: readonly Meter[]): Batch[] {
+  // A query tells its meters apart by their namespaces, so twins in one namespace go into different batches.
+  const seen = new Map<string, number>();
+  const groups = groupBy(meters, (meter) => {
+    const kind = kindOf(state, meter);
+    const twins = seen.get(kind + meter.namespace) ?? 0;
+    seen.set(kind + meter.namespace, twins + 1);
+    return kind + twins;
+  });
+  return [...groups.values()].flatMap((alike) => cutIntoRuns(alike, () => 1, METERS_PER_QUERY));
+}
+
+/** The raw size of what the meters must read to find their new rows, by day. */
+export function newBytesByDay(snapshot: Snapshot, meters: readonly Meter[]): Map<number, number> {
+  const days = new Map<number, number>();
+  const add = (day: number, bytes: number): void => void days.set(day, (days.get(day) ?? 0) + bytes);
+  for (const meter of meters) {
+    const namespace = findNamespace(snapshot.state, meter.namespace);
+    if (namespace === undefined) continue;
+    const { through } = watermarkOf(snapshot.state, meter);
+    const { sections, blocks } = prune(snapshot, [namespace], UNBOUNDED, through);
+    for (const slice of sections.flatMap(({ slices }) => slices))
+      if (slice.seqMax > through) add(slice.day, slice.rawBytes);
+    for (const block of blocks) add(block.day, block.data.length);
+  }
+  return days;
+}
+
+/** A piece has at most `bytesMax`, or one day. No rollup spans two days, so cutting there makes no more of them. */
+export function cutIntoPieces(snapshot: Snapshot, batch: Batch, bytesMax: number): Piece[] {
+  const days = [...newBytesByDay(snapshot, batch)].sort(([a], [b]) => a - b);
+  return cutIntoRuns(days, ([, bytes]) => bytes, bytesMax).map((run) => ({
+    fromMs: (run[0]?.[0] as number) * DAY_MS,
+    toMs: ((run.at(-1)?.[0] as number) + 1) * DAY_MS,
+    rawBytes: run.reduce((sum, [, bytes]) => sum + bytes, 0),
+  }));
+}
