@@ -19,6 +19,8 @@ export interface TokenChanges {
   /** For people. */
   readonly name?: string;
   readonly limits?: LimitChanges<TokenLimits>;
+  /** For a token with an `index`: lets it take free slots, and write rows that could lower its bill or bill another. */
+  readonly trusted?: boolean;
 }
 
 export interface TokenRequest extends TokenChanges {
@@ -46,6 +48,12 @@ const GLOBS = z
 export const TOKEN_CHANGES = z.strictObject({
   name: z.string().max(NAME_LENGTH_MAX).optional(),
   limits: TOKEN_LIMITS.optional(),
+  trusted: z
+    .boolean()
+    .optional()
+    .describe(
+      'With index: lets it take free slots, and write rows that could lower its bill or bill another.',
+    ),
 });
 
 export const TOKEN_REQUEST = TOKEN_CHANGES.extend({
@@ -78,6 +86,7 @@ export function tokenOf(request: TokenRequest, nowMs: number): Omit<Token, 'id' 
     read = [],
     write = [],
     index,
+    trusted,
     limits,
     expiresIn,
     expiresAt: time,
@@ -91,7 +100,7 @@ export function tokenOf(request: TokenRequest, nowMs: number): Omit<Token, 'id' 
   const expiresAt = expiresIn === undefined ? parseDateTime(time ?? '') : nowMs + durationMs(expiresIn);
   if (expiresAt !== undefined && !(expiresAt > nowMs && expiresAt < EXPIRY_MS_MAX))
     throw refuse('A token must expire in the future, and before the year 9999.');
-  const scope = { admin, read, write, index };
+  const scope = { admin, read, write, index, trusted };
   return {
     name,
     ...scope,

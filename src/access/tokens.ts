@@ -22,8 +22,9 @@ const ID_BYTES = 8;
 const TOKEN_TEXT = /^th_([\da-f]{16})_[\w-]{43}$/;
 
 /** A token as it is listed. Times are RFC 3339. */
-export interface TokenInfo extends Omit<Token, 'hash' | 'index' | 'createdAt' | 'expiresAt'> {
+export interface TokenInfo extends Omit<Token, 'hash' | 'index' | 'trusted' | 'createdAt' | 'expiresAt'> {
   readonly index: string | null;
+  readonly trusted: boolean;
   readonly createdAt: string;
   readonly expiresAt: string | null;
 }
@@ -33,9 +34,15 @@ export interface NewToken extends TokenInfo {
   readonly token: string;
 }
 
-function infoOfToken({ hash: _, index, createdAt, expiresAt, ...rest }: Token): TokenInfo {
+function infoOfToken({ hash: _, index, trusted = false, createdAt, expiresAt, ...rest }: Token): TokenInfo {
   const expiry = expiresAt === undefined ? null : new Date(expiresAt).toISOString();
-  return { ...rest, index: index ?? null, createdAt: new Date(createdAt).toISOString(), expiresAt: expiry };
+  return {
+    ...rest,
+    index: index ?? null,
+    trusted,
+    createdAt: new Date(createdAt).toISOString(),
+    expiresAt: expiry,
+  };
 }
 
 const invalid = (): TallyhouseError => new TallyhouseError('unauthorized', 'The token is not valid.');
@@ -95,10 +102,15 @@ export class Tokens {
   }
 
   async change(actor: Actor, id: string, changes: TokenChanges): Promise<TokenInfo> {
-    const { name, limits } = checkedObject(TOKEN_CHANGES, changes);
+    const { name, limits, trusted } = checkedObject(TOKEN_CHANGES, changes);
     const { tokens } = await this.#store.administer(actor.id, (state) => {
       const old = requireToken(state, id);
-      const token = { ...old, name: name ?? old.name, limits: changedLimits(old.limits, limits) };
+      const token = {
+        ...old,
+        name: name ?? old.name,
+        trusted: trusted ?? old.trusted,
+        limits: changedLimits(old.limits, limits),
+      };
       const acts = [{ action: 'token.change', target: id, details: changes }];
       return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
     });

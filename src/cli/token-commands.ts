@@ -11,6 +11,7 @@ interface TokenFlags {
   readonly write?: string[];
   readonly index?: string;
   readonly admin?: boolean;
+  readonly trusted?: boolean;
   readonly expires?: string;
   readonly limit?: LimitFlags;
 }
@@ -27,6 +28,11 @@ const idOf = (text: string): string => /^th_([\da-f]{16})_/.exec(text)?.[1] ?? t
 const withDetails = (command: Command): Command =>
   command
     .option('--name <text>', 'what it is for')
+    .option(
+      '--trusted',
+      'with an index: let it take free slots, and write rows that could lower its bill or bill another',
+    )
+    .option('--no-trusted', 'do not let it, which is the default')
     .option('--limit <name=number>', 'such as rowsPerSecond=1000, or NAME=none; may be repeated', addLimit);
 
 const describeTokens = (tokens: readonly TokenInfo[]): string =>
@@ -35,7 +41,7 @@ const describeTokens = (tokens: readonly TokenInfo[]): string =>
     name: ({ name }) => name,
     read: ({ admin, read }) => (admin ? '(admin)' : read.join(' ')),
     write: ({ admin, write }) => (admin ? '(admin)' : write.join(' ')),
-    index: ({ index }) => index ?? '',
+    index: ({ index, trusted }) => (index !== null && trusted ? `${index} (trusted)` : (index ?? '')),
     expires: ({ expiresAt }) => expiresAt ?? 'never',
     limits: ({ limits }) => describeLimits(limits),
   });
@@ -59,14 +65,14 @@ export function tokenCommand(): Command {
       reporting(create, {
         example: "token create --read 'team-a*' --write 'team-a*' --expires 90d --data ./data",
         mayCreate: true,
-        run: (store, { name, read, write, index, admin, expires, limit: limits }: TokenFlags) => {
+        run: (store, { name, read, write, index, admin, trusted, expires, limit: limits }: TokenFlags) => {
           if (!admin && (read ?? write) === undefined)
             throw new TallyhouseError(
               'invalid-argument',
               'Say what the token may do, with --read, --write or --admin.',
             );
           const expiry = expires?.includes('-') ? { expiresAt: expires } : { expiresIn: expires };
-          return store.createToken({ name, read, write, index, admin, limits, ...expiry });
+          return store.createToken({ name, read, write, index, admin, trusted, limits, ...expiry });
         },
         describe({ id, token }: NewToken): string {
           // The secret alone goes to standard output, for $(…).
@@ -86,12 +92,13 @@ export function tokenCommand(): Command {
       reporting(
         withDetails(
           new Command('change')
-            .description("change a token's name or limits")
+            .description("change a token's name, limits or trust")
             .argument('<id>', 'or its secret', idOf),
         ),
         {
           example: 'token change 3f9c2a7d1b6e8054 --limit queriesAtOnce=2 --data ./data',
-          run: (store, { name, limit: limits }: TokenFlags, id) => store.changeToken(id, { name, limits }),
+          run: (store, { name, trusted, limit: limits }: TokenFlags, id) =>
+            store.changeToken(id, { name, trusted, limits }),
           describe: (token) => describeTokens([token]),
         },
       ),

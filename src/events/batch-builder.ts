@@ -14,6 +14,7 @@ import { checkedNamespace, Row } from './row.js';
 import type { RowBlock } from './row-block.js';
 import { asRowObject, RowReader } from './row-reader.js';
 import type { Schema } from './schema.js';
+import { noScopedValues, noteScopedValues, type ScopedValues } from './scoped-values.js';
 import { dayOf } from './time.js';
 import { withWritersNames } from './writers-names.js';
 
@@ -36,6 +37,8 @@ interface DayDraft {
 export interface NamespaceDraft {
   readonly schema: Schema;
   readonly reader: RowReader;
+  /** Only for a writer with one `index1`. */
+  readonly scopedValues: ScopedValues | undefined;
   readonly days: Map<number, DayDraft>;
   latest: DayDraft | undefined;
   idHashes: Set<string> | undefined;
@@ -46,6 +49,7 @@ export class BatchBuilder {
   readonly options: BatchOptions;
   readonly #schemaOf: SchemaOf;
   readonly #drafts = new Map<string, NamespaceDraft>();
+  readonly #scopedValues = new Map<string, ScopedValues>();
   readonly #writer = new BlockWriter();
   readonly #row = new Row();
   readonly #tagOf = indexTagger();
@@ -77,6 +81,7 @@ export class BatchBuilder {
       if (row.index !== '' && row.index !== index) throw otherIndex(index, row.index);
       row.index = index;
     }
+    if (draft.scopedValues !== undefined) noteScopedValues(draft.scopedValues, row);
     const block = this.#blockFor(draft, row, row.eventId === '' ? undefined : row.eventId);
     if (block !== undefined) this.#count(this.#writer.add(block, row));
   }
@@ -118,9 +123,12 @@ export class BatchBuilder {
     if (writable !== undefined && !matchesAny(writable, namespace)) throw outOfScope('write', namespace);
     const schema = this.#schemaOf(namespace);
     const reader = new RowReader(namespace, withWritersNames(namespace, schema, this.options), this.options);
+    const scopedValues = this.options.index === undefined ? undefined : noScopedValues();
+    if (scopedValues !== undefined) this.#scopedValues.set(namespace, scopedValues);
     const draft = {
       schema,
       reader,
+      scopedValues,
       days: new Map<number, DayDraft>(),
       latest: undefined,
       idHashes: undefined,
@@ -147,6 +155,7 @@ export class BatchBuilder {
       duplicates: this.#duplicates,
       skipped: this.#skipped,
       problems: this.#problems,
+      scopedValues: this.#scopedValues,
     };
   }
 

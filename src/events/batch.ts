@@ -5,6 +5,7 @@ import type { RowProblem } from './field-error.js';
 import type { RowIds } from './id-hash.js';
 import type { RowBlock } from './row-block.js';
 import type { Schema } from './schema.js';
+import type { ScopedValues } from './scoped-values.js';
 
 export const BODY_BYTES_MAX = 64 * 1024 * 1024;
 
@@ -46,6 +47,8 @@ export interface Batch {
   readonly skipped: number;
   /** The first of the skipped rows. */
   readonly problems: readonly RowProblem[];
+  /** By namespace, if the writer has one `index1`. */
+  readonly scopedValues: ReadonlyMap<string, ScopedValues>;
 }
 
 export function tooLargeForOneWrite(limit: string): TallyhouseError {

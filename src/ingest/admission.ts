@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Actor } from '../access/actor.js';
-import { mayWrite, ticketOf } from '../access/actor.js';
+import { isUntrusted, mayWrite, ticketOf } from '../access/actor.js';
 import type { Charge } from '../access/rates.js';
 import { Rates, writeCharges } from '../access/rates.js';
 import { checkedObject } from '../errors/checked-object.js';
@@ -16,12 +16,13 @@ import { isNamespaceName, requireNamespaceName } from '../events/row.js';
 import { free } from '../host/memory.js';
 import { Trace } from '../observe/trace.js';
 import { storagePolicyOf } from '../state/records.js';
-import { findNamespace } from '../state/state.js';
+import { findNamespace, type State } from '../state/state.js';
 import { bytesInHead } from '../store/head.js';
 import type { Store } from '../store/store.js';
 import { Decoder } from './decoder.js';
 import type { Coverage, KnownIds } from './dedup.js';
 import { Dedup, type RequestKey, requestKeyOf } from './dedup.js';
+import { requireNoFreeSlotTaken } from './free-slots.js';
 import { HeadRoom } from './head-room.js';
 import { ownCopyOf } from './own-copy.js';
 import { fitsState, rowsEntry } from './rows-entry.js';
@@ -70,6 +71,9 @@ export interface WriteGuard {
   admit(bytesByName: ReadonlyMap<string, number>): Promise<() => void>;
 }
 
+/** Throws if the rows of an untrusted token could do more to a bill than add to its own. */
+export type UsageCheck = (batch: Batch, state: State) => void;
+
 interface Write {
   readonly actor: Actor;
   readonly source: Body | readonly unknown[];
@@ -92,13 +96,15 @@ export class Admission {
   readonly #store: Store;
   readonly #headRoom: HeadRoom;
   readonly #guard: WriteGuard;
+  readonly #requireOwnUsageOnly: UsageCheck;
   readonly #dedup: Dedup;
   readonly #decoder: Decoder;
   readonly #rates: Rates;
   readonly #underWay = new Set<Promise<unknown>>();
   #isClosed = false;
 
-  constructor(store: Store, guard: WriteGuard) {
+  constructor(store: Store, guard: WriteGuard, requireOwnUsageOnly: UsageCheck) {
+    this.#requireOwnUsageOnly = requireOwnUsageOnly;
     this.#guard = guard;
     this.#store = store;
     this.#headRoom = new HeadRoom(store);
@@ -279,6 +285,10 @@ export class Admission {
     write.trace.enter('apply');
     const state = this.#store.decided;
     if (!fitsState(batch, state)) return undefined;
+    if (isUntrusted(write.actor)) {
+      requireNoFreeSlotTaken(batch);
+      this.#requireOwnUsageOnly(batch, state);
+    }
     const { entry, marks, rows } = rowsEntry(
       write.actor,
       batch,

@@ -7,6 +7,7 @@ import { Attacher } from '../attach/attacher.js';
 import { checksOf } from '../billing/alert-checks.js';
 import { BillingJob } from '../billing/billing-job.js';
 import { channelsOf, startStripeCursor } from '../billing/channels.js';
+import { requireOwnUsageOnly } from '../billing/own-usage.js';
 import type { StripeAccount } from '../billing/stripe.js';
 import { type EngineAddress, engineAddressOf } from '../engine/engine-address.js';
 import { checkedObject } from '../errors/checked-object.js';
@@ -121,7 +122,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     onFailed: () => foreground.close(),
   });
   const sweeper = new Sweeper(store);
-  const admission = new Admission(store, new BudgetGuard(store, sweeper));
+  const admission = new Admission(store, new BudgetGuard(store, sweeper), requireOwnUsageOnly);
   const monitor = new Monitor(store);
   const lanes = new EngineLanes(foreground, engines.heavyQueries, world.host.clock);
   const oldServers = new OldServers(world.host.clock);

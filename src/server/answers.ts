@@ -78,6 +78,7 @@ export const TOKEN_INFO = z.object({
   read: z.array(text),
   write: z.array(text),
   index: text.nullable(),
+  trusted: z.boolean(),
   createdAt: time,
   expiresAt: time.nullable(),
   limits: limitsOf(TOKEN_LIMITS),

@@ -10,6 +10,8 @@ export interface Token {
   readonly write: readonly string[];
   /** The one `index1` that it reads and writes. */
   readonly index?: string;
+  /** With `index`: it may take free slots, and write what a meter could turn against a bill. */
+  readonly trusted?: boolean;
   readonly createdAt: number;
   readonly expiresAt?: number;
   readonly limits: TokenLimits;

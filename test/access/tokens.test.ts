@@ -188,6 +188,7 @@ describe('a token for one index1', () => {
 
   test('writes only that value, in any format, and fills it in', async () => {
     const store = await openStore();
+    await store.configure('app', { columns: { path: 'blob1' } });
     const ada = await forIndex(store, 'ada');
     await ada.write('app', '{"blob1":"a"}\n{"blob1":"b"}\n{"blob1":"c","index1":"ada"}');
     for (const [body, options] of [

@@ -1,4 +1,4 @@
-import { mayWrite } from '../../access/actor.js';
+import { isUntrusted, mayWrite } from '../../access/actor.js';
 import { TallyhouseError } from '../../errors/tallyhouse-error.js';
 import { shown } from '../../errors/wording.js';
 import { BLOB_SLOTS } from '../../events/columns.js';
@@ -27,6 +27,10 @@ export async function prepareNamespace(session: Session, name: string): Promise<
   const { columns = {}, usedSlots = [] } = (await session.asAdmin().namespace(name)) ?? {};
   const missing = EVENT_COLUMNS.filter((column) => !Object.hasOwn(columns, column));
   if (missing.length === 0) return;
+  if (isUntrusted(session.actor())) {
+    const message = `A token for one index1 may not add columns, and ${shown(name)} has none for CloudEvents yet. Make a meter first.`;
+    throw new TallyhouseError('forbidden', message);
+  }
   const free = BLOB_SLOTS.filter(
     (slot) => !usedSlots.includes(slot) && !Object.values(columns).includes(slot),
   );
