@@ -1,5 +1,6 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
+import { adjustableThresholds } from './test/thresholds/find.ts';
 
 /** These take longest, and would otherwise keep one worker busy after the others are done. */
 const FIRST = /test\/(cluster|simulation|console|docs|attach)\/|query\/model|retention\/budget/;
@@ -12,6 +13,7 @@ class LongestFirst extends BaseSequencer {
 }
 
 export default defineConfig({
+  plugins: [adjustableThresholds],
   test: {
     include: ['test/**/*.test.ts'],
     // No test may ask a cloud's instance metadata service for credentials.
