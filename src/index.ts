@@ -34,7 +34,7 @@ export type { Logger } from './host/host.js';
 export type { WriteOptions, WriteResult } from './ingest/admission.js';
 export type { NamespaceChanges } from './ingest/namespace-changes.js';
 export type { ApplyResult, ConfigurationChange } from './library/apply-steps.js';
-export { restore, salvage, verifyBackup } from './library/closed-stores.js';
+export { restore, salvage, takeOver, verifyBackup } from './library/closed-stores.js';
 export type { Configuration } from './library/configuration.js';
 export { type OpenOptions, open, type Tallyhouse } from './library/open.js';
 export type { EventRow, Session, Stats } from './library/session.js';

@@ -19,6 +19,7 @@ import { queryCommand } from './query-command.js';
 import { serveCommand } from './serve-command.js';
 import { statementCommand } from './statement-commands.js';
 import { storageCommands } from './storage-commands.js';
+import { takeOverCommand } from './take-over-command.js';
 import { tokenCommand } from './token-commands.js';
 import { transferCommands } from './transfer-commands.js';
 
@@ -52,7 +53,13 @@ export function newProgram(): Command {
       statementCommand(),
       ...alertCommands(),
     ],
-    'Upkeep:': [...diagnosisCommands(), ...adminCommands(), ...backupCommands(), ...damageCommands()],
+    'Upkeep:': [
+      ...diagnosisCommands(),
+      ...adminCommands(),
+      ...backupCommands(),
+      ...damageCommands(),
+      takeOverCommand(),
+    ],
   };
   for (const [heading, commands] of Object.entries(groups))
     for (const command of commands) program.addCommand(withHelpAfterErrors(command).helpGroup(heading));

@@ -3,6 +3,7 @@
 import type { BackupSummary } from '../store/backup-directory.js';
 import { restoreStore, verifyBackupFiles } from '../store/restore.js';
 import { type SalvageResult, salvageStore } from '../store/salvage.js';
+import { takeOverBucket } from '../store/take-over.js';
 import type { Verification } from '../store/verify.js';
 import { pathOf } from './services.js';
 import { type WorldOptions, worldOf } from './world.js';
@@ -24,4 +25,9 @@ export async function verifyBackup(directory: string, options: WorldOptions = {}
 /** Makes a damaged store, which must be closed, whole again by giving up what cannot be read. */
 export async function salvage(directory: string, options: WorldOptions = {}): Promise<SalvageResult> {
   return salvageStore(worldOf(options), pathOf(directory, 'salvage'));
+}
+
+/** Lets a copy of a directory whose parts are in a bucket replace its lost original, which then no longer opens. */
+export async function takeOver(directory: string, options: WorldOptions = {}): Promise<void> {
+  return takeOverBucket(worldOf(options), pathOf(directory, 'takeOver'));
 }

@@ -18,7 +18,7 @@ export interface ObjectAccess {
 export interface ObjectStore {
   readonly url: string;
   put(key: string, bytes: Buffer, signal?: AbortSignal): Promise<void>;
-  /** Leaves an object that is there as it is. Only a server with conditional writes settles a race. */
+  /** Leaves an object that is there as it is. Of several that race, one is stored. */
   putIfAbsent(key: string, bytes: Buffer): Promise<void>;
   /** Undefined if there is no such object. A failure midway calls `consume` again. */
   read<T>(
@@ -31,6 +31,9 @@ export interface ObjectStore {
   sizeOf(key: string, signal?: AbortSignal): Promise<number | undefined>;
   /** The keys that start with `folder/`, in order. */
   list(folder: string, signal?: AbortSignal): AsyncIterable<string>;
+  /** The same, with the keys that are deleted but have old versions left. */
+  listEver(folder: string, signal?: AbortSignal): AsyncIterable<string>;
+  /** With every old version, if the bucket keeps those. */
   remove(keys: readonly string[], signal?: AbortSignal): Promise<void>;
   access(signal?: AbortSignal): Promise<ObjectAccess>;
   close(): void;

@@ -2,14 +2,17 @@ import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import {
   DeleteObjectCommand,
+  type DeleteObjectCommandOutput,
   GetObjectCommand,
   type GetObjectCommandInput,
   HeadObjectCommand,
   ListObjectsV2Command,
+  ListObjectVersionsCommand,
+  type ListObjectVersionsCommandOutput,
   PutObjectCommand,
   S3Client,
 } from '@aws-sdk/client-s3';
-import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { codeOf, hasType, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Host } from '../host/host.js';
 import { pause } from '../host/pause.js';
 import type { BucketPlace, ObjectAccess, ObjectStore } from './object-store.js';
@@ -22,8 +25,20 @@ const RETRY_MS_MAX = 2000;
 const REMOVALS_AT_ONCE = 16;
 /** Refusals that pass: a timeout, a conditional write that met another, throttling. */
 const PASSING_STATUSES = [408, 409, 429];
+const PRECONDITION_FAILED = 412;
 const RANGE_NOT_SATISFIABLE = 416;
 const NOT_IMPLEMENTED = 501;
+
+/** No object has this name. */
+const UNUSED_NAME = '-';
+const VERSIONS_ADVICE =
+  'The bucket keeps old versions, so no erasure is purged until those can be deleted: ' +
+  'allow s3:ListBucketVersions and s3:DeleteObjectVersion.';
+
+interface Version {
+  readonly key: string;
+  readonly id: string;
+}
 
 /** The answer stopped midway. */
 class CutShort extends Error {}
@@ -90,17 +105,27 @@ export class S3Objects implements ObjectStore {
     await this.#patiently(abortSignal, () => this.#client.send(command, { abortSignal }));
   }
 
+  /**
+   * Some servers, such as Backblaze's, refuse conditional writes, and others ignore the condition. So a writer first leaves
+   * an offer beside the key, and tries a condition on that. Without conditions, it writes only if its offer is the only one.
+   */
   async putIfAbsent(key: string, bytes: Buffer): Promise<void> {
-    const command = new PutObjectCommand({ ...this.#at(key), Body: bytes, IfNoneMatch: '*' });
-    const isUnsupported = await this.#patiently(undefined, () =>
-      this.#client.send(command).then(
-        () => false,
-        (error: unknown) =>
-          statusOf(error) === NOT_IMPLEMENTED || (statusOf(error) !== 412 && Promise.reject(error)),
-      ),
-    );
-    // Some servers, such as Backblaze's, have no conditional writes.
-    if (isUnsupported && (await this.sizeOf(key)) === undefined) await this.put(key, bytes);
+    const { clock, random } = this.#host;
+    const folder = `${key}.offers`;
+    const deadline = clock.micros() + 1000 * this.#patienceMs;
+    for (let pauseMsMax = RETRY_MS_MIN; ; pauseMsMax = Math.min(2 * pauseMsMax, RETRY_MS_MAX)) {
+      const offer = `${folder}/${random.bytes(12).toString('hex')}`;
+      await this.put(offer, bytes);
+      const rival = await this.#putUnlessRivalled(key, bytes, folder, offer).finally(() =>
+        this.remove([offer]),
+      );
+      if (rival === undefined) return;
+      if (clock.micros() > deadline) {
+        const advice = `If none is, delete ${this.url}/${rival}.`;
+        throw new TallyhouseError('unavailable', `Another server is starting on ${this.url}. ${advice}`);
+      }
+      await pause(clock, (pauseMsMax * random.bytes(1).readUInt8()) / 255);
+    }
   }
 
   read<T>(
@@ -139,14 +164,21 @@ export class S3Objects implements ObjectStore {
     } while (ContinuationToken !== undefined);
   }
 
+  async *listEver(folder: string, abortSignal?: AbortSignal): AsyncGenerator<string> {
+    // Unlike a request for the bucket's settings, a deletion needs no further permission.
+    const hasVersions = await this.#removeOne(`${folder}/${UNUSED_NAME}`, abortSignal);
+    if (!hasVersions) return yield* this.list(folder, abortSignal);
+    const keys = new Set<string>();
+    for (const { key } of await this.#listVersions(`${folder}/`, abortSignal)) keys.add(key);
+    yield* [...keys].sort();
+  }
+
   /** One by one, since not every server takes the request that removes many. */
   async remove(keys: readonly string[], abortSignal?: AbortSignal): Promise<void> {
-    const removeOne = (key: string): Promise<unknown> =>
-      this.#patiently(abortSignal, () =>
-        this.#client.send(new DeleteObjectCommand(this.#at(key)), { abortSignal }).catch(unlessMissing),
-      );
-    for (let start = 0; start < keys.length; start += REMOVALS_AT_ONCE)
-      await Promise.all(keys.slice(start, start + REMOVALS_AT_ONCE).map(removeOne));
+    for (let start = 0; start < keys.length; start += REMOVALS_AT_ONCE) {
+      const some = keys.slice(start, start + REMOVALS_AT_ONCE);
+      await Promise.all(some.map((key) => this.#removeOne(key, abortSignal)));
+    }
   }
 
   async access(signal?: AbortSignal): Promise<ObjectAccess> {
@@ -165,6 +197,83 @@ export class S3Objects implements ObjectStore {
     return { Bucket: this.#place.bucket, Key: this.#place.prefix + key };
   }
 
+  /** Returns another writer's offer, if that keeps this one from writing. */
+  async #putUnlessRivalled(
+    key: string,
+    bytes: Buffer,
+    folder: string,
+    offer: string,
+  ): Promise<string | undefined> {
+    if (await this.#isPutRefusedAsPresent(offer, bytes)) {
+      await this.#isPutRefusedAsPresent(key, bytes);
+      return undefined;
+    }
+    let rival: string | undefined;
+    for await (const other of this.list(folder)) if (other !== offer) rival = other;
+    if ((await this.sizeOf(key)) !== undefined) return undefined;
+    if (rival === undefined) await this.put(key, bytes);
+    return rival;
+  }
+
+  /** Asks the server to store the object only if there is none. */
+  #isPutRefusedAsPresent(key: string, bytes: Buffer): Promise<boolean> {
+    const command = new PutObjectCommand({ ...this.#at(key), Body: bytes, IfNoneMatch: '*' });
+    return this.#patiently(undefined, async () => {
+      try {
+        await this.#client.send(command);
+        return false;
+      } catch (error) {
+        if (statusOf(error) === PRECONDITION_FAILED) return true;
+        if (statusOf(error) === NOT_IMPLEMENTED) return false;
+        throw error;
+      }
+    });
+  }
+
+  /** Returns whether the bucket keeps versions. There, a plain deletion only hides the object behind a marker. */
+  async #removeOne(key: string, abortSignal: AbortSignal | undefined): Promise<boolean> {
+    const removeVersion = (VersionId?: string): Promise<DeleteObjectCommandOutput | undefined> => {
+      const command = new DeleteObjectCommand({ ...this.#at(key), VersionId });
+      return this.#patiently(abortSignal, () =>
+        this.#client.send(command, { abortSignal }).catch(unlessMissing),
+      );
+    };
+    const answer = await removeVersion();
+    if (answer?.DeleteMarker !== true) return false;
+    try {
+      for (const version of await this.#listVersions(key, abortSignal))
+        if (version.key === key) await removeVersion(version.id);
+    } catch (error) {
+      if (!hasType(error, 'unavailable') || mayPass(error.cause)) throw error;
+      throw new TallyhouseError('unavailable', `${error.message} ${VERSIONS_ADVICE}`, {}, error.cause);
+    }
+    return true;
+  }
+
+  /** Of the keys that begin with `start`. The markers come last, so removing them in order shows no old version again. */
+  async #listVersions(start: string, abortSignal: AbortSignal | undefined): Promise<Version[]> {
+    const { bucket: Bucket, prefix } = this.#place;
+    const versions: Version[] = [];
+    const markers: Version[] = [];
+    const toVersion = ({ Key = '', VersionId = 'null' }): Version => ({
+      key: Key.slice(prefix.length),
+      id: VersionId,
+    });
+    let page: ListObjectVersionsCommandOutput | undefined;
+    do {
+      const command = new ListObjectVersionsCommand({
+        Bucket,
+        Prefix: prefix + start,
+        KeyMarker: page?.NextKeyMarker,
+        VersionIdMarker: page?.NextVersionIdMarker,
+      });
+      page = await this.#patiently(abortSignal, () => this.#client.send(command, { abortSignal }));
+      versions.push(...(page.Versions ?? []).map(toVersion));
+      markers.push(...(page.DeleteMarkers ?? []).map(toVersion));
+    } while (page.IsTruncated);
+    return versions.concat(markers);
+  }
+
   async #get<T>(
     input: GetObjectCommandInput,
     consume: (chunks: AsyncIterable<Buffer>) => Promise<T>,
@@ -178,7 +287,7 @@ export class S3Objects implements ObjectStore {
   /** Many settings and redirects decide where a request goes, so one is sent and watched. */
   async #findBaseUrl(abortSignal: AbortSignal | undefined): Promise<string> {
     let url = '';
-    const command = new HeadObjectCommand(this.#at('-'));
+    const command = new HeadObjectCommand(this.#at(UNUSED_NAME));
     command.middlewareStack.add(
       (next) => (call) => {
         const { protocol, hostname, port, path } = call.request as Record<string, string | undefined>;

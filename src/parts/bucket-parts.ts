@@ -20,6 +20,8 @@ export interface BucketOptions {
   readonly cacheBytesMax: number;
   /** Fails unless the prefix is this store's. At another endpoint, new parts would be lost and old ones look so. */
   readonly requireOwn?: (signal?: AbortSignal) => Promise<void>;
+  /** Runs before new parts are uploaded, and may refuse them. */
+  readonly beforePublish?: (signal: AbortSignal) => Promise<void>;
   /** Is told of an object that no edit will name. */
   readonly onOrphan?: (key: string) => void;
 }
@@ -71,6 +73,7 @@ export class BucketParts implements PartFiles {
     await this.cache.shrink();
     if (!this.#hasPublished) await this.#options.requireOwn?.(signal);
     this.#hasPublished = true;
+    await this.#options.beforePublish?.(signal);
     await instruments.step(job, `${WAIT}bucket`, () =>
       forEachFewAtOnce(files, TRANSFERS_AT_ONCE, async (file) => {
         if (!(await this.upload(file, signal)))

@@ -26,7 +26,11 @@ export type Marker = z.infer<typeof MARKER>;
 /** In the data directory. Until `isMoved`, every part is local too. */
 export type BucketLink = z.infer<typeof LINK>;
 
-function decoded<T>(schema: z.ZodType<T>, bytes: Buffer | undefined, place: string): T | undefined {
+export function decodeRecord<T>(
+  schema: z.ZodType<T>,
+  bytes: Buffer | undefined,
+  place: string,
+): T | undefined {
   if (bytes === undefined) return undefined;
   let json: { format?: unknown } = {};
   try {
@@ -42,24 +46,24 @@ function decoded<T>(schema: z.ZodType<T>, bytes: Buffer | undefined, place: stri
   return data;
 }
 
-const encoded = (value: object): Buffer =>
+export const encodeRecord = (value: object): Buffer =>
   Buffer.from(`${JSON.stringify({ format: FORMAT_VERSION, ...value })}\n`);
 
 export async function readLink(disk: Disk, root: string): Promise<BucketLink | undefined> {
   const path = join(root, LINK_FILE);
-  return decoded(LINK, await readIfPresent(disk, path), path);
+  return decodeRecord(LINK, await readIfPresent(disk, path), path);
 }
 
 export function writeLink(disk: Disk, root: string, link: BucketLink): Promise<void> {
-  return replaceDurably(disk, join(root, LINK_FILE), encoded(link));
+  return replaceDurably(disk, join(root, LINK_FILE), encodeRecord(link));
 }
 
 export async function readMarker(objects: ObjectStore, signal?: AbortSignal): Promise<Marker | undefined> {
-  return decoded(MARKER, await readObject(objects, MARKER_KEY, signal), `${objects.url}/${MARKER_KEY}`);
+  return decodeRecord(MARKER, await readObject(objects, MARKER_KEY, signal), `${objects.url}/${MARKER_KEY}`);
 }
 
 export function replaceMarker(objects: ObjectStore, marker: Marker): Promise<void> {
-  return objects.put(MARKER_KEY, encoded(MARKER.parse(marker)));
+  return objects.put(MARKER_KEY, encodeRecord(MARKER.parse(marker)));
 }
 
 /** Takes a prefix that is nobody's, and returns the marker that it has then. */
@@ -72,7 +76,7 @@ export async function offerMarker(objects: ObjectStore, marker: Marker): Promise
     const message = `${objects.url} has ${key} but no ${MARKER_KEY}. Choose an empty prefix.`;
     throw new TallyhouseError('invalid-argument', message);
   }
-  await objects.putIfAbsent(MARKER_KEY, encoded(MARKER.parse(marker)));
+  await objects.putIfAbsent(MARKER_KEY, encodeRecord(MARKER.parse(marker)));
   return requireMarker(objects, await readMarker(objects));
 }
 

@@ -5,6 +5,7 @@ import { BucketParts, TRANSFERS_AT_ONCE } from '../parts/bucket-parts.js';
 import type { State } from '../state/state.js';
 import type { World } from './backends.js';
 import { type BucketLink, offerMarker, readMarker, requireOwn, writeLink } from './bucket-link.js';
+import { BucketOwner } from './bucket-owner.js';
 import { type IsInUse, ObjectCollector } from './object-collector.js';
 import { RecentParts } from './recent-parts.js';
 import type { Replication } from './replication.js';
@@ -17,6 +18,8 @@ const PROGRESS_EVERY_PARTS = 1000;
 export class Bucket {
   readonly parts: BucketParts;
   #link: BucketLink | undefined;
+  /** Absent in a cluster. */
+  #owner: BucketOwner | undefined;
   #collector: ObjectCollector | undefined;
   #recent: RecentParts | undefined;
 
@@ -24,15 +27,26 @@ export class Bucket {
     this.parts = new BucketParts(host, root, objects, {
       cacheBytesMax: settings.cacheBytesMax,
       requireOwn: (signal) => this.#requireOwn(signal),
+      beforePublish: async (signal) => this.#owner?.takeTurn(signal),
       onOrphan: (key) => this.#collector?.doom(key, 0),
     });
     this.#link = link?.url === objects.url ? link : undefined;
+  }
+
+  /** Set once a copy of the data directory is known to have the prefix. */
+  get refusal(): TallyhouseError | undefined {
+    const cause = this.#owner?.refusal;
+    // Tenants see this, and should try again later.
+    const message =
+      "Writes are refused, since a copy of this store has been served. The server's log says what to do.";
+    return cause && new TallyhouseError('unavailable', message, {}, cause);
   }
 
   /** Must run after the whole log is replayed, and before any job starts. */
   async start(workshop: Workshop, state: State, isInUse: IsInUse, replication?: Replication): Promise<void> {
     await this.parts.adoptCopies((key) => state.catalog.parts.get(key)?.file);
     if (!this.#link?.isMoved) this.#link = await this.#moveParts(workshop, state);
+    if (this.#link.stream === undefined) await this.#becomeOwner(workshop);
     const guards = { isInUse, requireOwn: (): Promise<void> => this.#requireOwn(workshop.signal) };
     if (replication?.role !== 'follower')
       this.#collector = new ObjectCollector(workshop, this.parts, guards, replication);
@@ -57,9 +71,23 @@ export class Bucket {
 
   async stop(): Promise<void> {
     await Promise.all([this.#collector?.close(), this.#recent?.close()]);
+    await this.#owner?.close();
+  }
+
+  async #becomeOwner({ host, root }: Workshop): Promise<void> {
+    const owner = await BucketOwner.load(host, root, this.parts.objects, (signal) =>
+      this.#requireMarker(signal),
+    );
+    await owner.open();
+    this.#owner = owner;
   }
 
   async #requireOwn(signal: AbortSignal | undefined): Promise<void> {
+    await this.#requireMarker(signal);
+    await this.#owner?.confirm(signal);
+  }
+
+  async #requireMarker(signal: AbortSignal | undefined): Promise<void> {
     const { objects } = this.parts;
     requireOwn(objects, await readMarker(objects, signal), this.#link as BucketLink);
   }

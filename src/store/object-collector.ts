@@ -98,7 +98,7 @@ export class ObjectCollector {
     const isOrphan = (key: string): boolean => !this.#guards.isInUse(key) && !this.#parts.isUnnamed(key);
     await this.#guards.requireOwn();
     const suspects: string[] = [];
-    for await (const key of objects.list(PARTS_DIRECTORY, signal))
+    for await (const key of objects.listEver(PARTS_DIRECTORY, signal))
       if (isPartKey(key) && isOrphan(key)) suspects.push(key);
     // A deposed leader would take the new one's parts for orphans.
     await this.#leading?.confirm();

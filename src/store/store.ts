@@ -176,10 +176,10 @@ export class Store {
     return this.#committer.headBytes;
   }
 
-  /** Throws if the store is closed, or its log has failed. */
+  /** Throws if the store is closed, its log has failed, or a copy of it has taken its bucket. */
   requireWritable(): void {
     this.#closing.signal.throwIfAborted();
-    const { failure } = this.#committer;
+    const failure = this.#committer.failure ?? this.#bucket?.refusal;
     if (failure !== undefined) throw failure;
   }
 

@@ -208,14 +208,16 @@ describe.skipIf(!canRunS3('parts in S3'))('parts in S3', () => {
     await local.flush();
     await local.close();
     let uploads = 0;
-    servers.failWith(({ method }) => (method === 'PUT' && ++uploads > 10 ? 'down' : undefined));
+    servers.failWith(({ method, url }) =>
+      method === 'PUT' && url.includes('.parquet') && ++uploads > 9 ? 'down' : undefined,
+    );
     await failureOf(open(directory, { parts, settings: { objectRetryMsMax: 0, cacheBytesMax: 0 } }));
     expect(partFiles(directory)).toHaveLength(20);
     servers.failWith(undefined);
     const rest = await requestsOf(async () =>
       (await open(directory, { parts, settings: { cacheBytesMax: 0 } })).close(),
     );
-    expect(rest.filter((line) => line.startsWith('PUT'))).toHaveLength(11);
+    expect(rest.filter((line) => /^PUT \S+\.parquet/.test(line))).toHaveLength(11);
     expect(partFiles(directory)).toEqual([]);
     const answer = await cli([
       'query',
