@@ -93,6 +93,7 @@ test.each([
   ['{"blob1": }', undefined, 'not valid JSON'],
   ['"text"', undefined, 'a row is a JSON object'],
 ])('a bad row is named with its line, field and cause: %.60s', (row, field, reason) => {
+  // Crosses 'row INDEX_BYTES_MAX', 'row BLOB_BYTES_MAX'.
   const expected = { type: 'invalid-row', row: 2, line: 4, field, reason: expect.stringContaining(reason) };
   expect(problemOf(`\n{}\r\n\n${row}\n{}`)).toEqual(expected);
   expect(problemOf(`[{\n},\n\n${row},\n{}]`)).toEqual(expected);
@@ -141,6 +142,7 @@ test('a new key never takes a slot that the same request fills by number', () =>
 });
 
 test('a request past a limit is refused as too large', () => {
+  // Crosses 'batch BODY_BYTES_MAX', 'batch-builder PARTITIONS_MAX'.
   expect(problemOf(Buffer.alloc(64 * 2 ** 20 + 1, ' ')).type).toBe('too-large');
   const spread = Array.from({ length: 100_001 }, (_, n) => ({ namespace: `n${n}` }));
   expect(problemOf(spread, { namespace: undefined }).type).toBe('too-large');

@@ -38,6 +38,7 @@ async function storeOnSlowDisk() {
 
 describe('a profile', () => {
   test('has a planted wait by the wall clock and not in processor time, and the doctor names it', async () => {
+    // Crosses 'latency-checks REQUESTS_MIN'.
     const { host, store } = await storeOnSlowDisk();
     await store.write('a', [{}]);
     await store.profile();
@@ -236,6 +237,7 @@ describe('the doctor', () => {
     ],
     [{ billingMsPerDay: 600_000 }, /^billing-margin: .* in 20 days/],
   ])('names condition %#, and no other', async (plant, words) => {
+    // Crosses 'doctor SKIPS_MAX', 'spike-check SPIKES_MIN', 'latency-checks QUERIES_PER_STEP_MIN'.
     expect(await findingsWith(plant)).toEqual([expect.stringMatching(words)]);
   });
 });

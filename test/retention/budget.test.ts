@@ -5,6 +5,7 @@ import { open } from '../../src/index.js';
 import { journalRoomOf } from '../../src/store/disk-budget.js';
 import { seedFor } from '../support/random.js';
 import { DAY, failureOf, openStore, tempDirectory, turnedHost } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 import { agesIn, auditOf, bulk, daysAgo, range, sizeOfFiles } from './support.js';
 
 const UNIT = 100_000;
@@ -35,6 +36,16 @@ async function filled(days, units, prepare = async () => {}) {
 }
 const daysKept = async (store) => (await store.namespaces()).map(({ partitions }) => partitions);
 const HOLDINGS = { a: 10, b: 50, c: 100 };
+
+test('a sweep that runs out of rounds leaves the rest to the next', async () => {
+  lower({ 'sweeper ROUNDS_MAX': 1 });
+  const { store, directory, budgetBytes } = await filled({ a: 2, b: 20 }, 10);
+  expect((await store.sweep()).rows).toBeGreaterThan(0);
+  await store.sweep();
+  await store.flush();
+  expect((await daysKept(store))[0]).toBe(2);
+  expect(sizeOfFiles(directory)).toBeLessThanOrEqual(budgetBytes);
+});
 
 test('with room for 90 and holdings of 10, 50 and 100, they keep their newest 10, 40 and 40', async () => {
   const { store, directory, budgetBytes } = await filled(HOLDINGS, 90);
@@ -80,6 +91,8 @@ test('if the floors do not fit, only who is over its share is refused, and the o
   expect(await store.doctor()).toMatchObject([
     { condition: 'over-share', summary: expect.stringContaining('507: "c".') },
   ]);
+  lower({ 'room-checks NAMES_MAX': 0 });
+  expect((await store.doctor())[0].summary).toContain('and others');
   for (const name of ['a', 'b', 'new']) for (const _ of range(1, 3)) await store.write(name, bulk(10_000));
   expect((await store.storage()).namespaces.map(({ isRefused }) => isRefused)).toEqual([
     false,

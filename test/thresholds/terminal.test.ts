@@ -1,0 +1,50 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { expect, test } from 'vitest';
+import { remoteWrite } from '../../src/cli/remote-write.js';
+import { tablesOf } from '../../src/cli/result-table.js';
+import { drawTable } from '../../src/cli/table.js';
+import { readYaml } from '../../src/cli/yaml-file.js';
+import { cli } from '../support/processes.js';
+import { failureOf, tempDirectory } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
+
+async function expectTwoTables() {
+  const drawn = await text(tablesOf([Buffer.from('name\nString\nada\nbob\neve\n')]));
+  expect(drawn.match(/name|ada|bob|eve|3 rows/g)).toEqual(['name', 'ada', 'bob', 'name', 'eve', '3 rows']);
+}
+
+test('a result of many rows is drawn as several tables', async () => {
+  lower({ 'result-table TABLE_ROWS_MAX': 2 });
+  await expectTwoTables();
+});
+
+test('so is one of long rows', async () => {
+  lower({ 'result-table TABLE_LENGTH_MAX': 5 });
+  await expectTwoTables();
+});
+
+test('a long cell is shown whole, and does not widen its column', () => {
+  // Crosses 'table COLUMN_WIDTH_MAX'.
+  const lines = drawTable([{ name: 'a', isNumeric: false }], [['x'.repeat(200)]]).split('\n');
+  expect([lines[0].length, lines[3].length]).toEqual([124, 204]);
+});
+
+test("a file of options, and the columns' names in a URL, have a greatest size", async () => {
+  lower({ 'yaml-file FILE_BYTES_MAX': 4, 'remote-write OPTIONS_LENGTH_MAX': 10 });
+  const path = join(tempDirectory(), 'options.yaml');
+  writeFileSync(path, 'a: 12');
+  expect((await failureOf(readYaml(path))).type).toBe('too-large');
+  const writing = remoteWrite(undefined)('web', Buffer.alloc(0), { names: { path: 'blob1' } });
+  expect((await failureOf(writing)).message).toContain('Shorten them');
+});
+
+test("an import's sample cuts long cells, and a pull's page has a greatest size", async () => {
+  // Crosses 'import-report SAMPLE_CELL_LENGTH_MAX', 'pull-command PAGE_ROWS_MAX'.
+  const input = `note\n${'x'.repeat(41)}\n`;
+  expect((await cli(['import', '-', '--namespace', 'web', '--dry-run'], { input })).stdout).toContain(
+    ` ${'x'.repeat(40)}… `,
+  );
+  expect((await cli(['pull', 'web', '--page-rows', '100001'])).stderr).toContain('from 1 to 100,000');
+});
