@@ -21,13 +21,13 @@ async function writeDuring(work, millis) {
 }
 
 /** Each change of a namespace is followed by a checkpoint at once. */
-async function backUpAmongCheckpoints(copy) {
+async function backUpAmongCheckpoints(link) {
   const change = () => server.send('PATCH', '/v1/namespaces/t1', '{"dedupWindow": "7d"}');
   const timer = setInterval(change, 1000);
   const { parts } = await server.send(
     'POST',
     '/v1/admin/backup',
-    JSON.stringify({ to: workDirectory(), copy }),
+    JSON.stringify({ to: workDirectory(), link }),
   );
   clearInterval(timer);
   assert.ok(parts >= PARTS);
@@ -37,10 +37,10 @@ await writeDuring(() => sleep(isQuick ? 500 : 3000), []);
 const [alone, linked, copied] = [[], [], []];
 const took = { linked: 0, copied: 0 };
 for (let turn = 0; turn < TURNS; turn++) {
-  took.linked = await writeDuring(() => backUpAmongCheckpoints(false), linked);
+  took.linked = await writeDuring(() => backUpAmongCheckpoints(true), linked);
   await writeDuring(() => sleep(took.linked), alone);
 }
-took.copied = await writeDuring(() => backUpAmongCheckpoints(true), copied);
+took.copied = await writeDuring(() => backUpAmongCheckpoints(false), copied);
 await server.stop();
 
 const line = (name, millis, backupMillis) => {

@@ -51,6 +51,8 @@ interface Serving {
 const refusal = (message: string): TallyhouseError => new TallyhouseError('invalid-argument', message);
 
 export async function serve(flags: ServeFlags): Promise<void> {
+  // This process is our own, so even the files that RocksDB makes can be private from their first moment.
+  process.umask(0o077);
   const given = flags.data ?? (flags.demo ? DEMO_DIRECTORY : undefined);
   if (given === undefined) throw refusal('Say where to keep the data, with --data DIR.');
   if (flags.log !== undefined && flags.demo) throw refusal('The demo runs on one machine. Leave out --log.');

@@ -27,6 +27,9 @@ process.on('uncaughtException', (error) => {
 });
 if (!process.connected) die();
 
+// The parts that it writes are for their owner alone.
+process.umask(0o077);
+
 const options: ChildOptions = JSON.parse(process.argv[2] as string);
 const connectionArgs = Object.entries(options.settings).map(([name, value]) => `--${name}=${value}`);
 const control = new Session(options.directory, { connectionArgs });

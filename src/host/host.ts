@@ -27,7 +27,7 @@ export interface Random {
 
 /** Nothing is durable until it is synced: a file's bytes by its own sync, its name by its directory's. */
 export interface Disk {
-  /** Opens a file for writing in place. `create` fails if the file exists. */
+  /** Opens a file for writing in place. `create` fails if the file exists, and makes one that only its owner can read. */
   open(path: string, mode: 'create' | 'existing'): Promise<WritableFile>;
   /** Creates or replaces a file that only its owner can read. */
   write(path: string, data: Uint8Array | readonly Uint8Array[]): Promise<void>;
@@ -46,8 +46,13 @@ export interface Disk {
   space(path: string): Promise<Space>;
   /** The names in a directory. */
   list(path: string): Promise<string[]>;
-  /** Creates a directory and its parents, unless it is there. */
+  /** Creates a directory and its parents, for their owner alone, unless it is there. */
   makeDirectory(path: string): Promise<void>;
+  /**
+   * Leaves a file, or a directory with all in it, to its owner alone. It does not look into a directory that is private
+   * already. It skips what is not there, what belongs to another user, and a filesystem without permissions.
+   */
+  makePrivate(path: string): Promise<void>;
   rename(from: string, to: string): Promise<void>;
   /** Gives a file a second name. */
   link(from: string, to: string): Promise<void>;

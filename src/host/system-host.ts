@@ -17,8 +17,10 @@ import { join } from 'node:path';
 import { codeOf } from '../errors/tallyhouse-error.js';
 import type { Disk, FileIdentity, Host, Lock, Space, WritableFile } from './host.js';
 import { free } from './memory.js';
+import { makePrivate } from './permissions.js';
 
 const OWNER_ONLY = 0o600;
+const OWNER_ONLY_DIRECTORY = 0o700;
 const CHUNK_BYTES = 256 * 1024;
 
 /** The system may take fewer bytes than it is offered; only the next call says why. */
@@ -32,7 +34,7 @@ async function writeFully(handle: FileHandle, data: readonly Uint8Array[], posit
 }
 
 async function openForWriting(path: string, mode: 'create' | 'existing'): Promise<WritableFile> {
-  const handle = await open(path, mode === 'create' ? 'wx' : 'r+');
+  const handle = await open(path, mode === 'create' ? 'wx' : 'r+', OWNER_ONLY);
   return {
     write: (data, position) => writeFully(handle, data, position),
     truncate: (length) => handle.truncate(length),
@@ -62,7 +64,7 @@ async function sync(path: string): Promise<void> {
 async function tryLockFile(path: string): Promise<Lock | undefined> {
   // Loaded here, so that a platform without it can still be told so, and can reach a server.
   const { tryLock } = await import('fs-native-extensions');
-  const handle = await open(path, 'a');
+  const handle = await open(path, 'a', OWNER_ONLY);
   let locked = false;
   try {
     locked = tryLock(handle.fd);
@@ -154,7 +156,8 @@ const disk: Disk = {
   sizeOfTree,
   space,
   list: (path) => readdir(path),
-  makeDirectory: async (path) => void (await mkdir(path, { recursive: true })),
+  makeDirectory: async (path) => void (await mkdir(path, { recursive: true, mode: OWNER_ONLY_DIRECTORY })),
+  makePrivate,
   rename,
   link,
   remove: (path) => rm(path, { recursive: true, force: true, maxRetries: 3 }),

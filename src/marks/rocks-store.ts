@@ -52,6 +52,15 @@ async function openDatabase(directory: string, options: Record<string, boolean>)
   return database;
 }
 
+/**
+ * RocksDB creates files by the umask, which is the embedding program's. Their directory is private, so they are out of
+ * reach meanwhile, and a failure here must not stop the marks.
+ */
+async function makeFilesPrivate(disk: Disk, directory: string): Promise<void> {
+  for (const name of await disk.list(directory).catch(() => []))
+    await disk.makePrivate(join(directory, name)).catch(() => {});
+}
+
 export class RocksStore implements OrderedStore {
   readonly #disk: Disk;
   readonly #directory: string;
@@ -68,6 +77,7 @@ export class RocksStore implements OrderedStore {
     // Each opening leaves a report of 40 KB, and RocksDB would keep a thousand.
     for (const name of await disk.list(directory).catch(() => []))
       if (name.startsWith('LOG.old.')) await disk.remove(join(directory, name)).catch(() => {});
+    await makeFilesPrivate(disk, directory);
     return new RocksStore(disk, directory, database);
   }
 
@@ -113,11 +123,11 @@ export class RocksStore implements OrderedStore {
   }
 
   flush(): Promise<void> {
-    return this.#explaining(() => this.#database.flush());
+    return this.#makingFiles(() => this.#database.flush());
   }
 
   compact(from: ByteString, to: ByteString): Promise<void> {
-    return this.#explaining(async () => {
+    return this.#makingFiles(async () => {
       const { FORCE } = (await import('rocksdb-native')).default.constants.bottommostLevelCompaction;
       await this.#database.compactRange(bytesOf(from), bytesOf(to), { bottommostLevelCompaction: FORCE });
     });
@@ -147,7 +157,7 @@ export class RocksStore implements OrderedStore {
   }
 
   close(): Promise<void> {
-    return this.#explaining(() => this.#database.close());
+    return this.#makingFiles(() => this.#database.close());
   }
 
   /** The manifest comes first, so every sorted file that it names is already whole. */
@@ -169,10 +179,16 @@ export class RocksStore implements OrderedStore {
     // Opening the copy proves that it has every file, and tells which of them count.
     const copy = await openDatabase(directory, { readOnly: true });
     const listing = await copy.getProperty('rocksdb.sstables').finally(() => copy.close());
+    await makeFilesPrivate(disk, directory);
     const live = [...(listing ?? '').matchAll(/^ (\d+):\d+\[/gm)].map(
       ([, n]) => `${n?.padStart(6, '0')}.sst`,
     );
     return ['CURRENT', manifestName, ...live];
+  }
+
+  async #makingFiles(work: () => Promise<void>): Promise<void> {
+    await this.#explaining(work);
+    await makeFilesPrivate(this.#disk, this.#directory);
   }
 
   #read<T>(work: () => Promise<T>): Promise<T> {

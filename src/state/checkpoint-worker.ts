@@ -4,6 +4,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { crc32 } from 'node:zlib';
 import Database from 'libsql';
 import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { systemHost } from '../host/system-host.js';
 import type { Page, RecordChange } from './checkpoint.js';
 import { RECORD_KINDS } from './record-kinds.js';
 import type { WorkerReply, WorkerRequest } from './sqlite-checkpoints.js';
@@ -125,6 +126,13 @@ function answer(request: WorkerRequest): WorkerReply {
     return { type, message: `The checkpoint failed: ${messageOf(error)}.` };
   }
 }
+
+// SQLite would let everyone read a file that it creates, and gives its journal the file's permissions.
+// If the file is there already, or cannot be made, SQLite takes it from here.
+await systemHost.disk.open(path, 'create').then(
+  (file) => file.close(),
+  () => {},
+);
 
 parentPort?.on('message', (request: WorkerRequest) => {
   const reply = answer(request);

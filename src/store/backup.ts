@@ -1,6 +1,7 @@
 /** A backup is the store at one index: the state, its parts, the log that the head needs, and the marks. */
 
 import { basename, isAbsolute, join, relative, sep } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { codeOf, hasType, isDiskFull, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { copyFile, isSame, measureFile, tryLink, writeChunks } from '../host/copy-files.js';
 import { makeDirectoryDurably, readIfPresent, replaceDurably } from '../host/durable-files.js';
@@ -19,6 +20,7 @@ import {
   type BackupSummary,
   encodeRecords,
   FILES_DIRECTORY,
+  MANIFEST_FILE,
   type Manifest,
   OWNER_FILE,
   readManifest,
@@ -26,12 +28,14 @@ import {
   writeManifest,
 } from './backup-directory.js';
 import { checkParts } from './damage.js';
-import { isEmptyBut, LOCK_FILE, LOG_DIRECTORY, MARKS_DIRECTORY } from './directory.js';
+import { isEmptyBut, LOCK_FILE, LOG_DIRECTORY, MARKS_DIRECTORY, makeDirectoryPrivate } from './directory.js';
 import { totalRows } from './usage.js';
 import { type Snapshot, type Workshop, withSnapshot } from './workshop.js';
 
 export interface BackupOptions {
-  /** Copies new files even where a hard link could stand for them, so that they do not share their damage. */
+  /** Makes hard links in place of copies, where it can. That is quick, but a link shares any damage with the store. */
+  readonly link?: boolean;
+  /** Makes real copies, which is the default. */
   readonly copy?: boolean;
 }
 
@@ -52,6 +56,8 @@ export async function backUp(
   if (way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way)) {
     throw new TallyhouseError('invalid-argument', 'A backup cannot be inside the data directory.');
   }
+  if (options.link && options.copy)
+    throw new TallyhouseError('invalid-argument', 'A backup makes either links or copies. Ask for one.');
   const releaseLog = workshop.holdLog();
   let lock: Lock | undefined;
   try {
@@ -70,7 +76,7 @@ export async function backUp(
 /** Into an empty scratch directory, for a store whose parts last elsewhere. */
 export async function backUpWithoutParts(workshop: Workshop, directory: string): Promise<void> {
   const releaseLog = workshop.holdLog();
-  await new BackupRun(workshop, directory, {}, false).run().finally(releaseLog);
+  await new BackupRun(workshop, directory, { link: true }, false).run().finally(releaseLog);
 }
 
 /** A backup deletes what it does not need, so the directory must be nobody else's. */
@@ -84,6 +90,7 @@ async function claim({ host: { disk }, storeId }: Workshop, directory: string): 
     const message = `${directory} ${holds}. Choose an empty directory, or an earlier backup of this store.`;
     throw new TallyhouseError('invalid-argument', message);
   }
+  await makeDirectoryPrivate(disk, directory, [OWNER_FILE, MANIFEST_FILE, PARTS_DIRECTORY, FILES_DIRECTORY]);
   const lock = await disk.tryLock(join(directory, LOCK_FILE));
   if (lock === undefined) throw new TallyhouseError('conflict', `Another backup is writing to ${directory}.`);
   return lock;
@@ -95,19 +102,22 @@ class BackupRun {
   readonly #directory: string;
   readonly #name: string;
   readonly #counts = { linked: 0, copied: 0, kept: 0 };
-  /** A file gets its name only once it is checked and synced, so one that is there is whole. */
+  /** A file gets its name only once it is synced, so one that is there is durable. */
   readonly #present = new Set<string>();
   readonly #needed = new Set<string>();
   readonly #hasParts: boolean;
+  readonly #wantsLinks: boolean;
+  /** Until the first link has failed. */
   #mayLink: boolean;
 
-  constructor(workshop: Workshop, directory: string, { copy = false }: BackupOptions, hasParts = true) {
+  constructor(workshop: Workshop, directory: string, { link = false }: BackupOptions, hasParts = true) {
     this.#hasParts = hasParts;
     this.#workshop = workshop;
     this.#disk = workshop.host.disk;
     this.#directory = directory;
     this.#name = workshop.host.random.bytes(8).toString('hex');
-    this.#mayLink = !copy;
+    this.#wantsLinks = link;
+    this.#mayLink = link;
   }
 
   async run(): Promise<BackupResult> {
@@ -158,7 +168,9 @@ class BackupRun {
           ...measure,
         };
         // Only the sorted files were ever synced, and a link is no more durable than its file.
-        const isAdded = await this.#add(join(staged, name), file, name.endsWith('.sst'));
+        const source = join(staged, name);
+        const isAdded =
+          (await this.#keep(source, file)) || (await this.#add(source, file, name.endsWith('.sst')));
         if (!isAdded)
           throw new TallyhouseError('damaged', `The file ${name} of the marks changed as it was read.`);
         files.push({ ...file, restoreAs: `${MARKS_DIRECTORY}/${name}` });
@@ -201,14 +213,10 @@ class BackupRun {
   async #addParts(state: State): Promise<void> {
     const { root, files, bucket, signal } = this.#workshop;
     for (const { file } of state.catalog.parts.values()) {
-      // The backup's own file may be a link to the damaged one.
-      if (state.damagedParts.has(file.key) && !(await isIntact(this.#disk, this.#directory, file))) {
-        this.#present.delete(file.key);
-      }
-      const isAdded = await holding(files, this.#present.has(file.key) ? [] : [file], async (hold) => {
+      if (await this.#keep(join(root, file.key), file)) continue;
+      const isAdded = await holding(files, [file], async (hold) => {
         // A copy in the cache may be bad where its object is not.
-        if (bucket?.cache.has(file.key) && !this.#present.has(file.key))
-          await files.isIntact(file, 'read', signal);
+        if (bucket?.cache.has(file.key)) await files.isIntact(file, 'read', signal);
         await hold.fetch(signal);
         return this.#add(join(root, file.key), file, true);
       });
@@ -227,15 +235,24 @@ class BackupRun {
     return { key, ...(await writeChunks(this.#disk, join(this.#directory, key), chunks)) };
   }
 
-  /** False if the source is not as `file` describes it. */
-  async #add(source: string, file: BackupFile, isDurable: boolean): Promise<boolean> {
+  /** Whether an earlier backup has left this file, sound, and as a real copy unless links are wanted. */
+  async #keep(source: string, file: BackupFile): Promise<boolean> {
     const disk = this.#disk;
     this.#workshop.signal.throwIfAborted();
     this.#needed.add(file.key);
-    if (this.#present.has(file.key)) {
-      this.#counts.kept++;
-      return true;
+    if (!this.#present.has(file.key)) return false;
+    if (!this.#wantsLinks) {
+      const kept = await disk.identify(join(this.#directory, file.key));
+      if (isDeepStrictEqual(kept, await disk.identify(source))) return false;
     }
+    if (!(await isIntact(disk, this.#directory, file))) return false;
+    this.#counts.kept++;
+    return true;
+  }
+
+  /** False if the source is not as `file` describes it. */
+  async #add(source: string, file: BackupFile, isDurable: boolean): Promise<boolean> {
+    const disk = this.#disk;
     if ((await disk.sizeOf(source)) === undefined) return false;
     const draft = join(this.#directory, `${file.key}.${this.#name}`);
     const isLinked = isDurable && this.#mayLink && (await tryLink(disk, source, draft));

@@ -44,6 +44,34 @@ export async function isEmptyBut(disk: Disk, directory: string, names: readonly 
   return (await disk.list(directory)).every((name) => [LOCK_FILE, 'lost+found', ...names].includes(name));
 }
 
+/** The rest of what a store may keep in its directory. */
+const FURTHER_NAMES = [
+  IDENTITY_FILE,
+  CHECKPOINT_JOURNAL_FILE,
+  RESTORING_FILE,
+  'admin-token',
+  'bucket.json',
+  'demo',
+  'joining',
+  'lost',
+];
+
+/** Leaves these entries to their owner alone, and the directory too, unless it also holds something else. */
+export async function makeDirectoryPrivate(
+  disk: Disk,
+  directory: string,
+  names: readonly string[],
+): Promise<void> {
+  const own = [LOCK_FILE, ...names, ...names.map((name) => `${name}.draft`)];
+  const present = await disk.list(directory);
+  for (const name of present) if (own.includes(name)) await disk.makePrivate(join(directory, name));
+  if (present.every((name) => own.includes(name) || name === 'lost+found')) await disk.makePrivate(directory);
+}
+
+export function makeStorePrivate(disk: Disk, root: string): Promise<void> {
+  return makeDirectoryPrivate(disk, root, [...OWN_NAMES, ...FURTHER_NAMES]);
+}
+
 function inUseError(root: string): TallyhouseError {
   return new TallyhouseError('locked', `${root} is in use by another Tallyhouse.`);
 }
@@ -83,6 +111,7 @@ export async function claimDirectory(host: Host, root: string, mayCreate: boolea
   const lock = await lockDirectory(disk, root);
   try {
     const storeId = (await readStoreId(host, root)) ?? (await createIdentity(host, root, lock));
+    await makeStorePrivate(disk, root);
     for (const name of [LOG_DIRECTORY, PARTS_DIRECTORY, SCRATCH_DIRECTORY])
       await disk.makeDirectory(join(root, name));
     // The folder itself stays, since a full disk might not give it back.

@@ -3,6 +3,14 @@ import { simulatedBackends } from './backends.js';
 import { systemError } from './disk.js';
 
 const never = new Promise(() => {});
+const inodes = new WeakMap();
+let lastInode = 0;
+
+function identityOf(node) {
+  if (node === undefined) return undefined;
+  if (!inodes.has(node)) inodes.set(node, String(++lastInode));
+  return { machine: 'simulated', device: '1', inode: inodes.get(node) };
+}
 
 /**
  * One run of the program on the simulated disk. Each call takes a random time. After its death no call
@@ -114,10 +122,12 @@ export class SimulatedProcess {
         yield await read(path);
       },
       sizeOf: (path) => this.#call(() => disk.sizeOf(path)),
+      identify: async (path) => identityOf(disk.find(path)),
       sizeOfTree: (path) => this.#call(() => disk.sizeOfTree(path)),
       space: () => this.#call(() => disk.space),
       list: (path) => this.#call(() => disk.list(path)),
       makeDirectory: (path) => this.#call(() => disk.makeDirectory(path), creating),
+      makePrivate: async () => {},
       rename: (from, to) => this.#call(() => disk.rename(from, to)),
       link: (from, to) => this.#call(() => void disk.link(disk.get(from), to), { codes: ['EIO', 'EXDEV'] }),
       remove: (path) => this.#call(() => disk.remove(path)),

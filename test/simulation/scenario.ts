@@ -84,7 +84,7 @@ export class Scenario {
     };
     const backUp = async () => {
       const promises = ledger.promises();
-      await store.backup(BACKUP, { copy: random.chance(0.5) });
+      await store.backup(BACKUP, { link: !random.chance(0.5) });
       this.#backedUp = promises;
     };
     const fillDisk = async () => {
@@ -170,9 +170,7 @@ export class Scenario {
   async #repair() {
     const machine = this.#machine;
     const withStore = async ({ world }, work) => work(await open(DATA, { ...world, settings: QUIET }));
-    await machine.runUntilDone(80, (process) =>
-      withStore(process, (store) => store.backup('/copy', { copy: true })),
-    );
+    await machine.runUntilDone(80, (process) => withStore(process, (store) => store.backup('/copy')));
     await this.#inspect(DATA);
     if (this.#rotIn('parts') === undefined) return;
     await machine.runUntilDone(50, (process) =>

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -67,9 +68,10 @@ test('an empty store can be backed up and restored', async () => {
 const otherDisk = { link: () => Promise.reject(Object.assign(new Error('EXDEV'), { code: 'EXDEV' })) };
 
 test.each([
-  ['hard-linked on the same disk', {}, {}, 2],
+  ['copied by default', {}, {}, 1],
   ['copied on request', {}, { copy: true }, 1],
-  ['copied where no link can be made', otherDisk, {}, 1],
+  ['hard-linked on request', {}, { link: true }, 2],
+  ['copied where no link can be made', otherDisk, { link: true }, 1],
 ])('parts are %s', async (_, disk, options, names) => {
   const { store, directory } = await filledStore({ host: hostAt(NOW, disk) });
   const backup = tempDirectory();
@@ -79,6 +81,49 @@ test.each([
     Array(3).fill(names),
   );
   expect(await countOf(await restored(backup))).toBe(6);
+});
+
+test('a backup of links gets real copies when it is brought up to date, and then mends a damaged part', async () => {
+  const { store, directory } = await filledStore();
+  const backup = tempDirectory();
+  const linkedFiles = () =>
+    readdirSync(backup, { recursive: true }).filter((name) => {
+      const found = statSync(join(backup, name));
+      return found.isFile() && found.nlink > 1;
+    });
+  await store.backup(backup, { link: true });
+  expect(linkedFiles().join()).toMatch(/\.sst.*\.parquet/);
+  await store.backup(backup);
+  expect(linkedFiles()).toEqual([]);
+  flipBit(join(directory, 'parts', partFiles(directory)[0]));
+  expect(await store.repair(backup)).toEqual({ repaired: [expect.any(String)], unrepaired: [] });
+});
+
+test('a backup replaces the files of an earlier one that have rotted', async () => {
+  const { store } = await filledStore();
+  const backup = tempDirectory();
+  await store.backup(backup);
+  const table = readdirSync(join(backup, 'files')).find((name) => name.endsWith('.sst'));
+  flipBit(join(backup, 'files', table));
+  flipBit(join(backup, 'parts', partFiles(backup)[0]));
+  await store.backup(backup);
+  expect((await verifyBackup(backup)).problems).toEqual([]);
+});
+
+test('a backup has all records and bytes, however many chunks they fill', async () => {
+  const store = await openStore();
+  const backup = tempDirectory();
+  // Over 256 records, and a part and a log of over 256 KiB.
+  const noise = () => randomBytes(1024).toString('hex');
+  await store.write(Array.from({ length: 300 }, (_, n) => ({ namespace: `n${n}`, blob1: noise() })));
+  await store.flush();
+  await store.write(
+    'n0',
+    Array.from({ length: 300 }, () => ({ blob1: noise() })),
+  );
+  await store.backup(backup);
+  const sql = 'SELECT namespace, blob1 FROM _all ORDER BY ALL';
+  expect(await rowsOf(await restored(backup), sql)).toEqual(await rowsOf(store, sql));
 });
 
 test('a second backup adds what is new, keeps what is there, and removes what is not needed', async () => {
@@ -109,7 +154,7 @@ test('writes, flushes, merges and checkpoints all go on while a backup is stuck,
   };
   const { store } = await filledStore({ host: hostAt(NOW, { link }) });
   const rows = await rowsOf(store, ALL_ROWS);
-  const running = store.backup(backup);
+  const running = store.backup(backup, { link: true });
   await isStuck;
   await store.write(rowsFor(3));
   await store.compact();
@@ -177,6 +222,7 @@ test('neither a backup nor a restore touches what is not its own', async () => {
   const manifest = readFileSync(join(backup, 'backup.json'), 'utf8');
   for (const [attempt, message] of [
     [() => store.backup(other), 'is not empty'],
+    [() => store.backup(backup, { link: true, copy: true }), 'either links or copies'],
     [() => store.backup(join(directory, 'inside')), 'inside the data directory'],
     [async () => (await openStore()).backup(backup), 'another store'],
     [() => restore(backup, other), 'is not empty'],

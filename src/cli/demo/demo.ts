@@ -21,7 +21,7 @@ export async function prepareDemo(directory: string, logger: Logger): Promise<vo
       'conflict',
       `${directory} holds real data. Give --demo a directory of its own.`,
     );
-  await writeFile(marker, 'This store holds generated traffic.\n');
+  await writeFile(marker, 'This store holds generated traffic.\n', { mode: 0o600 });
   console.error("Making the demo's two weeks of history. This is done once.");
   await playHistory(directory, logger);
 }

@@ -46,9 +46,9 @@ export const ADMIN_ROUTES: readonly Route[] = [
     path: '/v1/admin/backup',
     name: 'backup',
     summary: 'Backs up to a directory on the server.',
-    json: z.strictObject({ to: SERVER_PATH, copy: z.boolean().optional() }),
+    json: z.strictObject({ to: SERVER_PATH, link: z.boolean().optional(), copy: z.boolean().optional() }),
     answer: BACKUP_RESULT,
-    handle: ({ session, json }) => session.backup(json.to, { copy: json.copy }),
+    handle: ({ session, json }) => session.backup(json.to, { link: json.link, copy: json.copy }),
   }),
   route({
     ...ACT,

@@ -88,7 +88,7 @@ export class Export implements AsyncIterable<Buffer | string> {
         page,
         async (body) => {
           const file = scratch.newFile();
-          await pipeline(body, createWriteStream(file.path));
+          await pipeline(body, createWriteStream(file.path, { mode: 0o600 }));
           files.push(file);
         },
       );

@@ -45,7 +45,7 @@ export async function openInput(origin: Origin, scratch: Scratch): Promise<Input
 export async function spooled(bytes: AsyncIterable<Buffer>, scratch: Scratch): Promise<string> {
   const { path } = scratch.newFile();
   try {
-    await pipeline(bytes, createWriteStream(path));
+    await pipeline(bytes, createWriteStream(path, { mode: 0o600 }));
   } catch (error) {
     if (!isDiskFull(error)) throw error;
     throw new Error('there is no room for a temporary copy. Set TMPDIR to a larger disk');
