@@ -5,8 +5,10 @@ import { count, shown } from '../errors/wording.js';
 import { DAY_MS } from '../events/time.js';
 import { Job } from '../jobs/job.js';
 import { SYSTEM_ID } from '../state/audit.js';
+import { isSuspended, tokenGapOf } from '../state/gaps.js';
 import type { State } from '../state/state.js';
 import type { Token } from '../state/token.js';
+import { recording } from '../store/decision.js';
 import type { Store } from '../store/store.js';
 import type { Actor } from './actor.js';
 import { actorOf } from './actor.js';
@@ -22,11 +24,14 @@ const ID_BYTES = 8;
 const TOKEN_TEXT = /^th_([\da-f]{16})_[\w-]{43}$/;
 
 /** A token as it is listed. Times are RFC 3339. */
-export interface TokenInfo extends Omit<Token, 'hash' | 'index' | 'trusted' | 'createdAt' | 'expiresAt'> {
+export interface TokenInfo
+  extends Omit<Token, 'hash' | 'vouchedIndex' | 'index' | 'trusted' | 'createdAt' | 'expiresAt'> {
   readonly index: string | null;
   readonly trusted: boolean;
   readonly createdAt: string;
   readonly expiresAt: string | null;
+  /** After a restore or a salvage, it does not work until an admin resumes it. */
+  readonly suspended: boolean;
 }
 
 export interface NewToken extends TokenInfo {
@@ -34,7 +39,8 @@ export interface NewToken extends TokenInfo {
   readonly token: string;
 }
 
-function infoOfToken({ hash: _, index, trusted = false, createdAt, expiresAt, ...rest }: Token): TokenInfo {
+function infoOfToken(state: State, token: Token): TokenInfo {
+  const { hash: _, vouchedIndex: __, index, trusted = false, createdAt, expiresAt, ...rest } = token;
   const expiry = expiresAt === undefined ? null : new Date(expiresAt).toISOString();
   return {
     ...rest,
@@ -42,6 +48,7 @@ function infoOfToken({ hash: _, index, trusted = false, createdAt, expiresAt, ..
     trusted,
     createdAt: new Date(createdAt).toISOString(),
     expiresAt: expiry,
+    suspended: isSuspended(state, token),
   };
 }
 
@@ -67,10 +74,15 @@ export class Tokens {
     return this.actor(token.id).id;
   }
 
-  /** Fails if the token has been revoked, or has expired. */
+  /** Fails if the token has been revoked, is suspended, or has expired. */
   actor(id: string): Actor {
     const token = this.#store.applied.tokens.get(id);
     if (token === undefined) throw invalid();
+    if (isSuspended(this.#store.applied, token))
+      throw new TallyhouseError(
+        'unauthorized',
+        'The token is suspended until an admin resumes it, since the store has been restored or salvaged.',
+      );
     if (token.expiresAt === undefined || this.#store.workshop.host.clock.now() < token.expiresAt)
       return actorOf(token);
     throw new TallyhouseError(
@@ -83,27 +95,32 @@ export class Tokens {
   list(): TokenInfo[] {
     return [...this.#store.applied.tokens.values()]
       .sort((a, b) => a.createdAt - b.createdAt)
-      .map(infoOfToken);
+      .map((token) => infoOfToken(this.#store.applied, token));
   }
 
   async create(actor: Actor, request: TokenRequest): Promise<NewToken> {
     const { random } = this.#store.workshop.host;
     const id = random.bytes(ID_BYTES).toString('hex');
     const text = `th_${id}_${random.bytes(32).toString('base64url')}`;
-    const { tokens } = await this.#store.administer(actor.id, (state, nowMs) => {
+    const after = await this.#store.administer(actor.id, (state, nowMs) => {
       if (state.tokens.size >= TOKENS_MAX)
         throw new TallyhouseError('too-large', `A store may have ${count(TOKENS_MAX, 'token')}.`);
-      const token = { id, hash: hash('sha256', text), ...tokenOf(request, nowMs) };
+      const token = {
+        id,
+        hash: hash('sha256', text),
+        ...tokenOf(request, nowMs),
+        vouchedIndex: vouchingIndex(state),
+      };
       const acts = [{ action: 'token.create', target: id, details: request }];
       return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
     });
     this.#sweep.schedule(SWEEP_INTERVAL_MS);
-    return { ...infoOfToken(tokens.get(id) as Token), token: text };
+    return { ...infoOfToken(after, requireToken(after, id)), token: text };
   }
 
   async change(actor: Actor, id: string, changes: TokenChanges): Promise<TokenInfo> {
     const { name, limits, trusted } = checkedObject(TOKEN_CHANGES, changes);
-    const { tokens } = await this.#store.administer(actor.id, (state) => {
+    const after = await this.#store.administer(actor.id, (state) => {
       const old = requireToken(state, id);
       const token = {
         ...old,
@@ -114,7 +131,23 @@ export class Tokens {
       const acts = [{ action: 'token.change', target: id, details: changes }];
       return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
     });
-    return infoOfToken(tokens.get(id) as Token);
+    return infoOfToken(after, requireToken(after, id));
+  }
+
+  /** Without an id, all of them. */
+  async resume(actor: Actor, id: string | undefined): Promise<{ resumed: number }> {
+    let resumed = 0;
+    await this.#store.administer(actor.id, (state) => {
+      const chosen = id === undefined ? [...state.tokens.values()] : [requireToken(state, id)];
+      const suspended = chosen.filter((token) => isSuspended(state, token));
+      resumed = suspended.length;
+      if (resumed === 0) return undefined;
+      const act = { action: 'token.resume', target: id, details: { count: resumed } };
+      if (id === undefined) return recording({ remove: { gaps: ['tokens'] } }, act);
+      const tokens = suspended.map((token) => ({ ...token, vouchedIndex: vouchingIndex(state) }));
+      return recording({ put: { tokens } }, act);
+    });
+    return { resumed };
   }
 
   async revoke(actor: Actor, id: string): Promise<void> {
@@ -139,6 +172,11 @@ export class Tokens {
     });
     return SWEEP_INTERVAL_MS;
   }
+}
+
+/** The index of the entry that is being decided, if there are suspended tokens to tell it from. */
+function vouchingIndex(state: State): number | undefined {
+  return tokenGapOf(state) === undefined ? undefined : state.appliedIndex + 1;
 }
 
 function requireToken(state: State, id: string): Token {

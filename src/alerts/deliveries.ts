@@ -36,6 +36,8 @@ export interface Channel<Kind extends Message = Message> {
   readonly atOnce: number;
   /** The messages with these numbers, in order. */
   read(numbers: readonly number[]): Promise<Kind[]>;
+  /** For a feed whose numbers may have gaps: the number of the next message, if there is one. */
+  findNext?(after: number): Promise<number | undefined>;
   /** A failure's message is kept and shown. */
   send(message: Kind, earlier: Retry | undefined): Promise<unknown>;
 }
@@ -144,7 +146,12 @@ export class Deliveries {
     const [{ feed, target }, id] = [channel, idOf(channel)];
     const [taken, refused] = [[] as string[], [] as Retry[]];
     let [isUp, last] = [true, numbers.at(-1) as number];
-    for (const wave of cutIntoRuns(await channel.read(numbers), () => 1, channel.atOnce)) {
+    const messages = await channel.read(numbers);
+    if (messages.length === 0 && channel.findNext !== undefined && last > lastOf(this.#store.applied, id)) {
+      const newest = lastOf(this.#store.applied, feed);
+      last = Math.min(((await channel.findNext(last)) ?? Number.POSITIVE_INFINITY) - 1, newest);
+    }
+    for (const wave of cutIntoRuns(messages, () => 1, channel.atOnce)) {
       const failures = await Promise.all(
         wave.map(async (message) => {
           const { number } = message;

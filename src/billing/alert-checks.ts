@@ -11,10 +11,13 @@ import { DAY_MS, dateOf, dayOf, timeText } from '../events/time.js';
 import { OwnReader, SYSTEM_ACTOR } from '../query/own-reader.js';
 import type { QueryRunner } from '../query/query-runner.js';
 import type { AlertRule } from '../state/alerts.js';
+import { WAITING_PERIODS } from '../state/billing.js';
+import { lastOf } from '../state/records.js';
 import type { State } from '../state/state.js';
 import type { Store } from '../store/store.js';
 import { withSnapshot } from '../store/workshop.js';
 import { hasBilling } from './billing-job.js';
+import { describeWaitingPeriods } from './billing-status.js';
 import { Decimal } from './decimal.js';
 import { draftsOf } from './drafts.js';
 import { requireMeter } from './meters.js';
@@ -107,6 +110,7 @@ function jobFindings(state: State, nowMs: number): Record<string, Finding[]> {
   const isLate = wasDue && (done === undefined ? nowMs : done.startedAt + done.durationMs) > deadlineAt;
   const days = daysToDeadline(state);
   const pausedBecause = state.schedules.get('billing')?.pausedBecause;
+  const waiting = lastOf(state, WAITING_PERIODS);
   return {
     _billing_late: isLate
       ? [{ key: dateOf(day), summary: `The billing job missed its deadline of ${timeText(deadlineAt)}.` }]
@@ -125,6 +129,7 @@ function jobFindings(state: State, nowMs: number): Record<string, Finding[]> {
       key: meter ?? '',
       summary: `${meter === null ? 'The billing job' : `The meter ${meter}`} fails: ${message}`,
     })),
+    _billing_waiting: waiting > 0 ? [{ key: '', summary: describeWaitingPeriods(waiting) }] : [],
     _billing_paused:
       pausedBecause !== undefined && hasBilling(state)
         ? [{ key: '', summary: `Billing is paused, because ${pausedBecause}.` }]

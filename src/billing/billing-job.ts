@@ -20,6 +20,8 @@ import type { Closing } from './close-periods.js';
 import { closePeriods } from './close-periods.js';
 import { atDesk, type Desk } from './desk.js';
 import { LOCAL_TIME, localTimeMs } from './periods.js';
+import type { ResumeRequest } from './resume.js';
+import { closeGap, requireNoGap } from './resume.js';
 import type { Failure } from './roll-up.js';
 import { rollUp } from './roll-up.js';
 import { outlookOf } from './run-schedule.js';
@@ -29,8 +31,7 @@ const RUNS_KEPT = 1000;
 const FAILURES_KEPT = 100;
 /** After a shorter downtime it catches up by itself. */
 const DOWNTIME_MS_MAX = 62 * DAY_MS;
-const PAUSED =
-  'Billing is paused. Check the clock and the last statements; "tallyhouse billing run" resumes it';
+const PAUSED = 'Billing is paused. "tallyhouse billing status" says how to resume it';
 
 export interface CloseRequest {
   /** Only this one's periods. */
@@ -64,16 +65,17 @@ export class BillingJob {
     this.#job.schedule(settings.billingIntervalMs);
   }
 
-  /** As the schedule would. It ends a pause. */
+  /** As the schedule would. It ends a pause that the clock has caused. */
   run(tokenId: string): Promise<Run> {
     return this.#command(tokenId, (nowMs) => ({ dueByMs: this.#dueByMs(nowMs) }));
   }
 
-  /** The same, without waiting for the periods' grace. */
+  /** The same, without waiting for the periods' grace, and also for those that ended before their terms were set. */
   async closePeriods(tokenId: string, request: CloseRequest): Promise<Run> {
     const { customer, until } = checkedObject(CLOSE_REQUEST, request);
     const run = await this.#command(tokenId, (nowMs) => ({
       customer,
+      includesBackdated: true,
       dueByMs: until === undefined ? nowMs : Math.min(nowMs, localTimeMs(until, 'UTC')),
     }));
     // Only the run finds out whether a subject that is not listed has usage.
@@ -89,6 +91,14 @@ export class BillingJob {
       'not-found',
       `${shown(customer)} is not a listed customer, and has no usage to bill.`,
     );
+  }
+
+  /** Ends the pause that follows a restore or a salvage. */
+  resume(tokenId: string, request: ResumeRequest): Promise<void> {
+    return this.#job.inTurn(async () => {
+      await this.#atDesk(({ store, reader }) => closeGap(store, reader, tokenId, request));
+      if (!request.hasMore) await this.#pausable.resume(tokenId);
+    });
   }
 
   /** For rows that are about to go. */
@@ -116,6 +126,7 @@ export class BillingJob {
 
   #command(tokenId: string, closingAt: (nowMs: number) => Omit<Closing, 'failedMeters'>): Promise<Run> {
     return this.#job.inTurn(async () => {
+      requireNoGap(this.#store.applied);
       await this.#pausable.resume(tokenId);
       return this.#run(tokenId, 'command', closingAt(this.#store.workshop.host.clock.now()));
     });

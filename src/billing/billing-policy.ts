@@ -20,7 +20,7 @@ export interface BillingChanges {
   readonly deadline?: string | null;
   /** How long a period that has ended stays open. By default `1h`. */
   readonly periodGrace?: string | null;
-  /** For the subjects that are not listed. Without `start`, it covers all their usage, however old. */
+  /** For the subjects that are not listed. Without `start`, it covers all their usage, however old; the periods that have already ended wait for `closePeriods`. */
   readonly default?: SubscriptionDefinition | null;
 }
 

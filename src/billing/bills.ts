@@ -9,13 +9,15 @@ import { quoteText } from '../sql/quote.js';
 import type { Account, PlanChoice } from '../state/billing.js';
 import type { PlanTerms } from '../state/plan.js';
 import type { State } from '../state/state.js';
-import type { Covered, Due } from './due-terms.js';
-import { dueOf, hasLateUsage } from './due-terms.js';
+import type { Covered, Due, DueOptions } from './due-terms.js';
+import { dueOf, needsStatements } from './due-terms.js';
 import type { Period } from './periods.js';
 import { periodAt } from './periods.js';
 import { versionOf } from './plans.js';
 import type { Reading } from './quantities.js';
 import { measureAll } from './quantities.js';
+import type { Adjustment } from './stated-quantities.js';
+import { useStatedQuantities } from './stated-quantities.js';
 import type { Statement, StatementLine } from './statement.js';
 import { adjustmentLines, chargeLines, totalOfLines } from './statement-lines.js';
 import type { Term } from './subscriptions.js';
@@ -38,8 +40,7 @@ export interface Outcome {
   readonly account: Account;
 }
 
-export interface BillOptions {
-  readonly isDue: (period: Period) => boolean;
+export interface BillOptions extends DueOptions {
   /** For drafts: whether to count the rows that are not rolled up. */
   readonly isLive: boolean;
   /** Whether a subject that is not listed gets a bill for a period without usage. */
@@ -52,11 +53,7 @@ interface Work {
   readonly account: Account;
   readonly due: Due;
   readonly charges: readonly { readonly term: Term; readonly version: number; readonly reading: Reading }[];
-  readonly adjustments: readonly {
-    readonly statement: Covered;
-    readonly billed: Reading;
-    readonly now: Reading;
-  }[];
+  readonly adjustments: readonly Adjustment[];
   /** Whether its adjustments have waited long enough to get a statement of their own. */
   readonly isOverdue: boolean;
 }
@@ -80,9 +77,10 @@ async function coveredOf(reader: OwnReader, accounts: readonly Account[]): Promi
   );
 }
 
-function workOf(state: State, account: Account, covered: readonly Covered[], { isDue }: BillOptions): Work {
+function workOf(state: State, account: Account, covered: readonly Covered[], options: BillOptions): Work {
+  const { isDue } = options;
   const { id: subject, settled, lateSinceMs } = account;
-  const due = dueOf(state, account, covered, isDue);
+  const due = dueOf(state, account, covered, options);
   const read = (period: Period, terms: PlanTerms, through: number): Reading => ({
     subject,
     period,
@@ -168,12 +166,20 @@ function outcomeOf(
     }),
   );
   const unbilled = settles ? due.running : [...due.running, ...due.late];
-  if (!settles && unbilled.length === account.unbilled.length) return { bills, account };
+  const waitingPeriods = due.waiting.length || undefined;
+  const openFromMs = (due.openFromMs ?? billedThroughMs) < billedThroughMs ? due.openFromMs : undefined;
+  const isUnchanged =
+    unbilled.length === account.unbilled.length &&
+    waitingPeriods === account.waitingPeriods &&
+    openFromMs === account.openFromMs;
+  if (!settles && isUnchanged) return { bills, account };
   const settled = settles ? state.appliedIndex : account.settled;
   return {
     bills,
     account: {
-      id: account.id,
+      ...account,
+      waitingPeriods,
+      openFromMs,
       billedThroughMs,
       settled,
       unbilled,
@@ -189,7 +195,7 @@ export async function billsOf(
   accounts: readonly Account[],
   options: BillOptions,
 ): Promise<Iterable<Outcome>> {
-  const covered = await coveredOf(reader, accounts.filter(hasLateUsage));
+  const covered = await coveredOf(reader, accounts.filter(needsStatements));
   const isHeldBack = (work: Work): boolean =>
     readingsOf(work).some(({ terms }) =>
       terms.charges.some(({ meter }) => meter !== undefined && options.failedMeters?.has(meter)),
@@ -201,6 +207,10 @@ export async function billsOf(
     if (at % ACCOUNTS_PER_TURN === ACCOUNTS_PER_TURN - 1) await nextTurn();
   }
   await measureAll(reader, state, works.flatMap(readingsOf), options.isLive);
+  const ofRestoredPeriods = works.flatMap(({ account, adjustments }) =>
+    adjustments.filter(({ statement }) => account.restoredPeriods?.includes(statement.startMs)),
+  );
+  await useStatedQuantities(reader, state, ofRestoredPeriods);
   return (function* () {
     for (const work of works) yield outcomeOf(state, work, options);
   })();

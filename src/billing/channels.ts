@@ -9,11 +9,13 @@ import { cursorIdOf, targetOfWebhook } from '../alerts/webhooks.js';
 import type { OwnReader } from '../query/own-reader.js';
 import type { Retry } from '../state/alerts.js';
 import { SYSTEM_ID } from '../state/audit.js';
+import { billingGapOf } from '../state/gaps.js';
 import { lastOf } from '../state/records.js';
 import { recording } from '../store/decision.js';
 import type { Store } from '../store/store.js';
 import { statementsWhere } from './closed-statements.js';
 import type { Statement } from './statement.js';
+import { CLOSED_HERE } from './statement-rows.js';
 import type { StripeAccount } from './stripe.js';
 import { handToStripe } from './stripe.js';
 
@@ -26,23 +28,28 @@ type Closed = Statement & Message;
 export async function startStripeCursor(store: Store): Promise<void> {
   const id = cursorIdOf('statements', STRIPE);
   if (store.applied.counters.has(id)) return;
-  await store.administer(SYSTEM_ID, (state) =>
-    recording(
-      { put: { counters: [{ id, last: lastOf(state, 'statements') }] } },
-      { action: 'stripe.connect' },
-    ),
-  );
+  await store.administer(SYSTEM_ID, (state) => {
+    const counters = [{ id, last: lastOf(state, 'statements') }];
+    // Statements that billing is still to be given were closed before this start, too.
+    const gap = billingGapOf(state);
+    const gaps = gap === undefined ? [] : [{ ...gap, laterCursor: id }];
+    return recording({ put: { counters, gaps } }, { action: 'stripe.connect' });
+  });
 }
 
 export function channelsOf(store: Store, reader: OwnReader, stripe: StripeAccount | undefined): Channel[] {
   const { host, storeId, signal } = store.workshop;
   const { webhooks, schedules } = store.applied;
-  const statements = {
+  const statements = (condition: string): Omit<Channel<Closed>, 'target' | 'send'> => ({
     feed: 'statements',
     atOnce: STATEMENTS_AT_ONCE,
-    read: (numbers: readonly number[]) =>
-      statementsWhere(reader, `number IN (${numbers})`, numbers.length) as Promise<Closed[]>,
-  } as const;
+    read: (numbers) =>
+      statementsWhere(reader, `number IN (${numbers}) AND ${condition}`, numbers.length) as Promise<Closed[]>,
+    async findNext(after) {
+      const [next] = await statementsWhere(reader, `number > ${after} AND ${condition}`, 1);
+      return next?.number ?? undefined;
+    },
+  });
   const alerts = {
     feed: 'alerts',
     atOnce: 1,
@@ -53,12 +60,16 @@ export function channelsOf(store: Store, reader: OwnReader, stripe: StripeAccoun
     const target = targetOfWebhook(webhook.id);
     const post = (type: string, timestamp: string | null, data: Message): Promise<void> => {
       const body = JSON.stringify({ type, timestamp, data });
-      // A restored store may use a number again, for a message that the receiver must not take for a repeat.
+      // A restored store may use an alert's number again, for a message that the receiver must not take for a repeat.
       const id = `msg_${hash('sha256', storeId + body).slice(0, 32)}`;
       return sendWebhook(webhook, { id, body, nowMs: host.clock.now() }, signal);
     };
     const both: [Channel<Closed>, Channel<AlertEvent>] = [
-      { ...statements, target, send: (statement) => post('statement.closed', statement.closedAt, statement) },
+      {
+        ...statements(CLOSED_HERE),
+        target,
+        send: (statement) => post('statement.closed', statement.closedAt, statement),
+      },
       { ...alerts, target, send: (event) => post(`alert.${event.state}`, event.time, event) },
     ];
     return both.filter(({ feed }) => webhook.feeds.includes(feed));
@@ -71,7 +82,8 @@ export function channelsOf(store: Store, reader: OwnReader, stripe: StripeAccoun
         statement.externalId;
       if (externalId !== null) await handToStripe(stripe, storeId, { ...statement, externalId }, signal);
     };
-    channels.push({ ...statements, target: STRIPE, send });
+    // Stripe makes one invoice however often it is asked, so it finishes any that a lost store had begun.
+    channels.push({ ...statements('true'), target: STRIPE, send });
   }
   const isPaused = schedules.get('billing')?.pausedBecause !== undefined;
   return channels.filter(({ feed }) => !isPaused || feed !== 'statements');

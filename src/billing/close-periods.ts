@@ -1,8 +1,8 @@
 import { timeText } from '../events/time.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import { SYSTEM_ID } from '../state/audit.js';
-import type { RowOf } from '../state/own-namespaces.js';
-import { type STATEMENT_COLUMNS, STATEMENTS_NAMESPACE } from '../state/own-namespaces.js';
+import { WAITING_PERIODS } from '../state/billing.js';
+import { STATEMENTS_NAMESPACE } from '../state/own-namespaces.js';
 import { ownBlocksOf } from '../state/own-rows.js';
 import { accountOf, lastOf } from '../state/records.js';
 import type { State } from '../state/state.js';
@@ -14,16 +14,18 @@ import type { Outcome } from './bills.js';
 import { billsOf } from './bills.js';
 import { watermarkOf } from './meters.js';
 import type { Period } from './periods.js';
-import { requirePlan } from './plans.js';
 import type { Desk } from './roll-up.js';
+import { plansFirstBilled, rowOfStatement } from './statement-rows.js';
 
 /** So many accounts are worked out together, and so many statements make one entry. */
 export const ACCOUNTS_PER_ROUND = 10_000;
-const ACCOUNTS_PER_ENTRY = 500;
+export const ACCOUNTS_PER_ENTRY = 500;
 
 export interface Closing {
   /** Periods that have ended by then are closed. */
   readonly dueByMs: number;
+  /** Whether that goes for those that ended before their terms were set, too. */
+  readonly includesBackdated?: boolean;
   /** Only this one's. */
   readonly customer?: string;
   readonly failedMeters: ReadonlySet<string | null>;
@@ -31,7 +33,9 @@ export interface Closing {
 
 /** Every subject that may be due a statement, in order. */
 export function billableSubjects({ customers, accounts }: State, more: Iterable<string> = []): string[] {
-  const waiting = [...accounts.values()].filter(({ unbilled }) => unbilled.length > 0).map(({ id }) => id);
+  const waiting = [...accounts.values()]
+    .filter(({ unbilled, waitingPeriods }) => unbilled.length > 0 || waitingPeriods !== undefined)
+    .map(({ id }) => id);
   return [...new Set([...customers.keys(), ...waiting, ...more])].sort();
 }
 
@@ -55,34 +59,28 @@ function closeDecision(outcomes: readonly Outcome[], through: number): Decide {
     const first = lastOf(state, 'statements') + 1;
     const rows = outcomes
       .flatMap(({ bills }) => bills)
-      .map(({ statement: draft, covers }, at): RowOf<typeof STATEMENT_COLUMNS> => {
-        const statement = { ...draft, number: first + at, status: 'closed', closedAt: timeText(nowMs) };
-        const { customer, plan, currency, total, number } = statement;
-        return {
-          ...{
-            timestamp: nowMs,
-            customer,
-            json: JSON.stringify(statement),
-            plan,
-            currency,
-            total,
-            time_zone: statement.timeZone,
-          },
-          ...{ number, plan_version: statement.planVersion, covers: Number(covers), through },
-          ...{
-            period_start_ms: Date.parse(statement.periodStart),
-            period_end_ms: Date.parse(statement.periodEnd),
-          },
-        };
+      .map(({ statement: draft, covers }, at) => {
+        const statement = {
+          ...draft,
+          number: first + at,
+          status: 'closed',
+          closedAt: timeText(nowMs),
+        } as const;
+        return rowOfStatement(statement, covers, through);
       });
     const last = first + rows.length - 1;
-    const plans = [...new Set(rows.map(({ plan }) => requirePlan(state, plan)))]
-      .filter(({ hasStatements }) => !hasStatements)
-      .map((plan) => ({ ...plan, hasStatements: true }));
+    const accounts = outcomes.map(({ account }) => account);
+    const waitingPeriods = accounts.reduce(
+      (sum, { id, waitingPeriods = 0 }) => sum + waitingPeriods - (accountOf(state, id).waitingPeriods ?? 0),
+      lastOf(state, WAITING_PERIODS),
+    );
     const put = {
-      accounts: outcomes.map(({ account }) => account),
-      counters: [{ id: 'statements', last }],
-      plans,
+      accounts,
+      counters: [
+        { id: 'statements', last },
+        { id: WAITING_PERIODS, last: waitingPeriods },
+      ],
+      plans: plansFirstBilled(state, rows),
     };
     const acts = rows.length > 0 ? [{ action: 'statements.close', details: { first, last } }] : [];
     return { ...recording({ put }, ...acts), blocks: ownBlocksOf(STATEMENTS_NAMESPACE, rows, nowMs) };
@@ -93,12 +91,17 @@ function closeDecision(outcomes: readonly Outcome[], through: number): Decide {
 export async function closePeriods(
   desk: Desk,
   tokenId: string,
-  { dueByMs, customer, failedMeters }: Closing,
+  { dueByMs, includesBackdated = false, customer, failedMeters }: Closing,
 ): Promise<void> {
   const { store, reader } = desk;
   if (store.applied.plans.size === 0) return;
   await notice(desk);
-  const options = { isDue: ({ endMs }: Period) => endMs <= dueByMs, isLive: false, failedMeters };
+  const options = {
+    isDue: ({ endMs }: Period) => endMs <= dueByMs,
+    includesBackdated,
+    isLive: false,
+    failedMeters,
+  };
   for (const subjects of cutIntoRuns(
     customer === undefined ? billableSubjects(store.applied) : [customer],
     () => 1,

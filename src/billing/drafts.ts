@@ -34,6 +34,7 @@ export const CUSTOMER_PAGE = z.strictObject({
 
 const optionsAt = (nowMs: number): BillOptions => ({
   isDue: ({ startMs }) => startMs <= nowMs,
+  includesBackdated: true,
   isLive: true,
 });
 

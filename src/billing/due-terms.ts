@@ -2,6 +2,8 @@
 
 import { DAY_MS } from '../events/time.js';
 import type { Account, UsageSpan } from '../state/billing.js';
+import { BILLED_THROUGH_MS, LAST_LOST_STATEMENT } from '../state/billing.js';
+import { lastOf } from '../state/records.js';
 import type { State } from '../state/state.js';
 import type { Period } from './periods.js';
 import type { Term } from './subscriptions.js';
@@ -20,15 +22,26 @@ export interface Due {
   /** Oldest first. */
   readonly terms: readonly Term[];
   readonly touched: readonly Covered[];
-  /** The account's spans in periods that are still running, and those in closed ones. */
+  /** The backdated terms that stay open. */
+  readonly waiting: readonly Term[];
+  /** The start of a listed customer's first term that stays open. */
+  readonly openFromMs: number | undefined;
+  /** The account's spans in periods that stay open, and those in closed ones. */
   readonly running: readonly UsageSpan[];
   readonly late: readonly UsageSpan[];
 }
 
+export interface DueOptions {
+  readonly isDue: (period: Period) => boolean;
+  /** Whether a period that ended before its terms were set is due like any other. */
+  readonly includesBackdated: boolean;
+}
+
 const holds = ({ startMs, endMs }: Period, timeMs: number): boolean => startMs <= timeMs && timeMs < endMs;
 
-export const hasLateUsage = ({ unbilled, billedThroughMs }: Account): boolean =>
-  unbilled.some(([first]) => first < billedThroughMs);
+/** Whether it has late usage, or a period that is open behind a closed one. */
+export const needsStatements = ({ unbilled, billedThroughMs, openFromMs }: Account): boolean =>
+  openFromMs !== undefined || unbilled.some(([first]) => first < billedThroughMs);
 
 /**
  * A change of zone, or a start in another zone than the default's, leaves some hours before a period. Those are joined
@@ -47,15 +60,16 @@ function joinedTermOf(state: State, { id, billedThroughMs, unbilled }: Account):
   return next && { ...next, startMs, joinedAtMs: next.startMs };
 }
 
-/** `covered` has the account's statements if it has late usage. Terms never overlap them or each other. */
+/** `covered` has the account's statements if it needs them. Terms never overlap them or each other. */
 export function dueOf(
   state: State,
   account: Account,
   covered: readonly Covered[],
-  isDue: (period: Period) => boolean,
+  { isDue, includesBackdated }: DueOptions,
 ): Due {
   const { id, billedThroughMs, unbilled } = account;
   const terms: Term[] = [];
+  const waiting: Term[] = [];
   const joined = joinedTermOf(state, account);
   // The customer's zone or anchor may have changed since its neighbours were closed.
   const freeTermAt = (timeMs: number): Term | undefined => {
@@ -70,23 +84,54 @@ export function dueOf(
     return { ...term, startMs, endMs };
   };
 
-  const listedFromMs = state.customers.get(id)?.startMs;
-  let next = listedFromMs === undefined ? undefined : freeTermAt(Math.max(listedFromMs, billedThroughMs));
-  for (; next !== undefined && isDue(next); next = freeTermAt(next.endMs)) terms.push(next);
+  const billedElsewhereMs = lastOf(state, BILLED_THROUGH_MS);
+  /** Puts a term where it belongs, and answers whether it stays open. */
+  const place = (term: Term): boolean => {
+    if (term.endMs <= billedElsewhereMs) return false;
+    const closes = isDue(term) && (includesBackdated || !term.isBackdated);
+    if (closes) terms.push(term);
+    else if (term.isBackdated && !waiting.some((other) => holds(other, term.startMs))) waiting.push(term);
+    return !closes;
+  };
 
-  const [running, late, touched] = [[] as UsageSpan[], [] as UsageSpan[], new Set<Covered>()];
+  const listedTermFrom = (fromMs: number): Term | undefined => {
+    const closed = covered.find((statement) => holds(statement, fromMs));
+    return closed === undefined ? freeTermAt(fromMs) : listedTermFrom(closed.endMs);
+  };
+  const listedFromMs = state.customers.get(id)?.startMs;
+  let openFromMs: number | undefined;
+  let next =
+    listedFromMs === undefined
+      ? undefined
+      : listedTermFrom(Math.max(listedFromMs, account.openFromMs ?? billedThroughMs));
+  while (next !== undefined) {
+    if (place(next)) openFromMs ??= next.startMs;
+    next = isDue(next) || next.isBackdated ? listedTermFrom(next.endMs) : undefined;
+  }
+
+  const running: UsageSpan[] = [];
+  const late: UsageSpan[] = [];
+  const touched = new Set<Covered>();
   for (const span of unbilled) {
     const met = covered.filter(({ startMs, endMs }) => startMs <= span[1] && span[0] < endMs);
-    for (const statement of met) touched.add(statement);
+    // A lost statement may have adjusted any before it, by an amount that nothing records.
+    const adjustable = met.filter(({ number }) => number > lastOf(state, LAST_LOST_STATEMENT));
+    for (const statement of adjustable) touched.add(statement);
     let isRunning = false;
     for (const timeMs of span) {
       const term = [...met, ...terms].some((other) => holds(other, timeMs)) ? undefined : freeTermAt(timeMs);
-      if (term !== undefined && isDue(term)) terms.push(term);
-      else isRunning ||= term !== undefined;
+      if (term !== undefined && place(term)) isRunning = true;
     }
     if (isRunning) running.push(span);
-    else if (met.length > 0) late.push(span);
+    else if (adjustable.length > 0) late.push(span);
   }
   const byStart = (a: Period, b: Period): number => a.startMs - b.startMs;
-  return { terms: terms.sort(byStart), touched: [...touched].sort(byStart), running, late };
+  return {
+    terms: terms.sort(byStart),
+    touched: [...touched].sort(byStart),
+    waiting,
+    openFromMs,
+    running,
+    late,
+  };
 }

@@ -87,12 +87,22 @@ export function planDecision(name: string, definition: PlanDefinition): Decide {
       isLocalDate: /^\d{4}-\d\d-\d\d$/.test(effectiveFrom ?? '') || undefined,
       terms,
     };
-    const isDefault = billingPolicyOf(state).defaultSubscription?.plan === name;
+    const policy = billingPolicyOf(state);
+    const { defaultSubscription } = policy;
+    const isDefault = defaultSubscription?.plan === name;
+    // A further meter gives statements to subjects that had no usage before.
+    const billsMoreOfPast =
+      isDefault &&
+      version.effectiveFromMs < nowMs &&
+      terms.charges.some(({ meter }) => !latest?.terms.charges.some((charge) => charge.meter === meter));
     return recording(
       {
         put: {
           plans: [{ ...old, versions: [...old.versions, version] }],
           watermarks: isDefault ? unnoticed(state) : [],
+          billing: billsMoreOfPast
+            ? [{ ...policy, defaultSubscription: { ...defaultSubscription, setAtMs: nowMs } }]
+            : [],
         },
       },
       {

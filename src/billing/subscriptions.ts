@@ -164,7 +164,26 @@ export function subscriptionOf(
   const former = hasSwitched
     ? [...(old.former ?? []), { plan: old.plan, planVersion: old.planVersion, untilMs: nowMs }]
     : old?.former;
-  return { plan, planVersion, timeZone, anchor, startMs, endMs, former: former?.slice(-FORMER_PLANS_MAX) };
+  const setAtMs = coversMoreOfPast(old, { startMs, endMs }, nowMs) ? nowMs : old?.setAtMs;
+  return {
+    plan,
+    planVersion,
+    timeZone,
+    anchor,
+    startMs,
+    endMs,
+    setAtMs,
+    former: former?.slice(-FORMER_PLANS_MAX),
+  };
+}
+
+function coversMoreOfPast(
+  old: Subscription | undefined,
+  { startMs, endMs = Number.POSITIVE_INFINITY }: Pick<Subscription, 'startMs' | 'endMs'>,
+  nowMs: number,
+): boolean {
+  if (old === undefined || startMs < old.startMs) return true;
+  return old.endMs !== undefined && old.endMs < Math.min(endMs, nowMs);
 }
 
 export function customerDecision(subject: string, definition: CustomerDefinition): Decide {
@@ -178,19 +197,21 @@ export function customerDecision(subject: string, definition: CustomerDefinition
     const hasMoved = (['timeZone', 'anchor', 'startMs', 'endMs'] as const).some(
       (key) => old?.[key] !== customer[key],
     );
+    const startsLater = old !== undefined && customer.startMs > old.startMs;
+    const moved = { ...account, isStale: true, defaultedAtMs: startsLater ? nowMs : account.defaultedAtMs };
     return recording(
-      { put: { customers: [customer], accounts: hasMoved ? [{ ...account, isStale: true }] : [] } },
+      { put: { customers: [customer], accounts: hasMoved ? [moved] : [] } },
       { action: old ? 'customer.change' : 'customer.create', target: subject, details: definition },
     );
   };
 }
 
 export function customerRemoval(subject: string): Decide {
-  return (state) =>
+  return (state, nowMs) =>
     recording(
       {
         remove: { customers: [requireRecord(state.customers, 'customer', subject).id] },
-        put: { accounts: [{ ...accountOf(state, subject), isStale: true }] },
+        put: { accounts: [{ ...accountOf(state, subject), isStale: true, defaultedAtMs: nowMs }] },
       },
       { action: 'customer.delete', target: subject },
     );
@@ -201,6 +222,8 @@ export interface Term extends Period, PlanChoice {
   readonly timeZone: string;
   /** A listed customer gets a statement without any usage too. */
   readonly isListed: boolean;
+  /** It had ended before its terms were set, so nobody has seen its draft, and only an admin closes it. */
+  readonly isBackdated: boolean;
   /** Where the period itself starts, if some hours before it were joined to it. */
   readonly joinedAtMs?: number;
 }
@@ -213,12 +236,11 @@ export function termAt(state: State, subject: string, timeMs: number): Term | un
   if (subscription === undefined || subject === '') return undefined;
   const period = periodAt(subscription, timeMs);
   const startMs = Math.max(period.startMs, subscription.startMs);
-  const endMs = Math.min(
-    period.endMs,
-    subscription.endMs ?? period.endMs,
-    (isListed ? undefined : customer?.startMs) ?? period.endMs,
-  );
+  const ownEndMs = Math.min(period.endMs, subscription.endMs ?? period.endMs);
+  const endMs = Math.min(ownEndMs, (isListed ? undefined : customer?.startMs) ?? ownEndMs);
   if (timeMs < startMs || timeMs >= endMs) return undefined;
   const { plan, planVersion } = subscription.former?.find(({ untilMs }) => endMs <= untilMs) ?? subscription;
-  return { startMs, endMs, plan, planVersion, timeZone: subscription.timeZone, isListed };
+  const defaultedAtMs = isListed ? undefined : state.accounts.get(subject)?.defaultedAtMs;
+  const isBackdated = ownEndMs <= Math.max(subscription.setAtMs ?? 0, defaultedAtMs ?? 0);
+  return { startMs, endMs, plan, planVersion, timeZone: subscription.timeZone, isListed, isBackdated };
 }

@@ -1,7 +1,12 @@
 import { Command } from 'commander';
 import { byteSize, count } from '../errors/wording.js';
-import { type BackupSummary, restore } from '../index.js';
+import { type BackupOptions, type BackupSummary, restore } from '../index.js';
 import { type PlaceOptions, withConnection, withPlaceOptions } from './connection.js';
+
+export const STEPS_AFTER_GAP = `Tokens, sweeps and billing wait for an admin. First make again any hold, erasure, revocation or other change that was lost. Then:
+  tallyhouse token resume --all
+  tallyhouse sweep
+  tallyhouse billing resume --statements FILE    # if the store has plans; or --none-issued`;
 
 function contents({ rows, parts, bytes, index }: BackupSummary): string {
   return `${count(rows, 'row')} (${count(parts, 'part')}, ${byteSize(bytes)}) through entry ${index} of the log`;
@@ -14,22 +19,22 @@ function backupCommand(): Command {
       '<dir>',
       "an empty directory, or an earlier backup to bring up to date; with --url, on the server's machine",
     )
-    .option('--copy', 'copy new files even on the same disk, where they would be hard-linked')
+    .option('--link', 'make hard links where it can, which is quick, but shares any damage with the store')
+    .option('--copy', 'make real copies, which is the default')
     .option('--json', 'print the result as JSON')
     .addHelpText(
       'after',
       '\nExample:\n  tallyhouse backup /mnt/backups/tallyhouse --url http://127.0.0.1:7420',
     )
-    .action(async (directory: string, flags: PlaceOptions & { copy?: boolean; json?: boolean }) => {
+    .action(async (directory: string, flags: PlaceOptions & BackupOptions & { json?: boolean }) => {
       const result = await withConnection(flags, false, (store) =>
-        store.backup(directory, { copy: flags.copy }),
+        store.backup(directory, { link: flags.link, copy: flags.copy }),
       );
       if (flags.json) return console.log(JSON.stringify(result));
       const { copied, linked, kept } = result;
       console.log(`Backed up ${contents(result)}.`);
       console.log(`Files: ${count(copied)} copied, ${count(linked)} linked, ${count(kept)} there already.`);
-      if (linked > 0)
-        console.log('A linked file shares its disk, and any damage, with the store. See --copy.');
+      if (linked > 0) console.log('A linked file shares its disk, and any damage, with the store.');
     });
 }
 
@@ -44,8 +49,7 @@ function restoreCommand(): Command {
       const result = await restore(directory, flags.data);
       if (flags.json) return console.log(JSON.stringify(result));
       console.log(`Restored ${contents(result)}, as of ${result.createdAt}.`);
-      console.log('Holds, erasures and revocations since then are undone. Make them again.');
-      console.log('Sweeps and billing are paused until "tallyhouse sweep" and "tallyhouse billing run".');
+      console.log(STEPS_AFTER_GAP);
     });
 }
 

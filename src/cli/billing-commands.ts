@@ -1,11 +1,17 @@
 import { Command } from 'commander';
 import type { CloseRequest } from '../billing/billing-job.js';
 import type { BillingStatus } from '../billing/billing-status.js';
+import {
+  describeHowToResume,
+  describeWaitingPeriods,
+  HOW_TO_CLOSE_WAITING,
+} from '../billing/billing-status.js';
 import type { RunInfo } from '../billing/run-schedule.js';
 import type { CustomerDefinition, CustomerInfo } from '../billing/subscriptions.js';
 import { TallyhouseError, unlessNotFound } from '../errors/tallyhouse-error.js';
 import { count, printable } from '../errors/wording.js';
 import type { BillingMethods } from '../library/billing-methods.js';
+import { resumeCommand } from './billing-resume.js';
 import { allOf, pagesOf } from './pages.js';
 import { commandGroup, deleteCommand, reporting, tableOf } from './report-command.js';
 
@@ -50,6 +56,9 @@ function failing(run: RunInfo): RunInfo {
   return run;
 }
 
+const describeWaiting = ({ waitingPeriods }: BillingStatus): string =>
+  waitingPeriods === 0 ? '' : `${describeWaitingPeriods(waitingPeriods)} ${HOW_TO_CLOSE_WAITING}`;
+
 function describeStatus(status: BillingStatus): string {
   const { runs, pausedBecause, daysToDeadline } = status;
   const table = tableOf(runs.slice(0, 14), 'It has not run yet.\n', {
@@ -70,7 +79,8 @@ function describeStatus(status: BillingStatus): string {
       `At the rate that it is slowing, it will reach its deadline in ${count(daysToDeadline, 'day')}.`,
     pausedBecause === null
       ? `A server runs it next at ${status.nextRunAt}.`
-      : `It is paused, because ${pausedBecause}. "tallyhouse billing run" resumes it.`,
+      : `It is paused, because ${pausedBecause}. ${describeHowToResume(status.needsStatementsAfter)}`,
+    describeWaiting(status),
   ];
   return lines.filter(Boolean).join('\n');
 }
@@ -151,7 +161,12 @@ export function billingCommands(): Command[] {
       }),
       reporting(new Command('run').description('run the daily job now'), {
         example: 'billing run --data ./data',
-        run: (store) => store.runBilling().then(failing),
+        async run(store) {
+          const run = failing(await store.runBilling());
+          const waiting = describeWaiting(await store.billing());
+          if (waiting !== '') console.error(waiting);
+          return run;
+        },
         describe: describeRun,
       }),
       reporting(close, {
@@ -160,6 +175,7 @@ export function billingCommands(): Command[] {
           store.closePeriods({ customer, until }).then(failing),
         describe: describeClose,
       }),
+      resumeCommand(),
     ]).showHelpAfterError(),
   ];
 }

@@ -1,6 +1,7 @@
 import { Command, Option } from 'commander';
 import { count } from '../errors/wording.js';
 import { type SalvageResult, salvage, type VerifyProblem, verifyBackup } from '../index.js';
+import { STEPS_AFTER_GAP } from './backup-commands.js';
 import { type PlaceOptions, withConnection, withPlaceOptions } from './connection.js';
 import { drawTable } from './table.js';
 
@@ -74,6 +75,7 @@ function salvageReport({ lostEntries, lostRows, rebuiltMarks, keptIn }: SalvageR
       (lostEntries.length > INDEXES_SHOWN_MAX ? ', …' : '');
     lines.push(
       `These entries of the log could not be read: ${listed}. Their rows are lost, unless they were flushed.`,
+      STEPS_AFTER_GAP,
     );
   }
   if (lostRows.length > 0) {

@@ -26,6 +26,7 @@ export function remoteBilling(server: RemoteServer): RemoteBilling {
     billing: () => server.json('GET', '/v1/billing'),
     runBilling: () => server.json('POST', '/v1/billing/run'),
     closePeriods: (request) => server.json('POST', '/v1/billing/close', request),
+    resumeBilling: (request) => server.json('POST', '/v1/billing/resume', request),
     draft: (subject) => server.json('GET', url`/v1/customers/${subject}/draft`),
     drafts: (page) => server.list(`/v1/drafts${searchOf(page)}`),
     statement: (number) => server.json('GET', url`/v1/statements/${number}`),

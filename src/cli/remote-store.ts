@@ -51,6 +51,7 @@ export function remoteStore(server: RemoteServer): Connection {
     tokens: () => server.list('/v1/tokens'),
     changeToken: (id, changes) => server.json('PATCH', url`/v1/tokens/${id}`, changes),
     revokeToken: (id) => server.json('DELETE', url`/v1/tokens/${id}`),
+    resumeTokens: (id) => server.json('POST', '/v1/admin/resume-tokens', { id }),
     queries: () => server.list('/v1/queries'),
     cancelQuery: (id) => server.json('DELETE', url`/v1/queries/${id}`),
     stats: () => server.json('GET', '/v1/stats'),

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { count } from '../errors/wording.js';
 import type { NewToken, TokenInfo } from '../index.js';
 import type { LimitFlags } from './report-command.js';
 import { addLimit, describeLimits, reporting, tableOf } from './report-command.js';
@@ -44,7 +45,26 @@ const describeTokens = (tokens: readonly TokenInfo[]): string =>
     index: ({ index, trusted }) => (index !== null && trusted ? `${index} (trusted)` : (index ?? '')),
     expires: ({ expiresAt }) => expiresAt ?? 'never',
     limits: ({ limits }) => describeLimits(limits),
+    ...(tokens.some(({ suspended }) => suspended) && {
+      status: ({ suspended }: TokenInfo) => (suspended ? 'suspended' : 'working'),
+    }),
   });
+
+function resumeCommand(): Command {
+  const command = new Command('resume')
+    .description('let a token work again after a restore or a salvage')
+    .argument('[id]', 'or its secret', idOf)
+    .option('--all', 'every token; first revoke those that should stay revoked');
+  return reporting(command, {
+    example: 'token resume --all --data ./data',
+    run(store, { all = false }: { all?: boolean }, id: string | undefined) {
+      if (all === (id !== undefined))
+        throw new TallyhouseError('invalid-argument', "Give either a token's id or --all.");
+      return store.resumeTokens(id);
+    },
+    describe: ({ resumed }) => `Resumed ${count(resumed, 'token')}.`,
+  });
+}
 
 export function tokenCommand(): Command {
   const create = withDetails(new Command('create'))
@@ -59,7 +79,7 @@ export function tokenCommand(): Command {
       withMidnight,
     );
   return new Command('token')
-    .description('make, list, change and revoke tokens')
+    .description('make, list, change, revoke and resume tokens')
     .addHelpText('after', '\nExample:\n  tallyhouse token list --data ./data')
     .addCommand(
       reporting(create, {
@@ -109,5 +129,6 @@ export function tokenCommand(): Command {
         run: (store, _, id) => store.revokeToken(id),
         describe: (_, id) => `Revoked ${id}.`,
       }),
-    );
+    )
+    .addCommand(resumeCommand());
 }

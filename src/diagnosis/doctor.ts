@@ -1,5 +1,13 @@
+import {
+  describeHowToResume,
+  describeWaitingPeriods,
+  HOW_TO_CLOSE_WAITING,
+} from '../billing/billing-status.js';
 import { daysToDeadline, WARNING_DAYS } from '../billing/run-schedule.js';
 import { byteSize, count } from '../errors/wording.js';
+import { WAITING_PERIODS } from '../state/billing.js';
+import { billingGapOf, isSuspended, tokenGapOf } from '../state/gaps.js';
+import { lastOf } from '../state/records.js';
 import type { DoctorFinding, Examination } from './examination.js';
 import { sinceSql } from './examination.js';
 import { latencyFollowsParts, waiting } from './latency-checks.js';
@@ -63,10 +71,36 @@ function billingMargin({ state }: Examination): DoctorFinding[] {
   ];
 }
 
+function waitingPeriods({ state }: Examination): DoctorFinding[] {
+  const periods = lastOf(state, WAITING_PERIODS);
+  if (periods === 0) return [];
+  return [
+    { condition: 'waiting-periods', summary: describeWaitingPeriods(periods), advice: HOW_TO_CLOSE_WAITING },
+  ];
+}
+
+function suspendedTokens({ state }: Examination): DoctorFinding[] {
+  const gap = tokenGapOf(state);
+  if (gap === undefined) return [];
+  let suspended = 0;
+  for (const token of state.tokens.values()) if (isSuspended(state, token)) suspended++;
+  if (suspended === 0) return [];
+  return [
+    {
+      condition: 'suspended-tokens',
+      summary: `${count(suspended, 'token')} will not work until resumed, because ${gap.because}.`,
+      advice: 'Make again any revocation or erasure that was lost, then run "tallyhouse token resume --all".',
+    },
+  ];
+}
+
 function standstills({ state }: Examination): DoctorFinding[] {
   const paused = [...state.schedules.values()].flatMap(({ id, pausedBecause }): DoctorFinding[] => {
-    const [job, command] = id === 'sweep' ? ['Sweeps are', 'sweep'] : ['Billing is', 'billing run'];
-    const advice = `Check the clock, then run "tallyhouse ${command}".`;
+    const job = id === 'sweep' ? 'Sweeps are' : 'Billing is';
+    const advice =
+      id === 'sweep'
+        ? 'Check the clock and the holds, then run "tallyhouse sweep".'
+        : describeHowToResume(billingGapOf(state)?.lastNumber ?? null);
     return pausedBecause === undefined
       ? []
       : [{ condition: 'paused', summary: `${job} paused, because ${pausedBecause}.`, advice }];
@@ -91,7 +125,15 @@ function stalls({ store, settings }: Examination): DoctorFinding[] {
     .map(({ summary }) => ({ condition: 'stalled', summary, advice }));
 }
 
-const CHECKS_OF_STATE = [diskFull, overShare, standstills, stalls, billingMargin];
+const CHECKS_OF_STATE = [
+  diskFull,
+  overShare,
+  standstills,
+  suspendedTokens,
+  waitingPeriods,
+  stalls,
+  billingMargin,
+];
 const CHECKS_OF_HISTORY = [latencyFollowsParts, waiting, recurringSpikes, tombstoneSkips, mergeDebt];
 
 /** Says what is wrong, from what the store has recorded of itself. On a healthy store it finds nothing. */

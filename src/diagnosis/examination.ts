@@ -14,6 +14,8 @@ export const CONDITIONS = [
   'billing-margin',
   'damaged-parts',
   'paused',
+  'suspended-tokens',
+  'waiting-periods',
   'stalled',
   'disk-full',
   'over-share',

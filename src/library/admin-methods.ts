@@ -37,6 +37,7 @@ export function adminMethods({ store, queries, tokens }: Services, actorNow: () 
           if (query.actor.id === id)
             query.stop(new TallyhouseError('unauthorized', 'The token was revoked.'));
       }),
+    resumeTokens: (id) => act((actor) => tokens.resume(actor, id)),
     metrics: () => act(() => metricsOf(store)),
     marksStats: () => act(() => store.workshop.marks.stats()),
     flush: () => housekeeping('flush', () => store.upkeep.flush()),
@@ -49,7 +50,7 @@ export function adminMethods({ store, queries, tokens }: Services, actorNow: () 
       ),
     async backup(directory: string, options?: BackupOptions): Promise<BackupResult> {
       const to = pathOf(directory, 'backup');
-      const known = knownOptions(options, { copy: true });
+      const known = knownOptions(options, { link: true, copy: true });
       return audited('backup', to, () =>
         store.upkeep.inTurn('admin', (workshop) => backUp(workshop, to, known)),
       );

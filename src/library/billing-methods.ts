@@ -11,6 +11,7 @@ import type { CustomerPage } from '../billing/drafts.js';
 import { CUSTOMER_PAGE, draftOf, draftsOf } from '../billing/drafts.js';
 import type { PlanDefinition, PlanInfo } from '../billing/plans.js';
 import { infoOfPlan, planDecision, planRemoval, requirePlan } from '../billing/plans.js';
+import type { ResumeRequest } from '../billing/resume.js';
 import type { RunInfo } from '../billing/run-schedule.js';
 import { infoOfRun } from '../billing/run-schedule.js';
 import type { Statement } from '../billing/statement.js';
@@ -44,10 +45,12 @@ export interface BillingMethods {
   deleteCustomer(subject: string): Promise<void>;
   billing(): Promise<BillingStatus>;
   configureBilling(changes: BillingChanges): Promise<BillingStatus>;
-  /** Runs the daily job now, and resumes it if it is paused. */
+  /** Runs the daily job now, and resumes it if the clock has paused it. */
   runBilling(): Promise<RunInfo>;
-  /** The same, and closes every period that has ended, without waiting for its grace. */
+  /** The same, and closes every period that has ended, without waiting for its grace, and however long before its terms were set. */
   closePeriods(request?: CloseRequest): Promise<RunInfo>;
+  /** After a restore or a salvage, nothing closes until this is told what has been issued since. */
+  resumeBilling(request: ResumeRequest): Promise<BillingStatus>;
   /** A customer's running period, up to the last acknowledged event. */
   draft(customer: string): Promise<Statement>;
   /** Every period that has begun and is not closed, for up to 1,000 customers at a time. */
@@ -114,6 +117,11 @@ export function billingMethods(services: Services, actorNow: () => Actor): Billi
       audited('billing.close', String(request.customer ?? ''), ({ id }) =>
         billing.closePeriods(id, request).then(infoOfRun),
       ),
+    resumeBilling: (request) =>
+      act(async ({ id }) => {
+        await billing.resume(id, request);
+        return billingStatusOf(store.applied, now());
+      }),
     draft: (customer) => reading((reader, state) => draftOf(reader, state, now(), customer)),
     drafts: (page = {}) =>
       reading(async (reader, state) => {

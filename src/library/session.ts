@@ -76,6 +76,8 @@ export interface AdminMethods {
   changeToken(id: string, changes: TokenChanges): Promise<TokenInfo>;
   /** It stops that token's queries too. */
   revokeToken(id: string): Promise<void>;
+  /** Lets the tokens that a restore or a salvage has suspended work again: all of them, or the one with this id. */
+  resumeTokens(id?: string): Promise<{ resumed: number }>;
   /** The times of the last minute, and the store's levels. */
   metrics(): Promise<Metrics>;
   /** Moves every acknowledged row from memory into parts. Durability never depends on it. */

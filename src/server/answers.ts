@@ -83,6 +83,7 @@ export const TOKEN_INFO = z.object({
   expiresAt: time.nullable(),
   limits: limitsOf(TOKEN_LIMITS),
   namespacesCreated: whole,
+  suspended: z.boolean(),
 }) satisfies z.ZodType<TokenInfo>;
 
 export const OWN_TOKEN = TOKEN_INFO.pick({ id: true, admin: true, read: true, write: true, index: true });

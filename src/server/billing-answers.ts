@@ -89,6 +89,8 @@ export const BILLING_STATUS = z.object({
   ...{ grace: text, deadline: text, periodGrace: text, default: SUBSCRIPTION_INFO.nullable() },
   ...{
     pausedBecause: text.nullable(),
+    needsStatementsAfter: whole.nullable(),
+    waitingPeriods: whole,
     nextRunAt: time,
     daysToDeadline: whole.nullable(),
     statements: whole,

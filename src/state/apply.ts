@@ -14,13 +14,15 @@ import type {
   FlushEntry,
   LossEntry,
   NamespaceDefinition,
+  RecordsEntry,
   RollupEntry,
   RowsEntry,
 } from './entry.js';
+import { billingGapRecords, gapRecords } from './gaps.js';
 import type { Namespace } from './namespace.js';
 import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
-import { isOwnNamespace } from './own-namespaces.js';
-import { lastOf, pausedSchedules, withRecords } from './records.js';
+import { isOwnNamespace, STATEMENTS_NAMESPACE } from './own-namespaces.js';
+import { lastOf, withRecords } from './records.js';
 import type { DraftMap } from './sorted-map.js';
 import type { State } from './state.js';
 
@@ -74,7 +76,7 @@ function applyKind(state: State, entry: Entry): State {
     case 'damage':
       return applyDamage(state, entry);
     case 'records':
-      return withRecords(state, entry);
+      return applyRecords(state, entry);
     case 'note':
       return state;
     case 'loss':
@@ -125,11 +127,28 @@ function countCreated(before: State, after: State, { creator }: RowsEntry): Stat
   return withRecords(after, { put: { tokens: [{ ...token, namespacesCreated }] } });
 }
 
+/** Only a rollup moves a watermark. If a salvage has lost one, a later copy of its watermark must not vouch for it. */
+function applyRecords(state: State, entry: RecordsEntry): State {
+  const watermarks = entry.put?.watermarks?.map((watermark) => {
+    const old = state.watermarks.get(watermark.id);
+    return old !== undefined && old.through < watermark.through ? old : watermark;
+  });
+  return withRecords(
+    state,
+    watermarks === undefined ? entry : { ...entry, put: { ...entry.put, watermarks } },
+  );
+}
+
 function applyLoss(state: State, { definitions, removed, time }: LossEntry): State {
   const defined = define(state, definitions, time);
-  if (removed.length > 0) return replaceSections(defined, removed, []) ?? defined;
+  if (removed.length > 0) {
+    const lessened = replaceSections(defined, removed, []) ?? defined;
+    // Without its statement, a period would be closed again as soon as it had late usage.
+    if (!removed.some(([, namespaceId]) => namespaceId === STATEMENTS_NAMESPACE.id)) return lessened;
+    return withRecords(lessened, { put: billingGapRecords(state, 0, 'a salvage lost statements') });
+  }
   const paused = withRecords(defined, {
-    put: { schedules: pausedSchedules('a salvage lost entries of the log') },
+    put: gapRecords(state, state.appliedIndex, 'a salvage lost entries of the log'),
   });
   // The lost entry may have had rows, and a later flush that holds them must still fit.
   return { ...paused, lastRowsIndex: state.appliedIndex };

@@ -84,6 +84,8 @@ export interface Subscription extends PlanChoice {
   readonly anchor?: string;
   readonly startMs: number;
   readonly endMs?: number;
+  /** When it was made, or last came to cover more of the past. Only an admin closes a period that had ended by then. */
+  readonly setAtMs?: number;
   /** Oldest first. Each prices the periods that had ended when it was replaced. */
   readonly former?: readonly (PlanChoice & { readonly untilMs: number })[];
 }
@@ -111,6 +113,14 @@ export interface Account {
   readonly lateSinceMs?: number;
   /** Its periods have moved since `unbilled` was found, so all its usage must be looked at again. */
   readonly isStale?: boolean;
+  /** When some of its past last fell to the default. It counts as the default's `setAtMs`, if it is later. */
+  readonly defaultedAtMs?: number;
+  /** How many of its periods wait for an admin to close them. */
+  readonly waitingPeriods?: number;
+  /** From here on, a period before `billedThroughMs` may still lack its statement. */
+  readonly openFromMs?: number;
+  /** The starts of its periods that were billed for usage which a restore or a salvage may have lost. */
+  readonly restoredPeriods?: readonly number[];
 }
 
 /** There is one, with the id `billing`. */
@@ -141,6 +151,15 @@ export interface Run {
 
 /** The counter of how much a namespace has added to the rollups, before compression. */
 export const ROLLUP_WEIGHTS = 'rollups ';
+
+/** The counter of all accounts' `waitingPeriods`. */
+export const WAITING_PERIODS = 'waiting periods';
+
+/** The counter that holds the time through which periods were billed, by an admin's word. */
+export const BILLED_THROUGH_MS = 'billed through';
+
+/** The counter that holds the highest number whose statement was issued and is lost. */
+export const LAST_LOST_STATEMENT = 'lost statement';
 
 /** The least watermark of a namespace's meters. Infinity if it has none. */
 export function billedThrough(watermarks: SortedMap<string, Watermark>, namespace: string): number {

@@ -3,7 +3,7 @@ export const PLAIN_KINDS = [
   ...(['tokens', 'erasures', 'policies', 'schedules'] as const),
   ...(['meters', 'watermarks', 'plans', 'customers', 'accounts', 'billing', 'runs'] as const),
   ...(['alerts', 'firings', 'webhooks', 'counters', 'retries'] as const),
-  ...(['attachments', 'attachedNamespaces', 'leaders'] as const),
+  ...(['attachments', 'attachedNamespaces', 'leaders', 'gaps'] as const),
 ] as const;
 
 /** The kinds of a checkpoint's records, in the order in which they are read. */

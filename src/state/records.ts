@@ -3,6 +3,7 @@
 import type { Alert, Counter, Firing, Retry, Webhook } from './alerts.js';
 import type { AttachedNamespace, Attachment } from './attachments.js';
 import type { Account, BillingPolicy, Customer, Meter, Plan, Run, Watermark } from './billing.js';
+import type { Gap } from './gaps.js';
 import type { Span } from './namespace.js';
 import { PLAIN_KINDS } from './record-kinds.js';
 import { emptyMap, type SortedMap } from './sorted-map.js';
@@ -65,6 +66,7 @@ export interface RecordTypes {
   attachments: Attachment;
   attachedNamespaces: AttachedNamespace;
   leaders: Leadership;
+  gaps: Gap;
 }
 
 export type PlainKind = keyof RecordTypes;
@@ -112,11 +114,3 @@ export function unnoticed({ watermarks }: RecordMaps): Watermark[] {
 }
 
 export const lastOf = ({ counters }: RecordMaps, id: string): number => counters.get(id)?.last ?? 0;
-
-/** After a restore or a salvage, a hold or a bill may be missing, so an operator must look first. */
-export function pausedSchedules(pausedBecause: string): Schedule[] {
-  return [
-    { id: 'sweep', pausedBecause },
-    { id: 'billing', pausedBecause },
-  ];
-}

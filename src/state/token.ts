@@ -16,4 +16,6 @@ export interface Token {
   readonly expiresAt?: number;
   readonly limits: TokenLimits;
   readonly namespacesCreated: number;
+  /** The entry that made or resumed it, while the tokens from before a restore or a salvage were suspended. */
+  readonly vouchedIndex?: number;
 }

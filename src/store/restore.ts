@@ -6,7 +6,8 @@ import type { Disk } from '../host/host.js';
 import { isIntact } from '../parts/checksum.js';
 import { PARTS_DIRECTORY } from '../parts/part.js';
 import type { RecordChange } from '../state/checkpoint.js';
-import { pausedSchedules } from '../state/records.js';
+import { gapRecords } from '../state/gaps.js';
+import { NO_RECORDS, type PlainKind, type RecordTypes, withRecords } from '../state/records.js';
 import type { World } from './backends.js';
 import {
   type Backup,
@@ -25,6 +26,7 @@ import {
   lockDirectory,
   lockNewFile,
   MARKS_DIRECTORY,
+  makeStorePrivate,
   RESTORING_FILE,
   requirePlainPath,
   writeIdentity,
@@ -32,9 +34,19 @@ import {
 import type { Verification, VerifyProblem } from './verify.js';
 
 const FOLDERS = [PARTS_DIRECTORY, LOG_DIRECTORY, MARKS_DIRECTORY];
-const PAUSES = pausedSchedules('the store was restored from a backup').map(
-  (schedule): RecordChange => ['schedules', schedule.id, JSON.stringify(schedule)],
-);
+
+/** What was done after the backup is unknown, so tokens, sweeps and billing wait for an admin. */
+function gapChangesOf({ manifest, records }: Backup): RecordChange[] {
+  const recordsOf = <Kind extends PlainKind>(wanted: Kind): RecordTypes[Kind][] =>
+    records.filter(([kind]) => kind === wanted).map(([, , json]) => JSON.parse(json as string));
+  const put = { gaps: recordsOf('gaps'), counters: recordsOf('counters'), plans: recordsOf('plans') };
+  const because = 'the store was restored from a backup';
+  const { gaps, schedules } = gapRecords(withRecords(NO_RECORDS, { put }), manifest.index, because);
+  return [
+    ...gaps.map((gap): RecordChange => ['gaps', gap.id, JSON.stringify(gap)]),
+    ...schedules.map((schedule): RecordChange => ['schedules', schedule.id, JSON.stringify(schedule)]),
+  ];
+}
 
 function filesOf({ manifest, parts }: Backup): Manifest['files'] {
   return [
@@ -59,6 +71,7 @@ export async function restoreStore(world: World, from: string, root: string): Pr
   }
   const lock = await lockDirectory(disk, root);
   try {
+    await makeStorePrivate(disk, root);
     await replaceDurably(disk, join(root, RESTORING_FILE), Buffer.alloc(0));
     await lockNewFile(lock, root, RESTORING_FILE);
     for (const name of [...FOLDERS, CHECKPOINT_FILE, CHECKPOINT_JOURNAL_FILE])
@@ -67,7 +80,7 @@ export async function restoreStore(world: World, from: string, root: string): Pr
     const checkpoints = world.backends.checkpoints(join(root, CHECKPOINT_FILE));
     // It belongs to no cluster, whatever it was taken from.
     const records = backup.records.filter(([kind]) => kind !== 'leaders');
-    await checkpoints.commit([...records, ...PAUSES]).finally(() => checkpoints.close());
+    await checkpoints.commit([...records, ...gapChangesOf(backup)]).finally(() => checkpoints.close());
     await writeIdentity(disk, root, backup.manifest.storeId);
     await disk.remove(join(root, RESTORING_FILE));
     return summaryOf(backup.manifest);
@@ -95,7 +108,7 @@ export async function verifyBackupFiles(disk: Disk, directory: string): Promise<
   const problems: VerifyProblem[] = [];
   for (const file of filesOf(backup)) {
     if (await isIntact(disk, directory, file)) continue;
-    const message = `${damagedBackupFile(directory, file.key).message} Delete it, and back up again.`;
+    const message = `${damagedBackupFile(directory, file.key).message} The next backup replaces it.`;
     problems.push({ kind: 'backup', message, file: file.key });
   }
   const { index, parts, rows } = backup.manifest;

@@ -47,6 +47,10 @@ export async function salvageLog(
     // The first loss that will be applied defines them.
     if (index > checkpoint.state.appliedIndex) definitions = [];
   }
+  if (lostIndexes.some((index) => index > checkpoint.state.appliedIndex)) {
+    // A loss pauses jobs and tokens. One more at the end keeps the entries in between from undoing that.
+    entries.set(lastIndex + 1, encodeEntry({ kind: 'loss', time: nowMs, definitions: [], removed: [] }));
+  }
   return { entries, lostIndexes, wasDamaged: true };
 }
 

@@ -86,7 +86,7 @@ test('from the 31st, periods end on 29 February, 31 March and 30 April, and each
     plans: { p: perUnit(1) },
     customers: { acme: { plan: 'p', anchor: '2028-01-31', start: '2028-01-31', timeZone: 'Asia/Tokyo' } },
   });
-  await store.runBilling();
+  await store.closePeriods();
   expect(
     (await store.statements()).map(
       ({ periodStart, periodEnd, total }) => `${periodStart.slice(5, 13)} ${periodEnd.slice(5, 13)} ${total}`,
@@ -118,13 +118,13 @@ test('a subject that is not listed is billed for the months that it used, and it
     brief(await store.drafts({ limit: 1 })).length,
     brief(await store.drafts({ after: 'ada' })).length,
   ]).toEqual([2, 1]);
-  await store.runBilling();
+  await store.closePeriods();
   await use('2025-11-06', 4, 'ada');
   await store.runBilling();
   turnTo('2026-04-02');
   await store.runBilling();
   await use('2025-12-06', 8, 'ada');
-  await store.runBilling();
+  await store.closePeriods();
   const statements = await store.statements();
   expect(brief(statements)).toEqual([
     'ada 2025-11-01 5.00',

@@ -39,6 +39,7 @@ test("a deleted customer's usage is billed in each of the default's periods", as
   await world.use('2026-04-05', 1000);
   await billedBy(world, '2026-04-06');
   await world.store.deleteCustomer('acme');
+  await world.store.closePeriods();
   expect(await billedBy(world, '2026-05-02')).toEqual(['03-01T00 101.00', '04-01T00 1100.00']);
 });
 

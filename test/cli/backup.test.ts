@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { meteredAt, perUnit } from '../billing/support.js';
 import { flipBit } from '../support/damage.js';
 import { cli, serve } from '../support/processes.js';
 import { openStore, partFiles, tempDirectory } from '../support/store.js';
@@ -25,6 +26,48 @@ test('backup, verify and repair work on a live server, and restore makes a store
   expect(await cli(['restore', backup, '--data', restored])).toMatchObject(printing(0, 'Restored 2 rows'));
   const sum = await cli(['query', 'SELECT sum(double1) FROM web FORMAT CSV', '--data', restored]);
   expect(sum).toEqual({ code: 0, stdout: '3\n', stderr: '' });
+});
+
+test('a restored server takes its own token, and resumes tokens and billing as it is told', async () => {
+  const [backup, restored, files] = [tempDirectory(), tempDirectory(), tempDirectory()];
+  const world = await meteredAt('2026-03-10', {
+    plans: { p: perUnit(1) },
+    billing: { default: { plan: 'p' } },
+  });
+  await world.store.createToken({ read: ['api'] });
+  await world.store.backup(backup);
+  // Together their statements are over the length of one request.
+  const usage = Array.from({ length: 2000 }, (_, n) => ({ double1: 1, index1: `c${n}` }));
+  await world.store.write('api', usage);
+  world.turnTo('2026-04-02');
+  await world.store.runBilling();
+  await world.store.close();
+  const listed = JSON.parse((await cli(['statement', 'list', '--json', '--data', world.directory])).stdout);
+  const bodies = [
+    { type: 'alert.firing', data: {} },
+    ...listed.slice(-2).map((data) => ({ type: 'statement.closed', data })),
+  ];
+  const [list, received] = [join(files, 'list.json'), join(files, 'received.ndjson')];
+  writeFileSync(list, JSON.stringify(listed.slice(0, -1)));
+  writeFileSync(received, bodies.map((body) => `${JSON.stringify(body)}\n`).join(''));
+  expect(statSync(list).size).toBeGreaterThan(1024 * 1024);
+
+  expect(await cli(['restore', backup, '--data', restored])).toMatchObject(printing(0, 'billing resume'));
+  const server = await serve(restored);
+  const remote = (...args) => cli([...args, '--url', server.url]);
+  expect(await remote('token', 'list')).toMatchObject(printing(0, 'suspended'));
+  expect(await remote('token', 'resume', '--all')).toMatchObject(printing(0, 'Resumed 1 token.'));
+  expect(await remote('billing', 'run')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('billing resume'),
+  });
+  expect(await remote('billing', 'resume')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('--none-issued'),
+  });
+  expect(await remote('billing', 'resume', '--statements', list, '--statements', received)).toMatchObject(
+    printing(0, 'number 2001'),
+  );
 });
 
 test('the command that a damaged log names works as printed', async () => {

@@ -5,6 +5,7 @@ import { BILLING_CHANGES } from '../../billing/billing-policy.js';
 import { STATEMENT_FILTER } from '../../billing/closed-statements.js';
 import type { CustomerPage } from '../../billing/drafts.js';
 import { PLAN_DEFINITION } from '../../billing/plans.js';
+import { RESUME_REQUEST } from '../../billing/resume.js';
 import type { Statement } from '../../billing/statement.js';
 import { STATEMENT } from '../../billing/statement.js';
 import { statementsCsv } from '../../billing/statement-csv.js';
@@ -16,6 +17,7 @@ import type { Route } from '../route.js';
 import { forAdmins, numberOf, route, SWITCH, WHOLE_OPTION } from '../route.js';
 
 const CONFIGURATION_BYTES_MAX = 32 * 1024 * 1024;
+const STATEMENTS_BYTES_MAX = 4 * 1024 * 1024;
 const FORMAT = z.enum(['json', 'csv', 'html'], 'expected json, csv or html').optional();
 const PAGE = z.object({ after: z.string().optional(), limit: WHOLE_OPTION });
 const STATEMENTS = z.object({ statements: z.array(STATEMENT) });
@@ -154,6 +156,17 @@ export const BILLING_ROUTES: readonly Route[] = forAdmins([
     json: CLOSE_REQUEST,
     answer: RUN_INFO,
     handle: ({ session, json }) => session.closePeriods(json),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/billing/resume',
+    name: 'resumeBilling',
+    summary:
+      'After a restore or a salvage: takes the statements that were issued since, and resumes billing.',
+    json: RESUME_REQUEST,
+    jsonBytesMax: STATEMENTS_BYTES_MAX,
+    answer: BILLING_STATUS,
+    handle: ({ session, json }) => session.resumeBilling(json),
   }),
   route({
     method: 'GET',

@@ -45,6 +45,16 @@ export const TOKEN_ROUTES: readonly Route[] = [
     handle: ({ session, at, json }) => session.changeToken(at('id'), json),
   }),
   route({
+    method: 'POST',
+    path: '/v1/admin/resume-tokens',
+    name: 'resumeTokens',
+    summary: 'Lets the tokens that a restore or a salvage has suspended work again.',
+    isForAdmins: true,
+    json: z.strictObject({ id: z.string().optional().describe('Only this one.') }),
+    answer: z.object({ resumed: z.int() }),
+    handle: ({ session, json }) => session.resumeTokens(json.id),
+  }),
+  route({
     method: 'DELETE',
     path: '/v1/tokens/{id}',
     name: 'revokeToken',

@@ -1,0 +1,68 @@
+/**
+ * A restore, or a salvage that lost entries, leaves a gap in the store's history. In that gap a token may have been
+ * revoked, a hold placed or a statement issued. So tokens, sweeps and billing each wait until an admin resumes them.
+ */
+
+import type { RecordChanges, RecordMaps } from './records.js';
+import type { Token } from './token.js';
+
+export interface TokenGap {
+  readonly id: 'tokens';
+  readonly because: string;
+  /** A token works only if it was made or resumed after this entry. */
+  readonly index: number;
+}
+
+export interface BillingGap {
+  readonly id: 'billing';
+  /** The store has every statement up to this number. */
+  readonly lastNumber: number;
+  /** The cursor of a target that was connected after the gap, and so gets none of its statements. */
+  readonly laterCursor?: string;
+}
+
+export type Gap = TokenGap | BillingGap;
+
+type Puts = NonNullable<RecordChanges['put']>;
+type GapFacts = Pick<RecordMaps, 'gaps' | 'counters' | 'plans'>;
+
+export const tokenGapOf = ({ gaps }: GapFacts): TokenGap | undefined =>
+  gaps.get('tokens') as TokenGap | undefined;
+
+export const billingGapOf = ({ gaps }: GapFacts): BillingGap | undefined =>
+  gaps.get('billing') as BillingGap | undefined;
+
+export function isSuspended(state: GapFacts, { vouchedIndex = 0 }: Token): boolean {
+  const gap = tokenGapOf(state);
+  return gap !== undefined && vouchedIndex <= gap.index;
+}
+
+/** The records that stop billing until it is given the statements after `lastNumber`. */
+export function billingGapRecords(
+  state: GapFacts,
+  lastNumber: number,
+  pausedBecause: string,
+): Required<Pick<Puts, 'gaps' | 'schedules'>> {
+  const earlier = billingGapOf(state);
+  return {
+    gaps: [
+      { ...earlier, id: 'billing', lastNumber: Math.min(lastNumber, earlier?.lastNumber ?? lastNumber) },
+    ],
+    schedules: [{ id: 'billing', pausedBecause }],
+  };
+}
+
+/** The records that mark a gap after the entry at `index`. A store without plans has issued no statement. */
+export function gapRecords(
+  state: GapFacts,
+  index: number,
+  because: string,
+): Required<Pick<Puts, 'gaps' | 'schedules'>> {
+  const lastNumber = state.counters.get('statements')?.last ?? 0;
+  const hasPlans = state.plans.size > 0 || lastNumber > 0;
+  const billing = hasPlans ? billingGapRecords(state, lastNumber, because) : { gaps: [], schedules: [] };
+  return {
+    gaps: [{ id: 'tokens', because, index }, ...billing.gaps],
+    schedules: [{ id: 'sweep', pausedBecause: because }, ...billing.schedules],
+  };
+}
