@@ -5,10 +5,12 @@ import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { OWNER } from '../../dist/access/actor.js';
+import { atOnce } from '../../dist/jobs/slices.js';
+import { draftStatement } from '../../dist/query/draft.js';
+import { parseAndCheck } from '../../dist/query/parsed-statement.js';
 import { planQuery } from '../../dist/query/planner.js';
 import { Visible } from '../../dist/query/visible.js';
-import { outlineOf } from '../../dist/sql/outline.js';
-import { parseStatement } from '../../dist/sql/parse.js';
+import { Budget } from '../../dist/sql/budget.js';
 import { applyEntry } from '../../dist/state/apply.js';
 import { EMPTY_STATE } from '../../dist/state/state.js';
 import { Head } from '../../dist/store/head.js';
@@ -57,16 +59,15 @@ const states = SIZES.map(stateOf);
 const head = new Head().viewAt(0);
 
 async function plan(at) {
-  const { query } = parseStatement(
-    topPaths(`${tenant(below(SIZES[at] / DAYS))} WHERE 1`, below(DAYS)),
-  ).command;
+  const sql = topPaths(`${tenant(below(SIZES[at] / DAYS))} WHERE 1`, below(DAYS));
+  const budget = new Budget();
+  const parsed = parseAndCheck({ sql, params: {}, dialect: 'own' }, budget);
   const start = performance.now();
-  const { scans } = await planQuery(query, outlineOf(query), {
-    snapshot: { state: states[at], head },
-    nowMs: FIRST_DAY,
-    visible: new Visible(states[at], OWNER),
-    dialect: 'own',
-  });
+  const state = states[at];
+  const request = { actor: OWNER, dialect: 'own', nowMs: FIRST_DAY };
+  const draft = draftStatement(parsed, request, state, budget);
+  const context = { ...request, snapshot: { state, head }, visible: new Visible(state, OWNER), budget };
+  const { scans } = atOnce(planQuery(draft, context));
   const millis = performance.now() - start;
   assert.equal(scans[0].sections.length, 1);
   return { millis };

@@ -1,4 +1,4 @@
-/** A thread that decodes large bodies. It keeps a copy of the namespaces' schemas. */
+/** A thread that decodes large bodies. */
 
 import { parentPort, workerData } from 'node:worker_threads';
 import type { ErrorDetails, ErrorType } from '../errors/tallyhouse-error.js';
@@ -6,11 +6,11 @@ import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { BatchOptions } from '../events/batch.js';
 import type { BodyFormat } from '../events/decode-batch.js';
 import { decodeBatch } from '../events/decode-batch.js';
-import type { Schema } from '../events/schema.js';
 import { EMPTY_SCHEMA } from '../events/schema.js';
-import { yieldThisThread } from '../host/priority.js';
 import { systemHost } from '../host/system-host.js';
 import { ThreadRecorder } from '../observe/thread-recorder.js';
+import { answerRequests } from '../state/namespace-worker.js';
+import { findNamespace, type State } from '../state/state.js';
 import type { PackedBatch } from './packed-batch.js';
 import { packBatch } from './packed-batch.js';
 
@@ -18,8 +18,6 @@ export interface DecodeRequest {
   readonly bytes: Uint8Array;
   readonly format: BodyFormat;
   readonly options: BatchOptions;
-  /** Those that changed since the last request. */
-  readonly schemas: readonly (readonly [namespace: string, schema: Schema])[];
 }
 
 export type DecodeReply =
@@ -27,20 +25,16 @@ export type DecodeReply =
   | { readonly type: ErrorType; readonly message: string; readonly details: ErrorDetails };
 
 const recorder = new ThreadRecorder(workerData);
-const schemas = new Map<string, Schema>();
 
-yieldThisThread();
-
-async function answer({ bytes, format, options, schemas: changed }: DecodeRequest): Promise<void> {
+async function answer({ bytes, format, options }: DecodeRequest, state: State): Promise<void> {
   // Arrow's library takes long to load, and most stores never need it.
   const decode = format === 'arrow' ? (await import('../events/arrow-rows.js')).decodeArrow : decodeBatch;
   const start = systemHost.clock.micros();
-  for (const [namespace, schema] of changed) schemas.set(namespace, schema);
   let reply: DecodeReply;
   try {
     const body = { bytes: Buffer.from(bytes.buffer, 0, bytes.length), format };
     reply = {
-      batch: packBatch(decode(body, options, (name) => schemas.get(name) ?? EMPTY_SCHEMA)),
+      batch: packBatch(decode(body, options, (name) => findNamespace(state, name) ?? EMPTY_SCHEMA)),
     };
   } catch (error) {
     if (!(error instanceof TallyhouseError)) throw error;
@@ -50,4 +44,4 @@ async function answer({ bytes, format, options, schemas: changed }: DecodeReques
   parentPort?.postMessage(reply, 'batch' in reply ? [reply.batch.data] : []);
 }
 
-parentPort?.on('message', (request: DecodeRequest) => void answer(request));
+answerRequests(answer);

@@ -47,7 +47,7 @@ export class Decoder {
         const lane = work <= SMALL_WORK_MAX ? this.#small : this.#large;
         return lane.withThread(ticket, source.bytes.length, async (thread) => {
           onStart();
-          return place(await thread.decode(source, options, store.decided));
+          return place(await thread.decode(source, options, store.decided, ticket.tenant));
         });
       }
     }

@@ -4,6 +4,7 @@ import type { Batch, BatchBlock } from '../events/batch.js';
 import type { SchemaOf } from '../events/batch-builder.js';
 import type { ColumnNames } from '../events/columns.js';
 import { joinIds, splitIds } from '../events/id-hash.js';
+import { type Sliced, slicedMap } from '../jobs/slices.js';
 
 const NUMBERS_PER_BLOCK = 7;
 
@@ -34,9 +35,9 @@ export function packBatch({ namespaces, ...counts }: Batch): PackedBatch {
 }
 
 /** `schemaOf` gives what the other thread had copies of. */
-export function unpackBatch(packed: PackedBatch, schemaOf: SchemaOf): Batch {
+export function* unpackBatch(packed: PackedBatch, schemaOf: SchemaOf): Sliced<Batch> {
   const { names, newColumns, numbers, ids: joined, data, ...counts } = packed;
-  const namespaces = names.map((namespace, position) => {
+  const namespaces = yield* slicedMap(names, (namespace, position) => {
     const schema = schemaOf(namespace);
     return {
       namespace,
@@ -63,6 +64,7 @@ export function unpackBatch(packed: PackedBatch, schemaOf: SchemaOf): Batch {
     ids += block.idHashes.length;
     bytes += block.data.length;
     blocks?.push(block);
+    yield;
   }
   return { ...counts, namespaces };
 }

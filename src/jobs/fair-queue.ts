@@ -17,6 +17,8 @@ export interface Ticket {
 export interface Turn {
   /** Adds caps that were not known at the start. False, with nothing added, if one is reached. */
   claim(caps: readonly Cap[]): boolean;
+  /** Gives up its place in the lane, and these caps. It still counts as one of its tenant's. */
+  stepAside(caps: readonly Cap[]): void;
   leave(): void;
 }
 
@@ -108,6 +110,14 @@ export class FairQueue {
     };
     for (const key of [laneKey(ticket), tenantKey(ticket), ...(ticket.caps ?? []).map(([key]) => key)])
       hold(key);
+    const release = (keys: Iterable<string>): void => {
+      for (const key of keys) {
+        if (!held.delete(key)) continue;
+        if (this.#count(key) > 1) this.#running.set(key, this.#count(key) - 1);
+        else this.#running.delete(key);
+      }
+      for (let next = this.#next(); next !== undefined; next = this.#next()) next.admit();
+    };
     return {
       claim: (caps) => {
         const added = caps.filter(([key]) => !held.has(key));
@@ -115,14 +125,8 @@ export class FairQueue {
         for (const [key] of added) hold(key);
         return true;
       },
-      leave: () => {
-        for (const key of held) {
-          if (this.#count(key) > 1) this.#running.set(key, this.#count(key) - 1);
-          else this.#running.delete(key);
-        }
-        held.clear();
-        for (let next = this.#next(); next !== undefined; next = this.#next()) next.admit();
-      },
+      stepAside: (caps) => release([laneKey(ticket), ...caps.map(([key]) => key)]),
+      leave: () => release(held),
     };
   }
 

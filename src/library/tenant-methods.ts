@@ -5,15 +5,16 @@ import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
 import type { RowSource } from '../events/decode-batch.js';
 import type { WriteOptions } from '../ingest/admission.js';
+import { inOneStep, inSlices, type Sliced, slicedMap } from '../jobs/slices.js';
 import { collectResult } from '../query/collect-result.js';
 import { Visible } from '../query/visible.js';
-import { infoOf } from '../store/namespace-info.js';
+import { infoOf, type NamespaceInfo } from '../store/namespace-info.js';
 import { totalUsage } from '../store/usage.js';
 import type { Snapshot } from '../store/workshop.js';
 import { withSnapshot } from '../store/workshop.js';
 import { note } from './note.js';
 import type { Services } from './services.js';
-import type { TenantMethods } from './session.js';
+import type { Stats, TenantMethods } from './session.js';
 
 const WRITE_OPTIONS = {
   ...{ format: true, onError: true, columns: true, names: true, idempotencyKey: true, covers: true },
@@ -37,6 +38,7 @@ export function forTenants(error: unknown): unknown {
 }
 
 export function tenantMethods({ store, admission, queries }: Services, actorNow: () => Actor): TenantMethods {
+  const { clock } = store.workshop.host;
   async function act<T>(work: (actor: Actor) => Promise<T>): Promise<T> {
     const actor = actorNow();
     try {
@@ -47,14 +49,16 @@ export function tenantMethods({ store, admission, queries }: Services, actorNow:
   }
 
   /** For what counts a whole namespace's rows. */
-  const counting = <T>(work: (visible: Visible, snapshot: Snapshot) => T): Promise<T> =>
+  const counting = <T>(work: (visible: Visible, snapshot: Snapshot) => Sliced<T>): Promise<T> =>
     act(async (actor) => {
       if (actor.index !== undefined)
         throw new TallyhouseError(
           'forbidden',
           'A token for one index1 gets no counts of a whole namespace. Use SQL.',
         );
-      return withSnapshot(store, (snapshot) => work(new Visible(snapshot.state, actor), snapshot));
+      return withSnapshot(store, (snapshot) =>
+        inSlices(clock, work(new Visible(snapshot.state, actor), snapshot), actor),
+      );
     });
 
   return {
@@ -77,7 +81,14 @@ export function tenantMethods({ store, admission, queries }: Services, actorNow:
       ),
     stream: (sql, options) =>
       act((actor) => queries.stream(actor, sql, knownOptions(options, STREAM_OPTIONS))),
-    queries: () => act(async (actor) => queries.activeOf(actor).map((query) => query.info())),
+    queries: () =>
+      act(async (actor) =>
+        inSlices(
+          clock,
+          slicedMap(queries.activeOf(actor), (query) => query.info()),
+          actor,
+        ),
+      ),
     cancelQuery: (id) =>
       act(async (actor) => {
         const query = queries.activeOf(actor).find(({ trace }) => trace.id === id);
@@ -92,19 +103,24 @@ export function tenantMethods({ store, admission, queries }: Services, actorNow:
           });
       }),
     namespace: (name) =>
-      counting((visible, snapshot) => {
-        const found = visible.find(String(name));
-        return found && infoOf(snapshot, found, visible.actor.admin);
-      }),
-    namespaces: () =>
       counting((visible, snapshot) =>
-        visible.within().map((found) => infoOf(snapshot, found, visible.actor.admin)),
+        inOneStep(() => {
+          const found = visible.find(String(name));
+          return found && infoOf(snapshot, found, visible.actor.admin);
+        }),
       ),
-    stats: () =>
-      counting((visible, snapshot) => {
-        const namespaces = visible.within();
-        const { partitions, rows, bytes } = totalUsage(snapshot, namespaces);
-        return { namespaces: namespaces.length, partitions, parts: visible.partsStored() ?? 0, rows, bytes };
-      }),
+    namespaces: () => counting(listNamespaces),
+    stats: () => counting(countAll),
   };
+}
+
+function* listNamespaces(visible: Visible, snapshot: Snapshot): Sliced<NamespaceInfo[]> {
+  return yield* slicedMap(yield* visible.list(), (found) => infoOf(snapshot, found, visible.actor.admin));
+}
+
+function* countAll(visible: Visible, snapshot: Snapshot): Sliced<Stats> {
+  const namespaces = yield* visible.list();
+  const { partitions, rows, bytes } = yield* totalUsage(snapshot, namespaces);
+  const parts = (yield* visible.partsStored()) ?? 0;
+  return { namespaces: namespaces.length, partitions, parts, rows, bytes };
 }

@@ -1,7 +1,9 @@
 /** The SQL that reads stored rows, whether from parts or from a file of the head's blocks. */
+
 import { BLOB_SLOTS, DOUBLE_SLOTS } from '../events/columns.js';
 import { ENCODED_ROW_TYPES } from '../events/row-block.js';
 import { type SlotSet, slotsIn } from '../events/slot-set.js';
+import { atOnce, type Sliced, slicedMap } from '../jobs/slices.js';
 import type { ObjectAccess } from '../objects/object-store.js';
 import { quoteText } from '../sql/quote.js';
 import { PARTS_DIRECTORY, type Section } from './part.js';
@@ -90,26 +92,42 @@ export function objectsTable(access: ObjectAccess, cluster?: string): PartsTable
   };
 }
 
+interface SectionsSql {
+  readonly table: string;
+  readonly condition: string | undefined;
+}
+
 /** What follows FROM to read exactly these sections, and the condition that it needs, if any. */
-export function sectionsSql(
+export function* slicedSectionsSql(
   sections: readonly Section[],
   columns: readonly string[],
   tableSql: PartsTable = filesTableSql,
-): { readonly table: string; readonly condition: string | undefined } {
-  const keys = [...new Set(sections.map((section) => section.file.key))];
-  if (!sections.some((section) => section.file.isShared)) {
-    return { table: tableSql(keys, columns), condition: undefined };
+): Sliced<SectionsSql> {
+  const keys = new Set<string>();
+  const ids = new Set<number>();
+  let isAnyShared = false;
+  for (const { file, namespaceId } of sections) {
+    keys.add(file.key);
+    ids.add(namespaceId);
+    isAnyShared ||= file.isShared;
+    yield;
   }
-  const ids = [...new Set(sections.map((section) => section.namespaceId))];
-  let condition = `_namespace_id IN (${ids.join(', ')})`;
+  if (!isAnyShared) return { table: tableSql([...keys], columns), condition: undefined };
+  let condition = `_namespace_id IN (${[...ids].join(', ')})`;
   // A file may still hold rows that one of these namespaces has moved elsewhere.
-  if (sections.length < keys.length * ids.length) {
-    const pairs = sections.map(
-      (section) => `(${quoteText(fileName(section.file.key))}, ${section.namespaceId})`,
+  if (sections.length < keys.size * ids.size) {
+    const pairs = yield* slicedMap(
+      sections,
+      ({ file, namespaceId }) => `(${quoteText(fileName(file.key))}, ${namespaceId})`,
     );
     condition += ` AND (_file, _namespace_id) IN [${pairs.join(', ')}]`;
   }
-  return { table: tableSql(keys, [...columns, '_namespace_id']), condition };
+  return { table: tableSql([...keys], [...columns, '_namespace_id']), condition };
+}
+
+/** The same without a pause. */
+export function sectionsSql(sections: readonly Section[], columns: readonly string[]): SectionsSql {
+  return atOnce(slicedSectionsSql(sections, columns));
 }
 
 export function fileName(key: string): string {

@@ -3,6 +3,7 @@ import type { Output } from '../engine/statement.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { byteSize } from '../errors/wording.js';
 import type { Clock, Host } from '../host/host.js';
+import { inSlices, type Sliced } from '../jobs/slices.js';
 import { normalizeSql } from '../sql/normalize.js';
 import type { QueryLimits } from '../state/limits.js';
 import type { Settings } from '../store/settings.js';
@@ -86,6 +87,11 @@ export class ActiveQuery {
       );
       return undefined;
     };
+  }
+
+  /** Runs work on the main thread, within its tenant's share and its own time. */
+  inSlices<Result>(work: Sliced<Result>): Promise<Result> {
+    return inSlices(this.#clock, work, { tenant: this.actor.tenant, signal: this.signal });
   }
 
   stop(reason: TallyhouseError): void {

@@ -7,32 +7,45 @@ const CONSTANTS_MAX = 256;
 /** A constant can be made as large as memory. One that bounds a query is small. */
 const RESULT_BYTES_MAX = 1024 * 1024;
 
-/** Has the engine compute the constants that the planner could not. One that fails stays unknown. */
+/** What the engine made of some constants. */
+export interface ConstantsAnswer {
+  readonly asked: readonly string[];
+  /** As JSONCompact, read byte for byte, so that strings come out as Bytes. Undefined if it failed. */
+  readonly text: string | undefined;
+}
+
+/** Any others stay unknown. */
+export function constantsToAsk({ wanted }: Constants): string[] {
+  return [...wanted].slice(0, CONSTANTS_MAX);
+}
+
+/** Has the engine compute the constants that the planner could not. */
 export async function askForConstants(
   engine: Pick<Engine, 'select'>,
-  constants: Constants,
+  asked: readonly string[],
   signal: AbortSignal,
-): Promise<void> {
-  const wanted = [...constants.wanted];
-  const asked = wanted.slice(0, CONSTANTS_MAX);
+): Promise<ConstantsAnswer> {
   const columns = asked.map((sql, position) => `${sql} AS c${position}`);
   const sizes = asked.map((_, position) => `c${position}`);
   const sql =
     `SELECT ${columns.join(', ')} WHERE byteSize(${sizes.join(', ')}) < ${RESULT_BYTES_MAX} ` +
     "SETTINGS date_time_output_format = 'unix_timestamp', output_format_json_validate_utf8 = 0";
-  let values: (Value | undefined)[] = [];
   try {
-    // Read byte for byte, the strings come out as Bytes.
-    const text = (await selectBytes(engine, sql, 'JSONCompact', { signal, isSmall: true })).toString(
-      'latin1',
-    );
-    const { meta, data }: { meta: { type: string }[]; data: unknown[][] } = JSON.parse(text);
-    values = meta.map(({ type }, position) => decodeValue(type, data[0]?.[position]));
+    const bytes = await selectBytes(engine, sql, 'JSONCompact', { signal, isSmall: true });
+    return { asked, text: bytes.toString('latin1') };
   } catch (error) {
     // The query itself will meet the same error, if it matters, and report it.
-    if (!(error instanceof EngineError)) throw error;
+    if (error instanceof EngineError) return { asked, text: undefined };
+    throw error;
   }
-  for (const [position, constant] of wanted.entries()) constants.learn(constant, values[position]);
+}
+
+export function learnConstants(constants: Constants, { asked, text }: ConstantsAnswer): void {
+  if (text === undefined) return;
+  constants.budget.spend(text.length);
+  const { meta, data }: { meta: { type: string }[]; data: unknown[][] } = JSON.parse(text);
+  for (const [position, { type }] of meta.entries())
+    constants.learn(asked[position] as string, decodeValue(type, data[0]?.[position]));
 }
 
 function decodeValue(type: string, json: unknown): Value | undefined {

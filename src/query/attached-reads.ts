@@ -3,6 +3,7 @@
 import { firstKeptDay, retentionOf } from '../events/retention.js';
 import { DAY_MS } from '../events/time.js';
 import { groupBy } from '../jobs/group-by.js';
+import { type Sliced, slicedFilter, slicedMap } from '../jobs/slices.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import type { Bytes } from '../sql/quote.js';
 import type { Query, TableName } from '../sql/syntax.js';
@@ -77,17 +78,22 @@ function indexesIn({ index1 }: Bounds): Bytes[] | undefined {
   return arePushed ? values : undefined;
 }
 
-export function attachedReadsOf(
+export function* attachedReadsOf(
   state: State,
   { namespaces, bounds, onlyIndex }: Choice,
   nowMs: number,
   rowsMax: number | undefined,
-): OldRead[] | undefined {
+): Sliced<OldRead[] | undefined> {
+  const attached = yield* slicedFilter(namespaces, (namespace) => attachedOf(state, namespace) !== undefined);
+  if (attached.length === 0) return undefined;
   const time = isEmpty(bounds) ? [] : bounds.time;
   const wanted = time.length > RANGES_MAX ? TIMES.of([[time[0]?.[0] ?? 0, time.at(-1)?.[1] ?? 0]]) : time;
   const indexes = indexesIn(bounds);
-  return readsWithin(state, namespaces, wanted, nowMs)
-    ?.filter((read) => columnFor(read, 'index1') !== undefined || overlaps(bounds.index1, '', ''))
+  const runs = cutIntoRuns(attached, () => 1, READ_NAMESPACES_MAX);
+  const reads = yield* slicedMap(runs, (some) => readsWithin(state, some, wanted, nowMs) ?? []);
+  return reads
+    .flat()
+    .filter((read) => columnFor(read, 'index1') !== undefined || overlaps(bounds.index1, '', ''))
     .map((read) => {
       const showsAll =
         (onlyIndex === undefined || indexes !== undefined) &&

@@ -2,6 +2,7 @@
  * What a condition says about the namespace, the time and `index1` of any row that passes it. Bounds only
  * choose what to read, and the engine still tests every row. So where they are unsure they are wider.
  */
+import type { Budget } from '../sql/budget.js';
 import type { Bytes } from '../sql/quote.js';
 import type { Expression } from '../sql/syntax.js';
 import { type Constants, canonicalName, type Value } from './constants.js';
@@ -41,7 +42,8 @@ export function isEmpty(bounds: Bounds): boolean {
   return bounds.namespace.length === 0 || bounds.time.length === 0 || bounds.index1.length === 0;
 }
 
-function combine(operation: 'union' | 'intersection', all: readonly Bounds[]): Bounds {
+function combine(operation: 'union' | 'intersection', all: readonly Bounds[], budget: Budget): Bounds {
+  for (const { namespace, time, index1 } of all) budget.spend(namespace.length + time.length + index1.length);
   const parts = operation === 'union' ? all.filter((bounds) => !isEmpty(bounds)) : all;
   return {
     namespace: TEXTS[operation](parts.map((bounds) => bounds.namespace)),
@@ -55,6 +57,7 @@ export function boundsOf(conditions: readonly Expression[], constants: Constants
   return combine(
     'intersection',
     conditions.map((condition) => boundsWhere(condition, true, constants)),
+    constants.budget,
   );
 }
 
@@ -70,7 +73,7 @@ function boundsWhere(condition: Expression, holds: boolean, constants: Constants
   const [left, right, ...more] = condition.args;
   if (name === 'and' || name === 'or') {
     const parts = condition.args.map((arg) => boundsWhere(arg, holds, constants));
-    return combine((name === 'and') === holds ? 'intersection' : 'union', parts);
+    return combine((name === 'and') === holds ? 'intersection' : 'union', parts, constants.budget);
   }
   if (left === undefined || more.length > 0) return UNBOUNDED;
   if (right === undefined) return name === 'not' ? boundsWhere(left, !holds, constants) : UNBOUNDED;
@@ -148,7 +151,10 @@ function subjectOf(expression: Expression, constants: Constants): Subject | unde
   const unsure: Range<number> = [TIMES.least, view.slackMs];
   return subject(
     TIMES,
-    (value, isMember) => timesEqualTo(view, value, isMember),
+    (value, isMember) => {
+      constants.budget.spend(view.searchSteps);
+      return timesEqualTo(view, value, isMember);
+    },
     (times) => ({ ...UNBOUNDED, time: TIMES.of([unsure, ...times.map(widened)]) }),
   );
 }
@@ -169,10 +175,9 @@ function membership(column: Expression, set: Expression, holds: boolean, constan
   const found = subjectOf(column, constants);
   const value = found && constants.valueOf(set);
   if (found === undefined || value === undefined) return UNBOUNDED;
-  return (
-    found.select(value.type === 'List' ? value.items : [value], [false, true, false], holds, true) ??
-    UNBOUNDED
-  );
+  const values = value.type === 'List' ? value.items : [value];
+  constants.budget.spend(2 * values.length);
+  return found.select(values, [false, true, false], holds, true) ?? UNBOUNDED;
 }
 
 function hasText(column: Expression, array: Expression, holds: boolean, constants: Constants): Bounds {

@@ -2,13 +2,23 @@
  * Which conditions of a query can bound one of its tables, and what their names mean there. Aliases hide
  * columns, and outer joins invent rows, so both must be ruled out before a name counts as a column.
  */
-import { findAlias, hasName, type Names, type Outline, type Reference, type Scope } from '../sql/outline.js';
+import type { Budget } from '../sql/budget.js';
+import { stepsOf } from '../sql/limits.js';
+import {
+  findAlias,
+  hasName,
+  type Names,
+  type Outline,
+  type Reference,
+  type Scope,
+  withName,
+} from '../sql/outline.js';
 import type { Expression, Identifier, Join, TableName } from '../sql/syntax.js';
 
 /** The built-in column that a name of the table stands for. Undefined only if it surely has no such name. */
 export type ColumnOf = (name: string) => string | undefined;
 
-/** Aliases can refer to aliases, and so multiply a tree. Past these limits the rest is taken as unknown. */
+/** Aliases can refer to aliases, and so multiply a tree. Past these limits, for one table, the rest is taken as unknown. */
 const STEPS_MAX = 300_000;
 const DEPTH_MAX = 250;
 
@@ -22,8 +32,10 @@ export function conditionsOn(
   table: Reference<TableName>,
   outline: Outline,
   columnOf: ColumnOf,
+  budget: Budget,
 ): Expression[] {
   const { select } = table.scope;
+  budget.spend(select.joins.length);
   const joins = select.joins.filter((join) => join.kind === 'join');
   const position = joins.findIndex((join) => join.table === table.node);
   const own = joins[position];
@@ -34,7 +46,7 @@ export function conditionsOn(
   const isKeptAsItIs = (own === undefined || isInner(own)) && joins.slice(position + 1).every(keepsLeftRows);
   if (select.where !== undefined && isKeptAsItIs) conditions.push(select.where);
 
-  const inliner = new Inliner(table, outline, columnOf, own === undefined);
+  const inliner = new Inliner(table, outline, columnOf, own === undefined, budget);
   return conditions.map((condition) => inliner.inline(condition, table.scope, undefined, 0));
 }
 
@@ -54,9 +66,17 @@ class Inliner {
   readonly #takesBareNames: boolean;
   readonly #qualifier: string | undefined;
   readonly #commonTableOf: Outline['commonTableOf'];
+  readonly #budget: Budget;
   #steps = 0;
 
-  constructor({ node, scope }: Reference<TableName>, outline: Outline, columnOf: ColumnOf, isFirst: boolean) {
+  constructor(
+    { node, scope }: Reference<TableName>,
+    outline: Outline,
+    columnOf: ColumnOf,
+    isFirst: boolean,
+    budget: Budget,
+  ) {
+    this.#budget = budget;
     this.#scope = scope;
     this.#columnOf = columnOf;
     this.#takesBareNames = isFirst;
@@ -67,16 +87,17 @@ class Inliner {
   }
 
   inline(node: Expression, scope: Scope, inAliases: Names | undefined, depth: number): Expression {
-    if (++this.#steps > STEPS_MAX || depth > DEPTH_MAX) return UNKNOWN;
+    const steps = stepsOf(node);
+    this.#budget.spend(steps + depth / 32);
+    if (this.#steps > STEPS_MAX || depth > DEPTH_MAX) return UNKNOWN;
+    this.#steps += node.kind === 'string' ? Math.floor(steps) : 1;
     switch (node.kind) {
       case 'number':
       case 'keyword':
-        return node;
       case 'string':
-        this.#steps += node.value.length >>> 3;
         return node;
       case 'alias':
-        return this.inline(node.value, scope, { name: node.name, rest: inAliases }, depth + 1);
+        return this.inline(node.value, scope, withName(inAliases, node.name), depth + 1);
       case 'identifier':
         return this.#commonTableOf.has(node) ? UNKNOWN : this.#identifier(node, scope, inAliases, depth);
       case 'call':
@@ -100,7 +121,7 @@ class Inliner {
     const value = aliasScope.aliases.get(name);
     if (value === undefined || hasName(inAliases, name) || this.#mayBeColumn(name, scope, aliasScope))
       return UNKNOWN;
-    return this.inline(value, aliasScope, { name, rest: inAliases }, depth + 1);
+    return this.inline(value, aliasScope, withName(inAliases, name), depth + 1);
   }
 
   /** Whether a table nearer than `aliasScope` might have a column of this name. */

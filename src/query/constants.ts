@@ -2,7 +2,9 @@
  * The values of constant expressions, as far as bounds need them. The usual ones are computed here in
  * microseconds. Any other is noted, so that the planner can ask the engine and look again.
  */
+
 import { DAY_MS, parseDateTime } from '../events/time.js';
+import type { Budget } from '../sql/budget.js';
 import { fixedValueOf } from '../sql/fixed-calls.js';
 import { findFunction } from '../sql/functions.js';
 import { printConstant } from '../sql/printer.js';
@@ -45,10 +47,13 @@ function time(type: TimeType, timeMs: number | undefined): Value | undefined {
 export class Constants {
   /** The SQL of the constants that the engine has yet to be asked for. */
   readonly wanted = new Set<string>();
+  /** Of the statement that they are in. */
+  readonly budget: Budget;
   readonly #answers = new Map<string, Value | undefined>();
   readonly #nowMs: number;
 
-  constructor(nowMs: number) {
+  constructor(nowMs: number, budget: Budget) {
+    this.budget = budget;
     this.#nowMs = nowMs;
   }
 
@@ -60,16 +65,17 @@ export class Constants {
     const computed = this.#compute(expression);
     if (computed !== undefined || expression.kind !== 'call' || !isConstant(expression)) return computed;
     const sql = printConstant(expression, this.#nowMs);
+    this.budget.spend(sql.length / 2);
     if (!this.#answers.has(sql)) this.wanted.add(sql);
     return this.#answers.get(sql);
   }
 
   learn(sql: string, value: Value | undefined): void {
     this.#answers.set(sql, value);
-    this.wanted.delete(sql);
   }
 
   #compute(expression: Expression): Value | undefined {
+    this.budget.spend(expression.kind === 'call' ? 4 : 1);
     if (expression.kind === 'string') return { type: 'String', bytes: expression.value };
     if (expression.kind === 'number') {
       const number = Number(expression.text);

@@ -18,7 +18,7 @@ const QUICK_MS_MAX = 250;
 const LIGHT_ROWS_MAX = 250_000;
 const QUICK_ROWS_MAX = 4_000_000;
 /**
- * A tenant's load is its processor time in the engine, forgotten at this pace. Waiting is not counted, or a victim
+ * A tenant's load is its processor time in the engine and on planning threads, forgotten at this pace. Waiting is not counted, or a victim
  * of a flood would turn heavy. One client that asks without a pause stays light.
  */
 const LOAD_MEMORY_MS = 2000;
@@ -96,7 +96,7 @@ export class EngineLanes {
             : this.#selectAlone(tenant, statement));
         } finally {
           // A statement that died with its process reports no cost.
-          this.#addLoad(tenant, cpuMs ?? this.#nowMs - start);
+          this.addLoad(tenant, cpuMs ?? this.#nowMs - start);
         }
       },
     };
@@ -170,7 +170,8 @@ export class EngineLanes {
     return ms && ms * Math.exp((atMs - this.#nowMs) / LOAD_MEMORY_MS);
   }
 
-  #addLoad(tenant: string, spentMs: number): void {
+  /** Counts processor time that was spent for the tenant. */
+  addLoad(tenant: string, spentMs: number): void {
     const ms = Math.max(this.#loadOf(tenant) + spentMs, spentMs > SLOW_MS ? 4 * HEAVY_LOAD_MS : 0);
     this.#loads.delete(tenant);
     for (const other of this.#loads.keys()) {

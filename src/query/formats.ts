@@ -69,7 +69,7 @@ export function contentTypeOf(format: Format): string {
 }
 
 /** A FORMAT clause wins. */
-export function chooseFormat({ format: clause }: Statement, fallback: string): Format {
+export function chooseFormat({ format: clause }: Pick<Statement, 'format'>, fallback: string): Format {
   const name = clause?.name ?? fallback;
   const format = findFormat(name, FORMATS);
   if (format !== undefined) return format;

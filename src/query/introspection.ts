@@ -3,13 +3,13 @@
 import { mayWrite } from '../access/actor.js';
 import { count } from '../errors/wording.js';
 import { isNamespaceName } from '../events/row.js';
+import type { Sliced } from '../jobs/slices.js';
 import { type Bytes, quoteBytes, textOf } from '../sql/quote.js';
 import type { Command, TableName } from '../sql/syntax.js';
 import { unwrittenNamespace } from '../state/namespace.js';
 import { rowsSql } from './literal-table.js';
 import type { Asker } from './planner.js';
 import { ALL_TABLE, requireNamespace, type Scan, viewpointOf } from './planner.js';
-import { headRowsOf, partRowsOf } from './prune.js';
 import {
   type Domain,
   type Range,
@@ -99,17 +99,26 @@ export function describeSql(table: TableName, asker: Asker): string {
   );
 }
 
-export function partsReadBy(scans: readonly Scan[]): number {
-  return new Set(scans.flatMap((scan) => scan.sections.map((section) => section.file))).size;
+export function* partsReadBy(scans: readonly Scan[]): Sliced<number> {
+  const files = new Set<unknown>();
+  for (const { sections } of scans) {
+    for (const { file } of sections) {
+      files.add(file);
+      yield;
+    }
+  }
+  return files.size;
 }
 
-export function explainSql(scans: readonly Scan[], { visible }: Asker): string {
-  const stored = visible.partsStored();
+export function* explainSql(scans: readonly Scan[], { visible }: Asker): Sliced<string> {
+  const stored = yield* visible.partsStored();
+  const partsRead: number[] = [];
+  for (const scan of scans) partsRead.push(yield* partsReadBy([scan]));
   const countType = stored === undefined ? 'Nullable(UInt64)' : 'UInt64';
   const isAttached = scans.some(({ attached }) => attached !== undefined);
   const attachedTime = ({ attached = [] }: Scan): string =>
     describeSet(TIMES, TIMES.union(attached.map(({ times }) => times)), describeTimes);
-  const rows = scans.map((scan) => [
+  const rows = scans.map((scan, position) => [
     scan.table.name,
     scan.table.name === ALL_TABLE
       ? describeSet(TEXTS, scan.bounds.namespace, describeTexts)
@@ -118,7 +127,7 @@ export function explainSql(scans: readonly Scan[], { visible }: Asker): string {
     describeSet(TEXTS, scan.bounds.index1, describeTexts),
     ...(stored === undefined
       ? [null, null, null, null]
-      : [partsReadBy([scan]), stored, partRowsOf(scan), headRowsOf(scan)]),
+      : [partsRead[position] ?? 0, stored, scan.partRows, scan.headRows]),
     attachedTime(scan),
   ]);
   return rowsSql(

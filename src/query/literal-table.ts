@@ -1,3 +1,4 @@
+import { atOnce, type Sliced, slicedMap } from '../jobs/slices.js';
 import { quoteName, quoteText } from '../sql/quote.js';
 
 export type Cell = string | number | null;
@@ -6,13 +7,21 @@ export type Cell = string | number | null;
 export type Structure = Readonly<Record<string, string>>;
 
 /** A SELECT of these rows, so that the engine gives them every format. */
-export function rowsSql(structure: Structure, rows: readonly (readonly Cell[])[]): string {
+export function* slicedRowsSql(structure: Structure, rows: readonly (readonly Cell[])[]): Sliced<string> {
   const names = Object.keys(structure).map(quoteName);
-  const lists = Object.values(structure).map((type, position) => {
-    const cells = rows
-      .map((row) => row[position] ?? null)
-      .map((cell) => (typeof cell === 'string' ? quoteText(cell) : (cell ?? 'NULL')));
-    return `CAST([${cells.join(', ')}], 'Array(${type})') AS ${names[position]}`;
-  });
-  return `SELECT ${names.join(', ')} FROM system.one ARRAY JOIN ${lists.join(', ')}`;
+  let lists = '';
+  for (const [position, type] of Object.values(structure).entries()) {
+    const cells = yield* slicedMap(rows, (row) => cellSql(row[position] ?? null));
+    lists += `${position > 0 ? ', ' : ''}CAST([${cells.join(', ')}], 'Array(${type})') AS ${names[position]}`;
+  }
+  return `SELECT ${names.join(', ')} FROM system.one ARRAY JOIN ${lists}`;
+}
+
+/** The same without a pause. */
+export function rowsSql(structure: Structure, rows: readonly (readonly Cell[])[]): string {
+  return atOnce(slicedRowsSql(structure, rows));
+}
+
+function cellSql(cell: Cell): string | number {
+  return typeof cell === 'string' ? quoteText(cell) : (cell ?? 'NULL');
 }

@@ -3,6 +3,7 @@ import type { Actor } from '../access/actor.js';
 import { OWNER } from '../access/actor.js';
 import { messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { didYouMean } from '../errors/wording.js';
+import type { Sliced } from '../jobs/slices.js';
 import { SqlError } from '../sql/sql-error.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import type { Snapshot } from '../store/workshop.js';
@@ -31,6 +32,11 @@ export class OwnReader {
 
   at(snapshot: Snapshot): OwnReader {
     return new OwnReader(this.#queries, this.#actor, { ...this.#own, snapshot }, this.#signal);
+  }
+
+  /** Runs long work within its actor's share of the main thread. */
+  inSlices<Result>(work: Sliced<Result>): Promise<Result> {
+    return this.#queries.inSlices(work, { tenant: this.#actor.tenant, signal: this.#signal });
   }
 
   async *batches<Row>(sql: string, reaches?: OwnQuery['reaches']): AsyncGenerator<Row[]> {

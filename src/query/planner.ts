@@ -1,47 +1,40 @@
-import type { Engine } from '../engine/engine.js';
+/** The second half of planning: what each table of a draft reads in a snapshot. It costs what it finds, so it runs in slices. */
+
 import { nearestName, shown } from '../errors/wording.js';
 import { isNamespaceName } from '../events/row.js';
-import type { Outline, Reference } from '../sql/outline.js';
-import { printQuery } from '../sql/printer.js';
-import { bytesOf } from '../sql/quote.js';
-import type { TableColumns } from '../sql/resolve-columns.js';
-import { resolveColumns } from '../sql/resolve-columns.js';
+import { type Sliced, slicedFilter, slicedMap } from '../jobs/slices.js';
+import type { Budget } from '../sql/budget.js';
 import { SqlError } from '../sql/sql-error.js';
-import type { Dialect, Identifier, Query, TableName } from '../sql/syntax.js';
-import { call, stringLiteral } from '../sql/syntax.js';
+import type { Dialect, TableName } from '../sql/syntax.js';
 import type { Namespace } from '../state/namespace.js';
 import { unwrittenNamespace, withErasuresBefore } from '../state/namespace.js';
+import { findNamespace } from '../state/state.js';
 import type { Snapshot } from '../store/workshop.js';
 import type { OldRead } from '../upstream/old-read.js';
-import { askForConstants } from './ask-constants.js';
-import { attachedReadsOf, firstRowsOf } from './attached-reads.js';
-import { type Bounds, boundsOf } from './bounds.js';
-import type { ColumnOf } from './conditions.js';
-import { conditionsOn } from './conditions.js';
-import { Constants } from './constants.js';
+import { attachedReadsOf } from './attached-reads.js';
+import type { Draft, StoredTableDraft } from './draft.js';
 import type { OwnQuery } from './own-query.js';
-import { prune, type Reading } from './prune.js';
-import { overlaps } from './range-set.js';
-import { columnsOfSystemTable, requireSystemTable, systemTableSql } from './system-tables.js';
+import { type Reading, slicedPrune } from './prune.js';
+import { systemTableSql } from './system-tables.js';
 import type { Viewpoint } from './table-schema.js';
-import { builtInColumnOf, slotsNamed, TableSchema } from './table-schema.js';
 import type { Visible } from './visible.js';
 
 export const ALL_TABLE = '_all';
+/** A table's SELECT may stand in several places, and has a path for each file. */
+const TABLE_BYTES_PER_STEP = 16;
 
-export interface Choice {
-  readonly table: TableName;
-  readonly bounds: Bounds;
+export interface Choice extends Pick<StoredTableDraft, 'table' | 'bounds' | 'columns'> {
   readonly namespaces: readonly Namespace[];
-  readonly schema: TableSchema;
   /** The one `index1` whose rows the actor may see. */
   readonly onlyIndex: string | undefined;
 }
 
 /** One use of a stored table in a query. */
 export interface Scan extends Choice, Reading {
-  /** The names that the query needs from it. */
-  readonly columns: readonly string[];
+  /** Those of its namespaces that have tombstones. */
+  readonly erased: readonly Namespace[];
+  /** Those that have limits. */
+  readonly limited: readonly Namespace[];
   /** What it reads in attached tables. Undefined if none of its namespaces has one. */
   readonly attached: readonly OldRead[] | undefined;
 }
@@ -49,87 +42,71 @@ export interface Scan extends Choice, Reading {
 export interface Plan {
   readonly scans: readonly Scan[];
   /** The whole query for the engine, given the SELECT of each scan. */
-  print(scanSql: (scan: Scan) => string): string;
+  print(scanSql: (scan: Scan) => Sliced<string>): Sliced<string>;
 }
 
 export interface Asker {
   readonly visible: Visible;
   readonly dialect: Dialect;
+  readonly budget: Budget;
 }
 
 export interface PlanContext extends Asker {
   readonly snapshot: Snapshot;
   readonly nowMs: number;
   readonly reaches?: OwnQuery['reaches'];
-  readonly engine: Pick<Engine, 'select'>;
-  readonly signal: AbortSignal;
 }
 
-export const viewpointOf = ({ visible, dialect }: Asker): Viewpoint => ({
+export const viewpointOf = ({ visible, dialect, budget }: Asker): Viewpoint => ({
   isAdmin: visible.actor.admin,
   dialect,
+  budget,
 });
 
-/** Checks a query against a snapshot, and finds what each of its tables must read. */
-export async function planQuery(query: Query, outline: Outline, context: PlanContext): Promise<Plan> {
-  const { snapshot, nowMs, engine, signal, visible } = context;
-  const constants = new Constants(nowMs);
-  const system = outline.storedTables.filter(({ node }) => node.database === 'system');
-  const stored = outline.storedTables.filter(({ node }) => node.database !== 'system');
-  const chooseAll = (): Choice[] => stored.map((table) => choose(table, outline, context, constants));
-  let choices = chooseAll();
-  if (constants.wanted.size > 0) {
-    await askForConstants(engine, constants, signal);
-    choices = chooseAll();
-  }
-
-  const { columnsOf, hiddenFrom } = resolveColumns(
-    outline,
-    new Map<TableName, TableColumns>([
-      ...choices.map(({ table, schema }) => [table, schema] as const),
-      ...system.map(({ node }) => [node, columnsOfSystemTable(requireSystemTable(node))] as const),
-    ]),
-  );
-  const scans = choices.map((choice) => {
-    const reach = context.reaches?.[choice.table.alias ?? ''];
-    const { seqAfter, erasedBefore } = reach ?? {};
-    const namespaces =
-      erasedBefore === undefined
-        ? choice.namespaces
-        : choice.namespaces.map((each) => withErasuresBefore(each, erasedBefore));
-    return {
-      ...choice,
-      namespaces,
-      ...prune(snapshot, namespaces, choice.bounds, seqAfter),
-      columns: columnsOf.get(choice.table) ?? [],
-      attached:
-        reach === undefined && snapshot.state.attachments.size > 0
-          ? attachedReadsOf(snapshot.state, choice, nowMs, firstRowsOf(query, choice.table))
-          : undefined,
-    };
-  });
-  const systemSql = (reference: Reference<TableName>): string => {
-    const table = requireSystemTable(reference.node);
-    const conditions = conditionsOn(reference, outline, (name) =>
-      name === table.nameColumn ? 'namespace' : UNSURE,
-    );
-    const about = {
-      visible,
-      snapshot,
-      viewpoint: viewpointOf(context),
-      names: boundsOf(conditions, constants).namespace,
-    };
-    return systemTableSql(table, columnsOf.get(reference.node) ?? [], about);
-  };
+/** The draft must be of the same snapshot's namespaces. */
+export function* planQuery({ stored, system, pieces }: Draft, context: PlanContext): Sliced<Plan> {
+  const { snapshot, visible, budget } = context;
+  const scans: Scan[] = [];
+  for (const table of stored) scans.push(yield* planScan(table, context));
   return {
     scans,
-    print(scanSql: (scan: Scan) => string): string {
-      const tableSql = (table: TableName): string => {
-        const reference = system.find(({ node }) => node === table);
-        return reference ? systemSql(reference) : scanSql(scans.find((scan) => scan.table === table) as Scan);
-      };
-      return printQuery(query, { nowMs, commonTableOf: outline.commonTableOf, hiddenFrom, tableSql });
+    *print(scanSql: (scan: Scan) => Sliced<string>): Sliced<string> {
+      const viewpoint = viewpointOf(context);
+      const selects: string[] = [];
+      for (const scan of scans) selects.push(yield* scanSql(scan));
+      for (const { table, columns, names } of system)
+        selects.push(yield* systemTableSql(table, columns, { visible, snapshot, viewpoint, names }));
+      let sql = '';
+      for (const piece of pieces) {
+        const text = typeof piece === 'number' ? (selects[piece] as string) : piece;
+        if (typeof piece === 'number') budget.spend(text.length / TABLE_BYTES_PER_STEP);
+        sql += text;
+      }
+      return sql;
     },
+  };
+}
+
+function* planScan(draft: StoredTableDraft, context: PlanContext): Sliced<Scan> {
+  const { table, bounds, columns } = draft;
+  const { snapshot, nowMs, visible, budget } = context;
+  const { state } = snapshot;
+  const reach = context.reaches?.[table.alias ?? ''];
+  const namespaces = yield* slicedMap(draft.namespaceIds, (id) => {
+    const namespace =
+      state.namespaces.get(id) ?? findNamespace(state, table.name) ?? unwrittenNamespace(table.name);
+    return reach?.erasedBefore === undefined ? namespace : withErasuresBefore(namespace, reach.erasedBefore);
+  });
+  const choice = { table, bounds, columns, namespaces, onlyIndex: visible.actor.index };
+  const reading = yield* slicedPrune(snapshot, namespaces, bounds, reach?.seqAfter);
+  budget.spend(reading.sections.length + reading.blocks.length);
+  const mayBeAttached = reach === undefined && state.attachments.size > 0;
+  return {
+    ...choice,
+    ...reading,
+    erased: yield* slicedFilter(namespaces, ({ tombstones }) => tombstones !== undefined),
+    limited: yield* slicedFilter(namespaces, ({ limits }) => limits !== undefined),
+    attached: mayBeAttached ? yield* attachedReadsOf(state, choice, nowMs, draft.firstRows) : undefined,
   };
 }
 
@@ -140,58 +117,4 @@ export function requireNamespace({ name, at }: TableName, { visible, dialect }: 
   if (dialect === 'analytics-engine' && isNamespaceName(name)) return unwrittenNamespace(name);
   const suggestion = nearestName(name, [ALL_TABLE, ...visible.within().map((other) => other.name)]);
   throw new SqlError(`Unknown namespace ${shown(name)}.`, at, suggestion);
-}
-
-function choose(
-  reference: Reference<TableName>,
-  outline: Outline,
-  asker: Asker,
-  constants: Constants,
-): Choice {
-  const [table, viewpoint, { visible }] = [reference.node, viewpointOf(asker), asker];
-  const onlyIndex = visible.actor.index;
-  const allowed =
-    onlyIndex === undefined ? [] : [call('equals', [INDEX, stringLiteral(bytesOf(onlyIndex), 0)], 0)];
-  const boundsBy = (columnOf: ColumnOf): Bounds =>
-    boundsOf([...allowed, ...conditionsOn(reference, outline, columnOf)], constants);
-  const within = (candidates: readonly Namespace[], { namespace: names }: Bounds): Namespace[] =>
-    candidates.filter(({ name }) => overlaps(names, name, name));
-
-  if (table.name !== ALL_TABLE) {
-    const only = [requireNamespace(table, asker)];
-    const schema = TableSchema.of(only, viewpoint);
-    const bounds = boundsBy((name) => schema.columnOf(name));
-    return { table, bounds, namespaces: within(only, bounds), schema, onlyIndex };
-  }
-
-  // What a name means depends on the namespaces, so they are first chosen by the built-in columns alone.
-  let hasOwnNames = false;
-  let bounds = boundsBy((name) => {
-    hasOwnNames ||= builtInColumnOf(name) === undefined;
-    return builtInColumnOf(name) ?? UNSURE;
-  });
-  const candidates = visible.within(bounds.namespace);
-  if (hasOwnNames) bounds = boundsBy(columnAmong(candidates));
-  const namespaces = within(candidates, bounds);
-  const schema =
-    namespaces.length > 0
-      ? TableSchema.of(namespaces, viewpoint)
-      : TableSchema.ofAny(() => (candidates.length > 0 ? candidates : visible.within()), viewpoint);
-  return { table, bounds, namespaces, schema, onlyIndex };
-}
-
-const INDEX: Identifier = { kind: 'identifier', parts: ['index1'], at: 0 };
-
-/** Stands for a name that may be a column, but not one that bounds anything. */
-const UNSURE = '?';
-
-function columnAmong(candidates: readonly Namespace[]): (name: string) => string | undefined {
-  const known = new Map<string, readonly string[]>();
-  return (name) => {
-    const builtIn = builtInColumnOf(name);
-    if (builtIn !== undefined) return builtIn;
-    const slots = known.get(name) ?? slotsNamed(candidates, name);
-    known.set(name, slots);
-    return slots.length > 1 ? UNSURE : slots[0];
-  };
 }

@@ -1,4 +1,5 @@
 import { dayOf } from '../events/time.js';
+import { atOnce, type Sliced } from '../jobs/slices.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import type { Section } from '../parts/part.js';
 import { rowsIn } from '../parts/part.js';
@@ -13,17 +14,22 @@ import { overlaps, TEXTS } from './range-set.js';
 export interface Reading {
   readonly sections: readonly Section[];
   readonly blocks: readonly LoggedBlock[];
+  /** The rows in those sections, and in those blocks. */
+  readonly partRows: number;
+  readonly headRows: number;
 }
 
 /** Looks up each namespace, searches its days, and checks each section there. It never visits any other. */
-export function prune(
+export function* slicedPrune(
   { state, head }: Snapshot,
   namespaces: readonly Namespace[],
   bounds: Bounds,
   seqAfter = 0,
-): Reading {
+): Sliced<Reading> {
   const sections = new Set<Section>();
   const blocks: LoggedBlock[] = [];
+  let partRows = 0;
+  let headRows = 0;
   const anyIndex = TEXTS.isAll(bounds.index1);
   const mayMatch = (section: Section): boolean =>
     (seqAfter === 0 || section.slices.some(({ seqMax }) => seqMax > seqAfter)) &&
@@ -35,16 +41,25 @@ export function prune(
     for (const [from, to] of bounds.time) {
       for (const [day, ofDay] of days.entries(dayOf(from))) {
         if (day > dayOf(to - 1)) break;
-        for (const section of ofDay) if (!sections.has(section) && mayMatch(section)) sections.add(section);
+        for (const section of ofDay) {
+          if (sections.has(section) || !mayMatch(section)) continue;
+          sections.add(section);
+          partRows += rowsIn(section);
+        }
+        yield;
       }
+      yield;
     }
-    for (const block of head.blocksOf(id))
-      if (block.seq > seqAfter && overlaps(bounds.time, block.timeMin, block.timeMax)) blocks.push(block);
+    for (const block of head.blocksOf(id)) {
+      if (block.seq <= seqAfter || !overlaps(bounds.time, block.timeMin, block.timeMax)) continue;
+      blocks.push(block);
+      headRows += block.rows;
+    }
   }
-  return { sections: [...sections], blocks };
+  return { sections: [...sections], blocks, partRows, headRows };
 }
 
-export const partRowsOf = ({ sections }: Reading): number =>
-  sections.reduce((sum, section) => sum + rowsIn(section), 0);
-
-export const headRowsOf = ({ blocks }: Reading): number => blocks.reduce((sum, block) => sum + block.rows, 0);
+/** The same without a pause, for a few namespaces. */
+export function prune(...args: Parameters<typeof slicedPrune>): Reading {
+  return atOnce(slicedPrune(...args));
+}

@@ -1,4 +1,4 @@
-import { requireAdmin, ticketOf } from '../access/actor.js';
+import { ticketOf } from '../access/actor.js';
 import type { Engine, RunOptions } from '../engine/engine.js';
 import { selectBytes } from '../engine/engine.js';
 import { EngineError } from '../engine/engine-error.js';
@@ -8,8 +8,7 @@ import { FairQueue } from '../jobs/fair-queue.js';
 import { encodeBlockFile } from '../parts/logged-block.js';
 import type { Section } from '../parts/part.js';
 import type { BlockSource } from '../parts/scan-sql.js';
-import type { Outline } from '../sql/outline.js';
-import type { Command, Dialect } from '../sql/syntax.js';
+import type { Dialect } from '../sql/syntax.js';
 import { tenantParts } from '../state/catalog.js';
 import type { Limits } from '../state/limits.js';
 import { checkParts, requireSound } from '../store/damage.js';
@@ -25,16 +24,18 @@ import { isFaultOfTheStore } from './engine-messages.js';
 import type { Format } from './formats.js';
 import type { Lease } from './head-files.js';
 import { HeadFiles } from './head-files.js';
-import { describeSql, existsSql, explainSql, showSql, TIMEZONE_SQL } from './introspection.js';
+import { explainSql, partsReadBy } from './introspection.js';
 import type { OwnQuery } from './own-query.js';
+import type { Summary } from './parsed-statement.js';
 import { PartSource, type Reading, type Remote } from './part-source.js';
 import type { Scan } from './planner.js';
 import { planQuery } from './planner.js';
-import { headRowsOf, partRowsOf } from './prune.js';
+import type { Planning } from './planning.js';
 import { TEXTS } from './range-set.js';
 import { RightOfWay } from './right-of-way.js';
 import { rowCountsFor, withRowCounts } from './row-counts.js';
 import { blockFormOf, scanSelect } from './scan-select.js';
+import { SlowReaders } from './slow-readers.js';
 import { Unready } from './unready.js';
 import { Visible } from './visible.js';
 
@@ -43,11 +44,13 @@ const SMALL_ROWS_MAX = 65_536;
 const SMALL_PARTS_MAX = 16;
 /** Fetched rows are not counted, and are taken to be this short. */
 const FETCHED_ROW_BYTES = 8;
+/** For each place at the engine, so many queries may have stepped aside for their slow readers. */
+const SLOW_READERS_PER_PLACE = 2;
 
 /** A statement that has been parsed, and how it is to be answered. */
 export interface Question {
-  readonly command: Command;
-  readonly outline: Outline | undefined;
+  readonly summary: Summary;
+  readonly planning: Planning;
   readonly format: Format;
   readonly dialect: Dialect;
   readonly rowsMax: number | undefined;
@@ -68,6 +71,8 @@ interface Attempt {
   /** What it reads in parts, once it is planned. */
   sections: readonly Section[];
   isSmall: boolean;
+  /** Those of its namespaces, once it is planned. */
+  caps?: readonly Cap[];
   leaveLane?: () => void;
 }
 
@@ -90,6 +95,7 @@ export class QueryExecutor {
   readonly #store: Store;
   readonly #lanes: EngineLanes;
   readonly #turns: FairQueue;
+  readonly #slowReaders: SlowReaders;
   readonly #headFiles: HeadFiles;
   readonly #servers: OldServers;
   readonly #remote: Remote | undefined;
@@ -102,6 +108,7 @@ export class QueryExecutor {
     this.#servers = servers;
     this.rightOfWay = new RightOfWay(host.clock);
     this.#turns = new FairQueue(settings.queriesAtOnce, settings.queriesWaitingMax);
+    this.#slowReaders = new SlowReaders(host.clock, SLOW_READERS_PER_PLACE * settings.queriesAtOnce);
     this.#headFiles = new HeadFiles(host, root);
   }
 
@@ -177,12 +184,12 @@ export class QueryExecutor {
   }
 
   async #attempt(query: ActiveQuery, question: Question, attempt: Attempt, output: Output): Promise<void> {
-    const { command, format, dialect, rowsMax, quotesIntegers } = question;
+    const { summary, format, dialect, rowsMax, quotesIntegers } = question;
     const { state } = attempt.snapshot;
     try {
       const whole = await this.#engineSql(query, question, attempt);
       const sql =
-        rowsMax === undefined || command.kind !== 'select'
+        rowsMax === undefined || summary.kind !== 'select'
           ? whole
           : `SELECT * FROM (${whole}) LIMIT ${rowsMax}`;
       const options: RunOptions = {
@@ -192,8 +199,13 @@ export class QueryExecutor {
         settings: quotesIntegers ? {} : { output_format_json_quote_64bit_integers: 0 },
       };
       const select = (into: Output): Promise<void> => attempt.engine.select(sql, format, into, options);
-      const counts = rowCountsFor(command, format, dialect);
-      await (counts === undefined ? select(output) : withRowCounts(counts, select, output));
+      const counts = rowCountsFor(summary, format, dialect);
+      const answer = (into: Output): Promise<void> =>
+        counts === undefined ? select(into) : withRowCounts(counts, select, into);
+      const { turn, ticket, caps = [] } = attempt;
+      // Until there are tokens, there is nobody to step aside for.
+      if (turn === undefined || !ticket.leavesRoom) await answer(output);
+      else await this.#slowReaders.watch(query, output, () => turn.stepAside(caps), answer);
       query.signal.throwIfAborted();
     } catch (error) {
       if (!(error instanceof EngineError)) throw error;
@@ -210,32 +222,25 @@ export class QueryExecutor {
 
   async #engineSql(
     query: ActiveQuery,
-    { command, outline, dialect, own }: Question,
+    { summary: { kind }, planning, dialect, own }: Question,
     attempt: Attempt,
   ): Promise<string> {
     const { actor, signal, trace } = query;
     const { snapshot, engine, ticket } = attempt;
-    const asker = { visible: new Visible(snapshot.state, actor), dialect };
     trace.partsStored = tenantParts(snapshot.state.catalog);
-    if (command.kind === 'show') return showSql(command, asker);
-    if (command.kind === 'show-timezone') return TIMEZONE_SQL;
-    if ('table' in command)
-      return (command.kind === 'exists' ? existsSql : describeSql)(command.table, asker);
-    // Its counts of rows have the neighbours' in a shared part.
-    if (command.kind === 'analyze') requireAdmin(actor);
-    const nowMs = attempt.attached.now();
-    const plan = await planQuery(command.query, outline as Outline, {
-      ...asker,
-      snapshot,
-      nowMs,
-      reaches: own.reaches,
-      engine,
-      signal,
-    });
-    if (command.kind === 'explain') return explainSql(plan.scans, asker);
-    if (command.kind === 'describe-query')
-      return `DESCRIBE (${plan.print((scan) => scanSelect({ ...scan, sections: [], blocks: [] }))})`;
+    const { draft, nowMs } = await planning.draft(snapshot.state, attempt.attached.now(), engine);
+    const budget = planning.remainingBudget();
+    const asker = { visible: new Visible(snapshot.state, actor, budget), dialect, budget };
+    const plan = await query.inSlices(planQuery(draft, { ...asker, snapshot, nowMs, reaches: own.reaches }));
+    if (kind === 'explain') return query.inSlices(explainSql(plan.scans, asker));
+    if (kind !== 'select' && kind !== 'analyze') {
+      const sql = await query.inSlices(
+        plan.print((scan) => scanSelect({ ...scan, sections: [], blocks: [] })),
+      );
+      return kind === 'describe-query' ? `DESCRIBE (${sql})` : sql;
+    }
 
+    trace.noteScans(plan.scans, await query.inSlices(partsReadBy(plan.scans)));
     const { table, remote } = this.#admit(query, plan.scans, attempt);
     if (remote !== undefined) attempt.engine = trace.around(remote);
     const blocks = new Map<Scan, BlockSource>();
@@ -246,8 +251,10 @@ export class QueryExecutor {
       const travelling = remote && Buffer.concat(encodeBlockFile(scan.blocks, blockFormOf(scan)));
       blocks.set(scan, travelling ?? (await trace.steps.during('disk', place)));
     }
-    const sql = plan.print((scan) => scanSelect(scan, blocks.get(scan), attempt.attached.of(scan), table));
-    if (command.kind !== 'analyze') return sql;
+    const sql = await query.inSlices(
+      plan.print((scan) => scanSelect(scan, blocks.get(scan), attempt.attached.of(scan), table)),
+    );
+    if (kind !== 'analyze') return sql;
     const options = { signal, isSmall: attempt.isSmall, memoryBytesMax: query.limits.queryMemoryBytesMax };
     return analyzedStepsSql(
       String(await selectBytes(attempt.engine, `EXPLAIN ANALYZE ${sql}`, 'TabSeparatedRaw', options)),
@@ -257,15 +264,11 @@ export class QueryExecutor {
   /** Holds the query to what its plan has shown. */
   #admit(query: ActiveQuery, scans: readonly Scan[], attempt: Attempt): Reading {
     const { ticket, turn, snapshot } = attempt;
-    query.trace.noteScans(scans);
-    const limited = new Map(
-      scans
-        .flatMap(({ namespaces }) => namespaces.filter(({ limits }) => limits))
-        .map(({ id, limits }) => [id, limits]),
-    );
+    const limited = new Map(scans.flatMap((scan) => scan.limited).map(({ id, limits }) => [id, limits]));
     if (turn !== undefined && limited.size > 0) query.limitTo([...limited.values()]);
     attempt.attached.require(scans);
-    attempt.sections = scans.flatMap((scan) => scan.sections);
+    // `flatMap` is many times slower on long lists.
+    attempt.sections = ([] as Section[]).concat(...scans.map((scan) => scan.sections));
     requireSound(snapshot.state, attempt.sections, snapshot.state.damagedParts);
     // Fetched rows are in local files, and billing has an engine that nothing else can crowd.
     const isLocal = turn === undefined || scans.some(({ attached }) => attached?.length);
@@ -276,10 +279,11 @@ export class QueryExecutor {
     );
     const caps = [...limited].flatMap(([id, limits]) => capsOf(`namespace ${id}`, limits));
     if (turn?.claim(caps) === false) throw new Crowded(caps);
+    attempt.caps = caps;
     const fetchedRowsOf = (scan: Scan): number =>
       attempt.attached.of(scan).reduce((sum, { bytes }) => sum + bytes / FETCHED_ROW_BYTES, 0);
     const rowsOf = (some: readonly Scan[]): number =>
-      some.reduce((sum, scan) => sum + partRowsOf(scan) + headRowsOf(scan) + fetchedRowsOf(scan), 0);
+      some.reduce((sum, scan) => sum + scan.partRows + scan.headRows + fetchedRowsOf(scan), 0);
     const scannedRows = rowsOf(scans.filter(({ bounds }) => TEXTS.isAll(bounds.index1)));
     if (reading.remote === undefined) attempt.leaveLane = this.#lanes.admit(ticket, scannedRows);
     // Threads hide the waits for objects.

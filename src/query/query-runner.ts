@@ -4,14 +4,12 @@ import { Rates } from '../access/rates.js';
 import { EngineError } from '../engine/engine-error.js';
 import type { Output } from '../engine/statement.js';
 import { closedError, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { inSlices, type Sliced, type SliceOptions } from '../jobs/slices.js';
 import { SQL_BYTES_MAX } from '../sql/limits.js';
-import { outlineOf } from '../sql/outline.js';
 import type { QueryParameters } from '../sql/parameters.js';
-import { parseStatement } from '../sql/parse.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { Dialect } from '../sql/syntax.js';
 import type { QueryLimits } from '../state/limits.js';
-import { QUERIES_NAMESPACE, TRACES_NAMESPACE } from '../state/own-namespaces.js';
 import type { Store } from '../store/store.js';
 import type { OldServers } from '../upstream/old-servers.js';
 import { ActiveQuery } from './active-query.js';
@@ -20,13 +18,15 @@ import { explainEngineError } from './engine-messages.js';
 import { chooseFormat, contentTypeOf, type Format } from './formats.js';
 import type { OwnQuery } from './own-query.js';
 import type { Remote } from './part-source.js';
+import { Planning } from './planning.js';
+import { PlanningThreads } from './planning-threads.js';
 import type { Question } from './query-executor.js';
 import { QueryExecutor } from './query-executor.js';
 import type { QueryLog } from './query-trace.js';
 import { streamOf } from './result-stream.js';
 import { Visible } from './visible.js';
 
-/** SQL is parsed on the main thread, so each tenant may send only so much of it. */
+/** Statements are held in memory while they wait, so each tenant may send only so much of it. */
 const SQL_RATE = {
   perSecond: SQL_BYTES_MAX,
   burst: 8 * SQL_BYTES_MAX,
@@ -74,6 +74,7 @@ export class QueryRunner {
   readonly #store: Store;
   readonly #log: QueryLog;
   readonly #executor: QueryExecutor;
+  readonly #threads: PlanningThreads;
   readonly #rates: Rates;
   readonly #active = new Map<ActiveQuery, Promise<unknown>>();
   #isClosed = false;
@@ -82,7 +83,11 @@ export class QueryRunner {
     this.#store = store;
     this.#log = log;
     this.#executor = new QueryExecutor(store, lanes, servers, remote);
-    this.#rates = new Rates(store.workshop.host.clock);
+    const { host, settings } = store.workshop;
+    this.#threads = new PlanningThreads(host.clock, settings.queriesWaitingMax, (tenant, spentMs) =>
+      lanes.addLoad(tenant, spentMs),
+    );
+    this.#rates = new Rates(host.clock);
   }
 
   async stream(actor: Actor, sql: string, options: StreamOptions): Promise<ResultStream> {
@@ -95,24 +100,27 @@ export class QueryRunner {
       host,
       settings,
     );
-    let question: Question;
-    try {
-      question = this.#parse(actor, sql, options);
-    } catch (error) {
-      throw this.#finish(query, undefined, error);
-    }
+    const { params = {}, compat, own } = options;
+    const text = { sql, params, dialect: compat?.dialect ?? 'own' };
+    const planning = new Planning(query, text, this.#store, this.#threads, own?.engine === undefined);
+    let format: Format = 'JSON';
+    const run = async (output: Output): Promise<void> => {
+      const question = await this.#parse(query, planning, options);
+      format = question.format;
+      await this.#run(query, question, output);
+    };
     const cancel = (): void => query.cancel();
     const produce = async (output: Output): Promise<void> => {
       if (options.own?.engine === undefined) query.limitTo([actor.limits, options.compat?.limits]);
       if (options.signal?.aborted) cancel();
       options.signal?.addEventListener('abort', cancel);
-      const running = this.#run(query, question, query.bounded(query.trace.counting(output)));
+      const running = run(query.bounded(query.trace.counting(output)));
       this.#active.set(query, running);
       try {
         await running;
-        this.#finish(query, question, undefined);
+        this.#finish(query, planning, undefined);
       } catch (error) {
-        throw this.#finish(query, question, error);
+        throw this.#finish(query, planning, error);
       } finally {
         query.end();
         options.signal?.removeEventListener('abort', cancel);
@@ -120,9 +128,10 @@ export class QueryRunner {
       }
     };
     const body = await streamOf(produce, () => this.#active.has(query) && cancel());
-    const { format } = question;
     const { id: queryId, partsRead, partsStored: ofAll } = query.trace;
-    const partsStored = actor.admin ? ofAll : new Visible(this.#store.applied, actor).partsStored();
+    const partsStored = actor.admin
+      ? ofAll
+      : await inSlices(host.clock, new Visible(this.#store.applied, actor).partsStored(), actor);
     const parts = { partsStored, partsRead: partsStored === undefined ? undefined : partsRead };
     return { queryId, format, contentType: contentTypeOf(format), ...parts, body };
   }
@@ -137,6 +146,11 @@ export class QueryRunner {
     return this.#executor.rightOfWay.during(work);
   }
 
+  /** Runs long work on a query's rows without holding up other requests. */
+  inSlices<Result>(work: Sliced<Result>, options: SliceOptions): Promise<Result> {
+    return inSlices(this.#store.workshop.host.clock, work, options);
+  }
+
   /** Resolves once no query that has ended has a scratch file. */
   clearScratch(): Promise<void> {
     return this.#executor.settle();
@@ -147,14 +161,14 @@ export class QueryRunner {
     this.#isClosed = true;
     for (const query of this.#active.keys()) query.stop(closedError());
     await Promise.allSettled(this.#active.values());
-    await this.#executor.settle();
+    await Promise.all([this.#executor.settle(), this.#threads.close()]);
   }
 
-  #parse(
-    actor: Actor,
-    sql: string,
+  async #parse(
+    { actor, sql }: ActiveQuery,
+    planning: Planning,
     { params = {}, format = 'JSON', compat, own = {} }: StreamOptions,
-  ): Question {
+  ): Promise<Question> {
     const { dialect = 'own', rowsMax, quotesIntegers = true } = compat ?? {};
     if (!actor.admin) {
       const amount = Object.values(params).reduce(
@@ -163,20 +177,20 @@ export class QueryRunner {
       );
       this.#rates.take([{ ...SQL_RATE, key: actor.tenant, amount }]);
     }
-    const statement = parseStatement(sql, params, dialect);
-    const { command } = statement;
-    const chosen = chooseFormat(statement, format);
-    const outline = 'query' in command ? outlineOf(command.query) : undefined;
-    return { command, outline, format: chosen, dialect, rowsMax, quotesIntegers, own };
+    const summary = await planning.parse();
+    return {
+      summary,
+      planning,
+      format: chooseFormat(summary, format),
+      dialect,
+      rowsMax,
+      quotesIntegers,
+      own,
+    };
   }
 
   async #run(query: ActiveQuery, question: Question, output: Output): Promise<void> {
-    if (
-      query.actor.admin &&
-      question.outline?.storedTables.some(({ node }) =>
-        [QUERIES_NAMESPACE.name, TRACES_NAMESPACE.name].includes(node.name),
-      )
-    ) {
+    if (query.actor.admin && question.summary.readsQueryLog) {
       query.trace.steps.enter('queue');
       await this.#log.settle();
     }
@@ -184,10 +198,9 @@ export class QueryRunner {
   }
 
   /** Returns the failure as its asker may see it. */
-  #finish(query: ActiveQuery, question: Question | undefined, error: unknown): unknown {
+  #finish(query: ActiveQuery, { tree }: Planning, error: unknown): unknown {
     const { instruments } = this.#store.workshop;
     const { trace, sql, actor, limits } = query;
-    const tree = question !== undefined && 'query' in question.command ? question.command.query : undefined;
     const explained =
       error instanceof EngineError ? explainEngineError(error, tree, limits.queryMemoryBytesMax) : error;
     const failure = explained instanceof SqlError ? explained.locate(sql) : explained;

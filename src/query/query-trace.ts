@@ -7,9 +7,7 @@ import type { Instruments } from '../observe/instruments.js';
 import { Trace } from '../observe/trace.js';
 import { normalizeSql } from '../sql/normalize.js';
 import type { QUERIES_COLUMNS, RowOf } from '../state/own-namespaces.js';
-import { partsReadBy } from './introspection.js';
 import type { Scan } from './planner.js';
-import { headRowsOf } from './prune.js';
 
 const NAMESPACES_LISTED_MAX = 16;
 
@@ -43,9 +41,9 @@ export class QueryTrace {
     this.startedAt = clock.now();
   }
 
-  noteScans(scans: readonly Scan[]): void {
+  noteScans(scans: readonly Scan[], partsRead: number): void {
     this.#scans = scans;
-    this.partsRead = partsReadBy(scans);
+    this.partsRead = partsRead;
   }
 
   /** The engine, with all that it does counted here. */
@@ -98,7 +96,7 @@ export class QueryTrace {
       duration_ms: ms(this.steps.totalMicros),
       parts_read: this.partsRead,
       parts_stored: this.partsStored,
-      head_rows: this.#scans.reduce((sum, scan) => sum + headRowsOf(scan), 0),
+      head_rows: this.#scans.reduce((sum, scan) => sum + scan.headRows, 0),
       result_bytes: this.#resultBytes,
       parse_ms: ms(wall('parse')),
       parse_cpu_ms: ms(this.steps.cpuMicros('parse')),

@@ -72,6 +72,17 @@ export function startingWith(start: Bytes): Range<Bytes> {
   ];
 }
 
+/** A set that holds all of this one, in at most so many ranges. */
+export function coarsened<Key>(set: RangeSet<Key>, rangesMax: number): RangeSet<Key> {
+  if (set.length <= rangesMax) return set;
+  const joined = Math.ceil(set.length / rangesMax);
+  return Array.from({ length: Math.ceil(set.length / joined) }, (_, position): Range<Key> => {
+    const first = set[position * joined] as Range<Key>;
+    const last = set[Math.min((position + 1) * joined, set.length) - 1] as Range<Key>;
+    return [first[0], last[1]];
+  });
+}
+
 /** Whether the set has a key from `min` to `max`, both included. */
 export function overlaps<Key extends number | string>(set: RangeSet<Key>, min: Key, max: Key): boolean {
   let [low, high] = [0, set.length];

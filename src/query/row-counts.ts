@@ -1,7 +1,7 @@
 import type { Output } from '../engine/statement.js';
-import type { Command, Dialect } from '../sql/syntax.js';
-import { descendantsOf } from '../sql/walk.js';
+import type { Dialect } from '../sql/syntax.js';
 import type { Format } from './formats.js';
+import type { Summary } from './parsed-statement.js';
 
 const ROW_COUNTS = /("rows": (\d+))(,\s*"rows_before_limit_at_least": \d+)?(?=\s*\}\s*$)/;
 const TRAILER_BYTES_MAX = 128;
@@ -17,10 +17,13 @@ const WITH_TRAILER: readonly Format[] = [
  * What the counts at the end of a result are to become, if they must change. Each scan has a LIMIT as its fence,
  * which JSON would report even if the query has none of its own. Analytics Engine always reports one.
  */
-export function rowCountsFor(command: Command, format: Format, dialect: Dialect): string | undefined {
+export function rowCountsFor(
+  { kind, hasLimit }: Summary,
+  format: Format,
+  dialect: Dialect,
+): string | undefined {
   if (!WITH_TRAILER.includes(format)) return undefined;
-  const nodes = command.kind === 'select' ? [...descendantsOf(command.query)] : [];
-  if (nodes.some((node) => node.kind === 'select' && node.limit !== undefined)) return undefined;
+  if (kind === 'select' && hasLimit) return undefined;
   return dialect === 'analytics-engine' ? '$1,\n\n\t"rows_before_limit_at_least": $2' : '$1';
 }
 

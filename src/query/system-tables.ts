@@ -2,6 +2,7 @@
 
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count, nearestName, shown } from '../errors/wording.js';
+import { type Sliced, slicedMap } from '../jobs/slices.js';
 import { TYPE_NAMES } from '../sql/data-types.js';
 import { COMBINATORS } from '../sql/function-names.js';
 import { FUNCTIONS } from '../sql/functions.js';
@@ -13,7 +14,7 @@ import { usageOf } from '../store/usage.js';
 import type { Snapshot } from '../store/workshop.js';
 import { FORMATS } from './formats.js';
 import type { Cell, Structure } from './literal-table.js';
-import { rowsSql } from './literal-table.js';
+import { slicedRowsSql } from './literal-table.js';
 import type { RangeSet } from './range-set.js';
 import type { Viewpoint } from './table-schema.js';
 import { BUILT_IN_COLUMNS, TableSchema } from './table-schema.js';
@@ -34,13 +35,14 @@ interface SystemTable {
   readonly structure: Structure;
   /** The column that holds a namespace's name. */
   readonly nameColumn?: string;
-  readonly rows: (context: SystemContext) => Cell[][];
+  /** Those that are the same for everyone, or the way to list them. */
+  readonly rows: readonly Cell[][] | ((context: SystemContext) => Sliced<Cell[][]>);
 }
 
 const texts = (...names: string[]): Structure => Object.fromEntries(names.map((name) => [name, 'String']));
 const listOfNames = (column: string, names: readonly string[] = []): SystemTable => ({
   structure: texts(column),
-  rows: () => names.map((name) => [name]),
+  rows: names.map((name) => [name]),
 });
 
 /** Clients look here before they send a setting. These are the ones that do something. */
@@ -70,20 +72,20 @@ export const SYSTEM_TABLES: ReadonlyMap<string, SystemTable> = new Map(
     data_type_families: listOfNames('name', TYPE_NAMES),
     databases: {
       structure: texts('name', 'engine', 'comment'),
-      rows: () => ['default', 'system'].map((name) => [name, 'Atomic', '']),
+      rows: ['default', 'system'].map((name) => [name, 'Atomic', '']),
     },
-    dictionaries: { structure: texts('database', 'name'), rows: () => [] },
+    dictionaries: { structure: texts('database', 'name'), rows: [] },
     formats: listOfNames('name', FORMATS),
     functions: {
       structure: { name: 'String', is_aggregate: 'UInt8' },
-      rows: () => FUNCTIONS.map(({ name, kind }) => [name, Number(kind === 'aggregate')]),
+      rows: FUNCTIONS.map(({ name, kind }) => [name, Number(kind === 'aggregate')]),
     },
     macros: listOfNames('macro'),
     merge_tree_settings: listOfNames('name'),
-    one: { structure: { dummy: 'UInt8' }, rows: () => [[0]] },
+    one: { structure: { dummy: 'UInt8' }, rows: [[0]] },
     settings: {
       structure: { ...texts('name', 'value'), changed: 'UInt8', readonly: 'UInt8' },
-      rows: () => Object.entries(CLICKHOUSE_SETTINGS).map(([name, value]) => [name, value, 0, 0]),
+      rows: Object.entries(CLICKHOUSE_SETTINGS).map(([name, value]) => [name, value, 0, 0]),
     },
     storage_policies: listOfNames('policy_name'),
     table_engines: listOfNames('name'),
@@ -94,28 +96,34 @@ export const SYSTEM_TABLES: ReadonlyMap<string, SystemTable> = new Map(
         ...{ is_temporary: 'UInt8', total_rows: 'Nullable(UInt64)' },
       },
       nameColumn: 'name',
-      rows: ({ visible, names, snapshot }) =>
-        visible.within(names).map(({ id, name }) => {
-          const rows = visible.actor.index === undefined ? usageOf(snapshot, id).rows : null;
-          return ['default', name, 'Tallyhouse', 'index1, timestamp', 'index1, timestamp', '', 0, rows];
-        }),
+      rows: tableRows,
     },
   }),
 );
 
-function columnRows({ visible, viewpoint, names }: SystemContext): Cell[][] {
-  const namespaces = visible.within(names);
+function* tableRows({ visible, names, snapshot }: SystemContext): Sliced<Cell[][]> {
+  return yield* slicedMap(yield* visible.list(names), ({ id, name }) => {
+    const rows = visible.actor.index === undefined ? usageOf(snapshot, id).rows : null;
+    return ['default', name, 'Tallyhouse', 'index1, timestamp', 'index1, timestamp', '', 0, rows];
+  });
+}
+
+function* columnRows({ visible, viewpoint, names }: SystemContext): Sliced<Cell[][]> {
+  const namespaces = yield* visible.list(names);
   if (namespaces.length * BUILT_IN_COLUMNS.size > COLUMN_ROWS_MAX) {
     const message = `system.columns lists up to ${count(COLUMN_ROWS_MAX, 'row')}. Choose with WHERE table = '…'.`;
     throw new TallyhouseError('too-large', message);
   }
-  return namespaces.flatMap((namespace) => {
+  const rows: Cell[][] = [];
+  for (const namespace of namespaces) {
     const schema = TableSchema.of([namespace], viewpoint);
-    return schema.described().map(({ name, type, kind, expression, comment }, at) => {
+    for (const [at, { name, type, kind, expression, comment }] of schema.described().entries()) {
       const isKey = Number(kind === '' && ['index1', 'timestamp'].includes(schema.columnOf(name) as string));
-      return ['default', namespace.name, name, type, kind, expression, comment, at + 1, isKey, isKey];
-    });
-  });
+      rows.push(['default', namespace.name, name, type, kind, expression, comment, at + 1, isKey, isKey]);
+    }
+    yield;
+  }
+  return rows;
 }
 
 export function requireSystemTable({ name, at }: TableName): SystemTable {
@@ -139,12 +147,19 @@ export function columnsOfSystemTable({ structure }: SystemTable): TableColumns {
 }
 
 /** With only the columns that the query uses. */
-export function systemTableSql(table: SystemTable, used: readonly string[], context: SystemContext): string {
+export function* systemTableSql(
+  name: TableName,
+  used: readonly string[],
+  context: SystemContext,
+): Sliced<string> {
+  const table = requireSystemTable(name);
   const names = Object.keys(table.structure);
   const columns = used.length > 0 ? used : names.slice(0, 1);
-  const places = columns.map((name) => names.indexOf(name));
-  return rowsSql(
-    Object.fromEntries(columns.map((name) => [name, table.structure[name] as string])),
-    table.rows(context).map((row) => places.map((at) => row[at] ?? null)),
+  const places = columns.map((column) => names.indexOf(column));
+  const rows = typeof table.rows === 'function' ? yield* table.rows(context) : table.rows;
+  context.viewpoint.budget.spend(rows.length * columns.length);
+  return yield* slicedRowsSql(
+    Object.fromEntries(columns.map((column) => [column, table.structure[column] as string])),
+    yield* slicedMap(rows, (row) => places.map((at) => row[at] ?? null)),
   );
 }

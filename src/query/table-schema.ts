@@ -3,12 +3,15 @@ import { WRITABLE_COLUMNS } from '../events/clickhouse/insert.js';
 import { BLOB_SLOTS, DOUBLE_SLOTS, hasFixedMeaning, type Slot } from '../events/columns.js';
 import { isFreeSlot } from '../events/schema.js';
 import { hasSlot, unionOfSlots } from '../events/slot-set.js';
+import type { Budget } from '../sql/budget.js';
 import type { TableColumns } from '../sql/resolve-columns.js';
 import type { Dialect } from '../sql/syntax.js';
 import type { Namespace } from '../state/namespace.js';
 
 /** Listing names costs a pass over the namespaces for each. Those past this many still work when used. */
 const NAMES_LISTED_MAX = 256;
+/** What it costs to look for a name in one namespace. */
+const LOOKUP_STEPS = 1 / 8;
 
 const ANALYTICS_ENGINE_STAR = [
   'dataset',
@@ -19,10 +22,11 @@ const ANALYTICS_ENGINE_STAR = [
   ...DOUBLE_SLOTS,
 ];
 
-/** Who asks, and how. */
+/** Who asks, how, and on which budget. */
 export interface Viewpoint {
   readonly isAdmin: boolean;
   readonly dialect: Dialect;
+  readonly budget: Budget;
 }
 
 /** The columns that every table has, and their types. */
@@ -40,7 +44,8 @@ export function builtInColumnOf(name: string): string | undefined {
 }
 
 /** The slots that these namespaces call `name`. */
-export function slotsNamed(namespaces: readonly Namespace[], name: string): Slot[] {
+export function slotsNamed(namespaces: readonly Namespace[], name: string, budget: Budget): Slot[] {
+  budget.spend(namespaces.length * LOOKUP_STEPS);
   return [...new Set(namespaces.map((namespace) => namespace.columns.get(name)))].filter(
     (slot) => slot !== undefined,
   );
@@ -136,7 +141,7 @@ export class TableSchema implements TableColumns {
 
   explainMissing(name: string): string | undefined {
     if (name === '_seq') return 'Only an admin may read _seq.';
-    const owner = this.#namespaces.find((namespace) => namespace.columns.has(name));
+    const owner = this.#first((namespace) => namespace.columns.has(name));
     const slot = owner?.columns.get(name);
     const other = slot && this.#dissenter(name, slot);
     if (owner === undefined || other === undefined) return undefined;
@@ -149,15 +154,24 @@ export class TableSchema implements TableColumns {
     );
   }
 
+  #first(test: (namespace: Namespace) => boolean): Namespace | undefined {
+    const position = this.#namespaces.findIndex(test);
+    this.#viewpoint.budget.spend((position < 0 ? this.#namespaces.length : position) * LOOKUP_STEPS);
+    return this.#namespaces[position];
+  }
+
   #ownNames(): string[] {
     const names = new Set<string>();
-    for (const namespace of this.#namespaces) for (const name of namespace.columns.keys()) names.add(name);
+    for (const { columns } of this.#namespaces) {
+      this.#viewpoint.budget.spend(columns.size * LOOKUP_STEPS);
+      for (const name of columns.keys()) names.add(name);
+    }
     return [...names].slice(0, NAMES_LISTED_MAX).filter((name) => this.#slotOf(name) !== undefined);
   }
 
   #slotOf(name: string): Slot | undefined {
     if (!this.#slots.has(name)) {
-      const slot = this.#namespaces.find((namespace) => namespace.columns.has(name))?.columns.get(name);
+      const slot = this.#first((namespace) => namespace.columns.has(name))?.columns.get(name);
       const isAgreed = slot !== undefined && (this.#isLenient || this.#dissenter(name, slot) === undefined);
       this.#slots.set(name, isAgreed ? slot : undefined);
     }
@@ -166,7 +180,7 @@ export class TableSchema implements TableColumns {
 
   /** A namespace without the name still agrees if the slot cannot mean anything else there. */
   #dissenter(name: string, slot: Slot): Namespace | undefined {
-    return this.#namespaces.find((namespace) => {
+    return this.#first((namespace) => {
       const own = namespace.columns.get(name);
       return own === undefined ? !hasFixedMeaning(slot) && !isFreeSlot(namespace, slot) : own !== slot;
     });

@@ -10,11 +10,16 @@ export interface TimeView {
   readonly at: (timeMs: number) => number;
   /** How far off `at` may be, in the row's time. No time zone is a whole day from UTC. */
   readonly slackMs: number;
+  /** What `timesEqualTo` costs, in a budget's steps. */
+  readonly searchSteps: number;
 }
 
+/** Its two searches call each function of a view about 84 times. */
+const SEARCH_STEPS = 20;
+
 const COLUMN_VIEWS: ReadonlyMap<string, TimeView> = new Map<string, TimeView>([
-  ['timestamp', { type: 'DateTime', at: floorTo(1000).apply, slackMs: 0 }],
-  ['_timestamp_ms', { type: 'DateTime64', at: (timeMs) => timeMs, slackMs: 0 }],
+  ['timestamp', { type: 'DateTime', at: floorTo(1000).apply, slackMs: 0, searchSteps: SEARCH_STEPS }],
+  ['_timestamp_ms', { type: 'DateTime64', at: (timeMs) => timeMs, slackMs: 0, searchSteps: SEARCH_STEPS }],
 ]);
 
 export function timeViewOf(expression: Expression, constants: Constants): TimeView | undefined {
@@ -39,7 +44,12 @@ export function timeViewOf(expression: Expression, constants: Constants): TimeVi
   }
   if (timeFunction === undefined || !timeFunction.takes.includes(inner.type)) return undefined;
   const { gives, apply } = timeFunction;
-  return { type: gives, at: (timeMs) => apply(inner.at(timeMs)), slackMs };
+  return {
+    type: gives,
+    at: (timeMs) => apply(inner.at(timeMs)),
+    slackMs,
+    searchSteps: inner.searchSteps + SEARCH_STEPS,
+  };
 }
 
 /**

@@ -3,6 +3,8 @@ import { mayRead, mayWrite } from '../access/actor.js';
 import { SLOTS } from '../events/columns.js';
 import { fixedStartOf, outOfScope } from '../events/globs.js';
 import { slotSetFrom } from '../events/slot-set.js';
+import { atOnce, type Sliced } from '../jobs/slices.js';
+import type { Budget } from '../sql/budget.js';
 import type { Bytes } from '../sql/quote.js';
 import type { Catalog } from '../state/catalog.js';
 import { holdingOf, tenantParts } from '../state/catalog.js';
@@ -20,8 +22,10 @@ const PART_COUNTS = new WeakMap<Catalog, Map<string, number>>();
 export class Visible {
   readonly actor: Actor;
   readonly #state: State;
+  readonly #budget: Budget | undefined;
 
-  constructor(state: State, actor: Actor) {
+  constructor(state: State, actor: Actor, budget?: Budget) {
+    this.#budget = budget;
     this.#state = state;
     this.actor = actor;
   }
@@ -38,29 +42,43 @@ export class Visible {
   }
 
   /** In order of name. It makes a search for each range, so a list of names, or a prefix, costs what it names. */
-  within(names: RangeSet<Bytes> = TEXTS.all): Namespace[] {
+  *list(names: RangeSet<Bytes> = TEXTS.all): Sliced<Namespace[]> {
     const { admin, read } = this.actor;
     const reach = admin ? TEXTS.all : TEXTS.of(read.map(rangeOfGlob));
     const found: Namespace[] = [];
     for (const [from, to] of TEXTS.intersection([names, reach])) {
+      this.#budget?.spend(4);
       for (const namespace of namespacesFrom(this.#state, from)) {
         if (namespace.name >= to) break;
-        if (mayRead(this.actor, namespace.name)) found.push(this.#shown(namespace) as Namespace);
+        this.#budget?.spendTime(1 + read.length);
+        yield;
+        if (!mayRead(this.actor, namespace.name)) continue;
+        this.#budget?.spend(1);
+        found.push(this.#shown(namespace) as Namespace);
       }
     }
     return found;
   }
 
+  /** The same without a pause, for a draft, which its budget bounds. */
+  within(names?: RangeSet<Bytes>): Namespace[] {
+    return atOnce(this.list(names));
+  }
+
   /** Undefined for a token for one `index1`, since a count would tell of the other rows. */
-  partsStored(): number | undefined {
+  *partsStored(): Sliced<number | undefined> {
     const { catalog } = this.#state;
     if (this.actor.index !== undefined) return undefined;
     if (this.actor.admin) return tenantParts(catalog);
-    const counts = PART_COUNTS.get(catalog) ?? new Map<string, number>();
     const key = this.actor.read.join();
-    const parts =
-      counts.get(key) ?? this.within().reduce((sum, { id }) => sum + holdingOf(catalog, id).parts, 0);
-    PART_COUNTS.set(catalog, counts.set(key, parts));
+    const known = PART_COUNTS.get(catalog)?.get(key);
+    if (known !== undefined) return known;
+    let parts = 0;
+    for (const { id } of yield* this.list()) {
+      parts += holdingOf(catalog, id).parts;
+      yield;
+    }
+    PART_COUNTS.set(catalog, (PART_COUNTS.get(catalog) ?? new Map<string, number>()).set(key, parts));
     return parts;
   }
 

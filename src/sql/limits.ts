@@ -1,5 +1,6 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { byteSize, count } from '../errors/wording.js';
+import type { Budget } from './budget.js';
 import { SqlError } from './sql-error.js';
 import type { Query } from './syntax.js';
 import { childrenOf, type SyntaxNode } from './walk.js';
@@ -27,11 +28,21 @@ export function tooManyNodes(at: number): SqlError {
   return new SqlError(`The statement has more than ${count(NODES_MAX)} parts.`, at);
 }
 
+/** What it costs to visit a node and to print it, without its children. */
+export function stepsOf(node: SyntaxNode): number {
+  if (node.kind === 'string') return 1 + node.value.length / 8;
+  if (node.kind === 'identifier') return node.parts.reduce((steps, part) => steps + 1 + part.length / 8, 0);
+  if (node.kind === 'star') return 1 + node.except.length;
+  // A SELECT has many clauses, and a union may list as many SELECTs.
+  return node.kind === 'select' ? 20 : 1;
+}
+
 /** A shared subtree counts each time it is used, as with the first operand of BETWEEN. */
-export function requireTreeSize(query: Query): void {
+export function requireTreeSize(query: Query, budget: Budget): void {
   const stack: [SyntaxNode, number][] = [[query, 1]];
   for (let nodes = 1, top = stack.pop(); top !== undefined; nodes++, top = stack.pop()) {
     const [node, height] = top;
+    budget.spend(stepsOf(node));
     if (nodes > NODES_MAX) throw tooManyNodes(query.at);
     if (height > HEIGHT_MAX) throw new SqlError(`The expression is over ${HEIGHT_MAX} levels deep.`, node.at);
     for (const child of childrenOf(node)) stack.push([child, height + 1]);

@@ -1,4 +1,5 @@
 /** The first half of the checker: what can be known about a query without knowing any table. */
+import { Budget } from './budget.js';
 import { checkCall } from './check-call.js';
 import { LAMBDA_PARAMETERS_MAX, TABLES_MAX } from './limits.js';
 import { SqlError } from './sql-error.js';
@@ -43,6 +44,11 @@ export interface Reference<Node> {
 export interface Names {
   readonly name: string;
   readonly rest: Names | undefined;
+  readonly depth: number;
+}
+
+export function withName(rest: Names | undefined, name: string): Names {
+  return { name, rest, depth: 1 + (rest?.depth ?? 0) };
 }
 
 export function hasName(names: Names | undefined, name: string): boolean {
@@ -60,9 +66,15 @@ export interface Outline {
   readonly allAliases: Set<string>;
 }
 
+/** An outline while it is being made. */
+interface Outlining extends Outline {
+  readonly budget: Budget;
+}
+
 /** Checks every call against the allow-list, and finds out which scope each name belongs to. */
-export function outlineOf(query: Query): Outline {
-  const outline: Outline = {
+export function outlineOf(query: Query, budget: Budget = new Budget()): Outline {
+  const outline: Outlining = {
+    budget,
     scopes: new Map(),
     storedTables: [],
     identifiers: [],
@@ -79,7 +91,7 @@ export function firstSelectOf(query: Query): Select {
 }
 
 function visitQuery(
-  outline: Outline,
+  outline: Outlining,
   query: Query,
   parent: Scope | undefined,
   lambda: Names | undefined,
@@ -100,7 +112,7 @@ function withClauseOf(first: Scope): Scope {
 }
 
 function visitSelect(
-  outline: Outline,
+  outline: Outlining,
   select: Select,
   parent: Scope | undefined,
   lambda: Names | undefined,
@@ -153,7 +165,7 @@ function sourceOf(outline: Outline, table: TableExpression, scope: Scope): Sourc
 }
 
 function visitExpression(
-  outline: Outline,
+  outline: Outlining,
   node: Expression,
   scope: Scope,
   outerAliases: Names | undefined,
@@ -162,6 +174,8 @@ function visitExpression(
   let inAliases = outerAliases;
   let lambda = outerLambda;
   if (node.kind === 'identifier') {
+    // Lambdas may be nested deeply, each with many parameters.
+    outline.budget.spend(1 + (lambda?.depth ?? 0) / 16);
     const isColumn = !hasName(lambda, node.parts[0]) && !outline.commonTableOf.has(node);
     if (isColumn) outline.identifiers.push({ node, scope, inAliases });
   } else if (node.kind === 'star') {
@@ -172,13 +186,14 @@ function visitExpression(
     const isPlain = !scope.aliases.has(node.name) && lambda === undefined;
     scope.aliases.set(node.name, isPlain ? node.value : undefined);
     outline.allAliases.add(node.name);
-    inAliases = { name: node.name, rest: inAliases };
+    inAliases = withName(inAliases, node.name);
   } else if (node.kind === 'lambda') {
     if (node.parameters.length > LAMBDA_PARAMETERS_MAX) {
       throw new SqlError(`A lambda may have ${LAMBDA_PARAMETERS_MAX} parameters.`, node.at);
     }
-    for (const name of node.parameters) lambda = { name, rest: lambda };
+    for (const name of node.parameters) lambda = withName(lambda, name);
   } else if (node.kind === 'call') {
+    outline.budget.spend(2);
     const { name } = checkCall(node);
     if (name === 'in' || name === 'notIn') noteTableAfterIn(outline, node.args[1], scope);
   }

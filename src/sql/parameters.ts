@@ -1,5 +1,6 @@
 import { nearestName, shown } from '../errors/wording.js';
 import { unescapeText } from '../events/clickhouse/escapes.js';
+import { type Budget, STEPS_PER_BYTE } from './budget.js';
 import { Cursor } from './cursor.js';
 import { type DataType, parseDataType } from './data-types.js';
 import { NAME_LENGTH_MAX, NESTING_MAX, requireSqlSize } from './limits.js';
@@ -22,8 +23,10 @@ export class ParameterBinder {
   #bytes: number;
   /** ClickHouse's clients write a backslash before a quote, and for a tab or a line break. */
   readonly #isEscaped: boolean;
+  readonly #budget: Budget;
 
-  constructor(values: QueryParameters, sqlBytes: number, isEscaped: boolean) {
+  constructor(values: QueryParameters, sqlBytes: number, isEscaped: boolean, budget: Budget) {
+    this.#budget = budget;
     this.#isEscaped = isEscaped;
     this.#values = values;
     this.#bytes = sqlBytes;
@@ -54,6 +57,8 @@ export class ParameterBinder {
       this.#count(value);
       return { kind: 'identifier', parts: [value.toWellFormed()], at };
     }
+    // Unescaping comes before the value is counted.
+    if (typeof value === 'string') this.#budget.spendTime(value.length);
     const isScalar = typeof value === 'string' && !/Array|Tuple|Map/.test(type.text);
     const isNull = value === '\\N' && type.text.includes('Nullable');
     const given = this.#isEscaped && isScalar ? (isNull ? null : unescapeText(value)) : value;
@@ -93,8 +98,10 @@ export class ParameterBinder {
   }
 
   #count(text: string): void {
-    this.#bytes += Buffer.byteLength(text);
+    const bytes = Buffer.byteLength(text);
+    this.#bytes += bytes;
     requireSqlSize(this.#bytes);
+    this.#budget.spend(bytes * STEPS_PER_BYTE);
   }
 }
 

@@ -1,4 +1,5 @@
 import { nearestName } from '../errors/wording.js';
+import { Budget, STEPS_PER_BYTE } from './budget.js';
 import { Cursor, type Parser, Precedence, seesQuery } from './cursor.js';
 import { requireSqlSize, requireTreeSize } from './limits.js';
 import { ParameterBinder, type QueryParameters } from './parameters.js';
@@ -59,16 +60,18 @@ export function parseStatement(
   sql: string,
   parameters: QueryParameters = {},
   dialect: Dialect = 'own',
+  budget: Budget = new Budget(),
 ): Statement {
   const bytes = Buffer.byteLength(sql);
   requireSqlSize(bytes);
+  budget.spend(bytes * STEPS_PER_BYTE);
   const parser = new StatementParser(
     sql,
-    new ParameterBinder(parameters, bytes, dialect === 'clickhouse'),
+    new ParameterBinder(parameters, bytes, dialect === 'clickhouse', budget),
     dialect,
   );
   const command = parseCommand(parser);
-  if ('query' in command) requireTreeSize(command.query);
+  if ('query' in command) requireTreeSize(command.query, budget);
   refuseSideEffects(parser);
   // Clients append their FORMAT to whatever the user wrote, semicolon included.
   while (parser.take(';'));

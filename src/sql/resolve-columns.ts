@@ -1,5 +1,7 @@
 /** The second half of the checker: every name must mean something, and each table learns which are used. */
+
 import { nearestName, shown } from '../errors/wording.js';
+import type { Budget } from './budget.js';
 import { firstSelectOf, hasName, type Outline, type Reference, type Scope, type Source } from './outline.js';
 import { SqlError } from './sql-error.js';
 import type { Identifier, Query, Star, TableName } from './syntax.js';
@@ -27,8 +29,12 @@ interface Outputs {
   readonly hasUnnamed: boolean;
 }
 
-export function resolveColumns(outline: Outline, tables: ReadonlyMap<TableName, TableColumns>): Resolution {
-  const resolver = new Resolver(outline, tables);
+export function resolveColumns(
+  outline: Outline,
+  tables: ReadonlyMap<TableName, TableColumns>,
+  budget: Budget,
+): Resolution {
+  const resolver = new Resolver(outline, tables, budget);
   for (const star of outline.stars) resolver.useStar(star);
   for (const identifier of outline.identifiers) resolver.useIdentifier(identifier);
   return {
@@ -43,15 +49,17 @@ class Resolver {
   readonly #outline: Outline;
   readonly #tables: ReadonlyMap<TableName, TableColumns>;
   readonly #outputs = new Map<Query, Outputs>();
+  readonly #budget: Budget;
 
-  constructor(outline: Outline, tables: ReadonlyMap<TableName, TableColumns>) {
+  constructor(outline: Outline, tables: ReadonlyMap<TableName, TableColumns>, budget: Budget) {
+    this.#budget = budget;
     this.#outline = outline;
     this.#tables = tables;
     this.used = new Map([...tables.keys()].map((table) => [table, new Set()]));
   }
 
   useStar({ node, scope }: Reference<Star>): void {
-    const sources = sourcesOfStar(node, scope);
+    const sources = this.#sourcesOf(node, scope);
     if (sources.length === 0) {
       const reason =
         node.qualifier === undefined ? '"*" needs a FROM.' : `Unknown table ${shown(node.qualifier)}.`;
@@ -61,9 +69,10 @@ class Resolver {
   }
 
   hiddenFrom({ node, scope }: Reference<Star>): string[] {
-    const sources = sourcesOfStar(node, scope);
+    const sources = this.#sourcesOf(node, scope);
     const hidden = sources.flatMap((source) => {
       const shownNames = new Set(this.#starOf(source));
+      this.#budget.spend((this.used.get(source.table as TableName)?.size ?? 0) / 4);
       return [...(this.used.get(source.table as TableName) ?? [])].filter((name) => !shownNames.has(name));
     });
     const clash = hidden.find((name) => sources.some((source) => this.#starOf(source).includes(name)));
@@ -81,6 +90,7 @@ class Resolver {
     for (let scope: Scope | undefined = reference.scope; scope !== undefined; scope = scope.parent) {
       isKnown ||=
         scope.aliases.has(first) && (scope !== reference.scope || !hasName(reference.inAliases, first));
+      this.#budget.spend(1 + scope.sources.length * parts.length);
       let isColumn = false;
       for (const source of scope.sources) {
         const isQualified = second !== undefined && source.qualifier === first && this.#use(source, second);
@@ -102,9 +112,20 @@ class Resolver {
     return true;
   }
 
+  #sourcesOf(star: Star, scope: Scope): Source[] {
+    this.#budget.spend(scope.sources.length);
+    return scope.sources.filter(
+      (source) => star.qualifier === undefined || source.qualifier === star.qualifier,
+    );
+  }
+
   #starOf(source: Source): readonly string[] {
-    if (source.query !== undefined) return [...this.#outputsOf(source.query).names];
-    return this.#tables.get(source.table as TableName)?.star() ?? [];
+    const names =
+      source.query === undefined
+        ? (this.#tables.get(source.table as TableName)?.star() ?? [])
+        : [...this.#outputsOf(source.query).names];
+    this.#budget.spend(1 + names.length);
+    return names;
   }
 
   #outputsOf(query: Query): Outputs {
@@ -118,9 +139,10 @@ class Resolver {
         outputs.names.add(item.parts.at(-1) as string).add(item.parts.join('.'));
       else if (item.kind !== 'star') outputs.hasUnnamed = true;
       else {
-        for (const source of sourcesOfStar(item, scope)) {
+        const except = new Set(item.except);
+        for (const source of this.#sourcesOf(item, scope)) {
           outputs.hasUnnamed ||= source.query !== undefined && this.#outputsOf(source.query).hasUnnamed;
-          for (const name of this.#starOf(source)) if (!item.except.includes(name)) outputs.names.add(name);
+          for (const name of this.#starOf(source)) if (!except.has(name)) outputs.names.add(name);
         }
       }
     }
@@ -140,13 +162,9 @@ class Resolver {
       if (explanation !== undefined) return new SqlError(explanation, node.at);
       for (const candidate of table?.names() ?? this.#starOf(source)) candidates.push(candidate);
     }
+    // Comparing two names costs the product of their lengths.
+    this.#budget.spend(candidates.length * (1 + name.length ** 2 / 1024));
     const others = candidates.filter((candidate) => candidate !== name);
     return new SqlError(`Unknown column ${shown(node.parts.join('.'))}.`, node.at, nearestName(name, others));
   }
-}
-
-function sourcesOfStar(star: Star, scope: Scope): Source[] {
-  return scope.sources.filter(
-    (source) => star.qualifier === undefined || source.qualifier === star.qualifier,
-  );
 }

@@ -1,3 +1,4 @@
+import type { Sliced } from '../jobs/slices.js';
 import { holdingOf } from '../state/catalog.js';
 import type { Namespace } from '../state/namespace.js';
 import { FIRST_TENANT_ID, isOwnNamespace } from '../state/own-namespaces.js';
@@ -25,13 +26,17 @@ export function usageOf({ state, head }: Snapshot, namespaceId: number): Usage {
   };
 }
 
-export function totalUsage(snapshot: Snapshot, namespaces: readonly Namespace[]): Omit<Usage, 'parts'> {
+export function* totalUsage(
+  snapshot: Snapshot,
+  namespaces: readonly Namespace[],
+): Sliced<Omit<Usage, 'parts'>> {
   const total = { partitions: 0, rows: 0, bytes: 0 };
   for (const { id } of namespaces) {
     const { partitions, rows, bytes } = usageOf(snapshot, id);
     total.partitions += partitions;
     total.rows += rows;
     total.bytes += bytes;
+    yield;
   }
   return total;
 }

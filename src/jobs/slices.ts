@@ -1,0 +1,147 @@
+/**
+ * Long work on the main thread, cut into slices so that other requests get through. The work is a generator that
+ * yields wherever it may pause. Anything can change during a pause, so it reads only what is immutable, such as a snapshot.
+ */
+
+import type { Clock } from '../host/host.js';
+
+/** What one tenant may use of one turn of the event loop. */
+const SLICE_MICROS = 8000;
+/** So many items are sorted without a pause. */
+const SORTED_AT_ONCE = 4096;
+
+export type Sliced<Result = void> = Generator<void, Result, void>;
+
+export interface SliceOptions {
+  /** Whose share it takes. By default the admins'. */
+  readonly tenant?: string;
+  /** Ends the work at its next pause, with the signal's reason. */
+  readonly signal?: AbortSignal;
+}
+
+/** Shares out the turns of the event loop. Each turn resumes one piece of work, and tenants take turns. */
+class Slicer {
+  /** By tenant, in this turn. */
+  readonly #spentMicros = new Map<string, number>();
+  /** By tenant, the one that was resumed last at the end. */
+  readonly #waiting = new Map<string, (() => void)[]>();
+  #isTurnOpen = false;
+
+  microsLeft(tenant: string): number {
+    return SLICE_MICROS - (this.#spentMicros.get(tenant) ?? 0);
+  }
+
+  charge(tenant: string, micros: number): void {
+    this.#spentMicros.set(tenant, (this.#spentMicros.get(tenant) ?? 0) + micros);
+    this.#openTurn();
+  }
+
+  wait(tenant: string): Promise<void> {
+    return new Promise((resume) => {
+      const queue = this.#waiting.get(tenant) ?? [];
+      queue.push(resume);
+      this.#waiting.set(tenant, queue);
+      this.#openTurn();
+    });
+  }
+
+  #openTurn(): void {
+    if (this.#isTurnOpen) return;
+    this.#isTurnOpen = true;
+    setImmediate(() => this.#endTurn());
+  }
+
+  #endTurn(): void {
+    this.#isTurnOpen = false;
+    this.#spentMicros.clear();
+    const [first] = this.#waiting;
+    if (first === undefined) return;
+    const [tenant, queue] = first;
+    queue.shift()?.();
+    this.#waiting.delete(tenant);
+    if (queue.length > 0) this.#waiting.set(tenant, queue);
+    this.#openTurn();
+  }
+}
+
+const SLICERS = new WeakMap<Clock, Slicer>();
+
+/** Short work is done before this returns, unless its tenant has used up this turn. */
+export async function inSlices<Result>(
+  clock: Clock,
+  work: Sliced<Result>,
+  { tenant = '', signal }: SliceOptions = {},
+): Promise<Result> {
+  const slicer = SLICERS.get(clock) ?? new Slicer();
+  SLICERS.set(clock, slicer);
+  for (;;) {
+    while (slicer.microsLeft(tenant) <= 0) await slicer.wait(tenant);
+    signal?.throwIfAborted();
+    const start = clock.micros();
+    const deadline = start + slicer.microsLeft(tenant);
+    try {
+      do {
+        const step = work.next();
+        if (step.done) return step.value;
+      } while (clock.micros() < deadline);
+    } finally {
+      slicer.charge(tenant, clock.micros() - start);
+    }
+  }
+}
+
+/** For a caller whose work is known to be short, or that is not on the main thread. */
+export function atOnce<Result>(work: Sliced<Result>): Result {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}
+
+/** Short work that cannot pause, but that should count against its tenant's share. */
+export function* inOneStep<Result>(work: () => Result): Sliced<Result> {
+  yield;
+  return work();
+}
+
+export function* slicedMap<Item, Mapped>(
+  items: Iterable<Item>,
+  map: (item: Item, position: number) => Mapped,
+): Sliced<Mapped[]> {
+  const mapped: Mapped[] = [];
+  for (const item of items) {
+    mapped.push(map(item, mapped.length));
+    yield;
+  }
+  return mapped;
+}
+
+export function* slicedFilter<Item>(items: Iterable<Item>, keeps: (item: Item) => boolean): Sliced<Item[]> {
+  const kept: Item[] = [];
+  for (const item of items) {
+    if (keeps(item)) kept.push(item);
+    yield;
+  }
+  return kept;
+}
+
+/** A stable merge sort, into a new array. */
+export function* slicedSort<Item>(
+  items: readonly Item[],
+  compare: (a: Item, b: Item) => number,
+): Sliced<Item[]> {
+  yield;
+  if (items.length <= SORTED_AT_ONCE) return items.toSorted(compare);
+  const middle = items.length >>> 1;
+  const left = yield* slicedSort(items.slice(0, middle), compare);
+  const right = yield* slicedSort(items.slice(middle), compare);
+  const merged: Item[] = [];
+  let inLeft = 0;
+  let inRight = 0;
+  while (inLeft < left.length && inRight < right.length) {
+    const isLeftFirst = compare(left[inLeft] as Item, right[inRight] as Item) <= 0;
+    merged.push((isLeftFirst ? left[inLeft++] : right[inRight++]) as Item);
+    if (merged.length % SORTED_AT_ONCE === 0) yield;
+  }
+  return merged.concat(left.slice(inLeft), right.slice(inRight));
+}
