@@ -2,6 +2,10 @@ import type { TallyhouseError } from './error.js';
 
 const PAUSE_MS_MIN = 250;
 const PAUSE_MS_MAX = 10_000;
+/** Whatever a server or a proxy asks for, it is tried again after this long. */
+const RETRY_AFTER_MS_MAX = 3_600_000;
+/** A run of failures that has lasted this long is an outage. */
+const OUTAGE_MS_MIN = 60_000;
 
 /** A run of failures. It passes from one batch to the next, so that a new batch does not cut a pause short. */
 export class Backoff {
@@ -9,11 +13,18 @@ export class Backoff {
   error: TallyhouseError | undefined;
   /** On the clock of `performance.now()`. */
   untilMs = 0;
+  #sinceMs = 0;
   #pauseMs = PAUSE_MS_MIN;
 
+  get isOutage(): boolean {
+    return this.error !== undefined && performance.now() - this.#sinceMs >= OUTAGE_MS_MIN;
+  }
+
   fail(error: TallyhouseError): void {
+    const askedMs = Math.min(error.details.retryAfterMs ?? 0, RETRY_AFTER_MS_MAX);
     // The jitter comes on top of Retry-After, or all who were refused together would return together.
-    const pauseMs = (error.details.retryAfterMs ?? 0) + (this.#pauseMs * (1 + Math.random())) / 2;
+    const pauseMs = askedMs + (this.#pauseMs * (1 + Math.random())) / 2;
+    if (this.error === undefined) this.#sinceMs = performance.now();
     this.error = error;
     this.untilMs = performance.now() + pauseMs;
     this.#pauseMs = Math.min(this.#pauseMs * 2, PAUSE_MS_MAX);
@@ -24,7 +35,16 @@ export class Backoff {
     this.#pauseMs = PAUSE_MS_MIN;
   }
 
-  wait(): Promise<void> {
-    return new Promise((resolve) => setTimeout(resolve, Math.max(0, this.untilMs - performance.now())));
+  /** The signal ends the pause early. */
+  wait(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const end = (): void => {
+        clearTimeout(timer);
+        signal.removeEventListener('abort', end);
+        resolve();
+      };
+      const timer = setTimeout(end, Math.max(0, this.untilMs - performance.now()));
+      signal.addEventListener('abort', end);
+    });
   }
 }

@@ -20,6 +20,7 @@ export class Batch {
   readonly settled: Promise<number>;
   settle: (dropped: number) => void = () => {};
   #key: string | undefined;
+  #sending: AbortController | undefined;
 
   constructor(namespace: string) {
     this.namespace = namespace;
@@ -32,6 +33,12 @@ export class Batch {
   get idempotencyKey(): string {
     this.#key ??= hexOf(crypto.getRandomValues(new Uint8Array(16)));
     return this.#key;
+  }
+
+  /** Aborting it ends any attempt or pause. It is made late, since a Worker may make none at module scope. */
+  get sending(): AbortController {
+    this.#sending ??= new AbortController();
+    return this.#sending;
   }
 
   hasRoomFor(bytes: number): boolean {

@@ -2,7 +2,7 @@ import { Connection } from './connection.js';
 import { Courier } from './courier.js';
 import { type Dataset, rowOfDataPoint } from './data-point.js';
 import { type ClientOptions, settingsOf } from './options.js';
-import { type FlushResult, Outbox } from './outbox.js';
+import { type CloseOptions, type FlushResult, Outbox } from './outbox.js';
 import { type QueryOptions, type QueryResult, runQuery } from './query.js';
 import { type RowLike, requireNamespace } from './row.js';
 import { wrapFetch } from './wrap-fetch.js';
@@ -12,8 +12,8 @@ export interface Client {
   write<T extends RowLike<T>>(namespace: string, rows: T | readonly T[]): void;
   /** Sends now. Resolves once every row written before the call is stored or dropped, and never rejects. */
   flush(): Promise<FlushResult>;
-  /** Flushes, and drops any row written afterwards. */
-  close(): Promise<FlushResult>;
+  /** Flushes, and drops any row written afterwards. Through an outage it waits, unless a signal ends that. */
+  close(options?: CloseOptions): Promise<FlushResult>;
   /** Runs SQL, with a value in `params` for each `{name:Type}`. It does not flush, and does not retry. */
   query<Row = Record<string, unknown>>(sql: string, options?: QueryOptions): Promise<QueryResult<Row>>;
   /** A stand-in for a binding of Workers Analytics Engine, which writes to the namespace of this name. */
@@ -32,7 +32,7 @@ export function createClient(options: ClientOptions): Client {
       for (const row of Array.isArray(rows) ? [...rows] : [rows]) outbox.write(namespace, row);
     },
     flush: () => outbox.flush(),
-    close: () => outbox.close(),
+    close: (closeOptions) => outbox.close(closeOptions),
     query: (sql, queryOptions = {}) => runQuery(connection, sql, queryOptions),
     dataset(name) {
       requireNamespace(name);

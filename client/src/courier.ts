@@ -24,12 +24,13 @@ export function lossOf({ lines, mayBeStored }: Batch, error: TallyhouseError): L
   return { lines, error, mayBeStored };
 }
 
-/** Sends a batch until it is stored, refused or out of time. */
+/** Sends a batch until it is stored, refused, out of time or given up by the outbox. */
 export class Courier {
   readonly #connection: Connection;
   readonly #settings: Settings;
   /** At most one batch of each namespace in the buffer waits here. */
   readonly #gate: Gate;
+  #hasWarned = false;
 
   constructor(connection: Connection, settings: Settings) {
     this.#connection = connection;
@@ -39,24 +40,38 @@ export class Courier {
   }
 
   async deliver(batch: Batch, backoff: Backoff): Promise<Loss[]> {
-    for (;;) {
+    const { signal } = batch.sending;
+    while (!signal.aborted) {
       if (backoff.error !== undefined) {
         if (backoff.untilMs > batch.deadlineMs) return [lossOf(batch, backoff.error)];
-        await backoff.wait();
+        await backoff.wait(signal);
       }
-      const outcome = await this.#gate.run(() => this.#attempt(batch));
+      const outcome = await this.#gate.run(async () => (signal.aborted ? [] : this.#attempt(batch)));
+      if (signal.aborted) break;
       if (Array.isArray(outcome) || !isPassing(outcome)) {
+        if (backoff.isOutage) this.#hasWarned = false;
         backoff.reset();
         return Array.isArray(outcome) ? outcome : [lossOf(batch, outcome)];
       }
       backoff.fail(outcome);
+      if (backoff.isOutage) this.#warnOnce(batch, outcome);
     }
+    return [];
+  }
+
+  /** With a wrong URL, a script would otherwise wait in silence. */
+  #warnOnce({ namespace }: Batch, { type, message }: TallyhouseError): void {
+    if (this.#hasWarned) return;
+    this.#hasWarned = true;
+    console.warn(`Tallyhouse cannot store rows for "${namespace}" (${type}), and keeps trying. ${message}`);
   }
 
   async #attempt(batch: Batch): Promise<Loss[] | TallyhouseError> {
     const { attemptMsMax, columns } = this.#settings;
     const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(), attemptMsMax);
+    const abort = (): void => timeout.abort();
+    const timer = setTimeout(abort, attemptMsMax);
+    batch.sending.signal.addEventListener('abort', abort);
     const wasInDoubt = batch.mayBeStored;
     batch.mayBeStored = true;
     try {
@@ -80,6 +95,7 @@ export class Courier {
       return error;
     } finally {
       clearTimeout(timer);
+      batch.sending.signal.removeEventListener('abort', abort);
     }
   }
 }
@@ -92,9 +108,13 @@ function skippedRows(batch: Batch, errors: readonly unknown[]): Loss[] {
   }));
 }
 
-/** A 2xx that is not the server's, such as the login page of a hotel's network, may pass too. */
-function isPassing({ status }: TallyhouseError): boolean {
+/**
+ * Two answers that are not the server's may pass too: a 2xx, such as the login page of a hotel's network, and the 404 of a
+ * proxy that has no server behind it.
+ */
+function isPassing({ type, status }: TallyhouseError): boolean {
   return (
+    (type === 'unexpected-response' && status === 404) ||
     status === undefined ||
     status === 408 ||
     status === 429 ||

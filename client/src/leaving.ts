@@ -1,7 +1,8 @@
-// The last moments of a Node process and of a page. Neither global is needed.
+// The last moments of a Node process, a page and a Worker. None of these globals is needed.
 
 interface Surroundings {
   readonly process?: Partial<Record<'on' | 'off', (event: 'exit', listener: () => void) => void>>;
+  readonly navigator?: { readonly userAgent?: string };
   readonly document?: EventTarget & { readonly visibilityState: string };
 }
 
@@ -17,6 +18,8 @@ const surroundings = globalThis as Surroundings;
 const watchers = new Set<Watcher>();
 
 export const isPageHidden = (): boolean => surroundings.document?.visibilityState === 'hidden';
+
+export const isInWorker = (): boolean => surroundings.navigator?.userAgent === 'Cloudflare-Workers';
 
 function onExit(): void {
   for (const watcher of [...watchers]) watcher.onExit();

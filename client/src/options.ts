@@ -18,7 +18,7 @@ export interface ClientOptions {
   readonly bufferRowsMax?: number;
   /** Their size as JSON. 32 MiB by default. */
   readonly bufferBytesMax?: number;
-  /** How long a batch is retried for. 60 s by default, or 15 s with `waitUntil`. */
+  /** How long a batch is retried for. By default without end, or 15 s with `waitUntil`. */
   readonly retryMsMax?: number;
   /** How long one attempt to write may take. 30 s by default, or 10 s with `waitUntil`. */
   readonly attemptMsMax?: number;
@@ -42,7 +42,8 @@ export function settingsOf(options: ClientOptions): Settings {
   if (unknown !== undefined)
     throw new TypeError(`${unknown} is not an option; those are ${NAMES.join(', ')}.`);
   const limit = (name: Limit, min: number, usual: number): number => {
-    const value = options[name] ?? usual;
+    const value = options[name];
+    if (value === undefined || value === null) return usual;
     if (Number.isInteger(value) && value >= min && value <= LIMIT_MAX) return value;
     throw new TypeError(`${name} must be a whole number from ${min} to ${LIMIT_MAX}.`);
   };
@@ -61,7 +62,7 @@ export function settingsOf(options: ClientOptions): Settings {
     flushIntervalMs: limit('flushIntervalMs', 0, 1000),
     bufferRowsMax: limit('bufferRowsMax', 1, 100_000),
     bufferBytesMax: limit('bufferBytesMax', 1, 32 * 1024 * 1024),
-    retryMsMax: limit('retryMsMax', 0, isBrief ? 15_000 : 60_000),
+    retryMsMax: limit('retryMsMax', 0, isBrief ? 15_000 : Number.POSITIVE_INFINITY),
     attemptMsMax: limit('attemptMsMax', 1, isBrief ? 10_000 : 30_000),
   };
 }

@@ -11,13 +11,26 @@ import { BATCH_BYTES_MAX, Batch } from './batch.js';
 import { type Courier, type Loss, lossOf } from './courier.js';
 import { DropReporter } from './drops.js';
 import { asError, TallyhouseError } from './error.js';
-import { unwatch, type Watcher, watch } from './leaving.js';
+import { isInWorker, unwatch, type Watcher, watch } from './leaving.js';
 import type { Settings } from './options.js';
 import { lineOf, type Row, requireNamespace } from './row.js';
 import { utf8Length } from './values.js';
 
 /** A batch that is unsettled this long after its last attempt should have ended has lost its request. */
 const OVERDUE_MS = 5000;
+/** A Worker is stopped 30 s after its response, and a drop must be reported before that. */
+const WORKER_CLOSE_MS_MAX = 25_000;
+
+export interface CloseOptions {
+  /** Ends the wait, and drops the rows that are not stored by then. */
+  readonly signal?: AbortSignal;
+}
+
+/** One namespace's sealed batches that wait for the one being sent. */
+interface Queue {
+  readonly batches: Batch[];
+  readonly backoff: Backoff;
+}
 
 export interface FlushResult {
   /** Of the rows written before the call, those dropped since the last `flush()`. */
@@ -31,7 +44,7 @@ export class Outbox {
   /** Oldest first. */
   readonly #unsettled = new Set<Batch>();
   readonly #open = new Map<string, Batch>();
-  readonly #queues = new Map<string, Batch[]>();
+  readonly #queues = new Map<string, Queue>();
   readonly #watcher: Watcher = { onExit: () => this.#exit(), onHidden: () => this.#sealAll() };
   #rows = 0;
   #bytes = 0;
@@ -72,9 +85,20 @@ export class Outbox {
     return { dropped };
   }
 
-  close(): Promise<FlushResult> {
+  async close({ signal }: CloseOptions = {}): Promise<FlushResult> {
     this.#isClosed = true;
-    return this.flush();
+    const flushed = this.flush();
+    if (this.#unsettled.size === 0) return flushed;
+    const giveUp = (): void => this.#abandonAll('close() ran out of time.');
+    const timer = signal === undefined && isInWorker() ? setTimeout(giveUp, WORKER_CLOSE_MS_MAX) : undefined;
+    if (signal?.aborted) giveUp();
+    signal?.addEventListener('abort', giveUp);
+    try {
+      return await flushed;
+    } finally {
+      if (timer !== undefined) clearTimeout(timer);
+      signal?.removeEventListener('abort', giveUp);
+    }
   }
 
   #add(namespace: string, line: string): void {
@@ -82,7 +106,8 @@ export class Outbox {
     const { bufferRowsMax, bufferBytesMax } = this.#settings;
     if (this.#isClosed) throw new TallyhouseError('closed', 'The client is closed.');
     if (bytes > BATCH_BYTES_MAX) throw new TallyhouseError('too-large', 'A row may have 1 MiB as JSON.');
-    if (this.#rows >= bufferRowsMax || this.#bytes + bytes > bufferBytesMax) {
+    while (this.#rows >= bufferRowsMax || this.#bytes + bytes > bufferBytesMax) {
+      if (bytes <= bufferBytesMax && this.#makeRoomFor(namespace)) continue;
       const message = `The buffer holds at most ${bufferRowsMax} rows and ${bufferBytesMax} bytes.`;
       throw new TallyhouseError('buffer-full', message);
     }
@@ -95,6 +120,16 @@ export class Outbox {
     if (crossedHalf(this.#rows, 1, bufferRowsMax) || crossedHalf(this.#bytes, bytes, bufferBytesMax)) {
       this.#sealAll();
     }
+  }
+
+  /** A namespace that the server keeps refusing must not crowd out the others, so it gives up its oldest batch. */
+  #makeRoomFor(namespace: string): boolean {
+    if (this.#queues.get(namespace)?.backoff.error !== undefined) return false;
+    const [oldest] = this.#unsettled;
+    const backoff = oldest && this.#queues.get(oldest.namespace)?.backoff;
+    if (oldest === undefined || backoff?.error === undefined || !backoff.isOutage) return false;
+    this.#giveUp(oldest, backoff.error);
+    return true;
   }
 
   #openBatch(namespace: string): Batch {
@@ -132,16 +167,16 @@ export class Outbox {
     this.#open.delete(namespace);
     batch.deadlineMs = performance.now() + this.#settings.retryMsMax;
     const queue = this.#queues.get(namespace);
-    if (queue === undefined) void this.#send(namespace, [batch]);
-    else queue.push(batch);
+    if (queue === undefined) void this.#send(namespace, { batches: [batch], backoff: new Backoff() });
+    else queue.batches.push(batch);
   }
 
-  async #send(namespace: string, queue: Batch[]): Promise<void> {
+  async #send(namespace: string, queue: Queue): Promise<void> {
     if (!this.#settings.waitUntil) this.#queues.set(namespace, queue);
     // The caller's token function may write, so it must not run inside a write.
     await undefined;
-    const backoff = new Backoff();
-    for (let batch = queue.shift(); batch !== undefined; batch = queue.shift()) {
+    const { batches, backoff } = queue;
+    for (let batch = batches.shift(); batch !== undefined; batch = batches.shift()) {
       try {
         this.#settle(batch, await this.#courier.deliver(batch, backoff));
       } catch (cause) {
@@ -176,9 +211,20 @@ export class Outbox {
 
   #exit(): void {
     this.#isClosed = true;
-    const error = new TallyhouseError('abandoned', 'The process is exiting. Await close() before that.');
-    for (const batch of this.#unsettled) this.#settle(batch, [lossOf(batch, error)]);
+    this.#abandonAll('The process is exiting. Await close() before that.');
     this.#reporter.warnOfTheRest();
+  }
+
+  #giveUp(batch: Batch, error: TallyhouseError): void {
+    batch.sending.abort();
+    this.#settle(batch, [lossOf(batch, error)]);
+  }
+
+  #abandonAll(message: string): void {
+    for (const batch of this.#unsettled) {
+      const cause = this.#queues.get(batch.namespace)?.backoff.error;
+      this.#giveUp(batch, new TallyhouseError('abandoned', message, { cause }));
+    }
   }
 }
 

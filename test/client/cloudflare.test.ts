@@ -45,6 +45,7 @@ test.each([
   ['writeDataPoint(): Maximum of 1 indexes supported.', { indexes: ['a', 'b'] }],
   ['writeDataPoint(): Maximum of 20 blobs supported.', { blobs: Array(21).fill(null) }],
   ['writeDataPoint(): Maximum of 20 doubles supported.', { doubles: Array(21).fill(0) }],
+  // Crosses 'data-point INDEX_BYTES_MAX', 'data-point BLOB_BYTES_MAX'.
   ['writeDataPoint(): Size of indexes[0] exceeds 96 bytes).', { indexes: ['€'.repeat(33)] }],
   [
     'writeDataPoint(): Cumulative size of blobs exceeds 16000 bytes).',

@@ -111,7 +111,7 @@ describe('on a simulated clock', () => {
       calls.push({ namespace: url.split('/')[5], atMs: performance.now() });
       return answer(calls.length);
     };
-    const { client, drops } = clientOf('http://127.0.0.1', { fetch });
+    const { client, drops } = clientOf('http://127.0.0.1', { fetch, retryMsMax: 60_000 });
     write(client);
     const flushed = client.flush();
     await vi.runAllTimersAsync();
@@ -169,6 +169,7 @@ describe('on a simulated clock', () => {
   });
 
   test('eight requests run at once', async () => {
+    // Crosses 'courier ATTEMPTS_AT_ONCE'.
     const slow = () => new Promise((resolve) => setTimeout(() => resolve(stored()), 1000));
     const { calls } = await simulate(slow, (client) => {
       for (let n = 0; n < 20; n++) client.write(`n${n}`, {});

@@ -14,6 +14,7 @@ test('rows go in batches of one namespace, each under its own key', async () => 
   client.write('b', { path: '/é', bytes: 5n });
   expect(await client.flush()).toEqual({ dropped: 0 });
   const sizes = requests.map(({ url, body }) => `${url.split('/')[3]} ${body.split('\n').length - 1}`);
+  // Crosses 'batch BATCH_ROWS_MAX'.
   expect(sizes.sort()).toEqual(['a 1000', 'a 1000', 'a 500', 'b 1']);
   expect(new Set(requests.map(({ headers }) => headers['idempotency-key'])).size).toBe(4);
   expect(await server.sql('SELECT count(), uniqExact(double1) FROM a')).toEqual([['2500', '2500']]);
@@ -21,6 +22,7 @@ test('rows go in batches of one namespace, each under its own key', async () => 
 });
 
 test('a batch has at most 1 MiB, counted in bytes', async () => {
+  // Crosses 'batch BATCH_BYTES_MAX'.
   const { client, server, requests } = await proxied();
   client.write('a', Array(100).fill({ blob1: '€'.repeat(10_000) }));
   await client.flush();
