@@ -8,6 +8,7 @@ import { parseStatement } from '../sql/parse.js';
 import { type PlaceOptions, withConnection, withPlaceOptions } from './connection.js';
 import type { Connection } from './remote-store.js';
 import { TABLE_INPUT_FORMAT, tablesOf } from './result-table.js';
+import { forSpreadsheets, forTerminal } from './safe-output.js';
 import { widthOf } from './text-width.js';
 
 const EXCERPT_WIDTH = 100;
@@ -67,7 +68,9 @@ async function printResult(
     );
   }
   const isTable = wantsTable && parseStatement(sql, params).format === undefined;
-  await pipeline(isTable ? tablesOf(result.body) : result.body, process.stdout, { end: false });
+  if (isTable) return pipeline(tablesOf(result.body), process.stdout, { end: false });
+  const body = forSpreadsheets(result.body, result.format);
+  await pipeline(process.stdout.isTTY ? forTerminal(body) : body, process.stdout, { end: false });
 }
 
 function withExcerpt(error: TallyhouseError, sql: string): TallyhouseError {

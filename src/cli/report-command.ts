@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from 'commander';
-import { count, printable } from '../errors/wording.js';
+import { count, printable, printableLines } from '../errors/wording.js';
 import type { PlaceOptions } from './connection.js';
 import { withConnection, withPlaceOptions } from './connection.js';
 import type { Connection } from './remote-store.js';
@@ -25,7 +25,8 @@ export function reporting<Flags, Result>(command: Command, report: Report<Flags,
       const result = await withConnection(flags, report.mayCreate ?? false, (connection) =>
         report.run(connection, flags, ...args),
       );
-      console.log(flags.json ? JSON.stringify(result ?? {}) : report.describe(result, ...args).trimEnd());
+      if (flags.json) console.log(JSON.stringify(result ?? {}));
+      else console.log(printableLines(report.describe(result, ...args).trimEnd()));
     });
 }
 

@@ -10,6 +10,11 @@ export function printable(text: string): string {
   );
 }
 
+/** The same for output that is laid out with tabs and newlines. */
+export function printableLines(text: string): string {
+  return text.replace(/[^\t\n]+/g, printable);
+}
+
 /** A user's value as a message shows it: quoted, short and printable. */
 export function shown(value: unknown): string {
   if (Array.isArray(value)) return 'an array';

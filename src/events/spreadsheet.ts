@@ -8,10 +8,14 @@ const INNER_FORMULA_START = new RegExp(`([;\\t\\r\\n])(?=[ "]*${SIGN})`, 'g');
 const APOSTROPHE_AT_A_START = /(^|[;\t\r\n])'/g;
 const NEEDS_QUOTES = /[",;|\t\r\n]|^ | $/;
 
+/** Puts an apostrophe wherever a formula could start. */
+export function withApostrophes(text: string): string {
+  return (FORMULA_START.test(text) ? "'" : '') + text.replace(INNER_FORMULA_START, "$1'");
+}
+
 /** One cell of CSV. */
 export function textCell(value: string | null | undefined): string {
-  const text = value ?? '';
-  const safe = (FORMULA_START.test(text) ? "'" : '') + text.replace(INNER_FORMULA_START, "$1'");
+  const safe = withApostrophes(value ?? '');
   return NEEDS_QUOTES.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
