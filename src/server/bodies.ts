@@ -1,4 +1,5 @@
-import { createBrotliDecompress, createGunzip, createInflate } from 'node:zlib';
+import type { Transform } from 'node:stream';
+import { createBrotliDecompress, createGunzip, createInflate, type Zlib } from 'node:zlib';
 import type { FastifyReply } from 'fastify';
 import type { Actor } from '../access/actor.js';
 import { messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
@@ -13,12 +14,19 @@ const PIECES = { chunkSize: 256 * 1024 };
 
 const UNPACKERS: ReadonlyMap<string, (body: Buffer) => AsyncIterable<Buffer>> = new Map(
   Object.entries({
-    gzip: (body: Buffer) => createGunzip(PIECES).end(body),
-    deflate: (body: Buffer) => createInflate(PIECES).end(body),
-    br: (body: Buffer) => createBrotliDecompress(PIECES).end(body),
+    gzip: (body: Buffer) => unpackWhole(createGunzip(PIECES), body),
+    deflate: (body: Buffer) => unpackWhole(createInflate(PIECES), body),
+    br: (body: Buffer) => unpackWhole(createBrotliDecompress(PIECES), body),
     lz4: unpackLz4,
   }),
 );
+
+/** Node stops at the end of the compressed data, and would drop any rows after it without a word. Padding may follow. */
+async function* unpackWhole(unpacker: Transform & Zlib, body: Buffer): AsyncGenerator<Buffer> {
+  yield* unpacker.end(body);
+  const rest = body.subarray(unpacker.bytesWritten);
+  if (!rest.equals(Buffer.alloc(rest.length))) throw new Error(`${byteSize(rest.length)} follow its end`);
+}
 
 /** Reads request bodies, whatever their Content-Type, and bounds the memory of all together. */
 export class BodyReader {
