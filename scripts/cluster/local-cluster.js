@@ -1,9 +1,10 @@
 // NATS, SeaweedFS and Tallyhouse nodes on the loopback interface, for the tests, the benchmark and `npm run cluster`.
+import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import { freePorts, Program } from '../processes.js';
+import { freePorts, PATH, Program } from '../processes.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
@@ -61,8 +62,15 @@ export async function startS3(directory) {
   return Object.assign(await restart(), { endpoint, client, restart });
 }
 
-/** `config` is added to each server's `jetstream` block. */
-export async function startNats(directory, count = 3, config = '') {
+/** Whether the NATS on the PATH is new enough for replicas. */
+export function hasNewNats() {
+  const { stdout } = spawnSync('nats-server', ['--version'], { env: { PATH }, encoding: 'utf8' });
+  const [version = '0'] = /\d[\d.]+/.exec(stdout ?? '') ?? [];
+  return version.localeCompare('2.10.27', 'en', { numeric: true }) >= 0;
+}
+
+/** `config` is added to each server's `jetstream` block, and `extra` to its file. `programs` has each one's command. */
+export async function startNats(directory, count = 3, config = '', { extra = '', programs = [] } = {}) {
   mkdirSync(directory, { recursive: true });
   const ports = await freePorts(2 * count);
   const routes = ports.slice(count).map((port) => `nats://127.0.0.1:${port}`);
@@ -74,11 +82,13 @@ export async function startNats(directory, count = 3, config = '') {
     const store = `jetstream { store_dir: ${JSON.stringify(join(directory, name))}, ${config} }`;
     writeFileSync(
       path,
-      [`server_name: ${name}`, `listen: "127.0.0.1:${port}"`, store, count > 1 ? cluster : ''].join('\n'),
+      [`server_name: ${name}`, `listen: "127.0.0.1:${port}"`, store, count > 1 ? cluster : '', extra].join(
+        '\n',
+      ),
     );
-    const server = new Program('nats-server', ['-c', path]);
+    const server = new Program(programs[at] ?? 'nats-server', ['-c', path]);
     const restart = () => server.start((said) => said.includes('Server is ready'));
-    servers.push(Object.assign(await restart(), { name, port, restart }));
+    servers.push(Object.assign(await restart(), { name, port, restart, directory: join(directory, name) }));
   }
   return { servers, url: `nats://${servers.map(({ port }) => `127.0.0.1:${port}`)}` };
 }

@@ -5,19 +5,15 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PATH } from '../processes.js';
-import { BUCKET, envFor, newNode, startNats, startS3 } from './local-cluster.js';
+import { BUCKET, envFor, hasNewNats, newNode, startNats, startS3 } from './local-cluster.js';
 
 const FIRST_PORT = 7421;
-const NEEDED = [
-  ['nats-server', '--version', 'apt-get install nats-server'],
-  ['weed', 'version', 'micromamba install -c conda-forge seaweedfs'],
-];
 
-const missing = NEEDED.filter(
-  ([program, flag]) => spawnSync(program, [flag], { env: { PATH } }).status !== 0,
-);
-for (const [program, , how] of missing)
-  console.error(`${program} is not on the PATH. Install it with: ${how}`);
+const missing = [];
+if (!hasNewNats()) missing.push('nats-server 2.10.27 or newer is not on the PATH. Debian 13 has it.');
+if (spawnSync('weed', ['version'], { env: { PATH } }).status !== 0)
+  missing.push('weed is not on the PATH. Install it with: micromamba install -c conda-forge seaweedfs');
+for (const problem of missing) console.error(problem);
 if (missing.length > 0) process.exit(1);
 
 const directory = mkdtempSync(join(tmpdir(), 'tallyhouse-cluster-'));

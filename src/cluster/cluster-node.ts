@@ -4,10 +4,10 @@ import type { Logger } from '../host/host.js';
 import { pause } from '../host/pause.js';
 import { systemHost } from '../host/system-host.js';
 import { type OpenOptions, open, type Tallyhouse } from '../index.js';
-import { JetStream, SOUND_VERSION } from '../log/jet-stream.js';
+import { JetStream } from '../log/jet-stream.js';
 import type { StreamAddress } from '../log/stream-address.js';
 import { NO_TERM } from '../log/stream-frame.js';
-import { findStart, Trimmed } from '../log/stream-reader.js';
+import { findStart, Hole, Trimmed } from '../log/stream-reader.js';
 import type { Term } from '../log/term.js';
 import { systemBackends } from '../store/backends.js';
 import { readLink } from '../store/bucket-link.js';
@@ -55,15 +55,6 @@ export interface ClusterInfo {
     readonly messages: number;
     readonly bytes: number;
   } | null;
-}
-
-async function connectTo(log: StreamAddress, creds: Buffer | undefined, logger: Logger): Promise<JetStream> {
-  const stream = await JetStream.connect(log, creds);
-  if (stream.unsoundVersion !== undefined) {
-    const risk = 'a replica whose server has hung may silently stop storing messages';
-    logger.warn({}, `In NATS ${stream.unsoundVersion}, ${risk}. Use ${SOUND_VERSION} or newer.`);
-  }
-  return stream;
 }
 
 /** One server of a cluster. Each change of role opens the store anew, so no job or decision outlives its term. */
@@ -162,7 +153,9 @@ export class ClusterNode {
     try {
       for (let retryMs = 0; !signal.aborted; await pause(host.clock, retryMs, signal).catch(() => {})) {
         try {
-          this.#stream ??= await connectTo(log, creds, logger);
+          this.#stream ??= await JetStream.connect(log, creds);
+          // This refuses servers that are too old, before anything is stored on them.
+          await this.#stream.servers();
           const member: Member = {
             ...{ host, logger, backends, root, url, objects, signal, stream: this.#stream },
             open(replication) {
@@ -209,6 +202,7 @@ export class ClusterNode {
         const follower = await this.#attach(member, store);
         this.#role = follower;
         term = await follower.run();
+        this.#mayReseed = false;
       } finally {
         this.#role = undefined;
         // Its last rows of `_queries` must not wait for a leader that is gone.
@@ -219,7 +213,9 @@ export class ClusterNode {
       await term?.resign();
       if (!(error instanceof Trimmed)) throw error;
       const backedUp = latestOf(await listBackups(member.objects, member.signal))?.index ?? 0;
-      if (backedUp <= store.internals.applied.appliedIndex) {
+      const { appliedIndex } = store.internals.applied;
+      if (backedUp <= appliedIndex) {
+        if (error instanceof Hole) throw await this.#explainHole(member, error, appliedIndex);
         const message = `The stream ${member.stream.name} has been trimmed past this node, and the bucket has no later backup.`;
         throw new TallyhouseError('conflict', message);
       }
@@ -230,6 +226,16 @@ export class ClusterNode {
       await lead(member, term, (role) => {
         this.#role = role;
       });
+  }
+
+  async #explainHole({ stream }: Member, hole: Hole, appliedIndex: number): Promise<TallyhouseError> {
+    // Another of NATS's replicas may have the message.
+    if ((await stream.ask('alive')) === undefined) await stream.askForAnotherLeader();
+    return new TallyhouseError(
+      'unavailable',
+      `${hole.message}, so this node waits for one that has the lost entries to lead and back them up. ` +
+        `If none does, delete the stream and start the node that has the most with --reseed: this one has entries up to ${appliedIndex}.`,
+    );
   }
 
   /** Finds the store's place in the stream. */
@@ -255,6 +261,6 @@ export class ClusterNode {
       );
     }
     if (backedUp < appliedIndex) await saveBackup(store.internals.workshop, objects, NO_TERM);
-    return new Follower(member, store, { ...place, seq: extent.lastSeq }, extent.lastSeq);
+    return new Follower(member, store, { ...place, seq: extent.lastSeq }, extent.lastSeq, this.#mayReseed);
   }
 }

@@ -4,12 +4,13 @@ import { pause, unlessAborted } from '../host/pause.js';
 import type { Tallyhouse } from '../index.js';
 import type { JetStream } from '../log/jet-stream.js';
 import type { Frame } from '../log/stream-frame.js';
-import { diverged, type Position, StreamReader, Trimmed } from '../log/stream-reader.js';
-import { BEAT_MS, SILENCE_MS, Term } from '../log/term.js';
+import { diverged, Hole, type Position, StreamReader, Trimmed } from '../log/stream-reader.js';
+import { BEAT_MS, SILENCE_MS, type Term } from '../log/term.js';
 import type { Following } from '../store/replication.js';
 import { latestOf, listBackups } from './bucket-backups.js';
 import type { Member, Role, Visit } from './role.js';
 import { trimStream } from './stream-keeper.js';
+import { claimLead, EndInDoubt } from './succession.js';
 
 /** So many messages are fetched at once, and then share a sync. */
 const WINDOW = 32;
@@ -38,14 +39,17 @@ export class Follower implements Role {
   readonly #reader: StreamReader;
   /** `news` says that the stream has grown, and `progress` that more of it is applied, or that no more will be. */
   readonly #events = new EventEmitter().setMaxListeners(0);
+  readonly #isReseeding: boolean;
   #knownSeq: number;
+  #announcedSeq = 0;
   #appliedSeq: number;
   /** The last message that arrived. Undefined while the stream is empty. */
   #last: { readonly frame: Frame; readonly atMs: number; readonly term: AbortController } | undefined;
   #isOver = false;
   #warnedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(member: Member, store: Tallyhouse, position: Position, lastSeq: number) {
+  constructor(member: Member, store: Tallyhouse, position: Position, lastSeq: number, isReseeding = false) {
+    this.#isReseeding = isReseeding;
     this.store = store;
     this.#member = member;
     this.#reader = new StreamReader(position);
@@ -71,7 +75,8 @@ export class Follower implements Role {
   async run(): Promise<Term | undefined> {
     const { host, stream, signal } = this.#member;
     const stopListening = stream.listen('appended', async (seq) => {
-      this.#noteSeq(Number(String(seq)));
+      this.#announcedSeq = Number(String(seq));
+      this.#noteSeq(this.#announcedSeq);
       return '';
     });
     const silenceMs = SILENCE_MS + (JITTER_MS * host.random.bytes(1).readUInt8()) / 256;
@@ -156,7 +161,7 @@ export class Follower implements Role {
   }
 
   async #claimIfVacant(silenceMs: number): Promise<Term | undefined> {
-    const { host, stream, objects, url, signal } = this.#member;
+    const { stream, objects, signal } = this.#member;
     if (this.#silentMs < silenceMs) return undefined;
     const { position } = this.#reader;
     // While NATS elects a leader of its own, ours is silent too, and replacing it would only add to the wait.
@@ -164,12 +169,34 @@ export class Follower implements Role {
     if (extent === undefined || extent.lastSeq < position.seq) throw diverged(position);
     if (extent.messages > 0 && extent.firstSeq > position.seq + 1) throw new Trimmed();
     this.#noteSeq(extent.lastSeq);
-    if (alive !== undefined || extent.lastSeq > position.seq) return undefined;
-    const term = await Term.claim(host, stream, position, url);
+    if (extent.lastSeq > position.seq) {
+      if ((await stream.get(position.seq + 1)) === undefined) throw new Hole(stream.name, position.seq + 1);
+      return undefined;
+    }
+    if (alive !== undefined) return undefined;
+    if (this.#reader.isWithinOwnGroup) throw diverged(position);
+    const term = await this.#claim();
     // A stream that is full refuses claims too, and then has no leader to trim it.
     if (term === undefined && (await stream.extent())?.lastSeq === position.seq)
       await trimStream(stream, latestOf(await listBackups(objects, signal))?.index ?? 0);
     return term;
+  }
+
+  async #claim(): Promise<Term | undefined> {
+    const { host, signal } = this.#member;
+    const lastFrame = this.#last?.frame;
+    try {
+      return await claimLead(this.#member, {
+        position: this.#reader.position,
+        lastFrame,
+        announcedSeq: this.#announcedSeq,
+        isReseeding: this.#isReseeding && lastFrame === undefined,
+      });
+    } catch (error) {
+      // This may last until an operator comes, and each attempt asks the bucket.
+      if (error instanceof EndInDoubt) await pause(host.clock, BEAT_MS, signal).catch(() => {});
+      throw error;
+    }
   }
 
   #tolerate(error: unknown): undefined {

@@ -29,6 +29,7 @@ import {
 import type { Following } from '../store/replication.js';
 import { fetchBackup, latestOf, listBackups, saveBackup } from './bucket-backups.js';
 import type { Member } from './role.js';
+import { LED_TERM_FILE } from './succession.js';
 
 const STAGING_DIRECTORY = 'joining';
 const AT_REST: Following = {
@@ -104,7 +105,8 @@ export async function startFromBackup(member: Member): Promise<void> {
     await writeLink(disk, root, { ...marker, url: objects.url, isMoved: true });
     await disk.remove(join(root, IDENTITY_FILE));
     await disk.syncDirectory(root);
-    for (const name of [...OWN_NAMES, CHECKPOINT_JOURNAL_FILE]) await disk.remove(join(root, name));
+    for (const name of [...OWN_NAMES, CHECKPOINT_JOURNAL_FILE, LED_TERM_FILE])
+      await disk.remove(join(root, name));
     await restoreLatest(member);
     await writeIdentity(disk, root, marker.id);
   } finally {

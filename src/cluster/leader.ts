@@ -41,6 +41,7 @@ export async function lead(
     });
     store = opened;
     keeper.start(opened.internals);
+    await keeper.mendStream();
     stops.push(stream.listen('relay', (entry) => commitRelayed(opened.internals, entry)));
     logger.info({ term: term.id, index: opened.internals.applied.appliedIndex }, 'This node leads');
     onReady({

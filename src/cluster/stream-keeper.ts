@@ -1,5 +1,5 @@
 import { Job } from '../jobs/job.js';
-import type { JetStream } from '../log/jet-stream.js';
+import type { Extent, JetStream } from '../log/jet-stream.js';
 import { findStart } from '../log/stream-reader.js';
 import type { Term } from '../log/term.js';
 import type { Store } from '../store/store.js';
@@ -10,6 +10,8 @@ import type { Member } from './role.js';
 const FIRST_BACKUP_MS_MAX = 30_000;
 /** A stream that has grown by this much is backed up before its time. */
 const STREAM_GROWTH_BYTES = 512 * 1024 * 1024;
+/** So is one that has grown by this share of its size, since a trim leaves up to twice as much in it. */
+const STREAM_GROWTH_SHARE = 1 / 4;
 const WATCH_MS = 1000;
 
 /** Lets the stream start with the group of the entry after a backup. Gives the first index that it then has, if it is trimmed. */
@@ -29,6 +31,11 @@ export class StreamKeeper {
   #backup: NewBackup | undefined;
   #termBytesBackedUp = 0;
   #forgottenThrough = 0;
+  #growthBytesMax = STREAM_GROWTH_BYTES;
+  /** Where the stream started when it was last found to have every entry after the backup. */
+  #checkedFirstSeq: number | undefined;
+  #isLackingEntries = false;
+  #isInspecting = false;
 
   constructor(member: Member, term: Term) {
     this.#member = member;
@@ -51,8 +58,20 @@ export class StreamKeeper {
     this.#job = job;
     job.schedule(Math.min(settings.clusterBackupIntervalMs, FIRST_BACKUP_MS_MAX));
     this.#stopWatching = host.clock.every(WATCH_MS, () => {
-      if (this.#term.bytes - this.#termBytesBackedUp > STREAM_GROWTH_BYTES) job.schedule(0);
+      if (this.#term.bytes - this.#termBytesBackedUp > this.#growthBytesMax) job.schedule(0);
+      if (this.#isInspecting || this.#isLackingEntries) return;
+      // An outage is waited out.
+      this.#inspectStream().then(
+        () => this.#isLackingEntries && job.schedule(0),
+        () => {},
+      );
     });
+  }
+
+  /** If NATS has lost messages from the stream's start or middle, this puts their entries into the bucket. */
+  async mendStream(): Promise<void> {
+    await this.#inspectStream();
+    if (this.#isLackingEntries) await this.#job?.run();
   }
 
   /** It stays quiet from the call on, so the store's closing may cut its run short. */
@@ -61,9 +80,38 @@ export class StreamKeeper {
     await this.#job?.close();
   }
 
+  async #inspectStream(): Promise<void> {
+    this.#isInspecting = true;
+    try {
+      const extent = await this.#member.stream.extent();
+      if (extent === undefined) return;
+      this.#growthBytesMax = Math.min(STREAM_GROWTH_BYTES, STREAM_GROWTH_SHARE * extent.bytesMax);
+      const hasHole = extent.messages < extent.lastSeq - extent.firstSeq + 1;
+      if (!hasHole && (await this.#startsByBackup(extent))) return;
+      this.#isLackingEntries = true;
+      this.#member.logger.warn(
+        {},
+        'NATS has lost messages of the stream, so this node backs up its own copy',
+      );
+    } finally {
+      this.#isInspecting = false;
+    }
+  }
+
+  /** Whether the stream has the entry that follows the latest backup. An empty one is the term's to find. */
+  async #startsByBackup(extent: Extent): Promise<boolean> {
+    const { stream, objects, signal } = this.#member;
+    if (extent.messages === 0 || extent.firstSeq === this.#checkedFirstSeq) return true;
+    const backedUpIndex = latestOf(await listBackups(objects, signal))?.index ?? 0;
+    if ((await findStart(stream, extent, backedUpIndex + 1)) === undefined) return false;
+    this.#checkedFirstSeq = extent.firstSeq;
+    return true;
+  }
+
   async #backUpAndTrim(store: Store): Promise<void> {
     const { stream, objects } = this.#member;
     const { signal } = store.workshop;
+    const isMending = this.#isLackingEntries;
     const before = await listBackups(objects, signal);
     // What a later leader has written is not in that list.
     await this.#term.confirm();
@@ -82,8 +130,9 @@ export class StreamKeeper {
       before.filter((key) => !backup.keys.has(key)),
       signal,
     );
-    // Only to the backup before, so that a follower which is a little behind need not start anew.
-    const firstIndex = await trimStream(stream, earlierIndex);
+    // Only to the backup before, so that a follower which is a little behind need not start anew. A hole must go, though.
+    const firstIndex = await trimStream(stream, isMending ? backup.index : earlierIndex);
+    if (isMending) this.#isLackingEntries = false;
     if (firstIndex !== undefined) this.#forgottenThrough = Math.min(firstIndex, backup.firstLogIndex) - 1;
   }
 }

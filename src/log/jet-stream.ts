@@ -16,6 +16,8 @@ import {
   type NatsConnection,
 } from '@nats-io/transport-node';
 import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { byteSize } from '../errors/wording.js';
+import { findServers, type NatsServer, noServersError, requireFitForReplicas } from './nats-servers.js';
 import type { StreamAddress } from './stream-address.js';
 
 /** A server that is stopped holds its connections open, so only silence shows it. */
@@ -27,8 +29,12 @@ const ADMIN_MS_MAX = 5000;
 const MESSAGE_BYTES_MAX = 1024 * 1024;
 /** NATS counts its own headers toward a message's size. */
 const HEADERS_BYTES = 1024;
-/** The oldest that is known to keep a replica's messages coming after its server has hung. */
-export const SOUND_VERSION = '2.10.27';
+/** For an account that takes no stream without a size. It holds what is written between two trims, with room to spare. */
+const REQUIRED_BYTES = 2 * 1024 ** 3;
+/** NATS's code for that demand. */
+const MAX_BYTES_REQUIRED = 10113;
+/** Its codes for a stream that the account or the servers have no room for. */
+const NO_ROOM = [10002, 10027, 10047, 10122];
 
 export interface Extent {
   readonly firstSeq: number;
@@ -36,6 +42,14 @@ export interface Extent {
   readonly messages: number;
   readonly bytes: number;
   readonly replicas: number;
+  /** Infinite if the stream has no size. */
+  readonly bytesMax: number;
+}
+
+export interface StreamServers {
+  /** How many keep the stream. */
+  readonly count: number;
+  readonly answering: readonly NatsServer[];
 }
 
 /** What nodes say to each other beside the stream. None of it is stored. */
@@ -102,10 +116,18 @@ export class JetStream {
     );
   }
 
-  /** The version of the server at hand, if it is in a cluster and older than `SOUND_VERSION`. */
-  get unsoundVersion(): string | undefined {
-    const { cluster, version = SOUND_VERSION } = this.#connection.info ?? {};
-    return cluster && version.localeCompare(SOUND_VERSION, 'en', { numeric: true }) < 0 ? version : undefined;
+  /** The servers that keep the stream. It fails if one is too old to keep a replica. */
+  async servers(): Promise<StreamServers> {
+    const info = await this.#info();
+    const { name, leader, replicas = [] } = info?.cluster ?? {};
+    if (name !== undefined && !leader) throw this.#noLeader();
+    const names = name && leader ? [leader, ...replicas.map((replica) => replica.name)] : undefined;
+    const count = info?.config.num_replicas ?? this.#newReplicas;
+    const answering = await findServers(this.#connection, names).catch((error: unknown) => {
+      throw noServersError(messageOf(error));
+    });
+    if (count > 1) requireFitForReplicas(answering);
+    return { count, answering };
   }
 
   /** The description that it was created with. Undefined if there is no such stream. */
@@ -129,15 +151,33 @@ export class JetStream {
   }
 
   /** Several nodes may do this at once. */
-  async create(owner: string): Promise<void> {
-    const { replicas = this.#connection.info?.cluster ? 3 : 1 } = this.#address;
-    await this.#attempt(() =>
-      this.#admin.streams.add({
-        ...{ name: this.name, description: owner, subjects: [this.#subject('log')], num_replicas: replicas },
+  async create(owner: string, bytesMax: number | undefined = this.#address.bytesMax): Promise<void> {
+    try {
+      await this.#admin.streams.add({
+        name: this.name,
+        description: owner,
+        subjects: [this.#subject('log')],
+        num_replicas: this.#newReplicas,
+        storage: StorageType.File,
+        max_bytes: bytesMax ?? -1,
         // A stream that is full must refuse, and not forget.
-        ...{ storage: StorageType.File, discard: DiscardPolicy.New, deny_delete: true, allow_direct: true },
-      }),
-    );
+        discard: DiscardPolicy.New,
+        deny_delete: true,
+        allow_direct: true,
+      });
+    } catch (error) {
+      if (bytesMax === undefined && hasCode(error, MAX_BYTES_REQUIRED))
+        return this.create(owner, REQUIRED_BYTES);
+      // The room may have gone to this very stream, which another node has just made.
+      if (!NO_ROOM.some((code) => hasCode(error, code)) || (await this.#info()) !== undefined)
+        throw this.#failure(error);
+      const size = bytesMax === undefined ? '' : ` of ${byteSize(bytesMax)}`;
+      throw new TallyhouseError(
+        'invalid-argument',
+        `NATS has no room for the stream ${this.name}${size}: ${messageOf(error)}. ` +
+          "Raise the account's limits, or give a size that fits, as in nats://host/name?max_bytes=500000000.",
+      );
+    }
   }
 
   /** Undefined if there is no such stream. */
@@ -145,10 +185,11 @@ export class JetStream {
     const info = await this.#info();
     if (info === undefined) return undefined;
     // Any replica then answers with what it has, and one that is behind would look like a loss.
-    if (info.cluster !== undefined && !info.cluster.leader)
-      throw new TallyhouseError('unavailable', `The stream ${this.name} on NATS has no leader.`);
+    if (info.cluster !== undefined && !info.cluster.leader) throw this.#noLeader();
     const { first_seq: firstSeq, last_seq: lastSeq, messages, bytes } = info.state;
-    return { firstSeq, lastSeq, messages, bytes, replicas: info.config.num_replicas };
+    const { num_replicas: replicas, max_bytes: size } = info.config;
+    const bytesMax = size > 0 ? size : Number.POSITIVE_INFINITY;
+    return { firstSeq, lastSeq, messages, bytes, replicas, bytesMax };
   }
 
   /** Stores a message only right after `lastSeq`. False if another is there. After a failure, either may be so. */
@@ -172,6 +213,15 @@ export class JetStream {
         (await this.#quick.direct.getMessage(this.name, { seq }).catch(() => null)) ??
         (await this.#quick.streams.getMessage(this.name, { seq }));
       return message === null ? undefined : bufferOf(message.data);
+    });
+  }
+
+  /** The first message from `seq` on that NATS still has. */
+  getFrom(seq: number): Promise<{ readonly seq: number; readonly message: Buffer } | undefined> {
+    return this.#attempt(async () => {
+      const request = { seq, next_by_subj: this.#subject('log') };
+      const found = await this.#quick.streams.getMessage(this.name, request);
+      return found === null ? undefined : { seq: found.seq, message: bufferOf(found.data) };
     });
   }
 
@@ -217,6 +267,18 @@ export class JetStream {
     return this.#connection.close();
   }
 
+  get #newReplicas(): number {
+    return this.#address.replicas ?? (this.#connection.info?.cluster ? 3 : 1);
+  }
+
+  #noLeader(): TallyhouseError {
+    return new TallyhouseError('unavailable', `The stream ${this.name} on NATS has no leader.`);
+  }
+
+  #failure(error: unknown): TallyhouseError {
+    return new TallyhouseError('unavailable', `The stream ${this.name} on NATS failed: ${messageOf(error)}.`);
+  }
+
   #subject(topic: Topic | 'log'): string {
     return `tallyhouse.${this.name}.${topic}`;
   }
@@ -234,10 +296,7 @@ export class JetStream {
     try {
       return await work();
     } catch (error) {
-      throw new TallyhouseError(
-        'unavailable',
-        `The stream ${this.name} on NATS failed: ${messageOf(error)}.`,
-      );
+      throw this.#failure(error);
     }
   }
 }

@@ -14,7 +14,14 @@ export interface Position {
 /** The stream no longer has the node's next entry, so the node must start from the backup. */
 export class Trimmed extends Error {}
 
-/** The last group or beat that starts at `index` or before it. Undefined if the stream starts later. */
+/** NATS has lost the node's next message, and has later ones. A backup from after that message would help too. */
+export class Hole extends Trimmed {
+  constructor(streamName: string, seq: number) {
+    super(`NATS has lost message ${seq} of the stream ${streamName}`);
+  }
+}
+
+/** The last group or beat that starts at `index` or before it. Undefined if the stream starts later. It steps over holes. */
 export async function findStart(
   stream: JetStream,
   { firstSeq, lastSeq }: Extent,
@@ -22,13 +29,14 @@ export async function findStart(
 ): Promise<{ readonly seq: number; readonly index: number } | undefined> {
   let found: { seq: number; index: number } | undefined;
   for (let [low, high] = [firstSeq, lastSeq]; low <= high; ) {
-    const seq = Math.floor((low + high) / 2);
-    const message = await stream.get(seq);
-    if (message === undefined)
-      throw new TallyhouseError('unavailable', `The stream ${stream.name} did not give message ${seq}.`);
-    const frame = decodeFrame(message, seq);
-    if (frame.index > index) high = seq - 1;
-    else [low, found] = [seq + 1, { seq: seq - frame.piece, index: frame.index }];
+    const middle = Math.floor((low + high) / 2);
+    const next = await stream.getFrom(middle);
+    const frame = next && decodeFrame(next.message, next.seq);
+    if (next === undefined || frame === undefined || frame.index > index) high = middle - 1;
+    else {
+      found = { seq: next.seq - frame.piece, index: frame.index };
+      low = next.seq + 1;
+    }
   }
   return found;
 }
@@ -45,6 +53,8 @@ export function diverged({ nextIndex }: Pick<Position, 'nextIndex'>): Tallyhouse
 export class StreamReader {
   #position: Position;
   #payloads: Buffer[] = [];
+  /** How many entries of the last message's group the node had already. */
+  #heldEntries = 0;
 
   constructor(position: Position) {
     this.#position = position;
@@ -52,6 +62,11 @@ export class StreamReader {
 
   get position(): Position {
     return this.#position;
+  }
+
+  /** Whether it has read only the first pieces of a group whose entries the node has. */
+  get isWithinOwnGroup(): boolean {
+    return this.#payloads.length > 0 && this.#heldEntries > 0;
   }
 
   /** Takes the message after `position.seq`. The entries are those from the old `nextIndex` on. */
@@ -68,6 +83,7 @@ export class StreamReader {
     if (frame.piece === 0) this.#payloads = [];
     if (!fits || frame.piece !== this.#payloads.length) throw diverged(this.#position);
     this.#position = { seq, nextIndex, priorTerm };
+    this.#heldEntries = held;
     if (frame.kind !== 'piece' || this.#payloads.push(frame.payload) < frame.pieces)
       return { frame, entries: [] };
     const group = joinGroup(this.#payloads.splice(0));

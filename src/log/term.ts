@@ -41,6 +41,7 @@ export class Term {
   #lastSent = { micros: Number.NEGATIVE_INFINITY, ms: 0 };
   /** In the stream, since the term began. */
   #bytes = 0;
+  #isStillLast = async (): Promise<boolean> => true;
 
   /** Undefined if the stream has moved on from `position`, or cannot be reached. */
   static async claim(
@@ -96,6 +97,19 @@ export class Term {
     if (this.#failure !== undefined) throw this.#failure;
   }
 
+  /** Fails unless the stream still ends with this term's last message. */
+  beat(): Promise<void> {
+    return this.#turn.run(() => this.#publish('beat'));
+  }
+
+  /**
+   * The stream fences a deposed leader only while it has the claim that deposed it. So after a silence in which another
+   * node could have claimed, a message is sent, and counts as stored, only if `isStillLast` says that none has.
+   */
+  checkAfterSilence(isStillLast: () => Promise<boolean>): void {
+    this.#isStillLast = isStillLast;
+  }
+
   /** Lets another node claim at once. */
   async resign(): Promise<void> {
     const wasLeading = this.#failure === undefined;
@@ -130,7 +144,7 @@ export class Term {
     await this.#store(this.#frame(kind, rest), rest.patienceMs ?? PUBLISH_MS_MAX).catch((error: unknown) => {
       throw this.end(messageOf(error).replace(/^The/, 'the').replace(/\.$/, ''));
     });
-    const beat = (): void => void this.#turn.run(() => this.#publish('beat')).catch(() => {});
+    const beat = (): void => void this.beat().catch(() => {});
     if (this.#failure === undefined) this.#cancelBeat = this.#clock.after(BEAT_MS, beat);
   }
 
@@ -140,7 +154,7 @@ export class Term {
     const sent = { micros: clock.micros(), ms: clock.now() };
     const wasEnded = this.#failure !== undefined;
     for (;;) {
-      const outcome = await this.#attempt(message, seq).catch((error: Error) => error);
+      const outcome = await this.#checkedAttempt(message, seq).catch((error: Error) => error);
       if (outcome === true) break;
       if (outcome === false) throw new Error('another node has taken it');
       const isOver =
@@ -152,6 +166,11 @@ export class Term {
     this.#lastSent = sent;
     this.#bytes += message.length;
     stream.tell('appended', String(seq));
+  }
+
+  async #checkedAttempt(message: Buffer, seq: number): Promise<boolean> {
+    const mayLead = (): boolean | Promise<boolean> => this.#hasLease || this.#isStillLast();
+    return (await mayLead()) && (await this.#attempt(message, seq)) && (await mayLead());
   }
 
   async #attempt(message: Buffer, seq: number): Promise<boolean> {

@@ -3,8 +3,6 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { jetstreamManager } from '@nats-io/jetstream';
-import { connect } from '@nats-io/transport-node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Follower } from '../../src/cluster/follower.js';
 import { selectBytes } from '../../src/engine/engine.js';
@@ -30,7 +28,7 @@ import { systemBackends } from '../../src/store/backends.js';
 import { flipBit } from '../support/damage.js';
 import { ENDLESS_QUERY, failureOf, tempDirectory } from '../support/store.js';
 import { startClickHouse } from './clickhouse-stand-in.js';
-import { canRunCluster, newName, newPrefix, objectsAt, sharedServers, until } from './support.js';
+import { canRunCluster, newName, newPrefix, objectsAt, sharedServers, streamsOf, until } from './support.js';
 
 const START = { seq: 0, nextIndex: 1, priorTerm: NO_TERM };
 const digests = (entries) => entries.map((entry) => [entry.length, crc32(entry)]);
@@ -185,11 +183,19 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
       await old.resign();
       const [applied, closing] = [[], new AbortController()];
       onTestFinished(() => closing.abort());
+      const objects = await objectsAt(newPrefix());
       let timers = 0;
       const clock = { ...host.clock, after: (...timer) => ++timers && host.clock.after(...timer) };
       const store = { internals: { follow: async (index) => applied.push(index) } };
       const term = await new Follower(
-        { host: { ...host, clock }, stream, url: 'http://next', signal: closing.signal },
+        {
+          host: { ...host, clock },
+          stream,
+          objects,
+          root: tempDirectory(),
+          url: 'http://next',
+          signal: closing.signal,
+        },
         store,
         START,
         0,
@@ -199,16 +205,34 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
       await term.resign();
     });
 
+    test('is not claimed by a node that has a group whose last pieces the stream lacks', async () => {
+      const stream = await newStream();
+      let appends = 0;
+      const cut = tampered(stream, (append) => (++appends <= 2 ? append() : Promise.resolve(true)));
+      const old = await claim(cut, START);
+      await old.append(1, [randomBytes(2_500_000)]);
+      old.end('it has died');
+      const closing = new AbortController();
+      onTestFinished(() => closing.abort());
+      const objects = await objectsAt(newPrefix());
+      const member = {
+        host,
+        stream,
+        objects,
+        root: tempDirectory(),
+        url: 'http://next',
+        signal: closing.signal,
+      };
+      const follower = new Follower(member, {}, { seq: 1, nextIndex: 2, priorTerm: old.id }, 2);
+      expect(await failureOf(follower.run())).toMatchObject({ type: 'conflict' });
+    });
+
     test('is not looked for on servers that are no cluster', async () => {
       const address = streamAddressOf(`${servers.nats.url},${servers.nats.url}/x`);
       await expect(JetStream.connect(address)).rejects.toThrow('are not one cluster');
     });
 
-    async function streamsApi() {
-      const connection = await connect({ servers: servers.nats.url });
-      onTestFinished(() => connection.close());
-      return (await jetstreamManager(connection)).streams;
-    }
+    const streamsApi = () => streamsOf(servers.nats);
 
     test('is refused on a stream that would forget by itself', async () => {
       const streams = await streamsApi();

@@ -6,7 +6,7 @@ import { faultsOf } from '../../scripts/cluster/faults.js';
 import { TOKEN } from '../support/processes.js';
 import { Random, scaled, seedFor } from '../support/random.js';
 import { DAY, failureOf } from '../support/store.js';
-import { canRunCluster, newCluster, sharedServers, until } from './support.js';
+import { canRunReplicas, newCluster, sharedServers, until } from './support.js';
 
 const ROWS = 20;
 const SETTINGS = {
@@ -23,7 +23,7 @@ const BILLING = {
   billing: { default: { plan: 'flat' } },
 };
 
-describe.skipIf(!canRunCluster('a cluster under faults'))('a cluster under faults', () => {
+describe.skipIf(!canRunReplicas('a cluster under faults'))('a cluster under faults', () => {
   const servers = sharedServers({ natsServers: 3 });
 
   test('asks NATS for another leader when the stream seems short, unless a node still leads', async () => {
@@ -41,9 +41,6 @@ describe.skipIf(!canRunCluster('a cluster under faults'))('a cluster under fault
     await behind.restart();
     await behind.stop();
     await ahead.send('POST', '/v1/namespaces/api/events', '[{"double1":1}]');
-    expect(ahead.output.includes('Use 2.10.27 or newer')).toBe(
-      /^2\.(9\.|10\.(1?\d|2[0-6])\b)/.test(connection.info.version),
-    );
     expect(asks).toBe(0);
 
     // Emptied under a leader, it looks like a replica that has stopped storing.

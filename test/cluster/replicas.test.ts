@@ -1,9 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { createClient } from '@clickhouse/client';
-import { jetstreamManager } from '@nats-io/jetstream';
-import { connect } from '@nats-io/transport-node';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { streamAddressOf } from '../../src/log/stream-address.js';
 import { cli, TOKEN } from '../support/processes.js';
 import { failureOf, openStore, tempDirectory } from '../support/store.js';
@@ -14,6 +12,7 @@ import {
   newCluster,
   objectsAt,
   sharedServers,
+  streamsOf,
   until,
 } from './support.js';
 
@@ -33,6 +32,11 @@ test('an address of a log is read in each usual spelling, and a wrong one is ref
     ...{ servers: ['a:1', 'b', '[::1]:3'], name: 'bills', needsTls: true, replicas: 5 },
     login: { user: 'me', pass: 'p@ss' },
   });
+  expect(streamAddressOf('nats://a/b?max_bytes=16777216&replicas=3')).toMatchObject({
+    bytesMax: 2 ** 24,
+    replicas: 3,
+  });
+  expect(() => streamAddressOf('nats://a/b?max_bytes=16777215')).toThrow('at least 16777216');
   expect(streamAddressOf('nats://secret@a/').login).toEqual({ token: 'secret' });
   for (const text of ['a:4222', 'nats://', 'nats://me:secret@a/x.y', 'nats://me:secret%@a', 'nats://a?x=1'])
     expect(() => streamAddressOf(text)).toThrow(/^A log is written as (?!.*secret)/);
@@ -41,11 +45,7 @@ test('an address of a log is read in each usual spelling, and a wrong one is ref
 describe.skipIf(!canRunCluster('replicas'))('replicas', () => {
   const servers = sharedServers({ natsServers: 1 });
 
-  async function streams() {
-    const connection = await connect({ servers: servers.nats.url });
-    onTestFinished(() => connection.close());
-    return (await jetstreamManager(connection)).streams;
-  }
+  const streams = () => streamsOf(servers.nats);
 
   test('any node serves any request, and sees at once what another has acknowledged', async () => {
     const cluster = await newCluster(servers, 2, { monitorIntervalMs: 200 });

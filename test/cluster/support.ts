@@ -3,19 +3,30 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:f
 import { createServer, request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { jetstreamManager } from '@nats-io/jetstream';
+import { connect } from '@nats-io/transport-node';
 import { afterAll, beforeAll, onTestFailed, onTestFinished, vi } from 'vitest';
-import { BUCKET, envFor, newNode, startNats, startS3 } from '../../scripts/cluster/local-cluster.js';
+import {
+  BUCKET,
+  envFor,
+  hasNewNats,
+  newNode,
+  startNats,
+  startS3,
+} from '../../scripts/cluster/local-cluster.js';
 import { PATH } from '../../scripts/processes.js';
 import { systemHost } from '../../src/host/system-host.js';
 import { bucketPlaceOf } from '../../src/objects/object-store.js';
 import { S3Objects } from '../../src/objects/s3-objects.js';
-import { canRun } from '../support/outside.js';
+import { canRun, skip } from '../support/outside.js';
 import { client, TOKEN } from '../support/processes.js';
 import { tempDirectory } from '../support/store.js';
 
 process.env.PATH = PATH;
 export const canRunS3 = (suite) => canRun(suite, ['weed', 'version']);
 export const canRunCluster = (suite) => canRunS3(suite) && canRun(suite, ['nats-server', '--version']);
+export const canRunReplicas = (suite) =>
+  canRunCluster(suite) && (hasNewNats() || skip(suite, 'nats-server is older than 2.10.27'));
 
 export const until = (isTrue) => vi.waitUntil(isTrue, { timeout: 60_000, interval: 50 });
 
@@ -94,14 +105,32 @@ export function filesHolding(directory, text) {
   });
 }
 
+/** NATS servers for one test. */
+export async function ownNats(count, options) {
+  const nats = await startNats(tempDirectory(), count, '', options);
+  onTestFinished(() => Promise.all(nats.servers.map((server) => server.stop())));
+  return nats;
+}
+
+/** NATS's own interface to its streams. */
+export async function streamsOf({ servers }) {
+  const connection = await connect({
+    servers: servers.map(({ port }) => `127.0.0.1:${port}`),
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 100,
+  });
+  onTestFinished(() => connection.close());
+  return (await jetstreamManager(connection, { checkAPI: false, timeout: 2000 })).streams;
+}
+
 export const settingFlags = (settings) =>
   Object.entries(settings).flatMap(([name, value]) => ['--set', `${name}=${value}`]);
 
 /** Nodes of a new cluster, not yet started. A test that fails prints their logs. */
-export async function newCluster({ s3, nats }, count, settings = {}, flags = []) {
+export async function newCluster({ s3, nats, query = '' }, count, settings = {}, flags = []) {
   const [name, directory] = [newName(), tempDirectory()];
   const parts = `s3://${BUCKET}/${name}`;
-  const all = ['--parts', parts, '--log', `${nats.url}/${name}`, ...settingFlags(settings), ...flags];
+  const all = ['--parts', parts, '--log', `${nats.url}/${name}${query}`, ...settingFlags(settings), ...flags];
   const env = { ...envFor(s3.endpoint), TALLYHOUSE_ADMIN_TOKEN: TOKEN };
   const nodes = [];
   for (let at = 0; at < count; at++) {
