@@ -1,12 +1,10 @@
 /** The source is a second Tallyhouse, behind a relay that can refuse as Cloudflare does. */
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { text } from 'node:stream/consumers';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { Dataset } from '../../src/transfer/pull/dataset.js';
 import { pullDataset } from '../../src/transfer/pull/pull-dataset.js';
 import { SqlApi } from '../../src/transfer/pull/sql-api.js';
 import { sharedServer } from '../support/http.js';
+import { listenWith } from '../support/listen.js';
 import { cli, TOKEN } from '../support/processes.js';
 import { Random, seedFor } from '../support/random.js';
 import { DAY, failureOf, NOW, rowsOf, sharedStore, tempDirectory } from '../support/store.js';
@@ -51,17 +49,13 @@ function pull(namespace, { api = source.url, token = TOKEN, pause = async () => 
 }
 
 /** `answerFor` may answer in the source's place, with a status, headers and a body. */
-async function relay(answerFor) {
+function relay(answerFor) {
   let requests = 0;
-  const server = createServer(async (request, response) => {
-    const sql = await text(request);
+  return listenWith(async (sql, response, request) => {
     const real = await (await source.send('POST', request.url, sql)).text();
     const [status, headers, body] = answerFor(++requests, sql, real) ?? [200, {}, real];
     response.writeHead(status, headers).end(body);
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
+  });
 }
 
 test('every row arrives once with its time and weight, though one second has more than a page', async () => {

@@ -4,6 +4,7 @@ import { BLOB_SLOTS, DOUBLE_SLOTS } from '../../events/columns.js';
 import { parseDateTime } from '../../events/time.js';
 import { refusal } from '../refusal.js';
 import { type Destination, holdsNumbers, type Value } from '../row-writer.js';
+import { type IndexRange, indexConditions } from './index-range.js';
 import type { SqlApi } from './sql-api.js';
 
 export const PULLED_SLOTS: readonly Destination[] = [
@@ -17,11 +18,17 @@ export const PULLED_SLOTS: readonly Destination[] = [
 /** The service's times are whole seconds. */
 export interface PulledRow {
   readonly second: number;
+  readonly index: string;
   readonly sampleInterval: number;
   /** In the order of PULLED_SLOTS. */
   readonly values: readonly Value[];
   /** It takes NaN and infinities, which a row here cannot hold. They are left unset. */
   readonly notFinite: number;
+}
+
+interface Answer {
+  readonly data: readonly Readonly<Record<string, unknown>>[];
+  readonly rows_before_limit_at_least?: number;
 }
 
 /** One dataset, asked only in SQL that the service documents. */
@@ -40,19 +47,11 @@ export class Dataset {
     from: number,
     to: number,
     most: number,
+    indexes: IndexRange,
   ): Promise<{ rows: PulledRow[]; hasMore: boolean }> {
-    const table = /^[A-Za-z_]\w*$/.test(this.name) ? this.name : `"${this.name}"`;
-    const text = await this.api.ask(
-      `SELECT ${PULLED_SLOTS.join(', ')} FROM ${table} WHERE timestamp >= toDateTime(${from}) AND timestamp < toDateTime(${to}) ` +
-        `ORDER BY timestamp LIMIT ${most + 1} FORMAT JSON`,
+    const answer = await this.#ask(
+      `SELECT ${PULLED_SLOTS.join(', ')} ${this.#fromSql(from, to, indexConditions(indexes))} ORDER BY timestamp LIMIT ${most + 1}`,
     );
-    let answer: { data?: Record<string, unknown>[]; rows_before_limit_at_least?: number };
-    try {
-      answer = JSON.parse(text);
-    } catch {
-      throw unexpected('it is not JSON');
-    }
-    if (!Array.isArray(answer?.data)) throw unexpected('it has no "data"');
     const rows = answer.data.map(rowOf);
     if (rows.some(({ second }, at) => second < (rows[at - 1]?.second ?? from) || second >= to))
       throw unexpected('its rows are out of order, or outside the range');
@@ -63,7 +62,36 @@ export class Dataset {
         rows.length > most || (rows.length > 0 && (answer.rows_before_limit_at_least ?? 0) > rows.length),
     };
   }
+
+  /** The indexes that the service counts events for, from one second until before another. */
+  async indexesBetween(from: number, to: number): Promise<string[]> {
+    const { data } = await this.#ask(
+      `SELECT index1, sum(_sample_interval) AS events ${this.#fromSql(from, to, [])} GROUP BY index1 LIMIT ALL`,
+    );
+    return data.map(indexOf);
+  }
+
+  #fromSql(from: number, to: number, conditions: readonly string[]): string {
+    const table = /^[A-Za-z_]\w*$/.test(this.name) ? this.name : `"${this.name}"`;
+    const times = [`timestamp >= toDateTime(${from})`, `timestamp < toDateTime(${to})`];
+    return `FROM ${table} WHERE ${[...times, ...conditions].join(' AND ')}`;
+  }
+
+  async #ask(sql: string): Promise<Answer> {
+    const text = await this.api.ask(`${sql} FORMAT JSON`);
+    let answer: Answer;
+    try {
+      answer = JSON.parse(text);
+    } catch {
+      throw unexpected('it is not JSON');
+    }
+    if (!Array.isArray(answer?.data)) throw unexpected('it has no "data"');
+    return answer;
+  }
 }
+
+const indexOf = (object: Readonly<Record<string, unknown>>): string =>
+  String(object?.index1 ?? '').toWellFormed();
 
 function rowOf(object: Readonly<Record<string, unknown>>): PulledRow {
   const timeMs = parseDateTime(String(object?.timestamp)) ?? Number.NaN;
@@ -81,7 +109,7 @@ function rowOf(object: Readonly<Record<string, unknown>>): PulledRow {
   const sampleInterval = values[1] as number | undefined;
   if (sampleInterval === undefined)
     throw unexpected(`a row has the _sample_interval ${shown(object._sample_interval)}`);
-  return { second: Math.floor(timeMs / 1000), sampleInterval, values, notFinite };
+  return { second: Math.floor(timeMs / 1000), index: indexOf(object), sampleInterval, values, notFinite };
 }
 
 const unexpected = (reason: string): TallyhouseError =>

@@ -12,7 +12,8 @@ import { refusal } from '../refusal.js';
 import { RowWriter } from '../row-writer.js';
 import { type ImportTarget, writeOnce } from '../target.js';
 import { type Dataset, PULLED_SLOTS } from './dataset.js';
-import { HOUR_SECONDS, hourOf, type Page, Pager } from './pager.js';
+import { HOUR_SECONDS, hourOf, type Page } from './pager.js';
+import { FullResolutionPager } from './resolution.js';
 
 /** A write ends at the first whole second past this size. */
 const WRITE_BYTES = 8 * 1024 * 1024;
@@ -67,7 +68,7 @@ class Pull {
   }
 
   async run(): Promise<PullResult> {
-    const pager = new Pager(this.#dataset, this.#options.pageRows);
+    const pager = new FullResolutionPager(this.#dataset, this.#options.pageRows);
     const to = this.#options.toMs / 1000;
     let first: number | undefined;
     try {
