@@ -1,3 +1,4 @@
+import { text } from 'node:stream/consumers';
 import { type ClickHouseClient, ClickHouseError, ClickHouseLogLevel, createClient } from '@clickhouse/client';
 import { closedError, codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Host } from '../host/host.js';
@@ -7,21 +8,23 @@ import type { EngineAddress } from './engine-address.js';
 import { EngineError } from './engine-error.js';
 import { baseSettings, settingsOfRun } from './engine-settings.js';
 import { type Output, PIECE_BYTES } from './statement.js';
+import { WHOLE_ANSWER_SETTINGS } from './whole-answers.js';
+
+/** The first that has every setting which is sent. */
+const VERSION_MIN = '25.8';
+/** A server that takes longer is taken to be down, which does not stop a start. */
+const START_MS_MAX = 10_000;
+/** The server's set-up rules out a setting that is sent. */
+const REFUSED_SETTING = ['READONLY', 'UNKNOWN_SETTING', 'SETTING_CONSTRAINT_VIOLATION'];
 
 const SETTINGS = {
   // Otherwise a failure may come as text in the middle of a result that began with 200.
   wait_end_of_query: 1,
   http_write_exception_in_output_format: 0,
   session_timezone: 'UTC',
-  // Were a server's profile to turn these on, rows would go missing unseen.
-  s3_ignore_file_doesnt_exist: 0,
+  // Every statement overrules the server's profile in these, or rows could go missing unseen.
+  ...WHOLE_ANSWER_SETTINGS,
   s3_skip_empty_files: 0,
-  skip_unavailable_shards: 0,
-  ...Object.fromEntries(
-    'read result timeout group_by sort distinct set join transfer'
-      .split(' ')
-      .map((limit) => [`${limit}_overflow_mode`, 'throw']),
-  ),
 };
 
 /** Failures that are the server's or its set-up's, whatever the query. */
@@ -44,6 +47,7 @@ export interface RemoteEngineOptions {
 export class RemoteEngine implements Engine {
   readonly #options: RemoteEngineOptions;
   readonly #client: ClickHouseClient;
+  readonly #settings: Readonly<Record<string, string | number>>;
   #isClosed = false;
 
   constructor(options: RemoteEngineOptions) {
@@ -57,16 +61,31 @@ export class RemoteEngine implements Engine {
       max_open_connections: 2 * sessions,
       request_timeout: 2 * statementMsMax,
       log: { level: ClickHouseLogLevel.OFF },
-      clickhouse_settings: {
-        ...baseSettings(memoryBytesMax),
-        ...SETTINGS,
-        max_execution_time: Math.ceil(statementMsMax / 1000) + 1,
-      } as Record<string, string | number>,
     });
+    this.#settings = {
+      ...baseSettings(memoryBytesMax),
+      ...SETTINGS,
+      max_execution_time: Math.ceil(statementMsMax / 1000) + 1,
+    };
   }
 
-  start(): Promise<void> {
-    return this.select('SELECT 1', 'Null', () => undefined);
+  /** Fails as `invalid-argument` if the server could never answer a query, and as `unavailable` if it cannot now. */
+  async start(): Promise<void> {
+    const signal = AbortSignal.timeout(START_MS_MAX);
+    const outcome = await this.#askVersion(this.#settings, signal).catch((error: Error) => error);
+    // An old server refuses the settings, and only gives its version without them.
+    const version = outcome instanceof Error ? await this.#askVersion({}, signal).catch(() => '') : outcome;
+    if (typeof version === 'string' && isTooOld(version))
+      throw new TallyhouseError(
+        'invalid-argument',
+        `The engine at ${this.#options.address.url} is ClickHouse ${version}. Upgrade it to ${VERSION_MIN} or newer, or leave out --engine.`,
+      );
+    if (typeof outcome === 'string') return;
+    const isSetUpWrongly = outcome instanceof ClickHouseError && REFUSED_SETTING.includes(outcome.type ?? '');
+    throw new TallyhouseError(
+      isSetUpWrongly ? 'invalid-argument' : 'unavailable',
+      this.#explained(outcome).message,
+    );
   }
 
   select(sql: string, format: string, output: Output, options: RunOptions = {}): Promise<void> {
@@ -80,6 +99,19 @@ export class RemoteEngine implements Engine {
   close(): Promise<void> {
     this.#isClosed = true;
     return this.#client.close();
+  }
+
+  async #askVersion(
+    settings: Readonly<Record<string, string | number>>,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const query = 'SELECT version()\nFORMAT TSV';
+    const { stream } = await this.#client.exec({
+      query,
+      clickhouse_settings: settings,
+      abort_signal: signal,
+    });
+    return (await text(stream)).trim();
   }
 
   async #run(query: string, output: Output, options: RunOptions): Promise<void> {
@@ -97,7 +129,7 @@ export class RemoteEngine implements Engine {
         query,
         query_id: id,
         abort_signal: signal,
-        clickhouse_settings: settingsOfRun(options, memoryBytesMax),
+        clickhouse_settings: { ...this.#settings, ...settingsOfRun(options, memoryBytesMax) },
       });
       onCost?.({ micros: Number(summary?.elapsed_ns ?? 0) / 1000, cpuMicros: 0 });
       await handOn(stream, output, signal);
@@ -120,9 +152,18 @@ export class RemoteEngine implements Engine {
     if (!OF_THE_SERVER.includes(error.type ?? ''))
       return new EngineError(`Code: ${error.code}. DB::Exception: ${error.message.trim()} (${error.type})`);
     const reason = /^[^\n]{0,200}/.exec(error.message)?.[0].replace(/[.\s]+$/, '');
-    return new TallyhouseError('unavailable', `The engine at ${url} refused: ${reason} (${error.type}).`);
+    const advice = REFUSED_SETTING.includes(error.type ?? '')
+      ? ` It must be ClickHouse ${VERSION_MIN} or newer, with a user that is free to change settings.`
+      : '';
+    return new TallyhouseError(
+      'unavailable',
+      `The engine at ${url} refused: ${reason} (${error.type}).${advice}`,
+    );
   }
 }
+
+const isTooOld = (version: string): boolean =>
+  /^\d+(\.\d+)+$/.test(version) && version.localeCompare(VERSION_MIN, 'en', { numeric: true }) < 0;
 
 async function handOn(stream: AsyncIterable<Buffer>, output: Output, signal?: AbortSignal): Promise<void> {
   const chunks: Buffer[] = [];

@@ -12,8 +12,8 @@ import type { StripeAccount } from '../billing/stripe.js';
 import { type EngineAddress, engineAddressOf } from '../engine/engine-address.js';
 import { checkedObject } from '../errors/checked-object.js';
 import { knownOptions } from '../errors/known-options.js';
-import { TallyhouseError } from '../errors/tallyhouse-error.js';
-import type { Host } from '../host/host.js';
+import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { Host, Logger } from '../host/host.js';
 import { Admission } from '../ingest/admission.js';
 import { Monitor } from '../monitor/monitor.js';
 import { bucketPlaceOf } from '../objects/object-store.js';
@@ -93,6 +93,17 @@ async function remoteAt(address: EngineAddress, host: Host, settings: Settings):
   };
 }
 
+/** An engine that could never answer stops the start. One that is only down does not, since writes do not need it. */
+async function checkRemote({ engine }: Remote, logger: Logger): Promise<void> {
+  try {
+    await engine.start();
+  } catch (error) {
+    if (hasType(error, 'unavailable')) return logger.warn({}, error.message);
+    await engine.close();
+    throw error;
+  }
+}
+
 /** Opens the store in a directory, which no other process may have open, and recovers it. */
 export async function open(directory: string, options: OpenOptions = {}): Promise<Tallyhouse> {
   const root = pathOf(directory, 'open');
@@ -104,6 +115,8 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const parts = options.parts === undefined ? undefined : bucketPlaceOf(options.parts).url;
   const address = options.engine === undefined ? undefined : engineAddressOf(options.engine);
   const remote = address && (await remoteAt(address, world.host, settings));
+  // A node has followed before it leads, and a failover must not wait for this.
+  if (remote !== undefined && options.replication?.role !== 'leader') await checkRemote(remote, world.logger);
   const instruments = new Instruments(world.host.clock);
   const engines = enginesFor(world.backends, root, settings, instruments.stalls);
   const background = engines.background();
@@ -125,7 +138,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const admission = new Admission(store, new BudgetGuard(store, sweeper), requireOwnUsageOnly);
   const monitor = new Monitor(store);
   const lanes = new EngineLanes(foreground, engines.heavyQueries, world.host.clock);
-  const oldServers = new OldServers(world.host.clock);
+  const oldServers = new OldServers(world.host.clock, settings.attachedSilenceMsMax);
   const queries = new QueryRunner(store, lanes, monitor, oldServers, remote);
   const attacher = new Attacher(store, oldServers);
   const tokens = new Tokens(store);

@@ -72,6 +72,8 @@ export interface Settings {
   readonly billingIntervalMs: number;
   /** What one query may fetch from attached tables into scratch files. */
   readonly attachedBytesMax: number;
+  /** How long an attached server may answer nothing at all, as one does while it wakes. */
+  readonly attachedSilenceMsMax: number;
   /** How often an attached table that still takes rows is searched for new namespaces. */
   readonly attachIntervalMs: number;
   /** An engine whose statement makes no progress for so long is replaced. */
@@ -118,6 +120,7 @@ export const DEFAULT_SETTINGS: Settings = {
   queryMsMax: 120_000,
   queryMemoryBytesMax: 2048 * MIB,
   attachedBytesMax: 4096 * MIB,
+  attachedSilenceMsMax: 60_000,
   attachIntervalMs: 300_000,
   engineStallMs: 30_000,
   jobStallMs: 300_000,
@@ -134,6 +137,7 @@ function rangeOf(name: string): readonly [number, number] {
   if (name === 'mergesAtOnce') return [1, 32];
   if (/^(monitor|sweep|purge|billing|attach|clusterBackup)IntervalMs$/.test(name)) return [10, TIMER_MS_MAX];
   if (name.endsWith('StallMs')) return [100, TIMER_MS_MAX];
+  if (name === 'attachedSilenceMsMax') return [2000, TIMER_MS_MAX];
   if (name === 'headBytesMax') return [1, 1024 * MIB];
   return [0, /Ms(Max)?$/.test(name) ? TIMER_MS_MAX : Number.MAX_SAFE_INTEGER];
 }

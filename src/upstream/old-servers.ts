@@ -8,6 +8,7 @@ import type { Clock } from '../host/host.js';
 import type { Ticket } from '../jobs/fair-queue.js';
 import { FairQueue } from '../jobs/fair-queue.js';
 import type { Endpoint } from '../state/attachments.js';
+import { requireWholeAnswers } from './old-profile.js';
 import type { OldRead } from './old-read.js';
 import { ROW_END } from './old-read.js';
 import { answerOf, MESSAGE_BYTES_MAX, OldServerError, post, refusalIn } from './old-request.js';
@@ -16,7 +17,6 @@ import { fetchSql } from './old-sql.js';
 const REQUESTS_AT_ONCE = 8;
 const REQUESTS_WAITING_MAX = 1000;
 const PROBE_AFTER_MS = 1000;
-const PROBE_MS_MAX = 4000;
 const TABLE_BYTES_MAX = 64 * 1024 * 1024;
 
 export type Caller = Pick<Ticket, 'tenant' | 'leavesRoom'> & { readonly signal: AbortSignal };
@@ -35,10 +35,13 @@ interface Line {
 
 export class OldServers {
   readonly #clock: Clock;
+  readonly #silenceMsMax: number;
   readonly #lines = new Map<string, Line>();
 
-  constructor(clock: Clock) {
+  /** `silenceMsMax` is how long a server may answer nothing at all, as one does while it wakes. */
+  constructor(clock: Clock, silenceMsMax: number) {
     this.#clock = clock;
+    this.#silenceMsMax = silenceMsMax;
   }
 
   /** The rows as they come, in pieces of any size. It fails at their end unless they are all there. */
@@ -56,25 +59,7 @@ export class OldServers {
   }
 
   asking(caller: Caller): Ask {
-    return (endpoint, sql) => this.#table(endpoint, sql, caller);
-  }
-
-  async #table(endpoint: Endpoint, sql: string, caller: Caller): Promise<string[][]> {
-    const pieces: Buffer[] = [];
-    let bytes = 0;
-    for await (const piece of this.#stream(endpoint, `${sql} FORMAT JSONCompact`, caller)) {
-      pieces.push(piece);
-      bytes += piece.length;
-      if (bytes > TABLE_BYTES_MAX)
-        throw new OldServerError(endpoint, `sent over ${byteSize(TABLE_BYTES_MAX)}`);
-    }
-    const text = String(Buffer.concat(pieces));
-    const { data, exception } = jsonIn(text);
-    if (Array.isArray(data) && exception === undefined) return data;
-    throw (
-      refusalIn(endpoint, String(exception ?? text.slice(-MESSAGE_BYTES_MAX))) ??
-      new OldServerError(endpoint, 'does not answer as ClickHouse does')
-    );
+    return (endpoint, sql) => readTable(endpoint, this.#stream(endpoint, asTableSql(sql), caller));
   }
 
   async *#stream(endpoint: Endpoint, sql: string, caller: Caller): AsyncGenerator<Buffer> {
@@ -86,7 +71,7 @@ export class OldServers {
     try {
       const turn = await line.turns.enter({ ...caller, signal: request.signal });
       try {
-        for await (const piece of answerOf(endpoint, sql, request.signal)) {
+        for await (const piece of wholeAnswerOf(endpoint, sql, request.signal)) {
           line.wasHeard = true;
           yield piece;
         }
@@ -120,7 +105,7 @@ export class OldServers {
     line.wasHeard = false;
     line.stopWatching = this.#clock.after(PROBE_AFTER_MS, async () => {
       const isThere = line.wasHeard || (await this.#probe(line, endpoint)) || line.wasHeard;
-      const seconds = (PROBE_AFTER_MS + PROBE_MS_MAX) / 1000;
+      const seconds = this.#silenceMsMax / 1000;
       for (const request of isThere ? [] : line.requests)
         request.abort(new OldServerError(endpoint, `has not answered for ${seconds} s`));
       if (line.requests.size > 0) this.#watch(line, endpoint);
@@ -130,7 +115,7 @@ export class OldServers {
   async #probe(line: Line, endpoint: Endpoint): Promise<boolean> {
     const probe = new AbortController();
     line.stopWatching = () => probe.abort();
-    const cancelTimer = this.#clock.after(PROBE_MS_MAX, line.stopWatching);
+    const cancelTimer = this.#clock.after(this.#silenceMsMax - PROBE_AFTER_MS, line.stopWatching);
     try {
       (await post(endpoint, 'SELECT 1', probe.signal)).on('error', () => {}).resume();
       return true;
@@ -141,6 +126,34 @@ export class OldServers {
       cancelTimer();
     }
   }
+}
+
+const asTableSql = (sql: string): string => `${sql} FORMAT JSONCompact`;
+
+/** A profile may change at any time, so it is checked on both sides of each statement. */
+async function* wholeAnswerOf(endpoint: Endpoint, sql: string, signal: AbortSignal): AsyncGenerator<Buffer> {
+  const ask = (check: string): Promise<string[][]> =>
+    readTable(endpoint, answerOf(endpoint, asTableSql(check), signal));
+  await requireWholeAnswers(endpoint, ask);
+  yield* answerOf(endpoint, sql, signal);
+  await requireWholeAnswers(endpoint, ask);
+}
+
+async function readTable(endpoint: Endpoint, answer: AsyncIterable<Buffer>): Promise<string[][]> {
+  const pieces: Buffer[] = [];
+  let bytes = 0;
+  for await (const piece of answer) {
+    pieces.push(piece);
+    bytes += piece.length;
+    if (bytes > TABLE_BYTES_MAX) throw new OldServerError(endpoint, `sent over ${byteSize(TABLE_BYTES_MAX)}`);
+  }
+  const text = String(Buffer.concat(pieces));
+  const { data, exception } = jsonIn(text);
+  if (Array.isArray(data) && exception === undefined) return data;
+  throw (
+    refusalIn(endpoint, String(exception ?? text.slice(-MESSAGE_BYTES_MAX))) ??
+    new OldServerError(endpoint, 'does not answer as ClickHouse does')
+  );
 }
 
 function jsonIn(text: string): { readonly data?: unknown; readonly exception?: unknown } {

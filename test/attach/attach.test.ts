@@ -5,6 +5,7 @@ import { readdirSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { Session } from 'chdb';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -416,7 +417,10 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
   });
 
   test('when the old server hangs or is down, only the queries that need it fail', async () => {
-    const [rows, store] = [history(30), await openStore(undefined, { settings: { queriesAtOnce: 1 } })];
+    const [rows, store] = [
+      history(30),
+      await openStore(undefined, { settings: { queriesAtOnce: 1, attachedSilenceMsMax: 5000 } }),
+    ];
     await store.attach('old', await oldTable(rows));
     await store.write([{ namespace: 'web' }, { namespace: 'other' }]);
     const others = async () => [
@@ -437,6 +441,49 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     expect(await others()).toEqual([1, 1]);
     await old.start();
     expect(await countOf(store, 'web')).toBe(11);
+  });
+
+  test('a server that needs 20 s to wake is waited for', async () => {
+    const store = await openStore();
+    await store.attach('old', await oldTable(history(30)));
+    old.signal('SIGSTOP');
+    const waking = sleep(20_000).then(() => old.signal('SIGCONT'));
+    onTestFinished(() => waking);
+    expect(await countOf(store, 'web')).toBe(10);
+  });
+
+  test.each([
+    { read_overflow_mode: 'break', max_rows_to_read: 100_000 },
+    { read_overflow_mode: 'break', max_rows_to_read: 1 },
+    { result_overflow_mode: 'break', max_result_rows: 1 },
+    { timeout_overflow_mode: 'break' },
+    { group_by_overflow_mode: 'any', max_rows_to_group_by: 1 },
+    { skip_unavailable_shards: 1 },
+  ])('a profile that cuts answers short is refused, also after the attach: %o', async (profile) => {
+    const { store, rows, definition } = await attached();
+    await old.setProfile(profile);
+    const message = expect.stringContaining(Object.keys(profile)[0]);
+    expect(await failureOf(countOf(store))).toMatchObject({ type: 'unavailable', message });
+    expect(await failureOf(store.backfill('old'))).toMatchObject({ message });
+    expect(await failureOf(store.attach('old', definition))).toMatchObject({
+      type: 'invalid-argument',
+      message,
+    });
+    await old.setProfile({});
+    expect(await countOf(store)).toBe(rows.length);
+  });
+
+  test('a profile that changes just as a statement is sent is noticed', async () => {
+    const { store, relay } = await attached();
+    onceBefore(relay, isFetch, () => old.setProfile({ result_overflow_mode: 'break', max_result_rows: 5 }));
+    expect((await failureOf(countOf(store))).message).toContain('result_overflow_mode = break');
+  });
+
+  test('an engine that is too old is refused at the start', async () => {
+    expect(await failureOf(openStore(undefined, { engine: old.url }))).toMatchObject({
+      type: 'invalid-argument',
+      message: expect.stringMatching(/is ClickHouse \d+\.\d+.*Upgrade it to 25\.8 or newer/),
+    });
   });
 
   test('lists a partition only once it can go, and never writes to the old server', async () => {
@@ -642,4 +689,26 @@ test('reads a table of a current ClickHouse, the embedded one, with its newer ty
     { id: '202603', dropSql: null },
   ]);
   expect(await read()).toEqual(expected);
+
+  // Settings that the old server has not got.
+  const other = await openStore();
+  const harmful = {
+    limit: 1_000_000,
+    offset: 1,
+    read_overflow_mode_leaf: "'break'",
+    additional_table_filters: "{'hits': 'ok'}",
+  };
+  for (const [name, value] of Object.entries(harmful)) {
+    current.query(`SET ${name} = ${value}`);
+    const attaching = other.attach('new', {
+      server,
+      table: 'hits',
+      cutover: '2026-03-08',
+      namespace: 'hits',
+    });
+    expect((await failureOf(attaching)).message).toMatch(new RegExp(`profile has (an? )?${name}`));
+    current.query(`SET ${name} = DEFAULT`);
+  }
+  current.query('SET limit = 0');
+  await other.attach('new', { server, table: 'hits', cutover: '2026-03-08', namespace: 'hits' });
 });

@@ -18,12 +18,12 @@ const userXml = (name, password, profile) =>
   `<${name}><password>${password}</password><profile>${profile}</profile><quota>default</quota><networks><ip>127.0.0.1</ip></networks></${name}>`;
 
 /** Its zone is not UTC, so its days and partitions are not ours. The reader may neither write nor change a setting. */
-const configOf = (port) => `<yandex>
+const configOf = (port, profile = '') => `<yandex>
   <listen_host>127.0.0.1</listen_host><http_port>${port}</http_port>
   <path>./data/</path><timezone>Asia/Tokyo</timezone><mark_cache_size>67108864</mark_cache_size>
   <logger><level>error</level><console>1</console></logger>
   <users_config>config.xml</users_config><quotas><default/></quotas>
-  <profiles><default/><reading><readonly>1</readonly></reading></profiles>
+  <profiles><default/><reading><readonly>1</readonly>${profile}</reading></profiles>
   <users>${userXml('default', '', 'default')}${userXml(READER.user, READER.password, 'reading')}</users>
 </yandex>`;
 
@@ -45,6 +45,16 @@ export function sharedOldServer() {
       old.sql(
         `INSERT INTO ${table} FORMAT JSONEachRow\n${rows.map((row) => JSON.stringify(row)).join('\n')}`,
       ),
+    /** Changes the reader's profile, until the test ends. */
+    async setProfile(settings) {
+      const use = async (entries) => {
+        const profile = entries.map(([name, value]) => `<${name}>${value}</${name}>`).join('');
+        writeFileSync(join(old.directory, 'config.xml'), configOf(new URL(old.url).port, profile));
+        await old.sql('SYSTEM RELOAD CONFIG');
+      };
+      onTestFinished(() => use([]));
+      await use(Object.entries(settings));
+    },
     async start() {
       const child = spawn('clickhouse-server', ['--config-file=config.xml'], {
         cwd: old.directory,
@@ -72,16 +82,20 @@ export function sharedOldServer() {
   return old;
 }
 
-/** Stands between the store and the server. It notes each statement, and may hold it up or change its answer. */
+/** Stands between the store and the server. It notes each statement, and may hold it up or change its answer. Checks of the profile just pass. */
 export async function relayTo(old) {
   const relay = { statements: [], before: async () => {}, answer: (_sql, bytes, out) => out.end(bytes) };
   const server = createServer(async (incoming, out) => {
     const sql = String(await buffer(incoming));
-    relay.statements.push(sql);
-    await relay.before(sql);
+    const isNoted = !sql.includes('system.settings');
+    if (isNoted) {
+      relay.statements.push(sql);
+      await relay.before(sql);
+    }
     request(old.url, { method: 'POST', headers: incoming.headers, agent: false }, async (response) => {
       out.statusCode = response.statusCode;
-      relay.answer(sql, await buffer(response), out);
+      if (isNoted) relay.answer(sql, await buffer(response), out);
+      else response.pipe(out);
     })
       .on('error', () => out.destroy())
       .end(sql);

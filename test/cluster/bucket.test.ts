@@ -291,6 +291,7 @@ describe.skipIf(!canRunS3('parts in S3'))('parts in S3', () => {
 
       const server = await startClickHouse();
       const store = await openStore(directory, { engine: `${server.url}?cluster=scans` });
+      server.statements.length = 0;
       const requests = await requestsOf(async () => expect(await answersOf(store)).toEqual(expected));
       expect(requests.filter((line) => /list-type|prefix=/.test(line))).toEqual([]);
       expect(server.statements).toHaveLength(2 * QUERIES.length);

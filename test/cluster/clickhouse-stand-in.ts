@@ -12,9 +12,10 @@ const OF_THE_PROTOCOL = ['query_id', 'wait_end_of_query', 'database'];
 
 /**
  * ClickHouse's HTTP interface on the real engine, in an empty directory, so that it can read nothing but the bucket. The
- * engine checks every setting. It has no other servers, so `s3Cluster()` runs as `s3()`.
+ * engine checks every setting. It has no other servers, so `s3Cluster()` runs as `s3()`. `profile` has the user's own settings,
+ * of which those in `fixed` may not be changed.
  */
-export async function startClickHouse({ password = 'p@ss' } = {}) {
+export async function startClickHouse({ password = 'p@ss', profile = {}, fixed = [] } = {}) {
   const directory = tempDirectory();
   const engine = new ChildEngine({
     ...{ workingDirectory: directory, scratchDirectory: directory, sessions: 4, memoryBytesMax: 2 ** 31 },
@@ -31,7 +32,13 @@ export async function startClickHouse({ password = 'p@ss' } = {}) {
     if (killed !== undefined) return running.get(killed)?.abort();
     statements.push(statement);
     const [, sql, format] = /^(.*)\nFORMAT (\w+)$/s.exec(statement);
-    const settings = [...options].filter(([name]) => !OF_THE_PROTOCOL.includes(name));
+    const sent = [...options].filter(([name]) => !OF_THE_PROTOCOL.includes(name));
+    const changed = fixed.find((name) => options.has(name) && options.get(name) !== profile[name]);
+    if (changed !== undefined)
+      throw new Error(
+        `Code: 452. DB::Exception: Setting ${changed} should not be changed. (SETTING_CONSTRAINT_VIOLATION)`,
+      );
+    const settings = [...Object.entries(profile), ...sent];
     const [id, stop, pieces] = [options.get('query_id'), new AbortController(), []];
     running.set(id, stop);
     await engine
