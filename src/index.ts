@@ -17,6 +17,7 @@ export type { CustomerPage } from './billing/drafts.js';
 export type { MeterDefinition } from './billing/meter-definition.js';
 export type { MeterInfo } from './billing/meters.js';
 export type { PlanDefinition, PlanInfo } from './billing/plans.js';
+export type { ResumeRequest } from './billing/resume.js';
 export type { RunInfo } from './billing/run-schedule.js';
 export type { Statement, StatementLine } from './billing/statement.js';
 export { statementsCsv } from './billing/statement-csv.js';

@@ -116,6 +116,20 @@ function Charts({ runs }: { readonly runs: readonly RunInfo[] }): ReactNode {
   );
 }
 
+function describePause({ pausedBecause, needsStatementsAfter }: BillingStatus): string | undefined {
+  if (pausedBecause === null) return undefined;
+  const remedy =
+    needsStatementsAfter === null
+      ? 'Running it resumes it.'
+      : 'Give "tallyhouse billing resume" the statements that were issued since.';
+  return `Billing is paused, because ${pausedBecause}. ${remedy}`;
+}
+
+function describeWaiting({ waitingPeriods }: BillingStatus): string | undefined {
+  if (waitingPeriods === 0) return undefined;
+  return `${count(waitingPeriods, 'period')} ended before the terms were set. Check the drafts, then run "tallyhouse billing close".`;
+}
+
 export function Runs(): ReactNode {
   const runNow = (
     <ConfirmButton
@@ -133,13 +147,8 @@ export function Runs(): ReactNode {
     <Loaded of={useGet<BillingStatus>('/v1/billing', LIVE_MS)} height={420}>
       {(status) => (
         <>
-          <Problem
-            error={
-              status.pausedBecause === null
-                ? undefined
-                : `Billing is paused, because ${status.pausedBecause}. Running it resumes it.`
-            }
-          />
+          <Problem error={describePause(status)} />
+          <Problem error={describeWaiting(status)} />
           <dl className="figures">
             <MarginFigure status={status} />
             <Figure

@@ -22,6 +22,25 @@ const COLUMNS: readonly Column<TokenInfo>[] = [
   { title: 'Only index1', cell: ({ index }) => <Clipped text={index ?? ''} /> },
   { title: 'Expires', cell: ({ expiresAt }) => (expiresAt === null ? 'never' : dateTime(expiresAt)) },
   {
+    title: 'Status',
+    cell: ({ id, name, suspended }) =>
+      suspended ? (
+        <>
+          Suspended{' '}
+          <ConfirmButton
+            key={id}
+            verb="Resume"
+            title={`Resume the token ${name || id}`}
+            change={() => send('POST', '/v1/admin/resume-tokens', { id })}
+          >
+            <p>The store has been restored or salvaged. Make sure that this token had not been revoked.</p>
+          </ConfirmButton>
+        </>
+      ) : (
+        'In force'
+      ),
+  },
+  {
     title: 'Action',
     cell: ({ id, name }) => (
       <ConfirmButton
