@@ -4,9 +4,10 @@ import { EngineError } from '../engine/engine-error.js';
 import type { ObjectAccess } from '../objects/object-store.js';
 import type { Section } from '../parts/part.js';
 import type { Hold } from '../parts/part-files.js';
-import { objectsTable, type PartsTable } from '../parts/scan-sql.js';
+import { fileName, objectsTable, type PartsTable } from '../parts/scan-sql.js';
 import type { State } from '../state/state.js';
 import { checkParts, requireSound } from '../store/damage.js';
+import type { FooterGuard } from '../store/footer-guard.js';
 import type { Workshop } from '../store/workshop.js';
 import type { ActiveQuery } from './active-query.js';
 import { Unready } from './unready.js';
@@ -33,10 +34,15 @@ export interface Reading {
 export class PartSource {
   readonly #workshop: Workshop;
   readonly #query: ActiveQuery;
+  readonly #footers: FooterGuard;
+  /** The keys of the objects whose footers this query has checked. */
+  readonly #checked = new Set<string>();
+  #isDirect = false;
   #hold: Hold | undefined;
   #access: ObjectAccess | undefined;
 
-  constructor(workshop: Workshop, query: ActiveQuery) {
+  constructor(workshop: Workshop, footers: FooterGuard, query: ActiveQuery) {
+    this.#footers = footers;
     this.#workshop = workshop;
     this.#query = query;
   }
@@ -48,11 +54,15 @@ export class PartSource {
     const { signal } = this.#query;
     setMaxListeners(0, signal);
     const files = new Set(sections.map(({ file }) => file));
-    if (remote !== undefined || !bucket.cache.fits(files)) {
-      if (this.#access !== undefined)
+    this.#isDirect = remote !== undefined || !bucket.cache.fits(files);
+    if (this.#isDirect) {
+      const unchecked = sections.filter(({ file }) => !this.#checked.has(file.key));
+      if (this.#access !== undefined && unchecked.length === 0)
         return { table: objectsTable(this.#access, remote?.cluster), remote: remote?.engine };
       throw this.#waitingFor(async () => {
-        this.#access = await bucket.objects.access(signal);
+        this.#access ??= await bucket.objects.access(signal);
+        await this.#footers.require(state, unchecked, 'bucket', signal);
+        for (const { file } of unchecked) this.#checked.add(file.key);
       });
     }
     const hold = bucket.hold(files);
@@ -64,6 +74,24 @@ export class PartSource {
       const suspects = [...files].filter(({ key }) => lost.has(key));
       requireSound(state, sections, await checkParts(this.#workshop, state, suspects, 'read'));
     });
+  }
+
+  /** After `require`, which has done the same for objects that the engine reads by itself. */
+  async checkFooters(state: State, sections: readonly Section[]): Promise<void> {
+    if (this.#isDirect || sections.length === 0) return;
+    const { signal, trace } = this.#query;
+    await trace.steps.during('disk', () => this.#footers.require(state, sections, 'disk', signal));
+  }
+
+  /** Fails as `damaged` if that is why the engine could not read the sections. */
+  async requireUndamaged(state: State, sections: readonly Section[], error: EngineError): Promise<void> {
+    const files = sections.map(({ file }) => file);
+    requireSound(state, sections, await checkParts(this.#workshop, state, files, 'quick'));
+    if (!this.#isDirect) return;
+    // Of an object, that has checked only the size. The engine names the one that it stumbled on.
+    const named = new Set(error.message.match(/(?<=in file\/uri \S*)[^/\s]+\.parquet/g));
+    const suspects = files.filter(({ key }) => named.has(fileName(key)));
+    requireSound(state, sections, await checkParts(this.#workshop, state, suspects, 'whole'));
   }
 
   /** The engine may quote its statement, and a failure goes to the log. */

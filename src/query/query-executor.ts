@@ -11,7 +11,8 @@ import type { BlockSource } from '../parts/scan-sql.js';
 import type { Dialect } from '../sql/syntax.js';
 import { tenantParts } from '../state/catalog.js';
 import type { Limits } from '../state/limits.js';
-import { checkParts, requireSound } from '../store/damage.js';
+import { requireSound } from '../store/damage.js';
+import { FooterGuard } from '../store/footer-guard.js';
 import type { Store } from '../store/store.js';
 import type { Snapshot } from '../store/workshop.js';
 import type { OldServers } from '../upstream/old-servers.js';
@@ -97,6 +98,7 @@ export class QueryExecutor {
   readonly #turns: FairQueue;
   readonly #slowReaders: SlowReaders;
   readonly #headFiles: HeadFiles;
+  readonly #footers: FooterGuard;
   readonly #servers: OldServers;
   readonly #remote: Remote | undefined;
 
@@ -110,11 +112,12 @@ export class QueryExecutor {
     this.#turns = new FairQueue(settings.queriesAtOnce, settings.queriesWaitingMax);
     this.#slowReaders = new SlowReaders(host.clock, SLOW_READERS_PER_PLACE * settings.queriesAtOnce);
     this.#headFiles = new HeadFiles(host, root);
+    this.#footers = new FooterGuard(store.workshop);
   }
 
   async run(query: ActiveQuery, question: Question, output: Output): Promise<void> {
     const attached = new AttachedRows(this.#store, this.#servers, query);
-    const parts = new PartSource(this.#store.workshop, query);
+    const parts = new PartSource(this.#store.workshop, this.#footers, query);
     try {
       for (;;) {
         try {
@@ -209,10 +212,7 @@ export class QueryExecutor {
       query.signal.throwIfAborted();
     } catch (error) {
       if (!(error instanceof EngineError)) throw error;
-      if (isFaultOfTheStore(error)) {
-        const files = attempt.sections.map((section) => section.file);
-        requireSound(state, attempt.sections, await checkParts(this.#store.workshop, state, files, 'quick'));
-      }
+      if (isFaultOfTheStore(error)) await attempt.parts.requireUndamaged(state, attempt.sections, error);
       throw attempt.parts.withoutSecrets(error);
     } finally {
       attempt.leaveLane?.();
@@ -242,6 +242,7 @@ export class QueryExecutor {
 
     trace.noteScans(plan.scans, await query.inSlices(partsReadBy(plan.scans)));
     const { table, remote } = this.#admit(query, plan.scans, attempt);
+    await attempt.parts.checkFooters(snapshot.state, attempt.sections);
     if (remote !== undefined) attempt.engine = trace.around(remote);
     const blocks = new Map<Scan, BlockSource>();
     for (const scan of plan.scans.filter((each) => each.blocks.length > 0)) {
