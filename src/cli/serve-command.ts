@@ -4,6 +4,7 @@ import type { Settings } from '../index.js';
 import { RETENTION } from '../ingest/namespace-changes.js';
 import { STORAGE_OPTIONS } from '../retention/storage-policy.js';
 import { budgetBytesOf } from '../store/disk-budget.js';
+import { NO_POLICY } from './policy-flag.js';
 import { DEMO_DIRECTORY, type ServeFlags, serve } from './serve.js';
 import { optionsOf } from './serve-sources.js';
 
@@ -20,11 +21,12 @@ function addSetting(pair: string, earlier: Partial<Settings> = {}): Partial<Sett
   return { ...earlier, [name]: Number(value) };
 }
 
-function checkedBy(schema: z.ZodType): (text: string) => string {
+function checkedUnlessNone(schema: z.ZodType): (text: string) => string {
   return (text) => {
+    if (text === NO_POLICY) return text;
     const issue = schema.safeParse(text).error?.issues[0];
     if (issue === undefined) return text;
-    throw new InvalidArgumentError(`${issue.message.replace(/^e/, 'E')}.`);
+    throw new InvalidArgumentError(`${issue.message.replace(/^e/, 'E')}; or "${NO_POLICY}".`);
   };
 }
 
@@ -62,13 +64,13 @@ export function serveCommand(): Command {
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option(
       '--default-retention <duration>',
-      'for namespaces without their own, such as 90d',
-      checkedBy(RETENTION),
+      'for namespaces without their own, such as 90d; it stays until another is given, or none',
+      checkedUnlessNone(RETENTION),
     )
     .option(
       '--disk-budget <size>',
-      'stay under this, such as 10GiB or 90%, by evicting old days',
-      checkedBy(STORAGE_OPTIONS.shape.diskBudget),
+      'stay under this, such as 10GiB or 90%, by evicting old days; it stays likewise',
+      checkedUnlessNone(STORAGE_OPTIONS.shape.diskBudget),
     )
     .option('--tls-cert <file>', 'serve HTTPS, with this certificate and its chain, in PEM')
     .option('--tls-key <file>', "the certificate's key")

@@ -5,13 +5,15 @@ import { createSecureContext } from 'node:tls';
 import { adminTokenPath, checkedToken, storedAdminToken } from '../access/admin-token.js';
 import { messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { systemHost } from '../host/system-host.js';
-import type { Logger, OpenOptions, Settings } from '../index.js';
+import type { Logger, OpenOptions, Settings, Tallyhouse } from '../index.js';
 import { streamAddressOf } from '../log/stream-address.js';
 import { bucketPlaceOf } from '../objects/object-store.js';
 import type { Server, ServerOptions } from '../server/server.js';
+import { storagePolicyOf } from '../state/records.js';
 import { openDirectory } from './connection.js';
 import { prepareDemo, startDemo } from './demo/demo.js';
 import { DEMO_QUERY } from './demo/traffic.js';
+import { parsePolicy } from './policy-flag.js';
 
 export const DEMO_DIRECTORY = 'tallyhouse-demo';
 const START_AFTER_STOP_MS_MAX = 10_000;
@@ -63,15 +65,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
     TALLYHOUSE_STRIPE_KEY: key,
     TALLYHOUSE_STRIPE_URL: url,
   } = process.env;
-  const {
-    host,
-    port,
-    corsOrigin: corsOrigins,
-    defaultRetention = null,
-    diskBudget = null,
-    parts,
-    engine,
-  } = flags;
+  const { host, port, corsOrigin: corsOrigins, parts, engine } = flags;
+  const defaultRetention = parsePolicy(flags.defaultRetention);
+  const diskBudget = parsePolicy(flags.diskBudget);
   const tls = await tlsOf(flags);
   const stopped = stopSignal();
   // Loaded here, so that the other commands start without it.
@@ -98,6 +94,7 @@ async function serveAlone(serving: Serving): Promise<void> {
   let stopDemo: (() => void) | undefined;
   try {
     await store.ready();
+    await reportStoredSettings(serving, store);
     const adminToken = serving.givenToken ?? (await storedAdminToken(systemHost, root));
     stopDemo = flags.demo ? await startDemo(store, logger) : undefined;
     const server = await startServer(store, { ...serving.listening, adminToken });
@@ -158,6 +155,16 @@ function interruptible<T>({ stopped, logger }: Serving, starting: Promise<T>): P
   return starting.finally(() => {
     isOver = true;
   });
+}
+
+/** Tells of what an earlier start has set up, and this one's flags and variables do not show. */
+async function reportStoredSettings({ logger, openOptions }: Serving, store: Tallyhouse): Promise<void> {
+  const { defaultRetention, diskBudget } = storagePolicyOf(store.internals.applied);
+  if (defaultRetention !== undefined || diskBudget !== undefined)
+    logger.info({ defaultRetention, diskBudget }, 'These storage policies are in force');
+  const hadStripe = (await store.deliveries()).some(({ target }) => target === 'stripe');
+  if (hadStripe && openOptions.stripe === undefined)
+    logger.warn({}, 'TALLYHOUSE_STRIPE_KEY is not set, so statements wait until a start that has it');
 }
 
 function greet(

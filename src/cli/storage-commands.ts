@@ -4,6 +4,7 @@ import { byteSize, count } from '../errors/wording.js';
 import type { StorageReport } from '../retention/storage-report.js';
 import type { SweepResult } from '../retention/sweep-result.js';
 import type { PlaceOptions } from './connection.js';
+import { parsePolicy } from './policy-flag.js';
 import { reporting, someOf, tableOf } from './report-command.js';
 
 interface SweepFlags extends PlaceOptions {
@@ -87,7 +88,11 @@ export function storageCommands(): Command[] {
     reporting(sweep, {
       example: 'sweep --dry-run --disk-budget 500GB --url http://127.0.0.1:7420',
       run(store, { dryRun, data, defaultRetention, diskBudget }: SweepFlags) {
-        if (dryRun) return store.previewSweep({ defaultRetention, diskBudget });
+        if (dryRun)
+          return store.previewSweep({
+            defaultRetention: parsePolicy(defaultRetention),
+            diskBudget: parsePolicy(diskBudget),
+          });
         if (defaultRetention !== undefined || diskBudget !== undefined)
           throw new TallyhouseError(
             'invalid-argument',
