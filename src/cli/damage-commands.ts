@@ -66,7 +66,7 @@ function repairCommand(): Command {
     });
 }
 
-function salvageReport({ lostEntries, lostRows, rebuiltMarks, keptIn }: SalvageResult): string {
+function salvageReport({ lostEntries, lostRows, rebuiltMarks, forgotMarks, keptIn }: SalvageResult): string {
   if (keptIn === undefined) return 'Nothing is damaged, and nothing was changed.';
   const lines: string[] = [];
   if (lostEntries.length > 0) {
@@ -86,9 +86,14 @@ function salvageReport({ lostEntries, lostRows, rebuiltMarks, keptIn }: SalvageR
     );
     lines.push('These rows were in damaged parts, and are lost:', table.trimEnd());
   }
-  if (rebuiltMarks) {
+  if (forgotMarks) {
     lines.push(
-      'The marks were rebuilt, so rows with an event_id can be sent again. Earlier idempotency keys may be forgotten.',
+      'The marks were damaged, and are rebuilt from the rows. Some idempotency keys, and the ids of rows that are gone, ' +
+        'are forgotten: if those are sent again, they are stored and billed again.',
+    );
+  } else if (rebuiltMarks) {
+    lines.push(
+      'Lost rows can be sent again with the event_id or the idempotency key that they had. None is billed twice.',
     );
   }
   return [...lines, `The store is whole again. The files that were replaced are in ${keptIn}.`].join('\n');

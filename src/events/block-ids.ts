@@ -2,7 +2,7 @@
 
 import type { BatchBlock } from './batch.js';
 import type { RowIds } from './id-hash.js';
-import { hashOfId, indexTagger } from './id-hash.js';
+import { hashOfId, indexTagger, TAG_BYTES } from './id-hash.js';
 import { type RowBlock, readUint64 } from './row-block.js';
 import { EVENT_ID_BIT, hasSlot, INDEX_BIT, slotSetOf } from './slot-set.js';
 
@@ -76,16 +76,43 @@ export function idsIn(block: RowBlock): RowIds {
   return { idHashes, indexTags };
 }
 
+/** The encoded rows that have an id, in their order. */
+export function* rowsWithIds(block: RowBlock): Generator<Buffer> {
+  for (const walk = new RowWalk(block.data); hasSlot(block.slots, 'event_id') && walk.next(); )
+    if (walk.textBits & EVENT_ID_BIT) yield block.data.subarray(walk.start, walk.end);
+}
+
+const tagOfRow = (row: Buffer): string => hashOfId(row).slice(0, TAG_BYTES);
+const withoutTime = (row: Buffer): Buffer => row.subarray(8);
+
+/** What stands for an encoded row. It leaves out a time that is only that of the row's arrival. */
+export function rowTagOf(row: Buffer, arrivalMs: number): string {
+  return tagOfRow(readUint64(row, 0) === arrivalMs ? withoutTime(row) : row);
+}
+
+export function hasRowTag(row: Buffer, tag: string): boolean {
+  return tagOfRow(withoutTime(row)) === tag || tagOfRow(row) === tag;
+}
+
 /** The block as if the rows with these ids had never been in it. It may have no rows left. */
-export function withoutIds(block: BatchBlock, known: ReadonlySet<string>): BatchBlock {
-  const idHashes = block.idHashes.filter((idHash) => !known.has(idHash));
-  if (idHashes.length === block.idHashes.length) return block;
+export function withoutIds(block: BatchBlock, known: Pick<ReadonlySet<string>, 'has'>): BatchBlock {
+  return keepRows(block, (idHash) => idHash === undefined || !known.has(idHash));
+}
+
+/** The block with only the rows that have these ids. */
+export function withOnlyIds(block: BatchBlock, known: Pick<ReadonlySet<string>, 'has'>): BatchBlock {
+  return keepRows(block, (idHash) => idHash !== undefined && known.has(idHash));
+}
+
+function keepRows(block: BatchBlock, isKept: (idHash: string | undefined) => boolean): BatchBlock {
+  const idHashes = block.idHashes.filter(isKept);
+  if (idHashes.length === block.idHashes.length && isKept(undefined)) return block;
   const passed = block.idHashes.values();
   const data = Buffer.allocUnsafe(block.data.length);
   let [rows, bytes, textBits, doubleBits] = [0, 0, 0, 0];
   let [timeMin, timeMax] = [block.timeMax, block.timeMin];
   for (const walk = new RowWalk(block.data); walk.next(); ) {
-    if (walk.textBits & EVENT_ID_BIT && known.has(passed.next().value as string)) continue;
+    if (!isKept(walk.textBits & EVENT_ID_BIT ? passed.next().value : undefined)) continue;
     const time = readUint64(block.data, walk.start);
     timeMin = Math.min(timeMin, time);
     timeMax = Math.max(timeMax, time);
@@ -101,6 +128,6 @@ export function withoutIds(block: BatchBlock, known: ReadonlySet<string>): Batch
     slots: slotSetOf(textBits, doubleBits),
     data: data.subarray(0, bytes),
     idHashes,
-    indexTags: block.indexTags.filter((_, at) => !known.has(block.idHashes[at] as string)),
+    indexTags: block.indexTags.filter((_, at) => isKept(block.idHashes[at])),
   };
 }

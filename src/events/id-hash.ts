@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 
-const HASH_BYTES = 16;
-const TAG_BYTES = 8;
+export const HASH_BYTES = 16;
+export const TAG_BYTES = 8;
 const TAGS_KEPT_MAX = 65_536;
 
 /** What stands for an id in the marks, one byte in each character: it is small, and no user's text outlives its row. */

@@ -17,14 +17,15 @@ import { free } from '../host/memory.js';
 import { Trace } from '../observe/trace.js';
 import { storagePolicyOf } from '../state/records.js';
 import { findNamespace, type State } from '../state/state.js';
+import type { RequestMark } from '../store/entry-marks.js';
 import { bytesInHead } from '../store/head.js';
 import type { Store } from '../store/store.js';
 import { Decoder } from './decoder.js';
-import type { Coverage, KnownIds } from './dedup.js';
-import { Dedup, type RequestKey, requestKeyOf } from './dedup.js';
+import { Dedup, type Known } from './dedup.js';
 import { requireNoFreeSlotTaken } from './free-slots.js';
 import { HeadRoom } from './head-room.js';
 import { ownCopyOf } from './own-copy.js';
+import { type Coverage, type RequestKey, requestKeyOf } from './request-keys.js';
 import { fitsState, rowsEntry } from './rows-entry.js';
 import type { WriteTrace } from './write-trace.js';
 import { recordWrite } from './write-trace.js';
@@ -79,6 +80,8 @@ interface Write {
   readonly source: Body | readonly unknown[];
   readonly options: BatchOptions;
   readonly request: RequestKey | undefined;
+  /** Set if it came before under this key, and some of those rows are gone. */
+  readonly earlier?: RequestMark;
   readonly trace: WriteTrace;
 }
 
@@ -201,8 +204,9 @@ export class Admission {
     };
     const write = { actor, source, request, trace, options };
     if (request === undefined) return this.#admit(write);
-    return this.#dedup.withRequest(request, nowMs, async (earlier) => {
+    return this.#dedup.withRequest(request, async (earlier) => {
       if (earlier === undefined) return this.#admit(write);
+      if (await this.#dedup.hasGoneRows(earlier)) return this.#admit({ ...write, earlier });
       // The sender may never have seen which rows were bad.
       const skipped = skipsBadRows && (await this.#decode(write, async (batch) => resultOf(batch, 0, write)));
       return { ...skipped, accepted: 0, duplicates: earlier.rows };
@@ -242,14 +246,14 @@ export class Admission {
         write.trace.enter('pressure');
         return [decoded, await this.#takeRoom(write.actor, decoded)] as const;
       });
-      const commit = (known: KnownIds): Promise<WriteResult | undefined> => {
+      const commit = (known: Known): Promise<WriteResult | undefined> => {
         const committing = this.#commit(write, batch, known);
         // The head counts the rows from here on.
         leave();
         return committing;
       };
       write.trace.enter('marks');
-      const result = await this.#dedup.withEvents(batch, write.options, commit).finally(leave);
+      const result = await this.#dedup.withBatch(batch, write, commit).finally(leave);
       // The entry has its own copy of the rows.
       const rows = batch.namespaces[0]?.blocks[0]?.data.buffer;
       if (rows !== undefined) free([new Uint8Array(rows)]);
@@ -281,7 +285,7 @@ export class Admission {
   }
 
   /** Undefined if names or open days have changed since the rows were decoded. */
-  async #commit(write: Write, batch: Batch, known: KnownIds): Promise<WriteResult | undefined> {
+  async #commit(write: Write, batch: Batch, known: Known): Promise<WriteResult | undefined> {
     write.trace.enter('apply');
     const state = this.#store.decided;
     if (!fitsState(batch, state)) return undefined;
@@ -297,9 +301,9 @@ export class Admission {
       state,
       write.options.nowMs,
     );
-    // A key is remembered even if all of its rows were duplicates.
-    const syncing =
-      (rows > 0 || (write.request !== undefined && batch.rows > 0)) && this.#store.commitRows(entry, marks);
+    // A new key is remembered even if all of its rows were duplicates.
+    const hasNewKey = write.request !== undefined && known.gone === undefined && batch.rows > 0;
+    const syncing = (rows > 0 || hasNewKey) && this.#store.commitRows(entry, marks);
     write.trace.enter('sync');
     await syncing;
     return resultOf(batch, rows, write);

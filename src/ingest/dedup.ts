@@ -1,76 +1,50 @@
-import { crc32 } from 'node:zlib';
 import type { Actor } from '../access/actor.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
 import type { Batch, BatchOptions } from '../events/batch.js';
-import type { RowSource } from '../events/decode-batch.js';
 import { hashOfId, idsOf } from '../events/id-hash.js';
+import { encodeNumber } from '../marks/records.js';
+import { meteredPredecessors, wasMeteredAt } from '../state/deleted-namespaces.js';
 import { findNamespace } from '../state/state.js';
 import {
-  eventsKey,
-  indexedFields,
+  ANY_NAMESPACE_ID,
+  type LossMark,
+  markKey,
   parseRequestMark,
   type RequestMark,
-  requestsKey,
 } from '../store/entry-marks.js';
+import { BEFORE_ALL_EXPIRIES, lookupTime } from '../store/mark-lifetime.js';
 import type { Store } from '../store/store.js';
 import { Claims } from './claims.js';
+import { FIRST_SEQ, type KnownIds, lookUpIds } from './known-ids.js';
+import { contentKeyOf, type RequestKey } from './request-keys.js';
 
-const IDEMPOTENCY_KEY = /^[ -~]{1,256}$/;
-
-/** A stretch of a writer's own source, such as so many lines of a file. */
-export interface Coverage {
-  readonly length: number;
-  readonly checksum: number;
+/** The rows that an earlier copy of a request stored in one namespace, and that are gone. */
+export interface GoneRows extends Pick<LossMark, 'days' | 'isWhole'> {
+  /** The `_seq` that they had, if a meter has counted them. */
+  readonly billedSeq: number | undefined;
 }
 
-/** A write's idempotency key, and what tells its body from another. */
-export interface RequestKey {
-  readonly namespace: string | undefined;
-  readonly key: string;
-  /** The key, set apart from those of other tenants. */
-  readonly scopedKey: string;
-  readonly bodyCrc32: number;
-  /** The length that the writer says it covers, which is remembered in place of its count of rows. */
-  readonly length?: number;
+/** What the store knows of a decoded write. */
+export interface Known {
+  /** By namespace, for each that has ids in the write. */
+  readonly ids: ReadonlyMap<string, KnownIds>;
+  /** Set if the request came before. Only these rows, by namespace, are then stored again. */
+  readonly gone: ReadonlyMap<string, GoneRows> | undefined;
+  /** The time that the store believes, which is not the clock's if that has jumped. */
+  readonly steadyMs: number;
 }
 
-/** By namespace: the hashes of a write's event ids that are stored already. */
-export type KnownIds = ReadonlyMap<string, ReadonlySet<string>>;
-
-export function requestKeyOf(
-  actor: Actor,
-  namespace: string | undefined,
-  key: unknown,
-  source: RowSource,
-  covers?: Coverage,
-): RequestKey {
-  if (typeof key !== 'string' || !IDEMPOTENCY_KEY.test(key)) {
-    const message = `An idempotency key has 1 to 256 printable ASCII characters, unlike ${shown(key)}.`;
-    throw new TallyhouseError('invalid-argument', message);
-  }
-  // Those who write to one namespace, or to the same ones, share their keys, so a retry may come with a new token.
-  const scope = [
-    namespace !== undefined || actor.admin ? [] : actor.write.toSorted(),
-    actor.index ?? [],
-  ].flat();
-  const scopedKey = scope.length === 0 ? key : `${JSON.stringify([scope, actor.index])}\n${key}`;
-  if (covers !== undefined)
-    return { namespace, key, scopedKey, bodyCrc32: covers.checksum, length: covers.length };
-  if (typeof source === 'string' || source instanceof Uint8Array)
-    return { namespace, key, scopedKey, bodyCrc32: crc32(source) };
-  let bodyCrc32 = 0;
-  for (const row of source) bodyCrc32 = crc32(textOf(row), bodyCrc32);
-  return { namespace, key, scopedKey, bodyCrc32 };
+export interface Sent {
+  readonly actor: Actor;
+  readonly options: BatchOptions;
+  readonly request: RequestKey | undefined;
+  /** What `withRequest` found. */
+  readonly earlier?: RequestMark;
 }
 
-function textOf(row: unknown): string {
-  try {
-    return `${JSON.stringify(row)}\n`;
-  } catch {
-    // A time may be a BigInt. What else JSON cannot hold makes a bad row.
-    return `${Object.entries(row as object).map(([key, value]) => (typeof value === 'object' ? key : [key, value]))}\n`;
-  }
+function latestOf(marks: readonly (RequestMark | undefined)[]): RequestMark | undefined {
+  return marks.filter((mark) => mark !== undefined).sort((a, b) => b.seq - a.seq)[0];
 }
 
 /** Tells what is stored already. Its answers hold until the work that they are handed to is done. */
@@ -85,65 +59,139 @@ export class Dedup {
 
   async withRequest<T>(
     request: RequestKey,
-    nowMs: number,
     work: (earlier: RequestMark | undefined) => Promise<T>,
   ): Promise<T> {
-    const { namespace, key, scopedKey, bodyCrc32, length } = request;
-    const end = await this.#requests.claim([[namespace ?? '', [scopedKey]]]);
+    const { namespace, key, index, scopedKey, bodyCrc32 } = request;
+    // The second is shared with a resend under any other token.
+    const claimed = [scopedKey, `\n${JSON.stringify([key, index, bodyCrc32])}`];
+    const end = await this.#requests.claim([[namespace ?? '', claimed]]);
     try {
-      const id = namespace === undefined ? 0 : this.#idOf(namespace);
-      const groups = id === undefined ? [] : [{ key: requestsKey(id), fields: [hashOfId(scopedKey)] }];
-      const value = (await this.#store.workshop.marks.get(groups, nowMs))[0]?.[0];
-      const earlier = value === undefined ? undefined : parseRequestMark(value);
-      if (
-        earlier !== undefined &&
-        (earlier.bodyCrc32 !== bodyCrc32 || earlier.rows !== (length ?? earlier.rows))
-      ) {
-        const message = `The idempotency key ${shown(key)} was used for a different body. Nothing was stored.`;
-        throw new TallyhouseError('conflict', message, length === undefined ? {} : { covered: earlier.rows });
-      }
-      return await work(earlier);
+      return await work(this.#requireSameBody(request, await this.#findByKey(request)));
     } finally {
       this.#endOnceMarked(end);
     }
   }
 
-  async withEvents<T>(
-    batch: Batch,
-    options: BatchOptions,
-    work: (known: KnownIds) => Promise<T>,
-  ): Promise<T> {
+  /** Whether some of that request's rows were lost, or deleted with their namespace. */
+  async hasGoneRows(earlier: RequestMark): Promise<boolean> {
+    const { namespaces } = this.#store.decided;
+    if (earlier.namespaceIds.some((id) => !namespaces.has(id))) return true;
+    return (await this.#findLosses(earlier)).size > 0;
+  }
+
+  async withBatch<T>(batch: Batch, sent: Sent, work: (known: Known) => Promise<T>): Promise<T> {
+    const { marks } = this.#store.workshop;
     const withIds = batch.namespaces
       .filter(({ blocks }) => blocks.some(({ idHashes }) => idHashes.length > 0))
-      .map(({ namespace, blocks }) => [namespace, idsOf(blocks)] as const);
-    if (withIds.length === 0) return work(new Map());
-    const end = await this.#events.claim(withIds.map(([namespace, { idHashes }]) => [namespace, idHashes]));
+      .map(({ namespace, blocks }) => ({ name: namespace, blocks, ids: idsOf(blocks) }));
+    const gone = sent.request && (await this.#findGoneRows(batch, sent.request, sent.earlier));
+    const steadyMs = marks.clock.now();
+    if (withIds.length === 0) return work({ ids: new Map(), gone, steadyMs });
+    const end = await this.#events.claim(withIds.map(({ name, ids }) => [name, ids.idHashes]));
     try {
-      const groups = withIds.flatMap(([name, ids]) => {
-        const namespace = findNamespace(this.#store.decided, name);
-        // No namespace has the id 0, so a new one finds no marks.
-        const key = eventsKey(namespace?.id ?? 0);
-        return [ids.idHashes, namespace?.hasIndexedIds ? indexedFields(ids) : []].map((fields) => ({
-          key,
-          fields,
-        }));
-      });
-      const found = await this.#store.workshop.marks.get(groups, options.nowMs);
-      const known = withIds.map(([namespace, { idHashes, indexTags }], at): [string, Set<string>] => {
-        const [plain = [], indexed = []] = found.slice(2 * at, 2 * at + 2);
-        const isKnown = (_: string, row: number): boolean =>
-          indexed[row] !== undefined ||
-          (options.index === undefined ? plain[row] !== undefined : plain[row] === indexTags[row]);
-        return [namespace, new Set(idHashes.filter(isKnown))];
-      });
-      return await work(new Map(known));
+      const asked = {
+        state: this.#store.decided,
+        marks,
+        nowMs: marks.clock.earliest(),
+        actor: sent.actor,
+        arrivalMs: sent.options.nowMs,
+      };
+      return await work({ ids: await lookUpIds(asked, withIds), gone, steadyMs });
     } finally {
       this.#endOnceMarked(end);
     }
   }
 
-  #idOf(namespace: string): number | undefined {
-    return findNamespace(this.#store.decided, namespace)?.id;
+  async #findByKey({ namespace: name, scopedKey }: RequestKey): Promise<RequestMark | undefined> {
+    const state = this.#store.decided;
+    const nowMs = this.#store.workshop.marks.clock.earliest();
+    if (name === undefined) return this.#find(ANY_NAMESPACE_ID, scopedKey, nowMs);
+    const namespace = findNamespace(state, name);
+    const own = namespace && (await this.#find(namespace.id, scopedKey, lookupTime(state, name, nowMs)));
+    if (own !== undefined) return own;
+    const found: RequestMark[] = [];
+    for (const { namespaceId } of meteredPredecessors(state, name)) {
+      const mark = await this.#find(namespaceId, scopedKey, BEFORE_ALL_EXPIRIES);
+      if (mark !== undefined) found.push({ ...mark, namespaceIds: [namespaceId] });
+    }
+    return latestOf(found);
+  }
+
+  async #findByContent(request: RequestKey, batch: Batch): Promise<RequestMark | undefined> {
+    if (request.namespace !== undefined) return undefined;
+    const state = this.#store.decided;
+    let keptMs = this.#store.workshop.marks.clock.earliest();
+    for (const { namespace } of batch.namespaces) keptMs = lookupTime(state, namespace, keptMs);
+    return this.#find(ANY_NAMESPACE_ID, contentKeyOf(request, batch), keptMs);
+  }
+
+  /** `keptMs` is the time at which the marks that last with their rows are judged. */
+  async #find(namespaceId: number, key: string, keptMs: number): Promise<RequestMark | undefined> {
+    const { marks } = this.#store.workshop;
+    const fields = [hashOfId(key)];
+    const groups = [
+      { key: markKey('requests', namespaceId), fields, nowMs: keptMs },
+      { key: markKey('timedRequests', namespaceId), fields },
+    ];
+    const found: RequestMark[] = [];
+    await marks.lookUp(groups, marks.clock.earliest(), (_group, _position, value) => {
+      found.push(parseRequestMark(value));
+    });
+    return latestOf(found);
+  }
+
+  /** Undefined if the mark says nothing about this request. */
+  #requireSameBody(request: RequestKey, earlier: RequestMark | undefined): RequestMark | undefined {
+    const { key, bodyCrc32, length } = request;
+    if (earlier === undefined) return undefined;
+    if (earlier.bodyCrc32 === bodyCrc32 && earlier.rows === (length ?? earlier.rows)) return earlier;
+    const { namespaces } = this.#store.decided;
+    const isDeleted =
+      earlier.namespaceIds.length > 0 && !earlier.namespaceIds.some((id) => namespaces.has(id));
+    // A deleted namespace's keys are free. But a source that has grown must send the start that was billed by itself.
+    if (isDeleted && earlier.rows >= (length ?? 0)) return undefined;
+    const message = `The idempotency key ${shown(key)} was used for a different body. Nothing was stored.`;
+    throw new TallyhouseError('conflict', message, length === undefined ? {} : { covered: earlier.rows });
+  }
+
+  /** By namespace id. */
+  async #findLosses({ seq, namespaceIds }: RequestMark): Promise<Map<number, LossMark>> {
+    const fields = [encodeNumber(seq)];
+    const groups = namespaceIds.map((id) => ({ key: markKey('lostRequests', id), fields }));
+    const losses = new Map<number, LossMark>();
+    await this.#store.workshop.marks.lookUp(groups, BEFORE_ALL_EXPIRIES, (group, _position, value) => {
+      losses.set(namespaceIds[group] as number, JSON.parse(value));
+    });
+    return losses;
+  }
+
+  /** Undefined if the request is new. */
+  async #findGoneRows(
+    batch: Batch,
+    request: RequestKey,
+    byKey: RequestMark | undefined,
+  ): Promise<Map<string, GoneRows> | undefined> {
+    const earlier = latestOf([byKey, await this.#findByContent(request, batch)]);
+    if (earlier === undefined) return undefined;
+    const losses = await this.#findLosses(earlier);
+    const state = this.#store.decided;
+    const earlierIds = new Set(earlier.namespaceIds);
+    const gone = new Map<string, GoneRows>();
+    for (const { namespace: name } of batch.namespaces) {
+      const id = findNamespace(state, name)?.id;
+      if (id === undefined || !earlierIds.has(id)) {
+        const wasBilled = meteredPredecessors(state, name).some(({ namespaceId }) =>
+          earlierIds.has(namespaceId),
+        );
+        gone.set(name, { billedSeq: wasBilled ? Math.max(earlier.seq, FIRST_SEQ) : undefined });
+        continue;
+      }
+      const loss = losses.get(id);
+      if (loss === undefined) continue;
+      const billedSeq = wasMeteredAt(state, name, loss.countedAt ?? 0) ? loss.seq : undefined;
+      gone.set(name, { billedSeq, days: loss.days, isWhole: loss.isWhole });
+    }
+    return gone;
   }
 
   /** The answer does not wait for the marks. If they fail, every lookup does too, until they have caught up. */

@@ -18,7 +18,7 @@ import { requireRoomForNamespaces } from './rows-entry.js';
 export interface NamespaceChanges {
   /** Names for slots, such as `{ path: 'blob2' }`, beside those it has. `null` removes a name. */
   readonly columns?: Readonly<Record<string, string | null>>;
-  /** How long an id is remembered from its arrival, such as `"32d"`. `null` means that default. */
+  /** How long an id is remembered from its arrival, such as `"7d"`. `null` means 32 days, and in a metered namespace also for as long as its row is kept. */
   readonly dedupWindow?: string | null;
   /** How long its days are kept: from `"1d"` to `"forever"`. `null` means the store's default. */
   readonly retention?: string | null;
@@ -78,6 +78,7 @@ export function definitionOf(state: State, name: string, changes: NamespaceChang
     name,
     columns: [...renameColumns(existing ?? EMPTY_SCHEMA, Object.entries(columns))],
     dedupWindow: dedupWindow === null ? DEFAULT_DEDUP_WINDOW : dedupWindow,
+    hasOwnDedupWindow: dedupWindow === undefined ? undefined : dedupWindow !== null,
     limits: limits && changedLimits(existing?.limits, limits),
     ...policy,
   };

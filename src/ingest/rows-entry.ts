@@ -1,23 +1,24 @@
 /** Turns a decoded write, less its duplicates, into the entry that records it. */
 
-import type { Actor } from '../access/actor.js';
+import { type Actor, isUntrusted } from '../access/actor.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count } from '../errors/wording.js';
-import type { Batch } from '../events/batch.js';
-import { withoutIds } from '../events/block-ids.js';
+import type { Batch, BatchBlock } from '../events/batch.js';
+import { withOnlyIds, withoutIds } from '../events/block-ids.js';
 import type { ColumnNames } from '../events/columns.js';
 import { durationMs } from '../events/duration.js';
-import type { RowIds } from '../events/id-hash.js';
-import { hashOfId, idsOf } from '../events/id-hash.js';
+import { hashOfId } from '../events/id-hash.js';
 import { firstOpenDay } from '../events/retention.js';
 import { EMPTY_SCHEMA } from '../events/schema.js';
 import { dayOf } from '../events/time.js';
+import { JUMP_MS_MAX } from '../jobs/clock-watch.js';
 import type { NewFields } from '../marks/ttl-hash.js';
-import type { NamespaceDefinition, RowsEntry } from '../state/entry.js';
-import { DEFAULT_DEDUP_WINDOW } from '../state/namespace.js';
+import type { KeyedRequest, NamespaceDefinition, RowsEntry } from '../state/entry.js';
+import { ownDedupWindowMs } from '../state/namespace.js';
 import { findNamespace, type State } from '../state/state.js';
-import { marksOf } from '../store/entry-marks.js';
-import type { KnownIds, RequestKey } from './dedup.js';
+import { ANY_NAMESPACE_ID, type BlockIds, marksOf } from '../store/entry-marks.js';
+import type { GoneRows, Known } from './dedup.js';
+import { contentKeyOf, type RequestKey } from './request-keys.js';
 
 const NAMESPACES_MAX = 1_000_000;
 /** Unless a token has a limit of its own. */
@@ -61,61 +62,106 @@ function requireRoomForOwn({ id, admin }: Actor, state: State, more: number): vo
   throw new TallyhouseError('forbidden', message);
 }
 
+interface NewRows {
+  readonly block: BatchBlock;
+  /** The `_seq` that the rows had, if a meter has counted them. With it again, that meter passes over them. */
+  readonly billedSeq: number | undefined;
+}
+
+/** A row without a time of its own was on another day when it first came. */
+function isGone({ timeMin }: BatchBlock, gone: GoneRows | undefined, nowMs: number): boolean {
+  if (gone?.days === undefined) return gone !== undefined;
+  return gone.days.includes(dayOf(timeMin)) || (gone.isWhole === true && dayOf(timeMin) === dayOf(nowMs));
+}
+
+/** The rows of one namespace that the store does not have. */
+function newRowsOf(name: string, blocks: readonly BatchBlock[], known: Known, nowMs: number): NewRows[] {
+  const gone = known.gone?.get(name);
+  const ids = known.ids.get(name);
+  const sent = known.gone === undefined ? blocks : blocks.filter((block) => isGone(block, gone, nowMs));
+  return sent
+    .map((block) => (ids?.stored.size ? withoutIds(block, ids.stored) : block))
+    .flatMap((block) => {
+      if (!ids?.billed.size) return { block, billedSeq: gone?.billedSeq };
+      const billed = withOnlyIds(block, ids.billed);
+      const billedSeq = billed.idHashes.reduce((latest, id) => Math.max(latest, ids.billed.get(id) ?? 0), 0);
+      return [
+        { block: withoutIds(block, ids.billed), billedSeq: gone?.billedSeq },
+        { block: billed, billedSeq },
+      ];
+    })
+    .filter(({ block }) => block.rows > 0);
+}
+
+function keyedRequestOf(request: RequestKey, batch: Batch, namespaceIds: readonly number[]): KeyedRequest {
+  const hexHashOf = (key: string): string => Buffer.from(hashOfId(key), 'latin1').toString('hex');
+  const isToOneNamespace = request.namespace !== undefined;
+  return {
+    namespaceId: (isToOneNamespace ? namespaceIds[0] : undefined) ?? ANY_NAMESPACE_ID,
+    namespaceIds,
+    keyHash: hexHashOf(request.scopedKey),
+    contentHash: isToOneNamespace ? undefined : hexHashOf(contentKeyOf(request, batch)),
+    bodyCrc32: request.bodyCrc32,
+    rows: request.length ?? batch.rows + batch.duplicates,
+    ttlMs: request.length === undefined ? undefined : COVERING_KEY_TTL_MS,
+  };
+}
+
+/** It is for the entry that follows `state`. */
 export function rowsEntry(
   actor: Actor,
   batch: Batch,
-  known: KnownIds,
+  known: Known,
   request: RequestKey | undefined,
   state: State,
   time: number,
 ): Admitted {
   const definitions: NamespaceDefinition[] = [];
   const dedupWindows: [number, number][] = [];
-  const eventIds = new Map<number, RowIds>();
-  let [created, lastId] = [0, 0];
-  const blocks = batch.namespaces.flatMap(({ namespace: name, columns, blocks: all }) => {
-    const stored = known.get(name);
-    const fresh = stored?.size
-      ? all.map((block) => withoutIds(block, stored)).filter(({ rows }) => rows > 0)
-      : all;
+  const billedSeqs: [number, number][] = [];
+  const namespaceIds: number[] = [];
+  const blocks: RowsEntry['blocks'][number][] = [];
+  const idsByBlock: BlockIds[] = [];
+  const hasUntrustedIds = isUntrusted(actor) && known.ids.size > 0;
+  let created = 0;
+  for (const { namespace: name, columns, blocks: all } of batch.namespaces) {
     const existing = findNamespace(state, name);
     const id = existing?.id ?? state.nextNamespaceId + created++;
-    const window = existing?.dedupWindow ?? DEFAULT_DEDUP_WINDOW;
+    namespaceIds.push(id);
     if (existing === undefined || !areSame(columns, existing.columns))
       definitions.push({ id, name, columns: [...columns] });
-    if (window !== DEFAULT_DEDUP_WINDOW && (stored ?? request)) dedupWindows.push([id, durationMs(window)]);
-    if (stored !== undefined) eventIds.set(id, idsOf(fresh));
-    lastId = id;
-    return fresh.map(({ rows, timeMin, timeMax, slots, data }) => ({
-      namespaceId: id,
-      rows,
-      timeMin,
-      timeMax,
-      slots,
-      data,
-    }));
-  });
+    const windowMs = existing && ownDedupWindowMs(existing);
+    if (windowMs !== undefined && (known.ids.has(name) || request !== undefined))
+      dedupWindows.push([id, windowMs]);
+    for (const { block, billedSeq } of newRowsOf(name, all, known, time)) {
+      const { rows, timeMin, timeMax, slots, data } = block;
+      if (billedSeq !== undefined) billedSeqs.push([blocks.length, billedSeq]);
+      blocks.push({ namespaceId: id, rows, timeMin, timeMax, slots, data });
+      const { idHashes, indexTags } = block;
+      const rowTags = hasUntrustedIds
+        ? idHashes.map((idHash) => known.ids.get(name)?.rowTags.get(idHash) ?? '')
+        : undefined;
+      idsByBlock.push({ idHashes, indexTags, rowTags });
+    }
+  }
   requireRoomForOwn(actor, state, created);
   requireRoomForNamespaces(state, created);
   const entry: RowsEntry = {
     kind: 'rows',
     time,
+    markedAt: known.steadyMs - time > JUMP_MS_MAX ? known.steadyMs : undefined,
     definitions,
     blocks,
+    billedSeqs: billedSeqs.length > 0 ? billedSeqs : undefined,
     creator: created > 0 && state.tokens.has(actor.id) ? actor.id : undefined,
-    hasIndexedIds: (actor.index !== undefined && eventIds.size > 0) || undefined,
+    hasIndexedIds: (actor.index !== undefined && known.ids.size > 0) || undefined,
+    hasUntrustedIds: hasUntrustedIds || undefined,
     dedupWindows: dedupWindows.length > 0 ? dedupWindows : undefined,
-    request: request && {
-      namespaceId: request.namespace === undefined ? 0 : lastId,
-      keyHash: Buffer.from(hashOfId(request.scopedKey), 'latin1').toString('hex'),
-      bodyCrc32: request.bodyCrc32,
-      rows: request.length ?? batch.rows + batch.duplicates,
-      ttlMs: request.length === undefined ? undefined : COVERING_KEY_TTL_MS,
-    },
+    request: request && keyedRequestOf(request, batch, namespaceIds),
   };
   return {
     entry,
-    marks: marksOf(entry, eventIds),
+    marks: marksOf(entry, state.appliedIndex + 1, idsByBlock),
     rows: blocks.reduce((sum, block) => sum + block.rows, 0),
   };
 }

@@ -1,7 +1,7 @@
 import { timeText } from '../events/time.js';
 import type { Clock } from '../host/host.js';
 
-const JUMP_MS_MAX = 6 * 3_600_000;
+export const JUMP_MS_MAX = 6 * 3_600_000;
 
 /** Notices when the time of day has moved, and the time that has really passed has not. */
 export class ClockWatch {

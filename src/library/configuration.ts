@@ -21,7 +21,7 @@ import { NAMESPACE_CHANGES, namespaceDecision } from '../ingest/namespace-change
 import { groupBy } from '../jobs/group-by.js';
 import type { OwnReader } from '../query/own-reader.js';
 import type { Customer, Plan } from '../state/billing.js';
-import { weightOf } from '../state/namespace.js';
+import { ownDedupWindowMs, weightOf } from '../state/namespace.js';
 import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
 import type { Decide } from '../store/decision.js';
@@ -112,7 +112,7 @@ function namespaceStep(name: string, changes: NamespaceChanges): Step {
       retention,
       minRetention,
       weight: weightOf(namespace),
-      dedupWindow,
+      dedupWindow: ownDedupWindowMs(namespace) === undefined ? undefined : dedupWindow,
       limits,
       columns: Object.fromEntries(columns),
     };

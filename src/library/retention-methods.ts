@@ -54,7 +54,12 @@ export function retentionMethods(
     });
 
   return {
-    sweep: () => audited('sweep', '', (actor) => sweeper.sweep(actor.id)),
+    sweep: () =>
+      audited('sweep', '', (actor) => {
+        // Whoever sweeps by hand vouches for the clock.
+        store.workshop.marks.clock.trust();
+        return sweeper.sweep(actor.id);
+      }),
     previewSweep: (assumed = {}) => act(() => sweeper.preview((state) => assuming(state, assumed))),
     storage: () =>
       act(async () => {

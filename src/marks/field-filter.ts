@@ -5,8 +5,6 @@ const WORDS_PER_BLOCK = 8;
 const FIELDS_PER_BLOCK = 16;
 const FIRST_SLICE_BLOCKS = 256;
 const GROWTH = 3;
-/** 80 MB in all, for 40 million fields. */
-const SLICES_MAX = 9;
 const SALTS = Int32Array.of(
   0x47b6137b,
   0x44974d91,
@@ -18,6 +16,11 @@ const SALTS = Int32Array.of(
   0x5c6bfb31,
 );
 
+/** The memory that the filters of one hash share. */
+export interface FilterRoom {
+  freeBytes: number;
+}
+
 function mixed(hash: number): number {
   const once = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
   const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
@@ -26,14 +29,19 @@ function mixed(hash: number): number {
 
 /**
  * Knows most fields that are absent, without a call into RocksDB, which costs ten times as much. It is a split
- * block Bloom filter that grows by slices. Past its limit it frees its memory and rules nothing out.
+ * block Bloom filter that grows by slices. Once it has no room to grow, it frees its memory and rules nothing out.
  */
 export class FieldFilter {
+  readonly #memory: FilterRoom;
   #slices: Int32Array[] | undefined = [];
   #room = 0;
   /** The two hashes of the field in hand: one picks a block, the other the bits in it. */
   #place = 0;
   #pattern = 0;
+
+  constructor(memory: FilterRoom) {
+    this.#memory = memory;
+  }
 
   get isOverfull(): boolean {
     return this.#slices === undefined;
@@ -63,10 +71,20 @@ export class FieldFilter {
     return false;
   }
 
+  release(): void {
+    for (const slice of this.#slices ?? []) this.#memory.freeBytes += slice.byteLength;
+    this.#slices = undefined;
+  }
+
   #grow(): void {
-    if (this.#slices?.length === SLICES_MAX) this.#slices = undefined;
     if (this.#slices === undefined) return;
     const blocks = FIRST_SLICE_BLOCKS * GROWTH ** this.#slices.length;
+    const bytes = blocks * WORDS_PER_BLOCK * Int32Array.BYTES_PER_ELEMENT;
+    if (bytes > this.#memory.freeBytes) {
+      this.release();
+      return;
+    }
+    this.#memory.freeBytes -= bytes;
     this.#slices.push(new Int32Array(blocks * WORDS_PER_BLOCK));
     this.#room = blocks * FIELDS_PER_BLOCK;
   }

@@ -1,4 +1,4 @@
-import { FieldFilter } from './field-filter.js';
+import { FieldFilter, type FilterRoom } from './field-filter.js';
 import type { ByteString, Change, OrderedStore } from './ordered-store.js';
 import { encodeNumber, FIELDS, keyRecord, parseFieldRecord } from './records.js';
 
@@ -14,13 +14,14 @@ export class Generation {
   /** For each key, about how many fields it has here, and the keys whose records say less. */
   readonly counts: Map<ByteString, number> = new Map();
   readonly unsavedKeys: Set<ByteString> = new Set();
-  readonly #filter = new FieldFilter();
+  readonly #filter: FieldFilter;
   /** Where the stored fields start that the filter does not know yet. */
   #unlearnt: ByteString | undefined;
   #blindLookups = 0;
   #isLearning = false;
 
-  constructor(end: number, isStored: boolean) {
+  constructor(end: number, isStored: boolean, memory: FilterRoom) {
+    this.#filter = new FieldFilter(memory);
     this.end = end;
     this.#unlearnt = isStored ? FIELDS + encodeNumber(end) : undefined;
   }
@@ -29,6 +30,17 @@ export class Generation {
   recordOf(key: ByteString): Change {
     const value = encodeNumber(this.lastExpiries.get(key) ?? 0) + encodeNumber(this.counts.get(key) ?? 0);
     return { kind: 'put', key: keyRecord(this.end, key), value };
+  }
+
+  forget(key: ByteString): void {
+    this.lastExpiries.delete(key);
+    this.counts.delete(key);
+    this.unsavedKeys.delete(key);
+  }
+
+  /** Gives the filter's memory back, once the generation is deleted. */
+  release(): void {
+    this.#filter.release();
   }
 
   note(key: ByteString, field: ByteString): void {

@@ -5,6 +5,8 @@
  *
  * Calls that change it must not overlap, and after one has failed it must be opened anew. Reads may overlap.
  */
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { FilterRoom } from './field-filter.js';
 import { Generation } from './generation.js';
 import type { ByteString, Change, OrderedStore } from './ordered-store.js';
 import {
@@ -24,15 +26,21 @@ import {
 
 /** One call into the store holds the event loop for a few milliseconds. */
 const RECORDS_PER_CALL = 2048;
+/** For all generations together. A field takes 2 bytes, and up to 6 just after its filter has grown. */
+const FILTER_BYTES_MAX = 224 * 1024 * 1024;
 
 export interface Fields {
   readonly key: ByteString;
   readonly fields: readonly ByteString[];
+  /** The time at which a lookup judges them, if it is not that of the call. */
+  readonly nowMs?: number;
 }
 
 export interface NewFields extends Fields {
   /** In the order of `fields`. Without them, every value is empty. */
   readonly values?: readonly ByteString[];
+  /** What every value starts with. */
+  readonly valuePrefix?: ByteString;
   readonly setAt: number;
   readonly ttlMs: number;
 }
@@ -43,12 +51,24 @@ export interface LiveField {
   readonly expiresAt: number;
 }
 
+/** Whether a key's fields in one generation must stay, though they had all expired by `lastExpiry`. */
+export type IsNeeded = (key: ByteString, lastExpiry: number) => boolean;
+
+/** Takes the value of a live field, with the positions of its group and of the field in that group. */
+export type OnLive = (group: number, position: number, value: ByteString, record: ByteString) => void;
+
+interface KeyInGeneration {
+  readonly generation: Generation;
+  readonly key: ByteString;
+}
+
 export class TtlHash {
   readonly store: OrderedStore;
   readonly #generations = new Map<number, Generation>();
   /** Ranges that were deleted, and still take space. */
   #dead: { from: ByteString; to: ByteString }[] = [];
   #cursor = 0;
+  readonly #filterRoom: FilterRoom = { freeBytes: FILTER_BYTES_MAX };
 
   /** It owns the store from here on, also if this fails. */
   static async open(store: OrderedStore): Promise<TtlHash> {
@@ -90,7 +110,7 @@ export class TtlHash {
     const { generation } = placeOf(group.setAt + group.ttlMs, group.ttlMs);
     const prefix = fieldPrefix(generation, group.key);
     const replaced: Change[] = [];
-    await this.#lookUp([group], group.setAt, (_group, _position, _value, record) => {
+    await this.lookUp([group], group.setAt, (_group, _position, _value, record) => {
       if (!record.startsWith(prefix)) replaced.push({ kind: 'delete', key: record });
     });
     await this.store.write([...replaced, ...[...this.#batchesToAdd([group])].flat()]);
@@ -101,10 +121,14 @@ export class TtlHash {
     const values = groups.map(({ fields }) =>
       new Array<ByteString | undefined>(fields.length).fill(undefined),
     );
-    await this.#lookUp(groups, nowMs, (group, position, value) => {
+    await this.lookUp(groups, nowMs, (group, position, value) => {
       (values[group] as ByteString[])[position] = value;
     });
     return values;
+  }
+
+  has(key: ByteString): boolean {
+    return this.#liveGenerations(key, 0).length > 0;
   }
 
   async *scan(key: ByteString, nowMs: number): AsyncGenerator<LiveField> {
@@ -119,16 +143,7 @@ export class TtlHash {
   }
 
   async drop(key: ByteString): Promise<void> {
-    const generations = this.#liveGenerations(key, 0);
-    const ranges = generations
-      .map(({ end }) => fieldPrefix(end, key))
-      .map((from) => ({ from, to: endOfPrefix(from) }));
-    await this.#delete(
-      ranges,
-      generations.map(({ end }) => ({ kind: 'delete', key: keyRecord(end, key) })),
-    );
-    for (const { lastExpiries, counts, unsavedKeys } of generations)
-      for (const known of [lastExpiries, counts, unsavedKeys]) known.delete(key);
+    await this.#deleteKeys(this.#liveGenerations(key, 0).map((generation) => ({ generation, key })));
   }
 
   /** By key, about how many fields take space. After a crash it lacks those since the last `saveCounts`. */
@@ -148,16 +163,18 @@ export class TtlHash {
     }
   }
 
-  /** Deletes the generations that have ended. */
-  async expire(nowMs: number): Promise<void> {
-    const ended = [...this.#generations.keys()].filter((end) => end <= nowMs);
-    if (ended.length === 0) return;
-    const limit = encodeNumber(Math.max(...ended) + 1);
-    await this.#delete(
-      [{ from: FIELDS, to: FIELDS + limit }],
-      [{ kind: 'delete-range', from: KEYS, to: KEYS + limit }],
-    );
-    for (const end of ended) this.#generations.delete(end);
+  /** Deletes the generations that have ended, but for the keys in them that are needed. */
+  async expire(nowMs: number, isNeeded: IsNeeded = () => false): Promise<void> {
+    let keysSeen = 0;
+    for (const generation of [...this.#generations.values()].filter(({ end }) => end <= nowMs)) {
+      const expired: KeyInGeneration[] = [];
+      for (const [key, lastExpiry] of generation.lastExpiries) {
+        if (!isNeeded(key, lastExpiry)) expired.push({ generation, key });
+        if (++keysSeen % RECORDS_PER_CALL === 0) await nextTurn();
+      }
+      if (expired.length === generation.lastExpiries.size) await this.#deleteGeneration(generation);
+      else await this.#deleteKeys(expired);
+    }
   }
 
   /** Gives back the space of what was dropped or has expired. It may run beside any other call. */
@@ -174,6 +191,29 @@ export class TtlHash {
       if (++records % RECORDS_PER_CALL === 0) signal?.throwIfAborted();
     }
     return records;
+  }
+
+  async #deleteGeneration(generation: Generation): Promise<void> {
+    const first = encodeNumber(generation.end);
+    const next = encodeNumber(generation.end + 1);
+    await this.#delete(
+      [{ from: FIELDS + first, to: FIELDS + next }],
+      [{ kind: 'delete-range', from: KEYS + first, to: KEYS + next }],
+    );
+    this.#generations.delete(generation.end);
+    generation.release();
+  }
+
+  async #deleteKeys(all: readonly KeyInGeneration[]): Promise<void> {
+    for (let start = 0; start < all.length; start += RECORDS_PER_CALL) {
+      const some = all.slice(start, start + RECORDS_PER_CALL);
+      const prefixes = some.map(({ generation, key }) => fieldPrefix(generation.end, key));
+      await this.#delete(
+        prefixes.map((from) => ({ from, to: endOfPrefix(from) })),
+        some.map(({ generation, key }) => ({ kind: 'delete', key: keyRecord(generation.end, key) })),
+      );
+      for (const { generation, key } of some) generation.forget(key);
+    }
   }
 
   /** The fields go before what says that they exist, so none can be left that nothing would reclaim. */
@@ -199,7 +239,7 @@ export class TtlHash {
   /** What says that a key has fields comes before them, for the same reason. */
   *#batchesToAdd(groups: readonly NewFields[]): Generator<Change[]> {
     let changes: Change[] = [];
-    for (const { key, fields, values, setAt, ttlMs } of groups) {
+    for (const { key, fields, values, valuePrefix = '', setAt, ttlMs } of groups) {
       if (fields.length === 0) continue;
       const { generation: end, lastExpiry } = placeOf(setAt + ttlMs, ttlMs);
       const generation = this.#generation(end, false);
@@ -208,14 +248,15 @@ export class TtlHash {
         generation.lastExpiries.set(key, lastExpiry);
         changes.push(generation.recordOf(key));
       } else generation.unsavedKeys.add(key);
-      const [prefix, expiry] = [fieldPrefix(end, key), encodeNumber(setAt + ttlMs)];
+      const prefix = fieldPrefix(end, key);
+      const start = encodeNumber(setAt + ttlMs) + valuePrefix;
       for (let position = 0; position < fields.length; position++) {
         const field = fields[position] as ByteString;
         generation.note(key, field);
         changes.push({
           kind: 'put',
           key: prefix + field,
-          value: values ? expiry + values[position] : expiry,
+          value: values ? start + values[position] : start,
         });
         if (changes.length < RECORDS_PER_CALL) continue;
         yield changes;
@@ -225,23 +266,20 @@ export class TtlHash {
     if (changes.length > 0) yield changes;
   }
 
-  async #lookUp(
-    groups: readonly Fields[],
-    nowMs: number,
-    onLive: (group: number, position: number, value: ByteString, record: ByteString) => void,
-  ): Promise<void> {
+  /** A field that was added in several generations is reported for each. */
+  async lookUp(groups: readonly Fields[], nowMs: number, onLive: OnLive): Promise<void> {
     let probes: { group: number; position: number; record: ByteString }[] = [];
     const probe = async (): Promise<void> => {
       const found = await this.store.get(probes.map(({ record }) => record));
       for (const [at, { group, position, record }] of probes.entries()) {
         const stored = found[at];
-        if (stored !== undefined && decodeNumber(stored) > nowMs)
+        if (stored !== undefined && decodeNumber(stored) > (groups[group]?.nowMs ?? nowMs))
           onLive(group, position, valueIn(stored), record);
       }
       probes = [];
     };
-    for (const [group, { key, fields }] of groups.entries()) {
-      for (const generation of this.#liveGenerations(key, nowMs)) {
+    for (const [group, { key, fields, nowMs: ownMs = nowMs }] of groups.entries()) {
+      for (const generation of this.#liveGenerations(key, ownMs)) {
         const prefix = fieldPrefix(generation.end, key);
         for (let position = 0; position < fields.length; position++) {
           const field = fields[position] as ByteString;
@@ -260,7 +298,7 @@ export class TtlHash {
   }
 
   #generation(end: number, isStored: boolean): Generation {
-    const generation = this.#generations.get(end) ?? new Generation(end, isStored);
+    const generation = this.#generations.get(end) ?? new Generation(end, isStored, this.#filterRoom);
     this.#generations.set(end, generation);
     return generation;
   }

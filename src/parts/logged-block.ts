@@ -4,6 +4,7 @@ import { type RowBlock, writeUint64, writeVarint } from '../events/row-block.js'
 export interface LoggedBlock extends RowBlock {
   readonly namespaceId: number;
   readonly day: number;
+  /** Its rows' `_seq`. */
   readonly seq: number;
   readonly receivedAt: number;
 }

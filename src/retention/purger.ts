@@ -3,6 +3,7 @@ import { groupBy } from '../jobs/group-by.js';
 import { Job } from '../jobs/job.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import { billedThrough } from '../state/billing.js';
+import { isStillMetered, meteredDeletedIds } from '../state/deleted-namespaces.js';
 import type { Erasure } from '../state/records.js';
 import { requireSound } from '../store/damage.js';
 import type { Store } from '../store/store.js';
@@ -102,17 +103,22 @@ export class Purger {
   async #finish(erasures: readonly Erasure[]): Promise<void> {
     const store = this.#store;
     await this.#steps.clearScratch();
-    for (const { namespaceId, deletesNamespace } of erasures)
-      if (deletesNamespace) await store.workshop.marks.forget(namespaceId);
-    if (erasures.some(({ deletesNamespace }) => deletesNamespace))
-      await store.workshop.marks.reclaim(store.workshop.host.clock.now());
+    // A meter that has counted a deleted namespace's rows must not count them again.
+    const metered = meteredDeletedIds(store.applied);
+    const deleted = erasures.filter(
+      ({ deletesNamespace, namespaceId }) => deletesNamespace && !metered.has(namespaceId),
+    );
+    for (const { namespaceId } of deleted) await store.workshop.marks.forget(namespaceId);
+    if (deleted.length > 0) await store.workshop.marks.reclaim();
     await store.administer(SYSTEM_ID, (state, nowMs) => {
       const old = [...state.erasures.values()].filter(
         ({ purgedAt = nowMs }) => purgedAt + PURGED_KEPT_MS < nowMs,
       );
       const put = { erasures: erasures.map((erasure) => ({ ...erasure, purgedAt: nowMs })) };
+      const unmetered = [...state.deletedNamespaces.values()].filter((each) => !isStillMetered(state, each));
+      const remove = { erasures: old.map(({ id }) => id), deletedNamespaces: unmetered.map(({ id }) => id) };
       return {
-        entry: { kind: 'records', put, remove: { erasures: old.map(({ id }) => id) } },
+        entry: { kind: 'records', put, remove },
         acts: erasures.map(({ id, namespace }) => ({
           action: 'purge.done',
           target: namespace,

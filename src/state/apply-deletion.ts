@@ -88,7 +88,18 @@ export function applyErase(state: State, { erasure, index }: EraseEntry): State 
     namespaces.set(namespace.id, { ...namespace, tombstones, lostRowsIndex: state.appliedIndex });
   }
   const next = withAttachedErasure({ ...state, namespaces, namespaceIds }, namespace, erasure);
-  return withRecords(next, { put: { erasures: [erasure] } });
+  const { id: namespaceId, name } = namespace;
+  const outlivesItsRows = erasure.deletesNamespace && Number.isFinite(billedThrough(state.watermarks, name));
+  const deleted = {
+    id: `${name} ${namespaceId}`,
+    name,
+    namespaceId,
+    deletedIndex: state.appliedIndex,
+    deletedAt: erasure.requestedAt,
+  };
+  return withRecords(next, {
+    put: { erasures: [erasure], deletedNamespaces: outlivesItsRows ? [deleted] : [] },
+  });
 }
 
 export function applyPurge(state: State, { removed, parts, finished }: PurgeEntry): State {

@@ -29,6 +29,10 @@ export interface MarksProgress {
   readonly marksIndex: number;
   /** No entry up to here is needed to bring them up to date. */
   readonly marksThrough: number;
+  /** Whether they have the ids of all stored rows. Those of format 1 lack the older ones. */
+  readonly knowsStoredIds?: boolean;
+  /** A recent time that the store believed, against which a restart checks the clock. */
+  readonly believedAt?: number;
 }
 
 export interface Checkpoint {
@@ -116,7 +120,7 @@ export async function checkpointOf(pages: Page[], storeId: string): Promise<Chec
     if (pages[0]?.[0] === kind) await nextTurn();
   }
   if (stored === undefined) return EMPTY_CHECKPOINT;
-  const { storeId: owner, marksIndex, marksThrough, ...progress } = stored;
+  const { storeId: owner, marksIndex, marksThrough, knowsStoredIds, believedAt, ...progress } = stored;
   if (owner !== storeId) throw new TallyhouseError('damaged', 'The checkpoint belongs to another store.');
   const state = {
     ...EMPTY_STATE,
@@ -127,5 +131,5 @@ export async function checkpointOf(pages: Page[], storeId: string): Promise<Chec
     catalog: catalog.finish(),
     damagedParts,
   };
-  return { state, marks: { marksIndex, marksThrough } };
+  return { state, marks: { marksIndex, marksThrough, knowsStoredIds, believedAt } };
 }

@@ -4,23 +4,27 @@ import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { readUint64, writeUint64 } from '../events/row-block.js';
 import type { Blocks, Entry } from './entry.js';
 
-/** A code is never reused. A change that an older reader would misread takes a new version. */
-const KINDS: Readonly<Record<Entry['kind'], { readonly code: number; readonly version: number }>> = {
-  rows: { code: 1, version: 1 },
-  namespace: { code: 2, version: 1 },
-  flush: { code: 3, version: 1 },
-  merge: { code: 4, version: 1 },
-  damage: { code: 5, version: 1 },
-  loss: { code: 6, version: 1 },
-  drop: { code: 7, version: 1 },
-  records: { code: 8, version: 1 },
-  note: { code: 9, version: 1 },
-  close: { code: 10, version: 1 },
-  erase: { code: 11, version: 1 },
-  purge: { code: 12, version: 1 },
-  rollup: { code: 13, version: 1 },
-  attach: { code: 14, version: 1 },
-  backfill: { code: 15, version: 1 },
+/** A change that an older reader would misread takes a new version. Version 2 only adds fields to 1. */
+const VERSION = 2;
+const OLDEST_VERSION = 1;
+
+/** A code is never reused. */
+const CODES: Readonly<Record<Entry['kind'], number>> = {
+  rows: 1,
+  namespace: 2,
+  flush: 3,
+  merge: 4,
+  damage: 5,
+  loss: 6,
+  drop: 7,
+  records: 8,
+  note: 9,
+  close: 10,
+  erase: 11,
+  purge: 12,
+  rollup: 13,
+  attach: 14,
+  backfill: 15,
 };
 
 const HEADER_BYTES = 10;
@@ -33,8 +37,8 @@ export function encodeEntry(entry: Entry): Buffer {
   const blockBytes = blocks.reduce((sum, block) => sum + BLOCK_HEADER_BYTES + block.data.length, 0);
   // Not from the shared pool: the head keeps these bytes, and would keep the whole pool with them.
   const bytes = Buffer.allocUnsafeSlow(HEADER_BYTES + 4 + json.length + blockBytes);
-  bytes[0] = KINDS[kind].code;
-  bytes[1] = KINDS[kind].version;
+  bytes[0] = CODES[kind];
+  bytes[1] = VERSION;
   let end = bytes.writeUInt32LE(json.length, writeUint64(bytes, 2, time));
   end += json.copy(bytes, end);
   for (const block of blocks) {
@@ -48,8 +52,9 @@ export function encodeEntry(entry: Entry): Buffer {
 
 /** The blocks of the result are views of `bytes`. */
 export function decodeEntry(bytes: Buffer): Entry {
-  const [kind, known] = Object.entries(KINDS).find(([, { code }]) => code === bytes[0]) ?? [];
-  if (known === undefined || known.version !== bytes[1]) {
+  const [kind] = Object.entries(CODES).find(([, code]) => code === bytes[0]) ?? [];
+  const version = bytes[1] ?? 0;
+  if (kind === undefined || version < OLDEST_VERSION || version > VERSION) {
     throw new TallyhouseError(
       'unsupported-format',
       `The log has an entry of kind ${bytes[0]}, version ${bytes[1]}, which this Tallyhouse does not know. ` +

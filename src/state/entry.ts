@@ -12,7 +12,7 @@ import type { Erasure, RecordChanges } from './records.js';
 
 /** Creates a namespace, or replaces its column names and each setting that is given. */
 export interface NamespaceDefinition
-  extends Pick<Namespace, 'retention' | 'minRetention' | 'weight' | 'holds'> {
+  extends Pick<Namespace, 'retention' | 'minRetention' | 'weight' | 'holds' | 'hasOwnDedupWindow'> {
   readonly id: number;
   readonly name: string;
   readonly columns: readonly (readonly [string, Slot])[];
@@ -24,8 +24,12 @@ export interface NamespaceDefinition
 export interface KeyedRequest {
   /** The namespace that it was addressed to, or 0 if each row named its own. */
   readonly namespaceId: number;
+  /** Those of all its good rows. An entry of version 1 lacks them. */
+  readonly namespaceIds?: readonly number[];
   /** In hex. */
   readonly keyHash: string;
+  /** In hex, if each row named its namespace: of the key, the body and those names, whatever the token. */
+  readonly contentHash?: string;
   readonly bodyCrc32: number;
   /** Its good rows, duplicates included, or the length that it says it covers. */
   readonly rows: number;
@@ -50,7 +54,13 @@ export interface RowsEntry extends Fact {
   readonly creator?: string;
   /** Whether its event ids count only within their `index1`. */
   readonly hasIndexedIds?: boolean;
-  /** For the namespaces that get marks from it, unless theirs is the default. */
+  /** Whether each of those keeps out only the very same row of a wider token. */
+  readonly hasUntrustedIds?: boolean;
+  /** The time from which its marks count, if the clock had jumped back. */
+  readonly markedAt?: number;
+  /** Blocks of rows that were billed, then lost or deleted, and now sent again. They get their old `_seq`. */
+  readonly billedSeqs?: readonly (readonly [position: number, seq: number])[];
+  /** For the namespaces that get marks from it, and that have a window of their own. */
   readonly dedupWindows?: readonly (readonly [namespaceId: number, ms: number])[];
   readonly request?: KeyedRequest;
 }

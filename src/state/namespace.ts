@@ -1,3 +1,4 @@
+import { durationMs } from '../events/duration.js';
 import type { Schema } from '../events/schema.js';
 import { EMPTY_SCHEMA } from '../events/schema.js';
 import { DAY_MS } from '../events/time.js';
@@ -10,6 +11,8 @@ export interface Namespace extends Schema {
   readonly createdAt: number;
   /** A duration, as it was given. */
   readonly dedupWindow: string;
+  /** Whether an admin set that. Format 1 lacks it: ask `ownDedupWindowMs`. */
+  readonly hasOwnDedupWindow?: boolean;
   readonly limits?: Limits;
   /** Whether a token for one `index1` has ever written event ids to it. */
   readonly hasIndexedIds?: boolean;
@@ -65,8 +68,13 @@ export function holdOn({ holds }: Namespace, span: Span): Hold | undefined {
   return holds?.find((hold) => spansOverlap(hold, span));
 }
 
-/** Part of the format: an entry names only the windows that differ from it. */
+/** Part of the format: an entry names only the windows that an admin has set. */
 export const DEFAULT_DEDUP_WINDOW = '32d';
+
+/** The window that an admin has set. Without one, marks last for 32 days and for as long as their rows. */
+export function ownDedupWindowMs({ dedupWindow, hasOwnDedupWindow }: Namespace): number | undefined {
+  return hasOwnDedupWindow || dedupWindow !== DEFAULT_DEDUP_WINDOW ? durationMs(dedupWindow) : undefined;
+}
 
 /** Stands for a namespace that nobody has written yet. No rows have its id. */
 export function unwrittenNamespace(name: string): Namespace {

@@ -1,6 +1,6 @@
 /** Each is a map of the state, under the same name. */
 export const PLAIN_KINDS = [
-  ...(['tokens', 'erasures', 'policies', 'schedules'] as const),
+  ...(['tokens', 'erasures', 'deletedNamespaces', 'policies', 'schedules'] as const),
   ...(['meters', 'watermarks', 'plans', 'customers', 'accounts', 'billing', 'runs'] as const),
   ...(['alerts', 'firings', 'webhooks', 'counters', 'retries'] as const),
   ...(['attachments', 'attachedNamespaces', 'leaders', 'gaps'] as const),

@@ -23,6 +23,17 @@ export interface Erasure extends Span {
   readonly purgedAt?: number;
 }
 
+/** A namespace that had a meter when it was deleted. */
+export interface DeletedNamespace {
+  /** Its name, a space and its id, so that those of one name are neighbours. */
+  readonly id: string;
+  readonly name: string;
+  readonly namespaceId: number;
+  /** The index of the entry that deleted it. */
+  readonly deletedIndex: number;
+  readonly deletedAt: number;
+}
+
 /** There is one, with the id `storage`. */
 export interface StoragePolicy {
   readonly id: 'storage';
@@ -49,6 +60,7 @@ export interface Leadership {
 export interface RecordTypes {
   tokens: Token;
   erasures: Erasure;
+  deletedNamespaces: DeletedNamespace;
   policies: StoragePolicy;
   schedules: Schedule;
   meters: Meter;

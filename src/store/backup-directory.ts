@@ -10,7 +10,7 @@ import type { PartRecord } from '../parts/part.js';
 import type { RecordChange } from '../state/checkpoint.js';
 import type { RecordKind } from '../state/record-kinds.js';
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 export const MANIFEST_FILE = 'backup.json';
 /** Holds the store's id. It is written first, so that even an unfinished backup is known for one. */
 export const OWNER_FILE = 'backup-of';

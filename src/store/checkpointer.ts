@@ -39,7 +39,9 @@ export class Checkpointer {
 
   async save(next: Checkpoint): Promise<void> {
     const { state, marks } = this.#compared;
-    if (next.state !== state || next.marks.marksThrough !== marks.marksThrough) {
+    const haveMarksMoved =
+      next.marks.marksThrough !== marks.marksThrough || next.marks.knowsStoredIds !== marks.knowsStoredIds;
+    if (next.state !== state || haveMarksMoved) {
       for (const change of changesBetween(this.#compared, next, this.#storeId)) {
         this.#unconfirmed.set(`${change[0]} ${change[1]}`, change);
       }

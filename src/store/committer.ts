@@ -81,7 +81,7 @@ export class Committer {
     if (index !== this.#decided.appliedIndex + 1)
       return Promise.reject(new Error(`Entry ${this.#decided.appliedIndex + 1} is next, not ${index}`));
     const entry = decodeEntry(bytes);
-    return this.#enqueue(entry, bytes, marksOf(entry), start);
+    return this.#enqueue(entry, bytes, marksOf(entry, index), start);
   }
 
   /** Resolves once `decided` is durable, for an answer that rests on it and logs nothing. */

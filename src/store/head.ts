@@ -7,6 +7,11 @@ import { OWN_NAMESPACES } from '../state/own-namespaces.js';
 /** What a block costs in memory beside its rows. */
 const BLOCK_OVERHEAD_BYTES = 256;
 
+interface HeadBlock extends LoggedBlock {
+  /** The index of its entry. That is its `seq` too, unless its rows were billed before. */
+  readonly entryIndex: number;
+}
+
 /** The head as it was at one index of the log. */
 export interface HeadView {
   namespaceIds(): Iterable<number>;
@@ -27,7 +32,7 @@ export function bytesInHead(blocks: readonly RowBlock[]): number {
  * view stays true without a copy.
  */
 export class Head {
-  #blocks = new Map<number, LoggedBlock[]>();
+  #blocks = new Map<number, HeadBlock[]>();
   #bytes = 0;
   #flushedThrough = 0;
 
@@ -41,7 +46,8 @@ export class Head {
 
   /** Takes the entry at `index`, after which the state's `flushedThrough` is as given. */
   apply(index: number, entry: Entry, flushedThrough: number): void {
-    for (const block of entry.blocks ?? []) {
+    const billedSeqs = entry.kind === 'rows' && entry.billedSeqs ? new Map(entry.billedSeqs) : undefined;
+    for (const [position, block] of (entry.blocks ?? []).entries()) {
       const { namespaceId, rows, timeMin, timeMax, slots, data } = block;
       const day = dayOf(timeMin);
       this.#add({
@@ -52,7 +58,8 @@ export class Head {
         slots,
         data,
         day,
-        seq: index,
+        seq: billedSeqs?.get(position) ?? index,
+        entryIndex: index,
         receivedAt: entry.time,
       });
     }
@@ -62,18 +69,18 @@ export class Head {
     this.#bytes = 0;
     this.#flushedThrough = flushedThrough;
     for (const blocks of before.values())
-      for (const block of blocks) if (block.seq > flushedThrough) this.#add(block);
+      for (const block of blocks) if (block.entryIndex > flushedThrough) this.#add(block);
   }
 
   viewAt(index: number): HeadView {
     const all = this.#blocks;
     return {
       namespaceIds: () => all.keys(),
-      blocksOf: (namespaceId) => all.get(namespaceId)?.filter((block) => block.seq <= index) ?? [],
+      blocksOf: (namespaceId) => all.get(namespaceId)?.filter((block) => block.entryIndex <= index) ?? [],
     };
   }
 
-  #add(block: LoggedBlock): void {
+  #add(block: HeadBlock): void {
     const blocks = this.#blocks.get(block.namespaceId);
     if (blocks === undefined) this.#blocks.set(block.namespaceId, [block]);
     else blocks.push(block);

@@ -1,11 +1,24 @@
 import { closedError, TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { Clock } from '../host/host.js';
 import { Gate } from '../jobs/gate.js';
+import { SteadyClock } from '../jobs/steady-clock.js';
 import type { Log } from '../log/log.js';
 import type { ByteString, OrderedStore, OrderedStoreStats } from '../marks/ordered-store.js';
-import { type Fields, type NewFields, TtlHash } from '../marks/ttl-hash.js';
+import { type Fields, type NewFields, type OnLive, TtlHash } from '../marks/ttl-hash.js';
 import type { MarksProgress } from '../state/checkpoint.js';
 import { decodeEntry } from '../state/entry-codec.js';
-import { eventsKey, marksOf, namespaceIdOfKey, requestsKey } from './entry-marks.js';
+import { MARK_KINDS, markKey, marksOf, namespaceIdOfKey } from './entry-marks.js';
+import { neededMarks, type StoreView } from './mark-lifetime.js';
+
+/** What the marks need of their store. */
+export interface MarkSources {
+  readonly log: Log;
+  readonly clock: Clock;
+  openStore(mayCreate: boolean): Promise<OrderedStore>;
+  view(): StoreView;
+  /** Adds what the marks of format 1 lack, and says whether it found it all. */
+  upgrade(hash: TtlHash): Promise<boolean>;
+}
 
 /** Opens the marks, and checks that they are neither behind the checkpoint nor ahead of the log. */
 export async function openCheckedMarks(
@@ -28,8 +41,9 @@ export async function openCheckedMarks(
  * its row. After any failure they are opened anew and caught up from the log, just as after a restart.
  */
 export class MarkKeeper {
-  readonly #log: Log;
-  readonly #openStore: (mayCreate: boolean) => Promise<OrderedStore>;
+  /** What expiries are judged by. */
+  readonly clock: SteadyClock;
+  readonly #sources: MarkSources;
   readonly #turn = new Gate(1);
   #hash: TtlHash | undefined;
   /** For the entries after those in the open hash. */
@@ -37,23 +51,24 @@ export class MarkKeeper {
   #appliedIndex: number;
   #lastMarkedIndex: number;
   #durable: MarksProgress;
+  /** Of the open hash. `#durable` has it once that is flushed. */
+  #knowsStoredIds = false;
   #isClosed = false;
 
   constructor(
-    log: Log,
-    openStore: (mayCreate: boolean) => Promise<OrderedStore>,
+    sources: MarkSources,
     durable: MarksProgress,
     replayed: { readonly appliedIndex: number; readonly lastMarkedIndex: number },
   ) {
-    this.#log = log;
-    this.#openStore = openStore;
-    this.#durable = durable;
+    this.clock = new SteadyClock(sources.clock, durable.believedAt);
+    this.#sources = sources;
     this.#appliedIndex = replayed.appliedIndex;
     this.#lastMarkedIndex = Math.max(replayed.lastMarkedIndex, durable.marksIndex);
+    this.#durable = this.#lastMarkedIndex === 0 ? { ...durable, knowsStoredIds: true } : durable;
   }
 
   get durable(): MarksProgress {
-    return this.#durable;
+    return { ...this.#durable, believedAt: this.clock.now() };
   }
 
   /** Takes each entry as it is applied. */
@@ -64,17 +79,20 @@ export class MarkKeeper {
     this.#queue.push(marks);
   }
 
-  /** Resolves once `get` finds the marks of every entry that was applied before the call. */
+  /** Resolves once `lookUp` finds the marks of every entry that was applied before the call. */
   catchUp(): Promise<void> {
     return this.#change(async () => {});
   }
 
   /** It finds the marks of all entries before the last `catchUp`, or fails. */
-  async get(groups: readonly Fields[], nowMs: number): Promise<(ByteString | undefined)[][]> {
-    if (this.#hash === undefined && this.#lastMarkedIndex > 0) await this.catchUp();
-    if (this.#hash !== undefined) return this.#hash.get(groups, nowMs);
-    if (this.#lastMarkedIndex > 0) return this.get(groups, nowMs);
-    return groups.map(({ fields }) => fields.map(() => undefined));
+  async lookUp(groups: readonly Fields[], nowMs: number, onLive: OnLive): Promise<void> {
+    while (this.#hash === undefined && this.#lastMarkedIndex > 0) await this.catchUp();
+    await this.#hash?.lookUp(groups, nowMs, onLive);
+  }
+
+  /** False if the key surely has no marks. */
+  mayHave(key: ByteString): boolean {
+    return this.#hash?.has(key) ?? true;
   }
 
   /** Makes the marks durable, if they are not yet so through `index`. */
@@ -82,23 +100,27 @@ export class MarkKeeper {
     if (this.#lastMarkedIndex === this.#durable.marksIndex) {
       this.#durable = { ...this.#durable, marksThrough: this.#appliedIndex };
     }
-    if (this.#durable.marksThrough >= index) return;
+    const isUpgradeUnsaved = this.#knowsStoredIds && !this.#durable.knowsStoredIds;
+    if (this.#durable.marksThrough >= index && !isUpgradeUnsaved) return;
     await this.#change(async (hash, marksThrough) => {
       await hash.saveCounts();
       await hash.store.flush();
-      this.#durable = { marksIndex: hash.cursor, marksThrough };
+      this.#durable = { marksIndex: hash.cursor, marksThrough, knowsStoredIds: this.#knowsStoredIds };
     });
   }
 
-  async reclaim(nowMs: number): Promise<void> {
-    await this.#change((hash) => hash.expire(nowMs));
+  async reclaim(): Promise<void> {
+    await this.#change((hash) => {
+      const nowMs = this.clock.earliest();
+      return hash.expire(nowMs, neededMarks(this.#sources.view(), nowMs));
+    });
     await this.#hash?.compact();
   }
 
   /** The log must no longer have entries of that namespace. */
   forget(namespaceId: number): Promise<void> {
     return this.#change(async (hash) => {
-      for (const key of [eventsKey, requestsKey]) await hash.drop(key(namespaceId));
+      for (const kind of MARK_KINDS) await hash.drop(markKey(kind, namespaceId));
     });
   }
 
@@ -162,13 +184,14 @@ export class MarkKeeper {
   async #reopen(): Promise<TtlHash> {
     const lastMarkedIndex = this.#lastMarkedIndex;
     this.#queue = [];
-    const hash = await openCheckedMarks(this.#openStore, this.#durable, this.#appliedIndex);
+    const hash = await openCheckedMarks(this.#sources.openStore, this.#durable, this.#appliedIndex);
     try {
       const first = Math.max(hash.cursor, this.#durable.marksThrough) + 1;
-      for await (const [index, bytes] of this.#log.read(first, lastMarkedIndex)) {
-        const marks = marksOf(decodeEntry(bytes));
+      for await (const [index, bytes] of this.#sources.log.read(first, lastMarkedIndex)) {
+        const marks = marksOf(decodeEntry(bytes), index);
         if (marks.length > 0) await hash.add(marks, index);
       }
+      this.#knowsStoredIds = this.#durable.knowsStoredIds || (await this.#sources.upgrade(hash));
       return hash;
     } catch (error) {
       await hash.store.close().catch(() => {});

@@ -81,7 +81,8 @@ export async function recover(
   let lastMarkedIndex = 0;
   const end = await readLogAfter(host.disk, directory, checkpoint, (index, bytes) => {
     const entry = decodeEntry(bytes);
-    if (hasMarks(entry)) lastMarkedIndex = index;
+    // A salvage leaves marks for the rows that it gives up.
+    if (hasMarks(entry) || entry.kind === 'loss') lastMarkedIndex = index;
     if (index > state.appliedIndex) state = applyEntry(state, entry);
     if (index > checkpoint.state.flushedThrough) head.apply(index, entry, state.flushedThrough);
   }).catch((error: unknown) => {

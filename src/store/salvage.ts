@@ -11,7 +11,6 @@ import { makeDirectoryDurably } from '../host/durable-files.js';
 import type { Disk } from '../host/host.js';
 import { listSegments, segmentPath } from '../log/log-reader.js';
 import { encodeSegment, MARKER_BYTES, SEGMENT_VERSION } from '../log/segment.js';
-import { TtlHash } from '../marks/ttl-hash.js';
 import { BucketParts } from '../parts/bucket-parts.js';
 import type { Part } from '../parts/part.js';
 import { SCRATCH_DIRECTORY } from '../parts/part.js';
@@ -23,7 +22,6 @@ import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { nameOfNamespace } from '../state/state.js';
 import type { World } from './backends.js';
-import { backgroundEngine } from './backends.js';
 import { readLink, readMarker, requireNoMember, requireOwn } from './bucket-link.js';
 import {
   CHECKPOINT_FILE,
@@ -32,20 +30,24 @@ import {
   LOG_DIRECTORY,
   MARKS_DIRECTORY,
 } from './directory.js';
-import { marksOf } from './entry-marks.js';
 import { openCheckedMarks } from './mark-keeper.js';
-import { markStoredIds } from './rebuild-marks.js';
 import { loadCheckpoint } from './recovery.js';
 import { salvageLog } from './salvage-log.js';
+import { salvageMarks } from './salvage-marks.js';
 import { DEFAULT_SETTINGS } from './settings.js';
+
+/** Holds the new marks while the old ones and the log are replaced. */
+const NEXT_MARKS_DIRECTORY = 'next-marks';
 
 export interface SalvageResult {
   /** The indexes of log entries that could not be read. One that had rows is no loss if they were flushed. */
   readonly lostEntries: readonly number[];
   /** What the damaged parts held. */
   readonly lostRows: readonly { readonly namespace: string; readonly day: string; readonly rows: number }[];
-  /** Whether the marks were made anew from the rows, so that lost rows can be sent again. */
+  /** Whether the marks were made anew, so that lost rows can be sent again. No meter counts them twice. */
   readonly rebuiltMarks: boolean;
+  /** Set if the marks were damaged too. Some keys, and ids whose rows are gone, are then forgotten. */
+  readonly forgotMarks?: true;
   /** Where the damaged files now are. Absent if nothing was damaged. */
   readonly keptIn?: string;
 }
@@ -95,21 +97,21 @@ async function salvage(
   if (files instanceof BucketParts) await files.adoptCopies((key) => state.catalog.parts.get(key)?.file);
   for (const part of state.catalog.parts.values())
     if (!(await files.isIntact(part.file, 'whole'))) damaged.push(part);
+  await adoptNextMarks(disk, root);
   const hasMarks = checkpoint.marks.marksIndex > 0 || (await disk.list(root)).includes(MARKS_DIRECTORY);
   const isLossless = !wasDamaged && damaged.length === 0;
   if (isLossless && (!hasMarks || (await areMarksSound(world, root, checkpoint, state)))) {
     return { lostEntries: [], lostRows: [], rebuiltMarks: false };
   }
 
-  const lostRows = damaged
-    .flatMap((part) => part.sections)
-    .flatMap(({ namespaceId, slices }) =>
-      slices.map(({ day, rows }) => ({
-        namespace: nameOfNamespace(state, namespaceId),
-        day: dateOf(day),
-        rows,
-      })),
-    );
+  const lostSections = damaged.flatMap((part) => part.sections);
+  const lostRows = lostSections.flatMap(({ namespaceId, slices }) =>
+    slices.map(({ day, rows }) => ({
+      namespace: nameOfNamespace(state, namespaceId),
+      day: dateOf(day),
+      rows,
+    })),
+  );
   if (damaged.length > 0) {
     const removed = damaged.flatMap(({ file, sections }) =>
       sections.map(({ namespaceId }) => [file.key, namespaceId] as const),
@@ -121,19 +123,37 @@ async function salvage(
   const stamp = new Date(clock.now()).toISOString().replace(/[-:]|\.\d+/g, '');
   const keptIn = join(root, 'lost', `${stamp}-${random.bytes(2).toString('hex')}`);
   await makeDirectoryDurably(disk, keptIn);
-  const newMarks = hasMarks ? await buildMarks(world, root, files, state, entries) : undefined;
+  const newMarks = hasMarks
+    ? await salvageMarks(world, root, files, { state, entries, lostIndexes, lostSections })
+    : undefined;
+  const nextMarks = join(root, NEXT_MARKS_DIRECTORY);
+  if (newMarks !== undefined) await renameDurably(disk, newMarks.path, nextMarks);
   // The old marks go first and the new come last, so none can outlive its row.
   if ((await disk.list(root)).includes(MARKS_DIRECTORY))
     await moveDurably(disk, join(root, MARKS_DIRECTORY), keptIn);
   if (!isLossless)
     await replaceLog(world, directory, logNeededAfter(checkpoint) + 1, entries, damaged, keptIn);
-  if (newMarks !== undefined) await moveDurably(disk, newMarks, root);
-  return { lostEntries: lostIndexes, lostRows, rebuiltMarks: hasMarks, keptIn };
+  if (newMarks !== undefined) await renameDurably(disk, nextMarks, join(root, MARKS_DIRECTORY));
+  const forgotMarks = newMarks?.forgotSome || undefined;
+  return { lostEntries: lostIndexes, lostRows, rebuiltMarks: hasMarks, forgotMarks, keptIn };
 }
 
-async function moveDurably(disk: Disk, path: string, into: string): Promise<void> {
-  await disk.rename(path, join(into, basename(path)));
-  for (const directory of [into, dirname(path)]) await disk.syncDirectory(directory);
+/** If an interrupted salvage had moved the old marks away, only its new ones know which lost rows were billed. */
+async function adoptNextMarks(disk: Disk, root: string): Promise<void> {
+  const names = await disk.list(root);
+  if (!names.includes(NEXT_MARKS_DIRECTORY)) return;
+  const nextMarks = join(root, NEXT_MARKS_DIRECTORY);
+  if (names.includes(MARKS_DIRECTORY)) await disk.remove(nextMarks);
+  else await renameDurably(disk, nextMarks, join(root, MARKS_DIRECTORY));
+}
+
+function moveDurably(disk: Disk, path: string, into: string): Promise<void> {
+  return renameDurably(disk, path, join(into, basename(path)));
+}
+
+async function renameDurably(disk: Disk, from: string, to: string): Promise<void> {
+  await disk.rename(from, to);
+  for (const directory of new Set([dirname(to), dirname(from)])) await disk.syncDirectory(directory);
 }
 
 async function areMarksSound(
@@ -151,28 +171,6 @@ async function areMarksSound(
   } catch (error) {
     if (hasType(error, 'damaged')) return false;
     throw error;
-  }
-}
-
-async function buildMarks(
-  { host, backends }: World,
-  root: string,
-  files: PartFiles,
-  state: State,
-  entries: Map<number, Buffer>,
-): Promise<string> {
-  const path = join(root, SCRATCH_DIRECTORY, MARKS_DIRECTORY);
-  const hash = await TtlHash.open(await backends.openMarks(path, true));
-  const engine = backends.engine(root, backgroundEngine(0));
-  try {
-    await markStoredIds(hash, engine, files, state, host.clock.now());
-    for (const [index, bytes] of entries)
-      if (index > state.flushedThrough) await hash.add(marksOf(decodeEntry(bytes)));
-    await hash.add([], state.appliedIndex);
-    await hash.store.flush();
-    return path;
-  } finally {
-    await Promise.all([engine.close(), hash.store.close()]);
   }
 }
 

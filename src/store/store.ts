@@ -26,6 +26,7 @@ import { DiskBudget } from './disk-budget.js';
 import { DiskRoom } from './disk-room.js';
 import { type Head, headBytesOf } from './head.js';
 import { MarkKeeper } from './mark-keeper.js';
+import { upgradeMarks } from './rebuild-marks.js';
 import { type Recovered, recover, withSalvageAdvice } from './recovery.js';
 import type { Replication } from './replication.js';
 import type { Settings } from './settings.js';
@@ -131,8 +132,13 @@ export class Store {
     });
     this.#checkpointer = new Checkpointer(checkpoints, log, directory.storeId, checkpoint);
     const marks = new MarkKeeper(
-      log,
-      (mayCreate) => backends.openMarks(join(root, MARKS_DIRECTORY), mayCreate),
+      {
+        log,
+        clock: host.clock,
+        openStore: (mayCreate) => backends.openMarks(join(root, MARKS_DIRECTORY), mayCreate),
+        view: () => ({ state: this.applied, head: head.viewAt(this.applied.appliedIndex) }),
+        upgrade: (hash) => upgradeMarks(hash, this.workshop, this.#checkpointer.replaysAfter),
+      },
       checkpoint.marks,
       { appliedIndex: state.appliedIndex, lastMarkedIndex },
     );

@@ -73,9 +73,7 @@ export class Upkeep {
       merge: new Job('merge', store.workshop, merge, ['merge', 'sweep', 'purge']),
       checkpoint: job('checkpoint', () => instruments.time('checkpoint', () => this.takeCheckpoint())),
       scrub: job('scrub', () => scrubber.step()),
-      reclaim: job('reclaiming of marks', () =>
-        marks.reclaim(host.clock.now()).then(() => RECLAIM_INTERVAL_MS),
-      ),
+      reclaim: job('reclaiming of marks', () => marks.reclaim().then(() => RECLAIM_INTERVAL_MS)),
       marks: job('writing of marks', () => marks.catchUp()),
       // A backup may rightly take hours, and its caller waits for it, so it is not watched for stalls.
       admin: new Job('administration', { host, logger }, async () => {}),

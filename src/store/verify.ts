@@ -14,7 +14,7 @@ import type { Entry } from '../state/entry.js';
 import { decodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { checkParts, describeSection } from './damage.js';
-import { marksOf } from './entry-marks.js';
+import { ANY_NAMESPACE_ID, marksOf, namespaceIdOfKey } from './entry-marks.js';
 import { totalRows } from './usage.js';
 import { type Workshop, withSnapshot } from './workshop.js';
 
@@ -88,7 +88,7 @@ async function problemsOfReplay(
     workshop.signal.throwIfAborted();
     const entry = decodeEntry(bytes);
     if (index > replayed.appliedIndex) replayed = applyEntry(replayed, entry);
-    if (hasMarks) unmarked += await countUnmarked(workshop, entry);
+    if (hasMarks) unmarked += await countUnmarked(workshop, state, entry, index);
     if (index % RECORDS_PER_TURN === 0) await nextTurn();
   }
   if (unmarked > 0)
@@ -110,12 +110,24 @@ async function problemsOfReplay(
   return problems;
 }
 
-async function countUnmarked({ marks, host }: Workshop, entry: Entry): Promise<number> {
-  const groups = marksOf(entry);
-  const found = await marks.get(groups, host.clock.now());
-  const nowMs = host.clock.now();
-  const live = found.filter((_, at) => entry.time + (groups[at]?.ttlMs ?? 0) > nowMs);
-  return live.flat().filter((value) => value === undefined).length;
+async function countUnmarked(
+  { marks }: Workshop,
+  state: State,
+  entry: Entry,
+  index: number,
+): Promise<number> {
+  const nowMs = marks.clock.now();
+  const groups = marksOf(entry, index).filter(({ key }) => {
+    const id = namespaceIdOfKey(key);
+    return id === ANY_NAMESPACE_ID || state.namespaces.has(id);
+  });
+  const unmarked = groups.map(({ fields }) => new Set(fields.keys()));
+  await marks.lookUp(groups, nowMs, (group, position) => unmarked[group]?.delete(position));
+  const laterMs = marks.clock.now();
+  return groups.reduce(
+    (sum, { setAt, ttlMs }, at) => sum + (setAt + ttlMs > laterMs ? (unmarked[at]?.size ?? 0) : 0),
+    0,
+  );
 }
 
 async function problemsOfParts(workshop: Workshop, state: State): Promise<VerifyProblem[]> {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { matchesAny } from '../../src/events/globs.js';
@@ -15,6 +15,7 @@ import {
   rowsOf,
   tempDirectory,
 } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 
 const holder = async (store, request) => store.withToken((await store.createToken(request)).token);
 const typeOf = async (work) => (await failureOf(Promise.resolve().then(work))).type;
@@ -229,6 +230,54 @@ describe('a token for one index1', () => {
     for (const [who, id, index] of writes) expect(await accepted(who, id, index)).toBe(0);
     expect([await accepted('bob', '3', 'bob'), (await store.verify()).problems]).toEqual([1, []]);
   });
+});
+
+test("a customer's id keeps out the backend's copy of that row, and no other row", async () => {
+  lower({ 'known-ids ROWS_HASHED_PER_TURN': 2 });
+  const directory = tempDirectory();
+  const first = await openStore(directory);
+  await first.write('app', [{ index1: 'bob', double1: 1 }]);
+  const rows = (prefix, double1) =>
+    [undefined, NOW - 1000, NOW - 2000].map((timestamp, n) => ({
+      event_id: prefix + n,
+      index1: 'ada',
+      timestamp,
+      double1,
+    }));
+  const ada = await holder(first, { write: ['app'], index: 'ada' });
+  await ada.write('app', [...rows('same', 5), ...rows('cheap', 1)]);
+  expect((await ada.write('app', rows('cheap', 2))).accepted).toBe(0);
+  await (await holder(first, { write: ['app'], index: 'ada', trusted: true })).write(
+    'app',
+    rows('trusted', 1),
+  );
+  const replayed = tempDirectory();
+  for (const name of ['store.json', 'log'])
+    cpSync(join(directory, name), join(replayed, name), { recursive: true });
+  for (const store of [first, await openStore(replayed, { host: hostAt(NOW + 5000) })]) {
+    const accepted = async (prefix) => (await store.write('app', rows(prefix, 5))).accepted;
+    expect([await accepted('same'), await accepted('trusted'), await accepted('cheap')]).toEqual([0, 0, 3]);
+    expect(await accepted('cheap')).toBe(0);
+  }
+});
+
+test('a resend under a token with another write list counts once, and tells nothing of other keys', async () => {
+  const store = await openStore();
+  const send = async (write, rows) => (await holder(store, { write })).write(rows, { idempotencyKey: 'key' });
+  const rows = [{ namespace: 'a' }, { namespace: 'b' }];
+  const results = await Promise.all([send(['a', 'b'], rows), send(['a', 'b', 'c'], rows), send(['*'], rows)]);
+  expect(results.map(({ accepted }) => accepted).sort()).toEqual([0, 0, 2]);
+  expect(await store.write(rows, { idempotencyKey: 'key' })).toEqual({ accepted: 0, duplicates: 2 });
+  expect(await typeOf(() => send(['z'], rows))).toBe('forbidden');
+  expect(await send(['a'], [{ namespace: 'a' }])).toEqual({ accepted: 1, duplicates: 0 });
+
+  // A writer chooses this checksum itself.
+  const cover = async (namespace) =>
+    (await holder(store, { write: [namespace] })).write([{ namespace }], {
+      idempotencyKey: 'file',
+      covers: { length: 1, checksum: 1 },
+    });
+  expect([(await cover('x')).accepted, (await cover('y')).accepted]).toEqual([1, 1]);
 });
 
 test('tenants do not share idempotency keys, and a new token of the same scope does', async () => {

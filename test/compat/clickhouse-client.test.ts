@@ -75,6 +75,32 @@ test('an insert with a deduplication token counts once', async () => {
   expect(await rowsOf(client, 'SELECT count() FROM app_once')).toEqual([['1']]);
 });
 
+test.each([
+  [{}, 3],
+  [{ insert_deduplicate: 1 }, 2],
+  [{ deduplicate_insert: 'enable', insert_deduplicate: 0 }, 2],
+  [{ async_insert: 1, async_insert_deduplicate: 1 }, 2],
+  [{ async_insert_deduplicate: 1 }, 3],
+  [{ insert_deduplicate: 0, insert_deduplication_token: 'unused' }, 3],
+])('with %j, one insert sent twice and another leave %i rows', async (clickhouse_settings, rows) => {
+  const client = connect();
+  const table = `app_${Object.keys(clickhouse_settings).join('_')}`;
+  for (const blob1 of ['a', 'a', 'b'])
+    await client.insert({ table, values: [{ blob1 }], format: 'JSONEachRow', clickhouse_settings });
+  expect(await rowsOf(client, `SELECT count() FROM ${table}`)).toEqual([[`${rows}`]]);
+});
+
+test.each([
+  ['readonly', 1],
+  ['input_format_with_names_use_header', 0],
+  ['input_format_null_as_default', 0],
+  ['input_format_defaults_for_omitted_fields', 0],
+  ['deduplicate_insert', 'maybe'],
+])('an insert with %s = %s is refused, by that name', async (name, value) => {
+  const insert = { table: 'app_refused', values: [{}], format: 'JSONEachRow' };
+  await expect(connect().insert({ ...insert, clickhouse_settings: { [name]: value } })).rejects.toThrow(name);
+});
+
 test('it streams a large result', async () => {
   const query = `SELECT r0 * 10000 + r1 * 100 + r2 AS n FROM (SELECT 1) ${repeated(3)}`;
   const result = await connect().query({ query, format: 'JSONEachRow' });

@@ -2,7 +2,17 @@ import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { open } from '../../src/index.js';
-import { countOf, DAY, failureOf, hostAt, NOW, openStore, rowsOf, tempDirectory } from '../support/store.js';
+import {
+  countOf,
+  DAY,
+  failureOf,
+  hostAt,
+  NOW,
+  openStore,
+  rowsOf,
+  tempDirectory,
+  turnedHost,
+} from '../support/store.js';
 
 const events = (...ids) => ids.map((id) => ({ event_id: id }));
 const counts = (accepted, duplicates) => ({ accepted, duplicates });
@@ -88,8 +98,8 @@ describe('event ids', () => {
     expect(await countOf(store, `web WHERE ${keys.map((key) => `${key} = id`).join(' OR ')}`)).toBe(6);
   });
 
-  test('an id is remembered for 32 days from its first arrival', async () => {
-    const host = hostAt(NOW);
+  test('without a meter, an id is remembered for 32 days from its first arrival', async () => {
+    const host = turnedHost(NOW);
     const store = await openStore(tempDirectory(), { host });
     await store.write('web', [{ event_id: 'a', timestamp: NOW - 400 * DAY }]);
     host.timeMs = NOW + 32 * DAY - 1;

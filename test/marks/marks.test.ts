@@ -134,7 +134,7 @@ test('after a restart every field is found, before, while and after the filter i
 });
 
 test('the filter never rules out what it has, and rules out nearly all else', () => {
-  const filter = new FieldFilter();
+  const filter = new FieldFilter({ freeBytes: 2 ** 20 });
   const numbers = Array.from({ length: 200_000 }, (_, n) => String(n));
   for (const field of numbers) filter.add('key', field);
   expect(numbers.filter((field) => !filter.mayHave('key', field))).toEqual([]);

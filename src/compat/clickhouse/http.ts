@@ -1,5 +1,6 @@
 /** ClickHouse's HTTP interface: a statement in the URL, in the body, or begun in one and ended in the other. */
 
+import { subtle } from 'node:crypto';
 import { Duplex, pipeline, type Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import { TallyhouseError } from '../../errors/tallyhouse-error.js';
@@ -68,17 +69,35 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
   return { ...answer, headers };
 }
 
+/** As in ClickHouse, an INSERT is known by its token, or else by its data. */
+async function idempotencyKeyOf(
+  settings: ClickHouseSettings,
+  { format, columns, data }: InsertStatement,
+  inHeader: string | undefined,
+): Promise<string | undefined> {
+  const deduplicates = settings.deduplicates();
+  if (deduplicates === false) return inHeader;
+  const given = settings.text('insert_deduplication_token') ?? inHeader;
+  if (given !== undefined || deduplicates === undefined) return given;
+  // This hashes on another thread.
+  const digestOf = async (bytes: Buffer): Promise<string> =>
+    Buffer.from(await subtle.digest('SHA-256', bytes)).toString('base64url');
+  return `insert:${await digestOf(Buffer.from(JSON.stringify([format, columns])))}:${await digestOf(data)}`;
+}
+
 async function answerInsert(
   { session, method, header }: Request,
   settings: ClickHouseSettings,
-  { namespace, format, columns, data }: InsertStatement,
+  insert: InsertStatement,
 ): Promise<Answer> {
+  const { namespace, format, columns, data } = insert;
   if (method !== 'POST')
     throw new TallyhouseError('invalid-argument', 'GET only reads. Send an INSERT with POST.');
+  settings.requireInsertable();
   const options = {
     insert: { format, columns, skipsUnknownKeys: settings.isOn('input_format_skip_unknown_fields') },
     format: format.startsWith('Arrow') ? 'arrow' : 'json',
-    idempotencyKey: settings.text('insert_deduplication_token') ?? header('idempotency-key'),
+    idempotencyKey: await idempotencyKeyOf(settings, insert, header('idempotency-key')),
     onError: settings.text('on_error'),
     columns: settings.text('columns'),
     givesBytes: true,

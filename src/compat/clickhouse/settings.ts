@@ -10,16 +10,24 @@ const IGNORED =
   `user password quota_key session_id session_timeout session_check close_session buffer_size stacktrace
   wait_end_of_query send_progress_in_http_headers http_headers_progress_interval_ms http_zlib_compression_level
   http_write_exception_in_output_format http_wait_end_of_query cancel_http_readonly_queries_on_client_close
-  add_http_cors_header async_insert wait_for_async_insert wait_for_async_insert_timeout async_insert_deduplicate
-  async_insert_busy_timeout_ms async_insert_busy_timeout_max_ms async_insert_max_data_size insert_deduplicate
+  add_http_cors_header wait_for_async_insert wait_for_async_insert_timeout
+  async_insert_busy_timeout_ms async_insert_busy_timeout_max_ms async_insert_max_data_size
   insert_quorum insert_distributed_sync select_sequential_consistency max_threads max_block_size max_insert_threads
   max_insert_block_size max_partitions_per_insert_block priority log_comment log_queries use_query_cache
-  query_cache_ttl readonly date_time_input_format input_format_null_as_default input_format_with_names_use_header
-  input_format_defaults_for_omitted_fields input_format_import_nested_json`.split(/\s+/);
+  query_cache_ttl date_time_input_format input_format_import_nested_json`.split(/\s+/);
+
+/** These are always on here. Off, each would store other rows, so an INSERT with one off is refused. */
+const ALWAYS_ON = [
+  'input_format_null_as_default',
+  'input_format_with_names_use_header',
+  'input_format_defaults_for_omitted_fields',
+];
 
 const READ = [
   ...['query', 'query_id', 'database', 'default_format', 'client_protocol_version', 'compress', 'decompress'],
-  ...['on_error', 'columns'],
+  ...['on_error', 'columns', 'readonly'],
+  ...['async_insert', 'async_insert_deduplicate', 'insert_deduplicate', 'deduplicate_insert'],
+  ...ALWAYS_ON,
   ...Object.keys(CLICKHOUSE_SETTINGS),
 ];
 
@@ -51,6 +59,27 @@ export class ClickHouseSettings {
     if (!/^\d{1,15}(\.\d+)?$/.test(text))
       throw refusal(`The setting ${name} must be a number, not ${shown(text)}.`);
     return Math.ceil(Number(text) * factor) || undefined;
+  }
+
+  /** Refuses an INSERT that its settings forbid, or that they would have read otherwise. */
+  requireInsertable(): void {
+    if (this.isOn('readonly'))
+      throw new TallyhouseError('forbidden', 'An INSERT cannot run with the setting readonly.');
+    const off = ALWAYS_ON.find((name) => !this.isOn(name, true));
+    if (off !== undefined) throw refusal(`The setting ${off} is always 1 here, and cannot be turned off.`);
+  }
+
+  /** Whether the client asks that a repeated INSERT be stored once. Undefined if it does not say. */
+  deduplicates(): boolean | undefined {
+    const choice = this.text('deduplicate_insert') ?? 'backward_compatible_choice';
+    if (choice === 'enable' || choice === 'disable') return choice === 'enable';
+    if (choice !== 'backward_compatible_choice')
+      throw refusal(
+        `The setting deduplicate_insert is enable, disable or backward_compatible_choice, not ${shown(choice)}.`,
+      );
+    const names = [...(this.isOn('async_insert') ? ['async_insert_deduplicate'] : []), 'insert_deduplicate'];
+    const given = names.find((name) => this.text(name) !== undefined);
+    return given === undefined ? undefined : this.isOn(given);
   }
 
   /** Reads `name = value, …` after SETTINGS. */

@@ -3,7 +3,7 @@
  * same file, under any name, gives the same keys, and so does the start of a file that has grown since.
  */
 import { createHash } from 'node:crypto';
-import type { Coverage } from '../../ingest/dedup.js';
+import type { Coverage } from '../../ingest/request-keys.js';
 import type { OnProgress, Source, SourceRow } from '../read/source.js';
 
 // With other limits or keys, a file that an earlier version imported would be stored again.

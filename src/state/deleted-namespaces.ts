@@ -1,0 +1,29 @@
+/** A meter outlives its namespace, and counts the next one of that name. So the ids that it has counted must too. */
+
+import type { DeletedNamespace, RecordMaps } from './records.js';
+import { valuesUnder } from './sorted-map.js';
+
+/** Whether one of the meters that read this name today was counting at that index of the log. */
+export function wasMeteredAt({ watermarks }: RecordMaps, name: string, index: number): boolean {
+  for (const { id } of valuesUnder(watermarks, `${name} `)) {
+    const serial = Number(id.slice(name.length + 1));
+    if (serial <= index) return true;
+  }
+  return false;
+}
+
+export function isStillMetered(state: RecordMaps, { name, deletedIndex }: DeletedNamespace): boolean {
+  return wasMeteredAt(state, name, deletedIndex);
+}
+
+/** The deleted namespaces of this name whose rows are in the usage of a meter that still exists. */
+export function meteredPredecessors(state: RecordMaps, name: string): DeletedNamespace[] {
+  if (state.deletedNamespaces.size === 0) return [];
+  return [...valuesUnder(state.deletedNamespaces, `${name} `)].filter((each) => isStillMetered(state, each));
+}
+
+/** The ids of all such namespaces, whatever their names. */
+export function meteredDeletedIds(state: RecordMaps): Set<number> {
+  const metered = [...state.deletedNamespaces.values()].filter((each) => isStillMetered(state, each));
+  return new Set(metered.map(({ namespaceId }) => namespaceId));
+}
