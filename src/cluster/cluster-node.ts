@@ -7,7 +7,7 @@ import { type OpenOptions, open, type Tallyhouse } from '../index.js';
 import { JetStream } from '../log/jet-stream.js';
 import type { StreamAddress } from '../log/stream-address.js';
 import { NO_TERM } from '../log/stream-frame.js';
-import { findStart, Hole, Trimmed } from '../log/stream-reader.js';
+import { findStart, Hole, type Position, Trimmed } from '../log/stream-reader.js';
 import type { Term } from '../log/term.js';
 import { systemBackends } from '../store/backends.js';
 import { readLink } from '../store/bucket-link.js';
@@ -17,6 +17,7 @@ import { latestOf, listBackups, saveBackup } from './bucket-backups.js';
 import { Follower, followingOn } from './follower.js';
 import { joinCluster, startFromBackup } from './joining.js';
 import { lead } from './leader.js';
+import { markGapUnlessLastLeader } from './reseed.js';
 import { type Member, type Role, VISIT_MS_MAX, type Visit } from './role.js';
 
 const VISIT_RETRY_MS = 50;
@@ -55,6 +56,11 @@ export interface ClusterInfo {
     readonly messages: number;
     readonly bytes: number;
   } | null;
+}
+
+function placeOf(store: Tallyhouse): Omit<Position, 'seq'> {
+  const { appliedIndex, leaders } = store.internals.applied;
+  return { nextIndex: appliedIndex + 1, priorTerm: leaders.get('leader')?.term ?? NO_TERM };
 }
 
 /** One server of a cluster. Each change of role opens the store anew, so no job or decision outlives its term. */
@@ -241,8 +247,8 @@ export class ClusterNode {
   /** Finds the store's place in the stream. */
   async #attach(member: Member, store: Tallyhouse): Promise<Follower> {
     const { stream, objects, signal } = member;
-    const { appliedIndex, leaders } = store.internals.applied;
-    const place = { nextIndex: appliedIndex + 1, priorTerm: leaders.get('leader')?.term ?? NO_TERM };
+    const { appliedIndex } = store.internals.applied;
+    const place = placeOf(store);
     const extent = await stream.extent();
     if (extent !== undefined && extent.messages > 0) {
       const start = await findStart(stream, extent, place.nextIndex);
@@ -260,7 +266,15 @@ export class ClusterNode {
         `${message} Start the node that has the most with --reseed, and then the others.`,
       );
     }
-    if (backedUp < appliedIndex) await saveBackup(store.internals.workshop, objects, NO_TERM);
-    return new Follower(member, store, { ...place, seq: extent.lastSeq }, extent.lastSeq, this.#mayReseed);
+    if (this.#mayReseed) await markGapUnlessLastLeader(member, store.internals);
+    if (backedUp < store.internals.applied.appliedIndex)
+      await saveBackup(store.internals.workshop, objects, NO_TERM);
+    return new Follower(
+      member,
+      store,
+      { ...placeOf(store), seq: extent.lastSeq },
+      extent.lastSeq,
+      this.#mayReseed,
+    );
   }
 }

@@ -46,6 +46,10 @@ export class EndInDoubt extends TallyhouseError {
   }
 }
 
+export async function hasLed({ host, root }: Member, { term }: TermRecord): Promise<boolean> {
+  return (await readIfPresent(host.disk, join(root, LED_TERM_FILE)))?.toString() === term;
+}
+
 const idsByName = ({ answering }: StreamServers): Record<string, string> =>
   Object.fromEntries(answering.map(({ name, id }) => [name, id]));
 
@@ -56,14 +60,13 @@ const hasRunThroughout = (record: TermRecord, servers: StreamServers): boolean =
   servers.answering.length > servers.count / 2 && !hasRestarted(record, servers);
 
 async function isEndCertain(
-  { host, root }: Member,
+  member: Member,
   { position, lastFrame, announcedSeq, isReseeding }: Candidacy,
   last: TermRecord,
   servers: StreamServers,
 ): Promise<boolean> {
   if (isReseeding) return true;
-  const ledTerm = await readIfPresent(host.disk, join(root, LED_TERM_FILE));
-  if (ledTerm?.toString() === last.term) return true;
+  if (await hasLed(member, last)) return true;
   if (lastFrame === undefined || position.seq < last.seq) return false;
   if (lastFrame.term !== last.term) return position.seq > last.seq;
   return lastFrame.kind === 'farewell' || (position.seq >= announcedSeq && hasRunThroughout(last, servers));

@@ -53,6 +53,7 @@ const FURTHER_NAMES = [
   'bucket.json',
   'demo',
   'joining',
+  'led-term',
   'lost',
 ];
 

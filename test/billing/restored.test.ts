@@ -5,6 +5,7 @@ import { restore, salvage } from '../../src/index.js';
 import { STATEMENTS_NAMESPACE } from '../../src/state/own-namespaces.js';
 import { flipBit } from '../support/damage.js';
 import { failureOf, openStore, tempDirectory } from '../support/store.js';
+import { startStripeStandIn } from '../support/stripe-stand-in.js';
 import { at, meteredAt, perUnit, receiver, UNITS } from './support.js';
 
 const TERMS = { plans: { p: perUnit(1) }, billing: { default: { plan: 'p' } } };
@@ -161,6 +162,8 @@ test('billing stays paused on a list with a hole, a clash, or a plan that it lac
   const [first, second] = issued;
   for (const [request, message] of [
     [{}, 'an empty list'],
+    // Crosses 'resume NUMBER_MAX'.
+    [{ nextNumber: 10 ** 15 + 1, billedThrough: '2026-04-01' }, 'nextNumber'],
     [{ nextNumber: 3 }, 'go together'],
     [{ nextNumber: 3, billedThrough: '2027-01-01' }, 'has passed'],
     [{ statements: [{ ...first, number: null }] }, 'statements.0.number'],
@@ -178,6 +181,7 @@ test('billing stays paused on a list with a hole, a clash, or a plan that it lac
 });
 
 test('more statements than fit in one entry are given back, in several requests', async () => {
+  // Crosses 'stated-quantities ADJUSTMENTS_PER_QUERY', 'close-periods ACCOUNTS_PER_ENTRY'.
   const world = await meteredAt('2026-03-10', TERMS);
   const usage = (double1) =>
     Array.from({ length: 700 }, (_, n) => ({ timestamp: at('2026-03-05'), double1, index1: `c${n}` }));
@@ -210,6 +214,31 @@ test('a restored store without plans needs nothing, and can still be given state
   await store.closePeriods();
   expect(await store.statements()).toEqual(issued);
   expect((await store.billing()).waitingPeriods).toBe(0);
+});
+
+test.each([
+  ['finishes the invoices that it had not got', true, 1],
+  ['gets no statement from before it was connected', false, 0],
+])('after a restore, Stripe %s', async (_, wasConnected, finished) => {
+  const stripe = await startStripeStandIn();
+  const customers = { acme: { plan: 'p', externalId: 'cus_1' } };
+  const world = await meteredAt(
+    '2026-03-10',
+    { ...TERMS, customers },
+    wasConnected ? { stripe: stripe.account } : {},
+  );
+  await world.use('2026-03-05', 60);
+  const backup = await backUp(world);
+  await runAt(world, '2026-04-02');
+  await world.use('2026-04-01', 5);
+  const before = stripe.finalized.length;
+  world.turnTo('2026-05-02');
+  await world.store.runBilling();
+  const issued = await world.store.statements();
+  const store = await restoreInto(world, backup, { stripe: stripe.account });
+  await store.resumeBilling({ statements: issued });
+  expect(await store.deliver()).toMatchObject([{ target: 'stripe', waiting: 0, refused: [] }]);
+  expect([before, stripe.finalized.length]).toEqual([Number(wasConnected), before + finished]);
 });
 
 test('an alert that gets a number again after a restore has another webhook-id', async () => {

@@ -36,7 +36,7 @@ test('a restored server takes its own token, and resumes tokens and billing as i
   });
   await world.store.createToken({ read: ['api'] });
   await world.store.backup(backup);
-  // Together their statements are over the length of one request.
+  // Crosses 'billing-resume REQUEST_LENGTH_MAX'.
   const usage = Array.from({ length: 2000 }, (_, n) => ({ double1: 1, index1: `c${n}` }));
   await world.store.write('api', usage);
   world.turnTo('2026-04-02');
@@ -65,6 +65,9 @@ test('a restored server takes its own token, and resumes tokens and billing as i
     code: 1,
     stderr: expect.stringContaining('--none-issued'),
   });
+  // Crosses 'billing STATEMENTS_BYTES_MAX'.
+  const tooLarge = JSON.stringify({ statements: [...listed, ...listed, ...listed, ...listed] });
+  await expect(server.send('POST', '/v1/billing/resume', tooLarge)).resolves.toMatchObject({ status: 413 });
   expect(await remote('billing', 'resume', '--statements', list, '--statements', received)).toMatchObject(
     printing(0, 'number 2001'),
   );

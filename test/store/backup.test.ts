@@ -113,7 +113,7 @@ test('a backup replaces the files of an earlier one that have rotted', async () 
 test('a backup has all records and bytes, however many chunks they fill', async () => {
   const store = await openStore();
   const backup = tempDirectory();
-  // Over 256 records, and a part and a log of over 256 KiB.
+  // Crosses 'backup-directory RECORDS_PER_CHUNK', 'system-host CHUNK_BYTES'.
   const noise = () => randomBytes(1024).toString('hex');
   await store.write(Array.from({ length: 300 }, (_, n) => ({ namespace: `n${n}`, blob1: noise() })));
   await store.flush();
