@@ -86,7 +86,7 @@ export class StreamKeeper {
       const extent = await this.#member.stream.extent();
       if (extent === undefined) return;
       this.#growthBytesMax = Math.min(STREAM_GROWTH_BYTES, STREAM_GROWTH_SHARE * extent.bytesMax);
-      const hasHole = extent.messages < extent.lastSeq - extent.firstSeq + 1;
+      const hasHole = extent.messages > 0 && extent.messages < extent.lastSeq - extent.firstSeq + 1;
       if (!hasHole && (await this.#startsByBackup(extent))) return;
       this.#isLackingEntries = true;
       this.#member.logger.warn(
