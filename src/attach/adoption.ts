@@ -11,7 +11,13 @@ import type { SlotSet } from '../events/slot-set.js';
 import { slotSetFrom } from '../events/slot-set.js';
 import { timeText } from '../events/time.js';
 import { requireRoomForNamespaces } from '../ingest/rows-entry.js';
-import type { AttachedNamespace, Attachment, OldColumn, Target } from '../state/attachments.js';
+import type {
+  AttachedErasure,
+  AttachedNamespace,
+  Attachment,
+  OldColumn,
+  Target,
+} from '../state/attachments.js';
 import { namespacesOfAttachment, tableNameOf } from '../state/attachments.js';
 import type { AttachEntry, NamespaceDefinition } from '../state/entry.js';
 import type { State } from '../state/state.js';
@@ -69,6 +75,26 @@ function requireNoOverlap(attachment: Attachment, former: AttachedNamespace): vo
   );
 }
 
+/**
+ * The erasures of customers that the store remembers, by namespace. A customer who was forgotten must not come back with
+ * an old table. An erasure of a time alone is left out, since it may only have undone an import.
+ */
+function customerErasures({ erasures }: State): Map<number, AttachedErasure[]> {
+  const byNamespace = new Map<number, AttachedErasure[]>();
+  for (const { namespaceId, indexSha256, fromMs, toMs } of erasures.values()) {
+    if (indexSha256 === undefined) continue;
+    const ofNamespace = byNamespace.get(namespaceId) ?? [];
+    ofNamespace.push({ indexSha256, fromMs, toMs });
+    byNamespace.set(namespaceId, ofNamespace);
+  }
+  return byNamespace;
+}
+
+function withoutRepeats(erasures: readonly AttachedErasure[]): AttachedErasure[] {
+  const byKey = new Map(erasures.map((each) => [`${each.indexSha256} ${each.fromMs} ${each.toMs}`, each]));
+  return [...byKey.values()];
+}
+
 /** The entry that stores `attachment`, with those of these namespaces that it lacks. */
 export function adoptionOf(
   state: State,
@@ -79,6 +105,7 @@ export function adoptionOf(
   const definitions: NamespaceDefinition[] = [];
   const usedSlots: [number, SlotSet][] = [];
   const attachedNamespaces: AttachedNamespace[] = [];
+  const earlierErasures = customerErasures(state);
   let { nextNamespaceId } = state;
   for (const name of [...names].filter(isNamespaceName).sort()) {
     const [existing, former] = [findNamespace(state, name), state.attachedNamespaces.get(name)];
@@ -98,7 +125,7 @@ export function adoptionOf(
     attachedNamespaces.push({
       ...{ id: name, namespaceId: id, attachment: attachment.id, table },
       slots: attachment.columns.every(({ slot }, at) => slot === slots[at]) ? undefined : slots,
-      erasures: kept?.erasures ?? [],
+      erasures: withoutRepeats([...(kept?.erasures ?? []), ...(earlierErasures.get(id) ?? [])]),
       expired: [],
       backfilledFromMs: kept?.table === table ? kept.backfilledFromMs : undefined,
     });

@@ -312,6 +312,20 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     await check();
   });
 
+  test('a customer who was erased before the attach does not come back with it', async () => {
+    const rows = history(120);
+    const store = await openStore();
+    await store.write('web', [{ index1: 'acme' }]);
+    await store.erase('web', { index: 'acme' });
+    await store.erase('web', { to: iso(CUTOVER) });
+    await store.purge();
+    await store.attach('old', await oldTable(rows));
+    const left = rows.filter(({ team, customer }) => team !== 'web' || customer !== 'acme');
+    expect(await countOf(store)).toBe(left.length);
+    await store.backfill('old');
+    expect((await store.stats()).rows).toBe(left.length);
+  });
+
   test('retention hides days unless they are held, and what a sweep has expired stays away', async () => {
     const host = hostAt(NOW);
     const { store, rows, relay } = await attached({ host });
