@@ -110,7 +110,10 @@ export async function erase(
         'overloaded',
         `${count(TOMBSTONES_MAX, 'erasure')} of ${shown(target)} are still being purged. Try again.`,
       );
-    if (!deletesNamespace && stillAttachedOf(state, namespace)?.erasures.length === ATTACHED_ERASURES_MAX)
+    if (
+      !deletesNamespace &&
+      (stillAttachedOf(state, namespace)?.erasures.length ?? 0) >= ATTACHED_ERASURES_MAX
+    )
       throw new TallyhouseError(
         'conflict',
         `${shown(target)} has ${count(ATTACHED_ERASURES_MAX, 'erasure')} for its attached table. Finish the backfill, or detach it, first.`,

@@ -1,7 +1,9 @@
 /** NATS loses acknowledged messages: its files are put back as they were earlier, or are damaged. */
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { SILENCE_MS } from '../../src/log/term.js';
 import { readObject } from '../../src/objects/object-store.js';
 import { failureOf, tempDirectory } from '../support/store.js';
 import {
@@ -166,6 +168,18 @@ describe.skipIf(!canRunReplicas('a stream that loses messages'))('a stream that 
     await until(async () => (await keysIn(parts, 'backups')).some((key) => key.endsWith('.json')));
     await wiped.restart();
     expect(await textsOn(wiped)).toEqual(['early']);
+  });
+
+  test('a leader that was silent goes on without the bucket, if NATS has not restarted', async () => {
+    const [node] = (await newCluster({ s3: shared.s3, nats: await ownNats(1) }, 1)).nodes;
+    node.env = { ...node.env, AWS_ENDPOINT_URL_S3: shared.gate.url };
+    await node.restart();
+    shared.failWith(() => 'down');
+    node.pause();
+    await sleep(SILENCE_MS);
+    node.resume();
+    await write(node, 'after a silence');
+    expect(node.output).not.toContain('lost the lead');
   });
 
   test('a restart of NATS that lost nothing needs no operator, and stops no later failover', async () => {
