@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { isSameRecord, requireName, requireRecord, requireRoom } from '../access/named-records.js';
 import { checkedObject } from '../errors/checked-object.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
@@ -20,6 +21,8 @@ const VERSIONS_MAX = 1000;
 export type PlanDefinition = PlanTermsInput & {
   /** A new version prices the periods that start from this UTC time on, or this date in each customer's zone. By default now. */
   readonly effectiveFrom?: string;
+  /** A past `effectiveFrom` that a version has already is ignored, unless this is the number of the latest version. */
+  readonly replacesVersion?: number;
 };
 
 export interface PlanInfo {
@@ -28,7 +31,10 @@ export interface PlanInfo {
   readonly versions: readonly (PlanTerms & { readonly version: number; readonly effectiveFrom: string })[];
 }
 
-export const PLAN_DEFINITION = PLAN_TERMS.extend({ effectiveFrom: LOCAL_TIME.optional() });
+export const PLAN_DEFINITION = PLAN_TERMS.extend({
+  effectiveFrom: LOCAL_TIME.optional(),
+  replacesVersion: z.int().min(1).optional(),
+});
 
 export const requirePlan = ({ plans }: State, name: string): Plan => requireRecord(plans, 'plan', name);
 
@@ -60,18 +66,32 @@ export function versionOf(
   return chosen ?? (versions[0] as PlanVersion);
 }
 
+/**
+ * A past date reaches back once. Left in a file, it would make each later change of price reach back too. So would a
+ * plain flag, but the number of a version goes out of date as soon as it has been used.
+ */
+function freshEffectiveFrom(
+  { versions }: Plan,
+  { effectiveFrom, replacesVersion }: PlanDefinition,
+  nowMs: number,
+): string | undefined {
+  if (effectiveFrom === undefined || replacesVersion === versions.length) return effectiveFrom;
+  const givenMs = localTimeMs(effectiveFrom, 'UTC');
+  const isStale = givenMs < nowMs && versions.some(({ effectiveFromMs }) => effectiveFromMs === givenMs);
+  return isStale ? undefined : effectiveFrom;
+}
+
 /** Changed terms are a new version. No version ever changes. */
 export function planDecision(name: string, definition: PlanDefinition): Decide {
   requireName(name);
-  const { effectiveFrom, ...given } = checkedObject(PLAN_DEFINITION, definition);
+  const { effectiveFrom: _, replacesVersion: __, ...given } = checkedObject(PLAN_DEFINITION, definition);
   const terms = planTermsOf(given);
   return (state, nowMs) => {
     requireRoom(state.plans, 'plan', name, PLANS_MAX);
     const old = state.plans.get(name) ?? { id: name, versions: [] };
-    const [latest, givenMs] = [
-      old.versions.at(-1),
-      effectiveFrom === undefined ? undefined : localTimeMs(effectiveFrom, 'UTC'),
-    ];
+    const latest = old.versions.at(-1);
+    const effectiveFrom = freshEffectiveFrom(old, definition, nowMs);
+    const givenMs = effectiveFrom === undefined ? undefined : localTimeMs(effectiveFrom, 'UTC');
     if (
       isSameRecord(latest?.terms, terms) &&
       (givenMs ?? latest?.effectiveFromMs) === latest?.effectiveFromMs

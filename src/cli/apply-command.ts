@@ -26,12 +26,16 @@ A file:
   customers:
     acme: {plan: pro}`;
 
-/** Both surprise: a corrected price that misses the running period, and an old date that makes a new price reach back. */
+/** It surprises that a corrected price misses the running period. */
 function reachOf({ kind, action, fields }: ConfigurationChange): string | null {
   if (kind !== 'plan' || action === 'create') return null;
-  return fields.some(({ field }) => field === 'effectiveFrom')
-    ? 'To correct a period that is open, give its first day as effectiveFrom. A closed one keeps its price.'
-    : 'That is unchanged, so it replaces the last version in the periods that are open too.';
+  if (!fields.some(({ field }) => field === 'effectiveFrom'))
+    return 'That is unchanged, so it replaces the last version in the periods that are open too.';
+  const version = fields.find(({ field }) => field === 'version')?.after;
+  return (
+    'To correct a period that is open, give its first day as effectiveFrom; if a version has that day already, ' +
+    `add "replacesVersion: ${version}" once this one is applied. A closed period keeps its price.`
+  );
 }
 
 function describeChange(change: ConfigurationChange): string[] {

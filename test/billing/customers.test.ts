@@ -125,3 +125,32 @@ test("a deleted namespace's usage is not shown to the next owner of its name", a
   const tenant = store.withToken((await store.createToken({ read: ['api'] })).token);
   expect([await tenant.meters(), (await failureOf(tenant.usage('units'))).type]).toEqual([[], 'not-found']);
 });
+
+test('an effectiveFrom that is left in a file reaches back once, and again only for the version that it names', async () => {
+  const { store, use, turnTo } = await meteredAt('2026-03-05', {
+    plans: { p: perUnit(1) },
+    customers: { acme: { plan: 'p' } },
+  });
+  await use('2026-03-02', 1);
+  const totalAfter = async (day, price, more) => {
+    turnTo(`2026-03-${day}`);
+    const { changes } = await store.apply({
+      plans: { p: perUnit(price, { effectiveFrom: '2026-03-01', ...more }) },
+    });
+    return [changes.length, (await store.draft('acme')).total];
+  };
+  expect(await totalAfter('10', 2)).toEqual([1, '2.00']);
+  expect(await totalAfter('11', 3)).toEqual([1, '2.00']);
+  expect(await totalAfter('12', 3)).toEqual([0, '2.00']);
+  expect(await totalAfter('13', 4, { replacesVersion: 3 })).toEqual([1, '4.00']);
+  expect(await totalAfter('14', 5, { replacesVersion: 3 })).toEqual([1, '4.00']);
+  turnTo('2026-04-03');
+  await use('2026-04-02', 1);
+  expect((await store.draft('acme')).total).toBe('5.00');
+});
+
+test('a price that is announced for a later day can be changed until then', async () => {
+  const { store } = await meteredAt('2026-03-05', { plans: { p: perUnit(1) } });
+  for (const price of [2, 3]) await store.setPlan('p', perUnit(price, { effectiveFrom: '2026-06-01' }));
+  expect((await store.plan('p')).versions.at(-1).effectiveFrom).toBe('2026-06-01T00:00:00.000Z');
+});

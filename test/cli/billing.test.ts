@@ -123,13 +123,14 @@ test('what did not happen is said, and what failed gives an exit code', async ()
   onTestFinished(() => void receiver.close());
   await once(receiver, 'listening');
   await run(`webhook set ops http://127.0.0.1:${receiver.address().port}`);
-  const file = (price) => `
+  const file = (price, more = '') => `
 plans:
-  pro: {currency: USD, effectiveFrom: 2026-01-01, charges: [{name: Base, model: flat, price: ${price}}]}
+  pro: {currency: USD, effectiveFrom: 2026-01-01, ${more} charges: [{name: Base, model: flat, price: ${price}}]}
 alerts:
   broken: {kind: sql, sql: "SELECT arrayJoin(range(10001)) AS key"}`;
   await run('apply -', file(1));
-  expect((await run('apply -', file(2))).stdout).toContain('in the periods that are open too');
+  expect((await run('apply -', file(2))).stdout).toContain('add "replacesVersion: 2"');
+  expect((await run('apply -', file(2, 'replacesVersion: 2,'))).stdout).toContain('2026-01-01');
   expect(await run('billing close')).toMatchObject({ code: 0, stdout: expect.stringContaining('--start') });
   expect(await run('alert check')).toMatchObject({
     code: 1,
