@@ -4,19 +4,17 @@ import type { OwnReader } from '../query/own-reader.js';
 import type { Account, Meter } from '../state/billing.js';
 import { accountOf } from '../state/records.js';
 import type { State } from '../state/state.js';
-import { metersOfPlan, requireMeter, watermarkOf } from './meters.js';
+import { namesOfPricedMeters, requireMeter, watermarkOf } from './meters.js';
 import { periodAt } from './periods.js';
 import { termAt } from './subscriptions.js';
-import type { Selection } from './usage-sql.js';
-import { usageSource } from './usage-sql.js';
+import type { Selection, UsageSource } from './usage-sql.js';
+import { readUsage, usageSource } from './usage-sql.js';
 
 /** Past so many, reading everyone's usage is quicker than listing theirs. */
-const STALE_LISTED_MAX = 1000;
+export const STALE_LISTED_MAX = 1000;
 
 export function pricedMeters(state: State): Meter[] {
-  return [...new Set([...state.plans.values()].flatMap(metersOfPlan))].map((name) =>
-    requireMeter(state, name),
-  );
+  return [...namesOfPricedMeters(state)].map((name) => requireMeter(state, name));
 }
 
 /** The account with usage at one more moment, whose rows were logged up to `seq`. */
@@ -60,17 +58,7 @@ export async function noticeUsage(
   const changed = new Map(
     stale.map(({ isStale: _, ...account }): [string, Account] => [account.id, account]),
   );
-  const sources = pricedMeters(state).flatMap((meter) => {
-    const { noticed, through } = watermarkOf(state, meter);
-    const after = stale.length > STALE_LISTED_MAX ? 0 : noticed;
-    return [
-      ...(after < through || selection.isLive ? [usageSource(state, meter, { ...selection, after })] : []),
-      ...(after > 0 && stale.length > 0
-        ? [usageSource(state, meter, { subjects: [...changed.keys()] })]
-        : []),
-    ];
-  });
-  for (const { sql: from, reaches } of sources) {
+  const noticeIn = async ({ sql: from, reaches }: UsageSource): Promise<void> => {
     // Two periods meet in a day at most, so its first and its last usage find both.
     const days = `SELECT subject, toUInt32(min(timestamp)) AS first, toUInt32(max(timestamp)) AS last, toFloat64(max(_seq)) AS seq FROM ${from} GROUP BY subject, toDate(timestamp)`;
     const sql = `SELECT subject, groupArray([first, last, seq]) FROM (${days}) GROUP BY subject`;
@@ -84,6 +72,14 @@ export async function noticeUsage(
         if (account !== before) changed.set(subject, account);
       }
     }
+  };
+  for (const meter of pricedMeters(state)) {
+    const { noticed, through } = watermarkOf(state, meter);
+    const after = stale.length > STALE_LISTED_MAX ? 0 : noticed;
+    if (after < through || selection.isLive)
+      await readUsage(reader, state, meter, { ...selection, after }, noticeIn);
+    if (after > 0 && stale.length > 0)
+      await noticeIn(usageSource(state, meter, { subjects: stale.map(({ id }) => id) }));
   }
   return changed;
 }

@@ -3,7 +3,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Checks, Finding } from '../alerts/alert-watch.js';
 import { FINDINGS_MAX } from '../alerts/alert-watch.js';
-import type { DayUsage } from '../alerts/anomaly.js';
+import type { DayUsage, Sensitivity } from '../alerts/anomaly.js';
 import { HISTORY_DAYS_MAX, judge } from '../alerts/anomaly.js';
 import { sqlFindings } from '../alerts/sql-check.js';
 import { count } from '../errors/wording.js';
@@ -11,6 +11,7 @@ import { DAY_MS, dateOf, dayOf, timeText } from '../events/time.js';
 import { OwnReader, SYSTEM_ACTOR } from '../query/own-reader.js';
 import type { QueryRunner } from '../query/query-runner.js';
 import type { AlertRule } from '../state/alerts.js';
+import type { Meter } from '../state/billing.js';
 import { WAITING_PERIODS } from '../state/billing.js';
 import { lastOf } from '../state/records.js';
 import type { State } from '../state/state.js';
@@ -20,9 +21,11 @@ import { hasBilling } from './billing-job.js';
 import { describeWaitingPeriods } from './billing-status.js';
 import { Decimal } from './decimal.js';
 import { draftsOf } from './drafts.js';
-import { requireMeter } from './meters.js';
+import { namesOfPricedMeters, requireMeter } from './meters.js';
 import { daysToDeadline, outlookOf, WARNING_DAYS } from './run-schedule.js';
-import { quantitySql, usageSource } from './usage-sql.js';
+import { describeSkipped } from './skipped-rows.js';
+import type { UsageSource } from './usage-sql.js';
+import { quantitySql, readUsage } from './usage-sql.js';
 
 const SUBJECTS_PER_TURN = 50;
 
@@ -58,19 +61,33 @@ async function spendFindings(
   return findings;
 }
 
-/** Yesterday is judged too, since its last hour came after its last check. */
-async function fraudFindings(
+function fraudFindings(
   reader: OwnReader,
   state: State,
   nowMs: number,
   { meter: name, sensitivity }: RuleOf<'fraud'>,
 ): Promise<Finding[]> {
-  const [meter, today] = [requireMeter(state, name), dayOf(nowMs)];
-  const source = usageSource(state, meter, {
+  const meter = requireMeter(state, name);
+  const today = dayOf(nowMs);
+  const selection = {
     fromMs: (today - 1 - HISTORY_DAYS_MAX) * DAY_MS,
     toMs: (today + 1) * DAY_MS,
     isLive: true,
-  });
+  };
+  return readUsage(reader, state, meter, selection, (source) =>
+    judgeSubjects(reader, source, meter, today, sensitivity),
+  );
+}
+
+/** Yesterday is judged too, since its last hour came after its last check. */
+async function judgeSubjects(
+  reader: OwnReader,
+  source: UsageSource,
+  meter: Meter,
+  today: number,
+  sensitivity: Sensitivity,
+): Promise<Finding[]> {
+  const name = meter.id;
   const days = quantitySql(meter, source.sql, ['subject', 'toUInt32(toDate(timestamp))']);
   const sql = `SELECT key1, min(key2), groupArray([key2, toFloat64(quantity), event_count]) FROM (${days}) GROUP BY key1 HAVING max(key2) >= ${today - 1}`;
   const findings: Finding[] = [];
@@ -110,6 +127,7 @@ function jobFindings(state: State, nowMs: number): Record<string, Finding[]> {
   const isLate = wasDue && (done === undefined ? nowMs : done.startedAt + done.durationMs) > deadlineAt;
   const days = daysToDeadline(state);
   const pausedBecause = state.schedules.get('billing')?.pausedBecause;
+  const priced = namesOfPricedMeters(state);
   const waiting = lastOf(state, WAITING_PERIODS);
   return {
     _billing_late: isLate
@@ -129,6 +147,13 @@ function jobFindings(state: State, nowMs: number): Record<string, Finding[]> {
       key: meter ?? '',
       summary: `${meter === null ? 'The billing job' : `The meter ${meter}`} fails: ${message}`,
     })),
+    _billing_skipped: (runs.at(-1)?.skipped ?? [])
+      .filter(({ meter }) => priced.has(meter))
+      .map((skipped) => ({
+        key: `${skipped.meter}/${skipped.subject}`,
+        summary: describeSkipped(skipped),
+        details: skipped,
+      })),
     _billing_waiting: waiting > 0 ? [{ key: '', summary: describeWaitingPeriods(waiting) }] : [],
     _billing_paused:
       pausedBecause !== undefined && hasBilling(state)

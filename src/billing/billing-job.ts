@@ -6,29 +6,25 @@ import { shown } from '../errors/wording.js';
 import { durationMs } from '../events/duration.js';
 import { DAY_MS } from '../events/time.js';
 import { Job } from '../jobs/job.js';
-import { reasonOf } from '../query/own-reader.js';
 import type { QueryRunner } from '../query/query-runner.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import type { Meter, Run } from '../state/billing.js';
-import { lastOf } from '../state/records.js';
 import type { State } from '../state/state.js';
-import { recording } from '../store/decision.js';
 import { Pausable } from '../store/pausable.js';
 import type { Store } from '../store/store.js';
 import { billingSettingsOf } from './billing-policy.js';
-import type { Closing } from './close-periods.js';
-import { closePeriods } from './close-periods.js';
-import { atDesk, type Desk } from './desk.js';
+import type { RunOrder } from './billing-run.js';
+import { BillingRun } from './billing-run.js';
+import { atDesk } from './desk.js';
 import { LOCAL_TIME, localTimeMs } from './periods.js';
 import type { ResumeRequest } from './resume.js';
 import { closeGap, requireNoGap } from './resume.js';
 import type { Failure } from './roll-up.js';
-import { rollUp } from './roll-up.js';
+import type { AtDesk, Share } from './rollup-lanes.js';
+import { RollupLanes, sumOfRolled } from './rollup-lanes.js';
 import { outlookOf } from './run-schedule.js';
 import { SUBJECT } from './subscriptions.js';
 
-const RUNS_KEPT = 1000;
-const FAILURES_KEPT = 100;
 /** After a shorter downtime it catches up by itself. */
 const DOWNTIME_MS_MAX = 62 * DAY_MS;
 const PAUSED = 'Billing is paused. "tallyhouse billing status" says how to resume it';
@@ -45,6 +41,18 @@ export const CLOSE_REQUEST = z.strictObject({ customer: SUBJECT.optional(), unti
 /** Starts an engine that calls `onProgress` as its statements advance. */
 export type NewEngine = (onProgress: () => void) => Engine;
 
+type MeterTest = (meter: Meter) => boolean;
+
+/** Makes a change give up the job's turn, since these must be rolled up first. */
+class LargeRollups extends Error {
+  readonly shares: readonly Share[];
+
+  constructor(shares: readonly Share[]) {
+    super();
+    this.shares = shares;
+  }
+}
+
 /** The daily job: it rolls up, then closes what is due. Its runs take turns with each other and with changes of billing. */
 export class BillingJob {
   readonly #store: Store;
@@ -52,6 +60,9 @@ export class BillingJob {
   readonly #newEngine: NewEngine;
   readonly #job: Job;
   readonly #pausable: Pausable;
+  readonly #lanes: RollupLanes;
+  /** Those that have not ended, by the day that they were due on. */
+  readonly #scheduledRuns = new Map<number, Promise<unknown>>();
 
   constructor(store: Store, queries: QueryRunner, newEngine: NewEngine) {
     const { settings } = store.workshop;
@@ -62,6 +73,7 @@ export class BillingJob {
     this.#job = new Job('billing job', store.workshop, () =>
       this.#runIfDue().then(() => settings.billingIntervalMs),
     );
+    this.#lanes = new RollupLanes(store, this.#job, this.#atDesk);
     this.#job.schedule(settings.billingIntervalMs);
   }
 
@@ -96,89 +108,125 @@ export class BillingJob {
   /** Ends the pause that follows a restore or a salvage. */
   resume(tokenId: string, request: ResumeRequest): Promise<void> {
     return this.#job.inTurn(async () => {
-      await this.#atDesk(({ store, reader }) => closeGap(store, reader, tokenId, request));
+      await this.#lanes.settling(() =>
+        this.#atDesk(({ store, reader }) => closeGap(store, reader, tokenId, request), 'turn'),
+      );
       if (!request.hasMore) await this.#pausable.resume(tokenId);
     });
   }
 
-  /** For rows that are about to go. */
-  rollUp(isWanted: (meter: Meter) => boolean): Promise<Failure[]> {
-    return this.#job.inTurn(() => this.#rollUp(isWanted));
+  /** For rows that are about to go. It waits for large rollups outside the job's turn. */
+  async rollUp(isWanted: MeterTest): Promise<readonly Failure[]> {
+    const { failures, left } = await this.#job.inTurn(() => this.#rollUpSmall(isWanted));
+    return [...failures, ...(await this.#rollUpAside(left))];
   }
 
-  /** Runs a change of meters or plans while no run reads them. It may roll up first. */
-  between<T>(change: (rollUpFirst: BillingJob['rollUp']) => Promise<T>): Promise<T> {
-    return this.#job.inTurn(() => change((isWanted) => this.#rollUp(isWanted)));
+  /** The same, but it only starts the large rollups. `finishRollups` waits for them. */
+  async startRollUp(isWanted: MeterTest): Promise<void> {
+    const { left } = await this.#job.inTurn(() => this.#rollUpSmall(isWanted));
+    void this.#rollUpAside(left.filter((share) => !this.#lanes.isAside(share)));
   }
 
-  close(): Promise<void> {
-    return this.#job.close();
+  /** Says whether there was any large rollup to wait for. */
+  finishRollups(): Promise<boolean> {
+    return this.#lanes.settle();
+  }
+
+  /**
+   * Runs a change of meters or plans while no run reads them. It may roll up first, before it commits anything. If that
+   * rollup is large, the change gives up its turn for it, and is then run again from its start.
+   */
+  async between<T>(change: (rollUpFirst: (isWanted: MeterTest) => Promise<void>) => Promise<T>): Promise<T> {
+    let failures: readonly Failure[];
+    try {
+      return await this.#job.inTurn(() =>
+        change(async (isWanted) => {
+          const { left } = await this.#rollUpSmall(isWanted);
+          if (left.length > 0) throw new LargeRollups(left);
+        }),
+      );
+    } catch (error) {
+      if (!(error instanceof LargeRollups)) throw error;
+      failures = await this.#rollUpAside(error.shares);
+    }
+    // Only the rows that came meanwhile are left, and a meter that has just failed is not tried again.
+    const rollUpRest = async (isWanted: MeterTest): Promise<void> => {
+      const failed = new Set(failures.map(({ meter }) => meter));
+      const names = this.#metersWhere(isWanted).flatMap(({ id }) => (failed.has(id) ? [] : [id]));
+      await this.#atDesk((desk) => this.#lanes.rollUpNow(desk, names), 'turn');
+    };
+    return this.#job.inTurn(() => change(rollUpRest));
+  }
+
+  async close(): Promise<void> {
+    await this.#job.close();
+    await Promise.allSettled([this.#lanes.settle(), ...this.#scheduledRuns.values()]);
   }
 
   #dueByMs(nowMs: number): number {
     return nowMs - durationMs(billingSettingsOf(this.#store.applied).periodGrace);
   }
 
-  async #rollUp(isWanted: (meter: Meter) => boolean): Promise<Failure[]> {
-    const meters = [...this.#store.applied.meters.values()].filter(isWanted);
-    return meters.length === 0 ? [] : (await this.#atDesk((desk) => rollUp(desk, meters))).failures;
+  #metersWhere(isWanted: MeterTest): Meter[] {
+    return [...this.#store.applied.meters.values()].filter(isWanted);
   }
 
-  #command(tokenId: string, closingAt: (nowMs: number) => Omit<Closing, 'failedMeters'>): Promise<Run> {
-    return this.#job.inTurn(async () => {
+  async #rollUpSmall(isWanted: MeterTest): Promise<{ failures: readonly Failure[]; left: Share[] }> {
+    const meters = this.#metersWhere(isWanted);
+    if (meters.length === 0) return { failures: [], left: [] };
+    return this.#atDesk((desk) => this.#lanes.rollUpSmall(desk, meters), 'turn');
+  }
+
+  async #rollUpAside(shares: readonly Share[]): Promise<readonly Failure[]> {
+    return sumOfRolled(await Promise.all(shares.map((share) => this.#lanes.rollUpAside(share)))).failures;
+  }
+
+  async #command(tokenId: string, closingAt: (nowMs: number) => RunOrder['closing']): Promise<Run> {
+    const { finished } = await this.#job.inTurn(async () => {
       requireNoGap(this.#store.applied);
       await this.#pausable.resume(tokenId);
-      return this.#run(tokenId, 'command', closingAt(this.#store.workshop.host.clock.now()));
+      const closing = closingAt(this.#store.workshop.host.clock.now());
+      return this.#startRun({ tokenId, trigger: 'command', closing });
     });
+    return finished;
   }
 
   async #runIfDue(): Promise<void> {
+    const { host, logger, signal } = this.#store.workshop;
     if (!hasBilling(this.#store.applied)) return this.#pausable.trustClock();
     if (!(await this.#pausable.mayRun())) return;
-    const nowMs = this.#store.workshop.host.clock.now();
-    const { nextRunAt, attempts } = outlookOf(this.#store.applied, nowMs);
-    if (nowMs >= nextRunAt && !this.#pausable.hasClockJumped)
-      await this.#run(SYSTEM_ID, attempts === 0 ? 'schedule' : 'retry', { dueByMs: this.#dueByMs(nowMs) });
+    const nowMs = host.clock.now();
+    const { day, nextRunAt, attempts } = outlookOf(this.#store.applied, nowMs);
+    if (nowMs < nextRunAt || this.#pausable.hasClockJumped || this.#scheduledRuns.has(day)) return;
+    const trigger = attempts === 0 ? 'schedule' : 'retry';
+    const closing = { dueByMs: this.#dueByMs(nowMs) };
+    const { finished } = await this.#startRun({ tokenId: SYSTEM_ID, trigger, closing });
+    const ended = finished
+      .catch((err: unknown) => signal.aborted || logger.error({ err }, 'The billing job failed'))
+      .finally(() => this.#scheduledRuns.delete(day));
+    this.#scheduledRuns.set(day, ended);
   }
 
-  #atDesk<T>(work: (desk: Desk) => Promise<T>): Promise<T> {
-    const engine = this.#newEngine(() => this.#job.noteProgress());
-    return this.#queries.withRightOfWay(() => atDesk(this.#store, this.#queries, engine, work));
-  }
-
-  async #run(tokenId: string, trigger: Run['trigger'], closing: Omit<Closing, 'failedMeters'>): Promise<Run> {
-    const store = this.#store;
-    const { host, logger, signal, instruments } = store.workshop;
-    const [before, startedAt, startMicros] = [store.applied, host.clock.now(), host.clock.micros()];
-    const failures: Failure[] = [];
-    let rollupRows = 0;
-    await this.#atDesk(async (desk) => {
-      const rolled = await instruments.time('rollup', () => rollUp(desk, [...before.meters.values()]));
-      failures.push(...rolled.failures);
-      rollupRows = rolled.rows;
-      const failedMeters = new Set(failures.map(({ meter }) => meter));
-      await instruments.time('statements', () => closePeriods(desk, tokenId, { ...closing, failedMeters }));
-    }).catch((err: unknown) => {
-      signal.throwIfAborted();
-      logger.error({ err }, 'The billing job failed');
-      failures.push({ meter: null, message: reasonOf(err) });
-    });
-    const { day, deadlineAt } = outlookOf(before, startedAt);
-    const run: Run = {
-      ...{ id: String(before.appliedIndex).padStart(16, '0'), trigger, day, startedAt, deadlineAt },
-      durationMs: Math.round((host.clock.micros() - startMicros) / 1000),
-      ...{
-        meters: before.meters.size,
-        rollupRows,
-        statements: lastOf(store.applied, 'statements') - lastOf(before, 'statements'),
-      },
-      failures: failures.slice(0, FAILURES_KEPT),
-    };
-    await store.administer(tokenId, ({ runs }) =>
-      recording({ put: { runs: [run] }, remove: { runs: [...runs.keys()].slice(0, 1 - RUNS_KEPT) } }),
+  /** Within the turn. The run may go on after it, so `finished` must be waited for outside. */
+  async #startRun(order: RunOrder): Promise<{ finished: Promise<Run> }> {
+    const run = new BillingRun(
+      { store: this.#store, job: this.#job, lanes: this.#lanes, atDesk: this.#atDesk },
+      order,
     );
-    return run;
+    await run.start();
+    const { hasWorkAside } = run;
+    const finished = run.finish();
+    if (!hasWorkAside) await finished;
+    return { finished };
   }
+
+  readonly #atDesk: AtDesk = (work, lane) => {
+    // Work aside must not hide that the turn has stalled.
+    const engine = this.#newEngine(() => lane === 'turn' && this.#job.noteProgress());
+    const run = (): ReturnType<typeof work> => atDesk(this.#store, this.#queries, engine, work);
+    // A tenant's own meters have no deadline, and take nothing from others' queries.
+    return lane === 'unpriced' ? run() : this.#queries.withRightOfWay(run);
+  };
 }
 
 export const hasBilling = ({ meters, plans }: State): boolean => meters.size + plans.size > 0;

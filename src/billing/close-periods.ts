@@ -12,9 +12,9 @@ import { withSnapshot } from '../store/workshop.js';
 import { noticeUsage, pricedMeters } from './accounts.js';
 import type { Outcome } from './bills.js';
 import { billsOf } from './bills.js';
+import type { Desk } from './desk.js';
 import { watermarkOf } from './meters.js';
 import type { Period } from './periods.js';
-import type { Desk } from './roll-up.js';
 import { plansFirstBilled, rowOfStatement } from './statement-rows.js';
 
 /** So many accounts are worked out together, and so many statements make one entry. */

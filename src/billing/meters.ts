@@ -15,7 +15,7 @@ import type { Decide } from '../store/decision.js';
 import { recording } from '../store/decision.js';
 import type { MeterDefinition } from './meter-definition.js';
 import { expressionsOfMeter, measureOf } from './meter-definition.js';
-import { textSql } from './rollup-sql.js';
+import { textSql } from './meter-values.js';
 
 const METERS_MAX = 100_000;
 
@@ -26,7 +26,7 @@ export interface MeterInfo
   readonly filter: string | null;
   readonly value: string | null;
   readonly groupBy: Readonly<Record<string, string>>;
-  /** Rolled-up rows that passed the filter, and had no usable value or subject. */
+  /** Rolled-up rows that had no usable value or subject, or on which an expression throws. */
   readonly skippedRows: number;
   readonly createdAt: string;
   readonly updatedAt: string;
@@ -63,6 +63,9 @@ export function infoOfMeter(state: State, meter: Meter): MeterInfo {
 
 export const metersOfPlan = ({ versions }: Plan): string[] =>
   versions.flatMap(({ terms }) => terms.charges.flatMap(({ meter }) => meter ?? []));
+
+export const namesOfPricedMeters = ({ plans }: State): Set<string> =>
+  new Set([...plans.values()].flatMap(metersOfPlan));
 
 const plansOfMeter = ({ plans }: State, name: string): Plan[] =>
   [...plans.values()].filter((plan) => metersOfPlan(plan).includes(name));

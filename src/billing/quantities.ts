@@ -11,7 +11,8 @@ import { requireMeter } from './meters.js';
 import type { Period } from './periods.js';
 import type { Item } from './pricing.js';
 import { itemsOf } from './pricing.js';
-import { hasValuesSql, quantitySql, usageSource } from './usage-sql.js';
+import type { Selection } from './usage-sql.js';
+import { hasValuesSql, quantitySql, readUsage, usageSource } from './usage-sql.js';
 
 /** A query lists its subjects, and must stay within the limits of any SQL. */
 const SUBJECTS_PER_QUERY = 10_000;
@@ -102,28 +103,28 @@ async function measureSome(
   ];
   const subjects = ranges.map((alike) => alike.map(({ subject }) => quoteText(subject)));
   const firsts = ranges.map((alike) => alike[0] as Reading);
-  const source = usageSource(state, meter, {
+  const selection: Selection = {
     fromMs: Math.min(...firsts.map(({ period }) => period.startMs)),
     toMs: Math.max(...firsts.map(({ period }) => period.endMs)),
     subjectRange: [(readings[0] as Reading).subject, (readings.at(-1) as Reading).subject],
     isLive,
-  });
+  };
   const own = (numberOf: (reading: Reading) => number): string =>
     `arrayElement([${firsts.map(numberOf)}], _range)`;
   const rangeSql = `transform(subject, [${subjects}], [${subjects.map((alike, at) => alike.map(() => at + 1))}], toUInt32(0))`;
-  const from =
-    `${source.sql} AND (${rangeSql} AS _range) > 0 AND toUInt32(timestamp) >= ${own(({ period }) => period.startMs / 1000)} ` +
+  const isWanted =
+    `(${rangeSql} AS _range) > 0 AND toUInt32(timestamp) >= ${own(({ period }) => period.startMs / 1000)} ` +
     `AND toUInt32(timestamp) < ${own(({ period }) => period.endMs / 1000)} AND _seq <= ${own(({ through }) => through)}`;
   const bySubject = new Map(asks.map((ask) => [ask.reading.subject, ask]));
-  for await (const batch of reader.batches<[string, number, string]>(
-    quantitySql(meter, from, ['subject', itemSql]),
-    source.reaches,
-  )) {
-    for (const [subject, item, quantity] of batch) {
-      const { reading, slicing } = bySubject.get(subject) as Ask;
-      reading.quantities.set((slicing.items[item] as Item).key, quantity);
+  await readUsage(reader, state, meter, selection, async (source) => {
+    const sql = quantitySql(meter, `${source.sql} AND ${isWanted}`, ['subject', itemSql]);
+    for await (const batch of reader.batches<[string, number, string]>(sql, source.reaches)) {
+      for (const [subject, item, quantity] of batch) {
+        const { reading, slicing } = bySubject.get(subject) as Ask;
+        reading.quantities.set((slicing.items[item] as Item).key, quantity);
+      }
     }
-  }
+  });
 }
 
 /** The query that gives one item's quantity again, for as long as the store lasts. */
@@ -139,6 +140,7 @@ export function itemSqlOf(
     toMs: period.endMs,
     subjects: [subject],
     isLive,
+    keepsLongTexts: true,
   });
   const groups = [
     ...(Object.keys(item.when).length > 0 ? [hasValuesSql(meter, item.when)] : []),

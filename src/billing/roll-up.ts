@@ -3,7 +3,6 @@
  * rollup cannot lose what its rows have lost. The parts and the new watermarks are one entry.
  */
 
-import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { recordOfPart } from '../parts/part.js';
 import { reasonOf } from '../query/own-reader.js';
 import { ALL_TABLE } from '../query/planner.js';
@@ -11,9 +10,11 @@ import { quoteText } from '../sql/quote.js';
 import type { Meter, Run } from '../state/billing.js';
 import { watermarkIdOf } from '../state/billing.js';
 import type { RollupEntry } from '../state/entry.js';
+import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
 import type { Snapshot } from '../store/workshop.js';
 import { withSnapshot } from '../store/workshop.js';
+import { forgetBadInputs, mayBeBadRow, skippingBadRows } from './bad-rows.js';
 import type { Desk } from './desk.js';
 import { watermarkOf } from './meters.js';
 import type { Batch, Piece } from './rollup-batches.js';
@@ -22,50 +23,93 @@ import type { MeterTotals, Spool, Written } from './rollup-spool.js';
 import { removeSpools, saveSpool, spoolColumns, writeSpools } from './rollup-spool.js';
 import { BUCKET_MS, rollupSql, withinSql } from './rollup-sql.js';
 
-export type { Desk };
+/** Only so much of small batches waits to be written together. */
+const WAITING_BYTES_MAX = 32 * 1024 * 1024;
+
 export type Failure = Run['failures'][number];
 
-/** The rollups of one snapshot, while no entry names them. */
-class Rollup {
+/**
+ * The rollups of the rows logged up to one index, while no entry names them. Each query pins a snapshot of its own. That
+ * is safe because a row above a watermark can be merged, but never dropped or purged.
+ */
+export class Rollup {
   readonly failures: Failure[] = [];
+  /** The meters that need a search for bad rows, if it was not to be made here. */
+  readonly deferred: Meter[] = [];
+  /** The state that it began in. */
+  readonly state: State;
   readonly #desk: Desk;
-  readonly #snapshot: Snapshot;
+  readonly #maySearch: boolean;
   readonly #finished: Meter[] = [];
   readonly #written: Written[] = [];
   /** The spools of small batches wait here, so that many small meters make few parts. */
   #waiting: Spool[] = [];
   #waitingBytes = 0;
 
-  constructor(desk: Desk, snapshot: Snapshot) {
+  private constructor(desk: Desk, maySearch: boolean) {
+    this.state = desk.store.applied;
     this.#desk = desk;
-    this.#snapshot = snapshot;
+    this.#maySearch = maySearch;
+  }
+
+  /** Takes the meters as they are now. One that fails keeps its watermark, and stops no other. */
+  static async gather(desk: Desk, names: readonly string[], { maySearch = true } = {}): Promise<Rollup> {
+    const rollup = new Rollup(desk, maySearch);
+    try {
+      await rollup.#gather(names.flatMap((name) => rollup.state.meters.get(name) ?? []));
+    } catch (error) {
+      await rollup.discard();
+      throw error;
+    }
+    return rollup;
   }
 
   get rows(): number {
     return this.#written.flatMap(({ totals }) => totals).reduce((sum, { rollups }) => sum + rollups, 0);
   }
 
-  /** A meter that fails keeps its watermark, and stops no other. */
-  async gather(meters: readonly Meter[]): Promise<void> {
-    const { settings, signal } = this.#desk.store.workshop;
-    const queue = cutIntoBatches(this.#snapshot.state, meters);
+  /** False if a watermark has moved or gone meanwhile. Either way, its parts are no longer its concern. */
+  async commit(): Promise<boolean> {
+    if (this.#finished.length === 0) return true;
+    const hasFitted = await this.#desk.store.workshop.commitEdit(this.#toEntry());
+    if (hasFitted) for (const meter of this.#finished) forgetBadInputs(meter);
+    return hasFitted;
+  }
+
+  async discard(): Promise<void> {
+    await removeSpools(this.#desk.store.workshop, this.#waiting);
+    await this.#discardParts(this.#written);
+  }
+
+  async #gather(meters: readonly Meter[]): Promise<void> {
+    const { store } = this.#desk;
+    const queue = cutIntoBatches(this.state, meters);
     for (const batch of queue) {
+      const meter = batch[0] as Meter;
       try {
-        await this.#gatherBatch(batch, cutIntoPieces(this.#snapshot, batch, settings.flushBytes));
+        const pieces = await withSnapshot(store, (snapshot) =>
+          cutIntoPieces(snapshot, batch, this.#after(meter), WAITING_BYTES_MAX),
+        );
+        await this.#gatherBatch(batch, pieces);
         this.#finished.push(...batch);
       } catch (error) {
-        signal.throwIfAborted();
+        store.workshop.signal.throwIfAborted();
         const half = Math.ceil(batch.length / 2);
         if (batch.length > 1) queue.push(batch.slice(0, half), batch.slice(half));
-        else this.failures.push({ meter: (batch[0] as Meter).id, message: reasonOf(error) });
+        else if (!this.#maySearch && mayBeBadRow(error)) this.deferred.push(meter);
+        else this.failures.push({ meter: meter.id, message: reasonOf(error) });
       }
-      if (this.#waitingBytes > settings.flushBytes) await this.#writeWaiting();
+      if (this.#waitingBytes > WAITING_BYTES_MAX) await this.#writeWaiting();
     }
     await this.#writeWaiting();
   }
 
-  toEntry(): RollupEntry {
-    const { state } = this.#snapshot;
+  #after(meter: Meter): number {
+    return watermarkOf(this.state, meter).through;
+  }
+
+  #toEntry(): RollupEntry {
+    const { state } = this;
     const totals = new Map<number, MeterTotals[]>(this.#finished.map(({ serial }) => [serial, []]));
     for (const each of this.#written.flatMap((written) => written.totals))
       totals.get(each.serial)?.push(each);
@@ -77,7 +121,7 @@ class Rollup {
       through: state.appliedIndex,
       watermarks: this.#finished.map((meter) => ({
         id: watermarkIdOf(meter),
-        after: watermarkOf(state, meter).through,
+        after: this.#after(meter),
         skippedRows: sumOf(meter, 'skippedRows'),
         namespaceId: findNamespace(state, meter.namespace)?.id ?? meter.namespaceId,
         weight: sumOf(meter, 'weight'),
@@ -86,15 +130,10 @@ class Rollup {
     };
   }
 
-  async discard(): Promise<void> {
-    await removeSpools(this.#desk.store.workshop, this.#waiting);
-    await this.#discardParts(this.#written);
-  }
-
   /** It takes all of a batch's rollups or none, so a large batch shares no part with another. */
   async #gatherBatch(batch: Batch, pieces: readonly Piece[]): Promise<void> {
     const [first] = pieces;
-    if (pieces.length === 1 && first && first.rawBytes <= this.#desk.store.workshop.settings.flushBytes) {
+    if (pieces.length === 1 && first && first.rawBytes <= WAITING_BYTES_MAX) {
       this.#waiting.push(await this.#spool(batch, first));
       this.#waitingBytes += first.rawBytes;
       return;
@@ -109,29 +148,36 @@ class Rollup {
     this.#written.push(...written);
   }
 
-  async #spool(batch: Batch, piece: Piece): Promise<Spool> {
+  #spool(batch: Batch, piece: Piece): Promise<Spool> {
+    return withSnapshot(this.#desk.store, (snapshot) => this.#spoolAt(snapshot, batch, piece));
+  }
+
+  #spoolAt(snapshot: Snapshot, batch: Batch, piece: Piece): Promise<Spool> {
     const meter = batch[0] as Meter;
-    const after = watermarkOf(this.#snapshot.state, meter).through;
+    const after = this.#after(meter);
+    const isNew = `_seq > ${after} AND _seq <= ${this.state.appliedIndex}`;
     const names = batch.map(({ namespace }) => quoteText(namespace));
     const serials = batch.map(({ serial }) => serial);
-    const rollups = rollupSql(meter, {
+    const rows = {
       table: `${ALL_TABLE} AS _new`,
-      conditions: [`namespace IN (${names})`, `_seq > ${after}`, ...withinSql('_timestamp_ms', piece)],
-      serialSql:
-        batch.length === 1
-          ? `${meter.serial}`
-          : `transform(namespace, [${names}], [${serials}], toUInt64(0))`,
-      bucketMs: BUCKET_MS,
-    });
+      conditions: [`namespace IN (${names})`, isNew, ...withinSql('_timestamp_ms', piece)],
+      reaches: { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } },
+    };
+    const serialSql =
+      batch.length === 1 ? `${meter.serial}` : `transform(namespace, [${names}], [${serials}], toUInt64(0))`;
     const columns = spoolColumns(meter);
-    const reaches = { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } };
-    const sql = `SELECT timestamp, ${columns} FROM (${rollups})`;
-    const result = await this.#desk.selectParquet(sql, { snapshot: this.#snapshot, reaches });
-    return saveSpool(this.#desk.store.workshop, columns, result);
+    const query = async (): Promise<Spool> => {
+      const rollups = rollupSql(meter, { ...rows, serialSql, bucketMs: BUCKET_MS });
+      const sql = `SELECT timestamp, ${columns} FROM (${rollups})`;
+      const result = await this.#desk.selectParquet(sql, { snapshot, reaches: rows.reaches });
+      return saveSpool(this.#desk.store.workshop, columns, result);
+    };
+    if (batch.length > 1 || !this.#maySearch) return query();
+    return skippingBadRows(this.#desk.reader.at(snapshot), meter, [rows], query);
   }
 
   #write(spools: readonly Spool[]): Promise<Written> {
-    return writeSpools(this.#desk, spools, this.#snapshot.state.appliedIndex).finally(() =>
+    return writeSpools(this.#desk, spools, this.state.appliedIndex).finally(() =>
       removeSpools(this.#desk.store.workshop, spools),
     );
   }
@@ -147,21 +193,4 @@ class Rollup {
     const keys = written.flatMap(({ parts }) => parts.map(({ file }) => file.key));
     return this.#desk.store.workshop.files.discard(keys);
   }
-}
-
-/** Runs must not overlap. */
-export function rollUp(desk: Desk, meters: readonly Meter[]): Promise<{ rows: number; failures: Failure[] }> {
-  return withSnapshot(desk.store, async (snapshot) => {
-    const rollup = new Rollup(desk, snapshot);
-    try {
-      await rollup.gather(meters);
-    } catch (error) {
-      await rollup.discard();
-      throw error;
-    }
-    const entry = rollup.toEntry();
-    if (entry.watermarks.length > 0 && !(await desk.store.workshop.commitEdit(entry)))
-      throw new TallyhouseError('conflict', 'A meter changed during its rollup.');
-    return { rows: rollup.rows, failures: rollup.failures };
-  });
 }

@@ -12,13 +12,16 @@ import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
 import type { Snapshot } from '../store/workshop.js';
 import { watermarkOf } from './meters.js';
+import { BUCKET_MS } from './rollup-sql.js';
 
 export const METERS_PER_QUERY = 250;
+/** A query keeps every tenant's replaced files on the disk while it runs, so none should run for long. */
+const PIECE_BYTES_MAX = 256 * 1024 * 1024;
 
 /** Meters that differ only in their namespace, and have the same watermark. */
 export type Batch = readonly Meter[];
 
-/** Some whole days of a batch's new rows. */
+/** A span of a batch's new rows. */
 export interface Piece extends Span {
   readonly rawBytes: number;
 }
@@ -51,28 +54,46 @@ export function cutIntoBatches(state: State, meters: readonly Meter[]): Batch[] 
   return [...groups.values()].flatMap((alike) => cutIntoRuns(alike, () => 1, METERS_PER_QUERY));
 }
 
-/** The raw size of what the meters must read to find their new rows, by day. */
-export function newBytesByDay(snapshot: Snapshot, meters: readonly Meter[]): Map<number, number> {
+/** The raw size of what the meters must read to find the rows logged after an index, by day. */
+export function newBytesByDay(
+  snapshot: Snapshot,
+  meters: readonly Meter[],
+  after: number,
+): Map<number, number> {
   const days = new Map<number, number>();
   const add = (day: number, bytes: number): void => void days.set(day, (days.get(day) ?? 0) + bytes);
   for (const meter of meters) {
     const namespace = findNamespace(snapshot.state, meter.namespace);
     if (namespace === undefined) continue;
-    const { through } = watermarkOf(snapshot.state, meter);
-    const { sections, blocks } = prune(snapshot, [namespace], UNBOUNDED, through);
+    const { sections, blocks } = prune(snapshot, [namespace], UNBOUNDED, after);
     for (const slice of sections.flatMap(({ slices }) => slices))
-      if (slice.seqMax > through) add(slice.day, slice.rawBytes);
+      if (slice.seqMax > after) add(slice.day, slice.rawBytes);
     for (const block of blocks) add(block.day, block.data.length);
   }
   return days;
 }
 
-/** A piece has at most `bytesMax`, or one day. No rollup spans two days, so cutting there makes no more of them. */
-export function cutIntoPieces(snapshot: Snapshot, batch: Batch, bytesMax: number): Piece[] {
-  const days = [...newBytesByDay(snapshot, batch)].sort(([a], [b]) => a - b);
-  return cutIntoRuns(days, ([, bytes]) => bytes, bytesMax).map((run) => ({
-    fromMs: (run[0]?.[0] as number) * DAY_MS,
-    toMs: ((run.at(-1)?.[0] as number) + 1) * DAY_MS,
-    rawBytes: run.reduce((sum, [, bytes]) => sum + bytes, 0),
+/** Into equal spans of time, which need not have equal shares of its rows. */
+function cutLargeDay(day: Required<Piece>): Piece[] {
+  const buckets = DAY_MS / BUCKET_MS;
+  const pieces = Math.min(buckets, Math.ceil(day.rawBytes / PIECE_BYTES_MAX));
+  const startOf = (piece: number): number => day.fromMs + Math.floor((piece * buckets) / pieces) * BUCKET_MS;
+  return Array.from({ length: pieces }, (_, piece) => ({
+    fromMs: startOf(piece),
+    toMs: startOf(piece + 1),
+    rawBytes: day.rawBytes / pieces,
   }));
+}
+
+/** Small days share a piece, up to `bytesMax`. No rollup spans two quarter hours, so the cuts make no more of them. */
+export function cutIntoPieces(snapshot: Snapshot, batch: Batch, after: number, bytesMax: number): Piece[] {
+  const days = [...newBytesByDay(snapshot, batch, after)].sort(([a], [b]) => a - b);
+  return cutIntoRuns(days, ([, bytes]) => bytes, bytesMax).flatMap((run) => {
+    const piece = {
+      fromMs: (run[0]?.[0] as number) * DAY_MS,
+      toMs: ((run.at(-1)?.[0] as number) + 1) * DAY_MS,
+      rawBytes: run.reduce((sum, [, bytes]) => sum + bytes, 0),
+    };
+    return run.length === 1 ? cutLargeDay(piece) : [piece];
+  });
 }

@@ -13,13 +13,15 @@ const TREND_RUNS = { least: 5, most: 14 };
 /** A warning comes when the trend is this near to the deadline. */
 export const WARNING_DAYS = 14;
 
-export interface RunInfo extends Omit<Run, 'id' | 'day' | 'startedAt' | 'deadlineAt'> {
+export interface RunInfo extends Omit<Run, 'id' | 'day' | 'startedAt' | 'deadlineAt' | 'skipped'> {
   readonly startedAt: string;
   readonly deadlineAt: string;
+  /** Whose rows it could not count: up to 20 subjects for each meter, and 100 in all. */
+  readonly skipped: NonNullable<Run['skipped']>;
 }
 
-export function infoOfRun({ id: _, day: __, startedAt, deadlineAt, ...rest }: Run): RunInfo {
-  return { ...rest, startedAt: timeText(startedAt), deadlineAt: timeText(deadlineAt) };
+export function infoOfRun({ id: _, day: __, startedAt, deadlineAt, skipped = [], ...rest }: Run): RunInfo {
+  return { ...rest, skipped, startedAt: timeText(startedAt), deadlineAt: timeText(deadlineAt) };
 }
 
 export interface Outlook {

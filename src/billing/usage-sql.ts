@@ -3,14 +3,18 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
 import type { Reach } from '../query/own-query.js';
+import type { OwnReader } from '../query/own-reader.js';
 import { quoteName, quoteText } from '../sql/quote.js';
 import type { Aggregation, Measure, Meter } from '../state/billing.js';
 import type { Span } from '../state/namespace.js';
 import type { GroupValues } from '../state/plan.js';
 import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
+import type { RowSource } from './bad-rows.js';
+import { skippingBadRows } from './bad-rows.js';
+import { valuesOfMeter } from './meter-values.js';
 import { watermarkOf } from './meters.js';
-import { BUCKET_MS, DECIMAL_PLACES, groupColumns, rollupSql, textSql, withinSql } from './rollup-sql.js';
+import { BUCKET_MS, DECIMAL_PLACES, groupColumns, rollupSql, shortenedSql, withinSql } from './rollup-sql.js';
 
 const AVERAGE_PLACES = 12;
 
@@ -27,12 +31,16 @@ export interface Selection {
   readonly isLive?: boolean;
   /** Whether it needs buckets of a minute, which only the rows themselves have. */
   readonly isFine?: boolean;
+  /** For SQL that is shown. */
+  readonly keepsLongTexts?: boolean;
 }
 
 /** What follows FROM, up to a WHERE that more conditions can follow. */
 export interface UsageSource {
   readonly sql: string;
   readonly reaches: Readonly<Record<string, Reach>>;
+  /** What it reads beside the rollups. */
+  readonly rows: readonly RowSource[];
 }
 
 function among(column: string, prefix: string, { subjects, subjectRange }: Selection): string[] {
@@ -72,7 +80,7 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
   const rollups = `_rollups${after > 0 ? ' AS _noticed' : ''} WHERE ${coarse === undefined ? 0 : rolled.join(' AND ')}`;
   const reaches: Record<string, Reach> = { _noticed: { seqAfter: after } };
   if (!isLive || findNamespace(state, meter.namespace) === undefined)
-    return { sql: `${rollups} AND events > 0`, reaches };
+    return { sql: `${rollups} AND events > 0`, reaches, rows: [] };
 
   const columns = [
     'timestamp',
@@ -84,19 +92,21 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
     'latest_ms',
     'latest_seq',
   ].join(', ');
+  const rows: RowSource[] = [];
   const raw = (alias: string, seqAfter: number, span: Span): string => {
     reaches[alias] = { seqAfter, erasedBefore: meter.serial };
-    const subject = isByIndex(state, meter) ? 'index1' : textSql(meter.subject);
-    const conditions = [
-      `_seq > ${seqAfter}`,
-      ...withinSql('_timestamp_ms', span),
-      ...among(subject, '', selection),
-    ];
+    const table = `${quoteName(meter.namespace)} AS ${alias}`;
+    const isIndexed = isByIndex(state, meter);
+    const inRange = [`_seq > ${seqAfter}`, ...withinSql('_timestamp_ms', span)];
+    const subject = isIndexed ? 'index1' : valuesOfMeter(meter).subject.sqlOr("''");
+    const conditions = [...inRange, ...among(subject, '', selection)];
+    rows.push({ table, conditions: isIndexed ? conditions : inRange, reaches });
     const source = {
-      table: `${quoteName(meter.namespace)} AS ${alias}`,
+      table,
       conditions,
       serialSql: `${meter.serial}`,
       bucketMs: isFine ? 60_000 : BUCKET_MS,
+      keepsLongTexts: selection.keepsLongTexts,
     };
     return `SELECT ${columns}, last_seq AS _seq FROM (${rollupSql(meter, source)})`;
   };
@@ -106,7 +116,19 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
       : [`SELECT ${columns}, _seq FROM ${rollups}`, raw('_new', watermarkOf(state, meter).through, coarse)]),
     ...fine.map((span) => raw('_fine', meter.seqAfter, span)),
   ];
-  return { sql: `(${selects.join(' UNION ALL ')}) WHERE events > 0`, reaches };
+  return { sql: `(${selects.join(' UNION ALL ')}) WHERE events > 0`, reaches, rows };
+}
+
+/** Runs a query of usage, and again if it meets rows that the meter throws on. */
+export function readUsage<T>(
+  reader: OwnReader,
+  state: State,
+  meter: Meter,
+  selection: Selection,
+  query: (source: UsageSource) => Promise<T>,
+): Promise<T> {
+  const { rows } = usageSource(state, meter, selection);
+  return skippingBadRows(reader, meter, rows, () => query(usageSource(state, meter, selection)));
 }
 
 const NUMBER = `toDecimal256(value, ${DECIMAL_PLACES})`;
@@ -115,7 +137,7 @@ const EVENTS = 'sum(toUInt64(events))';
 const QUANTITIES: Readonly<Record<Exclude<Aggregation, 'peakHourlySum'>, string>> = {
   sum: `sum(${NUMBER})`,
   count: EVENTS,
-  uniqueCount: 'uniqExact(value)',
+  uniqueCount: `uniqExact(${shortenedSql('value')})`,
   min: `min(${NUMBER})`,
   max: `max(${NUMBER})`,
   average: `round(sum(${NUMBER}) / greatest(${EVENTS}, 1), ${AVERAGE_PLACES})`,

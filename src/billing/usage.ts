@@ -11,9 +11,9 @@ import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
 import type { WindowUnit } from './periods.js';
 import { LOCAL_TIME, localTimeMs, TIME_ZONE, windowAt } from './periods.js';
-import { BUCKET_MS } from './rollup-sql.js';
+import { BUCKET_MS, shortenedSql, TEXT_BYTES_MAX } from './rollup-sql.js';
 import type { Selection, UsageSource } from './usage-sql.js';
-import { groupColumnOf, quantitySql, splitByBuckets, usageSource } from './usage-sql.js';
+import { groupColumnOf, quantitySql, readUsage, splitByBuckets } from './usage-sql.js';
 
 const ROWS_MAX = 500_000;
 const WINDOWS_MAX = 20_000;
@@ -56,7 +56,10 @@ export interface UsageResult {
   readonly data: readonly UsageRow[];
 }
 
-const VALUES = z.array(z.string('expected text'), 'expected a list of texts').min(1).max(LISTED_MAX);
+const VALUES = z
+  .array(z.string('expected text'), 'expected a list of texts')
+  .min(1)
+  .max(LISTED_MAX, `expected at most ${count(LISTED_MAX, 'text')}`);
 
 export const USAGE_REQUEST = z.strictObject({
   from: LOCAL_TIME.optional(),
@@ -70,6 +73,9 @@ export const USAGE_REQUEST = z.strictObject({
     .max(GROUPS_MAX + 1)
     .optional(),
 });
+
+const shortenedLiteral = (text: string): string =>
+  Buffer.byteLength(text) > TEXT_BYTES_MAX ? shortenedSql(quoteText(text)) : quoteText(text);
 
 /** Below a quarter hour only the rows can answer, and an answer without some would look whole. */
 function requireRows(state: State, meter: Meter, selection: Selection): void {
@@ -139,18 +145,21 @@ export async function usageOfMeter(
     isFine: window === 'minute',
   };
   requireRows(state, meter, selection);
-  const columnOf = (name: string): string => (name === 'subject' ? name : groupColumnOf(meter, name));
+  // Rollups from before long values were shortened have them whole.
+  const columnOf = (name: string): string =>
+    name === 'subject' ? name : shortenedSql(groupColumnOf(meter, name));
   const filters = Object.entries(where).map(
-    ([name, values]) => ` AND ${columnOf(name)} IN (${values.map(quoteText)})`,
+    ([name, values]) => ` AND ${columnOf(name)} IN (${values.map(shortenedLiteral)})`,
   );
-  const all = usageSource(state, meter, selection);
-  const source = { ...all, sql: all.sql + filters.join('') };
-  const keys = [
-    window ? await windowSql(reader, source, selection, window, timeZone) : "toUInt32(series = '')",
-    ...groupBy.map(columnOf),
-  ];
-  const sql = `${quantitySql(meter, source.sql, keys)} ORDER BY ALL LIMIT ${ROWS_MAX + 1}`;
-  const rows = await reader.rows<[start: number, ...rest: (string | number)[]]>(sql, source.reaches);
+  const rows = await readUsage(reader, state, meter, selection, async (all) => {
+    const source = { ...all, sql: all.sql + filters.join('') };
+    const keys = [
+      window ? await windowSql(reader, source, selection, window, timeZone) : "toUInt32(series = '')",
+      ...groupBy.map(columnOf),
+    ];
+    const sql = `${quantitySql(meter, source.sql, keys)} ORDER BY ALL LIMIT ${ROWS_MAX + 1}`;
+    return reader.rows<[start: number, ...rest: (string | number)[]]>(sql, source.reaches);
+  });
   if (rows.length > ROWS_MAX)
     throw new TallyhouseError(
       'result-too-large',

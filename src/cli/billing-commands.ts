@@ -7,6 +7,7 @@ import {
   HOW_TO_CLOSE_WAITING,
 } from '../billing/billing-status.js';
 import type { RunInfo } from '../billing/run-schedule.js';
+import { describeSkipped } from '../billing/skipped-rows.js';
 import type { CustomerDefinition, CustomerInfo } from '../billing/subscriptions.js';
 import { TallyhouseError, unlessNotFound } from '../errors/tallyhouse-error.js';
 import { count, printable } from '../errors/wording.js';
@@ -24,6 +25,7 @@ function describeRun(run: RunInfo): string {
   return [
     `Rolled up ${count(run.meters, 'meter')} and closed ${count(run.statements, 'statement')}, in ${run.durationMs / 1000} s.`,
     ...describeFailures(run),
+    ...run.skipped.map((each) => printable(describeSkipped(each))),
   ].join('\n');
 }
 

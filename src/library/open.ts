@@ -144,7 +144,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const tokens = new Tokens(store);
   const billing = new BillingJob(store, queries, engines.billing);
   const purger = new Purger(store, {
-    rollUp: async (names) => void (await billing.rollUp(({ namespace }) => names.has(namespace))),
+    rollUp: (names) => billing.startRollUp(({ namespace }) => names.has(namespace)),
     clearScratch: () => queries.clearScratch(),
   });
   const alerts = new AlertWatch(store, checksOf(store, queries));

@@ -71,18 +71,24 @@ export function retentionMethods(
     liftHold: (namespace, name) => act((actor) => liftHold(store, actor, namespace, name)),
     erase: (namespace, request) => erasing(namespace, request, false),
     deleteNamespace: (name, request = {}) =>
-      act(() => {
+      act(async () => {
         const namespace = requireTenantNamespace(store.decided, name);
         const isMetered = Number.isFinite(billedThrough(store.decided.watermarks, name));
         if (!isMetered || namespace.holds?.length) return erasing(name, request, true);
         // No meter can read a namespace that is gone, so its last rows are rolled up first.
-        return sweeper.whileClosed(namespace, async () => {
+        const rollUp = async (): Promise<void> => {
           const [failure] = await billing.rollUp(({ namespace: own }) => own === name);
-          if (failure === undefined) return erasing(name, request, true);
+          if (failure === undefined) return;
           throw new TallyhouseError(
             'conflict',
             `The meter ${shown(failure.meter)} must count its rows first, and fails: ${failure.message}`,
           );
+        };
+        // No sweep runs while it is closed, so most of them are rolled up before.
+        await rollUp();
+        return sweeper.whileClosed(requireTenantNamespace(store.decided, name), async () => {
+          await rollUp();
+          return erasing(name, request, true);
         });
       }),
     erasures: () =>
@@ -90,6 +96,14 @@ export function retentionMethods(
         [...store.applied.erasures.values()].sort((a, b) => a.requestedAt - b.requestedAt).map(infoOfErasure),
       ),
     erasure: (id) => act(() => infoOfErasure(requireErasure(store.applied, id))),
-    purge: () => act(() => purger.run()),
+    purge: () =>
+      act(async () => {
+        await purger.run();
+        // The purge only starts a large rollup, so that it can go on with other tenants' erasures.
+        const isWaiting = [...store.applied.erasures.values()].some(
+          ({ unlistedIndex }) => unlistedIndex === undefined,
+        );
+        if (isWaiting && (await billing.finishRollups())) await purger.run();
+      }),
   };
 }

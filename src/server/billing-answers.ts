@@ -83,6 +83,7 @@ export const RUN_INFO = z.object({
   deadlineAt: time,
   ...wholes('durationMs', 'meters', 'rollupRows', 'statements'),
   failures: z.array(z.object({ meter: text.nullable(), message: text })),
+  skipped: z.array(z.object({ meter: text, subject: text, rows: whole })),
 }) satisfies z.ZodType<RunInfo>;
 
 export const BILLING_STATUS = z.object({

@@ -51,7 +51,7 @@ export interface Watermark {
   readonly through: number;
   /** The accounts know of its rollups up to here. */
   readonly noticed: number;
-  /** Rows without a usable value or subject. */
+  /** Rows without a usable value or subject, or on which an expression throws. */
   readonly skippedRows: number;
 }
 
@@ -147,6 +147,8 @@ export interface Run {
   readonly statements: number;
   /** A failure of the run as a whole has no meter. */
   readonly failures: readonly { readonly meter: string | null; readonly message: string }[];
+  /** Whose rows its rollups could not count. The subject is empty where it is itself at fault. */
+  readonly skipped?: readonly { readonly meter: string; readonly subject: string; readonly rows: number }[];
 }
 
 /** The counter of how much a namespace has added to the rollups, before compression. */

@@ -16,6 +16,7 @@ import {
   tempDirectory,
 } from '../support/store.js';
 import { startStripeStandIn } from '../support/stripe-stand-in.js';
+import { lower } from '../support/thresholds.js';
 import { at, meteredAt, perUnit, receiver, UNITS } from './support.js';
 
 const SUBSCRIBED = { plans: { p: perUnit(1) }, customers: { acme: { plan: 'p', externalId: 'cus_1' } } };
@@ -51,9 +52,10 @@ describe('the daily job', () => {
   });
 
   test('retries a failure with backoff, and says that it fails and is late', async () => {
+    lower({ 'bad-rows BAD_INPUTS_MAX': 0 });
     const world = await meteredAt(
       '2026-01-30T12:00Z',
-      { meters: { fragile: { ...UNITS, value: 'toUInt8(blob1)' } } },
+      { meters: { fragile: { ...UNITS, value: 'factorial(toUInt8(10 * double1))' } } },
       running(),
     );
     const { store, turnTo } = world;

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { METERS_PER_QUERY } from '../../src/billing/rollup-batches.js';
 import { DAY, recordingLogger, rowsOf } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 import { at, meteredAt, UNITS } from './support.js';
 
 const QUARTER_HOUR = 900_000;
@@ -28,14 +29,19 @@ test('a day with over 32 MiB of rollups is rolled up, and its meter can be chang
   expect(await totalOf(store, 'units')).toBe('96000');
 });
 
-test.each([1, 2000, 2 ** 20])('rows cut into pieces of %i bytes give the same usage', async (flushBytes) => {
+test.each([
+  ['parts of days', { 'roll-up WAITING_BYTES_MAX': 1, 'rollup-batches PIECE_BYTES_MAX': 700 }],
+  ['runs of days', { 'roll-up WAITING_BYTES_MAX': 6000 }],
+  ['one piece for each meter', { 'roll-up WAITING_BYTES_MAX': 20_000, 'desk GROUPING_BYTES_MAX': 1 }],
+])('rows that are rolled up in %s give the same usage', async (_, thresholds) => {
+  lower(thresholds);
   const meters = { calls: { namespace: 'api', aggregation: 'count', groupBy: ['blob1'] } };
-  const { store } = await meteredAt('2026-03-10', { meters }, { settings: { flushBytes } });
+  const { store } = await meteredAt('2026-03-10', { meters });
   await store.write(
     'api',
     Array.from({ length: 300 }, (_, row) => ({
       index1: `customer-${row % 7}`,
-      timestamp: at('2026-03-01') + (row % 6) * DAY + (row % 2) * (DAY - 1),
+      timestamp: at('2026-03-01') + (row % 6) * DAY + Math.floor((row / 299) * (DAY - 1)),
       blob1: `group-${row % 5}`,
       double1: row,
     })),
@@ -48,6 +54,7 @@ test.each([1, 2000, 2 ** 20])('rows cut into pieces of %i bytes give the same us
   expect([await ask(), await totalOf(store, 'units')]).toEqual([fromRows, '44850']);
 });
 
+// Crosses 'rollup-batches METERS_PER_QUERY'.
 test('more meters of one kind than a query takes each count their own namespace', async () => {
   const names = Array.from({ length: METERS_PER_QUERY + 1 }, (_, number) => `n${number}`);
   const { store } = await meteredAt('2026-03-10', {
@@ -63,11 +70,8 @@ test('more meters of one kind than a query takes each count their own namespace'
 });
 
 test('a disk that fills up under a later piece leaves none of the earlier ones, and the next run counts all', async () => {
-  const { store, host, use, directory } = await meteredAt(
-    '2026-03-10',
-    {},
-    { settings: { flushBytes: 1 }, logger: recordingLogger() },
-  );
+  const { store, host, use, directory } = await meteredAt('2026-03-10', {}, { logger: recordingLogger() });
+  lower({ 'roll-up WAITING_BYTES_MAX': 1 });
   for (const day of ['01', '02', '03']) await use(`2026-03-${day}`, 1);
   const { open } = host.disk;
   let spools = 0;

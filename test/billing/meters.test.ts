@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { countOf, failureOf, openStore, recordingLogger } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 import { at, meteredAt, perUnit, UNITS } from './support.js';
 
 const totals = async (store, meter, request) =>
@@ -239,7 +240,7 @@ test('a changed meter counts anew until it is billed, and then goes on from wher
     billing: { default: { plan: 'p' } },
   });
   await use('2026-02-09', 1);
-  await store.runBilling().then(() => expect(store.statements()).resolves.toHaveLength(1));
+  await store.closePeriods().then(() => expect(store.statements()).resolves.toHaveLength(1));
   await use('2026-03-09', 2);
   await store.setMeter('spare', UNITS);
   const { changes } = await store.apply({
@@ -256,7 +257,8 @@ test('a changed meter counts anew until it is billed, and then goes on from wher
 });
 
 test('a meter that fails stops no other, holds back its bills and its rows, and can be mended', async () => {
-  const fragile = (namespace) => ({ namespace, aggregation: 'sum', value: 'toUInt8(blob1)' });
+  const fragile = (namespace) => ({ namespace, aggregation: 'sum', value: 'factorial(toUInt8(blob1))' });
+  lower({ 'bad-rows BAD_INPUTS_MAX': 0 });
   const names = ['api', 'b', 'c', 'd'];
   const { store } = await meteredAt(
     '2026-03-10',
@@ -276,16 +278,16 @@ test('a meter that fails stops no other, holds back its bills and its rows, and 
       namespace,
       timestamp: at('2026-02-05'),
       index1: 'acme',
-      blob1: namespace === 'api' ? 'x' : '2',
+      blob1: namespace === 'api' ? '99' : '2',
     })),
   );
-  expect(await store.runBilling()).toMatchObject({
+  expect(await store.closePeriods()).toMatchObject({
     rollupRows: 3,
     statements: 0,
-    failures: [{ meter: 'units', message: expect.stringContaining("'x'") }],
+    failures: [{ meter: 'units', message: expect.stringContaining('factorial') }],
   });
   await store.setMeter('units', { ...fragile('api'), value: 'toUInt8OrZero(blob1)' });
-  expect(await store.runBilling()).toMatchObject({ statements: 1, failures: [] });
+  expect(await store.closePeriods()).toMatchObject({ statements: 1, failures: [] });
 });
 
 test('a token reads the usage of its own namespaces, and one for an index1 only its own', async () => {
