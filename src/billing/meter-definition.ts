@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { DESCRIPTION } from '../access/named-records.js';
 import { checkedObject, fieldError } from '../errors/checked-object.js';
-import { shown } from '../errors/wording.js';
+import { count, shown } from '../errors/wording.js';
 import { reasonOf } from '../query/own-reader.js';
 import { outlineOf } from '../sql/outline.js';
 import { parseStatement } from '../sql/parse.js';
@@ -40,7 +40,7 @@ const EXPRESSION = z
   .string('expected a column or an SQL expression, as text')
   .trim()
   .min(1)
-  .max(EXPRESSION_LENGTH_MAX);
+  .max(EXPRESSION_LENGTH_MAX, `expected at most ${count(EXPRESSION_LENGTH_MAX, 'character')}`);
 
 export const METER_DEFINITION = z.strictObject({
   namespace: z.string('expected the name of a namespace'),

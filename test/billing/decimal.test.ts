@@ -45,11 +45,13 @@ test.each([0, 1e-12, '0.000000000001', '1.5000000000000000', 2 ** 50, '9'.repeat
   },
 );
 
+// Crosses 'decimal DECIMALS_MAX', 'decimal WHOLE_DIGITS_MAX', 'decimal TEXT_LENGTH_MAX'.
 test.each([
   ...['', ' 1', '1,5', '1e3', '.5', '0x10', null, true, Number.NaN, Number.POSITIVE_INFINITY].map((given) => [
     given,
     'a decimal such as',
   ]),
+  ['1.'.padEnd(65, '0'), 'a decimal such as'],
   ['-1', 'zero or more'],
   [1e-13, '12 decimals'],
   [0.1 + 0.2, '12 decimals'],

@@ -34,9 +34,23 @@ test('two spellings of a plan give the same JSON, which is valid input', () => {
   });
 });
 
+// Crosses 'plan-terms CHARGES_MAX', 'plan-terms PRICES_MAX', 'plan-terms TIERS_MAX', 'plan-terms WHEN_COLUMNS_MAX'.
+// Crosses 'plan-terms NAME_LENGTH_MAX', 'plan-terms GROUP_VALUE_LENGTH_MAX'.
 test.each([
   [{ ...planOf(FLAT), currency: 'US$' }, 'currency', 'ISO 4217'],
   [planOf(''), 'charges', '1 to 50 charges'],
+  [planOf(many(51, (n) => `{ name: c${n}, model: flat, price: 1 }`)), 'charges', '1 to 50 charges'],
+  [
+    metered(`model: volume, tiers: [${many(51, (n) => `{ upTo: ${n + 1}, price: 1 }`)}]`),
+    'charges.0.tiers',
+    '50 tiers',
+  ],
+  [planOf(`{ name: ${'a'.repeat(129)}, model: flat, price: 1 }`), 'charges.0.name', '128 characters'],
+  [
+    metered(`prices: [{ when: { x: ${'a'.repeat(257)} }, ${UNIT} }]`),
+    'charges.0.prices.0.when.x',
+    '256 characters',
+  ],
   [planOf(`${FLAT}, ${FLAT}`), 'charges.1.name', 'another charge'],
   [planOf('{ name: "a\\nb", model: flat, price: 1 }'), 'charges.0.name', 'one line'],
   [planOf(FLAT, 'minimumSpend: 2, maximumSpend: 1'), 'minimumSpend', 'above maximumSpend'],

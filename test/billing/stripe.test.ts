@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { handToStripe } from '../../src/billing/stripe.js';
 import { lineOf, statementOf } from '../support/statements.js';
 import { FAULTS, startStripeStandIn } from '../support/stripe-stand-in.js';
+import { lower } from '../support/thresholds.js';
 
 const AMOUNTS = [120_000, 8242, 1758, -1500];
 /** Two lists, the invoice, its four items, a list, a check and the finalizing. */
@@ -92,6 +93,7 @@ describe('once only', () => {
     expect(stripe.invoices).toHaveLength(1);
   });
 
+  // Crosses 'stripe PAGE_LENGTH'.
   test('when the invoice is void, and behind pages of later ones', async () => {
     const stripe = await startStripeStandIn();
     const result = await hand(stripe);
@@ -147,6 +149,7 @@ test.each([
   expect(stripe.finalized).toMatchObject([{ subtotal, currency: currency.toLowerCase() }]);
 });
 
+// Crosses 'stripe ITEMS_MAX'.
 test.each([250, 251, 300])('%i lines fit in 250 items', async (length) => {
   const stripe = await startStripeStandIn();
   await hand(stripe, { lines: Array.from({ length }, () => lineOf('usage', '1.00')), total: `${length}.00` });
@@ -157,6 +160,7 @@ test.each([250, 251, 300])('%i lines fit in 250 items', async (length) => {
   );
 });
 
+// Crosses 'stripe AMOUNT_MAX'.
 test.each([
   [costing('5.124', 'KWD'), 'steps of 0.010'],
   [costing('7.20', 'MGA'), 'cannot bill 7.20 exactly'],
@@ -171,6 +175,34 @@ test.each([
     message: expect.stringContaining(words),
   });
   expect(stripe.requests).toEqual([]);
+});
+
+// Crosses 'stripe TEXT_LENGTH_MAX'.
+test('a description that is too long for Stripe is cut', async () => {
+  const stripe = await startStripeStandIn();
+  await hand(stripe, { total: '1.00', lines: [lineOf('x'.repeat(501), '1.00')] });
+  expect(stripe.items[0].description).toBe(`${'x'.repeat(499)}…`);
+});
+
+test('a customer with more invoices than can be looked through gets none', async () => {
+  lower({ 'stripe LISTED_MAX': 2 });
+  const stripe = await startStripeStandIn();
+  for (const id of ['in_1', 'in_2', 'in_3']) stripe.invoices.push({ id, customer: 'cus_acme' });
+  await expect(hand(stripe)).rejects.toMatchObject({
+    isPermanent: true,
+    message: expect.stringContaining('over 2 invoices'),
+  });
+  expect(stripe.invoices).toHaveLength(3);
+});
+
+test('a step that has used up its keys waits until Stripe has forgotten them', async () => {
+  lower({ 'stripe KEYS_MAX': 1 });
+  const stripe = await startStripeStandIn();
+  stripe.failAt(2, 'error-late');
+  await expect(hand(stripe)).rejects.toThrow('500');
+  await expect(hand(stripe)).rejects.toThrow('failed one step');
+  stripe.expireKeys();
+  expectBilledOnce(stripe, await hand(stripe));
 });
 
 test('a wrong customer, key or URL is permanent, and no key is quoted', async () => {
