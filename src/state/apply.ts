@@ -18,10 +18,10 @@ import type {
   RollupEntry,
   RowsEntry,
 } from './entry.js';
-import { billingGapRecords, gapRecords } from './gaps.js';
+import { recordsAfterLoss } from './gaps.js';
 import type { Namespace } from './namespace.js';
 import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
-import { isOwnNamespace, STATEMENTS_NAMESPACE } from './own-namespaces.js';
+import { isOwnNamespace } from './own-namespaces.js';
 import { lastOf, withRecords } from './records.js';
 import type { DraftMap } from './sorted-map.js';
 import type { State } from './state.js';
@@ -139,17 +139,10 @@ function applyRecords(state: State, entry: RecordsEntry): State {
   );
 }
 
-function applyLoss(state: State, { definitions, removed, time }: LossEntry): State {
-  const defined = define(state, definitions, time);
-  if (removed.length > 0) {
-    const lessened = replaceSections(defined, removed, []) ?? defined;
-    // Without its statement, a period would be closed again as soon as it had late usage.
-    if (!removed.some(([, namespaceId]) => namespaceId === STATEMENTS_NAMESPACE.id)) return lessened;
-    return withRecords(lessened, { put: billingGapRecords(state, 0, 'a salvage lost statements') });
-  }
-  const paused = withRecords(defined, {
-    put: gapRecords(state, state.appliedIndex, 'a salvage lost entries of the log'),
-  });
+function applyLoss(state: State, entry: LossEntry): State {
+  const defined = define(state, entry.definitions, entry.time);
+  const paused = withRecords(defined, { put: recordsAfterLoss(state, entry) });
+  if (entry.removed.length > 0) return replaceSections(paused, entry.removed, []) ?? defined;
   // The lost entry may have had rows, and a later flush that holds them must still fit.
   return { ...paused, lastRowsIndex: state.appliedIndex };
 }

@@ -178,6 +178,8 @@ export interface LossEntry extends Fact {
   /** Namespaces that later entries need, and that the lost one may have created. */
   readonly definitions: readonly NamespaceDefinition[];
   readonly removed: readonly SectionId[];
+  /** Whether tokens and billing wait until they are resumed. A loss of format 1 only pauses the jobs. */
+  readonly opensGap?: boolean;
 }
 
 export interface RecordsEntry extends Fact, RecordChanges {

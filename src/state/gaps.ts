@@ -3,7 +3,10 @@
  * revoked, a hold placed or a statement issued. So tokens, sweeps and billing each wait until an admin resumes them.
  */
 
+import type { LossEntry } from './entry.js';
+import { ROLLUPS_NAMESPACE, STATEMENTS_NAMESPACE } from './own-namespaces.js';
 import type { RecordChanges, RecordMaps } from './records.js';
+import type { State } from './state.js';
 import type { Token } from './token.js';
 
 export interface TokenGap {
@@ -64,5 +67,28 @@ export function gapRecords(
   return {
     gaps: [{ id: 'tokens', because, index }, ...billing.gaps],
     schedules: [{ id: 'sweep', pausedBecause: because }, ...billing.schedules],
+  };
+}
+
+/** What must wait for an admin after a salvage has given up an entry, or some sections. */
+export function recordsAfterLoss(state: State, { removed, opensGap }: LossEntry): Puts {
+  if (removed.length === 0) {
+    const pausedBecause = 'a salvage lost entries of the log';
+    if (opensGap) return gapRecords(state, state.appliedIndex, pausedBecause);
+    return {
+      schedules: [
+        { id: 'sweep', pausedBecause },
+        { id: 'billing', pausedBecause },
+      ],
+    };
+  }
+  const lostIds = new Set(removed.map(([, namespaceId]) => namespaceId));
+  const lostRollups = lostIds.has(ROLLUPS_NAMESPACE.id);
+  // Without its statement, a period would be closed again as soon as it had late usage.
+  if (lostIds.has(STATEMENTS_NAMESPACE.id))
+    return billingGapRecords(state, 0, `a salvage lost statements${lostRollups ? ' and rollups' : ''}`);
+  if (!lostRollups) return {};
+  return {
+    schedules: [{ id: 'billing', pausedBecause: 'a salvage lost rollups, so open periods may lack usage' }],
   };
 }

@@ -41,7 +41,7 @@ export async function salvageLog(
   entries.clear();
   for (let index = logNeededAfter(checkpoint) + 1; index <= lastIndex; index++) {
     const bytes = found.get(index);
-    entries.set(index, bytes ?? encodeEntry({ kind: 'loss', time: nowMs, definitions, removed: [] }));
+    entries.set(index, bytes ?? encodeLoss(definitions, nowMs));
     if (bytes !== undefined) continue;
     lostIndexes.push(index);
     // The first loss that will be applied defines them.
@@ -49,9 +49,13 @@ export async function salvageLog(
   }
   if (lostIndexes.some((index) => index > checkpoint.state.appliedIndex)) {
     // A loss pauses jobs and tokens. One more at the end keeps the entries in between from undoing that.
-    entries.set(lastIndex + 1, encodeEntry({ kind: 'loss', time: nowMs, definitions: [], removed: [] }));
+    entries.set(lastIndex + 1, encodeLoss([], nowMs));
   }
   return { entries, lostIndexes, wasDamaged: true };
+}
+
+function encodeLoss(definitions: readonly NamespaceDefinition[], time: number): Buffer {
+  return encodeEntry({ kind: 'loss', time, definitions, removed: [], opensGap: true });
 }
 
 async function scavenge(

@@ -90,6 +90,7 @@ test('only its hash is stored, and it outlives a restart and a restore until it 
   await restore(backup, restored);
   for (const path of [directory, restored]) {
     store = await openStore(path);
+    if (path === restored) await store.resumeTokens();
     const { token: _, ...listed } = kept;
     expect(await store.tokens()).toEqual([listed]);
     expect(await store.withToken(kept.token).stats()).toMatchObject({ rows: 0 });

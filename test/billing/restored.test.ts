@@ -2,7 +2,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { restore, salvage } from '../../src/index.js';
-import { STATEMENTS_NAMESPACE } from '../../src/state/own-namespaces.js';
+import { ROLLUPS_NAMESPACE, STATEMENTS_NAMESPACE } from '../../src/state/own-namespaces.js';
 import { flipBit } from '../support/damage.js';
 import { failureOf, openStore, tempDirectory } from '../support/store.js';
 import { startStripeStandIn } from '../support/stripe-stand-in.js';
@@ -256,20 +256,30 @@ test('an alert that gets a number again after a restore has another webhook-id',
   expect(new Set(hook.requests.map(({ headers }) => headers['webhook-id'])).size).toBe(2);
 });
 
-test('a salvage that loses the part with a statement does not close its period again', async () => {
-  const world = await meteredAt('2026-03-10', TERMS);
-  await world.use('2026-03-05', 60);
-  await runAt(world, '2026-04-02');
+async function losePartOf(world, { id }) {
   await world.store.compact();
-  const issued = await world.store.statements();
   const { parts } = world.store.internals.applied.catalog;
-  const { file } = [...parts.values()].find(
-    ({ sections }) => sections[0].namespaceId === STATEMENTS_NAMESPACE.id,
-  );
+  const { file } = [...parts.values()].find(({ sections }) => sections[0].namespaceId === id);
   await world.store.close();
   flipBit(join(world.directory, file.key));
   await salvage(world.directory, { host: world.host });
   await world.restart();
+}
+
+test('a salvage that loses rollups pauses billing, so that no period closes short by itself', async () => {
+  const world = await meteredAt('2026-03-10', TERMS);
+  await world.use('2026-03-05', 60);
+  await world.store.runBilling();
+  await losePartOf(world, ROLLUPS_NAMESPACE);
+  expect((await world.store.billing()).pausedBecause).toContain('lost rollups');
+});
+
+test('a salvage that loses the part with a statement does not close its period again', async () => {
+  const world = await meteredAt('2026-03-10', TERMS);
+  await world.use('2026-03-05', 60);
+  await runAt(world, '2026-04-02');
+  const issued = await world.store.statements();
+  await losePartOf(world, STATEMENTS_NAMESPACE);
   await world.use('2026-03-06', 2);
   expect((await failureOf(world.store.runBilling())).type).toBe('conflict');
   await world.store.resumeBilling({ statements: issued });

@@ -60,10 +60,9 @@ test('a backup of format 1 restores', async () => {
   const [backup, directory] = [join(FIXTURE, 'backup'), tempDirectory()];
   expect((await verifyBackup(backup)).problems).toEqual([]);
   await restore(backup, directory);
-  const { rows, statements } = await answersOf(
-    await openStore(directory, { host: hostAt(OPENED_AT) }),
-    token,
-  );
+  const store = await openStore(directory, { host: hostAt(OPENED_AT) });
+  await store.resumeTokens();
+  const { rows, statements } = await answersOf(store, token);
   expect({ rows: { ...rows, _audit: [] }, statements }).toMatchObject({
     rows: { ...answers.rows, _audit: [] },
     statements: answers.statements,

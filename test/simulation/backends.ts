@@ -107,10 +107,10 @@ function simulatedEngine(disk, { chdb }, root) {
         if (bytes !== undefined) writeFileSync(join(folder, path), bytes);
       }
       const statement = sql.replace(STORE_PATH, `'${folder}/$1'`);
-      if (format === 'Parquet') {
+      if (format === 'Parquet' || format === 'RowBinary') {
         // The synchronous call gives only text.
         mkdirSync(folder, { recursive: true });
-        chdb.session.query(`${statement} INTO OUTFILE '${folder}/result' FORMAT Parquet`, 'Null');
+        chdb.session.query(`${statement} INTO OUTFILE '${folder}/result' FORMAT ${format}`, 'Null');
         result = readFileSync(join(folder, 'result'));
       } else result = chdb.session.query(statement, format ?? 'Null');
       for (const name of output ? readdirSync(join(folder, output)).sort() : []) {
