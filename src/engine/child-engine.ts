@@ -28,6 +28,8 @@ export interface ChildEngineOptions {
   /** How far the system should prefer other processes to it. */
   readonly niceness: number;
   readonly stalls?: StallPolicy;
+  /** The region that `s3()` signs for. It is asked for as each child starts. */
+  readonly s3Region?: () => string | undefined;
   readonly host: Host;
   readonly logger: Logger;
 }
@@ -144,6 +146,7 @@ export class ChildEngine implements Engine {
       return EngineProcess.start(
         { directory, sessions, settings, residentBytesMax, niceness },
         workingDirectory,
+        this.#options.s3Region?.(),
       );
     };
     try {

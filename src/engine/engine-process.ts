@@ -1,7 +1,8 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { lowerChild } from '../host/priority.js';
 import { EngineLost, type LossCause } from './engine-error.js';
 import { makePipes, type Pipe } from './pipes.js';
@@ -25,6 +26,14 @@ function childEnvironment(options: ChildOptions): NodeJS.ProcessEnv {
   };
 }
 
+/** The engine takes a region only from its configuration file, and not from `AWS_REGION` or a statement. */
+async function withS3Region(options: ChildOptions, region: string): Promise<ChildOptions> {
+  const path = join(options.directory, 'config.xml');
+  const xml = `<clickhouse><s3><region>${encodeURIComponent(region)}</region></s3></clickhouse>`;
+  await writeFile(path, xml, { mode: 0o600 });
+  return { ...options, settings: { ...options.settings, 'config-file': path } };
+}
+
 /** One child, from its start to its death. It runs as many statements at once as it has sessions. */
 export class EngineProcess {
   /** Settles once the child is gone and its directory removed. */
@@ -38,10 +47,15 @@ export class EngineProcess {
   #lossCause: LossCause | undefined;
   #stderr = '';
 
-  static async start(options: ChildOptions, workingDirectory: string): Promise<EngineProcess> {
+  static async start(
+    options: ChildOptions,
+    workingDirectory: string,
+    s3Region?: string,
+  ): Promise<EngineProcess> {
     await mkdir(options.directory, { recursive: true, mode: 0o700 });
+    const configured = s3Region === undefined ? options : await withS3Region(options, s3Region);
     const pipes = await makePipes(options.directory, options.sessions);
-    const started = new EngineProcess(options, workingDirectory, pipes);
+    const started = new EngineProcess(configured, workingDirectory, pipes);
     const timer = setTimeout(() => started.kill('crash'), START_MS_MAX);
     await started.#ready.finally(() => clearTimeout(timer));
     return started;

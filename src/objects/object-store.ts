@@ -17,6 +17,8 @@ export interface ObjectAccess {
  */
 export interface ObjectStore {
   readonly url: string;
+  /** The region that requests must be signed for, unless the server is Amazon's, whose addresses and answers tell it. */
+  readonly signingRegion: string | undefined;
   put(key: string, bytes: Buffer, signal?: AbortSignal): Promise<void>;
   /** Leaves an object that is there as it is. Of several that race, one is stored. */
   putIfAbsent(key: string, bytes: Buffer): Promise<void>;

@@ -65,6 +65,7 @@ function unlessMissing(error: unknown): undefined {
 /** S3, or anything that speaks its protocol. Credentials, region and endpoint come from where the AWS SDK finds them. */
 export class S3Objects implements ObjectStore {
   readonly url: string;
+  readonly signingRegion: string | undefined;
   readonly #place: BucketPlace;
   readonly #host: Host;
   readonly #patienceMs: number;
@@ -79,21 +80,31 @@ export class S3Objects implements ObjectStore {
     const endpoint = await (
       config as { serviceConfiguredEndpoint?: () => Promise<string | undefined> }
     ).serviceConfiguredEndpoint?.();
+    const isOtherServer = Boolean(
+      endpoint ?? process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL,
+    );
     const client = new S3Client({
       region,
       followRegionRedirects: true,
       maxAttempts: 1,
       // Other servers seldom have a host name for each bucket.
-      forcePathStyle: Boolean(endpoint ?? process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
+      forcePathStyle: isOtherServer,
       // Every reader checks its own checksum.
       responseChecksumValidation: 'WHEN_REQUIRED',
       requestHandler: { connectionTimeout: CONNECT_MS_MAX, socketTimeout: SILENCE_MS_MAX },
     });
-    return new S3Objects(host, place, patienceMs, client);
+    return new S3Objects(host, place, patienceMs, client, isOtherServer ? region : undefined);
   }
 
-  private constructor(host: Host, place: BucketPlace, patienceMs: number, client: S3Client) {
+  private constructor(
+    host: Host,
+    place: BucketPlace,
+    patienceMs: number,
+    client: S3Client,
+    signingRegion: string | undefined,
+  ) {
     this.url = place.url;
+    this.signingRegion = signingRegion;
     this.#place = place;
     this.#host = host;
     this.#patienceMs = patienceMs;

@@ -42,18 +42,23 @@ export interface World {
 
 export function systemBackends(host: Host, logger: Logger): Backends {
   requireEngineBuild();
+  // A store opens its bucket before it starts any engine.
+  let s3Region: string | undefined;
   return {
     checkpoints: (path) => new SqliteCheckpoints(path),
     openMarks: (directory, mayCreate) => RocksStore.open(host.disk, directory, mayCreate),
     async objects(url, patienceMs) {
       const { S3Objects } = await import('../objects/s3-objects.js');
-      return S3Objects.open(host, bucketPlaceOf(url), patienceMs);
+      const objects = await S3Objects.open(host, bucketPlaceOf(url), patienceMs);
+      s3Region = objects.signingRegion;
+      return objects;
     },
     engine: (root, size) =>
       new ChildEngine({
         workingDirectory: root,
         scratchDirectory: join(root, SCRATCH_DIRECTORY),
         ...size,
+        s3Region: () => s3Region,
         host,
         logger,
       }),
