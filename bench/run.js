@@ -15,6 +15,7 @@ const SUITES = [
   'flights',
   'backup',
   'fairness',
+  'holds',
   'sweep',
   'budget',
   'daily',

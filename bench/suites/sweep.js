@@ -1,8 +1,10 @@
 // The planning of a sweep over many parts, and a tenant's queries while nearly all of those parts are dropped.
+
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { open } from '../../dist/index.js';
+import { atOnce } from '../../dist/jobs/slices.js';
 import { assuming } from '../../dist/retention/storage-policy.js';
 import { planSweep } from '../../dist/retention/sweep-plan.js';
 import { checkpointOf } from '../../dist/state/checkpoint.js';
@@ -31,11 +33,11 @@ const plans = [
 const lines = [];
 for (const [name, defaultRetention, room] of plans) {
   const [assumed, disk] = [
-    assuming(state, { defaultRetention }),
+    atOnce(assuming(state, { defaultRetention })),
     { roomBytes: room * state.catalog.bytes, fixedBytes: new Map() },
   ];
   const millis = [];
-  const plan = () => planSweep(assumed, FIRST_DAY + (DAYS + 0.5) * DAY, disk);
+  const plan = () => atOnce(planSweep(assumed, FIRST_DAY + (DAYS + 0.5) * DAY, disk));
   for (let round = 0; round < 15; round++) millis.push(await millisOf(plan));
   const days = plan().tenants.reduce(
     (sum, { going }) => sum + going.retention.length + going.budget.length,

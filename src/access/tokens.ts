@@ -4,6 +4,7 @@ import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count, shown } from '../errors/wording.js';
 import { DAY_MS } from '../events/time.js';
 import { Job } from '../jobs/job.js';
+import { inSlices, slicedMap, slicedSort } from '../jobs/slices.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import { isSuspended, tokenGapOf } from '../state/gaps.js';
 import type { State } from '../state/state.js';
@@ -92,10 +93,17 @@ export class Tokens {
   }
 
   /** Oldest first. */
-  list(): TokenInfo[] {
-    return [...this.#store.applied.tokens.values()]
-      .sort((a, b) => a.createdAt - b.createdAt)
-      .map((token) => infoOfToken(this.#store.applied, token));
+  async list(): Promise<TokenInfo[]> {
+    const { clock } = this.#store.workshop.host;
+    const state = this.#store.applied;
+    const infos = await inSlices(
+      clock,
+      slicedMap(state.tokens.values(), (token) => infoOfToken(state, token)),
+    );
+    return inSlices(
+      clock,
+      slicedSort(infos, (a, b) => Number(a.createdAt > b.createdAt) - Number(a.createdAt < b.createdAt)),
+    );
   }
 
   async create(actor: Actor, request: TokenRequest): Promise<NewToken> {

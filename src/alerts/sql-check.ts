@@ -19,6 +19,8 @@ export async function sqlFindings(
   const compat = { dialect: 'own', rowsMax: FINDINGS_MAX + 1 } as const;
   const { data, meta } = await collectResult<Record<string, unknown>>(
     await queries.stream(SYSTEM_ACTOR, sql, { format: 'JSON', signal, compat }),
+    queries,
+    SYSTEM_ACTOR.tenant,
   );
   const textOf = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
   return (meta.some(({ name }) => name === 'key') ? data : data.slice(0, 1)).map((row) => ({

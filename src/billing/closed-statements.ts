@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { checkedObject } from '../errors/checked-object.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
+import { slicedMap } from '../jobs/slices.js';
 import type { OwnReader } from '../query/own-reader.js';
 import { quoteText } from '../sql/quote.js';
 import { LOCAL_TIME, localTimeMs } from './periods.js';
@@ -45,7 +46,7 @@ export async function statementsWhere(
   const rows = await reader.rows<[string]>(
     `SELECT json FROM _statements WHERE ${condition} AND number <= ${last} AND ${bounds} ORDER BY number`,
   );
-  return rows.map(([json]) => JSON.parse(json));
+  return reader.inSlices(slicedMap(rows, ([json]) => JSON.parse(json)));
 }
 
 export async function listStatements(reader: OwnReader, filter: StatementFilter): Promise<Statement[]> {

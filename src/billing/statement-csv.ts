@@ -39,6 +39,12 @@ export function statementCsv(statement: Statement): string {
   return lines.map((line) => `${cells.map((cell) => cell(statement, line)).join(',')}\r\n`).join('');
 }
 
+/** The header, and then each statement's rows. */
+export function* statementsCsvPieces(statements: readonly Statement[]): Generator<string> {
+  yield STATEMENT_CSV_HEADER;
+  for (const statement of statements) yield statementCsv(statement);
+}
+
 /** With the header. */
 export const statementsCsv = (statements: readonly Statement[]): string =>
-  STATEMENT_CSV_HEADER + statements.map(statementCsv).join('');
+  [...statementsCsvPieces(statements)].join('');

@@ -108,8 +108,13 @@ ${statement.lines.map((line) => rowHtml(line, timeZone)).join('\n')}
 
 /** One document that needs nothing else. Each statement is printed from a new sheet. */
 export function statementsHtml(statements: readonly Statement[]): string {
+  return [...statementsHtmlPieces(statements)].join('');
+}
+
+/** The same, a statement at a time. */
+export function* statementsHtmlPieces(statements: readonly Statement[]): Generator<string> {
   const [first] = statements;
-  return `<!doctype html>
+  yield `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -120,8 +125,8 @@ export function statementsHtml(statements: readonly Statement[]): string {
 </style>
 </head>
 <body>
-${first === undefined ? '<article>There are no statements.</article>' : statements.map(pageHtml).join('\n')}
-</body>
-</html>
 `;
+  if (first === undefined) yield '<article>There are no statements.</article>\n';
+  for (const statement of statements) yield `${pageHtml(statement)}\n`;
+  yield '</body>\n</html>\n';
 }

@@ -3,6 +3,7 @@ import { checkedObject, fieldError } from '../errors/checked-object.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count } from '../errors/wording.js';
 import { DAY_MS, dateOf, dayOf, timeOrNull } from '../events/time.js';
+import { type Sliced, slicedMap } from '../jobs/slices.js';
 import type { OwnReader } from '../query/own-reader.js';
 import { quoteText } from '../sql/quote.js';
 import type { Meter } from '../state/billing.js';
@@ -104,6 +105,12 @@ async function windowSql(
     const [[first, last] = [0, 0]] = await reader.rows<[number, number]>(sql, source.reaches);
     [fromMs, toMs] = [1000 * first, 1000 * last + 1];
   }
+  const starts = await reader.inSlices(windowStarts(unit, timeZone, fromMs, toMs));
+  return `toUInt32(roundDown(toUInt32(timestamp), [${starts}]))`;
+}
+
+/** In seconds. */
+function* windowStarts(unit: WindowUnit, timeZone: string, fromMs: number, toMs: number): Sliced<number[]> {
   const starts: number[] = [];
   for (let at = fromMs; at < toMs; ) {
     const { startMs, endMs } = windowAt(unit, timeZone, at);
@@ -113,8 +120,9 @@ async function windowSql(
         `That is over ${count(WINDOWS_MAX, 'window')}. Ask for less time, or longer windows.`,
       );
     at = endMs;
+    yield;
   }
-  return `toUInt32(roundDown(toUInt32(timestamp), [${starts}]))`;
+  return starts;
 }
 
 /** `reader` must read the snapshot that `state` is of, or a row could count twice or not at all. */
@@ -165,7 +173,7 @@ export async function usageOfMeter(
       'result-too-large',
       `The usage has over ${count(ROWS_MAX, 'row')}. Ask for less.`,
     );
-  const data = rows.map(([start, ...values]): UsageRow => {
+  const usageRows = slicedMap(rows, ([start, ...values]): UsageRow => {
     const span =
       window === undefined ? { startMs: fromMs, endMs: toMs } : windowAt(window, timeZone, 1000 * start);
     const { subject = null, ...groups } = Object.fromEntries(
@@ -180,5 +188,6 @@ export async function usageOfMeter(
       events: values.at(-1) as number,
     };
   });
+  const data = await reader.inSlices(usageRows);
   return { meter: meter.id, from: timeOrNull(fromMs), to: timeOrNull(toMs), data };
 }

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { checkedObject, fieldError } from '../errors/checked-object.js';
 import { INSTANT, instantOf } from '../events/instant.js';
+import { slicedMap } from '../jobs/slices.js';
 import { WAIT } from '../observe/trace-sums.js';
 import type { OwnReader } from '../query/own-reader.js';
 import { quoteText, timeSql } from '../sql/quote.js';
@@ -87,11 +88,12 @@ async function timesIn(
     ([wall, cpu = '0']) => `toFloat64(sum(${kind === 'cpu' ? cpu : wall}))`,
   );
   const shapes = `SELECT substringUTF8(sql, 1, ${SHAPE_LENGTH_MAX}) AS shape, ${sums} FROM _queries WHERE ${where} GROUP BY shape ORDER BY sum(duration_ms) DESC`;
-  for (const [rank, [shape, ...steps]] of (await reader.rows<[string, ...number[]]>(shapes)).entries()) {
+  const addShape = ([shape, ...steps]: [string, ...number[]], rank: number): void => {
     const frame = rank < SHAPES_MAX ? frameOf(shape) : '(other queries)';
     for (const [at, step] of Object.keys(QUERY_STEPS).entries())
       add(`query;${frame};${step}`, steps[at] ?? 0);
-  }
+  };
+  await reader.inSlices(slicedMap(await reader.rows<[string, ...number[]]>(shapes), addShape));
   const traces = `SELECT stack, sum(${kind === 'cpu' ? 'cpu_ms' : 'wall_ms'}) FROM _traces WHERE ${where} GROUP BY stack`;
   for (const [stack, ms] of queryId === undefined ? await reader.rows<[string, number]>(traces) : []) {
     add(stack, ms);

@@ -1,5 +1,6 @@
 import { isDiskFull } from '../errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../errors/wording.js';
+import { inSlices } from '../jobs/slices.js';
 import { measureDisk } from '../retention/disk-facts.js';
 import { storageReportOf } from '../retention/storage-report.js';
 import type { DoctorFinding, Examination } from './examination.js';
@@ -34,7 +35,8 @@ export async function diskFull({ store, state, settings }: Examination): Promise
 
 export async function overShare({ store, state, nowMs }: Examination): Promise<DoctorFinding[]> {
   if (!store.workshop.budget.isSet) return [];
-  const { namespaces } = storageReportOf(state, nowMs, await measureDisk(store.workshop, state));
+  const disk = await measureDisk(store.workshop, state);
+  const { namespaces } = await inSlices(store.workshop.host.clock, storageReportOf(state, nowMs, disk));
   const refused = namespaces.filter(({ isRefused }) => isRefused).sort((a, b) => b.bytes - a.bytes);
   if (refused.length === 0) return [];
   const names = refused.slice(0, NAMES_MAX).map(({ name }) => shown(name));

@@ -6,6 +6,8 @@ import { hashOfId, indexTagger, TAG_BYTES } from './id-hash.js';
 import { type RowBlock, readUint64 } from './row-block.js';
 import { EVENT_ID_BIT, hasSlot, INDEX_BIT, slotSetOf } from './slot-set.js';
 
+const ROWS_PER_STEP = 256;
+
 /** Steps through the rows of a block. Its fields describe the row that `next` has just passed. */
 class RowWalk {
   start = 0;
@@ -95,24 +97,46 @@ export function hasRowTag(row: Buffer, tag: string): boolean {
 }
 
 /** The block as if the rows with these ids had never been in it. It may have no rows left. */
-export function withoutIds(block: BatchBlock, known: Pick<ReadonlySet<string>, 'has'>): BatchBlock {
+export function withoutIds(
+  block: BatchBlock,
+  known: Pick<ReadonlySet<string>, 'has'>,
+): Generator<void, BatchBlock, void> {
   return keepRows(block, (idHash) => idHash === undefined || !known.has(idHash));
 }
 
 /** The block with only the rows that have these ids. */
-export function withOnlyIds(block: BatchBlock, known: Pick<ReadonlySet<string>, 'has'>): BatchBlock {
+export function withOnlyIds(
+  block: BatchBlock,
+  known: Pick<ReadonlySet<string>, 'has'>,
+): Generator<void, BatchBlock, void> {
   return keepRows(block, (idHash) => idHash !== undefined && known.has(idHash));
 }
 
-function keepRows(block: BatchBlock, isKept: (idHash: string | undefined) => boolean): BatchBlock {
-  const idHashes = block.idHashes.filter(isKept);
+/** It pauses now and then, as sliced work does. */
+function* keepRows(
+  block: BatchBlock,
+  isKept: (idHash: string | undefined) => boolean,
+): Generator<void, BatchBlock, void> {
+  const idHashes: string[] = [];
+  const indexTags: string[] = [];
+  const kept = new Uint8Array(block.idHashes.length);
+  for (let at = 0; at < kept.length; at++) {
+    if (at % ROWS_PER_STEP === 0) yield;
+    const idHash = block.idHashes[at] as string;
+    if (!isKept(idHash)) continue;
+    kept[at] = 1;
+    idHashes.push(idHash);
+    indexTags.push(block.indexTags[at] as string);
+  }
   if (idHashes.length === block.idHashes.length && isKept(undefined)) return block;
-  const passed = block.idHashes.values();
+  let passedRows = 0;
+  let passedIds = 0;
   const data = Buffer.allocUnsafe(block.data.length);
   let [rows, bytes, textBits, doubleBits] = [0, 0, 0, 0];
   let [timeMin, timeMax] = [block.timeMax, block.timeMin];
   for (const walk = new RowWalk(block.data); walk.next(); ) {
-    if (!isKept(walk.textBits & EVENT_ID_BIT ? passed.next().value : undefined)) continue;
+    if (++passedRows % ROWS_PER_STEP === 0) yield;
+    if (!(walk.textBits & EVENT_ID_BIT ? kept[passedIds++] : isKept(undefined))) continue;
     const time = readUint64(block.data, walk.start);
     timeMin = Math.min(timeMin, time);
     timeMax = Math.max(timeMax, time);
@@ -128,6 +152,6 @@ function keepRows(block: BatchBlock, isKept: (idHash: string | undefined) => boo
     slots: slotSetOf(textBits, doubleBits),
     data: data.subarray(0, bytes),
     idHashes,
-    indexTags: block.indexTags.filter((_, at) => isKept(block.idHashes[at])),
+    indexTags,
   };
 }

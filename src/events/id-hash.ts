@@ -28,10 +28,13 @@ export function indexTagger(): (index: string) => string {
 
 export function idsOf(blocks: readonly RowIds[]): RowIds {
   if (blocks.length === 1) return blocks[0] as RowIds;
-  return {
-    idHashes: blocks.flatMap(({ idHashes }) => idHashes),
-    indexTags: blocks.flatMap(({ indexTags }) => indexTags),
-  };
+  // `flatMap` is many times slower on long lists.
+  const all = { idHashes: [] as string[], indexTags: [] as string[] };
+  for (const { idHashes, indexTags } of blocks) {
+    for (const idHash of idHashes) all.idHashes.push(idHash);
+    for (const indexTag of indexTags) all.indexTags.push(indexTag);
+  }
+  return all;
 }
 
 /** As two strings, which pass between threads cheaply. */
@@ -40,8 +43,12 @@ export function joinIds(blocks: readonly RowIds[]): [hashes: string, tags: strin
   return [idHashes.join(''), indexTags.join('')];
 }
 
-export function splitIds([hashes, tags]: readonly [string, string]): RowIds {
-  return { idHashes: split(hashes, HASH_BYTES), indexTags: split(tags, TAG_BYTES) };
+/** Those from one position up to another. */
+export function splitIds([hashes, tags]: readonly [string, string], from: number, to: number): RowIds {
+  return {
+    idHashes: split(hashes.slice(from * HASH_BYTES, to * HASH_BYTES), HASH_BYTES),
+    indexTags: split(tags.slice(from * TAG_BYTES, to * TAG_BYTES), TAG_BYTES),
+  };
 }
 
 function split(joined: string, length: number): string[] {

@@ -14,24 +14,31 @@ import type { RowProblem } from '../events/field-error.js';
 import { outOfScope } from '../events/globs.js';
 import { isNamespaceName, requireNamespaceName } from '../events/row.js';
 import { free } from '../host/memory.js';
+import { atOnce, inSlices, type Sliced } from '../jobs/slices.js';
 import { Trace } from '../observe/trace.js';
+import { stateAfterFolded } from '../state/folded-rows.js';
 import { storagePolicyOf } from '../state/records.js';
 import { findNamespace, type State } from '../state/state.js';
+import type { Folded } from '../store/committer.js';
 import type { RequestMark } from '../store/entry-marks.js';
+import { marksOf } from '../store/entry-marks.js';
 import { bytesInHead } from '../store/head.js';
 import type { Store } from '../store/store.js';
 import { Decoder } from './decoder.js';
 import { Dedup, type Known } from './dedup.js';
 import { requireNoFreeSlotTaken } from './free-slots.js';
 import { HeadRoom } from './head-room.js';
+import { isLarge, prepareWrite } from './large-write.js';
 import { ownCopyOf } from './own-copy.js';
 import { type Coverage, type RequestKey, requestKeyOf } from './request-keys.js';
-import { fitsState, rowsEntry } from './rows-entry.js';
+import { type Admitted, fitsState, rowsEntry } from './rows-entry.js';
 import type { WriteTrace } from './write-trace.js';
 import { recordWrite } from './write-trace.js';
 
 /** Each is lost to another write that named or first used a slot, and a namespace has only so many. */
 const ATTEMPTS_MAX = 200;
+/** A large write that other entries overtake so often is then decided in one tick, so that it ends. */
+const PREPARATIONS_MAX = 5;
 
 const STRUCTURED_OPTIONS = z.object({
   names: z.record(z.string(), z.string('expected a slot such as "blob1"')).optional(),
@@ -184,7 +191,9 @@ export class Admission {
     const store = this.#store;
     store.requireWritable();
     // Overload is refused before any work goes into decoding.
-    this.#rates.take(this.#charges(actor, namespace === undefined ? [] : [{ namespace, blocks: [] }]));
+    this.#rates.take(
+      atOnce(this.#charges(actor, namespace === undefined ? [] : [{ namespace, blocks: [] }])),
+    );
     trace.enter('pressure');
     await this.#headRoom.waitWhileFull(actor, 'bytes' in source ? source.bytes.length : 0);
     await store.workshop.room.measure();
@@ -213,18 +222,19 @@ export class Admission {
     });
   }
 
-  #charges(actor: Actor, written: readonly Pick<NamespaceRows, 'namespace' | 'blocks'>[]): Charge[] {
+  *#charges(actor: Actor, written: readonly Pick<NamespaceRows, 'namespace' | 'blocks'>[]): Sliced<Charge[]> {
     const total = { rows: 0, bytes: 0 };
-    const charges = written.flatMap(({ namespace: name, blocks }) => {
+    const charges: Charge[] = [];
+    for (const { namespace: name, blocks } of written) {
       const rows = blocks.reduce((sum, block) => sum + block.rows, 0);
       const bytes = blocks.reduce((sum, block) => sum + block.data.length, 0);
       total.rows += rows;
       total.bytes += bytes;
       const limits = findNamespace(this.#store.decided, name)?.limits;
-      return limits === undefined
-        ? []
-        : writeCharges(`The namespace ${name}`, `of ${name}`, limits, rows, bytes);
-    });
+      if (limits !== undefined)
+        charges.push(...writeCharges(`The namespace ${name}`, `of ${name}`, limits, rows, bytes));
+      yield;
+    }
     return [...charges, ...writeCharges('This token', actor.id, actor.limits, total.rows, total.bytes)];
   }
 
@@ -242,16 +252,16 @@ export class Admission {
   async #admit(write: Write): Promise<WriteResult> {
     for (let attempts = 0; attempts < ATTEMPTS_MAX; attempts++) {
       const [batch, leave] = await this.#decode(write, async (decoded) => {
-        if (attempts === 0) this.#rates.take(this.#charges(write.actor, decoded.namespaces));
+        if (attempts === 0) {
+          const charges = this.#charges(write.actor, decoded.namespaces);
+          const { clock } = this.#store.workshop.host;
+          this.#rates.take(isLarge(decoded) ? await inSlices(clock, charges, write.actor) : atOnce(charges));
+        }
         write.trace.enter('pressure');
         return [decoded, await this.#takeRoom(write.actor, decoded)] as const;
       });
-      const commit = (known: Known): Promise<WriteResult | undefined> => {
-        const committing = this.#commit(write, batch, known);
-        // The head counts the rows from here on.
-        leave();
-        return committing;
-      };
+      const commit = (known: Known): Promise<WriteResult | undefined> =>
+        this.#commit(write, batch, known, leave);
       write.trace.enter('marks');
       const result = await this.#dedup.withBatch(batch, write, commit).finally(leave);
       // The entry has its own copy of the rows.
@@ -285,25 +295,61 @@ export class Admission {
   }
 
   /** Undefined if names or open days have changed since the rows were decoded. */
-  async #commit(write: Write, batch: Batch, known: Known): Promise<WriteResult | undefined> {
+  *#decide(write: Write, batch: Batch, known: Known, state: State): Sliced<Admitted | undefined> {
+    if (!(yield* fitsState(batch, state))) return undefined;
+    this.#requireAllowed(write, batch, state);
+    return yield* rowsEntry(write.actor, batch, known, write.request, state, write.options.nowMs);
+  }
+
+  #requireAllowed({ actor }: Write, batch: Batch, state: State): void {
+    if (!isUntrusted(actor)) return;
+    requireNoFreeSlotTaken(batch);
+    this.#requireOwnUsageOnly(batch, state);
+  }
+
+  /** Undefined if the rows must be decoded again. It calls `leaveRoom` once the head counts them. */
+  async #commit(
+    write: Write,
+    batch: Batch,
+    known: Known,
+    leaveRoom: () => void,
+  ): Promise<WriteResult | undefined> {
+    const store = this.#store;
+    const { clock } = store.workshop.host;
     write.trace.enter('apply');
-    const state = this.#store.decided;
-    if (!fitsState(batch, state)) return undefined;
-    if (isUntrusted(write.actor)) {
-      requireNoFreeSlotTaken(batch);
-      this.#requireOwnUsageOnly(batch, state);
+    for (let left = isLarge(batch) ? PREPARATIONS_MAX : 0; left > 0; left--) {
+      const state = store.decided;
+      const admitted = await inSlices(clock, this.#decide(write, batch, known, state), write.actor);
+      if (admitted === undefined) return undefined;
+      const { bytes, folded } = await inSlices(clock, prepareWrite(batch, admitted, state), write.actor);
+      const stateAfter = stateAfterFolded(folded, store.decided);
+      if (stateAfter === undefined) continue;
+      // A meter may have been made meanwhile.
+      this.#requireAllowed(write, batch, store.decided);
+      return this.#append(
+        write,
+        batch,
+        known,
+        { ...admitted, entry: folded.entry, folded: { bytes, stateAfter } },
+        leaveRoom,
+      );
     }
-    const { entry, marks, rows } = rowsEntry(
-      write.actor,
-      batch,
-      known,
-      write.request,
-      state,
-      write.options.nowMs,
-    );
+    const admitted = atOnce(this.#decide(write, batch, known, store.decided));
+    return admitted && this.#append(write, batch, known, admitted, leaveRoom);
+  }
+
+  async #append(
+    write: Write,
+    batch: Batch,
+    known: Known,
+    { entry, idsByBlock, rows, folded }: Admitted & { readonly folded?: Folded },
+    leaveRoom: () => void,
+  ): Promise<WriteResult> {
+    const marks = marksOf(entry, this.#store.decided.appliedIndex + 1, idsByBlock);
     // A new key is remembered even if all of its rows were duplicates.
     const hasNewKey = write.request !== undefined && known.gone === undefined && batch.rows > 0;
-    const syncing = (rows > 0 || hasNewKey) && this.#store.commitRows(entry, marks);
+    const syncing = (rows > 0 || hasNewKey) && this.#store.commitRows(entry, marks, folded);
+    leaveRoom();
     write.trace.enter('sync');
     await syncing;
     return resultOf(batch, rows, write);

@@ -2,7 +2,8 @@ import type { Actor } from '../access/actor.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
 import type { Batch, BatchOptions } from '../events/batch.js';
-import { hashOfId, idsOf } from '../events/id-hash.js';
+import { hashOfId } from '../events/id-hash.js';
+import { inSlices, type RunInSlices } from '../jobs/slices.js';
 import { encodeNumber } from '../marks/records.js';
 import { meteredPredecessors, wasMeteredAt } from '../state/deleted-namespaces.js';
 import { findNamespace } from '../state/state.js';
@@ -16,7 +17,7 @@ import {
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../store/mark-lifetime.js';
 import type { Store } from '../store/store.js';
 import { Claims } from './claims.js';
-import { FIRST_SEQ, type KnownIds, lookUpIds } from './known-ids.js';
+import { FIRST_SEQ, type KnownIds, lookUpIds, writtenIdsOf } from './known-ids.js';
 import { contentKeyOf, type RequestKey } from './request-keys.js';
 
 /** The rows that an earlier copy of a request stored in one namespace, and that are gone. */
@@ -81,19 +82,23 @@ export class Dedup {
 
   async withBatch<T>(batch: Batch, sent: Sent, work: (known: Known) => Promise<T>): Promise<T> {
     const { marks } = this.#store.workshop;
-    const withIds = batch.namespaces
-      .filter(({ blocks }) => blocks.some(({ idHashes }) => idHashes.length > 0))
-      .map(({ namespace, blocks }) => ({ name: namespace, blocks, ids: idsOf(blocks) }));
+    const { clock } = this.#store.workshop.host;
+    const run: RunInSlices = (sliced) => inSlices(clock, sliced, sent.actor);
+    const withIds = await run(writtenIdsOf(batch));
     const gone = sent.request && (await this.#findGoneRows(batch, sent.request, sent.earlier));
     const steadyMs = marks.clock.now();
     if (withIds.length === 0) return work({ ids: new Map(), gone, steadyMs });
-    const end = await this.#events.claim(withIds.map(({ name, ids }) => [name, ids.idHashes]));
+    const end = await this.#events.claim(
+      withIds.map(({ name, ids }) => [name, ids.idHashes]),
+      run,
+    );
     try {
       const asked = {
         state: this.#store.decided,
         marks,
         nowMs: marks.clock.earliest(),
         actor: sent.actor,
+        run,
         arrivalMs: sent.options.nowMs,
       };
       return await work({ ids: await lookUpIds(asked, withIds), gone, steadyMs });

@@ -1,10 +1,10 @@
 /** Looks up a write's event ids in the marks. */
 
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Actor, isUntrusted } from '../access/actor.js';
-import type { BatchBlock } from '../events/batch.js';
+import type { Batch, BatchBlock } from '../events/batch.js';
 import { hasRowTag, rowsWithIds, rowTagOf } from '../events/block-ids.js';
-import type { RowIds } from '../events/id-hash.js';
+import { idsOf, type RowIds } from '../events/id-hash.js';
+import { type RunInSlices, type Sliced, slicedFilter, slicedMap } from '../jobs/slices.js';
 import type { ByteString } from '../marks/ordered-store.js';
 import type { Fields } from '../marks/ttl-hash.js';
 import { meteredPredecessors, wasMeteredAt } from '../state/deleted-namespaces.js';
@@ -19,8 +19,6 @@ import {
 } from '../store/entry-marks.js';
 import type { MarkKeeper } from '../store/mark-keeper.js';
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../store/mark-lifetime.js';
-
-const ROWS_HASHED_PER_TURN = 4096;
 
 /** For billed rows whose mark is of format 1: every meter is past it. */
 export const FIRST_SEQ = 1;
@@ -57,8 +55,21 @@ interface Asked {
   readonly marks: MarkKeeper;
   readonly nowMs: number;
   readonly actor: Actor;
+  readonly run: RunInSlices;
   /** The time of the rows that have none of their own. */
   readonly arrivalMs: number;
+}
+
+/** For each namespace that has ids in the write. */
+export function* writtenIdsOf({ namespaces }: Batch): Sliced<WrittenIds[]> {
+  const withIds = yield* slicedFilter(namespaces, ({ blocks }) =>
+    blocks.some(({ idHashes }) => idHashes.length > 0),
+  );
+  return yield* slicedMap(withIds, ({ namespace, blocks }) => ({
+    name: namespace,
+    blocks,
+    ids: idsOf(blocks),
+  }));
 }
 
 /** By namespace. */
@@ -67,36 +78,44 @@ export async function lookUpIds(
   written: readonly WrittenIds[],
 ): Promise<Map<string, KnownIds>> {
   const foundByName = new Map<string, Found>();
-  const lookups = written.flatMap(({ name, ids }) => {
+  const lookups: Lookup[] = [];
+  const addLookups = ({ name, ids }: WrittenIds): void => {
     const found: Found = { stored: new Set(), billed: new Map(), rowTags: new Map(), untrusted: new Map() };
     foundByName.set(name, found);
-    return [...lookupsOfLive(asked, name, ids, found), ...lookupsOfDeleted(asked, name, ids, found)];
-  });
+    lookups.push(...lookupsOfLive(asked, name, ids, found), ...lookupsOfDeleted(asked, name, ids, found));
+  };
+  await asked.run(slicedMap(written, addLookups));
   await asked.marks.lookUp(lookups, asked.nowMs, (lookup, row, value) => lookups[lookup]?.found(value, row));
+  await asked.run(compareRows(asked, written, foundByName));
+  return foundByName;
+}
+
+/** For the ids of untrusted tokens, which count only with the same row. */
+function* compareRows(
+  asked: Asked,
+  written: readonly WrittenIds[],
+  foundByName: ReadonlyMap<string, Found>,
+): Sliced {
   for (const { name, blocks } of written) {
+    yield;
     const { stored, rowTags, untrusted } = foundByName.get(name) as Found;
     if (isUntrusted(asked.actor))
-      await forEachRow(blocks, (idHash, row) => rowTags.set(idHash, rowTagOf(row, asked.arrivalMs)));
+      yield* forEachRow(blocks, (idHash, row) => rowTags.set(idHash, rowTagOf(row, asked.arrivalMs)));
     // Otherwise a customer could send a cheap row under an id first, and so keep out the real one.
     if (untrusted.size === 0) continue;
-    await forEachRow(blocks, (idHash, row) => {
+    yield* forEachRow(blocks, (idHash, row) => {
       const tag = untrusted.get(idHash);
       if (tag !== undefined && hasRowTag(row, tag)) stored.add(idHash);
     });
   }
-  return foundByName;
 }
 
-async function forEachRow(
-  blocks: readonly BatchBlock[],
-  visit: (idHash: string, row: Buffer) => void,
-): Promise<void> {
-  let visited = 0;
+function* forEachRow(blocks: readonly BatchBlock[], visit: (idHash: string, row: Buffer) => void): Sliced {
   for (const block of blocks) {
     let position = 0;
     for (const row of rowsWithIds(block)) {
       visit(block.idHashes[position++] as string, row);
-      if (++visited % ROWS_HASHED_PER_TURN === 0) await nextTurn();
+      yield;
     }
   }
 }

@@ -7,6 +7,7 @@ import { joinIds, splitIds } from '../events/id-hash.js';
 import { type Sliced, slicedMap } from '../jobs/slices.js';
 
 const NUMBERS_PER_BLOCK = 7;
+const IDS_PER_STEP = 2000;
 
 export interface PackedBatch extends Omit<Batch, 'namespaces'> {
   readonly names: readonly string[];
@@ -46,7 +47,6 @@ export function* unpackBatch(packed: PackedBatch, schemaOf: SchemaOf): Sliced<Ba
       blocks: [] as BatchBlock[],
     };
   });
-  const all = splitIds(joined);
   let [at, ids, bytes] = [0, 0, 0];
   const next = (): number => numbers[at++] as number;
   while (at < numbers.length) {
@@ -57,11 +57,16 @@ export function* unpackBatch(packed: PackedBatch, schemaOf: SchemaOf): Sliced<Ba
       timeMin,
       timeMax,
       slots,
-      idHashes: all.idHashes.slice(ids, ids + idCount),
-      indexTags: all.indexTags.slice(ids, ids + idCount),
+      idHashes: [] as string[],
+      indexTags: [] as string[],
       data: Buffer.from(data, bytes, next()),
     };
-    ids += block.idHashes.length;
+    for (const end = ids + idCount; ids < end; ids = Math.min(ids + IDS_PER_STEP, end)) {
+      const some = splitIds(joined, ids, Math.min(ids + IDS_PER_STEP, end));
+      block.idHashes.push(...some.idHashes);
+      block.indexTags.push(...some.indexTags);
+      yield;
+    }
     bytes += block.data.length;
     blocks?.push(block);
     yield;

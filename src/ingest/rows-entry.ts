@@ -12,11 +12,11 @@ import { firstOpenDay } from '../events/retention.js';
 import { EMPTY_SCHEMA } from '../events/schema.js';
 import { dayOf } from '../events/time.js';
 import { JUMP_MS_MAX } from '../jobs/clock-watch.js';
-import type { NewFields } from '../marks/ttl-hash.js';
+import type { Sliced } from '../jobs/slices.js';
 import type { KeyedRequest, NamespaceDefinition, RowsEntry } from '../state/entry.js';
 import { ownDedupWindowMs } from '../state/namespace.js';
 import { findNamespace, type State } from '../state/state.js';
-import { ANY_NAMESPACE_ID, type BlockIds, marksOf } from '../store/entry-marks.js';
+import { ANY_NAMESPACE_ID, type BlockIds } from '../store/entry-marks.js';
 import type { GoneRows, Known } from './dedup.js';
 import { contentKeyOf, type RequestKey } from './request-keys.js';
 
@@ -36,21 +36,24 @@ function areSame(a: ColumnNames, b: ColumnNames): boolean {
 }
 
 /** Whether the rows mean by this state what they were decoded to mean, and their days are still open. */
-export function fitsState(batch: Batch, state: State): boolean {
-  return batch.namespaces.every(({ namespace, schema, columns, blocks }) => {
+export function* fitsState(batch: Batch, state: State): Sliced<boolean> {
+  for (const { namespace, schema, columns, blocks } of batch.namespaces) {
     const current = findNamespace(state, namespace) ?? EMPTY_SCHEMA;
     if (blocks.some(({ timeMin }) => dayOf(timeMin) < firstOpenDay(current))) return false;
     // New names took slots that were free then.
-    return (
+    const fits =
       areSame(current.columns, columns) ||
-      (areSame(current.columns, schema.columns) && current.usedSlots === schema.usedSlots)
-    );
-  });
+      (areSame(current.columns, schema.columns) && current.usedSlots === schema.usedSlots);
+    if (!fits) return false;
+    yield;
+  }
+  return true;
 }
 
 export interface Admitted {
   readonly entry: RowsEntry;
-  readonly marks: readonly NewFields[];
+  /** For its marks, which also need the index that it gets. */
+  readonly idsByBlock: readonly BlockIds[];
   readonly rows: number;
 }
 
@@ -75,22 +78,28 @@ function isGone({ timeMin }: BatchBlock, gone: GoneRows | undefined, nowMs: numb
 }
 
 /** The rows of one namespace that the store does not have. */
-function newRowsOf(name: string, blocks: readonly BatchBlock[], known: Known, nowMs: number): NewRows[] {
+function* newRowsOf(
+  name: string,
+  blocks: readonly BatchBlock[],
+  known: Known,
+  nowMs: number,
+): Sliced<NewRows[]> {
   const gone = known.gone?.get(name);
   const ids = known.ids.get(name);
   const sent = known.gone === undefined ? blocks : blocks.filter((block) => isGone(block, gone, nowMs));
-  return sent
-    .map((block) => (ids?.stored.size ? withoutIds(block, ids.stored) : block))
-    .flatMap((block) => {
-      if (!ids?.billed.size) return { block, billedSeq: gone?.billedSeq };
-      const billed = withOnlyIds(block, ids.billed);
-      const billedSeq = billed.idHashes.reduce((latest, id) => Math.max(latest, ids.billed.get(id) ?? 0), 0);
-      return [
-        { block: withoutIds(block, ids.billed), billedSeq: gone?.billedSeq },
-        { block: billed, billedSeq },
-      ];
-    })
-    .filter(({ block }) => block.rows > 0);
+  const found: NewRows[] = [];
+  for (const whole of sent) {
+    const block = ids?.stored.size ? yield* withoutIds(whole, ids.stored) : whole;
+    if (!ids?.billed.size) {
+      found.push({ block, billedSeq: gone?.billedSeq });
+      continue;
+    }
+    const billed = yield* withOnlyIds(block, ids.billed);
+    const billedSeq = billed.idHashes.reduce((latest, id) => Math.max(latest, ids.billed.get(id) ?? 0), 0);
+    found.push({ block: yield* withoutIds(block, ids.billed), billedSeq: gone?.billedSeq });
+    found.push({ block: billed, billedSeq });
+  }
+  return found.filter(({ block }) => block.rows > 0);
 }
 
 function keyedRequestOf(request: RequestKey, batch: Batch, namespaceIds: readonly number[]): KeyedRequest {
@@ -107,15 +116,14 @@ function keyedRequestOf(request: RequestKey, batch: Batch, namespaceIds: readonl
   };
 }
 
-/** It is for the entry that follows `state`. */
-export function rowsEntry(
+export function* rowsEntry(
   actor: Actor,
   batch: Batch,
   known: Known,
   request: RequestKey | undefined,
   state: State,
   time: number,
-): Admitted {
+): Sliced<Admitted> {
   const definitions: NamespaceDefinition[] = [];
   const dedupWindows: [number, number][] = [];
   const billedSeqs: [number, number][] = [];
@@ -133,7 +141,7 @@ export function rowsEntry(
     const windowMs = existing && ownDedupWindowMs(existing);
     if (windowMs !== undefined && (known.ids.has(name) || request !== undefined))
       dedupWindows.push([id, windowMs]);
-    for (const { block, billedSeq } of newRowsOf(name, all, known, time)) {
+    for (const { block, billedSeq } of yield* newRowsOf(name, all, known, time)) {
       const { rows, timeMin, timeMax, slots, data } = block;
       if (billedSeq !== undefined) billedSeqs.push([blocks.length, billedSeq]);
       blocks.push({ namespaceId: id, rows, timeMin, timeMax, slots, data });
@@ -142,7 +150,9 @@ export function rowsEntry(
         ? idHashes.map((idHash) => known.ids.get(name)?.rowTags.get(idHash) ?? '')
         : undefined;
       idsByBlock.push({ idHashes, indexTags, rowTags });
+      yield;
     }
+    yield;
   }
   requireRoomForOwn(actor, state, created);
   requireRoomForNamespaces(state, created);
@@ -161,7 +171,7 @@ export function rowsEntry(
   };
   return {
     entry,
-    marks: marksOf(entry, state.appliedIndex + 1, idsByBlock),
+    idsByBlock,
     rows: blocks.reduce((sum, block) => sum + block.rows, 0),
   };
 }

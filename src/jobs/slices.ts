@@ -12,6 +12,9 @@ const SORTED_AT_ONCE = 4096;
 
 export type Sliced<Result = void> = Generator<void, Result, void>;
 
+/** `inSlices`, for one tenant. */
+export type RunInSlices = <Result>(work: Sliced<Result>) => Promise<Result>;
+
 export interface SliceOptions {
   /** Whose share it takes. By default the admins'. */
   readonly tenant?: string;

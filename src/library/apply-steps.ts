@@ -1,10 +1,11 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Actor } from '../access/actor.js';
 import { isSameMeasure, whyFrozen } from '../billing/meters.js';
 import { shortensRetention } from '../events/retention.js';
+import { slicedFromEntries } from '../jobs/sliced-json.js';
+import { inOneStep, inSlices, type Sliced, slicedFilter, slicedMap } from '../jobs/slices.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import { OwnReader, SYSTEM_ACTOR } from '../query/own-reader.js';
-import { assuming } from '../retention/storage-policy.js';
+import { type AssumedPolicies, assuming } from '../retention/storage-policy.js';
 import type { SweepResult } from '../retention/sweep-result.js';
 import type { Namespace } from '../state/namespace.js';
 import { storagePolicyOf } from '../state/records.js';
@@ -49,25 +50,45 @@ function noteOf({ kind, name }: Step, before: State, after: State): string | nul
     : null;
 }
 
+function changeOf(step: Step, before: State, after: State): ConfigurationChange {
+  const old = step.view(before);
+  const fields = differences(old, step.view(after)).filter(
+    ({ field }) => field !== 'id' && (field !== 'name' || step.kind !== 'meter'),
+  );
+  return {
+    kind: step.kind,
+    name: step.name,
+    action: old === undefined ? 'create' : 'change',
+    fields,
+    note: noteOf(step, before, after),
+  };
+}
+
 /** Checks every step against the state that those before it leave, and only then commits any. */
 export function applySteps(
   { store, queries, billing }: Services,
   actor: Actor,
-  stepsFor: (state: State) => readonly Step[],
+  stepsFor: (state: State) => Step[] | Sliced<Step[]>,
   {
     dryRun = false,
     place = (error) => error,
   }: { dryRun?: boolean; place?: (error: unknown, step: Step) => unknown },
 ): Promise<{ changes: ConfigurationChange[]; unchanged: number; before: State; after: State }> {
+  const { clock } = store.workshop.host;
   return billing.between(async (rollUpFirst) => {
     const [changes, due] = [[] as ConfigurationChange[], [] as Step[]];
     const outcome = await withSnapshot(store, async ({ state: before, head }) => {
-      const [steps, time] = [stepsFor(before), store.workshop.host.clock.now()];
+      const given = stepsFor(before);
+      const steps = Array.isArray(given) ? given : await inSlices(clock, given, actor);
+      const time = clock.now();
       let state = before;
-      for (const [at, step] of steps.entries()) {
+      for (const step of steps) {
         try {
-          const decision = step.decide(state, time);
-          if (at % STEPS_AT_ONCE === 0) await nextTurn();
+          const decision = await inSlices(
+            clock,
+            inOneStep(() => step.decide(state, time)),
+            actor,
+          );
           if (decision === undefined) continue;
           await step.check?.(
             new OwnReader(
@@ -76,19 +97,13 @@ export function applySteps(
               { snapshot: { state, head, release() {} } },
             ),
           );
-          const [next, old] = [stateAfter(state, decision, time), step.view(state)];
-          const fields = differences(old, step.view(next)).filter(
-            ({ field }) => field !== 'id' && (field !== 'name' || step.kind !== 'meter'),
-          );
-          changes.push({
-            kind: step.kind,
-            name: step.name,
-            action: old === undefined ? 'create' : 'change',
-            fields,
-            note: noteOf(step, state, next),
-          });
+          const take = (): State => {
+            const next = stateAfter(state, decision, time);
+            changes.push(changeOf(step, state, next));
+            return next;
+          };
+          state = await inSlices(clock, inOneStep(take), actor);
           due.push(step);
-          state = next;
         } catch (error) {
           throw place(error, step);
         }
@@ -99,8 +114,14 @@ export function applySteps(
     // The rows so far count by the old definition, unless that is what fails.
     const changed = new Set(due.filter(({ kind }) => kind === 'meter').map(({ name }) => name));
     await rollUpFirst((meter) => changed.has(meter.id) && whyFrozen(store.applied, meter) !== undefined);
+    const commit = ({ decide }: Step): Promise<State> => {
+      const committing = store.administer(actor.id, decide);
+      // It may fail during a pause, before anything waits for it.
+      committing.catch(() => {});
+      return committing;
+    };
     for (const some of cutIntoRuns(due, () => 1, STEPS_AT_ONCE))
-      await Promise.all(some.map(({ decide }) => store.administer(actor.id, decide)));
+      await Promise.all(await inSlices(clock, slicedMap(some, commit), actor));
     return outcome;
   });
 }
@@ -117,26 +138,31 @@ export async function applyConfiguration(
     (state) => stepsOf(state, configuration),
     { dryRun, place: placed },
   );
-  const { defaultRetention } = storagePolicyOf(before);
-  const shortens = changes.some(
-    ({ kind, name, action }) =>
-      kind === 'namespace' &&
-      action === 'change' &&
-      shortensRetention(
-        findNamespace(before, name) as Namespace,
-        findNamespace(after, name) as Namespace,
-        defaultRetention,
-      ),
-  );
-  const namespaces =
-    shortens &&
-    Object.fromEntries(
-      [...namespaceChangesOf(before, configuration.namespaces ?? {})].filter(([name]) =>
-        before.namespaceIds.has(name),
-      ),
-    );
-  const sweep = namespaces
-    ? await services.sweeper.preview((state) => assuming(state, { namespaces }))
-    : null;
+  const { clock } = services.store.workshop.host;
+  const assumed = await inSlices(clock, shorteningPolicies(changes, configuration, before, after), actor);
+  const sweep =
+    assumed === undefined ? null : await services.sweeper.preview((state) => assuming(state, assumed));
   return { dryRun, changes, unchanged, sweep };
+}
+
+/** The document's policies for the namespaces that exist, if any of them lets rows go sooner. */
+function* shorteningPolicies(
+  changes: readonly ConfigurationChange[],
+  configuration: Configuration,
+  before: State,
+  after: State,
+): Sliced<AssumedPolicies | undefined> {
+  const { defaultRetention } = storagePolicyOf(before);
+  const shortens = ({ kind, name, action }: ConfigurationChange): boolean =>
+    kind === 'namespace' &&
+    action === 'change' &&
+    shortensRetention(
+      findNamespace(before, name) as Namespace,
+      findNamespace(after, name) as Namespace,
+      defaultRetention,
+    );
+  if ((yield* slicedFilter(changes, shortens)).length === 0) return undefined;
+  const all = yield* namespaceChangesOf(before, configuration.namespaces ?? {});
+  const existing = yield* slicedFilter(all, ([name]) => before.namespaceIds.has(name));
+  return { namespaces: yield* slicedFromEntries(existing) };
 }

@@ -13,12 +13,14 @@ import type { PlanDefinition } from '../billing/plans.js';
 import { infoOfPlan, PLAN_DEFINITION, planDecision } from '../billing/plans.js';
 import type { CustomerDefinition } from '../billing/subscriptions.js';
 import { CUSTOMER_DEFINITION, customerDecision, infoOfCustomer } from '../billing/subscriptions.js';
-import { checkedObject, fieldError } from '../errors/checked-object.js';
+import { fieldError } from '../errors/checked-object.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { GLOB, matchesAny } from '../events/globs.js';
 import type { NamespaceChanges } from '../ingest/namespace-changes.js';
 import { NAMESPACE_CHANGES, namespaceDecision } from '../ingest/namespace-changes.js';
-import { groupBy } from '../jobs/group-by.js';
+import { checkedDocument } from '../jobs/sliced-check.js';
+import { keysOf } from '../jobs/sliced-json.js';
+import { type Sliced, slicedFilter, slicedMap } from '../jobs/slices.js';
 import type { OwnReader } from '../query/own-reader.js';
 import type { Customer, Plan } from '../state/billing.js';
 import { ownDedupWindowMs, weightOf } from '../state/namespace.js';
@@ -128,19 +130,18 @@ function namespaceStep(name: string, changes: NamespaceChanges): Step {
 }
 
 /** By name, with each pattern replaced by the namespaces that it matches. */
-export function namespaceChangesOf(
+export function* namespaceChangesOf(
   state: State,
   given: ByName<NamespaceChanges>,
-): Map<string, NamespaceChanges> {
-  const { patterns = [], names = [] } = Object.fromEntries(
-    groupBy(Object.entries(given), ([key]) => (/[*?]/.test(key) ? 'patterns' : 'names')),
-  );
-  const all = new Set([
-    ...names.map(([name]) => name),
-    ...(patterns.length > 0 ? state.namespaceIds.keys() : []),
-  ]);
+): Sliced<Map<string, NamespaceChanges>> {
+  const isPattern = (key: string): boolean => /[*?]/.test(key);
+  const patterns = yield* slicedFilter(keysOf(given), isPattern);
+  const names = yield* slicedFilter(keysOf(given), (key) => !isPattern(key));
+  const existing = patterns.length > 0 ? state.namespaceIds.keys() : [];
+  const all = names.concat(yield* slicedFilter(existing, (name) => !Object.hasOwn(given, name)));
   const merged = new Map<string, NamespaceChanges>();
-  const add = (name: string, changes: NamespaceChanges): void => {
+  const add = (name: string, key: string): void => {
+    const changes = given[key] as NamespaceChanges;
     const old = merged.get(name);
     merged.set(name, {
       ...old,
@@ -149,12 +150,12 @@ export function namespaceChangesOf(
       limits: { ...old?.limits, ...changes.limits },
     });
   };
-  for (const [pattern, changes] of patterns) {
+  for (const pattern of patterns) {
     if (!GLOB.test(pattern))
       throw fieldError(`namespaces.${pattern}`, 'expected a namespace, or a pattern with * and ?.');
-    for (const name of all) if (matchesAny([pattern], name)) add(name, changes);
+    yield* slicedMap(all, (name) => matchesAny([pattern], name) && add(name, pattern));
   }
-  for (const [name, changes] of names) add(name, changes);
+  yield* slicedMap(names, (name) => add(name, name));
   return merged;
 }
 
@@ -171,7 +172,7 @@ export function placed(error: unknown, { kind, name }: Pick<Step, 'kind' | 'name
 }
 
 /** Each comes after those that it may refer to. */
-export function stepsOf(state: State, configuration: Configuration): Step[] {
+export function* stepsOf(state: State, configuration: Configuration): Sliced<Step[]> {
   const {
     namespaces = {},
     meters,
@@ -179,27 +180,28 @@ export function stepsOf(state: State, configuration: Configuration): Step[] {
     customers,
     billing,
     alerts,
-  } = checkedObject(CONFIGURATION, configuration);
+  } = yield* checkedDocument(CONFIGURATION, configuration);
   const each = <Definition>(
     kind: Step['kind'],
     all: ByName<Definition> = {},
     stepOf: (name: string, definition: Definition) => Step,
-  ): Step[] =>
-    Object.entries(all).map(([name, definition]) => {
+  ): Sliced<Step[]> =>
+    slicedMap(keysOf(all), (name) => {
       try {
-        return stepOf(name, definition);
+        return stepOf(name, all[name] as Definition);
       } catch (error) {
         throw placed(error, { kind, name });
       }
     });
-  return [
-    ...[...namespaceChangesOf(state, namespaces)].map(([name, changes]) => namespaceStep(name, changes)),
-    ...each('meter', meters, meterStep),
-    ...each('plan', plans, planStep),
-    ...each('customer', customers, customerStep),
-    ...(billing === undefined
+  const namespaceChanges = yield* namespaceChangesOf(state, namespaces);
+  const steps = yield* slicedMap(namespaceChanges, ([name, changes]) => namespaceStep(name, changes));
+  return steps.concat(
+    yield* each('meter', meters, meterStep),
+    yield* each('plan', plans, planStep),
+    yield* each('customer', customers, customerStep),
+    billing === undefined
       ? []
-      : [{ kind: 'billing', name: '', decide: billingDecision(billing), view: billingSettingsOf } as const]),
-    ...each('alert', alerts, alertStep),
-  ];
+      : [{ kind: 'billing', name: '', decide: billingDecision(billing), view: billingSettingsOf }],
+    yield* each('alert', alerts, alertStep),
+  );
 }

@@ -10,6 +10,7 @@ import { checkedObject } from '../errors/checked-object.js';
 import { knownOptions } from '../errors/known-options.js';
 import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
+import { inSlices, slicedFilter, slicedMap } from '../jobs/slices.js';
 import { OwnReader, reasonOf } from '../query/own-reader.js';
 import type { QueryOptions } from '../query/query-runner.js';
 import type { Meter } from '../state/billing.js';
@@ -72,9 +73,10 @@ export function meterMethods(services: Services, actorNow: () => Actor): MeterMe
     },
     async meters() {
       const [actor, state] = [actorNow(), store.applied];
-      return [...state.meters.values()]
-        .filter((meter) => mayUse(state, actor, meter))
-        .map((meter) => infoFor(state, actor, meter));
+      const { clock } = store.workshop.host;
+      const usable = slicedFilter(state.meters.values(), (meter) => mayUse(state, actor, meter));
+      const infos = slicedMap(await inSlices(clock, usable, actor), (meter) => infoFor(state, actor, meter));
+      return inSlices(clock, infos, actor);
     },
     deleteMeter: (name) =>
       act((actor) =>

@@ -1,6 +1,7 @@
 import type { Actor } from '../access/actor.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
+import { inSlices, slicedMap, slicedSort } from '../jobs/slices.js';
 import { measureDisk } from '../retention/disk-facts.js';
 import type { ErasureInfo, ErasureRequest } from '../retention/erasures.js';
 import { erase, infoOfErasure, requireErasure } from '../retention/erasures.js';
@@ -42,6 +43,7 @@ export function retentionMethods(
   actorNow: () => Actor,
 ): RetentionMethods {
   const { act, audited } = adminActs(store, actorNow);
+  const { clock } = store.workshop.host;
   const erasing = (
     namespace: string,
     request: ErasureRequest,
@@ -64,7 +66,7 @@ export function retentionMethods(
     storage: () =>
       act(async () => {
         const disk = await measureDisk(store.workshop, store.applied);
-        return storageReportOf(store.applied, store.workshop.host.clock.now(), disk);
+        return inSlices(clock, storageReportOf(store.applied, clock.now(), disk));
       }),
     placeHold: (namespace, name, request = {}) =>
       act((actor) => placeHold(store, actor, namespace, name, request)),
@@ -92,9 +94,14 @@ export function retentionMethods(
         });
       }),
     erasures: () =>
-      act(() =>
-        [...store.applied.erasures.values()].sort((a, b) => a.requestedAt - b.requestedAt).map(infoOfErasure),
-      ),
+      act(async () => {
+        const all = [...store.applied.erasures.values()];
+        const sorted = await inSlices(
+          clock,
+          slicedSort(all, (a, b) => a.requestedAt - b.requestedAt),
+        );
+        return inSlices(clock, slicedMap(sorted, infoOfErasure));
+      }),
     erasure: (id) => act(() => infoOfErasure(requireErasure(store.applied, id))),
     purge: () =>
       act(async () => {

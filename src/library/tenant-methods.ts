@@ -77,6 +77,8 @@ export function tenantMethods({ store, admission, queries }: Services, actorNow:
       act(async (actor) =>
         collectResult(
           await queries.stream(actor, sql, { ...knownOptions(options, QUERY_OPTIONS), format: 'JSON' }),
+          queries,
+          actor.tenant,
         ),
       ),
     stream: (sql, options) =>

@@ -26,6 +26,8 @@ import {
 
 /** One call into the store holds the event loop for a few milliseconds. */
 const RECORDS_PER_CALL = 2048;
+/** So do this many looks at a filter, which need no call. */
+const LOOKS_PER_TURN = 20_000;
 /** For all generations together. A field takes 2 bytes, and up to 6 just after its filter has grown. */
 const FILTER_BYTES_MAX = 224 * 1024 * 1024;
 
@@ -278,11 +280,14 @@ export class TtlHash {
       }
       probes = [];
     };
+    let looks = 0;
     for (const [group, { key, fields, nowMs: ownMs = nowMs }] of groups.entries()) {
+      if (++looks % LOOKS_PER_TURN === 0) await nextTurn();
       for (const generation of this.#liveGenerations(key, ownMs)) {
         const prefix = fieldPrefix(generation.end, key);
         for (let position = 0; position < fields.length; position++) {
           const field = fields[position] as ByteString;
+          if (++looks % LOOKS_PER_TURN === 0) await nextTurn();
           if (!generation.mayHave(key, field)) continue;
           if (probes.push({ group, position, record: prefix + field }) === RECORDS_PER_CALL) await probe();
         }

@@ -1,6 +1,7 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { byteSize } from '../errors/wording.js';
-import type { ResultStream } from './query-runner.js';
+import { slicedParse } from '../jobs/sliced-json.js';
+import type { QueryRunner, ResultStream } from './query-runner.js';
 
 const COLLECTED_BYTES_MAX = 256 * 1024 * 1024;
 
@@ -13,7 +14,11 @@ export interface QueryResult<Row = Record<string, unknown>> {
   readonly rows_before_limit_at_least?: number;
 }
 
-export async function collectResult<Row>({ format, body }: ResultStream): Promise<QueryResult<Row>> {
+export async function collectResult<Row>(
+  { format, body }: ResultStream,
+  queries: QueryRunner,
+  tenant: string,
+): Promise<QueryResult<Row>> {
   if (format !== 'JSON') {
     body.destroy();
     throw new TallyhouseError(
@@ -33,5 +38,5 @@ export async function collectResult<Row>({ format, body }: ResultStream): Promis
     }
     pieces.push(piece);
   }
-  return JSON.parse(Buffer.concat(pieces).toString());
+  return (await queries.inSlices(slicedParse(Buffer.concat(pieces)), { tenant })) as QueryResult<Row>;
 }

@@ -4,6 +4,7 @@ import { isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { retentionOf } from '../events/retention.js';
 import { dayOf } from '../events/time.js';
 import { groupBy } from '../jobs/group-by.js';
+import { atOnce } from '../jobs/slices.js';
 import type { PartRecord, Section } from '../parts/part.js';
 import { cutIntoRuns, partitionKey } from '../parts/part-plan.js';
 import { droppableIn, plannedNamespace } from '../state/apply-deletion.js';
@@ -193,7 +194,7 @@ class Dropper {
       days: doomed.map(({ stored }) => stored.day),
     }));
     const acts = groups.flatMap(([namespace, doomed]) =>
-      summarizeFates(doomed).map(({ namespace: target, reason, rows, bytes, ...days }) => {
+      atOnce(summarizeFates(doomed)).map(({ namespace: target, reason, rows, bytes, ...days }) => {
         const why =
           reason === 'budget' ? { diskBudget } : { retention: retentionOf(namespace, defaultRetention) };
         return { action: `drop.${reason}`, target, rows, bytes, details: { ...days, ...why } };

@@ -1,8 +1,10 @@
 import { z } from 'zod';
-import { checkedObject } from '../errors/checked-object.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { NamespaceChanges } from '../ingest/namespace-changes.js';
 import { definitionOf, NAMESPACE_CHANGES, RETENTION } from '../ingest/namespace-changes.js';
+import { checkedDocument } from '../jobs/sliced-check.js';
+import { keysOf } from '../jobs/sliced-json.js';
+import type { Sliced } from '../jobs/slices.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import type { StoragePolicy } from '../state/records.js';
 import { storagePolicyOf, withRecords } from '../state/records.js';
@@ -66,13 +68,14 @@ export async function setStoragePolicy(store: Store, options: StorageOptions): P
   }));
 }
 
-export function assuming(state: State, assumed: AssumedPolicies): State {
-  const { namespaces: changes = {}, ...options } = checkedObject(ASSUMED_POLICIES, assumed);
+export function* assuming(state: State, assumed: AssumedPolicies): Sliced<State> {
+  const { namespaces: changes = {}, ...options } = yield* checkedDocument(ASSUMED_POLICIES, assumed);
   const namespaces = state.namespaces.clone();
-  for (const [name, own] of Object.entries(changes)) {
+  for (const name of keysOf(changes)) {
     const existing = requireTenantNamespace(state, name);
-    const { columns: _, ...settings } = definitionOf(state, name, own);
+    const { columns: _, ...settings } = definitionOf(state, name, changes[name] as NamespaceChanges);
     namespaces.set(existing.id, { ...existing, ...settings });
+    yield;
   }
   return withRecords({ ...state, namespaces }, { put: { policies: [changedPolicy(state, options)] } });
 }

@@ -1,5 +1,6 @@
 import { FOREVER, retentionMs } from '../events/retention.js';
 import { DAY_MS, dateOf, dayOf } from '../events/time.js';
+import { type Sliced, slicedMap, slicedSort } from '../jobs/slices.js';
 import type { Holding } from '../state/catalog.js';
 import { weightOf } from '../state/namespace.js';
 import { storagePolicyOf } from '../state/records.js';
@@ -7,7 +8,7 @@ import type { State } from '../state/state.js';
 import type { DiskUse } from '../store/disk-budget.js';
 import type { DiskFacts } from './disk-facts.js';
 import type { Claim } from './fair-share.js';
-import { fairLevel, shareAt } from './fair-share.js';
+import { shareAt, slicedFairLevel } from './fair-share.js';
 import { bytesOfDays, storedDays } from './stored-days.js';
 import type { Tenant } from './sweep-plan.js';
 import { isOverShare, planSweep, withFloorsThatFit } from './sweep-plan.js';
@@ -59,14 +60,18 @@ function growthOf(holding: Holding, nowMs: number): number {
 const daysOf = (retention: string | null | undefined): number => retentionMs(retention) / DAY_MS;
 
 /** The days that each tenant keeps once all have reached their retention or their share. */
-function expectedDaysOf(tenants: readonly Tenant[], rates: readonly number[], disk: DiskFacts): number[] {
+function* expectedDaysOf(
+  tenants: readonly Tenant[],
+  rates: readonly number[],
+  disk: DiskFacts,
+): Sliced<number[]> {
   const fixedBytes = ({ namespace, spared }: Tenant): number =>
     (disk.fixedBytes.get(namespace.id) ?? 0) + bytesOfDays(spared);
   const keepsAll = ({ namespace, retention }: Tenant): boolean =>
     retention === FOREVER ||
     namespace.minRetention === FOREVER ||
     !!namespace.holds?.some(({ toMs }) => toMs === undefined);
-  const claims = tenants.map((tenant, at): Claim => {
+  const claims = yield* slicedMap(tenants, (tenant, at): Claim => {
     const { namespace, retention, bytes } = tenant;
     const [rate = 0, weight] = [rates[at], weightOf(namespace)];
     // What grows without end has no lasting share, so it counts as it is today.
@@ -78,9 +83,9 @@ function expectedDaysOf(tenants: readonly Tenant[], rates: readonly number[], di
   });
   const fitting = withFloorsThatFit(claims, disk.roomBytes);
   const level = Number.isFinite(disk.roomBytes)
-    ? fairLevel(fitting, disk.roomBytes)
+    ? yield* slicedFairLevel(fitting, disk.roomBytes)
     : Number.POSITIVE_INFINITY;
-  return tenants.map((tenant, at) => {
+  return yield* slicedMap(tenants, (tenant, at) => {
     const { minRetention } = tenant.namespace;
     const [claim, rate] = [fitting[at] as Claim, rates[at] as number];
     if (keepsAll(tenant)) return Number.POSITIVE_INFINITY;
@@ -90,17 +95,17 @@ function expectedDaysOf(tenants: readonly Tenant[], rates: readonly number[], di
   });
 }
 
-export function storageReportOf(state: State, nowMs: number, disk: DiskFacts): StorageReport {
+export function* storageReportOf(state: State, nowMs: number, disk: DiskFacts): Sliced<StorageReport> {
   const { defaultRetention, diskBudget = null } = storagePolicyOf(state);
   const pausedBecause = state.schedules.get('sweep')?.pausedBecause ?? null;
-  const { tenants, excessBytes } = planSweep(state, nowMs, disk, {
+  const { tenants, excessBytes } = yield* planSweep(state, nowMs, disk, {
     hasAll: true,
     keepsAll: pausedBecause !== null,
   });
-  const rates = tenants.map(({ holding }) => growthOf(holding, nowMs));
-  const expectedDays = expectedDaysOf(tenants, rates, disk);
+  const rates = yield* slicedMap(tenants, ({ holding }) => growthOf(holding, nowMs));
+  const expectedDays = yield* expectedDaysOf(tenants, rates, disk);
   const finite = (value = Number.NaN): number | null => (Number.isFinite(value) ? value : null);
-  const namespaces = tenants.map((tenant, at): NamespaceStorage => {
+  const namespaces = yield* slicedMap(tenants, (tenant, at): NamespaceStorage => {
     const { namespace, holding } = tenant;
     const [oldest] = holding.days.keys();
     const marksBytes = disk.marksBytes.get(namespace.id) ?? 0;
@@ -126,6 +131,6 @@ export function storageReportOf(state: State, nowMs: number, disk: DiskFacts): S
     use: disk.use,
     freeBytes: disk.space.freeBytes,
     pausedBecause,
-    namespaces: namespaces.sort((a, b) => (a.name < b.name ? -1 : 1)),
+    namespaces: yield* slicedSort(namespaces, (a, b) => (a.name < b.name ? -1 : 1)),
   };
 }

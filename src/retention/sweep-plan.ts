@@ -2,6 +2,7 @@
 
 import { FOREVER, firstKeptDay, retentionOf } from '../events/retention.js';
 import { dayOf } from '../events/time.js';
+import { type Sliced, slicedFilter, slicedMap, slicedSort } from '../jobs/slices.js';
 import type { Section } from '../parts/part.js';
 import { DAYS_PER_NAMESPACE } from '../parts/part-plan.js';
 import type { Protector } from '../state/apply-deletion.js';
@@ -14,7 +15,7 @@ import { storagePolicyOf } from '../state/records.js';
 import type { State } from '../state/state.js';
 import type { DiskFacts } from './disk-facts.js';
 import type { Claim } from './fair-share.js';
-import { fairLevel, shareAt } from './fair-share.js';
+import { shareAt, slicedFairLevel } from './fair-share.js';
 import type { StoredDay } from './stored-days.js';
 import { bytesOfDays, forEachStoredDay, storedDays } from './stored-days.js';
 
@@ -52,56 +53,59 @@ export interface PlanOptions {
   readonly keepsAll?: boolean;
 }
 
-export function planSweep(
+export function* planSweep(
   state: State,
   nowMs: number,
   { roomBytes, fixedBytes }: Pick<DiskFacts, 'roomBytes' | 'fixedBytes'>,
   { hasAll = false, keepsAll = false }: PlanOptions = {},
-): SweepPlan {
+): Sliced<SweepPlan> {
   const { defaultRetention } = storagePolicyOf(state);
-  const ids = hasAll
-    ? state.namespaces.keys()
-    : new Set([...state.catalog.holdings.keys(), ...fixedBytes.keys()]);
-  const tenants = [...ids]
-    .flatMap((id) => state.namespaces.get(id) ?? [])
-    .map((namespace): Tenant => {
-      const holding = holdingOf(state.catalog, namespace.id);
-      const protector = protectorOf(state, namespace);
-      const retention = retentionOf(namespace, defaultRetention);
-      const first = keepsAll ? 0 : firstKeptDay(retention, nowMs);
-      const [expired, spared] = [[] as StoredDay[], [] as StoredDay[]];
-      for (const stored of first > 0 ? storedDays(holding, 0, first) : [])
-        (protector?.(stored.day, stored.sections) === undefined ? expired : spared).push(stored);
-      const bytes = Math.round(holding.bytes - bytesOfDays(expired)) + (fixedBytes.get(namespace.id) ?? 0);
-      const going = { retention: expired, budget: [] };
-      return {
-        namespace,
-        holding,
-        protector,
-        retention,
-        firstKeptDay: first,
-        going,
-        spared,
-        bytes,
-        shareBytes: bytes,
-      };
-    });
+  const namespaces = yield* slicedFilter(
+    state.namespaces.values(),
+    ({ id }) => hasAll || state.catalog.holdings.has(id) || fixedBytes.has(id),
+  );
+  const tenants = yield* slicedMap(namespaces, (namespace): Tenant => {
+    const holding = holdingOf(state.catalog, namespace.id);
+    const protector = protectorOf(state, namespace);
+    const retention = retentionOf(namespace, defaultRetention);
+    const first = keepsAll ? 0 : firstKeptDay(retention, nowMs);
+    const [expired, spared] = [[] as StoredDay[], [] as StoredDay[]];
+    for (const stored of first > 0 ? storedDays(holding, 0, first) : [])
+      (protector?.(stored.day, stored.sections) === undefined ? expired : spared).push(stored);
+    const bytes = Math.round(holding.bytes - bytesOfDays(expired)) + (fixedBytes.get(namespace.id) ?? 0);
+    const going = { retention: expired, budget: [] };
+    return {
+      namespace,
+      holding,
+      protector,
+      retention,
+      firstKeptDay: first,
+      going,
+      spared,
+      bytes,
+      shareBytes: bytes,
+    };
+  });
   const excessBytes = tenants.reduce((sum, { bytes }) => sum + bytes, -roomBytes);
   if (excessBytes <= 0) return { tenants, level: Number.POSITIVE_INFINITY, excessBytes: 0 };
 
   const evenLevel = roomBytes / tenants.reduce((sum, { namespace }) => sum + weightOf(namespace), 0);
   const claims = withFloorsThatFit(
-    tenants.map((tenant) => ({
+    yield* slicedMap(tenants, (tenant) => ({
       demand: tenant.bytes,
       floor: floorOf(tenant, nowMs, evenLevel, fixedBytes.get(tenant.namespace.id) ?? 0),
       weight: weightOf(tenant.namespace),
     })),
     roomBytes,
   );
-  const level = fairLevel(claims, roomBytes);
+  const level = yield* slicedFairLevel(claims, roomBytes);
   for (const [at, tenant] of tenants.entries())
     tenant.shareBytes = Math.round(shareAt(level, claims[at] as Claim));
-  return { tenants, level, excessBytes: keepsAll ? excessBytes : evict(state, tenants, excessBytes, nowMs) };
+  return {
+    tenants,
+    level,
+    excessBytes: keepsAll ? excessBytes : yield* evict(state, tenants, excessBytes, nowMs),
+  };
 }
 
 /** If the floors do not fit, no eviction can make room for them, so they cost the others nothing. */
@@ -140,7 +144,12 @@ function floorOf(tenant: Tenant, nowMs: number, evenLevel: number, fixedBytes: n
 }
 
 /** Takes each tenant's oldest days down to its share, and returns the excess that is left. */
-function evict(state: State, tenants: readonly Tenant[], excessBytes: number, nowMs: number): number {
+function* evict(
+  state: State,
+  tenants: readonly Tenant[],
+  excessBytes: number,
+  nowMs: number,
+): Sliced<number> {
   // The other days of a damaged pack cannot be copied.
   const isStuck = ({ file, slices }: Section): boolean =>
     slices.length > 1 && state.damagedParts.has(file.key);
@@ -161,11 +170,12 @@ function evict(state: State, tenants: readonly Tenant[], excessBytes: number, no
         return isOverShare(tenant);
       },
     );
+    yield;
   }
   // Days go whole, which frees too much. Those who would be least over their share keep their last one.
   const levelWithLast = ({ bytes, going, namespace }: Tenant): number =>
     (bytes + (going.budget.at(-1)?.bytes ?? 0)) / weightOf(namespace);
-  for (const tenant of cut.sort((a, b) => levelWithLast(a) - levelWithLast(b))) {
+  for (const tenant of yield* slicedSort(cut, (a, b) => levelWithLast(a) - levelWithLast(b))) {
     const last = tenant.going.budget.at(-1);
     if (last === undefined || excess + last.bytes > 0) continue;
     tenant.going.budget.pop();

@@ -1,4 +1,5 @@
 import { dateOf } from '../events/time.js';
+import { type Sliced, slicedMap, slicedSort } from '../jobs/slices.js';
 import type { Protection } from '../state/apply-deletion.js';
 import type { Namespace } from '../state/namespace.js';
 import type { StoredDay } from './stored-days.js';
@@ -33,9 +34,9 @@ export interface Fate<Reason> {
 }
 
 /** One line for each namespace and reason. */
-export function summarizeFates<Reason extends string>(
+export function* summarizeFates<Reason extends string>(
   fates: Iterable<Fate<Reason>>,
-): (Omit<Deletion, 'reason'> & { readonly reason: Reason })[] {
+): Sliced<(Omit<Deletion, 'reason'> & { readonly reason: Reason })[]> {
   type Sum = {
     namespace: string;
     reason: Reason;
@@ -63,18 +64,18 @@ export function summarizeFates<Reason extends string>(
     sum.rows += stored.rows;
     sum.bytes += stored.bytes;
     sums.set(key, sum);
+    yield;
   }
-  return [...sums]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, { namespace, reason, first, last, days, rows, bytes }]) => ({
-      namespace,
-      reason,
-      from: dateOf(first),
-      to: dateOf(last),
-      days,
-      rows,
-      bytes: Math.round(bytes),
-    }));
+  const sorted = yield* slicedSort([...sums], ([a], [b]) => (a < b ? -1 : 1));
+  return yield* slicedMap(sorted, ([, { namespace, reason, first, last, days, rows, bytes }]) => ({
+    namespace,
+    reason,
+    from: dateOf(first),
+    to: dateOf(last),
+    days,
+    rows,
+    bytes: Math.round(bytes),
+  }));
 }
 
 /** Oldest first. */
@@ -83,22 +84,28 @@ export function* fatesOf({ namespace, going }: Tenant): Generator<Fate<DropReaso
     for (const stored of going[reason]) yield { namespace, reason, stored };
 }
 
+function* goingFates(tenants: readonly Tenant[]): Generator<Fate<DropReason>> {
+  for (const tenant of tenants) yield* fatesOf(tenant);
+}
+
+function* sparedFates(tenants: readonly Tenant[]): Generator<Fate<Protection>> {
+  for (const { namespace, protector, spared } of tenants)
+    for (const stored of spared)
+      yield { namespace, stored, reason: protector?.(stored.day, stored.sections) as Protection };
+}
+
 /** Without `dropped`, it is that of a dry run. */
-export function sweepResultOf({ tenants }: SweepPlan, dropped?: readonly Fate<DropReason>[]): SweepResult {
-  const deletions = summarizeFates(dropped ?? tenants.flatMap((tenant) => [...fatesOf(tenant)]));
-  const spared = tenants.flatMap(({ namespace, protector, spared: days }) =>
-    days.map((stored) => ({
-      namespace,
-      stored,
-      reason: protector?.(stored.day, stored.sections) as Protection,
-    })),
-  );
+export function* sweepResultOf(
+  { tenants }: SweepPlan,
+  dropped?: readonly Fate<DropReason>[],
+): Sliced<SweepResult> {
+  const deletions = yield* summarizeFates(dropped ?? goingFates(tenants));
   const total = (key: 'rows' | 'bytes'): number =>
     deletions.reduce((sum, deletion) => sum + deletion[key], 0);
   return {
     dryRun: dropped === undefined,
     deletions,
-    spared: summarizeFates(spared),
+    spared: yield* summarizeFates(sparedFates(tenants)),
     rows: total('rows'),
     bytes: total('bytes'),
   };

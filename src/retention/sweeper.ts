@@ -4,6 +4,7 @@ import { FOREVER, retentionMs } from '../events/retention.js';
 import { DAY_MS, dayOf } from '../events/time.js';
 import { groupBy } from '../jobs/group-by.js';
 import { Job } from '../jobs/job.js';
+import { inSlices, type Sliced } from '../jobs/slices.js';
 import { DAYS_PER_NAMESPACE } from '../parts/part-plan.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import type { Namespace } from '../state/namespace.js';
@@ -64,11 +65,14 @@ export class Sweeper {
   }
 
   /** What a sweep would delete under the policies that `assume` gives the state. */
-  async preview(assume: (state: State) => State): Promise<SweepResult> {
+  async preview(assume: (state: State) => Sliced<State>): Promise<SweepResult> {
     const store = this.#store;
-    await this.#flushIfItMatters(assume(store.applied));
-    const disk = await measureDisk(store.workshop, assume(store.applied));
-    return sweepResultOf(planSweep(assume(store.applied), store.workshop.host.clock.now(), disk));
+    const { clock } = store.workshop.host;
+    await this.#flushIfItMatters(await inSlices(clock, assume(store.applied)));
+    const assumed = await inSlices(clock, assume(store.applied));
+    const disk = await measureDisk(store.workshop, assumed);
+    const plan = await inSlices(clock, planSweep(assumed, clock.now(), disk));
+    return inSlices(clock, sweepResultOf(plan));
   }
 
   /** Empties the log and evicts, if `isNeeded` still holds at its turn. It answers whether that holds afterwards. */
@@ -139,7 +143,11 @@ export class Sweeper {
     const atMs = store.workshop.host.clock.now();
     // The clock may have jumped while this sweep was under way.
     const keepsAll = isPaused || this.#pausable.hasClockJumped;
-    return { plan: planSweep(store.applied, atMs, disk, { keepsAll }), disk, atMs, keepsAll };
+    const plan = await inSlices(
+      store.workshop.host.clock,
+      planSweep(store.applied, atMs, disk, { keepsAll }),
+    );
+    return { plan, disk, atMs, keepsAll };
   }
 
   /** A budget that is too small takes history within a minute, which the log should show. */
@@ -168,7 +176,7 @@ export class Sweeper {
         dropped = dropped.concat(went);
         this.#record(went);
         if (went.length === 0 || !store.workshop.budget.isSet || round === ROUNDS_MAX)
-          return sweepResultOf(standing.plan, dropped);
+          return inSlices(store.workshop.host.clock, sweepResultOf(standing.plan, dropped));
       }
     });
   }

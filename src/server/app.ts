@@ -16,6 +16,7 @@ import type { Logger } from '../host/host.js';
 import type { Tallyhouse } from '../index.js';
 import { CONSOLE_PATH, serveConsole } from './console.js';
 import { alone, type Backing, envelopeOf, FrontDoor } from './front-door.js';
+import { sendJson } from './large-answers.js';
 import { openApiOf } from './openapi.js';
 import type { Refuse } from './problems.js';
 import { refuseAsProblem, sendFailure } from './problems.js';
@@ -26,6 +27,8 @@ const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'] as const;
 
 /** How long a client may take to send its request. */
 const REQUEST_MS_MAX = 300_000;
+/** How long it may go without sending any of that, or without reading any of an answer that waits for it. */
+const CLIENT_IDLE_MS_MAX = 60_000;
 /** SQL parameters travel in the URL. */
 const HEADER_BYTES_MAX = 256 * 1024;
 const PREFLIGHT_SECONDS = 7200;
@@ -45,13 +48,15 @@ export interface AppOptions {
   readonly logger: Logger;
   /** The origins whose pages may call the server, or `*`. */
   readonly corsOrigins?: readonly string[];
+  /** @internal */
+  readonly clientIdleMsMax?: number;
   /** In PEM. */
   readonly tls?: { readonly cert: Buffer; readonly key: Buffer };
 }
 
 export function buildApp(
   store: Tallyhouse | Backing,
-  { adminToken, logger, corsOrigins = [], tls }: AppOptions,
+  { adminToken, logger, corsOrigins = [], tls, clientIdleMsMax = CLIENT_IDLE_MS_MAX }: AppOptions,
 ): FastifyInstance {
   const limits = { maxHeaderSize: HEADER_BYTES_MAX };
   const app = fastify<Server>({
@@ -85,6 +90,10 @@ export function buildApp(
     // Clients label bodies carelessly, and Fastify would refuse a label that it cannot parse.
     request.raw.headers['content-type'] = 'application/octet-stream';
     reply.headers({ 'x-content-type-options': 'nosniff', 'cache-control': 'no-store' });
+    // A connection is also silent while the server works, and that is no fault of the client.
+    reply.raw.setTimeout(clientIdleMsMax, () => {
+      if (!request.raw.complete || reply.raw.writableLength > 0) reply.raw.destroy();
+    });
   });
   if (corsOrigins.length > 0) {
     void app.register(cors, {
@@ -129,7 +138,8 @@ export function buildApp(
         door.serve(
           reply,
           method === 'GET' || url.endsWith('/query') ? 'any' : 'leader',
-          async (request) => (await handle(request, params)) ?? reply.code(204).send(),
+          async (request) =>
+            sendJson(request, reply, await handle(request, params)) ?? reply.code(204).send(),
         ),
     });
   }

@@ -5,10 +5,11 @@ import type { Actor } from '../access/actor.js';
 import { messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { byteSize, shown } from '../errors/wording.js';
 import { free } from '../host/memory.js';
-import { FairQueue, hasRoom } from '../jobs/fair-queue.js';
+import { unlessAborted } from '../host/pause.js';
+import { FairQueue } from '../jobs/fair-queue.js';
+import type { ClientMemory } from './client-memory.js';
 import { unpackLz4 } from './lz4.js';
 
-const HELD_BYTES_MAX = 512 * 1024 * 1024;
 const GZIP_START = Buffer.of(0x1f, 0x8b);
 const PIECES = { chunkSize: 256 * 1024 };
 
@@ -32,9 +33,11 @@ async function* unpackWhole(unpacker: Transform & Zlib, body: Buffer): AsyncGene
 export class BodyReader {
   /** Unzipping takes one of Node's four threads, and the log's sync needs one too. */
   readonly #unpacking = new FairQueue(1);
-  /** By tenant. */
-  readonly #held = new Map<string, number>();
-  #heldBytes = 0;
+  readonly #memory: ClientMemory;
+
+  constructor(memory: ClientMemory) {
+    this.#memory = memory;
+  }
 
   /** A body in gzip is unzipped, also without its header. The limit holds before and after. */
   async bytes(actor: Actor, reply: FastifyReply, bytesMax: number): Promise<Buffer> {
@@ -46,15 +49,18 @@ export class BodyReader {
         `Content-Encoding ${shown(named)} is not supported. Use gzip.`,
       );
     if (Number(headers['content-length']) > bytesMax) throw tooLarge(bytesMax);
+    const dropped = new AbortController();
     const gather = (source: AsyncIterable<Buffer>): Promise<Buffer> =>
-      this.#gather(actor, source, reply, bytesMax);
-    const body = await gather(raw.iterator({ destroyOnReturn: false })).catch((error: unknown) => {
+      this.#gather(actor, source, reply, bytesMax, dropped);
+    const arriving = gather(raw.iterator({ destroyOnReturn: false })).catch((error: unknown) => {
       // The rest of a refused body is read and dropped, so that its sender gets to see the answer.
       raw.resume();
       throw error instanceof TallyhouseError
         ? error
         : new TallyhouseError('cancelled', 'The body was cut short.');
     });
+    // A sender that has stopped is answered without waiting for its next chunk.
+    const body = await unlessAborted(arriving, dropped.signal);
     const encoding = named ?? (body.subarray(0, 2).equals(GZIP_START) ? 'gzip' : '');
     const unpack = UNPACKERS.get(encoding);
     if (unpack === undefined) return body;
@@ -70,35 +76,41 @@ export class BodyReader {
   }
 
   async #gather(
-    { tenant, admin }: Actor,
+    actor: Actor,
     source: AsyncIterable<Buffer>,
     reply: FastifyReply,
     bytesMax: number,
+    dropped: AbortController,
   ): Promise<Buffer> {
     const chunks: Buffer[] = [];
     let bytes = 0;
-    reply.raw.once('close', () => this.#hold(tenant, -bytes));
-    for await (const chunk of source) {
-      if (bytes + chunk.length > bytesMax) throw tooLarge(bytesMax);
-      if (!hasRoom(this.#held.get(tenant) ?? 0, HELD_BYTES_MAX - this.#heldBytes - chunk.length, !admin))
-        throw new TallyhouseError('overloaded', 'Too many large requests are under way. Try again.');
-      if (reply.raw.closed) throw new TallyhouseError('cancelled', 'The client went away.');
-      bytes += chunk.length;
-      this.#hold(tenant, chunk.length);
-      chunks.push(chunk);
+    const holding = this.#memory.open(actor, () => {
+      chunks.length = 0;
+      dropped.abort(overloaded());
+    });
+    reply.raw.once('close', holding.release);
+    try {
+      for await (const chunk of source) {
+        dropped.signal.throwIfAborted();
+        if (bytes + chunk.length > bytesMax) throw tooLarge(bytesMax);
+        if (reply.raw.closed) throw new TallyhouseError('cancelled', 'The client went away.');
+        if (!holding.take(chunk.length)) throw overloaded();
+        bytes += chunk.length;
+        chunks.push(chunk);
+      }
+    } finally {
+      holding.settle();
     }
+    dropped.signal.throwIfAborted();
     if (chunks.length === 1) return chunks[0] as Buffer;
     const body = Buffer.concat(chunks, bytes);
     free(chunks);
     return body;
   }
+}
 
-  #hold(tenant: string, bytes: number): void {
-    const held = (this.#held.get(tenant) ?? 0) + bytes;
-    this.#heldBytes += bytes;
-    if (held > 0) this.#held.set(tenant, held);
-    else this.#held.delete(tenant);
-  }
+function overloaded(): TallyhouseError {
+  return new TallyhouseError('overloaded', 'Too many large requests are under way. Try again.');
 }
 
 export function requireSize(body: Buffer, bytesMax: number): Buffer {

@@ -1,13 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyReply } from 'fastify';
+import type { Actor } from '../access/actor.js';
 import { tokenChecker } from '../access/admin-token.js';
 import type { ClusterNode } from '../cluster/cluster-node.js';
 import { type LeaderPlace, VISIT_MS_MAX, type Visit } from '../cluster/role.js';
 import type { Request } from '../compat/exchange.js';
+import { PIECE_BYTES } from '../engine/statement.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { BODY_BYTES_MAX } from '../events/batch.js';
+import { systemHost } from '../host/system-host.js';
 import type { Tallyhouse } from '../index.js';
+import { inSlices } from '../jobs/slices.js';
 import { BodyReader, requireSize } from './bodies.js';
+import { ClientMemory } from './client-memory.js';
 import { FORWARDED_HEADER, Forwarder } from './forward.js';
 
 type Envelope = Pick<Request, 'header' | 'options'>;
@@ -47,12 +52,16 @@ export function alone(store: Tallyhouse): Backing {
 class ForTheLeader extends Error {}
 
 const FORWARD_RETRY_MS = 100;
+/** A result that its client does not read keeps about this much in memory, also once its query has ended. */
+const UNREAD_BYTES = 2 * PIECE_BYTES;
+const UNREAD_CHECK_MS = 1000;
 
 /** Checks a request's token before anything else of it is read, and brings it to the node that may answer it. */
 export class FrontDoor {
   readonly #backing: Backing;
   readonly #isAdminToken: (offered: string) => boolean;
-  readonly #bodies = new BodyReader();
+  readonly #memory = new ClientMemory();
+  readonly #bodies = new BodyReader(this.#memory);
   readonly #forwarder = new Forwarder();
 
   constructor(backing: Backing, adminToken: string) {
@@ -77,18 +86,22 @@ export class FrontDoor {
       const { store, leader }: Visit =
         by === 'this' ? { store: await this.#backing.ownStore(signal) } : await this.#backing.visit(signal);
       const session = this.#isAdminToken(token) ? store.asServerAdmin() : store.withToken(token);
+      const actor = session.actor();
       const request: Request = {
         ...{ ...envelope, session, signal, method: reply.request.method },
         body(bytesMax) {
           body ??= read(bytesMax);
           return body.then((bytes) => requireSize(bytes, bytesMax));
         },
+        inSlices: (work) => inSlices(systemHost.clock, work, { tenant: actor.tenant }),
         requireLeader() {
           if (leader !== undefined) throw new ForTheLeader();
         },
       };
       const read = (bytesMax: number): Promise<Buffer> =>
         this.#bodies.bytes(session.actor(), reply, bytesMax);
+      if (reply.raw.listenerCount('pipe') === 0)
+        reply.raw.once('pipe', () => this.#watchReader(actor, reply));
       try {
         if (leader === undefined || by !== 'leader') return await handle(request);
       } catch (error) {
@@ -113,6 +126,19 @@ export class FrontDoor {
 
   close(): void {
     this.#forwarder.close();
+  }
+
+  /** Counts a streamed answer against its tenant's memory once its client falls behind, and breaks it off if there is none. */
+  #watchReader(actor: Actor, { raw }: FastifyReply): void {
+    if (raw.closed) return;
+    const stopWatching = systemHost.clock.every(UNREAD_CHECK_MS, () => {
+      if (raw.writableLength === 0) return;
+      stopWatching();
+      const holding = this.#memory.open(actor, () => raw.destroy());
+      raw.once('close', holding.release);
+      if (!holding.take(UNREAD_BYTES)) raw.destroy();
+    });
+    raw.once('close', stopWatching);
   }
 }
 

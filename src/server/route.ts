@@ -2,14 +2,14 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { requireAdmin } from '../access/actor.js';
 import type { Request } from '../compat/exchange.js';
-import { jsonOf } from '../compat/exchange.js';
+import { jsonOf, readJson } from '../compat/exchange.js';
 import { checkedObject } from '../errors/checked-object.js';
 import { unknownOption } from '../errors/known-options.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
+import { checkedDocument } from '../jobs/sliced-check.js';
 import type { AnsweredBy, Backing } from './front-door.js';
-
-const JSON_BYTES_MAX = 1024 * 1024;
+import { sendJson } from './large-answers.js';
 
 /** Media types and what each holds, for a body that is not one JSON value. */
 export type Media = Readonly<Record<string, string>>;
@@ -28,7 +28,8 @@ export const forAdmins = (routes: readonly Route[]): Route[] =>
   routes.map((each) => ({ ...each, isForAdmins: true }));
 
 /** What a handler is given. Its options and its JSON have passed their schemas. */
-export interface Call<Options, Json> extends Pick<Request, 'session' | 'signal' | 'header' | 'body'> {
+export interface Call<Options, Json>
+  extends Pick<Request, 'session' | 'signal' | 'header' | 'body' | 'inSlices'> {
   /** The value of `{name}` in the path. */
   readonly at: (name: string) => string;
   readonly options: Options;
@@ -53,6 +54,7 @@ interface RouteOf<Options extends z.ZodObject, Json extends z.ZodObject> {
   readonly optionPrefix?: readonly [prefix: string, description: string];
   readonly headers?: Readonly<Record<string, string>>;
   readonly json?: Json;
+  /** For a large document, whose records and lists may be of any length. */
   readonly jsonBytesMax?: number;
   readonly media?: Media;
   /** Without one, it answers 204. */
@@ -77,12 +79,20 @@ export async function answerRoute(
 ): Promise<unknown> {
   if (definition.isForAdmins) requireAdmin(request.session.actor());
   const options = optionsOf(definition, request.options);
-  const json =
-    definition.json &&
-    checkedObject(definition.json, jsonOf(await request.body(definition.jsonBytesMax ?? JSON_BYTES_MAX)));
+  const json = definition.json && (await checkedBody(definition.json, definition.jsonBytesMax, request));
   const at = (name: string): string => (reply.request.params as Record<string, string>)[name] as string;
   const answer = await definition.handle({ ...request, at, options, json: json ?? {}, reply, backing });
-  return definition.answer === undefined ? reply.code(204).send() : answer;
+  return definition.answer === undefined ? reply.code(204).send() : sendJson(request, reply, answer);
+}
+
+async function checkedBody(
+  schema: z.ZodObject,
+  bytesMax: number | undefined,
+  request: Request,
+): Promise<Record<string, unknown>> {
+  if (bytesMax === undefined) return checkedObject(schema, await readJson(request));
+  const document = await request.inSlices(jsonOf(await request.body(bytesMax)));
+  return request.inSlices(checkedDocument(schema, document));
 }
 
 /** A misspelt option is refused, since ignoring it would change what the request means. */

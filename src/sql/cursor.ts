@@ -26,9 +26,9 @@ export class Cursor {
   #position = 0;
   #nesting = 0;
 
-  constructor(sql: string) {
+  constructor(sql: string, tokens: readonly Token[] = tokenize(sql)) {
     this.sql = sql;
-    this.#tokens = tokenize(sql);
+    this.#tokens = tokens;
   }
 
   /** The offset of the next token. */

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { shown } from '../errors/wording.js';
+import { atOnce, type Sliced } from '../jobs/slices.js';
 import { NAME_LENGTH_MAX, NODES_MAX, tooManyNodes } from './limits.js';
 import { type Bytes, bytesOf, textOf } from './quote.js';
 import { SqlError } from './sql-error.js';
@@ -39,8 +40,14 @@ function matchAt(pattern: RegExp, sql: string, at: number): string | undefined {
   return pattern.exec(sql)?.[0];
 }
 
+const TOKENS_PER_STEP = 256;
+
 /** Reads SQL as ClickHouse does. The last token is `end`. */
 export function tokenize(sql: string): Token[] {
+  return atOnce(slicedTokenize(sql));
+}
+
+export function* slicedTokenize(sql: string): Sliced<Token[]> {
   if (!sql.isWellFormed())
     throw new SqlError('The text has half of a surrogate pair.', sql.search(/\p{Cs}/u));
   const tokens: Token[] = [];
@@ -51,6 +58,7 @@ export function tokenize(sql: string): Token[] {
       throw new SqlError(`A name or number may have ${NAME_LENGTH_MAX} characters.`, at);
     }
     at = skipBlanks(sql, token.end);
+    if (tokens.length % TOKENS_PER_STEP === 0) yield;
   }
   const end = tokens.at(-1)?.end ?? 0;
   tokens.push({ kind: 'end', text: '', key: '', at: end, end });

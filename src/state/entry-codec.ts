@@ -2,6 +2,8 @@
 
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { readUint64, writeUint64 } from '../events/row-block.js';
+import { slicedParse, slicedStringify } from '../jobs/sliced-json.js';
+import { atOnce, type Sliced } from '../jobs/slices.js';
 import type { Blocks, Entry } from './entry.js';
 
 /** A change that an older reader would misread takes a new version. Version 2 only adds fields to 1. */
@@ -30,10 +32,25 @@ const CODES: Readonly<Record<Entry['kind'], number>> = {
 const HEADER_BYTES = 10;
 const BLOCK_HEADER_BYTES = 32;
 
+const COPIED_BYTES_MAX = 4 * 1024 * 1024;
+
+function bodyOf({ kind: _kind, time: _time, blocks: _blocks, ...body }: Entry): object {
+  return body;
+}
+
 export function encodeEntry(entry: Entry): Buffer {
-  const { kind, time, ...body } = entry;
+  return atOnce(encodeWith(entry, JSON.stringify(bodyOf(entry))));
+}
+
+/** The same bytes. */
+export function* slicedEncodeEntry(entry: Entry): Sliced<Buffer> {
+  return yield* encodeWith(entry, yield* slicedStringify(bodyOf(entry)));
+}
+
+function* encodeWith(entry: Entry, body: string): Sliced<Buffer> {
+  const { kind, time } = entry;
   const blocks = entry.blocks ?? [];
-  const json = Buffer.from(JSON.stringify({ ...body, blocks: undefined }));
+  const json = Buffer.from(body);
   const blockBytes = blocks.reduce((sum, block) => sum + BLOCK_HEADER_BYTES + block.data.length, 0);
   // Not from the shared pool: the head keeps these bytes, and would keep the whole pool with them.
   const bytes = Buffer.allocUnsafeSlow(HEADER_BYTES + 4 + json.length + blockBytes);
@@ -45,13 +62,31 @@ export function encodeEntry(entry: Entry): Buffer {
     end = bytes.writeUInt32LE(block.rows, bytes.writeUInt32LE(block.namespaceId, end));
     end = bytes.writeUInt32LE(block.timeMax - block.timeMin, writeUint64(bytes, end, block.timeMin));
     end = bytes.writeUInt32LE(block.data.length, writeUint64(bytes, end, block.slots));
-    end += block.data.copy(bytes, end);
+    for (let start = 0; start < block.data.length; start += COPIED_BYTES_MAX) {
+      end += block.data.copy(bytes, end, start, Math.min(start + COPIED_BYTES_MAX, block.data.length));
+      yield;
+    }
   }
   return bytes;
 }
 
 /** The blocks of the result are views of `bytes`. */
 export function decodeEntry(bytes: Buffer): Entry {
+  const kind = kindOf(bytes);
+  return atOnce(
+    decodeWith(bytes, kind, JSON.parse(bytes.toString('utf8', HEADER_BYTES + 4, endOfJson(bytes)))),
+  );
+}
+
+export function* slicedDecodeEntry(bytes: Buffer): Sliced<Entry> {
+  const kind = kindOf(bytes);
+  const body = yield* slicedParse(bytes.subarray(HEADER_BYTES + 4, endOfJson(bytes)));
+  return yield* decodeWith(bytes, kind, body as object);
+}
+
+const endOfJson = (bytes: Buffer): number => HEADER_BYTES + 4 + bytes.readUInt32LE(HEADER_BYTES);
+
+function kindOf(bytes: Buffer): Entry['kind'] {
   const [kind] = Object.entries(CODES).find(([, code]) => code === bytes[0]) ?? [];
   const version = bytes[1] ?? 0;
   if (kind === undefined || version < OLDEST_VERSION || version > VERSION) {
@@ -61,18 +96,17 @@ export function decodeEntry(bytes: Buffer): Entry {
         'Use a newer Tallyhouse.',
     );
   }
-  const jsonEnd = HEADER_BYTES + 4 + bytes.readUInt32LE(HEADER_BYTES);
-  const entry = {
-    ...JSON.parse(bytes.toString('utf8', HEADER_BYTES + 4, jsonEnd)),
-    kind,
-    time: readUint64(bytes, 2),
-  };
-  return kind === 'rows' || jsonEnd < bytes.length
-    ? { ...entry, blocks: decodeBlocks(bytes, jsonEnd) }
-    : entry;
+  return kind as Entry['kind'];
 }
 
-function decodeBlocks(bytes: Buffer, from: number): Blocks {
+function* decodeWith(bytes: Buffer, kind: Entry['kind'], body: object): Sliced<Entry> {
+  const jsonEnd = endOfJson(bytes);
+  const entry = { ...body, kind, time: readUint64(bytes, 2) };
+  if (kind !== 'rows' && jsonEnd >= bytes.length) return entry as Entry;
+  return { ...entry, blocks: yield* decodeBlocks(bytes, jsonEnd) } as Entry;
+}
+
+function* decodeBlocks(bytes: Buffer, from: number): Sliced<Blocks> {
   const blocks: Blocks[number][] = [];
   for (let at = from; at < bytes.length; ) {
     const timeMin = readUint64(bytes, at + 8);
@@ -87,6 +121,7 @@ function decodeBlocks(bytes: Buffer, from: number): Blocks {
       data: bytes.subarray(start, end),
     });
     at = end;
+    yield;
   }
   return blocks;
 }

@@ -11,6 +11,12 @@ import { type Head, headBytesOf } from './head.js';
 
 type OnApplied = (entry: Entry, state: State, marks: readonly NewFields[]) => void;
 
+/** An entry that its caller has encoded, decoded again, and folded into `decided`. */
+export interface Folded {
+  readonly bytes: Buffer;
+  readonly stateAfter: State;
+}
+
 interface Pending {
   readonly entry: Entry;
   readonly bytes: Buffer;
@@ -68,8 +74,9 @@ export class Committer {
   }
 
   /** Resolves, with the state right after it, once the entry is durable and applied. */
-  commit(draft: Entry, marks: readonly NewFields[]): Promise<State> {
+  commit(draft: Entry, marks: readonly NewFields[], folded?: Folded): Promise<State> {
     const start = this.#instruments.clock.micros();
+    if (folded !== undefined) return this.#enqueue(draft, folded.bytes, marks, start, folded.stateAfter);
     const bytes = encodeEntry(draft);
     // Applying what was encoded makes the live state the one that a replay will find.
     return this.#enqueue(decodeEntry(bytes), bytes, marks, start);
@@ -95,10 +102,16 @@ export class Committer {
     await this.#draining;
   }
 
-  #enqueue(entry: Entry, bytes: Buffer, marks: readonly NewFields[], start: number): Promise<State> {
+  #enqueue(
+    entry: Entry,
+    bytes: Buffer,
+    marks: readonly NewFields[],
+    start: number,
+    known?: State,
+  ): Promise<State> {
     if (this.#isClosed) return Promise.reject(closedError());
     if (this.failure !== undefined) return Promise.reject(this.failure);
-    const stateAfter = applyEntry(this.#decided, entry);
+    const stateAfter = known ?? applyEntry(this.#decided, entry);
     this.#decided = stateAfter;
     this.#pendingRowBytes += headBytesOf(entry);
     const foldMicros = this.#instruments.clock.micros() - start;

@@ -18,7 +18,7 @@ import { Bucket } from './bucket.js';
 import { bucketUrlOf, readLink, requireNoMember } from './bucket-link.js';
 import { Checkpointer } from './checkpointer.js';
 import { Collector, keysNamedBy } from './collector.js';
-import { Committer } from './committer.js';
+import { Committer, type Folded } from './committer.js';
 import type { Decide } from './decision.js';
 import { entryOfDecision, recording } from './decision.js';
 import { CHECKPOINT_FILE, claimDirectory, type DataDirectory, MARKS_DIRECTORY } from './directory.js';
@@ -211,13 +211,13 @@ export class Store {
   }
 
   /** Commits rows, which a nearly full disk refuses. The caller has let `room` measure it. */
-  async commitRows(entry: RowsEntry, marks: readonly NewFields[]): Promise<void> {
+  async commitRows(entry: RowsEntry, marks: readonly NewFields[], folded?: Folded): Promise<void> {
     const { room, settings } = this.workshop;
     const bytes = headBytesOf(entry);
     const mergeBytes = Math.min(settings.partBytesMax, this.decided.catalog.bytes);
     try {
       room.take(bytes, { headBytes: this.headBytes + bytes, mergeBytes, hasMarks: marks.length > 0 });
-      await this.#submit(entry, marks);
+      await this.#submit(entry, marks, folded);
     } catch (error) {
       if (hasType(error, 'disk-full')) {
         room.doubt();
@@ -311,9 +311,9 @@ export class Store {
     this.workshop.files.noteNamed(keys);
   }
 
-  #submit(entry: Entry, marks: readonly NewFields[]): Promise<State> {
+  #submit(entry: Entry, marks: readonly NewFields[], folded?: Folded): Promise<State> {
     const { replication } = this;
-    if (replication?.role !== 'follower') return this.#committer.commit(entry, marks);
+    if (replication?.role !== 'follower') return this.#committer.commit(entry, marks, folded);
     return replication.relay(encodeEntry(entry)).then(() => this.applied);
   }
 

@@ -8,15 +8,16 @@ import { BODY_BYTES_MAX } from '../../events/batch.js';
 import type { WriteOptions } from '../../ingest/admission.js';
 import type { CompatOptions } from '../../query/query-runner.js';
 import { requireSqlSize } from '../../sql/limits.js';
+import { SqlError } from '../../sql/sql-error.js';
 import { type Answer, PLAIN_TEXT, type Request, textOfBytes } from '../exchange.js';
 import type { InsertStatement } from './insert-statement.js';
-import { locating, readInsert, requireDefaultDatabase } from './insert-statement.js';
+import { readInsert, requireDefaultDatabase } from './insert-statement.js';
 import { inRevision } from './native-revision.js';
 import { ClickHouseSettings } from './settings.js';
 
 const QUERY_ID = /^[ -~]{1,256}$/;
 const KILL_QUERY =
-  /^\s*KILL\s+QUERY\s+WHERE\s+(?:initial_)?query_id\s*=\s*'([^'\\]*)'\s*(A?SYNC)?\s*(FORMAT\s+\w+)?[\s;]*$/i;
+  /^\s*KILL\s+QUERY\s+WHERE\s+(?:initial_)?query_id\s*=\s*'([^'\\]*)'(?:\s*A?SYNC)?(?:\s*FORMAT\s+\w+)?[\s;]*$/i;
 const SERVER_HEADERS = { 'x-clickhouse-timezone': 'UTC', 'x-clickhouse-server-display-name': 'tallyhouse' };
 
 /** The token is the password, wherever ClickHouse takes one. */
@@ -129,12 +130,14 @@ async function answerKill({ session }: Request, killed: string): Promise<Answer>
 }
 
 async function answerQuery(
-  { session, signal, header }: Request,
+  { session, signal, header, inSlices }: Request,
   settings: ClickHouseSettings,
   written: string,
   clientId: string | undefined,
 ): Promise<Answer> {
-  const sql = locating(written, () => settings.takeFrom(written));
+  const sql = await inSlices(settings.takeFrom(written)).catch((error: unknown) => {
+    throw error instanceof SqlError ? error.locate(written) : error;
+  });
   const compat: CompatOptions = {
     dialect: 'clickhouse',
     clientId,

@@ -12,7 +12,9 @@ import type { ClickHouseSettings } from './settings.js';
 /** Its data may follow it in the same bytes, and the statement must end within this many. */
 const STATEMENT_BYTES_MAX = 64 * 1024;
 const INSERT_START = /^(?:\s|--[^\n]*\n|\/\*(?:[^*]|\*(?!\/))*\*\/)*INSERT\b/i;
-const STATEMENT_END = /\bFORMAT\s+(\w+)(?:[ \t]*;?[ \t]*\r?\n|[ \t]*;?[ \t]*$| )?/i;
+const STATEMENT_END = /\bFORMAT\s+(\w+)(?:[ \t]*(?:;[ \t]*)?(?:\r?\n|$)| )?/i;
+/** One that does not end takes the rest, so that no text is searched twice. */
+const QUOTED = /'(?:[^'\\]|\\[\s\S]?)*'?|`[^`]*`?|"[^"]*"?/g;
 
 export interface InsertStatement extends Pick<Insert, 'format' | 'columns'> {
   /** Undefined for `_all`. */
@@ -26,9 +28,7 @@ export function readInsert(bytes: Buffer, settings: ClickHouseSettings): InsertS
   const start = bytes.toString('latin1', 0, STATEMENT_BYTES_MAX);
   if (!INSERT_START.test(start)) return undefined;
   // Inside quotes, FORMAT is only text.
-  const end = STATEMENT_END.exec(
-    start.replace(/'(?:[^'\\]|\\.)*'|`[^`]*`|"[^"]*"/g, (text) => '"'.repeat(text.length)),
-  );
+  const end = STATEMENT_END.exec(start.replace(QUOTED, (text) => '"'.repeat(text.length)));
   if (end === null) {
     const message =
       'An INSERT needs FORMAT, such as FORMAT JSONEachRow, and then its rows. VALUES and SELECT are not supported.';

@@ -1,8 +1,11 @@
 /** ClickHouse's settings, from the URL or from the end of a statement. None that would change an answer is ignored. */
+
 import { TallyhouseError } from '../../errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from '../../errors/wording.js';
+import type { Sliced } from '../../jobs/slices.js';
 import { CLICKHOUSE_SETTINGS } from '../../query/system-tables.js';
 import { Cursor } from '../../sql/cursor.js';
+import { slicedTokenize } from '../../sql/lexer.js';
 import { textOf } from '../../sql/quote.js';
 
 /** They tune a server, or ask for what is always so here. */
@@ -30,6 +33,8 @@ const READ = [
   ...ALWAYS_ON,
   ...Object.keys(CLICKHOUSE_SETTINGS),
 ];
+
+const LISTED_SETTINGS_MAX = 500;
 
 export class ClickHouseSettings {
   readonly params: Record<string, string> = Object.create(null);
@@ -84,7 +89,9 @@ export class ClickHouseSettings {
 
   /** Reads `name = value, …` after SETTINGS. */
   readList(cursor: Cursor): void {
+    let listed = 0;
     cursor.list(() => {
+      if (++listed > LISTED_SETTINGS_MAX) throw refusal(`SETTINGS may list ${LISTED_SETTINGS_MAX} settings.`);
       const name = cursor.name('a setting');
       this.#set(name, '');
       cursor.expect('=');
@@ -94,18 +101,22 @@ export class ClickHouseSettings {
   }
 
   /** Takes the SETTINGS of the outermost statement, and leaves blanks, so that errors keep their places. */
-  takeFrom(sql: string): string {
+  *takeFrom(sql: string): Sliced<string> {
     if (!/\bsettings\s+\w+\s*=/i.test(sql)) return sql;
-    const cursor = new Cursor(sql);
+    const cursor = new Cursor(sql, yield* slicedTokenize(sql));
     let rest = sql;
     for (let depth = 0; cursor.peek().kind !== 'end'; ) {
+      yield;
       const { key, at } = cursor.next();
       depth += Number(key === '(') - Number(key === ')');
       if (key !== 'SETTINGS' || depth > 0 || cursor.peek(1).key !== '=' || cursor.peek(-2).key === '.')
         continue;
       this.readList(cursor);
       const { end } = cursor.peek(-1);
-      rest = rest.slice(0, at) + rest.slice(at, end).replace(/./g, ' ') + rest.slice(end);
+      rest =
+        rest.slice(0, at) +
+        rest.slice(at, end).replace(/.+/g, (line) => ' '.repeat(line.length)) +
+        rest.slice(end);
       // A second list could only be that of another SELECT in a union.
       break;
     }

@@ -8,8 +8,11 @@ import { shown } from '../../errors/wording.js';
 import { outOfScope } from '../../events/globs.js';
 import { INSTANT, instantOf } from '../../events/instant.js';
 import { DAY_MS, timeText } from '../../events/time.js';
+import { slicedStringify } from '../../jobs/sliced-json.js';
+import type { Sliced } from '../../jobs/slices.js';
 import type { Session } from '../../library/session.js';
 import { quoteName, quoteText, timeSql } from '../../sql/quote.js';
+import type { Request } from '../exchange.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 import type { OpenMeterMeter } from './meters.js';
 import { listMeters } from './meters.js';
@@ -49,35 +52,52 @@ const EVENT_FILTER = z
   })
   .strict();
 
+/** The rows of the events as NDJSON, which a thread can decode. */
+function* rowsOf(events: readonly unknown[]): Sliced<Buffer> {
+  const lines: Buffer[] = [];
+  for (const [at, event] of events.entries()) {
+    const { id, source, type, subject, time, data } = checkedEvent(event, at + 1);
+    const row = {
+      index1: subject,
+      timestamp: time,
+      event_id: hash('sha256', JSON.stringify([source, id]), 'base64url'),
+      type,
+      source,
+      id,
+      data: data === undefined || data === null ? '' : yield* slicedStringify(data),
+    };
+    lines.push(Buffer.from(`${JSON.stringify(row)}\n`));
+    yield;
+  }
+  return Buffer.concat(lines);
+}
+
+function checkedEvent(event: unknown, row: number): z.input<typeof CLOUD_EVENT> {
+  try {
+    return checkedObject(CLOUD_EVENT, event);
+  } catch (error) {
+    if (!hasType(error, 'invalid-argument')) throw error;
+    throw new TallyhouseError('invalid-row', `Event ${row}: ${error.message}`, { ...error.details, row });
+  }
+}
+
+/** Its sender knows events, and not the lines that they became. */
+function placeByEvent(error: unknown): never {
+  if (!hasType(error, 'invalid-row')) throw error;
+  const { line: _, ...details } = error.details;
+  throw new TallyhouseError('invalid-row', error.message.replace(/^Line/, 'Row'), details);
+}
+
 /** All or none. It resolves once they are synced. */
-export async function ingestEvents(session: Session, body: unknown): Promise<void> {
+export async function ingestEvents({ session, inSlices }: Request, body: unknown): Promise<void> {
   const namespace = namespaceOf(session);
-  const rows = [body].flat().map((event, at) => {
-    try {
-      const { id, source, type, subject, time, data } = checkedObject(CLOUD_EVENT, event);
-      const key = hash('sha256', JSON.stringify([source, id]), 'base64url');
-      return {
-        index1: subject,
-        timestamp: time,
-        event_id: key,
-        type,
-        source,
-        id,
-        data: data === undefined || data === null ? '' : JSON.stringify(data),
-      };
-    } catch (error) {
-      if (!hasType(error, 'invalid-argument')) throw error;
-      throw new TallyhouseError('invalid-row', `Event ${at + 1}: ${error.message}`, {
-        ...error.details,
-        row: at + 1,
-      });
-    }
-  });
-  await session.write(namespace, rows).catch(async (error: unknown) => {
+  const rows = await inSlices(rowsOf(Array.isArray(body) ? body : [body]));
+  const write = (): Promise<unknown> => session.write(namespace, rows, { format: 'json', givesBytes: true });
+  await write().catch(async (error: unknown) => {
     // Only the first events find their columns without names.
     if (!hasType(error, 'invalid-row')) throw error;
     await prepareNamespace(session, namespace);
-    await session.write(namespace, rows);
+    await write().catch(placeByEvent);
   });
 }
 

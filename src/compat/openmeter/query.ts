@@ -4,7 +4,10 @@ import { TIME_ZONE } from '../../billing/periods.js';
 import { checkedObject } from '../../errors/checked-object.js';
 import { INSTANT, instantOf } from '../../events/instant.js';
 import { timeText } from '../../events/time.js';
-import type { Session } from '../../library/session.js';
+import { groupBy as grouped } from '../../jobs/group-by.js';
+import { requireFewValues } from '../../jobs/sliced-check.js';
+import { slicedMap } from '../../jobs/slices.js';
+import type { Request } from '../exchange.js';
 import { findMeter, meterNameOf } from './meters.js';
 import { namespaceOf } from './scope.js';
 
@@ -24,21 +27,20 @@ const METER_QUERY = z.strictObject({
 /** The options of a GET, as the body of a POST. */
 export function queryOfOptions(options: URLSearchParams): unknown {
   const filters: [string, string[]][] = [];
-  const fields = [...new Set(options.keys())].flatMap((key) => {
+  const fields = [...grouped(options, ([key]) => key)].flatMap(([key, given]) => {
+    const values = given.map(([, value]) => value);
     const group = /^filterGroupBy\[(.*)\]$/.exec(key)?.[1];
-    if (group === undefined)
-      return [[key, key === 'subject' || key === 'groupBy' ? options.getAll(key) : options.get(key)]];
-    filters.push([group, options.getAll(key)]);
+    if (group === undefined) return [[key, key === 'subject' || key === 'groupBy' ? values : values[0]]];
+    filters.push([group, values]);
     return [];
   });
-  return { ...Object.fromEntries(fields), filterGroupBy: Object.fromEntries(filters) };
+  return requireFewValues({ ...Object.fromEntries(fields), filterGroupBy: Object.fromEntries(filters) });
 }
 
 export async function queryMeter(
-  session: Session,
+  { session, signal, inSlices }: Request,
   idOrSlug: string,
   body: unknown,
-  signal: AbortSignal,
 ): Promise<object> {
   const {
     from,
@@ -61,22 +63,20 @@ export async function queryMeter(
   // Its rows always have a window, so an open range ends where the usage does.
   const isOpen = data.some(({ windowStart, windowEnd }) => windowStart === null || windowEnd === null);
   const days = isOpen ? (await session.usage(name, { ...request, window: 'day' }, { signal })).data : [];
-  const rows = data.map((row) => ({
+  const rows = slicedMap(data, (row) => ({
     value: Number(row.quantity),
     windowStart: row.windowStart ?? days[0]?.windowStart,
     windowEnd: row.windowEnd ?? days.at(-1)?.windowEnd,
     subject: row.subject,
     groupBy: row.groups,
   }));
-  return { ...range, windowSize, data: rows };
+  return { ...range, windowSize, data: await inSlices(rows) };
 }
 
 export async function listValues(
-  session: Session,
+  { session, options, signal }: Request,
   idOrSlug: string,
   group: string,
-  options: URLSearchParams,
-  signal: AbortSignal,
 ): Promise<string[]> {
   const { from, to } = checkedObject(METER_QUERY.pick({ from: true, to: true }), Object.fromEntries(options));
   const name = meterNameOf(namespaceOf(session), (await findMeter(session, idOrSlug)).slug);

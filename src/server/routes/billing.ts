@@ -1,4 +1,3 @@
-import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { CLOSE_REQUEST } from '../../billing/billing-job.js';
 import { BILLING_CHANGES } from '../../billing/billing-policy.js';
@@ -8,12 +7,13 @@ import { PLAN_DEFINITION } from '../../billing/plans.js';
 import { RESUME_REQUEST } from '../../billing/resume.js';
 import type { Statement } from '../../billing/statement.js';
 import { STATEMENT } from '../../billing/statement.js';
-import { statementsCsv } from '../../billing/statement-csv.js';
-import { statementsHtml } from '../../billing/statement-html.js';
+import { statementsCsvPieces } from '../../billing/statement-csv.js';
+import { statementsHtmlPieces } from '../../billing/statement-html.js';
 import { CUSTOMER_DEFINITION } from '../../billing/subscriptions.js';
 import { CONFIGURATION } from '../../library/configuration.js';
 import { APPLY_RESULT, BILLING_STATUS, CUSTOMER_INFO, PLAN_INFO, RUN_INFO } from '../billing-answers.js';
-import type { Route } from '../route.js';
+import { streamOfText } from '../large-answers.js';
+import type { Call, Route } from '../route.js';
 import { forAdmins, numberOf, route, SWITCH, WHOLE_OPTION } from '../route.js';
 
 const CONFIGURATION_BYTES_MAX = 32 * 1024 * 1024;
@@ -26,17 +26,19 @@ const pageOf = ({ after, limit }: z.input<typeof PAGE>): CustomerPage => ({ afte
 
 /** One statement, or a list. */
 function exported(
-  reply: FastifyReply,
-  format: z.input<typeof FORMAT>,
+  call: Call<{ format?: z.input<typeof FORMAT> }, unknown>,
   found: Statement | Statement[],
 ): unknown {
+  const { reply } = call;
+  const { format } = call.options;
   const statements = [found].flat();
-  if (format === 'csv') return reply.type('text/csv; charset=utf-8').send(statementsCsv(statements));
+  if (format === 'csv')
+    return reply.type('text/csv; charset=utf-8').send(streamOfText(call, statementsCsvPieces(statements)));
   if (format !== 'html') return Array.isArray(found) ? { statements } : found;
   return reply
     .type('text/html; charset=utf-8')
     .header('content-security-policy', "default-src 'none'; style-src 'unsafe-inline'")
-    .send(statementsHtml(statements));
+    .send(streamOfText(call, statementsHtmlPieces(statements)));
 }
 
 export const BILLING_ROUTES: readonly Route[] = forAdmins([
@@ -110,8 +112,7 @@ export const BILLING_ROUTES: readonly Route[] = forAdmins([
     summary: "Gives the statement of a subject's running period, as it is now.",
     options: z.object({ format: FORMAT }),
     answer: STATEMENT,
-    handle: async ({ session, at, options, reply }) =>
-      exported(reply, options.format, await session.draft(at('subject'))),
+    handle: async (call) => exported(call, await call.session.draft(call.at('subject'))),
   }),
   route({
     method: 'GET',
@@ -120,8 +121,7 @@ export const BILLING_ROUTES: readonly Route[] = forAdmins([
     summary: 'Lists the periods that are not closed, for up to 1,000 customers.',
     options: PAGE.extend({ format: FORMAT }),
     answer: STATEMENTS,
-    handle: async ({ session, options, reply }) =>
-      exported(reply, options.format, await session.drafts(pageOf(options))),
+    handle: async (call) => exported(call, await call.session.drafts(pageOf(call.options))),
   }),
   route({
     method: 'GET',
@@ -175,12 +175,11 @@ export const BILLING_ROUTES: readonly Route[] = forAdmins([
     summary: 'Lists up to 1,000 closed statements, in order of number.',
     options: STATEMENT_FILTER.extend({ after: WHOLE_OPTION, limit: WHOLE_OPTION, format: FORMAT }),
     answer: STATEMENTS,
-    handle: async ({ session, options: { format, after, limit, ...filter }, reply }) =>
-      exported(
-        reply,
-        format,
-        await session.statements({ ...filter, after: numberOf(after), limit: numberOf(limit) }),
-      ),
+    async handle(call) {
+      const { format: _, after, limit, ...filter } = call.options;
+      const page = { after: numberOf(after), limit: numberOf(limit) };
+      return exported(call, await call.session.statements({ ...filter, ...page }));
+    },
   }),
   route({
     method: 'GET',
@@ -189,8 +188,7 @@ export const BILLING_ROUTES: readonly Route[] = forAdmins([
     summary: 'Gives one.',
     options: z.object({ format: FORMAT }),
     answer: STATEMENT,
-    handle: async ({ session, at, options, reply }) =>
-      exported(reply, options.format, await session.statement(Number(at('number')))),
+    handle: async (call) => exported(call, await call.session.statement(Number(call.at('number')))),
   }),
   route({
     method: 'DELETE',

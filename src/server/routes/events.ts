@@ -5,6 +5,8 @@ import type { BodyFormat } from '../../events/decode-batch.js';
 import { BODY_FORMATS } from '../../events/decode-batch.js';
 import { free } from '../../host/memory.js';
 import type { WriteOptions, WriteResult } from '../../ingest/admission.js';
+import { requireFewValues } from '../../jobs/sliced-check.js';
+import { atOnce } from '../../jobs/slices.js';
 import { WRITE_RESULT } from '../answers.js';
 import { type Call, type Route, route } from '../route.js';
 
@@ -54,7 +56,9 @@ function writeOptionsOf({ options, header }: WriteCall): WriteOptions {
   const [length = 0, checksum] = options.covers?.split(':').map(Number) ?? [];
   return {
     names:
-      options.names === undefined ? undefined : (jsonOf(Buffer.from(options.names)) as WriteOptions['names']),
+      options.names === undefined
+        ? undefined
+        : (requireFewValues(atOnce(jsonOf(Buffer.from(options.names))), 'names') as WriteOptions['names']),
     covers: checksum === undefined ? undefined : { length, checksum },
     onError: options.on_error,
     columns: options.columns,

@@ -1,0 +1,74 @@
+/** Checks large JSON against a schema without holding the main thread. A schema itself cannot pause. */
+
+import { z } from 'zod';
+import { checkedObject, fieldError } from '../errors/checked-object.js';
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { count } from '../errors/wording.js';
+import { countValues, keysOf } from './sliced-json.js';
+import type { Sliced } from './slices.js';
+
+/** A schema takes up to a few microseconds for each, if each is wrong. */
+const CHECKED_VALUES_MAX = 20_000;
+const VALUES_PER_STEP = 500;
+
+/** For what one call of a schema is to check. */
+export function requireFewValues<Value>(value: Value, field?: string): Value {
+  if (countValues(value, CHECKED_VALUES_MAX) <= CHECKED_VALUES_MAX) return value;
+  const limit = `at most ${count(CHECKED_VALUES_MAX)} JSON values.`;
+  if (field === undefined) throw new TallyhouseError('too-large', `The body may have ${limit}`);
+  throw fieldError(field, `expected ${limit}`, 'too-large');
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** As `checkedObject`, for a document whose fields may be records or lists of any length. It checks a few members at a time. */
+export function* checkedDocument<Schema extends z.ZodObject>(
+  schema: Schema,
+  document: unknown,
+): Sliced<z.input<Schema>> {
+  if (!isObject(document) || keysOf(document).length > Object.keys(schema.shape).length)
+    return checkedObject(schema, requireFewValues(document));
+  const frame = { ...document };
+  const collections: [string, Record<string, unknown> | unknown[]][] = [];
+  for (const [field, value] of Object.entries(document)) {
+    const given = schema.shape[field];
+    const expected = given instanceof z.ZodOptional ? given.unwrap() : given;
+    const isCollection =
+      expected instanceof z.ZodRecord
+        ? isObject(value)
+        : expected instanceof z.ZodArray && Array.isArray(value);
+    if (!isCollection || countValues(value, VALUES_PER_STEP) <= VALUES_PER_STEP) continue;
+    collections.push([field, value as Record<string, unknown> | unknown[]]);
+    frame[field] = Array.isArray(value) ? value.slice(0, 1) : {};
+  }
+  checkedObject(schema, requireFewValues(frame));
+  for (const [field, collection] of collections) yield* checkMembers(schema, field, collection);
+  return document as z.input<Schema>;
+}
+
+function* checkMembers(
+  schema: z.ZodObject,
+  field: string,
+  collection: Record<string, unknown> | unknown[],
+): Sliced {
+  const given = schema.shape[field];
+  const expected = (given instanceof z.ZodOptional ? given.unwrap() : given) as z.ZodRecord | z.ZodArray;
+  // A list is checked as a record by position, so that a fault is named by its place in the whole.
+  const members = expected instanceof z.ZodArray ? z.record(z.string(), expected.element) : expected;
+  const part = z.object({ [field]: members });
+  let some: [string | number, unknown][] = [];
+  let values = 0;
+  for (const key of Array.isArray(collection) ? collection.keys() : keysOf(collection)) {
+    const member = requireFewValues(Reflect.get(collection, key), `${field}.${key}`);
+    some.push([key, member]);
+    values += countValues(member, VALUES_PER_STEP);
+    if (values < VALUES_PER_STEP) continue;
+    checkedObject(part, { [field]: Object.fromEntries(some) });
+    some = [];
+    values = 0;
+    yield;
+  }
+  checkedObject(part, { [field]: Object.fromEntries(some) });
+}

@@ -1,0 +1,38 @@
+/** Answers that are made as they are sent, a slice at a time. */
+
+import { Readable } from 'node:stream';
+import type { FastifyReply } from 'fastify';
+import type { Request } from '../compat/exchange.js';
+import { isLargeValue, jsonPieces } from '../jobs/sliced-json.js';
+import type { Sliced } from '../jobs/slices.js';
+
+const CHUNK_LENGTH_MIN = 64 * 1024;
+
+function* nextChunk(pieces: Iterator<string>): Sliced<string> {
+  let chunk = '';
+  while (chunk.length < CHUNK_LENGTH_MIN) {
+    const piece = pieces.next();
+    if (piece.done) break;
+    chunk += piece.value;
+    yield;
+  }
+  return chunk;
+}
+
+export function streamOfText({ inSlices }: Pick<Request, 'inSlices'>, pieces: Iterator<string>): Readable {
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for (
+      let chunk = await inSlices(nextChunk(pieces));
+      chunk !== '';
+      chunk = await inSlices(nextChunk(pieces))
+    )
+      yield Buffer.from(chunk);
+  }
+  return Readable.from(chunks(), { objectMode: false });
+}
+
+/** What a handler returns in place of its answer. A small one is left to Fastify. */
+export function sendJson(request: Request, reply: FastifyReply, answer: unknown): unknown {
+  if (answer === reply || !isLargeValue(answer)) return answer;
+  return reply.type('application/json; charset=utf-8').send(streamOfText(request, jsonPieces(answer)));
+}
