@@ -44,7 +44,7 @@ export interface StoreOptions extends World {
   /** The bucket for the parts, in one spelling. A store that has one remembers it. */
   readonly parts?: string;
   readonly replication?: Replication;
-  /** Called once the directory is ours, before the recovery. */
+  /** Called once the directory is ours and its bucket is open, before the recovery. */
   readonly onLocked: () => void;
   /** Called if the recovery fails, before the directory is unlocked. */
   readonly onFailed: () => Promise<void>;
@@ -78,11 +78,11 @@ export class Store {
       const link = await readLink(host.disk, root);
       if (options.replication === undefined) requireNoMember(root, link);
       const url = bucketUrlOf(root, link, options.parts);
-      options.onLocked();
       if (url !== undefined) {
         const objects = await options.backends.objects(url, settings.objectRetryMsMax);
         bucket = new Bucket(options, root, settings, objects, link);
       }
+      options.onLocked();
       recovered = await recover(host, logger, directory, checkpoints, {
         segmentBytesMax: settings.logSegmentBytesMax,
         syncs: options.instruments.stages.fsync,
