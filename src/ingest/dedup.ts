@@ -88,6 +88,7 @@ export class Dedup {
     const gone = sent.request && (await this.#findGoneRows(batch, sent.request, sent.earlier));
     const steadyMs = marks.clock.now();
     if (withIds.length === 0) return work({ ids: new Map(), gone, steadyMs });
+    await this.#store.upkeep.idLearner.waitFor(batch.namespaces, sent.options.nowMs);
     const end = await this.#events.claim(
       withIds.map(({ name, ids }) => [name, ids.idHashes]),
       run,

@@ -29,8 +29,10 @@ export interface MarksProgress {
   readonly marksIndex: number;
   /** No entry up to here is needed to bring them up to date. */
   readonly marksThrough: number;
-  /** Whether they have the ids of all stored rows. Those of format 1 lack the older ones. */
-  readonly knowsStoredIds?: boolean;
+  /** For the meters made up to this index, they have the ids of all stored rows. */
+  readonly learntThrough?: number;
+  /** The last entry whose marks may be of format 1, which all end with their window. */
+  readonly upgradedAt?: number;
   /** A recent time that the store believed, against which a restart checks the clock. */
   readonly believedAt?: number;
 }
@@ -120,7 +122,15 @@ export async function checkpointOf(pages: Page[], storeId: string): Promise<Chec
     if (pages[0]?.[0] === kind) await nextTurn();
   }
   if (stored === undefined) return EMPTY_CHECKPOINT;
-  const { storeId: owner, marksIndex, marksThrough, knowsStoredIds, believedAt, ...progress } = stored;
+  const {
+    storeId: owner,
+    marksIndex,
+    marksThrough,
+    learntThrough,
+    upgradedAt,
+    believedAt,
+    ...progress
+  } = stored;
   if (owner !== storeId) throw new TallyhouseError('damaged', 'The checkpoint belongs to another store.');
   const state = {
     ...EMPTY_STATE,
@@ -131,5 +141,5 @@ export async function checkpointOf(pages: Page[], storeId: string): Promise<Chec
     catalog: catalog.finish(),
     damagedParts,
   };
-  return { state, marks: { marksIndex, marksThrough, knowsStoredIds, believedAt } };
+  return { state, marks: { marksIndex, marksThrough, learntThrough, upgradedAt, believedAt } };
 }

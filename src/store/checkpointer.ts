@@ -40,7 +40,7 @@ export class Checkpointer {
   async save(next: Checkpoint): Promise<void> {
     const { state, marks } = this.#compared;
     const haveMarksMoved =
-      next.marks.marksThrough !== marks.marksThrough || next.marks.knowsStoredIds !== marks.knowsStoredIds;
+      next.marks.marksThrough !== marks.marksThrough || next.marks.learntThrough !== marks.learntThrough;
     if (next.state !== state || haveMarksMoved) {
       for (const change of changesBetween(this.#compared, next, this.#storeId)) {
         this.#unconfirmed.set(`${change[0]} ${change[1]}`, change);

@@ -8,7 +8,8 @@ import { DirectoryLock, LOCK_FILE } from './directory-lock.js';
 
 export { LOCK_FILE };
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
+const OLDEST_FORMAT_VERSION = 1;
 export const IDENTITY_FILE = 'store.json';
 export const LOG_DIRECTORY = 'log';
 export const MARKS_DIRECTORY = 'marks';
@@ -55,6 +56,7 @@ const FURTHER_NAMES = [
   'joining',
   'led-term',
   'lost',
+  'next-marks',
 ];
 
 /** Leaves these entries to their owner alone, and the directory too, unless it also holds something else. */
@@ -132,11 +134,12 @@ async function readStoreId(host: Host, root: string): Promise<string | undefined
   const file = await readIfPresent(host.disk, path);
   if (file === undefined) return undefined;
   const { format, id } = parseIdentity(file.toString());
-  if (typeof format === 'number' && format !== FORMAT_VERSION) {
+  if (typeof format === 'number' && format > FORMAT_VERSION) {
     const message = `${root} has format ${format}, and this Tallyhouse reads format ${FORMAT_VERSION}.`;
     throw new TallyhouseError('unsupported-format', `${message} Use a newer Tallyhouse.`);
   }
-  if (format === FORMAT_VERSION && typeof id === 'string' && /^[\da-f]{32}$/.test(id)) return id;
+  const isKnown = format === FORMAT_VERSION || format === OLDEST_FORMAT_VERSION;
+  if (isKnown && typeof id === 'string' && /^[\da-f]{32}$/.test(id)) return id;
   throw new TallyhouseError('damaged', `${path} is damaged, or is not Tallyhouse's.`);
 }
 
@@ -159,6 +162,14 @@ async function createIdentity(host: Host, root: string, lock: DirectoryLock): Pr
   await writeIdentity(host.disk, root, id);
   await lockNewFile(lock, root, IDENTITY_FILE);
   return id;
+}
+
+/** Must come before anything is written that an older Tallyhouse would misread. That one then refuses the directory. */
+export async function upgradeIdentity(disk: Disk, { root, storeId, lock }: DataDirectory): Promise<void> {
+  const { format } = parseIdentity(String(await disk.read(join(root, IDENTITY_FILE))));
+  if (format === FORMAT_VERSION) return;
+  await writeIdentity(disk, root, storeId);
+  await lockNewFile(lock, root, IDENTITY_FILE);
 }
 
 /** This makes the directory a store. */

@@ -8,7 +8,7 @@ import { type Fields, type NewFields, type OnLive, TtlHash } from '../marks/ttl-
 import type { MarksProgress } from '../state/checkpoint.js';
 import { decodeEntry } from '../state/entry-codec.js';
 import { MARK_KINDS, markKey, marksOf, namespaceIdOfKey } from './entry-marks.js';
-import { neededMarks, type StoreView } from './mark-lifetime.js';
+import { BEFORE_ALL_EXPIRIES, neededMarks, type StoreView } from './mark-lifetime.js';
 
 /** What the marks need of their store. */
 export interface MarkSources {
@@ -16,8 +16,6 @@ export interface MarkSources {
   readonly clock: Clock;
   openStore(mayCreate: boolean): Promise<OrderedStore>;
   view(): StoreView;
-  /** Adds what the marks of format 1 lack, and says whether it found it all. */
-  upgrade(hash: TtlHash): Promise<boolean>;
 }
 
 /** Opens the marks, and checks that they are neither behind the checkpoint nor ahead of the log. */
@@ -36,6 +34,15 @@ export async function openCheckedMarks(
   );
 }
 
+/** The groups without the fields that the hash has. */
+async function missingFrom(hash: TtlHash, groups: readonly NewFields[]): Promise<NewFields[]> {
+  const found = await hash.get(groups, BEFORE_ALL_EXPIRIES);
+  return groups.map((group, at) => {
+    const isMissing = (_: ByteString, position: number): boolean => found[at]?.[position] === undefined;
+    return { ...group, fields: group.fields.filter(isMissing), values: group.values?.filter(isMissing) };
+  });
+}
+
 /**
  * Keeps the marks in step with the log. They are written after their entry is synced, so an id never outlives
  * its row. After any failure they are opened anew and caught up from the log, just as after a restart.
@@ -51,8 +58,6 @@ export class MarkKeeper {
   #appliedIndex: number;
   #lastMarkedIndex: number;
   #durable: MarksProgress;
-  /** Of the open hash. `#durable` has it once that is flushed. */
-  #knowsStoredIds = false;
   #isClosed = false;
 
   constructor(
@@ -64,7 +69,7 @@ export class MarkKeeper {
     this.#sources = sources;
     this.#appliedIndex = replayed.appliedIndex;
     this.#lastMarkedIndex = Math.max(replayed.lastMarkedIndex, durable.marksIndex);
-    this.#durable = this.#lastMarkedIndex === 0 ? { ...durable, knowsStoredIds: true } : durable;
+    this.#durable = { ...durable, upgradedAt: durable.upgradedAt ?? replayed.appliedIndex };
   }
 
   get durable(): MarksProgress {
@@ -100,13 +105,32 @@ export class MarkKeeper {
     if (this.#lastMarkedIndex === this.#durable.marksIndex) {
       this.#durable = { ...this.#durable, marksThrough: this.#appliedIndex };
     }
-    const isUpgradeUnsaved = this.#knowsStoredIds && !this.#durable.knowsStoredIds;
-    if (this.#durable.marksThrough >= index && !isUpgradeUnsaved) return;
-    await this.#change(async (hash, marksThrough) => {
-      await hash.saveCounts();
-      await hash.store.flush();
-      this.#durable = { marksIndex: hash.cursor, marksThrough, knowsStoredIds: this.#knowsStoredIds };
+    if (this.#durable.marksThrough >= index) return;
+    await this.#change((hash, through) => this.#flush(hash, through));
+  }
+
+  /** Durably adds marks that were made from stored rows, a page at a time. */
+  async addMissing(pages: AsyncIterable<readonly NewFields[]>): Promise<void> {
+    const usedHashes = new Set<TtlHash>();
+    for await (const page of pages) {
+      await this.#change(async (hash) => {
+        usedHashes.add(hash);
+        await hash.add(await missingFrom(hash, page));
+      });
+    }
+    if (usedHashes.size === 0) return;
+    await this.#change((hash, through) => {
+      usedHashes.add(hash);
+      return this.#flush(hash, through);
     });
+    // The log cannot bring back what a failure in between has lost of these.
+    if (usedHashes.size > 1)
+      throw new TallyhouseError('unavailable', 'The marks failed while ids were added.');
+  }
+
+  /** The marks have the ids of the stored rows, for every meter made up to this index. */
+  noteLearnt(learntThrough: number): void {
+    this.#durable = { ...this.#durable, learntThrough };
   }
 
   async reclaim(): Promise<void> {
@@ -155,6 +179,12 @@ export class MarkKeeper {
     });
   }
 
+  async #flush(hash: TtlHash, marksThrough: number): Promise<void> {
+    await hash.saveCounts();
+    await hash.store.flush();
+    this.#durable = { ...this.#durable, marksIndex: hash.cursor, marksThrough };
+  }
+
   async #current(): Promise<TtlHash | undefined> {
     let current: TtlHash | undefined;
     await this.#change(async (hash) => {
@@ -191,7 +221,6 @@ export class MarkKeeper {
         const marks = marksOf(decodeEntry(bytes), index);
         if (marks.length > 0) await hash.add(marks, index);
       }
-      this.#knowsStoredIds = this.#durable.knowsStoredIds || (await this.#sources.upgrade(hash));
       return hash;
     } catch (error) {
       await hash.store.close().catch(() => {});

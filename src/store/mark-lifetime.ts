@@ -1,9 +1,7 @@
 /**
  * How long marks last. Each has an expiry: its arrival plus its window, by default 32 days. A mark outlasts that by
  * being judged at an earlier time than now, one at which none of the marks of the namespace's rows had expired.
- *
- * Every namespace without a window of its own keeps its marks so, since a meter may yet be made for its old rows.
- * Only a metered one looks at them after their expiry.
+ * That is so in a metered namespace without a window of its own.
  */
 
 import { firstWritableDay } from '../events/retention.js';
@@ -41,7 +39,7 @@ function keptAfter({ catalog }: State, namespace: Namespace, firstDay: number): 
   return firstArrivalMs + DEFAULT_DEDUP_WINDOW_MS - 1;
 }
 
-function isMetered({ watermarks }: State, name: string): boolean {
+export function isMetered({ watermarks }: State, name: string): boolean {
   return Number.isFinite(billedThrough(watermarks, name));
 }
 
@@ -59,6 +57,7 @@ export function neededMarks({ state, head }: StoreView, nowMs: number): IsNeeded
   const deletedIds = meteredDeletedIds(state);
   const { defaultRetention } = storagePolicyOf(state);
   const isNeededBy = (namespace: Namespace, lastExpiry: number): boolean => {
+    if (!isMetered(state, namespace.name)) return false;
     // An erased or a lost row could be sent again for as long as its day takes rows.
     const writableDay = firstWritableDay(namespace, defaultRetention, nowMs);
     const firstDay = head

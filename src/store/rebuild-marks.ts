@@ -1,4 +1,4 @@
-/** Marks the ids of the rows in parts: for a salvage, and for a store of format 1, which forgot them after 32 days. */
+/** Marks the ids of the rows in parts: for a salvage, and for a meter that comes after they are forgotten. */
 
 import { type Engine, selectBytes } from '../engine/engine.js';
 import { HASH_BYTES, TAG_BYTES } from '../events/id-hash.js';
@@ -10,11 +10,10 @@ import { holding, type PartFiles } from '../parts/part-files.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import { sectionsSql } from '../parts/scan-sql.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
-import { decodeEntry } from '../state/entry-codec.js';
 import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
 import type { State } from '../state/state.js';
-import { type IdMarks, marksOf, marksOfIds } from './entry-marks.js';
-import { type Workshop, withSnapshot } from './workshop.js';
+import { DEFAULT_DEDUP_WINDOW_MS, type IdMarks, marksOfIds } from './entry-marks.js';
+import { isMetered } from './mark-lifetime.js';
 
 const STATEMENT_ROWS_MAX = 1_000_000;
 const STATEMENT_SECTIONS_MAX = 256;
@@ -45,12 +44,23 @@ export async function* selectFromSections(
   }
 }
 
-function sectionsWithIds(state: State, namespaceId: number): Section[] {
+export function sectionsWithIds(state: State, namespaceId: number): Section[] {
   const sections = [...sectionsOf(holdingOf(state.catalog, namespaceId))];
   return sections.filter(({ slices }) => slices.some(({ slots }) => hasSlot(slots, 'event_id')));
 }
 
-function marksOfRecords(records: Buffer, common: Omit<IdMarks, 'ids' | 'seq' | 'setAt'>): NewFields[] {
+type IdPlace = Pick<IdMarks, 'namespaceId' | 'isIndexed' | 'windowMs'>;
+
+export function placeOfStoredIds(namespace: Namespace): IdPlace {
+  return {
+    namespaceId: namespace.id,
+    // A row does not say which token wrote it, and a customer's id must not keep out another's.
+    isIndexed: namespace.hasIndexedIds === true,
+    windowMs: ownDedupWindowMs(namespace),
+  };
+}
+
+function marksOfRecords(records: Buffer, place: IdPlace): NewFields[] {
   const arrivals = new Map<string, { start: number; idHashes: string[]; indexTags: string[] }>();
   for (let start = 0; start < records.length; start += RECORD_BYTES) {
     const hashStart = start + 16;
@@ -62,7 +72,7 @@ function marksOfRecords(records: Buffer, common: Omit<IdMarks, 'ids' | 'seq' | '
   }
   return [...arrivals.values()].map((ids) =>
     marksOfIds({
-      ...common,
+      ...place,
       ids,
       seq: readUint64(records, ids.start),
       setAt: readUint64(records, ids.start + 8),
@@ -70,18 +80,11 @@ function marksOfRecords(records: Buffer, common: Omit<IdMarks, 'ids' | 'seq' | '
   );
 }
 
-async function markSections(
-  hash: TtlHash,
+export async function* marksOfSections(
   reader: PartReader,
   namespace: Namespace,
   sections: readonly Section[],
-): Promise<void> {
-  const common = {
-    namespaceId: namespace.id,
-    // A part does not say which token wrote a row, and a customer's id must not keep out another's.
-    isIndexed: namespace.hasIndexedIds === true,
-    windowMs: ownDedupWindowMs(namespace),
-  };
+): AsyncGenerator<NewFields[]> {
   const hashSql = (column: string, bytes: number): string =>
     `toFixedString(substring(SHA256(${column}), 1, ${bytes}), ${bytes})`;
   const what = `_seq, _received, ${hashSql('event_id', HASH_BYTES)}, ${hashSql('index1', TAG_BYTES)}`;
@@ -89,7 +92,7 @@ async function markSections(
   const turnBytes = ROWS_PER_TURN * RECORD_BYTES;
   for await (const records of selectFromSections(reader, sections, columns, what, "event_id != ''")) {
     for (let start = 0; start < records.length; start += turnBytes)
-      await hash.add(marksOfRecords(records.subarray(start, start + turnBytes), common));
+      yield marksOfRecords(records.subarray(start, start + turnBytes), placeOfStoredIds(namespace));
   }
 }
 
@@ -101,30 +104,10 @@ export async function markStoredIds(
   nowMs: number,
 ): Promise<void> {
   for (const namespace of state.namespaces.values()) {
-    const windowMs = ownDedupWindowMs(namespace) ?? Number.POSITIVE_INFINITY;
+    const defaultMs = isMetered(state, namespace.name) ? Number.POSITIVE_INFINITY : DEFAULT_DEDUP_WINDOW_MS;
+    const windowMs = ownDedupWindowMs(namespace) ?? defaultMs;
     const isRemembered = ({ file }: Section): boolean => file.writtenAt + windowMs > nowMs;
-    await markSections(hash, reader, namespace, sectionsWithIds(state, namespace.id).filter(isRemembered));
+    const sections = sectionsWithIds(state, namespace.id).filter(isRemembered);
+    for await (const marks of marksOfSections(reader, namespace, sections)) await hash.add(marks);
   }
-}
-
-/** Adds what the marks of format 1 lack. False if a damaged part kept some ids from it, so that it must run again. */
-export function upgradeMarks(hash: TtlHash, workshop: Workshop, loggedAfter: number): Promise<boolean> {
-  const { files, log, logger, signal } = workshop;
-  const releaseLog = workshop.holdLog();
-  return withSnapshot(workshop, async ({ state }) => {
-    let isComplete = true;
-    if (state.catalog.parts.size > 0) logger.info({}, 'Upgrading the store: reading the ids of its rows');
-    for (const namespace of state.namespaces.values()) {
-      if (ownDedupWindowMs(namespace) !== undefined) continue;
-      const sound: Section[] = [];
-      for (const section of sectionsWithIds(state, namespace.id)) {
-        if (await files.isIntact(section.file, 'whole', signal)) sound.push(section);
-        else isComplete = false;
-      }
-      await markSections(hash, workshop, namespace, sound);
-    }
-    for await (const [index, bytes] of log.read(loggedAfter + 1, state.appliedIndex))
-      await hash.add(marksOf(decodeEntry(bytes), index));
-    return isComplete;
-  }).finally(releaseLog);
 }

@@ -21,12 +21,17 @@ import { Collector, keysNamedBy } from './collector.js';
 import { Committer, type Folded } from './committer.js';
 import type { Decide } from './decision.js';
 import { entryOfDecision, recording } from './decision.js';
-import { CHECKPOINT_FILE, claimDirectory, type DataDirectory, MARKS_DIRECTORY } from './directory.js';
+import {
+  CHECKPOINT_FILE,
+  claimDirectory,
+  type DataDirectory,
+  MARKS_DIRECTORY,
+  upgradeIdentity,
+} from './directory.js';
 import { DiskBudget } from './disk-budget.js';
 import { DiskRoom } from './disk-room.js';
 import { type Head, headBytesOf } from './head.js';
 import { MarkKeeper } from './mark-keeper.js';
-import { upgradeMarks } from './rebuild-marks.js';
 import { type Recovered, recover, withSalvageAdvice } from './recovery.js';
 import type { Replication } from './replication.js';
 import type { Settings } from './settings.js';
@@ -87,6 +92,7 @@ export class Store {
         segmentBytesMax: settings.logSegmentBytesMax,
         syncs: options.instruments.stages.fsync,
       });
+      await upgradeIdentity(host.disk, directory);
       const store = new Store(options, directory, checkpoints, recovered, bucket);
       await store.#start();
       return store;
@@ -137,7 +143,6 @@ export class Store {
         clock: host.clock,
         openStore: (mayCreate) => backends.openMarks(join(root, MARKS_DIRECTORY), mayCreate),
         view: () => ({ state: this.applied, head: head.viewAt(this.applied.appliedIndex) }),
-        upgrade: (hash) => upgradeMarks(hash, this.workshop, this.#checkpointer.replaysAfter),
       },
       checkpoint.marks,
       { appliedIndex: state.appliedIndex, lastMarkedIndex },
@@ -292,6 +297,7 @@ export class Store {
         recording({ put: { leaders: [{ id: 'leader', term, url }] } }, act),
       );
     }
+    await this.upkeep.idLearner.start();
     this.upkeep.start();
   }
 

@@ -9,6 +9,7 @@ import type { Checkpointer } from './checkpointer.js';
 import type { Collector } from './collector.js';
 import { flushHead } from './flush.js';
 import type { Head } from './head.js';
+import { IdLearner } from './id-learner.js';
 import { Merger } from './merger.js';
 import { Scrubber } from './scrubber.js';
 import type { Workshop } from './workshop.js';
@@ -51,6 +52,7 @@ interface Kept {
 
 /** The jobs that keep a store in shape, and when each is due. */
 export class Upkeep {
+  readonly idLearner: IdLearner;
   readonly #store: KeptStore;
   readonly #kept: Kept;
   readonly #merger: Merger;
@@ -61,6 +63,7 @@ export class Upkeep {
     const { host, logger, settings, instruments, marks } = store.workshop;
     this.#store = store;
     this.#kept = kept;
+    this.idLearner = new IdLearner(store);
     this.#merger = new Merger(store.workshop);
     const scrubber = new Scrubber(store.workshop);
     const job = (name: string, work: Work = async () => {}): Job => new Job(name, store.workshop, work);
@@ -104,6 +107,7 @@ export class Upkeep {
   noteEntry(entry: Entry, hasMarks: boolean): void {
     if (hasMarks && this.#store.isFollower) this.#jobs.marks.schedule(0);
     this.#merger.noteEntry(entry);
+    this.idLearner.noteEntry(entry);
     this.#scheduleFlush();
     if (entry.kind !== 'rows' || this.#kept.head.bytes === 0) this.scheduleCheckpoint();
   }
@@ -151,7 +155,7 @@ export class Upkeep {
   }
 
   async stop(): Promise<void> {
-    await Promise.all(Object.values(this.#jobs).map((job) => job.close()));
+    await Promise.all([...Object.values(this.#jobs), this.idLearner].map((job) => job.close()));
   }
 
   /**

@@ -84,11 +84,13 @@ async function problemsOfReplay(
   const problems: VerifyProblem[] = [];
   let replayed = checkpoint.state;
   let unmarked = 0;
+  // Format 1 kept its marks under other keys.
+  const { upgradedAt = 0 } = workshop.marks.durable;
   for await (const [index, bytes] of workshop.log.read(logNeededAfter(checkpoint) + 1, state.appliedIndex)) {
     workshop.signal.throwIfAborted();
     const entry = decodeEntry(bytes);
     if (index > replayed.appliedIndex) replayed = applyEntry(replayed, entry);
-    if (hasMarks) unmarked += await countUnmarked(workshop, state, entry, index);
+    if (hasMarks && index > upgradedAt) unmarked += await countUnmarked(workshop, state, entry, index);
     if (index % RECORDS_PER_TURN === 0) await nextTurn();
   }
   if (unmarked > 0)

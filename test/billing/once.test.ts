@@ -34,11 +34,40 @@ describe('a billed event that is sent again', () => {
     for (const day of ['2026-07-01', '2026-11-01']) {
       world.turnTo(day);
       await world.reclaim();
+      expect(world.markCount()).toBe(0);
       await world.store.setMeter('later', { ...UNITS, namespace: 'web' });
       expect(await world.store.write('web', units('a', 3))).toEqual(counts(0, 3));
       expect(await usageOf(world.store, 'later')).toBe(3);
       await world.store.deleteMeter('later');
+      await world.store.flush();
     }
+  });
+
+  test('waits while the ids for a new meter are read, and is refused if that takes long; recent rows pass', async () => {
+    const world = await meteredStore({}, { settings: { writeWaitMsMax: 10 } });
+    await world.store.write('web', units('a', 3, MARCH_10));
+    await world.store.flush();
+    world.turnTo('2026-07-01');
+    await world.reclaim();
+    const { files } = world.store.internals.workshop;
+    const isIntact = files.isIntact.bind(files);
+    let goOn = () => {};
+    const slowDisk = new Promise((resolve) => {
+      goOn = resolve;
+    });
+    files.isIntact = (file, extent, signal) =>
+      extent === 'whole'
+        ? slowDisk.then(() => isIntact(file, extent, signal))
+        : isIntact(file, extent, signal);
+    await world.store.setMeter('later', { ...UNITS, namespace: 'web' });
+    for (const row of [MARCH_10, {}])
+      expect((await failureOf(world.store.write('web', units('a', 3, row)))).type).toBe('overloaded');
+    expect(await world.store.write('web', units('b', 1, { timestamp: at('2026-06-30') }))).toEqual(
+      counts(1, 0),
+    );
+    goOn();
+    await world.restart();
+    expect(await world.store.write('web', units('a', 3, MARCH_10))).toEqual(counts(0, 3));
   });
 
   test('is a duplicate in a store that is restored from a backup', async () => {
@@ -105,6 +134,9 @@ describe('under a retention', () => {
     const world = await meteredStore({
       namespaces: Object.fromEntries(names.map((name) => [name, { retention: '100d' }])),
     });
+    await world.store.configure('kept', {});
+    for (const namespace of ['a', 'b', 'kept'])
+      await world.store.setMeter(namespace, { ...UNITS, namespace });
     const send = (name, prefix) => world.store.write(name, units(prefix, 10));
     for (const name of [...names, 'kept']) await send(name, 'march');
     await sweptOn(world, '2026-06-15');

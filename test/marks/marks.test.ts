@@ -1,10 +1,13 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, rmSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { systemHost } from '../../src/host/system-host.js';
 import { openMarks } from '../../src/index.js';
 import { FieldFilter } from '../../src/marks/field-filter.js';
+import { RocksStore } from '../../src/marks/rocks-store.js';
 import { Random, scaled, seedFor } from '../support/random.js';
 import { DAY, failureOf, hostAt, NOW, tempDirectory } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 
 async function marksIn(directory = tempDirectory(), host = hostAt(NOW)) {
   const marks = await openMarks(directory, { host });
@@ -133,6 +136,41 @@ test('after a restart every field is found, before, while and after the filter i
   }
 });
 
+test('filters share their memory: one that outgrows it gives all back, and rules nothing out', () => {
+  const memory = { freeBytes: 16_384 };
+  const [small, large] = [new FieldFilter(memory), new FieldFilter(memory)];
+  small.add('key', 'a');
+  for (let n = 0; n < 5000; n++) large.add('key', String(n));
+  expect([small.mayHave('key', 'absent'), large.mayHave('key', 'absent')]).toEqual([false, true]);
+  small.release();
+  expect(memory.freeBytes).toBe(16_384);
+});
+
+test('fields are found without any memory for filters', async () => {
+  lower({ 'ttl-hash FILTER_BYTES_MAX': 0 });
+  const marks = await marksIn();
+  await marks.set('key', { a: '1' }, DAY);
+  expect(await marks.get('key', ['a', 'b'])).toEqual(['1', undefined]);
+});
+
+test('a call past the queue is refused', async () => {
+  lower({ 'open-marks CALLS_WAITING_MAX': 1 });
+  const marks = await marksIn();
+  const outcomes = await Promise.allSettled([1, 2, 3].map(() => marks.get('key', ['a'])));
+  expect(outcomes.map(({ reason }) => reason?.type)).toEqual([undefined, undefined, 'overloaded']);
+});
+
+test('a copy that keeps missing a file ends as damage', async () => {
+  lower({ 'rocks-store COPY_ATTEMPTS_MAX': 2 });
+  const directory = tempDirectory();
+  const store = await RocksStore.open(systemHost.disk, directory, true);
+  onTestFinished(() => store.close());
+  await store.write([{ kind: 'put', key: 'a', value: '1' }]);
+  await store.flush();
+  for (const name of readdirSync(directory)) if (name.endsWith('.sst')) rmSync(join(directory, name));
+  expect((await failureOf(store.copyTo(tempDirectory()))).type).toBe('damaged');
+});
+
 test('the filter never rules out what it has, and rules out nearly all else', () => {
   const filter = new FieldFilter({ freeBytes: 2 ** 20 });
   const numbers = Array.from({ length: 200_000 }, (_, n) => String(n));
@@ -148,6 +186,7 @@ test.each([
   ['a TTL of 0', (marks) => marks.set('key', { good: '' }, 0), 'A TTL is'],
   ['a list to set', (marks) => marks.set('key', ['a'], 1), 'an object or a Map'],
   ['one field to get', (marks) => marks.get('key', 'a'), 'Expected fields'],
+  // Crosses 'open-marks FIELDS_PER_CALL_MAX'.
   ['too many fields', (marks) => marks.get('key', Array(100_001).fill('a')), '100,000 fields'],
 ])('%s is refused, and nothing is set', async (_, call, message) => {
   const marks = await marksIn();
