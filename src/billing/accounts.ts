@@ -1,5 +1,7 @@
 /** Tells the accounts where they have usage that is on no statement, by reading only the usage that is new to them. */
 
+import type { Sliced } from '../jobs/slices.js';
+import { slicedFilter } from '../jobs/slices.js';
 import type { OwnReader } from '../query/own-reader.js';
 import type { Account, Meter } from '../state/billing.js';
 import { accountOf } from '../state/records.js';
@@ -11,7 +13,10 @@ import type { Selection, UsageSource } from './usage-sql.js';
 import { readUsage, usageSource } from './usage-sql.js';
 
 /** Past so many, reading everyone's usage is quicker than listing theirs. */
-export const STALE_LISTED_MAX = 1000;
+const STALE_LISTED_MAX = 1000;
+
+/** For each day: its first and its last usage, in seconds, and its newest `_seq`. */
+type SubjectUsage = [subject: string, days: [first: number, last: number, seq: number][]];
 
 export function pricedMeters(state: State): Meter[] {
   return [...namesOfPricedMeters(state)].map((name) => requireMeter(state, name));
@@ -52,27 +57,29 @@ export async function noticeUsage(
   nowMs: number,
   selection: Pick<Selection, 'subjects' | 'isLive'>,
 ): Promise<Map<string, Account>> {
-  const stale = (
-    selection.subjects?.map((id) => accountOf(state, id)) ?? [...state.accounts.values()]
-  ).filter(({ isStale }) => isStale);
+  const known = selection.subjects?.map((id) => accountOf(state, id)) ?? state.accounts.values();
+  const stale = await reader.inSlices(slicedFilter(known, ({ isStale }) => isStale === true));
   const changed = new Map(
     stale.map(({ isStale: _, ...account }): [string, Account] => [account.id, account]),
   );
-  const noticeIn = async ({ sql: from, reaches }: UsageSource): Promise<void> => {
+  function* noticeEach(usages: readonly SubjectUsage[]): Sliced {
+    for (const [subject, days] of usages) {
+      const before = changed.get(subject) ?? accountOf(state, subject);
+      let account = before;
+      for (const [first, last, seq] of days)
+        for (const seconds of first === last ? [first] : [first, last])
+          account = withUsageAt(state, account, 1000 * seconds, seq, nowMs);
+      if (account !== before) changed.set(subject, account);
+      yield;
+    }
+  }
+  async function noticeIn({ sql: from, reaches }: UsageSource): Promise<void> {
     // Two periods meet in a day at most, so its first and its last usage find both.
     const days = `SELECT subject, toUInt32(min(timestamp)) AS first, toUInt32(max(timestamp)) AS last, toFloat64(max(_seq)) AS seq FROM ${from} GROUP BY subject, toDate(timestamp)`;
     const sql = `SELECT subject, groupArray([first, last, seq]) FROM (${days}) GROUP BY subject`;
-    for await (const batch of reader.batches<[string, [number, number, number][]]>(sql, reaches)) {
-      for (const [subject, spans] of batch) {
-        const before = changed.get(subject) ?? accountOf(state, subject);
-        let account = before;
-        for (const [first, last, seq] of spans)
-          for (const seconds of first === last ? [first] : [first, last])
-            account = withUsageAt(state, account, 1000 * seconds, seq, nowMs);
-        if (account !== before) changed.set(subject, account);
-      }
-    }
-  };
+    for await (const batch of reader.batches<SubjectUsage>(sql, reaches))
+      await reader.inSlices(noticeEach(batch));
+  }
   for (const meter of pricedMeters(state)) {
     const { noticed, through } = watermarkOf(state, meter);
     const after = stale.length > STALE_LISTED_MAX ? 0 : noticed;

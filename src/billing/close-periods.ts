@@ -1,4 +1,6 @@
 import { timeText } from '../events/time.js';
+import type { Sliced } from '../jobs/slices.js';
+import { slicedFilter, slicedMap, slicedSort } from '../jobs/slices.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import { WAITING_PERIODS } from '../state/billing.js';
@@ -18,7 +20,7 @@ import type { Period } from './periods.js';
 import { plansFirstBilled, rowOfStatement } from './statement-rows.js';
 
 /** So many accounts are worked out together, and so many statements make one entry. */
-export const ACCOUNTS_PER_ROUND = 10_000;
+export const ACCOUNTS_PER_ROUND = 5000;
 export const ACCOUNTS_PER_ENTRY = 500;
 
 export interface Closing {
@@ -32,11 +34,22 @@ export interface Closing {
 }
 
 /** Every subject that may be due a statement, in order. */
-export function billableSubjects({ customers, accounts }: State, more: Iterable<string> = []): string[] {
-  const waiting = [...accounts.values()]
-    .filter(({ unbilled, waitingPeriods }) => unbilled.length > 0 || waitingPeriods !== undefined)
-    .map(({ id }) => id);
-  return [...new Set([...customers.keys(), ...waiting, ...more])].sort();
+export function* billableSubjects(
+  { customers, accounts }: State,
+  more: Iterable<string> = [],
+): Sliced<string[]> {
+  const waiting = yield* slicedFilter(
+    accounts.values(),
+    ({ unbilled, waitingPeriods }) => unbilled.length > 0 || waitingPeriods !== undefined,
+  );
+  const subjects = new Set<string>();
+  for (const some of [customers.keys(), yield* slicedMap(waiting, ({ id }) => id), more]) {
+    for (const subject of some) {
+      subjects.add(subject);
+      yield;
+    }
+  }
+  return yield* slicedSort([...subjects], (a, b) => (a < b ? -1 : 1));
 }
 
 /** The accounts are logged before the watermarks that vouch for them. Noticing the same usage twice does no harm. */
@@ -102,11 +115,8 @@ export async function closePeriods(
     isLive: false,
     failedMeters,
   };
-  for (const subjects of cutIntoRuns(
-    customer === undefined ? billableSubjects(store.applied) : [customer],
-    () => 1,
-    ACCOUNTS_PER_ROUND,
-  )) {
+  const all = customer === undefined ? await reader.inSlices(billableSubjects(store.applied)) : [customer];
+  for (const subjects of cutIntoRuns(all, () => 1, ACCOUNTS_PER_ROUND)) {
     await withSnapshot(store, async (snapshot) => {
       const { state } = snapshot;
       const accounts = new Set(subjects.map((subject) => accountOf(state, subject)));

@@ -71,7 +71,8 @@ export async function* draftsOf(
   }: CustomerPage & Pick<Selection, 'subjects'>,
 ): AsyncGenerator<readonly Statement[]> {
   const noticed = await noticeUsage(reader, state, nowMs, { subjects: only, isLive: true });
-  const subjects = (only ?? billableSubjects(state, noticed.keys())).filter((subject) => subject > after);
+  const all = only ?? (await reader.inSlices(billableSubjects(state, noticed.keys())));
+  const subjects = all.filter((subject) => subject > after);
   let customers = 0;
   for (const some of cutIntoRuns(subjects, () => 1, Math.min(limit, ACCOUNTS_PER_ROUND))) {
     const accounts = some.map((subject) => noticed.get(subject) ?? accountOf(state, subject));

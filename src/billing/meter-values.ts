@@ -26,7 +26,7 @@ export class MeterValue {
     return this.#risks.guardSql !== undefined || this.badInputs.size > 0;
   }
 
-  /** Undefined for a constant. */
+  /** Undefined if its bad rows cannot be searched for. */
   get inputSql(): string | undefined {
     const { columns } = this.#risks;
     return columns.length === 0 ? undefined : `sipHash64(tuple(${columns.map(quoteName)}))`;

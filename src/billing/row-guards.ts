@@ -7,13 +7,15 @@
  */
 
 import { findFunction } from '../sql/functions.js';
+import { LAMBDA_PARAMETERS_MAX } from '../sql/limits.js';
 import { outlineOf } from '../sql/outline.js';
 import { parseStatement } from '../sql/parse.js';
 import { printConstant } from '../sql/printer.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { Call, Expression, Select } from '../sql/syntax.js';
 import { call } from '../sql/syntax.js';
-import { operandsOf } from '../sql/walk.js';
+import type { SyntaxNode } from '../sql/walk.js';
+import { descendantsOf, operandsOf } from '../sql/walk.js';
 
 /** A guard repeats parts of its expression. One that grows past this is left out. */
 export const GUARD_LENGTH_MAX = 16_384;
@@ -28,7 +30,7 @@ const SIMPLE_TYPE = /^(U?Int\d+|Float\d+|Date|Date32|DateTime|UUID|IPv[46])$/;
 const MAY_BE_LAZY = /^(caseWithExpression|coalesce|firstNonDefault|ifNull|nullIf|transform)$/;
 
 export interface ExpressionRisks {
-  /** The columns that it reads. Whether it throws follows from their values alone. */
+  /** The columns that it reads. Whether it throws follows from their values alone. None if it cannot be a lambda of them. */
   readonly columns: readonly string[];
   /** True for a row on which it throws. Undefined if it has none of the usual culprits. */
   readonly guardSql: string | undefined;
@@ -126,6 +128,9 @@ function columnsIn(expression: Expression): string[] {
   return expression.kind === 'lambda' ? names.filter((name) => !expression.parameters.includes(name)) : names;
 }
 
+const isArrayJoin = (node: SyntaxNode): boolean =>
+  node.kind === 'call' && findFunction(node.name)?.name === 'arrayJoin';
+
 function parseExpression(text: string): Expression {
   const query = (parseStatement(`SELECT ${text}\n`).command as { query: Select }).query;
   outlineOf(query);
@@ -135,7 +140,10 @@ function parseExpression(text: string): Expression {
 /** `text` is one of a meter's expressions, so it has been checked. */
 export function assessRisks(text: string): ExpressionRisks {
   const expression = parseExpression(text);
-  const columns = [...new Set(columnsIn(expression))];
+  // It makes several rows of one, so it can be neither repeated in a guard nor put into a lambda.
+  if ([...descendantsOf(expression)].some(isArrayJoin)) return { columns: [], guardSql: undefined };
+  const read = [...new Set(columnsIn(expression))];
+  const columns = read.length > LAMBDA_PARAMETERS_MAX ? [] : read;
   try {
     const guardSql = guardExpression(expression);
     // What is printed for the engine may be nested more deeply than our own parser allows, with a query around it.

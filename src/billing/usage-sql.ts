@@ -151,9 +151,17 @@ export function quantitySql({ aggregation }: Measure, from: string, keys: readon
   const select = (first: readonly string[], quantity: string, events: string, source: string): string =>
     `SELECT ${[...first, `toString(${quantity}) AS quantity`, ...(keys.length > 0 ? [`toFloat64(${events}) AS event_count`] : [])].join(', ')} ` +
     `FROM ${source}${keys.length > 0 ? ` GROUP BY ${names.join(', ')}` : ''}`;
-  if (aggregation !== 'peakHourlySum') return select(named, QUANTITIES[aggregation], EVENTS, from);
-  const hours = `SELECT ${[...named, `${QUANTITIES.sum} AS total`, `${EVENTS} AS hour_events`].join(', ')} FROM ${from} GROUP BY ${[...names, 'toStartOfHour(timestamp)'].join(', ')}`;
-  return select(names, 'max(total)', 'sum(hour_events)', `(${hours})`);
+  const inTwoSteps = (quantity: string, partial: string, partKey: string): string => {
+    const columns = [...named, `${partial} AS total`, `${EVENTS} AS part_events`];
+    const parts = `SELECT ${columns.join(', ')} FROM ${from} GROUP BY ${[...names, partKey].join(', ')}`;
+    return select(names, quantity, 'sum(part_events)', `(${parts})`);
+  };
+  if (aggregation === 'peakHourlySum')
+    return inTwoSteps('max(total)', QUANTITIES.sum, 'toStartOfHour(timestamp)');
+  // A grouping can go on in scratch files, where uniqExact must hold every value in memory. It uses the same hash.
+  if (aggregation === 'uniqueCount' && keys.length > 0)
+    return inTwoSteps('count()', '1', `sipHash128(${shortenedSql('value')})`);
+  return select(named, QUANTITIES[aggregation], EVENTS, from);
 }
 
 export function groupColumnOf({ id, groupBy }: Meter, name: string): string {

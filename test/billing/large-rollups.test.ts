@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { METERS_PER_QUERY } from '../../src/billing/rollup-batches.js';
 import { DAY, recordingLogger, rowsOf } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
-import { at, meteredAt, UNITS } from './support.js';
+import { at, meteredAt, perUnit, UNITS } from './support.js';
 
 const QUARTER_HOUR = 900_000;
 const totalOf = async (store, meter) => (await store.usage(meter)).data[0]?.quantity;
@@ -82,4 +82,37 @@ test('a disk that fills up under a later piece leaves none of the earlier ones, 
   expect(await store.runBilling()).toMatchObject({ rollupRows: 0, failures: [{ meter: 'units' }] });
   expect(await store.runBilling()).toMatchObject({ rollupRows: 3, failures: [] });
   expect([await totalOf(store, 'units'), spoolsIn(directory)]).toEqual(['3', []]);
+});
+
+test('a unique count is billed though its values do not fit in the memory of a query', async () => {
+  // Each row stands for a hundred, so a query must take fewer of them.
+  lower({ 'roll-up WAITING_BYTES_MAX': 1 });
+  const { store, turnTo } = await meteredAt(
+    '2026-02-20',
+    {
+      meters: {
+        units: {
+          ...UNITS,
+          aggregation: 'uniqueCount',
+          value: 'arrayJoin(range(toUInt32(double1), toUInt32(double1) + 100))',
+        },
+      },
+      plans: { p: perUnit(1) },
+      customers: { acme: { plan: 'p' } },
+    },
+    { settings: { queryMemoryBytesMax: 160 * 2 ** 20 } },
+  );
+  for (let day = 0; day < 20; day++) {
+    await store.write(
+      'api',
+      Array.from({ length: 1100 }, (_, row) => ({
+        index1: 'acme',
+        timestamp: at('2026-02-01') + day * DAY,
+        double1: 100 * (1100 * day + row),
+      })),
+    );
+  }
+  turnTo('2026-03-02');
+  expect((await store.runBilling()).failures).toEqual([]);
+  expect(await store.statements()).toMatchObject([{ total: '2200000.00' }]);
 });

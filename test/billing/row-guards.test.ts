@@ -84,3 +84,13 @@ test('a guard that would be too long is left out', () => {
   expect(assessRisks(sum(10)).guardSql.length).toBeLessThan(GUARD_LENGTH_MAX);
   expect(assessRisks(sum(150)).guardSql).toBeUndefined();
 });
+
+test('an expression with more columns than a lambda takes is still guarded', async () => {
+  const slots = Array.from({ length: 19 }, (_, at) => `double${at + 2} + length(blob${at + 2})`);
+  const { sql } = new MeterValue(`toInt64(blob1) + ${slots.join(' + ')}`, 'text');
+  const found = await rowsOf(
+    shared.store,
+    `SELECT ${sql} FROM api WHERE blob1 IN ('7', 'oops') ORDER BY blob1`,
+  );
+  expect(found).toEqual([['7'], [null]]);
+});
