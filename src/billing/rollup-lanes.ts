@@ -38,6 +38,8 @@ export interface Share {
   readonly isPriced: boolean;
   /** Their names. */
   readonly meters: readonly string[];
+  /** The same, in the groups that are rolled up together if it goes aside. A change of one meter undoes only its group. */
+  readonly groups: readonly (readonly string[])[];
   readonly rawBytes: number;
 }
 
@@ -61,6 +63,8 @@ function newBytesOf(snapshot: Snapshot, meter: Meter): number {
   const days = newBytesByDay(snapshot, [meter], watermarkOf(snapshot.state, meter).through);
   return [...days.values()].reduce((sum, bytes) => sum + bytes, 0);
 }
+
+const namesOf = (meters: readonly Meter[]): string[] => meters.map(({ id }) => id);
 
 const keyOf = (namespace: string, isPriced: boolean): string => `${namespace} ${isPriced}`;
 
@@ -152,38 +156,39 @@ export class RollupLanes {
       });
       if (some.length === METERS_PER_ENTRY) await nextTurn();
     }
+    const bytesOf = (meter: Meter): number => bytes.get(meter) ?? 0;
     return [...groupBy(meters, ({ id, namespace }) => keyOf(namespace, priced.has(id))).values()].map(
       (own) => {
         const { id, namespace } = own[0] as Meter;
         return {
           namespace,
           isPriced: priced.has(id),
-          meters: own.map((meter) => meter.id),
-          rawBytes: own.reduce((sum, meter) => sum + (bytes.get(meter) ?? 0), 0),
+          meters: namesOf(own),
+          groups: cutIntoRuns(own, bytesOf, SHARE_BYTES_MAX, METERS_PER_ENTRY).map(namesOf),
+          rawBytes: own.reduce((sum, meter) => sum + bytesOf(meter), 0),
         };
       },
     );
   }
 
-  /** A meter at a time, so that a change of one undoes no other's work. */
-  async #rollUpEach(desk: Desk, { meters }: Share): Promise<Rolled> {
+  async #rollUpEach(desk: Desk, { groups }: Share): Promise<Rolled> {
     const all: Rolled[] = [];
-    for (const meter of meters) {
+    for (const meters of groups) {
       const failed = (error: unknown): Rolled => ({
         rows: 0,
-        failures: [{ meter, message: reasonOf(error) }],
+        failures: meters.map((meter) => ({ meter, message: reasonOf(error) })),
       });
-      all.push(await this.#rollUpOne(desk, meter).catch(failed));
+      all.push(await this.#rollUpGroup(desk, meters).catch(failed));
     }
     return sumOfRolled(all);
   }
 
-  async #rollUpOne(desk: Desk, meter: string): Promise<Rolled> {
+  async #rollUpGroup(desk: Desk, meters: readonly string[]): Promise<Rolled> {
     for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
-      const rollup = await Rollup.gather(desk, [meter]);
+      const rollup = await Rollup.gather(desk, meters);
       let isHandedOver = false;
       const commit = async (): Promise<boolean> => {
-        if (this.#isOvertaken(rollup.state, meter)) return false;
+        if (this.#isOvertaken(rollup.state, meters)) return false;
         isHandedOver = true;
         return rollup.commit();
       };
@@ -196,7 +201,8 @@ export class RollupLanes {
    * An account that is settled at some index takes every rollup with a lower `_seq` as billed. So a priced meter's
    * rollup that began before then must not come after: its usage would be on no statement.
    */
-  #isOvertaken(began: State, meter: string): boolean {
-    return this.#settledIndex > began.appliedIndex && namesOfPricedMeters(this.#store.applied).has(meter);
+  #isOvertaken(began: State, meters: readonly string[]): boolean {
+    const priced = namesOfPricedMeters(this.#store.applied);
+    return this.#settledIndex > began.appliedIndex && meters.some((meter) => priced.has(meter));
   }
 }
