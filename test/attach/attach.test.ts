@@ -24,6 +24,7 @@ import {
   rowsOf,
   tempDirectory,
 } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 import { hasOldServer, isFetch, READER, relayTo, sharedOldServer } from './old-server.js';
 
 const CUTOVER = Date.parse('2026-03-08T06:00:00Z');
@@ -185,6 +186,22 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     expect(explained[0].attached_time).toBe('>= 2026-03-05 06:00:00 and < 2026-03-08 06:00:00');
     expect(received).toHaveLength(2);
     expect(readdirSync(join(directory, 'scratch')).filter((name) => name.endsWith('.fetched'))).toEqual([]);
+  });
+
+  test('bounds that are too long for the old server are widened, and the answer is the same', async () => {
+    const { store, rows } = await attached();
+    lower({
+      'attached-reads RANGES_MAX': 1,
+      'attached-reads INDEX_BYTES_MAX': 3,
+      'attached-rows UNCHECKED_BYTES_MAX': 16,
+    });
+    const days = [1, 5].map((ago) => Math.floor(CUTOVER / DAY) - ago);
+    const dates = days.map((day) => `'${iso(day * DAY).slice(0, 10)}'`);
+    const sql = `SELECT sum(bytes) FROM _all WHERE customer = 'acme' AND toDate(time) IN (${dates})`;
+    const wanted = rows.filter(
+      ({ customer, time }) => customer === 'acme' && days.includes(Math.floor(time / 86_400)),
+    );
+    expect(await rowsOf(store, sql)).toEqual([[sumOf(wanted)]]);
   });
 
   test('a backfill that is stopped, cut off or overtaken by a late row stores nothing of that day', async () => {
