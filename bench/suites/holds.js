@@ -154,7 +154,8 @@ async function measureNamespaces(where) {
     measure(`${whole(MANY)} namespaces ${where}: ${name}`, post('/v1/sql', text, { token, status }));
   const route = (name, request) => measure(`${whole(MANY)} namespaces ${where}: ${name}`, request);
   await sql('_all', 'SELECT namespace, count() FROM _all GROUP BY namespace');
-  await sql('_all 256 times', list(256, () => 'SELECT count() FROM _all').join(' UNION ALL '), [413, 200]);
+  const many = list(256, () => 'SELECT count() FROM _all').join(' UNION ALL ');
+  await sql('a plan of _all 256 times', `EXPLAIN ${many}`, [413, 200]);
   await sql('system.tables', 'SELECT * FROM system.tables');
   await route('storage', get('/v1/storage'));
   await route('list', get('/v1/namespaces'));

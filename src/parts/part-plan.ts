@@ -1,4 +1,5 @@
 import { type SlotSet, unionOfSlots } from '../events/slot-set.js';
+import { type Sliced, slicedSort } from '../jobs/slices.js';
 import type { Slice } from './part.js';
 
 /** All the rows of one namespace and day that a flush or merge takes, and the pieces that hold them now. */
@@ -11,12 +12,13 @@ export interface PlannedSlice<Input> extends Slice {
 export type PartPlan<Input> = readonly PlannedSlice<Input>[];
 
 /** Adds up pieces by namespace and day, and returns them in that order. */
-export function gatherSlices<Input>(
+export function* gatherSlices<Input>(
   pieces: Iterable<{ readonly namespaceId: number; readonly slice: Slice; readonly input: Input }>,
-): PlannedSlice<Input>[] {
+): Sliced<PlannedSlice<Input>[]> {
   type Draft = { -readonly [Key in keyof Slice]: Slice[Key] } & { namespaceId: number; inputs: Input[] };
   const drafts = new Map<number, Draft>();
   for (const { namespaceId, slice, input } of pieces) {
+    yield;
     const key = partitionKey(namespaceId, slice.day);
     const draft = drafts.get(key);
     if (draft === undefined) {
@@ -30,7 +32,7 @@ export function gatherSlices<Input>(
     draft.seqMax = Math.max(draft.seqMax, slice.seqMax);
     draft.inputs.push(input);
   }
-  return [...drafts.values()].sort((a, b) => a.namespaceId - b.namespaceId || a.day - b.day);
+  return yield* slicedSort([...drafts.values()], (a, b) => a.namespaceId - b.namespaceId || a.day - b.day);
 }
 
 /** More days than a DateTime can count. */

@@ -134,8 +134,14 @@ await systemHost.disk.open(path, 'create').then(
   () => {},
 );
 
+const staged: (readonly RecordChange[])[] = [];
+
 parentPort?.on('message', (request: WorkerRequest) => {
-  const reply = answer(request);
+  if ('changes' in request) staged.push(request.changes);
+  if (request.kind === 'stage') return;
+  const reply = answer(
+    request.kind === 'commit' ? { ...request, changes: staged.splice(0).flat() } : request,
+  );
   parentPort?.postMessage(
     reply,
     'pages' in reply ? reply.pages.map(([, { buffer }]) => buffer as ArrayBuffer) : [],

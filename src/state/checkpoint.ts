@@ -2,12 +2,13 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { type Sliced, slicedMap } from '../jobs/slices.js';
 import { type Part, partOfRecord, recordOfPart } from '../parts/part.js';
 import { CatalogDraft, EMPTY_CATALOG } from './catalog.js';
 import type { Namespace } from './namespace.js';
 import type { RecordKind } from './record-kinds.js';
 import { PLAIN_KINDS } from './record-kinds.js';
-import { emptyMap, forEachChange } from './sorted-map.js';
+import { emptyMap, forEachChange, type SortedMap } from './sorted-map.js';
 import { EMPTY_STATE, type Progress, type State } from './state.js';
 
 /** A value of null deletes the record. */
@@ -71,20 +72,32 @@ function damageRecord(key: string, isDamaged: true | undefined): RecordChange {
   return ['damage', key, isDamaged ? JSON.stringify(key) : null];
 }
 
-export function changesBetween(
+export function* changesBetween(
   { state: before }: Checkpoint,
   after: Checkpoint,
   storeId: string,
-): RecordChange[] {
+): Sliced<RecordChange[]> {
   const { namespaces, catalog, damagedParts } = after.state;
   const changes = [progressRecord(after, storeId)];
-  forEachChange(before.namespaces, namespaces, (id, value) => changes.push(namespaceRecord(id, value)));
-  forEachChange(before.catalog.parts, catalog.parts, (key, value) => changes.push(partRecord(key, value)));
-  forEachChange(before.damagedParts, damagedParts, (key, value) => changes.push(damageRecord(key, value)));
+  function* addChanges<Key, Value>(
+    old: SortedMap<Key, Value>,
+    next: SortedMap<Key, Value>,
+    recordOf: (key: Key, value: Value | undefined) => RecordChange,
+  ): Sliced {
+    // Comparing cannot pause, and costs far less than the JSON.
+    const changed: [Key, Value | undefined][] = [];
+    forEachChange(old, next, (key, value) => changed.push([key, value]));
+    yield* slicedMap(changed, ([key, value]) => changes.push(recordOf(key, value)));
+  }
+  yield* addChanges(before.namespaces, namespaces, namespaceRecord);
+  yield* addChanges(before.catalog.parts, catalog.parts, partRecord);
+  yield* addChanges(before.damagedParts, damagedParts, damageRecord);
   for (const kind of PLAIN_KINDS) {
-    forEachChange<string, object>(before[kind], after.state[kind], (key, value) =>
-      changes.push([kind, key, value ? JSON.stringify(value) : null]),
-    );
+    yield* addChanges<string, object>(before[kind], after.state[kind], (key, value) => [
+      kind,
+      key,
+      value ? JSON.stringify(value) : null,
+    ]);
   }
   return changes;
 }

@@ -1,3 +1,5 @@
+import type { Clock } from '../host/host.js';
+import { inSlices, slicedMap } from '../jobs/slices.js';
 import type { Log } from '../log/log.js';
 import {
   type Checkpoint,
@@ -13,13 +15,15 @@ export class Checkpointer {
   readonly #checkpoints: CheckpointStore;
   readonly #log: Log;
   readonly #storeId: string;
+  readonly #clock: Clock;
   /** A commit that reported failure may still have happened, so its records are written until one succeeds. */
   readonly #unconfirmed = new Map<string, RecordChange>();
   readonly #logHolds = new Set<{ readonly after: number }>();
   #compared: Checkpoint;
   #saved: Checkpoint;
 
-  constructor(checkpoints: CheckpointStore, log: Log, storeId: string, stored: Checkpoint) {
+  constructor(checkpoints: CheckpointStore, log: Log, storeId: string, stored: Checkpoint, clock: Clock) {
+    this.#clock = clock;
     this.#checkpoints = checkpoints;
     this.#log = log;
     this.#storeId = storeId;
@@ -42,9 +46,11 @@ export class Checkpointer {
     const haveMarksMoved =
       next.marks.marksThrough !== marks.marksThrough || next.marks.learntThrough !== marks.learntThrough;
     if (next.state !== state || haveMarksMoved) {
-      for (const change of changesBetween(this.#compared, next, this.#storeId)) {
-        this.#unconfirmed.set(`${change[0]} ${change[1]}`, change);
-      }
+      const changes = await inSlices(this.#clock, changesBetween(this.#compared, next, this.#storeId));
+      const noting = slicedMap(changes, (change) =>
+        this.#unconfirmed.set(`${change[0]} ${change[1]}`, change),
+      );
+      await inSlices(this.#clock, noting);
       this.#compared = next;
     }
     if (this.#unconfirmed.size === 0) return;

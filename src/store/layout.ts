@@ -1,6 +1,7 @@
 /** Which rows go into which part. Pure decisions, for flushes and for merges. */
 
 import { dayOf } from '../events/time.js';
+import { atOnce, type Sliced, slicedMap } from '../jobs/slices.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
 import { cutIntoRuns, gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
@@ -16,6 +17,8 @@ const HOT_FAN_IN = 4;
 /** While splits are behind, rows are rewritten less often, at the price of more files. */
 const BUSY_FAN_IN = 16;
 const MERGE_INPUTS_MAX = 256;
+/** Each step on one part, from its writing to its record in the checkpoint, holds the main thread in proportion to its slices. */
+const SHARED_SLICES_MAX = 10_000;
 /** A part is rewritten only with others that weigh at least half as much together. */
 const SIMILAR_RATIO = 2;
 /** Below this, the cost of a part is its file and not its rows, so all such parts weigh the same. */
@@ -65,10 +68,10 @@ function planOwnParts<Input>(slices: readonly PlannedSlice<Input>[], layout: Lay
 }
 
 /** Large slices get a part each. The others share a few, so a flush costs little more for many namespaces. */
-export function planFlush(blocks: readonly LoggedBlock[], layout: Layout): PartPlan<LoggedBlock>[] {
+export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Sliced<PartPlan<LoggedBlock>[]> {
   const { ownPartBytesMin, sharedPartBytesMax } = layout.settings;
-  const slices = gatherSlices(
-    blocks.map((block) => {
+  const slices = yield* gatherSlices(
+    yield* slicedMap(blocks, (block) => {
       const { namespaceId, day, rows, slots, seq } = block;
       const slice = { day, rows, rawBytes: block.data.length, slots, seqMin: seq, seqMax: seq };
       return { namespaceId, slice, input: block };
@@ -78,18 +81,17 @@ export function planFlush(blocks: readonly LoggedBlock[], layout: Layout): PartP
     slice.rawBytes >= ownPartBytesMin || isOwnNamespace(slice.namespaceId);
   const large = slices.filter(isApart);
   const small = slices.filter((slice) => !isApart(slice));
-  const runs = cutIntoRuns(small, rawBytes, sharedPartBytesMax).flatMap((run) =>
+  const runs = cutIntoRuns(small, rawBytes, sharedPartBytesMax, SHARED_SLICES_MAX).flatMap((run) =>
     run[0]?.namespaceId === run.at(-1)?.namespaceId ? planOwnParts(run, layout) : [run],
   );
   return [...large.map((slice) => [slice]), ...runs];
 }
 
 export function slicesOf(sections: readonly Section[]): PlannedSlice<Section>[] {
-  return gatherSlices(
-    sections.flatMap((input) =>
-      input.slices.map((slice) => ({ namespaceId: input.namespaceId, slice, input })),
-    ),
+  const pieces = sections.flatMap((input) =>
+    input.slices.map((slice) => ({ namespaceId: input.namespaceId, slice, input })),
   );
+  return atOnce(gatherSlices(pieces));
 }
 
 /** Moves one namespace's sections out of shared parts. */

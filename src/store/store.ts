@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import type { Engine } from '../engine/engine.js';
 import { closedError, hasType } from '../errors/tallyhouse-error.js';
+import { inSlices } from '../jobs/slices.js';
 import type { Log } from '../log/log.js';
 import type { NewFields } from '../marks/ttl-hash.js';
 import type { Instruments } from '../observe/instruments.js';
@@ -10,7 +11,7 @@ import { PartWriter } from '../parts/part-writer.js';
 import { editFits } from '../state/apply.js';
 import { auditBlocks, SYSTEM_ID } from '../state/audit.js';
 import type { CheckpointStore } from '../state/checkpoint.js';
-import type { Edit, Entry, RowsEntry } from '../state/entry.js';
+import type { Edit, Entry, FlushEntry, RowsEntry } from '../state/entry.js';
 import { encodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import type { World } from './backends.js';
@@ -31,12 +32,15 @@ import {
 import { DiskBudget } from './disk-budget.js';
 import { DiskRoom } from './disk-room.js';
 import { type Head, headBytesOf } from './head.js';
+import { isLargeFlush, prepareFlush } from './large-flush.js';
 import { MarkKeeper } from './mark-keeper.js';
 import { type Recovered, recover, withSalvageAdvice } from './recovery.js';
 import type { Replication } from './replication.js';
 import type { Settings } from './settings.js';
 import { Upkeep } from './upkeep.js';
 import type { Audit, Snapshot, Workshop } from './workshop.js';
+
+const FLUSH_PREPARATIONS_MAX = 3;
 
 export interface StoreOptions extends World {
   /** Absolute. */
@@ -136,7 +140,7 @@ export class Store {
       await files.removeLocal(key);
       bucket?.noteCollected(key, retiredAt);
     });
-    this.#checkpointer = new Checkpointer(checkpoints, log, directory.storeId, checkpoint);
+    this.#checkpointer = new Checkpointer(checkpoints, log, directory.storeId, checkpoint, host.clock);
     const marks = new MarkKeeper(
       {
         log,
@@ -331,11 +335,24 @@ export class Store {
     };
   }
 
+  /** False if other edits have overtaken it each time. It is then committed as any other. */
+  async #commitPrepared(edit: FlushEntry): Promise<boolean> {
+    for (let left = FLUSH_PREPARATIONS_MAX; left > 0; left--) {
+      const prepared = await inSlices(this.workshop.host.clock, prepareFlush(edit, this.decided.catalog));
+      const folded = prepared.foldInto(this.decided);
+      if (folded === undefined) continue;
+      await this.#submit(prepared.entry, [], folded);
+      return true;
+    }
+    return false;
+  }
+
   async #commitEdit(edit: Edit, audit: Audit | undefined): Promise<boolean> {
     // A follower may find damage, which the leader's scrub will record.
     if (this.isFollower) return false;
     try {
       return await this.workshop.room.withReserve(async () => {
+        if (audit === undefined && isLargeFlush(edit) && (await this.#commitPrepared(edit))) return true;
         const fits = editFits(this.decided, edit);
         const blocks = fits && audit ? auditBlocks(audit.tokenId, audit.acts, edit.time) : undefined;
         await this.commit({ ...edit, blocks });

@@ -86,6 +86,40 @@ test.each([
   );
 });
 
+test('a flush of very many slices takes several parts, in slices, and its checkpoint is whole', async () => {
+  lower({
+    'layout SHARED_SLICES_MAX': 1000,
+    'large-flush TICK_SLICES_MAX': 1000,
+    'sqlite-checkpoints STAGED_CHANGES_MAX': 700,
+  });
+  const directory = tempDirectory();
+  const host = tickingHost();
+  const store = await openStore(directory, { host });
+  await store.write(
+    ndjson(
+      list(3500, (at) => ({ namespace: `n${at % 1750}`, timestamp: NOW - Math.floor(at / 1750) * DAY })),
+    ),
+  );
+  const { steps, mostInATurn } = await stepsOf(host, () =>
+    Promise.all([store.flush(), store.write('n0', [{}])]),
+  );
+  expect([steps > 10_000, mostInATurn < 2500]).toEqual([true, true]);
+  const stats = await store.stats();
+  expect(stats).toMatchObject({ namespaces: 1750, partitions: 3500, parts: 4, rows: 3501 });
+  expect((await store.verify()).problems).toEqual([]);
+  await store.close();
+  const reopened = await openStore(directory);
+  expect([await reopened.stats(), await countOf(reopened)]).toEqual([stats, 3501]);
+});
+
+test('a large flush that has no preparations left is committed in one tick', async () => {
+  lower({ 'large-flush TICK_SLICES_MAX': 1, 'store FLUSH_PREPARATIONS_MAX': 0 });
+  const store = await openStore();
+  await store.write([{ namespace: 'a' }, { namespace: 'b' }]);
+  await store.flush();
+  expect(await store.stats()).toMatchObject({ parts: 1, rows: 2 });
+});
+
 test('a claim waits for each earlier one that shares an id, be they large or small, and for no other', async () => {
   lower({ 'claims LISTED_IDS_MAX': 2 });
   const claims = new Claims();

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { OWNER } from '../../src/access/actor.js';
+import { atOnce } from '../../src/jobs/slices.js';
 import { UNBOUNDED } from '../../src/query/bounds.js';
 import { prune } from '../../src/query/prune.js';
 import { Visible } from '../../src/query/visible.js';
@@ -45,11 +46,9 @@ test('an edit leaves the old state as it was, and its checkpoint holds only what
   expect(before.catalog.holdings.get(7).days.get(3)[0].file.key).toBe('7/3');
   expect(after.catalog.holdings.get(7).days.get(3)[0].file.key).toBe('new');
   expect(after.catalog.holdings.get(8)).toBe(before.catalog.holdings.get(8));
-  const changes = changesBetween({ state: before }, { state: after }, 'id').map(([kind, key, json]) => [
-    kind,
-    key,
-    json === null,
-  ]);
+  const changes = atOnce(changesBetween({ state: before }, { state: after }, 'id')).map(
+    ([kind, key, json]) => [kind, key, json === null],
+  );
   expect(changes.sort()).toEqual([
     ['part', '7/3', true],
     ['part', 'new', false],
