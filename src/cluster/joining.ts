@@ -21,7 +21,7 @@ import {
   CHECKPOINT_JOURNAL_FILE,
   IDENTITY_FILE,
   isEmptyBut,
-  LOCK_FILE,
+  lockDirectory,
   OWN_NAMES,
   requirePlainPath,
   writeIdentity,
@@ -93,8 +93,7 @@ export async function startFromBackup(member: Member): Promise<void> {
   const isOurs = (await readLink(disk, root))?.stream !== undefined;
   if (!isOurs && !(await isEmptyBut(disk, root, [`${LINK_FILE}.draft`, 'admin-token'])))
     throw refusal(`${root} is not empty, and holds no store. A new node needs an empty directory.`);
-  const lock = await disk.tryLock(join(root, LOCK_FILE));
-  if (lock === undefined) throw new TallyhouseError('locked', `${root} is in use by another Tallyhouse.`);
+  const lock = await lockDirectory(disk, root);
   try {
     const [id, claim] = [random.bytes(16).toString('hex'), random.bytes(16).toString('hex')];
     const marker = await offerMarker(objects, { id, claim, stream: stream.name });

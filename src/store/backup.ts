@@ -28,7 +28,8 @@ import {
   writeManifest,
 } from './backup-directory.js';
 import { checkParts } from './damage.js';
-import { isEmptyBut, LOCK_FILE, LOG_DIRECTORY, MARKS_DIRECTORY, makeDirectoryPrivate } from './directory.js';
+import { isEmptyBut, LOG_DIRECTORY, MARKS_DIRECTORY, makeDirectoryPrivate } from './directory.js';
+import { LOCK_FILE } from './directory-lock.js';
 import { totalRows } from './usage.js';
 import { type Snapshot, type Workshop, withSnapshot } from './workshop.js';
 

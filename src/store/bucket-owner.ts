@@ -110,11 +110,6 @@ export class BucketOwner {
   /** Before a deletion. */
   async confirm(signal?: AbortSignal): Promise<void> {
     if (!this.#hasTakenTurn) return this.takeTurn(signal);
-    await this.requireLatest(signal);
-  }
-
-  /** Fails if the bucket has gone on without this directory. */
-  async requireLatest(signal?: AbortSignal): Promise<void> {
     await this.#oneAtATime.run(() => this.#readOwnTurn(signal));
   }
 

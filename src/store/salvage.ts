@@ -23,6 +23,7 @@ import type { State } from '../state/state.js';
 import { nameOfNamespace } from '../state/state.js';
 import type { World } from './backends.js';
 import { readLink, readMarker, requireNoMember, requireOwn } from './bucket-link.js';
+import { BucketOwner } from './bucket-owner.js';
 import {
   CHECKPOINT_FILE,
   claimDirectory,
@@ -70,8 +71,10 @@ export async function salvageStore(world: World, root: string): Promise<SalvageR
       return await salvage(world, directory, checkpoint, new LocalParts(world.host.disk, root));
     const files = new BucketParts(world.host, root, objects, DEFAULT_SETTINGS);
     try {
-      // At another endpoint, every part would look lost.
-      requireOwn(objects, await readMarker(objects), link);
+      // At another endpoint, or from an older copy of the directory, sound parts would look lost.
+      const requireMarker = async (): Promise<void> => requireOwn(objects, await readMarker(objects), link);
+      const owner = await BucketOwner.load(world.host, root, objects, requireMarker);
+      await owner.takeTurn();
       return await salvage(world, directory, checkpoint, files);
     } finally {
       await files.close();
