@@ -53,6 +53,7 @@ const FURTHER_NAMES = [
   'admin-token',
   'bucket.json',
   'demo',
+  'footers',
   'joining',
   'led-term',
   'lost',

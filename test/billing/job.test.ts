@@ -131,7 +131,7 @@ describe('the daily job', () => {
     expect((await world.store.billing()).daysToDeadline).toBe(5);
   });
 
-  test('closes nothing after a jump of the clock, or a restore, until it is run by hand', async () => {
+  test('closes nothing after a jump of the clock, or a restore, until an admin resumes it', async () => {
     const world = await meteredAt('2026-01-20', SUBSCRIBED, running());
     const [backup, restored] = [tempDirectory(), tempDirectory()];
     await ran(world.store, 1);
@@ -148,11 +148,10 @@ describe('the daily job', () => {
       }),
     ]) {
       await eventually(async () => (await firingOf(store)).includes('_billing_paused'));
-      expect([
-        (await store.billing()).statements,
-        (await store.runBilling()).statements,
-        (await store.billing()).pausedBecause,
-      ]).toEqual([0, 1, null]);
+      expect((await store.billing()).statements).toBe(0);
+      if (store !== world.store) await store.resumeBilling({ statements: [] });
+      await store.runBilling();
+      expect(await store.billing()).toMatchObject({ statements: 1, pausedBecause: null });
     }
   });
 });
@@ -212,6 +211,8 @@ describe('a statement', () => {
       expect(await world.store.deliver()).toMatchObject([{ target: 'stripe', waiting: 0, refused: [] }]);
     await restore(backup, restored);
     const store = await openStore(restored, { host: world.host, ...options });
+    // An admin wrongly says that nothing was issued.
+    await store.resumeBilling({ statements: [] });
     await store.write('api', [{ timestamp: at('2026-01-05'), index1: 'aaa', double1: 1 }]);
     await store.runBilling();
     expect((await store.deliver())[0].refused).toMatchObject([

@@ -1,6 +1,9 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { free } from '../../src/host/memory.js';
+import { applyBackfill } from '../../src/state/apply-attachments.js';
+import { withRecords } from '../../src/state/records.js';
+import { EMPTY_STATE } from '../../src/state/state.js';
 import { flipBit } from '../support/damage.js';
 import { failureOf, openStore, partFiles, rowsOf, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
@@ -74,5 +77,30 @@ test('a meter may have eight groups, and no more', async () => {
   await store.runBilling();
   expect((await store.usage('calls', { groupBy: ['blob8'] })).data).toMatchObject([
     { groups: { blob8: 'last' } },
+  ]);
+});
+
+test('past the limit, a backfill counts no further partition of the old table, and goes on with those that it has', () => {
+  lower({ 'attachments COUNTED_PARTITIONS_MAX': 2 });
+  const attachment = { id: 'old', serial: 1, cutoverMs: 9, backfilledRows: 0, settledRows: [['a', 1]] };
+  const state = withRecords(EMPTY_STATE, { put: { attachments: [attachment] } });
+  const settledRows = [
+    ['b', 2],
+    ['c', 3],
+    ['a', 4],
+  ];
+  const entry = {
+    attachment: 'old',
+    serial: 1,
+    fromMs: 5,
+    toMs: 9,
+    rows: 9,
+    copied: [],
+    parts: [],
+    settledRows,
+  };
+  expect(applyBackfill(state, entry).attachments.get('old').settledRows).toEqual([
+    ['a', 5],
+    ['b', 2],
   ]);
 });
