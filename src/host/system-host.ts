@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import * as fs from 'node:fs';
 import {
   type FileHandle,
   link,
@@ -18,6 +17,7 @@ import { codeOf } from '../errors/tallyhouse-error.js';
 import type { Disk, FileIdentity, Host, Lock, Space, WritableFile } from './host.js';
 import { free } from './memory.js';
 import { makePrivate } from './permissions.js';
+import { readRange } from './read-range.js';
 
 const OWNER_ONLY = 0o600;
 const OWNER_ONLY_DIRECTORY = 0o700;
@@ -113,21 +113,6 @@ async function space(path: string): Promise<Space> {
   // Some filesystems have no size, and say 0.
   if (blocks === 0) return { freeBytes: Number.MAX_SAFE_INTEGER, totalBytes: Number.MAX_SAFE_INTEGER };
   return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
-}
-
-/** Each query calls this for each of its parts, and callbacks cost less than a FileHandle. */
-function readRange(path: string, start: number, length: number): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    fs.open(path, 'r', (openError, descriptor) => {
-      if (openError) return reject(openError);
-      const bytes = Buffer.allocUnsafe(length);
-      fs.read(descriptor, bytes, 0, length, start, (readError, bytesRead) => {
-        fs.close(descriptor, () => {});
-        if (readError) reject(readError);
-        else resolve(bytes.subarray(0, bytesRead));
-      });
-    });
-  });
 }
 
 async function* readChunks(path: string): AsyncGenerator<Buffer> {

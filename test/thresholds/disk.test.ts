@@ -1,9 +1,11 @@
-import { statSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { readRange } from '../../src/host/read-range.js';
 import { budgetBytesOf, journalRoomOf } from '../../src/store/disk-budget.js';
 import { DiskRoom } from '../../src/store/disk-room.js';
 import { hostAt, NOW, tempDirectory } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 
 const MIB = 1024 * 1024;
 const IDLE = { headBytes: 0, mergeBytes: 0, hasMarks: false };
@@ -46,4 +48,14 @@ test('a budget has a least size, and keeps room for only so much of a journal', 
   expect([budgetBytesOf('65535', 0), budgetBytesOf('64KiB', 0)]).toEqual([Number.NaN, 65_536]);
   const rooms = [256, 512, 4096].map((kib) => journalRoomOf(MIB, kib * 1024) / 1024);
   expect(rooms).toEqual([224, 480, 480]);
+});
+
+test('a range is read anew each time, whether or not it is remembered as cached', async () => {
+  lower({ 'read-range REMEMBERED_RANGES_MAX': 2 });
+  const path = join(tempDirectory(), 'file');
+  for (const text of ['abcd', 'efgh']) {
+    writeFileSync(path, text);
+    for (const start of [0, 0, 1, 2, 3, 0])
+      expect(String(await readRange(path, start, 9))).toBe(text.slice(start));
+  }
 });
