@@ -66,12 +66,12 @@ async function plainRocks() {
 
 const distinct = new Set(Array.from({ length: BATCHES }, (_, request) => batchOf(request))).size * BATCH_ROWS;
 const peer = await plainRocks();
-const deduplicated = await ours('event_id', '32d');
+const deduplicated = await ours('event_id', null);
 assert.deepEqual([deduplicated.accepted, peer.accepted], [distinct, distinct]);
 const runs = [
   ['Tallyhouse, with ids', deduplicated],
   ['The same with a window of 20 s, so that ids expire throughout', await ours('event_id', '20s')],
-  ['Tallyhouse, with the ids in a blob, and so no dedup', await ours('blob2', '32d')],
+  ['Tallyhouse, with the ids in a blob, and so no dedup', await ours('blob2', null)],
   ['RocksDB alone, a get and a put for each id', peer],
 ];
 printTable(
