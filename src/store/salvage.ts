@@ -30,6 +30,7 @@ import {
   type DataDirectory,
   LOG_DIRECTORY,
   MARKS_DIRECTORY,
+  upgradeIdentity,
 } from './directory.js';
 import { openCheckedMarks } from './mark-keeper.js';
 import { loadCheckpoint } from './recovery.js';
@@ -107,6 +108,7 @@ async function salvage(
     return { lostEntries: [], lostRows: [], rebuiltMarks: false };
   }
 
+  await upgradeIdentity(disk, directory);
   const lostSections = damaged.flatMap((part) => part.sections);
   const lostRows = lostSections.flatMap(({ namespaceId, slices }) =>
     slices.map(({ day, rows }) => ({
