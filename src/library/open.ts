@@ -16,6 +16,7 @@ import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Host, Logger } from '../host/host.js';
 import { Admission } from '../ingest/admission.js';
 import { Monitor } from '../monitor/monitor.js';
+import { keepMonitorLimits } from '../monitor/own-retention.js';
 import { bucketPlaceOf } from '../objects/object-store.js';
 import { Instruments } from '../observe/instruments.js';
 import { EngineLanes } from '../query/engine-lanes.js';
@@ -197,6 +198,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
         'Another engine can only read parts that are in a bucket. Give --parts too.',
       );
     await setStoragePolicy(store, storage);
+    await keepMonitorLimits(store, options.settings);
     if (!store.isFollower && options.stripe !== undefined) await startStripeCursor(store);
     if (store.workshop.budget.isSet) await store.workshop.budget.measure();
   } catch (error) {

@@ -62,7 +62,7 @@ export async function measureDisk(workshop: Workshop, state: State): Promise<Dis
   const lastingBytes = (own: Namespace): number =>
     Math.min(
       holdingOf(state.catalog, own.id).bytes,
-      MONITOR_NAMESPACES.includes(own) ? monitorBytesMaxOf(workshop) : Number.POSITIVE_INFINITY,
+      MONITOR_NAMESPACES.includes(own) ? monitorBytesMaxOf(state, workshop) : Number.POSITIVE_INFINITY,
     );
   const ownParts = OWN_NAMESPACES.reduce((sum, own) => sum + lastingBytes(own), 0);
   const overhead = use.state + use.reserve + use.other + use.marks + ownParts - charged;

@@ -45,7 +45,7 @@ function changedPolicy(state: State, options: StorageOptions): StoragePolicy {
   const old = storagePolicyOf(state);
   const { defaultRetention = old.defaultRetention, diskBudget = old.diskBudget } = options;
   return {
-    id: 'storage',
+    ...old,
     defaultRetention: defaultRetention ?? undefined,
     diskBudget: diskBudget ?? undefined,
   };

@@ -39,6 +39,9 @@ export interface StoragePolicy {
   readonly id: 'storage';
   readonly defaultRetention?: string;
   readonly diskBudget?: string;
+  /** The settings of these names, if they were last given above their defaults. */
+  readonly monitorDays?: number;
+  readonly monitorBytesMax?: number;
 }
 
 /** What is known of a job that deletes or bills by the clock. */

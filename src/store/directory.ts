@@ -58,6 +58,7 @@ const FURTHER_NAMES = [
   'led-term',
   'lost',
   'next-marks',
+  'owner.json',
 ];
 
 /** Leaves these entries to their owner alone, and the directory too, unless it also holds something else. */
