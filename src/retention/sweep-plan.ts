@@ -10,9 +10,11 @@ import { protectorOf } from '../state/apply-deletion.js';
 import type { Holding } from '../state/catalog.js';
 import { holdingOf } from '../state/catalog.js';
 import type { Namespace } from '../state/namespace.js';
-import { holdOn, spanOfDay, weightOf } from '../state/namespace.js';
+import { holdOn, ownDedupWindowMs, spanOfDay, weightOf } from '../state/namespace.js';
 import { storagePolicyOf } from '../state/records.js';
 import type { State } from '../state/state.js';
+import { DEFAULT_DEDUP_WINDOW_MS } from '../store/entry-marks.js';
+import { isMetered } from '../store/mark-lifetime.js';
 import type { DiskFacts } from './disk-facts.js';
 import type { Claim } from './fair-share.js';
 import { shareAt, slicedFairLevel } from './fair-share.js';
@@ -33,6 +35,8 @@ export interface Tenant {
   readonly going: Readonly<Record<DropReason, StoredDay[]>>;
   /** Past its retention, and protected. */
   readonly spared: StoredDay[];
+  /** What the marks of one row take, if they last as long as it does. */
+  readonly marksBytesPerRow: number;
   /** What it has once those are gone. */
   bytes: number;
   shareBytes: number;
@@ -56,7 +60,7 @@ export interface PlanOptions {
 export function* planSweep(
   state: State,
   nowMs: number,
-  { roomBytes, fixedBytes }: Pick<DiskFacts, 'roomBytes' | 'fixedBytes'>,
+  { roomBytes, fixedBytes, marksBytes }: Pick<DiskFacts, 'roomBytes' | 'fixedBytes' | 'marksBytes'>,
   { hasAll = false, keepsAll = false }: PlanOptions = {},
 ): Sliced<SweepPlan> {
   const { defaultRetention } = storagePolicyOf(state);
@@ -72,7 +76,13 @@ export function* planSweep(
     const [expired, spared] = [[] as StoredDay[], [] as StoredDay[]];
     for (const stored of first > 0 ? storedDays(holding, 0, first) : [])
       (protector?.(stored.day, stored.sections) === undefined ? expired : spared).push(stored);
-    const bytes = Math.round(holding.bytes - bytesOfDays(expired)) + (fixedBytes.get(namespace.id) ?? 0);
+    const keepsMarks = isMetered(state, namespace.name) && ownDedupWindowMs(namespace) === undefined;
+    const marksBytesPerRow = keepsMarks ? (marksBytes.get(namespace.id) ?? 0) / Math.max(holding.rows, 1) : 0;
+    const expiredBytes = expired.reduce(
+      (sum, stored) => sum + bytesFreedBy(stored, marksBytesPerRow, nowMs),
+      0,
+    );
+    const bytes = Math.round(holding.bytes - expiredBytes) + (fixedBytes.get(namespace.id) ?? 0);
     const going = { retention: expired, budget: [] };
     return {
       namespace,
@@ -82,6 +92,7 @@ export function* planSweep(
       firstKeptDay: first,
       going,
       spared,
+      marksBytesPerRow,
       bytes,
       shareBytes: bytes,
     };
@@ -106,6 +117,11 @@ export function* planSweep(
     level,
     excessBytes: keepsAll ? excessBytes : yield* evict(state, tenants, excessBytes, nowMs),
   };
+}
+
+/** An old day takes its marks along. If those stay after all, the next round of the sweep takes more days. */
+function bytesFreedBy({ day, rows, bytes }: StoredDay, marksBytesPerRow: number, nowMs: number): number {
+  return bytes + (day < dayOf(nowMs - DEFAULT_DEDUP_WINDOW_MS) ? rows * marksBytesPerRow : 0);
 }
 
 /** If the floors do not fit, no eviction can make room for them, so they cost the others nothing. */
@@ -153,6 +169,10 @@ function* evict(
   // The other days of a damaged pack cannot be copied.
   const isStuck = ({ file, slices }: Section): boolean =>
     slices.length > 1 && state.damagedParts.has(file.key);
+  const lastFreedBy = ({ going, marksBytesPerRow }: Tenant): number => {
+    const last = going.budget.at(-1);
+    return last === undefined ? 0 : bytesFreedBy(last, marksBytesPerRow, nowMs);
+  };
   let excess = excessBytes;
   const cut = tenants.filter(isOverShare);
   for (const tenant of cut) {
@@ -165,22 +185,22 @@ function* evict(
         if (protector?.(stored.day, stored.sections) !== undefined || stored.sections.some(isStuck))
           return true;
         going.budget.push(stored);
-        tenant.bytes -= stored.bytes;
-        excess -= stored.bytes;
+        tenant.bytes -= lastFreedBy(tenant);
+        excess -= lastFreedBy(tenant);
         return isOverShare(tenant);
       },
     );
     yield;
   }
   // Days go whole, which frees too much. Those who would be least over their share keep their last one.
-  const levelWithLast = ({ bytes, going, namespace }: Tenant): number =>
-    (bytes + (going.budget.at(-1)?.bytes ?? 0)) / weightOf(namespace);
+  const levelWithLast = (tenant: Tenant): number =>
+    (tenant.bytes + lastFreedBy(tenant)) / weightOf(tenant.namespace);
   for (const tenant of yield* slicedSort(cut, (a, b) => levelWithLast(a) - levelWithLast(b))) {
-    const last = tenant.going.budget.at(-1);
-    if (last === undefined || excess + last.bytes > 0) continue;
+    const lastBytes = lastFreedBy(tenant);
+    if (excess + lastBytes > 0) continue;
     tenant.going.budget.pop();
-    tenant.bytes += last.bytes;
-    excess += last.bytes;
+    tenant.bytes += lastBytes;
+    excess += lastBytes;
   }
   return Math.max(0, Math.round(excess));
 }

@@ -175,6 +175,9 @@ export class Sweeper {
         if (!standing.keepsAll) await expireAttachedDays(store, tokenId, standing.atMs);
         dropped = dropped.concat(went);
         this.#record(went);
+        // The next plan must not evict rows for marks that can go. If they cannot be written, their own job says so.
+        if (went.length > 0 && store.workshop.budget.isSet)
+          await store.workshop.marks.reclaim().catch(() => {});
         if (went.length === 0 || !store.workshop.budget.isSet || round === ROUNDS_MAX)
           return inSlices(store.workshop.host.clock, sweepResultOf(standing.plan, dropped));
       }
