@@ -56,13 +56,13 @@ export async function spooled(bytes: AsyncIterable<Buffer>, scratch: Scratch): P
 /** Unzipped. */
 export async function* bytesOf(input: Input, onProgress?: OnProgress): AsyncGenerator<Buffer> {
   const file = createReadStream(input.path, { end: input.bytes - 1, highWaterMark: CHUNK_BYTES });
+  const gunzip = input.isGzipped ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
   try {
-    for await (const chunk of input.isGzipped
-      ? pipe(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
-      : file) {
+    for await (const chunk of gunzip ? pipe(file, gunzip, () => {}) : file) {
       yield chunk;
       onProgress?.(file.bytesRead / input.bytes);
     }
+    if (gunzip) await requireOnlyPadding(input, gunzip.bytesWritten);
   } catch (error) {
     const isGzipFault = codeOf(error)?.startsWith('Z_');
     throw cannotImport(
@@ -72,6 +72,14 @@ export async function* bytesOf(input: Input, onProgress?: OnProgress): AsyncGene
   }
   if (!input.isGzipped && file.bytesRead < input.bytes)
     throw cannotImport(input.name, 'it shrank while it was read');
+}
+
+/** Node takes a zero after a gzip member for the end of the file, and would drop the members behind it. */
+async function requireOnlyPadding({ path, bytes }: Input, start: number): Promise<void> {
+  if (start >= bytes) return;
+  for await (const chunk of createReadStream(path, { start, end: bytes - 1 }) as AsyncIterable<Buffer>) {
+    if (chunk.some((byte) => byte !== 0)) throw new Error(`its gzip data is damaged after byte ${start}`);
+  }
 }
 
 /** At least so many of the first bytes, or all that there are. */
