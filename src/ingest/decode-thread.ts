@@ -4,7 +4,7 @@ import type { Batch, BatchOptions } from '../events/batch.js';
 import type { Body } from '../events/decode-batch.js';
 import { EMPTY_SCHEMA } from '../events/schema.js';
 import type { Clock } from '../host/host.js';
-import { inSlices } from '../jobs/slices.js';
+import { inSlices, type Sliced, slicedCopy } from '../jobs/slices.js';
 import type { LatencyRecorder } from '../observe/latency-recorder.js';
 import { NamespaceThread } from '../state/namespace-thread.js';
 import type { State } from '../state/state.js';
@@ -26,7 +26,7 @@ export class DecodeThread {
   }
 
   async decode({ bytes, format }: Body, options: BatchOptions, state: State, tenant: string): Promise<Batch> {
-    const request = { bytes: this.#shared(bytes), format, options };
+    const request = { bytes: await inSlices(this.#clock, this.#shared(bytes), { tenant }), format, options };
     const reply = await this.#thread.ask(request, state, tenant).catch((error: unknown) => {
       throw explainFailure(error);
     });
@@ -40,13 +40,11 @@ export class DecodeThread {
   }
 
   /** A copy that the thread can read. Its memory is used again, since fresh memory costs more than the copying. */
-  #shared(bytes: Buffer): Uint8Array {
+  *#shared(bytes: Buffer): Sliced<Uint8Array> {
     const size = Math.max(2 ** Math.ceil(Math.log2(bytes.length)), 1024 * 1024);
     if (this.#input.byteLength < size) this.#input = new SharedArrayBuffer(size);
-    const copy = new Uint8Array(this.#input, 0, bytes.length);
-    // Unlike `set`, this is a plain memcpy.
-    Buffer.from(this.#input).fill(bytes.length > 0 ? bytes : 0, 0, bytes.length);
-    return copy;
+    yield* slicedCopy([bytes], Buffer.from(this.#input));
+    return new Uint8Array(this.#input, 0, bytes.length);
   }
 }
 

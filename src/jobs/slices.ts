@@ -9,6 +9,7 @@ import type { Clock } from '../host/host.js';
 const SLICE_MICROS = 8000;
 /** So many items are sorted without a pause. */
 const SORTED_AT_ONCE = 4096;
+const COPIED_BYTES_MAX = 4 * 1024 * 1024;
 
 export type Sliced<Result = void> = Generator<void, Result, void>;
 
@@ -126,6 +127,20 @@ export function* slicedFilter<Item>(items: Iterable<Item>, keeps: (item: Item) =
     yield;
   }
   return kept;
+}
+
+/** Copies the pieces to `target`, one after another. */
+export function* slicedCopy(pieces: readonly Buffer[], target: Buffer): Sliced {
+  let end = 0;
+  for (const piece of pieces) {
+    for (let start = 0; start < piece.length; start += COPIED_BYTES_MAX) {
+      const some = piece.subarray(start, start + COPIED_BYTES_MAX);
+      // Unlike `set` and `copy`, this is a plain memcpy also into shared memory.
+      target.fill(some, end, end + some.length);
+      end += some.length;
+      yield;
+    }
+  }
 }
 
 /** A stable merge sort, into a new array. */

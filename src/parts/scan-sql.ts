@@ -92,6 +92,10 @@ export function objectsTable(access: ObjectAccess, cluster?: string): PartsTable
   };
 }
 
+/** The engine takes gigabytes to analyse a list of 100,000 literals, and next to nothing for one text that holds them. */
+const LISTED_SECTIONS_MAX = 1000;
+const NAMESPACE_IDS = 2 ** 32;
+
 interface SectionsSql {
   readonly table: string;
   readonly condition: string | undefined;
@@ -113,6 +117,10 @@ export function* slicedSectionsSql(
     yield;
   }
   if (!isAnyShared) return { table: tableSql([...keys], columns), condition: undefined };
+  if (sections.length > LISTED_SECTIONS_MAX) {
+    const condition = yield* manySectionsSql(sections, [...keys]);
+    return { table: tableSql([...keys], [...columns, '_namespace_id']), condition };
+  }
   let condition = `_namespace_id IN (${[...ids].join(', ')})`;
   // A file may still hold rows that one of these namespaces has moved elsewhere.
   if (sections.length < keys.size * ids.size) {
@@ -123,6 +131,25 @@ export function* slicedSectionsSql(
     condition += ` AND (_file, _namespace_id) IN [${pairs.join(', ')}]`;
   }
   return { table: tableSql([...keys], [...columns, '_namespace_id']), condition };
+}
+
+/** Each section is one number, made of its file's position and its namespace. */
+function* manySectionsSql(sections: readonly Section[], keys: readonly string[]): Sliced<string> {
+  const positions = new Map(keys.map((key, at) => [key, at + 1]));
+  let least = NAMESPACE_IDS;
+  let most = 0;
+  let numbers = '';
+  for (const { file, namespaceId } of sections) {
+    least = Math.min(least, namespaceId);
+    most = Math.max(most, namespaceId);
+    numbers += `${numbers === '' ? '' : ','}${(positions.get(file.key) as number) * NAMESPACE_IDS + namespaceId}`;
+    yield;
+  }
+  const position = `indexOf([${keys.map((key) => quoteText(fileName(key)))}], _file)`;
+  return (
+    `_namespace_id BETWEEN ${least} AND ${most} AND ` +
+    `${position} * ${NAMESPACE_IDS} + _namespace_id IN CAST('[${numbers}]', 'Array(UInt64)')`
+  );
 }
 
 /** The same without a pause. */

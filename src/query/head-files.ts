@@ -2,10 +2,12 @@ import { join } from 'node:path';
 import { isDiskFull } from '../errors/tallyhouse-error.js';
 import type { Host } from '../host/host.js';
 import { FairQueue } from '../jobs/fair-queue.js';
+import { inSlices, slicedMap } from '../jobs/slices.js';
 import type { BlockForm, LoggedBlock } from '../parts/logged-block.js';
 import { encodeBlockFile } from '../parts/logged-block.js';
 import { SCRATCH_DIRECTORY } from '../parts/part.js';
 import type { BlockSource } from '../parts/scan-sql.js';
+import { bytesInHead } from '../store/head.js';
 
 /** Beyond this, one file is written at a time, since the threads that write them also sync the log. It is shared. */
 const SMALL_BYTES_MAX = 256 * 1024;
@@ -50,12 +52,14 @@ export class HeadFiles {
     form: BlockForm,
     lease: Lease,
   ): Promise<BlockSource> {
-    const files = [...this.#filesFor(tenant, blocks, form)];
-    for (const file of files) {
+    const take = (file: HeadFile): HeadFile => {
       file.users++;
       file.cancelRemoval();
       lease.push(file);
-    }
+      return file;
+    };
+    const taking = slicedMap(this.#filesFor(tenant, blocks, form), take);
+    const files = await inSlices(this.#host.clock, taking, { tenant });
     const outcomes = await Promise.allSettled(files.map(({ written }) => written));
     const failed = outcomes.find((outcome) => outcome.status === 'rejected');
     if (failed === undefined) return files.map(({ path }) => path);
@@ -91,7 +95,7 @@ export class HeadFiles {
       if (file === undefined) {
         let [end, bytes] = [start, 0];
         while (end < blocks.length && bytes < FILE_BYTES && sharedAt(end) === undefined)
-          bytes += (blocks[end++] as LoggedBlock).data.length;
+          bytes += bytesInHead([blocks[end++] as LoggedBlock]);
         file = this.#write(tenant, blocks.slice(start, end), form);
       }
       yield file;
@@ -103,7 +107,7 @@ export class HeadFiles {
     const path = `${SCRATCH_DIRECTORY}/${this.#host.random.bytes(12).toString('hex')}.blocks`;
     const write = (): Promise<void> =>
       this.#host.disk.write(join(this.#root, path), encodeBlockFile(blocks, form));
-    const isSmall = blocks.reduce((bytes, { data }) => bytes + data.length, 0) <= SMALL_BYTES_MAX;
+    const isSmall = bytesInHead(blocks) <= SMALL_BYTES_MAX;
     const written = isSmall ? write() : this.#large.run({ tenant }, write);
     const file = { path, form, blocks, written, users: 0, cancelRemoval(): void {} };
     const first = blocks[0] as LoggedBlock;

@@ -1,3 +1,4 @@
+import { inSlices, slicedMap } from '../jobs/slices.js';
 import { monitorBytesMaxOf } from '../monitor/own-retention.js';
 import { ROLLUP_WEIGHTS } from '../state/billing.js';
 import { holdingOf } from '../state/catalog.js';
@@ -50,12 +51,13 @@ export async function measureDisk(workshop: Workshop, state: State): Promise<Dis
     use.marks / counts.reduce((sum, [, count]) => sum + count, 0),
     MARK_BYTES_MAX,
   );
-  const marksBytes = new Map(
-    counts
-      .filter(([id]) => state.namespaces.has(id))
-      .map(([id, count]) => [id, Math.floor(count * bytesPerMark)]),
-  );
-  const fixedBytes = new Map(marksBytes);
+  const marksBytes = new Map<number, number>();
+  const fixedBytes = new Map<number, number>();
+  const chargeMarks = ([id, count]: [number, number]): void => {
+    if (!state.namespaces.has(id)) return;
+    for (const sizes of [marksBytes, fixedBytes]) sizes.set(id, Math.floor(count * bytesPerMark));
+  };
+  await inSlices(workshop.host.clock, slicedMap(counts, chargeMarks));
   for (const [id, bytes] of rollupBytesOf(state)) fixedBytes.set(id, (fixedBytes.get(id) ?? 0) + bytes);
   const charged = [...fixedBytes.values()].reduce((sum, bytes) => sum + bytes, 0);
   // What the monitor has beyond its limit is about to go.

@@ -6,7 +6,9 @@ import { messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { byteSize, shown } from '../errors/wording.js';
 import { free } from '../host/memory.js';
 import { unlessAborted } from '../host/pause.js';
+import { systemHost } from '../host/system-host.js';
 import { FairQueue } from '../jobs/fair-queue.js';
+import { inSlices, slicedCopy } from '../jobs/slices.js';
 import type { ClientMemory } from './client-memory.js';
 import { unpackLz4 } from './lz4.js';
 
@@ -103,7 +105,8 @@ export class BodyReader {
     }
     dropped.signal.throwIfAborted();
     if (chunks.length === 1) return chunks[0] as Buffer;
-    const body = Buffer.concat(chunks, bytes);
+    const body = Buffer.allocUnsafe(bytes);
+    await inSlices(systemHost.clock, slicedCopy(chunks, body), actor);
     free(chunks);
     return body;
   }

@@ -1,4 +1,5 @@
 import { closedError, isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { atOnce, inSlices } from '../jobs/slices.js';
 import type { Log } from '../log/log.js';
 import type { NewFields } from '../marks/ttl-hash.js';
 import type { Instruments } from '../observe/instruments.js';
@@ -8,6 +9,9 @@ import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { marksOf } from './entry-marks.js';
 import { type Head, headBytesOf } from './head.js';
+
+/** The blocks of an entry with more go into the head in slices. */
+const TICK_BLOCKS_MAX = 20_000;
 
 type OnApplied = (entry: Entry, state: State, marks: readonly NewFields[]) => void;
 
@@ -135,12 +139,15 @@ export class Committer {
     this.#draining = undefined;
   }
 
-  #apply(group: readonly Pending[]): void {
+  async #apply(group: readonly Pending[]): Promise<void> {
     const { clock, stages } = this.#instruments;
     for (const { entry, marks, stateAfter, foldMicros, resolve } of group) {
       const start = clock.micros();
+      const adding = this.#head.addBlocks(stateAfter.appliedIndex, entry);
+      if ((entry.blocks?.length ?? 0) > TICK_BLOCKS_MAX) await inSlices(clock, adding, { tenant: 'the log' });
+      else atOnce(adding);
       this.#applied = stateAfter;
-      this.#head.apply(stateAfter.appliedIndex, entry, stateAfter.flushedThrough);
+      this.#head.dropFlushed(stateAfter.flushedThrough);
       this.#pendingRowBytes -= headBytesOf(entry);
       this.#onApplied(entry, stateAfter, marks);
       stages.apply.record(foldMicros + clock.micros() - start);

@@ -1,5 +1,6 @@
 import type { RowBlock } from '../events/row-block.js';
 import { dayOf } from '../events/time.js';
+import { atOnce, type Sliced } from '../jobs/slices.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import type { Entry } from '../state/entry.js';
 import { OWN_NAMESPACES } from '../state/own-namespaces.js';
@@ -46,6 +47,12 @@ export class Head {
 
   /** Takes the entry at `index`, after which the state's `flushedThrough` is as given. */
   apply(index: number, entry: Entry, flushedThrough: number): void {
+    atOnce(this.addBlocks(index, entry));
+    this.dropFlushed(flushedThrough);
+  }
+
+  /** No view at an earlier index shows them, so this may pause. */
+  *addBlocks(index: number, entry: Entry): Sliced {
     const billedSeqs = entry.kind === 'rows' && entry.billedSeqs ? new Map(entry.billedSeqs) : undefined;
     for (const [position, block] of (entry.blocks ?? []).entries()) {
       const { namespaceId, rows, timeMin, timeMax, slots, data } = block;
@@ -62,7 +69,11 @@ export class Head {
         entryIndex: index,
         receivedAt: entry.time,
       });
+      yield;
     }
+  }
+
+  dropFlushed(flushedThrough: number): void {
     if (flushedThrough === this.#flushedThrough) return;
     const before = this.#blocks;
     this.#blocks = new Map();

@@ -1,7 +1,7 @@
 /** Which rows go into which part. Pure decisions, for flushes and for merges. */
 
 import { dayOf } from '../events/time.js';
-import { atOnce, type Sliced, slicedMap } from '../jobs/slices.js';
+import { atOnce, type Sliced, slicedFilter, slicedMap } from '../jobs/slices.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
 import { cutIntoRuns, gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
@@ -79,8 +79,8 @@ export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Slic
   );
   const isApart = (slice: PlannedSlice<LoggedBlock>): boolean =>
     slice.rawBytes >= ownPartBytesMin || isOwnNamespace(slice.namespaceId);
-  const large = slices.filter(isApart);
-  const small = slices.filter((slice) => !isApart(slice));
+  const large = yield* slicedFilter(slices, isApart);
+  const small = yield* slicedFilter(slices, (slice) => !isApart(slice));
   const runs = cutIntoRuns(small, rawBytes, sharedPartBytesMax, SHARED_SLICES_MAX).flatMap((run) =>
     run[0]?.namespaceId === run.at(-1)?.namespaceId ? planOwnParts(run, layout) : [run],
   );

@@ -54,7 +54,9 @@ export class MarkKeeper {
   readonly #turn = new Gate(1);
   #hash: TtlHash | undefined;
   /** For the entries after those in the open hash. */
-  #queue: (readonly NewFields[])[] = [];
+  readonly #queue: (readonly NewFields[])[] = [];
+  /** The last entry with marks before those in the queue. Reading marks from the log costs far more than queueing them. */
+  #queuedAfter: number;
   #appliedIndex: number;
   #lastMarkedIndex: number;
   #durable: MarksProgress;
@@ -69,6 +71,7 @@ export class MarkKeeper {
     this.#sources = sources;
     this.#appliedIndex = replayed.appliedIndex;
     this.#lastMarkedIndex = Math.max(replayed.lastMarkedIndex, durable.marksIndex);
+    this.#queuedAfter = this.#lastMarkedIndex;
     this.#durable = { ...durable, upgradedAt: durable.upgradedAt ?? replayed.appliedIndex };
   }
 
@@ -200,24 +203,29 @@ export class MarkKeeper {
       if (this.#lastMarkedIndex === 0) return;
       try {
         this.#hash ??= await this.#reopen();
-        const [queue, through] = [this.#queue, this.#appliedIndex];
-        this.#queue = [];
+        const queue = this.#takeQueue();
+        const through = this.#appliedIndex;
         if (queue.length > 0) await this.#hash.add(queue.flat(), this.#lastMarkedIndex);
         await work(this.#hash, through);
       } catch (error) {
+        // It must not grow for as long as the marks fail. The log has the same.
+        this.#takeQueue();
         await this.#discard();
         throw error;
       }
     });
   }
 
+  #takeQueue(): (readonly NewFields[])[] {
+    this.#queuedAfter = this.#lastMarkedIndex;
+    return this.#queue.splice(0);
+  }
+
   async #reopen(): Promise<TtlHash> {
-    const lastMarkedIndex = this.#lastMarkedIndex;
-    this.#queue = [];
     const hash = await openCheckedMarks(this.#sources.openStore, this.#durable, this.#appliedIndex);
     try {
       const first = Math.max(hash.cursor, this.#durable.marksThrough) + 1;
-      for await (const [index, bytes] of this.#sources.log.read(first, lastMarkedIndex)) {
+      for await (const [index, bytes] of this.#sources.log.read(first, this.#queuedAfter)) {
         const marks = marksOf(decodeEntry(bytes), index);
         if (marks.length > 0) await hash.add(marks, index);
       }

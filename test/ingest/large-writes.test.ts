@@ -33,7 +33,7 @@ test('a write to thousands of new namespaces is made in slices, and is whole or 
 });
 
 test.each([
-  ['blocks', { 'large-write TICK_BLOCKS_MAX': 3 }],
+  ['blocks', { 'large-write TICK_BLOCKS_MAX': 3, 'committer TICK_BLOCKS_MAX': 3 }],
   ['ids', { 'large-write TICK_IDS_MAX': 3, 'claims LISTED_IDS_MAX': 6, 'claims IDS_PER_STEP': 2 }],
   ['bytes', { 'large-write TICK_BYTES_MAX': 100, 'entry-codec COPIED_BYTES_MAX': 7 }],
   ['blocks, that are often overtaken', { 'large-write TICK_BLOCKS_MAX': 3, 'admission PREPARATIONS_MAX': 1 }],

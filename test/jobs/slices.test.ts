@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { atOnce, inSlices, slicedMap, slicedSort } from '../../src/jobs/slices.js';
+import { atOnce, inSlices, slicedCopy, slicedMap, slicedSort } from '../../src/jobs/slices.js';
 import { failureOf } from '../support/store.js';
 import { stepsOf, tickingHost } from '../support/turns.js';
 
@@ -41,4 +41,11 @@ test('a sliced sort of many items is stable', () => {
   const items = numbers(20_001).map((n) => ({ n, key: (n * 7919) % 101 }));
   const byKey = (a, b) => a.key - b.key;
   expect(atOnce(slicedSort(items, byKey)).map(({ n }) => n)).toEqual(items.toSorted(byKey).map(({ n }) => n));
+});
+
+test('a copy of many megabytes pauses on the way', () => {
+  const pieces = [Buffer.alloc(9e6, 'abcdefg'), Buffer.alloc(0), Buffer.from('end')];
+  const target = Buffer.alloc(9e6 + 3);
+  expect([...slicedCopy(pieces, target)]).toHaveLength(4);
+  expect(target.equals(Buffer.concat(pieces))).toBe(true);
 });

@@ -190,3 +190,19 @@ test('a head that takes several files is read whole', async () => {
   for (let at = 0; at < 9; at++) await store.write('web', [{ blob1: 'x'.repeat(60) }]);
   expect(await rowsOf(store, 'SELECT sum(length(blob1)) FROM web')).toEqual([['540']]);
 });
+
+test('a query of many sections reads each of them, and no other rows of their files', async () => {
+  lower({ 'scan-sql LISTED_SECTIONS_MAX': 1 });
+  const store = await openStore();
+  const write = async (names, blob1) => {
+    await store.write([...names].map((namespace) => ({ namespace, blob1 })));
+    await store.flush();
+  };
+  await write('abcd', 'first');
+  await write('bc', 'second');
+  const sql = "SELECT concat(namespace, ' ', blob1) FROM _all WHERE namespace != 'b' ORDER BY 1";
+  const expected = ['a first', 'c first', 'c second', 'd first'];
+  expect((await rowsOf(store, sql)).flat()).toEqual(expected);
+  await store.compact();
+  expect((await rowsOf(store, sql)).flat()).toEqual(expected);
+});
