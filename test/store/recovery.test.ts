@@ -138,7 +138,7 @@ test.each([
   [
     'a newer format',
     'unsupported-format',
-    (at) => edit(join(at, 'store.json'), (text) => text.replace('"format":1', '"format":2')),
+    (at) => edit(join(at, 'store.json'), (text) => text.replace('"format":2', '"format":3')),
   ],
   [
     'a newer checkpoint',

@@ -92,7 +92,11 @@ export function Namespace({ name }: { readonly name: string }): ReactNode {
             value={info.effectiveRetention ?? 'Not set'}
             note={info.minRetention && `at least ${info.minRetention}`}
           />
-          <Figure label="Dedup window" value={info.dedupWindow} note="for rows with an event_id" />
+          <Figure
+            label="Dedup window"
+            value={info.dedupWindow}
+            note="longer with a meter, unless an admin set it"
+          />
         </dl>
       )}
       <Segments label="Section" value={tab} choices={tabs} onChange={(next) => setOptions({ tab: next })} />
