@@ -178,7 +178,11 @@ async function measureNamespaces(where) {
 async function measureBilling() {
   const charges = [{ name: 'calls', model: 'perUnit', meter: 'calls', price: '0.01' }];
   const meters = { calls: { namespace: 'usage', aggregation: 'count' } };
-  await send('POST', '/v1/apply', { meters, plans: { plan: { currency: 'USD', charges } } });
+  await send('POST', '/v1/apply', {
+    namespaces: { usage: {} },
+    meters,
+    plans: { plan: { currency: 'USD', charges } },
+  });
   const start = new Date(NOW - 40 * DAY).toISOString().slice(0, 10);
   const customers = JSON.stringify({
     customers: byName(MANY, 'c', { plan: 'plan', start, name: 'x'.repeat(250) }),
