@@ -95,13 +95,16 @@ test('/openapi.json is valid, and each route answers as it says', async () => {
     apply: { body: '{"namespaces":{"web":{"retention":"1y"}}}' },
     setPlan: { body: JSON.stringify(plan) },
     setCustomer: { body: '{"plan":"p"}' },
+    resumeBilling: { body: '{"statements":[]}' },
     setAlert: { body: '{"kind":"sql","sql":"SELECT 1"}' },
     setWebhook: { body: JSON.stringify({ url: `${shared.url}/nowhere` }) },
     takeCpuProfile: { body: '{"seconds":0.1}' },
     backup: { body: JSON.stringify({ to: backup }) },
     repair: { body: JSON.stringify({ from: backup }) },
   };
-  for (const { method, path, name } of ROUTES) {
+  // Without a restore, billing can be given earlier statements only until it has closed one.
+  const resuming = ROUTES.filter(({ name }) => name === 'resumeBilling');
+  for (const { method, path, name } of new Set([...resuming, ...ROUTES])) {
     if (old === undefined && path.startsWith('/v1/attachments/')) continue;
     const { body, options = '', ...own } = requests[name] ?? {};
     const response = await shared.send(
