@@ -15,7 +15,6 @@ import {
   rowsOf,
   tempDirectory,
 } from '../support/store.js';
-import { lower } from '../support/thresholds.js';
 
 const holder = async (store, request) => store.withToken((await store.createToken(request)).token);
 const typeOf = async (work) => (await failureOf(Promise.resolve().then(work))).type;
@@ -234,7 +233,6 @@ describe('a token for one index1', () => {
 });
 
 test("a customer's id keeps out the backend's copy of that row, and no other row", async () => {
-  lower({ 'known-ids ROWS_HASHED_PER_TURN': 2 });
   const directory = tempDirectory();
   const first = await openStore(directory);
   await first.write('app', [{ index1: 'bob', double1: 1 }]);
