@@ -16,7 +16,7 @@ import { BUCKET_MS } from './rollup-sql.js';
 
 export const METERS_PER_QUERY = 250;
 /** A query keeps every tenant's replaced files on the disk while it runs, so none should run for long. */
-const PIECE_BYTES_MAX = 256 * 1024 * 1024;
+const PIECE_BYTES_MAX = 128 * 1024 * 1024;
 
 /** Meters that differ only in their namespace, and have the same watermark. */
 export type Batch = readonly Meter[];
