@@ -95,6 +95,7 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
   });
 
   test('gives the answers of one table before, during and after a backfill', async () => {
+    // Crosses 'copy-rows PIECE_BYTES_MAX', which a small flushBytes lowers.
     const edges = [-1, 0, 1].map((offset) => ({ ...history(1)[0], time: CUTOVER / 1000 + offset }));
     const rows = [...history(600), ...edges];
     // Written here: after the cut-over, and into days that the old table has too.

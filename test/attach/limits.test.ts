@@ -26,6 +26,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   }
 
   test('a table has up to 20,000 namespaces, and a day up to 200,000 groups', async () => {
+    // Crosses 'survey ATTACHED_NAMESPACES_MAX', 'census PAIRS_MAX'.
     const store = await openStore();
     const crowded = await tableOf(20_001, 'toString(number)');
     expect((await failureOf(store.attach('old', crowded))).message).toContain('may have 20,000 namespaces');
@@ -38,6 +39,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   });
 
   test('over 500 namespaces are read in two statements, and 20 invalid names are listed', async () => {
+    // Crosses 'old-read READ_NAMESPACES_MAX', 'attachments INVALID_NAMES_LISTED_MAX'.
     const store = await openStore();
     const relay = await relayTo(old);
     const definition = await tableOf(526, "concat(number < 501 ? 'team' : 'no name ', toString(number))");
@@ -48,6 +50,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   });
 
   test('a day of over 250,000 rows is copied in several reads', async () => {
+    // Crosses 'backfill-day READ_ROWS_MIN'.
     const store = await openStore();
     const relay = await relayTo(old);
     await store.attach('old', { ...(await tableOf(270_000, 'toString(number % 3)')), server: relay.url });
@@ -57,6 +60,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   });
 
   test('a backfill gives up on a day whose erasures change five times', async () => {
+    // Crosses 'backfill-day ROUNDS_MAX'.
     const store = await openStore();
     const relay = await relayTo(old);
     await store.attach('old', { ...(await tableOf(3, "'web'")), server: relay.url });
@@ -77,6 +81,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   });
 
   test('a store has up to 1,000 attachments, whose texts have up to 1,024 characters', async () => {
+    // Crosses 'attachments ATTACHMENTS_MAX', 'definition TEXT_LENGTH_MAX'.
     const store = await openStore();
     const { namespaceFrom: _, ...definition } = await tableOf(1, "'web'");
     const long = store.attach('old', { ...definition, namespace: 'web', password: 'x'.repeat(1025) });
@@ -100,6 +105,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   });
 
   test('of over 200,000 partitions, the first are listed', async () => {
+    // Crosses 'safe-partitions LISTED_MAX'.
     const parts =
       "(SELECT toString(1000000 + number) AS partition_id, '' AS partition, 1 AS rows, 1 AS active, 'd' AS database, " +
       "'t' AS table FROM system.numbers LIMIT 200001)";

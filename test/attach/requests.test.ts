@@ -23,6 +23,8 @@ async function askerOf(answer) {
 }
 
 test('an answer or an error without end is cut off, and so is a long reason', async () => {
+  // Crosses 'old-servers TABLE_BYTES_MAX', 'old-request MESSAGE_BYTES_MAX',
+  // 'old-request REASON_LENGTH_MAX'.
   const table = await askerOf(answerWithoutEnd);
   expect((await failureOf(table())).message).toContain('sent over 64 MiB');
   const error = await askerOf((response) => {
@@ -33,6 +35,7 @@ test('an answer or an error without end is cut off, and so is a long reason', as
 });
 
 test('a failure is found after more rows than are kept of an answer’s end', async () => {
+  // Crosses 'old-request LATE_MESSAGE_BYTES_MAX'.
   const ask = await askerOf((response) => {
     const failure = '\r\n__exception__\r\ntag\r\nCode: 241. DB::Exception: Out of memory\n';
     response.write(' '.repeat(40_000) + failure, () => response.socket.end());
@@ -41,6 +44,7 @@ test('a failure is found after more rows than are kept of an answer’s end', as
 });
 
 test('8 requests run at once, 1,000 wait, and more are refused', async () => {
+  // Crosses 'old-servers REQUESTS_AT_ONCE', 'old-servers REQUESTS_WAITING_MAX'.
   const held = [];
   const ask = await askerOf((response) => held.push(response));
   const callers = Array.from({ length: 1008 }, () => new AbortController());
@@ -53,6 +57,7 @@ test('8 requests run at once, 1,000 wait, and more are refused', async () => {
 });
 
 test('a backfill takes a row of 15 MiB, and refuses one of 17', async () => {
+  // Crosses 'row-pieces ROW_BYTES_MAX'.
   async function bytesTaken(mebibytes) {
     // The text's length as a varint, the text, and the row's end.
     const length = Buffer.from([0x80, 0x80, 0x80 | ((mebibytes & 1) << 6), mebibytes >> 1]);
@@ -70,6 +75,7 @@ test.each([
   [2 * GIB, GIB / 2],
   [100 * GIB, GIB],
 ])('fetched rows leave a disk of %d bytes %d to spare', async (totalBytes, spareBytes) => {
+  // Crosses 'spare-room SPARE_BYTES_MAX'.
   const host = { disk: { space: async () => ({ totalBytes, freeBytes: spareBytes + 100 }) } };
   await requireSpareRoom({ host }, 100);
   expect((await failureOf(requireSpareRoom({ host }, 101))).type).toBe('disk-full');

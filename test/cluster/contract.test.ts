@@ -102,6 +102,7 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
     }
 
     test('gives every entry back, from any index, to its writer and to whoever comes after', async () => {
+      // Crosses 'segment FRAME_PAYLOAD_BYTES_MAX', 'jet-stream MESSAGE_BYTES_MAX'.
       const { log, survivors } = await filled();
       for (let first = 1; first <= entries.length; first++) {
         const read = [];
@@ -177,6 +178,7 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
     });
 
     test('is read at full speed by a follower that heard of none of it, which then claims', async () => {
+      // Crosses 'follower WINDOW'.
       const stream = await newStream();
       const old = await claim(stream, START);
       for (let index = 1; index <= 300; index++) await old.append(index, [Buffer.from('x')]);

@@ -37,6 +37,7 @@ describe.skipIf(!canRunReplicas("NATS's set-up"))("NATS's set-up", () => {
   });
 
   test('an account that asks for a size gets one', async () => {
+    // Crosses 'jet-stream REQUIRED_BYTES'.
     const nats = await ownNats(1, { extra: accountWith('max_bytes_required: true') });
     const node = await nodeOn(nats);
     await node.restart();
@@ -45,6 +46,7 @@ describe.skipIf(!canRunReplicas("NATS's set-up"))("NATS's set-up", () => {
   });
 
   test('a small account is told to give a size, and its stream is trimmed before it fills', async () => {
+    // Crosses 'stream-keeper STREAM_GROWTH_BYTES'.
     const nats = await ownNats(1, { extra: accountWith('max_bytes_required: true, max_file: 20MB') });
     expect((await failureOf((await nodeOn(nats)).restart())).message).toMatch(/no room.*\?max_bytes=/);
 

@@ -23,6 +23,7 @@ const withIds = (prefix, count) =>
   lines(count, (n) => ({ event_id: `${prefix}${n}`, index1: prefix, double1: 1 }));
 
 test('an address of a log is read in each usual spelling, and a wrong one is refused without its password', () => {
+  // Crosses 'stream-address STREAM_BYTES_MIN'.
   expect(streamAddressOf('nats://a:4222')).toMatchObject({
     servers: ['a:4222'],
     name: 'tallyhouse',

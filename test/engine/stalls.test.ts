@@ -61,6 +61,7 @@ test('a stopped background engine is replaced, and the doctor, an alert and /met
 });
 
 test('a statement that hangs in a live engine ends, and the next one runs', async () => {
+  // Crosses 'stall-check CHECKS_PER_STALL'.
   const directory = tempDirectory();
   const engine = backgroundEngine(directory, 2);
   execFileSync('mkfifo', [join(directory, 'never-written')]);

@@ -45,6 +45,7 @@ test('any value is written as JSON.stringify writes it', () => {
 });
 
 test('a large text is read in many steps, and a fault in it has its place', () => {
+  // Crosses 'sliced-json LARGE_DEPTH_MAX'.
   const members = Array.from({ length: 50_000 }, (_, n) => `"key${n}":[${n}]`);
   const text = `{"all":{${members}}}`;
   expect([...slicedParse(Buffer.from(text))].length).toBeGreaterThan(10);
@@ -55,6 +56,7 @@ test('a large text is read in many steps, and a fault in it has its place', () =
 });
 
 test('a large document is checked in many steps, and a fault is named by its place in the whole', () => {
+  // Crosses 'sliced-check VALUES_PER_STEP'.
   const item = z.strictObject({ n: z.int(), more: z.array(z.int()).optional() });
   const schema = z.strictObject({
     byName: z.record(z.string(), item).optional(),

@@ -38,12 +38,14 @@ test('a signal ends work at its next pause', async () => {
 });
 
 test('a sliced sort of many items is stable', () => {
+  // Crosses 'slices SORTED_AT_ONCE'.
   const items = numbers(20_001).map((n) => ({ n, key: (n * 7919) % 101 }));
   const byKey = (a, b) => a.key - b.key;
   expect(atOnce(slicedSort(items, byKey)).map(({ n }) => n)).toEqual(items.toSorted(byKey).map(({ n }) => n));
 });
 
 test('a copy of many megabytes pauses on the way', () => {
+  // Crosses 'slices COPIED_BYTES_MAX'.
   const pieces = [Buffer.alloc(9e6, 'abcdefg'), Buffer.alloc(0), Buffer.from('end')];
   const target = Buffer.alloc(9e6 + 3);
   expect([...slicedCopy(pieces, target)]).toHaveLength(4);

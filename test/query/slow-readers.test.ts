@@ -30,6 +30,7 @@ test("a reader that stops does not keep its namespace's place from the other cus
 });
 
 test('past the limit on slow readers, the tenant with the most loses its oldest', async () => {
+  // Crosses 'query-executor SLOW_READERS_PER_PLACE'.
   const store = await openStore(undefined, { settings: { queriesAtOnce: 2 } });
   const bodies = [];
   for (const name of 'abbcc') {

@@ -75,3 +75,18 @@ test('an lz4 block past its limit is refused', async () => {
   expect(await post('lz4', Buffer.concat([storedFrame(2 ** 22), BARE_LZ4]))).toBe(20);
   expect(await post('lz4', storedFrame(2 ** 22 + 1))).toContain('a block is too large');
 });
+
+test('an lz4 block may repeat what stood 64 KiB before it', async () => {
+  // Crosses 'lz4 WINDOW_BYTES'.
+  const row = '{"double1":1}\n';
+  const block = (bytes, flags) => {
+    const size = Buffer.alloc(4);
+    size.writeUInt32LE(bytes.length + flags);
+    return Buffer.concat([size, bytes]);
+  };
+  const stored = block(Buffer.from(row.repeat(3000)), 2 ** 31);
+  // Fourteen bytes from 65,534 back, and then fourteen as they are.
+  const repeating = block(Buffer.concat([Buffer.of(0x0a, 0xfe, 0xff, 0xe0), Buffer.from(row)]), 0);
+  const header = Buffer.from('04224d184040c0', 'hex');
+  expect(await post('lz4', Buffer.concat([header, stored, stored, repeating, Buffer.alloc(4)]))).toBe(6002);
+});

@@ -41,6 +41,7 @@ describe('with the usual patience', () => {
   });
 
   test("an answer that is not read is broken off if its tenant's share of memory is taken", async () => {
+    // Crosses 'front-door UNREAD_BYTES'.
     lower({ 'client-memory HELD_BYTES_MAX': MIB });
     await once(begin(shared, await tokenFor(shared, 'a'), '/v1/sql', LARGE), 'readable');
     await noQueries();

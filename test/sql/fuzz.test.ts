@@ -143,6 +143,8 @@ test.each([
   ['a number', `SELECT ${'9'.repeat(500_000)}`, /1024 characters/],
   ['tables', Array(300).fill('SELECT 1 FROM web').join(' UNION ALL '), /256 tables/],
 ])('SQL past the limit on %s is refused before the engine sees it', async (_, sql, reason) => {
+  // Crosses 'limits SQL_BYTES_MAX', 'limits NESTING_MAX', 'limits HEIGHT_MAX', 'limits NODES_MAX',
+  // 'limits NAME_LENGTH_MAX', 'limits TABLES_MAX'.
   const error = await failureOf(shared.store.query(sql));
   expect(error).toBeInstanceOf(TallyhouseError);
   expect(error.message).toMatch(reason);

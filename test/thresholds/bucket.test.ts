@@ -9,7 +9,7 @@ describe.skipIf(!canRunS3('thresholds of a bucket'))('a bucket', () => {
   sharedServers();
 
   test('takes, gives back and deletes more parts than one step handles', async () => {
-    // Crosses 'bucket-parts TRANSFERS_AT_ONCE', 'footer-guard CHECKS_AT_ONCE'.
+    // Crosses 'bucket-parts TRANSFERS_AT_ONCE', and the number of footers that are checked at once.
     lower({
       'object-collector REMOVALS_PER_STEP': 7,
       's3-objects REMOVALS_AT_ONCE': 3,

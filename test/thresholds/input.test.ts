@@ -104,3 +104,12 @@ test('a namespace has a greatest number of names', async () => {
     '64',
   );
 });
+
+test('the ids of a body that is decoded on a thread come back in several steps, all of them', async () => {
+  lower({ 'packed-batch IDS_PER_STEP': 700 });
+  const store = await openStore();
+  const body = times(5000, (at) => JSON.stringify({ event_id: `e${at}`, blob1: 'x'.repeat(40) })).join('\n');
+  expect(await store.write('web', body)).toEqual({ accepted: 5000, duplicates: 0 });
+  const rows = times(5001, (at) => ({ event_id: `e${at}` }));
+  expect(await store.write('web', rows)).toEqual({ accepted: 1, duplicates: 5000 });
+});

@@ -52,12 +52,14 @@ describe('past a limit on bounds, a query reads more and answers the same', () =
   });
 
   test('the depth of aliases', async () => {
+    // Crosses 'conditions DEPTH_MAX'.
     const chain = (length) => `WITH 'c1' AS a0, ${list(length, (at) => `a${at} AS a${at + 1}`)}`;
     expect(await countWhere('index1 = a5', chain(5))).toEqual([1, 1]);
     expect(await countWhere('index1 = a260', chain(260))).toEqual([1, 20]);
   });
 
   test('the constants that the engine is asked for, and their size', async () => {
+    // Crosses 'ask-constants CONSTANTS_MAX', 'ask-constants RESULT_BYTES_MAX'.
     const lowered = (length) => `index1 IN (${list(length, (at) => `lower('C${at + 18}')`)})`;
     expect(await countWhere(lowered(256))).toEqual([2, 2]);
     expect(await countWhere(lowered(257))).toEqual([2, 20]);
@@ -70,6 +72,7 @@ describe('past a limit on bounds, a query reads more and answers the same', () =
   });
 
   test('the ranges that the engine is given, and that EXPLAIN shows', async () => {
+    // Crosses 'bounds-sql RANGES_MAX', 'introspection RANGES_SHOWN_MAX'.
     const where = list(9, (at) => `toDate(timestamp) = today() - ${2 * at}`).join(' OR ');
     expect(await countWhere(where)).toEqual([9, 9]);
     const { data } = await shared.store.query(`EXPLAIN SELECT 1 FROM web WHERE ${where}`);
@@ -86,6 +89,8 @@ test.each([
   ['SELECT sumIfIfIfIfIf(1, 1)', 'Unknown or disallowed function'],
   [`SELECT ${'('.repeat(600_001)}`, 'more than 200,000 parts'],
 ])('SQL past a limit is refused: %#', async (sql, words) => {
+  // Crosses 'limits LAMBDA_PARAMETERS_MAX', 'printer SCREEN_DEPTH_MAX', 'functions COMBINATORS_MAX',
+  // 'lexer TOKENS_MAX', 'lexer TOKENS_PER_STEP'.
   expect((await refusalOf(sql)).message).toContain(words);
 });
 
@@ -105,6 +110,7 @@ test('a name past those that are listed still works', async () => {
 });
 
 test('a query of many rows or parts gets threads', async () => {
+  // Crosses 'query-executor SMALL_ROWS_MAX', 'query-executor SMALL_PARTS_MAX'.
   const host = hostAt(NOW);
   const backends = systemBackends(host, recordingLogger());
   const sizes = [];
@@ -138,6 +144,7 @@ test('a query of many rows or parts gets threads', async () => {
 });
 
 test('the shared lane takes one query of over 250,000 rows from a tenant, and none of over 4 million', () => {
+  // Crosses 'engine-lanes LIGHT_ROWS_MAX', 'engine-lanes QUICK_ROWS_MAX'.
   const lanes = new EngineLanes(undefined, undefined, systemHost.clock);
   const admit = (rows) => lanes.admit({ tenant: 'a', leavesRoom: true, lane: 'shared' }, rows);
   expect(() => admit(4_000_001)).toThrow(TooHeavy);
@@ -147,6 +154,7 @@ test('the shared lane takes one query of over 250,000 rows from a tenant, and no
 });
 
 test('_queries lists the first namespaces of a query, and the start of its SQL', async () => {
+  // Crosses 'query-trace NAMESPACES_LISTED_MAX', 'normalize LENGTH_MAX', 'normalize READ_LENGTH_MAX'.
   const store = await openStore(undefined, { settings: { monitorIntervalMs: 60_000 } });
   await store.write(list(17, (at) => ({ namespace: `n${at}` })));
   await store.query('SELECT count() FROM _all');
@@ -157,12 +165,14 @@ test('_queries lists the first namespaces of a query, and the start of its SQL',
 });
 
 test('long reasons are cut', () => {
+  // Crosses 'engine-messages REASON_LENGTH_MAX', 'own-reader REASON_LENGTH_MAX'.
   const error = new EngineError(`Code: 36. DB::Exception: ${'x'.repeat(600)}. (BAD_ARGUMENTS)`);
   expect(explainEngineError(error, undefined, 0).message).toBe(`${'x'.repeat(500)} (BAD_ARGUMENTS).`);
   expect(reasonOf(new Error('x'.repeat(1001)))).toHaveLength(1000);
 });
 
 test("the store's own reader hands on its rows 2,000 at a time", async () => {
+  // Crosses 'own-reader ROWS_PER_TURN'.
   const queries = { stream: (_, sql, { format }) => shared.store.stream(sql, { format }) };
   const lengths = [];
   for await (const batch of new OwnReader(queries, SYSTEM_ACTOR).batches('SELECT arrayJoin(range(4001))'))
@@ -171,6 +181,7 @@ test("the store's own reader hands on its rows 2,000 at a time", async () => {
 });
 
 test('the counts at the end of a result are found wherever its pieces are cut', async () => {
+  // Crosses 'row-counts TRAILER_BYTES_MAX'.
   const data = `{"data": ["${'x'.repeat(300)}"], "rows": 1`;
   const whole = Buffer.from(`${data}, "rows_before_limit_at_least": 1}`);
   for (let cut = 1; cut < whole.length; cut++) {

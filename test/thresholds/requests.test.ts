@@ -35,16 +35,19 @@ test.each([
   ['/v1/billing/resume', 4 * MIB, '4 MiB'],
   ['/v1/apply', 32 * MIB, '32 MiB'],
 ])('%s takes a body of up to %i bytes', async (path, bytes, words) => {
+  // Crosses 'exchange JSON_BYTES_MAX', 'routes EVENTS_BYTES_MAX', 'billing CONFIGURATION_BYTES_MAX'.
   expect((await post(path, '{}'.padEnd(bytes))).status).not.toBe(413);
   expect(await post(path, '{}'.padEnd(bytes + 1))).toEqual(refusal(413, words));
 });
 
 test('a body of too many JSON values is refused before a schema sees it', async () => {
+  // Crosses 'sliced-check CHECKED_VALUES_MAX'.
   for (const path of ['/v1/meters/calls/usage', '/api/v1/meters/calls/query'])
     expect(await post(path, { subjects: list(20_000, () => 1) })).toEqual(refusal(413, '20,000 JSON values'));
 });
 
 test('a URL may have 256 KiB', async () => {
+  // Crosses 'app HEADER_BYTES_MAX'.
   const statusOf = (bytes) =>
     new Promise((resolve) => {
       const url = `${shared.url}/v1/sql?param_p=${'x'.repeat(bytes)}`;
@@ -58,6 +61,7 @@ test('a URL may have 256 KiB', async () => {
 });
 
 test('a large answer is sent as it is made, and is the same JSON', async () => {
+  // Crosses 'large-answers CHUNK_LENGTH_MIN'.
   const response = await shared.send('GET', '/v1/namespaces');
   expect(response.headers.get('transfer-encoding')).toBe('chunked');
   expect(response.headers.get('content-type')).toBe('application/json; charset=utf-8');
@@ -87,12 +91,14 @@ describe("ClickHouse's interface", () => {
   });
 
   test("an INSERT's statement must end within 64 KiB", async () => {
+    // Crosses 'insert-statement STATEMENT_BYTES_MAX'.
     const insert = (spaces) => post('/', `INSERT INTO n1${' '.repeat(spaces)}FORMAT JSONEachRow {}`);
     expect((await insert(65_000)).status).toBe(200);
     expect(await insert(65_536)).toEqual(refusal(400, 'needs FORMAT'));
   });
 
   test('SETTINGS are found after a long statement, and are only so many', async () => {
+    // Crosses 'settings LISTED_SETTINGS_MAX'.
     const sql = `SELECT arrayJoin([${list(20_000, (at) => at)}]) SETTINGS `;
     expect(await post('/', `${sql} limit = 2`)).toEqual({ status: 200, text: '0\n1\n' });
     expect(await post('/', sql + list(501, () => 'limit = 2'))).toEqual(refusal(400, 'may list 500'));
@@ -101,6 +107,7 @@ describe("ClickHouse's interface", () => {
 
 describe("OpenMeter's interface", () => {
   test('takes many events whole or not at all, and lists the latest hundred', async () => {
+    // Crosses 'events LISTED_MAX'.
     const events = list(3000, eventOf);
     const tooLong = { ...eventOf('last'), subject: 'x'.repeat(5000) };
     expect(await post('/api/v1/events', [...events, tooLong])).toEqual(refusal(400, 'Row 3001'));
@@ -111,6 +118,7 @@ describe("OpenMeter's interface", () => {
   });
 
   test("limits a tenant's meters, and the steps of a path", async () => {
+    // Crosses 'json-path STEPS_MAX'.
     lower({ 'meters TENANT_METERS_MAX': 1 });
     const { token } = await shared.store.createToken({ read: ['own'], write: ['own'] });
     const create = (slug, steps) =>

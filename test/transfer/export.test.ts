@@ -138,6 +138,7 @@ test('DuckDB reads the Parquet', async () => {
 });
 
 test('an export that fails midway leaves no file', async () => {
+  // Crosses 'export-namespace PAGE_ROWS'.
   const session = shared.store.withToken((await shared.store.createToken({ read: ['named'] })).token);
   const content = await Export.of(session, 'named', {
     format: 'csv',

@@ -32,6 +32,7 @@ function notingWrites() {
 
 describe('an import', () => {
   test('takes up to 10,000 files and 100,000 namespaces', async () => {
+    // Crosses 'with-sources FILES_MAX', 'survey NAMESPACES_MAX'.
     const files = importFiles(shared.store, Array(10_001).fill('absent'), { namespace: 'a' });
     expect((await failureOf(files)).message).toContain('up to 10,000 files');
     const text = `team\n${lines(100_001, (at) => `team${at}`)}`;
@@ -39,6 +40,7 @@ describe('an import', () => {
   });
 
   test('fills more namespaces than it asks about at once, and shows five rows', async () => {
+    // Crosses 'plan REQUESTS_AT_ONCE', 'survey KEPT_ROWS', 'import-files SAMPLE_ROWS'.
     const text = `team,n\n${lines(40, (at) => `wide${at},${at}`)}`;
     expect((await importText(text, { namespaceFrom: 'team', dryRun: true })).sample).toHaveLength(5);
     expect((await importText(text, { namespaceFrom: 'team' })).namespaces).toHaveLength(40);
@@ -46,6 +48,7 @@ describe('an import', () => {
   });
 
   test('cuts long rows into batches of 2 MiB, also past the 4 MiB that it samples', async () => {
+    // Crosses 'batches BATCH_LENGTH', 'survey SAMPLE_LENGTH_MAX'.
     const target = notingWrites();
     const { accepted } = await importerFor({ store: target })(
       `n,text\n${lines(600, (at) => `${at},${'x'.repeat(10_000)}`)}`,
@@ -54,18 +57,21 @@ describe('an import', () => {
   });
 
   test('keeps text whole that has no ASCII for longer than a chunk', async () => {
+    // Crosses 'input CHUNK_BYTES', 'text-file CUT_SEARCH_BYTES'.
     const text = '語'.repeat(10_000);
     const result = await importText(`text\n${lines(8, () => text)}`);
     expect(await result.select('DISTINCT text')).toEqual([[text]]);
   });
 
   test('keeps JSON below the eighth level as text', async () => {
+    // Crosses 'json-source DEPTH_MAX'.
     const nested = [...'abcdefghijk'].reduceRight((inner, key) => ({ [key]: inner }), 1);
     const { columns, select } = await importText(JSON.stringify(nested));
     expect(await select(columns[0].slot)).toEqual([['{"i":{"j":{"k":1}}}']]);
   });
 
   test('knows an access log by one of its first ten lines', async () => {
+    // Crosses 'log-source SAMPLE_LINES'.
     const line = '1.2.3.4 - - [17/May/2015:10:05:03 +0000] "GET / HTTP/1.1" 200 5\n';
     const columnsAfter = async (junk) =>
       (
@@ -79,6 +85,7 @@ describe('an import', () => {
   });
 
   test('finds a header below 29 rows of titles, and not below 31', async () => {
+    // Crosses 'csv-layout TITLE_RECORDS_MAX'.
     const titled = (titles) =>
       `${lines(titles, (at) => `Title ${at}`)}city,n\n${lines(300, (at) => `Oslo,${at}`)}`;
     expect(await (await importText(titled(29))).select('count(), max(n)', '')).toEqual([['300', 299]]);
@@ -86,11 +93,13 @@ describe('an import', () => {
   });
 
   test('keeps a number as text that follows a thousand words', async () => {
+    // Crosses 'column-survey WORDS_TRIED_MAX', 'survey SAMPLE_ROWS', 'csv-layout SAMPLE_RECORDS'.
     const result = await importText(`word\n${lines(1001, () => 'many')}007\n`);
     expect(await result.select('min(word)', '')).toEqual([['007']]);
   });
 
   test('finds an index of 86 wide characters too long before it stores a row', async () => {
+    // Crosses 'column-survey SHORT_TEXT_LENGTH'.
     const target = notingWrites();
     const text = `key\n${lines(9000, () => 'a')}${'語'.repeat(85)}\n${'語'.repeat(86)}\n`;
     const { message } = await failureOf(importerFor({ store: target })(text, { index: 'key' }));
@@ -98,6 +107,7 @@ describe('an import', () => {
   });
 
   test('lists 50 columns in a refusal, and takes up to 1,000', async () => {
+    // Crosses 'find-column LISTED_NAMES_MAX'.
     const wide = (columns) =>
       lines(2, (row) => Array.from({ length: columns }, (_, at) => (row ? at : `c${at}`)));
     expect(await refusalOf(wide(53), { index: 'nothing like it' })).toContain('"c49" and 3 more');
@@ -116,6 +126,7 @@ describe('a pull', () => {
   const apiAt = (api) => new SqlApi({ api, account: 'abc', token: TOKEN, requestsPerSecond: 1e6 });
 
   test('ends a write at the first whole second past 8 MiB', async () => {
+    // Crosses 'pull-dataset WRITE_BYTES'.
     const rowOf = (_, at) => ({ timestamp: NOW - 3_600_000 + 1000 * (at >> 1), blob1: 'x'.repeat(10_000) });
     await source.store.write('long', Array.from({ length: 900 }, rowOf));
     const target = notingWrites();
@@ -127,6 +138,7 @@ describe('a pull', () => {
   });
 
   test('takes 200,000 rows of one second, and refuses more', async () => {
+    // Crosses 'pager SECOND_ROWS_MAX'.
     const pageOf = (count) => {
       const rows = Array(count).fill({ second: 0, sampleInterval: 1 });
       const rowsBetween = async (_from, _to, most) => ({
@@ -140,6 +152,7 @@ describe('a pull', () => {
   });
 
   test('refuses an answer of over 256 MiB, and quotes 300 characters of an error', async () => {
+    // Crosses 'sql-api ANSWER_BYTES_MAX', 'sql-api EXCERPT_LENGTH'.
     const endless = await listenWith((_, response) => answerWithoutEnd(response));
     expect((await failureOf(apiAt(endless).ask('SELECT 1'))).message).toContain('over 256 MiB');
     const wordy = await listenWith((_, response) => response.writeHead(400).end('x'.repeat(400)));

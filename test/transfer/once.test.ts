@@ -59,6 +59,7 @@ test.each(['n\n1\n9\n3\n', 'n\n1\n9\n3\n4\n', 'n\n1\n2\n'])(
 );
 
 test('an import whose answer was lost in mid-file goes on after a restart, a year later', async () => {
+  // Crosses 'batches BATCH_ROWS'.
   const [directory, path] = [tempDirectory(), fileWith(`ns,n\n${'a,1\nb,1\n'.repeat(10_000)}`)];
   const first = await openStore(directory);
   let writes = 0;

@@ -81,6 +81,7 @@ test('an index that no sample shows is found, where only a query of one index is
 });
 
 test('a sampled page that stands for too many rows to hold is stored in parts', async () => {
+  // Crosses 'resolution HELD_PAGES_MAX'.
   const service = await samplingService((rows) => (rows > 1000 ? 100 : 1));
   const namespace = newNamespace();
   await pull(service, 'dense', namespace, 50);

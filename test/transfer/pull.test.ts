@@ -85,6 +85,7 @@ test('runs that fail, overlap, or page differently store nothing twice', async (
 });
 
 test('429 is waited out, for as long as Retry-After says or ever longer', async () => {
+  // Crosses 'sql-api BUSY_RETRIES_MAX'.
   const refusals = { 2: [429, { 'retry-after': '300' }], 4: [429], 5: [429] };
   const pauses = [];
   const options = {
