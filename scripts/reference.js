@@ -1,8 +1,8 @@
 // docs/reference.md, from the commands and the settings themselves. `npm run snapshots` writes it.
 import { readFileSync } from 'node:fs';
+import { hasVariable, variableOf } from '../dist/cli/commands/serve-sources.js';
 import { newProgram } from '../dist/cli/program.js';
-import { hasVariable, variableOf } from '../dist/cli/serve-sources.js';
-import { DEFAULT_SETTINGS } from '../dist/store/settings.js';
+import { DEFAULT_SETTINGS } from '../dist/storage/settings.js';
 
 /** `--data`, `--url` and `--json`, where they mean what they usually do. */
 const COMMON = /^(open this data directory|use a running server|print the result as JSON)/;
@@ -67,7 +67,7 @@ function amountOf(name, value) {
 }
 
 function settingsTable() {
-  const types = readFileSync(new URL('../dist/store/settings.d.ts', import.meta.url), 'utf8');
+  const types = readFileSync(new URL('../dist/storage/settings.d.ts', import.meta.url), 'utf8');
   const meanings = new Map(
     [...types.matchAll(/\/\*\* (.*) \*\/\s+readonly (\w+)/g)].map(([, meaning, name]) => [name, meaning]),
   );

@@ -1,6 +1,6 @@
 // A year of 200 tenants under a disk budget. In full, it draws docs/budget.svg.
 import { writeFileSync } from 'node:fs';
-import { systemHost } from '../../dist/host/system-host.js';
+import { systemHost } from '../../dist/base/host/system-host.js';
 import { open } from '../../dist/index.js';
 import { budgetChart } from '../support/budget-chart.js';
 import { playYear } from '../support/budget-year.js';

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { hash } from 'node:crypto';
 import RocksDB from 'rocksdb-native';
-import { systemHost } from '../../dist/host/system-host.js';
+import { systemHost } from '../../dist/base/host/system-host.js';
 import { openMarks } from '../../dist/index.js';
 import { bytesUnder, DAY, isQuick, race, workDirectory } from '../support/measure.js';
 import { figure, megabytes, printTable, times, whole } from '../support/report.js';

@@ -1,5 +1,5 @@
 // The fraud check's precision and recall on generated traffic with planted spikes, against mean + 3 sigma.
-import { judge, SENSITIVITIES } from '../../dist/alerts/anomaly.js';
+import { judge, SENSITIVITIES } from '../../dist/features/alerts/anomaly.js';
 import {
   isOverThreeSigma,
   SPIKE_FACTORS,

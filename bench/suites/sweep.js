@@ -3,12 +3,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { atOnce } from '../../dist/base/jobs/slices.js';
+import { assuming } from '../../dist/features/retention/storage-policy.js';
+import { planSweep } from '../../dist/features/retention/sweep-plan.js';
 import { open } from '../../dist/index.js';
-import { atOnce } from '../../dist/jobs/slices.js';
-import { assuming } from '../../dist/retention/storage-policy.js';
-import { planSweep } from '../../dist/retention/sweep-plan.js';
-import { checkpointOf } from '../../dist/state/checkpoint.js';
-import { SqliteCheckpoints } from '../../dist/state/sqlite-checkpoints.js';
+import { checkpointOf } from '../../dist/storage/state/checkpoint.js';
+import { SqliteCheckpoints } from '../../dist/storage/state/sqlite-checkpoints.js';
 import { DAY, isQuick, millisOf, summaryOf } from '../support/measure.js';
 import { figure, ms, printTable, times, whole } from '../support/report.js';
 import { tenant } from '../support/rows.js';

@@ -1,5 +1,5 @@
 // A server whose time of day runs fast, while its timers and its measurements keep real time.
-import { systemHost } from '../../dist/host/system-host.js';
+import { systemHost } from '../../dist/base/host/system-host.js';
 import { open } from '../../dist/index.js';
 import { startServer } from '../../dist/server/server.js';
 import { TOKEN } from './server.js';

@@ -1,6 +1,6 @@
 // A server that tells its parent the most processor time that its main thread has spent without a turn of the event loop.
 import { existsSync, readFileSync } from 'node:fs';
-import { silentLogger } from '../../dist/host/loggers.js';
+import { silentLogger } from '../../dist/base/host/loggers.js';
 import { open } from '../../dist/index.js';
 import { startServer } from '../../dist/server/server.js';
 import { TOKEN } from './server.js';

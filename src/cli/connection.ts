@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
-import { hasType, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { RemoteServer } from '../api/remote/remote-server.js';
+import type { Connection } from '../api/remote/remote-store.js';
+import { remoteStore } from '../api/remote/remote-store.js';
+import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { type Logger, type OpenOptions, open, type Tallyhouse } from '../index.js';
-import { RemoteServer } from './remote-server.js';
-import type { Connection } from './remote-store.js';
-import { remoteStore } from './remote-store.js';
 
 export interface PlaceOptions {
   readonly data?: string;

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { codeOf, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { newProgram } from './program.js';
 
 function describeFailure(error: unknown): string {

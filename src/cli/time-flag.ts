@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from 'commander';
-import { timeMsOf } from '../events/instant.js';
+import { timeMsOf } from '../base/model/instant.js';
 
 /** A date is its UTC midnight. Anything else is left for the store to judge. */
 export const withMidnight = (text: string): string =>

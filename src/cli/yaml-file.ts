@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import { Decimal } from '../billing/decimal.js';
-import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
-import { byteSize, shown } from '../errors/wording.js';
+import { codeOf, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { byteSize, shown } from '../base/errors/wording.js';
+import { Decimal } from '../features/billing/decimal.js';
 
 const FILE_BYTES_MAX = 32 * 1024 * 1024;
 const LONE_KEY =

@@ -1,21 +1,21 @@
 /** What our routes answer, for OpenAPI. Each is held to the library's type, and tests hold the routes to them. */
 
 import { z } from 'zod';
-import { LIMITS, TOKEN_LIMITS } from '../access/limit-changes.js';
-import type { NewToken, TokenInfo } from '../access/tokens.js';
-import { ERROR_TYPES, type ErrorDetails } from '../errors/tallyhouse-error.js';
-import { SLOTS } from '../events/columns.js';
-import type { WriteResult } from '../ingest/admission.js';
-import type { Stats } from '../library/session.js';
-import type { MarksStats } from '../marks/open-marks.js';
-import type { QueryInfo } from '../query/active-query.js';
-import type { ErasureInfo } from '../retention/erasures.js';
-import type { StorageReport } from '../retention/storage-report.js';
-import type { SweepResult } from '../retention/sweep-result.js';
-import type { BackupResult } from '../store/backup.js';
-import type { HoldInfo, NamespaceInfo } from '../store/namespace-info.js';
-import type { RepairResult } from '../store/repair.js';
-import type { Verification } from '../store/verify.js';
+import type { Stats } from '../api/session.js';
+import { ERROR_TYPES, type ErrorDetails } from '../base/errors/tallyhouse-error.js';
+import { SLOTS } from '../base/model/columns.js';
+import { LIMITS, TOKEN_LIMITS } from '../db/access/limit-changes.js';
+import type { NewToken, TokenInfo } from '../db/access/tokens.js';
+import type { WriteResult } from '../db/ingest/admission.js';
+import type { QueryInfo } from '../db/query/active-query.js';
+import type { ErasureInfo } from '../features/retention/erasures.js';
+import type { StorageReport } from '../features/retention/storage-report.js';
+import type { SweepResult } from '../features/retention/sweep-result.js';
+import type { BackupResult } from '../storage/backup/backup.js';
+import type { RepairResult } from '../storage/backup/repair.js';
+import type { Verification } from '../storage/backup/verify.js';
+import type { MarksStats } from '../storage/dedup/open-marks.js';
+import type { HoldInfo, NamespaceInfo } from '../storage/namespace-info.js';
 import { date, text, time, whole, wholes } from './answer-parts.js';
 
 const limitsOf = (changes: z.ZodObject): z.ZodObject =>

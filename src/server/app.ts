@@ -1,19 +1,19 @@
 import type { Server } from 'node:http';
 import cors from '@fastify/cors';
 import fastify, { type FastifyInstance, type FastifyReply, type RouteShorthandOptions } from 'fastify';
+import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { shown } from '../base/errors/wording.js';
+import type { Logger } from '../base/host/host.js';
+import type { Tallyhouse } from '../index.js';
 import {
   ANALYTICS_ENGINE_PATH,
   answerAnalyticsEngine,
   refuseAsAnalyticsEngine,
-} from '../compat/analytics-engine.js';
-import { refuseAsClickHouse } from '../compat/clickhouse/exceptions.js';
-import { answerClickHouse, passwordOf } from '../compat/clickhouse/http.js';
-import type { Answer } from '../compat/exchange.js';
-import { OPENMETER_ROUTES } from '../compat/openmeter/routes.js';
-import { TallyhouseError } from '../errors/tallyhouse-error.js';
-import { shown } from '../errors/wording.js';
-import type { Logger } from '../host/host.js';
-import type { Tallyhouse } from '../index.js';
+} from './compat/analytics-engine.js';
+import { refuseAsClickHouse } from './compat/clickhouse/exceptions.js';
+import { answerClickHouse, passwordOf } from './compat/clickhouse/http.js';
+import type { Answer } from './compat/exchange.js';
+import { OPENMETER_ROUTES } from './compat/openmeter/routes.js';
 import { CONSOLE_PATH, serveConsole } from './console.js';
 import { alone, type Backing, envelopeOf, FrontDoor } from './front-door.js';
 import { sendJson } from './large-answers.js';

@@ -1,20 +1,20 @@
 /** What the routes of billing and alerts answer, as in answers.ts. */
 
 import { z } from 'zod';
-import type { AlertEvent, FiringInfo } from '../alerts/alert-history.js';
-import { ALERT_DEFINITION } from '../alerts/alert-rules.js';
-import type { DeliveryInfo } from '../alerts/deliveries.js';
-import type { WebhookInfo } from '../alerts/webhooks.js';
-import type { BillingStatus } from '../billing/billing-status.js';
-import { DECIMAL_OUTPUT } from '../billing/decimal.js';
-import type { MeterInfo } from '../billing/meters.js';
-import { PLAN_TERMS } from '../billing/plan-terms.js';
-import type { RunInfo } from '../billing/run-schedule.js';
-import type { CustomerInfo } from '../billing/subscriptions.js';
-import type { UsageResult } from '../billing/usage.js';
-import type { ApplyResult } from '../library/apply-steps.js';
-import { FEEDS } from '../state/alerts.js';
-import { AGGREGATIONS } from '../state/billing.js';
+import type { ApplyResult } from '../api/apply-steps.js';
+import type { AlertEvent, FiringInfo } from '../features/alerts/alert-history.js';
+import { ALERT_DEFINITION } from '../features/alerts/alert-rules.js';
+import type { BillingStatus } from '../features/billing/billing-status.js';
+import { DECIMAL_OUTPUT } from '../features/billing/decimal.js';
+import type { MeterInfo } from '../features/billing/meters/meters.js';
+import type { UsageResult } from '../features/billing/meters/usage.js';
+import { PLAN_TERMS } from '../features/billing/plans/plan-terms.js';
+import type { CustomerInfo } from '../features/billing/plans/subscriptions.js';
+import type { RunInfo } from '../features/billing/run-schedule.js';
+import type { DeliveryInfo } from '../features/webhooks/deliveries.js';
+import type { WebhookInfo } from '../features/webhooks/webhooks.js';
+import { FEEDS } from '../storage/state/alerts.js';
+import { AGGREGATIONS } from '../storage/state/billing.js';
 import { text, time, whole, wholes } from './answer-parts.js';
 import { SWEEP_RESULT } from './answers.js';
 

@@ -1,14 +1,14 @@
 import type { Transform } from 'node:stream';
 import { createBrotliDecompress, createGunzip, createInflate, type Zlib } from 'node:zlib';
 import type { FastifyReply } from 'fastify';
-import type { Actor } from '../access/actor.js';
-import { messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
-import { byteSize, shown } from '../errors/wording.js';
-import { free } from '../host/memory.js';
-import { unlessAborted } from '../host/pause.js';
-import { systemHost } from '../host/system-host.js';
-import { FairQueue } from '../jobs/fair-queue.js';
-import { inSlices, slicedCopy } from '../jobs/slices.js';
+import { messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { byteSize, shown } from '../base/errors/wording.js';
+import { free } from '../base/host/memory.js';
+import { unlessAborted } from '../base/host/pause.js';
+import { systemHost } from '../base/host/system-host.js';
+import { FairQueue } from '../base/jobs/fair-queue.js';
+import { inSlices, slicedCopy } from '../base/jobs/slices.js';
+import type { Actor } from '../db/access/actor.js';
 import type { ClientMemory } from './client-memory.js';
 import { unpackLz4 } from './lz4.js';
 

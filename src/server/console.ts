@@ -7,8 +7,8 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { FastifyInstance, FastifyReply } from 'fastify';
-import { TallyhouseError } from '../errors/tallyhouse-error.js';
-import { shown } from '../errors/wording.js';
+import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { shown } from '../base/errors/wording.js';
 
 export const CONSOLE_PATH = '/console/';
 const BUILT = fileURLToPath(new URL('../../dist/console', import.meta.url));

@@ -3,8 +3,8 @@
 import { Agent as HttpAgent, request as httpRequest, type IncomingMessage } from 'node:http';
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import type { FastifyReply } from 'fastify';
-import type { LeaderPlace } from '../cluster/role.js';
-import { codeOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { LeaderPlace } from '../api/cluster/role.js';
+import { codeOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 
 /** On a request, it forbids a second hop. On an answer, it says that this is why nothing was done. */
 export const FORWARDED_HEADER = 'tallyhouse-forwarded';

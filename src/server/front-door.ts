@@ -1,18 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyReply } from 'fastify';
-import type { Actor } from '../access/actor.js';
-import { tokenChecker } from '../access/admin-token.js';
-import type { ClusterNode } from '../cluster/cluster-node.js';
-import { type LeaderPlace, VISIT_MS_MAX, type Visit } from '../cluster/role.js';
-import type { Request } from '../compat/exchange.js';
-import { PIECE_BYTES } from '../engine/statement.js';
-import { TallyhouseError } from '../errors/tallyhouse-error.js';
-import { BODY_BYTES_MAX } from '../events/batch.js';
-import { systemHost } from '../host/system-host.js';
+import type { ClusterNode } from '../api/cluster/cluster-node.js';
+import { type LeaderPlace, VISIT_MS_MAX, type Visit } from '../api/cluster/role.js';
+import { PIECE_BYTES } from '../base/engine/statement.js';
+import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { systemHost } from '../base/host/system-host.js';
+import { inSlices } from '../base/jobs/slices.js';
+import { BODY_BYTES_MAX } from '../base/model/batch.js';
+import type { Actor } from '../db/access/actor.js';
+import { tokenChecker } from '../db/access/admin-token.js';
 import type { Tallyhouse } from '../index.js';
-import { inSlices } from '../jobs/slices.js';
 import { BodyReader, requireSize } from './bodies.js';
 import { ClientMemory } from './client-memory.js';
+import type { Request } from './compat/exchange.js';
 import { FORWARDED_HEADER, Forwarder } from './forward.js';
 
 type Envelope = Pick<Request, 'header' | 'options'>;

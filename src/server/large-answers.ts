@@ -2,9 +2,9 @@
 
 import { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
-import type { Request } from '../compat/exchange.js';
-import { isLargeValue, jsonPieces } from '../jobs/sliced-json.js';
-import type { Sliced } from '../jobs/slices.js';
+import { isLargeValue, jsonPieces } from '../base/jobs/sliced-json.js';
+import type { Sliced } from '../base/jobs/slices.js';
+import type { Request } from './compat/exchange.js';
 
 const CHUNK_LENGTH_MIN = 64 * 1024;
 

@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
-import type { Refusal } from '../compat/exchange.js';
-import { type ErrorType, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
-import type { Logger } from '../host/host.js';
+import { type ErrorType, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import type { Logger } from '../base/host/host.js';
+import type { Refusal } from './compat/exchange.js';
 
 const STATUSES: Readonly<Record<ErrorType, number>> = {
   'invalid-argument': 400,

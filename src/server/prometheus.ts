@@ -1,7 +1,7 @@
 /** The metrics in Prometheus's text format. No label holds a user's text. */
 
+import { snakeCase } from '../features/monitoring/metrics.js';
 import type { Metrics } from '../index.js';
-import { snakeCase } from '../monitor/metrics.js';
 
 export const PROMETHEUS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 

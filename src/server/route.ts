@@ -1,13 +1,13 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { requireAdmin } from '../access/actor.js';
-import type { Request } from '../compat/exchange.js';
-import { jsonOf, readJson } from '../compat/exchange.js';
-import { checkedObject } from '../errors/checked-object.js';
-import { unknownOption } from '../errors/known-options.js';
-import { TallyhouseError } from '../errors/tallyhouse-error.js';
-import { shown } from '../errors/wording.js';
-import { checkedDocument } from '../jobs/sliced-check.js';
+import { checkedObject } from '../base/errors/checked-object.js';
+import { unknownOption } from '../base/errors/known-options.js';
+import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { shown } from '../base/errors/wording.js';
+import { checkedDocument } from '../base/jobs/sliced-check.js';
+import { requireAdmin } from '../db/access/actor.js';
+import type { Request } from './compat/exchange.js';
+import { jsonOf, readJson } from './compat/exchange.js';
 import type { AnsweredBy, Backing } from './front-door.js';
 import { sendJson } from './large-answers.js';
 

@@ -1,5 +1,5 @@
 import type { AddressInfo } from 'node:net';
-import { codeOf, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { codeOf, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import type { Tallyhouse } from '../index.js';
 import type { AppOptions } from './app.js';
 import { buildApp } from './app.js';

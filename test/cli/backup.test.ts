@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { meteredAt, perUnit } from '../billing/support.js';
+import { meteredAt, perUnit } from '../features/billing/support.js';
 import { flipBit } from '../support/damage.js';
 import { cli, serve } from '../support/processes.js';
 import { openStore, partFiles, tempDirectory } from '../support/store.js';

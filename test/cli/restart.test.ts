@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { storagePolicyOf } from '../../src/state/records.js';
+import { storagePolicyOf } from '../../src/storage/state/records.js';
 import { serve, TOKEN } from '../support/processes.js';
 import { openStore, tempDirectory } from '../support/store.js';
 

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { forSpreadsheets, forTerminal } from '../../src/cli/safe-output.js';
+import { forSpreadsheets, forTerminal } from '../../src/cli/output/safe-output.js';
 import { sharedServer } from '../support/http.js';
 import { cli } from '../support/processes.js';
 import { resultText } from '../support/store.js';

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { serveCommand } from '../../src/cli/serve-command.js';
-import { optionsOf } from '../../src/cli/serve-sources.js';
+import { serveCommand } from '../../src/cli/commands/serve-command.js';
+import { optionsOf } from '../../src/cli/commands/serve-sources.js';
 import { cli, serve, TOKEN } from '../support/processes.js';
 import { failureOf, tempDirectory } from '../support/store.js';
 

@@ -1,7 +1,7 @@
 import { get } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { silentLogger } from '../../src/host/loggers.js';
-import { systemHost } from '../../src/host/system-host.js';
+import { silentLogger } from '../../src/base/host/loggers.js';
+import { systemHost } from '../../src/base/host/system-host.js';
 import { startServer } from '../../src/server/server.js';
 import {
   downloaded,

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { PROBLEM } from '../../src/server/answers.js';
 import { ROUTES } from '../../src/server/routes/all.js';
-import { hasOldServer, sharedOldServer } from '../attach/old-server.js';
+import { hasOldServer, sharedOldServer } from '../features/attach/old-server.js';
 import { bearer, sharedServer } from '../support/http.js';
 import { canRun } from '../support/outside.js';
 import { cli, eventually, serve } from '../support/processes.js';

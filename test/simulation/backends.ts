@@ -2,8 +2,8 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { EngineError } from '../../src/engine/engine-error.js';
-import { isDiskFull, TallyhouseError } from '../../src/errors/tallyhouse-error.js';
+import { EngineError } from '../../src/base/engine/engine-error.js';
+import { isDiskFull, TallyhouseError } from '../../src/base/errors/tallyhouse-error.js';
 
 const readOr = (disk, path, fallback) =>
   disk.read(path).catch((error) => (error.code === 'ENOENT' ? fallback : Promise.reject(error)));

@@ -1,7 +1,7 @@
 /** The log alone, for what a whole store meets too seldom: a power cut right after a call has failed. */
-import { makeDirectoryDurably } from '../../src/host/durable-files.js';
-import { FileLog } from '../../src/log/file-log.js';
-import { readLog } from '../../src/log/log-reader.js';
+import { makeDirectoryDurably } from '../../src/base/host/durable-files.js';
+import { FileLog } from '../../src/storage/log/file-log.js';
+import { readLog } from '../../src/storage/log/log-reader.js';
 import { check } from './ledger.js';
 
 const PLACE = { directory: '/log', storeId: '0'.repeat(32) };

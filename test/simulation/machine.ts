@@ -28,7 +28,7 @@ export class Machine {
   disk = new SimulatedDisk();
   crashes = 0;
 
-  /** The sync at `skippedSite`, such as `src/log/file-log.ts:39`, does nothing. `trace` gets each call on the disk. */
+  /** The sync at `skippedSite`, such as `src/storage/log/file-log.ts:39`, does nothing. `trace` gets each call on the disk. */
   constructor(seed, chdb, { skippedSite, trace } = {}) {
     Object.assign(this, { random: new Random(seed), chdb, skippedSite, trace });
   }

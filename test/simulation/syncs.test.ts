@@ -26,10 +26,10 @@ const sites = readdirSync('src', { recursive: true })
 
 /** By file, how far from the first seed lie those that find a rare one. It only saves time. */
 const LUCKY_SEEDS = {
-  'src/log/file-log.ts': [6, 28],
-  'src/store/directory.ts': [30],
-  'src/store/repair.ts': [9],
-  'src/store/salvage.ts': [107],
+  'src/storage/log/file-log.ts': [6, 28],
+  'src/storage/disk/directory.ts': [30],
+  'src/storage/backup/repair.ts': [9],
+  'src/storage/backup/salvage.ts': [107],
 };
 
 /** These all pass with every sync in place, as `TEST_SCALE=6` shows. */

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll } from 'vitest';
-import { silentLogger } from '../../src/host/loggers.js';
+import { silentLogger } from '../../src/base/host/loggers.js';
 import { startServer } from '../../src/server/server.js';
 import { client, TOKEN } from './processes.js';
 import { sharedStore } from './store.js';

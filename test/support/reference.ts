@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
-import { ChildEngine } from '../../src/engine/child-engine.js';
-import { selectBytes } from '../../src/engine/engine.js';
-import { silentLogger } from '../../src/host/loggers.js';
-import { systemHost } from '../../src/host/system-host.js';
+import { ChildEngine } from '../../src/base/engine/child-engine.js';
+import { selectBytes } from '../../src/base/engine/engine.js';
+import { silentLogger } from '../../src/base/host/loggers.js';
+import { systemHost } from '../../src/base/host/system-host.js';
 
 const numbered = (prefix, type) =>
   Array.from({ length: 20 }, (_, n) => `${prefix}${n + 1} ${type}`).join(', ');

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { systemHost } from '../../src/host/system-host.js';
+import { systemHost } from '../../src/base/host/system-host.js';
 import { open } from '../../src/index.js';
 
 export const DAY = 86_400_000;

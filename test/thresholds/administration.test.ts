@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { agesIn, auditOf, bulk, daysAgo, filesWith } from '../retention/support.js';
+import { agesIn, auditOf, bulk, daysAgo, filesWith } from '../features/retention/support.js';
 import { countOf, failureOf, openStore, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { canRunS3, keysIn, newPrefix, sharedServers, until } from '../cluster/support.js';
+import { canRunS3, keysIn, newPrefix, sharedServers, until } from '../api/cluster/support.js';
 import { countOf, openStore, partFiles, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 

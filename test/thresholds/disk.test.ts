@@ -1,9 +1,9 @@
 import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readRange } from '../../src/host/read-range.js';
-import { budgetBytesOf, journalRoomOf } from '../../src/store/disk-budget.js';
-import { DiskRoom } from '../../src/store/disk-room.js';
+import { readRange } from '../../src/base/host/read-range.js';
+import { budgetBytesOf, journalRoomOf } from '../../src/storage/disk/disk-budget.js';
+import { DiskRoom } from '../../src/storage/disk/disk-room.js';
 import { hostAt, NOW, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 

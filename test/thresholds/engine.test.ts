@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { EngineProcess } from '../../src/engine/engine-process.js';
+import { EngineProcess } from '../../src/base/engine/engine-process.js';
 import { enginesIn, eventually } from '../support/processes.js';
 import { ENDLESS_QUERY, failureOf, openStore, rowsOf, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';

@@ -1,7 +1,7 @@
 import { tableFromArrays, tableToIPC } from 'apache-arrow';
 import { expect, test } from 'vitest';
 import { encodeBinaryBatch } from '../../src/index.js';
-import { decode, refusalOf } from '../events/decoding.js';
+import { decode, refusalOf } from '../formats/decoding.js';
 import { failureOf, openStore, rowsOf } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 

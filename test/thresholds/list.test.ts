@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../src/store/settings.js';
+import { DEFAULT_SETTINGS } from '../../src/storage/settings.js';
 import { failureOf, openStore } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 import { findThresholds } from './find.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { TraceSums } from '../../src/observe/trace-sums.js';
+import { TraceSums } from '../../src/base/observe/trace-sums.js';
 import { eventually } from '../support/processes.js';
 import { countOf, openStore } from '../support/store.js';
 import { lower } from '../support/thresholds.js';

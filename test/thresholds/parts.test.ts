@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { systemHost } from '../../src/host/system-host.js';
-import { planCombines } from '../../src/store/layout.js';
-import { Scrubber } from '../../src/store/scrubber.js';
-import { DEFAULT_SETTINGS } from '../../src/store/settings.js';
+import { systemHost } from '../../src/base/host/system-host.js';
+import { planCombines } from '../../src/storage/compaction/layout.js';
+import { Scrubber } from '../../src/storage/parts/scrubber.js';
+import { DEFAULT_SETTINGS } from '../../src/storage/settings.js';
 import {
   DAY,
   failureOf,

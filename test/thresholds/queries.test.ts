@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
-import { EngineError } from '../../src/engine/engine-error.js';
-import { systemHost } from '../../src/host/system-host.js';
-import { EngineLanes, TooHeavy } from '../../src/query/engine-lanes.js';
-import { explainEngineError } from '../../src/query/engine-messages.js';
-import { OwnReader, reasonOf, SYSTEM_ACTOR } from '../../src/query/own-reader.js';
-import { withRowCounts } from '../../src/query/row-counts.js';
-import { normalizeSql } from '../../src/sql/normalize.js';
-import { systemBackends } from '../../src/store/backends.js';
+import { EngineError } from '../../src/base/engine/engine-error.js';
+import { systemHost } from '../../src/base/host/system-host.js';
+import { EngineLanes, TooHeavy } from '../../src/db/query/engine-lanes.js';
+import { explainEngineError } from '../../src/db/query/engine-messages.js';
+import { OwnReader, reasonOf, SYSTEM_ACTOR } from '../../src/db/query/own-reader.js';
+import { withRowCounts } from '../../src/db/query/row-counts.js';
+import { normalizeSql } from '../../src/db/sql/normalize.js';
+import { systemBackends } from '../../src/storage/backends.js';
 import {
   countOf,
   DAY,

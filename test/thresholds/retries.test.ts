@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { writeOnce } from '../../src/api/target.js';
+import { SqlApi } from '../../src/cli/pull/sql-api.js';
 import { TallyhouseError } from '../../src/index.js';
-import { SqlApi } from '../../src/transfer/pull/sql-api.js';
-import { writeOnce } from '../../src/transfer/target.js';
 import { listenWith } from '../support/listen.js';
 import { failureOf } from '../support/store.js';
 import { lower } from '../support/thresholds.js';

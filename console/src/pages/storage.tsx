@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { useMemo } from 'react';
-import { durationMs } from '../../../src/events/duration.js';
+import { durationMs } from '../../../src/base/model/duration.js';
 import type { NamespaceStorage, StorageReport } from '../../../src/index.js';
 import { LIVE_MS, useGet } from '../api/hooks.js';
 import { bytes, count, percent } from '../ui/format.js';

@@ -1,8 +1,8 @@
 /** Every time is shown in UTC, as the store keeps it. */
 
-import { byteSize } from '../../../src/errors/wording.js';
+import { byteSize } from '../../../src/base/errors/wording.js';
 
-export { count } from '../../../src/errors/wording.js';
+export { count } from '../../../src/base/errors/wording.js';
 
 export const [HOUR_S, DAY_S] = [3600, 86_400];
 

@@ -1,4 +1,4 @@
-import { dateOf, dayOf } from '../../events/time.js';
+import { dateOf, dayOf } from '../../base/model/time.js';
 import type { Configuration, CustomerDefinition } from '../../index.js';
 import { COLUMNS, customerName } from './traffic.js';
 

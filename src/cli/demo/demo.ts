@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { TallyhouseError } from '../../errors/tallyhouse-error.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Logger, Tallyhouse } from '../../index.js';
 import { withConnection } from '../connection.js';
 import { HISTORY_MS, playHistory } from './history.js';

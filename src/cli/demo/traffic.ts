@@ -1,6 +1,6 @@
 /** Generated web traffic for a few made-up tenants, and what their dashboards ask. */
 
-import { DAY_MS } from '../../events/time.js';
+import { DAY_MS } from '../../base/model/time.js';
 
 export const COLUMNS = {
   customer: 'index1',

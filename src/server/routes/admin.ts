@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path';
 import { z } from 'zod';
-import type { ClusterInfo } from '../../cluster/cluster-node.js';
+import type { ClusterInfo } from '../../api/cluster/cluster-node.js';
 import { text, whole } from '../answer-parts.js';
 import { BACKUP_RESULT, MARKS_STATS, REPAIR_RESULT, STATS, VERIFICATION } from '../answers.js';
 import { PROMETHEUS_TYPE, prometheusText } from '../prometheus.js';

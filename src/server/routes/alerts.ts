@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { ALERT_DEFINITION } from '../../alerts/alert-rules.js';
-import { WEBHOOK_DEFINITION } from '../../alerts/webhooks.js';
+import { ALERT_DEFINITION } from '../../features/alerts/alert-rules.js';
+import { WEBHOOK_DEFINITION } from '../../features/webhooks/webhooks.js';
 import { ALERT_EVENT, ALERT_INFO, DELIVERY_INFO, FIRING_INFO, WEBHOOK_INFO } from '../billing-answers.js';
 import type { Route } from '../route.js';
 import { forAdmins, numberOf, route, WHOLE_OPTION } from '../route.js';

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import type { BackfillResult } from '../../attach/attacher.js';
-import { BACKFILL_REQUEST } from '../../attach/attacher.js';
-import type { AttachmentInfo, AttachResult } from '../../attach/attachments.js';
-import { ATTACHMENT_DEFINITION } from '../../attach/definition.js';
-import { SLOTS } from '../../events/columns.js';
+import { SLOTS } from '../../base/model/columns.js';
+import type { BackfillResult } from '../../features/attach/attacher.js';
+import { BACKFILL_REQUEST } from '../../features/attach/attacher.js';
+import type { AttachmentInfo, AttachResult } from '../../features/attach/attachments.js';
+import { ATTACHMENT_DEFINITION } from '../../features/attach/definition.js';
 import { date, text, time, whole, wholes } from '../answer-parts.js';
 import type { Route } from '../route.js';
 import { forAdmins, route, SWITCH } from '../route.js';

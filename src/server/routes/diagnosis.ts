@@ -1,11 +1,15 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { SAMPLING } from '../../diagnosis/cpu-sampler.js';
-import type { DoctorFinding } from '../../diagnosis/examination.js';
-import { CONDITIONS } from '../../diagnosis/examination.js';
-import type { Profile } from '../../diagnosis/profile.js';
-import { PROFILE_REQUEST } from '../../diagnosis/profile.js';
-import { cpuProfileOf, foldedStacks, stacksOfCpuProfile } from '../../diagnosis/profile-formats.js';
+import { SAMPLING } from '../../features/monitoring/diagnosis/cpu-sampler.js';
+import type { DoctorFinding } from '../../features/monitoring/diagnosis/examination.js';
+import { CONDITIONS } from '../../features/monitoring/diagnosis/examination.js';
+import type { Profile } from '../../features/monitoring/diagnosis/profile.js';
+import { PROFILE_REQUEST } from '../../features/monitoring/diagnosis/profile.js';
+import {
+  cpuProfileOf,
+  foldedStacks,
+  stacksOfCpuProfile,
+} from '../../features/monitoring/diagnosis/profile-formats.js';
 import { text, whole } from '../answer-parts.js';
 import type { Route } from '../route.js';
 import { forAdmins, route } from '../route.js';

@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { jsonOf } from '../../compat/exchange.js';
-import { BODY_BYTES_MAX } from '../../events/batch.js';
-import type { BodyFormat } from '../../events/decode-batch.js';
-import { BODY_FORMATS } from '../../events/decode-batch.js';
-import { free } from '../../host/memory.js';
-import type { WriteOptions, WriteResult } from '../../ingest/admission.js';
-import { requireFewValues } from '../../jobs/sliced-check.js';
-import { atOnce } from '../../jobs/slices.js';
+import { free } from '../../base/host/memory.js';
+import { requireFewValues } from '../../base/jobs/sliced-check.js';
+import { atOnce } from '../../base/jobs/slices.js';
+import { BODY_BYTES_MAX } from '../../base/model/batch.js';
+import type { WriteOptions, WriteResult } from '../../db/ingest/admission.js';
+import type { BodyFormat } from '../../formats/decode-batch.js';
+import { BODY_FORMATS } from '../../formats/decode-batch.js';
 import { WRITE_RESULT } from '../answers.js';
+import { jsonOf } from '../compat/exchange.js';
 import { type Call, type Route, route } from '../route.js';
 
 /** Clients label bodies carelessly, so only a label that nobody gives by accident counts. */

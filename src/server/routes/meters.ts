@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { METER_DEFINITION } from '../../billing/meter-definition.js';
-import { USAGE_REQUEST } from '../../billing/usage.js';
+import { METER_DEFINITION } from '../../features/billing/meters/meter-definition.js';
+import { USAGE_REQUEST } from '../../features/billing/meters/usage.js';
 import { METER_INFO, USAGE_RESULT } from '../billing-answers.js';
 import type { Route } from '../route.js';
 import { route } from '../route.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { TallyhouseError } from '../../errors/tallyhouse-error.js';
-import { shown } from '../../errors/wording.js';
-import { NAMESPACE_CHANGES } from '../../ingest/namespace-changes.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { NAMESPACE_CHANGES } from '../../db/ingest/namespace-changes.js';
 import { NAMESPACE_INFO, STATS } from '../answers.js';
 import { type Route, route } from '../route.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { textOfBytes } from '../../compat/exchange.js';
-import { SQL_BYTES_MAX } from '../../sql/limits.js';
+import { SQL_BYTES_MAX } from '../../db/sql/limits.js';
 import { QUERY_INFO } from '../answers.js';
+import { textOfBytes } from '../compat/exchange.js';
 import { type Route, route } from '../route.js';
 
 const PARAMETER_PREFIX = 'param_';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { TallyhouseError } from '../../errors/tallyhouse-error.js';
-import { ERASURE_REQUEST } from '../../retention/erasures.js';
-import { HOLD_REQUEST, REASON } from '../../retention/holds.js';
-import { ASSUMED_POLICIES } from '../../retention/storage-policy.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { ERASURE_REQUEST } from '../../features/retention/erasures.js';
+import { HOLD_REQUEST, REASON } from '../../features/retention/holds.js';
+import { ASSUMED_POLICIES } from '../../features/retention/storage-policy.js';
 import { ERASURE_INFO, HOLD_INFO, STORAGE_REPORT, SWEEP_RESULT } from '../answers.js';
 import type { Route } from '../route.js';
 import { forAdmins, route, SWITCH } from '../route.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { TOKEN_CHANGES, TOKEN_REQUEST } from '../../access/token-request.js';
+import { TOKEN_CHANGES, TOKEN_REQUEST } from '../../db/access/token-request.js';
 import { NEW_TOKEN, OWN_TOKEN, TOKEN_INFO } from '../answers.js';
 import { type Route, route } from '../route.js';
 

@@ -1,7 +1,7 @@
 /** Each recorder's figures, and the chosen one's laid over earlier periods. */
 
 import type { ReactNode } from 'react';
-import { STAGES } from '../../../../src/observe/stages.js';
+import { STAGES } from '../../../../src/base/observe/stages.js';
 import { LIVE_MS, useSql } from '../../api/hooks.js';
 import { bucketSql, sqlText } from '../../api/sql-text.js';
 import { Chart } from '../../ui/chart.js';

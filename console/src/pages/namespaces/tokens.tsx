@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { useState } from 'react';
-import { matchesAny } from '../../../../src/events/globs.js';
+import { matchesAny } from '../../../../src/base/model/globs.js';
 import type { NewToken, TokenInfo } from '../../../../src/index.js';
 import { useChange, useGet } from '../../api/hooks.js';
 import { call, path, send } from '../../api/request.js';

@@ -1,6 +1,9 @@
 import type { ReactNode } from 'react';
 import { useState } from 'react';
-import { type CpuProfile, stacksOfCpuProfile } from '../../../../src/diagnosis/profile-formats.js';
+import {
+  type CpuProfile,
+  stacksOfCpuProfile,
+} from '../../../../src/features/monitoring/diagnosis/profile-formats.js';
 import type { ProfileStack } from '../../../../src/index.js';
 import { useAction } from '../../api/hooks.js';
 import { call } from '../../api/request.js';

@@ -1,4 +1,4 @@
-import { textCell } from '../../../../src/events/spreadsheet.js';
+import { textCell } from '../../../../src/base/model/spreadsheet.js';
 import type { Result, ResultLimits } from '../../api/results.js';
 import { runSql } from '../../api/results.js';
 import { download } from '../../ui/download.js';

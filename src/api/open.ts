@@ -1,0 +1,225 @@
+import { type EngineAddress, engineAddressOf } from '../base/engine/engine-address.js';
+import { checkedObject } from '../base/errors/checked-object.js';
+import { knownOptions } from '../base/errors/known-options.js';
+import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import type { Host, Logger } from '../base/host/host.js';
+import { Instruments } from '../base/observe/instruments.js';
+import type { Actor } from '../db/access/actor.js';
+import { OWNER, SERVER_ADMIN } from '../db/access/actor.js';
+import { Tokens } from '../db/access/tokens.js';
+import { Admission } from '../db/ingest/admission.js';
+import { EngineLanes } from '../db/query/engine-lanes.js';
+import { OwnReader, SYSTEM_ACTOR } from '../db/query/own-reader.js';
+import type { Remote } from '../db/query/part-source.js';
+import { QueryRunner } from '../db/query/query-runner.js';
+import { AlertWatch } from '../features/alerts/alert-watch.js';
+import { Attacher } from '../features/attach/attacher.js';
+import { OldServers } from '../features/attach/upstream/old-servers.js';
+import { checksOf } from '../features/billing/alert-checks.js';
+import { BillingJob } from '../features/billing/billing-job.js';
+import { channelsOf, startStripeCursor } from '../features/billing/channels.js';
+import { requireOwnUsageOnly } from '../features/billing/meters/own-usage.js';
+import type { StripeAccount } from '../features/billing/stripe/stripe.js';
+import { Monitor } from '../features/monitoring/monitor.js';
+import { keepMonitorLimits } from '../features/monitoring/own-retention.js';
+import { BudgetGuard } from '../features/retention/budget-guard.js';
+import { Purger } from '../features/retention/purger.js';
+import type { StorageOptions } from '../features/retention/storage-policy.js';
+import { STORAGE_OPTIONS, setStoragePolicy } from '../features/retention/storage-policy.js';
+import { Sweeper } from '../features/retention/sweeper.js';
+import { Deliveries } from '../features/webhooks/deliveries.js';
+import { bucketPlaceOf } from '../storage/bucket/object-store.js';
+import type { Replication } from '../storage/replication.js';
+import { type Settings, settingsWith } from '../storage/settings.js';
+import { Store } from '../storage/store.js';
+import { adminMethods } from './admin-methods.js';
+import { alertMethods } from './alert-methods.js';
+import { attachMethods } from './attach-methods.js';
+import { billingMethods } from './billing-methods.js';
+import { diagnosisMethods } from './diagnosis-methods.js';
+import { enginesFor } from './engines.js';
+import { meterMethods } from './meter-methods.js';
+import { retentionMethods } from './retention-methods.js';
+import { pathOf } from './services.js';
+import type { Session } from './session.js';
+import { tenantMethods } from './tenant-methods.js';
+import { WORLD_OPTIONS, type WorldOptions, worldOf } from './world.js';
+
+export interface OpenOptions extends WorldOptions, StorageOptions {
+  /** Whether a directory without a store becomes one. True by default. */
+  readonly create?: boolean;
+  readonly settings?: Partial<Settings>;
+  /** Starts the query engine beside the recovery, and not at the first query. */
+  readonly warm?: boolean;
+  /** Hands the statements of customers with an `externalId` to Stripe. The key is never stored. */
+  readonly stripe?: StripeAccount;
+  /** Keeps the parts in `s3://bucket/prefix`, and moves those that are local there first. The store remembers it. */
+  readonly parts?: string;
+  /** The URL of a ClickHouse server that runs the queries of parts. They must be in a bucket. */
+  readonly engine?: string;
+  /** @internal */
+  readonly replication?: Replication;
+}
+
+const OPEN_OPTIONS = {
+  ...WORLD_OPTIONS,
+  ...{ create: true, settings: true, warm: true, defaultRetention: true, diskBudget: true },
+  ...{ stripe: true, parts: true, engine: true, replication: false },
+};
+
+/** An open store. The program that opened it may do everything. */
+export interface Tallyhouse extends Session {
+  /** The store as the holder of a token sees it. This, and each later call, fails unless the token works. */
+  withToken(token: string): Session;
+  /** @internal */
+  asServerAdmin(): Session;
+  /** @internal */
+  readonly internals: Store;
+  /** Resolves once the store can take a write and answer a query, and rejects if it cannot. */
+  ready(): Promise<void>;
+  /** Finishes the writes under way, stops everything else, and unlocks the directory. */
+  close(): Promise<void>;
+}
+
+async function remoteAt(address: EngineAddress, host: Host, settings: Settings): Promise<Remote> {
+  const { RemoteEngine } = await import('../base/engine/remote-engine.js');
+  const {
+    queriesAtOnce: sessions,
+    queryMemoryBytesMax: memoryBytesMax,
+    queryMsMax: statementMsMax,
+  } = settings;
+  return {
+    engine: new RemoteEngine({ address, host, sessions, memoryBytesMax, statementMsMax }),
+    cluster: address.cluster,
+  };
+}
+
+/** An engine that could never answer stops the start. One that is only down does not, since writes do not need it. */
+async function checkRemote({ engine }: Remote, logger: Logger): Promise<void> {
+  try {
+    await engine.start();
+  } catch (error) {
+    if (hasType(error, 'unavailable')) return logger.warn({}, error.message);
+    await engine.close();
+    throw error;
+  }
+}
+
+/** Opens the store in a directory, which no other process may have open, and recovers it. */
+export async function open(directory: string, options: OpenOptions = {}): Promise<Tallyhouse> {
+  const root = pathOf(directory, 'open');
+  const { logger, host, backends } = knownOptions(options, OPEN_OPTIONS);
+  const world = worldOf({ logger, host, backends });
+  const settings = settingsWith(options.settings);
+  const { defaultRetention, diskBudget } = options;
+  const storage = checkedObject(STORAGE_OPTIONS, { defaultRetention, diskBudget });
+  const parts = options.parts === undefined ? undefined : bucketPlaceOf(options.parts).url;
+  const address = options.engine === undefined ? undefined : engineAddressOf(options.engine);
+  const remote = address && (await remoteAt(address, world.host, settings));
+  // A node has followed before it leads, and a failover must not wait for this.
+  if (remote !== undefined && options.replication?.role !== 'leader') await checkRemote(remote, world.logger);
+  const instruments = new Instruments(world.host.clock);
+  const engines = enginesFor(world.backends, root, settings, instruments.stalls);
+  const background = engines.background();
+  const foreground = engines.quickQueries();
+  const store = await Store.open({
+    ...world,
+    root,
+    mayCreate: options.create ?? true,
+    settings,
+    instruments,
+    engine: background,
+    parts,
+    replication: options.replication,
+    // If it fails to start, the first query tries again and says why.
+    onLocked: () => void (options.warm && foreground.start().catch(() => {})),
+    onFailed: () => foreground.close(),
+  });
+  const sweeper = new Sweeper(store);
+  const admission = new Admission(store, new BudgetGuard(store, sweeper), requireOwnUsageOnly);
+  const monitor = new Monitor(store);
+  const lanes = new EngineLanes(foreground, engines.heavyQueries, world.host.clock);
+  const oldServers = new OldServers(world.host.clock, settings.attachedSilenceMsMax);
+  const queries = new QueryRunner(store, lanes, monitor, oldServers, remote);
+  const attacher = new Attacher(store, oldServers);
+  const tokens = new Tokens(store);
+  const billing = new BillingJob(store, queries, engines.billing);
+  const purger = new Purger(store, {
+    rollUp: (names) => billing.startRollUp(({ namespace }) => names.has(namespace)),
+    clearScratch: () => queries.clearScratch(),
+  });
+  const alerts = new AlertWatch(store, checksOf(store, queries));
+  const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, store.workshop.signal);
+  const deliveries = new Deliveries(store, () => channelsOf(store, reader, options.stripe));
+  const services = {
+    store,
+    admission,
+    queries,
+    tokens,
+    sweeper,
+    purger,
+    billing,
+    alerts,
+    deliveries,
+    attacher,
+  };
+  let closing: Promise<void> | undefined;
+
+  const sessionOf = (actor: () => Actor): Session => ({
+    ...tenantMethods(services, actor),
+    ...adminMethods(services, actor),
+    ...retentionMethods(services, actor),
+    ...meterMethods(services, actor),
+    ...billingMethods(services, actor),
+    ...alertMethods(services, actor),
+    ...attachMethods(services, actor),
+    ...diagnosisMethods(services, actor),
+    asAdmin: () => sessionOf(() => ({ ...actor(), admin: true, index: undefined })),
+    actor,
+  });
+  const serverAdmin = sessionOf(() => SERVER_ADMIN);
+
+  async function close(): Promise<void> {
+    // The lock goes last, so that the next owner finds no engine at work in the directory.
+    await Promise.all([queries.close(), admission.close(), tokens.close()]);
+    await monitor.close();
+    await Promise.all([
+      store.stop(),
+      ...[sweeper, purger, billing, alerts, deliveries, attacher].map((job) => job.close()),
+    ]);
+    await Promise.all([lanes.close(), background.close(), remote?.engine.close()]);
+    await store.close();
+  }
+
+  try {
+    if (remote !== undefined && store.workshop.bucket === undefined)
+      throw new TallyhouseError(
+        'invalid-argument',
+        'Another engine can only read parts that are in a bucket. Give --parts too.',
+      );
+    await setStoragePolicy(store, storage);
+    await keepMonitorLimits(store, options.settings);
+    if (!store.isFollower && options.stripe !== undefined) await startStripeCursor(store);
+    if (store.workshop.budget.isSet) await store.workshop.budget.measure();
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return {
+    ...sessionOf(() => OWNER),
+    withToken(token: string): Session {
+      const id = tokens.authenticate(token);
+      return sessionOf(() => tokens.actor(id));
+    },
+    asServerAdmin: () => serverAdmin,
+    internals: store,
+    async ready(): Promise<void> {
+      store.requireWritable();
+      await foreground.start();
+    },
+    close(): Promise<void> {
+      closing ??= close();
+      return closing;
+    },
+  };
+}

@@ -1,0 +1,95 @@
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { text } from 'node:stream/consumers';
+import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { checkedToken } from '../../db/access/admin-token.js';
+
+const NO_TOKEN =
+  "With --url, put a token in TALLYHOUSE_TOKEN. The admin's is the server's TALLYHOUSE_ADMIN_TOKEN, or else is in admin-token in its data directory.";
+
+/** A path whose values are escaped. */
+export function url(texts: TemplateStringsArray, ...values: readonly (string | number)[]): string {
+  // Either would take the request to another route.
+  const dots = values.find((value, at) => texts[at]?.endsWith('/') && /^\.{0,2}$/.test(String(value)));
+  if (dots !== undefined)
+    throw new TallyhouseError('invalid-argument', `${shown(dots)} cannot be a name in a URL.`);
+  return String.raw({ raw: texts }, ...values.map((value) => encodeURIComponent(value)));
+}
+
+/** Requests to a server, with its problems as errors. It does not use fetch, which gives up on a long compaction. */
+export class RemoteServer {
+  readonly #base: string;
+  readonly #token: string;
+
+  constructor(address: string, token: string | undefined) {
+    if (!/^https?:\/\//.test(address) || !URL.canParse(address)) {
+      throw new TallyhouseError('invalid-argument', '--url takes an address such as http://127.0.0.1:7420.');
+    }
+    // The console's link and a route get pasted. Any other path may be a proxy's.
+    const [, own] = /^(\w+:\/\/.+?)(?:\/(?:console|v1|v1\/sql))?\/*(?:[?#].*)?$/s.exec(address) ?? [];
+    this.#base = address.replace(/\/+$/, '');
+    if (own !== this.#base)
+      throw new TallyhouseError('invalid-argument', `--url takes the server's address alone: ${own}.`);
+    if (!token) throw new TallyhouseError('invalid-argument', NO_TOKEN);
+    this.#token = checkedToken(token, 'With --url, TALLYHOUSE_TOKEN');
+  }
+
+  async json<T>(method: string, path: string, body?: object | string): Promise<T> {
+    return this.jsonOf(await this.send(method, path, typeof body === 'object' ? JSON.stringify(body) : body));
+  }
+
+  async jsonOf<T>(response: IncomingMessage): Promise<T> {
+    const answer = await text(wholeBodyOf(response));
+    try {
+      return answer === '' ? (undefined as T) : JSON.parse(answer);
+    } catch {
+      throw this.stranger('with something other than JSON');
+    }
+  }
+
+  /** For an answer that no Tallyhouse gives, such as a proxy's page. */
+  stranger(answer: string): TallyhouseError {
+    return new TallyhouseError('unavailable', `${this.#base} answered ${answer}. Is it a Tallyhouse server?`);
+  }
+
+  /** For a route that answers an object with one list in it. */
+  async list<T>(path: string, method = 'GET'): Promise<T[]> {
+    return Object.values(await this.json<Record<string, T[]>>(method, path))[0] ?? [];
+  }
+
+  async send(
+    method: string,
+    path: string,
+    body: string | Uint8Array | undefined,
+    headers: Readonly<Record<string, string>> = {},
+  ): Promise<IncomingMessage> {
+    const request = this.#base.startsWith('https') ? httpsRequest : httpRequest;
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      // No reuse: a connection that the server closes just then would fail a write of unknown outcome.
+      request(
+        this.#base + path,
+        { method, agent: false, headers: { ...headers, authorization: `Bearer ${this.#token}` } },
+        resolve,
+      )
+        .on('error', (error) =>
+          reject(new TallyhouseError('unavailable', `Cannot reach ${this.#base}: ${messageOf(error)}.`)),
+        )
+        .end(body);
+    });
+    if (response.statusCode === 200 || response.statusCode === 204) return response;
+    const answer = await text(wholeBodyOf(response));
+    if (response.headers['content-type'] !== 'application/problem+json')
+      throw this.stranger(String(response.statusCode));
+    const { type, detail, line, column, row, field, reason, retryAfterMs, covered } = JSON.parse(answer);
+    throw new TallyhouseError(type, detail, { line, column, row, field, reason, retryAfterMs, covered });
+  }
+}
+
+export async function* wholeBodyOf(response: IncomingMessage): AsyncGenerator<Buffer> {
+  try {
+    yield* response;
+  } catch {
+    throw new TallyhouseError('unavailable', 'The answer broke off, so it is not complete.');
+  }
+}

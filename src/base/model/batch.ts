@@ -1,0 +1,56 @@
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { ColumnNames } from './columns.js';
+import type { RowProblem } from './field-error.js';
+import type { RowIds } from './id-hash.js';
+import type { Insert } from './insert.js';
+import type { RowBlock } from './row-block.js';
+import type { Schema } from './schema.js';
+import type { ScopedValues } from './scoped-values.js';
+
+export const BODY_BYTES_MAX = 64 * 1024 * 1024;
+
+export interface BatchOptions {
+  /** The namespace of every row. Without it, each row names its own. */
+  readonly namespace: string | undefined;
+  readonly nowMs: number;
+  readonly defaultRetention?: string;
+  readonly skipsBadRows: boolean;
+  readonly namesNewKeys: boolean;
+  /** Names for slots, which each namespace of the write gets along with its rows. */
+  readonly names?: Readonly<Record<string, string>>;
+  /** The patterns of the namespaces that the writer may write. Without them, any. */
+  readonly writable?: readonly string[];
+  /** The one `index1` that it may write, and that a row without one gets. */
+  readonly index?: string;
+  /** Set if the body is the data of ClickHouse's INSERT. */
+  readonly insert?: Insert;
+}
+
+/** It has the ids of those rows that have one. No two of a namespace in a batch are the same. */
+export interface BatchBlock extends RowBlock, RowIds {}
+
+export interface NamespaceRows {
+  readonly namespace: string;
+  /** What the rows were read by. */
+  readonly schema: Schema;
+  /** Its names, with any that the rows added. */
+  readonly columns: ColumnNames;
+  readonly blocks: readonly BatchBlock[];
+}
+
+/** The checked and encoded rows of one request. Its blocks' data fill one buffer, in their order. */
+export interface Batch {
+  readonly namespaces: readonly NamespaceRows[];
+  readonly rows: number;
+  /** Rows left out because an earlier one had their `event_id`. */
+  readonly duplicates: number;
+  readonly skipped: number;
+  /** The first of the skipped rows. */
+  readonly problems: readonly RowProblem[];
+  /** By namespace, if the writer has one `index1`. */
+  readonly scopedValues: ReadonlyMap<string, ScopedValues>;
+}
+
+export function tooLargeForOneWrite(limit: string): TallyhouseError {
+  return new TallyhouseError('too-large', `One write may hold at most ${limit}. Split it.`);
+}

@@ -1,0 +1,28 @@
+/** What ClickHouse's INSERT says of its data, and the table that it goes into. */
+import { BLOB_SLOTS, DOUBLE_SLOTS } from './columns.js';
+
+const WITH_HEADERS = ['RowBinary', 'CSV', 'TabSeparated', 'JSONCompactEachRow'];
+
+export const INSERT_FORMATS: readonly string[] = [
+  ...['JSONEachRow', 'Native', 'Arrow', 'ArrowStream'],
+  ...WITH_HEADERS.flatMap((format) => [format, `${format}WithNames`, `${format}WithNamesAndTypes`]),
+];
+
+export interface Insert {
+  /** One of INSERT_FORMATS. */
+  readonly format: string;
+  /** Those that the statement lists. */
+  readonly columns: readonly string[] | undefined;
+  readonly skipsUnknownKeys: boolean;
+}
+
+/** The columns that a write can set, in the order of a table's, with their types in SQL. */
+export const WRITABLE_COLUMNS: ReadonlyMap<string, string> = new Map([
+  ['namespace', 'String'],
+  ['index1', 'String'],
+  ['timestamp', 'DateTime'],
+  ...BLOB_SLOTS.map((slot) => [slot, 'String'] as const),
+  ...DOUBLE_SLOTS.map((slot) => [slot, 'Float64'] as const),
+  ['_sample_interval', 'UInt32'],
+  ['event_id', 'String'],
+]);

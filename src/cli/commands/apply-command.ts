@@ -1,0 +1,91 @@
+import { Command } from 'commander';
+import type { ApplyResult, ConfigurationChange } from '../../api/apply-steps.js';
+import { CONFIGURATION } from '../../api/configuration.js';
+import type { Connection } from '../../api/remote/remote-store.js';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { count, printable } from '../../base/errors/wording.js';
+import { confirm } from '../output/confirm.js';
+import { readYaml } from '../yaml-file.js';
+import { reporting } from './report-command.js';
+import { describeSweep } from './storage-commands.js';
+
+interface ApplyFlags {
+  readonly dryRun?: boolean;
+  readonly yes?: boolean;
+}
+
+const SAMPLE = `
+A file:
+  meters:
+    calls: {namespace: api, aggregation: count}
+  plans:
+    pro:
+      currency: USD
+      charges:
+        - {name: Calls, meter: calls, model: perUnit, price: 0.01, freeUnits: 1000}
+  customers:
+    acme: {plan: pro}`;
+
+/** It surprises that a corrected price misses the running period. */
+function reachOf({ kind, action, fields }: ConfigurationChange): string | null {
+  if (kind !== 'plan' || action === 'create') return null;
+  if (!fields.some(({ field }) => field === 'effectiveFrom'))
+    return 'That is unchanged, so it replaces the last version in the periods that are open too.';
+  const version = fields.find(({ field }) => field === 'version')?.after;
+  return (
+    'To correct a period that is open, give its first day as effectiveFrom; if a version has that day already, ' +
+    `add "replacesVersion: ${version}" once this one is applied. A closed period keeps its price.`
+  );
+}
+
+function describeChange(change: ConfigurationChange): string[] {
+  const { kind, name, action, fields, note } = change;
+  const lines = fields.map(({ field, before, after }) => {
+    const [old, next] = [before, after].map((value) => (value === null ? 'none' : JSON.stringify(value)));
+    return `    ${field}: ${action === 'create' ? next : `${old} -> ${next}`}`;
+  });
+  return [
+    `${action === 'create' ? '+' : '~'} ${kind} ${name}`.trimEnd(),
+    ...lines,
+    ...[note, reachOf(change)].flatMap((text) => (text === null ? [] : `    (${text})`)),
+  ].map(printable);
+}
+
+function describeApply({ dryRun, changes, unchanged, sweep }: ApplyResult): string {
+  const summary = `${dryRun ? 'Would make' : 'Made'} ${count(changes.length, 'change')}; ${count(unchanged)} as they were.`;
+  return [
+    ...changes.flatMap(describeChange),
+    ...(sweep === null ? [] : ['This shortens a retention.', describeSweep(sweep)]),
+    summary,
+  ].join('\n');
+}
+
+async function applyFile(store: Connection, flags: ApplyFlags, path: string): Promise<ApplyResult> {
+  const file = await readYaml(path);
+  try {
+    const configuration = checkedObject(CONFIGURATION, file.value);
+    if (flags.dryRun || (!flags.yes && configuration.namespaces !== undefined)) {
+      const preview = await store.apply(configuration, { dryRun: true });
+      if (flags.dryRun) return preview;
+      if (preview.sweep !== null) await confirm(describeApply(preview), flags);
+    }
+    return await store.apply(configuration);
+  } catch (error) {
+    throw file.locate(error);
+  }
+}
+
+export function applyCommand(): Command {
+  const command = new Command('apply')
+    .description('set namespaces, meters, plans, customers and alerts from one YAML file')
+    .argument('<file>', 'or - for standard input')
+    .option('--dry-run', 'only show what would change')
+    .option('--yes', 'shorten a retention without asking')
+    .addHelpText('after', SAMPLE);
+  return reporting(command, {
+    example: 'apply billing.yaml --dry-run --data ./data',
+    mayCreate: true,
+    run: applyFile,
+    describe: describeApply,
+  });
+}

@@ -1,0 +1,88 @@
+import { readFile } from 'node:fs/promises';
+import { Command } from 'commander';
+import type { Connection } from '../../api/remote/remote-store.js';
+import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { printable } from '../../base/errors/wording.js';
+import type { BillingStatus } from '../../features/billing/billing-status.js';
+import type { Statement } from '../../features/billing/statements/statement.js';
+import { cutIntoRuns } from '../../storage/parts/part-plan.js';
+import { collect, reporting } from './report-command.js';
+
+/** A character takes up to three bytes, and the route takes 4 MiB. */
+const REQUEST_LENGTH_MAX = 1024 * 1024;
+
+interface ResumeFlags {
+  readonly statements?: readonly string[];
+  readonly noneIssued?: boolean;
+  readonly nextNumber?: number;
+  readonly billedThrough?: string;
+}
+
+const refusal = (message: string): TallyhouseError => new TallyhouseError('invalid-argument', message);
+
+/** One JSON document, or one on each line. */
+function parseDocuments(text: string): unknown[] {
+  try {
+    return [JSON.parse(text)];
+  } catch {
+    return text
+      .trim()
+      .split(/\s*\n/)
+      .map((line) => JSON.parse(line));
+  }
+}
+
+/** Of a statement, a list, a route's answer or a webhook's body. The store checks what is left. */
+function unwrapStatements(document: unknown): unknown[] {
+  if (Array.isArray(document)) return document.flatMap(unwrapStatements);
+  const { statements, type, data } = (document ?? {}) as Record<string, unknown>;
+  if (statements !== undefined) return unwrapStatements(statements);
+  if (type === 'statement.closed') return [data];
+  return String(type).startsWith('alert.') ? [] : [document];
+}
+
+async function readStatements(path: string): Promise<Statement[]> {
+  try {
+    return unwrapStatements(parseDocuments(await readFile(path, 'utf8'))) as Statement[];
+  } catch (error) {
+    throw refusal(printable(`Cannot read statements as JSON from ${path}: ${messageOf(error)}.`));
+  }
+}
+
+async function resume(store: Connection, flags: ResumeFlags): Promise<BillingStatus> {
+  const { statements: paths = [], noneIssued, nextNumber, billedThrough } = flags;
+  if ((nextNumber === undefined) !== (billedThrough === undefined))
+    throw refusal('--next-number and --billed-through go together.');
+  if (Boolean(noneIssued) === (paths.length > 0 || nextNumber !== undefined))
+    throw refusal(
+      'Say what was issued since the backup: --statements FILE, or --next-number with --billed-through, or else --none-issued.',
+    );
+  for (const path of paths) {
+    const all = await readStatements(path);
+    for (const statements of cutIntoRuns(
+      all,
+      (one) => JSON.stringify(one ?? null).length,
+      REQUEST_LENGTH_MAX,
+    ))
+      await store.resumeBilling({ statements, hasMore: true });
+  }
+  return store.resumeBilling({ statements: [], nextNumber, billedThrough });
+}
+
+export function resumeCommand(): Command {
+  const command = new Command('resume')
+    .description('after a restore or a salvage: say which statements were issued since, and resume billing')
+    .option(
+      '--statements <file>',
+      'the JSON that "statement list" or a webhook gave; may be repeated',
+      collect,
+    )
+    .option('--none-issued', 'no statement was issued since')
+    .option('--next-number <number>', 'if statements are lost: the number of the next one', Number)
+    .option('--billed-through <time>', 'and the UTC time by which every period that was billed had ended');
+  return reporting(command, {
+    example: 'billing resume --statements issued.json --data ./data',
+    run: resume,
+    describe: ({ statements }) => `Billing has resumed. The next statement is number ${statements + 1}.`,
+  });
+}

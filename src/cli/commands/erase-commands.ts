@@ -1,0 +1,118 @@
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command, Option } from 'commander';
+import type { Connection } from '../../api/remote/remote-store.js';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count, shown } from '../../base/errors/wording.js';
+import { instantOf } from '../../base/model/instant.js';
+import type { ErasureInfo, ErasureRequest } from '../../features/retention/erasures.js';
+import { ERASURE_REQUEST } from '../../features/retention/erasures.js';
+import type { PlaceOptions } from '../connection.js';
+import { confirm } from '../output/confirm.js';
+import { withMidnight } from '../time-flag.js';
+import { reporting, tableOf } from './report-command.js';
+
+interface EraseFlags extends ErasureRequest, PlaceOptions {
+  readonly all?: boolean;
+  readonly wait?: boolean;
+  readonly yes?: boolean;
+}
+
+function rowsOf(
+  { deletesNamespace, from, to }: Pick<ErasureInfo, 'deletesNamespace' | 'from' | 'to'>,
+  index: string | null,
+): string {
+  if (deletesNamespace) return 'the whole namespace';
+  return ['the rows', index && `of ${index}`, from && `from ${from}`, to && `before ${to}`]
+    .filter(Boolean)
+    .join(' ');
+}
+
+const describeErasures = (erasures: readonly ErasureInfo[]): string =>
+  tableOf(erasures, 'There are no erasures.', {
+    id: ({ id }) => id,
+    namespace: ({ namespace }) => namespace,
+    what: (erasure) => rowsOf(erasure, erasure.indexSha256 && `index1 #${erasure.indexSha256.slice(0, 8)}`),
+    status: ({ status }) => status,
+    requested: ({ requestedAt }) => requestedAt,
+    reason: ({ reason }) => reason,
+  });
+
+/** It shows a misspelt value for what it is. A count that fails, as on a damaged part, must not stop an erasure. */
+async function amountOf(
+  store: Connection,
+  namespace: string,
+  { index, from, to }: ErasureRequest,
+): Promise<string> {
+  const conditions = [
+    index !== undefined && 'index1 = {index:String}',
+    from !== undefined && `_timestamp_ms >= fromUnixTimestamp64Milli(${instantOf(from)})`,
+    to !== undefined && `_timestamp_ms < fromUnixTimestamp64Milli(${instantOf(to)})`,
+  ];
+  const sql = `SELECT count() FROM {namespace:Identifier} WHERE ${conditions.filter(Boolean).join(' AND ') || 'true'}`;
+  try {
+    const { body } = await store.stream(sql, {
+      format: 'CSV',
+      params: { namespace, ...(index !== undefined && { index }) },
+    });
+    const rows = Number(await text(body));
+    return rows === 0 ? ', but no row matches' : `: ${count(rows, 'row')} now`;
+  } catch {
+    return '';
+  }
+}
+
+async function eraseRows(store: Connection, flags: EraseFlags, namespace: string): Promise<ErasureInfo> {
+  const { index, from, to, reason, all = false } = flags;
+  if (!all && (index ?? from ?? to) === undefined)
+    throw new TallyhouseError('invalid-argument', 'Say what to erase, with --index, --from, --to or --all.');
+  checkedObject(ERASURE_REQUEST, { index, from, to, reason });
+  const what = rowsOf(
+    { deletesNamespace: all, from: from ?? null, to: to ?? null },
+    index === undefined ? null : shown(index),
+  );
+  if (!flags.yes) {
+    if ((await store.namespace(namespace)) === undefined)
+      throw new TallyhouseError('not-found', `There is no namespace ${shown(namespace)}.`);
+    const amount = await amountOf(store, namespace, flags);
+    await confirm(`In ${shown(namespace)}, this erases ${what}${amount}. It cannot be undone.`, flags);
+  }
+  const { id } = await (all
+    ? store.deleteNamespace(namespace, { reason })
+    : store.erase(namespace, { index, from, to, reason }));
+  // Without a server, nothing else would purge them.
+  while (
+    (flags.wait || flags.data !== undefined) &&
+    (await store.purge().then(() => store.erasure(id))).status !== 'purged'
+  )
+    await sleep(1000);
+  return store.erasure(id);
+}
+
+export function eraseCommands(): Command[] {
+  const erase = new Command('erase')
+    .description("delete one customer's rows, a range of time, or a whole namespace")
+    .argument('<namespace>')
+    .option('--index <value>', 'only the rows with this index1')
+    .option('--from <time>', 'only from this UTC date or time on, such as 2026-03-10T11:00:00Z', withMidnight)
+    .option('--to <time>', 'only before this one', withMidnight)
+    .addOption(
+      new Option('--all', 'the whole namespace, with its settings').conflicts(['index', 'from', 'to']),
+    )
+    .option('--reason <text>', 'why, for _audit')
+    .option('--wait', 'with --url: return once no file has the rows')
+    .option('--yes', 'do not ask');
+  return [
+    reporting(erase, {
+      example: "erase web --index acme --reason 'Asked to be forgotten' --data ./data",
+      run: eraseRows,
+      describe: (erasure) => describeErasures([erasure]),
+    }),
+    reporting(new Command('erasures').description('list erasures, and whether they are purged'), {
+      example: 'erasures --data ./data',
+      run: (store) => store.erasures(),
+      describe: describeErasures,
+    }),
+  ];
+}

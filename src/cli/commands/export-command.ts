@@ -1,0 +1,104 @@
+import { statSync } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+import { Command, Option } from 'commander';
+import { codeOf } from '../../base/errors/tallyhouse-error.js';
+import { count, printable } from '../../base/errors/wording.js';
+import { refusal } from '../../formats/files/refusal.js';
+import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
+import { EXPORT_FORMATS, Export, type ExportFormat } from '../export/export-namespace.js';
+import { writeWholeFile } from '../export/write-file.js';
+import { withProgressBar } from '../output/progress-bar.js';
+import { timeFlag } from '../time-flag.js';
+
+interface ExportFlags extends PlaceOptions {
+  readonly format?: ExportFormat;
+  readonly from?: number;
+  readonly to?: number;
+  readonly force?: boolean;
+  readonly json?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  tallyhouse export web web.parquet --data ./data
+  tallyhouse export web march.csv.gz --from 2026-03-01 --to 2026-04-01 --url http://127.0.0.1:7420`;
+
+export function exportCommand(): Command {
+  return withPlaceOptions(new Command('export'))
+    .description("write a namespace's rows to a file, under its column names")
+    .argument('<namespace>')
+    .argument('[file]', 'a name that ends in .gz is gzipped; - or none is standard output')
+    .addOption(
+      new Option('--format <format>', "by default the file's ending, or ndjson on standard output").choices(
+        EXPORT_FORMATS,
+      ),
+    )
+    .option('--from <time>', 'the first date or time', timeFlag)
+    .option('--to <time>', 'the first that is left out', timeFlag)
+    .option('--force', 'replace the file if it exists')
+    .option('--json', 'print the result as JSON')
+    .addHelpText('after', EXAMPLES)
+    .action(async (namespace: string, given: string | undefined, flags: ExportFlags) => {
+      const file = given === '-' ? undefined : given;
+      const format = flags.format ?? formatOf(file);
+      requireWritable(file, format, flags);
+      const { rows, columns } = await withProgressBar((show) =>
+        withConnection(flags, false, async (connection) => {
+          const onProgress =
+            file === undefined ? undefined : (share: number): void => show('Exporting', share);
+          const content = await Export.of(connection, namespace, {
+            format,
+            fromMs: flags.from,
+            toMs: flags.to,
+            onProgress,
+          });
+          await (file === undefined ? print(content) : writeWholeFile(file, content));
+          return content;
+        }),
+      );
+      if (file === undefined) return;
+      const result = {
+        namespace,
+        file,
+        format,
+        rows,
+        columns: columns.map(({ name, slot }) => ({ name, slot })),
+      };
+      console.log(
+        flags.json ? JSON.stringify(result) : `Exported ${count(rows, 'row')} to ${printable(file)}.`,
+      );
+    });
+}
+
+function formatOf(file: string | undefined): ExportFormat {
+  const ending =
+    file === undefined
+      ? 'ndjson'
+      : /\.(\w+)(\.gz)?$/.exec(file.toLowerCase())?.[1]?.replace('jsonl', 'ndjson');
+  const format = EXPORT_FORMATS.find((each) => each === ending);
+  if (format === undefined)
+    throw refusal('End the name of the file in .parquet, .ndjson or .csv, or say --format.');
+  return format;
+}
+
+function requireWritable(file: string | undefined, format: ExportFormat, { force, json }: ExportFlags): void {
+  if (file === undefined) {
+    if (json) throw refusal('--json needs a file, since the rows would go to standard output too.');
+    if (format === 'parquet' && process.stdout.isTTY) throw refusal('Parquet is binary. Name a file for it.');
+    return;
+  }
+  const existing = statSync(file, { throwIfNoEntry: false });
+  if (existing?.isFile() === false)
+    throw refusal(`${printable(file)} is not a regular file. For standard output, name none.`);
+  if (existing !== undefined && !force)
+    throw refusal(`${printable(file)} exists. To replace it, say --force.`);
+}
+
+async function print(content: Export): Promise<void> {
+  try {
+    await pipeline(content, process.stdout, { end: false });
+  } catch (error) {
+    // The reader, such as `head`, has seen enough.
+    if (codeOf(error) !== 'EPIPE') throw error;
+  }
+}

@@ -1,0 +1,83 @@
+import { Command } from 'commander';
+import type { Connection } from '../../api/remote/remote-store.js';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import type { HoldRequest } from '../../features/retention/holds.js';
+import { HOLD_REQUEST } from '../../features/retention/holds.js';
+import type { HoldInfo } from '../../storage/namespace-info.js';
+import { confirm } from '../output/confirm.js';
+import { reporting, tableOf } from './report-command.js';
+
+interface PlaceFlags extends HoldRequest {
+  readonly yes?: boolean;
+}
+
+type ListedHold = HoldInfo & { readonly namespace: string };
+
+const describeHolds = (holds: readonly ListedHold[]): string =>
+  tableOf(holds, 'There are no holds.', {
+    namespace: ({ namespace }) => namespace,
+    name: ({ name }) => name,
+    from: ({ from }) => from ?? 'the start',
+    to: ({ to }) => to ?? 'no end',
+    reason: ({ reason }) => reason,
+    placed: ({ placedAt }) => placedAt,
+  });
+
+/** A hold replaces one of its name, and the next sweep would take the days that it lets go. */
+async function placeHold(
+  store: Connection,
+  flags: PlaceFlags,
+  namespace: string,
+  name: string,
+): Promise<HoldInfo> {
+  const { reason, from, to } = flags;
+  checkedObject(HOLD_REQUEST, { reason, from, to });
+  const old = (await store.namespace(namespace))?.holds?.find((hold) => hold.name === name);
+  const startsLater = from !== undefined && (!old?.from || from > old.from);
+  const endsSooner = to !== undefined && (!old?.to || to < old.to);
+  if (old !== undefined && (startsLater || endsSooner))
+    await confirm(
+      `${describeHolds([{ namespace, ...old }])}This replaces that hold, and lets some of its days go. A hold of another name would add to it.`,
+      flags,
+    );
+  return store.placeHold(namespace, name, { reason: reason ?? old?.reason, from, to });
+}
+
+const onHold = (name: string, description: string): Command =>
+  new Command(name).description(description).argument('<namespace>').argument('<name>');
+
+export function holdCommand(): Command {
+  const place = onHold('place', 'keep rows from every kind of deletion')
+    .option('--reason <text>', 'why')
+    .option('--from <date>', 'the first UTC day that it holds')
+    .option('--to <date>', 'the last')
+    .option('--yes', 'narrow a hold of that name without asking');
+  return new Command('hold')
+    .description('place, list and lift legal holds')
+    .addHelpText('after', '\nExample:\n  tallyhouse hold list --data ./data')
+    .addCommand(
+      reporting(place, {
+        example:
+          "hold place web case-17 --reason 'Audit of March' --from 2026-03-01 --to 2026-03-31 --data ./data",
+        run: placeHold,
+        describe: (hold, namespace) => describeHolds([{ namespace, ...hold }]),
+      }),
+    )
+    .addCommand(
+      reporting(new Command('list').description('list the holds'), {
+        example: 'hold list --data ./data',
+        run: async (store) =>
+          (await store.namespaces()).flatMap(({ name, holds = [] }) =>
+            holds.map((hold) => ({ namespace: name, ...hold })),
+          ),
+        describe: describeHolds,
+      }),
+    )
+    .addCommand(
+      reporting(onHold('lift', 'lift a hold; the next sweep may delete its rows'), {
+        example: 'hold lift web case-17 --data ./data',
+        run: (store, _, namespace, name) => store.liftHold(namespace, name),
+        describe: (_, namespace, name) => `Lifted ${name} from ${namespace}.`,
+      }),
+    );
+}

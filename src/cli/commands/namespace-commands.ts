@@ -1,0 +1,149 @@
+import { Command, InvalidArgumentError } from 'commander';
+import type { Connection } from '../../api/remote/remote-store.js';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { byteSize, count, shown } from '../../base/errors/wording.js';
+import { matchesAny } from '../../base/model/globs.js';
+import { shortensRetention } from '../../base/model/retention.js';
+import type { NamespaceChanges } from '../../db/ingest/namespace-changes.js';
+import { NAMESPACE_CHANGES } from '../../db/ingest/namespace-changes.js';
+import type { SweepResult } from '../../features/retention/sweep-result.js';
+import type { NamespaceInfo } from '../../storage/namespace-info.js';
+import { confirm } from '../output/confirm.js';
+import type { LimitFlags } from './report-command.js';
+import { addLimit, describeLimits, reporting, someOf, tableOf } from './report-command.js';
+import { describeSweep } from './storage-commands.js';
+
+interface SetFlags extends Pick<NamespaceChanges, 'retention' | 'minRetention' | 'weight' | 'dedupWindow'> {
+  readonly column?: Readonly<Record<string, string>>;
+  readonly limit?: LimitFlags;
+  readonly dryRun?: boolean;
+  readonly yes?: boolean;
+}
+
+function addColumn(pair: string, earlier: Readonly<Record<string, string>> = {}): Record<string, string> {
+  const [, name, slot] = /^(.+)=(\w+)$/.exec(pair) ?? [];
+  if (name === undefined || slot === undefined)
+    throw new InvalidArgumentError('Write it as NAME=SLOT, such as path=blob1.');
+  return { ...earlier, [name]: slot };
+}
+
+const describeNamespaces = (namespaces: readonly NamespaceInfo[]): string =>
+  tableOf(namespaces, 'There are no namespaces.', {
+    name: ({ name }) => name,
+    rows: ({ rows }) => rows,
+    size: ({ bytes }) => byteSize(bytes),
+    retention: ({ retention, effectiveRetention }) =>
+      retention ?? (effectiveRetention === null ? 'none' : `${effectiveRetention} (default)`),
+    minimum: ({ minRetention }) => minRetention ?? '',
+    weight: ({ weight }) => weight,
+    holds: ({ holds = [] }) => holds.map(({ name }) => name).join(' '),
+    limits: ({ limits }) => describeLimits(limits),
+  });
+
+async function matching(store: Connection, pattern: string): Promise<NamespaceInfo[]> {
+  const found = (await store.namespaces()).filter(({ name }) => matchesAny([pattern], name));
+  if (found.length > 0) return found;
+  throw new TallyhouseError('not-found', `No namespace matches ${shown(pattern)}.`);
+}
+
+/** A pattern changes the namespaces that exist, and gives a list. */
+async function setNamespaces(
+  store: Connection,
+  flags: SetFlags,
+  target: string,
+): Promise<NamespaceInfo | NamespaceInfo[] | SweepResult> {
+  const orNull = <T>(value: T): T | null => (value === 'none' ? null : value);
+  const changes = {
+    retention: orNull(flags.retention),
+    minRetention: orNull(flags.minRetention),
+    weight: flags.weight,
+    dedupWindow: flags.dedupWindow,
+    columns: flags.column,
+    limits: flags.limit,
+  };
+  checkedObject(NAMESPACE_CHANGES, changes);
+  const isPattern = /[*?]/.test(target);
+  const existing = isPattern ? await matching(store, target) : [(await store.namespace(target)) ?? []].flat();
+  const names = isPattern ? existing.map(({ name }) => name) : [target];
+  const preview = (): Promise<SweepResult> =>
+    store.previewSweep({ namespaces: Object.fromEntries(names.map((name) => [name, changes])) });
+  if (flags.dryRun) return preview();
+  if (!flags.yes && existing.length > 0) {
+    const defaultRetention = (await store.storage()).defaultRetention ?? undefined;
+    const shortened = existing.filter((old) => {
+      const { retention = old.retention, minRetention = old.minRetention } = changes;
+      return shortensRetention(old, { retention, minRetention }, defaultRetention);
+    });
+    if (shortened.length > 0) {
+      const which = someOf(shortened.map(({ name }) => name));
+      await confirm(`This shortens the retention of ${which}.\n${describeSweep(await preview())}`, flags);
+    }
+  }
+  if (isPattern) return configureEach(store, names, changes);
+  const changed = await store.configure(target, changes);
+  // Else a misspelt name would seem to have worked.
+  if (existing.length === 0) console.error(`Made the new namespace ${target}.`);
+  return changed;
+}
+
+async function configureEach(
+  store: Connection,
+  names: readonly string[],
+  changes: NamespaceChanges,
+): Promise<NamespaceInfo[]> {
+  const changed: NamespaceInfo[] = [];
+  for (const name of names) {
+    try {
+      changed.push(await store.configure(name, changes));
+    } catch (error) {
+      console.error(
+        `Stopped at ${name}, having changed ${count(changed.length)} of ${count(names.length, 'namespace')}.`,
+      );
+      throw error;
+    }
+  }
+  return changed;
+}
+
+export function namespaceCommand(): Command {
+  const set = new Command('set')
+    .description('create or change a namespace')
+    .argument('<name>', 'or a pattern, such as "team-*", for all that exist and match')
+    .option('--retention <duration>', 'such as 30d, 7y or forever; none for the default')
+    .option('--min-retention <duration>', 'what a disk budget must leave it, or none')
+    .option('--weight <number>', 'its share of a disk budget against others', Number)
+    .option('--dedup-window <duration>', 'how long an event id is remembered')
+    .option('--column <name=slot>', 'name a slot; may be repeated', addColumn)
+    .option('--limit <name=number>', 'such as rowsPerSecond=1000, or NAME=none; may be repeated', addLimit)
+    .option('--dry-run', 'only list what a sweep would delete after the change')
+    .option('--yes', 'shorten a retention without asking');
+  return new Command('namespace')
+    .description('list and change namespaces')
+    .addHelpText(
+      'after',
+      '\n"tallyhouse erase NAME --all" deletes one.\n\nExample:\n  tallyhouse namespace list --data ./data',
+    )
+    .addCommand(
+      reporting(
+        new Command('list')
+          .description('list the namespaces')
+          .argument('[pattern]', 'only this name, or those that match, such as "team-*"'),
+        {
+          example: 'namespace list --data ./data',
+          run: (store, _, pattern?: string) =>
+            pattern === undefined ? store.namespaces() : matching(store, pattern),
+          describe: describeNamespaces,
+        },
+      ),
+    )
+    .addCommand(
+      reporting(set, {
+        example: 'namespace set web --retention 30d --data ./data',
+        mayCreate: true,
+        run: setNamespaces,
+        describe: (result) =>
+          'dryRun' in result ? describeSweep(result) : describeNamespaces([result].flat()),
+      }),
+    );
+}

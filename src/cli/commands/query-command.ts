@@ -1,0 +1,87 @@
+import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import type { Connection } from '../../api/remote/remote-store.js';
+import { codeOf, hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { printable } from '../../base/errors/wording.js';
+import { isBinaryFormat } from '../../db/query/formats.js';
+import { parseStatement } from '../../db/sql/parse.js';
+import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
+import { TABLE_INPUT_FORMAT, tablesOf } from '../output/result-table.js';
+import { forSpreadsheets, forTerminal } from '../output/safe-output.js';
+import { widthOf } from '../output/text-width.js';
+
+const EXCERPT_WIDTH = 100;
+
+interface QueryFlags extends PlaceOptions {
+  readonly format: string;
+  readonly param?: Record<string, string>;
+}
+
+function addParameter(pair: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const equals = pair.indexOf('=');
+  if (equals < 1) throw new InvalidArgumentError('Write it as NAME=VALUE.');
+  return { ...earlier, [pair.slice(0, equals)]: pair.slice(equals + 1) };
+}
+
+export function queryCommand(): Command {
+  return withPlaceOptions(new Command('query'))
+    .description('run SQL')
+    .argument('<sql>', 'one statement, or - to read it from standard input')
+    .option(
+      '--format <format>',
+      'Table, JSON, JSONEachRow, CSVWithNames, Parquet, or another of system.formats',
+      'Table',
+    )
+    .addOption(
+      new Option('--json', 'the same as --format JSON').conflicts('format').implies({ format: 'JSON' }),
+    )
+    .option('--param <name=value>', 'the value of {name:Type}; may be repeated', addParameter)
+    .addHelpText(
+      'after',
+      `\nExample:\n  tallyhouse query "SELECT namespace, count() FROM _all GROUP BY namespace" --data ./data`,
+    )
+    .action(async (argument: string, flags: QueryFlags) => {
+      const sql = argument === '-' ? await text(process.stdin) : argument;
+      try {
+        await withConnection(flags, false, (connection) => printResult(connection, sql, flags));
+      } catch (error) {
+        // The reader, such as `head`, has seen enough.
+        if (codeOf(error) === 'EPIPE') return;
+        throw hasType(error, 'invalid-sql') ? withExcerpt(error, sql) : error;
+      }
+    });
+}
+
+async function printResult(
+  connection: Connection,
+  sql: string,
+  { format, param: params = {} }: QueryFlags,
+): Promise<void> {
+  const wantsTable = /^(table|pretty\w*)$/i.test(format);
+  const result = await connection.stream(sql, { format: wantsTable ? TABLE_INPUT_FORMAT : format, params });
+  if (isBinaryFormat(result.format) && process.stdout.isTTY) {
+    result.body.destroy();
+    throw new TallyhouseError(
+      'invalid-argument',
+      `${result.format} is binary. Send it to a file, with > FILE.`,
+    );
+  }
+  const isTable = wantsTable && parseStatement(sql, params).format === undefined;
+  if (isTable) return pipeline(tablesOf(result.body), process.stdout, { end: false });
+  const body = forSpreadsheets(result.body, result.format);
+  await pipeline(process.stdout.isTTY ? forTerminal(body) : body, process.stdout, { end: false });
+}
+
+function withExcerpt(error: TallyhouseError, sql: string): TallyhouseError {
+  const { line, column } = error.details;
+  if (line === undefined || column === undefined) return error;
+  const characters = [...(sql.split(/\r\n?|\n/)[line - 1] ?? '').replaceAll('\t', ' ')];
+  const start = Math.max(0, column - 1 - EXCERPT_WIDTH / 2);
+  const before = printable(characters.slice(start, column - 1).join(''));
+  const after = printable(characters.slice(column - 1, start + EXCERPT_WIDTH).join(''));
+  return new TallyhouseError(
+    error.type,
+    `${error.message}\n\n  ${before}${after}\n  ${' '.repeat(widthOf(before))}^`,
+  );
+}

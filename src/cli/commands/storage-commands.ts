@@ -1,0 +1,111 @@
+import { Command } from 'commander';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { byteSize, count } from '../../base/errors/wording.js';
+import type { StorageReport } from '../../features/retention/storage-report.js';
+import type { SweepResult } from '../../features/retention/sweep-result.js';
+import type { PlaceOptions } from '../connection.js';
+import { parsePolicy } from '../policy-flag.js';
+import { reporting, someOf, tableOf } from './report-command.js';
+
+interface SweepFlags extends PlaceOptions {
+  readonly dryRun?: boolean;
+  readonly defaultRetention?: string;
+  readonly diskBudget?: string;
+}
+
+export function describeSweep({ dryRun, deletions, spared, rows, bytes }: SweepResult): string {
+  const table = tableOf([...deletions, ...spared], '', {
+    namespace: ({ namespace }) => namespace,
+    why: ({ reason }) => (reason === 'retention' || reason === 'budget' ? reason : `stays: ${reason}`),
+    from: ({ from }) => from,
+    to: ({ to }) => to,
+    days: ({ days }) => days,
+    rows: (line) => line.rows,
+    size: (line) => byteSize(line.bytes),
+  });
+  const amount = rows === 0 ? 'nothing' : `${count(rows, 'row')}, ${byteSize(bytes)}`;
+  const { size } = new Set(deletions.map(({ namespace }) => namespace));
+  const where = size > 1 ? `, in ${count(size, 'namespace')}` : '';
+  return `${table}${dryRun ? 'A sweep would delete' : 'Deleted'} ${amount}${where}.`;
+}
+
+function describeStorage(report: StorageReport): string {
+  const { usedBytes, budgetBytes, roomBytes, freeBytes, pausedBecause } = report;
+  const largestFirst = report.namespaces.toSorted((a, b) => b.bytes - a.bytes);
+  const table = tableOf(largestFirst, 'There are no namespaces.\n', {
+    namespace: ({ name }) => name,
+    size: ({ bytes }) => byteSize(bytes),
+    share: ({ shareBytes, isRefused }) =>
+      shareBytes === null ? '' : byteSize(shareBytes) + (isRefused ? ', refused' : ''),
+    weight: ({ weight }) => weight,
+    'oldest day': ({ oldestDay }) => oldestDay ?? '',
+    'growth a day': ({ bytesPerDay }) => byteSize(bytesPerDay),
+    retention: ({ retention }) => retention ?? 'none',
+    'will keep': ({ expectedDays }) =>
+      expectedDays === null ? 'all' : expectedDays === 0 ? 'today' : count(expectedDays, 'day'),
+  });
+  const kinds = Object.entries(report.use).map(([kind, bytes]) => `${kind} ${byteSize(bytes)}`);
+  const refused = largestFirst.filter(({ isRefused }) => isRefused);
+  const cut = largestFirst.filter(
+    ({ bytes, shareBytes, isRefused }) => !isRefused && shareBytes !== null && bytes > shareBytes,
+  );
+  const lines = [
+    `${table}${byteSize(usedBytes)} in use: ${kinds.join(', ')}.`,
+    `The disk has ${byteSize(freeBytes)} free.`,
+    budgetBytes === null
+      ? 'There is no disk budget.'
+      : `The budget is ${byteSize(budgetBytes)}, of which the namespaces share ${byteSize(roomBytes ?? 0)}.`,
+    budgetBytes !== null &&
+      usedBytes + freeBytes < budgetBytes &&
+      'The disk will be full before the budget is.',
+    cut.length > 0 &&
+      `Over their share: ${someOf(cut.map(({ name }) => name))}. "tallyhouse sweep --dry-run" lists the days that would go.`,
+    refused.length > 0 &&
+      `Refused with 507, being over their share with nothing that may go: ${someOf(refused.map(({ name }) => name))}.`,
+    pausedBecause !== null &&
+      `Automatic sweeps are paused, because ${pausedBecause}. "tallyhouse sweep" resumes them.`,
+  ];
+  return lines.filter(Boolean).join('\n');
+}
+
+export function storageCommands(): Command[] {
+  const sweep = new Command('sweep')
+    .description('delete now what retentions and the disk budget say')
+    .option('--dry-run', 'only list it')
+    .option('--default-retention <duration>', 'with --dry-run: as if the server had this')
+    .option('--disk-budget <size>', 'the same');
+  return [
+    reporting(
+      new Command('storage').description(
+        "show each namespace's size, share, growth and real retention, the largest first",
+      ),
+      {
+        example: 'storage --url http://127.0.0.1:7420',
+        run: (store) => store.storage(),
+        describe: describeStorage,
+      },
+    ),
+    reporting(sweep, {
+      example: 'sweep --dry-run --disk-budget 500GB --url http://127.0.0.1:7420',
+      run(store, { dryRun, data, defaultRetention, diskBudget }: SweepFlags) {
+        if (dryRun)
+          return store.previewSweep({
+            defaultRetention: parsePolicy(defaultRetention),
+            diskBudget: parsePolicy(diskBudget),
+          });
+        if (defaultRetention !== undefined || diskBudget !== undefined)
+          throw new TallyhouseError(
+            'invalid-argument',
+            'Those flags need --dry-run. To put them in force, give them to "serve".',
+          );
+        if (data !== undefined)
+          throw new TallyhouseError(
+            'invalid-argument',
+            'Only a server sweeps. Use --url, or --dry-run to see what it would delete.',
+          );
+        return store.sweep();
+      },
+      describe: describeSweep,
+    }),
+  ];
+}

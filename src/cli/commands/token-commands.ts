@@ -1,0 +1,134 @@
+import { Command } from 'commander';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count } from '../../base/errors/wording.js';
+import type { NewToken, TokenInfo } from '../../index.js';
+import { withMidnight } from '../time-flag.js';
+import type { LimitFlags } from './report-command.js';
+import { addLimit, describeLimits, reporting, tableOf } from './report-command.js';
+
+interface TokenFlags {
+  readonly name?: string;
+  readonly read?: string[];
+  readonly write?: string[];
+  readonly index?: string;
+  readonly admin?: boolean;
+  readonly trusted?: boolean;
+  readonly expires?: string;
+  readonly limit?: LimitFlags;
+}
+
+/** No pattern has a comma. */
+const addPatterns = (text: string, earlier: readonly string[] = []): string[] => [
+  ...earlier,
+  ...text.split(/\s*,\s*/),
+];
+
+/** Of a token that has leaked, the secret is what one has at hand. It starts with the id. */
+const idOf = (text: string): string => /^th_([\da-f]{16})_/.exec(text)?.[1] ?? text;
+
+const withDetails = (command: Command): Command =>
+  command
+    .option('--name <text>', 'what it is for')
+    .option(
+      '--trusted',
+      'with an index: let it take free slots, and write rows that could lower its bill or bill another',
+    )
+    .option('--no-trusted', 'do not let it, which is the default')
+    .option('--limit <name=number>', 'such as rowsPerSecond=1000, or NAME=none; may be repeated', addLimit);
+
+const describeTokens = (tokens: readonly TokenInfo[]): string =>
+  tableOf(tokens, 'There are no tokens.', {
+    id: ({ id }) => id,
+    name: ({ name }) => name,
+    read: ({ admin, read }) => (admin ? '(admin)' : read.join(' ')),
+    write: ({ admin, write }) => (admin ? '(admin)' : write.join(' ')),
+    index: ({ index, trusted }) => (index !== null && trusted ? `${index} (trusted)` : (index ?? '')),
+    expires: ({ expiresAt }) => expiresAt ?? 'never',
+    limits: ({ limits }) => describeLimits(limits),
+    ...(tokens.some(({ suspended }) => suspended) && {
+      status: ({ suspended }: TokenInfo) => (suspended ? 'suspended' : 'working'),
+    }),
+  });
+
+function resumeCommand(): Command {
+  const command = new Command('resume')
+    .description('let a token work again after a restore or a salvage')
+    .argument('[id]', 'or its secret', idOf)
+    .option('--all', 'every token; first revoke those that should stay revoked');
+  return reporting(command, {
+    example: 'token resume --all --data ./data',
+    run(store, { all = false }: { all?: boolean }, id: string | undefined) {
+      if (all === (id !== undefined))
+        throw new TallyhouseError('invalid-argument', "Give either a token's id or --all.");
+      return store.resumeTokens(id);
+    },
+    describe: ({ resumed }) => `Resumed ${count(resumed, 'token')}.`,
+  });
+}
+
+export function tokenCommand(): Command {
+  const create = withDetails(new Command('create'))
+    .description('make a token, and print its secret')
+    .option('--read <pattern>', 'namespaces that it may read, such as "team-*"; may be repeated', addPatterns)
+    .option('--write <pattern>', 'those that it may write; may be repeated', addPatterns)
+    .option('--index <value>', 'limit it to the rows with this index1')
+    .option('--admin', 'let it do everything')
+    .option(
+      '--expires <when>',
+      'a duration such as 30d, or a UTC date or time such as 2030-01-01',
+      withMidnight,
+    );
+  return new Command('token')
+    .description('make, list, change, revoke and resume tokens')
+    .addHelpText('after', '\nExample:\n  tallyhouse token list --data ./data')
+    .addCommand(
+      reporting(create, {
+        example: "token create --read 'team-a*' --write 'team-a*' --expires 90d --data ./data",
+        mayCreate: true,
+        run: (store, { name, read, write, index, admin, trusted, expires, limit: limits }: TokenFlags) => {
+          if (!admin && (read ?? write) === undefined)
+            throw new TallyhouseError(
+              'invalid-argument',
+              'Say what the token may do, with --read, --write or --admin.',
+            );
+          const expiry = expires?.includes('-') ? { expiresAt: expires } : { expiresIn: expires };
+          return store.createToken({ name, read, write, index, admin, trusted, limits, ...expiry });
+        },
+        describe({ id, token }: NewToken): string {
+          // The secret alone goes to standard output, for $(…).
+          console.error(`Made the token ${id}. Its secret cannot be shown again:`);
+          return token;
+        },
+      }),
+    )
+    .addCommand(
+      reporting(new Command('list').description('list the tokens'), {
+        example: 'token list --data ./data',
+        run: (store) => store.tokens(),
+        describe: describeTokens,
+      }),
+    )
+    .addCommand(
+      reporting(
+        withDetails(
+          new Command('change')
+            .description("change a token's name, limits or trust")
+            .argument('<id>', 'or its secret', idOf),
+        ),
+        {
+          example: 'token change 3f9c2a7d1b6e8054 --limit queriesAtOnce=2 --data ./data',
+          run: (store, { name, trusted, limit: limits }: TokenFlags, id) =>
+            store.changeToken(id, { name, trusted, limits }),
+          describe: (token) => describeTokens([token]),
+        },
+      ),
+    )
+    .addCommand(
+      reporting(new Command('revoke').description('revoke a token').argument('<id>', 'or its secret', idOf), {
+        example: 'token revoke 3f9c2a7d1b6e8054 --data ./data',
+        run: (store, _, id) => store.revokeToken(id),
+        describe: (_, id) => `Revoked ${id}.`,
+      }),
+    )
+    .addCommand(resumeCommand());
+}

@@ -1,0 +1,89 @@
+/** An export asks in pages of time, so that no query meets the store's limits, however large the namespace. */
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { quoteName, timeSql } from '../../base/engine/quote.js';
+import { hasType } from '../../base/errors/tallyhouse-error.js';
+import type { Slot } from '../../base/model/columns.js';
+import type { NamespaceInfo } from '../../storage/namespace-info.js';
+import { type ExportColumn, OPTIONAL_SLOTS } from './columns.js';
+
+const HOUR_MS = 3_600_000;
+
+/** The store, in this process or behind a URL. */
+export interface ExportSource {
+  namespace(name: string): Promise<NamespaceInfo | undefined>;
+  stream(
+    sql: string,
+    options: { format: string; params: Record<string, string> },
+  ): Promise<{ readonly body: Readable }>;
+}
+
+export interface Range {
+  readonly fromMs: number;
+  /** Not included. */
+  readonly toMs: number;
+}
+
+const rowsIn = (namespace: string, { fromMs, toMs }: Range): string =>
+  `${quoteName(namespace)} WHERE _timestamp_ms >= ${timeSql(fromMs)} AND _timestamp_ms < ${timeSql(toMs)}`;
+
+/** Pages of about so many rows that together hold all in the range, and the slots that have data. */
+export async function pagesOf(
+  source: ExportSource,
+  { name, usedSlots }: NamespaceInfo,
+  range: Range,
+  pageRows: number,
+): Promise<{ pages: Range[]; used: Set<Slot> }> {
+  // The namespace's own record knows only of rows that were written to it.
+  const unknown = OPTIONAL_SLOTS.filter((slot) => !usedSlots.includes(slot));
+  const probes = unknown.map((slot) => `max(${slot} != ${slot.startsWith('double') ? 0 : "''"})`);
+  const list = [`intDiv(toUnixTimestamp64Milli(_timestamp_ms), ${HOUR_MS})`, 'count()', ...probes];
+  const sql = `SELECT ${list} FROM ${rowsIn(name, range)} GROUP BY 1 ORDER BY 1`;
+  const answer = await text((await source.stream(sql, { format: 'JSONCompact', params: {} })).body);
+  const [pages, used]: [Range[], Set<Slot>] = [[], new Set(usedSlots)];
+  let rowsInLast = Number.POSITIVE_INFINITY;
+  for (const hour of JSON.parse(answer).data as unknown[][]) {
+    const [number = 0, rows = 0, ...found] = hour.map(Number);
+    for (const [at, slot] of unknown.entries()) if (found[at]) used.add(slot);
+    const page = {
+      fromMs: Math.max(range.fromMs, number * HOUR_MS),
+      toMs: Math.min(range.toMs, (number + 1) * HOUR_MS),
+    };
+    const fits = rowsInLast + rows <= pageRows;
+    rowsInLast = fits ? rowsInLast + rows : rows;
+    pages.push(
+      ...(fits
+        ? [{ ...page, fromMs: (pages.pop() as Range).fromMs }]
+        : cut(page, Math.ceil(rows / pageRows))),
+    );
+  }
+  return { pages, used };
+}
+
+function cut({ fromMs, toMs }: Range, pieces: number): Range[] {
+  const stepMs = Math.ceil((toMs - fromMs) / pieces);
+  return Array.from({ length: Math.ceil((toMs - fromMs) / stepMs) }, (_, at) => ({
+    fromMs: fromMs + at * stepMs,
+    toMs: Math.min(toMs, fromMs + (at + 1) * stepMs),
+  }));
+}
+
+/** Hands a page's rows to `save`, in one order whatever their layout in parts. A page past a limit is halved. */
+export async function fetchPage(
+  source: ExportSource,
+  query: { readonly namespace: string; readonly columns: readonly ExportColumn[]; readonly format: string },
+  page: Range,
+  save: (body: Readable) => Promise<void>,
+): Promise<void> {
+  const list = query.columns.map(({ stored }) => stored);
+  const sql = `SELECT ${list} FROM ${rowsIn(query.namespace, page)} ORDER BY ${list}`;
+  try {
+    await save((await source.stream(sql, { format: query.format, params: {} })).body);
+  } catch (error) {
+    const isTooLarge = (['query-memory', 'query-timeout', 'result-too-large'] as const).some((type) =>
+      hasType(error, type),
+    );
+    if (!isTooLarge || page.toMs - page.fromMs < 2) throw error;
+    for (const half of cut(page, 2)) await fetchPage(source, query, half, save);
+  }
+}

@@ -1,0 +1,101 @@
+import { type ImportTarget, writeOnce } from '../../api/target.js';
+import { hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { printable } from '../../base/errors/wording.js';
+import type { WriteOptions } from '../../db/ingest/admission.js';
+import { placeOf } from '../../formats/files/refusal.js';
+import type { SourceRow } from '../../formats/files/source.js';
+import type { Batch } from './batches.js';
+import type { Converter, Setting } from './converter.js';
+import { PastFloor } from './floors.js';
+import type { Rejected, Rejects } from './rejects.js';
+import { RowWriter } from './row-writer.js';
+import { badRowError } from './survey.js';
+
+/** Stores batches, each row once. One at a time, since each key stands for all the rows before it. */
+export class BatchWriter {
+  accepted = 0;
+  duplicates = 0;
+  readonly #target: ImportTarget;
+  readonly #setting: Setting;
+  readonly #names: WriteOptions['names'];
+  readonly #rejects: Rejects | undefined;
+
+  constructor(
+    target: ImportTarget,
+    setting: Setting,
+    names: WriteOptions['names'],
+    rejects: Rejects | undefined,
+  ) {
+    this.#target = target;
+    this.#setting = setting;
+    this.#names = names;
+    this.#rejects = rejects;
+  }
+
+  async store(converter: Converter, batch: Batch): Promise<void> {
+    // Bad rows at the end stay uncovered, since a log's last line may be half written.
+    const last: Rejected[] = [];
+    for (const row of this.#rejects === undefined ? [] : batch.rows.toReversed()) {
+      const problem = converter.convert(row);
+      if (problem === undefined || problem instanceof PastFloor) break;
+      last.push([row, problem]);
+    }
+    const length = batch.rows.length - last.length;
+    for (let [start, end] = [0, length]; start < length; ) {
+      const covered = await this.#storeRows(converter, batch, start, end);
+      if (covered === undefined) [start, end] = [end, length];
+      // An earlier import ended within this batch. Sending just those rows shows whether they are the same.
+      else if (covered > 0 && start + covered < end) end = start + covered;
+      else throw divergence(converter, batch.rows[start] as SourceRow);
+    }
+    await this.#rejects?.add(converter.source, last.reverse());
+  }
+
+  /** Undefined once they are stored, or else how many rows an earlier import had from the same start. */
+  async #storeRows(
+    converter: Converter,
+    batch: Batch,
+    start: number,
+    end: number,
+  ): Promise<number | undefined> {
+    const { namespace, floors } = this.#setting;
+    const idempotencyKey = batch.keyFrom(start);
+    for (;;) {
+      const writer = new RowWriter(converter.slots);
+      const [namespaces, rejected]: [string[], Rejected[]] = [[], []];
+      for (const row of batch.rows.slice(start, end)) {
+        const problem = converter.convert(row);
+        if (problem === undefined) {
+          writer.add(converter.values, namespace === undefined ? converter.namespace : undefined);
+          namespaces.push(converter.namespace);
+        } else if (this.#rejects === undefined) throw badRowError(converter.source, row, problem);
+        else rejected.push([row, problem]);
+      }
+      // A floor rises as time passes, and must not keep an import from going on.
+      const unreadable = rejected
+        .filter(([, problem]) => !(problem instanceof PastFloor))
+        .map(([{ row }]) => row);
+      const write = { idempotencyKey, covers: batch.coverage(start, end, unreadable), names: this.#names };
+      try {
+        const result = await writeOnce(this.#target, namespace, writer.finish(), write);
+        if ('covered' in result) return result.covered;
+        this.accepted += result.accepted;
+        this.duplicates += writer.rows - result.accepted;
+        await this.#rejects?.add(converter.source, rejected);
+        return undefined;
+      } catch (error) {
+        const { row = 0, reason = '' } = hasType(error, 'invalid-row') ? error.details : {};
+        if (!floors.takeRefusal(namespaces[row - 1] ?? '', reason)) throw error;
+      }
+    }
+  }
+}
+
+function divergence({ source }: Converter, row: SourceRow): TallyhouseError {
+  return new TallyhouseError(
+    'conflict',
+    `${printable(source.name)} starts like a file that was imported before, but differs from it after ${placeOf(row)}, ` +
+      'or has other bad rows there, so some rows might be stored twice or not at all. Import only the rows that are missing. ' +
+      'Or store them all under an --import-id of your choice, with --id if the earlier import had that.',
+  );
+}

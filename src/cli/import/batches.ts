@@ -1,0 +1,64 @@
+/**
+ * Cuts a file into batches that depend on its rows alone, and names each by all the rows before it. So the
+ * same file, under any name, gives the same keys, and so does the start of a file that has grown since.
+ */
+import { createHash } from 'node:crypto';
+import type { Coverage } from '../../db/ingest/request-keys.js';
+import type { OnProgress, Source, SourceRow } from '../../formats/files/source.js';
+
+// With other limits or keys, a file that an earlier version imported would be stored again.
+const BATCH_ROWS = 8192;
+const BATCH_LENGTH = 2 * 1024 * 1024;
+
+const textOf = (rows: readonly SourceRow[]): string => rows.map(({ text }) => text).join('\n');
+const digestOf = (...parts: readonly (string | Buffer)[]): Buffer =>
+  parts.reduce((hash, part) => hash.update(part), createHash('sha256')).digest();
+
+export class Batch {
+  readonly rows: readonly SourceRow[];
+  readonly digest: Buffer;
+  readonly #before: Buffer;
+
+  constructor(rows: readonly SourceRow[], before: Buffer) {
+    this.rows = rows;
+    this.#before = before;
+    this.digest = digestOf(before, textOf(rows));
+  }
+
+  /** For the rows from `start`, whatever they are: if they have changed, the key must meet the earlier ones. */
+  keyFrom(start: number): string {
+    return `import:${digestOf(this.#before, `${start}\n`, textOf(this.rows.slice(0, start))).toString('base64url')}`;
+  }
+
+  /** With other flags other rows may be `unreadable`, and the key must not pass those off as stored. */
+  coverage(start: number, end: number, unreadable: readonly number[]): Coverage {
+    const digest =
+      end === this.rows.length ? this.digest : digestOf(this.#before, textOf(this.rows.slice(0, end)));
+    return { length: end - start, checksum: digestOf(digest, unreadable.join()).readUInt32LE() };
+  }
+}
+
+/** `scope` is whatever else tells one import from another. */
+export async function* batchesOf(
+  source: Source,
+  scope: readonly unknown[],
+  onProgress: OnProgress,
+): AsyncGenerator<Batch> {
+  let before: Buffer | undefined;
+  let rows: SourceRow[] = [];
+  let length = 0;
+  const cut = (): Batch => {
+    // The first row tells one file from another.
+    before ??= digestOf(JSON.stringify([scope, source.heading, rows[0]?.text]));
+    const batch = new Batch(rows, before);
+    [before, rows, length] = [batch.digest, [], 0];
+    return batch;
+  };
+  for await (const some of source.read(onProgress)) {
+    for (const row of some) {
+      length += row.text?.length ?? 0;
+      if (rows.push(row) === BATCH_ROWS || length >= BATCH_LENGTH) yield cut();
+    }
+  }
+  if (rows.length > 0) yield cut();
+}

@@ -1,0 +1,101 @@
+import { SAMPLE_INTERVAL_MAX } from '../../base/model/row.js';
+import type { SourceRow } from '../../formats/files/source.js';
+import {
+  type DecimalMark,
+  looksLikeCode,
+  meansMissing,
+  numberIn,
+  plainInteger,
+} from '../../formats/values/numbers.js';
+
+/** After so many words and no number, a column's cells are no longer tried as numbers. */
+const WORDS_TRIED_MAX = 1000;
+/** A shorter text fits any slot. */
+const SHORT_TEXT_LENGTH = 85;
+const COMBINING_ACCENT = /[\u0300-\u036f]/;
+
+/** A cell that shows something about its column. */
+export interface Witness extends Pick<SourceRow, 'row' | 'line'> {
+  readonly cell: string;
+}
+
+export const witnessOf = (cell: unknown, { row, line }: SourceRow): Witness => ({
+  cell: structuredClone(String(cell)),
+  row,
+  line,
+});
+
+/** What one column of one file holds. */
+export class ColumnSurvey {
+  hasValues = false;
+  hasNumbers = false;
+  /** Whether all its numbers could be a `_sample_interval`. */
+  hasOnlyCounts = true;
+  /** A number that is not finite, or text that is not well formed. */
+  hasUnstorable = false;
+  hasLooseAccents = false;
+  longestBytes = 0;
+  /** The first cell that is no number. */
+  firstText: Witness | undefined;
+  /** The first such as `n/a`. */
+  firstMissing: Witness | undefined;
+  /** The first number that a format with types has as text. */
+  firstQuoted: Witness | undefined;
+  /** The first number that needs this decimal mark. */
+  readonly needs: Partial<Record<DecimalMark, Witness>> = {};
+  /** The first number with only this mark in it, which may as well separate thousands. */
+  readonly unsure: Partial<Record<DecimalMark, Witness>> = {};
+  readonly #isTyped: boolean;
+  readonly #mark: DecimalMark | undefined;
+  #words = 0;
+
+  constructor(isTyped: boolean, mark: DecimalMark | undefined) {
+    this.#isTyped = isTyped;
+    this.#mark = mark;
+  }
+
+  take(cell: string | number, row: SourceRow): void {
+    if (typeof cell === 'number') {
+      this.hasValues = true;
+      this.#takeNumber(cell);
+      return;
+    }
+    this.hasValues ||= this.#isTyped || cell !== '';
+    if (cell.length > SHORT_TEXT_LENGTH && cell.length * 3 > this.longestBytes)
+      this.longestBytes = Math.max(this.longestBytes, Buffer.byteLength(cell));
+    if (this.#isTyped && !cell.isWellFormed()) this.hasUnstorable = true;
+    if (cell === '' || (this.#words > WORDS_TRIED_MAX && !this.hasNumbers)) return;
+    const integer = plainInteger(cell);
+    if (Number.isNaN(integer)) this.#takeText(cell, row);
+    else {
+      this.#takeNumber(integer);
+      if (this.#isTyped) this.firstQuoted ??= witnessOf(cell, row);
+    }
+  }
+
+  #takeNumber(value: number): void {
+    this.hasNumbers = true;
+    if (!(value >= 1 && value <= SAMPLE_INTERVAL_MAX && Number.isInteger(value))) this.hasOnlyCounts = false;
+    if (!Number.isFinite(value)) this.hasUnstorable = true;
+  }
+
+  #takeText(cell: string, row: SourceRow): void {
+    const point = this.#mark === 'comma' ? Number.NaN : numberIn(cell, 'point');
+    const isSettled = this.#mark === 'point' || (this.needs.point !== undefined && !Number.isNaN(point));
+    const comma = isSettled ? Number.NaN : numberIn(cell, 'comma');
+    if (Number.isNaN(point) && Number.isNaN(comma)) {
+      if (cell.trim() === '') return;
+      this.firstText ??= witnessOf(cell, row);
+      if (meansMissing(cell)) this.firstMissing ??= witnessOf(cell, row);
+      else this.#words++;
+      this.hasLooseAccents ||= COMBINING_ACCENT.test(cell);
+      return;
+    }
+    this.hasOnlyCounts = false;
+    this.hasNumbers ||= !looksLikeCode(cell);
+    if (this.#isTyped) this.firstQuoted ??= witnessOf(cell, row);
+    if (Number.isNaN(comma)) this.needs.point ??= witnessOf(cell, row);
+    else if (Number.isNaN(point)) this.needs.comma ??= witnessOf(cell, row);
+    else if (point !== comma) this.unsure[cell.includes(',') ? 'comma' : 'point'] ??= witnessOf(cell, row);
+  }
+}

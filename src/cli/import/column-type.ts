@@ -1,0 +1,72 @@
+/** Whether a column holds numbers, and with which decimal mark. */
+import { shown } from '../../base/errors/wording.js';
+import { placeOf, rowErrorIn } from '../../formats/files/refusal.js';
+import { DECIMAL_MARKS, type DecimalMark } from '../../formats/values/numbers.js';
+import type { ColumnSurvey, Witness } from './column-survey.js';
+import type { Survey } from './survey.js';
+
+const cited = (witness: Witness): string => `${shown(witness.cell)} in ${placeOf(witness)}`;
+
+/** Undefined if it has no value to tell by. */
+export function holdsOnlyNumbers({ source, columns }: Survey, at: number): boolean | undefined {
+  const { hasValues, hasNumbers, firstText, firstQuoted, needs } = columns[at] as ColumnSurvey;
+  const declared = source.columns[at]?.type;
+  if (declared === 'text') return false;
+  if (!hasValues) return declared === 'number' || undefined;
+  return hasNumbers && (firstText ?? firstQuoted ?? (needs.point && needs.comma)) === undefined;
+}
+
+/** Why a column with numbers in it is text. */
+export function whyText({ source, columns }: Survey, at: number): string | undefined {
+  const { hasNumbers, firstText, firstQuoted, needs } = columns[at] as ColumnSurvey;
+  if (!hasNumbers || source.columns[at]?.type === 'text') return undefined;
+  if (firstText !== undefined && /^\+?\d+$/.test(firstText.cell))
+    return `text, since a number would change ${cited(firstText)}; --number says otherwise`;
+  if (firstText !== undefined)
+    return `text, since ${cited(firstText)} is not a number; --number says otherwise`;
+  if (firstQuoted !== undefined)
+    return `text, since ${cited(firstQuoted)} is in quotes; --number says otherwise`;
+  if (needs.point === undefined || needs.comma === undefined) return undefined;
+  return `text, since it has both ${cited(needs.point)} and ${cited(needs.comma)}; --number and --decimal say otherwise`;
+}
+
+/** For a column that is stored as numbers. It refuses to guess where the guess could be wrong by a thousand. */
+export function decimalMarkOf(
+  survey: Survey,
+  at: number,
+  shownByOtherFiles: ReadonlySet<DecimalMark>,
+): { readonly mark: DecimalMark; readonly note?: string } {
+  const { source, columns } = survey;
+  const { needs, unsure } = columns[at] as ColumnSurvey;
+  const ask = ({ cell, row, line }: Witness, doubt: string): never => {
+    const reason = `${shown(cell)} ${doubt}. Say --decimal comma or --decimal point, or keep the column as it is with --text.`;
+    throw rowErrorIn(source.name, { row, line, field: source.columns[at]?.name, reason });
+  };
+  if (needs.point !== undefined && needs.comma !== undefined)
+    ask(needs.comma, `has a decimal comma, unlike ${cited(needs.point)}`);
+  if (needs.point !== undefined) return { mark: 'point' };
+  if (needs.comma !== undefined) {
+    // Those who write decimal commas seldom separate cells with commas too.
+    if (source.delimiter === ',') ask(needs.comma, 'may be a number with a decimal comma, or a list');
+    return { mark: 'comma', note: 'with a decimal comma' };
+  }
+  const witness = unsure.comma ?? unsure.point;
+  if (witness === undefined) return { mark: 'point' };
+  const others = columns.filter((_, other) => holdsOnlyNumbers(survey, other));
+  const [shownByOthers, otherMark] = DECIMAL_MARKS.filter((mark) =>
+    others.some((other) => other.needs[mark]),
+  );
+  const isPointUsual = source.delimiter === ',' || (source.delimiter !== ';' && unsure.comma === undefined);
+  // Files of one import may come from different programs, so their mark is reason to doubt, and no proof.
+  const usual = isPointUsual && !shownByOtherFiles.has('comma') ? 'point' : undefined;
+  const mark = (otherMark === undefined ? shownByOthers : undefined) ?? usual;
+  if (mark === undefined) return ask(witness, 'may have a decimal mark or a thousands separator');
+  const reading = witness.cell.includes(mark === 'point' ? '.' : ',') ? 'decimals' : 'thousands';
+  return { mark, note: `${cited(witness)} was read as having ${reading}; --decimal says otherwise` };
+}
+
+/** For a column that is stored as numbers. */
+export function missingNote({ columns }: Survey, at: number): string | undefined {
+  const witness = columns[at]?.firstMissing;
+  return witness && `cells such as ${cited(witness)} are unset, and read as 0`;
+}

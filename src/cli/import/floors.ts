@@ -1,0 +1,38 @@
+import { FieldError } from '../../base/model/field-error.js';
+import { firstDayNamedIn, firstWritableDay, whyTooOld } from '../../base/model/retention.js';
+import { DAY_MS, dateOf, dayOf } from '../../base/model/time.js';
+import type { NamespaceInfo } from '../../storage/namespace-info.js';
+
+/** A row that is sound, and too old for its namespace. */
+export class PastFloor extends FieldError {}
+
+/** How old a row each namespace still takes. */
+export class Floors {
+  /** Every namespace takes a row of this time. */
+  highestMs = 0;
+  readonly #floors = new Map<string, { readonly day: number; readonly why: (day: number) => string }>();
+
+  takeRetention({ name, effectiveRetention: retention }: NamespaceInfo, nowMs: number): void {
+    const why = (day: number): string => whyTooOld(day, { retention }, undefined, nowMs);
+    this.#raise(name, firstWritableDay({ retention }, undefined, nowMs), why);
+  }
+
+  /** A store tells of closed days, and of a new namespace's retention, only by refusing a row. False if that is no news. */
+  takeRefusal(namespace: string, reason: string): boolean {
+    const why = (day: number): string => reason.replace(/^\S+/, dateOf(day));
+    return this.#raise(namespace, firstDayNamedIn(reason) ?? 0, why);
+  }
+
+  check(field: string, namespace: string, timeMs: number): void {
+    const floor = timeMs < this.highestMs ? this.#floors.get(namespace) : undefined;
+    if (floor !== undefined && dayOf(timeMs) < floor.day)
+      throw new PastFloor(field, floor.why(dayOf(timeMs)));
+  }
+
+  #raise(namespace: string, day: number, why: (day: number) => string): boolean {
+    if (day <= (this.#floors.get(namespace)?.day ?? 0)) return false;
+    this.#floors.set(namespace, { day, why });
+    this.highestMs = Math.max(this.highestMs, day * DAY_MS);
+    return true;
+  }
+}

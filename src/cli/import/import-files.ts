@@ -1,0 +1,148 @@
+import type { ImportTarget } from '../../api/target.js';
+import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count } from '../../base/errors/wording.js';
+import { timeText } from '../../base/model/time.js';
+import type { Source } from '../../formats/files/source.js';
+import { BatchWriter } from './batch-writer.js';
+import { batchesOf } from './batches.js';
+import type { MappedColumn } from './mapping.js';
+import { notesOn } from './notes.js';
+import type { ImportOptions } from './options.js';
+import { type Plan, planImport, progressOf } from './plan.js';
+import { type Rejected, Rejects } from './rejects.js';
+import type { Value } from './row-writer.js';
+import { badRowError } from './survey.js';
+
+const SAMPLE_ROWS = 5;
+/** A note starts with a cell and its place, and ends in what was made of it. */
+const NOTE_END_LENGTH = 36;
+
+export interface ImportResult {
+  /** In the files, good or bad. */
+  readonly rows: number;
+  readonly accepted: number;
+  /** Good rows that an earlier import had stored, or whose id was known. */
+  readonly duplicates: number;
+  readonly rejected: number;
+  readonly namespaces: readonly string[];
+  readonly columns: readonly Pick<MappedColumn, 'column' | 'name' | 'slot' | 'note'>[];
+  readonly notes: readonly string[];
+  /** Of a dry run: the first rows as they would be stored. */
+  readonly sample?: readonly Readonly<Record<string, Value>>[];
+}
+
+/** Reads the files once to check them, so that a bad row stores nothing, and again to store them. */
+export async function importSources(
+  sources: readonly Source[],
+  target: ImportTarget | undefined,
+  options: ImportOptions,
+): Promise<ImportResult> {
+  const rejects = options.rejects === undefined ? undefined : await Rejects.open(options.rejects);
+  try {
+    const plan = await planImport(sources, target, options);
+    const isDry = options.dryRun || target === undefined;
+    if (isDry || rejects === undefined) await checkRows(plan, rejects, options);
+    const stored = isDry
+      ? { accepted: 0, duplicates: 0, sample: sampleOf(plan) }
+      : await storeRows(plan, target, rejects, options);
+    await rejects?.dropEarlier();
+    return { ...summaryOf(plan, options), rejected: rejects?.rows ?? 0, ...stored };
+  } finally {
+    await rejects?.close();
+  }
+}
+
+async function checkRows(
+  { files }: Plan,
+  rejects: Rejects | undefined,
+  options: ImportOptions,
+): Promise<void> {
+  for (const [at, { converter }] of files.entries()) {
+    if (rejects === undefined && !converter.mayRefuseRows) continue;
+    for await (const rows of converter.source.read(progressOf(options, 'checking', at, files.length))) {
+      const rejected: Rejected[] = [];
+      for (const row of rows) {
+        const problem = converter.convert(row);
+        if (problem === undefined) continue;
+        if (rejects === undefined) throw badRowError(converter.source, row, problem);
+        rejected.push([row, problem]);
+      }
+      await rejects?.add(converter.source, rejected);
+    }
+  }
+}
+
+async function storeRows(
+  { files, setting, names }: Plan,
+  target: ImportTarget,
+  rejects: Rejects | undefined,
+  options: ImportOptions,
+): Promise<Pick<ImportResult, 'accepted' | 'duplicates'>> {
+  const writer = new BatchWriter(target, setting, names, rejects);
+  let writing: Promise<void> = Promise.resolve();
+  try {
+    for (const [at, { converter, survey }] of files.entries()) {
+      const scope = [options.importId ?? '', survey.roles.namespace ?? -1];
+      for await (const batch of batchesOf(
+        converter.source,
+        scope,
+        progressOf(options, 'importing', at, files.length),
+      )) {
+        await writing;
+        writing = writer.store(converter, batch);
+        // Its failure is met at the next await, after the next batch has been read.
+        writing.catch(() => {});
+      }
+    }
+    await writing;
+  } catch (error) {
+    await writing.catch(() => {});
+    if (writer.accepted === 0) throw error;
+    const [type, details] =
+      error instanceof TallyhouseError ? [error.type, error.details] : ['internal' as const, {}];
+    const stopped = `The import stopped after storing ${count(writer.accepted, 'row')}. Run again, it goes on from there.`;
+    throw new TallyhouseError(
+      type,
+      `${messageOf(error)} ${stopped}`,
+      details,
+      error instanceof TallyhouseError ? error.cause : error,
+    );
+  }
+  return { accepted: writer.accepted, duplicates: writer.duplicates };
+}
+
+function summaryOf(
+  plan: Plan,
+  options: ImportOptions,
+): Pick<ImportResult, 'rows' | 'namespaces' | 'columns' | 'notes'> {
+  const columns = new Map<string, ImportResult['columns'][number]>();
+  for (const { column, name, slot, note } of [...plan.columns.values()].flat()) {
+    const key = JSON.stringify([column, slot]);
+    const earlier = columns.get(key)?.note;
+    // Files that were read in different ways each have their say.
+    const isNew =
+      earlier !== undefined && note !== undefined && !earlier.includes(note.slice(-NOTE_END_LENGTH));
+    columns.set(key, { column, name, slot, note: isNew ? `${earlier}; ${note}` : (earlier ?? note) });
+  }
+  const notes = [...plan.columns].flatMap(([survey, mapped]) => notesOn(survey, mapped, options));
+  const { zone } = plan.setting.times;
+  if (zone.hasMetRepeatedTime)
+    notes.push(`Times in an hour that the clocks repeat in ${zone.name} were taken as the first.`);
+  const rows = plan.files.reduce((sum, { survey }) => sum + survey.rows, 0);
+  return { rows, namespaces: rows === 0 ? [] : plan.namespaces, columns: [...columns.values()], notes };
+}
+
+function sampleOf({ files, columns }: Plan): Record<string, Value>[] {
+  const rows = files.slice(0, SAMPLE_ROWS).flatMap(({ survey, converter }) =>
+    survey.sample.flatMap((row) => {
+      if (converter.convert(row) !== undefined) return [];
+      const entries = (columns.get(survey) ?? []).map(({ name, slot }): [string, Value] => {
+        const value =
+          slot === 'namespace' ? converter.namespace : converter.values[converter.slots.indexOf(slot)];
+        return [name, slot === 'timestamp' ? timeText(value as number) : value];
+      });
+      return [Object.fromEntries(entries)];
+    }),
+  );
+  return rows.slice(0, SAMPLE_ROWS);
+}

@@ -1,0 +1,74 @@
+/** Which columns of a file are stored, and those that the flags or their own names send to a slot. */
+import { isSlot, type Slot } from '../../base/model/columns.js';
+import { columnsNamed, requireColumn } from './find-column.js';
+import type { ImportOptions } from './options.js';
+import type { Destination } from './row-writer.js';
+import type { Survey } from './survey.js';
+
+export interface Placement {
+  readonly survey: Survey;
+  readonly position: number;
+  readonly column: string;
+  /** Empty for a column that needs a slot chosen. */
+  readonly roles: readonly Destination[];
+  /** Whether it has the very name of one of its roles, and so needs no other. */
+  readonly isBuiltIn: boolean;
+  /** Where the namespace that it was exported from had it. */
+  readonly exportedAs: Slot | undefined;
+  readonly givenType: 'number' | 'text' | undefined;
+}
+
+export function placementsOf(surveys: readonly Survey[], options: ImportOptions): Placement[] {
+  const sources = surveys.map(({ source }) => source);
+  const [keep, skip, number, text] = [options.keep, options.skip, options.number, options.text].map((lists) =>
+    columnsNamed(sources, lists),
+  );
+  return surveys.flatMap((survey) => {
+    const { source, roles } = survey;
+    const exportedAs = (at: number): Slot | undefined =>
+      roles.exported?.names.get(source.columns[at]?.name ?? '');
+    const exportedTo = (slot: Slot): number => source.columns.findIndex((_, at) => exportedAs(at) === slot);
+    const chosen = new Map<Destination, number | undefined>([
+      ['namespace', roles.namespace],
+      ['timestamp', roles.time],
+      ['index1', requireColumn(source, options.index)],
+      ['event_id', requireColumn(source, options.id)],
+    ]);
+    for (const slot of ['index1', 'event_id'] as const)
+      if (chosen.get(slot) === undefined && exportedTo(slot) >= 0) chosen.set(slot, exportedTo(slot));
+
+    return source.columns.flatMap(({ name: column, isOptional }, position): Placement[] => {
+      const own = [...chosen].flatMap(([slot, at]) => (at === position ? [slot] : []));
+      const isLeftOut =
+        skip?.get(source)?.has(position) ||
+        (options.keep !== undefined && !keep?.get(source)?.has(position)) ||
+        (isOptional && !survey.columns[position]?.hasValues);
+      if (own.length === 0 && (isLeftOut || position === roles.clock || position === roles.exported?.at))
+        return [];
+      const lower = column.toLowerCase();
+      const isOwnName =
+        exportedAs(position) === undefined &&
+        (lower === column || !source.columns.some(({ name }) => name === lower));
+      const isStandard =
+        lower === '_sample_interval' || (isSlot(lower) && lower !== 'namespace' && lower !== 'timestamp');
+      const takesOwnSlot =
+        own.length === 0 && isOwnName && isStandard && chosen.get(lower as Destination) === undefined;
+      const places = takesOwnSlot ? [lower as Destination] : own;
+      return [
+        {
+          survey,
+          position,
+          column,
+          roles: places,
+          isBuiltIn: takesOwnSlot || places.includes(column as Destination),
+          exportedAs: exportedAs(position),
+          givenType: text?.get(source)?.has(position)
+            ? 'text'
+            : number?.get(source)?.has(position)
+              ? 'number'
+              : undefined,
+        },
+      ];
+    });
+  });
+}

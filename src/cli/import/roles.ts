@@ -1,0 +1,116 @@
+/** Which columns place a row, as the flags and the first rows of a file say. */
+import { z } from 'zod';
+import { printable, shown } from '../../base/errors/wording.js';
+import { isSlot, type Slot } from '../../base/model/columns.js';
+import { refusal, rowErrorIn } from '../../formats/files/refusal.js';
+import { SLOTS_COLUMN } from '../../formats/files/slots-column.js';
+import { type Cell, folded, isBlank, type Source, type SourceRow } from '../../formats/files/source.js';
+import { looksLikeDate } from '../../formats/values/dates.js';
+import { looksLikeSerial, type TimeReader } from '../../formats/values/time-reader.js';
+import { listed, requireColumn } from './find-column.js';
+import type { ImportOptions } from './options.js';
+
+/** Digits are a time only under such a name. */
+const TIME_NAME =
+  /(^|[\s_.@-])(ts|t|time|timestamp|date|datetime|day|epoch|created|when|at)([\s_.-](m?s|[un]s|utc))?$/i;
+/** Whatever a column of such a name holds, it is meant as the time. */
+const SURE_TIME_NAMES = ['date', 'datetime', 'eventtime', 'eventdate'];
+const EPOCH_OR_PACKED = /^([12]\d{9}(\d{3}){0,3}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?)$/;
+const EXPORTED_NAMES = z.record(z.string(), z.string().refine(isSlot));
+
+export interface Roles {
+  readonly time: number | undefined;
+  readonly clock: number | undefined;
+  readonly namespace: number | undefined;
+  /** Of a file that `export` wrote: the names of its namespace, and the cell that holds them. */
+  readonly exported:
+    | { readonly names: ReadonlyMap<string, Slot>; readonly at: number; readonly cell: Cell }
+    | undefined;
+}
+
+export function rolesOf(
+  source: Source,
+  sample: readonly SourceRow[],
+  options: ImportOptions,
+  times: TimeReader,
+): Roles {
+  const exported = exportedNamesIn(source, sample);
+  const { timestamp } = options;
+  const named = source.columns.findIndex(({ name }) => exported?.names.get(name) === 'timestamp');
+  const time =
+    timestamp === false
+      ? undefined
+      : (requireColumn(source, timestamp) ?? (named >= 0 ? named : findTimeColumn(source, sample, times)));
+  if (time === undefined && (options.clock ?? options.dateFormat) !== undefined && timestamp !== false)
+    throw refusal(
+      `${printable(source.name)}: no column holds dates in that form. Name one with --timestamp.`,
+    );
+  return {
+    time,
+    clock: requireColumn(source, options.clock),
+    namespace: requireColumn(source, options.namespaceFrom),
+    exported,
+  };
+}
+
+export function timeCellOf({ time, clock }: Roles, cells: readonly Cell[]): Cell {
+  const date = cells[time as number];
+  return clock === undefined || isBlank(date) ? date : `${date} ${cells[clock] ?? ''}`;
+}
+
+function exportedNamesIn(source: Source, sample: readonly SourceRow[]): Roles['exported'] {
+  const at = source.columns.findIndex(({ name }) => name === SLOTS_COLUMN);
+  if (at < 0) return undefined;
+  const row = sample.find(({ cells }) => !isBlank(cells[at]));
+  if (row === undefined) {
+    return { names: new Map(), at, cell: undefined };
+  }
+  try {
+    const names: Record<string, Slot> = JSON.parse(String(row.cells[at]));
+    EXPORTED_NAMES.parse(names);
+    return { names: new Map(Object.entries(names)), at, cell: row.cells[at] };
+  } catch {
+    const reason = 'expected names for slots, such as {"path":"blob2"}. If it is your own column, rename it.';
+    throw rowErrorIn(source.name, { row: row.row, line: row.line, field: SLOTS_COLUMN, reason });
+  }
+}
+
+function findTimeColumn(source: Source, sample: readonly SourceRow[], times: TimeReader): number | undefined {
+  const columns = source.columns.map(({ name }, at) => ({
+    name,
+    at,
+    values: sample.map(({ cells }) => cells[at]).filter((cell) => !isBlank(cell)),
+  }));
+  const standard =
+    columns.find(({ name }) => name === 'timestamp') ??
+    columns.find(({ name }) => /^@?timestamp$/.test(folded(name)));
+  if (standard !== undefined) return standard.at;
+  const dated = columns.filter(({ name, values }) => {
+    const hasTimeName = TIME_NAME.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, '_'));
+    const isTime = (cell: Cell): boolean =>
+      looksLikeDate(String(cell)) ||
+      (hasTimeName && EPOCH_OR_PACKED.test(String(cell))) ||
+      (times.fitsFormat(cell) &&
+        (!looksLikeSerial(cell) || hasTimeName) &&
+        !/^\d{1,4}([.,]\d+)?$/.test(String(cell)));
+    return values.length > 0 && 2 * values.filter(isTime).length >= values.length;
+  });
+  // One that is mostly empty, such as `cancelled_at`, cannot place the rows.
+  const filled = dated.filter(({ values }) => 2 * values.length >= sample.length);
+  const candidates = filled.length > 0 ? filled : dated;
+  if (candidates.length > 1) {
+    const names = listed(candidates.map(({ name }) => name));
+    throw refusal(
+      `${printable(source.name)}: the columns ${names} all hold times. Choose one with --timestamp.`,
+    );
+  }
+  const meant = ({ name, values }: (typeof columns)[number]): boolean =>
+    values.length > 0 &&
+    (SURE_TIME_NAMES.includes(folded(name)) || (TIME_NAME.test(name) && values.every(looksLikeSerial)));
+  return (candidates[0] ?? columns.find(meant))?.at;
+}
+
+/** For the error about a bad time, if the user did not choose its column. */
+export function guessedTimeAdvice(source: Source, { time }: Roles): string {
+  return `${shown(source.columns[time as number]?.name)} was taken for the time; --timestamp or --no-timestamp says otherwise.`;
+}

@@ -1,0 +1,116 @@
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { BLOB_SLOTS, DOUBLE_SLOTS } from '../../base/model/columns.js';
+import { parseDateTime } from '../../base/model/time.js';
+import { refusal } from '../../formats/files/refusal.js';
+import { type Destination, holdsNumbers, type Value } from '../import/row-writer.js';
+import { type IndexRange, indexConditions } from './index-range.js';
+import type { SqlApi } from './sql-api.js';
+
+export const PULLED_SLOTS: readonly Destination[] = [
+  'timestamp',
+  '_sample_interval',
+  'index1',
+  ...BLOB_SLOTS,
+  ...DOUBLE_SLOTS,
+];
+
+/** The service's times are whole seconds. */
+export interface PulledRow {
+  readonly second: number;
+  readonly index: string;
+  readonly sampleInterval: number;
+  /** In the order of PULLED_SLOTS. */
+  readonly values: readonly Value[];
+  /** It takes NaN and infinities, which a row here cannot hold. They are left unset. */
+  readonly notFinite: number;
+}
+
+interface Answer {
+  readonly data: readonly Readonly<Record<string, unknown>>[];
+  readonly rows_before_limit_at_least?: number;
+}
+
+/** One dataset, asked only in SQL that the service documents. */
+export class Dataset {
+  readonly name: string;
+  readonly api: SqlApi;
+
+  constructor(api: SqlApi, name: string) {
+    if (!/^[\w.-]{1,128}$/.test(name)) throw refusal(`${shown(name)} cannot name a dataset.`);
+    this.api = api;
+    this.name = name;
+  }
+
+  /** The first rows from one second until before another, and whether there are more. */
+  async rowsBetween(
+    from: number,
+    to: number,
+    most: number,
+    indexes: IndexRange,
+  ): Promise<{ rows: PulledRow[]; hasMore: boolean }> {
+    const answer = await this.#ask(
+      `SELECT ${PULLED_SLOTS.join(', ')} ${this.#fromSql(from, to, indexConditions(indexes))} ORDER BY timestamp LIMIT ${most + 1}`,
+    );
+    const rows = answer.data.map(rowOf);
+    if (rows.some(({ second }, at) => second < (rows[at - 1]?.second ?? from) || second >= to))
+      throw unexpected('its rows are out of order, or outside the range');
+    // The second test catches a service that sends fewer rows than it was asked for.
+    return {
+      rows,
+      hasMore:
+        rows.length > most || (rows.length > 0 && (answer.rows_before_limit_at_least ?? 0) > rows.length),
+    };
+  }
+
+  /** The indexes that the service counts events for, from one second until before another. */
+  async indexesBetween(from: number, to: number): Promise<string[]> {
+    const { data } = await this.#ask(
+      `SELECT index1, sum(_sample_interval) AS events ${this.#fromSql(from, to, [])} GROUP BY index1 LIMIT ALL`,
+    );
+    return data.map(indexOf);
+  }
+
+  #fromSql(from: number, to: number, conditions: readonly string[]): string {
+    const table = /^[A-Za-z_]\w*$/.test(this.name) ? this.name : `"${this.name}"`;
+    const times = [`timestamp >= toDateTime(${from})`, `timestamp < toDateTime(${to})`];
+    return `FROM ${table} WHERE ${[...times, ...conditions].join(' AND ')}`;
+  }
+
+  async #ask(sql: string): Promise<Answer> {
+    const text = await this.api.ask(`${sql} FORMAT JSON`);
+    let answer: Answer;
+    try {
+      answer = JSON.parse(text);
+    } catch {
+      throw unexpected('it is not JSON');
+    }
+    if (!Array.isArray(answer?.data)) throw unexpected('it has no "data"');
+    return answer;
+  }
+}
+
+const indexOf = (object: Readonly<Record<string, unknown>>): string =>
+  String(object?.index1 ?? '').toWellFormed();
+
+function rowOf(object: Readonly<Record<string, unknown>>): PulledRow {
+  const timeMs = parseDateTime(String(object?.timestamp)) ?? Number.NaN;
+  if (Number.isNaN(timeMs)) throw unexpected(`a row has the time ${shown(object?.timestamp)}`);
+  let notFinite = 0;
+  const values = PULLED_SLOTS.map((slot): Value => {
+    const value = object[slot];
+    if (slot === 'timestamp') return timeMs;
+    if (value === undefined) throw unexpected(`a row lacks ${slot}`);
+    if (!holdsNumbers(slot)) return value === null || value === '' ? undefined : String(value).toWellFormed();
+    const number = value === null ? Number.NaN : Number(value);
+    if (!Number.isFinite(number)) notFinite++;
+    return Number.isFinite(number) && number !== 0 ? number : undefined;
+  });
+  const sampleInterval = values[1] as number | undefined;
+  if (sampleInterval === undefined)
+    throw unexpected(`a row has the _sample_interval ${shown(object._sample_interval)}`);
+  return { second: Math.floor(timeMs / 1000), index: indexOf(object), sampleInterval, values, notFinite };
+}
+
+const unexpected = (reason: string): TallyhouseError =>
+  new TallyhouseError('unavailable', `The answer is not that of Analytics Engine's SQL API: ${reason}.`);

@@ -1,0 +1,53 @@
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import type { Ticket } from '../../base/jobs/fair-queue.js';
+import { matchesAny } from '../../base/model/globs.js';
+import type { State } from '../../storage/state/state.js';
+import type { Token } from '../../storage/state/token.js';
+
+/** Who makes a request, and what it may do. */
+export interface Actor extends Pick<Token, 'admin' | 'read' | 'write' | 'index' | 'trusted' | 'limits'> {
+  /** A token's id, `admin` for the server's own token, or empty for the program that opened the store. */
+  readonly id: string;
+  /** Tokens that reach the same rows are one tenant, so that holding many earns no larger share. */
+  readonly tenant: string;
+}
+
+export const OWNER: Actor = { id: '', tenant: '', admin: true, read: ['*'], write: ['*'], limits: {} };
+export const SERVER_ADMIN: Actor = { ...OWNER, id: 'admin' };
+
+export function actorOf({ id, admin, read, write, index, trusted, limits }: Token): Actor {
+  if (admin) return { ...OWNER, id, limits };
+  const globs = read.length > 0 ? read : write;
+  return {
+    id,
+    admin,
+    read,
+    write,
+    index,
+    trusted,
+    limits,
+    tenant: JSON.stringify([globs.toSorted(), index]),
+  };
+}
+
+/** Until there are tokens there is one tenant, and it may take everything. */
+export function ticketOf({ tenant }: Actor, state: State): Ticket {
+  return { tenant, leavesRoom: state.tokens.size > 0 };
+}
+
+export function mayRead(actor: Actor, namespace: string): boolean {
+  return actor.admin || matchesAny(actor.read, namespace);
+}
+
+export function mayWrite(actor: Actor, namespace: string): boolean {
+  return actor.admin || matchesAny(actor.write, namespace);
+}
+
+/** A token for one `index1` is taken to be in a customer's hands, until an admin says otherwise. */
+export function isUntrusted(actor: Actor): boolean {
+  return actor.index !== undefined && actor.trusted !== true;
+}
+
+export function requireAdmin(actor: Actor): void {
+  if (!actor.admin) throw new TallyhouseError('forbidden', "This needs an admin's token.");
+}

@@ -1,0 +1,37 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { join } from 'node:path';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { readIfPresent, replaceDurably } from '../../base/host/durable-files.js';
+import type { Host } from '../../base/host/host.js';
+
+/** What a header can carry, and a shell can paste. */
+const TOKEN = /^[!-~]{1,1024}$/;
+
+export function adminTokenPath(root: string): string {
+  return join(root, 'admin-token');
+}
+
+export function checkedToken(token: string, origin: string): string {
+  if (TOKEN.test(token.trim())) return token.trim();
+  throw new TallyhouseError(
+    'invalid-argument',
+    `${origin} must hold a token: printable ASCII without spaces.`,
+  );
+}
+
+/** The token kept in the data directory, made on first use. The caller must hold the directory's lock. */
+export async function storedAdminToken(host: Host, root: string): Promise<string> {
+  const path = adminTokenPath(root);
+  const kept = await readIfPresent(host.disk, path);
+  if (kept !== undefined) return checkedToken(kept.toString(), path);
+  const token = `th_${host.random.bytes(24).toString('base64url')}`;
+  await replaceDurably(host.disk, path, Buffer.from(`${token}\n`));
+  return token;
+}
+
+/** Compares digests, so that the time it takes tells nothing of the token. */
+export function tokenChecker(token: string): (offered: string) => boolean {
+  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+  const expected = digest(token);
+  return (offered) => timingSafeEqual(digest(offered), expected);
+}

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
+import { GLOB } from '../../base/model/globs.js';
+import { INDEX_BYTES_MAX } from '../../base/model/row.js';
+import { parseDateTime } from '../../base/model/time.js';
+import type { TokenLimits } from '../../storage/state/limits.js';
+import type { Token } from '../../storage/state/token.js';
+import type { LimitChanges } from './limit-changes.js';
+import { changedLimits, TOKEN_LIMITS } from './limit-changes.js';
+
+const GLOBS_MAX = 256;
+const NAME_LENGTH_MAX = 256;
+/** Any later, and a time is no valid date for some of its readers. */
+const EXPIRY_MS_MAX = Date.UTC(9999, 0);
+
+export interface TokenChanges {
+  /** For people. */
+  readonly name?: string;
+  readonly limits?: LimitChanges<TokenLimits>;
+  /** For a token with an `index`: lets it take free slots, and write rows that could lower its bill or bill another. */
+  readonly trusted?: boolean;
+}
+
+export interface TokenRequest extends TokenChanges {
+  /** Patterns of namespaces, with `*` and `?`. */
+  readonly read?: readonly string[];
+  readonly write?: readonly string[];
+  /** Limits it to the rows with this `index1`. */
+  readonly index?: string;
+  /** In place of the three above: it may do everything. */
+  readonly admin?: boolean;
+  /** A duration such as `"15m"`, or else a time in RFC 3339. Without either it never expires. */
+  readonly expiresIn?: string;
+  readonly expiresAt?: string;
+}
+
+const EXPECTED_GLOB = 'expected a namespace, or a pattern with * and ?, such as "team-*"';
+const EXPECTED_INDEX = `expected text of 1 to ${INDEX_BYTES_MAX} bytes`;
+const EXPECTED_TIME = 'expected a time such as "2030-01-01T00:00:00Z"';
+
+const GLOBS = z
+  .array(z.string(EXPECTED_GLOB).regex(GLOB, EXPECTED_GLOB), 'expected a list such as ["team-*"]')
+  .max(GLOBS_MAX, `expected at most ${GLOBS_MAX} patterns`)
+  .optional();
+
+export const TOKEN_CHANGES = z.strictObject({
+  name: z.string().max(NAME_LENGTH_MAX).optional(),
+  limits: TOKEN_LIMITS.optional(),
+  trusted: z
+    .boolean()
+    .optional()
+    .describe(
+      'With index: lets it take free slots, and write rows that could lower its bill or bill another.',
+    ),
+});
+
+export const TOKEN_REQUEST = TOKEN_CHANGES.extend({
+  read: GLOBS.describe('Patterns of the namespaces that it may read.'),
+  write: GLOBS.describe('Patterns of those that it may write, and so create.'),
+  index: z
+    .string(EXPECTED_INDEX)
+    .refine(
+      (text) => text !== '' && text.isWellFormed() && Buffer.byteLength(text) <= INDEX_BYTES_MAX,
+      EXPECTED_INDEX,
+    )
+    .optional()
+    .describe('Limits it to the rows with this index1.'),
+  admin: z.boolean().optional().describe('In place of read, write and index: it may do everything.'),
+  expiresIn: z
+    .string(`expected ${DURATION_FORM}`)
+    .refine((text) => durationMs(text) > 0, `expected ${DURATION_FORM}`)
+    .optional(),
+  expiresAt: z
+    .string(EXPECTED_TIME)
+    .refine((text) => Number.isFinite(parseDateTime(text)), EXPECTED_TIME)
+    .optional(),
+});
+
+/** All of a new token but its id and its hash. */
+export function tokenOf(request: TokenRequest, nowMs: number): Omit<Token, 'id' | 'hash'> {
+  const {
+    name = '',
+    admin = false,
+    read = [],
+    write = [],
+    index,
+    trusted,
+    limits,
+    expiresIn,
+    expiresAt: time,
+  } = checkedObject(TOKEN_REQUEST, request);
+  const refuse = (message: string): TallyhouseError => new TallyhouseError('invalid-argument', message);
+  if (admin && (read.length + write.length > 0 || index !== undefined))
+    throw refuse("An admin's token may do everything, so it takes no read, write or index.");
+  if (!admin && read.length + write.length === 0)
+    throw refuse('Say what the token may read or write, such as {"read": ["team-*"]}.');
+  if (expiresIn !== undefined && time !== undefined) throw refuse('Give expiresIn or expiresAt, not both.');
+  const expiresAt = expiresIn === undefined ? parseDateTime(time ?? '') : nowMs + durationMs(expiresIn);
+  if (expiresAt !== undefined && !(expiresAt > nowMs && expiresAt < EXPIRY_MS_MAX))
+    throw refuse('A token must expire in the future, and before the year 9999.');
+  const scope = { admin, read, write, index, trusted };
+  return {
+    name,
+    ...scope,
+    createdAt: nowMs,
+    expiresAt,
+    limits: changedLimits({}, limits),
+    namespacesCreated: 0,
+  };
+}

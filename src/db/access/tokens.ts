@@ -1,0 +1,198 @@
+import { hash, timingSafeEqual } from 'node:crypto';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count, shown } from '../../base/errors/wording.js';
+import { Job } from '../../base/jobs/job.js';
+import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
+import { DAY_MS } from '../../base/model/time.js';
+import { recording } from '../../storage/decision.js';
+import { SYSTEM_ID } from '../../storage/state/audit.js';
+import { isSuspended, tokenGapOf } from '../../storage/state/gaps.js';
+import type { State } from '../../storage/state/state.js';
+import type { Token } from '../../storage/state/token.js';
+import type { Store } from '../../storage/store.js';
+import type { Actor } from './actor.js';
+import { actorOf } from './actor.js';
+import { changedLimits } from './limit-changes.js';
+import type { TokenChanges, TokenRequest } from './token-request.js';
+import { TOKEN_CHANGES, tokenOf } from './token-request.js';
+
+const TOKENS_MAX = 1_000_000;
+/** An expired token is kept this long, so that its holder is told why it no longer works. */
+const EXPIRED_KEPT_MS = DAY_MS;
+const SWEEP_INTERVAL_MS = 3_600_000;
+const ID_BYTES = 8;
+const TOKEN_TEXT = /^th_([\da-f]{16})_[\w-]{43}$/;
+
+/** A token as it is listed. Times are RFC 3339. */
+export interface TokenInfo
+  extends Omit<Token, 'hash' | 'vouchedIndex' | 'index' | 'trusted' | 'createdAt' | 'expiresAt'> {
+  readonly index: string | null;
+  readonly trusted: boolean;
+  readonly createdAt: string;
+  readonly expiresAt: string | null;
+  /** After a restore or a salvage, it does not work until an admin resumes it. */
+  readonly suspended: boolean;
+}
+
+export interface NewToken extends TokenInfo {
+  /** The secret. It is not stored, and cannot be shown again. */
+  readonly token: string;
+}
+
+function infoOfToken(state: State, token: Token): TokenInfo {
+  const { hash: _, vouchedIndex: __, index, trusted = false, createdAt, expiresAt, ...rest } = token;
+  const expiry = expiresAt === undefined ? null : new Date(expiresAt).toISOString();
+  return {
+    ...rest,
+    index: index ?? null,
+    trusted,
+    createdAt: new Date(createdAt).toISOString(),
+    expiresAt: expiry,
+    suspended: isSuspended(state, token),
+  };
+}
+
+const invalid = (): TallyhouseError => new TallyhouseError('unauthorized', 'The token is not valid.');
+
+/** Makes, checks and revokes tokens. */
+export class Tokens {
+  readonly #store: Store;
+  readonly #sweep: Job;
+
+  constructor(store: Store) {
+    this.#store = store;
+    this.#sweep = new Job('removal of expired tokens', store.workshop, () => this.#removeExpired());
+    if (store.applied.tokens.size > 0 && !store.isFollower) this.#sweep.schedule(SWEEP_INTERVAL_MS);
+  }
+
+  /** The id of the token with this text. */
+  authenticate(text: unknown): string {
+    const token = this.#store.applied.tokens.get(TOKEN_TEXT.exec(String(text))?.[1] ?? '');
+    if (token === undefined) throw invalid();
+    if (!timingSafeEqual(hash('sha256', String(text), 'buffer'), Buffer.from(token.hash, 'hex')))
+      throw invalid();
+    return this.actor(token.id).id;
+  }
+
+  /** Fails if the token has been revoked, is suspended, or has expired. */
+  actor(id: string): Actor {
+    const token = this.#store.applied.tokens.get(id);
+    if (token === undefined) throw invalid();
+    if (isSuspended(this.#store.applied, token))
+      throw new TallyhouseError(
+        'unauthorized',
+        'The token is suspended until an admin resumes it, since the store has been restored or salvaged.',
+      );
+    if (token.expiresAt === undefined || this.#store.workshop.host.clock.now() < token.expiresAt)
+      return actorOf(token);
+    throw new TallyhouseError(
+      'unauthorized',
+      `The token expired at ${new Date(token.expiresAt).toISOString()}.`,
+    );
+  }
+
+  /** Oldest first. */
+  async list(): Promise<TokenInfo[]> {
+    const { clock } = this.#store.workshop.host;
+    const state = this.#store.applied;
+    const infos = await inSlices(
+      clock,
+      slicedMap(state.tokens.values(), (token) => infoOfToken(state, token)),
+    );
+    return inSlices(
+      clock,
+      slicedSort(infos, (a, b) => Number(a.createdAt > b.createdAt) - Number(a.createdAt < b.createdAt)),
+    );
+  }
+
+  async create(actor: Actor, request: TokenRequest): Promise<NewToken> {
+    const { random } = this.#store.workshop.host;
+    const id = random.bytes(ID_BYTES).toString('hex');
+    const text = `th_${id}_${random.bytes(32).toString('base64url')}`;
+    const after = await this.#store.administer(actor.id, (state, nowMs) => {
+      if (state.tokens.size >= TOKENS_MAX)
+        throw new TallyhouseError('too-large', `A store may have ${count(TOKENS_MAX, 'token')}.`);
+      const token = {
+        id,
+        hash: hash('sha256', text),
+        ...tokenOf(request, nowMs),
+        vouchedIndex: vouchingIndex(state),
+      };
+      const acts = [{ action: 'token.create', target: id, details: request }];
+      return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
+    });
+    this.#sweep.schedule(SWEEP_INTERVAL_MS);
+    return { ...infoOfToken(after, requireToken(after, id)), token: text };
+  }
+
+  async change(actor: Actor, id: string, changes: TokenChanges): Promise<TokenInfo> {
+    const { name, limits, trusted } = checkedObject(TOKEN_CHANGES, changes);
+    const after = await this.#store.administer(actor.id, (state) => {
+      const old = requireToken(state, id);
+      const token = {
+        ...old,
+        name: name ?? old.name,
+        trusted: trusted ?? old.trusted,
+        limits: changedLimits(old.limits, limits),
+      };
+      const acts = [{ action: 'token.change', target: id, details: changes }];
+      return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
+    });
+    return infoOfToken(after, requireToken(after, id));
+  }
+
+  /** Without an id, all of them. */
+  async resume(actor: Actor, id: string | undefined): Promise<{ resumed: number }> {
+    let resumed = 0;
+    await this.#store.administer(actor.id, (state) => {
+      const chosen = id === undefined ? [...state.tokens.values()] : [requireToken(state, id)];
+      const suspended = chosen.filter((token) => isSuspended(state, token));
+      resumed = suspended.length;
+      if (resumed === 0) return undefined;
+      const act = { action: 'token.resume', target: id, details: { count: resumed } };
+      if (id === undefined) return recording({ remove: { gaps: ['tokens'] } }, act);
+      const tokens = suspended.map((token) => ({ ...token, vouchedIndex: vouchingIndex(state) }));
+      return recording({ put: { tokens } }, act);
+    });
+    return { resumed };
+  }
+
+  async revoke(actor: Actor, id: string): Promise<void> {
+    await this.#store.administer(actor.id, (state) => ({
+      entry: { kind: 'records', remove: { tokens: [id] } },
+      acts: [{ action: 'token.revoke', target: id, details: { name: requireToken(state, id).name } }],
+    }));
+  }
+
+  close(): Promise<void> {
+    return this.#sweep.close();
+  }
+
+  async #removeExpired(): Promise<number> {
+    await this.#store.administer(SYSTEM_ID, ({ tokens }, nowMs) => {
+      const removedIds: string[] = [];
+      for (const { id, expiresAt = Number.POSITIVE_INFINITY } of tokens.values())
+        if (expiresAt + EXPIRED_KEPT_MS < nowMs) removedIds.push(id);
+      if (removedIds.length === 0) return undefined;
+      const acts = [{ action: 'token.expire', details: { count: removedIds.length, ids: removedIds } }];
+      return { entry: { kind: 'records', remove: { tokens: removedIds } }, acts };
+    });
+    return SWEEP_INTERVAL_MS;
+  }
+}
+
+/** The index of the entry that is being decided, if there are suspended tokens to tell it from. */
+function vouchingIndex(state: State): number | undefined {
+  return tokenGapOf(state) === undefined ? undefined : state.appliedIndex + 1;
+}
+
+function requireToken(state: State, id: string): Token {
+  const token = state.tokens.get(String(id));
+  if (token !== undefined) return token;
+  // Someone may have pasted the secret.
+  throw new TallyhouseError(
+    'not-found',
+    `There is no token with the id ${shown(String(id).slice(0, 2 * ID_BYTES))}.`,
+  );
+}

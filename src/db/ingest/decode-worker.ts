@@ -1,0 +1,48 @@
+/** A thread that decodes large bodies. */
+
+import { parentPort, workerData } from 'node:worker_threads';
+import type { ErrorDetails, ErrorType } from '../../base/errors/tallyhouse-error.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { systemHost } from '../../base/host/system-host.js';
+import type { BatchOptions } from '../../base/model/batch.js';
+import { EMPTY_SCHEMA } from '../../base/model/schema.js';
+import { ThreadRecorder } from '../../base/observe/thread-recorder.js';
+import type { BodyFormat } from '../../formats/decode-batch.js';
+import { decodeBatch } from '../../formats/decode-batch.js';
+import { answerRequests } from '../../storage/state/namespace-worker.js';
+import { findNamespace, type State } from '../../storage/state/state.js';
+import type { PackedBatch } from './packed-batch.js';
+import { packBatch } from './packed-batch.js';
+
+export interface DecodeRequest {
+  readonly bytes: Uint8Array;
+  readonly format: BodyFormat;
+  readonly options: BatchOptions;
+}
+
+export type DecodeReply =
+  | { readonly batch: PackedBatch }
+  | { readonly type: ErrorType; readonly message: string; readonly details: ErrorDetails };
+
+const recorder = new ThreadRecorder(workerData);
+
+async function answer({ bytes, format, options }: DecodeRequest, state: State): Promise<void> {
+  // Arrow's library takes long to load, and most stores never need it.
+  const decode =
+    format === 'arrow' ? (await import('../../formats/arrow/arrow-rows.js')).decodeArrow : decodeBatch;
+  const start = systemHost.clock.micros();
+  let reply: DecodeReply;
+  try {
+    const body = { bytes: Buffer.from(bytes.buffer, 0, bytes.length), format };
+    reply = {
+      batch: packBatch(decode(body, options, (name) => findNamespace(state, name) ?? EMPTY_SCHEMA)),
+    };
+  } catch (error) {
+    if (!(error instanceof TallyhouseError)) throw error;
+    reply = { type: error.type, message: error.message, details: error.details };
+  }
+  recorder.record(systemHost.clock.micros() - start);
+  parentPort?.postMessage(reply, 'batch' in reply ? [reply.batch.data] : []);
+}
+
+answerRequests(answer);

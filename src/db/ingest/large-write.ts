@@ -1,0 +1,47 @@
+/**
+ * Deciding and committing a write takes one tick, which is too long for a large one. So its entry is made, encoded and
+ * folded in slices beforehand. The tick then only checks that nothing which it rests on has changed.
+ */
+
+import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
+import type { Batch } from '../../base/model/batch.js';
+import type { RowsEntry } from '../../storage/state/entry.js';
+import { slicedDecodeEntry, slicedEncodeEntry } from '../../storage/state/entry-codec.js';
+import { type FoldedRows, foldRows } from '../../storage/state/folded-rows.js';
+import type { State } from '../../storage/state/state.js';
+import type { Admitted } from './rows-entry.js';
+
+/** Up to these, the tick takes about ten milliseconds. */
+const TICK_BLOCKS_MAX = 2000;
+const TICK_IDS_MAX = 20_000;
+const TICK_BYTES_MAX = 16 * 1024 * 1024;
+
+export interface PreparedWrite {
+  readonly admitted: Admitted;
+  readonly bytes: Buffer;
+  readonly folded: FoldedRows;
+}
+
+export function isLarge({ namespaces }: Batch): boolean {
+  const total = { blocks: 0, ids: 0, bytes: 0 };
+  for (const { blocks } of namespaces) {
+    for (const { idHashes, data } of blocks) {
+      total.blocks++;
+      total.ids += idHashes.length;
+      total.bytes += data.length;
+      if (total.blocks > TICK_BLOCKS_MAX || total.ids > TICK_IDS_MAX || total.bytes > TICK_BYTES_MAX)
+        return true;
+    }
+  }
+  return false;
+}
+
+/** `admitted` must have been decided on `state`. */
+export function* prepareWrite(batch: Batch, admitted: Admitted, state: State): Sliced<PreparedWrite> {
+  const names = new Set<string>();
+  yield* slicedMap(batch.namespaces, ({ namespace }) => names.add(namespace));
+  const bytes = yield* slicedEncodeEntry(admitted.entry);
+  // Folding what was encoded makes the live state the one that a replay will find.
+  const entry = (yield* slicedDecodeEntry(bytes)) as RowsEntry;
+  return { admitted, bytes, folded: yield* foldRows(state, entry, names) };
+}

@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { checkedObject, fieldError } from '../../base/errors/checked-object.js';
+import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
+import type { Retained } from '../../base/model/retention.js';
+import { FOREVER, retentionMs } from '../../base/model/retention.js';
+import { requireNamespaceName } from '../../base/model/row.js';
+import { EMPTY_SCHEMA, renameColumns } from '../../base/model/schema.js';
+import { DAY_MS } from '../../base/model/time.js';
+import type { Decision } from '../../storage/decision.js';
+import type { NamespaceDefinition } from '../../storage/state/entry.js';
+import { DEFAULT_DEDUP_WINDOW } from '../../storage/state/namespace.js';
+import type { State } from '../../storage/state/state.js';
+import { findNamespace } from '../../storage/state/state.js';
+import type { LimitChanges } from '../access/limit-changes.js';
+import { changedLimits, LIMITS } from '../access/limit-changes.js';
+import { requireRoomForNamespaces } from './rows-entry.js';
+
+export interface NamespaceChanges {
+  /** Names for slots, such as `{ path: 'blob2' }`, beside those it has. `null` removes a name. */
+  readonly columns?: Readonly<Record<string, string | null>>;
+  /** How long an id is remembered from its arrival, such as `"7d"`. `null` means 32 days, and in a metered namespace also for as long as its row is kept. */
+  readonly dedupWindow?: string | null;
+  /** How long its days are kept: from `"1d"` to `"forever"`. `null` means the store's default. */
+  readonly retention?: string | null;
+  /** What a disk budget must leave it. */
+  readonly minRetention?: string | null;
+  /** Its share of a disk budget against others. `null` means 1. */
+  readonly weight?: number | null;
+  /** Beside those it has. They hold for all of its writers and readers together. */
+  readonly limits?: LimitChanges;
+}
+
+const DEDUP_WINDOW_DAYS_MAX = 3660;
+const EXPECTED_WINDOW = `expected ${DURATION_FORM}, up to ${DEDUP_WINDOW_DAYS_MAX}d`;
+
+const EXPECTED_RETENTION =
+  'expected from a day to 1,000 years, with its unit (h, d, w or y), such as "31d"; or "forever"';
+const EXPECTED_WEIGHT = 'expected a number from 0.001 to 1,000,000, or null';
+
+export const RETENTION = z
+  .string(EXPECTED_RETENTION)
+  .refine(
+    (text) => text === FOREVER || (durationMs(text) >= DAY_MS && durationMs(text) <= durationMs('1000y')),
+    EXPECTED_RETENTION,
+  );
+
+export const NAMESPACE_CHANGES = z.strictObject({
+  retention: RETENTION.nullish(),
+  minRetention: RETENTION.nullish(),
+  weight: z.number(EXPECTED_WEIGHT).min(0.001, EXPECTED_WEIGHT).max(1e6, EXPECTED_WEIGHT).nullish(),
+  columns: z.record(z.string(), z.string('expected a slot such as "blob1", or null').nullable()).optional(),
+  dedupWindow: z
+    .string(EXPECTED_WINDOW)
+    .refine((text) => durationMs(text) <= DEDUP_WINDOW_DAYS_MAX * DAY_MS, EXPECTED_WINDOW)
+    .nullish(),
+  limits: LIMITS.optional(),
+});
+
+/** The entry that makes the changes, and creates the namespace if it is new. */
+export function definitionOf(state: State, name: string, changes: NamespaceChanges): NamespaceDefinition {
+  requireNamespaceName(name);
+  const {
+    columns = {},
+    dedupWindow,
+    limits,
+    retention,
+    minRetention,
+    weight,
+  } = checkedObject(NAMESPACE_CHANGES, changes);
+  const existing = findNamespace(state, name);
+  if (existing === undefined) requireRoomForNamespaces(state, 1);
+  const policy = Object.fromEntries(
+    Object.entries({ retention, minRetention, weight }).filter(([, value]) => value !== undefined),
+  );
+  requireMinimumWithin({ ...existing, ...policy });
+  return {
+    id: existing?.id ?? state.nextNamespaceId,
+    name,
+    columns: [...renameColumns(existing ?? EMPTY_SCHEMA, Object.entries(columns))],
+    dedupWindow: dedupWindow === null ? DEFAULT_DEDUP_WINDOW : dedupWindow,
+    hasOwnDedupWindow: dedupWindow === undefined ? undefined : dedupWindow !== null,
+    limits: limits && changedLimits(existing?.limits, limits),
+    ...policy,
+  };
+}
+
+function requireMinimumWithin({ retention, minRetention }: Retained): void {
+  if (!minRetention || retentionMs(minRetention) <= retentionMs(retention)) return;
+  const reason = `${minRetention} is longer than the retention of ${retention}. Change both together.`;
+  throw fieldError('minRetention', reason);
+}
+
+export function namespaceDecision(state: State, name: string, changes: NamespaceChanges): Decision {
+  const definition = definitionOf(state, name, changes);
+  const action = state.namespaces.has(definition.id) ? 'namespace.change' : 'namespace.create';
+  return { entry: { kind: 'namespace', definition }, acts: [{ action, target: name, details: changes }] };
+}

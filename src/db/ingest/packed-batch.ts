@@ -1,0 +1,75 @@
+/** A batch in a form that passes between threads without a copy of its rows, and with few objects. */
+
+import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
+import type { Batch, BatchBlock } from '../../base/model/batch.js';
+import type { ColumnNames } from '../../base/model/columns.js';
+import { joinIds, splitIds } from '../../base/model/id-hash.js';
+import type { SchemaOf } from '../../formats/batch-builder.js';
+
+const NUMBERS_PER_BLOCK = 7;
+const IDS_PER_STEP = 2000;
+
+export interface PackedBatch extends Omit<Batch, 'namespaces'> {
+  readonly names: readonly string[];
+  /** By the namespace's position, for those whose rows added names. */
+  readonly newColumns: ReadonlyMap<number, ColumnNames>;
+  readonly numbers: Float64Array;
+  readonly ids: readonly [string, string];
+  readonly data: ArrayBuffer;
+}
+
+export function packBatch({ namespaces, ...counts }: Batch): PackedBatch {
+  const blocks = namespaces.flatMap((rows) => rows.blocks);
+  const data = (blocks[0]?.data.buffer ?? new ArrayBuffer(0)) as ArrayBuffer;
+  const numbers = new Float64Array(blocks.length * NUMBERS_PER_BLOCK);
+  const newColumns = new Map<number, ColumnNames>();
+  let at = 0;
+  for (const [position, { schema, columns, blocks: own }] of namespaces.entries()) {
+    if (columns !== schema.columns) newColumns.set(position, columns);
+    for (const { rows, timeMin, timeMax, slots, idHashes, data: bytes } of own) {
+      numbers.set([position, rows, timeMin, timeMax, slots, idHashes.length, bytes.length], at);
+      at += NUMBERS_PER_BLOCK;
+    }
+  }
+  const names = namespaces.map(({ namespace }) => namespace);
+  return { ...counts, names, newColumns, numbers, ids: joinIds(blocks), data };
+}
+
+/** `schemaOf` gives what the other thread had copies of. */
+export function* unpackBatch(packed: PackedBatch, schemaOf: SchemaOf): Sliced<Batch> {
+  const { names, newColumns, numbers, ids: joined, data, ...counts } = packed;
+  const namespaces = yield* slicedMap(names, (namespace, position) => {
+    const schema = schemaOf(namespace);
+    return {
+      namespace,
+      schema,
+      columns: newColumns.get(position) ?? schema.columns,
+      blocks: [] as BatchBlock[],
+    };
+  });
+  let [at, ids, bytes] = [0, 0, 0];
+  const next = (): number => numbers[at++] as number;
+  while (at < numbers.length) {
+    const blocks = namespaces[next()]?.blocks;
+    const [rows, timeMin, timeMax, slots, idCount] = [next(), next(), next(), next(), next()];
+    const block = {
+      rows,
+      timeMin,
+      timeMax,
+      slots,
+      idHashes: [] as string[],
+      indexTags: [] as string[],
+      data: Buffer.from(data, bytes, next()),
+    };
+    for (const end = ids + idCount; ids < end; ids = Math.min(ids + IDS_PER_STEP, end)) {
+      const some = splitIds(joined, ids, Math.min(ids + IDS_PER_STEP, end));
+      block.idHashes.push(...some.idHashes);
+      block.indexTags.push(...some.indexTags);
+      yield;
+    }
+    bytes += block.data.length;
+    blocks?.push(block);
+    yield;
+  }
+  return { ...counts, namespaces };
+}

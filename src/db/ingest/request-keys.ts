@@ -1,0 +1,74 @@
+/** Idempotency keys: whose they are, and what tells one body from another. */
+
+import { crc32 } from 'node:zlib';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import type { Batch } from '../../base/model/batch.js';
+import type { RowSource } from '../../formats/decode-batch.js';
+import type { Actor } from '../access/actor.js';
+
+const IDEMPOTENCY_KEY = /^[ -~]{1,256}$/;
+
+/** A stretch of a writer's own source, such as so many lines of a file. */
+export interface Coverage {
+  readonly length: number;
+  readonly checksum: number;
+}
+
+/** A write's idempotency key, and what tells its body from another. */
+export interface RequestKey {
+  readonly namespace: string | undefined;
+  readonly key: string;
+  /** The `index1` of the writer's token, if it is for one. */
+  readonly index: string | undefined;
+  /** The key, set apart from those of other tenants. */
+  readonly scopedKey: string;
+  readonly bodyCrc32: number;
+  /** The length that the writer says it covers, which is remembered in place of its count of rows. */
+  readonly length?: number;
+}
+
+export function requestKeyOf(
+  actor: Actor,
+  namespace: string | undefined,
+  key: unknown,
+  source: RowSource,
+  covers?: Coverage,
+): RequestKey {
+  if (typeof key !== 'string' || !IDEMPOTENCY_KEY.test(key)) {
+    const message = `An idempotency key has 1 to 256 printable ASCII characters, unlike ${shown(key)}.`;
+    throw new TallyhouseError('invalid-argument', message);
+  }
+  const { index } = actor;
+  // Those who write to one namespace, or to the same ones, share their keys.
+  const scope = [namespace !== undefined || actor.admin ? [] : actor.write.toSorted(), index ?? []].flat();
+  const scopedKey = scope.length === 0 ? key : `${JSON.stringify([scope, index])}\n${key}`;
+  const bodyCrc32 = covers?.checksum ?? checksumOf(source);
+  return { namespace, key, index, scopedKey, bodyCrc32, length: covers?.length };
+}
+
+/**
+ * Knows a resend under a token with another `write` list. It matches only the same key with the same body for the
+ * same namespaces, so it tells nothing to a token that could not have sent that very request.
+ */
+export function contentKeyOf({ key, index, bodyCrc32, length }: RequestKey, { namespaces }: Batch): string {
+  const names = namespaces.map(({ namespace }) => namespace).sort();
+  // No scoped key starts with a newline.
+  return `\n${JSON.stringify([key, index, bodyCrc32, length, names])}`;
+}
+
+function checksumOf(source: RowSource): number {
+  if (typeof source === 'string' || source instanceof Uint8Array) return crc32(source);
+  let checksum = 0;
+  for (const row of source) checksum = crc32(textOf(row), checksum);
+  return checksum;
+}
+
+function textOf(row: unknown): string {
+  try {
+    return `${JSON.stringify(row)}\n`;
+  } catch {
+    // A time may be a BigInt. What else JSON cannot hold makes a bad row.
+    return `${Object.entries(row as object).map(([key, value]) => (typeof value === 'object' ? key : [key, value]))}\n`;
+  }
+}

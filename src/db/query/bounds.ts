@@ -1,0 +1,200 @@
+/**
+ * What a condition says about the namespace, the time and `index1` of any row that passes it. Bounds only
+ * choose what to read, and the engine still tests every row. So where they are unsure they are wider.
+ */
+
+import type { Bytes } from '../../base/engine/quote.js';
+import type { Budget } from '../sql/budget.js';
+import type { Expression } from '../sql/syntax.js';
+import { type Constants, canonicalName, type Value } from './constants.js';
+import {
+  type Domain,
+  type Range,
+  type RangeSet,
+  startingWith,
+  successor,
+  TEXTS,
+  TIMES,
+} from './range-set.js';
+import { timesEqualTo, timeViewOf } from './time-view.js';
+
+export interface Bounds {
+  readonly namespace: RangeSet<Bytes>;
+  readonly time: RangeSet<number>;
+  readonly index1: RangeSet<Bytes>;
+}
+
+export const UNBOUNDED: Bounds = { namespace: TEXTS.all, time: TIMES.all, index1: TEXTS.all };
+const NOTHING: Bounds = { namespace: [], time: [], index1: [] };
+
+/** Which rows a test keeps: those below the constant, equal to it, or above it. */
+type Sides = readonly [below: boolean, equal: boolean, above: boolean];
+
+const COMPARISONS: ReadonlyMap<string, Sides> = new Map<string, Sides>([
+  ['equals', [false, true, false]],
+  ['notEquals', [true, false, true]],
+  ['less', [true, false, false]],
+  ['lessOrEquals', [true, true, false]],
+  ['greater', [false, false, true]],
+  ['greaterOrEquals', [false, true, true]],
+]);
+
+export function isEmpty(bounds: Bounds): boolean {
+  return bounds.namespace.length === 0 || bounds.time.length === 0 || bounds.index1.length === 0;
+}
+
+function combine(operation: 'union' | 'intersection', all: readonly Bounds[], budget: Budget): Bounds {
+  for (const { namespace, time, index1 } of all) budget.spend(namespace.length + time.length + index1.length);
+  const parts = operation === 'union' ? all.filter((bounds) => !isEmpty(bounds)) : all;
+  return {
+    namespace: TEXTS[operation](parts.map((bounds) => bounds.namespace)),
+    time: TIMES[operation](parts.map((bounds) => bounds.time)),
+    index1: TEXTS[operation](parts.map((bounds) => bounds.index1)),
+  };
+}
+
+/** In the conditions, every identifier must be a built-in column of the table: see `conditionsOn`. */
+export function boundsOf(conditions: readonly Expression[], constants: Constants): Bounds {
+  return combine(
+    'intersection',
+    conditions.map((condition) => boundsWhere(condition, true, constants)),
+    constants.budget,
+  );
+}
+
+/** The rows for which `condition` is true, or, unless `holds`, false. NULL is neither, so NOT can sink. */
+function boundsWhere(condition: Expression, holds: boolean, constants: Constants): Bounds {
+  if (condition.kind === 'keyword' || condition.kind === 'number') {
+    const value = constants.valueOf(condition);
+    const isPlain = value?.type === 'Number' && (value.number === 0 || value.number === 1);
+    return isPlain && (value.number === 1) !== holds ? NOTHING : UNBOUNDED;
+  }
+  if (condition.kind !== 'call') return UNBOUNDED;
+  const name = canonicalName(condition) ?? '';
+  const [left, right, ...more] = condition.args;
+  if (name === 'and' || name === 'or') {
+    const parts = condition.args.map((arg) => boundsWhere(arg, holds, constants));
+    return combine((name === 'and') === holds ? 'intersection' : 'union', parts, constants.budget);
+  }
+  if (left === undefined || more.length > 0) return UNBOUNDED;
+  if (right === undefined) return name === 'not' ? boundsWhere(left, !holds, constants) : UNBOUNDED;
+
+  const sides = COMPARISONS.get(name);
+  if (sides !== undefined) {
+    const mirrored: Sides = [sides[2], sides[1], sides[0]];
+    return (
+      compare(left, right, sides, holds, constants) ??
+      compare(right, left, mirrored, holds, constants) ??
+      UNBOUNDED
+    );
+  }
+  if (name === 'in' || name === 'notIn') return membership(left, right, holds === (name === 'in'), constants);
+  if (name === 'has') return hasText(right, left, holds, constants);
+  if (name === 'startsWith' || name === 'like' || name === 'notLike') {
+    return prefix(left, right, name !== 'startsWith', holds === (name !== 'notLike'), constants);
+  }
+  return UNBOUNDED;
+}
+
+/** One of the three bounded columns, as some expression shows it. */
+interface Subject {
+  /** The bounds of the rows on the given sides of any of `values`, or of all the other rows. */
+  select(values: readonly Value[], sides: Sides, holds: boolean, isMember: boolean): Bounds | undefined;
+}
+
+function subject<Key extends number | string>(
+  domain: Domain<Key>,
+  equalTo: (value: Value, isMember: boolean) => Range<Key> | undefined,
+  bound: (keys: RangeSet<Key>) => Bounds,
+): Subject {
+  return {
+    select(
+      values: readonly Value[],
+      [below, equal, above]: Sides,
+      holds: boolean,
+      isMember: boolean,
+    ): Bounds | undefined {
+      const ranges: Range<Key>[] = [];
+      for (const value of values) {
+        const range = equalTo(value, isMember);
+        if (range === undefined) return undefined;
+        if (below) ranges.push([domain.least, range[0]]);
+        if (equal) ranges.push(range);
+        if (above) ranges.push([range[1], domain.beyond]);
+      }
+      const keys = domain.of(ranges);
+      return bound(holds ? keys : domain.complement(keys));
+    },
+  };
+}
+
+function textColumnOf(expression: Expression): 'namespace' | 'index1' | undefined {
+  const name = expression.kind === 'identifier' ? expression.parts[0] : undefined;
+  return name === 'namespace' || name === 'index1' ? name : undefined;
+}
+
+function subjectOf(expression: Expression, constants: Constants): Subject | undefined {
+  const column = textColumnOf(expression);
+  if (column !== undefined) {
+    return subject(
+      TEXTS,
+      (value) => (value.type === 'String' ? [value.bytes, successor(value.bytes)] : undefined),
+      (keys) => ({ ...UNBOUNDED, [column]: keys }),
+    );
+  }
+  const view = timeViewOf(expression, constants);
+  if (view === undefined) return undefined;
+  const widened = ([from, to]: Range<number>): Range<number> => [
+    Math.max(from - view.slackMs, TIMES.least),
+    Math.min(to + view.slackMs, TIMES.beyond),
+  ];
+  // West of Greenwich the first hours of 1970 fall before the first date, and come out as any date at all.
+  const unsure: Range<number> = [TIMES.least, view.slackMs];
+  return subject(
+    TIMES,
+    (value, isMember) => {
+      constants.budget.spend(view.searchSteps);
+      return timesEqualTo(view, value, isMember);
+    },
+    (times) => ({ ...UNBOUNDED, time: TIMES.of([unsure, ...times.map(widened)]) }),
+  );
+}
+
+function compare(
+  column: Expression,
+  other: Expression,
+  sides: Sides,
+  holds: boolean,
+  constants: Constants,
+): Bounds | undefined {
+  const found = subjectOf(column, constants);
+  const value = found && constants.valueOf(other);
+  return value && found?.select([value], sides, holds, false);
+}
+
+function membership(column: Expression, set: Expression, holds: boolean, constants: Constants): Bounds {
+  const found = subjectOf(column, constants);
+  const value = found && constants.valueOf(set);
+  if (found === undefined || value === undefined) return UNBOUNDED;
+  const values = value.type === 'List' ? value.items : [value];
+  constants.budget.spend(2 * values.length);
+  return found.select(values, [false, true, false], holds, true) ?? UNBOUNDED;
+}
+
+function hasText(column: Expression, array: Expression, holds: boolean, constants: Constants): Bounds {
+  return textColumnOf(column) === undefined ? UNBOUNDED : membership(column, array, holds, constants);
+}
+
+function prefix(
+  text: Expression,
+  pattern: Expression,
+  isLike: boolean,
+  holds: boolean,
+  constants: Constants,
+): Bounds {
+  const column = textColumnOf(text);
+  const value = column && holds ? constants.valueOf(pattern) : undefined;
+  if (column === undefined || value?.type !== 'String') return UNBOUNDED;
+  const start = isLike ? (value.bytes.split(/[%_\\]/, 1)[0] as Bytes) : value.bytes;
+  return { ...UNBOUNDED, [column]: [startingWith(start)] };
+}

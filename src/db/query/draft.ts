@@ -1,0 +1,205 @@
+/**
+ * The first half of planning: all that needs the statement's tree. It knows the namespaces' names and columns, and nothing
+ * of their rows. It is pure and its result is plain data, so it runs the same on any thread.
+ */
+
+import { type Bytes, bytesOf } from '../../base/engine/quote.js';
+import type { Namespace } from '../../storage/state/namespace.js';
+import type { State } from '../../storage/state/state.js';
+import { type Actor, requireAdmin } from '../access/actor.js';
+import type { Budget } from '../sql/budget.js';
+import type { Outline, Reference } from '../sql/outline.js';
+import { printQuery } from '../sql/printer.js';
+import type { TableColumns } from '../sql/resolve-columns.js';
+import { resolveColumns } from '../sql/resolve-columns.js';
+import type { Dialect, Identifier, Query, TableName } from '../sql/syntax.js';
+import { call, stringLiteral } from '../sql/syntax.js';
+import { type ConstantsAnswer, constantsToAsk, learnConstants } from './ask-constants.js';
+import { firstRowsOf } from './attached-reads.js';
+import { type Bounds, boundsOf } from './bounds.js';
+import { type ColumnOf, conditionsOn } from './conditions.js';
+import { Constants } from './constants.js';
+import { describeSql, existsSql, showSql, TIMEZONE_SQL } from './introspection.js';
+import type { ParsedStatement } from './parsed-statement.js';
+import { ALL_TABLE, type Asker, requireNamespace, viewpointOf } from './planner.js';
+import { coarsened, overlaps, type RangeSet } from './range-set.js';
+import { columnsOfSystemTable, requireSystemTable } from './system-tables.js';
+import { builtInColumnOf, slotsNamed, TableSchema } from './table-schema.js';
+import { Visible } from './visible.js';
+
+/** The tables of a statement share so many ranges of each kind. More are joined with their neighbours. */
+const RANGES_MAX = 10_000;
+/** The printer escapes this character wherever a statement has it. */
+const TABLE_MARK = '\0';
+const PRINTED_BYTES_PER_STEP = 2;
+/** Stands for a name that may be a column, but not one that bounds anything. */
+const UNSURE = '?';
+const INDEX: Identifier = { kind: 'identifier', parts: ['index1'], at: 0 };
+
+/** One use of a namespace, or of `_all`. */
+export interface StoredTableDraft {
+  readonly table: TableName;
+  readonly bounds: Bounds;
+  readonly namespaceIds: Uint32Array;
+  /** The names that the query needs from it, each with the built-in column that it stands for. */
+  readonly columns: readonly (readonly [name: string, builtIn: string])[];
+  /** Set if the query only looks at so many of its rows. */
+  readonly firstRows: number | undefined;
+}
+
+export interface SystemTableDraft {
+  readonly table: TableName;
+  readonly columns: readonly string[];
+  /** The namespaces that the query can be about. */
+  readonly names: RangeSet<Bytes>;
+}
+
+export interface Draft {
+  readonly stored: readonly StoredTableDraft[];
+  readonly system: readonly SystemTableDraft[];
+  /** The SQL for the engine. A number stands for the SELECT of a table: it counts through `stored`, then `system`. */
+  readonly pieces: readonly (string | number)[];
+}
+
+/** The bounds need constants that only the engine can compute. The draft is to be made again, with its answer. */
+export interface Wanted {
+  readonly constants: readonly string[];
+}
+
+export interface DraftRequest {
+  readonly actor: Actor;
+  readonly dialect: Dialect;
+  readonly nowMs: number;
+  readonly answer: ConstantsAnswer | undefined;
+}
+
+interface Choice {
+  readonly table: TableName;
+  readonly bounds: Bounds;
+  readonly namespaces: readonly Namespace[];
+  readonly schema: TableSchema;
+}
+
+const withoutTables = (sql: string): Draft => ({ stored: [], system: [], pieces: [sql] });
+
+export function draftStatement(
+  { command, outline }: ParsedStatement,
+  request: DraftRequest,
+  state: State,
+  budget: Budget,
+): Draft | Wanted {
+  const asker = { visible: new Visible(state, request.actor, budget), dialect: request.dialect, budget };
+  if (command.kind === 'show') return withoutTables(showSql(command, asker));
+  if (command.kind === 'show-timezone') return withoutTables(TIMEZONE_SQL);
+  if ('table' in command)
+    return withoutTables((command.kind === 'exists' ? existsSql : describeSql)(command.table, asker));
+  // Its counts of rows have the neighbours' in a shared part.
+  if (command.kind === 'analyze') requireAdmin(request.actor);
+  return draftQuery(command.query, outline as Outline, request, asker, command.kind !== 'explain');
+}
+
+function draftQuery(
+  query: Query,
+  outline: Outline,
+  { nowMs, answer }: DraftRequest,
+  asker: Asker,
+  isPrinted: boolean,
+): Draft | Wanted {
+  const { budget } = asker;
+  const constants = new Constants(nowMs, budget);
+  if (answer !== undefined) learnConstants(constants, answer);
+  const system = outline.storedTables.filter(({ node }) => node.database === 'system');
+  const choices = outline.storedTables
+    .filter(({ node }) => node.database !== 'system')
+    .map((table) => choose(table, outline, asker, constants));
+  if (answer === undefined && constants.wanted.size > 0) return { constants: constantsToAsk(constants) };
+
+  const tables = new Map<TableName, TableColumns>([
+    ...choices.map(({ table, schema }) => [table, schema] as const),
+    ...system.map(({ node }) => [node, columnsOfSystemTable(requireSystemTable(node))] as const),
+  ]);
+  const { columnsOf, hiddenFrom } = resolveColumns(outline, tables, budget);
+  const order = [...choices.map(({ table }) => table), ...system.map(({ node }) => node)];
+  const tableSql = (table: TableName): string => `${TABLE_MARK}${order.indexOf(table)}${TABLE_MARK}`;
+  const { commonTableOf } = outline;
+  const printed = isPrinted ? printQuery(query, { nowMs, commonTableOf, hiddenFrom, tableSql }) : '';
+  budget.spend(printed.length / PRINTED_BYTES_PER_STEP);
+
+  const rangesMax = Math.floor(RANGES_MAX / order.length);
+  return {
+    stored: choices.map(({ table, bounds, namespaces, schema }) => ({
+      table,
+      bounds: {
+        namespace: coarsened(bounds.namespace, rangesMax),
+        time: coarsened(bounds.time, rangesMax),
+        index1: coarsened(bounds.index1, rangesMax),
+      },
+      namespaceIds: new Uint32Array(namespaces.map(({ id }) => id)),
+      columns: (columnsOf.get(table) ?? []).map((name) => [name, schema.columnOf(name) as string]),
+      firstRows: firstRowsOf(query, table),
+    })),
+    system: system.map((reference) => ({
+      table: reference.node,
+      columns: columnsOf.get(reference.node) ?? [],
+      names: coarsened(namesIn(reference, outline, constants), rangesMax),
+    })),
+    pieces: printed.split(TABLE_MARK).map((piece, position) => (position % 2 === 0 ? piece : Number(piece))),
+  };
+}
+
+/** The bounds on the column of a system table that holds a namespace's name. */
+function namesIn(reference: Reference<TableName>, outline: Outline, constants: Constants): RangeSet<Bytes> {
+  const { nameColumn } = requireSystemTable(reference.node);
+  const columnOf: ColumnOf = (name) => (name === nameColumn ? 'namespace' : UNSURE);
+  return boundsOf(conditionsOn(reference, outline, columnOf, constants.budget), constants).namespace;
+}
+
+function choose(
+  reference: Reference<TableName>,
+  outline: Outline,
+  asker: Asker,
+  constants: Constants,
+): Choice {
+  const table = reference.node;
+  const viewpoint = viewpointOf(asker);
+  const { visible, budget } = asker;
+  const { index } = visible.actor;
+  const allowed = index === undefined ? [] : [call('equals', [INDEX, stringLiteral(bytesOf(index), 0)], 0)];
+  const boundsBy = (columnOf: ColumnOf): Bounds =>
+    boundsOf([...allowed, ...conditionsOn(reference, outline, columnOf, budget)], constants);
+  const within = (candidates: readonly Namespace[], { namespace: names }: Bounds): Namespace[] =>
+    candidates.filter(({ name }) => overlaps(names, name, name));
+
+  if (table.name !== ALL_TABLE) {
+    const only = [requireNamespace(table, asker)];
+    const schema = TableSchema.of(only, viewpoint);
+    const bounds = boundsBy((name) => schema.columnOf(name));
+    return { table, bounds, namespaces: within(only, bounds), schema };
+  }
+
+  // What a name means depends on the namespaces, so they are first chosen by the built-in columns alone.
+  let hasOwnNames = false;
+  let bounds = boundsBy((name) => {
+    hasOwnNames ||= builtInColumnOf(name) === undefined;
+    return builtInColumnOf(name) ?? UNSURE;
+  });
+  const candidates = visible.within(bounds.namespace);
+  if (hasOwnNames) bounds = boundsBy(columnAmong(candidates, budget));
+  const namespaces = within(candidates, bounds);
+  const schema =
+    namespaces.length > 0
+      ? TableSchema.of(namespaces, viewpoint)
+      : TableSchema.ofAny(() => (candidates.length > 0 ? candidates : visible.within()), viewpoint);
+  return { table, bounds, namespaces, schema };
+}
+
+function columnAmong(candidates: readonly Namespace[], budget: Budget): ColumnOf {
+  const known = new Map<string, readonly string[]>();
+  return (name) => {
+    const builtIn = builtInColumnOf(name);
+    if (builtIn !== undefined) return builtIn;
+    const slots = known.get(name) ?? slotsNamed(candidates, name, budget);
+    known.set(name, slots);
+    return slots.length > 1 ? UNSURE : slots[0];
+  };
+}

@@ -1,0 +1,75 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { didYouMean } from '../../base/errors/wording.js';
+import type { Sliced } from '../../base/jobs/slices.js';
+import { SYSTEM_ID } from '../../storage/state/audit.js';
+import type { Snapshot } from '../../storage/workshop.js';
+import type { Actor } from '../access/actor.js';
+import { OWNER } from '../access/actor.js';
+import { SqlError } from '../sql/sql-error.js';
+import type { OwnQuery } from './own-query.js';
+import type { QueryRunner } from './query-runner.js';
+
+export const SYSTEM_ACTOR: Actor = { ...OWNER, id: SYSTEM_ID };
+
+/** After so many rows, other work gets a turn. */
+const ROWS_PER_TURN = 2000;
+const REASON_LENGTH_MAX = 1000;
+
+/** Runs the store's own SQL, and hands on the rows as arrays. 64-bit integers come as text. */
+export class OwnReader {
+  readonly #queries: QueryRunner;
+  readonly #actor: Actor;
+  readonly #own: OwnQuery;
+  readonly #signal: AbortSignal | undefined;
+
+  constructor(queries: QueryRunner, actor: Actor, own: OwnQuery = {}, signal?: AbortSignal) {
+    this.#queries = queries;
+    this.#actor = actor;
+    this.#own = own;
+    this.#signal = signal;
+  }
+
+  at(snapshot: Snapshot): OwnReader {
+    return new OwnReader(this.#queries, this.#actor, { ...this.#own, snapshot }, this.#signal);
+  }
+
+  /** Runs long work within its actor's share of the main thread. */
+  inSlices<Result>(work: Sliced<Result>): Promise<Result> {
+    return this.#queries.inSlices(work, { tenant: this.#actor.tenant, signal: this.#signal });
+  }
+
+  async *batches<Row>(sql: string, reaches?: OwnQuery['reaches']): AsyncGenerator<Row[]> {
+    const options = { format: 'JSONCompactEachRow', signal: this.#signal, own: { ...this.#own, reaches } };
+    const { body } = await this.#queries.stream(this.#actor, sql, options);
+    let rest = '';
+    for await (const piece of body.setEncoding('utf8')) {
+      const lines = (rest + piece).split('\n');
+      rest = lines.pop() ?? '';
+      for (let start = 0; start < lines.length; start += ROWS_PER_TURN) {
+        if (start > 0) await nextTurn();
+        yield JSON.parse(`[${lines.slice(start, start + ROWS_PER_TURN)}]`);
+      }
+    }
+  }
+
+  async rows<Row>(sql: string, reaches?: OwnQuery['reaches']): Promise<Row[]> {
+    const rows: Row[] = [];
+    for await (const batch of this.batches<Row>(sql, reaches)) rows.push(...batch);
+    return rows;
+  }
+}
+
+/** Without its place in SQL that the user never saw. */
+export function reasonOf(error: unknown): string {
+  const { reason, suggestion } =
+    error instanceof SqlError
+      ? { ...error, reason: error.message }
+      : error instanceof TallyhouseError
+        ? error.details
+        : {};
+  return (reason === undefined ? messageOf(error) : reason + didYouMean(suggestion)).slice(
+    0,
+    REASON_LENGTH_MAX,
+  );
+}

@@ -1,0 +1,156 @@
+/**
+ * One statement's way from text to a draft, on one budget. Each step is tried on the main thread, where most take well
+ * under a millisecond. One that turns out long is given up there, and starts again on a planning thread.
+ */
+
+import type { Engine } from '../../base/engine/engine.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { inOneStep } from '../../base/jobs/slices.js';
+import type { State } from '../../storage/state/state.js';
+import type { Store } from '../../storage/store.js';
+import { ticketOf } from '../access/actor.js';
+import { Budget, PLANNING_STEPS_MAX } from '../sql/budget.js';
+import type { Query } from '../sql/syntax.js';
+import type { ActiveQuery } from './active-query.js';
+import { askForConstants, type ConstantsAnswer } from './ask-constants.js';
+import { type Draft, type DraftRequest, draftStatement, type Wanted } from './draft.js';
+import {
+  type ParsedStatement,
+  parseAndCheck,
+  type StatementText,
+  type Summary,
+  summarize,
+} from './parsed-statement.js';
+import type { PlanningThreads } from './planning-threads.js';
+import type { PlanningResult } from './planning-worker.js';
+import { Unready } from './unready.js';
+
+/** About ten milliseconds. */
+const MAIN_THREAD_STEPS_MAX = 40_000;
+
+class TooLongForMainThread extends Error {}
+
+/** How far the draft for one state and one instant has come. */
+interface Drafting {
+  readonly state: State;
+  readonly nowMs: number;
+  answer?: ConstantsAnswer;
+  result?: Draft | Wanted;
+}
+
+export class Planning {
+  readonly #query: ActiveQuery;
+  #text: StatementText;
+  readonly #store: Store;
+  readonly #threads: PlanningThreads;
+  #stepsLeft: number;
+  /** Undefined if a thread has parsed it. */
+  #parsed: ParsedStatement | undefined;
+  #drafting: Drafting | undefined;
+
+  /** The store's own jobs must always finish, so their statements are not limited. */
+  constructor(
+    query: ActiveQuery,
+    text: StatementText,
+    store: Store,
+    threads: PlanningThreads,
+    isLimited: boolean,
+  ) {
+    this.#query = query;
+    this.#text = text;
+    this.#store = store;
+    this.#threads = threads;
+    this.#stepsLeft = isLimited ? PLANNING_STEPS_MAX : Number.POSITIVE_INFINITY;
+  }
+
+  /** Undefined for a large statement. */
+  get tree(): Query | undefined {
+    const command = this.#parsed?.command;
+    return command !== undefined && 'query' in command ? command.query : undefined;
+  }
+
+  /** What is left of the budget, for one attempt at finding the draft's rows. */
+  remainingBudget(): Budget {
+    return new Budget(this.#stepsLeft);
+  }
+
+  async parse(): Promise<Summary> {
+    this.#parsed = await this.#onMainThread((budget) => parseAndCheck(this.#text, budget));
+    if (this.#parsed !== undefined) return summarize(this.#parsed);
+    // It is read again for the draft, and by then its caller may have changed the parameters.
+    this.#text = ownCopyOf(this.#text);
+    return (await this.#onThread(undefined, this.#store.applied)) as Summary;
+  }
+
+  /**
+   * Throws Unready if it needs a thread, so that the query holds no place at the engine meanwhile. Asked again about the same
+   * state, it goes on from where it was, and keeps the time of the first call.
+   */
+  async draft(
+    state: State,
+    nowMs: number,
+    engine: Pick<Engine, 'select'>,
+  ): Promise<{ draft: Draft; nowMs: number }> {
+    if (this.#drafting?.state !== state) this.#drafting = { state, nowMs };
+    const drafting = this.#drafting;
+    for (;;) {
+      drafting.result ??= await this.#draftOnMainThread(drafting);
+      if (drafting.result === undefined) {
+        throw new Unready(async () => {
+          drafting.result = (await this.#onThread(this.#requestFor(drafting), state)) as Draft | Wanted;
+        });
+      }
+      if ('pieces' in drafting.result) return { draft: drafting.result, nowMs: drafting.nowMs };
+      drafting.answer = await askForConstants(engine, drafting.result.constants, this.#query.signal);
+      drafting.result = undefined;
+    }
+  }
+
+  #requestFor({ nowMs, answer }: Drafting): DraftRequest {
+    return { actor: this.#query.actor, dialect: this.#text.dialect, nowMs, answer };
+  }
+
+  async #draftOnMainThread(drafting: Drafting): Promise<Draft | Wanted | undefined> {
+    const parsed = this.#parsed;
+    if (parsed === undefined) return undefined;
+    const request = this.#requestFor(drafting);
+    return this.#onMainThread((budget) => draftStatement(parsed, request, drafting.state, budget));
+  }
+
+  /** Undefined, with nothing spent, if the work is too long. */
+  async #onMainThread<Result>(work: (budget: Budget) => Result): Promise<Result | undefined> {
+    let stepsDone = 0;
+    const budget = new Budget(this.#stepsLeft, (steps) => {
+      stepsDone += steps;
+      if (stepsDone > MAIN_THREAD_STEPS_MAX) throw new TooLongForMainThread();
+    });
+    try {
+      const result = await this.#query.inSlices(inOneStep(() => work(budget)));
+      this.#stepsLeft = budget.stepsLeft;
+      return result;
+    } catch (error) {
+      if (error instanceof TooLongForMainThread) return undefined;
+      throw error;
+    }
+  }
+
+  async #onThread(draft: DraftRequest | undefined, state: State): Promise<PlanningResult> {
+    const { actor, signal, trace } = this.#query;
+    const ticket = { ...ticketOf(actor, this.#store.applied), signal };
+    const request = { id: trace.id, text: this.#text, stepsLeft: this.#stepsLeft, draft };
+    const { result, stepsLeft } = await this.#threads.plan(ticket, request, state);
+    this.#stepsLeft = stepsLeft;
+    return result;
+  }
+}
+
+function ownCopyOf(text: StatementText): StatementText {
+  try {
+    return structuredClone(text);
+  } catch {
+    throw new TallyhouseError(
+      'invalid-argument',
+      'A parameter is text, a number, a Date, or a list of those.',
+    );
+  }
+}

@@ -1,0 +1,214 @@
+import type { Readable } from 'node:stream';
+import { EngineError } from '../../base/engine/engine-error.js';
+import { streamOf } from '../../base/engine/result-stream.js';
+import type { Output } from '../../base/engine/statement.js';
+import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { inSlices, type Sliced, type SliceOptions } from '../../base/jobs/slices.js';
+import type { OldServers } from '../../features/attach/upstream/old-servers.js';
+import type { QueryLimits } from '../../storage/state/limits.js';
+import type { Store } from '../../storage/store.js';
+import type { Actor } from '../access/actor.js';
+import { Rates } from '../access/rates.js';
+import { SQL_BYTES_MAX } from '../sql/limits.js';
+import type { QueryParameters } from '../sql/parameters.js';
+import { SqlError } from '../sql/sql-error.js';
+import type { Dialect } from '../sql/syntax.js';
+import { ActiveQuery } from './active-query.js';
+import type { EngineLanes } from './engine-lanes.js';
+import { explainEngineError } from './engine-messages.js';
+import { chooseFormat, contentTypeOf, type Format } from './formats.js';
+import type { OwnQuery } from './own-query.js';
+import type { Remote } from './part-source.js';
+import { Planning } from './planning.js';
+import { PlanningThreads } from './planning-threads.js';
+import type { Question } from './query-executor.js';
+import { QueryExecutor } from './query-executor.js';
+import type { QueryLog } from './query-trace.js';
+import { Visible } from './visible.js';
+
+/** Statements are held in memory while they wait, so each tenant may send only so much of it. */
+const SQL_RATE = {
+  perSecond: SQL_BYTES_MAX,
+  burst: 8 * SQL_BYTES_MAX,
+  owner: 'A tenant',
+  unit: 'bytes of SQL',
+};
+
+export interface QueryOptions {
+  /** The values of `{name:Type}`. */
+  readonly params?: QueryParameters;
+  /** Stops the query. */
+  readonly signal?: AbortSignal;
+}
+
+export interface StreamOptions extends QueryOptions {
+  /** For SQL without a FORMAT of its own. By default `JSON`. */
+  readonly format?: Format | (string & {});
+  /** @internal */
+  readonly compat?: CompatOptions;
+  /** @internal */
+  readonly own?: OwnQuery;
+}
+
+/** What the routes of other products ask for. */
+export interface CompatOptions extends Partial<Pick<Question, 'rowsMax' | 'quotesIntegers'>> {
+  readonly dialect: Dialect;
+  readonly clientId?: string;
+  readonly limits?: QueryLimits;
+}
+
+export interface ResultStream {
+  /** Its `query_id` in `_queries`. */
+  readonly queryId: string;
+  readonly format: Format;
+  readonly contentType: string;
+  /** Both are undefined for a token for one `index1`. A tenant's `partsStored` counts only its own. */
+  readonly partsRead: number | undefined;
+  readonly partsStored: number | undefined;
+  /** Read it to its end, or destroy it. If the query fails midway, it ends with that error. */
+  readonly body: Readable;
+}
+
+/** Takes SQL from text to a result or to an error that is fit to show, and knows the queries under way. */
+export class QueryRunner {
+  readonly #store: Store;
+  readonly #log: QueryLog;
+  readonly #executor: QueryExecutor;
+  readonly #threads: PlanningThreads;
+  readonly #rates: Rates;
+  readonly #active = new Map<ActiveQuery, Promise<unknown>>();
+  #isClosed = false;
+
+  constructor(store: Store, lanes: EngineLanes, log: QueryLog, servers: OldServers, remote?: Remote) {
+    this.#store = store;
+    this.#log = log;
+    this.#executor = new QueryExecutor(store, lanes, servers, remote);
+    const { host, settings } = store.workshop;
+    this.#threads = new PlanningThreads(host.clock, settings.queriesWaitingMax, (tenant, spentMs) =>
+      lanes.addLoad(tenant, spentMs),
+    );
+    this.#rates = new Rates(host.clock);
+  }
+
+  async stream(actor: Actor, sql: string, options: StreamOptions): Promise<ResultStream> {
+    if (this.#isClosed) throw closedError();
+    const { host, settings } = this.#store.workshop;
+    const query = new ActiveQuery(
+      actor,
+      typeof sql === 'string' ? sql : '',
+      options.compat?.clientId,
+      host,
+      settings,
+    );
+    const { params = {}, compat, own } = options;
+    const text = { sql, params, dialect: compat?.dialect ?? 'own' };
+    const planning = new Planning(query, text, this.#store, this.#threads, own?.engine === undefined);
+    let format: Format = 'JSON';
+    const run = async (output: Output): Promise<void> => {
+      const question = await this.#parse(query, planning, options);
+      format = question.format;
+      await this.#run(query, question, output);
+    };
+    const cancel = (): void => query.cancel();
+    const produce = async (output: Output): Promise<void> => {
+      if (options.own?.engine === undefined) query.limitTo([actor.limits, options.compat?.limits]);
+      if (options.signal?.aborted) cancel();
+      options.signal?.addEventListener('abort', cancel);
+      const running = run(query.bounded(query.trace.counting(output)));
+      this.#active.set(query, running);
+      try {
+        await running;
+        this.#finish(query, planning, undefined);
+      } catch (error) {
+        throw this.#finish(query, planning, error);
+      } finally {
+        query.end();
+        options.signal?.removeEventListener('abort', cancel);
+        this.#active.delete(query);
+      }
+    };
+    const body = await streamOf(produce, () => this.#active.has(query) && cancel());
+    const { id: queryId, partsRead, partsStored: ofAll } = query.trace;
+    const partsStored = actor.admin
+      ? ofAll
+      : await inSlices(host.clock, new Visible(this.#store.applied, actor).partsStored(), actor);
+    const parts = { partsStored, partsRead: partsStored === undefined ? undefined : partsRead };
+    return { queryId, format, contentType: contentTypeOf(format), ...parts, body };
+  }
+
+  /** An admin has them all, and any other token its own. Oldest first. */
+  activeOf(actor: Actor): ActiveQuery[] {
+    return [...this.#active.keys()].filter((query) => actor.admin || query.actor.id === actor.id);
+  }
+
+  /** While `work` runs, other queries leave it half of the processor. */
+  withRightOfWay<T>(work: () => Promise<T>): Promise<T> {
+    return this.#executor.rightOfWay.during(work);
+  }
+
+  /** Runs long work on a query's rows without holding up other requests. */
+  inSlices<Result>(work: Sliced<Result>, options: SliceOptions): Promise<Result> {
+    return inSlices(this.#store.workshop.host.clock, work, options);
+  }
+
+  /** Resolves once no query that has ended has a scratch file. */
+  clearScratch(): Promise<void> {
+    return this.#executor.settle();
+  }
+
+  /** Stops the queries under way, and waits until they have let go of their files. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    for (const query of this.#active.keys()) query.stop(closedError());
+    await Promise.allSettled(this.#active.values());
+    await Promise.all([this.#executor.settle(), this.#threads.close()]);
+  }
+
+  async #parse(
+    { actor, sql }: ActiveQuery,
+    planning: Planning,
+    { params = {}, format = 'JSON', compat, own = {} }: StreamOptions,
+  ): Promise<Question> {
+    const { dialect = 'own', rowsMax, quotesIntegers = true } = compat ?? {};
+    if (!actor.admin) {
+      const amount = Object.values(params).reduce(
+        (sum: number, value) => sum + String(value).length,
+        sql.length,
+      );
+      this.#rates.take([{ ...SQL_RATE, key: actor.tenant, amount }]);
+    }
+    const summary = await planning.parse();
+    return {
+      summary,
+      planning,
+      format: chooseFormat(summary, format),
+      dialect,
+      rowsMax,
+      quotesIntegers,
+      own,
+    };
+  }
+
+  async #run(query: ActiveQuery, question: Question, output: Output): Promise<void> {
+    if (query.actor.admin && question.summary.readsQueryLog) {
+      query.trace.steps.enter('queue');
+      await this.#log.settle();
+    }
+    await this.#executor.run(query, question, output);
+  }
+
+  /** Returns the failure as its asker may see it. */
+  #finish(query: ActiveQuery, { tree }: Planning, error: unknown): unknown {
+    const { instruments } = this.#store.workshop;
+    const { trace, sql, actor, limits } = query;
+    const explained =
+      error instanceof EngineError ? explainEngineError(error, tree, limits.queryMemoryBytesMax) : error;
+    const failure = explained instanceof SqlError ? explained.locate(sql) : explained;
+    trace.finish(instruments);
+    if (failure !== undefined) instruments.counters.queriesFailed++;
+    const outcome =
+      failure === undefined ? 'ok' : failure instanceof TallyhouseError ? failure.type : 'internal';
+    if (this.#log.isOn) this.#log.add(trace.row(sql, actor.id, outcome));
+    return failure;
+  }
+}

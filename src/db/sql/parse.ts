@@ -1,0 +1,137 @@
+import { nearestName } from '../../base/errors/wording.js';
+import { Budget, STEPS_PER_BYTE } from './budget.js';
+import { Cursor, type Parser, Precedence, seesQuery } from './cursor.js';
+import { requireSqlSize, requireTreeSize } from './limits.js';
+import { ParameterBinder, type QueryParameters } from './parameters.js';
+import { parseExpression } from './parse-operators.js';
+import { parseQuery } from './parse-select.js';
+import { parseDatabase, parseTableName } from './parse-tables.js';
+import { SqlError } from './sql-error.js';
+import type { Command, Dialect, Expression, Query, Statement } from './syntax.js';
+
+const STATEMENT_WORDS = ['SELECT', 'WITH', 'SHOW', 'DESCRIBE', 'EXPLAIN'];
+const CLAUSE_WORDS = [
+  'FROM',
+  'WHERE',
+  'GROUP',
+  'HAVING',
+  'ORDER',
+  'LIMIT',
+  'JOIN',
+  'UNION',
+  'FORMAT',
+  'DESC',
+];
+const WRITING_WORD =
+  /^(INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|TRUNCATE|OPTIMIZE|SYSTEM|SET|ATTACH|GRANT|KILL)$/;
+
+class StatementParser extends Cursor implements Parser {
+  readonly #binder: ParameterBinder;
+  readonly dialect: Dialect;
+
+  constructor(sql: string, binder: ParameterBinder, dialect: Dialect) {
+    super(sql);
+    this.dialect = dialect;
+    this.#binder = binder;
+  }
+
+  expression(precedence: number = Precedence.lowest): Expression {
+    return parseExpression(this, precedence);
+  }
+
+  aliased(isAsOptional = false): Expression {
+    const value = this.expression();
+    const { at } = this;
+    const name = value.kind === 'star' ? undefined : this.alias(isAsOptional);
+    return name === undefined ? value : { kind: 'alias', name, value, at };
+  }
+
+  query(): Query {
+    return parseQuery(this);
+  }
+
+  parameter(): Expression {
+    return this.#binder.bind(this);
+  }
+}
+
+/** Reads one statement, with its parameters filled in. It throws SqlError, or `too-large`. */
+export function parseStatement(
+  sql: string,
+  parameters: QueryParameters = {},
+  dialect: Dialect = 'own',
+  budget: Budget = new Budget(),
+): Statement {
+  const bytes = Buffer.byteLength(sql);
+  requireSqlSize(bytes);
+  budget.spend(bytes * STEPS_PER_BYTE);
+  const parser = new StatementParser(
+    sql,
+    new ParameterBinder(parameters, bytes, dialect === 'clickhouse', budget),
+    dialect,
+  );
+  const command = parseCommand(parser);
+  if ('query' in command) requireTreeSize(command.query, budget);
+  refuseSideEffects(parser);
+  // Clients append their FORMAT to whatever the user wrote, semicolon included.
+  while (parser.take(';'));
+  const format = parser.take('FORMAT') ? { at: parser.at, name: parser.name('a format') } : undefined;
+  refuseSideEffects(parser);
+  while (parser.take(';'));
+  if (parser.peek().kind !== 'end') throw trailingText(parser);
+  return { command, format };
+}
+
+function parseCommand(parser: Parser): Command {
+  if (seesQuery(parser) || parser.sees('(')) return { kind: 'select', query: parser.query() };
+  if (parser.take('EXPLAIN'))
+    return { kind: parser.take('ANALYZE') ? 'analyze' : 'explain', query: parser.query() };
+  if (parser.take('SHOW')) return parseShow(parser);
+  if (parser.takeOneOf('DESCRIBE', 'DESC')) {
+    if (parser.peek(1).kind !== 'end') parser.take('TABLE');
+    if (seesQuery(parser) || parser.sees('(')) return { kind: 'describe-query', query: parser.query() };
+    return { kind: 'describe-table', table: parseTableName(parser) };
+  }
+  if (parser.take('EXISTS')) {
+    if (parser.peek(1).kind !== 'end') parser.take('TABLE');
+    return { kind: 'exists', table: parseTableName(parser) };
+  }
+  if (WRITING_WORD.test(parser.peek().key)) {
+    throw new SqlError(`SQL only reads, so ${parser.peek().key} is not allowed.`, parser.at);
+  }
+  throw parser.unexpected('SELECT, SHOW TABLES, DESCRIBE or EXPLAIN', STATEMENT_WORDS);
+}
+
+function parseShow(parser: Parser): Command {
+  const subject = parser.expectOneOf('TABLES', 'DATABASES', 'TIMEZONE', 'TIMEZONES');
+  if (subject === 'TIMEZONE') return { kind: 'show-timezone' };
+  const database = subject === 'TABLES' && parser.takeOneOf('FROM', 'IN') ? parseDatabase(parser) : 'default';
+  const isNegated = parser.take('NOT');
+  const word = isNegated ? parser.expectOneOf('LIKE', 'ILIKE') : parser.takeOneOf('LIKE', 'ILIKE');
+  if (word === undefined) return { kind: 'show', subject, database, filter: undefined };
+  const [plain, negated] = word === 'LIKE' ? ['like', 'notLike'] : ['ilike', 'notILike'];
+  return {
+    kind: 'show',
+    subject,
+    database,
+    filter: { test: isNegated ? negated : plain, pattern: parser.string('a pattern') },
+  };
+}
+
+function refuseSideEffects(parser: Parser): void {
+  if (parser.sees('SETTINGS')) throw new SqlError('SETTINGS is not allowed.', parser.at);
+  if (parser.sees('INTO'))
+    throw new SqlError('INTO OUTFILE is not allowed. Save the result yourself.', parser.at);
+}
+
+function trailingText(parser: Parser): SqlError {
+  const previous = parser.peek(-1);
+  if (previous.key === ';') return new SqlError('Send one statement at a time.', parser.at);
+  // A misspelt keyword passes for an alias, so the fault shows one word late.
+  const isAlias =
+    previous.kind === 'word' && parser.peek(-2).key !== 'AS' && !CLAUSE_WORDS.includes(previous.key);
+  const meant = isAlias && previous.text.length > 3 ? nearestName(previous.text, CLAUSE_WORDS) : undefined;
+  const error = parser.unexpected('the end of the statement', CLAUSE_WORDS);
+  if (meant === undefined || error.suggestion !== undefined) return error;
+  return new SqlError(`Unexpected word "${previous.text}".`, previous.at, meant);
+}

@@ -1,0 +1,222 @@
+/**
+ * The tree of a statement. Operators and special forms are calls of the functions that ClickHouse makes of
+ * them, so `a + 1` is `plus(a, 1)`. `at` is an offset into the SQL text.
+ */
+import type { Bytes } from '../../base/engine/quote.js';
+
+export type Expression =
+  NumberLiteral | StringLiteral | Keyword | Identifier | Star | Call | Lambda | Subquery | Alias;
+
+export interface NumberLiteral {
+  readonly kind: 'number';
+  /** Decimal digits with an optional sign, point and exponent; or `inf` or `nan`. */
+  readonly text: string;
+  readonly at: number;
+}
+
+export interface StringLiteral {
+  readonly kind: 'string';
+  readonly value: Bytes;
+  readonly at: number;
+}
+
+export interface Keyword {
+  readonly kind: 'keyword';
+  readonly word: 'NULL' | 'true' | 'false';
+  readonly at: number;
+}
+
+export interface Identifier {
+  readonly kind: 'identifier';
+  readonly parts: readonly [string, ...string[]];
+  readonly at: number;
+}
+
+export interface Star {
+  readonly kind: 'star';
+  readonly qualifier: string | undefined;
+  readonly except: readonly string[];
+  readonly at: number;
+}
+
+export interface Call {
+  readonly kind: 'call';
+  /** As it was written. */
+  readonly name: string;
+  readonly args: readonly Expression[];
+  /** The first list in `quantile(0.5)(x)`. */
+  readonly parameters?: readonly Expression[];
+  readonly isDistinct?: boolean;
+  readonly nulls?: 'RESPECT NULLS' | 'IGNORE NULLS';
+  readonly over?: Window | string;
+  /** The call that another dialect wrote, and that its column is named after. */
+  readonly original?: Call;
+  readonly at: number;
+}
+
+export interface Lambda {
+  readonly kind: 'lambda';
+  readonly parameters: readonly string[];
+  readonly body: Expression;
+  readonly at: number;
+}
+
+export interface Subquery {
+  readonly kind: 'subquery';
+  readonly query: Query;
+  readonly at: number;
+}
+
+export interface Alias {
+  readonly kind: 'alias';
+  readonly name: string;
+  readonly value: Expression;
+  readonly at: number;
+}
+
+export interface Window {
+  readonly base: string | undefined;
+  readonly partitionBy: readonly Expression[];
+  readonly orderBy: readonly Ordering[];
+  readonly frame:
+    | { readonly unit: 'ROWS' | 'RANGE'; readonly from: FrameEdge; readonly to: FrameEdge }
+    | undefined;
+}
+
+export interface FrameEdge {
+  readonly offset: Expression | 'UNBOUNDED' | undefined;
+  readonly side: 'PRECEDING' | 'FOLLOWING' | 'CURRENT ROW';
+}
+
+export type FillClause = 'FROM' | 'TO' | 'STEP' | 'STALENESS';
+
+export interface Ordering {
+  readonly value: Expression;
+  readonly direction: 'ASC' | 'DESC';
+  readonly nulls: 'FIRST' | 'LAST' | undefined;
+  readonly collation: Bytes | undefined;
+  readonly fill: readonly (readonly [FillClause, Expression])[] | undefined;
+}
+
+/** `default` has the namespaces, and `system` describes them. */
+export type Database = 'default' | 'system';
+
+export interface TableName {
+  readonly kind: 'table';
+  readonly name: string;
+  /** If it was written. `default.name` is never a common table expression. */
+  readonly database: Database | undefined;
+  readonly alias: string | undefined;
+  readonly at: number;
+}
+
+export interface DerivedTable {
+  readonly kind: 'derived';
+  readonly query: Query;
+  readonly alias: string | undefined;
+  readonly at: number;
+}
+
+export type TableExpression = TableName | DerivedTable;
+
+export interface Join {
+  readonly kind: 'join';
+  readonly side: 'INNER' | 'LEFT' | 'RIGHT' | 'FULL' | 'CROSS' | 'COMMA';
+  readonly strictness: 'ALL' | 'ANY' | 'ASOF' | 'SEMI' | 'ANTI' | undefined;
+  readonly table: TableExpression;
+  readonly on: Expression | undefined;
+  readonly using: readonly Identifier[] | undefined;
+}
+
+export interface ArrayJoin {
+  readonly kind: 'array-join';
+  readonly isLeft: boolean;
+  readonly arrays: readonly Expression[];
+}
+
+export interface CommonTable {
+  readonly kind: 'common-table';
+  readonly name: string;
+  readonly query: Query;
+  readonly at: number;
+}
+
+export interface Grouping {
+  /** `sets` has one list for each grouping set, `all` has none, and the others have one. */
+  readonly form: 'plain' | 'all' | 'rollup' | 'cube' | 'sets';
+  readonly lists: readonly (readonly Expression[])[];
+}
+
+export interface Limit {
+  readonly count: Expression | undefined;
+  readonly offset: Expression | undefined;
+}
+
+export interface Select {
+  readonly kind: 'select';
+  readonly with: readonly (CommonTable | Expression)[];
+  readonly isDistinct: boolean;
+  readonly items: readonly Expression[];
+  readonly from: TableExpression | undefined;
+  readonly joins: readonly (Join | ArrayJoin)[];
+  readonly where: Expression | undefined;
+  readonly groupBy: Grouping | undefined;
+  readonly hasTotals: boolean;
+  readonly having: Expression | undefined;
+  readonly windows: readonly (readonly [string, Window])[];
+  readonly qualify: Expression | undefined;
+  readonly orderBy: readonly Ordering[];
+  /** `ORDER BY ALL`, whose one ordering has no value to speak of. */
+  readonly ordersByAll: boolean;
+  readonly interpolate: readonly (readonly [Identifier, Expression | undefined])[] | undefined;
+  readonly limitBy: (Limit & { readonly by: readonly Expression[] }) | undefined;
+  readonly limit: (Limit & { readonly hasTies: boolean }) | undefined;
+  readonly at: number;
+}
+
+export type SetOperator = `${'UNION' | 'INTERSECT' | 'EXCEPT'} ${'ALL' | 'DISTINCT'}`;
+
+/** Kept flat, as it was written, so that the engine's own precedence applies. */
+export interface Compound {
+  readonly kind: 'compound';
+  readonly first: Query;
+  readonly rest: readonly (readonly [SetOperator, Query])[];
+  readonly at: number;
+}
+
+export type Query = Select | Compound;
+
+export type Command =
+  | { readonly kind: 'select' | 'explain' | 'analyze' | 'describe-query'; readonly query: Query }
+  | { readonly kind: 'describe-table' | 'exists'; readonly table: TableName }
+  | { readonly kind: 'show-timezone' }
+  | {
+      readonly kind: 'show';
+      readonly subject: 'TABLES' | 'DATABASES' | 'TIMEZONES';
+      readonly database: Database;
+      readonly filter: { readonly test: string; readonly pattern: Bytes } | undefined;
+    };
+
+/** `clickhouse` differs from `own` only in what it takes for granted: see docs/compatibility.md. */
+export type Dialect = 'own' | 'clickhouse' | 'analytics-engine';
+
+export interface Statement {
+  readonly command: Command;
+  readonly format: { readonly name: string; readonly at: number } | undefined;
+}
+
+export function call(name: string, args: readonly Expression[], at: number): Call {
+  return { kind: 'call', name, args, at };
+}
+
+export function stringLiteral(value: Bytes, at: number): StringLiteral {
+  return { kind: 'string', value, at };
+}
+
+export function numberLiteral(text: string, at: number): NumberLiteral {
+  return { kind: 'number', text, at };
+}
+
+export function withoutAlias(expression: Expression): Expression {
+  return expression.kind === 'alias' ? withoutAlias(expression.value) : expression;
+}

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { quoteText } from '../../base/engine/quote.js';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { timeText } from '../../base/model/time.js';
+import type { OwnReader } from '../../db/query/own-reader.js';
+import type { Firing } from '../../storage/state/alerts.js';
+
+const PAGE_LENGTH_MAX = 1000;
+
+/** An alert has found something, or no longer finds it. */
+export interface AlertEvent {
+  readonly number: number;
+  readonly time: string;
+  readonly alert: string;
+  readonly key: string;
+  readonly state: 'firing' | 'resolved';
+  readonly summary: string;
+  readonly details: Readonly<Record<string, unknown>>;
+}
+
+export interface FiringInfo extends Pick<AlertEvent, 'alert' | 'key' | 'summary'> {
+  readonly firedAt: string;
+}
+
+export interface HistoryFilter {
+  readonly alert?: string;
+  /** Only those with a lower number. */
+  readonly before?: number;
+  /** Up to 1,000; by default 100. */
+  readonly limit?: number;
+}
+
+const HISTORY_FILTER = z.strictObject({
+  alert: z.string().optional(),
+  before: z.int().optional(),
+  limit: z.int().min(1).max(PAGE_LENGTH_MAX).optional(),
+});
+
+export const infoOfFiring = ({ alert, key, summary, firedAt }: Firing): FiringInfo => ({
+  alert,
+  key,
+  summary,
+  firedAt: timeText(firedAt),
+});
+
+/** `rest` is what follows WHERE. */
+export async function alertEventsWhere(reader: OwnReader, rest: string): Promise<AlertEvent[]> {
+  const sql = `SELECT number, toUnixTimestamp64Milli(_timestamp_ms), alert, key, state, summary, details FROM _alerts WHERE ${rest}`;
+  const rows = await reader.rows<[number, string, string, string, AlertEvent['state'], string, string]>(sql);
+  return rows.map(([number, timeMs, alert, key, state, summary, details]) => ({
+    number,
+    time: timeText(Number(timeMs)),
+    alert,
+    key,
+    state,
+    summary,
+    details: JSON.parse(details),
+  }));
+}
+
+/** Newest first. */
+export async function alertHistory(reader: OwnReader, filter: HistoryFilter): Promise<AlertEvent[]> {
+  const { alert, before = Number.MAX_SAFE_INTEGER, limit = 100 } = checkedObject(HISTORY_FILTER, filter);
+  return alertEventsWhere(
+    reader,
+    `number < ${before}${alert === undefined ? '' : ` AND alert = ${quoteText(alert)}`} ORDER BY number DESC LIMIT ${limit}`,
+  );
+}

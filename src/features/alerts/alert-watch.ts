@@ -1,0 +1,123 @@
+import { messageOf } from '../../base/errors/tallyhouse-error.js';
+import { count } from '../../base/errors/wording.js';
+import { Job } from '../../base/jobs/job.js';
+import { durationMs } from '../../base/model/duration.js';
+import { recording } from '../../storage/decision.js';
+import type { Alert, AlertRule, Firing } from '../../storage/state/alerts.js';
+import { detailsText, SYSTEM_ID } from '../../storage/state/audit.js';
+import type { RowOf } from '../../storage/state/own-namespaces.js';
+import { type ALERT_COLUMNS, ALERTS_NAMESPACE } from '../../storage/state/own-namespaces.js';
+import { ownBlocksOf } from '../../storage/state/own-rows.js';
+import { lastOf } from '../../storage/state/records.js';
+import { valuesUnder } from '../../storage/state/sorted-map.js';
+import type { Store } from '../../storage/store.js';
+
+export const FINDINGS_MAX = 10_000;
+const KEY_LENGTH_MAX = 512;
+/** Fires for each alert whose check fails. */
+export const FAILED_CHECKS = '_check_failed';
+
+/** One thing that is wrong. It is the same one for as long as its key is. */
+export interface Finding {
+  readonly key: string;
+  readonly summary: string;
+  readonly details?: object;
+}
+
+export interface Checks {
+  /** It may stop once it has more than FINDINGS_MAX. */
+  of(rule: AlertRule): Promise<Finding[]>;
+  /** By the names of the built-in alerts, which start with "_". */
+  builtIn(): Readonly<Record<string, readonly Finding[]>>;
+}
+
+/** Checks each alert when it is due, and logs what has begun and what has ended. */
+export class AlertWatch {
+  readonly #store: Store;
+  readonly #checks: Checks;
+  readonly #job: Job;
+  /** A changed alert is another object, and so is due at once. */
+  readonly #checked = new WeakMap<Alert, { readonly atMicros: number; readonly failure?: string }>();
+
+  constructor(store: Store, checks: Checks) {
+    const { settings } = store.workshop;
+    this.#store = store;
+    this.#checks = checks;
+    this.#job = new Job('check of alerts', store.workshop, () =>
+      this.#check(false).then(() => settings.billingIntervalMs),
+    );
+    this.#job.schedule(settings.billingIntervalMs);
+  }
+
+  checkAll(): Promise<void> {
+    return this.#job.inTurn(() => this.#check(true));
+  }
+
+  close(): Promise<void> {
+    return this.#job.close();
+  }
+
+  async #check(isForced: boolean): Promise<void> {
+    const { host, signal } = this.#store.workshop;
+    const { alerts, firings } = this.#store.applied;
+    for (const [name, findings] of Object.entries(this.#checks.builtIn())) await this.#record(name, findings);
+    const failed: Finding[] = [];
+    for (const alert of alerts.values()) {
+      const atMicros = host.clock.micros();
+      if (
+        isForced ||
+        atMicros - (this.#checked.get(alert)?.atMicros ?? Number.NEGATIVE_INFINITY) >=
+          1000 * durationMs(alert.every)
+      ) {
+        // A check that fails has found nothing out, so what it has fired stays.
+        const failure = await this.#checks
+          .of(alert)
+          .then((findings) => this.#record(alert.id, findings))
+          .then(() => undefined, messageOf);
+        signal.throwIfAborted();
+        this.#checked.set(alert, { atMicros, failure });
+        this.#job.noteProgress();
+      }
+      const failure = this.#checked.get(alert)?.failure;
+      if (failure !== undefined)
+        failed.push({ key: alert.id, summary: `The check of ${alert.id} fails: ${failure}` });
+    }
+    await this.#record(FAILED_CHECKS, failed);
+    for (const name of new Set([...firings.values()].map(({ alert }) => alert)))
+      if (!name.startsWith('_') && !alerts.has(name)) await this.#record(name, []);
+  }
+
+  /** The events and the firings that say they were sent are one entry, so each fires once. */
+  async #record(alert: string, findings: readonly Finding[]): Promise<void> {
+    if (findings.length > FINDINGS_MAX) throw new Error(`It finds over ${count(FINDINGS_MAX, 'thing')}.`);
+    const found = new Map(
+      findings.map((finding) => [finding.key.slice(0, KEY_LENGTH_MAX).toWellFormed(), finding]),
+    );
+    if (found.size === 0 && valuesUnder(this.#store.applied.firings, `${alert} `).next().done) return;
+    const logged: RowOf<typeof ALERT_COLUMNS>[] = [];
+    await this.#store.administer(SYSTEM_ID, (state, nowMs) => {
+      const ended = [...valuesUnder(state.firings, `${alert} `)].filter(({ key }) => !found.has(key));
+      const begun = [...found]
+        .map(([key, { summary }]): Firing => ({ id: `${alert} ${key}`, alert, key, summary, firedAt: nowMs }))
+        .filter(({ id }) => !state.firings.has(id));
+      const events = [...ended, ...begun].map(({ key, summary }, at) => ({
+        ...{ timestamp: nowMs, alert, key, summary, number: lastOf(state, 'alerts') + at + 1 },
+        state: at < ended.length ? 'resolved' : 'firing',
+        details: detailsText(found.get(key)?.details ?? {}),
+      }));
+      logged.splice(0, logged.length, ...events);
+      if (events.length === 0) return undefined;
+      const counters = [{ id: 'alerts', last: lastOf(state, 'alerts') + events.length }];
+      return {
+        ...recording({ put: { firings: begun, counters }, remove: { firings: ended.map(({ id }) => id) } }),
+        blocks: ownBlocksOf(ALERTS_NAMESPACE, events, nowMs),
+      };
+    });
+    const [first, ...more] = logged.filter(({ state }) => state === 'firing');
+    if (first !== undefined)
+      this.#store.workshop.logger.warn(
+        { alert, summary: first.summary, more: more.length },
+        'An alert has fired',
+      );
+  }
+}

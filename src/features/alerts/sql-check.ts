@@ -1,0 +1,47 @@
+import { fieldError } from '../../base/errors/checked-object.js';
+import { hasType } from '../../base/errors/tallyhouse-error.js';
+import { collectResult } from '../../db/query/collect-result.js';
+import { type OwnReader, reasonOf, SYSTEM_ACTOR } from '../../db/query/own-reader.js';
+import type { QueryRunner } from '../../db/query/query-runner.js';
+import { parseStatement } from '../../db/sql/parse.js';
+import { SqlError } from '../../db/sql/sql-error.js';
+import type { Finding } from './alert-watch.js';
+import { FINDINGS_MAX } from './alert-watch.js';
+
+const SUMMARY_LENGTH_MAX = 500;
+
+/** Each row is a finding, told apart by its column `key`. Without that column, all rows are one. */
+export async function sqlFindings(
+  queries: QueryRunner,
+  sql: string,
+  signal: AbortSignal,
+): Promise<Finding[]> {
+  const compat = { dialect: 'own', rowsMax: FINDINGS_MAX + 1 } as const;
+  const { data, meta } = await collectResult<Record<string, unknown>>(
+    await queries.stream(SYSTEM_ACTOR, sql, { format: 'JSON', signal, compat }),
+    queries,
+    SYSTEM_ACTOR.tenant,
+  );
+  const textOf = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
+  return (meta.some(({ name }) => name === 'key') ? data : data.slice(0, 1)).map((row) => ({
+    key: textOf(row.key === undefined ? '' : row.key),
+    summary: Object.entries(row)
+      .map(([name, value]) => `${name} = ${textOf(value)}`)
+      .join(', ')
+      .slice(0, SUMMARY_LENGTH_MAX),
+    details: row,
+  }));
+}
+
+/** Has the engine check a query, and reads no row. */
+export async function requireSelect(reader: OwnReader, sql: string): Promise<void> {
+  try {
+    const { command, format } = parseStatement(sql);
+    if (command.kind !== 'select' || format !== undefined)
+      throw fieldError('sql', 'expected a SELECT, without FORMAT.');
+    await reader.rows(`DESCRIBE ${sql}`);
+  } catch (error) {
+    if (!(error instanceof SqlError || hasType(error, 'invalid-sql'))) throw error;
+    throw fieldError('sql', reasonOf(error));
+  }
+}

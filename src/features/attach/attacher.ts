@@ -1,0 +1,181 @@
+import { z } from 'zod';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { Job } from '../../base/jobs/job.js';
+import { timeMsOf } from '../../base/model/instant.js';
+import { DAY_MS, timeText } from '../../base/model/time.js';
+import type { Attachment } from '../../storage/state/attachments.js';
+import { SYSTEM_ID } from '../../storage/state/audit.js';
+import type { Store } from '../../storage/store.js';
+import { adoptNew } from './adoption.js';
+import type { AttachmentInfo, AttachOptions, AttachResult } from './attachments.js';
+import { attach, infoOfAttachment, requireAttachment } from './attachments.js';
+import type { BackfilledDay } from './backfill-day.js';
+import { BackfillDay } from './backfill-day.js';
+import type { AttachmentDefinition } from './definition.js';
+import { DATE_OR_TIME } from './definition.js';
+import type { OldPartition } from './safe-partitions.js';
+import { reachedPartitions } from './safe-partitions.js';
+import { rowsByName } from './survey.js';
+import type { Caller, OldServers } from './upstream/old-servers.js';
+
+export interface BackfillRequest {
+  /** Copies no row before this date or time. */
+  readonly from?: string;
+  /** Stops after so many days with rows. With 0 it only lists the partitions. */
+  readonly days?: number;
+}
+
+export interface BackfillResult extends Pick<AttachmentInfo, 'cutover'> {
+  /** The latest first. */
+  readonly days: readonly BackfilledDay[];
+  /** Whether nothing is left to copy, from `from` on. */
+  readonly isDone: boolean;
+  /** Those of the old table that a backfill has reached. `null` if it has none of its own, or the user may not list them. */
+  readonly partitions: readonly OldPartition[] | null;
+}
+
+const EXPECTED_DAYS = 'expected a whole number from 0';
+
+export const BACKFILL_REQUEST = z.strictObject({
+  from: DATE_OR_TIME.optional().describe('Copy no row before this date or time.'),
+  days: z
+    .int(EXPECTED_DAYS)
+    .min(0, EXPECTED_DAYS)
+    .optional()
+    .describe('Stop after so many days with rows. With 0, only list the partitions.'),
+});
+
+/** Owns the work on attached tables: attaching, backfills, and the watch for namespaces that are new there. */
+export class Attacher {
+  readonly #store: Store;
+  readonly #servers: OldServers;
+  readonly #watch: Job;
+  readonly #running = new Set<Promise<unknown>>();
+  readonly #searchedWhole = new Set<string>();
+  readonly #backfilling = new Set<string>();
+
+  constructor(store: Store, servers: OldServers) {
+    this.#store = store;
+    this.#servers = servers;
+    this.#watch = new Job('search for new namespaces in attached tables', store.workshop, () =>
+      this.#asCaller(undefined, (caller) => this.#adoptNew(caller)),
+    );
+    this.#scheduleWatch();
+  }
+
+  async attach(
+    tokenId: string,
+    name: string,
+    definition: AttachmentDefinition,
+    { dryRun = false, signal }: AttachOptions,
+  ): Promise<AttachResult> {
+    const result = await this.#asCaller(signal, (caller) =>
+      attach(this.#store, this.#servers.asking(caller), tokenId, name, definition, dryRun),
+    );
+    this.#scheduleWatch();
+    return result;
+  }
+
+  async backfill(
+    tokenId: string,
+    name: string,
+    request: BackfillRequest,
+    signal?: AbortSignal,
+  ): Promise<BackfillResult> {
+    const { from, days: daysMax = Number.POSITIVE_INFINITY } = checkedObject(BACKFILL_REQUEST, request);
+    const firstMs = from === undefined ? 0 : timeMsOf(from);
+    const now = (): Attachment => requireAttachment(this.#store.applied, name);
+    return this.#asCaller(signal, async (caller) => {
+      const days: BackfilledDay[] = [];
+      if (daysMax > 0) this.#claim(now());
+      try {
+        while (days.length < daysMax && now().cutoverMs > firstMs) {
+          const day = await new BackfillDay(this.#store, this.#servers, caller, tokenId, now()).run(firstMs);
+          if (day !== undefined) days.push(day);
+        }
+      } finally {
+        if (daysMax > 0) this.#backfilling.delete(name);
+      }
+      const attachment = now();
+      return {
+        cutover: infoOfAttachment(this.#store.applied, attachment).cutover,
+        days,
+        isDone: attachment.cutoverMs <= firstMs,
+        partitions: await reachedPartitions(this.#servers.asking(caller), attachment),
+      };
+    });
+  }
+
+  /** The store's signal has stopped the work; this waits until it has let go of its files. */
+  async close(): Promise<void> {
+    await Promise.allSettled([this.#watch.close(), ...this.#running]);
+  }
+
+  #claim({ id, cutoverMs }: Attachment): void {
+    this.#store.requireWritable();
+    if (this.#backfilling.has(id))
+      throw new TallyhouseError('conflict', `A backfill of ${shown(id)} is running already.`);
+    if (cutoverMs > this.#store.workshop.host.clock.now())
+      throw new TallyhouseError(
+        'conflict',
+        `The table may get rows until its cut-over, ${timeText(cutoverMs)}. Wait until then, or attach it again with an earlier one.`,
+      );
+    this.#backfilling.add(id);
+  }
+
+  async #asCaller<T>(given: AbortSignal | undefined, work: (caller: Caller) => Promise<T>): Promise<T> {
+    const [closing, own] = [this.#store.workshop.signal, new AbortController()];
+    const stop = (): void =>
+      own.abort(
+        closing.reason ?? new TallyhouseError('cancelled', 'It was cancelled. What was done so far stays.'),
+      );
+    for (const signal of [closing, given]) {
+      if (signal?.aborted) stop();
+      signal?.addEventListener('abort', stop);
+    }
+    const running = work({ tenant: SYSTEM_ID, signal: own.signal });
+    this.#running.add(running);
+    try {
+      return await running;
+    } finally {
+      this.#running.delete(running);
+      for (const signal of [closing, given]) signal?.removeEventListener('abort', stop);
+    }
+  }
+
+  /** Those whose tables may still get rows that count. */
+  #live(): Attachment[] {
+    const sinceMs = this.#store.workshop.host.clock.now() - DAY_MS;
+    return [...this.#store.applied.attachments.values()].filter(({ cutoverMs }) => cutoverMs > sinceMs);
+  }
+
+  #scheduleWatch(): void {
+    if (this.#live().length > 0) this.#watch.schedule(this.#store.workshop.settings.attachIntervalMs);
+  }
+
+  /** A server that is down must not keep the others from being searched. */
+  async #adoptNew(caller: Caller): Promise<void> {
+    const { host, logger } = this.#store.workshop;
+    for (const attachment of this.#live().filter(({ namespace }) => namespace === undefined)) {
+      try {
+        // Rows of any date may have come while nobody watched, and may come until the writers have switched.
+        const phase = `${attachment.serial} ${attachment.id} ${host.clock.now() > attachment.cutoverMs}`;
+        const times = [
+          [this.#searchedWhole.has(phase) ? host.clock.now() - DAY_MS : 0, attachment.cutoverMs],
+        ] as const;
+        const found = await rowsByName(this.#servers.asking(caller), attachment, times);
+        await adoptNew(this.#store, SYSTEM_ID, attachment, found.keys());
+        this.#searchedWhole.add(phase);
+      } catch (err) {
+        caller.signal.throwIfAborted();
+        logger.warn(
+          { err, attachment: attachment.id },
+          'An attached table could not be searched for new namespaces',
+        );
+      }
+    }
+    this.#scheduleWatch();
+  }
+}

@@ -1,0 +1,46 @@
+import { quoteText } from '../../base/engine/quote.js';
+import type { Attachment } from '../../storage/state/attachments.js';
+import { unlessRefused } from './survey.js';
+import type { Ask } from './upstream/old-servers.js';
+import { oldTableSql } from './upstream/old-sql.js';
+
+const LISTED_MAX = 200_000;
+
+export interface OldPartition {
+  readonly id: string;
+  /** The value of its key. */
+  readonly partition: string;
+  /** How many rows it has now, and how many of them a backfill has copied or found hidden. */
+  readonly rows: number;
+  readonly settledRows: number;
+  /** The statement that drops it, for an operator to run. `null` while that would lose rows. */
+  readonly dropSql: string | null;
+}
+
+/**
+ * The partitions that a backfill has reached. One is safe to drop if it has exactly the rows that were settled, which a
+ * late row, a row after the cut-over and one of no valid namespace each prevent. Null if the server does not tell.
+ */
+export async function reachedPartitions(ask: Ask, attachment: Attachment): Promise<OldPartition[] | null> {
+  if (!attachment.hasPartitions) return null;
+  const own = `database = ${quoteText(attachment.database)} AND table = ${quoteText(attachment.table)}`;
+  const found = await ask(
+    attachment,
+    `SELECT partition_id, any(partition), toString(sum(rows)) FROM system.parts WHERE active AND ${own} ` +
+      `GROUP BY partition_id ORDER BY partition_id LIMIT ${LISTED_MAX}`,
+  ).catch(unlessRefused);
+  if (found === undefined) return null;
+  const settled = new Map(attachment.settledRows);
+  return found.flatMap(([id = '', partition = '', rows]) => {
+    const settledRows = settled.get(id);
+    if (settledRows === undefined) return [];
+    const drop = `ALTER TABLE ${oldTableSql(attachment)} DROP PARTITION ID ${quoteText(id)}`;
+    return {
+      id,
+      partition,
+      rows: Number(rows),
+      settledRows,
+      dropSql: Number(rows) === settledRows ? drop : null,
+    };
+  });
+}

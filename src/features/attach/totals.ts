@@ -1,0 +1,44 @@
+/** Counts and sums by which a copy is checked. They add bits and hashes modulo 2⁶⁴, so order and rounding play no part. */
+
+import type { OldColumn } from '../../storage/state/attachments.js';
+import { isText } from './upstream/old-read.js';
+
+/** The number of rows, and then a sum for each column. */
+export type Totals = readonly bigint[];
+
+/** Each is text. They mean the same on an old server and in the engine. */
+export function totalsSql(
+  columns: readonly OldColumn[],
+  valueSql: (column: OldColumn) => string,
+  condition?: string,
+): string {
+  const terms = columns.map((column) =>
+    isText(column.slot)
+      ? `sipHash64(${valueSql(column)})`
+      : `reinterpretAsUInt64(reinterpretAsString(${valueSql(column)}))`,
+  );
+  return ['toUInt64(1)', ...terms]
+    .map((term) =>
+      condition === undefined ? `toString(sum(${term}))` : `toString(sumIf(${term}, ${condition}))`,
+    )
+    .join(', ');
+}
+
+export const sumOfTotals = (all: readonly (readonly (bigint | string)[])[], length: number): Totals =>
+  Array.from({ length }, (_, at) =>
+    BigInt.asUintN(
+      64,
+      all.reduce((sum, totals) => sum + BigInt(totals[at] ?? 0), 0n),
+    ),
+  );
+
+/** What differs first, in words. */
+export function differenceOf(
+  columns: readonly OldColumn[],
+  expected: Totals,
+  found: Totals,
+): string | undefined {
+  const at = expected.findIndex((total, position) => total !== found[position]);
+  if (at < 0) return undefined;
+  return at === 0 ? `${found[0]} rows in place of ${expected[0]}` : `another sum of ${columns[at - 1]?.name}`;
+}

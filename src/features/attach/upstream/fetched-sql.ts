@@ -1,0 +1,70 @@
+/** The SQL that makes fetched rows into stored ones. Queries and backfills share it, so they cannot disagree. */
+
+import { quoteText } from '../../../base/engine/quote.js';
+import { SAMPLE_INTERVAL_MAX } from '../../../base/model/row.js';
+import type { AttachedErasure, Target } from '../../../storage/state/attachments.js';
+import { ATTACHED_SEQ } from '../../../storage/state/attachments.js';
+import type { Read } from '../../../storage/state/erased-rows.js';
+import type { OldRead } from './old-read.js';
+import { inFetchedOrder, isText } from './old-read.js';
+import { columnFor } from './old-sql.js';
+
+/** A value as the old server gave it. */
+export const rawColumnSql = (slot: Target): string => `_old_${slot}`;
+
+/** What follows FROM to read the answer to `fetchSql`. */
+export function fetchedTableSql(read: OldRead, path: string): string {
+  const typeOf = (slot: Target): string =>
+    isText(slot) ? 'String' : slot === 'timestamp' ? 'Int64' : 'Float64';
+  const columns = inFetchedOrder(read).map(({ slot }) => `${rawColumnSql(slot)} ${typeOf(slot)}`);
+  return `file([${quoteText(path)}], RowBinary, '${[...columns, '_old_end UInt8'].join(', ')}')`;
+}
+
+/** The value of a stored column in `fetchedTableSql`. No constant is left for the engine to fold. */
+export function fetchedColumnSql(read: OldRead, column: string): string {
+  if (column === '_seq') return `materialize(toUInt64(${ATTACHED_SEQ}))`;
+  if (column === '_timestamp_ms' || column === '_received')
+    return `toDateTime64(fromUnixTimestamp64Milli(${rawColumnSql('timestamp')}), 3)`;
+  if (column === '_namespace_id') {
+    const ids = read.namespaces.map(({ namespaceId }) => namespaceId);
+    if (ids.length === 1) return `materialize(toUInt32(${ids}))`;
+    const names = read.namespaces.map(({ id }) => quoteText(id));
+    return `toUInt32(transform(${rawColumnSql('namespace')}, [${names}], [${ids}], 0))`;
+  }
+  const slot = column as Target;
+  const empty = isText(slot) ? "materialize('')" : 'materialize(toFloat64(0))';
+  const raw = columnFor(read, slot) === undefined ? empty : rawColumnSql(slot);
+  if (isText(slot)) return `toValidUTF8(${raw})`;
+  const finite = `if(isFinite(${raw}) AND ${raw} != 0, ${raw}, 0)`;
+  return slot === '_sample_interval' ? `toUInt32(clamp(${finite}, 1, ${SAMPLE_INTERVAL_MAX}))` : finite;
+}
+
+function erasedSql(erasures: readonly AttachedErasure[], read: Read): string {
+  const hash = (): string => `lower(hex(SHA256(${read('index1')})))`;
+  const time = (): string => `toUnixTimestamp64Milli(${read('_timestamp_ms')})`;
+  const isWhole = ({ fromMs, toMs }: AttachedErasure): boolean => fromMs === undefined && toMs === undefined;
+  const customers = erasures.filter(isWhole).map(({ indexSha256 }) => `'${indexSha256}'`);
+  const others = erasures
+    .filter((erasure) => !isWhole(erasure))
+    .map(({ indexSha256, fromMs, toMs }) =>
+      [
+        indexSha256 !== undefined && `${hash()} = '${indexSha256}'`,
+        fromMs !== undefined && `${time()} >= ${fromMs}`,
+        toMs !== undefined && `${time()} < ${toMs}`,
+      ]
+        .filter(Boolean)
+        .join(' AND '),
+    );
+  return [...(customers.length > 0 ? [`${hash()} IN (${customers})`] : []), ...others].join(' OR ');
+}
+
+/** The condition of the rows that no erasure hides. */
+export function shownSql({ namespaces }: OldRead, read: Read): string {
+  const erased = namespaces
+    .filter(({ erasures }) => erasures.length > 0)
+    .map(
+      ({ namespaceId, erasures }) =>
+        `${read('_namespace_id')} = ${namespaceId} AND (${erasedSql(erasures, read)})`,
+    );
+  return erased.length === 0 ? '1' : `NOT (${erased.join(' OR ')})`;
+}

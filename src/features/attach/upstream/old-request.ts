@@ -1,0 +1,99 @@
+/** One request to an old server's HTTP interface. No failure of it holds a credential, so each is fit for an admin and a log. */
+
+import type { IncomingMessage } from 'node:http';
+import { request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { codeOf, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { printable } from '../../../base/errors/wording.js';
+import type { Endpoint } from '../../../storage/state/attachments.js';
+
+/** For a server that answers others, and never this request. */
+const SILENCE_MS_MAX = 3_600_000;
+export const MESSAGE_BYTES_MAX = 4096;
+/** ClickHouse's limit for a failure that follows rows. */
+const LATE_MESSAGE_BYTES_MAX = 16 * 1024;
+const REASON_LENGTH_MAX = 400;
+const DEFAULT_USER = 'default';
+/** ClickHouse's codes for an unknown user, and for a wrong or missing password. */
+const BAD_CREDENTIALS = ['192', '193', '194', '516'];
+
+export class OldServerError extends TallyhouseError {
+  /** The server is there, and will not do this. */
+  readonly isRefusal: boolean;
+
+  constructor({ server }: Endpoint, what: string, isRefusal = false) {
+    super('unavailable', `The ClickHouse server at ${server} ${what}.`);
+    this.isRefusal = isRefusal;
+  }
+}
+
+const basicOf = ({ user = DEFAULT_USER, password = '' }: Endpoint): string =>
+  Buffer.from(`${user}:${password}`).toString('base64');
+
+/** The server's own error, if `text` has one. What else answers at that address is never quoted. */
+export function refusalIn(endpoint: Endpoint, text: string): OldServerError | undefined {
+  const [, code, said] = /Code: (\d+)[.,] (?:e\.displayText\(\) = )?DB::\w+: (.*)/s.exec(text) ?? [];
+  if (code === undefined || said === undefined) return undefined;
+  if (BAD_CREDENTIALS.includes(code))
+    return new OldServerError(endpoint, 'does not accept the user and password', true);
+  const { user, password } = endpoint;
+  const reason = [basicOf(endpoint), password, user === DEFAULT_USER ? '' : user]
+    .reduce((rest: string, secret) => (secret ? rest.replaceAll(secret, '…') : rest), said)
+    .replace(/(, e\.what\(\)| \(version |\n).*/s, '')
+    .slice(0, REASON_LENGTH_MAX)
+    .replace(/[.\s]+$/, '');
+  return new OldServerError(endpoint, `refused: ${printable(reason)} (code ${code})`, true);
+}
+
+/** Resolves with an answer of any status. It follows no redirect, which would take the credentials elsewhere. */
+export function post(endpoint: Endpoint, sql: string, signal: AbortSignal): Promise<IncomingMessage> {
+  const send = endpoint.server.startsWith('https') ? httpsRequest : httpRequest;
+  const headers = {
+    authorization: `Basic ${basicOf(endpoint)}`,
+    'content-length': Buffer.byteLength(sql),
+    'user-agent': 'tallyhouse',
+  };
+  return new Promise((resolve, reject) => {
+    const options = { method: 'POST', headers, signal, agent: false, timeout: SILENCE_MS_MAX };
+    const request = send(endpoint.server, options, resolve);
+    const fail = (error?: unknown): void =>
+      reject(new OldServerError(endpoint, `cannot be reached (${codeOf(error) ?? 'no answer'})`));
+    request.on('timeout', () => request.destroy());
+    request.on('error', fail).on('close', fail).end(sql);
+  });
+}
+
+/** A newer server that fails midway sends its message after a marker, and then drops the connection. */
+async function* resultOf(endpoint: Endpoint, response: IncomingMessage): AsyncGenerator<Buffer> {
+  let tail: Buffer = Buffer.alloc(0);
+  try {
+    for await (const piece of response) {
+      tail = Buffer.concat([tail, piece.subarray(-LATE_MESSAGE_BYTES_MAX)]).subarray(-LATE_MESSAGE_BYTES_MAX);
+      yield piece;
+    }
+  } catch {
+    // What had arrived but was not taken yet is still in the stream.
+    const [, message = ''] = /__exception__\r\n(.*)/s.exec(`${tail}${response.read() ?? ''}`) ?? [];
+    throw refusalIn(endpoint, message) ?? new OldServerError(endpoint, 'broke off its answer');
+  }
+}
+
+export async function* answerOf(
+  endpoint: Endpoint,
+  sql: string,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  const response = await post(endpoint, sql, signal);
+  if (response.statusCode === 200) return yield* resultOf(endpoint, response);
+  let message = '';
+  try {
+    for await (const piece of response.setEncoding('utf8')) {
+      message += piece;
+      if (message.length > MESSAGE_BYTES_MAX) break;
+    }
+  } catch {
+    throw new OldServerError(endpoint, 'broke off its answer');
+  }
+  const advice = `answered ${response.statusCode}. The address must be that of its HTTP interface, often on port 8123`;
+  throw refusalIn(endpoint, message) ?? new OldServerError(endpoint, advice);
+}

@@ -1,0 +1,89 @@
+/** The SQL for an old server. It keeps to what ClickHouse 18.16 has, and needs no setting, which a reader may not change. */
+
+import { isUtf8 } from 'node:buffer';
+import type { Bytes } from '../../../base/engine/quote.js';
+import { bytesOf, quoteBytes, quoteName, quoteText } from '../../../base/engine/quote.js';
+import { DAY_MS, dateOf, dayOf } from '../../../base/model/time.js';
+import type { OldColumn, OldTable, Target } from '../../../storage/state/attachments.js';
+import type { OldRead, Times } from './old-read.js';
+import { inFetchedOrder, isText, ROW_END } from './old-read.js';
+import { hasFractions, isDate, isDateTime, isInteger, isNullable, plainTypeOf } from './old-types.js';
+
+/** Older servers read an integer of more digits as a double. */
+const PLAIN_INTEGER = /^(0|-?[1-9]\d{0,17})$/;
+const REPLACEMENT = bytesOf('\ufffd');
+
+export const oldTableSql = ({ database, table }: Pick<OldTable, 'database' | 'table'>): string =>
+  `${quoteName(database)}.${quoteName(table)}`;
+
+export const columnFor = ({ columns }: Pick<OldTable, 'columns'>, slot: Target): OldColumn | undefined =>
+  columns.find((column) => column.slot === slot);
+
+/** A String for a slot of text, milliseconds as Int64 for the time, and else a Float64. */
+export function oldValueSql({ name, type, slot }: OldColumn): string {
+  const column = quoteName(name);
+  const orElse = (value: string, empty: string): string =>
+    isNullable(type) ? `ifNull(${value}, ${empty})` : value;
+  if (isText(slot)) return orElse(`toString(${column}${isDateTime(type) ? ", 'UTC'" : ''})`, "''");
+  if (slot !== 'timestamp') return orElse(`toFloat64(${column})`, 'toFloat64(0)');
+  const timeMs = hasFractions(type)
+    ? `toUnixTimestamp64Milli(${column})`
+    : `toInt64(toUInt32(${column})) * ${isDate(type) ? DAY_MS : 1000}`;
+  return orElse(timeMs, 'toInt64(0)');
+}
+
+export function oldNamespaceSql(table: OldTable): string {
+  const column = columnFor(table, 'namespace');
+  return column === undefined ? quoteText(table.namespace as string) : oldValueSql(column);
+}
+
+const dateSql = (day: number): string => `toDate('${dateOf(Math.max(0, day))}')`;
+
+/** On the bare columns, so that the server can skip partitions. */
+export function oldTimesSql(table: OldTable, times: Times): string {
+  const { name, type } = columnFor(table, 'timestamp') as OldColumn;
+  const firstFrom = (timeMs: number): string => {
+    if (hasFractions(type)) return `fromUnixTimestamp64Milli(toInt64(${timeMs}))`;
+    return isDate(type) ? dateSql(Math.ceil(timeMs / DAY_MS)) : `toDateTime(${Math.ceil(timeMs / 1000)})`;
+  };
+  const column = quoteName(name);
+  const ranges = times.map(
+    ([from, to]) => `${column} >= ${firstFrom(from)} AND ${column} < ${firstFrom(to)}`,
+  );
+  const exact = `(${ranges.join(' OR ')})`;
+  if (table.dateColumn === undefined) return exact;
+  // The date may be that of any time zone.
+  const [first, last] = [dayOf(times[0]?.[0] ?? 0) - 1, dayOf(times.at(-1)?.[1] ?? 0) + 1];
+  return `${exact} AND ${quoteName(table.dateColumn)} BETWEEN ${dateSql(first)} AND ${dateSql(last)}`;
+}
+
+/** On the bare column where that means the same, so that the server can use its key. */
+function amongSql(column: OldColumn, values: readonly Bytes[]): string {
+  const { name, type } = column;
+  if (isInteger(type) && values.every((value) => PLAIN_INTEGER.test(value)))
+    return `${quoteName(name)} IN (${values.join(', ')})`;
+  const isBare = plainTypeOf(type) === 'String' && !(isNullable(type) && values.includes(''));
+  return `${isBare ? quoteName(name) : oldValueSql(column)} IN (${values.map(quoteBytes).join(', ')})`;
+}
+
+/** Broken UTF-8 is mended only here, so the old server may know such a text by other bytes. */
+export const isSameOnOldServer = (text: Bytes): boolean =>
+  isUtf8(Buffer.from(text, 'latin1')) && !text.includes(REPLACEMENT);
+
+/** What follows FROM. */
+export function oldRowsSql({ attachment, namespaces, times, indexes }: OldRead): string {
+  const [namespace, index] = [columnFor(attachment, 'namespace'), columnFor(attachment, 'index1')];
+  const names = namespaces.map(({ id }) => id);
+  const conditions = [
+    oldTimesSql(attachment, times),
+    ...(namespace ? [amongSql(namespace, names)] : []),
+    ...(index && indexes ? [amongSql(index, indexes)] : []),
+  ];
+  return `${oldTableSql(attachment)} WHERE ${conditions.join(' AND ')}`;
+}
+
+export function fetchSql(read: OldRead): string {
+  const values = [...inFetchedOrder(read).map(oldValueSql), `toUInt8(${ROW_END})`];
+  const limit = read.rowsMax === undefined ? '' : ` LIMIT ${read.rowsMax}`;
+  return `SELECT ${values.join(', ')} FROM ${oldRowsSql(read)}${limit} FORMAT RowBinary`;
+}

@@ -1,0 +1,83 @@
+import { z } from 'zod';
+import { checkedObject, fieldError } from '../../base/errors/checked-object.js';
+import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
+import { DAY_MS } from '../../base/model/time.js';
+import { isSameRecord } from '../../db/access/named-records.js';
+import type { Decide } from '../../storage/decision.js';
+import { recording } from '../../storage/decision.js';
+import { billingPolicyOf, unnoticed } from '../../storage/state/records.js';
+import type { State } from '../../storage/state/state.js';
+import type { SubscriptionDefinition, SubscriptionInfo } from './plans/subscriptions.js';
+import { infoOfSubscription, SUBSCRIPTION_DEFINITION, subscriptionOf } from './plans/subscriptions.js';
+
+const DEFAULTS = { grace: '1h', deadline: '6h', periodGrace: '1h' } as const;
+const PERIOD_GRACE_MS_MAX = 28 * DAY_MS;
+
+/** `null` restores a default. */
+export interface BillingChanges {
+  /** How long after midnight UTC the daily job starts, and by when it must be done. By default `1h` and `6h`. */
+  readonly grace?: string | null;
+  readonly deadline?: string | null;
+  /** How long a period that has ended stays open. By default `1h`. */
+  readonly periodGrace?: string | null;
+  /** For the subjects that are not listed. Without `start`, it covers all their usage, however old; the periods that have already ended wait for `closePeriods`. */
+  readonly default?: SubscriptionDefinition | null;
+}
+
+export interface BillingSettings extends Readonly<Record<keyof typeof DEFAULTS, string>> {
+  readonly default: SubscriptionInfo | null;
+}
+
+const upTo = (msMax: number, words: string): z.ZodOptional<z.ZodNullable<z.ZodString>> => {
+  const expected = `expected ${DURATION_FORM}, up to ${words}`;
+  return z
+    .string(expected)
+    .refine((text) => durationMs(text) <= msMax, expected)
+    .nullish();
+};
+
+export const BILLING_CHANGES = z.strictObject({
+  grace: upTo(DAY_MS, 'a day'),
+  deadline: upTo(DAY_MS, 'a day'),
+  periodGrace: upTo(PERIOD_GRACE_MS_MAX, '28 days'),
+  default: SUBSCRIPTION_DEFINITION.nullish(),
+});
+
+export function billingSettingsOf(state: State): BillingSettings {
+  const {
+    grace = DEFAULTS.grace,
+    deadline = DEFAULTS.deadline,
+    periodGrace = DEFAULTS.periodGrace,
+    defaultSubscription,
+  } = billingPolicyOf(state);
+  return {
+    grace,
+    deadline,
+    periodGrace,
+    default: defaultSubscription ? infoOfSubscription(defaultSubscription) : null,
+  };
+}
+
+export function billingDecision(changes: BillingChanges): Decide {
+  checkedObject(BILLING_CHANGES, changes);
+  return (state, nowMs) => {
+    const old = billingPolicyOf(state);
+    const [grace, deadline, periodGrace] = (['grace', 'deadline', 'periodGrace'] as const).map((key) =>
+      changes[key] === undefined ? old[key] : (changes[key] ?? undefined),
+    );
+    if (durationMs(deadline ?? DEFAULTS.deadline) <= durationMs(grace ?? DEFAULTS.grace))
+      throw fieldError('deadline', 'it counts from midnight UTC, as the grace does, and must be later.');
+    const defaultSubscription =
+      changes.default === undefined
+        ? old.defaultSubscription
+        : ((changes.default && subscriptionOf(state, nowMs, changes.default, old.defaultSubscription)) ??
+          undefined);
+    const policy = { id: old.id, grace, deadline, periodGrace, defaultSubscription };
+    if (isSameRecord(old, policy)) return undefined;
+    const watermarks = isSameRecord(old.defaultSubscription, defaultSubscription) ? [] : unnoticed(state);
+    return recording(
+      { put: { billing: [policy], watermarks } },
+      { action: 'billing.change', details: changes },
+    );
+  };
+}

@@ -1,0 +1,57 @@
+import { count } from '../../base/errors/wording.js';
+import { timeText } from '../../base/model/time.js';
+import { WAITING_PERIODS } from '../../storage/state/billing.js';
+import { billingGapOf } from '../../storage/state/gaps.js';
+import { lastOf } from '../../storage/state/records.js';
+import type { State } from '../../storage/state/state.js';
+import type { BillingSettings } from './billing-policy.js';
+import { billingSettingsOf } from './billing-policy.js';
+import type { RunInfo } from './run-schedule.js';
+import { daysToDeadline, infoOfRun, outlookOf } from './run-schedule.js';
+
+const RUNS_LISTED = 100;
+
+export interface BillingStatus extends BillingSettings {
+  /** Why it does not run by itself. */
+  readonly pausedBecause: string | null;
+  /** After a restore or a salvage: it resumes once it is given the statements issued after this number. */
+  readonly needsStatementsAfter: number | null;
+  /** How many periods ended before their terms were set, and wait for `closePeriods`, as of the last run. */
+  readonly waitingPeriods: number;
+  readonly nextRunAt: string;
+  /** In how many days the trend of its duration reaches the deadline. `null` if it does not. */
+  readonly daysToDeadline: number | null;
+  /** How many statements there are. */
+  readonly statements: number;
+  /** The last hundred, newest first. */
+  readonly runs: readonly RunInfo[];
+}
+
+/** What an operator must do to end a pause. */
+export function describeHowToResume(needsStatementsAfter: number | null): string {
+  if (needsStatementsAfter === null) return 'Check the clock, then run "tallyhouse billing run".';
+  const which =
+    needsStatementsAfter === 0 ? 'any statements' : `the statements after number ${needsStatementsAfter}`;
+  return `Give "tallyhouse billing resume" ${which} that were issued, so that none is issued again.`;
+}
+
+export function describeWaitingPeriods(periods: number): string {
+  return `Billing waits for an admin to close ${count(periods, 'period')} that ended before the terms were set.`;
+}
+
+export const HOW_TO_CLOSE_WAITING =
+  'Check "tallyhouse statement draft", then run "tallyhouse billing close". To bill none of them, set a later start.';
+
+export function billingStatusOf(state: State, nowMs: number): BillingStatus {
+  const days = daysToDeadline(state);
+  return {
+    ...billingSettingsOf(state),
+    pausedBecause: state.schedules.get('billing')?.pausedBecause ?? null,
+    needsStatementsAfter: billingGapOf(state)?.lastNumber ?? null,
+    waitingPeriods: lastOf(state, WAITING_PERIODS),
+    nextRunAt: timeText(Math.max(nowMs, outlookOf(state, nowMs).nextRunAt)),
+    daysToDeadline: Number.isFinite(days) ? days : null,
+    statements: lastOf(state, 'statements'),
+    runs: [...state.runs.values()].slice(-RUNS_LISTED).reverse().map(infoOfRun),
+  };
+}

@@ -1,0 +1,141 @@
+import { z } from 'zod';
+import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { count, shown } from '../../../base/errors/wording.js';
+import { DESCRIPTION } from '../../../db/access/named-records.js';
+import { reasonOf } from '../../../db/query/own-reader.js';
+import { outlineOf } from '../../../db/sql/outline.js';
+import { parseStatement } from '../../../db/sql/parse.js';
+import { printConstant } from '../../../db/sql/printer.js';
+import { SqlError } from '../../../db/sql/sql-error.js';
+import type { Expression } from '../../../db/sql/syntax.js';
+import { descendantsOf } from '../../../db/sql/walk.js';
+import type { Aggregation, Measure } from '../../../storage/state/billing.js';
+import { AGGREGATIONS } from '../../../storage/state/billing.js';
+import { GROUPS_MAX } from '../../../storage/state/own-namespaces.js';
+
+const EXPRESSION_LENGTH_MAX = 8192;
+const METADATA_MAX = 100;
+const GROUP_NAME = /^[A-Za-z][\w.-]{0,63}$/;
+
+/** Its texts are SQL expressions over the namespace's rows, such as `bytes` or `status < 500`. */
+export interface MeterDefinition {
+  readonly namespace: string;
+  readonly aggregation: Aggregation;
+  readonly filter?: string;
+  /** For all but `count`. */
+  readonly value?: string;
+  /** Whose usage a row is. By default `index1`. */
+  readonly subject?: string;
+  /** Columns, or expressions by name. */
+  readonly groupBy?: readonly string[] | Readonly<Record<string, string>>;
+  /** Whether a row counts `_sample_interval` times. True by default. */
+  readonly useSampleInterval?: boolean;
+  /** Whether it counts the rows that are stored already. True by default. */
+  readonly backfill?: boolean;
+  readonly description?: string;
+  readonly metadata?: Readonly<Record<string, string>>;
+}
+
+const EXPRESSION = z
+  .string('expected a column or an SQL expression, as text')
+  .trim()
+  .min(1)
+  .max(EXPRESSION_LENGTH_MAX, `expected at most ${count(EXPRESSION_LENGTH_MAX, 'character')}`);
+
+export const METER_DEFINITION = z.strictObject({
+  namespace: z.string('expected the name of a namespace'),
+  aggregation: z.enum(AGGREGATIONS, `expected one of ${AGGREGATIONS.join(', ')}`),
+  filter: EXPRESSION.optional(),
+  value: EXPRESSION.optional(),
+  subject: EXPRESSION.optional(),
+  groupBy: z
+    .union(
+      [z.array(z.string()), z.record(z.string(), EXPRESSION)],
+      'expected a list of columns, or expressions by name',
+    )
+    .optional(),
+  useSampleInterval: z.boolean().optional(),
+  backfill: z.boolean().optional(),
+  description: DESCRIPTION,
+  metadata: z
+    .record(z.string().max(256), z.string().max(4096))
+    .refine((all) => Object.keys(all).length <= METADATA_MAX, `expected at most ${METADATA_MAX} keys`)
+    .optional(),
+});
+
+/** It is put into larger SQL, so it must be one whole expression. Its value must follow from the row alone. */
+function requireExpression(field: string, text: string): void {
+  let expression: Expression | undefined;
+  try {
+    const { command } = parseStatement(`SELECT ${text}\n`);
+    parseStatement(`SELECT (${text}\n)`);
+    if (command.kind === 'select' && command.query.kind === 'select' && command.query.items.length === 1)
+      [expression] = command.query.items;
+    if (
+      expression === undefined ||
+      [...descendantsOf(expression)].some(({ kind }) => ['subquery', 'alias', 'star'].includes(kind))
+    )
+      throw fieldError(field, 'expected one expression, without a subquery or an alias.');
+    if ('query' in command) outlineOf(command.query);
+    if (printConstant(expression, 0) !== printConstant(expression, 1e12))
+      throw fieldError(field, 'it may not depend on the present time.');
+  } catch (error) {
+    throw error instanceof SqlError ? fieldError(field, reasonOf(error)) : error;
+  }
+}
+
+/** Each of a meter's expressions, with the field that gave it. */
+export function expressionsOfMeter({
+  filter,
+  value,
+  subject,
+  groupBy,
+}: Measure): (readonly [field: string, text: string])[] {
+  const own = Object.entries({ filter, value, subject }).flatMap(([field, text]) =>
+    text === undefined ? [] : [[field, text] as const],
+  );
+  return [...own, ...groupBy.map(([name, text]) => [`groupBy.${name}`, text] as const)];
+}
+
+export function measureOf(definition: MeterDefinition): Measure {
+  const {
+    namespace,
+    aggregation,
+    filter,
+    value,
+    subject = 'index1',
+    groupBy = [],
+    useSampleInterval = true,
+    backfill = true,
+  } = checkedObject(METER_DEFINITION, definition);
+  if ((aggregation === 'count') !== (value === undefined))
+    throw fieldError(
+      'value',
+      value === undefined
+        ? `${aggregation} needs one, such as a column.`
+        : 'count takes none; use filter to choose rows.',
+    );
+  const groups = Array.isArray(groupBy)
+    ? groupBy.map((name) => [name, /^\w+$/.test(name) ? name : `"${name}"`] as const)
+    : Object.entries(groupBy);
+  if (groups.length > GROUPS_MAX) throw fieldError('groupBy', `expected at most ${GROUPS_MAX}.`);
+  for (const [at, [name]] of groups.entries()) {
+    if (!GROUP_NAME.test(name) || name === 'subject' || groups.findIndex(([other]) => other === name) < at)
+      throw fieldError(
+        'groupBy',
+        `${shown(name)} cannot name a group. Give it a plain name of its own, as in {"region": "lower(blob3)"}.`,
+      );
+  }
+  const measure = {
+    namespace,
+    aggregation,
+    filter,
+    value,
+    subject,
+    groupBy: groups,
+    useSampleInterval,
+    backfill,
+  };
+  for (const [field, text] of expressionsOfMeter(measure)) requireExpression(field, text);
+  return measure;
+}

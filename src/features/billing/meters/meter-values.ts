@@ -1,0 +1,88 @@
+/** The SQL for a meter's expressions, made so that a row on which one would throw gives NULL instead. */
+
+import { quoteName } from '../../../base/engine/quote.js';
+import type { Measure } from '../../../storage/state/billing.js';
+import type { ExpressionRisks } from './row-guards.js';
+import { assessRisks } from './row-guards.js';
+
+export const textSql = (expression: string): string => `toValidUTF8(ifNull(toString((${expression}\n)), ''))`;
+
+/** One of a meter's expressions, with what is known of the rows that it throws on. */
+export class MeterValue {
+  /** Hashes of its columns' values, as `inputSql` gives them. The search in `bad-rows.ts` adds to them. */
+  readonly badInputs: Set<string> = new Set();
+  readonly #plainSql: string;
+  readonly #isFilter: boolean;
+  readonly #risks: ExpressionRisks;
+
+  constructor(expression: string, kind: 'filter' | 'text') {
+    this.#isFilter = kind === 'filter';
+    this.#plainSql = this.#isFilter ? `(${expression}\n)` : textSql(expression);
+    this.#risks = assessRisks(expression);
+  }
+
+  /** Whether `sql` may give NULL. */
+  get mayFail(): boolean {
+    return this.#risks.guardSql !== undefined || this.badInputs.size > 0;
+  }
+
+  /** Undefined if its bad rows cannot be searched for. */
+  get inputSql(): string | undefined {
+    const { columns } = this.#risks;
+    return columns.length === 0 ? undefined : `sipHash64(tuple(${columns.map(quoteName)}))`;
+  }
+
+  get sql(): string {
+    if (!this.mayFail) return this.#plainSql;
+    if (this.inputSql === undefined) return this.#guardedSql;
+    return this.sqlUnless(this.badInputs.size === 0 ? '0' : `${this.inputSql} IN (${[...this.badInputs]})`);
+  }
+
+  /** The same, with `fallback` for a bad row. */
+  sqlOr(fallback: string): string {
+    return this.mayFail ? `ifNull(${this.sql}, ${fallback})` : this.#plainSql;
+  }
+
+  /**
+   * NULL for the rows that meet the condition. The engine computes many functions for both branches of an `if`, and its
+   * optimiser may move any out of one. But it never computes a lambda over an empty array, and never takes one apart. Here
+   * the lambda's parameters take the place of the columns.
+   */
+  sqlUnless(condition: string): string {
+    const names = this.#risks.columns.map(quoteName);
+    const arrays = names.map((name) => `if(_is_left_out, [], [${name}])`);
+    const values = `arrayMap((${names}) -> toNullable(${this.#guardedSql}), ${arrays})`;
+    return `arrayElement(arrayMap(_is_left_out -> arrayElement(${values}, 1), [${condition}]), 1)`;
+  }
+
+  get #guardedSql(): string {
+    const { guardSql } = this.#risks;
+    const sql = this.#isFilter ? `if(${this.#plainSql}, 1, 0)` : this.#plainSql;
+    return guardSql === undefined ? sql : `if(${guardSql}, NULL, ${sql})`;
+  }
+}
+
+export interface MeterValues {
+  readonly filter: MeterValue | undefined;
+  readonly subject: MeterValue;
+  readonly value: MeterValue | undefined;
+  readonly groups: readonly MeterValue[];
+  /** The filter comes first. */
+  readonly all: readonly MeterValue[];
+}
+
+/** It holds nothing that could not be worked out again, and goes with its meter's record. */
+const cache = new WeakMap<Measure, MeterValues>();
+
+export function valuesOfMeter(measure: Measure): MeterValues {
+  const known = cache.get(measure);
+  if (known !== undefined) return known;
+  const filter = measure.filter === undefined ? undefined : new MeterValue(measure.filter, 'filter');
+  const subject = new MeterValue(measure.subject, 'text');
+  const value = measure.value === undefined ? undefined : new MeterValue(measure.value, 'text');
+  const groups = measure.groupBy.map(([, expression]) => new MeterValue(expression, 'text'));
+  const all = [filter, subject, value, ...groups].filter((each) => each !== undefined);
+  const values = { filter, subject, value, groups, all };
+  cache.set(measure, values);
+  return values;
+}

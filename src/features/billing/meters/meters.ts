@@ -1,0 +1,227 @@
+import { quoteName } from '../../../base/engine/quote.js';
+import { fieldError } from '../../../base/errors/checked-object.js';
+import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { didYouMean, nearestName, shown } from '../../../base/errors/wording.js';
+import { requireNamespaceName } from '../../../base/model/row.js';
+import { timeText } from '../../../base/model/time.js';
+import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/access/named-records.js';
+import { type OwnReader, reasonOf } from '../../../db/query/own-reader.js';
+import type { Decide } from '../../../storage/decision.js';
+import { recording } from '../../../storage/decision.js';
+import type { Measure, Meter, Plan, Watermark } from '../../../storage/state/billing.js';
+import { watermarkIdOf } from '../../../storage/state/billing.js';
+import type { PlanTerms } from '../../../storage/state/plan.js';
+import type { State } from '../../../storage/state/state.js';
+import { findNamespace } from '../../../storage/state/state.js';
+import type { MeterDefinition } from './meter-definition.js';
+import { expressionsOfMeter, measureOf } from './meter-definition.js';
+import { textSql } from './meter-values.js';
+
+const METERS_MAX = 100_000;
+
+export interface MeterInfo
+  extends Omit<Measure, 'filter' | 'value' | 'groupBy'>,
+    Pick<Meter, 'serial' | 'description' | 'metadata'> {
+  readonly name: string;
+  readonly filter: string | null;
+  readonly value: string | null;
+  readonly groupBy: Readonly<Record<string, string>>;
+  /** Rolled-up rows that had no usable value or subject, or on which an expression throws. */
+  readonly skippedRows: number;
+  readonly createdAt: string;
+  readonly updatedAt: string;
+}
+
+export const watermarkOf = ({ watermarks }: State, meter: Meter): Watermark =>
+  watermarks.get(watermarkIdOf(meter)) as Watermark;
+
+export const requireMeter = ({ meters }: State, name: string): Meter => requireRecord(meters, 'meter', name);
+
+export function infoOfMeter(state: State, meter: Meter): MeterInfo {
+  const {
+    id: name,
+    filter = null,
+    value = null,
+    groupBy,
+    createdAt,
+    updatedAt,
+    namespaceId: _,
+    seqAfter: __,
+    ...rest
+  } = meter;
+  const times = { createdAt: timeText(createdAt), updatedAt: timeText(updatedAt) };
+  return {
+    name,
+    ...rest,
+    filter,
+    value,
+    groupBy: Object.fromEntries(groupBy),
+    skippedRows: watermarkOf(state, meter).skippedRows,
+    ...times,
+  };
+}
+
+export const metersOfPlan = ({ versions }: Plan): string[] =>
+  versions.flatMap(({ terms }) => terms.charges.flatMap(({ meter }) => meter ?? []));
+
+export const namesOfPricedMeters = ({ plans }: State): Set<string> =>
+  new Set([...plans.values()].flatMap(metersOfPlan));
+
+const plansOfMeter = ({ plans }: State, name: string): Plan[] =>
+  [...plans.values()].filter((plan) => metersOfPlan(plan).includes(name));
+
+/** Why a meter's usage cannot be counted anew from the rows, if it cannot. */
+export function whyFrozen(state: State, meter: Meter): string | undefined {
+  if (plansOfMeter(state, meter.id).some(({ hasStatements }) => hasStatements)) return 'it has been billed';
+  const namespace = findNamespace(state, meter.namespace);
+  const lostAt = namespace?.lostRowsIndex ?? 0;
+  return namespace?.id !== meter.namespaceId || lostAt > meter.serial
+    ? 'some of its rows are gone'
+    : undefined;
+}
+
+export function isSameMeasure(a: Measure, b: Measure): boolean {
+  const keys = [
+    'namespace',
+    'aggregation',
+    'filter',
+    'value',
+    'subject',
+    'useSampleInterval',
+    'backfill',
+  ] as const;
+  return (
+    keys.every((key) => a[key] === b[key]) &&
+    isSameRecord(Object.fromEntries(a.groupBy), Object.fromEntries(b.groupBy))
+  );
+}
+
+/** For a change that applies to later rows only: the rollups so far must keep their meaning. */
+function continued(old: Meter, next: Measure, why: string): Measure {
+  const given = new Map(next.groupBy);
+  const fixed =
+    (['namespace', 'aggregation', 'backfill'] as const).find((key) => old[key] !== next[key]) ??
+    (old.groupBy.some(([name]) => !given.has(name)) && 'groupBy');
+  if (fixed)
+    throw fieldError(
+      fixed,
+      `the meter's rollups must stay, since ${why}. Make a new meter for this.`,
+      'conflict',
+    );
+  return { ...next, groupBy: [...new Map([...old.groupBy, ...given])] };
+}
+
+/** Meters are often written before the first event. */
+function requireNamespaceId(state: State, name: string): number {
+  requireNamespaceName(name);
+  const namespace = findNamespace(state, name);
+  if (namespace !== undefined) return namespace.id;
+  const hint = didYouMean(nearestName(name, state.namespaceIds.keys()));
+  throw new TallyhouseError(
+    'not-found',
+    `There is no namespace ${shown(name)}. Its first event makes it, and so does an entry under "namespaces" in apply.${hint}`,
+  );
+}
+
+/** A changed meter counts everything anew if it can, and otherwise goes on from where it is. */
+export function meterDecision(name: string, definition: MeterDefinition): Decide {
+  requireName(name);
+  const measure = measureOf(definition);
+  return (state, nowMs) => {
+    requireRoom(state.meters, 'meter', name, METERS_MAX);
+    const old = state.meters.get(name);
+    const about = { description: definition.description ?? '', metadata: definition.metadata ?? {} };
+    const act = {
+      action: old === undefined ? 'meter.create' : 'meter.change',
+      target: name,
+      details: definition,
+    };
+    if (old !== undefined && isSameMeasure(old, measure)) {
+      return isSameRecord(old, { ...old, ...about })
+        ? undefined
+        : recording({ put: { meters: [{ ...old, ...about, updatedAt: nowMs }] } }, act);
+    }
+    const namespaceId = requireNamespaceId(state, measure.namespace);
+    for (const plan of old === undefined ? [] : plansOfMeter(state, name))
+      for (const { terms } of plan.versions) requireGroupsOf(terms, name, measure);
+    const why = old && whyFrozen(state, old);
+    if (old !== undefined && why !== undefined)
+      return recording(
+        { put: { meters: [{ ...old, ...continued(old, measure, why), ...about, updatedAt: nowMs }] } },
+        act,
+      );
+    const serial = state.appliedIndex + 1;
+    const goesOn = old?.namespaceId === namespaceId && !old.backfill;
+    const seqAfter = measure.backfill ? 0 : goesOn ? old.seqAfter : serial;
+    const meter = {
+      id: name,
+      serial,
+      namespaceId,
+      seqAfter,
+      ...measure,
+      ...about,
+      createdAt: nowMs,
+      updatedAt: nowMs,
+    };
+    const watermark = {
+      id: watermarkIdOf(meter),
+      through: seqAfter,
+      noticed: 0,
+      skippedRows: 0,
+    };
+    return recording(
+      {
+        put: { meters: [meter], watermarks: [watermark] },
+        remove: { watermarks: old ? [watermarkIdOf(old)] : [] },
+      },
+      act,
+    );
+  };
+}
+
+/** The groups that a plan prices a meter by must be among that meter's. */
+export function requireGroupsOf({ charges }: PlanTerms, name: string, { groupBy }: Measure): void {
+  for (const { name: charge, prices } of charges.filter(({ meter }) => meter === name)) {
+    const groups = prices.flatMap((price) => Object.keys(('when' in price && price.when) || {}));
+    const missing = groups.find((group) => !groupBy.some(([own]) => own === group));
+    if (missing !== undefined)
+      throw new TallyhouseError(
+        'invalid-argument',
+        `The charge ${shown(charge)} is priced by ${shown(missing)}, which is not in the groupBy of the meter ${shown(name)}.`,
+      );
+  }
+}
+
+export function meterRemoval(name: string): Decide {
+  return (state) => {
+    const meter = requireMeter(state, name);
+    const [plan] = plansOfMeter(state, name);
+    const alert = [...state.alerts.values()].find((each) => each.kind === 'fraud' && each.meter === name);
+    const user = plan ? `plan ${shown(plan.id)}` : alert && `alert ${shown(alert.id)}`;
+    if (user !== undefined)
+      throw new TallyhouseError('conflict', `The ${user} uses the meter ${shown(name)}.`);
+    return recording(
+      { remove: { meters: [name], watermarks: [watermarkIdOf(meter)] } },
+      { action: 'meter.delete', target: name },
+    );
+  };
+}
+
+/** Has the engine check each expression against the namespace's columns. It reads no row. */
+export async function requireRunnable(reader: OwnReader, measure: Measure): Promise<void> {
+  const table = `${quoteName(measure.namespace)} WHERE timestamp < '1970-01-01 00:00:00'`;
+  const tryOut = (expressions: ReturnType<typeof expressionsOfMeter>): Promise<unknown> =>
+    reader.rows(
+      `SELECT count() FROM ${table} AND ${expressions.map(([field, text]) => (field === 'filter' ? `(${text}\n)` : `${textSql(text)} != ''`)).join(' AND ')}`,
+    );
+  const all = expressionsOfMeter(measure);
+  await tryOut(all).catch(async (failure: unknown) => {
+    for (const [field, text] of all) {
+      await tryOut([[field, text]]).catch((error: unknown) => {
+        if (!hasType(error, 'invalid-sql')) throw error;
+        throw fieldError(field, reasonOf(error));
+      });
+    }
+    throw failure;
+  });
+}

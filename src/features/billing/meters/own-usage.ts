@@ -1,0 +1,127 @@
+/** A token for one `index1` is in a customer's hands. Whatever it writes may add to that customer's usage, and do nothing else. */
+
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { shown } from '../../../base/errors/wording.js';
+import type { Batch } from '../../../base/model/batch.js';
+import { BLOB_SLOTS, type ColumnNames, DOUBLE_SLOTS } from '../../../base/model/columns.js';
+import type { ScopedValues } from '../../../base/model/scoped-values.js';
+import { parseStatement } from '../../../db/sql/parse.js';
+import type { Expression, Identifier, Select } from '../../../db/sql/syntax.js';
+import { descendantsOf } from '../../../db/sql/walk.js';
+import type { Meter } from '../../../storage/state/billing.js';
+import type { State } from '../../../storage/state/state.js';
+
+/** None of these gives a negative number, unless an argument is one. */
+const SIGN_KEEPING_FUNCTIONS = ['plus', 'multiply', 'divide', 'ceil', 'floor', 'round', 'length'];
+
+interface ParsedMeter {
+  readonly aggregation: Meter['aggregation'];
+  readonly subject: Expression;
+  readonly value: Expression | undefined;
+}
+
+/** The rows of one write, in one namespace. */
+interface WrittenRows {
+  readonly columns: ColumnNames;
+  readonly values: ScopedValues;
+}
+
+interface Objection {
+  readonly field?: string;
+  readonly reason: string;
+}
+
+/** Any change of a meter makes a new map of them, so each map is parsed once. */
+const parsedMeters = new WeakMap<State['meters'], Map<string, ParsedMeter[]>>();
+
+function parseExpression(text: string): Expression {
+  const { query } = parseStatement(`SELECT ${text}\n`).command as { query: Select };
+  return query.items[0] as Expression;
+}
+
+function metersIn({ meters }: State, namespace: string): ParsedMeter[] {
+  const byNamespace = parsedMeters.get(meters) ?? new Map<string, ParsedMeter[]>();
+  parsedMeters.set(meters, byNamespace);
+  const known = byNamespace.get(namespace);
+  if (known !== undefined) return known;
+  const parsed = [...meters.values()]
+    .filter((meter) => meter.namespace === namespace)
+    .map(({ aggregation, subject, value }) => ({
+      aggregation,
+      subject: parseExpression(subject),
+      value: value === undefined ? undefined : parseExpression(value),
+    }));
+  byNamespace.set(namespace, parsed);
+  return parsed;
+}
+
+function slotNamedBy({ parts }: Identifier, { columns }: WrittenRows): string {
+  const name = parts.join('.');
+  return columns.get(name) ?? name;
+}
+
+function isAmong(slot: string, slots: readonly string[], bits: number): boolean {
+  return slots.includes(slot) && (bits & (1 << slots.indexOf(slot))) !== 0;
+}
+
+function objectToSubject(subject: Expression, rows: WrittenRows): Objection | undefined {
+  if (subject.kind === 'identifier' && slotNamedBy(subject, rows).startsWith('blob')) {
+    if (!isAmong(slotNamedBy(subject, rows), BLOB_SLOTS, rows.values.foreignBlobs)) return undefined;
+    const field = subject.parts.join('.');
+    return { field, reason: `a meter bills whoever ${shown(field)} names, and a row names another there` };
+  }
+  const isChosenByWriter = [...descendantsOf(subject)].some(
+    (node) =>
+      node.kind === 'identifier' && !['index1', 'namespace', 'dataset'].includes(slotNamedBy(node, rows)),
+  );
+  return isChosenByWriter
+    ? { reason: 'a meter works out whom to bill from the columns of a row' }
+    : undefined;
+}
+
+function objectToSummand(value: Expression, rows: WrittenRows): Objection | undefined {
+  if (value.kind === 'number' && !value.text.startsWith('-')) return undefined;
+  if (value.kind === 'call' && SIGN_KEEPING_FUNCTIONS.includes(value.name.toLowerCase())) {
+    return value.args.map((argument) => objectToSummand(argument, rows)).find(Boolean);
+  }
+  if (value.kind !== 'identifier' || !/^(blob|double|_sample_interval$)/.test(slotNamedBy(value, rows))) {
+    return { reason: 'a meter adds up an expression that a row could make negative' };
+  }
+  const slot = slotNamedBy(value, rows);
+  const { negativeBlobs, negativeDoubles } = rows.values;
+  if (!isAmong(slot, BLOB_SLOTS, negativeBlobs) && !isAmong(slot, DOUBLE_SLOTS, negativeDoubles))
+    return undefined;
+  const field = value.parts.join('.');
+  return { field, reason: `a meter adds up ${shown(field)}, and a row has a negative value there` };
+}
+
+function objectToValue({ aggregation, value }: ParsedMeter, rows: WrittenRows): Objection | undefined {
+  switch (aggregation) {
+    case 'count':
+    case 'uniqueCount':
+    case 'max':
+      return undefined;
+    case 'sum':
+    case 'peakHourlySum':
+      return objectToSummand(value as Expression, rows);
+    case 'min':
+    case 'average':
+    case 'latest':
+      return { reason: `a meter takes the ${aggregation} of its values, which a row could lower` };
+  }
+}
+
+/** Refuses the rows of an untrusted token for one `index1`, if a meter would let them bill another or lower a bill. */
+export function requireOwnUsageOnly(batch: Batch, state: State): void {
+  for (const { namespace, columns } of batch.namespaces) {
+    const rows = { columns, values: batch.scopedValues.get(namespace) as ScopedValues };
+    for (const meter of metersIn(state, namespace)) {
+      const objection = objectToSubject(meter.subject, rows) ?? objectToValue(meter, rows);
+      if (objection === undefined) continue;
+      const message =
+        `A token for one index1 may only add to its own usage, unless an admin has trusted it. ` +
+        `In ${shown(namespace)}, ${objection.reason}. Nothing was stored.`;
+      throw new TallyhouseError('forbidden', message, objection);
+    }
+  }
+}

@@ -1,0 +1,187 @@
+/** The SQL that reads usage: from rollups, and from the rows that are not rolled up yet. */
+
+import { quoteName, quoteText } from '../../../base/engine/quote.js';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { shown } from '../../../base/errors/wording.js';
+import type { Reach } from '../../../db/query/own-query.js';
+import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { Aggregation, Measure, Meter } from '../../../storage/state/billing.js';
+import type { Span } from '../../../storage/state/namespace.js';
+import type { GroupValues } from '../../../storage/state/plan.js';
+import type { State } from '../../../storage/state/state.js';
+import { findNamespace } from '../../../storage/state/state.js';
+import type { RowSource } from '../rollups/bad-rows.js';
+import { skippingBadRows } from '../rollups/bad-rows.js';
+import {
+  BUCKET_MS,
+  DECIMAL_PLACES,
+  groupColumns,
+  rollupSql,
+  shortenedSql,
+  withinSql,
+} from '../rollups/rollup-sql.js';
+import { valuesOfMeter } from './meter-values.js';
+import { watermarkOf } from './meters.js';
+
+const AVERAGE_PLACES = 12;
+
+/** Which of a meter's usage is wanted. */
+export interface Selection {
+  readonly fromMs?: number;
+  readonly toMs?: number;
+  readonly subjects?: readonly string[];
+  /** In the order of their bytes, and both included. */
+  readonly subjectRange?: readonly [first: string, last: string];
+  /** Only the rollups of rows logged later. */
+  readonly after?: number;
+  /** Whether to add the rows that are not rolled up. Without it, times must be on quarter hours. */
+  readonly isLive?: boolean;
+  /** Whether it needs buckets of a minute, which only the rows themselves have. */
+  readonly isFine?: boolean;
+  /** For SQL that is shown. */
+  readonly keepsLongTexts?: boolean;
+}
+
+/** What follows FROM, up to a WHERE that more conditions can follow. */
+export interface UsageSource {
+  readonly sql: string;
+  readonly reaches: Readonly<Record<string, Reach>>;
+  /** What it reads beside the rollups. */
+  readonly rows: readonly RowSource[];
+}
+
+function among(column: string, prefix: string, { subjects, subjectRange }: Selection): string[] {
+  const quoted = (subjects ?? subjectRange)?.map((subject) => quoteText(prefix + subject));
+  if (quoted === undefined) return prefix === '' ? [] : [`startsWith(${column}, '${prefix}')`];
+  if (subjects === undefined) return [`${column} BETWEEN ${quoted.join(' AND ')}`];
+  return [quoted.length === 1 ? `${column} = ${quoted}` : `${column} IN (${quoted.join(', ')})`];
+}
+
+/** Whether each row's subject is its `index1`. */
+export function isByIndex(state: State, { namespace, subject }: Measure): boolean {
+  return subject === 'index1' || findNamespace(state, namespace)?.columns.get(subject) === 'index1';
+}
+
+/** The quarter hours that rollups can answer for, and the ranges beside them that need the rows. */
+export function splitByBuckets({ fromMs = 0, toMs, isFine }: Selection): { coarse?: Span; fine: Span[] } {
+  const [first, last] = [
+    Math.ceil(fromMs / BUCKET_MS) * BUCKET_MS,
+    toMs && Math.floor(toMs / BUCKET_MS) * BUCKET_MS,
+  ];
+  if (isFine || (last !== undefined && last <= first)) return { fine: [{ fromMs, toMs }] };
+  const edges = [
+    { fromMs, toMs: first },
+    { fromMs: last, toMs },
+  ];
+  return { coarse: { fromMs: first, toMs: last }, fine: edges.filter((edge) => edge.fromMs !== edge.toMs) };
+}
+
+export function usageSource(state: State, meter: Meter, selection: Selection): UsageSource {
+  const { coarse, fine } = splitByBuckets(selection);
+  const { after = 0, isLive, isFine } = selection;
+  const rolled = [
+    ...among('series', `${meter.serial}/`, selection),
+    ...withinSql('timestamp', coarse ?? {}),
+    ...(after > 0 ? [`_seq > ${after}`] : []),
+  ];
+  const rollups = `_rollups${after > 0 ? ' AS _noticed' : ''} WHERE ${coarse === undefined ? 0 : rolled.join(' AND ')}`;
+  const reaches: Record<string, Reach> = { _noticed: { seqAfter: after } };
+  if (!isLive || findNamespace(state, meter.namespace) === undefined)
+    return { sql: `${rollups} AND events > 0`, reaches, rows: [] };
+
+  const columns = [
+    'timestamp',
+    'series',
+    'subject',
+    'value',
+    ...groupColumns(meter),
+    'events',
+    'latest_ms',
+    'latest_seq',
+  ].join(', ');
+  const rows: RowSource[] = [];
+  const raw = (alias: string, seqAfter: number, span: Span): string => {
+    reaches[alias] = { seqAfter, erasedBefore: meter.serial };
+    const table = `${quoteName(meter.namespace)} AS ${alias}`;
+    const isIndexed = isByIndex(state, meter);
+    const inRange = [`_seq > ${seqAfter}`, ...withinSql('_timestamp_ms', span)];
+    const subject = isIndexed ? 'index1' : valuesOfMeter(meter).subject.sqlOr("''");
+    const conditions = [...inRange, ...among(subject, '', selection)];
+    rows.push({ table, conditions: isIndexed ? conditions : inRange, reaches });
+    const source = {
+      table,
+      conditions,
+      serialSql: `${meter.serial}`,
+      bucketMs: isFine ? 60_000 : BUCKET_MS,
+      keepsLongTexts: selection.keepsLongTexts,
+    };
+    return `SELECT ${columns}, last_seq AS _seq FROM (${rollupSql(meter, source)})`;
+  };
+  const selects = [
+    ...(coarse === undefined
+      ? []
+      : [`SELECT ${columns}, _seq FROM ${rollups}`, raw('_new', watermarkOf(state, meter).through, coarse)]),
+    ...fine.map((span) => raw('_fine', meter.seqAfter, span)),
+  ];
+  return { sql: `(${selects.join(' UNION ALL ')}) WHERE events > 0`, reaches, rows };
+}
+
+/** Runs a query of usage, and again if it meets rows that the meter throws on. */
+export function readUsage<T>(
+  reader: OwnReader,
+  state: State,
+  meter: Meter,
+  selection: Selection,
+  query: (source: UsageSource) => Promise<T>,
+): Promise<T> {
+  const { rows } = usageSource(state, meter, selection);
+  return skippingBadRows(reader, meter, rows, () => query(usageSource(state, meter, selection)));
+}
+
+const NUMBER = `toDecimal256(value, ${DECIMAL_PLACES})`;
+const EVENTS = 'sum(toUInt64(events))';
+
+const QUANTITIES: Readonly<Record<Exclude<Aggregation, 'peakHourlySum'>, string>> = {
+  sum: `sum(${NUMBER})`,
+  count: EVENTS,
+  uniqueCount: `uniqExact(${shortenedSql('value')})`,
+  min: `min(${NUMBER})`,
+  max: `max(${NUMBER})`,
+  average: `round(sum(${NUMBER}) / greatest(${EVENTS}, 1), ${AVERAGE_PLACES})`,
+  latest: `argMax(${NUMBER}, (latest_ms, latest_seq, ${NUMBER}))`,
+};
+
+/** Its columns are the keys, as `key1` and so on, then `quantity` as text and, beside keys, `event_count`. */
+export function quantitySql({ aggregation }: Measure, from: string, keys: readonly string[] = []): string {
+  const names = keys.map((_, at) => `key${at + 1}`);
+  const named = keys.map((key, at) => `${key} AS ${names[at]}`);
+  const select = (first: readonly string[], quantity: string, events: string, source: string): string =>
+    `SELECT ${[...first, `toString(${quantity}) AS quantity`, ...(keys.length > 0 ? [`toFloat64(${events}) AS event_count`] : [])].join(', ')} ` +
+    `FROM ${source}${keys.length > 0 ? ` GROUP BY ${names.join(', ')}` : ''}`;
+  const inTwoSteps = (quantity: string, partial: string, partKey: string): string => {
+    const columns = [...named, `${partial} AS total`, `${EVENTS} AS part_events`];
+    const parts = `SELECT ${columns.join(', ')} FROM ${from} GROUP BY ${[...names, partKey].join(', ')}`;
+    return select(names, quantity, 'sum(part_events)', `(${parts})`);
+  };
+  if (aggregation === 'peakHourlySum')
+    return inTwoSteps('max(total)', QUANTITIES.sum, 'toStartOfHour(timestamp)');
+  // A grouping can go on in scratch files, where uniqExact must hold every value in memory. It uses the same hash.
+  if (aggregation === 'uniqueCount' && keys.length > 0)
+    return inTwoSteps('count()', '1', `sipHash128(${shortenedSql('value')})`);
+  return select(named, QUANTITIES[aggregation], EVENTS, from);
+}
+
+export function groupColumnOf({ id, groupBy }: Meter, name: string): string {
+  const names = groupBy.map(([own]) => own);
+  if (names.includes(name)) return `group${names.indexOf(name) + 1}`;
+  const has = `It has ${names.join(', ') || 'none'}; a row's customer is called "subject".`;
+  throw new TallyhouseError('invalid-argument', `The meter ${shown(id)} has no group ${shown(name)}. ${has}`);
+}
+
+export function hasValuesSql(meter: Meter, values: GroupValues): string {
+  return (
+    Object.entries(values)
+      .map(([name, value]) => `${groupColumnOf(meter, name)} = ${quoteText(value)}`)
+      .join(' AND ') || '1'
+  );
+}

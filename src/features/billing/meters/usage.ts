@@ -1,0 +1,193 @@
+import { z } from 'zod';
+import { quoteText } from '../../../base/engine/quote.js';
+import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { count } from '../../../base/errors/wording.js';
+import { type Sliced, slicedMap } from '../../../base/jobs/slices.js';
+import { DAY_MS, dateOf, dayOf, timeOrNull } from '../../../base/model/time.js';
+import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { Meter } from '../../../storage/state/billing.js';
+import { GROUPS_MAX } from '../../../storage/state/own-namespaces.js';
+import type { State } from '../../../storage/state/state.js';
+import { findNamespace } from '../../../storage/state/state.js';
+import type { WindowUnit } from '../plans/periods.js';
+import { LOCAL_TIME, localTimeMs, TIME_ZONE, windowAt } from '../plans/periods.js';
+import { BUCKET_MS, shortenedSql, TEXT_BYTES_MAX } from '../rollups/rollup-sql.js';
+import type { Selection, UsageSource } from './usage-sql.js';
+import { groupColumnOf, quantitySql, readUsage, splitByBuckets } from './usage-sql.js';
+
+const ROWS_MAX = 500_000;
+const WINDOWS_MAX = 20_000;
+const LISTED_MAX = 1000;
+/** The last that a DateTime holds. */
+const TIME_MS_MAX = (2 ** 32 - 1) * 1000;
+const WINDOW_UNITS = ['minute', 'hour', 'day', 'month'] as const;
+
+export interface UsageRequest {
+  /** A date or a time, in `timeZone` unless it has an offset. The range has its start and lacks its end. */
+  readonly from?: string;
+  readonly to?: string;
+  /** Without one, there is one total. */
+  readonly window?: WindowUnit;
+  /** By default UTC. */
+  readonly timeZone?: string;
+  /** Only these. */
+  readonly subjects?: readonly string[];
+  /** Only these values of these groups. */
+  readonly where?: Readonly<Record<string, readonly string[]>>;
+  /** Names of the meter's groups, and `subject`. */
+  readonly groupBy?: readonly string[];
+}
+
+export interface UsageRow {
+  readonly windowStart: string | null;
+  readonly windowEnd: string | null;
+  readonly subject: string | null;
+  readonly groups: Readonly<Record<string, string>>;
+  /** An exact decimal. */
+  readonly quantity: string;
+  readonly events: number;
+}
+
+export interface UsageResult {
+  readonly meter: string;
+  readonly from: string | null;
+  readonly to: string | null;
+  /** In order of window, then of `groupBy`. There is none where there is no usage. */
+  readonly data: readonly UsageRow[];
+}
+
+const VALUES = z
+  .array(z.string('expected text'), 'expected a list of texts')
+  .min(1)
+  .max(LISTED_MAX, `expected at most ${count(LISTED_MAX, 'text')}`);
+
+export const USAGE_REQUEST = z.strictObject({
+  from: LOCAL_TIME.optional(),
+  to: LOCAL_TIME.optional(),
+  window: z.enum(WINDOW_UNITS, `expected one of ${WINDOW_UNITS.join(', ')}`).optional(),
+  timeZone: TIME_ZONE.optional(),
+  subjects: VALUES.optional(),
+  where: z.record(z.string(), VALUES).optional(),
+  groupBy: z
+    .array(z.string())
+    .max(GROUPS_MAX + 1)
+    .optional(),
+});
+
+const shortenedLiteral = (text: string): string =>
+  Buffer.byteLength(text) > TEXT_BYTES_MAX ? shortenedSql(quoteText(text)) : quoteText(text);
+
+/** Below a quarter hour only the rows can answer, and an answer without some would look whole. */
+function requireRows(state: State, meter: Meter, selection: Selection): void {
+  const namespace = findNamespace(state, meter.namespace);
+  const firstMs = namespace === undefined ? Number.POSITIVE_INFINITY : (namespace.floorDay ?? 0) * DAY_MS;
+  if (splitByBuckets(selection).fine.every(({ fromMs = 0 }) => fromMs >= firstMs)) return;
+  const since = Number.isFinite(firstMs) ? ` before ${dateOf(dayOf(firstMs))}` : '';
+  throw new TallyhouseError(
+    'invalid-argument',
+    `The rows${since} are gone, so usage there is known only by the quarter hour. Start and end on one, with windows of an hour or more.`,
+  );
+}
+
+/** The SQL for the start of a row's window, in seconds. The engine's zone rules may be older than ours, so it gets the starts. */
+async function windowSql(
+  reader: OwnReader,
+  source: UsageSource,
+  selection: Selection,
+  unit: WindowUnit,
+  timeZone: string,
+): Promise<string> {
+  if (unit === 'minute') return 'toUInt32(timestamp)';
+  let { fromMs, toMs } = selection;
+  if (fromMs === undefined || toMs === undefined) {
+    const sql = `SELECT toUInt32(min(timestamp)), toUInt32(max(timestamp)) FROM ${source.sql}`;
+    const [[first, last] = [0, 0]] = await reader.rows<[number, number]>(sql, source.reaches);
+    [fromMs, toMs] = [1000 * first, 1000 * last + 1];
+  }
+  const starts = await reader.inSlices(windowStarts(unit, timeZone, fromMs, toMs));
+  return `toUInt32(roundDown(toUInt32(timestamp), [${starts}]))`;
+}
+
+/** In seconds. */
+function* windowStarts(unit: WindowUnit, timeZone: string, fromMs: number, toMs: number): Sliced<number[]> {
+  const starts: number[] = [];
+  for (let at = fromMs; at < toMs; ) {
+    const { startMs, endMs } = windowAt(unit, timeZone, at);
+    if (starts.push(Math.max(0, startMs / 1000)) > WINDOWS_MAX)
+      throw new TallyhouseError(
+        'too-large',
+        `That is over ${count(WINDOWS_MAX, 'window')}. Ask for less time, or longer windows.`,
+      );
+    at = endMs;
+    yield;
+  }
+  return starts;
+}
+
+/** `reader` must read the snapshot that `state` is of, or a row could count twice or not at all. */
+export async function usageOfMeter(
+  reader: OwnReader,
+  state: State,
+  meter: Meter,
+  request: UsageRequest,
+): Promise<UsageResult> {
+  const {
+    from,
+    to,
+    window,
+    timeZone = 'UTC',
+    subjects,
+    where = {},
+    groupBy = [],
+  } = checkedObject(USAGE_REQUEST, request);
+  const [fromMs, toMs] = [from, to].map((text) =>
+    text === undefined ? undefined : Math.min(localTimeMs(text, timeZone), TIME_MS_MAX - BUCKET_MS),
+  );
+  if (toMs !== undefined && toMs <= (fromMs ?? 0)) throw fieldError('to', 'expected a time after "from".');
+  const selection = {
+    fromMs: fromMs && Math.max(0, fromMs),
+    toMs,
+    subjects,
+    isLive: true,
+    isFine: window === 'minute',
+  };
+  requireRows(state, meter, selection);
+  // Rollups from before long values were shortened have them whole.
+  const columnOf = (name: string): string =>
+    name === 'subject' ? name : shortenedSql(groupColumnOf(meter, name));
+  const filters = Object.entries(where).map(
+    ([name, values]) => ` AND ${columnOf(name)} IN (${values.map(shortenedLiteral)})`,
+  );
+  const rows = await readUsage(reader, state, meter, selection, async (all) => {
+    const source = { ...all, sql: all.sql + filters.join('') };
+    const keys = [
+      window ? await windowSql(reader, source, selection, window, timeZone) : "toUInt32(series = '')",
+      ...groupBy.map(columnOf),
+    ];
+    const sql = `${quantitySql(meter, source.sql, keys)} ORDER BY ALL LIMIT ${ROWS_MAX + 1}`;
+    return reader.rows<[start: number, ...rest: (string | number)[]]>(sql, source.reaches);
+  });
+  if (rows.length > ROWS_MAX)
+    throw new TallyhouseError(
+      'result-too-large',
+      `The usage has over ${count(ROWS_MAX, 'row')}. Ask for less.`,
+    );
+  const usageRows = slicedMap(rows, ([start, ...values]): UsageRow => {
+    const span =
+      window === undefined ? { startMs: fromMs, endMs: toMs } : windowAt(window, timeZone, 1000 * start);
+    const { subject = null, ...groups } = Object.fromEntries(
+      groupBy.map((name, at) => [name, values[at] as string]),
+    );
+    return {
+      windowStart: timeOrNull(span.startMs),
+      windowEnd: timeOrNull(span.endMs),
+      subject,
+      groups,
+      quantity: values.at(-2) as string,
+      events: values.at(-1) as number,
+    };
+  });
+  const data = await reader.inSlices(usageRows);
+  return { meter: meter.id, from: timeOrNull(fromMs), to: timeOrNull(toMs), data };
+}

@@ -1,0 +1,58 @@
+/**
+ * The currencies of ISO 4217, without its funds and metals. The table is ours because `Intl` gives the decimals
+ * in everyday use, which differ and change with Node's version. Stored plans name these codes: never remove one.
+ */
+import { z } from 'zod';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { shown } from '../../../base/errors/wording.js';
+
+const CODES_BY_DECIMALS: readonly (readonly [number, string])[] = [
+  [0, 'BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF'],
+  [
+    2,
+    `AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BMD BND BOB BRL BSD BTN BWP BYN BZD CAD CDF CHF
+    CNY COP CRC CUC CUP CVE CZK DKK DOP DZD EGP ERN ETB EUR FJD FKP GBP GEL GHS GIP GMD GTQ GYD HKD HNL HTG
+    HUF IDR ILS INR IRR JMD KES KGS KHR KPW KYD KZT LAK LBP LKR LRD LSL MAD MDL MGA MKD MMK MNT MOP MRU MUR
+    MVR MWK MXN MYR MZN NAD NGN NIO NOK NPR NZD PAB PEN PGK PHP PKR PLN QAR RON RSD RUB SAR SBD SCR SDG SEK
+    SGD SHP SLE SOS SRD SSP STN SVC SYP SZL THB TJS TMT TOP TRY TTD TWD TZS UAH USD UYU UZS VED VES WST XCD
+    XCG YER ZAR ZMW ZWG`,
+  ],
+  [3, 'BHD IQD JOD KWD LYD OMR TND'],
+];
+
+const DECIMALS: ReadonlyMap<string, number> = new Map(
+  CODES_BY_DECIMALS.flatMap(([decimals, codes]) =>
+    codes.split(/\s+/).map((code) => [code, decimals] as const),
+  ),
+);
+
+/**
+ * Where Stripe's amounts are not in ISO's minor units. It wants whole ISK and UGX in hundredths, has no fractions
+ * of MGA, and names no unit for IQD and LYD. HUF and TWD differ only in payouts, not in charges.
+ */
+const STRIPE_DECIMALS: ReadonlyMap<string, number | undefined> = new Map([
+  ['ISK', 2],
+  ['UGX', 2],
+  ['MGA', 0],
+  ['IQD', undefined],
+  ['LYD', undefined],
+]);
+
+const EXPECTED = 'expected an ISO 4217 code such as "USD"';
+
+export const CURRENCY = z
+  .string(EXPECTED)
+  .refine((code) => /^[A-Za-z]{3}$/.test(code) && DECIMALS.has(code.toUpperCase()), EXPECTED);
+
+/** Of a code in capitals. */
+export function decimalsOf(currency: string): number {
+  const decimals = DECIMALS.get(currency);
+  if (decimals === undefined)
+    throw new TallyhouseError('invalid-argument', `There is no currency ${shown(currency)}.`);
+  return decimals;
+}
+
+/** Stripe counts in units of this many decimals. Where they are 3, it charges only amounts that end in 0. */
+export function stripeDecimalsOf(currency: string): number | undefined {
+  return STRIPE_DECIMALS.has(currency) ? STRIPE_DECIMALS.get(currency) : DECIMALS.get(currency);
+}

@@ -1,0 +1,154 @@
+/**
+ * Spans of local time. Each kind of span tiles all time, with no gap or overlap. A local time that the clocks skip
+ * moves on by the length of the skip, and one that they repeat means its first occurrence.
+ */
+
+import { Temporal } from 'temporal-polyfill';
+import { z } from 'zod';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { shown } from '../../../base/errors/wording.js';
+import { DAY_MS, dateOf, dayOf, fractionMs, utcTime, zoneOffsetMs } from '../../../base/model/time.js';
+
+export interface Cycle {
+  readonly timeZone: string;
+  /** A local date, or date and time, whose day and time start each period. Without it, calendar months. */
+  readonly anchor?: string;
+}
+
+export interface Period {
+  readonly startMs: number;
+  /** Not included. */
+  readonly endMs: number;
+}
+
+export type WindowUnit = 'minute' | 'hour' | 'day' | 'month';
+
+const MINUTE_MS = 60_000;
+const HOUR_MS = 3_600_000;
+const CACHED_MAX = 100_000;
+
+const ZONE_NAME = /^[A-Za-z][\w+/-]{0,63}$/;
+/** Rollups are kept by the quarter hour, so a period can start at no other time. */
+const ANCHOR_TEXT = /^\d{4}-\d\d-\d\d(T\d\d:(00|15|30|45))?$/;
+const LOCAL_TIME_TEXT =
+  /^(\d{4})-(\d\d)-(\d\d)(?:[Tt ](\d\d):(\d\d)(?::(\d\d)(?:\.(\d{1,12}))?)?([Zz]|[+-]\d\d(?::?\d\d)?)?)?$/;
+
+/** Zone rules cost tens of microseconds to consult, and most callers ask about the same few moments. */
+const cache = new Map<string, number>();
+
+function cached(key: string, compute: () => number): number {
+  let value = cache.get(key);
+  if (value === undefined) {
+    value = compute();
+    if (cache.size >= CACHED_MAX) cache.clear();
+    cache.set(key, value);
+  }
+  return value;
+}
+
+function isTimeZone(name: string): boolean {
+  try {
+    return ZONE_NAME.test(name) && new Temporal.ZonedDateTime(0n, name).epochMilliseconds === 0;
+  } catch {
+    return false;
+  }
+}
+
+const EXPECTED_ZONE = 'expected a time zone such as "UTC" or "Europe/Paris"';
+const EXPECTED_ANCHOR =
+  'expected a local date, or a time on a quarter hour, such as "2026-01-31" or "2026-01-31T09:15"';
+const EXPECTED_TIME =
+  'expected a date or a time, such as "2026-03-01", "2026-03-01T09:30" or "2026-03-01T09:30:00Z"';
+
+export const TIME_ZONE = z.string(EXPECTED_ZONE).refine(isTimeZone, EXPECTED_ZONE);
+
+export const ANCHOR = z
+  .string(EXPECTED_ANCHOR)
+  .refine((text) => ANCHOR_TEXT.test(text) && !Number.isNaN(localTimeMs(text, 'UTC')), EXPECTED_ANCHOR);
+
+/** What `localTimeMs` reads. */
+export const LOCAL_TIME = z
+  .string(EXPECTED_TIME)
+  .refine((text) => !Number.isNaN(localTimeMs(text, 'UTC')), EXPECTED_TIME);
+
+function zoned(timeMs: number, timeZone: string): Temporal.ZonedDateTime {
+  if (!isTimeZone(timeZone))
+    throw new TallyhouseError('invalid-argument', `There is no time zone ${shown(timeZone)}.`);
+  return Temporal.Instant.fromEpochMilliseconds(timeMs).toZonedDateTimeISO(timeZone);
+}
+
+/** When the zone's clocks show what UTC's show at `wallMs`. */
+function instantOf(wallMs: number, timeZone: string): number {
+  return cached(`wall ${wallMs} ${timeZone}`, () => {
+    const wall = zoned(wallMs, timeZone).withTimeZone('UTC').toPlainDateTime();
+    return wall.toZonedDateTime(timeZone, { disambiguation: 'compatible' }).epochMilliseconds;
+  });
+}
+
+/** The span that holds a time, given the start of each span by its number and a guess at that number. */
+function spanAt(timeMs: number, guess: number, startOf: (index: number) => number): Period {
+  let index = guess;
+  let [startMs, endMs] = [startOf(index), startOf(index + 1)];
+  while (timeMs < startMs) [startMs, endMs] = [startOf(--index), startMs];
+  while (timeMs >= endMs) [startMs, endMs] = [endMs, startOf(++index + 1)];
+  return { startMs, endMs };
+}
+
+/** Periods also run back from the anchor. A month that lacks the anchor's day uses its last. */
+export function periodAt({ timeZone, anchor = '1970-01-01' }: Cycle, timeMs: number): Period {
+  const day = Number(anchor.slice(8, 10));
+  const intoDayMs = Number(anchor.slice(11, 13)) * HOUR_MS + Number(anchor.slice(14, 16)) * MINUTE_MS;
+  const date = new Date(timeMs);
+  const year = date.getUTCFullYear();
+  return spanAt(timeMs, date.getUTCMonth(), (month) => {
+    const dayMs = Math.min(Date.UTC(year, month, day), Date.UTC(year, month + 1, 0));
+    return instantOf(dayMs + intoDayMs, timeZone);
+  });
+}
+
+/** An hour or a minute also ends when the clocks change, so an hour that repeats is two windows. */
+function clockWindowAt(lengthMs: number, timeZone: string, timeMs: number): Period {
+  const offsetAt = (at: number): number => zoned(at, timeZone).offsetNanoseconds / 1e6;
+  // No zone changes twice in three days, so their two ends tell whether it changes at all.
+  const [fromMs, toMs] = [(dayOf(timeMs) - 1) * DAY_MS, (dayOf(timeMs) + 2) * DAY_MS];
+  const before = cached(`offset ${fromMs} ${timeZone}`, () => offsetAt(fromMs));
+  const after = cached(`offset ${toMs} ${timeZone}`, () => offsetAt(toMs));
+  const changeMs =
+    before === after
+      ? toMs
+      : cached(
+          `change ${fromMs} ${timeZone}`,
+          () => zoned(fromMs, timeZone).getTimeZoneTransition('next')?.epochMilliseconds ?? toMs,
+        );
+  const offsetMs = timeMs < changeMs ? before : after;
+  const startMs = Math.floor((timeMs + offsetMs) / lengthMs) * lengthMs - offsetMs;
+  return timeMs < changeMs
+    ? { startMs, endMs: Math.min(startMs + lengthMs, changeMs) }
+    : { startMs: Math.max(startMs, changeMs), endMs: startMs + lengthMs };
+}
+
+export function windowAt(unit: WindowUnit, timeZone: string, timeMs: number): Period {
+  if (unit === 'month') return periodAt({ timeZone }, timeMs);
+  if (unit === 'day') return spanAt(timeMs, dayOf(timeMs), (day) => instantOf(day * DAY_MS, timeZone));
+  return clockWindowAt(unit === 'hour' ? HOUR_MS : MINUTE_MS, timeZone, timeMs);
+}
+
+/** A date, or a date and time, in the zone unless it has its own offset. NaN if it is neither, or before 1970. */
+export function localTimeMs(text: string, timeZone: string): number {
+  const [, year, month, day, hour = 0, minute = 0, second = 0, fraction, offset] =
+    LOCAL_TIME_TEXT.exec(text) ?? [];
+  const wallMs =
+    utcTime(Number(year), Number(month), Number(day), Number(hour), Number(minute), Number(second)) +
+    fractionMs(fraction);
+  if (!(wallMs >= 0)) return Number.NaN;
+  return offset === undefined ? instantOf(wallMs, timeZone) : wallMs - zoneOffsetMs(offset);
+}
+
+/** As YYYY-MM-DD. */
+export function localDateOf(timeMs: number, timeZone: string): string {
+  return dateOf(
+    dayOf(
+      timeMs + cached(`offset ${timeMs} ${timeZone}`, () => zoned(timeMs, timeZone).offsetNanoseconds / 1e6),
+    ),
+  );
+}

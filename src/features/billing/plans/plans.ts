@@ -1,0 +1,154 @@
+import { z } from 'zod';
+import { checkedObject } from '../../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { count, shown } from '../../../base/errors/wording.js';
+import { timeText } from '../../../base/model/time.js';
+import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/access/named-records.js';
+import type { Decide } from '../../../storage/decision.js';
+import { recording } from '../../../storage/decision.js';
+import type { Plan, PlanChoice, PlanVersion, Subscription } from '../../../storage/state/billing.js';
+import type { PlanTerms } from '../../../storage/state/plan.js';
+import { billingPolicyOf, unnoticed } from '../../../storage/state/records.js';
+import type { State } from '../../../storage/state/state.js';
+import { requireGroupsOf, requireMeter } from '../meters/meters.js';
+import { LOCAL_TIME, localDateOf, localTimeMs } from './periods.js';
+import type { PlanTermsInput } from './plan-terms.js';
+import { PLAN_TERMS, planTermsOf } from './plan-terms.js';
+
+const PLANS_MAX = 10_000;
+const VERSIONS_MAX = 1000;
+
+export type PlanDefinition = PlanTermsInput & {
+  /** A new version prices the periods that start from this UTC time on, or this date in each customer's zone. By default now. */
+  readonly effectiveFrom?: string;
+  /** A past `effectiveFrom` that a version has already is ignored, unless this is the number of the latest version. */
+  readonly replacesVersion?: number;
+};
+
+export interface PlanInfo {
+  readonly name: string;
+  /** Oldest first. The first also prices all earlier periods. */
+  readonly versions: readonly (PlanTerms & { readonly version: number; readonly effectiveFrom: string })[];
+}
+
+export const PLAN_DEFINITION = PLAN_TERMS.extend({
+  effectiveFrom: LOCAL_TIME.optional(),
+  replacesVersion: z.int().min(1).optional(),
+});
+
+export const requirePlan = ({ plans }: State, name: string): Plan => requireRecord(plans, 'plan', name);
+
+export function infoOfPlan({ id, versions }: Plan): PlanInfo {
+  return {
+    name: id,
+    versions: versions.map(({ version, effectiveFromMs, terms }) => ({
+      version,
+      effectiveFrom: timeText(effectiveFromMs),
+      ...terms,
+    })),
+  };
+}
+
+export function versionOf(
+  state: State,
+  { plan, planVersion, timeZone }: PlanChoice & Pick<Subscription, 'timeZone'>,
+  periodStartMs: number,
+): PlanVersion {
+  const { versions } = requirePlan(state, plan);
+  const chosen =
+    planVersion === undefined
+      ? versions.findLast(
+          ({ effectiveFromMs, isLocalDate }) =>
+            effectiveFromMs <=
+            (isLocalDate ? Date.parse(localDateOf(periodStartMs, timeZone)) : periodStartMs),
+        )
+      : versions[planVersion - 1];
+  return chosen ?? (versions[0] as PlanVersion);
+}
+
+/**
+ * A past date reaches back once. Left in a file, it would make each later change of price reach back too. So would a
+ * plain flag, but the number of a version goes out of date as soon as it has been used.
+ */
+function freshEffectiveFrom(
+  { versions }: Plan,
+  { effectiveFrom, replacesVersion }: PlanDefinition,
+  nowMs: number,
+): string | undefined {
+  if (effectiveFrom === undefined || replacesVersion === versions.length) return effectiveFrom;
+  const givenMs = localTimeMs(effectiveFrom, 'UTC');
+  const isStale = givenMs < nowMs && versions.some(({ effectiveFromMs }) => effectiveFromMs === givenMs);
+  return isStale ? undefined : effectiveFrom;
+}
+
+/** Changed terms are a new version. No version ever changes. */
+export function planDecision(name: string, definition: PlanDefinition): Decide {
+  requireName(name);
+  const { effectiveFrom: _, replacesVersion: __, ...given } = checkedObject(PLAN_DEFINITION, definition);
+  const terms = planTermsOf(given);
+  return (state, nowMs) => {
+    requireRoom(state.plans, 'plan', name, PLANS_MAX);
+    const old = state.plans.get(name) ?? { id: name, versions: [] };
+    const latest = old.versions.at(-1);
+    const effectiveFrom = freshEffectiveFrom(old, definition, nowMs);
+    const givenMs = effectiveFrom === undefined ? undefined : localTimeMs(effectiveFrom, 'UTC');
+    if (
+      isSameRecord(latest?.terms, terms) &&
+      (givenMs ?? latest?.effectiveFromMs) === latest?.effectiveFromMs
+    )
+      return undefined;
+    if (old.versions.length >= VERSIONS_MAX)
+      throw new TallyhouseError('too-large', `A plan may have ${count(VERSIONS_MAX, 'version')}.`);
+    for (const { meter } of terms.charges)
+      if (meter !== undefined) requireGroupsOf(terms, meter, requireMeter(state, meter));
+    const version = {
+      version: old.versions.length + 1,
+      effectiveFromMs: givenMs ?? nowMs,
+      isLocalDate: /^\d{4}-\d\d-\d\d$/.test(effectiveFrom ?? '') || undefined,
+      terms,
+    };
+    const policy = billingPolicyOf(state);
+    const { defaultSubscription } = policy;
+    const isDefault = defaultSubscription?.plan === name;
+    // A further meter gives statements to subjects that had no usage before.
+    const billsMoreOfPast =
+      isDefault &&
+      version.effectiveFromMs < nowMs &&
+      terms.charges.some(({ meter }) => !latest?.terms.charges.some((charge) => charge.meter === meter));
+    return recording(
+      {
+        put: {
+          plans: [{ ...old, versions: [...old.versions, version] }],
+          watermarks: isDefault ? unnoticed(state) : [],
+          billing: billsMoreOfPast
+            ? [{ ...policy, defaultSubscription: { ...defaultSubscription, setAtMs: nowMs } }]
+            : [],
+        },
+      },
+      {
+        action: latest === undefined ? 'plan.create' : 'plan.change',
+        target: name,
+        details: { version: version.version, ...definition },
+      },
+    );
+  };
+}
+
+export function planRemoval(name: string): Decide {
+  return (state) => {
+    if (requirePlan(state, name).hasStatements)
+      throw new TallyhouseError(
+        'conflict',
+        `The plan ${shown(name)} has statements, which late usage may still adjust.`,
+      );
+    const uses = (subscription?: Subscription): boolean =>
+      [subscription, ...(subscription?.former ?? [])].some((each) => each?.plan === name);
+    const customer = [...state.customers.values()].find(uses);
+    if (customer !== undefined || uses(billingPolicyOf(state).defaultSubscription))
+      throw new TallyhouseError(
+        'conflict',
+        `The plan ${shown(name)} is ${customer ? `that of the customer ${shown(customer.id)}` : 'the default'}, or was for a period that may be open.`,
+      );
+    return recording({ remove: { plans: [name] } }, { action: 'plan.delete', target: name });
+  };
+}

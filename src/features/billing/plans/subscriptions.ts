@@ -1,0 +1,246 @@
+import { z } from 'zod';
+import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { count, shown } from '../../../base/errors/wording.js';
+import { INDEX_BYTES_MAX } from '../../../base/model/row.js';
+import { DAY_MS, timeOrNull, timeText } from '../../../base/model/time.js';
+import { isSameRecord, NAME, requireRecord, requireRoom } from '../../../db/access/named-records.js';
+import type { Decide } from '../../../storage/decision.js';
+import { recording } from '../../../storage/decision.js';
+import type { Account, Customer, PlanChoice, Subscription } from '../../../storage/state/billing.js';
+import { accountOf, billingPolicyOf } from '../../../storage/state/records.js';
+import type { State } from '../../../storage/state/state.js';
+import { BUCKET_MS } from '../rollups/rollup-sql.js';
+import type { Period } from './periods.js';
+import { ANCHOR, LOCAL_TIME, localTimeMs, periodAt, TIME_ZONE } from './periods.js';
+import { requirePlan } from './plans.js';
+
+const CUSTOMERS_MAX = 2_000_000;
+const FORMER_PLANS_MAX = 36;
+/** A start further back is a slip of the pen, and would close a statement for each month since. */
+const START_AGE_MS_MAX = 20 * 366 * DAY_MS;
+const EXPECTED_SUBJECT = `expected text of 1 to ${INDEX_BYTES_MAX} bytes`;
+
+export interface SubscriptionDefinition {
+  readonly plan: string;
+  /** Keeps it on one version of the plan. */
+  readonly planVersion?: number;
+  /** By default UTC. */
+  readonly timeZone?: string;
+  /** A local date, or date and time, whose day and time start each period. Without it, calendar months. */
+  readonly anchor?: string;
+  /** Local dates or times, on a quarter hour. Only usage between them is billed. */
+  readonly start?: string;
+  readonly end?: string;
+}
+
+/** Without `start`, it is billed from the period that is running when it is first listed. */
+export interface CustomerDefinition extends SubscriptionDefinition {
+  readonly name?: string;
+  /** Its id at the billing provider. */
+  readonly externalId?: string;
+}
+
+export interface SubscriptionInfo {
+  readonly plan: string;
+  readonly planVersion: number | null;
+  readonly timeZone: string;
+  readonly anchor: string | null;
+  readonly start: string | null;
+  readonly end: string | null;
+}
+
+export interface CustomerInfo extends SubscriptionInfo {
+  readonly subject: string;
+  readonly name: string | null;
+  readonly externalId: string | null;
+}
+
+export const SUBSCRIPTION_DEFINITION = z.strictObject({
+  plan: NAME,
+  planVersion: z.int().positive().optional(),
+  timeZone: TIME_ZONE.optional(),
+  anchor: ANCHOR.optional(),
+  start: LOCAL_TIME.optional(),
+  end: LOCAL_TIME.optional(),
+});
+
+const LABEL = z.string('expected text; put a number in quotes').min(1).max(256).optional();
+export const CUSTOMER_DEFINITION = SUBSCRIPTION_DEFINITION.extend({ name: LABEL, externalId: LABEL });
+export const SUBJECT = z
+  .string(EXPECTED_SUBJECT)
+  .refine(
+    (text) => text !== '' && text.isWellFormed() && Buffer.byteLength(text) <= INDEX_BYTES_MAX,
+    EXPECTED_SUBJECT,
+  );
+
+export function infoOfSubscription({
+  plan,
+  planVersion,
+  timeZone,
+  anchor,
+  startMs,
+  endMs,
+}: Subscription): SubscriptionInfo {
+  return {
+    plan,
+    planVersion: planVersion ?? null,
+    timeZone,
+    anchor: anchor ?? null,
+    start: timeOrNull(startMs || undefined),
+    end: timeOrNull(endMs),
+  };
+}
+
+export function infoOfCustomer(customer: Customer): CustomerInfo {
+  return {
+    subject: customer.id,
+    name: customer.name ?? null,
+    externalId: customer.externalId ?? null,
+    ...infoOfSubscription(customer),
+  };
+}
+
+/** A new customer starts now or at its anchor, and one that comes back is not billed for the time that it was away. */
+function unsaidStartMs(
+  { timeZone, anchor, endMs = Number.POSITIVE_INFINITY }: Pick<Subscription, 'timeZone' | 'anchor' | 'endMs'>,
+  old: Subscription | undefined,
+  { billedThroughMs }: Account,
+  nowMs: number,
+): number {
+  const { startMs } = periodAt({ timeZone, anchor }, nowMs);
+  if (old === undefined) return Math.max(startMs, anchor === undefined ? 0 : localTimeMs(anchor, timeZone));
+  const isBack =
+    old.endMs !== undefined && old.endMs <= billedThroughMs && old.endMs < startMs && startMs < endMs;
+  return isBack ? startMs : old.startMs;
+}
+
+function requireSoundStart(
+  startMs: number,
+  old: Subscription | undefined,
+  { billedThroughMs }: Account,
+  nowMs: number,
+): void {
+  if (startMs < nowMs - START_AGE_MS_MAX) throw fieldError('start', 'expected a time in the last 20 years.');
+  if (old === undefined) return;
+  if (startMs < old.startMs && old.startMs < billedThroughMs)
+    throw fieldError(
+      'start',
+      `it has statements from ${timeText(old.startMs)} on, so it cannot start earlier.`,
+      'conflict',
+    );
+  const openMs = Math.max(old.startMs, billedThroughMs);
+  if (openMs < Math.min(startMs, nowMs, old.endMs ?? nowMs))
+    throw fieldError(
+      'start',
+      `its time from ${timeText(openMs)} would not be billed. A new plan needs no new start. To give that time up, delete the customer first.`,
+      'conflict',
+    );
+}
+
+export function subscriptionOf(
+  state: State,
+  nowMs: number,
+  given: SubscriptionDefinition,
+  old: Subscription | undefined,
+  /** Undefined for the default subscription. */
+  account?: Account,
+): Subscription {
+  const { plan, planVersion, timeZone = 'UTC', anchor } = given;
+  const { versions } = requirePlan(state, plan);
+  if (planVersion !== undefined && planVersion > versions.length)
+    throw fieldError('planVersion', `${shown(plan)} has ${count(versions.length, 'version')}.`);
+  const [givenStartMs, endMs] = (['start', 'end'] as const).map((field) => {
+    const timeMs = given[field] === undefined ? undefined : localTimeMs(given[field], timeZone);
+    if (timeMs !== undefined && timeMs % BUCKET_MS !== 0)
+      throw fieldError(field, 'expected a time on a quarter hour.');
+    return timeMs;
+  });
+  const startMs =
+    givenStartMs ?? (account ? unsaidStartMs({ timeZone, anchor, endMs }, old, account, nowMs) : 0);
+  if (account && startMs !== old?.startMs) requireSoundStart(startMs, old, account, nowMs);
+  if (endMs !== undefined && endMs <= startMs)
+    throw fieldError('end', `expected a time after the start, ${timeText(startMs)}.`);
+  const hasSwitched = old !== undefined && (old.plan !== plan || old.planVersion !== planVersion);
+  const former = hasSwitched
+    ? [...(old.former ?? []), { plan: old.plan, planVersion: old.planVersion, untilMs: nowMs }]
+    : old?.former;
+  const setAtMs = coversMoreOfPast(old, { startMs, endMs }, nowMs) ? nowMs : old?.setAtMs;
+  return {
+    plan,
+    planVersion,
+    timeZone,
+    anchor,
+    startMs,
+    endMs,
+    setAtMs,
+    former: former?.slice(-FORMER_PLANS_MAX),
+  };
+}
+
+function coversMoreOfPast(
+  old: Subscription | undefined,
+  { startMs, endMs = Number.POSITIVE_INFINITY }: Pick<Subscription, 'startMs' | 'endMs'>,
+  nowMs: number,
+): boolean {
+  if (old === undefined || startMs < old.startMs) return true;
+  return old.endMs !== undefined && old.endMs < Math.min(endMs, nowMs);
+}
+
+export function customerDecision(subject: string, definition: CustomerDefinition): Decide {
+  checkedObject(z.object({ subject: SUBJECT }), { subject });
+  const { name, externalId, ...given } = checkedObject(CUSTOMER_DEFINITION, definition);
+  return (state, nowMs) => {
+    requireRoom(state.customers, 'customer', subject, CUSTOMERS_MAX);
+    const [old, account] = [state.customers.get(subject), accountOf(state, subject)];
+    const customer = { id: subject, name, externalId, ...subscriptionOf(state, nowMs, given, old, account) };
+    if (isSameRecord(old, customer)) return undefined;
+    const hasMoved = (['timeZone', 'anchor', 'startMs', 'endMs'] as const).some(
+      (key) => old?.[key] !== customer[key],
+    );
+    const startsLater = old !== undefined && customer.startMs > old.startMs;
+    const moved = { ...account, isStale: true, defaultedAtMs: startsLater ? nowMs : account.defaultedAtMs };
+    return recording(
+      { put: { customers: [customer], accounts: hasMoved ? [moved] : [] } },
+      { action: old ? 'customer.change' : 'customer.create', target: subject, details: definition },
+    );
+  };
+}
+
+export function customerRemoval(subject: string): Decide {
+  return (state, nowMs) =>
+    recording(
+      {
+        remove: { customers: [requireRecord(state.customers, 'customer', subject).id] },
+        put: { accounts: [{ ...accountOf(state, subject), isStale: true, defaultedAtMs: nowMs }] },
+      },
+      { action: 'customer.delete', target: subject },
+    );
+}
+
+/** A stretch of time that one statement covers. */
+export interface Term extends Period, PlanChoice {
+  readonly timeZone: string;
+  /** A listed customer gets a statement without any usage too. */
+  readonly isListed: boolean;
+  /** It had ended before its terms were set, so nobody has seen its draft, and only an admin closes it. */
+  readonly isBackdated: boolean;
+  /** Where the period itself starts, if some hours before it were joined to it. */
+  readonly joinedAtMs?: number;
+}
+
+/** Undefined if nobody is billed for that moment. Until a customer starts, the default holds for it. */
+export function termAt(state: State, subject: string, timeMs: number): Term | undefined {
+  const customer = state.customers.get(subject);
+  const isListed = customer !== undefined && timeMs >= customer.startMs;
+  const subscription = isListed ? customer : billingPolicyOf(state).defaultSubscription;
+  if (subscription === undefined || subject === '') return undefined;
+  const period = periodAt(subscription, timeMs);
+  const startMs = Math.max(period.startMs, subscription.startMs);
+  const ownEndMs = Math.min(period.endMs, subscription.endMs ?? period.endMs);
+  const endMs = Math.min(ownEndMs, (isListed ? undefined : customer?.startMs) ?? ownEndMs);
+  if (timeMs < startMs || timeMs >= endMs) return undefined;
+  const { plan, planVersion } = subscription.former?.find(({ untilMs }) => endMs <= untilMs) ?? subscription;
+  const defaultedAtMs = isListed ? undefined : state.accounts.get(subject)?.defaultedAtMs;
+  const isBackdated = ownEndMs <= Math.max(subscription.setAtMs ?? 0, defaultedAtMs ?? 0);
+  return { startMs, endMs, plan, planVersion, timeZone: subscription.timeZone, isListed, isBackdated };
+}

@@ -1,0 +1,147 @@
+/**
+ * Finds the rows on which a meter's expressions throw although no guard foresaw it, so that its queries can skip them.
+ *
+ * The search goes over an expression's distinct inputs, by halving the range of their hashes. So a million rows with one
+ * bad value cost no more queries than one such row, and an input is called bad only once it has failed alone.
+ */
+
+import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { count } from '../../../base/errors/wording.js';
+import type { OwnQuery } from '../../../db/query/own-query.js';
+import type { OwnReader } from '../../../db/query/own-reader.js';
+import { reasonOf } from '../../../db/query/own-reader.js';
+import type { Meter } from '../../../storage/state/billing.js';
+import type { MeterValue } from '../meters/meter-values.js';
+import { valuesOfMeter } from '../meters/meter-values.js';
+
+/** For one meter. Each is listed in its SQL, and takes some queries to find. */
+export const BAD_INPUTS_MAX = 1000;
+const HASH_MAX = 2n ** 64n - 1n;
+/** When a range has no more inputs than this, they are fetched, and each is tried by itself. */
+const LISTED_MAX = 8;
+
+/** The rows of a namespace that a query of a meter reads. */
+export interface RowSource {
+  /** What follows FROM. */
+  readonly table: string;
+  readonly conditions: readonly string[];
+  readonly reaches: OwnQuery['reaches'];
+}
+
+/** An error that a row may have caused. One of the machine or of the files never is. */
+export const mayBeBadRow = (error: unknown): boolean => hasType(error, 'invalid-sql');
+
+const countBadInputs = (meter: Meter): number =>
+  valuesOfMeter(meter).all.reduce((sum, { badInputs }) => sum + badInputs.size, 0);
+
+/** Once their rows are rolled up, they would only take room. */
+export function forgetBadInputs(meter: Meter): void {
+  for (const { badInputs } of valuesOfMeter(meter).all) badInputs.clear();
+}
+
+/** The search for one expression's bad inputs among some rows. */
+class Search {
+  readonly #reader: OwnReader;
+  readonly #meter: Meter;
+  readonly #value: MeterValue;
+  readonly #source: RowSource;
+
+  constructor(reader: OwnReader, meter: Meter, value: MeterValue, source: RowSource) {
+    this.#reader = reader;
+    this.#meter = meter;
+    this.#value = value;
+    this.#source = source;
+  }
+
+  async run(): Promise<void> {
+    if (this.#value.inputSql === undefined) return;
+    // An expression that fails without any row is itself at fault, and no row is.
+    if ((await this.#tryRange(1n, 0n)) === undefined) await this.#searchRange(0n, HASH_MAX);
+  }
+
+  async #searchRange(first: bigint, last: bigint): Promise<void> {
+    const failure = await this.#tryRange(first, last);
+    if (failure === undefined) return;
+    if (first === last) return this.#noteBad(first, failure);
+    const sql = `SELECT DISTINCT ${this.#value.inputSql} FROM ${this.#rowsSql(first, last)} LIMIT ${LISTED_MAX + 1}`;
+    const inputs = await this.#reader.rows<[string]>(sql, this.#source.reaches);
+    if (inputs.length <= LISTED_MAX) {
+      for (const [input] of inputs) await this.#searchRange(BigInt(input), BigInt(input));
+      return;
+    }
+    const middle = (first + last) / 2n;
+    await this.#searchRange(first, middle);
+    await this.#searchRange(middle + 1n, last);
+  }
+
+  /** Gives the error, if the expression throws on an input in the range that is not yet known to be bad. */
+  async #tryRange(first: bigint, last: bigint): Promise<unknown> {
+    const { inputSql, badInputs } = this.#value;
+    const known = [...badInputs].filter((input) => first <= BigInt(input) && BigInt(input) <= last);
+    const value = this.#value.sqlUnless(`${inputSql} IN (${known.length > 0 ? known : 0})`);
+    try {
+      await this.#reader.rows(
+        `SELECT max(${value}) FROM ${this.#rowsSql(first, last)}`,
+        this.#source.reaches,
+      );
+      return undefined;
+    } catch (error) {
+      if (!mayBeBadRow(error)) throw error;
+      return error;
+    }
+  }
+
+  #rowsSql(first: bigint, last: bigint): string {
+    const { table, conditions } = this.#source;
+    const inRange = `${this.#value.inputSql} BETWEEN ${first} AND ${last}`;
+    return `${table} WHERE ${[inRange, ...conditions].join(' AND ')}`;
+  }
+
+  #noteBad(input: bigint, failure: unknown): void {
+    if (countBadInputs(this.#meter) >= BAD_INPUTS_MAX) {
+      throw new TallyhouseError(
+        'conflict',
+        `The meter ${this.#meter.id} throws on over ${count(BAD_INPUTS_MAX, 'different value')}, so its ` +
+          `expression must allow for them. One of them: ${reasonOf(failure)}`,
+      );
+    }
+    this.#value.badInputs.add(String(input));
+  }
+}
+
+async function findBadInputs(reader: OwnReader, meter: Meter, source: RowSource): Promise<void> {
+  const { filter, all } = valuesOfMeter(meter);
+  const knownBefore = countBadInputs(meter);
+  for (const value of all) {
+    const passes = filter === undefined || value === filter ? [] : [filter.sqlOr('1')];
+    await new Search(reader, meter, value, {
+      ...source,
+      conditions: [...source.conditions, ...passes],
+    }).run();
+  }
+  if (filter === undefined || countBadInputs(meter) > knownBefore) return;
+  // To test a condition on the subject or a group, the engine may compute it for rows that the filter then drops.
+  for (const value of all.slice(1)) await new Search(reader, meter, value, source).run();
+}
+
+/**
+ * Runs `query`, which reads these rows with the meter's SQL. If it fails on bad rows, they are found and it runs again.
+ * So it must write its SQL anew each time, and bear being repeated.
+ */
+export async function skippingBadRows<T>(
+  reader: OwnReader,
+  meter: Meter,
+  sources: readonly RowSource[],
+  query: () => Promise<T>,
+): Promise<T> {
+  for (;;) {
+    const knownBefore = countBadInputs(meter);
+    try {
+      return await query();
+    } catch (error) {
+      if (!mayBeBadRow(error)) throw error;
+      for (const source of sources) await findBadInputs(reader, meter, source);
+      if (countBadInputs(meter) === knownBefore) throw error;
+    }
+  }
+}

@@ -1,0 +1,99 @@
+/** Cuts the work of a rollup into queries: by meters that can share one, and by days. */
+
+import { groupBy } from '../../../base/jobs/group-by.js';
+import { DAY_MS } from '../../../base/model/time.js';
+import { UNBOUNDED } from '../../../db/query/bounds.js';
+import { prune } from '../../../db/query/prune.js';
+import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
+import type { Meter } from '../../../storage/state/billing.js';
+import type { Span } from '../../../storage/state/namespace.js';
+import { withErasuresBefore } from '../../../storage/state/namespace.js';
+import type { State } from '../../../storage/state/state.js';
+import { findNamespace } from '../../../storage/state/state.js';
+import type { Snapshot } from '../../../storage/workshop.js';
+import { watermarkOf } from '../meters/meters.js';
+import { BUCKET_MS } from './rollup-sql.js';
+
+export const METERS_PER_QUERY = 250;
+/** A query keeps every tenant's replaced files on the disk while it runs, so none should run for long. */
+const PIECE_BYTES_MAX = 128 * 1024 * 1024;
+
+/** Meters that differ only in their namespace, and have the same watermark. */
+export type Batch = readonly Meter[];
+
+/** A span of a batch's new rows. */
+export interface Piece extends Span {
+  readonly rawBytes: number;
+}
+
+function kindOf(state: State, meter: Meter): string {
+  const namespace = findNamespace(state, meter.namespace);
+  const visible = namespace && withErasuresBefore(namespace, meter.serial);
+  return JSON.stringify([
+    meter.aggregation,
+    meter.filter,
+    meter.value,
+    meter.subject,
+    meter.groupBy,
+    meter.useSampleInterval,
+    watermarkOf(state, meter).through,
+    [...(visible?.columns ?? [])],
+    visible?.tombstones === undefined ? '' : meter.serial,
+  ]);
+}
+
+export function cutIntoBatches(state: State, meters: readonly Meter[]): Batch[] {
+  // A query tells its meters apart by their namespaces, so twins in one namespace go into different batches.
+  const seen = new Map<string, number>();
+  const groups = groupBy(meters, (meter) => {
+    const kind = kindOf(state, meter);
+    const twins = seen.get(kind + meter.namespace) ?? 0;
+    seen.set(kind + meter.namespace, twins + 1);
+    return kind + twins;
+  });
+  return [...groups.values()].flatMap((alike) => cutIntoRuns(alike, () => 1, METERS_PER_QUERY));
+}
+
+/** The raw size of what the meters must read to find the rows logged after an index, by day. */
+export function newBytesByDay(
+  snapshot: Snapshot,
+  meters: readonly Meter[],
+  after: number,
+): Map<number, number> {
+  const days = new Map<number, number>();
+  const add = (day: number, bytes: number): void => void days.set(day, (days.get(day) ?? 0) + bytes);
+  for (const meter of meters) {
+    const namespace = findNamespace(snapshot.state, meter.namespace);
+    if (namespace === undefined) continue;
+    const { sections, blocks } = prune(snapshot, [namespace], UNBOUNDED, after);
+    for (const slice of sections.flatMap(({ slices }) => slices))
+      if (slice.seqMax > after) add(slice.day, slice.rawBytes);
+    for (const block of blocks) add(block.day, block.data.length);
+  }
+  return days;
+}
+
+/** Into equal spans of time, which need not have equal shares of its rows. */
+function cutLargeDay(day: Required<Piece>): Piece[] {
+  const buckets = DAY_MS / BUCKET_MS;
+  const pieces = Math.min(buckets, Math.ceil(day.rawBytes / PIECE_BYTES_MAX));
+  const startOf = (piece: number): number => day.fromMs + Math.floor((piece * buckets) / pieces) * BUCKET_MS;
+  return Array.from({ length: pieces }, (_, piece) => ({
+    fromMs: startOf(piece),
+    toMs: startOf(piece + 1),
+    rawBytes: day.rawBytes / pieces,
+  }));
+}
+
+/** Small days share a piece, up to `bytesMax`. No rollup spans two quarter hours, so the cuts make no more of them. */
+export function cutIntoPieces(snapshot: Snapshot, batch: Batch, after: number, bytesMax: number): Piece[] {
+  const days = [...newBytesByDay(snapshot, batch, after)].sort(([a], [b]) => a - b);
+  return cutIntoRuns(days, ([, bytes]) => bytes, bytesMax).flatMap((run) => {
+    const piece = {
+      fromMs: (run[0]?.[0] as number) * DAY_MS,
+      toMs: ((run.at(-1)?.[0] as number) + 1) * DAY_MS,
+      rawBytes: run.reduce((sum, [, bytes]) => sum + bytes, 0),
+    };
+    return run.length === 1 ? cutLargeDay(piece) : [piece];
+  });
+}

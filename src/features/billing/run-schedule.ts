@@ -1,0 +1,76 @@
+/** When the daily job is due, and whether it keeps its deadline. All of it follows from the history of runs. */
+
+import { durationMs } from '../../base/model/duration.js';
+import { DAY_MS, dayOf, timeText } from '../../base/model/time.js';
+import type { Run } from '../../storage/state/billing.js';
+import type { State } from '../../storage/state/state.js';
+import { median } from '../alerts/anomaly.js';
+import { billingSettingsOf } from './billing-policy.js';
+
+const RETRY_MS_MIN = 60_000;
+const RETRY_MS_MAX = 3_600_000;
+const TREND_RUNS = { least: 5, most: 14 };
+/** A warning comes when the trend is this near to the deadline. */
+export const WARNING_DAYS = 14;
+
+export interface RunInfo extends Omit<Run, 'id' | 'day' | 'startedAt' | 'deadlineAt' | 'skipped'> {
+  readonly startedAt: string;
+  readonly deadlineAt: string;
+  /** Whose rows it could not count: up to 20 subjects for each meter, and 100 in all. */
+  readonly skipped: NonNullable<Run['skipped']>;
+}
+
+export function infoOfRun({ id: _, day: __, startedAt, deadlineAt, skipped = [], ...rest }: Run): RunInfo {
+  return { ...rest, skipped, startedAt: timeText(startedAt), deadlineAt: timeText(deadlineAt) };
+}
+
+export interface Outlook {
+  /** The last day whose run is due, and that run's deadline. */
+  readonly day: number;
+  readonly deadlineAt: number;
+  readonly isDone: boolean;
+  /** Of the scheduled runs for that day. */
+  readonly attempts: number;
+  readonly nextRunAt: number;
+}
+
+/** A run takes all that is new, so one makes up for any number of missed days. */
+export function outlookOf(state: State, nowMs: number): Outlook {
+  const { grace, deadline } = billingSettingsOf(state);
+  const day = dayOf(nowMs - durationMs(grace));
+  const runs = [...state.runs.values()].filter((run) => run.day === day && run.trigger !== 'command');
+  const last = runs.at(-1);
+  const isDone = last?.failures.length === 0;
+  const startAt = (own: number): number => own * DAY_MS + durationMs(grace);
+  const retryAt =
+    last && last.startedAt + last.durationMs + Math.min(RETRY_MS_MIN * 2 ** (runs.length - 1), RETRY_MS_MAX);
+  const nextRunAt = isDone ? startAt(day + 1) : Math.min(retryAt ?? startAt(day), startAt(day + 1));
+  return { day, deadlineAt: day * DAY_MS + durationMs(deadline), isDone, attempts: runs.length, nextRunAt };
+}
+
+/**
+ * In how many days the job will need more time than it has, if its duration goes on growing as it has. The line is
+ * fitted by medians, so one slow day, such as the close of a month, does not bend it.
+ */
+export function daysToDeadline(state: State): number {
+  const { grace, deadline } = billingSettingsOf(state);
+  const runs = [...state.runs.values()]
+    .filter(({ trigger }) => trigger === 'schedule')
+    .slice(-TREND_RUNS.most);
+  const last = runs.at(-1);
+  const slopes = runs.flatMap((a, at) =>
+    runs
+      .slice(at + 1)
+      .filter(({ day }) => day > a.day)
+      .map((b) => (b.durationMs - a.durationMs) / (b.day - a.day)),
+  );
+  if (last === undefined || runs.length < TREND_RUNS.least || slopes.length === 0)
+    return Number.POSITIVE_INFINITY;
+  const slope = median(slopes);
+  const spareMs =
+    durationMs(deadline) -
+    durationMs(grace) -
+    median(runs.map((run) => run.durationMs + slope * (last.day - run.day)));
+  if (spareMs <= 0) return 0;
+  return slope > 0 ? Math.floor(spareMs / slope) : Number.POSITIVE_INFINITY;
+}

@@ -1,0 +1,86 @@
+/** Statements as they would be now, up to the last acknowledged event. `reader` must read the snapshot that `state` is of. */
+
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { z } from 'zod';
+import { checkedObject } from '../../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { shown } from '../../../base/errors/wording.js';
+import type { OwnReader } from '../../../db/query/own-reader.js';
+import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
+import { accountOf } from '../../../storage/state/records.js';
+import type { State } from '../../../storage/state/state.js';
+import type { Selection } from '../meters/usage-sql.js';
+import { SUBJECT } from '../plans/subscriptions.js';
+import { noticeUsage, withUsageAt } from './accounts.js';
+import type { BillOptions } from './bills.js';
+import { billsOf } from './bills.js';
+import { ACCOUNTS_PER_ROUND, billableSubjects } from './close-periods.js';
+import { PAGE_LENGTH_MAX } from './closed-statements.js';
+import type { Statement } from './statement.js';
+
+const CUSTOMERS_PER_TURN = 100;
+
+export interface CustomerPage {
+  /** Only the customers after this one. */
+  readonly after?: string;
+  /** How many customers. */
+  readonly limit?: number;
+}
+
+export const CUSTOMER_PAGE = z.strictObject({
+  after: z.string().optional(),
+  limit: z.int().min(1).max(PAGE_LENGTH_MAX).optional(),
+});
+
+const optionsAt = (nowMs: number): BillOptions => ({
+  isDue: ({ startMs }) => startMs <= nowMs,
+  includesBackdated: true,
+  isLive: true,
+});
+
+/** Of its running period. */
+export async function draftOf(
+  reader: OwnReader,
+  state: State,
+  nowMs: number,
+  subject: string,
+): Promise<Statement> {
+  checkedObject(z.object({ customer: SUBJECT }), { customer: subject });
+  const noticed = await noticeUsage(reader, state, nowMs, { subjects: [subject], isLive: true });
+  const account = withUsageAt(state, noticed.get(subject) ?? accountOf(state, subject), nowMs, 0, nowMs);
+  const [outcome] = await billsOf(reader, state, [account], { ...optionsAt(nowMs), keepsEmpty: true });
+  const bill = outcome?.bills.find(
+    ({ statement, covers }) => covers && Date.parse(statement.periodEnd) > nowMs,
+  );
+  if (bill !== undefined) return bill.statement;
+  throw new TallyhouseError(
+    'not-found',
+    `${shown(subject)} has no running period: it has no subscription now, and no default covers it.`,
+  );
+}
+
+/** By customer, those after `after`: every period that has begun and is not closed. */
+export async function* draftsOf(
+  reader: OwnReader,
+  state: State,
+  nowMs: number,
+  {
+    after = '',
+    limit = Number.POSITIVE_INFINITY,
+    subjects: only,
+  }: CustomerPage & Pick<Selection, 'subjects'>,
+): AsyncGenerator<readonly Statement[]> {
+  const noticed = await noticeUsage(reader, state, nowMs, { subjects: only, isLive: true });
+  const all = only ?? (await reader.inSlices(billableSubjects(state, noticed.keys())));
+  const subjects = all.filter((subject) => subject > after);
+  let customers = 0;
+  for (const some of cutIntoRuns(subjects, () => 1, Math.min(limit, ACCOUNTS_PER_ROUND))) {
+    const accounts = some.map((subject) => noticed.get(subject) ?? accountOf(state, subject));
+    for (const { bills } of await billsOf(reader, state, accounts, optionsAt(nowMs))) {
+      if (bills.length === 0) continue;
+      yield bills.map(({ statement }) => statement);
+      if (++customers >= limit) return;
+      if (customers % CUSTOMERS_PER_TURN === 0) await nextTurn();
+    }
+  }
+}

@@ -1,0 +1,261 @@
+/**
+ * Closes the gap that a restore or a salvage has left in billing. First the statements that were issued in it are stored
+ * again. Then the accounts are brought up to them, and only the last entry ends the gap. So each step can be run twice.
+ */
+
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { count, shown } from '../../../base/errors/wording.js';
+import { DAY_MS, timeText } from '../../../base/model/time.js';
+import type { OwnReader } from '../../../db/query/own-reader.js';
+import { recording } from '../../../storage/decision.js';
+import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
+import type { Account } from '../../../storage/state/billing.js';
+import { BILLED_THROUGH_MS, LAST_LOST_STATEMENT } from '../../../storage/state/billing.js';
+import type { BillingGap } from '../../../storage/state/gaps.js';
+import { billingGapOf, billingGapRecords } from '../../../storage/state/gaps.js';
+import { STATEMENTS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
+import { ownBlocksOf } from '../../../storage/state/own-rows.js';
+import { accountOf, lastOf, unnoticed } from '../../../storage/state/records.js';
+import type { State } from '../../../storage/state/state.js';
+import type { Store } from '../../../storage/store.js';
+import { describeHowToResume } from '../billing-status.js';
+import { LOCAL_TIME, localTimeMs, TIME_ZONE } from '../plans/periods.js';
+import { SUBJECT } from '../plans/subscriptions.js';
+import { ACCOUNTS_PER_ENTRY } from './close-periods.js';
+import { statementsWhere } from './closed-statements.js';
+import type { Statement } from './statement.js';
+import { STATEMENT } from './statement.js';
+import type { ClosedStatement } from './statement-rows.js';
+import { GIVEN_BACK, plansFirstBilled, rowOfStatement } from './statement-rows.js';
+
+const NUMBER_MAX = 10 ** 15;
+
+/** Either `statements`, or `nextNumber` with `billedThrough`, or all three if only some statements are at hand. */
+export interface ResumeRequest {
+  /** All that were issued since the backup, in any order; an empty list if none were. Those that the store has are skipped. */
+  readonly statements?: readonly Statement[];
+  /** Stores these statements and does not resume yet, since another request has more. */
+  readonly hasMore?: boolean;
+  /** The number of the next statement. */
+  readonly nextNumber?: number;
+  /** Every period that had ended by this UTC time has been billed. */
+  readonly billedThrough?: string;
+}
+
+const NUMBER = z.int("expected a closed statement's number").min(1).max(NUMBER_MAX);
+
+export const RESUME_REQUEST = z.strictObject({
+  statements: z
+    .array(
+      STATEMENT.extend({
+        number: NUMBER,
+        status: z.literal('closed'),
+        customer: SUBJECT,
+        timeZone: TIME_ZONE,
+        closedAt: z.iso.datetime().refine((time) => Date.parse(time) >= 0, 'expected a time after 1970'),
+      }),
+    )
+    .optional()
+    .describe('All that were issued since the backup; an empty list if none were.'),
+  hasMore: z
+    .boolean()
+    .optional()
+    .describe('Stores these statements, and waits for another request with more.'),
+  nextNumber: NUMBER.optional().describe('The number of the next statement, if some are lost.'),
+  billedThrough: LOCAL_TIME.optional().describe(
+    'With nextNumber: every period that had ended by then was billed.',
+  ),
+});
+
+interface Resumption {
+  readonly store: Store;
+  readonly reader: OwnReader;
+  readonly tokenId: string;
+  readonly gap: BillingGap;
+}
+
+export function requireNoGap(state: State): void {
+  const gap = billingGapOf(state);
+  if (gap === undefined) return;
+  const because = state.schedules.get('billing')?.pausedBecause;
+  throw new TallyhouseError(
+    'conflict',
+    `Billing is paused, because ${because}. ${describeHowToResume(gap.lastNumber)}`,
+  );
+}
+
+/** No run may be under way. */
+export async function closeGap(
+  store: Store,
+  reader: OwnReader,
+  tokenId: string,
+  request: ResumeRequest,
+): Promise<void> {
+  const { statements, hasMore, nextNumber, billedThrough } = checkedObject(RESUME_REQUEST, request);
+  if ((nextNumber === undefined) !== (billedThrough === undefined))
+    throw fieldError(
+      nextNumber === undefined ? 'nextNumber' : 'billedThrough',
+      'nextNumber and billedThrough go together.',
+    );
+  if (statements === undefined && nextNumber === undefined)
+    throw fieldError(
+      'statements',
+      'expected those issued since the backup, or an empty list, or else nextNumber and billedThrough.',
+    );
+  const billedThroughMs = billedThrough === undefined ? 0 : localTimeMs(billedThrough, 'UTC');
+  if (billedThroughMs > store.workshop.host.clock.now())
+    throw fieldError('billedThrough', 'expected a time that has passed.');
+
+  const resumption = { store, reader, tokenId, gap: await findGap(store, tokenId) };
+  const byNumber = (statements ?? []).toSorted((a, b) => a.number - b.number);
+  for (const some of cutIntoRuns(byNumber, () => 1, ACCOUNTS_PER_ENTRY))
+    await storeStatements(resumption, some);
+  if (hasMore) return;
+  const { last, lastLost } = await checkNumbers(resumption, nextNumber);
+  await updateAccounts(resumption);
+  await store.administer(tokenId, (state) => {
+    const { laterCursor } = resumption.gap;
+    const counters = [
+      { id: 'statements', last },
+      { id: LAST_LOST_STATEMENT, last: Math.max(lastLost, lastOf(state, LAST_LOST_STATEMENT)) },
+      { id: BILLED_THROUGH_MS, last: Math.max(billedThroughMs, lastOf(state, BILLED_THROUGH_MS)) },
+      ...(laterCursor === undefined ? [] : [{ id: laterCursor, last }]),
+    ];
+    const details = { nextNumber: last + 1, billedThrough: billedThrough && timeText(billedThroughMs) };
+    // A lost entry may have told the accounts of some usage, so they look at all of it again.
+    return recording(
+      { put: { counters, watermarks: unnoticed(state) }, remove: { gaps: ['billing'] } },
+      { action: 'billing.recover', details },
+    );
+  });
+}
+
+/** A backup from before there were plans has no gap, though statements may have been issued since. */
+async function findGap(store: Store, tokenId: string): Promise<BillingGap> {
+  const after = await store.administer(tokenId, (state) => {
+    if (billingGapOf(state) !== undefined) return undefined;
+    if (lastOf(state, 'statements') > 0)
+      throw new TallyhouseError('conflict', 'Billing is not waiting for statements. Nothing was changed.');
+    return recording({ put: billingGapRecords(state, 0, 'it is being given earlier statements') });
+  });
+  return billingGapOf(after) as BillingGap;
+}
+
+const coversPeriod = ({ lines }: Statement): boolean =>
+  lines.length === 0 || lines.some(({ adjusts }) => adjusts === undefined);
+
+async function storeStatements(
+  { store, reader, tokenId, gap }: Resumption,
+  given: readonly ClosedStatement[],
+): Promise<void> {
+  const stored = await statementsWhere(
+    reader,
+    `number IN (${given.map(({ number }) => number)})`,
+    given.length,
+  );
+  const known = new Map(stored.map((statement) => [statement.number, statement]));
+  const fresh: ClosedStatement[] = [];
+  for (const statement of given) {
+    const { number } = statement;
+    const twin = known.get(number);
+    if (twin !== undefined && !isDeepStrictEqual(twin, statement))
+      throw new TallyhouseError(
+        'conflict',
+        `Two different statements have the number ${number}. Is one another store's?`,
+      );
+    if (twin === undefined && number > gap.lastNumber) fresh.push(statement);
+    known.set(number, statement);
+  }
+  if (fresh.length === 0) return;
+  if (store.headBytes >= store.workshop.settings.headBytesMax) await store.upkeep.flush();
+  await store.administer(tokenId, (state, nowMs) => {
+    for (const statement of fresh) requirePlanOf(state, statement);
+    const rows = fresh.map((statement) => rowOfStatement(statement, coversPeriod(statement), GIVEN_BACK));
+    const act = {
+      action: 'statements.restore',
+      details: { first: fresh[0]?.number, last: fresh.at(-1)?.number },
+    };
+    return {
+      ...recording({ put: { plans: plansFirstBilled(state, fresh) } }, act),
+      blocks: ownBlocksOf(STATEMENTS_NAMESPACE, rows, nowMs),
+    };
+  });
+}
+
+/** Late usage is priced by it. */
+function requirePlanOf({ plans }: State, { number, plan, planVersion }: ClosedStatement): void {
+  if (planVersion <= (plans.get(plan)?.versions.length ?? 0)) return;
+  throw new TallyhouseError(
+    'conflict',
+    `Statement ${number} has version ${planVersion} of the plan ${shown(plan)}, which this store lacks. ` +
+      'First apply the changes of plans and customers that were made since the backup.',
+  );
+}
+
+/** Gives the last number that has been used, and the highest that has no statement, or 0. */
+async function checkNumbers(
+  { store, reader, gap }: Resumption,
+  nextNumber: number | undefined,
+): Promise<{ last: number; lastLost: number }> {
+  let lastFound = gap.lastNumber;
+  let found = 0;
+  let lastLost = 0;
+  const sql = `SELECT number FROM _statements WHERE number > ${gap.lastNumber} ORDER BY number`;
+  for await (const batch of reader.batches<[number]>(sql)) {
+    for (const [number] of batch) {
+      if (number > lastFound + 1) lastLost = number - 1;
+      lastFound = number;
+      found++;
+    }
+  }
+  const lastKnown = Math.max(lastFound, lastOf(store.applied, 'statements'));
+  if (nextNumber !== undefined && nextNumber <= lastKnown)
+    throw fieldError('nextNumber', `the numbers up to ${lastKnown} have been used.`, 'conflict');
+  const last = nextNumber === undefined ? lastKnown : nextNumber - 1;
+  if (last > lastFound) lastLost = last;
+  if (lastLost === 0 || nextNumber !== undefined) return { last, lastLost };
+  throw new TallyhouseError(
+    'conflict',
+    `Billing still lacks ${count(last - gap.lastNumber - found, 'statement')}, such as number ${lastLost}. ` +
+      'Give the rest, or else the next number and the time through which periods were billed.',
+  );
+}
+
+async function updateAccounts({ store, reader, tokenId, gap }: Resumption): Promise<void> {
+  for (let after = gap.lastNumber; ; ) {
+    const page = await statementsWhere(reader, `number > ${after}`, ACCOUNTS_PER_ENTRY);
+    if (page.length === 0) return;
+    await store.administer(tokenId, (state, nowMs) => {
+      const accounts = new Map<string, Account>();
+      for (const statement of page) {
+        const { customer } = statement;
+        accounts.set(
+          customer,
+          withStatement(accounts.get(customer) ?? accountOf(state, customer), statement, nowMs),
+        );
+      }
+      return recording({ put: { accounts: [...accounts.values()] } });
+    });
+    after = page.at(-1)?.number as number;
+  }
+}
+
+/** The account once it knows of a statement from the gap. */
+function withStatement(account: Account, statement: Statement, nowMs: number): Account {
+  const covers = coversPeriod(statement);
+  const billedThroughMs = Math.max(account.billedThroughMs, covers ? Date.parse(statement.periodEnd) : 0);
+  // Less than a day is what a change of zone leaves over, and no period of its own.
+  const skipsPeriods = covers && Date.parse(statement.periodStart) >= account.billedThroughMs + DAY_MS;
+  const periods = statement.lines.map(({ adjusts }) => Date.parse((adjusts ?? statement).periodStart));
+  const hasLateUsage = account.unbilled.some(([firstMs]) => firstMs < billedThroughMs);
+  return {
+    ...account,
+    billedThroughMs,
+    openFromMs: account.openFromMs ?? (skipsPeriods ? account.billedThroughMs : undefined),
+    restoredPeriods: [...new Set([...(account.restoredPeriods ?? []), ...periods])],
+    lateSinceMs: account.lateSinceMs ?? (hasLateUsage ? nowMs : undefined),
+  };
+}

@@ -1,0 +1,50 @@
+import { textCell } from '../../../base/model/spreadsheet.js';
+import type { Statement, StatementLine } from './statement.js';
+
+/** Figures are the store's own, and a minus sign must leave them numbers. */
+const figure = (value: string | number | null | undefined): string => String(value ?? '');
+
+/** Readers may count columns, so add new ones at the end. */
+const COLUMNS: Readonly<Record<string, (statement: Statement, line?: StatementLine) => string>> = {
+  statement: ({ number }) => figure(number),
+  status: ({ status }) => status,
+  customer: ({ customer }) => textCell(customer),
+  customer_name: ({ customerName }) => textCell(customerName),
+  external_id: ({ externalId }) => textCell(externalId),
+  plan: ({ plan }) => textCell(plan),
+  plan_version: ({ planVersion }) => figure(planVersion),
+  period_start: ({ periodStart }) => periodStart,
+  period_end: ({ periodEnd }) => periodEnd,
+  time_zone: ({ timeZone }) => textCell(timeZone),
+  closed_at: ({ closedAt }) => textCell(closedAt),
+  kind: (_, line) => textCell(line?.kind),
+  charge: (_, line) => textCell(line?.charge),
+  description: (_, line) => textCell(line?.description),
+  meter: (_, line) => textCell(line?.meter),
+  group: (_, line) => textCell(line?.group && JSON.stringify(line.group)),
+  quantity: (_, line) => figure(line?.quantity),
+  amount: ({ total }, line) => figure(line?.amount ?? total),
+  currency: ({ currency }) => currency,
+  adjusts_statement: (_, line) => figure(line?.adjusts?.statement),
+  billed_quantity: (_, line) => figure(line?.adjusts?.billedQuantity),
+};
+
+/** With its line ending, as every row has. */
+export const STATEMENT_CSV_HEADER = `${Object.keys(COLUMNS).join(',')}\r\n`;
+
+/** A row for each line and none for the total, so that a column can be summed. With no lines, one row at zero. */
+export function statementCsv(statement: Statement): string {
+  const cells = Object.values(COLUMNS);
+  const lines = statement.lines.length > 0 ? statement.lines : [undefined];
+  return lines.map((line) => `${cells.map((cell) => cell(statement, line)).join(',')}\r\n`).join('');
+}
+
+/** The header, and then each statement's rows. */
+export function* statementsCsvPieces(statements: readonly Statement[]): Generator<string> {
+  yield STATEMENT_CSV_HEADER;
+  for (const statement of statements) yield statementCsv(statement);
+}
+
+/** With the header. */
+export const statementsCsv = (statements: readonly Statement[]): string =>
+  [...statementsCsvPieces(statements)].join('');

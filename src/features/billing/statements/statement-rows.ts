@@ -1,0 +1,45 @@
+/** How closed statements are stored. */
+
+import type { Plan } from '../../../storage/state/billing.js';
+import type { RowOf, STATEMENT_COLUMNS } from '../../../storage/state/own-namespaces.js';
+import type { State } from '../../../storage/state/state.js';
+import { requirePlan } from '../plans/plans.js';
+import type { Statement } from './statement.js';
+
+export interface ClosedStatement extends Statement {
+  readonly number: number;
+  readonly closedAt: string;
+}
+
+type StatementRow = RowOf<typeof STATEMENT_COLUMNS>;
+
+/** The `through` of a statement that was given back after a restore: it counted no entry of this log. */
+export const GIVEN_BACK = 0;
+/** In SQL, the statements that were not given back. */
+export const CLOSED_HERE = `through > ${GIVEN_BACK}`;
+
+/** `covers` is false if it has only adjustments. It counts the rows logged up to `through`. */
+export function rowOfStatement(statement: ClosedStatement, covers: boolean, through: number): StatementRow {
+  return {
+    timestamp: Date.parse(statement.closedAt),
+    customer: statement.customer,
+    json: JSON.stringify(statement),
+    plan: statement.plan,
+    currency: statement.currency,
+    total: statement.total,
+    time_zone: statement.timeZone,
+    number: statement.number,
+    plan_version: statement.planVersion,
+    covers: Number(covers),
+    through,
+    period_start_ms: Date.parse(statement.periodStart),
+    period_end_ms: Date.parse(statement.periodEnd),
+  };
+}
+
+/** The plans of which these are the first statements, marked so that they cannot be deleted. */
+export function plansFirstBilled(state: State, statements: readonly { readonly plan: string }[]): Plan[] {
+  return [...new Set(statements.map(({ plan }) => requirePlan(state, plan)))]
+    .filter(({ hasStatements }) => !hasStatements)
+    .map((plan) => ({ ...plan, hasStatements: true }));
+}

@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import { checkedObject } from '../../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import type { Workshop } from '../../../storage/workshop.js';
+import type { CpuProfile } from './profile-formats.js';
+
+const SECONDS_MAX = 120;
+
+export const SAMPLING = z.strictObject({
+  seconds: z.number().positive().max(SECONDS_MAX, `expected at most ${SECONDS_MAX}`).optional(),
+});
+
+let isSampling = false;
+
+/** V8's profile of this process's main thread. */
+export async function sampleCpu(
+  { host, signal }: Workshop,
+  request: z.input<typeof SAMPLING>,
+): Promise<CpuProfile> {
+  const { seconds = 10 } = checkedObject(SAMPLING, request);
+  const session = new (await import('node:inspector/promises')).Session();
+  if (isSampling) throw new TallyhouseError('conflict', 'A CPU profile is being taken already.');
+  isSampling = true;
+  try {
+    session.connect();
+    await session.post('Profiler.enable');
+    await session.post('Profiler.start');
+    await new Promise<void>((resolve) => {
+      const end = (): void => {
+        cancelTimer();
+        signal.removeEventListener('abort', end);
+        resolve();
+      };
+      const cancelTimer = host.clock.after(1000 * seconds, end);
+      if (signal.aborted) end();
+      else signal.addEventListener('abort', end);
+    });
+    return (await session.post('Profiler.stop')).profile;
+  } finally {
+    session.disconnect();
+    isSampling = false;
+  }
+}

@@ -1,0 +1,148 @@
+import { byteSize, count } from '../../../base/errors/wording.js';
+import { WAITING_PERIODS } from '../../../storage/state/billing.js';
+import { billingGapOf, isSuspended, tokenGapOf } from '../../../storage/state/gaps.js';
+import { lastOf } from '../../../storage/state/records.js';
+import {
+  describeHowToResume,
+  describeWaitingPeriods,
+  HOW_TO_CLOSE_WAITING,
+} from '../../billing/billing-status.js';
+import { daysToDeadline, WARNING_DAYS } from '../../billing/run-schedule.js';
+import type { DoctorFinding, Examination } from './examination.js';
+import { sinceSql } from './examination.js';
+import { latencyFollowsParts, waiting } from './latency-checks.js';
+import { diskFull, overShare } from './room-checks.js';
+import { recurringSpikes } from './spike-check.js';
+
+const SKIPS_MAX = 100_000;
+/** Sooner than the alert, since the doctor is asked and wakes nobody. */
+const MARGIN_DAYS = 2 * WARNING_DAYS;
+
+/** The counter starts again with each process, so its rises are added up. */
+async function tombstoneSkips(examination: Examination): Promise<DoctorFinding[]> {
+  const values = `SELECT value FROM _metrics WHERE ${sinceSql(examination, 24)} AND name = 'marks_iterator_skips' ORDER BY _timestamp_ms`;
+  const counts = (await examination.reader.rows<[number]>(values)).flat();
+  const skips = counts.reduce((sum, value, at) => sum + Math.max(0, value - (counts[at - 1] ?? value)), 0);
+  if (skips <= SKIPS_MAX) return [];
+  const summary = `In the last day, reads of the dedup marks stepped over ${count(skips, 'deleted record')}. There should be next to none.`;
+  return [
+    {
+      condition: 'tombstone-skips',
+      summary,
+      advice:
+        'Their compaction is not keeping up. Look for errors of the marks in the log, and for a full disk.',
+    },
+  ];
+}
+
+/** Debt builds up between splits, so only one that never comes down counts. */
+async function mergeDebt(examination: Examination): Promise<DoctorFinding[]> {
+  const sql =
+    'SELECT min(value), argMax(value, _timestamp_ms), toFloat64(max(timestamp) - min(timestamp)) FROM _metrics ' +
+    `WHERE ${sinceSql(examination, 0.5)} AND name = 'merge_debt_bytes'`;
+  const [[least, latest, seconds] = [0, 0, 0]] = await examination.reader.rows<[number, number, number]>(sql);
+  const { mergeDebtBytesMax } = examination.settings;
+  if (seconds < 900 || least < mergeDebtBytesMax / 4) return [];
+  const summary = `Merges have been at least ${byteSize(least)} behind for ${Math.round(seconds / 60)} minutes, and are ${byteSize(latest)} behind now. Writes wait at ${byteSize(mergeDebtBytesMax)}.`;
+  return [
+    {
+      condition: 'merge-debt',
+      summary,
+      advice:
+        'Raise mergesAtOnce if cores are idle, or limit the busiest writer. A merge that fails is in the log.',
+    },
+  ];
+}
+
+function billingMargin({ state }: Examination): DoctorFinding[] {
+  const days = daysToDeadline(state);
+  if (days > MARGIN_DAYS) return [];
+  const summary =
+    days === 0
+      ? 'The billing job needs all the time that it has, or more.'
+      : `The billing job is slowing, and at this rate will miss its deadline in ${count(days, 'day')}.`;
+  return [
+    {
+      condition: 'billing-margin',
+      summary,
+      advice:
+        '"tallyhouse profile --token system" shows its slowest queries. Or start it sooner, or move its deadline.',
+    },
+  ];
+}
+
+function waitingPeriods({ state }: Examination): DoctorFinding[] {
+  const periods = lastOf(state, WAITING_PERIODS);
+  if (periods === 0) return [];
+  return [
+    { condition: 'waiting-periods', summary: describeWaitingPeriods(periods), advice: HOW_TO_CLOSE_WAITING },
+  ];
+}
+
+function suspendedTokens({ state }: Examination): DoctorFinding[] {
+  const gap = tokenGapOf(state);
+  if (gap === undefined) return [];
+  let suspended = 0;
+  for (const token of state.tokens.values()) if (isSuspended(state, token)) suspended++;
+  if (suspended === 0) return [];
+  return [
+    {
+      condition: 'suspended-tokens',
+      summary: `${count(suspended, 'token')} will not work until resumed, because ${gap.because}.`,
+      advice: 'Make again any revocation or erasure that was lost, then run "tallyhouse token resume --all".',
+    },
+  ];
+}
+
+function standstills({ state }: Examination): DoctorFinding[] {
+  const paused = [...state.schedules.values()].flatMap(({ id, pausedBecause }): DoctorFinding[] => {
+    const job = id === 'sweep' ? 'Sweeps are' : 'Billing is';
+    const advice =
+      id === 'sweep'
+        ? 'Check the clock and the holds, then run "tallyhouse sweep".'
+        : describeHowToResume(billingGapOf(state)?.lastNumber ?? null);
+    return pausedBecause === undefined
+      ? []
+      : [{ condition: 'paused', summary: `${job} paused, because ${pausedBecause}.`, advice }];
+  });
+  if (state.damagedParts.size === 0) return paused;
+  const summary = `Queries that need ${count(state.damagedParts.size, 'damaged part')} fail.`;
+  return [
+    ...paused,
+    {
+      condition: 'damaged-parts',
+      summary,
+      advice: '"tallyhouse verify" names them, and "tallyhouse repair" replaces them from a backup.',
+    },
+  ];
+}
+
+function stalls({ store, settings }: Examination): DoctorFinding[] {
+  const advice =
+    'Look in the log for its errors, and at the machine for a hung disk, a stopped process or a lack of memory. A restart loses nothing.';
+  return store.workshop.instruments.stalls
+    .stalls(settings.jobStallMs)
+    .map(({ summary }) => ({ condition: 'stalled', summary, advice }));
+}
+
+const CHECKS_OF_STATE = [
+  diskFull,
+  overShare,
+  standstills,
+  suspendedTokens,
+  waitingPeriods,
+  stalls,
+  billingMargin,
+];
+const CHECKS_OF_HISTORY = [latencyFollowsParts, waiting, recurringSpikes, tombstoneSkips, mergeDebt];
+
+/** Says what is wrong, from what the store has recorded of itself. On a healthy store it finds nothing. */
+export async function diagnose(examination: Examination): Promise<DoctorFinding[]> {
+  const { store, settings } = examination;
+  const findings: DoctorFinding[] = [];
+  for (const check of CHECKS_OF_STATE) findings.push(...(await check(examination)));
+  // Whatever holds up a job could hold up the queries of the history too, and the stall would go unreported.
+  if (store.workshop.instruments.stalls.stalledJobs(settings.jobStallMs).length > 0) return findings;
+  for (const check of CHECKS_OF_HISTORY) findings.push(...(await check(examination)));
+  return findings;
+}

@@ -1,0 +1,110 @@
+import type { Counters } from '../../base/observe/instruments.js';
+import type { LatencySummary } from '../../base/observe/latency-samples.js';
+import type { Stage } from '../../base/observe/stages.js';
+import type { Run } from '../../storage/state/billing.js';
+import { tenantParts } from '../../storage/state/catalog.js';
+import type { Store } from '../../storage/store.js';
+import type { Backlog } from '../../storage/upkeep.js';
+import { withSnapshot } from '../../storage/workshop.js';
+
+export interface StageMetrics extends LatencySummary {
+  /** Since the store was opened; the sum is in microseconds. */
+  readonly total: { readonly count: number; readonly sum: number };
+}
+
+export interface Gauges extends Backlog {
+  readonly namespaces: number;
+  readonly parts: number;
+  readonly sharedParts: number;
+  readonly damagedParts: number;
+  /** On disk, with the product's own. */
+  readonly partBytes: number;
+  /** Of the local copies of parts that are in a bucket. */
+  readonly cacheBytes: number;
+  readonly following: 0 | 1;
+  readonly marksBytes: number;
+  readonly diskBytes: number;
+  readonly diskFreeBytes: number;
+  /** 0 without one. */
+  readonly diskBudgetBytes: number;
+  readonly sweepsPaused: 0 | 1;
+  readonly erasuresPending: number;
+  readonly billingPaused: 0 | 1;
+  /** By how much the last scheduled run that succeeded beat its deadline. NaN before the first. */
+  readonly billingMarginSeconds: number;
+  readonly alertsFiring: number;
+  readonly deliveriesRefused: number;
+  /** Background jobs that have made no progress for `jobStallMs`. */
+  readonly jobsStalled: number;
+}
+
+export interface Metrics {
+  /** Of the last minute. */
+  readonly stages: Readonly<Record<Stage, StageMetrics>>;
+  readonly gauges: Gauges;
+  /** Since the store was opened. */
+  readonly counters: Readonly<
+    Counters & { marksIteratorSkips: number; fetchedBytes: number; engineStalls: number }
+  >;
+}
+
+/** `headBytes` is `head_bytes` in SQL and in Prometheus. */
+export const snakeCase = (name: string): string =>
+  name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+const marginOf = (run: Run | undefined): number =>
+  run === undefined ? Number.NaN : (run.deadlineAt - run.startedAt - run.durationMs) / 1000;
+
+/** It costs the same however much is stored. */
+export async function levelsOf(store: Store): Promise<Omit<Metrics, 'stages'>> {
+  const { marks, instruments, budget, bucket, settings } = store.workshop;
+  // Failing marks must not hide every other figure.
+  const { bytes, iteratorSkips } = await marks
+    .stats()
+    .catch(() => ({ bytes: Number.NaN, iteratorSkips: Number.NaN }));
+  const disk = await budget.measure().catch(() => undefined);
+  return withSnapshot(
+    store,
+    ({ state: { namespaces, catalog, damagedParts, schedules, erasures, runs, firings, retries } }) => ({
+      gauges: {
+        namespaces: namespaces.size,
+        parts: tenantParts(catalog),
+        sharedParts: catalog.sharedParts.size,
+        damagedParts: damagedParts.size,
+        partBytes: catalog.bytes,
+        cacheBytes: bucket?.cache.bytes ?? 0,
+        following: store.isFollower ? 1 : 0,
+        marksBytes: bytes,
+        diskBytes: disk?.usedBytes ?? Number.NaN,
+        diskFreeBytes: disk?.space.freeBytes ?? Number.NaN,
+        diskBudgetBytes: Number.isFinite(budget.bytes) ? budget.bytes : 0,
+        sweepsPaused: schedules.get('sweep')?.pausedBecause === undefined ? 0 : 1,
+        erasuresPending: [...erasures.values()].filter(({ purgedAt }) => purgedAt === undefined).length,
+        billingPaused: schedules.get('billing')?.pausedBecause === undefined ? 0 : 1,
+        billingMarginSeconds: marginOf(
+          [...runs.values()].findLast(
+            ({ trigger, failures }) => trigger !== 'command' && failures.length === 0,
+          ),
+        ),
+        alertsFiring: firings.size,
+        deliveriesRefused: retries.size,
+        jobsStalled: instruments.stalls.stalledJobs(settings.jobStallMs).length,
+        ...store.upkeep.backlog,
+      },
+      counters: {
+        ...instruments.counters,
+        engineStalls: instruments.stalls.engineStalls,
+        marksIteratorSkips: iteratorSkips,
+        fetchedBytes: bucket?.fetchedBytes ?? 0,
+      },
+    }),
+  );
+}
+
+export async function metricsOf(store: Store): Promise<Metrics> {
+  const stages = Object.entries(store.workshop.instruments.stages).map(([stage, recorder]) => [
+    stage,
+    { ...recorder.summary(), total: recorder.total() },
+  ]);
+  return { stages: Object.fromEntries(stages), ...(await levelsOf(store)) };
+}

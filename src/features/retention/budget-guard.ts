@@ -1,0 +1,136 @@
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { byteSize, shown } from '../../base/errors/wording.js';
+import type { WriteGuard } from '../../db/ingest/admission.js';
+import { FLUSH_COPIES, sharedBytesOf } from '../../storage/disk/disk-budget.js';
+import { weightOf } from '../../storage/state/namespace.js';
+import type { Store } from '../../storage/store.js';
+import type { Tenant } from './sweep-plan.js';
+import { isOverShare } from './sweep-plan.js';
+import type { Standing, Sweeper } from './sweeper.js';
+
+/** A namespace that is refused is looked at again this often. */
+const STANDING_MS_MAX = 5000;
+const WAITING_WRITES_MAX = 1000;
+/** Between two tries, while other work keeps the room. */
+const PAUSE_MS = 20;
+/** Its bytes in the log, and in the flush. */
+const WRITE_COPIES = 1 + FLUSH_COPIES;
+
+/** A standing, in the form in which each write can afford to look at it. */
+interface Allowances {
+  readonly standing: Standing;
+  readonly byName: Map<string, Tenant>;
+  /** What each namespace has written past the budget since. */
+  readonly written: Map<string, number>;
+}
+
+/**
+ * Keeps writes within the disk budget. One that does not fit waits for a flush and a sweep. If no sweep can make room,
+ * the namespaces over their share are refused, and the others go on, even past the budget.
+ */
+export class BudgetGuard implements WriteGuard {
+  readonly #store: Store;
+  readonly #sweeper: Sweeper;
+  #allowances: Allowances | undefined;
+  /** Those that the log has told of since the store last had room. */
+  readonly #reported = new Set<string>();
+  #waiting = 0;
+
+  constructor(store: Store, sweeper: Sweeper) {
+    this.#store = store;
+    this.#sweeper = sweeper;
+  }
+
+  async admit(bytesByName: ReadonlyMap<string, number>): Promise<() => void> {
+    const { budget, host, settings } = this.#store.workshop;
+    await budget.refresh();
+    let release = this.#tryAdmit(bytesByName, false);
+    if (release !== undefined) return release;
+    if (this.#waiting >= WAITING_WRITES_MAX) throw overloaded();
+
+    let isLate = false;
+    const isNeeded = (isAfterSweep: boolean): boolean => {
+      if (!isLate) release ??= this.#tryAdmit(bytesByName, isAfterSweep);
+      return !isLate && release === undefined;
+    };
+    const waitForRoom = async (): Promise<void> => {
+      while (await this.#sweeper.makeRoom(isNeeded))
+        await new Promise<void>((resume) => host.clock.after(PAUSE_MS, resume));
+    };
+    let cancelTimer = (): void => {};
+    const deadline = new Promise<never>((_, reject) => {
+      cancelTimer = host.clock.after(settings.writeWaitMsMax, () => {
+        isLate = true;
+        if (release === undefined) reject(overloaded());
+      });
+    });
+    this.#waiting++;
+    await Promise.race([waitForRoom().finally(() => this.#waiting--), deadline]).finally(cancelTimer);
+    return release ?? Promise.reject(overloaded());
+  }
+
+  /** Undefined if the write must wait for a sweep. */
+  #tryAdmit(bytesByName: ReadonlyMap<string, number>, isAfterSweep: boolean): (() => void) | undefined {
+    const { budget, host } = this.#store.workshop;
+    const { standing } = this.#sweeper;
+    const bytes = WRITE_COPIES * [...bytesByName.values()].reduce((sum, own) => sum + own, 0);
+    const full = standing?.plan.excessBytes ? this.#allowancesOf(standing) : undefined;
+    if (full === undefined) this.#reported.clear();
+    const over =
+      full && [...bytesByName.keys()].flatMap((name) => full.byName.get(name) ?? []).find(isOverShare);
+    if (full !== undefined && over !== undefined) {
+      if (!isAfterSweep && Math.abs(host.clock.now() - full.standing.atMs) >= STANDING_MS_MAX)
+        return undefined;
+      throw this.#refusal(over, full.standing);
+    }
+    if (budget.fits(bytes + sharedBytesOf(this.#store.applied))) return budget.reserve(bytes);
+    // No history is evicted for what a write needs only until its flush. So one too large for the headroom goes alone.
+    if (isAfterSweep && bytes > budget.headroomBytes / 4 && budget.isAtRest) return budget.reserve(bytes);
+    if (full === undefined || (!isAfterSweep && full.standing.plan.excessBytes <= budget.headroomBytes / 4))
+      return undefined;
+
+    // No flush would make it fit. A namespace writes up to its share, and is then looked at again.
+    const { byName, written } = full;
+    const { level } = full.standing.plan;
+    for (const [name, own] of isAfterSweep ? [] : bytesByName) {
+      const tenant = byName.get(name);
+      const allowed = tenant === undefined ? level : level * weightOf(tenant.namespace) - tenant.bytes;
+      if ((written.get(name) ?? 0) + own > allowed) return undefined;
+    }
+    for (const [name, own] of bytesByName) written.set(name, (written.get(name) ?? 0) + own);
+    return budget.reserve(bytes);
+  }
+
+  #allowancesOf(standing: Standing): Allowances {
+    if (this.#allowances?.standing !== standing) {
+      const byName = new Map(standing.plan.tenants.map((tenant) => [tenant.namespace.name, tenant]));
+      this.#allowances = { standing, byName, written: new Map() };
+    }
+    return this.#allowances;
+  }
+
+  #refusal({ namespace, bytes, shareBytes }: Tenant, { disk, keepsAll }: Standing): TallyhouseError {
+    const fixedBytes = disk.fixedBytes.get(namespace.id) ?? 0;
+    const why = keepsAll
+      ? 'sweeps are paused or off'
+      : fixedBytes > bytes / 2
+        ? 'most of it is dedup marks or rollups'
+        : "what it has is today's, or is protected";
+    const message =
+      `${shown(namespace.name)} is ${byteSize(Math.round(bytes) - shareBytes)} over its share of the disk budget, ${byteSize(shareBytes)}, and cannot be evicted: ${why}. ` +
+      'Nothing was stored. An admin can see more with "tallyhouse storage".';
+    if (this.#reported.size < this.#reported.add(namespace.name).size)
+      this.#store.workshop.logger.warn(
+        { namespace: namespace.name, why },
+        'A namespace is over its share, and its writes are refused',
+      );
+    return new TallyhouseError('over-share', message);
+  }
+}
+
+function overloaded(): TallyhouseError {
+  return new TallyhouseError(
+    'overloaded',
+    'Rows are arriving faster than room is made for them. Nothing was stored; try again.',
+  );
+}

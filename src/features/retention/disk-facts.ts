@@ -1,0 +1,75 @@
+import { inSlices, slicedMap } from '../../base/jobs/slices.js';
+import type { Measurement } from '../../storage/disk/disk-budget.js';
+import { budgetBytesOf, headroomOf, journalRoomOf } from '../../storage/disk/disk-budget.js';
+import { ROLLUP_WEIGHTS } from '../../storage/state/billing.js';
+import { holdingOf } from '../../storage/state/catalog.js';
+import type { Namespace } from '../../storage/state/namespace.js';
+import { MONITOR_NAMESPACES, OWN_NAMESPACES, ROLLUPS_NAMESPACE } from '../../storage/state/own-namespaces.js';
+import { storagePolicyOf } from '../../storage/state/records.js';
+import { valuesUnder } from '../../storage/state/sorted-map.js';
+import type { State } from '../../storage/state/state.js';
+import type { Workshop } from '../../storage/workshop.js';
+import { monitorBytesMaxOf } from '../monitoring/own-retention.js';
+
+/** RocksDB has files of its own, which the first few marks should not be charged with. */
+const MARK_BYTES_MAX = 128;
+
+/** What the fair share needs to know of the disk. */
+export interface DiskFacts extends Measurement {
+  /** Infinity without a budget. */
+  readonly budgetBytes: number;
+  /** What the namespaces share: the budget, less its headroom and the lasting files that are no tenant's. */
+  readonly roomBytes: number;
+  /** By namespace id. */
+  readonly marksBytes: ReadonlyMap<number, number>;
+  /** Those, and its part of the rollups: what counts toward its use and cannot be evicted. */
+  readonly fixedBytes: ReadonlyMap<number, number>;
+}
+
+/** Rollups share files, so each namespace is charged by how much it has put in. */
+function rollupBytesOf({ catalog, counters, namespaces }: State): [id: number, bytes: number][] {
+  const weights = [...valuesUnder(counters, ROLLUP_WEIGHTS)];
+  const bytesPerWeight =
+    holdingOf(catalog, ROLLUPS_NAMESPACE.id).bytes / weights.reduce((sum, { last }) => sum + last, 0);
+  return weights
+    .map(({ id, last }): [number, number] => [
+      Number(id.slice(ROLLUP_WEIGHTS.length)),
+      Math.floor(last * bytesPerWeight),
+    ])
+    .filter(([id]) => namespaces.has(id));
+}
+
+export async function measureDisk(workshop: Workshop, state: State): Promise<DiskFacts> {
+  const { budget, marks } = workshop;
+  const measurement = await budget.measure();
+  const { use, space } = measurement;
+  const { diskBudget } = storagePolicyOf(state);
+  const budgetBytes =
+    diskBudget === undefined ? Number.POSITIVE_INFINITY : budgetBytesOf(diskBudget, space.totalBytes);
+  const counts = [...marks.counts()];
+  const bytesPerMark = Math.min(
+    use.marks / counts.reduce((sum, [, count]) => sum + count, 0),
+    MARK_BYTES_MAX,
+  );
+  const marksBytes = new Map<number, number>();
+  const fixedBytes = new Map<number, number>();
+  const chargeMarks = ([id, count]: [number, number]): void => {
+    if (!state.namespaces.has(id)) return;
+    for (const sizes of [marksBytes, fixedBytes]) sizes.set(id, Math.floor(count * bytesPerMark));
+  };
+  await inSlices(workshop.host.clock, slicedMap(counts, chargeMarks));
+  for (const [id, bytes] of rollupBytesOf(state)) fixedBytes.set(id, (fixedBytes.get(id) ?? 0) + bytes);
+  const charged = [...fixedBytes.values()].reduce((sum, bytes) => sum + bytes, 0);
+  // What the monitor has beyond its limit is about to go.
+  const lastingBytes = (own: Namespace): number =>
+    Math.min(
+      holdingOf(state.catalog, own.id).bytes,
+      MONITOR_NAMESPACES.includes(own) ? monitorBytesMaxOf(state, workshop) : Number.POSITIVE_INFINITY,
+    );
+  const ownParts = OWN_NAMESPACES.reduce((sum, own) => sum + lastingBytes(own), 0);
+  const overhead = use.state + use.reserve + use.other + use.marks + ownParts - charged;
+  const keptFree = headroomOf(budgetBytes) + journalRoomOf(budgetBytes, use.state);
+  const roomBytes =
+    diskBudget === undefined ? budgetBytes : Math.max(0, Math.floor(budgetBytes - keptFree - overhead));
+  return { ...measurement, budgetBytes, roomBytes, marksBytes, fixedBytes };
+}

@@ -1,0 +1,143 @@
+import { hash } from 'node:crypto';
+import { z } from 'zod';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count, shown } from '../../base/errors/wording.js';
+import { INSTANT } from '../../base/model/instant.js';
+import { INDEX_BYTES_MAX } from '../../base/model/row.js';
+import { parseDateTime, timeOrNull, timeText } from '../../base/model/time.js';
+import type { Actor } from '../../db/access/actor.js';
+import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
+import { stillAttachedOf } from '../../storage/state/attachments.js';
+import { billedThrough } from '../../storage/state/billing.js';
+import type { Span } from '../../storage/state/namespace.js';
+import { holdOn } from '../../storage/state/namespace.js';
+import type { Erasure } from '../../storage/state/records.js';
+import type { State } from '../../storage/state/state.js';
+import type { Store } from '../../storage/store.js';
+import { REASON, requireTenantNamespace } from './holds.js';
+
+/** Every query of a namespace checks them all. */
+const TOMBSTONES_MAX = 1000;
+/** These no purge ends. */
+const ATTACHED_ERASURES_MAX = 10_000;
+const EXPECTED_INDEX = `expected text of up to ${INDEX_BYTES_MAX} bytes`;
+
+/** The rows that match all that is given. */
+export interface ErasureRequest {
+  /** A value of `index1`. */
+  readonly index?: string;
+  /** RFC 3339. The range has its start and lacks its end. */
+  readonly from?: string;
+  readonly to?: string;
+  readonly reason?: string;
+}
+
+export interface ErasureInfo {
+  readonly id: string;
+  readonly namespace: string;
+  /** `purged` once no file of the store has the rows. */
+  readonly status: 'hidden' | 'purged';
+  readonly deletesNamespace: boolean;
+  /** In hex. The value itself is not kept. */
+  readonly indexSha256: string | null;
+  readonly from: string | null;
+  readonly to: string | null;
+  readonly reason: string;
+  readonly requestedAt: string;
+  readonly purgedAt: string | null;
+}
+
+export const ERASURE_REQUEST = z.strictObject({
+  index: z
+    .string(EXPECTED_INDEX)
+    .refine((text) => text.isWellFormed() && Buffer.byteLength(text) <= INDEX_BYTES_MAX, EXPECTED_INDEX)
+    .optional()
+    .describe('Only the rows with this index1.'),
+  from: INSTANT.optional().describe('Only the rows from this time on.'),
+  to: INSTANT.optional().describe('Only the rows before this time.'),
+  reason: REASON,
+});
+
+export function infoOfErasure(erasure: Erasure): ErasureInfo {
+  const { id, namespace, deletesNamespace = false, indexSha256 = null, reason, purgedAt } = erasure;
+  return {
+    ...{ id, namespace, status: purgedAt === undefined ? 'hidden' : 'purged', deletesNamespace, indexSha256 },
+    ...{ from: timeOrNull(erasure.fromMs), to: timeOrNull(erasure.toMs), reason },
+    ...{ requestedAt: timeText(erasure.requestedAt), purgedAt: timeOrNull(purgedAt) },
+  };
+}
+
+export function requireErasure({ erasures }: State, id: string): Erasure {
+  const erasure = erasures.get(String(id));
+  if (erasure !== undefined) return erasure;
+  throw new TallyhouseError('not-found', `There is no erasure ${shown(id)}. An old one is only in _audit.`);
+}
+
+function spanOf({ index, from, to }: ErasureRequest, deletesNamespace: boolean): Span {
+  const [fromMs, toMs] = [from, to].map((text) => (text === undefined ? undefined : parseDateTime(text)));
+  if (deletesNamespace !== (index === undefined && from === undefined && to === undefined))
+    throw new TallyhouseError(
+      'invalid-argument',
+      deletesNamespace ? 'A namespace is deleted whole.' : 'Say which rows to erase, with index, from or to.',
+    );
+  if (toMs !== undefined && toMs <= (fromMs ?? 0))
+    throw new TallyhouseError('invalid-argument', `The range must end after it starts, and ${to} does not.`);
+  return { fromMs, toMs };
+}
+
+/** Once it resolves, no query sees the rows. */
+export async function erase(
+  store: Store,
+  actor: Actor,
+  target: string,
+  request: ErasureRequest,
+  deletesNamespace: boolean,
+): Promise<ErasureInfo> {
+  const { index, reason = '' } = checkedObject(ERASURE_REQUEST, request);
+  const span = spanOf(request, deletesNamespace);
+  const id = store.workshop.host.random.bytes(8).toString('hex');
+  const after = await store.administer(actor.id, (state, requestedAt) => {
+    const namespace = requireTenantNamespace(state, target);
+    const hold = holdOn(namespace, span);
+    if (hold !== undefined)
+      throw new TallyhouseError(
+        'conflict',
+        `The hold ${shown(hold.name)} on ${shown(target)} covers some of that time. Nothing was erased.`,
+      );
+    if (!deletesNamespace && (namespace.tombstones?.length ?? 0) >= TOMBSTONES_MAX)
+      throw new TallyhouseError(
+        'overloaded',
+        `${count(TOMBSTONES_MAX, 'erasure')} of ${shown(target)} are still being purged. Try again.`,
+      );
+    if (
+      !deletesNamespace &&
+      (stillAttachedOf(state, namespace)?.erasures.length ?? 0) >= ATTACHED_ERASURES_MAX
+    )
+      throw new TallyhouseError(
+        'conflict',
+        `${shown(target)} has ${count(ATTACHED_ERASURES_MAX, 'erasure')} for its attached table. Finish the backfill, or detach it, first.`,
+      );
+    if (
+      deletesNamespace &&
+      Number.isFinite(billedThrough(state.watermarks, target)) &&
+      namespace.closedBefore !== DAYS_PER_NAMESPACE
+    )
+      throw new TallyhouseError(
+        'conflict',
+        `The meters or the policy of ${shown(target)} have just changed. Try again.`,
+      );
+    const erasure: Erasure = {
+      ...{ id, namespaceId: namespace.id, namespace: target, deletesNamespace, ...span, reason, requestedAt },
+      indexSha256: index === undefined ? undefined : hash('sha256', index),
+    };
+    const { indexSha256, from, to } = infoOfErasure(erasure);
+    const act = {
+      action: deletesNamespace ? 'namespace.delete' : 'erase',
+      target,
+      details: { id, indexSha256, from, to, reason },
+    };
+    return { entry: { kind: 'erase', erasure, index }, acts: [act] };
+  });
+  return infoOfErasure(requireErasure(after, id));
+}

@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count, shown } from '../../base/errors/wording.js';
+import { requireNamespaceName } from '../../base/model/row.js';
+import { DAY_MS, parseDateTime } from '../../base/model/time.js';
+import type { Actor } from '../../db/access/actor.js';
+import type { Decision } from '../../storage/decision.js';
+import type { HoldInfo } from '../../storage/namespace-info.js';
+import { infoOfHold } from '../../storage/namespace-info.js';
+import type { Hold, Namespace } from '../../storage/state/namespace.js';
+import type { State } from '../../storage/state/state.js';
+import { findNamespace } from '../../storage/state/state.js';
+import type { Store } from '../../storage/store.js';
+
+const HOLDS_MAX = 1000;
+const HOLD_NAME = /^[A-Za-z0-9][\w.-]{0,127}$/;
+const EXPECTED_DATE = 'expected a date such as "2026-03-10"';
+
+export interface HoldRequest {
+  readonly reason?: string;
+  /** The first and the last UTC day that it holds. Without either it is open on that side. */
+  readonly from?: string;
+  readonly to?: string;
+}
+
+const midnightOf = (date: string): number => parseDateTime(`${date}T00:00:00Z`) ?? Number.NaN;
+
+const DATE = z.string(EXPECTED_DATE).refine((date) => midnightOf(date) >= 0, EXPECTED_DATE);
+export const REASON = z.string().max(1000, 'expected at most 1,000 characters').optional();
+export const HOLD_REQUEST = z.strictObject({
+  reason: REASON,
+  from: DATE.optional().describe('The first UTC day that it holds.'),
+  to: DATE.optional().describe('The last.'),
+});
+
+/** A hold or an erasure on a misspelt name must not seem to have worked. */
+export function requireTenantNamespace(state: State, name: string): Namespace {
+  requireNamespaceName(name);
+  const namespace = findNamespace(state, name);
+  if (namespace !== undefined) return namespace;
+  throw new TallyhouseError('not-found', `There is no namespace ${shown(name)}.`);
+}
+
+function entryOf({ id, name, columns }: Namespace, holds: readonly Hold[]): Decision['entry'] {
+  return { kind: 'namespace', definition: { id, name, columns: [...columns], holds } };
+}
+
+/** It replaces a hold of that name. */
+export async function placeHold(
+  store: Store,
+  actor: Actor,
+  target: string,
+  name: string,
+  request: HoldRequest,
+): Promise<HoldInfo> {
+  const { reason = '', from, to } = checkedObject(HOLD_REQUEST, request);
+  if (typeof name !== 'string' || !HOLD_NAME.test(name))
+    throw new TallyhouseError(
+      'invalid-argument',
+      `A hold's name has up to 128 letters, digits, "_", "." and "-", unlike ${shown(name)}.`,
+    );
+  if (from !== undefined && to !== undefined && to < from)
+    throw new TallyhouseError(
+      'invalid-argument',
+      `The hold would end on ${to}, before it starts on ${from}.`,
+    );
+  const span = {
+    fromMs: from === undefined ? undefined : midnightOf(from),
+    toMs: to === undefined ? undefined : midnightOf(to) + DAY_MS,
+  };
+  const hold = { name, reason, ...span, placedAt: store.workshop.host.clock.now() };
+  await store.administer(actor.id, (state) => {
+    const namespace = requireTenantNamespace(state, target);
+    const others = namespace.holds?.filter((other) => other.name !== name) ?? [];
+    if (others.length >= HOLDS_MAX)
+      throw new TallyhouseError('too-large', `A namespace may have ${count(HOLDS_MAX, 'hold')}.`);
+    return {
+      entry: entryOf(namespace, [...others, hold]),
+      acts: [{ action: 'hold.place', target, details: { name, ...request } }],
+    };
+  });
+  return infoOfHold(hold);
+}
+
+export async function liftHold(store: Store, actor: Actor, target: string, name: string): Promise<void> {
+  await store.administer(actor.id, (state) => {
+    const namespace = requireTenantNamespace(state, target);
+    const { holds = [] } = namespace;
+    const hold = holds.find((each) => each.name === name);
+    if (hold === undefined)
+      throw new TallyhouseError('not-found', `${shown(target)} has no hold ${shown(name)}.`);
+    const others = holds.filter((other) => other !== hold);
+    return {
+      entry: entryOf(namespace, others),
+      acts: [{ action: 'hold.lift', target, details: infoOfHold(hold) }],
+    };
+  });
+}

@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { checkedDocument } from '../../base/jobs/sliced-check.js';
+import { keysOf } from '../../base/jobs/sliced-json.js';
+import type { Sliced } from '../../base/jobs/slices.js';
+import type { NamespaceChanges } from '../../db/ingest/namespace-changes.js';
+import { definitionOf, NAMESPACE_CHANGES, RETENTION } from '../../db/ingest/namespace-changes.js';
+import { budgetBytesOf } from '../../storage/disk/disk-budget.js';
+import { SYSTEM_ID } from '../../storage/state/audit.js';
+import type { StoragePolicy } from '../../storage/state/records.js';
+import { storagePolicyOf, withRecords } from '../../storage/state/records.js';
+import type { State } from '../../storage/state/state.js';
+import type { Store } from '../../storage/store.js';
+import { requireTenantNamespace } from './holds.js';
+
+/** Each is kept in the store until it is given again. `null` removes it. */
+export interface StorageOptions {
+  /** For the namespaces without a retention of their own. */
+  readonly defaultRetention?: string | null;
+  /** A size such as `"10GiB"`, or a share of the filesystem such as `"90%"`. */
+  readonly diskBudget?: string | null;
+}
+
+/** Policies that a dry run takes to be in force. */
+export interface AssumedPolicies extends StorageOptions {
+  readonly namespaces?: Readonly<Record<string, NamespaceChanges>>;
+}
+
+const EXPECTED_BUDGET =
+  'expected a size from 64KiB, such as "10GiB" or "500GB", or a share of the filesystem, such as "90%"';
+
+export const STORAGE_OPTIONS = z.strictObject({
+  defaultRetention: RETENTION.nullish(),
+  diskBudget: z
+    .string(EXPECTED_BUDGET)
+    .refine((text) => budgetBytesOf(text, 1) >= 0, EXPECTED_BUDGET)
+    .nullish(),
+});
+
+export const ASSUMED_POLICIES = STORAGE_OPTIONS.extend({
+  namespaces: z.record(z.string(), NAMESPACE_CHANGES).optional(),
+});
+
+function changedPolicy(state: State, options: StorageOptions): StoragePolicy {
+  const old = storagePolicyOf(state);
+  const { defaultRetention = old.defaultRetention, diskBudget = old.diskBudget } = options;
+  return {
+    ...old,
+    defaultRetention: defaultRetention ?? undefined,
+    diskBudget: diskBudget ?? undefined,
+  };
+}
+
+/** It logs nothing unless something changes. */
+export async function setStoragePolicy(store: Store, options: StorageOptions): Promise<void> {
+  const [old, policy] = [storagePolicyOf(store.applied), changedPolicy(store.applied, options)];
+  const { defaultRetention = null, diskBudget = null } = policy;
+  if (store.workshop.bucket !== undefined && diskBudget?.endsWith('%')) {
+    const message = `With parts in a bucket, the budget counts them too, so it is a size such as 10TiB, not ${diskBudget}.`;
+    throw new TallyhouseError('invalid-argument', message);
+  }
+  if (store.isFollower) return;
+  if (old.defaultRetention === policy.defaultRetention && old.diskBudget === policy.diskBudget) return;
+  const acts = [{ action: 'storage.change', details: { defaultRetention, diskBudget } }];
+  await store.administer(SYSTEM_ID, () => ({
+    entry: { kind: 'records', put: { policies: [policy] } },
+    acts,
+  }));
+}
+
+export function* assuming(state: State, assumed: AssumedPolicies): Sliced<State> {
+  const { namespaces: changes = {}, ...options } = yield* checkedDocument(ASSUMED_POLICIES, assumed);
+  const namespaces = state.namespaces.clone();
+  for (const name of keysOf(changes)) {
+    const existing = requireTenantNamespace(state, name);
+    const { columns: _, ...settings } = definitionOf(state, name, changes[name] as NamespaceChanges);
+    namespaces.set(existing.id, { ...existing, ...settings });
+    yield;
+  }
+  return withRecords({ ...state, namespaces }, { put: { policies: [changedPolicy(state, options)] } });
+}

@@ -1,0 +1,209 @@
+/**
+ * Offers each numbered message of a feed to each of its targets, in order and at least once. A target has a cursor, and
+ * a record only for what it has refused, so a hundred thousand statements cost the state nothing.
+ */
+
+import { messageOf } from '../../base/errors/tallyhouse-error.js';
+import { Job } from '../../base/jobs/job.js';
+import { timeText } from '../../base/model/time.js';
+import { requireRecord } from '../../db/access/named-records.js';
+import type { Decide } from '../../storage/decision.js';
+import { recording } from '../../storage/decision.js';
+import { cutIntoRuns } from '../../storage/parts/part-plan.js';
+import type { Feed, Retry } from '../../storage/state/alerts.js';
+import { FEEDS } from '../../storage/state/alerts.js';
+import { SYSTEM_ID } from '../../storage/state/audit.js';
+import { lastOf } from '../../storage/state/records.js';
+import { valuesUnder } from '../../storage/state/sorted-map.js';
+import type { State } from '../../storage/state/state.js';
+import type { Store } from '../../storage/store.js';
+import { cursorIdOf } from './webhooks.js';
+
+const PAGE_LENGTH = 200;
+/** With so many refused, a target gets nothing new until it takes some of those. */
+const RETRIES_MAX = 1000;
+const RETRY_MS_MIN = 5000;
+const RETRY_MS_MAX = 6 * 3_600_000;
+
+export interface Message {
+  readonly number: number;
+}
+
+/** One feed to one target. */
+export interface Channel<Kind extends Message = Message> {
+  readonly feed: Feed;
+  readonly target: string;
+  readonly atOnce: number;
+  /** The messages with these numbers, in order. */
+  read(numbers: readonly number[]): Promise<Kind[]>;
+  /** For a feed whose numbers may have gaps: the number of the next message, if there is one. */
+  findNext?(after: number): Promise<number | undefined>;
+  /** A failure's message is kept and shown. */
+  send(message: Kind, earlier: Retry | undefined): Promise<unknown>;
+}
+
+export interface DeliveryInfo {
+  readonly feed: Feed;
+  /** `stripe`, or `webhook:` and a name. */
+  readonly target: string;
+  /** Messages that it has not been offered yet. */
+  readonly waiting: number;
+  readonly refused: readonly (Pick<Retry, 'number' | 'attempts' | 'error'> & { readonly nextAt: string })[];
+}
+
+export function deliveriesOf(state: State): DeliveryInfo[] {
+  return FEEDS.flatMap((feed) =>
+    [...valuesUnder(state.counters, `${feed} `)].map(({ id, last }) => ({
+      feed,
+      target: id.slice(feed.length + 1),
+      waiting: lastOf(state, feed) - last,
+      refused: [...valuesUnder(state.retries, `${id} `)]
+        .sort((a, b) => a.number - b.number)
+        .map(({ number, attempts, error, nextAt }) => ({
+          number,
+          attempts,
+          error,
+          nextAt: timeText(nextAt),
+        })),
+    })),
+  );
+}
+
+export function retryRemoval(feed: string, target: string, number: number): Decide {
+  return ({ retries }) => {
+    const { id } = requireRecord(retries, 'refused delivery', `${feed} ${target} ${number}`);
+    return recording({ remove: { retries: [id] } }, { action: 'delivery.discard', target: id });
+  };
+}
+
+export class Deliveries {
+  readonly #store: Store;
+  readonly #channels: () => readonly Channel[];
+  readonly #timer: Job;
+  /** By cursor. Each goes at its own pace, so a slow target holds up no other. */
+  readonly #rounds = new Map<string, Promise<void>>();
+
+  constructor(store: Store, channels: () => readonly Channel[]) {
+    const { logger, settings, signal } = store.workshop;
+    this.#store = store;
+    this.#channels = channels;
+    this.#timer = new Job('delivery', store.workshop, async () => {
+      for (const channel of channels())
+        if (!this.#rounds.has(idOf(channel)))
+          this.#start(channel, false).catch(
+            (err: unknown) =>
+              signal.aborted ||
+              logger.error({ err, target: channel.target }, 'A delivery failed and will be retried'),
+          );
+      return settings.billingIntervalMs;
+    });
+    this.#timer.schedule(settings.billingIntervalMs);
+  }
+
+  /** Sends what is waiting, and tries all that was refused again. */
+  async sendAll(): Promise<void> {
+    await Promise.all(this.#channels().map((channel) => this.#start(channel, true)));
+  }
+
+  async close(): Promise<void> {
+    await this.#timer.close();
+    await Promise.allSettled(this.#rounds.values());
+  }
+
+  #start(channel: Channel, isForced: boolean): Promise<void> {
+    const id = idOf(channel);
+    const round = Promise.allSettled([this.#rounds.get(id)])
+      .then(() => this.#round(channel, isForced))
+      .finally(() => this.#rounds.get(id) === round && this.#rounds.delete(id));
+    this.#rounds.set(id, round);
+    return round;
+  }
+
+  async #round(channel: Channel, isForced: boolean): Promise<void> {
+    const store = this.#store;
+    const retries = (): Retry[] => [...valuesUnder(store.applied.retries, `${idOf(channel)} `)];
+    const nowMs = store.workshop.host.clock.now();
+    const due = retries()
+      .filter(({ nextAt }) => isForced || nextAt <= nowMs)
+      .map(({ number }) => number)
+      .sort((a, b) => a - b);
+    if (due.length > 0) await this.#offer(channel, due);
+    for (let isUp = true; isUp && retries().length < RETRIES_MAX; ) {
+      const offered = store.applied.counters.get(idOf(channel))?.last ?? Number.POSITIVE_INFINITY;
+      const length = Math.min(PAGE_LENGTH, lastOf(store.applied, channel.feed) - offered);
+      isUp =
+        length > 0 &&
+        (await this.#offer(
+          channel,
+          Array.from({ length }, (_, at) => offered + at + 1),
+        ));
+    }
+  }
+
+  /** False if the target seems to be down, and it gave up early. */
+  async #offer(channel: Channel, numbers: readonly number[]): Promise<boolean> {
+    const { host, logger, signal } = this.#store.workshop;
+    const [{ feed, target }, id] = [channel, idOf(channel)];
+    const [taken, refused] = [[] as string[], [] as Retry[]];
+    let [isUp, last] = [true, numbers.at(-1) as number];
+    const messages = await channel.read(numbers);
+    if (messages.length === 0 && channel.findNext !== undefined && last > lastOf(this.#store.applied, id)) {
+      const newest = lastOf(this.#store.applied, feed);
+      last = Math.min(((await channel.findNext(last)) ?? Number.POSITIVE_INFINITY) - 1, newest);
+    }
+    for (const wave of cutIntoRuns(messages, () => 1, channel.atOnce)) {
+      const failures = await Promise.all(
+        wave.map(async (message) => {
+          const { number } = message;
+          const earlier = this.#store.applied.retries.get(`${id} ${number}`);
+          try {
+            await channel.send(message, earlier);
+            if (earlier !== undefined) taken.push(earlier.id);
+            return undefined;
+          } catch (error) {
+            const [attempts, isPermanent] = [
+              (earlier?.attempts ?? 0) + 1,
+              (error as { isPermanent?: boolean }).isPermanent === true,
+            ];
+            const nextAt =
+              host.clock.now() +
+              (isPermanent ? RETRY_MS_MAX : Math.min(RETRY_MS_MIN * 2 ** (attempts - 1), RETRY_MS_MAX));
+            const retry = {
+              id: `${id} ${number}`,
+              feed,
+              target,
+              number,
+              attempts,
+              nextAt,
+              error: messageOf(error),
+              isPermanent,
+            };
+            refused.push(retry);
+            return retry;
+          }
+        }),
+      );
+      signal.throwIfAborted();
+      isUp = !failures.every((failure) => failure?.isPermanent === false);
+      if (isUp) continue;
+      last = (wave.at(-1) as Message).number;
+      break;
+    }
+    if (refused.length > 0)
+      logger.warn(
+        { feed, target, refused: refused.length, error: refused[0]?.error },
+        'A target has refused messages; they will be sent again',
+      );
+    await this.#store.administer(SYSTEM_ID, (state) => {
+      // Its webhook may have been removed meanwhile.
+      if (!state.counters.has(id)) return undefined;
+      return recording({
+        put: { counters: [{ id, last: Math.max(lastOf(state, id), last) }], retries: refused },
+        remove: { retries: taken },
+      });
+    });
+    return isUp;
+  }
+}
+
+const idOf = ({ feed, target }: Channel): string => cursorIdOf(feed, target);

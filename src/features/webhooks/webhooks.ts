@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import type { Random } from '../../base/host/host.js';
+import { requireName, requireRecord, requireRoom } from '../../db/access/named-records.js';
+import type { Decide } from '../../storage/decision.js';
+import { recording } from '../../storage/decision.js';
+import type { Feed, Webhook } from '../../storage/state/alerts.js';
+import { FEEDS } from '../../storage/state/alerts.js';
+import type { RecordChanges } from '../../storage/state/records.js';
+import { lastOf } from '../../storage/state/records.js';
+import { valuesUnder } from '../../storage/state/sorted-map.js';
+import type { State } from '../../storage/state/state.js';
+import { newWebhookSecret, WEBHOOK_SECRET, WEBHOOK_URL } from './webhook-request.js';
+
+const WEBHOOKS_MAX = 50;
+
+export interface WebhookDefinition {
+  readonly url: string;
+  /** What it is sent, from now on. By default both. */
+  readonly feeds?: readonly Feed[];
+  /** By default the one that it has, or a new one. */
+  readonly secret?: string;
+}
+
+export interface WebhookInfo {
+  readonly name: string;
+  /** Without its password. */
+  readonly url: string;
+  readonly feeds: readonly Feed[];
+}
+
+export const WEBHOOK_DEFINITION = z.strictObject({
+  url: WEBHOOK_URL,
+  feeds: z.array(z.enum(FEEDS, 'expected statements or alerts')).min(1).optional(),
+  secret: WEBHOOK_SECRET.optional(),
+});
+
+export const targetOfWebhook = (name: string): string => `webhook:${name}`;
+export const cursorIdOf = (feed: Feed, target: string): string => `${feed} ${target}`;
+
+export function infoOfWebhook({ id: name, url: text, feeds }: Webhook): WebhookInfo {
+  const url = new URL(text);
+  url.password = '';
+  return { name, url: url.href, feeds };
+}
+
+function forgetting(state: State, name: string, feeds: readonly Feed[]): RecordChanges['remove'] {
+  const counters = feeds.map((feed) => cursorIdOf(feed, targetOfWebhook(name)));
+  return {
+    counters,
+    retries: counters.flatMap((id) => [...valuesUnder(state.retries, `${id} `)].map((retry) => retry.id)),
+  };
+}
+
+export function webhookDecision(name: string, definition: WebhookDefinition, random: Random): Decide {
+  requireName(name);
+  const { url, feeds: given = FEEDS, secret } = checkedObject(WEBHOOK_DEFINITION, definition);
+  const feeds = FEEDS.filter((feed) => given.includes(feed));
+  return (state) => {
+    requireRoom(state.webhooks, 'webhook', name, WEBHOOKS_MAX);
+    const old = state.webhooks.get(name);
+    const webhook = { id: name, url, feeds, secret: secret ?? old?.secret ?? newWebhookSecret(random) };
+    const counters = feeds
+      .filter((feed) => !old?.feeds.includes(feed))
+      .map((feed) => ({ id: cursorIdOf(feed, targetOfWebhook(name)), last: lastOf(state, feed) }));
+    const remove = forgetting(
+      state,
+      name,
+      FEEDS.filter((feed) => !feeds.includes(feed)),
+    );
+    // A path is often the secret itself.
+    const act = {
+      action: old ? 'webhook.change' : 'webhook.create',
+      target: name,
+      details: { origin: new URL(url).origin, feeds },
+    };
+    return recording({ put: { webhooks: [webhook], counters }, remove }, act);
+  };
+}
+
+export function webhookRemoval(name: string): Decide {
+  return (state) => {
+    const { id } = requireRecord(state.webhooks, 'webhook', name);
+    return recording(
+      { remove: { webhooks: [id], ...forgetting(state, id, FEEDS) } },
+      { action: 'webhook.delete', target: id },
+    );
+  };
+}

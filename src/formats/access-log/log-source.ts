@@ -1,0 +1,67 @@
+/** Access logs in the common and combined formats of Apache and nginx. */
+import { isUtf8 } from 'node:buffer';
+import { FieldError } from '../../base/model/field-error.js';
+import { problemOfRecord, recordsOf } from '../csv/csv-source.js';
+import { RecordSplitter } from '../csv/record-splitter.js';
+import type { Cell, OnProgress, Source, SourceColumn, SourceRow } from '../files/source.js';
+import type { TextFile } from '../files/text-file.js';
+
+const QUOTED = String.raw`"([^"\\]*(?:\\.[^"\\]*)*)"`;
+const LINE = new RegExp(
+  String.raw`^(?:(\S+) (?=[\da-fA-F.:]+ \S+ \S+ \[))?(\S+) (\S+) (.{1,256}?) \[(\d[^\]]{9,40})\] ${QUOTED} (\d{3}|-) (\d{1,15}|-)(?: ${QUOTED} ${QUOTED})?(?: (.*))?$`,
+  's',
+);
+const REQUEST = /^([A-Z-]+) (.+?)(?: (HTTP\/[\d.]+))?$/s;
+const ESCAPES = /(?:\\x[\da-fA-F]{2})+|\\["\\]/g;
+const NOT_A_LINE = new FieldError(undefined, 'the line is not in the common or the combined log format.');
+const SAMPLE_LINES = 10;
+
+const COLUMNS: readonly SourceColumn[] = [
+  ...['time', 'client', 'method', 'path', 'protocol'].map((name) => ({ name })),
+  ...['status', 'bytes'].map((name) => ({ name, type: 'number' as const })),
+  ...['referer', 'user_agent'].map((name) => ({ name })),
+  ...['user', 'ident', 'host', 'extra'].map((name) => ({ name, isOptional: true })),
+];
+
+export const isAccessLog = (start: string): boolean =>
+  start.split(/[\r\n]+/, SAMPLE_LINES).some((line) => LINE.test(line));
+
+/** `-` is a log's empty cell. Escaped bytes that are not UTF-8 stay as the server wrote them. */
+function textIn(field: string | undefined): string | undefined {
+  if (field === undefined || field === '-') return undefined;
+  if (!field.includes('\\')) return field;
+  return field.replace(ESCAPES, (escaped) => {
+    if (escaped.length === 2) return escaped.slice(1);
+    const bytes = Buffer.from(escaped.replaceAll('\\x', ''), 'hex');
+    return isUtf8(bytes) ? bytes.toString() : escaped;
+  });
+}
+
+const numberIn = (field: string | undefined): Cell => (field === '-' ? undefined : Number(field));
+
+function cellsIn(line: string): Cell[] | undefined {
+  const match = LINE.exec(line.trimEnd());
+  if (match === null) return undefined;
+  const [, host, client, ident, user, time, request = '', status, bytes, referer, agent, extra] = match;
+  // What is no HTTP request is kept whole, as the path.
+  const [, method, path = request, protocol] = REQUEST.exec(request) ?? [];
+  const texts = [referer, agent, user, ident, host].map(textIn);
+  return [time, client, method, textIn(path), protocol, numberIn(status), numberIn(bytes), ...texts, extra];
+}
+
+export function logSource(file: TextFile): Source {
+  async function* read(onProgress: OnProgress): AsyncGenerator<SourceRow[]> {
+    let row = 0;
+    for await (const records of recordsOf(file, new RecordSplitter(undefined), onProgress)) {
+      yield records
+        .filter(({ text }) => text.trim() !== '')
+        .map((record) => {
+          const cells = cellsIn(record.text);
+          const problem = problemOfRecord(record) ?? (cells === undefined ? NOT_A_LINE : undefined);
+          return { row: ++row, line: record.line, text: record.text, cells: cells ?? [], problem };
+        });
+    }
+  }
+
+  return { name: file.input.name, heading: '', columns: COLUMNS, notes: file.notes, read };
+}

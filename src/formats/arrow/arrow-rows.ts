@@ -1,0 +1,176 @@
+/** Reads Arrow IPC, as a stream or as a file. */
+
+import { isUtf8 } from 'node:buffer';
+import {
+  BinaryView,
+  type Data,
+  DataType,
+  DateUnit,
+  makeVector,
+  type RecordBatch,
+  RecordBatchReader,
+  type Vector,
+} from 'apache-arrow';
+import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { printable, shown } from '../../base/errors/wording.js';
+import type { Batch, BatchOptions } from '../../base/model/batch.js';
+import { FieldError } from '../../base/model/field-error.js';
+import { newRowObject } from '../../base/model/row-reader.js';
+import { DAY_MS } from '../../base/model/time.js';
+import type { SchemaOf } from '../batch-builder.js';
+import { BatchBuilder } from '../batch-builder.js';
+import { namesInHeader } from '../csv/csv-text.js';
+import type { Body } from '../decode-batch.js';
+import { ARROW_FILE_MARK } from '../decode-batch.js';
+import { withBoundedMetadata } from './arrow-metadata.js';
+
+/** The value at a position, as JSON would bring it. It may throw a FieldError. */
+type Getter = (position: number) => unknown;
+
+const UNITS_PER_SECOND = [1n, 1000n, 1_000_000n, 1_000_000_000n];
+const STREAM_END = Buffer.from([0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0]);
+
+function unreadable(reason: string): TallyhouseError {
+  return new TallyhouseError(
+    'invalid-argument',
+    `The body cannot be read as Arrow IPC: ${printable(reason)}.`,
+  );
+}
+
+const cutShort = (name: string): TallyhouseError => unreadable(`the column ${shown(name)} is cut short`);
+
+/** Arrow's own getters would silently replace bytes that are not UTF-8. */
+function textIn(name: string, bytes: Buffer, start: number, end: number): string {
+  const text = bytes.toString('utf8', start, end);
+  if (!text.includes('\ufffd') || isUtf8(bytes.subarray(start, end))) return text;
+  throw new FieldError(name, 'the text is not valid UTF-8.');
+}
+
+function textGetter(name: string, { values, valueOffsets }: Data): Getter {
+  const bytes = Buffer.from(values.buffer, values.byteOffset, values.byteLength);
+  return (position) => {
+    const [start, end] = [Number(valueOffsets[position]), Number(valueOffsets[position + 1])];
+    if (!(start >= 0 && start <= end && end <= bytes.length)) throw cutShort(name);
+    return textIn(name, bytes, start, end);
+  };
+}
+
+function viewGetter(name: string, data: Data): Getter {
+  const views = makeVector(data.clone(new BinaryView()));
+  return (position) => {
+    const bytes = Buffer.from(views.get(position) ?? []);
+    return textIn(name, bytes, 0, bytes.length);
+  };
+}
+
+/** A large integer stays a BigInt, which a time takes and a double refuses. */
+function numberGetter(name: string, data: Data): Getter {
+  if (data.values.length < data.length) throw cutShort(name);
+  return (position) => {
+    const value: number | bigint = data.values[position];
+    return typeof value === 'number' || Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  };
+}
+
+/** As text it suits a blob too. */
+function timeGetter(name: string, data: Data, msOf: (value: bigint) => bigint): Getter {
+  if (data.values.length < data.length) throw cutShort(name);
+  return (position) => {
+    const time = new Date(Number(msOf(BigInt(data.values[position]))));
+    if (Number.isNaN(time.getTime())) throw new FieldError(name, 'it is no date in the calendar.');
+    return name === 'timestamp' ? time : time.toISOString();
+  };
+}
+
+function valueGetter(name: string, data: Data): Getter {
+  const { type } = data;
+  if (
+    DataType.isUtf8(type) ||
+    DataType.isLargeUtf8(type) ||
+    DataType.isBinary(type) ||
+    DataType.isLargeBinary(type)
+  ) {
+    return textGetter(name, data);
+  }
+  if (DataType.isInt(type) || (DataType.isFloat(type) && type.precision > 0)) return numberGetter(name, data);
+  if (DataType.isTimestamp(type))
+    return timeGetter(name, data, (value) => (value * 1000n) / (UNITS_PER_SECOND[type.unit] as bigint));
+  if (DataType.isDate(type))
+    return timeGetter(name, data, (value) => (type.unit === DateUnit.DAY ? value * BigInt(DAY_MS) : value));
+  if (DataType.isDictionary(type) && data.dictionary !== undefined) {
+    const [entry, index] = [getterOf(name, data.dictionary), numberGetter(name, data)];
+    return (position) => entry(Number(index(position)));
+  }
+  if (DataType.isUtf8View(type) || DataType.isBinaryView(type)) return viewGetter(name, data);
+  if (DataType.isNull(type)) return () => null;
+  const reason = `its type is ${type}. Cast it to text, a number or a timestamp.`;
+  throw new TallyhouseError('invalid-argument', `Column ${shown(name)}: ${printable(reason)}`, {
+    field: name,
+  });
+}
+
+function getterOf(name: string, vector: Vector): Getter {
+  let length = 0;
+  const chunks = vector.data.map((data) => {
+    length += data.length;
+    return {
+      data,
+      start: length - data.length,
+      get: valueGetter(name, data),
+    };
+  });
+  return (position) => {
+    const chunk = chunks.length === 1 ? chunks[0] : chunks.findLast(({ start }) => start <= position);
+    if (chunk === undefined || !(position >= 0 && position < length))
+      throw unreadable(`the column ${shown(name)} lacks a value`);
+    return chunk.data.getValid(position - chunk.start) ? chunk.get(position - chunk.start) : null;
+  };
+}
+
+function addBatch(batch: RecordBatch, rowsBefore: number, builder: BatchBuilder): void {
+  const names = namesInHeader(batch.schema.fields.map((field) => field.name));
+  if (typeof names === 'string') throw unreadable(names);
+  builder.expect(rowsBefore + batch.numRows);
+  const columns = names.map((name, at) => ({ name, get: getterOf(name, batch.getChildAt(at) as Vector) }));
+  for (let position = 0; position < batch.numRows; position++) {
+    try {
+      const row = newRowObject();
+      for (const { name, get } of columns) row[name] = get(position);
+      builder.add(row);
+    } catch (error) {
+      builder.refuse(error, { row: rowsBefore + position + 1 });
+    }
+  }
+}
+
+export function decodeArrow({ bytes }: Body, options: BatchOptions, schemaOf: SchemaOf): Batch {
+  const builder = new BatchBuilder(options, schemaOf);
+  const isFile = bytes.subarray(0, ARROW_FILE_MARK.length).equals(ARROW_FILE_MARK);
+  const end = isFile ? ARROW_FILE_MARK : STREAM_END;
+  if (isFile && bytes.includes('ARROW1ARROW1\0'))
+    throw unreadable('it is several files in a row. Send each by itself');
+  // A stream may end anywhere as far as Arrow is concerned, and a request is stored whole or not at all.
+  if (!bytes.subarray(-end.length).equals(end)) {
+    throw unreadable('it lacks its end, so it may be cut short. Close the writer before sending');
+  }
+  let rows = 0;
+  try {
+    withBoundedMetadata(bytes.length, () => {
+      for (const reader of isFile ? [RecordBatchReader.from(bytes)] : RecordBatchReader.readAll(bytes)) {
+        for (const batch of reader) {
+          addBatch(batch, rows, builder);
+          rows += batch.numRows;
+        }
+      }
+    });
+    return builder.finish();
+  } catch (error) {
+    if (error instanceof TallyhouseError) throw error;
+    const isCompressed = /compress|codec/i.test(messageOf(error));
+    throw unreadable(
+      isCompressed
+        ? 'its buffers are compressed. Write it without, and gzip the body'
+        : messageOf(error).slice(0, 200),
+    );
+  }
+}

@@ -1,0 +1,206 @@
+import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { byteSize, count, shown } from '../base/errors/wording.js';
+import type { Batch, BatchOptions } from '../base/model/batch.js';
+import { tooLargeForOneWrite } from '../base/model/batch.js';
+import type { BlockDraft } from '../base/model/block-writer.js';
+import { BlockWriter } from '../base/model/block-writer.js';
+import type { RowProblem } from '../base/model/field-error.js';
+import { FieldError, invalidRowError } from '../base/model/field-error.js';
+import { matchesAny, outOfScope } from '../base/model/globs.js';
+import { hashOfId, indexTagger } from '../base/model/id-hash.js';
+import type { RawRow } from '../base/model/raw-row.js';
+import { checkedNamespace, Row } from '../base/model/row.js';
+import type { RowBlock } from '../base/model/row-block.js';
+import { asRowObject, RowReader } from '../base/model/row-reader.js';
+import type { Schema } from '../base/model/schema.js';
+import { noScopedValues, noteScopedValues, type ScopedValues } from '../base/model/scoped-values.js';
+import { dayOf } from '../base/model/time.js';
+import { coerced } from './clickhouse/coerce.js';
+import { withWritersNames } from './writers-names.js';
+
+const ENCODED_BYTES_MAX = 256 * 1024 * 1024;
+const ROWS_MAX = 5_000_000;
+const PARTITIONS_MAX = 100_000;
+const SKIPPED_ROWS_MAX = 100_000;
+const LISTED_PROBLEMS_MAX = 1000;
+
+export type SchemaOf = (namespace: string) => Schema;
+
+interface DayDraft {
+  readonly day: number;
+  readonly block: BlockDraft;
+  readonly idHashes: string[];
+  readonly indexTags: string[];
+}
+
+/** The rows so far of one namespace. */
+export interface NamespaceDraft {
+  readonly schema: Schema;
+  readonly reader: RowReader;
+  /** Only for a writer with one `index1`. */
+  readonly scopedValues: ScopedValues | undefined;
+  readonly days: Map<number, DayDraft>;
+  latest: DayDraft | undefined;
+  idHashes: Set<string> | undefined;
+}
+
+/** Gathers the rows of one request, from whatever format, and holds them to its limits. */
+export class BatchBuilder {
+  readonly options: BatchOptions;
+  readonly #schemaOf: SchemaOf;
+  readonly #drafts = new Map<string, NamespaceDraft>();
+  readonly #scopedValues = new Map<string, ScopedValues>();
+  readonly #writer = new BlockWriter();
+  readonly #row = new Row();
+  readonly #tagOf = indexTagger();
+  readonly #problems: RowProblem[] = [];
+  #rows = 0;
+  #duplicates = 0;
+  #skipped = 0;
+  #bytes = 0;
+  #partitions = 0;
+
+  constructor(options: BatchOptions, schemaOf: SchemaOf) {
+    this.options = options;
+    this.#schemaOf = schemaOf;
+  }
+
+  /** For a format that says how many rows it has before it has them. */
+  expect(rows: number): void {
+    if (rows > ROWS_MAX) throw tooLargeForOneWrite(count(ROWS_MAX, 'row'));
+  }
+
+  /** Throws a FieldError for a bad row, which the caller hands to `refuse` with its place. */
+  add(value: unknown): void {
+    const source = asRowObject(value);
+    const row = this.#row;
+    const draft = this.draftOf(this.options.namespace ?? source.namespace ?? source.dataset);
+    const { insert, index } = this.options;
+    draft.reader.read(insert === undefined ? source : coerced(source, draft.reader, insert), row);
+    if (index !== undefined) {
+      if (row.index !== '' && row.index !== index) throw otherIndex(index, row.index);
+      row.index = index;
+    }
+    if (draft.scopedValues !== undefined) noteScopedValues(draft.scopedValues, row);
+    const block = this.#blockFor(draft, row, row.eventId === '' ? undefined : row.eventId);
+    if (block !== undefined) this.#count(this.#writer.add(block, row));
+  }
+
+  /** For a row that is checked but for its age. False if it is too old, and `add` must say so. */
+  addRaw(draft: NamespaceDraft, row: RawRow): boolean {
+    if (row.timestamp < draft.reader.timeMin) return false;
+    if (this.options.namesNewKeys) draft.reader.noteSlots(row.textBits, row.doubleBits);
+    const block = this.#blockFor(draft, row, row.eventId);
+    if (block !== undefined) this.#count(this.#writer.addRaw(block, row));
+    return true;
+  }
+
+  refuse(error: unknown, place: Pick<RowProblem, 'row' | 'line'>): void {
+    if (!(error instanceof FieldError)) throw error;
+    const problem = { ...place, field: error.field, reason: error.reason };
+    if (!this.options.skipsBadRows) throw invalidRowError(problem);
+    if (this.#problems.length < LISTED_PROBLEMS_MAX) this.#problems.push(problem);
+    if (++this.#skipped > SKIPPED_ROWS_MAX) {
+      const first = this.#problems[0] as RowProblem;
+      const excess = `Over ${count(SKIPPED_ROWS_MAX)} rows are bad, which is too many to skip.`;
+      throw invalidRowError({ ...first, reason: `${first.reason} ${excess}` });
+    }
+  }
+
+  /** For `addRaw`. Undefined until a row has named it, or if each row's `index1` must be checked. */
+  knownDraft(namespace: string): NamespaceDraft | undefined {
+    return this.options.index === undefined ? this.#drafts.get(namespace) : undefined;
+  }
+
+  /** Throws a FieldError if `named` is no name of a namespace. */
+  draftOf(named: unknown): NamespaceDraft {
+    const known = this.#drafts.get(named as string);
+    if (known !== undefined) return known;
+    if (named === undefined || named === null) throw new FieldError('namespace', 'every row needs one here.');
+    const namespace = checkedNamespace('namespace', named);
+    const { writable } = this.options;
+    // Before its schema is looked at, since an error would tell of its columns.
+    if (writable !== undefined && !matchesAny(writable, namespace)) throw outOfScope('write', namespace);
+    const schema = this.#schemaOf(namespace);
+    const reader = new RowReader(namespace, withWritersNames(namespace, schema, this.options), this.options);
+    const scopedValues = this.options.index === undefined ? undefined : noScopedValues();
+    if (scopedValues !== undefined) this.#scopedValues.set(namespace, scopedValues);
+    const draft = {
+      schema,
+      reader,
+      scopedValues,
+      days: new Map<number, DayDraft>(),
+      latest: undefined,
+      idHashes: undefined,
+    };
+    this.#drafts.set(namespace, draft);
+    return draft;
+  }
+
+  finish(): Batch {
+    const filled = [...this.#drafts].filter(([, draft]) => draft.days.size > 0);
+    const drafts = filled.flatMap(([, { days }]) => Array.from(days.values(), ({ block }) => block));
+    const blocks = this.#writer.finish(drafts).values();
+    const namespaces = filled.map(([namespace, { schema, reader, days }]) => ({
+      namespace,
+      schema,
+      columns: reader.columns,
+      blocks: Array.from(days.values(), ({ idHashes, indexTags }) =>
+        Object.assign(blocks.next().value as RowBlock, { idHashes, indexTags }),
+      ),
+    }));
+    return {
+      namespaces,
+      rows: this.#rows,
+      duplicates: this.#duplicates,
+      skipped: this.#skipped,
+      problems: this.#problems,
+      scopedValues: this.#scopedValues,
+    };
+  }
+
+  /** Undefined if an earlier row had the id. */
+  #blockFor(
+    draft: NamespaceDraft,
+    row: Row | RawRow,
+    id: string | Uint8Array | undefined,
+  ): BlockDraft | undefined {
+    const idHash = id === undefined ? undefined : hashOfId(id);
+    if (idHash !== undefined) {
+      draft.idHashes ??= new Set();
+      if (draft.idHashes.size === draft.idHashes.add(idHash).size) {
+        this.#duplicates++;
+        return undefined;
+      }
+    }
+    const day = dayOf(row.timestamp);
+    const ofDay =
+      draft.latest?.day === day ? draft.latest : (draft.days.get(day) ?? this.#newDay(draft, day));
+    draft.latest = ofDay;
+    if (idHash !== undefined) {
+      ofDay.idHashes.push(idHash);
+      ofDay.indexTags.push(this.#tagOf(row.index));
+    }
+    return ofDay.block;
+  }
+
+  #newDay(draft: NamespaceDraft, day: number): DayDraft {
+    if (++this.#partitions > PARTITIONS_MAX)
+      throw tooLargeForOneWrite(count(PARTITIONS_MAX, '(namespace, day) pair'));
+    const ofDay = { day, block: this.#writer.newBlock(), idHashes: [], indexTags: [] };
+    draft.days.set(day, ofDay);
+    return ofDay;
+  }
+
+  #count(bytes: number): void {
+    this.#bytes += bytes;
+    if (this.#bytes > ENCODED_BYTES_MAX)
+      throw tooLargeForOneWrite(`${byteSize(ENCODED_BYTES_MAX)} of encoded rows`);
+    this.expect(++this.#rows);
+  }
+}
+
+function otherIndex(own: string, found: string): TallyhouseError {
+  const reason = `This token writes only rows whose index1 is ${shown(own)}, not ${shown(found)}.`;
+  return new TallyhouseError('forbidden', reason, { field: 'index1', reason });
+}

@@ -1,0 +1,69 @@
+/** ClickHouse converts a value to its column's type, so its producers rely on that. Nothing here loses a digit. */
+import { FieldError } from '../../base/model/field-error.js';
+import type { Insert } from '../../base/model/insert.js';
+import type { JsonObject, RowReader } from '../../base/model/row-reader.js';
+import { LIST_SLOTS, newRowObject } from '../../base/model/row-reader.js';
+
+const WITHOUT_ZONE = /^\d{4}-\d\d-\d\d(T[\d:.]+)?$/;
+const DECIMAL = /^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$/;
+const INTEGER = /^\s*[+-]?\d{16,400}\s*$/;
+
+export function coerced(source: JsonObject, reader: RowReader, insert: Insert): JsonObject {
+  const row = newRowObject();
+  for (const given of Object.keys(source)) {
+    const key = given === '_timestamp_ms' && !('timestamp' in source) ? 'timestamp' : given;
+    const kind = reader.targetOf(key)?.kind;
+    const value = source[given];
+    if (kind === undefined && insert.skipsUnknownKeys && !LIST_SLOTS.has(key)) continue;
+    if (value === null || (kind === undefined && (LIST_SLOTS.has(key) || typeof value === 'number')))
+      row[key] = value;
+    else if (kind === 'timestamp') row[key] = asTime(key, value);
+    else if (kind === 'double') row[key] = asNumber(value);
+    // A positional row has a value for every column, and these are what it holds for none.
+    else if (kind === 'sample') row[key] = asNumber(value) === 0 ? null : asNumber(value);
+    else if (kind === 'namespace') row[key] = value === '' ? null : value;
+    else row[key] = asText(key, value);
+  }
+  return row;
+}
+
+function asTime(key: string, value: unknown): unknown {
+  if (
+    value instanceof Date
+      ? value.getTime() < 1e11
+      : typeof value === 'string' && value.startsWith('1970-01-01')
+  )
+    throw new FieldError(key, 'the time is so early that it was probably never set.');
+  if (typeof value !== 'string' || !WITHOUT_ZONE.test(value)) return value;
+  return value.length === 10 ? `${value} 00:00:00` : `${value}Z`;
+}
+
+function asNumber(value: unknown): unknown {
+  if (typeof value === 'boolean') return Number(value);
+  if (value instanceof Date) return value.getTime() / 1000;
+  if (typeof value !== 'string' || value.length > 400) return value;
+  if (value === '') return null;
+  return INTEGER.test(value) ? BigInt(value) : DECIMAL.test(value) ? Number(value) : value;
+}
+
+function asText(key: string, value: unknown): string {
+  if (typeof value === 'string') return value;
+  const exact = (_: string, item: unknown): unknown => {
+    if (Number.isInteger(item) && !Number.isSafeInteger(item))
+      throw new FieldError(key, 'the number has more digits than a double holds. Send it in quotes.');
+    return typeof item === 'bigint' ? String(item) : item;
+  };
+  if (value instanceof Date) {
+    if (Number.isNaN(value.getTime())) throw new FieldError(key, 'it is no date in the calendar.');
+    return value
+      .toISOString()
+      .replace('T', ' ')
+      .replace(/(\.000)?Z/, '');
+  }
+  if (typeof value !== 'object') return String(exact(key, value));
+  try {
+    return JSON.stringify(value, exact);
+  } catch (error) {
+    throw error instanceof RangeError ? new FieldError(key, 'the value is nested too deeply.') : error;
+  }
+}

@@ -1,0 +1,149 @@
+/** Reads the data of ClickHouse's INSERT. Arrow is read by its own reader. */
+
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count, shown } from '../../base/errors/wording.js';
+import type { RowProblem } from '../../base/model/field-error.js';
+import { FieldError } from '../../base/model/field-error.js';
+import type { Insert } from '../../base/model/insert.js';
+import { WRITABLE_COLUMNS } from '../../base/model/insert.js';
+import { newRowObject } from '../../base/model/row-reader.js';
+import type { BatchBuilder } from '../batch-builder.js';
+import { BinaryCursor } from '../binary/binary-cursor.js';
+import { namesInHeader } from '../csv/csv-text.js';
+import { addJson } from '../json/json-rows.js';
+import { listOf, readNativeBlock } from './native-block.js';
+import type { LineFormat } from './records.js';
+import { forEachRecord } from './records.js';
+import type { WireType } from './wire-type.js';
+import { requireWireType, textAt } from './wire-type.js';
+
+export function addInsert(bytes: Buffer, insert: Insert, builder: BatchBuilder): void {
+  if (bytes.length === 0) return;
+  const [, family, names, types] = /^(.*?)(WithNames(AndTypes)?)?$/.exec(insert.format) ?? [];
+  const headerLines = Number(names !== undefined) + Number(types !== undefined);
+  if (family === 'JSONEachRow') addJson(bytes, builder);
+  else if (family === 'Native') addNative(new BinaryCursor(bytes, 'Native data'), builder);
+  else if (family === 'RowBinary')
+    addRowBinary(new BinaryCursor(bytes, 'RowBinary data'), headerLines, insert, builder);
+  else addLines(bytes, family as LineFormat, headerLines, insert, builder);
+}
+
+function addNative(cursor: BinaryCursor, builder: BatchBuilder): void {
+  for (let before = 0; cursor.at < cursor.bytes.length; ) {
+    const { rows, columns } = readNativeBlock(cursor);
+    const names = checkedNames(columns.map(({ name }) => name));
+    builder.expect(before + rows);
+    for (let position = 0; position < rows && names.length > 0; position++)
+      addRow(builder, { row: ++before }, names, (column) => columns[column]?.get(position));
+  }
+}
+
+function addRowBinary(
+  cursor: BinaryCursor,
+  headerLines: number,
+  insert: Insert,
+  builder: BatchBuilder,
+): void {
+  const header: string[] = [];
+  for (let left = headerLines > 0 ? cursor.varint() : 0; left > 0; left--) header.push(cursor.name());
+  const names = checkedNames(headerLines > 0 ? header : (insert.columns ?? [...WRITABLE_COLUMNS.keys()]));
+  if (names.length === 0) throw cursor.broken('it has no columns');
+  const types = names.map((name) =>
+    requireWireType(name, headerLines > 1 ? cursor.name() : typeOfColumn(name, builder)),
+  );
+  for (let row = 1; cursor.at < cursor.bytes.length; row++) {
+    const values = types.map((type) => readValue(cursor, type));
+    addRow(builder, { row }, names, (column) => values[column]?.());
+  }
+}
+
+/** Plain RowBinary says nothing of its types, so they are those that DESCRIBE gives. */
+function typeOfColumn(name: string, builder: BatchBuilder): string {
+  const { namespace } = builder.options;
+  const slot = (namespace !== undefined && builder.draftOf(namespace).reader.columns.get(name)) || name;
+  const type =
+    name === '_timestamp_ms'
+      ? 'DateTime64(3)'
+      : WRITABLE_COLUMNS.get(name === 'dataset' ? 'namespace' : slot);
+  if (type !== undefined) return type;
+  const message = `There is no column ${shown(name)}, so its type is unknown. Name it first, or send RowBinaryWithNamesAndTypes.`;
+  throw new TallyhouseError('invalid-argument', message, { field: name });
+}
+
+/** It steps over the value now, and reads it when the result is called, so a bad one spoils only its row. */
+function readValue(cursor: BinaryCursor, type: WireType): () => unknown {
+  switch (type.kind) {
+    case 'fixed':
+    case 'String': {
+      const length = type.kind === 'fixed' ? type.bytes : cursor.varint();
+      const at = cursor.skip(length);
+      return () => (type.kind === 'fixed' ? type.read(cursor.view, at) : textAt(cursor.view, at, length));
+    }
+    case 'Nullable':
+      return cursor.bytes[cursor.skip(1)] ? () => null : readValue(cursor, type.inner);
+    case 'LowCardinality':
+      return readValue(cursor, type.inner);
+    case 'Variant': {
+      const chosen = type.items[cursor.bytes[cursor.skip(1)] as number];
+      return chosen === undefined ? () => null : readValue(cursor, chosen);
+    }
+    case 'Tuple': {
+      const items = type.items.map((item) => readValue(cursor, item));
+      return () => items.map((item) => item());
+    }
+    case 'Array':
+    case 'Map': {
+      const items = listOf(cursor.varint(), false, () => readValue(cursor, type.inner)) as (() => unknown)[];
+      return () => listOf(items.length, type.kind === 'Map', (offset) => items[offset]?.());
+    }
+  }
+}
+
+function addLines(
+  bytes: Buffer,
+  format: LineFormat,
+  headerLines: number,
+  insert: Insert,
+  builder: BatchBuilder,
+): void {
+  let names = checkedNames(insert.columns ?? [...WRITABLE_COLUMNS.keys()]);
+  let records = 0;
+  forEachRecord(bytes, format, (line, cells) => {
+    if (++records === 1 && headerLines > 0 && Array.isArray(cells)) names = checkedNames(cells.map(String));
+    // As ClickHouse does, a header that was not announced is known by its names.
+    const isHeader = records === 1 && Array.isArray(cells) && names.every((name, at) => cells[at] === name);
+    if (records <= headerLines && Array.isArray(cells)) return;
+    if (isHeader) return;
+    const place = { row: records - headerLines, line };
+    if (!Array.isArray(cells)) builder.refuse(cells, place);
+    else if (cells.length === names.length) addRow(builder, place, names, (column) => cells[column]);
+    else {
+      const reason = `it has ${count(cells.length, 'value')}, but there are ${count(names.length, 'column')}.`;
+      builder.refuse(new FieldError(undefined, reason), place);
+    }
+  });
+}
+
+function checkedNames(names: readonly string[]): readonly string[] {
+  const found = namesInHeader(names);
+  if (typeof found === 'string')
+    throw new TallyhouseError('invalid-argument', `The columns cannot be read: ${found}`);
+  return found;
+}
+
+function addRow(
+  builder: BatchBuilder,
+  place: Pick<RowProblem, 'row' | 'line'>,
+  names: readonly string[],
+  valueIn: (column: number) => unknown,
+): void {
+  const row = newRowObject();
+  let column = 0;
+  try {
+    for (; column < names.length; column++) row[names[column] as string] = valueIn(column);
+    builder.add(row);
+  } catch (error) {
+    const isOfValue = error instanceof FieldError && column < names.length;
+    builder.refuse(isOfValue ? new FieldError(names[column], error.reason) : error, place);
+  }
+}

@@ -1,0 +1,125 @@
+/** Reads a block of ClickHouse's Native format: its columns one after another, each with its name and type. */
+
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count } from '../../base/errors/wording.js';
+import type { BinaryCursor } from '../binary/binary-cursor.js';
+import type { WireType } from './wire-type.js';
+import { requireWireType, textAt } from './wire-type.js';
+
+/** The value at a position. It may throw a FieldError. */
+type Getter = (position: number) => unknown;
+
+export interface NativeColumn {
+  readonly name: string;
+  /** Where its values start. */
+  readonly start: number;
+  readonly get: Getter;
+}
+
+export interface NativeBlock {
+  readonly rows: number;
+  readonly columns: readonly NativeColumn[];
+}
+
+/** An array is made whole in memory, and a row's texts have only so much room. */
+export const ITEMS_MAX = 32 * 1024;
+const NULL_VARIANT = 255;
+
+export function readNativeBlock(cursor: BinaryCursor): NativeBlock {
+  const [width, rows] = [cursor.varint(), cursor.varint()];
+  const columns: NativeColumn[] = [];
+  while (columns.length < width) {
+    const name = cursor.name();
+    const type = requireWireType(name, cursor.name());
+    const start = cursor.at;
+    if (rows > 0) cursor.skip(8 * prefixesOf(type));
+    columns.push({ name, start, get: readColumn(cursor, type, rows) });
+  }
+  return { rows, columns };
+}
+
+/** Each of these has a word for its version, and all such words come before the values. */
+function prefixesOf(type: WireType): number {
+  const own = Number(type.kind === 'LowCardinality' || type.kind === 'Variant');
+  if ('items' in type) return type.items.reduce((sum, item) => sum + prefixesOf(item), own);
+  return 'inner' in type ? own + prefixesOf(type.inner) : own;
+}
+
+const wordAt = ({ view }: BinaryCursor, at: number): number => Number(view.getBigUint64(at, true));
+
+function readColumn(cursor: BinaryCursor, type: WireType, rows: number): Getter {
+  const { view, bytes } = cursor;
+  if (rows === 0) return () => null;
+  // Every value takes a byte at least.
+  if (rows > bytes.length - cursor.at) cursor.skip(rows);
+  switch (type.kind) {
+    case 'fixed': {
+      const start = cursor.skip(rows * type.bytes);
+      return (position) => type.read(view, start + position * type.bytes);
+    }
+    case 'String': {
+      const places = new Uint32Array(2 * rows);
+      for (let at = 0; at < places.length; at += 2) {
+        places[at] = cursor.skip(cursor.varint());
+        places[at + 1] = cursor.at - (places[at] as number);
+      }
+      return (position) => textAt(view, places[2 * position] as number, places[2 * position + 1] as number);
+    }
+    case 'Nullable': {
+      const [nulls, get] = [cursor.skip(rows), readColumn(cursor, type.inner, rows)];
+      return (position) => (bytes[nulls + position] ? null : get(position));
+    }
+    case 'Tuple': {
+      const getters = type.items.map((item) => readColumn(cursor, item, rows));
+      return (position) => getters.map((get) => get(position));
+    }
+    case 'Array':
+    case 'Map':
+      return readLists(cursor, type.inner, rows, type.kind === 'Map');
+    case 'LowCardinality':
+      return readDictionary(cursor, type.inner, rows);
+    case 'Variant':
+      return readVariants(cursor, type.items, rows);
+  }
+}
+
+function readLists(cursor: BinaryCursor, inner: WireType, rows: number, isMap: boolean): Getter {
+  const ends = cursor.skip(8 * rows);
+  const endOf = (position: number): number => (position < 0 ? 0 : wordAt(cursor, ends + 8 * position));
+  for (let position = 0; position < rows; position++)
+    if (endOf(position) < endOf(position - 1)) throw cursor.broken('the ends of its arrays go backwards');
+  const get = readColumn(cursor, inner, endOf(rows - 1));
+  return (position) => {
+    const start = endOf(position - 1);
+    return listOf(endOf(position) - start, isMap, (offset) => get(start + offset));
+  };
+}
+
+export function listOf(length: number, isMap: boolean, item: (offset: number) => unknown): unknown {
+  if (length > ITEMS_MAX)
+    throw new TallyhouseError('too-large', `An array may have ${count(ITEMS_MAX, 'item')}.`);
+  const items = Array.from({ length }, (_, offset) => item(offset));
+  return isMap ? Object.fromEntries(items as [string, unknown][]) : items;
+}
+
+function readDictionary(cursor: BinaryCursor, inner: WireType, rows: number): Getter {
+  const width = 2 ** (cursor.bytes[cursor.skip(8)] as number);
+  const size = wordAt(cursor, cursor.skip(8));
+  const entry = readColumn(cursor, inner.kind === 'Nullable' ? inner.inner : inner, size);
+  if (width > 8 || wordAt(cursor, cursor.skip(8)) !== rows)
+    throw cursor.broken('a dictionary does not fit its column');
+  const keys = cursor.skip(rows * width);
+  return (position) => {
+    const key = cursor.bytes.readUIntLE(keys + position * width, Math.min(width, 6));
+    if (key >= size) throw cursor.broken('a value is not in its dictionary');
+    return key === 0 && inner.kind === 'Nullable' ? null : entry(key);
+  };
+}
+
+function readVariants(cursor: BinaryCursor, items: readonly WireType[], rows: number): Getter {
+  const choices = cursor.bytes.subarray(cursor.skip(rows), cursor.at);
+  const counts = new Uint32Array(NULL_VARIANT + 1);
+  const places = Uint32Array.from(choices, (choice) => (counts[choice] as number)++);
+  const getters = items.map((item, choice) => readColumn(cursor, item, counts[choice] ?? 0));
+  return (position) => getters[choices[position] as number]?.(places[position] as number) ?? null;
+}

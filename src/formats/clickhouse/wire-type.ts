@@ -1,0 +1,177 @@
+/** ClickHouse's types, as far as they decide the bytes of a value in Native and RowBinary. */
+
+import { isUtf8 } from 'node:buffer';
+import { SocketAddress } from 'node:net';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { FieldError } from '../../base/model/field-error.js';
+import { dateOf } from '../../base/model/time.js';
+import { unescapeText } from './escapes.js';
+
+const NESTING_MAX = 64;
+
+/** Reads a value of fixed width as JSON would bring it, with a time as a Date. It may throw a FieldError. */
+type Read = (view: DataView, at: number) => unknown;
+
+export type WireType =
+  | { readonly kind: 'fixed'; readonly bytes: number; readonly read: Read }
+  | { readonly kind: 'String' }
+  | { readonly kind: 'Nullable' | 'LowCardinality' | 'Array' | 'Map'; readonly inner: WireType }
+  | { readonly kind: 'Tuple' | 'Variant'; readonly items: readonly WireType[] };
+
+const fixed = (bytes: number, read: Read): WireType => ({ kind: 'fixed', bytes, read });
+const bytesAt = (view: DataView, at: number, length: number): Buffer =>
+  Buffer.from(view.buffer, view.byteOffset + at, length);
+
+function bigIntAt(view: DataView, at: number, bytes: number, isSigned: boolean): bigint {
+  let value = 0n;
+  for (let offset = bytes - 8; offset >= 0; offset -= 8)
+    value = (value << 64n) | view.getBigUint64(at + offset, true);
+  return isSigned ? BigInt.asIntN(8 * bytes, value) : value;
+}
+
+function integerAt(view: DataView, at: number, bytes: number, isSigned: boolean): number | bigint {
+  if (bytes === 1) return isSigned ? view.getInt8(at) : view.getUint8(at);
+  if (bytes === 2) return isSigned ? view.getInt16(at, true) : view.getUint16(at, true);
+  if (bytes === 4) return isSigned ? view.getInt32(at, true) : view.getUint32(at, true);
+  const value = bigIntAt(view, at, bytes, isSigned);
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+export function textAt(view: DataView, at: number, length: number): string {
+  const bytes = bytesAt(view, at, length);
+  if (isUtf8(bytes)) return bytes.toString();
+  throw new FieldError(undefined, 'the text is not valid UTF-8.');
+}
+
+function dateOfDay(day: number): string {
+  if (Math.abs(day) > 1_000_000) throw new FieldError(undefined, 'it is no date in the calendar.');
+  return dateOf(day);
+}
+
+function uuidAt(view: DataView, at: number): string {
+  const hex = Buffer.from(bytesAt(view, at, 16))
+    .swap64()
+    .toString('hex');
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+}
+
+function ipv6At(view: DataView, at: number): string {
+  const bytes = bytesAt(view, at, 16);
+  const hex = bytes.toString('hex');
+  if (/^0{20}ffff/.test(hex)) return `::ffff:${bytes.subarray(12).join('.')}`;
+  return new SocketAddress({ address: hex.replace(/.{4}(?!$)/g, '$&:'), family: 'ipv6' }).address;
+}
+
+const PLAIN_TYPES: ReadonlyMap<string, WireType> = new Map(
+  Object.entries({
+    String: { kind: 'String' },
+    Float32: fixed(4, (view, at) => view.getFloat32(at, true)),
+    Float64: fixed(8, (view, at) => view.getFloat64(at, true)),
+    Bool: fixed(1, (view, at) => view.getUint8(at) !== 0),
+    Nothing: fixed(1, () => null),
+    Date: fixed(2, (view, at) => dateOfDay(view.getUint16(at, true))),
+    Date32: fixed(4, (view, at) => dateOfDay(view.getInt32(at, true))),
+    DateTime: fixed(4, (view, at) => new Date(view.getUint32(at, true) * 1000)),
+    UUID: fixed(16, uuidAt),
+    IPv4: fixed(4, (view, at) => [3, 2, 1, 0].map((offset) => view.getUint8(at + offset)).join('.')),
+    IPv6: fixed(16, ipv6At),
+  } satisfies Record<string, WireType>),
+);
+
+/** As text, so that a blob keeps every digit. */
+function decimal(precision: number, scale: number): WireType {
+  const bytes = precision <= 9 ? 4 : precision <= 18 ? 8 : precision <= 38 ? 16 : 32;
+  return fixed(bytes, (view, at) => {
+    const text = String(integerAt(view, at, bytes, true));
+    const digits = text.replace('-', '').padStart(scale + 1, '0');
+    const fraction = digits.slice(digits.length - scale).replace(/0+$/, '');
+    return `${text[0] === '-' ? '-' : ''}${digits.slice(0, digits.length - scale)}${fraction && `.${fraction}`}`;
+  });
+}
+
+function enumeration(bytes: number, args: readonly string[]): WireType {
+  const names = new Map(
+    args.map((arg) => {
+      const [, name = '', value] = /^'(.*)' ?= ?(-?\d+)$/s.exec(arg) ?? [];
+      return [Number(value), unescapeText(name)];
+    }),
+  );
+  return fixed(bytes, (view, at) => {
+    const name = names.get(Number(integerAt(view, at, bytes, true)));
+    if (name === undefined) throw new FieldError(undefined, 'the value is not in its Enum.');
+    return name;
+  });
+}
+
+/** Splits at the commas that are in no bracket and no quote. */
+function argumentsIn(list: string): string[] {
+  const args: string[] = [];
+  let [start, depth, quote] = [0, 0, ''];
+  for (let at = 0; at <= list.length; at++) {
+    const character = list[at] ?? ',';
+    if (character === '\\') at++;
+    else if (quote !== '') quote = character === quote ? '' : quote;
+    else if (character === "'" || character === '`') quote = character;
+    else if (character === '(') depth++;
+    else if (character === ')') depth--;
+    else if (character === ',' && depth === 0) {
+      args.push(list.slice(start, at).trim());
+      start = at + 1;
+    }
+  }
+  return args.filter((arg) => arg !== '');
+}
+
+/** Undefined for a type whose bytes are not known here. */
+function wireTypeOf(text: string, depth = 0): WireType | undefined {
+  const [, family = '', list = ''] = /^(\w+)(?:\((.*)\))?$/s.exec(text) ?? [];
+  if (depth > NESTING_MAX) return undefined;
+  const args = argumentsIn(list);
+  const [first = Number.NaN, second = 0] = args.map(Number);
+  const [, unsigned, bits] =
+    /^(U?)Int(8|16|32|64|128|256)$/.exec(/^Interval/.test(family) ? 'Int64' : family) ?? [];
+  if (bits !== undefined)
+    return fixed(+bits / 8, (view, at) => integerAt(view, at, +bits / 8, unsigned === ''));
+  switch (family) {
+    case 'FixedString':
+      return first >= 1 && Number.isInteger(first)
+        ? fixed(first, (view, at) => textAt(view, at, bytesAt(view, at, first).findLastIndex(Boolean) + 1))
+        : undefined;
+    case 'DateTime64':
+      return /^\d$/.test(args[0] ?? '')
+        ? fixed(
+            8,
+            (view, at) => new Date(Number((view.getBigInt64(at, true) * 1000n) / 10n ** BigInt(first))),
+          )
+        : undefined;
+    case 'Decimal':
+      return /^\d\d?(, ?\d\d?)?$/.test(list) ? decimal(first, second) : undefined;
+    case 'Enum8':
+    case 'Enum16':
+      return enumeration(family === 'Enum8' ? 1 : 2, args);
+    default:
+      return PLAIN_TYPES.get(family) ?? compositeOf(family, args, depth);
+  }
+}
+
+function compositeOf(family: string, args: readonly string[], depth: number): WireType | undefined {
+  const found = args.map((arg) => wireTypeOf(arg.replace(/^(\w+|`(?:[^`\\]|\\.)*`) (?=\w)/s, ''), depth + 1));
+  const items = found.filter((item) => item !== undefined);
+  const [inner] = items;
+  if (items.length < found.length) return undefined;
+  if (family === 'Tuple' && inner === undefined) return fixed(1, () => []);
+  if (inner === undefined) return undefined;
+  if (family === 'Tuple' || family === 'Variant') return { kind: family, items };
+  if (family === 'Map') return { kind: family, inner: { kind: 'Tuple', items } };
+  return family === 'Nullable' || family === 'LowCardinality' || family === 'Array'
+    ? { kind: family, inner }
+    : undefined;
+}
+
+export function requireWireType(column: string, text: string): WireType {
+  const type = wireTypeOf(text);
+  if (type !== undefined) return type;
+  const message = `Column ${shown(column)} has the type ${shown(text)}, which is not supported here. Cast it to String.`;
+  throw new TallyhouseError('invalid-argument', message, { field: column });
+}

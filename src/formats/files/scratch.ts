@@ -1,0 +1,53 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { ChildEngine } from '../../base/engine/child-engine.js';
+import type { Engine } from '../../base/engine/engine.js';
+import { silentLogger } from '../../base/host/loggers.js';
+import { systemHost } from '../../base/host/system-host.js';
+
+const ENGINE_MEMORY_BYTES_MAX = 2 * 1024 ** 3;
+
+/** A private folder and an engine of one transfer's own, since the store may be elsewhere. Each is made on first use. */
+export class Scratch {
+  #folder: string | undefined;
+  #engine: Engine | undefined;
+  #files = 0;
+  /** It also runs if the process exits first, as on Ctrl-C. */
+  readonly #remove = (): void => {
+    if (this.#folder !== undefined) rmSync(this.#folder, { recursive: true, force: true, maxRetries: 5 });
+  };
+
+  /** The engine knows the file by `name`, which it cannot take for a pattern. */
+  newFile(): { readonly name: string; readonly path: string } {
+    const name = `file-${++this.#files}`;
+    return { name, path: join(this.#place(), name) };
+  }
+
+  get engine(): Engine {
+    this.#engine ??= new ChildEngine({
+      workingDirectory: this.#place(),
+      scratchDirectory: this.#place(),
+      sessions: 1,
+      memoryBytesMax: ENGINE_MEMORY_BYTES_MAX,
+      niceness: 0,
+      host: systemHost,
+      logger: silentLogger,
+    });
+    return this.#engine;
+  }
+
+  async close(): Promise<void> {
+    await this.#engine?.close();
+    process.off('exit', this.#remove);
+    this.#remove();
+  }
+
+  #place(): string {
+    if (this.#folder === undefined) {
+      this.#folder = mkdtempSync(join(tmpdir(), 'tallyhouse-transfer-'));
+      process.once('exit', this.#remove);
+    }
+    return this.#folder;
+  }
+}

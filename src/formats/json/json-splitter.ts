@@ -1,0 +1,177 @@
+import { isUtf8 } from 'node:buffer';
+import type { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { byteSize } from '../../base/errors/wording.js';
+import { FieldError, invalidRowError } from '../../base/model/field-error.js';
+
+export const RECORD_BYTES_MAX = 1024 * 1024;
+
+/** One JSON value, not parsed yet, or the reason why its bytes are no text. */
+export interface JsonRecord {
+  readonly text: string | FieldError;
+  readonly line: number;
+  readonly row: number;
+}
+
+const [NEWLINE, QUOTE, COMMA, BACKSLASH] = [0x0a, 0x22, 0x2c, 0x5c];
+const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
+const TOO_LONG = `the row is longer than ${byteSize(RECORD_BYTES_MAX)}.`;
+
+/** `lines` is NDJSON, where a bad line spoils nothing after it. `values` are indented objects in a row. */
+type Layout = 'lines' | 'array' | 'values';
+
+type Taker = (data: Buffer, start: number, end: number) => boolean;
+
+/** Cuts NDJSON or a JSON array into its rows as the bytes arrive, and knows the line of each. */
+export class JsonSplitter {
+  readonly #takes: Taker | undefined;
+  #pending: Buffer = Buffer.alloc(0);
+  #layout: Layout | undefined;
+  #line = 1;
+  #row = 0;
+  #arrayWants: 'open' | 'first' | 'value' | 'comma' | 'nothing' = 'open';
+
+  /** `takes` sees each row's bytes first, if they are UTF-8. A row that it takes is counted and not handed on. */
+  constructor(takes?: Taker) {
+    this.#takes = takes;
+  }
+
+  /** The rows that `chunk` completes. The generator must be run to its end before the next call. */
+  *push(chunk: Buffer, isLast: boolean): Generator<JsonRecord> {
+    let data = this.#pending.length === 0 ? chunk : Buffer.concat([this.#pending, chunk]);
+    if (this.#layout === undefined) {
+      if (!isLast && data.length < RECORD_BYTES_MAX) {
+        this.#pending = data;
+        return;
+      }
+      if (data.subarray(0, 3).equals(BYTE_ORDER_MARK)) data = data.subarray(3);
+      this.#layout = layoutOf(data);
+    }
+    const consumed = yield* this.#layout === 'lines' ? this.#lines(data, isLast) : this.#values(data, isLast);
+    this.#pending = data.subarray(consumed);
+    if (this.#pending.length > RECORD_BYTES_MAX) throw this.#broken(TOO_LONG);
+    if (isLast && this.#layout === 'array' && this.#arrayWants !== 'nothing') {
+      throw this.#broken('the JSON array does not end; the input may be cut short.');
+    }
+  }
+
+  *#lines(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
+    const limit = isLast ? data.length : data.lastIndexOf(NEWLINE) + 1;
+    const isText = isUtf8(data.subarray(0, limit));
+    for (let start = this.#skipSpace(data, 0, limit); start < limit; ) {
+      const newline = data.indexOf(NEWLINE, start);
+      const end = newline < 0 ? limit : newline;
+      if (!this.#isTaken(data, start, end, isText)) yield this.#record(data, start, end, isText);
+      start = this.#skipSpace(data, end, limit);
+    }
+    return limit;
+  }
+
+  *#values(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
+    const isText = isUtf8(data);
+    let start = this.#skipSpace(data, 0, data.length);
+    while (start < data.length) {
+      let end = start + 1;
+      if (this.#layout === 'values' || !this.#takePunctuation(data[start] as number)) {
+        const value = scanValue(data, start);
+        if (value === undefined && !isLast) break;
+        if (value === undefined) throw this.#broken('the row does not end; the input may be cut short.');
+        end = value.end;
+        if (!this.#isTaken(data, start, end, isText)) yield this.#record(data, start, end, isText);
+        this.#line += value.newlines;
+        this.#arrayWants = 'comma';
+      }
+      start = this.#skipSpace(data, end, data.length);
+    }
+    return start;
+  }
+
+  /** Steps over one of the array's own brackets or commas. False if a value starts here. */
+  #takePunctuation(byte: number): boolean {
+    const wants = this.#arrayWants;
+    if (wants === 'nothing') throw this.#broken('there is more text after the end of the JSON array.');
+    if (wants === 'open') this.#arrayWants = 'first';
+    else if (byte === CLOSE_ARRAY && wants !== 'value') this.#arrayWants = 'nothing';
+    else if (byte === COMMA && wants === 'comma') this.#arrayWants = 'value';
+    else if (wants === 'comma') throw this.#broken('expected "," or "]" after a row.');
+    else if (byte === COMMA || byte === CLOSE_ARRAY)
+      throw this.#broken('expected a row here; there is a comma too many.');
+    else return false;
+    return true;
+  }
+
+  #skipSpace(data: Buffer, from: number, limit: number): number {
+    let at = from;
+    for (; at < limit && isSpace(data[at] as number); at++) if (data[at] === NEWLINE) this.#line++;
+    return at;
+  }
+
+  #isTaken(data: Buffer, start: number, end: number, isText: boolean): boolean {
+    if (!isText || end - start > RECORD_BYTES_MAX || !this.#takes?.(data, start, end)) return false;
+    this.#row++;
+    return true;
+  }
+
+  #record(data: Buffer, start: number, end: number, isText: boolean): JsonRecord {
+    let text: string | FieldError;
+    if (end - start > RECORD_BYTES_MAX) text = new FieldError(undefined, TOO_LONG);
+    else if (isText || isUtf8(data.subarray(start, end))) text = data.toString('utf8', start, end);
+    else text = new FieldError(undefined, 'the text is not valid UTF-8.');
+    return { text, line: this.#line, row: ++this.#row };
+  }
+
+  #broken(reason: string): TallyhouseError {
+    return invalidRowError({ line: this.#line, row: this.#row + 1, reason });
+  }
+}
+
+export function parseRecord(text: string | FieldError): unknown {
+  if (text instanceof FieldError) throw text;
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const position = /position (\d+)/.exec(String(error))?.[1];
+    const place = position === undefined ? '' : ` at its character ${Number(position) + 1}`;
+    const hint = /^("[^"]*"|\w[^{,;\t]*)[,;\t]/.test(text) ? ' For CSV, write with format=csv.' : '';
+    throw new FieldError(undefined, `the row is not valid JSON${place}.${hint}`);
+  }
+}
+
+export function isSpace(byte: number): boolean {
+  return byte === 0x20 || byte === NEWLINE || byte === 0x0d || byte === 0x09;
+}
+
+function layoutOf(data: Buffer): Layout {
+  let start = 0;
+  while (start < data.length && isSpace(data[start] as number)) start++;
+  if (data[start] === OPEN_ARRAY) return 'array';
+  const first = scanValue(data.subarray(0, start + RECORD_BYTES_MAX), start);
+  if (first === undefined || first.newlines === 0) return 'lines';
+  try {
+    JSON.parse(data.toString('utf8', start, first.end));
+    return 'values';
+  } catch {
+    return 'lines';
+  }
+}
+
+/** Finds the end of a value by its brackets and quotes alone. Undefined if `data` ends first. */
+function scanValue(data: Buffer, start: number): { end: number; newlines: number } | undefined {
+  let depth = 0;
+  let newlines = 0;
+  let inString = false;
+  for (let at = start; at < data.length; at++) {
+    const byte = data[at] as number;
+    const closes = byte === CLOSE_OBJECT || byte === CLOSE_ARRAY;
+    if (inString) {
+      if (byte === BACKSLASH) at++;
+      else if (byte === QUOTE) inString = false;
+    } else if (depth === 0 && at > start && (closes || byte === COMMA || isSpace(byte))) {
+      return { end: at, newlines };
+    } else if (byte === QUOTE) inString = true;
+    else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) depth++;
+    else if (closes && --depth <= 0) return { end: at + 1, newlines };
+    if (byte === NEWLINE) newlines++;
+  }
+  return undefined;
+}

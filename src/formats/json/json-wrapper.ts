@@ -1,0 +1,67 @@
+/** A file that is one JSON object with its rows in an array, as APIs answer: `{"data": [...]}`. */
+import { shown } from '../../base/errors/wording.js';
+import { newlinesIn } from '../csv/csv-text.js';
+import { cannotImport } from '../files/refusal.js';
+import { isSpace } from './json-splitter.js';
+
+const USUAL_KEYS = ['data', 'rows', 'results', 'records', 'events', 'items', 'value'];
+const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:\s*(?=(\[\s*[{\]])?))?|[{}[\]]/g;
+const [QUOTE, BACKSLASH] = [0x22, 0x5c];
+
+export interface Wrapper {
+  readonly key: string;
+  /** The text before the array. */
+  readonly before: string;
+}
+
+export function wrapperIn(name: string, start: string, wanted: string | undefined): Wrapper | undefined {
+  const arrays = new Map<string, number>();
+  let [depth, keys, isAlone] = [0, 0, true];
+  for (const token of /^\s*\{/.test(start) ? start.matchAll(TOKEN) : []) {
+    const [text, key, colon, arrayOfRows] = token;
+    if (key === undefined) depth += '{['.includes(text) ? 1 : -1;
+    else if (depth === 1 && colon !== undefined) {
+      keys++;
+      if (arrayOfRows !== undefined) arrays.set(key.slice(1, -1), token.index + text.length);
+    }
+    if (depth > 0) continue;
+    isAlone = start.slice(token.index + 1).trim() === '';
+    break;
+  }
+  const found = isAlone
+    ? (USUAL_KEYS.find((key) => arrays.has(key)) ?? (keys === 1 ? [...arrays.keys()][0] : undefined))
+    : undefined;
+  const key = wanted ?? found;
+  const at = key === undefined ? undefined : arrays.get(key);
+  if (wanted !== undefined && at === undefined)
+    throw cannotImport(name, `no array of objects starts at the key ${shown(wanted)} within its first MiB`);
+  return key === undefined ? undefined : { key, before: start.slice(0, at) };
+}
+
+/** The array alone, on the lines where it stands. */
+export async function* arrayWithin(
+  name: string,
+  chunks: AsyncIterable<Buffer>,
+  { before }: Wrapper,
+): AsyncGenerator<Buffer> {
+  yield Buffer.alloc(newlinesIn(before), '\n');
+  let toSkip = Buffer.byteLength(before);
+  let [depth, isInString, isEscaped, isPastArray] = [1, false, false, false];
+  for await (const whole of chunks) {
+    const chunk = whole.subarray(toSkip);
+    toSkip = Math.max(0, toSkip - whole.length);
+    let end = isPastArray ? 0 : chunk.length;
+    for (let at = 0; at < chunk.length; at++) {
+      const byte = chunk[at] as number;
+      if (depth === 0 && !isSpace(byte))
+        throw cannotImport(name, 'there is more text after the object that holds the rows');
+      if (isEscaped) isEscaped = false;
+      else if (byte === QUOTE) isInString = !isInString;
+      else if (isInString) isEscaped = byte === BACKSLASH;
+      else if (byte === 0x5b || byte === 0x7b) depth++;
+      else if ((byte === 0x5d || byte === 0x7d) && --depth === 1 && !isPastArray)
+        [isPastArray, end] = [true, at + 1];
+    }
+    yield chunk.subarray(0, end);
+  }
+}

@@ -1,0 +1,179 @@
+/** ClickHouse's HTTP interface: a statement in the URL, in the body, or begun in one and ended in the other. */
+
+import { subtle } from 'node:crypto';
+import { Duplex, pipeline, type Readable } from 'node:stream';
+import { createGzip } from 'node:zlib';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { BODY_BYTES_MAX } from '../../../base/model/batch.js';
+import type { WriteOptions } from '../../../db/ingest/admission.js';
+import type { CompatOptions } from '../../../db/query/query-runner.js';
+import { requireSqlSize } from '../../../db/sql/limits.js';
+import { SqlError } from '../../../db/sql/sql-error.js';
+import { type Answer, PLAIN_TEXT, type Request, textOfBytes } from '../exchange.js';
+import type { InsertStatement } from './insert-statement.js';
+import { readInsert, requireDefaultDatabase } from './insert-statement.js';
+import { inRevision } from './native-revision.js';
+import { ClickHouseSettings } from './settings.js';
+
+const QUERY_ID = /^[ -~]{1,256}$/;
+const KILL_QUERY =
+  /^\s*KILL\s+QUERY\s+WHERE\s+(?:initial_)?query_id\s*=\s*'([^'\\]*)'(?:\s*A?SYNC)?(?:\s*FORMAT\s+\w+)?[\s;]*$/i;
+const SERVER_HEADERS = { 'x-clickhouse-timezone': 'UTC', 'x-clickhouse-server-display-name': 'tallyhouse' };
+
+/** The token is the password, wherever ClickHouse takes one. */
+export function passwordOf({ header, options }: Pick<Request, 'header' | 'options'>): string | undefined {
+  const basic = /^Basic +(\S+)/i.exec(header('authorization') ?? '')?.[1];
+  const password =
+    basic &&
+    Buffer.from(basic, 'base64')
+      .toString()
+      .replace(/^[^:]*:/, '');
+  return header('x-clickhouse-key') || password || options.get('password') || undefined;
+}
+
+export async function answerClickHouse(request: Request): Promise<Answer> {
+  const settings = new ClickHouseSettings(request.options);
+  const clientId = settings.text('query_id') ?? request.header('x-clickhouse-query-id');
+  if (clientId !== undefined && !QUERY_ID.test(clientId))
+    throw new TallyhouseError('invalid-argument', 'A query_id has up to 256 printable ASCII characters.');
+  if (request.header('content-type')?.startsWith('multipart/'))
+    throw new TallyhouseError(
+      'invalid-argument',
+      'Forms and external data are not supported. Send the SQL as the body.',
+    );
+  requireDefaultDatabase(settings.text('database') ?? request.header('x-clickhouse-database'));
+
+  const inUrl = settings.text('query');
+  const body = request.method === 'POST' ? await request.body(BODY_BYTES_MAX) : Buffer.alloc(0);
+  const insert = readInsert(inUrl === undefined ? body : Buffer.from(inUrl), settings);
+  let answer: Answer;
+  if (insert !== undefined) {
+    request.requireLeader();
+    const parts = [insert.data, ...(inUrl === undefined ? [] : [body])].filter((part) => part.length > 0);
+    answer = await answerInsert(request, settings, {
+      ...insert,
+      data: parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts),
+    });
+  } else {
+    requireSqlSize(body.length);
+    const sql = [inUrl ?? '', textOfBytes(body)].filter((part) => part !== '').join('\n');
+    const killed = KILL_QUERY.exec(sql)?.[1];
+    answer = await (killed === undefined
+      ? answerQuery(request, settings, sql, clientId)
+      : answerKill(request, killed));
+  }
+  const headers = {
+    ...SERVER_HEADERS,
+    ...answer.headers,
+    ...(clientId && { 'x-clickhouse-query-id': clientId }),
+  };
+  return { ...answer, headers };
+}
+
+/** As in ClickHouse, an INSERT is known by its token, or else by its data. */
+async function idempotencyKeyOf(
+  settings: ClickHouseSettings,
+  { format, columns, data }: InsertStatement,
+  inHeader: string | undefined,
+): Promise<string | undefined> {
+  const deduplicates = settings.deduplicates();
+  if (deduplicates === false) return inHeader;
+  const given = settings.text('insert_deduplication_token') ?? inHeader;
+  if (given !== undefined || deduplicates === undefined) return given;
+  // This hashes on another thread.
+  const digestOf = async (bytes: Buffer): Promise<string> =>
+    Buffer.from(await subtle.digest('SHA-256', bytes)).toString('base64url');
+  return `insert:${await digestOf(Buffer.from(JSON.stringify([format, columns])))}:${await digestOf(data)}`;
+}
+
+async function answerInsert(
+  { session, method, header }: Request,
+  settings: ClickHouseSettings,
+  insert: InsertStatement,
+): Promise<Answer> {
+  const { namespace, format, columns, data } = insert;
+  if (method !== 'POST')
+    throw new TallyhouseError('invalid-argument', 'GET only reads. Send an INSERT with POST.');
+  settings.requireInsertable();
+  const options = {
+    insert: { format, columns, skipsUnknownKeys: settings.isOn('input_format_skip_unknown_fields') },
+    format: format.startsWith('Arrow') ? 'arrow' : 'json',
+    idempotencyKey: await idempotencyKeyOf(settings, insert, header('idempotency-key')),
+    onError: settings.text('on_error'),
+    columns: settings.text('columns'),
+    givesBytes: true,
+  } as WriteOptions;
+  const {
+    accepted,
+    duplicates,
+    skipped = 0,
+  } = await (namespace === undefined
+    ? session.write(data, options)
+    : session.write(namespace, data, options));
+  const summary = {
+    ...{ read_rows: accepted + duplicates + skipped, read_bytes: data.length },
+    ...{
+      written_rows: accepted,
+      written_bytes: data.length,
+      duplicate_rows: duplicates,
+      skipped_rows: skipped,
+    },
+  };
+  const text = JSON.stringify(summary, (_, value) => (typeof value === 'number' ? String(value) : value));
+  return { headers: { ...PLAIN_TEXT, 'x-clickhouse-summary': text }, body: '' };
+}
+
+async function answerKill({ session }: Request, killed: string): Promise<Answer> {
+  const found = (await session.queries()).filter(({ id, clientId }) => killed === id || killed === clientId);
+  await Promise.all(found.map(({ id }) => session.cancelQuery(id)));
+  return { headers: PLAIN_TEXT, body: '' };
+}
+
+async function answerQuery(
+  { session, signal, header, inSlices }: Request,
+  settings: ClickHouseSettings,
+  written: string,
+  clientId: string | undefined,
+): Promise<Answer> {
+  const sql = await inSlices(settings.takeFrom(written)).catch((error: unknown) => {
+    throw error instanceof SqlError ? error.locate(written) : error;
+  });
+  const compat: CompatOptions = {
+    dialect: 'clickhouse',
+    clientId,
+    rowsMax: settings.limit('limit'),
+    quotesIntegers: settings.isOn('output_format_json_quote_64bit_integers', true),
+    limits: {
+      queryMsMax: settings.limit('max_execution_time', 1000),
+      queryMemoryBytesMax: settings.limit('max_memory_usage'),
+      resultBytesMax: settings.limit('max_result_bytes'),
+    },
+  };
+  const revision = settings.limit('client_protocol_version');
+  const format = header('x-clickhouse-format') ?? settings.text('default_format') ?? 'TabSeparated';
+  const result = await session.stream(sql, { format, params: settings.params, signal, compat });
+  const headers = {
+    'content-type': result.contentType,
+    'x-clickhouse-format': result.format,
+    'x-clickhouse-query-id': result.queryId,
+  };
+  // A stream comes with its first bytes. Clients know an empty result by its length.
+  if (result.body.readableLength === 0 && !result.body.destroyed) return { headers, body: '' };
+  let { body } = result;
+  if (result.format === 'Native' && revision !== undefined)
+    body = through(
+      body,
+      Duplex.from((source) => inRevision(source, revision)),
+    );
+  if (!settings.isOn('enable_http_compression') || !/\bgzip\b/.test(header('accept-encoding') ?? ''))
+    return { headers, body };
+  return {
+    headers: { ...headers, 'content-encoding': 'gzip' },
+    body: through(body, createGzip({ level: 1 })),
+  };
+}
+
+/** If either fails or is destroyed, so is the other. */
+function through(source: Readable, step: Duplex): Readable {
+  return pipeline(source, step, () => {});
+}

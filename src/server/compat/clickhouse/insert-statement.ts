@@ -1,0 +1,82 @@
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { shown } from '../../../base/errors/wording.js';
+import type { Insert } from '../../../base/model/insert.js';
+import { INSERT_FORMATS } from '../../../base/model/insert.js';
+import { findFormat } from '../../../db/query/formats.js';
+import { ALL_TABLE } from '../../../db/query/planner.js';
+import { Cursor, isName } from '../../../db/sql/cursor.js';
+import { SqlError } from '../../../db/sql/sql-error.js';
+import { textOfBytes } from '../exchange.js';
+import type { ClickHouseSettings } from './settings.js';
+
+/** Its data may follow it in the same bytes, and the statement must end within this many. */
+const STATEMENT_BYTES_MAX = 64 * 1024;
+const INSERT_START = /^(?:\s|--[^\n]*\n|\/\*(?:[^*]|\*(?!\/))*\*\/)*INSERT\b/i;
+const STATEMENT_END = /\bFORMAT\s+(\w+)(?:[ \t]*(?:;[ \t]*)?(?:\r?\n|$)| )?/i;
+/** One that does not end takes the rest, so that no text is searched twice. */
+const QUOTED = /'(?:[^'\\]|\\[\s\S]?)*'?|`[^`]*`?|"[^"]*"?/g;
+
+export interface InsertStatement extends Pick<Insert, 'format' | 'columns'> {
+  /** Undefined for `_all`. */
+  readonly namespace: string | undefined;
+  /** What followed the statement. */
+  readonly data: Buffer;
+}
+
+/** `INSERT INTO [TABLE] name [(columns)] [SETTINGS …] FORMAT name`. Undefined if the bytes are no INSERT. */
+export function readInsert(bytes: Buffer, settings: ClickHouseSettings): InsertStatement | undefined {
+  const start = bytes.toString('latin1', 0, STATEMENT_BYTES_MAX);
+  if (!INSERT_START.test(start)) return undefined;
+  // Inside quotes, FORMAT is only text.
+  const end = STATEMENT_END.exec(start.replace(QUOTED, (text) => '"'.repeat(text.length)));
+  if (end === null) {
+    const message =
+      'An INSERT needs FORMAT, such as FORMAT JSONEachRow, and then its rows. VALUES and SELECT are not supported.';
+    throw new TallyhouseError('invalid-sql', message);
+  }
+  const format = findFormat(end[1] as string, INSERT_FORMATS);
+  if (format === undefined) {
+    const message = `Unknown format ${shown(end[1])} for INSERT. There are ${INSERT_FORMATS.join(', ')}.`;
+    throw new TallyhouseError('invalid-sql', message);
+  }
+  const sql = textOfBytes(bytes.subarray(0, end.index));
+  return {
+    ...locating(sql, () => parseTarget(new Cursor(sql), settings)),
+    format,
+    data: bytes.subarray(end.index + end[0].length),
+  };
+}
+
+export function locating<T>(sql: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw error instanceof SqlError ? error.locate(sql) : error;
+  }
+}
+
+export function requireDefaultDatabase(name: string | undefined): void {
+  if (name === undefined || name === 'default') return;
+  throw new TallyhouseError(
+    'invalid-argument',
+    `Unknown database ${shown(name)}; the namespaces are in "default".`,
+  );
+}
+
+function parseTarget(
+  cursor: Cursor,
+  settings: ClickHouseSettings,
+): Pick<InsertStatement, 'namespace' | 'columns'> {
+  cursor.expect('INSERT', 'INTO');
+  if (isName(cursor.peek(1)) && cursor.peek(1).key !== 'SETTINGS') cursor.take('TABLE');
+  if (cursor.peek(1).key === '.') {
+    requireDefaultDatabase(cursor.name('a database'));
+    cursor.expect('.');
+  }
+  const table = cursor.name('a namespace, or _all');
+  if (cursor.sees('-')) throw new SqlError('Put a name with a hyphen in double quotes.', cursor.at);
+  const columns = cursor.take('(') ? cursor.listUntil(')', () => cursor.name('a column')) : undefined;
+  if (cursor.take('SETTINGS')) settings.readList(cursor);
+  if (cursor.peek().kind !== 'end') throw cursor.unexpected('FORMAT');
+  return { namespace: table === ALL_TABLE ? undefined : table, columns };
+}

@@ -1,0 +1,67 @@
+import { isUtf8 } from 'node:buffer';
+import type { Readable } from 'node:stream';
+import type { Session } from '../../api/session.js';
+import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { requireFewValues } from '../../base/jobs/sliced-check.js';
+import { slicedParse } from '../../base/jobs/sliced-json.js';
+import type { Sliced } from '../../base/jobs/slices.js';
+
+const JSON_BYTES_MAX = 1024 * 1024;
+const BYTE_ORDER_MARK = Buffer.from('\ufeff');
+
+/** A request to another product's route, once its token is known. */
+export interface Request {
+  readonly session: Session;
+  readonly method: string;
+  readonly options: URLSearchParams;
+  readonly header: (name: string) => string | undefined;
+  /** Aborted when the client goes away. */
+  readonly signal: AbortSignal;
+  /** Decompressed. */
+  body(bytesMax: number): Promise<Buffer>;
+  /** Runs long work within its tenant's share of the main thread. */
+  inSlices<Result>(work: Sliced<Result>): Promise<Result>;
+  /** On a follower, this throws, and the whole request goes to the leader. */
+  requireLeader(): void;
+}
+
+export interface Answer {
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: string | Readable;
+}
+
+/** The answer to a failure, in that product's words. */
+export interface Refusal {
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: string;
+}
+
+export const PLAIN_TEXT = { 'content-type': 'text/plain; charset=utf-8' } as const;
+
+function requireText(bytes: Buffer): void {
+  if (!isUtf8(bytes)) throw new TallyhouseError('invalid-argument', 'The body is not valid UTF-8.');
+}
+
+export function textOfBytes(bytes: Buffer): string {
+  requireText(bytes);
+  return new TextDecoder().decode(bytes);
+}
+
+/** An empty text is an empty object. */
+export function* jsonOf(bytes: Buffer): Sliced<unknown> {
+  requireText(bytes);
+  const hasMark = bytes.subarray(0, BYTE_ORDER_MARK.length).equals(BYTE_ORDER_MARK);
+  const json = bytes.subarray(hasMark ? BYTE_ORDER_MARK.length : 0);
+  if (json.length <= JSON_BYTES_MAX && json.toString().trim() === '') return {};
+  try {
+    return yield* slicedParse(json);
+  } catch (error) {
+    throw new TallyhouseError('invalid-argument', `The body is not valid JSON: ${messageOf(error)}.`);
+  }
+}
+
+/** The body of a request that is small enough for a schema to check at once. */
+export async function readJson({ body, inSlices }: Pick<Request, 'body' | 'inSlices'>): Promise<unknown> {
+  return requireFewValues(await inSlices(jsonOf(await body(JSON_BYTES_MAX))));
+}

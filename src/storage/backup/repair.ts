@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { copyFile, isSame, type Measure } from '../../base/host/copy-files.js';
+import { checkParts } from '../parts/damage.js';
+import { PARTS_DIRECTORY, type Part, recordOfPart, SCRATCH_DIRECTORY } from '../parts/part.js';
+import { type Workshop, withSnapshot } from '../workshop.js';
+import { readBackup } from './backup-directory.js';
+
+export interface RepairResult {
+  /** The keys of the damaged parts that were replaced, and of those that the backup has no sound copy of. */
+  readonly repaired: readonly string[];
+  readonly unrepaired: readonly string[];
+}
+
+/** By content, since a part that was repaired before has another key than its copy. */
+const contentOf = ({ bytes, crc32 }: Measure): string => `${bytes} ${crc32}`;
+
+/** Checks every part, and replaces the damaged ones by their copies in a backup. No merge may run meanwhile. */
+export async function repairParts(workshop: Workshop, from: string): Promise<RepairResult> {
+  const backup = await readBackup(workshop.host.disk, from);
+  if (backup.manifest.storeId !== workshop.storeId) {
+    throw new TallyhouseError('invalid-argument', `${from} holds a backup of another store.`);
+  }
+  const copies = new Map(backup.parts.map((part) => [contentOf(part), join(from, part.key)]));
+  return withSnapshot(workshop, async ({ state }) => {
+    const { parts } = state.catalog;
+    const result = { repaired: [] as string[], unrepaired: [] as string[] };
+    for (const key of await checkParts(
+      workshop,
+      state,
+      [...parts.values()].map((part) => part.file),
+      'whole',
+    )) {
+      const part = parts.get(key) as Part;
+      const copy = copies.get(contentOf(part.file));
+      result[copy !== undefined && (await replace(workshop, part, copy)) ? 'repaired' : 'unrepaired'].push(
+        key,
+      );
+    }
+    return result;
+  });
+}
+
+/** The copy gets a new key, since the engine remembers what it has read at a path. */
+async function replace(workshop: Workshop, part: Part, copy: string): Promise<boolean> {
+  const { host, root, files, instruments, signal } = workshop;
+  const { disk } = host;
+  if ((await disk.sizeOf(copy)) === undefined) return false;
+  const name = `${host.random.bytes(12).toString('hex')}-0.parquet`;
+  const [draft, key] = [join(root, SCRATCH_DIRECTORY, name), `${PARTS_DIRECTORY}/${name}`];
+  try {
+    if (!isSame(await copyFile(disk, copy, draft), part.file)) return false;
+    await disk.rename(draft, join(root, key));
+  } finally {
+    await disk.remove(draft);
+  }
+  await disk.syncDirectory(join(root, PARTS_DIRECTORY));
+  await files
+    .publish([{ ...part.file, key }], { job: 'merge', instruments, signal })
+    .catch(async (error: unknown) => {
+      await files.discard([key]);
+      throw error;
+    });
+  await workshop.commitEdit({
+    kind: 'merge',
+    time: host.clock.now(),
+    removed: part.sections.map(({ namespaceId }) => [part.file.key, namespaceId]),
+    parts: [{ ...recordOfPart(part), key }],
+  });
+  return true;
+}

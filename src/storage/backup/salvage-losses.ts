@@ -1,0 +1,104 @@
+/** Which rows a salvage gives up, by `_seq`. A damaged file cannot say which rows it held, but the catalog has their range. */
+
+import { groupBy } from '../../base/jobs/group-by.js';
+import { readUint64 } from '../../base/model/row-block.js';
+import type { LossMark } from '../dedup/entry-marks.js';
+import { type PartReader, selectFromSections } from '../dedup/rebuild-marks.js';
+import type { Section, Slice } from '../parts/part.js';
+import { DAY_SQL } from '../parts/scan-sql.js';
+import { holdingOf, sectionsOf } from '../state/catalog.js';
+import { valuesUnder } from '../state/sorted-map.js';
+import type { State } from '../state/state.js';
+
+const hasSeq = ({ seqMin, seqMax }: Slice, seq: number): boolean => seqMin <= seq && seq <= seqMax;
+
+export class Losses {
+  /** After the salvage. */
+  readonly #state: State;
+  readonly #reader: PartReader;
+  readonly #slices = new Map<number, Slice[]>();
+  readonly #entries: ReadonlySet<number>;
+  readonly #survivors = new Map<number, Map<number, number[]>>();
+
+  constructor(
+    state: State,
+    reader: PartReader,
+    sections: readonly Section[],
+    lostIndexes: readonly number[],
+  ) {
+    this.#state = state;
+    this.#reader = reader;
+    for (const [id, own] of groupBy(sections, ({ namespaceId }) => namespaceId))
+      this.#slices.set(
+        id,
+        own.flatMap(({ slices }) => slices),
+      );
+    // The rows of an entry that was flushed are in a part.
+    this.#entries = new Set(lostIndexes.filter((index) => index > state.flushedThrough));
+  }
+
+  /** Whether some row with this `_seq` may be lost. */
+  mayInclude(namespaceId: number, seq: number): boolean {
+    return (
+      this.#isEntryLost(seq) || (this.#slices.get(namespaceId)?.some((slice) => hasSeq(slice, seq)) ?? false)
+    );
+  }
+
+  /** The least `_seq` that may be lost. */
+  firstSeq(namespaceId: number): number | undefined {
+    const seqs = [...this.#entries, ...(this.#slices.get(namespaceId) ?? []).map(({ seqMin }) => seqMin)];
+    return seqs.length === 0 ? undefined : seqs.reduce((least, seq) => Math.min(least, seq));
+  }
+
+  /** The index of the salvage, if a meter has counted the rows with this `_seq`. */
+  countedAt(namespaceId: number, seq: number): number | undefined {
+    const { namespaces, watermarks, appliedIndex } = this.#state;
+    const name = namespaces.get(namespaceId)?.name;
+    if (name === undefined) return undefined;
+    for (const { through } of valuesUnder(watermarks, `${name} `)) if (through >= seq) return appliedIndex;
+    return undefined;
+  }
+
+  /** What a request has lost in one of its namespaces, if anything. */
+  async ofRequest(namespaceId: number, seq: number): Promise<LossMark | undefined> {
+    if (!this.mayInclude(namespaceId, seq)) return undefined;
+    const countedAt = this.countedAt(namespaceId, seq);
+    if (this.#isEntryLost(seq)) return { seq, countedAt };
+    const daysLeft = (await this.#survivorsIn(namespaceId)).get(seq) ?? [];
+    const slices = (this.#slices.get(namespaceId) ?? []).filter((slice) => hasSeq(slice, seq));
+    const days = slices.map(({ day }) => day).filter((day) => !daysLeft.includes(day));
+    return days.length === 0 ? undefined : { seq, countedAt, days, isWhole: daysLeft.length === 0 };
+  }
+
+  #isEntryLost(seq: number): boolean {
+    return this.#entries.has(seq) || seq > this.#state.appliedIndex;
+  }
+
+  /** By `_seq`, within the lost range: the days that still have rows. */
+  async #survivorsIn(namespaceId: number): Promise<Map<number, number[]>> {
+    const known = this.#survivors.get(namespaceId);
+    if (known !== undefined) return known;
+    const lost = this.#slices.get(namespaceId) ?? [];
+    const first = lost.reduce((least, { seqMin }) => Math.min(least, seqMin), Number.POSITIVE_INFINITY);
+    const last = lost.reduce((most, { seqMax }) => Math.max(most, seqMax), 0);
+    const sections = [...sectionsOf(holdingOf(this.#state.catalog, namespaceId))].filter(({ slices }) =>
+      slices.some(({ seqMin, seqMax }) => seqMin <= last && seqMax >= first),
+    );
+    const survivors = new Map<number, number[]>();
+    const answers = selectFromSections(
+      this.#reader,
+      sections,
+      ['_seq', '_timestamp_ms'],
+      `DISTINCT _seq, ${DAY_SQL}`,
+      `_seq BETWEEN ${first} AND ${last}`,
+    );
+    for await (const records of answers) {
+      for (let start = 0; start < records.length; start += 12) {
+        const seq = readUint64(records, start);
+        survivors.set(seq, [...(survivors.get(seq) ?? []), records.readUInt32LE(start + 8)]);
+      }
+    }
+    this.#survivors.set(namespaceId, survivors);
+    return survivors;
+  }
+}

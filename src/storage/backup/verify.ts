@@ -1,0 +1,168 @@
+/** Checks the log, the state, the parts and the marks against each other, while the store goes on. */
+
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { hasType } from '../../base/errors/tallyhouse-error.js';
+import { count } from '../../base/errors/wording.js';
+import { ANY_NAMESPACE_ID, marksOf, namespaceIdOfKey } from '../dedup/entry-marks.js';
+import { checkParts, describeSection } from '../parts/damage.js';
+import type { Part } from '../parts/part.js';
+import { holding } from '../parts/part-files.js';
+import { cutIntoRuns } from '../parts/part-plan.js';
+import { holdsItsSections, readBack } from '../parts/read-back.js';
+import { applyEntry } from '../state/apply.js';
+import { tenantParts } from '../state/catalog.js';
+import { type Checkpoint, logNeededAfter, recordsOf } from '../state/checkpoint.js';
+import type { Entry } from '../state/entry.js';
+import { decodeEntry } from '../state/entry-codec.js';
+import type { State } from '../state/state.js';
+import { totalRows } from '../usage.js';
+import { type Workshop, withSnapshot } from '../workshop.js';
+
+const PARTS_PER_STATEMENT = 256;
+const STATEMENT_RAW_BYTES_MAX = 256 * 1024 * 1024;
+const RECORDS_PER_TURN = 256;
+const SECTIONS_NAMED_MAX = 3;
+
+export interface VerifyProblem {
+  readonly kind: 'log' | 'state' | 'part' | 'marks' | 'backup';
+  readonly message: string;
+  /** Its path from the directory, if it is about one file. */
+  readonly file?: string;
+}
+
+export interface Verification {
+  /** The last entry of the log that was checked, and what there was at that point. */
+  readonly index: number;
+  readonly parts: number;
+  readonly rows: number;
+  /** Empty if all is well. */
+  readonly problems: readonly VerifyProblem[];
+}
+
+export async function verifyStore(
+  workshop: Workshop,
+  loadCheckpoint: () => Promise<Checkpoint>,
+): Promise<Verification> {
+  const problems: VerifyProblem[] = [];
+  const check = <T>(kind: VerifyProblem['kind'], work: Promise<T>): Promise<T | undefined> =>
+    work.catch((error: unknown) => {
+      if (!hasType(error, 'damaged')) throw error;
+      problems.push({ kind, message: error.message });
+      return undefined;
+    });
+  const releaseLog = workshop.holdLog();
+  try {
+    const checkpoint = await check('state', loadCheckpoint());
+    return await withSnapshot(workshop, async (snapshot) => {
+      const { state } = snapshot;
+      const hasMarks = await check(
+        'marks',
+        workshop.marks.check(workshop.signal).then(() => true),
+      );
+      const found =
+        checkpoint && (await check('log', problemsOfReplay(workshop, checkpoint, state, hasMarks)));
+      releaseLog();
+      return {
+        index: state.appliedIndex,
+        parts: tenantParts(state.catalog),
+        rows: totalRows(snapshot),
+        problems: [...problems, ...(found ?? []), ...(await problemsOfParts(workshop, state))],
+      };
+    });
+  } finally {
+    releaseLog();
+  }
+}
+
+/** The checkpoint and the log on disk must add up to the state in memory, and the log's ids must be marked. */
+async function problemsOfReplay(
+  workshop: Workshop,
+  checkpoint: Checkpoint,
+  state: State,
+  hasMarks = false,
+): Promise<VerifyProblem[]> {
+  const problems: VerifyProblem[] = [];
+  let replayed = checkpoint.state;
+  let unmarked = 0;
+  // Format 1 kept its marks under other keys.
+  const { upgradedAt = 0 } = workshop.marks.durable;
+  for await (const [index, bytes] of workshop.log.read(logNeededAfter(checkpoint) + 1, state.appliedIndex)) {
+    workshop.signal.throwIfAborted();
+    const entry = decodeEntry(bytes);
+    if (index > replayed.appliedIndex) replayed = applyEntry(replayed, entry);
+    if (hasMarks && index > upgradedAt) unmarked += await countUnmarked(workshop, state, entry, index);
+    if (index % RECORDS_PER_TURN === 0) await nextTurn();
+  }
+  if (unmarked > 0)
+    problems.push({ kind: 'marks', message: `The marks lack ${count(unmarked, 'id')} of the log.` });
+
+  const expected = recordsOf({ ...checkpoint, state }, workshop.storeId);
+  let [records, differing] = [0, undefined as string | undefined];
+  for (const [kind, key, json] of recordsOf({ ...checkpoint, state: replayed }, workshop.storeId)) {
+    if (expected.next().value?.[2] !== json) differing ??= `${kind} ${key}`.trim();
+    if (++records % RECORDS_PER_TURN === 0) await nextTurn();
+  }
+  differing ??= expected.next().value?.slice(0, 2).join(' ');
+  if (differing !== undefined) {
+    problems.push({
+      kind: 'state',
+      message: `The checkpoint and the log do not add up to the state: see ${differing}.`,
+    });
+  }
+  return problems;
+}
+
+async function countUnmarked(
+  { marks }: Workshop,
+  state: State,
+  entry: Entry,
+  index: number,
+): Promise<number> {
+  const nowMs = marks.clock.now();
+  const groups = marksOf(entry, index).filter(({ key }) => {
+    const id = namespaceIdOfKey(key);
+    return id === ANY_NAMESPACE_ID || state.namespaces.has(id);
+  });
+  const unmarked = groups.map(({ fields }) => new Set(fields.keys()));
+  await marks.lookUp(groups, nowMs, (group, position) => unmarked[group]?.delete(position));
+  const laterMs = marks.clock.now();
+  return groups.reduce(
+    (sum, { setAt, ttlMs }, at) => sum + (setAt + ttlMs > laterMs ? (unmarked[at]?.size ?? 0) : 0),
+    0,
+  );
+}
+
+async function problemsOfParts(workshop: Workshop, state: State): Promise<VerifyProblem[]> {
+  const problems: VerifyProblem[] = [];
+  const report = ({ file, sections }: Part, what: string): void => {
+    const named = sections.slice(0, SECTIONS_NAMED_MAX).map((section) => describeSection(state, section));
+    const more = sections.length > named.length ? `, and of ${sections.length - named.length} more` : '';
+    problems.push({
+      kind: 'part',
+      file: file.key,
+      message: `${file.key} ${what}. It has rows of ${named.join(', ')}${more}.`,
+    });
+  };
+  const { engine, signal } = workshop;
+  const all = [...state.catalog.parts.values()];
+  for (const parts of cutIntoRuns(
+    all,
+    ({ file }) => file.rawBytes,
+    STATEMENT_RAW_BYTES_MAX,
+    PARTS_PER_STATEMENT,
+  )) {
+    const files = parts.map((part) => part.file);
+    const damaged = await checkParts(workshop, state, files, 'whole');
+    const sound = files.filter(({ key }) => !damaged.has(key));
+    const found = await holding(workshop.files, sound, async (hold) => {
+      for (const key of await hold.fetch(signal)) damaged.add(key);
+      const keys = sound.map(({ key }) => key).filter((key) => !damaged.has(key));
+      return keys.length > 0 ? readBack(engine, keys, { signal }) : [];
+    });
+    for (const part of parts) {
+      if (damaged.has(part.file.key)) report(part, 'is missing or fails its checksum');
+      else if (!holdsItsSections(part, found)) report(part, 'does not hold the rows that the catalog lists');
+    }
+  }
+  return problems;
+}

@@ -1,0 +1,111 @@
+import { Job } from '../../base/jobs/job.js';
+import { DAY_MS } from '../../base/model/time.js';
+import { isPartKey, PARTS_DIRECTORY } from '../parts/part.js';
+import type { Leading } from '../replication.js';
+import type { Workshop } from '../workshop.js';
+import type { BucketParts } from './bucket-parts.js';
+
+/** A short command should not list the bucket. */
+const FIRST_SEARCH_MS_MAX = 60_000;
+const WAIT_FOR_BACKUP_MS = 1000;
+const REMOVALS_PER_STEP = 1000;
+
+interface Doomed {
+  /** On the clock that never goes back. */
+  readonly dueMicros: number;
+  /** The state at this index no longer names it. */
+  readonly unlistedIndex: number;
+  /** No state before this index is known to lack it. */
+  readonly sinceIndex: number;
+}
+
+/** Whether a key is still the concern of the catalog, or of a reader. */
+export type IsInUse = (key: string) => boolean;
+
+interface Guards {
+  readonly isInUse: IsInUse;
+  /** Fails unless the prefix is still this store's. */
+  requireOwn(): Promise<void>;
+}
+
+/**
+ * Deletes the objects of replaced parts, after a grace in which the queries of other nodes and of a remote engine end.
+ * It remembers nothing across a restart: what it had not deleted by then, it finds again as orphans.
+ */
+export class ObjectCollector {
+  readonly #workshop: Workshop;
+  readonly #parts: BucketParts;
+  readonly #guards: Guards;
+  readonly #leading: Leading | undefined;
+  /** In order of `dueMicros`. */
+  readonly #doomed = new Map<string, Doomed>();
+  readonly #removal: Job;
+  readonly #search: Job;
+  #hasSearched = false;
+
+  constructor(workshop: Workshop, parts: BucketParts, guards: Guards, leading?: Leading) {
+    this.#workshop = workshop;
+    this.#parts = parts;
+    this.#guards = guards;
+    this.#leading = leading;
+    this.#removal = new Job('removal of replaced objects', workshop, () => this.#removeDue());
+    this.#search = new Job('search for orphans in the bucket', workshop, () => this.#seekOrphans());
+    this.#search.schedule(Math.min(this.#graceMs, FIRST_SEARCH_MS_MAX));
+  }
+
+  doom(key: string, unlistedIndex: number, sinceIndex: number = unlistedIndex): void {
+    if (this.#doomed.has(key)) return;
+    const dueMicros = this.#workshop.host.clock.micros() + 1000 * this.#graceMs;
+    this.#doomed.set(key, { dueMicros, unlistedIndex, sinceIndex });
+    this.#removal.schedule(this.#graceMs);
+  }
+
+  /** Whether no object is left that had been replaced by `index`. */
+  isClearThrough(index: number): boolean {
+    return this.#hasSearched && ![...this.#doomed.values()].some(({ sinceIndex }) => sinceIndex <= index);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#removal.close(), this.#search.close()]);
+  }
+
+  get #graceMs(): number {
+    const { objectGraceMs, queryMsMax } = this.#workshop.settings;
+    return Math.max(objectGraceMs, 2 * queryMsMax);
+  }
+
+  async #removeDue(): Promise<number | undefined> {
+    const { host, signal } = this.#workshop;
+    const backedUpIndex = this.#leading?.backedUpIndex() ?? Number.POSITIVE_INFINITY;
+    const keys: string[] = [];
+    let delayMs: number | undefined;
+    for (const [key, { dueMicros, unlistedIndex }] of this.#doomed) {
+      const leftMs = (dueMicros - host.clock.micros()) / 1000;
+      if (leftMs > 0 || keys.length === REMOVALS_PER_STEP) delayMs = Math.max(0, leftMs);
+      else if (unlistedIndex > backedUpIndex) delayMs = WAIT_FOR_BACKUP_MS;
+      else keys.push(key);
+      if (delayMs !== undefined) break;
+    }
+    if (keys.length > 0) await this.#guards.requireOwn();
+    await this.#parts.objects.remove(keys, signal);
+    for (const key of keys) this.#doomed.delete(key);
+    return delayMs;
+  }
+
+  async #seekOrphans(): Promise<number> {
+    const { signal, pin } = this.#workshop;
+    const { objects } = this.#parts;
+    const isOrphan = (key: string): boolean => !this.#guards.isInUse(key) && !this.#parts.isUnnamed(key);
+    await this.#guards.requireOwn();
+    const suspects: string[] = [];
+    for await (const key of objects.listEver(PARTS_DIRECTORY, signal))
+      if (isPartKey(key) && isOrphan(key)) suspects.push(key);
+    // A deposed leader would take the new one's parts for orphans.
+    await this.#leading?.confirm();
+    const { state, release } = pin();
+    release();
+    for (const key of suspects.filter(isOrphan)) this.doom(key, state.appliedIndex, 0);
+    this.#hasSearched = true;
+    return DAY_MS;
+  }
+}

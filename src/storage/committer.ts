@@ -1,0 +1,180 @@
+import { closedError, isDiskFull, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { atOnce, inSlices } from '../base/jobs/slices.js';
+import type { Instruments } from '../base/observe/instruments.js';
+import { marksOf } from './dedup/entry-marks.js';
+import type { NewFields } from './dedup/ttl-hash.js';
+import { type Head, headBytesOf } from './head.js';
+import type { Log } from './log/log.js';
+import { applyEntry } from './state/apply.js';
+import type { Entry } from './state/entry.js';
+import { decodeEntry, encodeEntry } from './state/entry-codec.js';
+import type { State } from './state/state.js';
+
+/** The blocks of an entry with more go into the head in slices. */
+const TICK_BLOCKS_MAX = 20_000;
+
+type OnApplied = (entry: Entry, state: State, marks: readonly NewFields[]) => void;
+
+/** An entry that its caller has encoded, decoded again, and folded into `decided`. */
+export interface Folded {
+  readonly bytes: Buffer;
+  readonly stateAfter: State;
+}
+
+interface Pending {
+  readonly entry: Entry;
+  readonly bytes: Buffer;
+  readonly marks: readonly NewFields[];
+  readonly stateAfter: State;
+  readonly foldMicros: number;
+  readonly resolve: (state: State) => void;
+  readonly reject: (error: Error) => void;
+}
+
+/**
+ * The one way into the log. Entries that arrive during a sync share the next one. An entry is folded in
+ * when it arrives, so that the next decision sees it, and readers see the result once it is durable.
+ */
+export class Committer {
+  readonly #log: Log;
+  readonly #head: Head;
+  readonly #onApplied: OnApplied;
+  readonly #instruments: Instruments;
+  #applied: State;
+  #decided: State;
+  #queue: Pending[] = [];
+  #pendingRowBytes = 0;
+  #draining: Promise<void> | undefined;
+  #latest: Promise<State> | undefined;
+  #isClosed = false;
+
+  constructor(log: Log, state: State, head: Head, instruments: Instruments, onApplied: OnApplied) {
+    this.#instruments = instruments;
+    this.#log = log;
+    this.#head = head;
+    this.#onApplied = onApplied;
+    this.#applied = state;
+    this.#decided = state;
+  }
+
+  /** The state of the durable entries: what readers see. */
+  get applied(): State {
+    return this.#applied;
+  }
+
+  /** The same with the entries on their way to the disk: what the next entry must fit. */
+  get decided(): State {
+    return this.#decided;
+  }
+
+  /** The size of the head once those entries have arrived. */
+  get headBytes(): number {
+    return this.#head.bytes + this.#pendingRowBytes;
+  }
+
+  /** Set once the log has failed for good. */
+  get failure(): TallyhouseError | undefined {
+    return this.#log.failure && this.#explain(this.#log.failure);
+  }
+
+  /** Resolves, with the state right after it, once the entry is durable and applied. */
+  commit(draft: Entry, marks: readonly NewFields[], folded?: Folded): Promise<State> {
+    const start = this.#instruments.clock.micros();
+    if (folded !== undefined) return this.#enqueue(draft, folded.bytes, marks, start, folded.stateAfter);
+    const bytes = encodeEntry(draft);
+    // Applying what was encoded makes the live state the one that a replay will find.
+    return this.#enqueue(decodeEntry(bytes), bytes, marks, start);
+  }
+
+  /** The same for an entry that another node decided. It must be the next one. */
+  follow(index: number, bytes: Buffer): Promise<State> {
+    const start = this.#instruments.clock.micros();
+    if (index !== this.#decided.appliedIndex + 1)
+      return Promise.reject(new Error(`Entry ${this.#decided.appliedIndex + 1} is next, not ${index}`));
+    const entry = decodeEntry(bytes);
+    return this.#enqueue(entry, bytes, marksOf(entry, index), start);
+  }
+
+  /** Resolves once `decided` is durable, for an answer that rests on it and logs nothing. */
+  async settled(): Promise<State> {
+    return this.#decided === this.#applied ? this.#applied : (this.#latest as Promise<State>);
+  }
+
+  /** Takes no more entries, and waits for those on their way. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#draining;
+  }
+
+  #enqueue(
+    entry: Entry,
+    bytes: Buffer,
+    marks: readonly NewFields[],
+    start: number,
+    known?: State,
+  ): Promise<State> {
+    if (this.#isClosed) return Promise.reject(closedError());
+    if (this.failure !== undefined) return Promise.reject(this.failure);
+    const stateAfter = known ?? applyEntry(this.#decided, entry);
+    this.#decided = stateAfter;
+    this.#pendingRowBytes += headBytesOf(entry);
+    const foldMicros = this.#instruments.clock.micros() - start;
+    this.#latest = new Promise((resolve, reject) => {
+      this.#queue.push({ entry, bytes, marks, stateAfter, foldMicros, resolve, reject });
+      this.#draining ??= this.#drain();
+    });
+    return this.#latest;
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queue.length > 0) {
+      const group = this.#queue;
+      this.#queue = [];
+      const entries = group.map((pending) => pending.bytes);
+      await this.#log.append(this.#applied.appliedIndex + 1, entries).then(
+        () => this.#apply(group),
+        (error: unknown) => this.#abandon([...group, ...this.#queue], error),
+      );
+    }
+    this.#draining = undefined;
+  }
+
+  async #apply(group: readonly Pending[]): Promise<void> {
+    const { clock, stages } = this.#instruments;
+    for (const { entry, marks, stateAfter, foldMicros, resolve } of group) {
+      const start = clock.micros();
+      const adding = this.#head.addBlocks(stateAfter.appliedIndex, entry);
+      if ((entry.blocks?.length ?? 0) > TICK_BLOCKS_MAX) await inSlices(clock, adding, { tenant: 'the log' });
+      else atOnce(adding);
+      this.#applied = stateAfter;
+      this.#head.dropFlushed(stateAfter.flushedThrough);
+      this.#pendingRowBytes -= headBytesOf(entry);
+      this.#onApplied(entry, stateAfter, marks);
+      stages.apply.record(foldMicros + clock.micros() - start);
+      resolve(stateAfter);
+    }
+  }
+
+  /** The entries behind a failed group were decided on top of it, so they fail with it. */
+  #abandon(all: readonly Pending[], cause: unknown): void {
+    this.#queue = [];
+    this.#decided = this.#applied;
+    this.#pendingRowBytes = 0;
+    const error = this.#explain(cause);
+    for (const { reject } of all) reject(error);
+  }
+
+  #explain(cause: unknown): TallyhouseError {
+    if (this.#log.failure instanceof TallyhouseError) return this.#log.failure;
+    if (this.#log.failure !== undefined) {
+      const message =
+        'The disk failed to sync the log, so writes are refused until a restart. ' +
+        'A write that was under way may or may not be stored.';
+      return new TallyhouseError('unavailable', message, {}, this.#log.failure);
+    }
+    if (isDiskFull(cause)) {
+      return new TallyhouseError('disk-full', 'The disk is full. Nothing was stored.', {}, cause);
+    }
+    return new TallyhouseError('unavailable', 'The log could not be written. Nothing was stored.', {}, cause);
+  }
+}

@@ -1,0 +1,156 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { forEachFewAtOnce } from '../../base/jobs/gate.js';
+import { groupBy } from '../../base/jobs/group-by.js';
+import { dayOf } from '../../base/model/time.js';
+import { sharedBytesOf } from '../disk/disk-budget.js';
+import type { Part } from '../parts/part.js';
+import { type PartFile, rawBytesIn } from '../parts/part.js';
+import { cutIntoRuns } from '../parts/part-plan.js';
+import { holdingOf, sectionsOf } from '../state/catalog.js';
+import type { Entry } from '../state/entry.js';
+import type { State } from '../state/state.js';
+import { splittableBytes } from '../state/state.js';
+import { type Workshop, withSnapshot } from '../workshop.js';
+import type { Pace } from './layout.js';
+import { layoutOf, planCombines, planSplit } from './layout.js';
+import type { Rewrite } from './rewriter.js';
+import { Rewriter, totalOf } from './rewriter.js';
+
+const NAMESPACES_PER_TURN = 256;
+/** Each pass at least halves what it merges, so this is reached only while new parts keep coming. */
+const COMPACT_PASSES_MAX = 32;
+
+/** Splits shared parts and combines small ones. Its runs must not overlap. */
+export class Merger {
+  readonly #workshop: Workshop;
+  /** The namespaces whose own parts have changed since they were last looked at. */
+  readonly #changed = new Set<number>();
+  #surveyedDay: number | undefined;
+  #combiningBytes = 0;
+
+  constructor(workshop: Workshop) {
+    this.#workshop = workshop;
+  }
+
+  /** The raw size of the rows that are known to need merging, and the namespaces that are yet to be looked at. */
+  debt(state: State): { readonly bytes: number; readonly namespaces: number } {
+    return { bytes: splittableBytes(state) + this.#combiningBytes, namespaces: this.#changed.size };
+  }
+
+  noteEntry(entry: Entry): void {
+    if (!('parts' in entry)) return;
+    for (const { isShared, sections } of entry.parts) {
+      if (!isShared) for (const { namespaceId } of sections) this.#changed.add(namespaceId);
+    }
+  }
+
+  /** Does what is due, and says whether more is due already. */
+  async merge(): Promise<boolean> {
+    const today = dayOf(layoutOf(this.#workshop).nowMs);
+    // Each midnight turns a day cold everywhere.
+    if (today !== this.#surveyedDay) this.#noteAll();
+    this.#surveyedDay = today;
+    if (this.#isSplitDue()) await this.split();
+    await this.#combine(() => (this.#isSplitDue() ? 'busy' : 'usual'));
+    return this.#isSplitDue();
+  }
+
+  /** Splits every shared part there is now, and combines until nothing similar is left. */
+  async compact(): Promise<void> {
+    this.#noteAll();
+    await this.split();
+    for (let pass = 0; pass < COMPACT_PASSES_MAX && this.#changed.size > 0; pass++)
+      await this.#combine(() => 'eager');
+  }
+
+  /** All sound shared parts go together, so that each namespace gets few new parts. */
+  async split(): Promise<void> {
+    const rewriter = new Rewriter(this.#workshop, 'merge');
+    const sound: Part[] = [];
+    await withSnapshot(this.#workshop, async ({ state }) => {
+      for (const part of state.catalog.sharedParts.values())
+        if (await rewriter.isSound(state, part.file)) sound.push(part);
+    });
+    const byNamespace = groupBy(
+      sound.flatMap(({ sections }) => sections),
+      ({ namespaceId }) => namespaceId,
+    );
+    const inOrder = [...byNamespace].sort(([a], [b]) => a - b);
+    await this.#rewrite(
+      rewriter,
+      inOrder.map(([, sections]) => planSplit(sections, layoutOf(this.#workshop))),
+    );
+  }
+
+  /** For planning, which needs no file. */
+  get #state(): State {
+    const { state, release } = this.#workshop.pin();
+    release();
+    return state;
+  }
+
+  #noteAll(): void {
+    for (const id of this.#state.catalog.holdings.keys()) this.#changed.add(id);
+  }
+
+  #isSplitDue(): boolean {
+    const state = this.#state;
+    const { settings, nowMs } = layoutOf(this.#workshop);
+    const files = [...state.catalog.sharedParts.values()]
+      .map((part) => part.file)
+      .filter((file) => !state.damagedParts.has(file.key));
+    // A part from the future means that the clock was set back, and waiting for it could take for ever.
+    const isOld = (file: PartFile): boolean =>
+      Math.abs(nowMs - file.writtenAt) >= settings.sharedPartAgeMsMax;
+    const isHeavy = files.length > 0 && splittableBytes(state) >= settings.mergeDebtBytesMax / 2;
+    const isBulky = files.length > 0 && sharedBytesOf(state) > this.#workshop.budget.headroomBytes / 4;
+    return files.length > settings.sharedPartsMax || isHeavy || isBulky || files.some(isOld);
+  }
+
+  async #combine(paceNow: () => Pace): Promise<void> {
+    for (const ids of cutIntoRuns([...this.#changed], () => 1, NAMESPACES_PER_TURN)) {
+      await nextTurn();
+      try {
+        await this.#combineSome(ids, paceNow());
+      } catch (error) {
+        for (const id of ids) this.#changed.add(id);
+        throw error;
+      } finally {
+        this.#combiningBytes = 0;
+      }
+    }
+  }
+
+  async #combineSome(ids: readonly number[], pace: Pace): Promise<void> {
+    const { catalog, damagedParts } = this.#state;
+    // What a busy pass leaves must be looked at again.
+    if (pace !== 'busy') for (const id of ids) this.#changed.delete(id);
+    const rewrites = ids.flatMap((id) => {
+      const sections = [...sectionsOf(holdingOf(catalog, id))];
+      return planCombines(
+        sections.filter(({ file }) => !damagedParts.has(file.key)),
+        layoutOf(this.#workshop),
+        pace,
+      );
+    });
+    this.#combiningBytes = rewrites.reduce((sum, rewrite) => sum + totalOf(rewrite, rawBytesIn), 0);
+    await this.#rewrite(new Rewriter(this.#workshop, 'merge'), rewrites);
+    // The sound parts beside one that has turned out damaged can still be combined.
+    const found = this.#state.damagedParts;
+    for (const { file, namespaceId } of found === damagedParts
+      ? []
+      : rewrites.flatMap(({ inputs }) => inputs))
+      if (found.has(file.key)) this.#changed.add(namespaceId);
+  }
+
+  #rewrite(rewriter: Rewriter, rewrites: readonly Rewrite[]): Promise<void> {
+    const { host, settings, instruments, commitEdit } = this.#workshop;
+    return forEachFewAtOnce(rewriter.batchesOf(rewrites), settings.mergesAtOnce, (batch) =>
+      instruments.time('merge', () =>
+        rewriter.rewrite(batch, ({ removed, parts }) =>
+          commitEdit({ kind: 'merge', time: host.clock.now(), removed, parts }),
+        ),
+      ),
+    );
+  }
+}

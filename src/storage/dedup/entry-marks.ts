@@ -1,0 +1,159 @@
+/**
+ * The marks that an entry leaves. They follow from the log alone, so a replay writes the same again.
+ * Each value starts with the `_seq` of its rows, which tells a salvage whether they were lost, and whether billed.
+ */
+
+import { idsIn, rowsWithIds, rowTagOf } from '../../base/model/block-ids.js';
+import { durationMs } from '../../base/model/duration.js';
+import { type RowIds, TAG_BYTES } from '../../base/model/id-hash.js';
+import type { RowBlock } from '../../base/model/row-block.js';
+import { hasSlot } from '../../base/model/slot-set.js';
+import type { Entry, KeyedRequest, RowsEntry } from '../state/entry.js';
+import { DEFAULT_DEDUP_WINDOW } from '../state/namespace.js';
+import type { ByteString } from './ordered-store.js';
+import { decodeNumber, encodeNumber, valueIn } from './records.js';
+import type { NewFields } from './ttl-hash.js';
+
+export const DEFAULT_DEDUP_WINDOW_MS: number = durationMs(DEFAULT_DEDUP_WINDOW);
+/** Stands for a namespace in the keys of requests whose rows each name their own. */
+export const ANY_NAMESPACE_ID = 0;
+
+/** The first letter of a key. `timed` marks end with their window, and all others last while their rows do. */
+const LETTERS = {
+  timedIds: 'e',
+  ids: 'E',
+  timedRequests: 'r',
+  requests: 'R',
+  /** Of rows that a meter had counted when a salvage gave them up. */
+  lostIds: 'l',
+  /** By `_seq`: which of a request's rows a salvage gave up. */
+  lostRequests: 'L',
+} as const;
+
+export type MarkKind = keyof typeof LETTERS;
+export const MARK_KINDS = Object.keys(LETTERS) as MarkKind[];
+
+export const markKey = (kind: MarkKind, namespaceId: number): ByteString => LETTERS[kind] + namespaceId;
+export const namespaceIdOfKey = (key: ByteString): number => Number(key.slice(1));
+export const kindOfKey = (key: ByteString): MarkKind =>
+  MARK_KINDS.find((kind) => LETTERS[kind] === key[0]) as MarkKind;
+export const isTimed = (kind: MarkKind): boolean => kind === 'timedIds' || kind === 'timedRequests';
+
+/** What stands for the `index1` of an id that counts in its whole namespace. */
+export const tagOfIdMark = (value: ByteString): ByteString => value.slice(-TAG_BYTES);
+
+/** What stands for the row of an id that counts within its `index1`, if an untrusted token wrote it. */
+export function rowTagOfIndexedMark(value: ByteString): ByteString | undefined {
+  return value.length > TAG_BYTES ? value.slice(-TAG_BYTES) : undefined;
+}
+
+/** Undefined for a mark of format 1, which has only a tag or nothing. */
+export function seqOfIdMark(value: ByteString): number | undefined {
+  return value.length % TAG_BYTES === 0 ? undefined : decodeNumber(value);
+}
+
+export interface RequestMark extends Pick<KeyedRequest, 'bodyCrc32' | 'rows'> {
+  /** A mark of format 1 has 0, and no namespaces. */
+  readonly seq: number;
+  readonly namespaceIds: readonly number[];
+}
+
+export function parseRequestMark(value: ByteString): RequestMark {
+  const hasSeq = !/^\d/.test(value);
+  const [bodyCrc32 = 0, rows = 0, ...namespaceIds] = (hasSeq ? valueIn(value) : value).split(' ').map(Number);
+  return { bodyCrc32, rows, seq: hasSeq ? decodeNumber(value) : 0, namespaceIds };
+}
+
+/** The value of a mark of `lostIds` or `lostRequests`, as JSON. */
+export interface LossMark {
+  readonly seq: number;
+  /** The index of the salvage, if a meter had counted the rows by then. */
+  readonly countedAt?: number;
+  /** The days on which the request's rows were lost. Without them, all. */
+  readonly days?: readonly number[];
+  /** Whether it has no row left in the namespace. */
+  readonly isWhole?: boolean;
+}
+
+export function hasMarks(entry: Entry): entry is RowsEntry {
+  if (entry.kind !== 'rows') return false;
+  return entry.request !== undefined || entry.blocks.some((block) => hasSlot(block.slots, 'event_id'));
+}
+
+/** The fields of ids that count only within their `index1`. */
+export function indexedFields({ idHashes, indexTags }: RowIds): ByteString[] {
+  return idHashes.map((idHash, at) => idHash + indexTags[at]);
+}
+
+export interface BlockIds extends RowIds {
+  /** For an untrusted token's: what stands for each one's row. */
+  readonly rowTags?: readonly ByteString[];
+}
+
+function idsOfBlock(block: RowBlock, { hasUntrustedIds, time }: RowsEntry): BlockIds {
+  const rowTags = hasUntrustedIds ? Array.from(rowsWithIds(block), (row) => rowTagOf(row, time)) : undefined;
+  return { ...idsIn(block), rowTags };
+}
+
+export interface IdMarks {
+  readonly namespaceId: number;
+  readonly ids: BlockIds;
+  readonly isIndexed: boolean;
+  readonly seq: number;
+  readonly setAt: number;
+  /** The window that an admin has set, if any. */
+  readonly windowMs: number | undefined;
+}
+
+/** An id that counts in its whole namespace notes its `index1` in its value, so that a token for that one finds it. */
+export function marksOfIds({ namespaceId, ids, isIndexed, seq, setAt, windowMs }: IdMarks): NewFields {
+  return {
+    key: markKey(windowMs === undefined ? 'ids' : 'timedIds', namespaceId),
+    fields: isIndexed ? indexedFields(ids) : ids.idHashes,
+    valuePrefix: encodeNumber(seq),
+    values: isIndexed ? ids.rowTags : ids.indexTags,
+    setAt,
+    ttlMs: windowMs ?? DEFAULT_DEDUP_WINDOW_MS,
+  };
+}
+
+function marksOfRequest(
+  request: KeyedRequest,
+  seq: number,
+  setAt: number,
+  windowMs: number | undefined,
+): NewFields[] {
+  const { namespaceId, keyHash, contentHash, bodyCrc32, rows, namespaceIds = [] } = request;
+  const mark = (hash: string, ttlMs: number | undefined): NewFields => ({
+    key: markKey(ttlMs === undefined ? 'requests' : 'timedRequests', namespaceId),
+    fields: [Buffer.from(hash, 'hex').toString('latin1')],
+    valuePrefix: encodeNumber(seq),
+    values: [[bodyCrc32, rows, ...namespaceIds].join(' ')],
+    setAt,
+    ttlMs: ttlMs ?? DEFAULT_DEDUP_WINDOW_MS,
+  });
+  if (contentHash === undefined) return [mark(keyHash, request.ttlMs ?? windowMs)];
+  // One of the two is enough to know a resend for as long as its rows last.
+  return [mark(keyHash, request.ttlMs ?? DEFAULT_DEDUP_WINDOW_MS), mark(contentHash, request.ttlMs)];
+}
+
+/** For the entry at `index`. Admission has the ids of its blocks at hand; without them they are found again. */
+export function marksOf(entry: Entry, index: number, idsByBlock?: readonly BlockIds[]): NewFields[] {
+  if (!hasMarks(entry)) return [];
+  const { blocks, request } = entry;
+  const windows = new Map(entry.dedupWindows);
+  const billedSeqs = new Map(entry.billedSeqs);
+  const setAt = entry.markedAt ?? entry.time;
+  const marks = blocks.map((block, position) =>
+    marksOfIds({
+      namespaceId: block.namespaceId,
+      ids: idsByBlock?.[position] ?? idsOfBlock(block, entry),
+      isIndexed: entry.hasIndexedIds === true,
+      seq: billedSeqs.get(position) ?? index,
+      setAt,
+      windowMs: windows.get(block.namespaceId),
+    }),
+  );
+  if (request === undefined) return marks;
+  return [...marks, ...marksOfRequest(request, index, setAt, windows.get(request.namespaceId))];
+}

@@ -1,0 +1,86 @@
+/**
+ * How long marks last. Each has an expiry: its arrival plus its window, by default 32 days. A mark outlasts that by
+ * being judged at an earlier time than now, one at which none of the marks of the namespace's rows had expired.
+ * That is so in a metered namespace without a window of its own.
+ */
+
+import { firstWritableDay } from '../../base/model/retention.js';
+import { DAY_MS } from '../../base/model/time.js';
+import type { HeadView } from '../head.js';
+import { billedThrough } from '../state/billing.js';
+import { holdingOf } from '../state/catalog.js';
+import { meteredDeletedIds } from '../state/deleted-namespaces.js';
+import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
+import { storagePolicyOf } from '../state/records.js';
+import { findNamespace, type State } from '../state/state.js';
+import {
+  ANY_NAMESPACE_ID,
+  DEFAULT_DEDUP_WINDOW_MS,
+  isTimed,
+  kindOfKey,
+  namespaceIdOfKey,
+} from './entry-marks.js';
+import type { IsNeeded } from './ttl-hash.js';
+
+/** At this time no mark has expired. */
+export const BEFORE_ALL_EXPIRIES = 0;
+
+export interface StoreView {
+  readonly state: State;
+  readonly head: HeadView;
+}
+
+/** The marks of the namespace's rows in parts, and of any from `firstDay` on, all expire after this time. */
+function keptAfter({ catalog }: State, namespace: Namespace, firstDay: number): number {
+  if (ownDedupWindowMs(namespace) !== undefined) return Number.POSITIVE_INFINITY;
+  const [firstStoredDay = firstDay] = holdingOf(catalog, namespace.id).days.keys();
+  // A row arrives at most a day before its own time.
+  const firstArrivalMs = (Math.min(firstDay, firstStoredDay) - 1) * DAY_MS;
+  return firstArrivalMs + DEFAULT_DEDUP_WINDOW_MS - 1;
+}
+
+export function isMetered({ watermarks }: State, name: string): boolean {
+  return Number.isFinite(billedThrough(watermarks, name));
+}
+
+/** The time at which a write judges the marks of that name that are not timed. */
+export function lookupTime(state: State, name: string, nowMs: number): number {
+  if (!isMetered(state, name)) return nowMs;
+  const namespace = findNamespace(state, name);
+  if (namespace === undefined) return BEFORE_ALL_EXPIRIES;
+  // The head has no rows below the floor.
+  return Math.min(nowMs, keptAfter(state, namespace, namespace.floorDay ?? 0));
+}
+
+/** Says which marks must stay though they have expired. */
+export function neededMarks({ state, head }: StoreView, nowMs: number): IsNeeded {
+  const deletedIds = meteredDeletedIds(state);
+  const { defaultRetention } = storagePolicyOf(state);
+  const isNeededBy = (namespace: Namespace, lastExpiry: number): boolean => {
+    if (!isMetered(state, namespace.name)) return false;
+    // An erased or a lost row could be sent again for as long as its day takes rows.
+    const writableDay = firstWritableDay(namespace, defaultRetention, nowMs);
+    const firstDay = head
+      .blocksOf(namespace.id)
+      .reduce((first, { day }) => Math.min(first, day), writableDay);
+    return lastExpiry > keptAfter(state, namespace, firstDay);
+  };
+  const isNeededByAMeter = (lastExpiry: number): boolean => {
+    for (const meter of state.meters.values()) {
+      const namespace = findNamespace(state, meter.namespace);
+      if (namespace !== undefined && isNeededBy(namespace, lastExpiry)) return true;
+    }
+    // A generation spans less than a window, so a later one has no mark from before the deletion.
+    return [...state.deletedNamespaces.values()].some(
+      ({ namespaceId, deletedAt }) =>
+        deletedIds.has(namespaceId) && lastExpiry < deletedAt + 2 * DEFAULT_DEDUP_WINDOW_MS,
+    );
+  };
+  return (key, lastExpiry) => {
+    if (isTimed(kindOfKey(key))) return false;
+    const id = namespaceIdOfKey(key);
+    if (id === ANY_NAMESPACE_ID) return isNeededByAMeter(lastExpiry);
+    const namespace = state.namespaces.get(id);
+    return namespace === undefined ? deletedIds.has(id) : isNeededBy(namespace, lastExpiry);
+  };
+}

@@ -1,0 +1,113 @@
+/** Marks the ids of the rows in parts: for a salvage, and for a meter that comes after they are forgotten. */
+
+import { type Engine, selectBytes } from '../../base/engine/engine.js';
+import { HASH_BYTES, TAG_BYTES } from '../../base/model/id-hash.js';
+import { readUint64 } from '../../base/model/row-block.js';
+import { hasSlot } from '../../base/model/slot-set.js';
+import { rowsIn, type Section } from '../parts/part.js';
+import { holding, type PartFiles } from '../parts/part-files.js';
+import { cutIntoRuns } from '../parts/part-plan.js';
+import { sectionsSql } from '../parts/scan-sql.js';
+import { holdingOf, sectionsOf } from '../state/catalog.js';
+import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
+import type { State } from '../state/state.js';
+import { DEFAULT_DEDUP_WINDOW_MS, type IdMarks, marksOfIds } from './entry-marks.js';
+import { isMetered } from './mark-lifetime.js';
+import type { NewFields, TtlHash } from './ttl-hash.js';
+
+const STATEMENT_ROWS_MAX = 1_000_000;
+const STATEMENT_SECTIONS_MAX = 256;
+const ROWS_PER_TURN = 8192;
+/** A row of the answer: its `_seq`, its arrival, and what stands for its id and for its `index1`. */
+const RECORD_BYTES = 8 + 8 + HASH_BYTES + TAG_BYTES;
+
+export interface PartReader {
+  readonly engine: Engine;
+  readonly files: PartFiles;
+}
+
+/** Runs a SELECT of `what` over one namespace's sections, a few at a time. It gives each answer as RowBinary. */
+export async function* selectFromSections(
+  { engine, files }: PartReader,
+  sections: readonly Section[],
+  columns: readonly string[],
+  what: string,
+  filter = '1',
+): AsyncGenerator<Buffer> {
+  for (const run of cutIntoRuns(sections, rowsIn, STATEMENT_ROWS_MAX, STATEMENT_SECTIONS_MAX)) {
+    const { table, condition = '1' } = sectionsSql(run, columns);
+    const sql = `SELECT ${what} FROM ${table} WHERE ${condition} AND ${filter}`;
+    const parts = run.map(({ file }) => file);
+    yield await holding(files, parts, (hold) =>
+      hold.fetch().then(() => selectBytes(engine, sql, 'RowBinary')),
+    );
+  }
+}
+
+export function sectionsWithIds(state: State, namespaceId: number): Section[] {
+  const sections = [...sectionsOf(holdingOf(state.catalog, namespaceId))];
+  return sections.filter(({ slices }) => slices.some(({ slots }) => hasSlot(slots, 'event_id')));
+}
+
+type IdPlace = Pick<IdMarks, 'namespaceId' | 'isIndexed' | 'windowMs'>;
+
+export function placeOfStoredIds(namespace: Namespace): IdPlace {
+  return {
+    namespaceId: namespace.id,
+    // A row does not say which token wrote it, and a customer's id must not keep out another's.
+    isIndexed: namespace.hasIndexedIds === true,
+    windowMs: ownDedupWindowMs(namespace),
+  };
+}
+
+function marksOfRecords(records: Buffer, place: IdPlace): NewFields[] {
+  const arrivals = new Map<string, { start: number; idHashes: string[]; indexTags: string[] }>();
+  for (let start = 0; start < records.length; start += RECORD_BYTES) {
+    const hashStart = start + 16;
+    const arrival = records.toString('latin1', start, hashStart);
+    const ids = arrivals.get(arrival) ?? { start, idHashes: [], indexTags: [] };
+    arrivals.set(arrival, ids);
+    ids.idHashes.push(records.toString('latin1', hashStart, hashStart + HASH_BYTES));
+    ids.indexTags.push(records.toString('latin1', hashStart + HASH_BYTES, start + RECORD_BYTES));
+  }
+  return [...arrivals.values()].map((ids) =>
+    marksOfIds({
+      ...place,
+      ids,
+      seq: readUint64(records, ids.start),
+      setAt: readUint64(records, ids.start + 8),
+    }),
+  );
+}
+
+export async function* marksOfSections(
+  reader: PartReader,
+  namespace: Namespace,
+  sections: readonly Section[],
+): AsyncGenerator<NewFields[]> {
+  const hashSql = (column: string, bytes: number): string =>
+    `toFixedString(substring(SHA256(${column}), 1, ${bytes}), ${bytes})`;
+  const what = `_seq, _received, ${hashSql('event_id', HASH_BYTES)}, ${hashSql('index1', TAG_BYTES)}`;
+  const columns = ['_seq', '_received', 'event_id', 'index1'];
+  const turnBytes = ROWS_PER_TURN * RECORD_BYTES;
+  for await (const records of selectFromSections(reader, sections, columns, what, "event_id != ''")) {
+    for (let start = 0; start < records.length; start += turnBytes)
+      yield marksOfRecords(records.subarray(start, start + turnBytes), placeOfStoredIds(namespace));
+  }
+}
+
+/** Marks the event ids in sound parts, under their namespace's window as it is now. */
+export async function markStoredIds(
+  hash: TtlHash,
+  reader: PartReader,
+  state: State,
+  nowMs: number,
+): Promise<void> {
+  for (const namespace of state.namespaces.values()) {
+    const defaultMs = isMetered(state, namespace.name) ? Number.POSITIVE_INFINITY : DEFAULT_DEDUP_WINDOW_MS;
+    const windowMs = ownDedupWindowMs(namespace) ?? defaultMs;
+    const isRemembered = ({ file }: Section): boolean => file.writtenAt + windowMs > nowMs;
+    const sections = sectionsWithIds(state, namespace.id).filter(isRemembered);
+    for await (const marks of marksOfSections(reader, namespace, sections)) await hash.add(marks);
+  }
+}

@@ -1,0 +1,100 @@
+import { atOnce, type Sliced } from '../base/jobs/slices.js';
+import type { RowBlock } from '../base/model/row-block.js';
+import { dayOf } from '../base/model/time.js';
+import type { LoggedBlock } from './parts/logged-block.js';
+import type { Entry } from './state/entry.js';
+import { OWN_NAMESPACES } from './state/own-namespaces.js';
+
+/** What a block costs in memory beside its rows. */
+const BLOCK_OVERHEAD_BYTES = 256;
+
+interface HeadBlock extends LoggedBlock {
+  /** The index of its entry. That is its `seq` too, unless its rows were billed before. */
+  readonly entryIndex: number;
+}
+
+/** The head as it was at one index of the log. */
+export interface HeadView {
+  namespaceIds(): Iterable<number>;
+  /** In the order of the log. */
+  blocksOf(namespaceId: number): readonly LoggedBlock[];
+}
+
+export function headBytesOf(entry: Entry): number {
+  return bytesInHead(entry.blocks ?? []);
+}
+
+export function bytesInHead(blocks: readonly RowBlock[]): number {
+  return blocks.reduce((sum, block) => sum + BLOCK_OVERHEAD_BYTES + block.data.length, 0);
+}
+
+/**
+ * Exactly the rows logged after `flushedThrough`. Its lists only grow, and a flush replaces them all, so a
+ * view stays true without a copy.
+ */
+export class Head {
+  #blocks = new Map<number, HeadBlock[]>();
+  #bytes = 0;
+  #flushedThrough = 0;
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  get hasTenantRows(): boolean {
+    return this.#blocks.size > OWN_NAMESPACES.filter(({ id }) => this.#blocks.has(id)).length;
+  }
+
+  /** Takes the entry at `index`, after which the state's `flushedThrough` is as given. */
+  apply(index: number, entry: Entry, flushedThrough: number): void {
+    atOnce(this.addBlocks(index, entry));
+    this.dropFlushed(flushedThrough);
+  }
+
+  /** No view at an earlier index shows them, so this may pause. */
+  *addBlocks(index: number, entry: Entry): Sliced {
+    const billedSeqs = entry.kind === 'rows' && entry.billedSeqs ? new Map(entry.billedSeqs) : undefined;
+    for (const [position, block] of (entry.blocks ?? []).entries()) {
+      const { namespaceId, rows, timeMin, timeMax, slots, data } = block;
+      const day = dayOf(timeMin);
+      this.#add({
+        namespaceId,
+        rows,
+        timeMin,
+        timeMax,
+        slots,
+        data,
+        day,
+        seq: billedSeqs?.get(position) ?? index,
+        entryIndex: index,
+        receivedAt: entry.time,
+      });
+      yield;
+    }
+  }
+
+  dropFlushed(flushedThrough: number): void {
+    if (flushedThrough === this.#flushedThrough) return;
+    const before = this.#blocks;
+    this.#blocks = new Map();
+    this.#bytes = 0;
+    this.#flushedThrough = flushedThrough;
+    for (const blocks of before.values())
+      for (const block of blocks) if (block.entryIndex > flushedThrough) this.#add(block);
+  }
+
+  viewAt(index: number): HeadView {
+    const all = this.#blocks;
+    return {
+      namespaceIds: () => all.keys(),
+      blocksOf: (namespaceId) => all.get(namespaceId)?.filter((block) => block.entryIndex <= index) ?? [],
+    };
+  }
+
+  #add(block: HeadBlock): void {
+    const blocks = this.#blocks.get(block.namespaceId);
+    if (blocks === undefined) this.#blocks.set(block.namespaceId, [block]);
+    else blocks.push(block);
+    this.#bytes += BLOCK_OVERHEAD_BYTES + block.data.length;
+  }
+}

@@ -1,0 +1,57 @@
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { forEachFewAtOnce } from '../../base/jobs/gate.js';
+import { dateOf } from '../../base/model/time.js';
+import { TRANSFERS_AT_ONCE } from '../bucket/bucket-parts.js';
+import type { State } from '../state/state.js';
+import { nameOfNamespace } from '../state/state.js';
+import type { Workshop } from '../workshop.js';
+import type { PartFile, Section } from './part.js';
+import type { Depth } from './part-files.js';
+
+/** Checks files of a pinned state against their checksums, records what is new, and returns the damaged keys. */
+export async function checkParts(
+  workshop: Workshop,
+  state: State,
+  files: Iterable<PartFile>,
+  depth: Depth,
+): Promise<Set<string>> {
+  const { host, logger, signal, bucket } = workshop;
+  const [damaged, sound] = [new Set<string>(), new Set<string>()];
+  await forEachFewAtOnce([...new Set(files)], bucket === undefined ? 1 : TRANSFERS_AT_ONCE, async (file) => {
+    signal.throwIfAborted();
+    ((await workshop.files.isIntact(file, depth, signal)) ? sound : damaged).add(file.key);
+  });
+  const news = {
+    damaged: [...damaged].filter((key) => !state.damagedParts.has(key)),
+    sound: [...sound].filter((key) => state.damagedParts.has(key)),
+  };
+  for (const part of news.damaged) {
+    logger.error({ part }, 'A part is missing or fails its checksum. Restore it with "tallyhouse repair"');
+  }
+  if (news.damaged.length + news.sound.length > 0) {
+    await workshop.commitEdit({ kind: 'damage', time: host.clock.now(), ...news });
+  }
+  return damaged;
+}
+
+/** Whose rows, of which days. */
+export function describeSection(state: State, { namespaceId, slices }: Section): string {
+  const days = [...new Set([slices[0], slices.at(-1)].map((slice) => dateOf(slice?.day ?? 0)))];
+  return `${shown(nameOfNamespace(state, namespaceId))} on ${days.join(' to ')}`;
+}
+
+/** An answer without those rows would be wrong, so there is none. */
+export function requireSound(
+  state: State,
+  sections: readonly Section[],
+  damaged: { has(key: string): boolean },
+): void {
+  const section = sections.find(({ file }) => damaged.has(file.key));
+  if (section === undefined) return;
+  throw new TallyhouseError(
+    'damaged',
+    `The query needs rows of ${describeSection(state, section)}, which are in a damaged part. ` +
+      'An operator can restore it from a backup with "tallyhouse repair".',
+  );
+}

@@ -1,0 +1,42 @@
+import { type RowBlock, writeUint64, writeVarint } from '../../base/model/row-block.js';
+
+/** A block of rows with what its log entry adds. The head consists of these. */
+export interface LoggedBlock extends RowBlock {
+  readonly namespaceId: number;
+  readonly day: number;
+  /** Its rows' `_seq`. */
+  readonly seq: number;
+  readonly receivedAt: number;
+}
+
+const PREFIX_BYTES_MAX = 4 + 8 + 8 + 5;
+
+/** Below this, a piece of its own costs a block more than a copy does. */
+const OWN_PIECE_BYTES_MIN = 2048;
+
+/** `bare` leaves out all but the rows. */
+export type BlockForm = 'whole' | 'bare';
+
+/** A file from which the engine reads blocks, in pieces: one RowBinary record for each, so no row is touched here. */
+export function encodeBlockFile(blocks: readonly LoggedBlock[], form: BlockForm): Buffer[] {
+  const isCopied = ({ data }: LoggedBlock): boolean => data.length < OWN_PIECE_BYTES_MIN;
+  const small = Buffer.allocUnsafe(
+    blocks.reduce((sum, block) => sum + PREFIX_BYTES_MAX + (isCopied(block) ? block.data.length : 0), 0),
+  );
+  const pieces: Buffer[] = [];
+  let [start, end] = [0, 0];
+  for (const block of blocks) {
+    if (form === 'whole') {
+      end = small.writeUInt32LE(block.namespaceId, end);
+      end = writeUint64(small, writeUint64(small, end, block.seq), block.receivedAt);
+      end = writeVarint(small, end, block.rows);
+    }
+    if (isCopied(block)) end += block.data.copy(small, end);
+    else {
+      pieces.push(small.subarray(start, end), block.data);
+      start = end;
+    }
+  }
+  pieces.push(small.subarray(start, end));
+  return pieces;
+}

@@ -1,0 +1,195 @@
+import { join } from 'node:path';
+import type { Engine } from '../../base/engine/engine.js';
+import { isDiskFull, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import type { Host } from '../../base/host/host.js';
+import { forEachFewAtOnce, Gate } from '../../base/jobs/gate.js';
+import { WAIT } from '../../base/observe/trace-sums.js';
+import { measurePart } from './footer.js';
+import { encodeBlockFile, type LoggedBlock } from './logged-block.js';
+import type { Part, PartFile, Section } from './part.js';
+import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from './part.js';
+import type { PartFiles, PartOrder } from './part-files.js';
+import { cutIntoRuns, type PartPlan, rawBytesOf, slotsOf } from './part-plan.js';
+import { readBack, sectionsOfPart } from './read-back.js';
+import { blockColumnSql, blocksTableSql, FENCE, sectionsSql, storedColumnsFor } from './scan-sql.js';
+import { byPartitionSql, isShared, outputsOf, PARTITION_SQL, sortIntoFilesSql } from './write-sql.js';
+
+/** The engine keeps every file of a statement open, at a megabyte or two each. */
+const STATEMENT_FILES_MAX = 64;
+const STATEMENT_RAW_BYTES_MAX = 64 * 1024 * 1024;
+/** Leaves threads of Node's pool free for the log. */
+const SYNCS_AT_ONCE = 2;
+const FULL_BYTES = 64 * 1024;
+
+/** From here on, a part is written by a statement of its own, which spares the engine the sorting of rows into files. */
+const ALONE_RAW_BYTES_MIN = 8 * 1024 * 1024;
+
+/** A SELECT of `columns` for the rows of `plans`. It may keep files of its own in `folder`. */
+type RowsSql<Input> = (
+  plans: readonly PartPlan<Input>[],
+  columns: string[],
+  folder: string,
+) => Promise<string>;
+
+/** Where parts are written, and how. */
+export interface PartPlace {
+  readonly host: Host;
+  readonly root: string;
+  readonly files: PartFiles;
+  readonly settings: { readonly zstdLevel: number };
+}
+
+/** Turns plans into parts that are verified, durable and in place, ready to be named by an edit. */
+export class PartWriter {
+  readonly #host: Host;
+  readonly #engine: Engine;
+  readonly #root: string;
+  readonly #files: PartFiles;
+  readonly #zstdLevel: number;
+  readonly #syncs = new Gate(SYNCS_AT_ONCE);
+
+  constructor({ host, root, files, settings }: PartPlace, engine: Engine) {
+    this.#zstdLevel = settings.zstdLevel;
+    this.#files = files;
+    this.#host = host;
+    this.#engine = engine;
+    this.#root = root;
+  }
+
+  writeBlocks(plans: readonly PartPlan<LoggedBlock>[], order: PartOrder): Promise<Part[]> {
+    return this.#write(plans, order, async (batch, columns, folder) => {
+      const blocks = batch.flatMap((plan) => plan.flatMap((slice) => slice.inputs));
+      const path = `${folder}/blocks`;
+      await this.#host.disk.write(join(this.#root, path), encodeBlockFile(blocks, 'whole'));
+      const values = columns.map((column) => `${blockColumnSql(column)} AS ${column}`);
+      return `SELECT ${values.join(', ')} FROM ${blocksTableSql([path])}`;
+    });
+  }
+
+  /** No two of the plans may hold the same (namespace, day). Only the rows that pass `keepSql` are written. */
+  rewriteSections(plans: readonly PartPlan<Section>[], order: PartOrder, keepSql?: string): Promise<Part[]> {
+    return this.#write(plans, order, async (batch, columns) => {
+      const sections = new Set(batch.flatMap((plan) => plan.flatMap((slice) => slice.inputs)));
+      const { table, condition } = sectionsSql([...sections], [...columns, 'index1']);
+      const wanted = `${PARTITION_SQL} IN [${[...outputsOf(batch).keys()]}]`;
+      const rows = `${table} WHERE ${condition ?? 1} AND ${wanted}`;
+      const kept = keepSql === undefined ? rows : `(SELECT * FROM ${rows} ${FENCE}) WHERE ${keepSql}`;
+      const select = `SELECT ${columns.join(', ')} FROM ${kept}`;
+      // Only shared parts have a condition, and only their rows are not sorted already.
+      return condition !== undefined && batch.length > 1 ? byPartitionSql(select) : select;
+    });
+  }
+
+  /** For rows from elsewhere. `selectOf` gives a SELECT of these stored columns, for at least the planned rows. */
+  writeSelected(
+    plans: readonly PartPlan<never>[],
+    order: PartOrder,
+    selectOf: (columns: readonly string[]) => string,
+  ): Promise<Part[]> {
+    return this.#write(
+      plans,
+      order,
+      async (batch, columns) =>
+        `SELECT * FROM (${selectOf(columns)}) WHERE ${PARTITION_SQL} IN [${[...outputsOf(batch).keys()]}]`,
+    );
+  }
+
+  async #write<Input>(
+    plans: readonly PartPlan<Input>[],
+    order: PartOrder,
+    rowsSql: RowsSql<Input>,
+  ): Promise<Part[]> {
+    const { disk } = this.#host;
+    const keys: string[] = [];
+    try {
+      const parts: Part[] = [];
+      for (const batch of batchesOf(plans))
+        parts.push(...(await this.#writeBatch(batch, order, rowsSql, keys)));
+      await disk.syncDirectory(join(this.#root, PARTS_DIRECTORY));
+      await this.#files.publish(
+        parts.map(({ file }) => file),
+        order,
+      );
+      return parts;
+    } catch (error) {
+      await this.#files.discard(keys);
+      throw error;
+    }
+  }
+
+  async #writeBatch<Input>(
+    plans: readonly PartPlan<Input>[],
+    order: PartOrder,
+    rowsSql: RowsSql<Input>,
+    keys: string[],
+  ): Promise<Part[]> {
+    const { disk, random, clock } = this.#host;
+    const { job, instruments, signal } = order;
+    const name = random.bytes(12).toString('hex');
+    const folder = `${SCRATCH_DIRECTORY}/${name}`;
+    const drafts = plans.map((_, output) => `${folder}/${output}.parquet`);
+    try {
+      await disk.makeDirectory(join(this.#root, folder));
+      const columns = storedColumnsFor(slotsOf(plans[0] ?? []));
+      const rows = await instruments.step(job, `${WAIT}disk`, () => rowsSql(plans, columns, folder));
+      const sql = sortIntoFilesSql(rows, plans, folder, this.#zstdLevel);
+      await instruments.step(job, 'engine: write parts', (onCost) =>
+        this.#engine.execute(sql, { signal, onCost }),
+      );
+      // On a full disk the engine leaves a short file and reports success, so only reading it proves it.
+      const found = await instruments.step(job, 'engine: read back', (onCost) =>
+        readBack(this.#engine, drafts, { signal, onCost }),
+      );
+      const parts: Part[] = [];
+      const publish = async ([output, plan]: [number, PartPlan<Input>]): Promise<void> => {
+        const draft = join(this.#root, drafts[output] as string);
+        const file: PartFile = {
+          key: `${PARTS_DIRECTORY}/${name}-${output}.parquet`,
+          ...(await measurePart(disk, draft)),
+          rawBytes: rawBytesOf(plan),
+          isShared: isShared(plan),
+          writtenAt: clock.now(),
+        };
+        const slices = found.filter(([fileName]) => fileName === `${output}.parquet`);
+        parts[output] = { file, sections: sectionsOfPart(file, plan, slices) };
+        await this.#syncs.run(() => disk.syncFile(draft));
+        keys.push(file.key);
+        await disk.rename(draft, join(this.#root, file.key));
+      };
+      await instruments.step(job, `${WAIT}fsync`, () =>
+        forEachFewAtOnce([...plans.entries()], SYNCS_AT_ONCE, publish),
+      );
+      return parts;
+    } catch (error) {
+      // The engine tells of a full disk in many ways, or by a short file alone.
+      const space = await disk.space(this.#root).catch(() => undefined);
+      if (!isDiskFull(error) && (signal.aborted || (space?.freeBytes ?? FULL_BYTES) >= FULL_BYTES))
+        throw error;
+      throw new TallyhouseError(
+        'disk-full',
+        'The disk is too full to write parts. No row is lost.',
+        {},
+        error,
+      );
+    } finally {
+      await disk.remove(join(this.#root, folder)).catch(() => {});
+    }
+  }
+}
+
+/** One statement gives all its files the same columns, so it takes only plans that use the same slots. */
+function batchesOf<Input>(plans: readonly PartPlan<Input>[]): PartPlan<Input>[][] {
+  const bySlots = new Map<number, PartPlan<Input>[]>();
+  const isAlone = (plan: PartPlan<Input>): boolean =>
+    isShared(plan) || rawBytesOf(plan) >= ALONE_RAW_BYTES_MIN;
+  for (const plan of plans.filter((each) => !isAlone(each))) {
+    const slots = slotsOf(plan);
+    const alike = bySlots.get(slots);
+    if (alike === undefined) bySlots.set(slots, [plan]);
+    else alike.push(plan);
+  }
+  const together = [...bySlots.values()].flatMap((alike) =>
+    cutIntoRuns(alike, rawBytesOf, STATEMENT_RAW_BYTES_MAX, STATEMENT_FILES_MAX),
+  );
+  return [...plans.filter(isAlone).map((plan) => [plan]), ...together];
+}

@@ -1,0 +1,42 @@
+import { type Workshop, withSnapshot } from '../workshop.js';
+import { checkParts } from './damage.js';
+import type { PartFile } from './part.js';
+import { PARTS_DIRECTORY } from './part.js';
+
+const STEP_BYTES = 4 * 1024 * 1024;
+/** Opening a file costs about as much as reading this many bytes. */
+const FILE_BYTES_MIN = 256 * 1024;
+
+/** Reads every part in turn, slowly, to find damage before a query does. */
+export class Scrubber {
+  readonly #workshop: Workshop;
+  /** Keys are random, and so is the first, so a store that restarts often still has all its parts read. */
+  #nextKey: string;
+  #partsLeft = 0;
+
+  constructor(workshop: Workshop) {
+    this.#workshop = workshop;
+    this.#nextKey = `${PARTS_DIRECTORY}/${workshop.host.random.bytes(4).toString('hex')}`;
+  }
+
+  /** Checks the next few parts, and returns how long to pause. */
+  step(): Promise<number> {
+    const { scrubBytesPerSecond, scrubIntervalMs } = this.#workshop.settings;
+    return withSnapshot(this.#workshop, async ({ state }) => {
+      const { parts } = state.catalog;
+      this.#partsLeft = Math.min(this.#partsLeft || parts.size, parts.size);
+      const files: PartFile[] = [];
+      let [bytes, nextKey] = [0, this.#nextKey];
+      while (bytes < STEP_BYTES && files.length < this.#partsLeft) {
+        const [key, { file }] = parts.entries(nextKey).next().value ?? parts.entries().next().value;
+        files.push(file);
+        bytes += Math.max(file.bytes, FILE_BYTES_MIN);
+        nextKey = `${key}\0`;
+      }
+      await checkParts(this.#workshop, state, files, 'quick');
+      this.#nextKey = nextKey;
+      this.#partsLeft -= files.length;
+      return this.#partsLeft === 0 ? scrubIntervalMs : (1000 * bytes) / scrubBytesPerSecond;
+    });
+  }
+}

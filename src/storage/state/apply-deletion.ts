@@ -1,0 +1,119 @@
+/** The entries that delete rows. Each is checked once more here against what protects them. */
+
+import { firstOpenDay } from '../../base/model/retention.js';
+import type { Section, Slice } from '../parts/part.js';
+import { withAttachedErasure } from './apply-attachments.js';
+import { replaceSections } from './apply-parts.js';
+import { billedThrough } from './billing.js';
+import { holdingOf } from './catalog.js';
+import type { CloseEntry, DropEntry, EraseEntry, Planned, PurgeEntry } from './entry.js';
+import type { Namespace } from './namespace.js';
+import { holdOn, spanOfDay } from './namespace.js';
+import { withRecords } from './records.js';
+import type { State } from './state.js';
+
+/** Why a day must stay, whatever its age. */
+export type Protection = 'held' | 'unbilled';
+
+/** Given a day and the sections that hold it. */
+export type Protector = (day: number, sections: readonly Section[]) => Protection | undefined;
+
+/** Undefined if nothing protects any of the namespace's days. */
+export function protectorOf({ watermarks }: State, namespace: Namespace): Protector | undefined {
+  const through = billedThrough(watermarks, namespace.name);
+  if (!namespace.holds?.length && !Number.isFinite(through)) return undefined;
+  return (day, sections) => {
+    if (holdOn(namespace, spanOfDay(day)) !== undefined) return 'held';
+    const isUnbilled = (slice: Slice): boolean => slice.day === day && slice.seqMax > through;
+    return sections.some(({ slices }) => slices.some(isUnbilled)) ? 'unbilled' : undefined;
+  };
+}
+
+/** Undefined if it is gone, or its policy has changed. */
+export function plannedNamespace(
+  state: State,
+  { namespaceId, policyVersion }: Planned,
+): Namespace | undefined {
+  const namespace = state.namespaces.get(namespaceId);
+  return (namespace?.policyVersion ?? 0) === policyVersion ? namespace : undefined;
+}
+
+/** Says whether a day is closed and unprotected. */
+export function droppableIn(state: State, namespace: Namespace): (day: number) => boolean {
+  const [protector, { days }] = [protectorOf(state, namespace), holdingOf(state.catalog, namespace.id)];
+  return (day) => day < firstOpenDay(namespace) && protector?.(day, days.get(day) ?? []) === undefined;
+}
+
+export function mayDrop(state: State, { dropped }: Pick<DropEntry, 'dropped'>): boolean {
+  return dropped.every(({ days, ...planned }) => {
+    const namespace = plannedNamespace(state, planned);
+    return namespace !== undefined && days.every(droppableIn(state, namespace));
+  });
+}
+
+export function applyClose(state: State, { closed }: CloseEntry): State {
+  const namespaces = state.namespaces.clone();
+  for (const { before, ...planned } of closed) {
+    const namespace = plannedNamespace(state, planned);
+    if (namespace !== undefined)
+      namespaces.set(namespace.id, { ...namespace, closedBefore: before || undefined });
+  }
+  return { ...state, namespaces };
+}
+
+export function applyDrop(state: State, entry: DropEntry): State {
+  const next = mayDrop(state, entry) ? replaceSections(state, entry.removed, entry.parts) : undefined;
+  if (next === undefined) return state;
+  const namespaces = state.namespaces.clone();
+  for (const { namespaceId, days } of entry.dropped) {
+    const namespace = namespaces.get(namespaceId) as Namespace;
+    const floorDay = days.reduce((floor, day) => Math.max(floor, day + 1), namespace.floorDay ?? 0);
+    const closedBefore = (namespace.closedBefore ?? 0) > floorDay ? namespace.closedBefore : undefined;
+    namespaces.set(namespaceId, { ...namespace, floorDay, closedBefore, lostRowsIndex: state.appliedIndex });
+  }
+  return { ...next, namespaces };
+}
+
+export function applyErase(state: State, { erasure, index }: EraseEntry): State {
+  const namespace = state.namespaces.get(erasure.namespaceId);
+  if (namespace === undefined || holdOn(namespace, erasure) !== undefined) return state;
+  const [namespaces, namespaceIds] = [state.namespaces.clone(), state.namespaceIds.clone()];
+  if (erasure.deletesNamespace) {
+    namespaces.delete(namespace.id);
+    namespaceIds.delete(namespace.name);
+  } else {
+    const { id, fromMs, toMs } = erasure;
+    const tombstone = { id, index, fromMs, toMs, through: state.appliedIndex };
+    const tombstones = [...(namespace.tombstones ?? []), tombstone];
+    namespaces.set(namespace.id, { ...namespace, tombstones, lostRowsIndex: state.appliedIndex });
+  }
+  const next = withAttachedErasure({ ...state, namespaces, namespaceIds }, namespace, erasure);
+  const { id: namespaceId, name } = namespace;
+  const outlivesItsRows = erasure.deletesNamespace && Number.isFinite(billedThrough(state.watermarks, name));
+  const deleted = {
+    id: `${name} ${namespaceId}`,
+    name,
+    namespaceId,
+    deletedIndex: state.appliedIndex,
+    deletedAt: erasure.requestedAt,
+  };
+  return withRecords(next, {
+    put: { erasures: [erasure], deletedNamespaces: outlivesItsRows ? [deleted] : [] },
+  });
+}
+
+export function applyPurge(state: State, { removed, parts, finished }: PurgeEntry): State {
+  const next = replaceSections(state, removed, parts);
+  if (next === undefined) return state;
+  const ids = new Set(finished);
+  const erasures = finished.flatMap((id) => state.erasures.get(id) ?? []);
+  const namespaces = state.namespaces.clone();
+  for (const id of new Set(erasures.map(({ namespaceId }) => namespaceId))) {
+    const namespace = namespaces.get(id);
+    const tombstones = namespace?.tombstones?.filter((tombstone) => !ids.has(tombstone.id));
+    if (namespace !== undefined)
+      namespaces.set(id, { ...namespace, tombstones: tombstones?.length ? tombstones : undefined });
+  }
+  const unlisted = erasures.map((erasure) => ({ ...erasure, unlistedIndex: state.appliedIndex }));
+  return withRecords({ ...next, namespaces }, { put: { erasures: unlisted } });
+}

@@ -1,0 +1,171 @@
+/** The fold. It reads no clock, opens no file and cannot fail: an edit that no longer fits does nothing. */
+
+import { unionOfSlots } from '../../base/model/slot-set.js';
+import { partOfRecord } from '../parts/part.js';
+import { applyAttach, applyBackfill, mayBackfill } from './apply-attachments.js';
+import { applyClose, applyDrop, applyErase, applyPurge, mayDrop } from './apply-deletion.js';
+import { applyDamage, replaceSections } from './apply-parts.js';
+import type { Watermark } from './billing.js';
+import { ROLLUP_WEIGHTS } from './billing.js';
+import { editCatalog, hasSection } from './catalog.js';
+import type {
+  Edit,
+  Entry,
+  FlushEntry,
+  LossEntry,
+  NamespaceDefinition,
+  RecordsEntry,
+  RollupEntry,
+  RowsEntry,
+} from './entry.js';
+import { recordsAfterLoss } from './gaps.js';
+import type { Namespace } from './namespace.js';
+import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
+import { isOwnNamespace } from './own-namespaces.js';
+import { lastOf, withRecords } from './records.js';
+import type { DraftMap } from './sorted-map.js';
+import type { State } from './state.js';
+
+const POLICY_KEYS = ['retention', 'minRetention', 'weight', 'holds'] as const;
+
+/** The state after the next entry of the log. */
+export function applyEntry(state: State, entry: Entry): State {
+  const appliedIndex = state.appliedIndex + 1;
+  const lastRowsIndex = entry.blocks?.length ? appliedIndex : state.lastRowsIndex;
+  const next = applyKind({ ...state, appliedIndex, lastRowsIndex }, entry);
+  // With an empty head, no earlier entry is needed to rebuild it.
+  return next.lastRowsIndex <= next.flushedThrough ? { ...next, flushedThrough: next.appliedIndex } : next;
+}
+
+/** Whether an edit would take effect. */
+export function editFits(state: State, edit: Edit): boolean {
+  if (edit.kind === 'rollup')
+    return edit.watermarks.every(({ id, after }) => state.watermarks.get(id)?.through === after);
+  if (edit.kind === 'backfill') return mayBackfill(state, edit);
+  if (!('removed' in edit)) return true;
+  return (
+    edit.removed.every((id) => hasSection(state.catalog, id)) &&
+    (edit.kind !== 'drop' || mayDrop(state, edit))
+  );
+}
+
+function applyKind(state: State, entry: Entry): State {
+  switch (entry.kind) {
+    case 'rows':
+      return applyRows(countCreated(state, define(state, entry.definitions, entry.time), entry), entry);
+    case 'namespace':
+      return define(state, [entry.definition], entry.time);
+    case 'flush':
+      return applyFlush(state, entry);
+    case 'merge':
+      return replaceSections(state, entry.removed, entry.parts) ?? state;
+    case 'close':
+      return applyClose(state, entry);
+    case 'drop':
+      return applyDrop(state, entry);
+    case 'erase':
+      return applyErase(state, entry);
+    case 'purge':
+      return applyPurge(state, entry);
+    case 'rollup':
+      return applyRollup(state, entry);
+    case 'attach':
+      return applyAttach(define(state, entry.definitions, entry.time), entry);
+    case 'backfill':
+      return applyBackfill(state, entry);
+    case 'damage':
+      return applyDamage(state, entry);
+    case 'records':
+      return applyRecords(state, entry);
+    case 'note':
+      return state;
+    case 'loss':
+      return applyLoss(state, entry);
+  }
+}
+
+function define(state: State, definitions: readonly NamespaceDefinition[], time: number): State {
+  if (definitions.length === 0) return state;
+  const namespaces = state.namespaces.clone();
+  const namespaceIds = state.namespaceIds.clone();
+  let { nextNamespaceId } = state;
+  for (const { id, name, columns, ...settings } of definitions) {
+    const created = { id, name, createdAt: time, usedSlots: 0, dedupWindow: DEFAULT_DEDUP_WINDOW };
+    const changesPolicy = POLICY_KEYS.some((key) => key in settings);
+    // What a sweep has closed under the old policy is open again.
+    const policy = changesPolicy && { policyVersion: state.appliedIndex, closedBefore: undefined };
+    namespaces.set(id, {
+      ...(namespaces.get(id) ?? created),
+      ...settings,
+      ...policy,
+      columns: new Map(columns),
+    });
+    namespaceIds.set(name, id);
+    nextNamespaceId = Math.max(nextNamespaceId, id + 1);
+  }
+  return { ...state, namespaces, namespaceIds, nextNamespaceId };
+}
+
+function applyRows(state: State, entry: RowsEntry): State {
+  let changed: DraftMap<number, Namespace> | undefined;
+  for (const block of entry.blocks) {
+    if (isOwnNamespace(block.namespaceId)) continue;
+    const namespace = (changed ?? state.namespaces).get(block.namespaceId) as Namespace;
+    const usedSlots = unionOfSlots(namespace.usedSlots, block.slots);
+    const hasIndexedIds = namespace.hasIndexedIds ?? entry.hasIndexedIds;
+    if (usedSlots === namespace.usedSlots && hasIndexedIds === namespace.hasIndexedIds) continue;
+    changed ??= state.namespaces.clone();
+    changed.set(namespace.id, { ...namespace, usedSlots, ...(hasIndexedIds && { hasIndexedIds }) });
+  }
+  return changed === undefined ? state : { ...state, namespaces: changed };
+}
+
+function countCreated(before: State, after: State, { creator }: RowsEntry): State {
+  const token = creator === undefined ? undefined : before.tokens.get(creator);
+  if (token === undefined) return after;
+  const namespacesCreated = token.namespacesCreated + after.namespaces.size - before.namespaces.size;
+  return withRecords(after, { put: { tokens: [{ ...token, namespacesCreated }] } });
+}
+
+/** Only a rollup moves a watermark. If a salvage has lost one, a later copy of its watermark must not vouch for it. */
+function applyRecords(state: State, entry: RecordsEntry): State {
+  const watermarks = entry.put?.watermarks?.map((watermark) => {
+    const old = state.watermarks.get(watermark.id);
+    return old !== undefined && old.through < watermark.through ? old : watermark;
+  });
+  return withRecords(
+    state,
+    watermarks === undefined ? entry : { ...entry, put: { ...entry.put, watermarks } },
+  );
+}
+
+function applyLoss(state: State, entry: LossEntry): State {
+  const defined = define(state, entry.definitions, entry.time);
+  const paused = withRecords(defined, { put: recordsAfterLoss(state, entry) });
+  if (entry.removed.length > 0) return replaceSections(paused, entry.removed, []) ?? defined;
+  // The lost entry may have had rows, and a later flush that holds them must still fit.
+  return { ...paused, lastRowsIndex: state.appliedIndex };
+}
+
+function applyFlush(state: State, entry: FlushEntry): State {
+  if (entry.after !== state.flushedThrough) return state;
+  const catalog = editCatalog(state.catalog, [], entry.parts.map(partOfRecord));
+  return catalog === undefined ? state : { ...state, catalog, flushedThrough: entry.through };
+}
+
+function applyRollup(state: State, entry: RollupEntry): State {
+  const next = editFits(state, entry) ? replaceSections(state, [], entry.parts) : undefined;
+  if (next === undefined) return state;
+  const watermarks = entry.watermarks.map(({ id, skippedRows }) => {
+    const old = state.watermarks.get(id) as Watermark;
+    return { ...old, through: entry.through, skippedRows: old.skippedRows + skippedRows };
+  });
+  const weights = new Map<string, number>();
+  for (const { namespaceId, weight } of entry.watermarks.filter((each) => each.weight > 0)) {
+    const id = ROLLUP_WEIGHTS + namespaceId;
+    weights.set(id, (weights.get(id) ?? lastOf(state, id)) + weight);
+  }
+  return withRecords(next, {
+    put: { watermarks, counters: [...weights].map(([id, last]) => ({ id, last })) },
+  });
+}

@@ -1,0 +1,207 @@
+/** The facts that the log records. Whatever could refuse one was decided before it was appended. */
+
+import type { Slot } from '../../base/model/columns.js';
+import type { RowBlock } from '../../base/model/row-block.js';
+import type { SlotSet } from '../../base/model/slot-set.js';
+import type { PartRecord } from '../parts/part.js';
+import type { PartitionRows } from './attachments.js';
+import type { SectionId } from './catalog.js';
+import type { Limits } from './limits.js';
+import type { Namespace } from './namespace.js';
+import type { Erasure, RecordChanges } from './records.js';
+
+/** Creates a namespace, or replaces its column names and each setting that is given. */
+export interface NamespaceDefinition
+  extends Pick<Namespace, 'retention' | 'minRetention' | 'weight' | 'holds' | 'hasOwnDedupWindow'> {
+  readonly id: number;
+  readonly name: string;
+  readonly columns: readonly (readonly [string, Slot])[];
+  readonly dedupWindow?: string;
+  readonly limits?: Limits;
+}
+
+/** A request that came with an idempotency key. */
+export interface KeyedRequest {
+  /** The namespace that it was addressed to, or 0 if each row named its own. */
+  readonly namespaceId: number;
+  /** Those of all its good rows. An entry of version 1 lacks them. */
+  readonly namespaceIds?: readonly number[];
+  /** In hex. */
+  readonly keyHash: string;
+  /** In hex, if each row named its namespace: of the key, the body and those names, whatever the token. */
+  readonly contentHash?: string;
+  readonly bodyCrc32: number;
+  /** Its good rows, duplicates included, or the length that it says it covers. */
+  readonly rows: number;
+  /** How long the key is remembered, if not for the dedup window. */
+  readonly ttlMs?: number;
+}
+
+export type Blocks = readonly (RowBlock & { readonly namespaceId: number })[];
+
+/** An entry of any kind may bring rows. So an act and its row of `_audit` are stored together or not at all. */
+interface Fact {
+  readonly time: number;
+  readonly blocks?: Blocks;
+}
+
+/** One request, whole: its rows, and the namespaces and column names that they need. */
+export interface RowsEntry extends Fact {
+  readonly kind: 'rows';
+  readonly definitions: readonly NamespaceDefinition[];
+  readonly blocks: Blocks;
+  /** The token that the new namespaces count against. */
+  readonly creator?: string;
+  /** Whether its event ids count only within their `index1`. */
+  readonly hasIndexedIds?: boolean;
+  /** Whether each of those keeps out only the very same row of a wider token. */
+  readonly hasUntrustedIds?: boolean;
+  /** The time from which its marks count, if the clock had jumped back. */
+  readonly markedAt?: number;
+  /** Blocks of rows that were billed, then lost or deleted, and now sent again. They get their old `_seq`. */
+  readonly billedSeqs?: readonly (readonly [position: number, seq: number])[];
+  /** For the namespaces that get marks from it, and that have a window of their own. */
+  readonly dedupWindows?: readonly (readonly [namespaceId: number, ms: number])[];
+  readonly request?: KeyedRequest;
+}
+
+export interface NamespaceEntry extends Fact {
+  readonly kind: 'namespace';
+  readonly definition: NamespaceDefinition;
+}
+
+/** The parts hold exactly the rows logged after `after`, up to and including `through`. */
+export interface FlushEntry extends Fact {
+  readonly kind: 'flush';
+  readonly after: number;
+  readonly through: number;
+  readonly parts: readonly PartRecord[];
+}
+
+/** The parts hold exactly the rows of the removed sections. */
+export interface MergeEntry extends Fact {
+  readonly kind: 'merge';
+  readonly removed: readonly SectionId[];
+  readonly parts: readonly PartRecord[];
+}
+
+/** A decision on a namespace's old days. It is void once the namespace's policy has changed. */
+export interface Planned {
+  readonly namespaceId: number;
+  readonly policyVersion: number;
+}
+
+/** The first step of a drop: from here on, the days before `before` take no rows. */
+export interface CloseEntry extends Fact {
+  readonly kind: 'close';
+  readonly closed: readonly (Planned & { readonly before: number })[];
+}
+
+/**
+ * The second: those days go, whole. The parts hold the other days of the removed sections. Sections of the product's
+ * own namespaces need no `dropped`.
+ */
+export interface DropEntry extends Fact {
+  readonly kind: 'drop';
+  readonly dropped: readonly (Planned & { readonly days: readonly number[] })[];
+  readonly removed: readonly SectionId[];
+  readonly parts: readonly PartRecord[];
+}
+
+/** Hides the rows logged so far, or removes their namespace. */
+export interface EraseEntry extends Fact {
+  readonly kind: 'erase';
+  readonly erasure: Erasure;
+  readonly index?: string;
+}
+
+/** The parts hold the rows of the removed sections that are not erased. No part then has rows of `finished`. */
+export interface PurgeEntry extends Fact {
+  readonly kind: 'purge';
+  readonly removed: readonly SectionId[];
+  readonly parts: readonly PartRecord[];
+  readonly finished: readonly string[];
+}
+
+/** The parts hold these meters' rollups of exactly the rows logged after each one's `after`, up to `through`. */
+export interface RollupEntry extends Fact {
+  readonly kind: 'rollup';
+  readonly through: number;
+  readonly watermarks: readonly {
+    readonly id: string;
+    readonly after: number;
+    readonly skippedRows: number;
+    /** Whose rows were rolled up, and about how many bytes that gave before compression. */
+    readonly namespaceId: number;
+    readonly weight: number;
+  }[];
+  readonly parts: readonly PartRecord[];
+}
+
+/** Makes or changes an attachment, with the namespaces and the names that its rows need. */
+export interface AttachEntry extends Fact, Pick<RecordChanges, 'put'> {
+  readonly kind: 'attach';
+  readonly definitions: readonly NamespaceDefinition[];
+  /** By namespace id: the slots that the old table fills. */
+  readonly usedSlots: readonly (readonly [number, SlotSet])[];
+}
+
+/** What decided which of a namespace's rows a backfill left out. */
+export interface Copied extends Planned {
+  /** How many it had for the old table. */
+  readonly erasures: number;
+}
+
+/** The parts hold an old table's rows from `fromMs` up to its cut-over, `toMs`, but for the hidden ones. */
+export interface BackfillEntry extends Fact {
+  readonly kind: 'backfill';
+  readonly attachment: string;
+  readonly serial: number;
+  readonly fromMs: number;
+  readonly toMs: number;
+  readonly rows: number;
+  readonly copied: readonly Copied[];
+  readonly settledRows: PartitionRows;
+  readonly parts: readonly PartRecord[];
+}
+
+/** What a check of parts has found. */
+export interface DamageEntry extends Fact {
+  readonly kind: 'damage';
+  readonly damaged: readonly string[];
+  readonly sound: readonly string[];
+}
+
+/** Written by a salvage, in place of an entry that could not be read, or to give up damaged parts. */
+export interface LossEntry extends Fact {
+  readonly kind: 'loss';
+  /** Namespaces that later entries need, and that the lost one may have created. */
+  readonly definitions: readonly NamespaceDefinition[];
+  readonly removed: readonly SectionId[];
+  /** Whether tokens and billing wait until they are resumed. A loss of format 1 only pauses the jobs. */
+  readonly opensGap?: boolean;
+}
+
+export interface RecordsEntry extends Fact, RecordChanges {
+  readonly kind: 'records';
+}
+
+/** An act that changes no state, such as a backup. It has only its row of `_audit`. */
+export interface NoteEntry extends Fact {
+  readonly kind: 'note';
+}
+
+/** What a job appends. It is checked against the state as it is applied, so it can be sent again. */
+export type Edit =
+  FlushEntry | MergeEntry | DropEntry | PurgeEntry | RollupEntry | BackfillEntry | DamageEntry;
+
+export type Entry =
+  | RowsEntry
+  | NamespaceEntry
+  | Edit
+  | LossEntry
+  | RecordsEntry
+  | NoteEntry
+  | CloseEntry
+  | EraseEntry
+  | AttachEntry;

@@ -1,0 +1,97 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import type { Clock } from '../../base/host/host.js';
+import type { Sliced } from '../../base/jobs/slices.js';
+import { inSlices } from '../../base/jobs/slices.js';
+import type { Change, ToWorker } from './namespace-worker.js';
+import type { SortedMap } from './sorted-map.js';
+import { forEachChange } from './sorted-map.js';
+import type { State } from './state.js';
+import { EMPTY_STATE } from './state.js';
+
+/** Far above what the largest good request takes. */
+const REPLY_MS_MAX = 120_000;
+const HEAP_MIB_MAX = 1536;
+const CHANGES_PER_MESSAGE = 500;
+
+type Namespaces = Pick<State, 'namespaces' | 'namespaceIds'>;
+
+function* changesIn<Key, Value>(
+  before: SortedMap<Key, Value>,
+  after: SortedMap<Key, Value>,
+): Generator<Change<Key, Value>[]> {
+  const listed: Change<Key, Value>[] = [];
+  // Comparing two maps cannot pause, so the first copy does without it.
+  if (before.size > 0) forEachChange(before, after, (key, value) => listed.push([key, value]));
+  let some: Change<Key, Value>[] = [];
+  for (const change of before.size > 0 ? listed : after.entries()) {
+    if (some.push(change) < CHANGES_PER_MESSAGE) continue;
+    yield some;
+    some = [];
+  }
+  if (some.length > 0) yield some;
+}
+
+/**
+ * A thread that answers requests with its own copy of the namespaces: see `answerRequests`. It starts on first use, and
+ * again after a failure. Calls must not overlap.
+ */
+export class NamespaceThread<Request, Reply> {
+  readonly #path: string;
+  readonly #clock: Clock;
+  readonly #workerData: unknown;
+  #worker: Worker | undefined;
+  #copied: Namespaces = EMPTY_STATE;
+
+  constructor(path: string, clock: Clock, workerData: unknown) {
+    this.#path = path;
+    this.#clock = clock;
+    this.#workerData = workerData;
+  }
+
+  /** Fails with Node's own error if the thread does. */
+  async ask(request: Request, state: Namespaces, tenant: string): Promise<Reply> {
+    const worker = this.#worker ?? this.#start();
+    const ended = new AbortController();
+    const end = (): void => ended.abort();
+    const cancelTimer = this.#clock.after(REPLY_MS_MAX, end);
+    worker.once('exit', end);
+    try {
+      await inSlices(this.#clock, this.#copy(worker, state), { tenant });
+      worker.postMessage({ request } satisfies ToWorker<Request>);
+      return (await once(worker, 'message', { signal: ended.signal }))[0];
+    } catch (error) {
+      await this.close();
+      throw error;
+    } finally {
+      cancelTimer();
+      worker.off('exit', end);
+    }
+  }
+
+  async close(): Promise<void> {
+    const worker = this.#worker;
+    this.#worker = undefined;
+    await worker?.terminate();
+  }
+
+  #start(): Worker {
+    const resourceLimits = { maxOldGenerationSizeMb: HEAP_MIB_MAX };
+    const worker = new Worker(this.#path, { workerData: this.#workerData, execArgv: [], resourceLimits });
+    this.#copied = EMPTY_STATE;
+    this.#worker = worker.on('error', () => {});
+    return worker;
+  }
+
+  *#copy(worker: Worker, { namespaces, namespaceIds }: Namespaces): Sliced {
+    for (const changes of changesIn(this.#copied.namespaces, namespaces)) {
+      worker.postMessage({ namespaces: changes } satisfies ToWorker<Request>);
+      yield;
+    }
+    for (const changes of changesIn(this.#copied.namespaceIds, namespaceIds)) {
+      worker.postMessage({ namespaceIds: changes } satisfies ToWorker<Request>);
+      yield;
+    }
+    this.#copied = { namespaces, namespaceIds };
+  }
+}

@@ -1,0 +1,82 @@
+import { durationMs } from '../../base/model/duration.js';
+import type { Schema } from '../../base/model/schema.js';
+import { EMPTY_SCHEMA } from '../../base/model/schema.js';
+import { DAY_MS } from '../../base/model/time.js';
+import type { Limits } from './limits.js';
+
+export interface Namespace extends Schema {
+  /** What the log and the parts call it. An id is never used twice. */
+  readonly id: number;
+  readonly name: string;
+  readonly createdAt: number;
+  /** A duration, as it was given. */
+  readonly dedupWindow: string;
+  /** Whether an admin set that. Format 1 lacks it: ask `ownDedupWindowMs`. */
+  readonly hasOwnDedupWindow?: boolean;
+  readonly limits?: Limits;
+  /** Whether a token for one `index1` has ever written event ids to it. */
+  readonly hasIndexedIds?: boolean;
+  /** Its share of a disk budget against others. By default 1. */
+  readonly weight?: number | null;
+  readonly holds?: readonly Hold[];
+  /** The index of the last entry that changed its retentions, its weight or its holds. */
+  readonly policyVersion?: number;
+  /** The index of the last entry that dropped or erased rows of it. */
+  readonly lostRowsIndex?: number;
+  readonly tombstones?: readonly Tombstone[];
+}
+
+/** A range of time that has its start and lacks its end. Without either it is open on that side. */
+export interface Span {
+  readonly fromMs?: number;
+  readonly toMs?: number;
+}
+
+/** Its span is whole days. */
+export interface Hold extends Span {
+  readonly name: string;
+  readonly reason: string;
+  readonly placedAt: number;
+}
+
+/** Hides the rows of an erasure from every read, until no part has them. */
+export interface Tombstone extends Span {
+  /** That of its erasure. */
+  readonly id: string;
+  readonly index?: string;
+  /** Rows logged later are not erased. */
+  readonly through: number;
+}
+
+export function spansOverlap(a: Span, b: Span): boolean {
+  const ends = [a.toMs, b.toMs].map((toMs) => toMs ?? Number.POSITIVE_INFINITY);
+  return Math.max(a.fromMs ?? 0, b.fromMs ?? 0) < Math.min(...ends);
+}
+
+export const spanOfDay = (day: number): Span => ({ fromMs: day * DAY_MS, toMs: (day + 1) * DAY_MS });
+
+export const weightOf = ({ weight }: Namespace): number => weight ?? 1;
+
+export function withErasuresBefore(namespace: Namespace, index: number): Namespace {
+  const tombstones = namespace.tombstones?.filter(({ through }) => through < index);
+  return tombstones === undefined
+    ? namespace
+    : { ...namespace, tombstones: tombstones.length > 0 ? tombstones : undefined };
+}
+
+export function holdOn({ holds }: Namespace, span: Span): Hold | undefined {
+  return holds?.find((hold) => spansOverlap(hold, span));
+}
+
+/** Part of the format: an entry names only the windows that an admin has set. */
+export const DEFAULT_DEDUP_WINDOW = '32d';
+
+/** The window that an admin has set. Without one, marks last for 32 days and for as long as their rows. */
+export function ownDedupWindowMs({ dedupWindow, hasOwnDedupWindow }: Namespace): number | undefined {
+  return hasOwnDedupWindow || dedupWindow !== DEFAULT_DEDUP_WINDOW ? durationMs(dedupWindow) : undefined;
+}
+
+/** Stands for a namespace that nobody has written yet. No rows have its id. */
+export function unwrittenNamespace(name: string): Namespace {
+  return { ...EMPTY_SCHEMA, id: 0, name, createdAt: 0, dedupWindow: DEFAULT_DEDUP_WINDOW };
+}

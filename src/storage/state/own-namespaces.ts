@@ -1,0 +1,113 @@
+/**
+ * The product's own namespaces. They are defined here and not by entries, so nothing that lists the state's
+ * namespaces has them. Their ids and slots are part of the format: a new column takes the next free slot.
+ */
+
+import type { Slot } from '../../base/model/columns.js';
+import { slotSetFrom } from '../../base/model/slot-set.js';
+import type { Namespace } from './namespace.js';
+import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
+
+/** The ids below it are the product's. */
+export const FIRST_TENANT_ID = 256;
+
+export const isOwnNamespace = (id: number): boolean => id < FIRST_TENANT_ID;
+
+export const METRICS_COLUMNS = {
+  index: 'name',
+  texts: [],
+  numbers: ['value', 'count', 'qps', 'mean_us', 'max_us', 'p50_us', 'p90_us', 'p99_us', 'p999_us'],
+} as const;
+
+export const QUERIES_COLUMNS = {
+  index: 'token',
+  texts: ['query_id', 'namespaces', 'sql', 'outcome'],
+  numbers: [
+    ...['duration_ms', 'parts_read', 'parts_stored', 'head_rows', 'result_bytes'],
+    ...['parse_ms', 'parse_cpu_ms', 'plan_ms', 'plan_cpu_ms', 'engine_ms', 'engine_cpu_ms'],
+    ...['queue_wait_ms', 'disk_wait_ms', 'engine_wait_ms', 'client_wait_ms', 'attached_wait_ms'],
+    ...['bucket_wait_ms'],
+  ],
+} as const;
+
+export const TRACES_COLUMNS = {
+  index: 'token',
+  texts: ['stack', 'namespaces'],
+  numbers: ['count', 'wall_ms', 'cpu_ms'],
+} as const;
+
+const AUDIT_COLUMNS = {
+  index: 'token',
+  texts: ['action', 'target', 'details'],
+  numbers: ['rows', 'bytes'],
+} as const;
+
+export const GROUPS_MAX = 8;
+
+/** `series` is the meter's serial, a slash and the subject. `value` is a decimal, or one distinct value. */
+const ROLLUP_COLUMNS = {
+  index: 'series',
+  texts: ['subject', 'value', ...Array.from({ length: GROUPS_MAX }, (_, at) => `group${at + 1}`)],
+  numbers: ['meter', 'events', 'skipped', 'latest_ms', 'latest_seq'],
+} as const;
+
+/** `covers` is 0 for a statement that has only adjustments. `through` is the index up to which it counts rows. */
+export const STATEMENT_COLUMNS = {
+  index: 'customer',
+  texts: ['json', 'plan', 'currency', 'total', 'time_zone'],
+  numbers: ['number', 'plan_version', 'period_start_ms', 'period_end_ms', 'covers', 'through'],
+} as const;
+
+export const ALERT_COLUMNS = {
+  index: 'alert',
+  texts: ['key', 'state', 'summary', 'details'],
+  numbers: ['number'],
+} as const;
+
+interface OwnColumns {
+  readonly index: string;
+  readonly texts: readonly string[];
+  readonly numbers: readonly string[];
+}
+
+/** A row with every column of an own namespace. */
+export type RowOf<Columns extends OwnColumns> = { readonly timestamp: number } & Readonly<
+  Record<Columns['index'] | Columns['texts'][number], string> & Record<Columns['numbers'][number], number>
+>;
+
+function own(id: number, name: string, { index, texts, numbers }: OwnColumns): Namespace {
+  const columns = new Map<string, Slot>([
+    [index, 'index1'],
+    ...texts.map((text, at): [string, Slot] => [text, `blob${at + 1}`]),
+    ...numbers.map((number, at): [string, Slot] => [number, `double${at + 1}`]),
+  ]);
+  return {
+    id,
+    name,
+    createdAt: 0,
+    dedupWindow: DEFAULT_DEDUP_WINDOW,
+    columns,
+    usedSlots: slotSetFrom([...columns.values()]),
+  };
+}
+
+export const METRICS_NAMESPACE: Namespace = own(1, '_metrics', METRICS_COLUMNS);
+export const QUERIES_NAMESPACE: Namespace = own(2, '_queries', QUERIES_COLUMNS);
+export const AUDIT_NAMESPACE: Namespace = own(3, '_audit', AUDIT_COLUMNS);
+export const ROLLUPS_NAMESPACE: Namespace = own(4, '_rollups', ROLLUP_COLUMNS);
+export const STATEMENTS_NAMESPACE: Namespace = own(5, '_statements', STATEMENT_COLUMNS);
+export const ALERTS_NAMESPACE: Namespace = own(6, '_alerts', ALERT_COLUMNS);
+export const TRACES_NAMESPACE: Namespace = own(7, '_traces', TRACES_COLUMNS);
+/** Those whose old days are dropped. */
+export const MONITOR_NAMESPACES: readonly Namespace[] = [
+  METRICS_NAMESPACE,
+  QUERIES_NAMESPACE,
+  TRACES_NAMESPACE,
+];
+export const OWN_NAMESPACES: readonly Namespace[] = [
+  ...MONITOR_NAMESPACES,
+  AUDIT_NAMESPACE,
+  ROLLUPS_NAMESPACE,
+  STATEMENTS_NAMESPACE,
+  ALERTS_NAMESPACE,
+];

@@ -1,0 +1,50 @@
+import type { Sliced } from '../base/jobs/slices.js';
+import { holdingOf } from './state/catalog.js';
+import type { Namespace } from './state/namespace.js';
+import { FIRST_TENANT_ID, isOwnNamespace } from './state/own-namespaces.js';
+import type { Snapshot } from './workshop.js';
+
+export interface Usage {
+  /** (namespace, day) pairs that have rows. */
+  readonly partitions: number;
+  /** Parquet files. */
+  readonly parts: number;
+  readonly rows: number;
+  /** The parts' size on disk, and the size in the log of the rows that are not flushed yet. */
+  readonly bytes: number;
+}
+
+export function usageOf({ state, head }: Snapshot, namespaceId: number): Usage {
+  const { days, parts, rows, bytes } = holdingOf(state.catalog, namespaceId);
+  const blocks = head.blocksOf(namespaceId);
+  const newDays = new Set(blocks.map((block) => block.day).filter((day) => !days.has(day)));
+  return {
+    partitions: days.size + newDays.size,
+    parts,
+    rows: blocks.reduce((sum, block) => sum + block.rows, rows),
+    bytes: blocks.reduce((sum, block) => sum + block.data.length, bytes),
+  };
+}
+
+export function* totalUsage(
+  snapshot: Snapshot,
+  namespaces: readonly Namespace[],
+): Sliced<Omit<Usage, 'parts'>> {
+  const total = { partitions: 0, rows: 0, bytes: 0 };
+  for (const { id } of namespaces) {
+    const { partitions, rows, bytes } = usageOf(snapshot, id);
+    total.partitions += partitions;
+    total.rows += rows;
+    total.bytes += bytes;
+    yield;
+  }
+  return total;
+}
+
+export function totalRows({ state, head }: Snapshot): number {
+  let total = 0;
+  for (const [, { rows }] of state.catalog.holdings.entries(FIRST_TENANT_ID)) total += rows;
+  for (const id of head.namespaceIds())
+    if (!isOwnNamespace(id)) for (const { rows } of head.blocksOf(id)) total += rows;
+  return total;
+}

@@ -1,0 +1,97 @@
+// Data that a released version stored must open, whole, in this one.
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { systemHost } from '../../../src/base/host/system-host.js';
+import { restore, verifyBackup } from '../../../src/index.js';
+import { readLink } from '../../../src/storage/bucket/bucket-link.js';
+import { readLog } from '../../../src/storage/log/log-reader.js';
+import { decodeFrame, joinGroup } from '../../../src/storage/log/stream-frame.js';
+import { loadCheckpoint } from '../../../src/storage/recovery.js';
+import { SqliteCheckpoints } from '../../../src/storage/state/sqlite-checkpoints.js';
+import { hostAt, openStore, tempDirectory } from '../../support/store.js';
+import { answersOf, FIXTURE, OPENED_AT } from './format-1.js';
+
+const { token, answers } = JSON.parse(readFileSync(join(FIXTURE, 'answers.json'), 'utf8'));
+
+function copyOfData() {
+  const directory = tempDirectory();
+  cpSync(join(FIXTURE, 'data'), directory, { recursive: true });
+  return directory;
+}
+
+test('the fixture has each of the 15 kinds of entry behind its checkpoint, and each kind of record in it', async () => {
+  const directory = copyOfData();
+  const storeId = JSON.parse(readFileSync(join(directory, 'store.json'), 'utf8')).id;
+  const checkpoints = new SqliteCheckpoints(join(directory, 'state.sqlite'));
+  const { state } = await loadCheckpoint(checkpoints, storeId);
+  const recordKinds = new Set((await checkpoints.load()).map(([kind]) => kind));
+  await checkpoints.close();
+  const kinds = new Set();
+  await readLog(
+    systemHost.disk,
+    { directory: join(directory, 'log'), storeId },
+    state.appliedIndex + 1,
+    (_, entry) => kinds.add(entry[0]),
+  );
+  expect([...kinds].sort((a, b) => a - b)).toEqual(Array.from({ length: 15 }, (_, at) => at + 1));
+  expect(recordKinds.size).toBe(22);
+});
+
+test('a store of format 1 gives the answers that it gave, remembers its ids, and goes on', async () => {
+  const store = await openStore(copyOfData(), { host: hostAt(OPENED_AT) });
+  expect(await answersOf(store, token)).toMatchObject(answers);
+  expect((await store.verify()).problems).toEqual([]);
+  for (const n of [1, 2]) {
+    const resent = ['a0', 'b1', 'new'].map((event_id) => ({ event_id }));
+    expect(await store.write(`api${n}`, resent)).toEqual({ accepted: 1, duplicates: 2 });
+    await expect(store.write(`api${n}`, [{}], { idempotencyKey: `key${n}` })).rejects.toMatchObject({
+      type: 'conflict',
+    });
+  }
+  await store.compact();
+  await store.purge();
+  expect(await store.closePeriods()).toMatchObject({ failures: [] });
+  expect(await store.statements()).toMatchObject(answers.statements);
+  expect((await store.verify()).problems).toEqual([]);
+});
+
+test('a backup of format 1 restores', async () => {
+  const [backup, directory] = [join(FIXTURE, 'backup'), tempDirectory()];
+  expect((await verifyBackup(backup)).problems).toEqual([]);
+  await restore(backup, directory);
+  const store = await openStore(directory, { host: hostAt(OPENED_AT) });
+  await store.resumeTokens();
+  const { rows, statements } = await answersOf(store, token);
+  expect({ rows: { ...rows, _audit: [] }, statements }).toMatchObject({
+    rows: { ...answers.rows, _audit: [] },
+    statements: answers.statements,
+  });
+});
+
+test('a message of a stream, and the link to a bucket, read as they were written', async () => {
+  const frame = decodeFrame(
+    Buffer.from(
+      '010376959bfb08001111111111111111222222222222222207000000000000000000000001000000687474703a2f2f61030000006f6e650300000074776f',
+      'hex',
+    ),
+    1,
+  );
+  expect(frame).toMatchObject({
+    kind: 'piece',
+    term: '11'.repeat(8),
+    priorTerm: '22'.repeat(8),
+    index: 7,
+    piece: 0,
+    pieces: 1,
+    url: 'http://a',
+  });
+  expect(joinGroup([frame.payload]).map(String)).toEqual(['one', 'two']);
+  const link = { id: 'ab'.repeat(16), claim: 'c', stream: 's', url: 's3://bucket/a', isMoved: true };
+  const directory = tempDirectory();
+  await systemHost.disk.write(
+    join(directory, 'bucket.json'),
+    Buffer.from(JSON.stringify({ format: 1, ...link })),
+  );
+  expect(await readLink(systemHost.disk, directory)).toEqual(link);
+});

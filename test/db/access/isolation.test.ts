@@ -1,0 +1,159 @@
+// Two stores hold the same for one tenant. One has no other rows; the other is full of neighbours', made to be in the way.
+import { expect, test } from 'vitest';
+import { Random, scaled, seedFor } from '../../support/random.js';
+import { DAY, NOW, openStore, resultText } from '../../support/store.js';
+
+const SEED = seedFor('isolation');
+const OWN_NAMES = ['shop', 'shop-eu'];
+const OTHER_NAMES = ['shoq', 'sho', 'bank', 'Shop', 'shoo-eu'];
+const COLUMNS = { customer: 'index1', path: 'blob1', amount: 'double1' };
+
+/** A tenant's own values are harmless. The neighbours' are those on which the expressions below throw. */
+function rowOf(random, namespace, index1, isOwn) {
+  return {
+    namespace,
+    index1,
+    timestamp: NOW - random.int(0, 3 * DAY),
+    event_id: random.chance(0.5) ? `id-${random.int(0, 30)}` : undefined,
+    blob1: isOwn ? String(random.int(1, 5)) : 'SECRET',
+    double1: isOwn ? random.int(1, 9) : 0,
+    ...(!isOwn && { [`blob${random.int(2, 9)}`]: 'SECRET' }),
+  };
+}
+
+function queryOf(random) {
+  const table = () =>
+    random.pick([
+      '_all',
+      '_all',
+      'shop',
+      'shop',
+      '"shop-eu"',
+      random.pick(['shoq', 'shopp', 'sho', '_queries', '_audit']),
+    ]);
+  const thrower = () =>
+    random.pick([
+      'intDiv(9, double1) > 0',
+      'toUInt8(blob1) > 0',
+      'toUInt8(path) = 2',
+      "toDate(concat('2026-01-0', blob1)) > '2026-01-02'",
+      '9 % toUInt8(amount) = 0',
+    ]);
+  const bound = () =>
+    random.pick([
+      ...[
+        '1',
+        "index1 = 'ada'",
+        "index1 != 'ada'",
+        "index1 >= 'b'",
+        "namespace = 'bank'",
+        "namespace LIKE 's%'",
+        "blob1 = 'SECRET'",
+      ],
+      ...[
+        "namespace IN ('shop', 'shoq')",
+        `timestamp > now() - INTERVAL ${random.int(1, 60)} HOUR`,
+        'NOT 1',
+        "dataset < 'shop'",
+      ],
+    ]);
+  const where = () =>
+    random.pick([bound(), thrower(), `${thrower()} AND ${bound()}`, `${bound()} OR ${thrower()}`]);
+  const column = () =>
+    random.pick(['path', 'amount', 'customer', 'secret', 'secre', 'blob5', 'namespace', 'event_id', '_seq']);
+  return random.oneOf(
+    () =>
+      `SELECT namespace, index1, count(), sum(double1) FROM ${table()} WHERE ${where()} GROUP BY ALL ORDER BY ALL`,
+    () => `SELECT * FROM ${table()} PREWHERE ${where()} ORDER BY ALL`,
+    () => `SELECT count(), min(timestamp), max(blob1) FROM ${table()} WHERE ${where()}`,
+    () => `SELECT DISTINCT ${column()} FROM ${table()} WHERE ${where()} ORDER BY 1 LIMIT 3`,
+    () => `SELECT sum(${thrower()}) FROM (SELECT *, blob1 AS b FROM ${table()}) WHERE ${bound()}`,
+    () =>
+      `SELECT count() FROM ${table()} AS a JOIN ${table()} AS b ON toUInt8(a.blob1) = intDiv(9, b.double1)`,
+    () =>
+      `SELECT count() FROM ${table()} WHERE toUInt8(blob1) IN (SELECT intDiv(9, double1) FROM ${table()})`,
+    () => `SELECT toUInt8(blob1) AS n FROM ${table()} ORDER BY n DESC LIMIT 1`,
+    () =>
+      `SELECT intDiv(1, length(namespace) - 4), toUInt8(index1) FROM ${table()} WHERE ${bound()} AND blob1 = 'none'`,
+    () =>
+      `SELECT ${random.pick(['sum(blob1)', 'intDiv(1, 0)', "toUInt8('x')", 'blob1, count()'])} FROM ${table()}`,
+    () => `EXPLAIN SELECT ${column()} FROM ${table()} WHERE ${where()}`,
+    () => `${random.pick(['DESCRIBE', 'EXISTS'])} ${table()}`,
+    () => `DESCRIBE (SELECT * FROM ${table()})`,
+    () => random.pick(['SHOW TABLES', "SHOW TABLES LIKE '%o%'", 'SHOW DATABASES', 'SHOW TABLES FROM system']),
+    () =>
+      `SELECT * FROM system.${random.pick(['tables', 'columns', 'databases', 'parts', 'processes', 'disks'])} ORDER BY ALL`,
+  );
+}
+
+/** How rows lie in files follows from who else wrote at that time. A namespace's own token may count them. */
+const withoutLayout = (answer) =>
+  JSON.stringify(answer).replace(
+    /(\\?"(?:parts|bytes|parts_read|parts_stored|partsRead|partsStored|part_rows)\\?": ?\\?"?)\d+/g,
+    '$1',
+  );
+
+const outcomeOf = (work) => work().catch(({ type, message, details }) => ({ type, message, details }));
+
+test.each(Array.from({ length: scaled(2) }, (_, run) => [run, run % 2 ? 'ada' : undefined]))(
+  "run %i, for the index %s: a token's answers and errors are the same whatever the others hold",
+  async (run, index) => {
+    const random = new Random(SEED + run);
+    const settings = { ownPartBytesMin: random.pick([300, 2 ** 20]) };
+    const stores = [await openStore(undefined, { settings }), await openStore(undefined, { settings })];
+    const crowded = stores[1];
+    await crowded.write(
+      OTHER_NAMES.map((namespace) => ({ namespace, secret: 'SECRET', path: 1 })),
+      { columns: 'auto' },
+    );
+    const sessions = [];
+    for (const store of stores) {
+      for (const name of OWN_NAMES) await store.configure(name, { columns: COLUMNS });
+      sessions.push(
+        store.withToken((await store.createToken({ read: ['shop*'], write: ['shop*'], index })).token),
+      );
+    }
+    let [answered, refused] = [0, 0];
+    const compare = async (what, work) => {
+      const [alone, among] = await Promise.all(sessions.map((session) => outcomeOf(() => work(session))));
+      const shown = index !== undefined ? JSON.stringify : withoutLayout;
+      expect([what, shown(among)]).toEqual([what, shown(alone)]);
+      expect(JSON.stringify(among)).not.toMatch(/\.parquet|scratch|\/tmp|_namespace_id/);
+      if (among?.type === undefined) answered++;
+      else refused++;
+    };
+
+    for (let round = 0; round < 5; round++) {
+      const neighbour = () =>
+        index !== undefined && random.chance(0.7)
+          ? rowOf(random, random.pick(OWN_NAMES), random.pick(['', 'ad', 'ada ', 'Ada', 'bob']), false)
+          : rowOf(random, random.pick(OTHER_NAMES), 'ada', false);
+      await crowded.write(random.times(20, 200, neighbour), { idempotencyKey: `key-${round}` });
+      for (const target of [undefined, undefined, random.pick(OTHER_NAMES)]) {
+        const rows = random.times(1, 15, () =>
+          rowOf(random, target ?? random.pick(OWN_NAMES), index ?? random.pick(['ada', 'bob']), true),
+        );
+        if (random.chance(0.2)) rows.push({ ...rows[0], secre: 1 });
+        const idempotencyKey = `key-${random.int(0, 6)}`;
+        await compare(rows, (session) => session.write(rows, { idempotencyKey }));
+      }
+      if (round !== 0 && round !== 3)
+        for (const store of stores) await (round === 4 ? store.compact() : store.flush());
+      for (let left = 30; left > 0; left--) {
+        const sql = queryOf(random);
+        const compat = { dialect: random.pick(['own', 'own', 'clickhouse', 'analytics-engine']) };
+        // It is a lower bound, which depends on the order in which the tenant's own rows are read.
+        const withoutBound = (text) => text.replace(/(?<="rows_before_limit_at_least": )\d+/, '');
+        await compare(sql, (session) => resultText(session, sql, { compat }).then(withoutBound));
+      }
+      await compare('headers', async (session) => {
+        const { body, queryId: _, ...rest } = await session.stream('SELECT count() FROM _all');
+        body.destroy();
+        return rest;
+      });
+      for (const method of ['stats', 'namespaces', 'namespace'])
+        await compare(method, (session) => session[method]('shoq'));
+    }
+    expect([answered > 80, refused > 20]).toEqual([true, true]);
+  },
+);

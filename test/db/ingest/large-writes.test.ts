@@ -1,0 +1,149 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { atOnce } from '../../../src/base/jobs/slices.js';
+import { Claims } from '../../../src/db/ingest/claims.js';
+import { applyEntry } from '../../../src/storage/state/apply.js';
+import { decodeEntry } from '../../../src/storage/state/entry-codec.js';
+import { EMPTY_STATE } from '../../../src/storage/state/state.js';
+import { Random, seedFor } from '../../support/random.js';
+import { countOf, DAY, NOW, openStore, rowsOf, tempDirectory } from '../../support/store.js';
+import { lower } from '../../support/thresholds.js';
+import { stepsOf, tickingHost } from '../../support/turns.js';
+
+const list = (length, itemAt) => Array.from({ length }, (_, at) => itemAt(at));
+const ndjson = (rows) => Buffer.from(rows.map((row) => JSON.stringify(row)).join('\n'));
+
+test('a write to thousands of new namespaces is made in slices, and is whole or absent all along', async () => {
+  const host = tickingHost();
+  const store = await openStore(undefined, { host });
+  const sizes = new Set();
+  let isDone = false;
+  const write = () => store.write(ndjson(list(5000, (at) => ({ namespace: `n${at}`, event_id: 'e' }))));
+  const writing = stepsOf(host, write).finally(() => {
+    isDone = true;
+  });
+  while (!isDone) {
+    await nextTurn();
+    sizes.add(store.internals.decided.namespaces.size);
+  }
+  const { result, steps, mostInATurn } = await writing;
+  expect([result.accepted, [...sizes]]).toEqual([5000, [0, 5000]]);
+  expect([steps > 20_000, mostInATurn < 2500]).toEqual([true, true]);
+  expect(await write()).toEqual({ accepted: 0, duplicates: 5000 });
+});
+
+test.each([
+  ['blocks', { 'large-write TICK_BLOCKS_MAX': 3, 'committer TICK_BLOCKS_MAX': 3 }],
+  ['ids', { 'large-write TICK_IDS_MAX': 3, 'claims LISTED_IDS_MAX': 6, 'claims IDS_PER_STEP': 2 }],
+  ['bytes', { 'large-write TICK_BYTES_MAX': 100, 'entry-codec COPIED_BYTES_MAX': 7 }],
+  ['blocks, that are often overtaken', { 'large-write TICK_BLOCKS_MAX': 3, 'admission PREPARATIONS_MAX': 1 }],
+])('writes of many %s, among other changes, leave the state that a replay finds', async (name, values) => {
+  lower({
+    ...values,
+    'folded-rows FOLDED_AT_ONCE': 2,
+    'block-ids ROWS_PER_STEP': 2,
+    'ttl-hash LOOKS_PER_TURN': 5,
+  });
+  const random = new Random(seedFor(`large writes of ${name}`));
+  const directory = tempDirectory();
+  const store = await openStore(directory, { host: tickingHost(1000) });
+  const writers = [store];
+  for (const pattern of ['n*', '*'])
+    writers.push(store.withToken((await store.createToken({ write: [pattern] })).token));
+  const sent = new Set();
+  let accepted = 0;
+  for (let round = 1; round <= 12; round++) {
+    const namespace = () => `n${random.int(0, 8 * round)}`;
+    const rowOf = () => {
+      const row = {
+        namespace: namespace(),
+        event_id: `${random.int(0, 2)}`,
+        timestamp: NOW - random.int(0, 3) * DAY,
+      };
+      sent.add(`${row.namespace} ${row.event_id}`);
+      return { ...row, [`double${random.int(1, 5)}`]: 1 };
+    };
+    const results = await Promise.all([
+      ...writers.flatMap((writer) => [writer.write(random.times(1, 20, rowOf)), writer.write([rowOf()])]),
+      nextTurn().then(() => store.configure(namespace(), { weight: round })),
+    ]);
+    for (const result of results) accepted += result.accepted ?? 0;
+  }
+  expect([accepted, await countOf(store)]).toEqual([sent.size, sent.size]);
+  const stateOf = ({ internals: { applied } }) => ({
+    namespaces: [...applied.namespaces.entries()],
+    ids: [...applied.namespaceIds.entries()],
+    tokens: [...applied.tokens.entries()],
+    progress: [applied.appliedIndex, applied.lastRowsIndex, applied.nextNamespaceId],
+  });
+  const { log } = store.internals.workshop;
+  let replayed = EMPTY_STATE;
+  for await (const [, bytes] of log.read(1, store.internals.applied.appliedIndex))
+    replayed = applyEntry(replayed, decodeEntry(bytes));
+  expect(stateOf(store)).toEqual(stateOf({ internals: { applied: replayed } }));
+  expect(new Set((await rowsOf(store, "SELECT concat(namespace, ' ', event_id) FROM _all")).flat())).toEqual(
+    sent,
+  );
+});
+
+test('a flush of very many slices takes several parts, in slices, and its checkpoint is whole', async () => {
+  lower({
+    'layout SHARED_SLICES_MAX': 1000,
+    'large-flush TICK_SLICES_MAX': 1000,
+    'sqlite-checkpoints STAGED_CHANGES_MAX': 700,
+  });
+  const directory = tempDirectory();
+  const host = tickingHost();
+  const store = await openStore(directory, { host });
+  await store.write(
+    ndjson(
+      list(3500, (at) => ({ namespace: `n${at % 1750}`, timestamp: NOW - Math.floor(at / 1750) * DAY })),
+    ),
+  );
+  const { steps, mostInATurn } = await stepsOf(host, () =>
+    Promise.all([store.flush(), store.write('n0', [{}])]),
+  );
+  expect([steps > 10_000, mostInATurn < 2500]).toEqual([true, true]);
+  const stats = await store.stats();
+  expect(stats).toMatchObject({ namespaces: 1750, partitions: 3500, parts: 4, rows: 3501 });
+  expect((await store.verify()).problems).toEqual([]);
+  await store.close();
+  const reopened = await openStore(directory);
+  expect([await reopened.stats(), await countOf(reopened)]).toEqual([stats, 3501]);
+});
+
+test('a large flush that has no preparations left is committed in one tick', async () => {
+  lower({ 'large-flush TICK_SLICES_MAX': 1, 'store FLUSH_PREPARATIONS_MAX': 0 });
+  const store = await openStore();
+  await store.write([{ namespace: 'a' }, { namespace: 'b' }]);
+  await store.flush();
+  expect(await store.stats()).toMatchObject({ parts: 1, rows: 2 });
+});
+
+test('a claim waits for each earlier one that shares an id, be they large or small, and for no other', async () => {
+  lower({ 'claims LISTED_IDS_MAX': 2 });
+  const claims = new Claims();
+  const ends = {};
+  const claim = async (name, ids) => {
+    void claims
+      .claim([['scope', [...ids]]], async (work) => atOnce(work))
+      .then((end) => Object.assign(ends, { [name]: end }));
+    await nextTurn();
+  };
+  for (const [name, ids] of Object.entries({
+    small: 'a',
+    large: 'abc',
+    apart: 'xyz',
+    later: 'cde',
+    last: 'e',
+  }))
+    await claim(name, ids);
+  const order = [];
+  for (const name of ['small', 'large', 'later']) {
+    order.push(Object.keys(ends).join());
+    ends[name]();
+    await nextTurn();
+  }
+  expect(order).toEqual(['small,apart', 'small,apart,large', 'small,apart,large,later']);
+  expect(ends.last).toBeDefined();
+});

@@ -1,3 +1,0 @@
-export default {
-  test: { include: ['test/interface/make-fixture.ts'], testTimeout: 120_000, hookTimeout: 60_000 },
-};

@@ -1,0 +1,76 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { systemHost } from '../../src/base/host/system-host.js';
+import { open, restore, salvage } from '../../src/index.js';
+import { countOf, failureOf, hostAt, NOW, openStore, tempDirectory } from '../support/store.js';
+
+/** A host that waits in its first read of a part, until `resume()`. */
+function pausingHost() {
+  let notePaused = () => {};
+  let resume = () => {};
+  const paused = new Promise((resolve) => {
+    notePaused = resolve;
+  });
+  const resumed = new Promise((resolve) => {
+    resume = resolve;
+  });
+  async function* readChunks(path) {
+    notePaused();
+    await resumed;
+    yield* systemHost.disk.readChunks(path);
+  }
+  return { host: hostAt(NOW, { readChunks }), paused, resume };
+}
+
+async function storeWithAPart() {
+  const directory = tempDirectory();
+  const store = await openStore(directory);
+  await store.write('web', [{}]);
+  await store.flush();
+  return { directory, store };
+}
+
+describe('with its lock file removed', () => {
+  test('a store, new or opened again, still keeps out a second one and a salvage, and loses no row', async () => {
+    const directory = tempDirectory();
+    for (let round = 0; round < 2; round++) {
+      const store = await openStore(directory);
+      await store.write('web', [{}]);
+      for (const intrude of [open, salvage]) {
+        rmSync(join(directory, 'lock'));
+        expect((await failureOf(intrude(directory))).type).toBe('locked');
+      }
+      await store.write('web', [{}]);
+      await store.close();
+    }
+    expect(await countOf(await openStore(directory))).toBe(4);
+  });
+
+  test('a salvage still keeps out a store', async () => {
+    const { directory, store } = await storeWithAPart();
+    await store.close();
+    const { host, paused, resume } = pausingHost();
+    const salvaging = salvage(directory, { host });
+    await paused;
+    rmSync(join(directory, 'lock'));
+    expect((await failureOf(open(directory))).type).toBe('locked');
+    resume();
+    await salvaging;
+  });
+
+  test('a restore still keeps out a second one', async () => {
+    const { store } = await storeWithAPart();
+    const backup = tempDirectory();
+    const target = tempDirectory();
+    await store.backup(backup);
+    const { host, paused, resume } = pausingHost();
+    const restoring = restore(backup, target, { host });
+    await paused;
+    rmSync(join(target, 'lock'));
+    expect((await failureOf(restore(backup, target))).type).toBe('locked');
+    resume();
+    await restoring;
+    expect(await countOf(await openStore(target))).toBe(1);
+  });
+});
