@@ -3,7 +3,7 @@ import { BaseSequencer } from 'vitest/node';
 import { adjustableThresholds } from './test/thresholds/find.ts';
 
 /** These take longest, and would otherwise keep one worker busy after the others are done. */
-const FIRST = /test\/(cluster|simulation|console|docs|attach)\/|query\/model|retention\/budget/;
+const FIRST = /\/(cluster|simulation|console|docs|attach)\/|query\/model|retention\/budget/;
 
 class LongestFirst extends BaseSequencer {
   async sort(files) {

@@ -1,42 +1,88 @@
-// Imports go down LAYERS only, and only `host` touches the disk, the clock or randomness for the store.
+// Checks the layout that docs/architecture.md describes: who may import what, no cycles, and no way round the host.
 import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, normalize, sep } from 'node:path';
+import { posix } from 'node:path';
 
-const LAYERS =
-  `cli server cluster compat index library diagnosis billing retention transfer attach alerts monitor ingest query
-  upstream access store state parts sql log engine marks jobs objects events observe host errors`.split(
-    /\s+/,
-  );
+/** What each folder may import, beside its own files. A feature reaches another only by that one's `index.ts`. */
+const MAY_IMPORT = {
+  base: [],
+  formats: ['base'],
+  storage: ['base'],
+  db: ['base', 'formats', 'storage'],
+  features: ['base', 'storage', 'db'],
+  api: ['base', 'formats', 'storage', 'db', 'features'],
+  server: ['base', 'formats', 'api'],
+  cli: ['base', 'formats', 'api', 'server'],
+  'index.ts': ['base', 'formats', 'storage', 'db', 'features', 'api'],
+};
 
-// These deal with the user's own files and with processes, which are no part of the store's state.
-const MAY_BYPASS_HOST = ['cli', 'server', 'transfer', 'engine', 'host'];
+/** ClickHouse's interface reads the SQL of a request before it knows what to do with it. */
+const EXCEPTIONS = [{ from: 'server/compat/', to: 'db/sql/' }];
+
+/** These deal with the user's own files and with processes, which are no part of the store's state. */
+const MAY_BYPASS_HOST = ['base/host/', 'base/engine/', 'formats/', 'api/remote/', 'server/', 'cli/'];
 const HOST_BYPASS =
   /'node:fs|Date\.now\(|new Date\(\)|Math\.random\(|\brandom(Bytes|UUID)\(|\bset(Timeout|Interval)\(/;
 
-const layerOf = (path) =>
-  normalize(path)
-    .split(sep)[0]
-    .replace(/\.[jt]s$/, '');
+const RELATIVE_IMPORT = /(?:from|import)\s*\(?'(\.[^']*)\.js'/g;
 
-function problemsIn(root, file) {
-  const text = readFileSync(join(root, file), 'utf8');
-  const layer = layerOf(file);
-  if (!LAYERS.includes(layer)) return [`${file}: "${layer}" is not a listed layer`];
-  const problems = [];
-  for (const [, target] of text.matchAll(/(?:from|import)\s*\(?'(\.[^']*)'/g)) {
-    const imported = layerOf(join(dirname(file), target));
-    if (LAYERS.indexOf(imported) < LAYERS.indexOf(layer)) {
-      problems.push(`${file}: ${layer} may not import ${imported} (${target})`);
-    }
+function mayImport(file, target) {
+  const [folder, feature] = file.split('/');
+  const [targetFolder, targetFeature] = target.split('/');
+  if (folder === 'features' && targetFolder === 'features') {
+    return feature === targetFeature || target === `features/${targetFeature}/index.ts`;
   }
-  const bypass = MAY_BYPASS_HOST.includes(layer) ? null : HOST_BYPASS.exec(text);
-  if (bypass) problems.push(`${file}: ${bypass[0]} must go through host`);
+  return (
+    folder === targetFolder ||
+    MAY_IMPORT[folder].includes(targetFolder) ||
+    EXCEPTIONS.some(({ from, to }) => file.startsWith(from) && target.startsWith(to))
+  );
+}
+
+function findLayoutProblems(file, { text, targets }) {
+  const folder = file.split('/')[0];
+  if (!Object.hasOwn(MAY_IMPORT, folder)) return [`${file}: "${folder}" is not one of the listed folders`];
+  const problems = targets
+    .filter((target) => !mayImport(file, target))
+    .map((target) => `${file} may not import ${target}`);
+  const bypass = HOST_BYPASS.exec(text);
+  if (bypass && !MAY_BYPASS_HOST.some((path) => file.startsWith(path))) {
+    problems.push(`${file}: ${bypass[0]} must go through the host`);
+  }
   return problems;
 }
 
-const root = process.argv[2] ?? 'src';
-const problems = readdirSync(root, { recursive: true })
-  .filter((file) => file.endsWith('.ts'))
-  .flatMap((file) => problemsIn(root, file));
+/** Imports of types count too, since a reader has to follow them all the same. */
+function findCycles(modules) {
+  const cycles = [];
+  const finished = new Set();
+  function visit(file, path) {
+    if (path.includes(file))
+      cycles.push(`A cycle: ${[...path.slice(path.indexOf(file)), file].join(' -> ')}`);
+    if (path.includes(file) || finished.has(file)) return;
+    for (const target of modules.get(file)?.targets ?? []) visit(target, [...path, file]);
+    finished.add(file);
+  }
+  for (const file of modules.keys()) visit(file, []);
+  return cycles;
+}
+
+function readModules(root) {
+  const modules = new Map();
+  for (const file of readdirSync(root, { recursive: true }).sort()) {
+    if (!file.endsWith('.ts')) continue;
+    const text = readFileSync(posix.join(root, file), 'utf8');
+    const paths = [...text.matchAll(RELATIVE_IMPORT)].map((match) =>
+      posix.join(posix.dirname(file), `${match[1]}.ts`),
+    );
+    modules.set(file, { text, targets: [...new Set(paths)] });
+  }
+  return modules;
+}
+
+const modules = readModules(process.argv[2] ?? 'src');
+const problems = [
+  ...[...modules].flatMap(([file, module]) => findLayoutProblems(file, module)),
+  ...findCycles(modules),
+];
 for (const problem of problems) console.error(problem);
 process.exitCode = problems.length > 0 ? 1 : 0;

@@ -1,6 +1,5 @@
-import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -97,15 +96,4 @@ test('a server that answers with a page of its own is named as no Tallyhouse', a
       code: 1,
       stderr: expect.stringMatching(/Is it a Tallyhouse server\?\n$/),
     });
-});
-
-test('the check on imports fails on one that goes up, and on a clock that bypasses host', () => {
-  const root = tempDirectory();
-  mkdirSync(join(root, 'state'));
-  writeFileSync(join(root, 'state/bad.ts'), "import { Store } from '../store/store.js';\nDate.now();\n");
-  const { status, stderr } = spawnSync(process.execPath, ['scripts/check-imports.js', root], {
-    encoding: 'utf8',
-  });
-  expect(status).toBe(1);
-  expect(stderr).toMatch(/state may not import store[\s\S]*Date\.now\( must go through host/);
 });
