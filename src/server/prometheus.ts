@@ -44,40 +44,43 @@ const COUNTERS: Readonly<Record<keyof Metrics['counters'], string>> = {
 
 const QUANTILES = { p50: 0.5, p90: 0.9, p99: 0.99, p999: 0.999 } as const;
 
-function family(
-  name: string,
-  type: string,
-  help: string,
-  samples: readonly (readonly [rest: string, value: number])[],
-): string {
-  const lines = samples.map(([rest, value]) => `tallyhouse_${name}${rest} ${value}\n`);
-  return `# HELP tallyhouse_${name} ${help}\n# TYPE tallyhouse_${name} ${type}\n${lines.join('')}`;
+interface Sample {
+  readonly value: number;
+  readonly labels: Readonly<Record<string, string | number>>;
+  /** Where it differs from its family's name. */
+  readonly metricName?: string;
 }
 
-export function prometheusText({ stages, gauges, counters }: Metrics): string {
-  const all = Object.entries(stages);
-  const summaries = all.flatMap(([stage, summary]): [string, number][] => [
-    ...Object.entries(QUANTILES).map(([name, share]): [string, number] => [
-      `{stage="${stage}",quantile="${share}"}`,
-      summary.count === 0 ? Number.NaN : summary[name as keyof typeof QUANTILES] / 1e6,
-    ]),
-    [`_sum{stage="${stage}"}`, summary.total.sum / 1e6],
-    [`_count{stage="${stage}"}`, summary.total.count],
+/** One metric with its samples, in prom-client's JSON form. */
+function family(name: string, type: string, help: string, values: readonly Sample[]): object {
+  return { name: `tallyhouse_${name}`, type, help, values, aggregator: 'first' };
+}
+
+export async function prometheusText({ stages, gauges, counters }: Metrics): Promise<string> {
+  const times = Object.entries(stages).flatMap(([stage, summary]): Sample[] => [
+    ...Object.entries(QUANTILES).map(([name, quantile]) => ({
+      labels: { stage, quantile },
+      value: summary.count === 0 ? Number.NaN : summary[name as keyof typeof QUANTILES] / 1e6,
+    })),
+    { metricName: 'tallyhouse_stage_seconds_sum', labels: { stage }, value: summary.total.sum / 1e6 },
+    { metricName: 'tallyhouse_stage_seconds_count', labels: { stage }, value: summary.total.count },
   ]);
-  const maxima = all.map(([stage, { max }]) => [`{stage="${stage}"}`, max / 1e6] as const);
-  return [
-    family(
-      'stage_seconds',
-      'summary',
-      'The time of each stage. Quantiles are of the last minute.',
-      summaries,
-    ),
+  const maxima = Object.entries(stages).map(([stage, { max }]) => ({ labels: { stage }, value: max / 1e6 }));
+  const families = [
+    family('stage_seconds', 'summary', 'The time of each stage. Quantiles are of the last minute.', times),
     family('stage_max_seconds', 'gauge', 'The longest time of each stage in the last minute.', maxima),
     ...Object.entries(GAUGES).map(([name, help]) =>
-      family(snakeCase(name), 'gauge', help, [['', gauges[name as keyof typeof GAUGES]]]),
+      family(snakeCase(name), 'gauge', help, [{ labels: {}, value: gauges[name as keyof typeof GAUGES] }]),
     ),
     ...Object.entries(COUNTERS).map(([name, help]) =>
-      family(`${snakeCase(name)}_total`, 'counter', help, [['', counters[name as keyof typeof COUNTERS]]]),
+      family(`${snakeCase(name)}_total`, 'counter', help, [
+        { labels: {}, value: counters[name as keyof typeof COUNTERS] },
+      ]),
     ),
-  ].join('');
+  ];
+  // Loaded here, so that a server starts without it. Unlike its Summary class, `aggregate` takes finished quantiles.
+  const { AggregatorRegistry } = await import('prom-client');
+  const text = await AggregatorRegistry.aggregate([families]).metrics();
+  // The format's specification spells it NaN.
+  return text.replaceAll(' Nan\n', ' NaN\n');
 }

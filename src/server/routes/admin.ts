@@ -88,6 +88,6 @@ export const ADMIN_ROUTES: readonly Route[] = [
     isForAdmins: true,
     answer: { 'text/plain': "Prometheus's text format." },
     handle: async ({ session, reply }) =>
-      reply.type(PROMETHEUS_TYPE).send(prometheusText(await session.metrics())),
+      reply.type(PROMETHEUS_TYPE).send(await prometheusText(await session.metrics())),
   }),
 ];

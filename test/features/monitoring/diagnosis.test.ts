@@ -252,7 +252,7 @@ describe("Grafana's dashboard and Prometheus's rules", () => {
   );
 
   test('name only metrics and stages that there are', async () => {
-    const served = prometheusText(await (await openStore()).metrics());
+    const served = await prometheusText(await (await openStore()).metrics());
     const all = [
       ...panels,
       ...parse(readFileSync(RULES, 'utf8')).groups[0].rules.map(({ expr }) => expr),
