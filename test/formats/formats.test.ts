@@ -104,6 +104,31 @@ describe('Arrow', () => {
   test('meets only clean errors when mangled', () =>
     expectCleanWhenMangled([stream, file], { ...options, format: 'arrow' }, 3000));
 
+  test('with a huge count anywhere is read or refused, and never looped over', () => {
+    for (const body of [stream, file]) {
+      const refusals = [];
+      for (let at = 8; at < body.length - 12; at += 4) {
+        const mangled = Buffer.from(body);
+        mangled.writeInt32LE(2 ** 31 - 1, at);
+        try {
+          decode(mangled, options);
+        } catch (error) {
+          expect(error.type, `at byte ${at}`).toMatch(/^(invalid-argument|invalid-row|too-large)$/);
+          refusals.push(error.message);
+        }
+      }
+      expect(refusals.join()).toContain('lists more than it holds');
+    }
+  });
+
+  test('that is a file whose batch is another kind of message is refused', () => {
+    const { footer } = arrow.RecordBatchReader.from(file).open();
+    const mangled = Buffer.from(file);
+    const place = Buffer.from(BigInt64Array.of(BigInt(footer.getRecordBatch(1).offset)).buffer);
+    mangled.writeBigInt64LE(BigInt(footer.getDictionaryBatch(0).offset), mangled.lastIndexOf(place));
+    expect(refusalOf(mangled, options)).toContain('a batch that is not there');
+  });
+
   test('that is a file, joined to anything, is refused', () => {
     for (const pair of [
       [file, file],

@@ -22,7 +22,7 @@ import { BatchBuilder } from '../batch-builder.js';
 import { namesInHeader } from '../csv/csv-text.js';
 import type { Body } from '../decode-batch.js';
 import { ARROW_FILE_MARK } from '../decode-batch.js';
-import { withBoundedMetadata } from './arrow-metadata.js';
+import { checkMetadata } from './arrow-metadata.js';
 
 /** The value at a position, as JSON would bring it. It may throw a FieldError. */
 type Getter = (position: number) => unknown;
@@ -155,14 +155,13 @@ export function decodeArrow({ bytes }: Body, options: BatchOptions, schemaOf: Sc
   }
   let rows = 0;
   try {
-    withBoundedMetadata(bytes.length, () => {
-      for (const reader of isFile ? [RecordBatchReader.from(bytes)] : RecordBatchReader.readAll(bytes)) {
-        for (const batch of reader) {
-          addBatch(batch, rows, builder);
-          rows += batch.numRows;
-        }
+    checkMetadata(bytes, isFile);
+    for (const reader of isFile ? [RecordBatchReader.from(bytes)] : RecordBatchReader.readAll(bytes)) {
+      for (const batch of reader) {
+        addBatch(batch, rows, builder);
+        rows += batch.numRows;
       }
-    });
+    }
     return builder.finish();
   } catch (error) {
     if (error instanceof TallyhouseError) throw error;
