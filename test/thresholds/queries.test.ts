@@ -183,15 +183,15 @@ test("the store's own reader hands on its rows 2,000 at a time", async () => {
 test('the counts at the end of a result are found wherever its pieces are cut', async () => {
   // Crosses 'row-counts TRAILER_BYTES_MAX'.
   const data = `{"data": ["${'x'.repeat(300)}"], "rows": 1`;
-  const whole = Buffer.from(`${data}, "rows_before_limit_at_least": 1}`);
+  const whole = Buffer.from(`${data},\n\n\t"rows_before_limit_at_least": 1\n}\n`);
   for (let cut = 1; cut < whole.length; cut++) {
     const pieces = [];
     const produce = async (output) => {
       output(whole.subarray(0, cut));
       output(whole.subarray(cut));
     };
-    await withRowCounts('$1', produce, (piece) => void pieces.push(piece));
-    expect(String(Buffer.concat(pieces))).toBe(`${data}}`);
+    await withRowCounts('omitted', produce, (piece) => void pieces.push(piece));
+    expect(String(Buffer.concat(pieces))).toBe(`${data}\n}\n`);
   }
 });
 

@@ -3,7 +3,7 @@ import type { Dialect } from '../sql/syntax.js';
 import type { Format } from './formats.js';
 import type { Summary } from './parsed-statement.js';
 
-const ROW_COUNTS = /("rows": (\d+))(,\s*"rows_before_limit_at_least": \d+)?(?=\s*\}\s*$)/;
+const TRAILER_START = '"rows": ';
 const TRAILER_BYTES_MAX = 128;
 const WITH_TRAILER: readonly Format[] = [
   'JSON',
@@ -13,23 +13,27 @@ const WITH_TRAILER: readonly Format[] = [
   'JSONColumnsWithMetadata',
 ];
 
+/** What becomes of `rows_before_limit_at_least` at the end of a JSON result. */
+export type RowsBeforeLimit = 'omitted' | 'same-as-rows';
+
 /**
- * What the counts at the end of a result are to become, if they must change. Each scan has a LIMIT as its fence,
- * which JSON would report even if the query has none of its own. Analytics Engine always reports one.
+ * The engine reports `rows_before_limit_at_least` whenever a statement has a LIMIT anywhere, and no setting stops that.
+ * Each scan has a LIMIT as its fence, so the count must be corrected for a query that has none of its own.
+ * ClickHouse would omit it there, and Analytics Engine always reports one. Undefined if the engine's count is right.
  */
 export function rowCountsFor(
   { kind, hasLimit }: Summary,
   format: Format,
   dialect: Dialect,
-): string | undefined {
+): RowsBeforeLimit | undefined {
   if (!WITH_TRAILER.includes(format)) return undefined;
   if (kind === 'select' && hasLimit) return undefined;
-  return dialect === 'analytics-engine' ? '$1,\n\n\t"rows_before_limit_at_least": $2' : '$1';
+  return dialect === 'analytics-engine' ? 'same-as-rows' : 'omitted';
 }
 
-/** Hands on what `produce` writes, with other counts at its end. */
+/** Hands on what `produce` writes, with the count at its end corrected. */
 export async function withRowCounts(
-  counts: string,
+  rowsBeforeLimit: RowsBeforeLimit,
   produce: (output: Output) => Promise<void>,
   output: Output,
 ): Promise<void> {
@@ -40,7 +44,17 @@ export async function withRowCounts(
     held = isShort ? Buffer.concat([held, piece]) : piece;
     return isShort || before.length === 0 ? undefined : output(before);
   });
-  const cut = Math.max(0, held.length - TRAILER_BYTES_MAX);
-  const trailer = held.toString('latin1', cut).replace(ROW_COUNTS, counts);
-  void output(Buffer.concat([held.subarray(0, cut), Buffer.from(trailer, 'latin1')]));
+  void output(correctTrailer(held, rowsBeforeLimit));
+}
+
+/** The trailer is the last members of the result's object, as in `"rows": 3, "rows_before_limit_at_least": 9 }`. */
+function correctTrailer(ending: Buffer, rowsBeforeLimit: RowsBeforeLimit): Buffer {
+  const start = ending.lastIndexOf(TRAILER_START);
+  if (start < Math.max(0, ending.length - TRAILER_BYTES_MAX)) return ending;
+  const trailer = JSON.parse(`{${ending.subarray(start)}`);
+  if (rowsBeforeLimit === 'omitted') delete trailer.rows_before_limit_at_least;
+  else trailer.rows_before_limit_at_least = trailer.rows;
+  // Laid out as the engine does it.
+  const members = Object.entries(trailer).map(([name, value]) => `"${name}": ${JSON.stringify(value)}`);
+  return Buffer.concat([ending.subarray(0, start), Buffer.from(`${members.join(',\n\n\t')}\n}\n`)]);
 }
