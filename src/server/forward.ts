@@ -1,10 +1,12 @@
 /** A follower passes a request that it cannot answer on to the leader. */
 
-import { Agent as HttpAgent, request as httpRequest, type IncomingMessage } from 'node:http';
-import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
+import { type ClientRequest, Agent as HttpAgent, type IncomingMessage } from 'node:http';
+import { Agent as HttpsAgent } from 'node:https';
 import type { FastifyReply } from 'fastify';
 import type { LeaderPlace } from '../api/cluster/role.js';
 import { codeOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { sendRequest } from '../base/host/http-request.js';
+import { onAbort } from '../base/host/on-abort.js';
 
 /** On a request, it forbids a second hop. On an answer, it says that this is why nothing was done. */
 export const FORWARDED_HEADER = 'tallyhouse-forwarded';
@@ -71,26 +73,19 @@ export class Forwarder {
       'content-length': body.length,
       [FORWARDED_HEADER]: '1',
     };
-    const options = {
-      method,
-      path: url,
-      headers,
-      signal: gone,
-      agent: isSecure ? this.#secure : this.#plain,
+    const onStart = (request: ClientRequest): void => {
+      // A leader that is stopped would keep the connection open for ever.
+      const stopListening = onAbort([leader.signal], () =>
+        request.destroy(new Error('The leader has changed')),
+      );
+      request.once('close', stopListening);
+      request.once('socket', (socket) => {
+        const note = (): unknown => Object.assign(progress, { mayHaveArrived: true });
+        if (socket.connecting) socket.once(isSecure ? 'secureConnect' : 'connect', note);
+        else note();
+      });
     };
-    const request = (isSecure ? httpsRequest : httpRequest)(leader.url, options);
-    // A leader that is stopped would keep the connection open for ever.
-    const giveUp = (): void => void request.destroy(new Error('The leader has changed'));
-    leader.signal.addEventListener('abort', giveUp, { once: true });
-    request.once('close', () => leader.signal.removeEventListener('abort', giveUp));
-    if (leader.signal.aborted) giveUp();
-    request.once('socket', (socket) => {
-      const note = (): unknown => Object.assign(progress, { mayHaveArrived: true });
-      if (socket.connecting) socket.once(isSecure ? 'secureConnect' : 'connect', note);
-      else note();
-    });
-    return new Promise<IncomingMessage>((resolve, reject) =>
-      request.on('response', resolve).on('error', reject).end(body),
-    );
+    const agent = isSecure ? this.#secure : this.#plain;
+    return sendRequest(leader.url, { method, path: url, headers, body, signal: gone, agent, onStart });
   }
 }

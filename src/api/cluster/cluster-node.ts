@@ -3,6 +3,7 @@ import { closedError, hasType, TallyhouseError } from '../../base/errors/tallyho
 import type { Logger } from '../../base/host/host.js';
 import { pause } from '../../base/host/pause.js';
 import { systemHost } from '../../base/host/system-host.js';
+import { backoffMs } from '../../base/jobs/backoff.js';
 import { type OpenOptions, open, type Tallyhouse } from '../../index.js';
 import { systemBackends } from '../../storage/backends.js';
 import { readLink } from '../../storage/bucket/bucket-link.js';
@@ -156,8 +157,10 @@ export class ClusterNode {
     const objects = await backends.objects(parts, settingsWith(options.settings).objectRetryMsMax);
     const startMicros = host.clock.micros();
     let hasJoined = false;
+    let failures = 0;
+    const retryMs = (): number => backoffMs(failures, RETRY_MS_MIN, RETRY_MS_MAX);
     try {
-      for (let retryMs = 0; !signal.aborted; await pause(host.clock, retryMs, signal).catch(() => {})) {
+      for (; !signal.aborted; await pause(host.clock, retryMs(), signal).catch(() => {})) {
         try {
           this.#stream ??= await JetStream.connect(log, creds);
           // This refuses servers that are too old, before anything is stored on them.
@@ -172,7 +175,7 @@ export class ClusterNode {
           if (!hasJoined) await joinCluster(member);
           hasJoined = true;
           await this.#serveOneTerm(member);
-          retryMs = 0;
+          failures = 0;
         } catch (err) {
           if (signal.aborted) return;
           this.#isAtOdds = hasType(err, 'conflict');
@@ -187,9 +190,9 @@ export class ClusterNode {
             hasType(err, 'unavailable') &&
             (isMember || host.clock.micros() - startMicros < 1000 * START_MS_MAX);
           if (!this.#hasStarted && !mayPass) throw err;
-          retryMs = Math.min(Math.max(2 * retryMs, RETRY_MS_MIN), RETRY_MS_MAX);
-          if (err instanceof TallyhouseError) logger.warn({ retryMs }, err.message);
-          else logger.error({ err, retryMs }, 'This node failed, and will open its store anew');
+          failures++;
+          if (err instanceof TallyhouseError) logger.warn({ retryMs: retryMs() }, err.message);
+          else logger.error({ err, retryMs: retryMs() }, 'This node failed, and will open its store anew');
         }
       }
     } finally {

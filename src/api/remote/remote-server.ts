@@ -1,8 +1,8 @@
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest } from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import { sendRequest } from '../../base/host/http-request.js';
 import { checkedToken } from '../../db/access/admin-token.js';
 
 const NO_TOKEN =
@@ -64,18 +64,14 @@ export class RemoteServer {
     body: string | Uint8Array | undefined,
     headers: Readonly<Record<string, string>> = {},
   ): Promise<IncomingMessage> {
-    const request = this.#base.startsWith('https') ? httpsRequest : httpRequest;
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const response = await sendRequest(this.#base + path, {
+      method,
+      headers: { ...headers, authorization: `Bearer ${this.#token}` },
+      body,
       // No reuse: a connection that the server closes just then would fail a write of unknown outcome.
-      request(
-        this.#base + path,
-        { method, agent: false, headers: { ...headers, authorization: `Bearer ${this.#token}` } },
-        resolve,
-      )
-        .on('error', (error) =>
-          reject(new TallyhouseError('unavailable', `Cannot reach ${this.#base}: ${messageOf(error)}.`)),
-        )
-        .end(body);
+      agent: false,
+    }).catch((error: unknown) => {
+      throw new TallyhouseError('unavailable', `Cannot reach ${this.#base}: ${messageOf(error)}.`);
     });
     if (response.statusCode === 200 || response.statusCode === 204) return response;
     const answer = await text(wholeBodyOf(response));

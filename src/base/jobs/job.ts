@@ -2,6 +2,7 @@ import { closedError, messageOf } from '../errors/tallyhouse-error.js';
 import type { Clock, Logger } from '../host/host.js';
 import type { JobStage } from '../observe/stages.js';
 import type { JobActivity, StallWatch } from '../observe/stall-watch.js';
+import { backoffMs } from './backoff.js';
 import { Gate } from './gate.js';
 
 const RETRY_MS_MIN = 500;
@@ -33,7 +34,7 @@ export class Job {
   #timer: { readonly dueAt: number; readonly cancel: () => void } | undefined;
   #isQueued = false;
   #isClosed = false;
-  #retryMs = 0;
+  #failures = 0;
 
   /** A job whose runs may be long names the `stages` in which it writes parts, so that each part counts as progress. */
   constructor(name: string, context: JobContext, work: Work, stages: readonly JobStage[] = []) {
@@ -86,9 +87,13 @@ export class Job {
     this.#stopWatching?.();
   }
 
+  get #retryMs(): number {
+    return backoffMs(this.#failures, RETRY_MS_MIN, RETRY_MS_MAX);
+  }
+
   async #workOnce(): Promise<void> {
     const delayMs = await this.#work();
-    this.#retryMs = 0;
+    this.#failures = 0;
     this.#activity.failure = undefined;
     if (typeof delayMs === 'number') this.schedule(delayMs);
   }
@@ -105,7 +110,7 @@ export class Job {
       if (this.#isClosed) return;
       const sinceMicros = this.#activity.failure?.sinceMicros ?? this.#clock.micros();
       this.#activity.failure = { sinceMicros, message: messageOf(error) };
-      this.#retryMs = Math.min(Math.max(this.#retryMs * 2, RETRY_MS_MIN), RETRY_MS_MAX);
+      this.#failures++;
       this.#logger.error(
         { err: error, retryMs: this.#retryMs },
         `The ${this.#activity.name} failed and will be retried`,

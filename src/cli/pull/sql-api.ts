@@ -2,6 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, count, printable } from '../../base/errors/wording.js';
+import { readAtLeast } from '../../base/host/read-at-least.js';
+import { backoffMs } from '../../base/jobs/backoff.js';
 import { refusal } from '../../formats/files/refusal.js';
 
 const ANSWER_BYTES_MAX = 256 * 1024 * 1024;
@@ -65,7 +67,7 @@ export class SqlApi {
         : status === 0 || status >= 500
           ? FAULT_RETRIES_MAX
           : 0;
-      const waitMs = askedPauseMs(answer) ?? Math.min(FIRST_PAUSE_MS * 2 ** retries, OWN_PAUSE_MS_MAX);
+      const waitMs = askedPauseMs(answer) ?? backoffMs(retries + 1, FIRST_PAUSE_MS, OWN_PAUSE_MS_MAX);
       if (retries >= retriesMax || waitMs > ASKED_PAUSE_MS_MAX) throw this.#failure(answer, retries);
       onWait?.(`${this.#address.host} ${status === 0 ? 'gave no answer' : `answered ${status}`}`, waitMs);
       await pause(waitMs);
@@ -75,6 +77,7 @@ export class SqlApi {
   async #send(sql: string): Promise<Answer> {
     this.requests++;
     try {
+      // Unlike `sendRequest`, it asks for a compressed answer and unpacks it.
       const response = await fetch(this.#address, {
         method: 'POST',
         headers: { authorization: `Bearer ${this.#options.token}` },
@@ -82,17 +85,12 @@ export class SqlApi {
         redirect: 'manual',
         signal: AbortSignal.timeout(REQUEST_MS_MAX),
       });
-      const pieces: Uint8Array[] = [];
-      let bytes = 0;
-      for await (const piece of response.body ?? []) {
-        bytes += piece.length;
-        if (bytes > ANSWER_BYTES_MAX)
-          throw refusal(`An answer is over ${byteSize(ANSWER_BYTES_MAX)}. Lower --page-rows.`);
-        pieces.push(piece);
-      }
+      const body = response.body === null ? '' : await readAtLeast(response.body, ANSWER_BYTES_MAX + 1);
+      if (body.length > ANSWER_BYTES_MAX)
+        throw refusal(`An answer is over ${byteSize(ANSWER_BYTES_MAX)}. Lower --page-rows.`);
       return {
         status: response.status,
-        text: Buffer.concat(pieces).toString(),
+        text: body.toString(),
         retryAfter: response.headers.get('retry-after'),
       };
     } catch (error) {

@@ -3,6 +3,7 @@ import { EngineError } from '../../base/engine/engine-error.js';
 import { streamOf } from '../../base/engine/result-stream.js';
 import type { Output } from '../../base/engine/statement.js';
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { onAbort } from '../../base/host/on-abort.js';
 import { inSlices, type Sliced, type SliceOptions } from '../../base/jobs/slices.js';
 import type { OldServers } from '../../features/attach/upstream/old-servers.js';
 import type { QueryLimits } from '../../storage/state/limits.js';
@@ -112,8 +113,7 @@ export class QueryRunner {
     const cancel = (): void => query.cancel();
     const produce = async (output: Output): Promise<void> => {
       if (options.own?.engine === undefined) query.limitTo([actor.limits, options.compat?.limits]);
-      if (options.signal?.aborted) cancel();
-      options.signal?.addEventListener('abort', cancel);
+      const stopListening = onAbort([options.signal], cancel);
       const running = run(query.bounded(query.trace.counting(output)));
       this.#active.set(query, running);
       try {
@@ -123,7 +123,7 @@ export class QueryRunner {
         throw this.#finish(query, planning, error);
       } finally {
         query.end();
-        options.signal?.removeEventListener('abort', cancel);
+        stopListening();
         this.#active.delete(query);
       }
     };

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { checkedObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import { onAbort } from '../../base/host/on-abort.js';
 import { Job } from '../../base/jobs/job.js';
 import { timeMsOf } from '../../base/model/instant.js';
 import { DAY_MS, timeText } from '../../base/model/time.js';
@@ -131,17 +132,14 @@ export class Attacher {
       own.abort(
         closing.reason ?? new TallyhouseError('cancelled', 'It was cancelled. What was done so far stays.'),
       );
-    for (const signal of [closing, given]) {
-      if (signal?.aborted) stop();
-      signal?.addEventListener('abort', stop);
-    }
+    const stopListening = onAbort([closing, given], stop);
     const running = work({ tenant: SYSTEM_ID, signal: own.signal });
     this.#running.add(running);
     try {
       return await running;
     } finally {
       this.#running.delete(running);
-      for (const signal of [closing, given]) signal?.removeEventListener('abort', stop);
+      stopListening();
     }
   }
 

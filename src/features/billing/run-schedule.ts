@@ -1,5 +1,6 @@
 /** When the daily job is due, and whether it keeps its deadline. All of it follows from the history of runs. */
 
+import { backoffMs } from '../../base/jobs/backoff.js';
 import { durationMs } from '../../base/model/duration.js';
 import { DAY_MS, dayOf, timeText } from '../../base/model/time.js';
 import type { Run } from '../../storage/state/billing.js';
@@ -43,7 +44,7 @@ export function outlookOf(state: State, nowMs: number): Outlook {
   const isDone = last?.failures.length === 0;
   const startAt = (own: number): number => own * DAY_MS + durationMs(grace);
   const retryAt =
-    last && last.startedAt + last.durationMs + Math.min(RETRY_MS_MIN * 2 ** (runs.length - 1), RETRY_MS_MAX);
+    last && last.startedAt + last.durationMs + backoffMs(runs.length, RETRY_MS_MIN, RETRY_MS_MAX);
   const nextRunAt = isDone ? startAt(day + 1) : Math.min(retryAt ?? startAt(day), startAt(day + 1));
   return { day, deadlineAt: day * DAY_MS + durationMs(deadline), isDone, attempts: runs.length, nextRunAt };
 }

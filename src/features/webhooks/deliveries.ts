@@ -4,6 +4,7 @@
  */
 
 import { messageOf } from '../../base/errors/tallyhouse-error.js';
+import { backoffMs } from '../../base/jobs/backoff.js';
 import { Job } from '../../base/jobs/job.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRecord } from '../../db/access/named-records.js';
@@ -167,7 +168,7 @@ export class Deliveries {
             ];
             const nextAt =
               host.clock.now() +
-              (isPermanent ? RETRY_MS_MAX : Math.min(RETRY_MS_MIN * 2 ** (attempts - 1), RETRY_MS_MAX));
+              (isPermanent ? RETRY_MS_MAX : backoffMs(attempts, RETRY_MS_MIN, RETRY_MS_MAX));
             const retry = {
               id: `${id} ${number}`,
               feed,

@@ -1,11 +1,10 @@
 /** One attempt to deliver a message, signed as the Standard Webhooks specification lays down. */
-import { createHmac } from 'node:crypto';
 import type { OutgoingHttpHeaders } from 'node:http';
-import { request as httpRequest } from 'node:http';
-import { request as httpsRequest } from 'node:https';
 import { z } from 'zod';
 import { codeOf } from '../../base/errors/tallyhouse-error.js';
 import type { Random } from '../../base/host/host.js';
+import { sendRequest } from '../../base/host/http-request.js';
+import { onAbort } from '../../base/host/on-abort.js';
 
 const WEBHOOK_TIMEOUT_MS = 15_000;
 const URL_LENGTH_MAX = 2048;
@@ -49,35 +48,20 @@ export function newWebhookSecret(random: Random): string {
   return secretOf(random.bytes(SECRET_BYTES.made));
 }
 
-function headersOf(secret: string, { id, body, nowMs }: WebhookMessage): OutgoingHttpHeaders {
-  const timestamp = Math.floor(nowMs / 1000);
-  const signature = createHmac('sha256', keyOf(secret)).update(`${id}.${timestamp}.${body}`).digest('base64');
+async function signedHeaders(
+  secret: string,
+  { id, body, nowMs }: WebhookMessage,
+): Promise<OutgoingHttpHeaders> {
+  // Loaded here, since most commands send nothing.
+  const { Webhook } = await import('standardwebhooks');
   return {
     'content-type': 'application/json',
     'content-length': Buffer.byteLength(body),
     'user-agent': 'tallyhouse',
     'webhook-id': id,
-    'webhook-timestamp': timestamp,
-    'webhook-signature': `v1,${signature}`,
+    'webhook-timestamp': Math.floor(nowMs / 1000),
+    'webhook-signature': new Webhook(secret).sign(id, new Date(nowMs), body),
   };
-}
-
-/** Not `fetch`, which refuses credentials in a URL, and the ports that browsers shun. */
-function statusOfPost(
-  url: URL,
-  headers: OutgoingHttpHeaders,
-  body: string,
-  signal: AbortSignal,
-): Promise<number> {
-  return new Promise((resolve, reject) => {
-    const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
-    const request = send(url, { method: 'POST', headers, signal }, (answer) => {
-      resolve(answer.statusCode ?? 0);
-      answer.destroy();
-    });
-    // An answer that switches protocols closes the request with neither a response nor an error.
-    request.on('error', reject).on('close', reject).end(body);
-  });
 }
 
 /** Succeeds on any 2xx answer. A failure's message is fit to keep and show: it holds nothing of the target. */
@@ -89,20 +73,27 @@ export async function sendWebhook(
 ): Promise<void> {
   if (!isUrl(url)) throw new Error(`The URL is not valid: ${EXPECTED_URL}.`);
   if (!isSecret(secret)) throw new Error(`The secret is not valid: ${EXPECTED_SECRET}.`);
-  const [attempt, timeout] = [new AbortController(), AbortSignal.timeout(timeoutMs)];
-  const abort = (): void => attempt.abort();
-  // By hand, since on Node 20 `AbortSignal.any` leaves a trace of each call in a long-lived signal.
-  for (const source of [signal, timeout]) source?.addEventListener('abort', abort);
+  const headers = await signedHeaders(secret, message);
+  const attempt = new AbortController();
+  const timeout = AbortSignal.timeout(timeoutMs);
+  const stopListening = onAbort([signal, timeout], () => attempt.abort());
   let status: number;
   try {
     signal?.throwIfAborted();
-    status = await statusOfPost(new URL(url), headersOf(secret, message), message.body, attempt.signal);
+    const answer = await sendRequest(url, {
+      method: 'POST',
+      headers,
+      body: message.body,
+      signal: attempt.signal,
+    });
+    status = answer.statusCode ?? 0;
+    answer.destroy();
   } catch (error) {
     if (signal?.aborted) throw new Error('The attempt was cancelled.');
     if (timeout.aborted) throw new Error(`There was no answer within ${timeoutMs / 1000} s.`);
     throw new Error(`The request failed (${codeOf(error) ?? 'no answer'}).`);
   } finally {
-    for (const source of [signal, timeout]) source?.removeEventListener('abort', abort);
+    stopListening();
   }
   if (status >= 300 && status < 400)
     throw new Error(`The answer was ${status}, and redirects are not followed.`);

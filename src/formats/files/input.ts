@@ -81,15 +81,3 @@ async function requireOnlyPadding({ path, bytes }: Input, start: number): Promis
     if (chunk.some((byte) => byte !== 0)) throw new Error(`its gzip data is damaged after byte ${start}`);
   }
 }
-
-/** At least so many of the first bytes, or all that there are. */
-export async function startOf(chunks: AsyncIterable<Buffer>, bytes: number): Promise<Buffer> {
-  const pieces: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of chunks) {
-    pieces.push(chunk);
-    length += chunk.length;
-    if (length >= bytes) break;
-  }
-  return Buffer.concat(pieces);
-}

@@ -1,9 +1,10 @@
+import { readAtLeast } from '../../base/host/read-at-least.js';
 import { isAccessLog, logSource } from '../access-log/log-source.js';
 import { csvSource } from '../csv/csv-source.js';
 import { jsonSource } from '../json/json-source.js';
 import { RECORD_BYTES_MAX } from '../json/json-splitter.js';
 import { columnarSource } from '../parquet/columnar-source.js';
-import { bytesOf, type Origin, openInput, startOf } from './input.js';
+import { bytesOf, type Origin, openInput } from './input.js';
 import { cannotImport } from './refusal.js';
 import type { Scratch } from './scratch.js';
 import type { FileFormat, ReadOptions, Source } from './source.js';
@@ -25,7 +26,7 @@ const WRONG_KINDS: readonly (readonly [string, string])[] = [
 /** Tells the formats apart by what is in the file. */
 export async function openSource(origin: Origin, scratch: Scratch, options: ReadOptions): Promise<Source> {
   const input = await openInput(origin, scratch);
-  const first = await startOf(bytesOf(input), MAGIC_BYTES);
+  const first = await readAtLeast(bytesOf(input), MAGIC_BYTES);
   const magic = first.toString('latin1', 0, MAGIC_BYTES);
   const wrongKind = WRONG_KINDS.find(([prefix]) => magic.startsWith(prefix));
   if (wrongKind !== undefined) throw cannotImport(input.name, wrongKind[1]);
@@ -35,7 +36,7 @@ export async function openSource(origin: Origin, scratch: Scratch, options: Read
     return columnarSource(input, magic.startsWith('ARROW1') ? 'Arrow' : 'ArrowStream', scratch, options);
 
   const file = { input, encoding: encodingIn(first, options.encoding), notes: new Set<string>() };
-  const bytes = await startOf(utf8Of(file), RECORD_BYTES_MAX);
+  const bytes = await readAtLeast(utf8Of(file), RECORD_BYTES_MAX);
   const start = markedText(bytes);
   const format = options.format ?? textFormatOf(input.name, start);
   if (format === 'log') return logSource(file);

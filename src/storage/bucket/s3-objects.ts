@@ -15,6 +15,7 @@ import {
 import { codeOf, hasType, messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Host } from '../../base/host/host.js';
 import { pause } from '../../base/host/pause.js';
+import { backoffMs } from '../../base/jobs/backoff.js';
 import type { BucketPlace, ObjectAccess, ObjectStore } from './object-store.js';
 
 const CONNECT_MS_MAX = 3000;
@@ -124,7 +125,7 @@ export class S3Objects implements ObjectStore {
     const { clock, random } = this.#host;
     const folder = `${key}.offers`;
     const deadline = clock.micros() + 1000 * this.#patienceMs;
-    for (let pauseMsMax = RETRY_MS_MIN; ; pauseMsMax = Math.min(2 * pauseMsMax, RETRY_MS_MAX)) {
+    for (let attempts = 1; ; attempts++) {
       const offer = `${folder}/${random.bytes(12).toString('hex')}`;
       await this.put(offer, bytes);
       const rival = await this.#putUnlessRivalled(key, bytes, folder, offer).finally(() =>
@@ -135,6 +136,7 @@ export class S3Objects implements ObjectStore {
         const advice = `If none is, delete ${this.url}/${rival}.`;
         throw new TallyhouseError('unavailable', `Another server is starting on ${this.url}. ${advice}`);
       }
+      const pauseMsMax = backoffMs(attempts, RETRY_MS_MIN, RETRY_MS_MAX);
       await pause(clock, (pauseMsMax * random.bytes(1).readUInt8()) / 255);
     }
   }
@@ -331,7 +333,8 @@ export class S3Objects implements ObjectStore {
   async #patiently<T>(signal: AbortSignal | undefined, attempt: () => Promise<T>): Promise<T> {
     const { clock } = this.#host;
     const deadline = clock.micros() + 1000 * this.#patienceMs;
-    for (let retryMs = RETRY_MS_MIN; ; retryMs = Math.min(2 * retryMs, RETRY_MS_MAX)) {
+    for (let attempts = 1; ; attempts++) {
+      const retryMs = backoffMs(attempts, RETRY_MS_MIN, RETRY_MS_MAX);
       try {
         return await attempt();
       } catch (error) {

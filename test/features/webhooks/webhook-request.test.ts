@@ -35,6 +35,18 @@ test("the specification's own library verifies a message, and only with its secr
   expect(getEventListeners(signal, 'abort')).toEqual([]);
 });
 
+test("the signature is that of the specification's example", async () => {
+  const { received, target } = await receiver((response) => response.end());
+  await sendWebhook(
+    { url: target.url, secret: 'whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw' },
+    { id: 'msg_p5jXN8AQM9LWM0D4loKWxJek', body: '{"test": 2432232314}', nowMs: 1_614_265_330_999 },
+  );
+  expect(received[0].headers).toMatchObject({
+    'webhook-timestamp': '1614265330',
+    'webhook-signature': 'v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=',
+  });
+});
+
 test.each([
   ['The answer was 500.', (response) => response.writeHead(500).end('details')],
   [

@@ -1,10 +1,10 @@
 /** One request to an old server's HTTP interface. No failure of it holds a credential, so each is fit for an admin and a log. */
 
 import type { IncomingMessage } from 'node:http';
-import { request as httpRequest } from 'node:http';
-import { request as httpsRequest } from 'node:https';
 import { codeOf, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { printable } from '../../../base/errors/wording.js';
+import { sendRequest } from '../../../base/host/http-request.js';
+import { readAtLeast } from '../../../base/host/read-at-least.js';
 import type { Endpoint } from '../../../storage/state/attachments.js';
 
 /** For a server that answers others, and never this request. */
@@ -47,19 +47,21 @@ export function refusalIn(endpoint: Endpoint, text: string): OldServerError | un
 
 /** Resolves with an answer of any status. It follows no redirect, which would take the credentials elsewhere. */
 export function post(endpoint: Endpoint, sql: string, signal: AbortSignal): Promise<IncomingMessage> {
-  const send = endpoint.server.startsWith('https') ? httpsRequest : httpRequest;
   const headers = {
     authorization: `Basic ${basicOf(endpoint)}`,
     'content-length': Buffer.byteLength(sql),
     'user-agent': 'tallyhouse',
   };
-  return new Promise((resolve, reject) => {
-    const options = { method: 'POST', headers, signal, agent: false, timeout: SILENCE_MS_MAX };
-    const request = send(endpoint.server, options, resolve);
-    const fail = (error?: unknown): void =>
-      reject(new OldServerError(endpoint, `cannot be reached (${codeOf(error) ?? 'no answer'})`));
-    request.on('timeout', () => request.destroy());
-    request.on('error', fail).on('close', fail).end(sql);
+  return sendRequest(endpoint.server, {
+    method: 'POST',
+    headers,
+    body: sql,
+    signal,
+    agent: false,
+    timeout: SILENCE_MS_MAX,
+    onStart: (request) => request.on('timeout', () => request.destroy()),
+  }).catch((error: unknown) => {
+    throw new OldServerError(endpoint, `cannot be reached (${codeOf(error) ?? 'no answer'})`);
   });
 }
 
@@ -85,15 +87,9 @@ export async function* answerOf(
 ): AsyncGenerator<Buffer> {
   const response = await post(endpoint, sql, signal);
   if (response.statusCode === 200) return yield* resultOf(endpoint, response);
-  let message = '';
-  try {
-    for await (const piece of response.setEncoding('utf8')) {
-      message += piece;
-      if (message.length > MESSAGE_BYTES_MAX) break;
-    }
-  } catch {
+  const message = await readAtLeast(response, MESSAGE_BYTES_MAX + 1).then(String, () => {
     throw new OldServerError(endpoint, 'broke off its answer');
-  }
+  });
   const advice = `answered ${response.statusCode}. The address must be that of its HTTP interface, often on port 8123`;
   throw refusalIn(endpoint, message) ?? new OldServerError(endpoint, advice);
 }

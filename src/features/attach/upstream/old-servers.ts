@@ -5,6 +5,8 @@
 
 import { byteSize } from '../../../base/errors/wording.js';
 import type { Clock } from '../../../base/host/host.js';
+import { onAbort } from '../../../base/host/on-abort.js';
+import { readAtLeast } from '../../../base/host/read-at-least.js';
 import type { Ticket } from '../../../base/jobs/fair-queue.js';
 import { FairQueue } from '../../../base/jobs/fair-queue.js';
 import type { Endpoint } from '../../../storage/state/attachments.js';
@@ -65,8 +67,7 @@ export class OldServers {
   async *#stream(endpoint: Endpoint, sql: string, caller: Caller): AsyncGenerator<Buffer> {
     caller.signal.throwIfAborted();
     const [line, request] = [this.#lineTo(endpoint), new AbortController()];
-    const abort = (): void => request.abort(caller.signal.reason);
-    caller.signal.addEventListener('abort', abort);
+    const stopListening = onAbort([caller.signal], () => request.abort(caller.signal.reason));
     line.requests.add(request);
     try {
       const turn = await line.turns.enter({ ...caller, signal: request.signal });
@@ -81,7 +82,7 @@ export class OldServers {
     } catch (error) {
       throw request.signal.aborted ? request.signal.reason : error;
     } finally {
-      caller.signal.removeEventListener('abort', abort);
+      stopListening();
       line.requests.delete(request);
       if (line.requests.size === 0) {
         line.stopWatching();
@@ -140,14 +141,10 @@ async function* wholeAnswerOf(endpoint: Endpoint, sql: string, signal: AbortSign
 }
 
 async function readTable(endpoint: Endpoint, answer: AsyncIterable<Buffer>): Promise<string[][]> {
-  const pieces: Buffer[] = [];
-  let bytes = 0;
-  for await (const piece of answer) {
-    pieces.push(piece);
-    bytes += piece.length;
-    if (bytes > TABLE_BYTES_MAX) throw new OldServerError(endpoint, `sent over ${byteSize(TABLE_BYTES_MAX)}`);
-  }
-  const text = String(Buffer.concat(pieces));
+  const bytes = await readAtLeast(answer, TABLE_BYTES_MAX + 1);
+  if (bytes.length > TABLE_BYTES_MAX)
+    throw new OldServerError(endpoint, `sent over ${byteSize(TABLE_BYTES_MAX)}`);
+  const text = String(bytes);
   const { data, exception } = jsonIn(text);
   if (Array.isArray(data) && exception === undefined) return data;
   throw (

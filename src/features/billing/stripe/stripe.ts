@@ -9,6 +9,7 @@ import { createHash } from 'node:crypto';
 import type Stripe from 'stripe';
 import { messageOf } from '../../../base/errors/tallyhouse-error.js';
 import { count, printable } from '../../../base/errors/wording.js';
+import { onAbort } from '../../../base/host/on-abort.js';
 import { Decimal, decimalsIn } from '../decimal.js';
 import { stripeDecimalsOf } from '../plans/currencies.js';
 import type { Statement, StatementLine } from '../statements/statement.js';
@@ -315,8 +316,7 @@ export async function handToStripe(
 ): Promise<{ invoice: string }> {
   // A signal for this call, since on Node 20 `AbortSignal.any` leaves a trace of each use in a long-lived one.
   const call = new AbortController();
-  const abort = (): void => call.abort();
-  signal?.addEventListener('abort', abort);
+  const stopListening = onAbort([signal], () => call.abort());
   try {
     signal?.throwIfAborted();
     const bill = billOf(storeId, statement);
@@ -332,6 +332,6 @@ export async function handToStripe(
       ? new StripeFailure('The attempt was cancelled.', false)
       : failureOf(error, account.key);
   } finally {
-    signal?.removeEventListener('abort', abort);
+    stopListening();
   }
 }

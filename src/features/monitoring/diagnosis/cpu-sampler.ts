@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { checkedObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { pause } from '../../../base/host/pause.js';
 import type { Workshop } from '../../../storage/workshop.js';
 import type { CpuProfile } from './profile-formats.js';
 
@@ -25,16 +26,8 @@ export async function sampleCpu(
     session.connect();
     await session.post('Profiler.enable');
     await session.post('Profiler.start');
-    await new Promise<void>((resolve) => {
-      const end = (): void => {
-        cancelTimer();
-        signal.removeEventListener('abort', end);
-        resolve();
-      };
-      const cancelTimer = host.clock.after(1000 * seconds, end);
-      if (signal.aborted) end();
-      else signal.addEventListener('abort', end);
-    });
+    // If the store closes, the profile so far is returned.
+    await pause(host.clock, 1000 * seconds, signal).catch(() => {});
     return (await session.post('Profiler.stop')).profile;
   } finally {
     session.disconnect();
