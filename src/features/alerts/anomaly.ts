@@ -5,6 +5,7 @@
  * and a weekday an offset. Every estimate is a median or a rank, so a few earlier spikes move none of them.
  */
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { median, quantile } from '../../base/model/quantile.js';
 
 export interface DayUsage {
   /** The day's total, in any unit. Below zero counts as zero. */
@@ -41,15 +42,6 @@ const SPREAD_MIN = 0.1;
 const HABIT_DAYS = 14;
 /** Four fifths of a normal distribution lie within this many deviations of its middle. */
 const NORMAL_80 = 1.2816;
-
-function quantile(values: readonly number[], share: number): number {
-  const sorted = Float64Array.from(values).sort();
-  const rank = share * (sorted.length - 1);
-  const [below = 0, above = 0] = [sorted[Math.floor(rank)], sorted[Math.ceil(rank)]];
-  return below + (above - below) * (rank % 1);
-}
-
-export const median = (values: readonly number[]): number => quantile(values, 0.5);
 
 /** The values on the same weekday as `day`, without its own. */
 function peersOf(values: readonly number[], day: number): number[] {

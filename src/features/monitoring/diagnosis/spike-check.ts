@@ -1,8 +1,8 @@
 import { quoteText } from '../../../base/engine/quote.js';
 import { count } from '../../../base/errors/wording.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
+import { median } from '../../../base/model/quantile.js';
 import { JOBS } from '../../../base/observe/stages.js';
-import { median } from '../../alerts/anomaly.js';
 import type { DoctorFinding, Examination } from './examination.js';
 import { millis, sinceSql } from './examination.js';
 
