@@ -1,10 +1,10 @@
 /** The library. Whatever is named here stays for good, so a type is here only if a program has to name it. */
 
-export type { ApplyResult, ConfigurationChange } from './api/apply-steps.js';
+export type { Configuration } from './api/apply/configuration.js';
+export type { ApplyResult, ConfigurationChange } from './api/apply/results.js';
 export { restore, salvage, takeOver, verifyBackup } from './api/closed-stores.js';
-export type { Configuration } from './api/configuration.js';
 export { type OpenOptions, open, type Tallyhouse } from './api/open.js';
-export type { EventRow, Session, Stats } from './api/session.js';
+export type { EventRow, Session } from './api/session.js';
 export { type ErrorDetails, type ErrorType, TallyhouseError } from './base/errors/tallyhouse-error.js';
 export type { Logger } from './base/host/host.js';
 export type { Slot } from './base/model/columns.js';
@@ -16,6 +16,7 @@ export type { TokenChanges, TokenRequest } from './db/access/token-request.js';
 export type { NewToken, TokenInfo } from './db/access/tokens.js';
 export type { WriteOptions, WriteResult } from './db/ingest/admission.js';
 export type { NamespaceChanges } from './db/ingest/namespace-changes.js';
+export type { Stats } from './db/namespaces/results.js';
 export type { QueryInfo } from './db/query/active-query.js';
 export type { QueryResult } from './db/query/collect-result.js';
 export type { Format } from './db/query/formats.js';

@@ -1,11 +1,11 @@
 /** What is done to a directory that no store has open. */
 
+import { resolveDirectory } from '../base/host/directory-path.js';
 import type { BackupSummary } from '../storage/backup/backup-directory.js';
 import { restoreStore, verifyBackupFiles } from '../storage/backup/restore.js';
 import { type SalvageResult, salvageStore } from '../storage/backup/salvage.js';
 import type { Verification } from '../storage/backup/verify.js';
 import { takeOverBucket } from '../storage/bucket/take-over.js';
-import { pathOf } from './services.js';
 import { type WorldOptions, worldOf } from './world.js';
 
 /** Makes a new store, in an empty directory, of a backup. It checks every checksum. */
@@ -14,20 +14,24 @@ export async function restore(
   directory: string,
   options: WorldOptions = {},
 ): Promise<BackupSummary> {
-  return restoreStore(worldOf(options), pathOf(backupDirectory, 'restore'), pathOf(directory, 'restore'));
+  return restoreStore(
+    worldOf(options),
+    resolveDirectory(backupDirectory, 'restore'),
+    resolveDirectory(directory, 'restore'),
+  );
 }
 
 /** Checks every checksum of a backup, without restoring it. */
 export async function verifyBackup(directory: string, options: WorldOptions = {}): Promise<Verification> {
-  return verifyBackupFiles(worldOf(options).host.disk, pathOf(directory, 'verifyBackup'));
+  return verifyBackupFiles(worldOf(options).host.disk, resolveDirectory(directory, 'verifyBackup'));
 }
 
 /** Makes a damaged store, which must be closed, whole again by giving up what cannot be read. */
 export async function salvage(directory: string, options: WorldOptions = {}): Promise<SalvageResult> {
-  return salvageStore(worldOf(options), pathOf(directory, 'salvage'));
+  return salvageStore(worldOf(options), resolveDirectory(directory, 'salvage'));
 }
 
 /** Lets a copy of a directory whose parts are in a bucket replace its lost original, which then no longer opens. */
 export async function takeOver(directory: string, options: WorldOptions = {}): Promise<void> {
-  return takeOverBucket(worldOf(options), pathOf(directory, 'takeOver'));
+  return takeOverBucket(worldOf(options), resolveDirectory(directory, 'takeOver'));
 }

@@ -2,9 +2,9 @@ import { type EngineAddress, engineAddressOf } from '../base/engine/engine-addre
 import { checkedObject } from '../base/errors/checked-object.js';
 import { knownOptions } from '../base/errors/known-options.js';
 import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { resolveDirectory } from '../base/host/directory-path.js';
 import type { Host, Logger } from '../base/host/host.js';
 import { Instruments } from '../base/observe/instruments.js';
-import type { Actor } from '../db/access/actor.js';
 import { OWNER, SERVER_ADMIN } from '../db/access/actor.js';
 import { Tokens } from '../db/access/tokens.js';
 import { Admission } from '../db/ingest/admission.js';
@@ -32,17 +32,11 @@ import { bucketPlaceOf } from '../storage/bucket/object-store.js';
 import type { Replication } from '../storage/replication.js';
 import { type Settings, settingsWith } from '../storage/settings.js';
 import { Store } from '../storage/store.js';
-import { adminMethods } from './admin-methods.js';
-import { alertMethods } from './alert-methods.js';
-import { attachMethods } from './attach-methods.js';
-import { billingMethods } from './billing-methods.js';
-import { diagnosisMethods } from './diagnosis-methods.js';
+import { applyStep } from './apply/apply-steps.js';
+import { alertStep, meterStep } from './apply/configuration.js';
 import { enginesFor } from './engines.js';
-import { meterMethods } from './meter-methods.js';
-import { retentionMethods } from './retention-methods.js';
-import { pathOf } from './services.js';
-import type { Session } from './session.js';
-import { tenantMethods } from './tenant-methods.js';
+import type { Services } from './services.js';
+import { createSession, type Session } from './session.js';
 import { WORLD_OPTIONS, type WorldOptions, worldOf } from './world.js';
 
 export interface OpenOptions extends WorldOptions, StorageOptions {
@@ -107,7 +101,7 @@ async function checkRemote({ engine }: Remote, logger: Logger): Promise<void> {
 
 /** Opens the store in a directory, which no other process may have open, and recovers it. */
 export async function open(directory: string, options: OpenOptions = {}): Promise<Tallyhouse> {
-  const root = pathOf(directory, 'open');
+  const root = resolveDirectory(directory, 'open');
   const { logger, host, backends } = knownOptions(options, OPEN_OPTIONS);
   const world = worldOf({ logger, host, backends });
   const settings = settingsWith(options.settings);
@@ -151,7 +145,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const alerts = new AlertWatch(store, checksOf(store, queries));
   const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, store.workshop.signal);
   const deliveries = new Deliveries(store, () => channelsOf(store, reader, options.stripe));
-  const services = {
+  const services: Services = {
     store,
     admission,
     queries,
@@ -162,22 +156,12 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     alerts,
     deliveries,
     attacher,
+    applyMeter: (actor, name, definition) => applyStep(services, actor, () => meterStep(name, definition)),
+    applyAlert: (actor, name, definition) => applyStep(services, actor, () => alertStep(name, definition)),
   };
   let closing: Promise<void> | undefined;
 
-  const sessionOf = (actor: () => Actor): Session => ({
-    ...tenantMethods(services, actor),
-    ...adminMethods(services, actor),
-    ...retentionMethods(services, actor),
-    ...meterMethods(services, actor),
-    ...billingMethods(services, actor),
-    ...alertMethods(services, actor),
-    ...attachMethods(services, actor),
-    ...diagnosisMethods(services, actor),
-    asAdmin: () => sessionOf(() => ({ ...actor(), admin: true, index: undefined })),
-    actor,
-  });
-  const serverAdmin = sessionOf(() => SERVER_ADMIN);
+  const serverAdmin = createSession(services, () => SERVER_ADMIN);
 
   async function close(): Promise<void> {
     // The lock goes last, so that the next owner finds no engine at work in the directory.
@@ -206,10 +190,10 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     throw error;
   }
   return {
-    ...sessionOf(() => OWNER),
+    ...createSession(services, () => OWNER),
     withToken(token: string): Session {
       const id = tokens.authenticate(token);
-      return sessionOf(() => tokens.actor(id));
+      return createSession(services, () => tokens.actor(id));
     },
     asServerAdmin: () => serverAdmin,
     internals: store,

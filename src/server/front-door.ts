@@ -7,6 +7,7 @@ import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { systemHost } from '../base/host/system-host.js';
 import { inSlices } from '../base/jobs/slices.js';
 import { BODY_BYTES_MAX } from '../base/model/batch.js';
+import type { AnsweredBy } from '../base/model/route.js';
 import type { Actor } from '../db/access/actor.js';
 import { tokenChecker } from '../db/access/admin-token.js';
 import type { Tallyhouse } from '../index.js';
@@ -27,9 +28,6 @@ export function envelopeOf({ request }: FastifyReply): Envelope {
     header: (name) => request.raw.headersDistinct[name]?.join(', '),
   };
 }
-
-/** Where a request is answered in a cluster: by the `leader`, by `any` node once it has caught up, or by `this` one as it is. */
-export type AnsweredBy = 'leader' | 'any' | 'this';
 
 /** What stands behind a server: one store, or a node of a cluster. */
 export type Backing = Pick<ClusterNode, 'visit' | 'ownStore' | 'info'>;

@@ -1,9 +1,31 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
-import { PROBLEM } from './answers.js';
-import type { Media, Route } from './route.js';
+import { ERROR_TYPES, type ErrorDetails } from '../base/errors/tallyhouse-error.js';
+import { type Media, placeholdersIn } from '../base/model/route.js';
+import { text, whole } from '../base/model/schemas.js';
+import type { Route } from './route.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');
+
+const DETAILS = {
+  line: whole,
+  column: whole,
+  row: whole,
+  retryAfterMs: whole,
+  covered: whole,
+  field: text,
+  reason: text,
+  suggestion: text,
+} satisfies Record<keyof ErrorDetails, z.ZodType>;
+
+/** The answer to any failure. */
+export const PROBLEM = z.object({
+  type: z.enum(ERROR_TYPES),
+  title: text,
+  status: whole,
+  detail: text,
+  ...z.object(DETAILS).partial().shape,
+});
 
 type Visit = Parameters<NonNullable<z.core.ToJSONSchemaParams['override']>>[0];
 
@@ -26,18 +48,18 @@ function schemaOf(schema: z.ZodType, io: 'input' | 'output'): Record<string, unk
 function contentOf(body: z.ZodType | Media, io: 'input' | 'output'): object {
   if (body instanceof z.ZodType) return { 'application/json': { schema: schemaOf(body, io) } };
   return Object.fromEntries(
-    Object.entries(body).map(([type, text]) => [type, { schema: { description: text } }]),
+    Object.entries(body).map(([type, about]) => [type, { schema: { description: about } }]),
   );
 }
 
 function parametersOf({ path, options, optionPrefix, headers = {} }: Route): object[] {
-  const text = { type: 'string' };
+  const anyText = { type: 'string' };
   return [
-    ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
+    ...placeholdersIn(path).map((name) => ({
       name,
       in: 'path',
       required: true,
-      schema: text,
+      schema: anyText,
     })),
     ...Object.entries<z.ZodType>(options?.shape ?? {}).map(([name, schema]) => ({
       name,
@@ -52,14 +74,14 @@ function parametersOf({ path, options, optionPrefix, headers = {} }: Route): obj
             name: 'parameters',
             in: 'query',
             description: optionPrefix[1],
-            schema: { type: 'object', additionalProperties: text },
+            schema: { type: 'object', additionalProperties: anyText },
           },
         ]),
     ...Object.entries(headers).map(([name, about]) => ({
       name,
       in: 'header',
       description: about,
-      schema: text,
+      schema: anyText,
     })),
   ];
 }

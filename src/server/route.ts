@@ -1,31 +1,16 @@
 import type { FastifyReply } from 'fastify';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { checkedObject } from '../base/errors/checked-object.js';
 import { unknownOption } from '../base/errors/known-options.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { shown } from '../base/errors/wording.js';
 import { checkedDocument } from '../base/jobs/sliced-check.js';
+import type { AnsweredBy, HttpMethod, Media } from '../base/model/route.js';
 import { requireAdmin } from '../db/access/actor.js';
 import type { Request } from './compat/exchange.js';
 import { jsonOf, readJson } from './compat/exchange.js';
-import type { AnsweredBy, Backing } from './front-door.js';
+import type { Backing } from './front-door.js';
 import { sendJson } from './large-answers.js';
-
-/** Media types and what each holds, for a body that is not one JSON value. */
-export type Media = Readonly<Record<string, string>>;
-
-/** An option of the URL that is on or off. */
-export const SWITCH = z.enum(['true', 'false'], 'expected true or false').optional();
-
-export const WHOLE_OPTION = z
-  .string()
-  .regex(/^\d{1,15}$/, 'expected a whole number')
-  .optional();
-export const numberOf = (option: string | undefined): number | undefined =>
-  option === undefined ? undefined : Number(option);
-
-export const forAdmins = (routes: readonly Route[]): Route[] =>
-  routes.map((each) => ({ ...each, isForAdmins: true }));
 
 /** What a handler is given. Its options and its JSON have passed their schemas. */
 export interface Call<Options, Json>
@@ -39,7 +24,7 @@ export interface Call<Options, Json>
 }
 
 interface RouteOf<Options extends z.ZodObject, Json extends z.ZodObject> {
-  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  readonly method: HttpMethod;
   /** With `{name}` for what varies. */
   readonly path: string;
   /** Its `operationId`. */

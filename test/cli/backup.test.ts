@@ -65,7 +65,7 @@ test('a restored server takes its own token, and resumes tokens and billing as i
     code: 1,
     stderr: expect.stringContaining('--none-issued'),
   });
-  // Crosses 'billing STATEMENTS_BYTES_MAX'.
+  // Crosses 'operations STATEMENTS_BYTES_MAX'.
   const tooLarge = JSON.stringify({ statements: [...listed, ...listed, ...listed, ...listed] });
   await expect(server.send('POST', '/v1/billing/resume', tooLarge)).resolves.toMatchObject({ status: 413 });
   expect(await remote('billing', 'resume', '--statements', list, '--statements', received)).toMatchObject(

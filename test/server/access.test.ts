@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { PROBLEM } from '../../src/server/answers.js';
+import { PROBLEM } from '../../src/server/openapi.js';
 import { ROUTES } from '../../src/server/routes/all.js';
 import { hasOldServer, sharedOldServer } from '../features/attach/old-server.js';
 import { bearer, sharedServer } from '../support/http.js';

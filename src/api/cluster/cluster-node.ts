@@ -18,6 +18,7 @@ import { latestOf, listBackups, saveBackup } from './bucket-backups.js';
 import { Follower, followingOn } from './follower.js';
 import { joinCluster, startFromBackup } from './joining.js';
 import { lead } from './leader.js';
+import type { ClusterInfo } from './operations.js';
 import { markGapUnlessLastLeader } from './reseed.js';
 import { type Member, type Role, VISIT_MS_MAX, type Visit } from './role.js';
 
@@ -42,21 +43,6 @@ export interface NodeOptions extends OpenOptions {
   readonly creds?: Buffer;
   /** Lets this node start an empty stream anew, although the cluster has run before. */
   readonly reseed?: boolean;
-}
-
-export interface ClusterInfo {
-  /** Null while it changes. */
-  readonly role: 'leader' | 'follower' | 'alone' | null;
-  /** The leader's URL, as far as this node knows. */
-  readonly leader: string | null;
-  readonly appliedIndex: number | null;
-  /** Null if NATS does not answer. */
-  readonly stream: {
-    readonly name: string;
-    readonly replicas: number;
-    readonly messages: number;
-    readonly bytes: number;
-  } | null;
 }
 
 function placeOf(store: Tallyhouse): Omit<Position, 'seq'> {

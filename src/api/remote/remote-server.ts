@@ -1,21 +1,11 @@
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { shown } from '../../base/errors/wording.js';
 import { sendRequest } from '../../base/host/http-request.js';
 import { checkedToken } from '../../db/access/admin-token.js';
 
 const NO_TOKEN =
   "With --url, put a token in TALLYHOUSE_TOKEN. The admin's is the server's TALLYHOUSE_ADMIN_TOKEN, or else is in admin-token in its data directory.";
-
-/** A path whose values are escaped. */
-export function url(texts: TemplateStringsArray, ...values: readonly (string | number)[]): string {
-  // Either would take the request to another route.
-  const dots = values.find((value, at) => texts[at]?.endsWith('/') && /^\.{0,2}$/.test(String(value)));
-  if (dots !== undefined)
-    throw new TallyhouseError('invalid-argument', `${shown(dots)} cannot be a name in a URL.`);
-  return String.raw({ raw: texts }, ...values.map((value) => encodeURIComponent(value)));
-}
 
 /** Requests to a server, with its problems as errors. It does not use fetch, which gives up on a long compaction. */
 export class RemoteServer {
@@ -51,11 +41,6 @@ export class RemoteServer {
   /** For an answer that no Tallyhouse gives, such as a proxy's page. */
   stranger(answer: string): TallyhouseError {
     return new TallyhouseError('unavailable', `${this.#base} answered ${answer}. Is it a Tallyhouse server?`);
-  }
-
-  /** For a route that answers an object with one list in it. */
-  async list<T>(path: string, method = 'GET'): Promise<T[]> {
-    return Object.values(await this.json<Record<string, T[]>>(method, path))[0] ?? [];
   }
 
   async send(

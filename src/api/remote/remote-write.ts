@@ -1,18 +1,21 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize } from '../../base/errors/wording.js';
+import { buildUrl, splitRoute } from '../../base/model/route.js';
 import type { WriteOptions } from '../../db/ingest/admission.js';
+import { NAMESPACE_WRITE_ROUTE, WRITE_ROUTE } from '../stream-routes.js';
 import type { ImportTarget } from '../target.js';
-import { type RemoteServer, url } from './remote-server.js';
+import type { RemoteServer } from './remote-server.js';
 
 /** A server takes 16 KiB of URL and headers together. */
 const OPTIONS_LENGTH_MAX = 14 * 1024;
 
 export function remoteWrite(server: RemoteServer): ImportTarget['write'] {
   return async (first: string | Uint8Array, second: Uint8Array | WriteOptions, third?: WriteOptions) => {
-    const [path, body, { names, covers, idempotencyKey }] =
-      typeof first === 'string'
-        ? [url`/v1/namespaces/${first}/events`, second as Uint8Array, third as WriteOptions]
-        : ['/v1/events', first, second as WriteOptions];
+    const hasNamespace = typeof first === 'string';
+    const body = (hasNamespace ? second : first) as Uint8Array;
+    const { names, covers, idempotencyKey } = (hasNamespace ? third : second) as WriteOptions;
+    const { method, path } = splitRoute(hasNamespace ? NAMESPACE_WRITE_ROUTE : WRITE_ROUTE);
+    const url = buildUrl(path, { namespace: first });
     const search = new URLSearchParams({
       ...(names && { names: JSON.stringify(names) }),
       ...(covers && { covers: `${covers.length}:${covers.checksum}` }),
@@ -22,6 +25,6 @@ export function remoteWrite(server: RemoteServer): ImportTarget['write'] {
       throw new TallyhouseError('too-large', message);
     }
     const headers = idempotencyKey === undefined ? undefined : { 'idempotency-key': idempotencyKey };
-    return server.jsonOf(await server.send('POST', `${path}?${search}`, body, headers));
+    return server.jsonOf(await server.send(method, `${url}?${search}`, body, headers));
   };
 }

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
-import type { ApplyResult, ConfigurationChange } from '../../api/apply-steps.js';
-import { CONFIGURATION } from '../../api/configuration.js';
+import { CONFIGURATION } from '../../api/apply/configuration.js';
+import type { ApplyResult, ConfigurationChange } from '../../api/apply/results.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { checkedObject } from '../../base/errors/checked-object.js';
 import { count, printable } from '../../base/errors/wording.js';

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import type { BillingMethods } from '../../api/billing-methods.js';
+import type { Connection } from '../../api/remote/remote-store.js';
 import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
 import { count, printable } from '../../base/errors/wording.js';
 import type { CloseRequest } from '../../features/billing/billing-job.js';
@@ -37,7 +37,7 @@ const describeClose = (run: RunInfo): string =>
 
 /** A flag that is left out must not move a customer's periods, or cut it off from its billing provider. */
 async function changeCustomer(
-  store: Pick<BillingMethods, 'customer' | 'setCustomer'>,
+  store: Pick<Connection, 'customer' | 'setCustomer'>,
   subject: string,
   flags: Partial<CustomerDefinition>,
 ): Promise<CustomerInfo> {

@@ -2,10 +2,9 @@
 
 import { dirname, resolve } from 'node:path';
 import type { Command, Option } from 'commander';
-import { CONFIGURATION } from '../../api/configuration.js';
+import { CONFIGURATION } from '../../api/apply/configuration.js';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { didYouMean, nearestName, shown } from '../../base/errors/wording.js';
-import { snakeCase } from '../../features/monitoring/metrics.js';
+import { didYouMean, nearestName, shown, snakeCase } from '../../base/errors/wording.js';
 import { DEFAULT_SETTINGS, settingsWith } from '../../storage/settings.js';
 import { readYaml } from '../yaml-file.js';
 

@@ -48,10 +48,6 @@ export interface Metrics {
   >;
 }
 
-/** `headBytes` is `head_bytes` in SQL and in Prometheus. */
-export const snakeCase = (name: string): string =>
-  name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-
 const marginOf = (run: Run | undefined): number =>
   run === undefined ? Number.NaN : (run.deadlineAt - run.startedAt - run.durationMs) / 1000;
 

@@ -1,3 +1,4 @@
+import { snakeCase } from '../../base/errors/wording.js';
 import { Job } from '../../base/jobs/job.js';
 import type { JsonObject } from '../../base/model/row-reader.js';
 import { dateOf, dayOf } from '../../base/model/time.js';
@@ -18,7 +19,7 @@ import {
 import { ownBlocksOf } from '../../storage/state/own-rows.js';
 import { nameOfNamespace } from '../../storage/state/state.js';
 import type { Store } from '../../storage/store.js';
-import { levelsOf, snakeCase } from './metrics.js';
+import { levelsOf } from './metrics.js';
 import { expiredOwnSections } from './own-retention.js';
 
 /** Rows of `_queries` are written once there are this many, and dropped past ten times as many. */

@@ -1,12 +1,14 @@
 import { z } from 'zod';
+import { NAMESPACE_WRITE_ROUTE, WRITE_ROUTE } from '../../api/stream-routes.js';
 import { free } from '../../base/host/memory.js';
 import { requireFewValues } from '../../base/jobs/sliced-check.js';
 import { atOnce } from '../../base/jobs/slices.js';
 import { BODY_BYTES_MAX } from '../../base/model/batch.js';
+import { splitRoute } from '../../base/model/route.js';
+import { WRITE_RESULT } from '../../base/model/write-result.js';
 import type { WriteOptions, WriteResult } from '../../db/ingest/admission.js';
 import type { BodyFormat } from '../../formats/decode-batch.js';
 import { BODY_FORMATS } from '../../formats/decode-batch.js';
-import { WRITE_RESULT } from '../answers.js';
 import { jsonOf } from '../compat/exchange.js';
 import { type Call, type Route, route } from '../route.js';
 
@@ -36,7 +38,6 @@ const WRITE_OPTIONS = z.object({
 });
 
 const WRITE = {
-  method: 'POST',
   options: WRITE_OPTIONS,
   headers: { 'Idempotency-Key': 'Makes the whole request count once.' },
   media: {
@@ -81,14 +82,14 @@ async function write(call: WriteCall, namespace?: string): Promise<WriteResult> 
 export const EVENT_ROUTES: readonly Route[] = [
   route({
     ...WRITE,
-    path: '/v1/namespaces/{namespace}/events',
+    ...splitRoute(NAMESPACE_WRITE_ROUTE),
     name: 'writeToNamespace',
     summary: 'Stores events, all or nothing. The first write creates the namespace.',
     handle: (call) => write(call, call.at('namespace')),
   }),
   route({
     ...WRITE,
-    path: '/v1/events',
+    ...splitRoute(WRITE_ROUTE),
     name: 'write',
     summary: 'Stores events that each name their namespace, all or nothing.',
     handle: (call) => write(call),

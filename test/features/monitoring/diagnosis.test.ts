@@ -10,7 +10,7 @@ import {
   cpuProfileOf,
   stacksOfCpuProfile,
 } from '../../../src/features/monitoring/diagnosis/profile-formats.js';
-import { prometheusText } from '../../../src/server/prometheus.js';
+import { prometheusText } from '../../../src/features/monitoring/prometheus.js';
 import { backgroundEngine, systemBackends } from '../../../src/storage/backends.js';
 import { settingsWith } from '../../../src/storage/settings.js';
 import { METRICS_NAMESPACE, QUERIES_NAMESPACE } from '../../../src/storage/state/own-namespaces.js';

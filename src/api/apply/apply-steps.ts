@@ -1,0 +1,165 @@
+import { slicedFromEntries } from '../../base/jobs/sliced-json.js';
+import { inOneStep, inSlices, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
+import { shortensRetention } from '../../base/model/retention.js';
+import type { Actor } from '../../db/access/actor.js';
+import { OwnReader, SYSTEM_ACTOR } from '../../db/query/own-reader.js';
+import type { QueryRunner } from '../../db/query/query-runner.js';
+import type { BillingJob } from '../../features/billing/billing-job.js';
+import { isSameMeasure, whyFrozen } from '../../features/billing/meters/meters.js';
+import { type AssumedPolicies, assuming } from '../../features/retention/storage-policy.js';
+import type { Sweeper } from '../../features/retention/sweeper.js';
+import { stateAfter } from '../../storage/decision.js';
+import { cutIntoRuns } from '../../storage/parts/part-plan.js';
+import type { Namespace } from '../../storage/state/namespace.js';
+import { storagePolicyOf } from '../../storage/state/records.js';
+import type { State } from '../../storage/state/state.js';
+import { findNamespace } from '../../storage/state/state.js';
+import type { Store } from '../../storage/store.js';
+import { withSnapshot } from '../../storage/workshop.js';
+import type { Configuration, Step } from './configuration.js';
+import { namespaceChangesOf, placed, stepsOf } from './configuration.js';
+import { differences } from './differences.js';
+import type { ApplyResult, ConfigurationChange } from './results.js';
+
+/** So many entries share a sync. */
+const STEPS_AT_ONCE = 500;
+
+export interface ApplyServices {
+  readonly store: Store;
+  readonly queries: QueryRunner;
+  readonly billing: BillingJob;
+  readonly sweeper: Sweeper;
+}
+
+function noteOf({ kind, name }: Step, before: State, after: State): string | null {
+  const [old, next] = [before, after].map((state) => (kind === 'meter' ? state.meters.get(name) : undefined));
+  if (old !== undefined && next !== undefined && !isSameMeasure(old, next))
+    return old.serial === next.serial
+      ? `It applies to later rows only, since ${whyFrozen(before, old)}.`
+      : 'Its usage is counted anew.';
+  return kind === 'plan' && before.plans.has(name)
+    ? 'The new version prices the periods that start from its effectiveFrom on.'
+    : null;
+}
+
+function changeOf(step: Step, before: State, after: State): ConfigurationChange {
+  const old = step.view(before);
+  const fields = differences(old, step.view(after)).filter(
+    ({ field }) => field !== 'id' && (field !== 'name' || step.kind !== 'meter'),
+  );
+  return {
+    kind: step.kind,
+    name: step.name,
+    action: old === undefined ? 'create' : 'change',
+    fields,
+    note: noteOf(step, before, after),
+  };
+}
+
+/** Checks every step against the state that those before it leave, and only then commits any. */
+function applySteps(
+  { store, queries, billing }: ApplyServices,
+  actor: Actor,
+  stepsFor: (state: State) => Step[] | Sliced<Step[]>,
+  {
+    dryRun = false,
+    place = (error) => error,
+  }: { dryRun?: boolean; place?: (error: unknown, step: Step) => unknown },
+): Promise<{ changes: ConfigurationChange[]; unchanged: number; before: State; after: State }> {
+  const { clock } = store.workshop.host;
+  return billing.between(async (rollUpFirst) => {
+    const [changes, due] = [[] as ConfigurationChange[], [] as Step[]];
+    const outcome = await withSnapshot(store, async ({ state: before, head }) => {
+      const given = stepsFor(before);
+      const steps = Array.isArray(given) ? given : await inSlices(clock, given, actor);
+      const time = clock.now();
+      let state = before;
+      for (const step of steps) {
+        try {
+          const decision = await inSlices(
+            clock,
+            inOneStep(() => step.decide(state, time)),
+            actor,
+          );
+          if (decision === undefined) continue;
+          await step.check?.(
+            new OwnReader(
+              queries,
+              { ...SYSTEM_ACTOR, id: actor.id, tenant: actor.tenant },
+              { snapshot: { state, head, release() {} } },
+            ),
+          );
+          const take = (): State => {
+            const next = stateAfter(state, decision, time);
+            changes.push(changeOf(step, state, next));
+            return next;
+          };
+          state = await inSlices(clock, inOneStep(take), actor);
+          due.push(step);
+        } catch (error) {
+          throw place(error, step);
+        }
+      }
+      return { changes, unchanged: steps.length - due.length, before, after: state };
+    });
+    if (dryRun) return outcome;
+    // The rows so far count by the old definition, unless that is what fails.
+    const changed = new Set(due.filter(({ kind }) => kind === 'meter').map(({ name }) => name));
+    await rollUpFirst((meter) => changed.has(meter.id) && whyFrozen(store.applied, meter) !== undefined);
+    const commit = ({ decide }: Step): Promise<State> => {
+      const committing = store.administer(actor.id, decide);
+      // It may fail during a pause, before anything waits for it.
+      committing.catch(() => {});
+      return committing;
+    };
+    for (const some of cutIntoRuns(due, () => 1, STEPS_AT_ONCE))
+      await Promise.all(await inSlices(clock, slicedMap(some, commit), actor));
+    return outcome;
+  });
+}
+
+/** Sets one thing, with all the checks that a whole document gets. */
+export async function applyStep(services: ApplyServices, actor: Actor, makeStep: () => Step): Promise<void> {
+  await applySteps(services, actor, () => [makeStep()], {});
+}
+
+export async function applyConfiguration(
+  services: ApplyServices,
+  actor: Actor,
+  configuration: Configuration,
+  dryRun: boolean,
+): Promise<ApplyResult> {
+  const { changes, unchanged, before, after } = await applySteps(
+    services,
+    actor,
+    (state) => stepsOf(state, configuration),
+    { dryRun, place: placed },
+  );
+  const { clock } = services.store.workshop.host;
+  const assumed = await inSlices(clock, shorteningPolicies(changes, configuration, before, after), actor);
+  const sweep =
+    assumed === undefined ? null : await services.sweeper.preview((state) => assuming(state, assumed));
+  return { dryRun, changes, unchanged, sweep };
+}
+
+/** The document's policies for the namespaces that exist, if any of them lets rows go sooner. */
+function* shorteningPolicies(
+  changes: readonly ConfigurationChange[],
+  configuration: Configuration,
+  before: State,
+  after: State,
+): Sliced<AssumedPolicies | undefined> {
+  const { defaultRetention } = storagePolicyOf(before);
+  const shortens = ({ kind, name, action }: ConfigurationChange): boolean =>
+    kind === 'namespace' &&
+    action === 'change' &&
+    shortensRetention(
+      findNamespace(before, name) as Namespace,
+      findNamespace(after, name) as Namespace,
+      defaultRetention,
+    );
+  if ((yield* slicedFilter(changes, shortens)).length === 0) return undefined;
+  const all = yield* namespaceChangesOf(before, configuration.namespaces ?? {});
+  const existing = yield* slicedFilter(all, ([name]) => before.namespaceIds.has(name));
+  return { namespaces: yield* slicedFromEntries(existing) };
+}

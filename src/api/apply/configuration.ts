@@ -1,0 +1,218 @@
+/** Namespaces, meters, plans, customers and alerts in one document. It adds and changes, and never removes. */
+
+import { z } from 'zod';
+import { fieldError } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { checkedDocument } from '../../base/jobs/sliced-check.js';
+import { keysOf } from '../../base/jobs/sliced-json.js';
+import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
+import { GLOB, matchesAny } from '../../base/model/globs.js';
+import type { NamespaceChanges } from '../../db/ingest/namespace-changes.js';
+import { NAMESPACE_CHANGES, namespaceDecision } from '../../db/ingest/namespace-changes.js';
+import type { OwnReader } from '../../db/query/own-reader.js';
+import type { AlertDefinition } from '../../features/alerts/alert-rules.js';
+import { ALERT_DEFINITION, alertDecision } from '../../features/alerts/alert-rules.js';
+import { requireSelect } from '../../features/alerts/sql-check.js';
+import type { BillingChanges } from '../../features/billing/billing-policy.js';
+import {
+  BILLING_CHANGES,
+  billingDecision,
+  billingSettingsOf,
+} from '../../features/billing/billing-policy.js';
+import type { MeterDefinition } from '../../features/billing/meters/meter-definition.js';
+import { METER_DEFINITION, measureOf } from '../../features/billing/meters/meter-definition.js';
+import { infoOfMeter, meterDecision, requireRunnable } from '../../features/billing/meters/meters.js';
+import type { PlanDefinition } from '../../features/billing/plans/plans.js';
+import { infoOfPlan, PLAN_DEFINITION, planDecision } from '../../features/billing/plans/plans.js';
+import type { CustomerDefinition } from '../../features/billing/plans/subscriptions.js';
+import {
+  CUSTOMER_DEFINITION,
+  customerDecision,
+  infoOfCustomer,
+} from '../../features/billing/plans/subscriptions.js';
+import type { Decide } from '../../storage/decision.js';
+import { stateAfter } from '../../storage/decision.js';
+import type { Customer, Plan } from '../../storage/state/billing.js';
+import { ownDedupWindowMs, weightOf } from '../../storage/state/namespace.js';
+import type { State } from '../../storage/state/state.js';
+import { findNamespace } from '../../storage/state/state.js';
+import { differences } from './differences.js';
+import type { ConfigurationChange } from './results.js';
+
+type ByName<Definition> = Readonly<Record<string, Definition>>;
+
+export interface Configuration {
+  /** By name, or by a pattern for those that exist. A name wins over a pattern, and a later pattern over an earlier. */
+  readonly namespaces?: ByName<NamespaceChanges>;
+  readonly meters?: ByName<MeterDefinition>;
+  readonly plans?: ByName<PlanDefinition>;
+  /** By subject. */
+  readonly customers?: ByName<CustomerDefinition>;
+  readonly billing?: BillingChanges;
+  readonly alerts?: ByName<AlertDefinition>;
+}
+
+export const CONFIGURATION = z.strictObject({
+  namespaces: z.record(z.string(), NAMESPACE_CHANGES).optional(),
+  meters: z.record(z.string(), METER_DEFINITION).optional(),
+  plans: z.record(z.string(), PLAN_DEFINITION).optional(),
+  customers: z.record(z.string(), CUSTOMER_DEFINITION).optional(),
+  billing: BILLING_CHANGES.optional(),
+  alerts: z.record(z.string(), ALERT_DEFINITION).optional(),
+});
+
+/** One thing to set. */
+export interface Step {
+  readonly kind: ConfigurationChange['kind'];
+  readonly name: string;
+  readonly decide: Decide;
+  /** What a diff shows of it. Undefined if it does not exist. */
+  view(state: State): object | undefined;
+  /** Has the engine check its SQL. */
+  check?(reader: OwnReader): Promise<void>;
+}
+
+export function meterStep(name: string, definition: MeterDefinition): Step {
+  return {
+    kind: 'meter',
+    name,
+    decide: meterDecision(name, definition),
+    view(state) {
+      const meter = state.meters.get(name);
+      return (
+        meter && {
+          ...infoOfMeter(state, meter),
+          serial: null,
+          skippedRows: null,
+          createdAt: null,
+          updatedAt: null,
+        }
+      );
+    },
+    check: (reader) => requireRunnable(reader, measureOf(definition)),
+  };
+}
+
+export function alertStep(name: string, definition: AlertDefinition): Step {
+  return {
+    kind: 'alert',
+    name,
+    decide: alertDecision(name, definition),
+    view: ({ alerts }) => alerts.get(name),
+    check: async (reader) =>
+      definition.sql === undefined ? undefined : requireSelect(reader, definition.sql),
+  };
+}
+
+function planStep(name: string, definition: PlanDefinition): Step {
+  const view = ({ plans }: State): object | undefined =>
+    plans.has(name) ? infoOfPlan(plans.get(name) as Plan).versions.at(-1) : undefined;
+  return { kind: 'plan', name, decide: planDecision(name, definition), view };
+}
+
+function customerStep(name: string, definition: CustomerDefinition): Step {
+  const view = ({ customers }: State): object | undefined =>
+    customers.has(name) ? { ...infoOfCustomer(customers.get(name) as Customer), subject: null } : undefined;
+  return { kind: 'customer', name, decide: customerDecision(name, definition), view };
+}
+
+function namespaceStep(name: string, changes: NamespaceChanges): Step {
+  const view = (state: State): object | undefined => {
+    const namespace = findNamespace(state, name);
+    if (namespace === undefined) return undefined;
+    const { retention, minRetention, dedupWindow, limits, columns } = namespace;
+    return {
+      retention,
+      minRetention,
+      weight: weightOf(namespace),
+      dedupWindow: ownDedupWindowMs(namespace) === undefined ? undefined : dedupWindow,
+      limits,
+      columns: Object.fromEntries(columns),
+    };
+  };
+  const decide: Decide = (state, time) => {
+    const decision = namespaceDecision(state, name, changes);
+    const after = stateAfter(state, decision, time);
+    return view(state) !== undefined && differences(view(state), view(after)).length === 0
+      ? undefined
+      : decision;
+  };
+  return { kind: 'namespace', name, decide, view };
+}
+
+/** By name, with each pattern replaced by the namespaces that it matches. */
+export function* namespaceChangesOf(
+  state: State,
+  given: ByName<NamespaceChanges>,
+): Sliced<Map<string, NamespaceChanges>> {
+  const isPattern = (key: string): boolean => /[*?]/.test(key);
+  const patterns = yield* slicedFilter(keysOf(given), isPattern);
+  const names = yield* slicedFilter(keysOf(given), (key) => !isPattern(key));
+  const existing = patterns.length > 0 ? state.namespaceIds.keys() : [];
+  const all = names.concat(yield* slicedFilter(existing, (name) => !Object.hasOwn(given, name)));
+  const merged = new Map<string, NamespaceChanges>();
+  const add = (name: string, key: string): void => {
+    const changes = given[key] as NamespaceChanges;
+    const old = merged.get(name);
+    merged.set(name, {
+      ...old,
+      ...changes,
+      columns: { ...old?.columns, ...changes.columns },
+      limits: { ...old?.limits, ...changes.limits },
+    });
+  };
+  for (const pattern of patterns) {
+    if (!GLOB.test(pattern))
+      throw fieldError(`namespaces.${pattern}`, 'expected a namespace, or a pattern with * and ?.');
+    yield* slicedMap(all, (name) => matchesAny([pattern], name) && add(name, pattern));
+  }
+  yield* slicedMap(names, (name) => add(name, name));
+  return merged;
+}
+
+/** Names the part of the document that a failure is about. */
+export function placed(error: unknown, { kind, name }: Pick<Step, 'kind' | 'name'>): unknown {
+  if (
+    !(error instanceof TallyhouseError) ||
+    !['invalid-argument', 'not-found', 'conflict', 'too-large'].includes(error.type)
+  )
+    return error;
+  const { field, reason = error.message } = error.details;
+  const path = [kind === 'billing' ? kind : `${kind}s.${name}`, ...(field ? [field] : [])].join('.');
+  return fieldError(path, reason, error.type === 'not-found' ? 'invalid-argument' : error.type);
+}
+
+/** Each comes after those that it may refer to. */
+export function* stepsOf(state: State, configuration: Configuration): Sliced<Step[]> {
+  const {
+    namespaces = {},
+    meters,
+    plans,
+    customers,
+    billing,
+    alerts,
+  } = yield* checkedDocument(CONFIGURATION, configuration);
+  const each = <Definition>(
+    kind: Step['kind'],
+    all: ByName<Definition> = {},
+    stepOf: (name: string, definition: Definition) => Step,
+  ): Sliced<Step[]> =>
+    slicedMap(keysOf(all), (name) => {
+      try {
+        return stepOf(name, all[name] as Definition);
+      } catch (error) {
+        throw placed(error, { kind, name });
+      }
+    });
+  const namespaceChanges = yield* namespaceChangesOf(state, namespaces);
+  const steps = yield* slicedMap(namespaceChanges, ([name, changes]) => namespaceStep(name, changes));
+  return steps.concat(
+    yield* each('meter', meters, meterStep),
+    yield* each('plan', plans, planStep),
+    yield* each('customer', customers, customerStep),
+    billing === undefined
+      ? []
+      : [{ kind: 'billing', name: '', decide: billingDecision(billing), view: billingSettingsOf }],
+    yield* each('alert', alerts, alertStep),
+  );
+}

@@ -1,0 +1,31 @@
+import { z } from 'zod';
+import { list, named, type Result, text, whole } from '../../base/model/schemas.js';
+import { SWEEP_RESULT, type SweepResult } from '../../features/retention/results.js';
+
+const DIFFERENCE = z.object({
+  /** With dots. */
+  field: text,
+  /** `null` where there is none. */
+  before: z.unknown(),
+  after: z.unknown(),
+});
+export interface Difference extends Result<typeof DIFFERENCE> {}
+
+const CONFIGURATION_CHANGE = z.object({
+  kind: z.enum(['namespace', 'meter', 'plan', 'customer', 'billing', 'alert']),
+  name: text,
+  action: z.enum(['create', 'change']),
+  fields: list<Difference>(DIFFERENCE),
+  /** What follows from it. */
+  note: text.nullable(),
+});
+export interface ConfigurationChange extends Result<typeof CONFIGURATION_CHANGE> {}
+
+export const APPLY_RESULT = z.object({
+  dryRun: z.boolean(),
+  changes: list<ConfigurationChange>(CONFIGURATION_CHANGE),
+  unchanged: whole,
+  /** If rows may go sooner than before: what a sweep would then delete. */
+  sweep: named<SweepResult>(SWEEP_RESULT).nullable(),
+});
+export interface ApplyResult extends Result<typeof APPLY_RESULT> {}

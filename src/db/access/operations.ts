@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { whole } from '../../base/model/schemas.js';
+import { operationsOn } from '../operation.js';
+import type { QueryRunner } from '../query/query-runner.js';
+import { NEW_TOKEN, TOKEN_INFO } from './results.js';
+import { TOKEN_CHANGES, TOKEN_REQUEST, type TokenChanges, type TokenRequest } from './token-request.js';
+import type { Tokens } from './tokens.js';
+
+interface Services {
+  readonly tokens: Tokens;
+  readonly queries: QueryRunner;
+}
+
+const operation = operationsOn<Services>();
+
+export const TOKEN_OPERATIONS = {
+  ownToken: operation({
+    route: 'GET /v1/whoami',
+    operationId: 'getOwnToken',
+    summary: 'Says what the token of this request may do.',
+    access: 'tenant',
+    only: 'route',
+    answer: TOKEN_INFO.pick({ id: true, admin: true, read: true, write: true, index: true }),
+    run: ({ actor: { id, admin, read, write, index } }) => ({ id, admin, read, write, index: index ?? null }),
+  }),
+
+  createToken: operation({
+    route: 'POST /v1/tokens',
+    summary: 'Makes a token. Its secret is shown only here.',
+    access: 'admin',
+    body: TOKEN_REQUEST,
+    answer: NEW_TOKEN,
+    run: ({ tokens, actor }, request: TokenRequest) => tokens.create(actor, request),
+  }),
+
+  /** Oldest first. */
+  tokens: operation({
+    route: 'GET /v1/tokens',
+    operationId: 'listTokens',
+    summary: 'Lists the tokens, oldest first.',
+    access: 'admin',
+    answer: TOKEN_INFO,
+    listedAs: 'tokens',
+    run: ({ tokens }) => tokens.list(),
+  }),
+
+  changeToken: operation({
+    route: 'PATCH /v1/tokens/{id}',
+    summary: "Changes a token's name or limits.",
+    access: 'admin',
+    body: TOKEN_CHANGES,
+    answer: TOKEN_INFO,
+    run: ({ tokens, actor }, id: string, changes: TokenChanges) => tokens.change(actor, id, changes),
+  }),
+
+  /** Lets the tokens that a restore or a salvage has suspended work again: all of them, or the one with this id. */
+  resumeTokens: operation({
+    route: 'POST /v1/admin/resume-tokens',
+    summary: 'Lets the tokens that a restore or a salvage has suspended work again.',
+    access: 'admin',
+    body: z.strictObject({ id: z.string().optional().describe('Only this one.') }),
+    answer: z.object({ resumed: whole }),
+    run: ({ tokens, actor }, id?: string) => tokens.resume(actor, id),
+    serve: ({ body }, resumeTokens) => resumeTokens(body.id),
+    send: (request, id) => request({ body: { id } }),
+  }),
+
+  /** It stops that token's queries too. */
+  revokeToken: operation({
+    route: 'DELETE /v1/tokens/{id}',
+    summary: 'Revokes a token, and stops its queries.',
+    access: 'admin',
+    async run({ tokens, queries, actor }, id: string) {
+      await tokens.revoke(actor, id);
+      for (const query of queries.activeOf(actor)) {
+        if (query.actor.id === id) query.stop(new TallyhouseError('unauthorized', 'The token was revoked.'));
+      }
+    },
+  }),
+};

@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { list, type Result, text, time, whole } from '../../base/model/schemas.js';
+import type { Limits, TokenLimits } from '../../storage/state/limits.js';
+import { LIMITS, TOKEN_LIMITS } from './limit-changes.js';
+
+/** The limits that are set, of those that `changes` can set. */
+function limitsInForce(changes: z.ZodObject): z.ZodObject {
+  const limit = whole.optional();
+  return z.object(Object.fromEntries(Object.keys(changes.shape).map((name) => [name, limit])));
+}
+
+export const LIMITS_INFO: z.ZodType<Limits> = limitsInForce(LIMITS);
+const TOKEN_LIMITS_INFO: z.ZodType<TokenLimits> = limitsInForce(TOKEN_LIMITS);
+
+export const TOKEN_INFO = z.object({
+  id: text,
+  name: text,
+  admin: z.boolean(),
+  read: list(text),
+  write: list(text),
+  index: text.nullable(),
+  trusted: z.boolean(),
+  createdAt: time,
+  expiresAt: time.nullable(),
+  limits: TOKEN_LIMITS_INFO,
+  namespacesCreated: whole,
+  /** After a restore or a salvage, it does not work until an admin resumes it. */
+  suspended: z.boolean(),
+});
+/** A token as it is listed. Times are RFC 3339. */
+export interface TokenInfo extends Result<typeof TOKEN_INFO> {}
+
+export const NEW_TOKEN = z.object({
+  ...TOKEN_INFO.shape,
+  /** The secret. It is not stored, and cannot be shown again. */
+  token: text,
+});
+export interface NewToken extends Result<typeof NEW_TOKEN> {}

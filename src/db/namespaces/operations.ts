@@ -1,0 +1,111 @@
+import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { inOneStep, inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
+import { infoOf, type NamespaceInfo } from '../../storage/namespace-info.js';
+import type { Namespace } from '../../storage/state/namespace.js';
+import { findNamespace } from '../../storage/state/state.js';
+import type { Store } from '../../storage/store.js';
+import { totalUsage } from '../../storage/usage.js';
+import { type Snapshot, withSnapshot } from '../../storage/workshop.js';
+import { NAMESPACE_CHANGES, type NamespaceChanges, namespaceDecision } from '../ingest/namespace-changes.js';
+import { type Context, operationsOn } from '../operation.js';
+import { Visible } from '../query/visible.js';
+import { NAMESPACE_INFO, STATS, type Stats } from './results.js';
+
+interface Services {
+  readonly store: Store;
+}
+
+const operation = operationsOn<Services>();
+
+/** Runs work that counts whole namespaces' rows, over the namespaces that the caller may read. */
+function countVisible<T>(
+  { store, actor }: Context<Services>,
+  work: (visible: Visible, snapshot: Snapshot) => Sliced<T>,
+): Promise<T> {
+  if (actor.index !== undefined)
+    throw new TallyhouseError(
+      'forbidden',
+      'A token for one index1 gets no counts of a whole namespace. Use SQL.',
+    );
+  return withSnapshot(store, (snapshot) =>
+    inSlices(store.workshop.host.clock, work(new Visible(snapshot.state, actor), snapshot), actor),
+  );
+}
+
+function* listNamespaces(visible: Visible, snapshot: Snapshot): Sliced<NamespaceInfo[]> {
+  return yield* slicedMap(yield* visible.list(), (found) => infoOf(snapshot, found, visible.actor.admin));
+}
+
+function* countAll(visible: Visible, snapshot: Snapshot): Sliced<Stats> {
+  const namespaces = yield* visible.list();
+  const { partitions, rows, bytes } = yield* totalUsage(snapshot, namespaces);
+  const parts = (yield* visible.partsStored()) ?? 0;
+  return { namespaces: namespaces.length, partitions, parts, rows, bytes };
+}
+
+export function gatherStats(context: Context<Services>): Promise<Stats> {
+  return countVisible(context, countAll);
+}
+
+export const NAMESPACE_OPERATIONS = {
+  /** In order of name. */
+  namespaces: operation({
+    route: 'GET /v1/namespaces',
+    operationId: 'listNamespaces',
+    summary: 'Lists the namespaces that the token may read, in order of name.',
+    access: 'tenant',
+    answeredBy: 'any',
+    answer: NAMESPACE_INFO,
+    listedAs: 'namespaces',
+    run: (context) => countVisible(context, listNamespaces),
+  }),
+
+  namespace: operation({
+    route: 'GET /v1/namespaces/{namespace}',
+    operationId: 'getNamespace',
+    summary: "Gives a namespace's settings and counts.",
+    access: 'tenant',
+    answeredBy: 'any',
+    answer: NAMESPACE_INFO,
+    run: (context, name: string) =>
+      countVisible(context, (visible, snapshot) =>
+        inOneStep(() => {
+          const found = visible.find(String(name));
+          return found && infoOf(snapshot, found, visible.actor.admin);
+        }),
+      ),
+    async serve({ path }, namespace) {
+      const info = await namespace(path.namespace);
+      if (info !== undefined) return info;
+      throw new TallyhouseError('not-found', `There is no namespace ${shown(path.namespace)}.`);
+    },
+    send: (request) => request({}).catch(unlessNotFound),
+  }),
+
+  /** Creates or changes a namespace. */
+  configure: operation({
+    route: 'PATCH /v1/namespaces/{namespace}',
+    operationId: 'configureNamespace',
+    summary: 'Creates or changes a namespace.',
+    access: 'admin',
+    body: NAMESPACE_CHANGES,
+    answer: NAMESPACE_INFO,
+    async run({ store, actor }, namespace: string, changes: NamespaceChanges) {
+      await store.administer(actor.id, (state) => namespaceDecision(state, namespace, changes));
+      return withSnapshot(store, (snapshot) =>
+        infoOf(snapshot, findNamespace(snapshot.state, namespace) as Namespace, true),
+      );
+    },
+  }),
+
+  stats: operation({
+    route: 'GET /v1/stats',
+    operationId: 'getStats',
+    summary: 'Counts what the token may read.',
+    access: 'tenant',
+    answeredBy: 'any',
+    answer: STATS,
+    run: gatherStats,
+  }),
+};

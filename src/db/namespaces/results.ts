@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import { SLOTS, type Slot } from '../../base/model/columns.js';
+import { date, list, type Result, record, text, time, whole } from '../../base/model/schemas.js';
+import { USAGE } from '../../storage/results.js';
+import { LIMITS_INFO } from '../access/results.js';
+
+const SLOT: z.ZodType<Slot> = z.enum(SLOTS);
+
+export const HOLD_INFO = z.object({
+  name: text,
+  reason: text,
+  /** The first and the last UTC day that it holds; `null` where it is open. */
+  from: date.nullable(),
+  to: date.nullable(),
+  placedAt: time,
+});
+export interface HoldInfo extends Result<typeof HOLD_INFO> {}
+
+export const NAMESPACE_INFO = z.object({
+  name: text,
+  /** RFC 3339. */
+  createdAt: time,
+  /** Its own, and the one in force, which may be the store's default. */
+  retention: text.nullable(),
+  effectiveRetention: text.nullable(),
+  minRetention: text.nullable(),
+  weight: z.number(),
+  /** Only an admin is told of them. */
+  holds: list<HoldInfo>(HOLD_INFO).optional(),
+  dedupWindow: text,
+  limits: LIMITS_INFO,
+  /** Its own names for slots. */
+  columns: record(SLOT),
+  /** The slots that have held a value, and so keep their meaning. */
+  usedSlots: list(SLOT),
+  ...USAGE.shape,
+});
+export interface NamespaceInfo extends Result<typeof NAMESPACE_INFO> {}
+
+export const STATS = z.object({
+  namespaces: whole,
+  ...USAGE.shape,
+});
+export interface Stats extends Result<typeof STATS> {}

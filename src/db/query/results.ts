@@ -1,0 +1,19 @@
+import { z } from 'zod';
+import { type Result, text, time, whole } from '../../base/model/schemas.js';
+
+export const QUERY_INFO = z.object({
+  /** Its `query_id` in `_queries`. */
+  id: text,
+  /** The `query_id` that a ClickHouse client gave it. */
+  clientId: text.nullable(),
+  /** The id of its token. */
+  token: text,
+  state: z.enum(['waiting', 'running']),
+  /** RFC 3339. */
+  startedAt: time,
+  elapsedMs: whole,
+  /** With `?` for each value. */
+  sql: text,
+});
+/** A query as it is listed. */
+export interface QueryInfo extends Result<typeof QUERY_INFO> {}

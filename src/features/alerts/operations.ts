@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import { text, WHOLE_OPTION } from '../../base/model/schemas.js';
+import type { Actor } from '../../db/access/actor.js';
+import { requireRecord } from '../../db/access/named-records.js';
+import { operationsOn } from '../../db/operation.js';
+import { OwnReader } from '../../db/query/own-reader.js';
+import type { QueryRunner } from '../../db/query/query-runner.js';
+import type { Store } from '../../storage/store.js';
+import { alertHistory, type HistoryFilter, infoOfFiring } from './alert-history.js';
+import { ALERT_DEFINITION, type AlertDefinition, alertRemoval, infoOfAlert } from './alert-rules.js';
+import type { AlertWatch } from './alert-watch.js';
+import { ALERT_EVENT, FIRING_INFO, type FiringInfo } from './results.js';
+
+interface Services {
+  readonly store: Store;
+  readonly queries: QueryRunner;
+  readonly alerts: AlertWatch;
+  /** Sets one alert, with all the checks of `apply`. */
+  readonly applyAlert: (actor: Actor, name: string, definition: AlertDefinition) => Promise<unknown>;
+}
+
+const operation = operationsOn<Services>();
+
+/** An alert is answered as it may be given, with its name. */
+const ALERT_INFO = ALERT_DEFINITION.extend({ name: text });
+
+function listFiring({ store }: Services): FiringInfo[] {
+  return [...store.applied.firings.values()].map(infoOfFiring);
+}
+
+export const ALERT_OPERATIONS = {
+  /** Creates or replaces an alert. */
+  setAlert: operation({
+    route: 'PUT /v1/alerts/{name}',
+    summary: 'Creates or replaces an alert.',
+    access: 'admin',
+    body: ALERT_DEFINITION,
+    answer: ALERT_INFO,
+    async run({ store, applyAlert, actor }, name: string, definition: AlertDefinition) {
+      await applyAlert(actor, name, definition);
+      return infoOfAlert(requireRecord(store.applied.alerts, 'alert', name));
+    },
+  }),
+
+  alerts: operation({
+    route: 'GET /v1/alerts',
+    operationId: 'listAlerts',
+    summary: 'Lists the alerts.',
+    access: 'admin',
+    answer: ALERT_INFO,
+    listedAs: 'alerts',
+    run: ({ store }) => [...store.applied.alerts.values()].map(infoOfAlert),
+  }),
+
+  /** Checks every alert now, and gives what is firing. */
+  checkAlerts: operation({
+    route: 'POST /v1/admin/check-alerts',
+    summary: 'Checks every alert now, and lists what is firing.',
+    access: 'admin',
+    answer: FIRING_INFO,
+    listedAs: 'firing',
+    async run(context) {
+      await context.alerts.checkAll();
+      return listFiring(context);
+    },
+  }),
+
+  /** What has fired and not resolved. */
+  firing: operation({
+    route: 'GET /v1/firing',
+    operationId: 'listFiring',
+    summary: 'Lists what has fired and not resolved.',
+    access: 'admin',
+    answer: FIRING_INFO,
+    listedAs: 'firing',
+    run: listFiring,
+  }),
+
+  /** Newest first. */
+  alertHistory: operation({
+    route: 'GET /v1/alert-history',
+    operationId: 'listAlertHistory',
+    summary: 'Lists what has fired and resolved, newest first.',
+    access: 'admin',
+    query: z.object({ alert: text.optional(), before: WHOLE_OPTION, limit: WHOLE_OPTION }),
+    answer: ALERT_EVENT,
+    listedAs: 'events',
+    run: ({ queries, actor }, filter: HistoryFilter = {}) =>
+      alertHistory(new OwnReader(queries, actor), filter),
+  }),
+
+  deleteAlert: operation({
+    route: 'DELETE /v1/alerts/{name}',
+    summary: 'Deletes an alert.',
+    access: 'admin',
+    async run({ store, actor }, name: string) {
+      await store.administer(actor.id, alertRemoval(name));
+    },
+  }),
+};

@@ -1,0 +1,24 @@
+import { z } from 'zod';
+import { type Result, record, text, time, whole } from '../../base/model/schemas.js';
+
+const FOUND = {
+  alert: text,
+  key: text,
+  summary: text,
+};
+
+export const FIRING_INFO = z.object({
+  ...FOUND,
+  firedAt: time,
+});
+export interface FiringInfo extends Result<typeof FIRING_INFO> {}
+
+export const ALERT_EVENT = z.object({
+  ...FOUND,
+  number: whole,
+  time,
+  state: z.enum(['firing', 'resolved']),
+  details: record(z.unknown()),
+});
+/** An alert has found something, or no longer finds it. */
+export interface AlertEvent extends Result<typeof ALERT_EVENT> {}

@@ -1,0 +1,141 @@
+import { checkedObject } from '../../../base/errors/checked-object.js';
+import { knownOptions } from '../../../base/errors/known-options.js';
+import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { shown } from '../../../base/errors/wording.js';
+import { inSlices, slicedFilter, slicedMap } from '../../../base/jobs/slices.js';
+import { type Actor, mayRead } from '../../../db/access/actor.js';
+import { type Context, operationsOn } from '../../../db/operation.js';
+import { OwnReader, reasonOf } from '../../../db/query/own-reader.js';
+import type { QueryOptions, QueryRunner } from '../../../db/query/query-runner.js';
+import type { Meter } from '../../../storage/state/billing.js';
+import { findNamespace, type State } from '../../../storage/state/state.js';
+import type { Store } from '../../../storage/store.js';
+import { withSnapshot } from '../../../storage/workshop.js';
+import type { BillingJob } from '../billing-job.js';
+import { METER_DEFINITION, type MeterDefinition } from './meter-definition.js';
+import { infoOfMeter, meterRemoval, requireMeter } from './meters.js';
+import { METER_INFO, type MeterInfo, USAGE_RESULT, type UsageResult } from './results.js';
+import { USAGE_REQUEST, type UsageRequest, usageOfMeter } from './usage.js';
+import { isByIndex } from './usage-sql.js';
+
+interface Services {
+  readonly store: Store;
+  readonly queries: QueryRunner;
+  readonly billing: BillingJob;
+  /** Sets one meter, with all the checks of `apply`. */
+  readonly applyMeter: (actor: Actor, name: string, definition: MeterDefinition) => Promise<unknown>;
+}
+
+const operation = operationsOn<Services>();
+
+function mayUse(state: State, actor: Actor, meter: Meter): boolean {
+  if (actor.admin) return true;
+  const isCurrent = findNamespace(state, meter.namespace)?.id === meter.namespaceId;
+  return (
+    isCurrent && mayRead(actor, meter.namespace) && (actor.index === undefined || isByIndex(state, meter))
+  );
+}
+
+function visibleMeter(state: State, actor: Actor, name: string): Meter {
+  if (actor.admin) return requireMeter(state, name);
+  const meter = state.meters.get(String(name));
+  if (meter !== undefined && mayUse(state, actor, meter)) return meter;
+  throw new TallyhouseError('not-found', `There is no meter ${shown(name)}.`);
+}
+
+/** The serial tells how much other tenants have written, and the skipped rows may be other subjects'. Both are hidden. */
+function infoFor(state: State, actor: Actor, meter: Meter): MeterInfo {
+  const info = infoOfMeter(state, meter);
+  if (actor.admin) return info;
+  return { ...info, serial: 0, skippedRows: actor.index === undefined ? info.skippedRows : 0 };
+}
+
+async function readUsage(
+  { store, queries, actor }: Context<Services>,
+  meter: string,
+  request: UsageRequest = {},
+  options?: Pick<QueryOptions, 'signal'>,
+): Promise<UsageResult> {
+  const { signal } = knownOptions(options, { signal: true });
+  const { index } = actor;
+  const { subjects } = checkedObject(USAGE_REQUEST, request);
+  if (index !== undefined && subjects?.some((subject) => subject !== index))
+    throw new TallyhouseError('forbidden', `This token reads only the usage of ${shown(index)}.`);
+  // The SQL is ours and needs `_rollups`, but it waits and is limited as the caller's own.
+  const reader = new OwnReader(queries, { ...actor, admin: true, index: undefined }, {}, signal);
+  const allowed = index === undefined ? request : { ...request, subjects: [index] };
+  try {
+    return await withSnapshot(store, (snapshot) =>
+      usageOfMeter(reader.at(snapshot), snapshot.state, visibleMeter(snapshot.state, actor, meter), allowed),
+    );
+  } catch (error) {
+    if (!hasType(error, 'invalid-sql')) throw error;
+    // The engine may quote the row that it failed on, and that may be another subject's.
+    const reason = index === undefined ? `: ${reasonOf(error)}` : '.';
+    throw new TallyhouseError('conflict', `The meter ${shown(meter)} fails${reason}`);
+  }
+}
+
+export const METER_OPERATIONS = {
+  /** Creates or replaces a meter. */
+  setMeter: operation({
+    route: 'PUT /v1/meters/{name}',
+    summary: 'Creates or replaces a meter.',
+    access: 'admin',
+    body: METER_DEFINITION,
+    answer: METER_INFO,
+    async run({ store, applyMeter, actor }, name: string, definition: MeterDefinition) {
+      await applyMeter(actor, name, definition);
+      return infoOfMeter(store.applied, requireMeter(store.applied, name));
+    },
+  }),
+
+  /** In order of name. A tenant's token gets those of the namespaces that it may read. */
+  meters: operation({
+    route: 'GET /v1/meters',
+    operationId: 'listMeters',
+    summary: 'Lists the meters of the namespaces that the token may read.',
+    access: 'tenant',
+    answer: METER_INFO,
+    listedAs: 'meters',
+    async run({ store, actor }) {
+      const state = store.applied;
+      const { clock } = store.workshop.host;
+      const usable = slicedFilter(state.meters.values(), (meter) => mayUse(state, actor, meter));
+      const infos = slicedMap(await inSlices(clock, usable, actor), (meter) => infoFor(state, actor, meter));
+      return inSlices(clock, infos, actor);
+    },
+  }),
+
+  meter: operation({
+    route: 'GET /v1/meters/{name}',
+    operationId: 'getMeter',
+    summary: 'Gives one of those.',
+    access: 'tenant',
+    answer: METER_INFO,
+    run: ({ store, actor }, name: string) =>
+      infoFor(store.applied, actor, visibleMeter(store.applied, actor, name)),
+  }),
+
+  /** Up to the last acknowledged event. A token for one `index1` gets only its own. */
+  usage: operation({
+    route: 'POST /v1/meters/{name}/usage',
+    operationId: 'getUsage',
+    summary: "Gives a meter's usage, up to the last acknowledged event.",
+    access: 'tenant',
+    answeredBy: 'any',
+    body: USAGE_REQUEST,
+    takesSignal: true,
+    answer: USAGE_RESULT,
+    run: readUsage,
+  }),
+
+  deleteMeter: operation({
+    route: 'DELETE /v1/meters/{name}',
+    summary: 'Deletes a meter that no plan or alert uses.',
+    access: 'admin',
+    async run({ store, billing, actor }, name: string) {
+      await billing.between(() => store.administer(actor.id, meterRemoval(name)));
+    },
+  }),
+};

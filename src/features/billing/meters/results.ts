@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { list, type Result, record, text, time, whole } from '../../../base/model/schemas.js';
+import { AGGREGATIONS } from '../../../storage/state/billing.js';
+import { DECIMAL_OUTPUT } from '../decimal.js';
+
+export const METER_INFO = z.object({
+  name: text,
+  namespace: text,
+  aggregation: z.enum(AGGREGATIONS),
+  filter: text.nullable(),
+  value: text.nullable(),
+  subject: text,
+  groupBy: record(text),
+  useSampleInterval: z.boolean(),
+  backfill: z.boolean(),
+  description: text,
+  metadata: record(text),
+  createdAt: time,
+  updatedAt: time,
+  /** What its rollups call it: the index of the entry since which they count. */
+  serial: whole,
+  /** Rolled-up rows that had no usable value or subject, or on which an expression throws. */
+  skippedRows: whole,
+});
+export interface MeterInfo extends Result<typeof METER_INFO> {}
+
+const USAGE_ROW = z.object({
+  windowStart: time.nullable(),
+  windowEnd: time.nullable(),
+  subject: text.nullable(),
+  groups: record(text),
+  /** An exact decimal. */
+  quantity: DECIMAL_OUTPUT,
+  events: z.number(),
+});
+export interface UsageRow extends Result<typeof USAGE_ROW> {}
+
+export const USAGE_RESULT = z.object({
+  meter: text,
+  from: time.nullable(),
+  to: time.nullable(),
+  /** In order of window, then of `groupBy`. There is none where there is no usage. */
+  data: list<UsageRow>(USAGE_ROW),
+});
+export interface UsageResult extends Result<typeof USAGE_RESULT> {}

@@ -1,0 +1,300 @@
+import { z } from 'zod';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TextAnswer } from '../../base/model/route.js';
+import { WHOLE_OPTION } from '../../base/model/schemas.js';
+import { requireRecord } from '../../db/access/named-records.js';
+import { type Context, operationsOn } from '../../db/operation.js';
+import { OwnReader } from '../../db/query/own-reader.js';
+import type { QueryRunner } from '../../db/query/query-runner.js';
+import type { Decide } from '../../storage/decision.js';
+import type { State } from '../../storage/state/state.js';
+import type { Store } from '../../storage/store.js';
+import { withSnapshot } from '../../storage/workshop.js';
+import { type BillingJob, CLOSE_REQUEST, type CloseRequest } from './billing-job.js';
+import { BILLING_CHANGES, type BillingChanges, billingDecision } from './billing-policy.js';
+import { billingStatusOf } from './billing-status.js';
+import {
+  infoOfPlan,
+  PLAN_DEFINITION,
+  type PlanDefinition,
+  planDecision,
+  planRemoval,
+  requirePlan,
+} from './plans/plans.js';
+import {
+  CUSTOMER_DEFINITION,
+  type CustomerDefinition,
+  customerDecision,
+  customerRemoval,
+  infoOfCustomer,
+} from './plans/subscriptions.js';
+import { BILLING_STATUS, CUSTOMER_INFO, type CustomerInfo, PLAN_INFO, RUN_INFO } from './results.js';
+import { infoOfRun } from './run-schedule.js';
+import {
+  findStatement,
+  listStatements,
+  PAGE_LENGTH_MAX,
+  STATEMENT_FILTER,
+  type StatementFilter,
+} from './statements/closed-statements.js';
+import { CUSTOMER_PAGE, type CustomerPage, draftOf, draftsOf } from './statements/drafts.js';
+import { RESUME_REQUEST, type ResumeRequest } from './statements/resume.js';
+import { STATEMENT, type Statement } from './statements/statement.js';
+import { statementsCsvPieces } from './statements/statement-csv.js';
+import { statementsHtmlPieces } from './statements/statement-html.js';
+
+interface Services {
+  readonly store: Store;
+  readonly queries: QueryRunner;
+  readonly billing: BillingJob;
+}
+
+const operation = operationsOn<Services>();
+
+const STATEMENTS_BYTES_MAX = 4 * 1024 * 1024;
+const FORMAT = z.enum(['json', 'csv', 'html'], 'expected json, csv or html').optional();
+const PAGE_QUERY = z.object({ after: z.string().optional(), limit: WHOLE_OPTION });
+
+const now = (store: Store): number => store.workshop.host.clock.now();
+
+/** Commits a change while no billing run is under way, and gives the state after it. */
+function changeBetweenRuns(
+  { store, billing, actor }: Context<Services>,
+  decision: () => Decide,
+): Promise<State> {
+  return billing.between(() => store.administer(actor.id, decision()));
+}
+
+function readAtOneMoment<T>(
+  { store, queries, actor }: Context<Services>,
+  read: (reader: OwnReader, state: State) => Promise<T>,
+): Promise<T> {
+  return withSnapshot(store, (snapshot) => read(new OwnReader(queries, actor, { snapshot }), snapshot.state));
+}
+
+function findCustomer(state: State, subject: string): CustomerInfo {
+  return infoOfCustomer(requireRecord(state.customers, 'customer', subject));
+}
+
+function inFormat<Found extends Statement | Statement[]>(
+  format: z.output<typeof FORMAT>,
+  found: Found,
+): Found | TextAnswer {
+  const statements: Statement[] = Array.isArray(found) ? found : [found];
+  if (format === 'csv') return new TextAnswer('text/csv; charset=utf-8', statementsCsvPieces(statements));
+  if (format !== 'html') return found;
+  return new TextAnswer('text/html; charset=utf-8', statementsHtmlPieces(statements), {
+    'content-security-policy': "default-src 'none'; style-src 'unsafe-inline'",
+  });
+}
+
+export const BILLING_OPERATIONS = {
+  /** Creates a plan, or gives it a new version if its terms differ. */
+  setPlan: operation({
+    route: 'PUT /v1/plans/{name}',
+    summary: 'Creates a plan, or gives it a new version.',
+    access: 'admin',
+    body: PLAN_DEFINITION,
+    answer: PLAN_INFO,
+    async run(context, name: string, definition: PlanDefinition) {
+      const state = await changeBetweenRuns(context, () => planDecision(name, definition));
+      return infoOfPlan(requirePlan(state, name));
+    },
+  }),
+
+  plans: operation({
+    route: 'GET /v1/plans',
+    operationId: 'listPlans',
+    summary: 'Lists the plans.',
+    access: 'admin',
+    answer: PLAN_INFO,
+    listedAs: 'plans',
+    run: ({ store }) => [...store.applied.plans.values()].map(infoOfPlan),
+  }),
+
+  plan: operation({
+    route: 'GET /v1/plans/{name}',
+    operationId: 'getPlan',
+    summary: 'Gives a plan with all of its versions.',
+    access: 'admin',
+    answer: PLAN_INFO,
+    run: ({ store }, name: string) => infoOfPlan(requirePlan(store.applied, name)),
+  }),
+
+  /** Creates or replaces a customer. A new plan prices its running period too. */
+  setCustomer: operation({
+    route: 'PUT /v1/customers/{subject}',
+    summary: 'Creates or replaces a customer.',
+    access: 'admin',
+    body: CUSTOMER_DEFINITION,
+    answer: CUSTOMER_INFO,
+    async run(context, subject: string, definition: CustomerDefinition) {
+      const state = await changeBetweenRuns(context, () => customerDecision(subject, definition));
+      return findCustomer(state, subject);
+    },
+  }),
+
+  /** In order of subject, up to 1,000 at a time. */
+  customers: operation({
+    route: 'GET /v1/customers',
+    operationId: 'listCustomers',
+    summary: 'Lists up to 1,000 customers, in order of subject.',
+    access: 'admin',
+    query: PAGE_QUERY,
+    answer: CUSTOMER_INFO,
+    listedAs: 'customers',
+    run({ store }, page: CustomerPage = {}) {
+      const { after = '', limit = PAGE_LENGTH_MAX } = checkedObject(CUSTOMER_PAGE, page);
+      const found: CustomerInfo[] = [];
+      for (const [, customer] of store.applied.customers.entries(`${after}\0`)) {
+        if (found.push(infoOfCustomer(customer)) === limit) break;
+      }
+      return found;
+    },
+  }),
+
+  customer: operation({
+    route: 'GET /v1/customers/{subject}',
+    operationId: 'getCustomer',
+    summary: 'Gives a listed customer.',
+    access: 'admin',
+    answer: CUSTOMER_INFO,
+    run: ({ store }, subject: string) => findCustomer(store.applied, subject),
+  }),
+
+  /** A customer's running period, up to the last acknowledged event. */
+  draft: operation({
+    route: 'GET /v1/customers/{subject}/draft',
+    operationId: 'getDraft',
+    summary: "Gives the statement of a subject's running period, as it is now.",
+    access: 'admin',
+    query: z.object({ format: FORMAT }),
+    answer: STATEMENT,
+    run: (context, customer: string) =>
+      readAtOneMoment(context, (reader, state) => draftOf(reader, state, now(context.store), customer)),
+    serve: async ({ path, query }, draft) => inFormat(query.format, await draft(path.subject)),
+  }),
+
+  /** Every period that has begun and is not closed, for up to 1,000 customers at a time. */
+  drafts: operation({
+    route: 'GET /v1/drafts',
+    operationId: 'listDrafts',
+    summary: 'Lists the periods that are not closed, for up to 1,000 customers.',
+    access: 'admin',
+    query: PAGE_QUERY.extend({ format: FORMAT }),
+    answer: STATEMENT,
+    listedAs: 'statements',
+    run: (context, page: CustomerPage = {}) =>
+      readAtOneMoment(context, async (reader, state) => {
+        const { after, limit = PAGE_LENGTH_MAX } = checkedObject(CUSTOMER_PAGE, page);
+        const all: Statement[] = [];
+        for await (const some of draftsOf(reader, state, now(context.store), { after, limit })) {
+          all.push(...some);
+        }
+        return all;
+      }),
+    serve: async ({ query: { format, ...page } }, drafts) => inFormat(format, await drafts(page)),
+  }),
+
+  billing: operation({
+    route: 'GET /v1/billing',
+    operationId: 'getBilling',
+    summary: "Gives billing's settings, and the daily job's runs and outlook.",
+    access: 'admin',
+    answer: BILLING_STATUS,
+    run: ({ store }) => billingStatusOf(store.applied, now(store)),
+  }),
+
+  configureBilling: operation({
+    route: 'PATCH /v1/billing',
+    summary: 'Changes those settings.',
+    access: 'admin',
+    body: BILLING_CHANGES,
+    answer: BILLING_STATUS,
+    async run(context, changes: BillingChanges) {
+      const state = await changeBetweenRuns(context, () => billingDecision(changes));
+      return billingStatusOf(state, now(context.store));
+    },
+  }),
+
+  /** Runs the daily job now, and resumes it if the clock has paused it. */
+  runBilling: operation({
+    route: 'POST /v1/billing/run',
+    summary: 'Runs the daily job now.',
+    access: 'admin',
+    answer: RUN_INFO,
+    run: ({ billing, actor }) => billing.run(actor.id).then(infoOfRun),
+    audit: { action: 'billing.run' },
+  }),
+
+  /** Runs the daily job, and closes every period that has ended, without waiting for its grace, and however long before its terms were set. */
+  closePeriods: operation({
+    route: 'POST /v1/billing/close',
+    summary: 'The same, and closes every period that has ended, without waiting for its grace.',
+    access: 'admin',
+    body: CLOSE_REQUEST,
+    answer: RUN_INFO,
+    run: ({ billing, actor }, request: CloseRequest = {}) =>
+      billing.closePeriods(actor.id, request).then(infoOfRun),
+    audit: { action: 'billing.close', target: (request) => String(request?.customer ?? '') },
+  }),
+
+  /** After a restore or a salvage, nothing closes until this is told what has been issued since. */
+  resumeBilling: operation({
+    route: 'POST /v1/billing/resume',
+    summary:
+      'After a restore or a salvage: takes the statements that were issued since, and resumes billing.',
+    access: 'admin',
+    body: RESUME_REQUEST,
+    bodyBytesMax: STATEMENTS_BYTES_MAX,
+    answer: BILLING_STATUS,
+    async run({ store, billing, actor }, request: ResumeRequest) {
+      await billing.resume(actor.id, request);
+      return billingStatusOf(store.applied, now(store));
+    },
+  }),
+
+  /** In order of number, up to 1,000 at a time. */
+  statements: operation({
+    route: 'GET /v1/statements',
+    operationId: 'listStatements',
+    summary: 'Lists up to 1,000 closed statements, in order of number.',
+    access: 'admin',
+    query: STATEMENT_FILTER.extend({ after: WHOLE_OPTION, limit: WHOLE_OPTION, format: FORMAT }),
+    answer: STATEMENT,
+    listedAs: 'statements',
+    run: (context, filter: StatementFilter = {}) =>
+      readAtOneMoment(context, (reader) => listStatements(reader, filter)),
+    serve: async ({ query: { format, ...filter } }, statements) => inFormat(format, await statements(filter)),
+  }),
+
+  statement: operation({
+    route: 'GET /v1/statements/{number}',
+    operationId: 'getStatement',
+    summary: 'Gives one.',
+    access: 'admin',
+    query: z.object({ format: FORMAT }),
+    answer: STATEMENT,
+    run: (context, number: number) => readAtOneMoment(context, (reader) => findStatement(reader, number)),
+    serve: async ({ path, query }, statement) => inFormat(query.format, await statement(path.number)),
+  }),
+
+  /** What is not closed yet falls to the default. To stop billing it, give it an `end` instead. */
+  deleteCustomer: operation({
+    route: 'DELETE /v1/customers/{subject}',
+    summary: 'Leaves a customer to the default.',
+    access: 'admin',
+    async run(context, subject: string) {
+      await changeBetweenRuns(context, () => customerRemoval(subject));
+    },
+  }),
+
+  deletePlan: operation({
+    route: 'DELETE /v1/plans/{name}',
+    summary: 'Deletes a plan that has no subscriber and no statement.',
+    access: 'admin',
+    async run(context, name: string) {
+      await changeBetweenRuns(context, () => planRemoval(name));
+    },
+  }),
+};

@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { list, named, nested, type Result, text, time, whole } from '../../base/model/schemas.js';
+import type { PlanTerms } from '../../storage/state/plan.js';
+import { PLAN_TERMS } from './plans/plan-terms.js';
+
+const VERSION = z.object({ version: whole, effectiveFrom: time });
+
+/** OpenAPI describes terms as they may be given. Those that are stored are one of those forms, and have a narrower type. */
+const PLAN_VERSION: z.ZodType = PLAN_TERMS.extend(VERSION.shape);
+
+export const PLAN_INFO = z.object({
+  name: text,
+  /** Oldest first. The first also prices all earlier periods. */
+  versions: list(PLAN_VERSION as z.ZodType<PlanTerms & Result<typeof VERSION>>),
+});
+export interface PlanInfo extends Result<typeof PLAN_INFO> {}
+
+const SUBSCRIPTION_INFO = z.object({
+  plan: text,
+  planVersion: whole.nullable(),
+  timeZone: text,
+  anchor: text.nullable(),
+  start: time.nullable(),
+  end: time.nullable(),
+});
+export interface SubscriptionInfo extends Result<typeof SUBSCRIPTION_INFO> {}
+
+export const CUSTOMER_INFO = z.object({
+  ...SUBSCRIPTION_INFO.shape,
+  subject: text,
+  name: text.nullable(),
+  externalId: text.nullable(),
+});
+export interface CustomerInfo extends Result<typeof CUSTOMER_INFO> {}
+
+export const RUN_INFO = z.object({
+  trigger: z.enum(['schedule', 'retry', 'command']),
+  startedAt: time,
+  deadlineAt: time,
+  durationMs: whole,
+  meters: whole,
+  rollupRows: whole,
+  statements: whole,
+  /** A failure of the run as a whole has no meter. */
+  failures: list(nested({ meter: text.nullable(), message: text })),
+  /** Whose rows it could not count: up to 20 subjects for each meter, and 100 in all. */
+  skipped: list(nested({ meter: text, subject: text, rows: whole })),
+});
+export interface RunInfo extends Result<typeof RUN_INFO> {}
+
+export const BILLING_STATUS = z.object({
+  grace: text,
+  deadline: text,
+  periodGrace: text,
+  default: named<SubscriptionInfo>(SUBSCRIPTION_INFO).nullable(),
+  /** Why it does not run by itself. */
+  pausedBecause: text.nullable(),
+  /** After a restore or a salvage: it resumes once it is given the statements issued after this number. */
+  needsStatementsAfter: whole.nullable(),
+  /** How many periods ended before their terms were set, and wait for `closePeriods`, as of the last run. */
+  waitingPeriods: whole,
+  nextRunAt: time,
+  /** In how many days the trend of its duration reaches the deadline. `null` if it does not. */
+  daysToDeadline: whole.nullable(),
+  /** How many statements there are. */
+  statements: whole,
+  /** The last hundred, newest first. */
+  runs: list<RunInfo>(RUN_INFO),
+});
+export interface BillingStatus extends Result<typeof BILLING_STATUS> {}

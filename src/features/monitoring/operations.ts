@@ -1,0 +1,25 @@
+import { TextAnswer } from '../../base/model/route.js';
+import { operationsOn } from '../../db/operation.js';
+import type { Store } from '../../storage/store.js';
+import { metricsOf } from './metrics.js';
+import { PROMETHEUS_TYPE, prometheusText } from './prometheus.js';
+
+interface Services {
+  readonly store: Store;
+}
+
+const operation = operationsOn<Services>();
+
+export const MONITORING_OPERATIONS = {
+  /** The times of the last minute, and the store's levels. */
+  metrics: operation({
+    route: 'GET /metrics',
+    operationId: 'getMetrics',
+    summary: 'Gives the metrics.',
+    access: 'admin',
+    answeredBy: 'this',
+    answer: { 'text/plain': "Prometheus's text format." },
+    run: ({ store }) => metricsOf(store),
+    serve: async (_, metrics) => new TextAnswer(PROMETHEUS_TYPE, await prometheusText(await metrics())),
+  }),
+};

@@ -1,0 +1,228 @@
+import { z } from 'zod';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
+import { SWITCH_OPTION } from '../../base/model/schemas.js';
+import { HOLD_INFO } from '../../db/namespaces/results.js';
+import { type Context, operationsOn } from '../../db/operation.js';
+import { billedThrough } from '../../storage/state/billing.js';
+import type { Store } from '../../storage/store.js';
+import { measureDisk } from './disk-facts.js';
+import { ERASURE_REQUEST, type ErasureRequest, erase, infoOfErasure, requireErasure } from './erasures.js';
+import {
+  HOLD_REQUEST,
+  type HoldRequest,
+  liftHold,
+  placeHold,
+  REASON,
+  requireTenantNamespace,
+} from './holds.js';
+import type { Purger } from './purger.js';
+import { ERASURE_INFO, type ErasureInfo, STORAGE_REPORT, SWEEP_RESULT, type SweepResult } from './results.js';
+import { ASSUMED_POLICIES, type AssumedPolicies, assuming } from './storage-policy.js';
+import { storageReportOf } from './storage-report.js';
+import type { Sweeper } from './sweeper.js';
+
+/** Meters must count rows before those go. */
+interface Rollups {
+  /** Gives the meters that failed. */
+  rollUp(
+    isWanted: (meter: { readonly namespace: string }) => boolean,
+  ): Promise<readonly { readonly meter: string | null; readonly message: string }[]>;
+  /** Waits for the rollups under way, and says whether there were any. */
+  finishRollups(): Promise<boolean>;
+}
+
+interface Services {
+  readonly store: Store;
+  readonly sweeper: Sweeper;
+  readonly purger: Purger;
+  readonly billing: Rollups;
+}
+
+const operation = operationsOn<Services>();
+
+function previewSweep({ sweeper }: Services, assumed: AssumedPolicies = {}): Promise<SweepResult> {
+  return sweeper.preview((state) => assuming(state, assumed));
+}
+
+async function startErasure(
+  { store, purger, actor }: Context<Services>,
+  namespace: string,
+  request: ErasureRequest,
+  deletesNamespace: boolean,
+): Promise<ErasureInfo> {
+  const info = await erase(store, actor, namespace, request, deletesNamespace);
+  purger.schedule();
+  return info;
+}
+
+async function rollUpNamespace(billing: Rollups, name: string): Promise<void> {
+  const [failure] = await billing.rollUp(({ namespace }) => namespace === name);
+  if (failure === undefined) return;
+  throw new TallyhouseError(
+    'conflict',
+    `The meter ${shown(failure.meter)} must count its rows first, and fails: ${failure.message}`,
+  );
+}
+
+async function deleteNamespace(
+  context: Context<Services>,
+  namespace: string,
+  request: Pick<ErasureRequest, 'reason'> = {},
+): Promise<ErasureInfo> {
+  const { store, sweeper, billing } = context;
+  const { holds } = requireTenantNamespace(store.decided, namespace);
+  const isMetered = Number.isFinite(billedThrough(store.decided.watermarks, namespace));
+  if (!isMetered || holds?.length) return startErasure(context, namespace, request, true);
+  // No meter can read a namespace that is gone, so its last rows are rolled up first.
+  // No sweep runs while it is closed to writes, so most of them are rolled up before that.
+  await rollUpNamespace(billing, namespace);
+  return sweeper.whileClosed(requireTenantNamespace(store.decided, namespace), async () => {
+    await rollUpNamespace(billing, namespace);
+    return startErasure(context, namespace, request, true);
+  });
+}
+
+async function listErasures({ store }: Services): Promise<ErasureInfo[]> {
+  const { clock } = store.workshop.host;
+  const sorting = slicedSort([...store.applied.erasures.values()], (a, b) => a.requestedAt - b.requestedAt);
+  return inSlices(clock, slicedMap(await inSlices(clock, sorting), infoOfErasure));
+}
+
+export const RETENTION_OPERATIONS = {
+  /** Deletes now what retentions and the disk budget say, and resumes automatic sweeps if they are paused. */
+  sweep: operation({
+    route: 'POST /v1/admin/sweep',
+    summary:
+      'Deletes what retentions and the disk budget say. A dry run only lists it, under the policies in the body if any.',
+    access: 'admin',
+    query: z.object({ dryRun: SWITCH_OPTION }),
+    body: ASSUMED_POLICIES,
+    answer: SWEEP_RESULT,
+    run({ store, sweeper, actor }) {
+      // Whoever sweeps by hand vouches for the clock.
+      store.workshop.marks.clock.trust();
+      return sweeper.sweep(actor.id);
+    },
+    audit: { action: 'sweep' },
+    async serve({ context, query, body }, sweep) {
+      if (query.dryRun) return previewSweep(context, body);
+      if (Object.keys(body).length === 0) return sweep();
+      throw new TallyhouseError('invalid-argument', 'Only a dry run takes policies. Add ?dry_run=true.');
+    },
+  }),
+
+  /** Lists what a sweep would delete, under the policies in force or with these changes to them. */
+  previewSweep: operation({
+    route: 'POST /v1/admin/sweep',
+    summary: 'The dry run of a sweep.',
+    access: 'admin',
+    only: 'method',
+    answer: SWEEP_RESULT,
+    run: previewSweep,
+    send: (request, assumed) => request({ query: { dryRun: true }, body: assumed }),
+  }),
+
+  storage: operation({
+    route: 'GET /v1/storage',
+    operationId: 'getStorage',
+    summary: "Gives each namespace's size, share and growth, and the retention that it will really get.",
+    access: 'admin',
+    answer: STORAGE_REPORT,
+    async run({ store }) {
+      const { clock } = store.workshop.host;
+      const disk = await measureDisk(store.workshop, store.applied);
+      return inSlices(clock, storageReportOf(store.applied, clock.now(), disk));
+    },
+  }),
+
+  /** Nothing removes the rows that it holds. It replaces a hold of that name. */
+  placeHold: operation({
+    route: 'PUT /v1/namespaces/{namespace}/holds/{name}',
+    summary: 'Places or replaces a legal hold.',
+    access: 'admin',
+    body: HOLD_REQUEST,
+    answer: HOLD_INFO,
+    run: ({ store, actor }, namespace: string, name: string, request: HoldRequest = {}) =>
+      placeHold(store, actor, namespace, name, request),
+  }),
+
+  liftHold: operation({
+    route: 'DELETE /v1/namespaces/{namespace}/holds/{name}',
+    summary: 'Lifts a legal hold.',
+    access: 'admin',
+    run: ({ store, actor }, namespace: string, name: string) => liftHold(store, actor, namespace, name),
+  }),
+
+  /** Hides the matching rows that are stored so far. They are purged in the background. */
+  erase: operation({
+    route: 'POST /v1/namespaces/{namespace}/erasures',
+    summary: 'Hides the rows of an index1 or of a range of time at once, and purges them in the background.',
+    access: 'admin',
+    body: ERASURE_REQUEST,
+    answer: ERASURE_INFO,
+    run: (context, namespace: string, request: ErasureRequest) =>
+      startErasure(context, namespace, request, false),
+  }),
+
+  /** Oldest first. */
+  erasures: operation({
+    route: 'GET /v1/erasures',
+    operationId: 'listErasures',
+    summary: 'Lists the erasures, oldest first.',
+    access: 'admin',
+    answer: ERASURE_INFO,
+    listedAs: 'erasures',
+    run: listErasures,
+  }),
+
+  erasure: operation({
+    route: 'GET /v1/erasures/{id}',
+    operationId: 'getErasure',
+    summary: 'Says whether an erasure has been purged.',
+    access: 'admin',
+    answer: ERASURE_INFO,
+    run: ({ store }, id: string) => infoOfErasure(requireErasure(store.applied, id)),
+  }),
+
+  /** Purges erased rows now. */
+  purge: operation({
+    route: 'POST /v1/admin/purge',
+    summary: 'Purges erased rows now, and lists the erasures.',
+    access: 'admin',
+    answer: ERASURE_INFO,
+    listedAs: 'erasures',
+    async run({ store, purger, billing }) {
+      await purger.run();
+      // The purge only starts a large rollup, so that it can go on with other tenants' erasures.
+      const isWaiting = [...store.applied.erasures.values()].some(
+        ({ unlistedIndex }) => unlistedIndex === undefined,
+      );
+      if (isWaiting && (await billing.finishRollups())) await purger.run();
+    },
+    serve: ({ context }, purge) => purge().then(() => listErasures(context)),
+  }),
+
+  /** Erases all of a namespace's rows, as `erase` does. Its settings go too, and its name is free at once. */
+  deleteNamespace: operation({
+    route: 'DELETE /v1/namespaces/{namespace}',
+    summary: 'Erases a whole namespace, with its settings.',
+    access: 'admin',
+    query: z.object({ reason: REASON }),
+    // A body would mean to erase less, so any field in it is refused.
+    body: z.strictObject({}),
+    answer: ERASURE_INFO,
+    run: deleteNamespace,
+    async serve({ url, path, query }, call) {
+      // A client turns `…/holds/..` into this path with a slash at its end.
+      if (url.split('?')[0]?.endsWith('/'))
+        throw new TallyhouseError(
+          'invalid-argument',
+          'To delete a whole namespace, name it without a slash at the end.',
+        );
+      return call(path.namespace, query);
+    },
+    send: (request, _namespace, query) => request({ query }),
+  }),
+};

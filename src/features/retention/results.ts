@@ -1,0 +1,83 @@
+import { z } from 'zod';
+import { date, list, named, nested, type Result, text, time, whole } from '../../base/model/schemas.js';
+import { DISK_USE, type DiskUse } from '../../storage/results.js';
+
+const SOME_DAYS = {
+  namespace: text,
+  from: date,
+  to: date,
+  days: whole,
+  rows: whole,
+  bytes: whole,
+};
+
+const DELETION = z.object({
+  ...SOME_DAYS,
+  reason: z.enum(['retention', 'budget']),
+});
+/** Days of one namespace that went, or would go, for one reason. Dates are UTC, and both are included. */
+export interface Deletion extends Result<typeof DELETION> {}
+
+export const SWEEP_RESULT = z.object({
+  dryRun: z.boolean(),
+  /** In order of namespace. */
+  deletions: list<Deletion>(DELETION),
+  /** Days that are past their retention, and stay. */
+  spared: list(nested({ ...SOME_DAYS, reason: z.enum(['held', 'unbilled']) })),
+  /** The totals of `deletions`. */
+  rows: whole,
+  bytes: whole,
+});
+export interface SweepResult extends Result<typeof SWEEP_RESULT> {}
+
+const NAMESPACE_STORAGE = z.object({
+  name: text,
+  /** Its parts, its marks and its part of the rollups. */
+  bytes: whole,
+  marksBytes: whole,
+  bytesPerDay: whole,
+  /** What the fair share leaves it now: all that it has, while there is room. `null` without a budget. */
+  shareBytes: whole.nullable(),
+  weight: z.number(),
+  oldestDay: date.nullable(),
+  /** The one in force. */
+  retention: text.nullable(),
+  /** The days that it will keep if all go on at today's rates. `null` if nothing limits them. */
+  expectedDays: z.number().nullable(),
+  /** Whether its writes get 507. */
+  isRefused: z.boolean(),
+});
+export interface NamespaceStorage extends Result<typeof NAMESPACE_STORAGE> {}
+
+export const STORAGE_REPORT = z.object({
+  defaultRetention: text.nullable(),
+  diskBudget: text.nullable(),
+  budgetBytes: whole.nullable(),
+  /** What the namespaces share of that. */
+  roomBytes: whole.nullable(),
+  usedBytes: whole,
+  /** Of the filesystem. */
+  freeBytes: whole,
+  use: named<DiskUse>(DISK_USE),
+  /** Why sweeps do not run by themselves. */
+  pausedBecause: text.nullable(),
+  /** In order of name. */
+  namespaces: list<NamespaceStorage>(NAMESPACE_STORAGE),
+});
+export interface StorageReport extends Result<typeof STORAGE_REPORT> {}
+
+export const ERASURE_INFO = z.object({
+  id: text,
+  namespace: text,
+  /** `purged` once no file of the store has the rows. */
+  status: z.enum(['hidden', 'purged']),
+  deletesNamespace: z.boolean(),
+  /** In hex. The value itself is not kept. */
+  indexSha256: text.nullable(),
+  from: time.nullable(),
+  to: time.nullable(),
+  reason: text,
+  requestedAt: time,
+  purgedAt: time.nullable(),
+});
+export interface ErasureInfo extends Result<typeof ERASURE_INFO> {}

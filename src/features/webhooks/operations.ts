@@ -1,0 +1,89 @@
+import { requireRecord } from '../../db/access/named-records.js';
+import { operationsOn } from '../../db/operation.js';
+import type { Store } from '../../storage/store.js';
+import { type Deliveries, deliveriesOf, retryRemoval } from './deliveries.js';
+import { DELIVERY_INFO, NEW_WEBHOOK, type NewWebhook, WEBHOOK_INFO } from './results.js';
+import {
+  infoOfWebhook,
+  WEBHOOK_DEFINITION,
+  type WebhookDefinition,
+  webhookDecision,
+  webhookRemoval,
+} from './webhooks.js';
+
+interface Services {
+  readonly store: Store;
+  readonly deliveries: Deliveries;
+}
+
+const operation = operationsOn<Services>();
+
+export const WEBHOOK_OPERATIONS = {
+  /** Creates or replaces a webhook. Only this shows its secret. */
+  setWebhook: operation({
+    route: 'PUT /v1/webhooks/{name}',
+    summary: 'Creates or replaces a webhook. Its secret is shown only here.',
+    access: 'admin',
+    body: WEBHOOK_DEFINITION,
+    answer: NEW_WEBHOOK,
+    async run({ store, actor }, name: string, definition: WebhookDefinition): Promise<NewWebhook> {
+      const decide = webhookDecision(name, definition, store.workshop.host.random);
+      const { webhooks } = await store.administer(actor.id, decide);
+      const webhook = requireRecord(webhooks, 'webhook', name);
+      return { ...infoOfWebhook(webhook), secret: webhook.secret };
+    },
+  }),
+
+  webhooks: operation({
+    route: 'GET /v1/webhooks',
+    operationId: 'listWebhooks',
+    summary: 'Lists the webhooks.',
+    access: 'admin',
+    answer: WEBHOOK_INFO,
+    listedAs: 'webhooks',
+    run: ({ store }) => [...store.applied.webhooks.values()].map(infoOfWebhook),
+  }),
+
+  /** What each webhook, and Stripe, has not taken yet. */
+  deliveries: operation({
+    route: 'GET /v1/deliveries',
+    operationId: 'listDeliveries',
+    summary: 'Lists what each webhook, and Stripe, has not taken yet.',
+    access: 'admin',
+    answer: DELIVERY_INFO,
+    listedAs: 'deliveries',
+    run: ({ store }) => deliveriesOf(store.applied),
+  }),
+
+  /** Sends now all that has not been taken, and gives what is left. */
+  deliver: operation({
+    route: 'POST /v1/admin/deliver',
+    summary: 'Sends all of that now, and lists what is left.',
+    access: 'admin',
+    answer: DELIVERY_INFO,
+    listedAs: 'deliveries',
+    async run({ store, deliveries }) {
+      await deliveries.sendAll();
+      return deliveriesOf(store.applied);
+    },
+  }),
+
+  /** Gives up a message that a target refuses. */
+  discardDelivery: operation({
+    route: 'DELETE /v1/deliveries/{feed}/{target}/{number}',
+    summary: 'Gives up a message that a target refuses.',
+    access: 'admin',
+    async run({ store, actor }, feed: string, target: string, number: number) {
+      await store.administer(actor.id, retryRemoval(feed, target, number));
+    },
+  }),
+
+  deleteWebhook: operation({
+    route: 'DELETE /v1/webhooks/{name}',
+    summary: 'Deletes a webhook, with what it has not taken.',
+    access: 'admin',
+    async run({ store, actor }, name: string) {
+      await store.administer(actor.id, webhookRemoval(name));
+    },
+  }),
+};

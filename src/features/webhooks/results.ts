@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { list, named, nested, type Result, text, time, whole } from '../../base/model/schemas.js';
+import { FEEDS, type Feed } from '../../storage/state/alerts.js';
+
+const FEED = named<Feed>(z.enum(FEEDS));
+
+export const WEBHOOK_INFO = z.object({
+  name: text,
+  /** Without its password. */
+  url: text,
+  feeds: list(FEED),
+});
+export interface WebhookInfo extends Result<typeof WEBHOOK_INFO> {}
+
+export const NEW_WEBHOOK = z.object({
+  ...WEBHOOK_INFO.shape,
+  secret: text,
+});
+export interface NewWebhook extends Result<typeof NEW_WEBHOOK> {}
+
+export const DELIVERY_INFO = z.object({
+  feed: FEED,
+  /** `stripe`, or `webhook:` and a name. */
+  target: text,
+  /** Messages that it has not been offered yet. */
+  waiting: whole,
+  refused: list(nested({ number: whole, attempts: whole, error: text, nextAt: time })),
+});
+export interface DeliveryInfo extends Result<typeof DELIVERY_INFO> {}
