@@ -2,25 +2,27 @@ import type { ReactNode } from 'react';
 import { SWRConfig, useSWRConfig } from 'swr';
 import { Router } from 'wouter';
 import { useToken } from './api/credentials.js';
-import type { Caller } from './api/hooks.js';
-import { CallerContext, useGet } from './api/hooks.js';
+import { CallerContext, cacheKey, useAnswer } from './api/hooks.js';
 import { ApiError, isUnauthorized } from './api/request.js';
 import { Shell } from './shell.js';
 import { SignIn } from './sign-in.js';
 
-const WHOAMI = '/v1/whoami';
+const WHOAMI = 'GET /v1/whoami';
 
 const isPassing = (error: unknown): boolean =>
   error instanceof ApiError &&
   ['unreachable', 'unavailable', 'overloaded', 'rate-limited'].includes(error.problem.type);
 
 function SignedIn(): ReactNode {
-  const [{ data: caller, error }, { mutate }] = [useGet<Caller>(WHOAMI), useSWRConfig()];
+  const { data: caller, error } = useAnswer(WHOAMI, {});
+  const { mutate } = useSWRConfig();
   if (isUnauthorized(error) || (error !== undefined && caller === undefined)) return <SignIn error={error} />;
   return (
     caller && (
       // A token may expire or be revoked at any time.
-      <SWRConfig value={{ onError: (failure) => isUnauthorized(failure) && void mutate(WHOAMI) }}>
+      <SWRConfig
+        value={{ onError: (failure) => isUnauthorized(failure) && void mutate(cacheKey(WHOAMI, {})) }}
+      >
         <CallerContext value={caller}>
           <Router base="/console">
             <Shell />

@@ -87,10 +87,12 @@ export interface Operation<
     call: (...args: Args) => Promise<Awaited<Result>>,
   ): Promise<Served>;
   /** Makes the request for a call. The path values are still the first arguments. */
-  send?(
-    request: (parts: { query?: object; body?: object }) => Promise<Awaited<Result>>,
-    ...args: Args
-  ): Promise<Awaited<Result>>;
+  readonly send?: NoInfer<
+    (
+      request: (parts: { query?: object; body?: object }) => Promise<Awaited<Result>>,
+      ...args: Args
+    ) => Promise<Awaited<Result>>
+  >;
 }
 
 /** The type of `Served` for an operation without `serve`. */

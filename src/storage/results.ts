@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { list, type Result, text, time, whole } from '../base/model/schemas.js';
+import { list, type Result, result, text, time, whole } from '../base/model/schemas.js';
 
-export const USAGE = z.object({
+export const USAGE = result({
   /** (namespace, day) pairs that have rows. */
   partitions: whole,
   /** Parquet files. */
@@ -12,7 +12,7 @@ export const USAGE = z.object({
 });
 export interface Usage extends Result<typeof USAGE> {}
 
-export const DISK_USE = z.object({
+export const DISK_USE = result({
   /** With those that are replaced, and not yet removed. */
   parts: whole,
   log: whole,
@@ -25,7 +25,7 @@ export const DISK_USE = z.object({
 /** The sizes of the files in a data directory. */
 export interface DiskUse extends Result<typeof DISK_USE> {}
 
-export const MARKS_STATS = z.object({
+export const MARKS_STATS = result({
   /** The size of its sorted files, without what was written since the last flush. */
   bytes: whole,
   /** RocksDB's `number.iter.skip`: the dead records that scans have stepped over since it was opened. */
@@ -33,7 +33,7 @@ export const MARKS_STATS = z.object({
 });
 export interface MarksStats extends Result<typeof MARKS_STATS> {}
 
-export const BACKUP_RESULT = z.object({
+export const BACKUP_RESULT = result({
   /** RFC 3339. */
   createdAt: time,
   /** The last entry of the log that it holds. */
@@ -50,7 +50,7 @@ export const BACKUP_RESULT = z.object({
 export interface BackupResult extends Result<typeof BACKUP_RESULT> {}
 export interface BackupSummary extends Omit<BackupResult, 'linked' | 'copied' | 'kept'> {}
 
-const VERIFY_PROBLEM = z.object({
+const VERIFY_PROBLEM = result({
   kind: z.enum(['log', 'state', 'part', 'marks', 'backup']),
   message: text,
   /** Its path from the directory, if it is about one file. */
@@ -58,7 +58,7 @@ const VERIFY_PROBLEM = z.object({
 });
 export interface VerifyProblem extends Result<typeof VERIFY_PROBLEM> {}
 
-export const VERIFICATION = z.object({
+export const VERIFICATION = result({
   /** The last entry of the log that was checked, and what there was at that point. */
   index: whole,
   rows: whole,
@@ -68,7 +68,7 @@ export const VERIFICATION = z.object({
 });
 export interface Verification extends Result<typeof VERIFICATION> {}
 
-export const REPAIR_RESULT = z.object({
+export const REPAIR_RESULT = result({
   /** The keys of the damaged parts that were replaced, and of those that the backup has no sound copy of. */
   repaired: list(text),
   unrepaired: list(text),

@@ -1,14 +1,8 @@
 import { createContext, useContext, useState } from 'react';
 import useSWR, { type SWRResponse, useSWRConfig } from 'swr';
-import { call, selectRows } from './request.js';
+import { type Answer, call, type Parts, type Route, selectRows } from './request.js';
 
-export interface Caller {
-  readonly id: string;
-  readonly admin: boolean;
-  readonly read: readonly string[];
-  readonly write: readonly string[];
-  readonly index: string | null;
-}
+export type Caller = Answer<'GET /v1/whoami'>;
 
 export const CallerContext = createContext<Caller | undefined>(undefined);
 export const useCaller = (): Caller => useContext(CallerContext) as Caller;
@@ -21,13 +15,21 @@ export const LIVE_MS = 10_000;
 /** In milliseconds, where 0 is never. */
 export type Refresh<Data> = number | ((latest: Data | undefined) => number);
 
-/** Without a path, each of these asks for nothing. */
-export const useGet = <Answer>(path: string | null, refreshInterval: Refresh<Answer> = 0): Loading<Answer> =>
-  useSWR(path, (own) => call<Answer>('GET', own), { refreshInterval });
+/** Only a GET's key is a string, and `useChange` goes by that. */
+export function cacheKey<Own extends Route>(route: Own, parts: Parts<Own>): string | unknown[] {
+  return route.startsWith('GET ') ? `${route} ${JSON.stringify(parts)}` : [route, parts];
+}
 
-export const usePost = <Answer>(path: string | null, body: object): Loading<Answer> =>
-  useSWR(path === null ? null : [path, body], ([own, json]) => call<Answer>('POST', own, json));
+/** With `null` for its parts, it asks for nothing. */
+export function useAnswer<Own extends Route>(
+  route: Own,
+  parts: Parts<Own> | null,
+  refreshInterval: Refresh<Answer<Own>> = 0,
+): Loading<Answer<Own>> {
+  return useSWR(parts && cacheKey(route, parts), parts && (() => call(route, parts)), { refreshInterval });
+}
 
+/** With `null` for its SQL, it asks for nothing. */
 export const useSql = <Row>(sql: string | null, refreshInterval: Refresh<Row[]> = 0): Loading<Row[]> =>
   useSWR(sql === null ? null : ['sql', sql], ([, own]) => selectRows<Row>(own), { refreshInterval });
 
@@ -52,7 +54,8 @@ export function useAction(): Action {
 
 /** An action after which all that a GET has answered is read again. */
 export function useChange(): Action {
-  const [action, { mutate }] = [useAction(), useSWRConfig()];
+  const action = useAction();
+  const { mutate } = useSWRConfig();
   const refresh = (): Promise<unknown> => mutate((key) => typeof key === 'string');
   return { ...action, run: (work) => action.run(() => work().then(refresh)) };
 }

@@ -1,3 +1,6 @@
+import type { Routes } from '../../../src/api/operations.js';
+import { SQL_ROUTE } from '../../../src/api/stream-routes.js';
+import { buildUrl, type RouteText, splitRoute } from '../../../src/base/model/route.js';
 import { storedToken } from './credentials.js';
 
 interface Problem {
@@ -21,20 +24,30 @@ export const isUnauthorized = (error: unknown): boolean =>
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+/** A method and a path of the server's table of operations, such as `GET /v1/stats`. Only its types are imported. */
+export type Route = keyof Routes;
 
-/** Text is sent as it is, and anything else as JSON. */
-export async function send(
-  method: Method,
-  path: string,
-  body?: string | object,
-  signal?: AbortSignal,
-): Promise<Response> {
-  const response = await fetch(path, {
+export type Answer<Own extends Route> = Routes[Own]['answer'];
+
+/** The values in a route's path, the options of its URL, and its body. */
+export type Parts<Own extends Route> = Partial<Pick<Routes[Own], 'query' | 'body'>> &
+  (unknown extends Routes[Own]['path'] ? { path?: never } : Pick<Routes[Own], 'path'>);
+
+interface AnyParts {
+  readonly path?: unknown;
+  readonly query?: unknown;
+  /** Text is sent as it is, and anything else as JSON. */
+  readonly body?: unknown;
+}
+
+async function fetchRoute(route: RouteText, parts: AnyParts, signal?: AbortSignal): Promise<Response> {
+  const { method, path } = splitRoute(route);
+  const { body } = parts;
+  const response = await fetch(buildUrl(path, parts.path ?? {}, parts.query ?? {}), {
     method,
     signal,
     headers: { authorization: `Bearer ${storedToken()}` },
-    body: typeof body === 'object' ? JSON.stringify(body) : body,
+    body: typeof body === 'string' ? body : JSON.stringify(body),
   }).catch((error: unknown) => {
     throw signal?.aborted
       ? error
@@ -49,14 +62,24 @@ export async function send(
   );
 }
 
-export async function call<Answer>(method: Method, path: string, body?: string | object): Promise<Answer> {
-  return (await send(method, path, body)).json();
+/** For an answer that is not the route's usual JSON, or that is not wanted. */
+export function send<Own extends Route>(route: Own, parts: Parts<Own>): Promise<Response> {
+  return fetchRoute(route, parts);
 }
 
-/** A tag for paths, which encodes each value. */
+export async function call<Own extends Route>(route: Own, parts: Parts<Own>): Promise<Answer<Own>> {
+  return (await send(route, parts)).json();
+}
+
+export function sendSql(sql: string, format?: string, signal?: AbortSignal): Promise<Response> {
+  return fetchRoute(SQL_ROUTE, { query: { format }, body: sql }, signal);
+}
+
+/** A tag for the paths of the console's own pages, which encodes each value. */
 export const path = (fixed: TemplateStringsArray, ...values: readonly (string | number)[]): string =>
   String.raw(fixed, ...values.map(encodeURIComponent));
 
 export async function selectRows<Row>(sql: string): Promise<Row[]> {
-  return (await call<{ data: Row[] }>('POST', '/v1/sql', sql)).data;
+  const result: { data: Row[] } = await (await sendSql(sql)).json();
+  return result.data;
 }

@@ -1,6 +1,6 @@
 /** Runs a user's SQL. Its cells stay the engine's own text, so no decimal or 64-bit integer loses a digit. */
 
-import { send } from './request.js';
+import { sendSql } from './request.js';
 
 const FORMAT = 'TabSeparatedWithNamesAndTypes';
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', t: '\t', r: '\r', b: '\b', f: '\f', 0: '\0' };
@@ -78,7 +78,7 @@ function tableOf(text: string, rowsMax: number): Pick<Result, 'columns' | 'rows'
 
 export async function runSql(sql: string, limits: ResultLimits, signal?: AbortSignal): Promise<Result> {
   const start = performance.now();
-  const response = await send('POST', `/v1/sql?format=${FORMAT}`, sql, signal);
+  const response = await sendSql(sql, FORMAT, signal);
   const { text, isCut } = await readLines(response, limits).catch((cause: unknown) => {
     throw signal?.aborted ? cause : new Error('The result broke off before its end.', { cause });
   });

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { useMemo } from 'react';
 import { durationMs } from '../../../src/base/model/duration.js';
 import type { NamespaceStorage, StorageReport } from '../../../src/index.js';
-import { LIVE_MS, useGet } from '../api/hooks.js';
+import { LIVE_MS, useAnswer } from '../api/hooks.js';
 import { bytes, count, percent } from '../ui/format.js';
 import { Badge, Bar, Card, Figure, Page, Swatch } from '../ui/layout.js';
 import { paletteColor } from '../ui/plot-options.js';
@@ -154,7 +154,7 @@ function Report({ report }: { readonly report: StorageReport }): ReactNode {
 export function Storage(): ReactNode {
   return (
     <Page title="Storage">
-      <Loaded of={useGet<StorageReport>('/v1/storage', 6 * LIVE_MS)} height={420}>
+      <Loaded of={useAnswer('GET /v1/storage', {}, 6 * LIVE_MS)} height={420}>
         {(report) => <Report report={report} />}
       </Loaded>
     </Page>

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { list, named, type Result, text, whole } from '../../base/model/schemas.js';
-import { SWEEP_RESULT, type SweepResult } from '../../features/retention/results.js';
+import { list, named, type Result, result, text, whole } from '../../base/model/schemas.js';
+import { SWEEP_RESULT } from '../../features/retention/results.js';
+import type { SweepResult } from '../../features/retention/sweep-result.js';
 
-const DIFFERENCE = z.object({
+const DIFFERENCE = result({
   /** With dots. */
   field: text,
   /** `null` where there is none. */
@@ -11,7 +12,7 @@ const DIFFERENCE = z.object({
 });
 export interface Difference extends Result<typeof DIFFERENCE> {}
 
-const CONFIGURATION_CHANGE = z.object({
+const CONFIGURATION_CHANGE = result({
   kind: z.enum(['namespace', 'meter', 'plan', 'customer', 'billing', 'alert']),
   name: text,
   action: z.enum(['create', 'change']),
@@ -21,7 +22,7 @@ const CONFIGURATION_CHANGE = z.object({
 });
 export interface ConfigurationChange extends Result<typeof CONFIGURATION_CHANGE> {}
 
-export const APPLY_RESULT = z.object({
+export const APPLY_RESULT = result({
   dryRun: z.boolean(),
   changes: list<ConfigurationChange>(CONFIGURATION_CHANGE),
   unchanged: whole,

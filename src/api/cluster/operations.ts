@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { nested, type Result, text, whole } from '../../base/model/schemas.js';
+import { nested, type Result, result, text, whole } from '../../base/model/schemas.js';
 import { operationsOn } from '../../db/operation.js';
 
-const CLUSTER_INFO = z.object({
+const CLUSTER_INFO = result({
   /** Null while it changes. */
   role: z.enum(['leader', 'follower', 'alone']).nullable(),
   /** The leader's URL, as far as this node knows. */

@@ -1,7 +1,7 @@
 /**
  * What the schemas of results are made of. A result is declared once, as a schema, and its type comes from that:
  *
- *     export const HOLD_INFO = z.object({ name: text, placedAt: time });
+ *     export const HOLD_INFO = result({ name: text, placedAt: time });
  *     export interface HoldInfo extends Result<typeof HOLD_INFO> {}
  *
  * It is an interface so that users' editors show its name. They show the comments on the schema's fields too.
@@ -20,6 +20,11 @@ type Present<Value> = undefined extends Value ? Exclude<Value, undefined> : Valu
 
 export type Result<Schema extends z.ZodObject> =
   z.output<Schema> extends infer Fields ? { readonly [Name in keyof Fields]: Present<Fields[Name]> } : never;
+
+/** It is `z.object`, whose own type would lose the fields' comments in the published declarations. */
+export function result<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> {
+  return z.object(shape) as z.ZodObject<Shape>;
+}
 
 /** A schema of which only the type that it takes and gives is known. */
 type Typed<Value> = z.ZodType<Value, Value>;

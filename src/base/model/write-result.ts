@@ -1,7 +1,6 @@
-import { z } from 'zod';
-import { list, type Result, text, whole } from './schemas.js';
+import { list, type Result, result, text, whole } from './schemas.js';
 
-const ROW_PROBLEM = z.object({
+const ROW_PROBLEM = result({
   /** Its place among the rows, from 1. */
   row: whole,
   /** The line on which it starts, if it came as text. */
@@ -12,7 +11,7 @@ const ROW_PROBLEM = z.object({
 /** A row that cannot be stored: where it is and why. */
 export interface RowProblem extends Result<typeof ROW_PROBLEM> {}
 
-export const WRITE_RESULT = z.object({
+export const WRITE_RESULT = result({
   accepted: whole,
   /** Good rows that were left out, because they are stored already. */
   duplicates: whole,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { list, type Result, text, time, whole } from '../../base/model/schemas.js';
+import { list, type Result, result, text, time, whole } from '../../base/model/schemas.js';
 import type { Limits, TokenLimits } from '../../storage/state/limits.js';
 import { LIMITS, TOKEN_LIMITS } from './limit-changes.js';
 
@@ -12,7 +12,7 @@ function limitsInForce(changes: z.ZodObject): z.ZodObject {
 export const LIMITS_INFO: z.ZodType<Limits> = limitsInForce(LIMITS);
 const TOKEN_LIMITS_INFO: z.ZodType<TokenLimits> = limitsInForce(TOKEN_LIMITS);
 
-export const TOKEN_INFO = z.object({
+export const TOKEN_INFO = result({
   id: text,
   name: text,
   admin: z.boolean(),
@@ -30,7 +30,7 @@ export const TOKEN_INFO = z.object({
 /** A token as it is listed. Times are RFC 3339. */
 export interface TokenInfo extends Result<typeof TOKEN_INFO> {}
 
-export const NEW_TOKEN = z.object({
+export const NEW_TOKEN = result({
   ...TOKEN_INFO.shape,
   /** The secret. It is not stored, and cannot be shown again. */
   token: text,

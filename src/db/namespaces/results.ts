@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { SLOTS, type Slot } from '../../base/model/columns.js';
-import { date, list, type Result, record, text, time, whole } from '../../base/model/schemas.js';
-import { USAGE } from '../../storage/results.js';
+import { date, list, type Result, record, result, text, time, whole } from '../../base/model/schemas.js';
+import { USAGE, type Usage } from '../../storage/results.js';
 import { LIMITS_INFO } from '../access/results.js';
 
 const SLOT: z.ZodType<Slot> = z.enum(SLOTS);
 
-export const HOLD_INFO = z.object({
+export const HOLD_INFO = result({
   name: text,
   reason: text,
   /** The first and the last UTC day that it holds; `null` where it is open. */
@@ -16,7 +16,7 @@ export const HOLD_INFO = z.object({
 });
 export interface HoldInfo extends Result<typeof HOLD_INFO> {}
 
-export const NAMESPACE_INFO = z.object({
+export const NAMESPACE_INFO = result({
   name: text,
   /** RFC 3339. */
   createdAt: time,
@@ -35,10 +35,10 @@ export const NAMESPACE_INFO = z.object({
   usedSlots: list(SLOT),
   ...USAGE.shape,
 });
-export interface NamespaceInfo extends Result<typeof NAMESPACE_INFO> {}
+export interface NamespaceInfo extends Usage, Result<typeof NAMESPACE_INFO> {}
 
-export const STATS = z.object({
+export const STATS = result({
   namespaces: whole,
   ...USAGE.shape,
 });
-export interface Stats extends Result<typeof STATS> {}
+export interface Stats extends Usage, Result<typeof STATS> {}

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { type Result, text, time, whole } from '../../base/model/schemas.js';
+import { type Result, result, text, time, whole } from '../../base/model/schemas.js';
 
-export const QUERY_INFO = z.object({
+export const QUERY_INFO = result({
   /** Its `query_id` in `_queries`. */
   id: text,
   /** The `query_id` that a ClickHouse client gave it. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Result, record, text, time, whole } from '../../base/model/schemas.js';
+import { type Result, record, result, text, time, whole } from '../../base/model/schemas.js';
 
 const FOUND = {
   alert: text,
@@ -7,13 +7,13 @@ const FOUND = {
   summary: text,
 };
 
-export const FIRING_INFO = z.object({
+export const FIRING_INFO = result({
   ...FOUND,
   firedAt: time,
 });
 export interface FiringInfo extends Result<typeof FIRING_INFO> {}
 
-export const ALERT_EVENT = z.object({
+export const ALERT_EVENT = result({
   ...FOUND,
   number: whole,
   time,

@@ -1,8 +1,18 @@
 import { z } from 'zod';
 import { SLOTS, type Slot } from '../../base/model/columns.js';
-import { date, list, named, nested, type Result, text, time, whole } from '../../base/model/schemas.js';
+import {
+  date,
+  list,
+  named,
+  nested,
+  type Result,
+  result,
+  text,
+  time,
+  whole,
+} from '../../base/model/schemas.js';
 
-export const ATTACHMENT_INFO = z.object({
+export const ATTACHMENT_INFO = result({
   name: text,
   server: text,
   table: text,
@@ -26,7 +36,7 @@ export const ATTACHMENT_INFO = z.object({
 /** It has no credentials. */
 export interface AttachmentInfo extends Result<typeof ATTACHMENT_INFO> {}
 
-export const ATTACH_RESULT = z.object({
+export const ATTACH_RESULT = result({
   ...ATTACHMENT_INFO.shape,
   /** How many rows the table has before the cut-over. */
   rows: whole,
@@ -36,7 +46,7 @@ export const ATTACH_RESULT = z.object({
 });
 export interface AttachResult extends Result<typeof ATTACH_RESULT> {}
 
-const BACKFILLED_DAY = z.object({
+const BACKFILLED_DAY = result({
   day: date,
   /** What was copied, and what was left out as erased, expired, or of no valid namespace. */
   rows: whole,
@@ -44,7 +54,7 @@ const BACKFILLED_DAY = z.object({
 });
 export interface BackfilledDay extends Result<typeof BACKFILLED_DAY> {}
 
-const OLD_PARTITION = z.object({
+const OLD_PARTITION = result({
   id: text,
   /** The value of its key. */
   partition: text,
@@ -56,7 +66,7 @@ const OLD_PARTITION = z.object({
 });
 export interface OldPartition extends Result<typeof OLD_PARTITION> {}
 
-export const BACKFILL_RESULT = z.object({
+export const BACKFILL_RESULT = result({
   /** The table's rows before it are still read from there. `null` once none are. */
   cutover: time.nullable(),
   /** The latest first. */

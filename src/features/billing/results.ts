@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { list, named, nested, type Result, text, time, whole } from '../../base/model/schemas.js';
+import { list, named, nested, type Result, result, text, time, whole } from '../../base/model/schemas.js';
 import type { PlanTerms } from '../../storage/state/plan.js';
 import { PLAN_TERMS } from './plans/plan-terms.js';
 
@@ -8,14 +8,14 @@ const VERSION = z.object({ version: whole, effectiveFrom: time });
 /** OpenAPI describes terms as they may be given. Those that are stored are one of those forms, and have a narrower type. */
 const PLAN_VERSION: z.ZodType = PLAN_TERMS.extend(VERSION.shape);
 
-export const PLAN_INFO = z.object({
+export const PLAN_INFO = result({
   name: text,
   /** Oldest first. The first also prices all earlier periods. */
   versions: list(PLAN_VERSION as z.ZodType<PlanTerms & Result<typeof VERSION>>),
 });
 export interface PlanInfo extends Result<typeof PLAN_INFO> {}
 
-const SUBSCRIPTION_INFO = z.object({
+const SUBSCRIPTION_INFO = result({
   plan: text,
   planVersion: whole.nullable(),
   timeZone: text,
@@ -25,7 +25,7 @@ const SUBSCRIPTION_INFO = z.object({
 });
 export interface SubscriptionInfo extends Result<typeof SUBSCRIPTION_INFO> {}
 
-export const CUSTOMER_INFO = z.object({
+export const CUSTOMER_INFO = result({
   ...SUBSCRIPTION_INFO.shape,
   subject: text,
   name: text.nullable(),
@@ -33,7 +33,7 @@ export const CUSTOMER_INFO = z.object({
 });
 export interface CustomerInfo extends Result<typeof CUSTOMER_INFO> {}
 
-export const RUN_INFO = z.object({
+export const RUN_INFO = result({
   trigger: z.enum(['schedule', 'retry', 'command']),
   startedAt: time,
   deadlineAt: time,
@@ -48,7 +48,7 @@ export const RUN_INFO = z.object({
 });
 export interface RunInfo extends Result<typeof RUN_INFO> {}
 
-export const BILLING_STATUS = z.object({
+export const BILLING_STATUS = result({
   grace: text,
   deadline: text,
   periodGrace: text,

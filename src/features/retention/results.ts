@@ -1,5 +1,15 @@
 import { z } from 'zod';
-import { date, list, named, nested, type Result, text, time, whole } from '../../base/model/schemas.js';
+import {
+  date,
+  list,
+  named,
+  nested,
+  type Result,
+  result,
+  text,
+  time,
+  whole,
+} from '../../base/model/schemas.js';
 import { DISK_USE, type DiskUse } from '../../storage/results.js';
 
 const SOME_DAYS = {
@@ -11,14 +21,14 @@ const SOME_DAYS = {
   bytes: whole,
 };
 
-const DELETION = z.object({
+const DELETION = result({
   ...SOME_DAYS,
   reason: z.enum(['retention', 'budget']),
 });
 /** Days of one namespace that went, or would go, for one reason. Dates are UTC, and both are included. */
 export interface Deletion extends Result<typeof DELETION> {}
 
-export const SWEEP_RESULT = z.object({
+export const SWEEP_RESULT = result({
   dryRun: z.boolean(),
   /** In order of namespace. */
   deletions: list<Deletion>(DELETION),
@@ -30,7 +40,7 @@ export const SWEEP_RESULT = z.object({
 });
 export interface SweepResult extends Result<typeof SWEEP_RESULT> {}
 
-const NAMESPACE_STORAGE = z.object({
+const NAMESPACE_STORAGE = result({
   name: text,
   /** Its parts, its marks and its part of the rollups. */
   bytes: whole,
@@ -49,7 +59,7 @@ const NAMESPACE_STORAGE = z.object({
 });
 export interface NamespaceStorage extends Result<typeof NAMESPACE_STORAGE> {}
 
-export const STORAGE_REPORT = z.object({
+export const STORAGE_REPORT = result({
   defaultRetention: text.nullable(),
   diskBudget: text.nullable(),
   budgetBytes: whole.nullable(),
@@ -66,7 +76,7 @@ export const STORAGE_REPORT = z.object({
 });
 export interface StorageReport extends Result<typeof STORAGE_REPORT> {}
 
-export const ERASURE_INFO = z.object({
+export const ERASURE_INFO = result({
   id: text,
   namespace: text,
   /** `purged` once no file of the store has the rows. */

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { list, named, nested, type Result, text, time, whole } from '../../base/model/schemas.js';
+import { list, named, nested, type Result, result, text, time, whole } from '../../base/model/schemas.js';
 import { FEEDS, type Feed } from '../../storage/state/alerts.js';
 
 const FEED = named<Feed>(z.enum(FEEDS));
 
-export const WEBHOOK_INFO = z.object({
+export const WEBHOOK_INFO = result({
   name: text,
   /** Without its password. */
   url: text,
@@ -12,13 +12,13 @@ export const WEBHOOK_INFO = z.object({
 });
 export interface WebhookInfo extends Result<typeof WEBHOOK_INFO> {}
 
-export const NEW_WEBHOOK = z.object({
+export const NEW_WEBHOOK = result({
   ...WEBHOOK_INFO.shape,
   secret: text,
 });
 export interface NewWebhook extends Result<typeof NEW_WEBHOOK> {}
 
-export const DELIVERY_INFO = z.object({
+export const DELIVERY_INFO = result({
   feed: FEED,
   /** `stripe`, or `webhook:` and a name. */
   target: text,

@@ -1,4 +1,5 @@
 // What users' programs rely on. `npm run snapshots` records a change, which then shows in review: it may only add.
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
@@ -8,12 +9,14 @@ import { openApiOf } from '../../../src/server/openapi.js';
 import { ROUTES } from '../../../src/server/routes/all.js';
 import { OWN_NAMESPACES } from '../../../src/storage/state/own-namespaces.js';
 import { publicTypes } from './public-types.js';
+import { updateRecord } from './recorded-types.js';
 
 const built = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
 const WORDS = ['description', 'summary', 'version'];
 
 test('the types of the library and of the client', async () => {
-  await expect(publicTypes(built('dist/index.d.ts'))).toMatchFileSnapshot('library.snap');
+  const recorded = readFileSync(built('test/api/interface/library.snap'), 'utf8');
+  await expect(updateRecord(recorded, built('dist/index.d.ts'))).toMatchFileSnapshot('library.snap');
   await expect(publicTypes(built('client/dist/index.d.ts'))).toMatchFileSnapshot('client.snap');
 });
 

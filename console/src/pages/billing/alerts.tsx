@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { AlertInfo, FiringInfo } from '../../../../src/index.js';
-import { LIVE_MS, useGet, useSql } from '../../api/hooks.js';
+import { LIVE_MS, useAnswer, useSql } from '../../api/hooks.js';
 import { dateTime } from '../../ui/format.js';
 import { Badge, Card } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
@@ -26,7 +26,7 @@ export function Alerts(): ReactNode {
   return (
     <>
       <Card title="Open alerts">
-        <Loaded of={useGet<{ firing: FiringInfo[] }>('/v1/firing', LIVE_MS)}>
+        <Loaded of={useAnswer('GET /v1/firing', {}, LIVE_MS)}>
           {({ firing }) => (
             <Table<FiringInfo>
               label="Open alerts"
@@ -38,7 +38,7 @@ export function Alerts(): ReactNode {
         </Loaded>
       </Card>
       <Card title="Rules" note="Beside the built-in ones for the billing job">
-        <Loaded of={useGet<{ alerts: AlertInfo[] }>('/v1/alerts')}>
+        <Loaded of={useAnswer('GET /v1/alerts', {})}>
           {({ alerts }) => (
             <Table
               label="Rules"

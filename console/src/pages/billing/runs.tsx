@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { BillingStatus, RunInfo } from '../../../../src/index.js';
-import { LIVE_MS, useGet } from '../../api/hooks.js';
+import { LIVE_MS, useAnswer } from '../../api/hooks.js';
 import { send } from '../../api/request.js';
 import { Chart } from '../../ui/chart.js';
 import { ConfirmButton } from '../../ui/dialog.js';
@@ -135,7 +135,7 @@ export function Runs(): ReactNode {
     <ConfirmButton
       verb="Run the billing job"
       title="Run the billing job now"
-      change={() => send('POST', '/v1/billing/run')}
+      change={() => send('POST /v1/billing/run', {})}
     >
       <p>
         It rolls up new usage and closes the periods that are due. A closed statement never changes, and goes
@@ -144,7 +144,7 @@ export function Runs(): ReactNode {
     </ConfirmButton>
   );
   return (
-    <Loaded of={useGet<BillingStatus>('/v1/billing', LIVE_MS)} height={420}>
+    <Loaded of={useAnswer('GET /v1/billing', {}, LIVE_MS)} height={420}>
       {(status) => (
         <>
           <Problem error={describePause(status)} />

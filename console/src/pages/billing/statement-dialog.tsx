@@ -25,18 +25,23 @@ function Downloads({
   const saving = useAction();
   // A period that has ended and awaits its close has no route of its own.
   if (number === null && Date.parse(periodEnd) <= Date.now()) return null;
-  const [route, name] =
-    number === null
-      ? [path`/v1/customers/${customer}/draft`, 'draft']
-      : [path`/v1/statements/${number}`, `statement-${number}`];
-  const save = async (format: string): Promise<void> =>
-    download(`${name}.${format}`, await (await send('GET', `${route}?format=${format}`)).blob());
+  async function save(format: keyof typeof FORMATS): Promise<void> {
+    const query = { format };
+    const response = await (number === null
+      ? send('GET /v1/customers/{subject}/draft', { path: { subject: customer }, query })
+      : send('GET /v1/statements/{number}', { path: { number }, query }));
+    download(`${number === null ? 'draft' : `statement-${number}`}.${format}`, await response.blob());
+  }
   return (
     <>
       <Problem error={saving.error} />
       <div className="row end">
         {Object.entries(FORMATS).map(([format, label]) => (
-          <button key={format} type="button" onClick={() => saving.run(() => save(format))}>
+          <button
+            key={format}
+            type="button"
+            onClick={() => saving.run(() => save(format as keyof typeof FORMATS))}
+          >
             <Download aria-hidden />
             {label}
           </button>

@@ -1,9 +1,7 @@
 import type { ReactNode } from 'react';
 import { useState } from 'react';
-import type { BillingStatus, Statement } from '../../../../src/index.js';
-import type { Loading } from '../../api/hooks.js';
-import { useGet } from '../../api/hooks.js';
-import { path } from '../../api/request.js';
+import type { Statement } from '../../../../src/index.js';
+import { useAnswer } from '../../api/hooks.js';
 import { Form } from '../../ui/controls.js';
 import { count } from '../../ui/format.js';
 import { Card } from '../../ui/layout.js';
@@ -90,11 +88,16 @@ function Pager({
 }
 
 export function Drafts(): ReactNode {
-  const [[customer, form], [afters, setAfters]] = [useCustomer(), useState<string[]>([])];
-  const page = useGet<Page>(
-    customer ? null : path`/v1/drafts?limit=${PAGE_LENGTH}&after=${afters.at(-1) ?? ''}`,
+  const [customer, form] = useCustomer();
+  const [afters, setAfters] = useState<string[]>([]);
+  const page = useAnswer(
+    'GET /v1/drafts',
+    customer ? null : { query: { limit: PAGE_LENGTH, after: afters.at(-1) } },
   );
-  const one = useGet<Statement>(customer ? path`/v1/customers/${customer}/draft` : null);
+  const one = useAnswer(
+    'GET /v1/customers/{subject}/draft',
+    customer ? { path: { subject: customer } } : null,
+  );
   const customers = [...new Set(page.data?.statements.map((draft) => draft.customer))];
   const empty = <Empty title="There is no running period">A customer has one once it has a plan.</Empty>;
   return (
@@ -124,17 +127,13 @@ export function Drafts(): ReactNode {
 
 /** Numbers have no gaps, so the last one tells where each page starts. */
 export function ClosedStatements(): ReactNode {
-  const [[customer, form], [skipped, setSkipped], status] = [
-    useCustomer(),
-    useState(0),
-    useGet<BillingStatus>('/v1/billing'),
-  ];
+  const [customer, form] = useCustomer();
+  const [skipped, setSkipped] = useState(0);
+  const status = useAnswer('GET /v1/billing', {});
   const last = (status.data?.statements ?? 0) - skipped;
   const after = Math.max(0, last - PAGE_LENGTH);
-  const numbered = status.data
-    ? path`/v1/statements?after=${after}&limit=${Math.max(1, last - after)}`
-    : null;
-  const page: Loading<Page> = useGet(customer ? path`/v1/statements?customer=${customer}` : numbered);
+  const numbered = status.data ? { query: { after, limit: Math.max(1, last - after) } } : null;
+  const page = useAnswer('GET /v1/statements', customer ? { query: { customer } } : numbered);
   const empty = (
     <Empty title={customer ? 'That customer has no statement' : 'No period has closed yet'}>
       A period closes at the first daily run after its end.

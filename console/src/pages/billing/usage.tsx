@@ -1,8 +1,7 @@
 import type { ReactNode } from 'react';
 import { useMemo } from 'react';
-import type { MeterInfo, UsageResult, UsageRow } from '../../../../src/index.js';
-import { useCaller, useGet, usePost } from '../../api/hooks.js';
-import { path } from '../../api/request.js';
+import type { MeterInfo, UsageRow } from '../../../../src/index.js';
+import { useAnswer, useCaller } from '../../api/hooks.js';
 import { Chart } from '../../ui/chart.js';
 import { named, Select } from '../../ui/controls.js';
 import { compact, count, DAY_S, decimal } from '../../ui/format.js';
@@ -75,13 +74,15 @@ function MeterUsage({ meters }: { readonly meters: readonly MeterInfo[] }): Reac
   const { name, aggregation, namespace, value } =
     meters.find((meter) => meter.name === options.meter) ?? (meters[0] as MeterInfo);
   const period = oneOf(PERIODS, options.period, 'days');
-  const [route, dates] = [path`/v1/meters/${name}/usage`, datesOf(period)];
-  const days = usePost<UsageResult>(route, {
-    ...dates,
-    window: 'day',
-    subjects: customer === '' ? undefined : [customer],
+  const dates = datesOf(period);
+  const days = useAnswer('POST /v1/meters/{name}/usage', {
+    path: { name },
+    body: { ...dates, window: 'day', subjects: customer === '' ? undefined : [customer] },
   });
-  const customers = usePost<UsageResult>(route, { ...dates, groupBy: ['subject'] });
+  const customers = useAnswer('POST /v1/meters/{name}/usage', {
+    path: { name },
+    body: { ...dates, groupBy: ['subject'] },
+  });
   const actions = (
     <>
       {customer && (
@@ -145,7 +146,7 @@ export function Usage(): ReactNode {
     'An admin can define one on your namespaces.'
   );
   return (
-    <Loaded of={useGet<{ meters: MeterInfo[] }>('/v1/meters')} height={320}>
+    <Loaded of={useAnswer('GET /v1/meters', {})} height={320}>
       {({ meters }) =>
         meters.length === 0 ? (
           <Empty title="There are no meters yet">{how}</Empty>

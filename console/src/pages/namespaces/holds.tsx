@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { NamespaceInfo } from '../../../../src/index.js';
 import { useChange } from '../../api/hooks.js';
-import { path, send } from '../../api/request.js';
+import { send } from '../../api/request.js';
 import { Form, Input } from '../../ui/controls.js';
 import { ConfirmButton } from '../../ui/dialog.js';
 import { dateTime } from '../../ui/format.js';
@@ -15,13 +15,15 @@ export function Holds({
   readonly info: NamespaceInfo;
 }): ReactNode {
   const placing = useChange();
-  const pathOf = (name: string): string => path`/v1/namespaces/${namespace}/holds/${name}`;
   async function place(field: (name: string) => string | undefined, form: HTMLFormElement): Promise<void> {
     const name = field('name')?.trim() ?? '';
     // Replacing one could free its rows unasked.
     if (holds.some((hold) => hold.name === name))
       throw new Error(`There is a hold "${name}" already. Choose another name.`);
-    await send('PUT', pathOf(name), { reason: field('reason'), from: field('from'), to: field('to') });
+    await send('PUT /v1/namespaces/{namespace}/holds/{name}', {
+      path: { namespace, name },
+      body: { reason: field('reason'), from: field('from'), to: field('to') },
+    });
     form.reset();
   }
   return (
@@ -46,7 +48,9 @@ export function Holds({
                 key={name}
                 verb="Lift"
                 title={`Lift the hold ${name}`}
-                change={() => send('DELETE', pathOf(name))}
+                change={() =>
+                  send('DELETE /v1/namespaces/{namespace}/holds/{name}', { path: { namespace, name } })
+                }
               >
                 <p>The next sweep deletes the rows that only this hold has kept.</p>
               </ConfirmButton>

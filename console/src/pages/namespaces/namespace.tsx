@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import useSWR from 'swr';
 import { Link } from 'wouter';
 import type { NamespaceInfo } from '../../../../src/index.js';
-import { LIVE_MS, useCaller, useGet } from '../../api/hooks.js';
+import { LIVE_MS, useAnswer, useCaller } from '../../api/hooks.js';
 import { path } from '../../api/request.js';
 import type { Result } from '../../api/results.js';
 import { runSql, SHOWN_LIMITS } from '../../api/results.js';
@@ -78,7 +78,11 @@ function Columns({
 
 export function Namespace({ name }: { readonly name: string }): ReactNode {
   const [{ admin, index }, [options, setOptions]] = [useCaller(), useOptions({ tab: 'rows' })];
-  const loading = useGet<NamespaceInfo>(index === null ? path`/v1/namespaces/${name}` : null, LIVE_MS);
+  const loading = useAnswer(
+    'GET /v1/namespaces/{namespace}',
+    index === null ? { path: { namespace: name } } : null,
+    LIVE_MS,
+  );
   const tabs = (admin ? ADMIN_TABS : TABS) as typeof ADMIN_TABS;
   const tab = oneOf(tabs, options.tab, 'rows');
   const contentOf = (info?: NamespaceInfo): ReactNode => (

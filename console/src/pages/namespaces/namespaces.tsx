@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { Link, useRoute } from 'wouter';
 import type { NamespaceInfo } from '../../../../src/index.js';
-import { useCaller, useGet } from '../../api/hooks.js';
+import { useAnswer, useCaller } from '../../api/hooks.js';
 import { path } from '../../api/request.js';
 import { useTables } from '../../api/schema.js';
 import { bytes, count } from '../../ui/format.js';
@@ -75,7 +75,7 @@ function List<Row extends Named>({
 }
 
 function Counted(): ReactNode {
-  const list = useGet<{ namespaces: NamespaceInfo[] }>('/v1/namespaces');
+  const list = useAnswer('GET /v1/namespaces', {});
   return (
     <Loaded of={list} height={320}>
       {({ namespaces }) => <List rows={namespaces} columns={COLUMNS} />}

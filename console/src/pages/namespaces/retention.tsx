@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { useState } from 'react';
 import type { NamespaceChanges, NamespaceInfo, SweepResult } from '../../../../src/index.js';
 import { useAction } from '../../api/hooks.js';
-import { call, path } from '../../api/request.js';
+import { call } from '../../api/request.js';
 import { Form, Input } from '../../ui/controls.js';
 import { Confirm } from '../../ui/dialog.js';
 import { bytes, count } from '../../ui/format.js';
@@ -64,7 +64,10 @@ export function Retention({
     };
     setProposal({
       changes,
-      sweep: await call('POST', '/v1/admin/sweep?dry_run=true', { namespaces: { [name]: changes } }),
+      sweep: await call('POST /v1/admin/sweep', {
+        query: { dryRun: true },
+        body: { namespaces: { [name]: changes } },
+      }),
     });
   }
   return (
@@ -99,7 +102,9 @@ export function Retention({
           title={`Change the retention of ${name}`}
           verb={proposal.sweep.rows > 0 ? 'Save and delete' : 'Save'}
           isDangerous={proposal.sweep.rows > 0}
-          change={() => call('PATCH', path`/v1/namespaces/${name}`, proposal.changes)}
+          change={() =>
+            call('PATCH /v1/namespaces/{namespace}', { path: { namespace: name }, body: proposal.changes })
+          }
           onClose={() => setProposal(undefined)}
         >
           <Preview sweep={proposal.sweep} />

@@ -1,9 +1,9 @@
 import type { ReactNode } from 'react';
 import { useState } from 'react';
 import { matchesAny } from '../../../../src/base/model/globs.js';
-import type { NewToken, TokenInfo } from '../../../../src/index.js';
-import { useChange, useGet } from '../../api/hooks.js';
-import { call, path, send } from '../../api/request.js';
+import type { TokenInfo } from '../../../../src/index.js';
+import { useAnswer, useChange } from '../../api/hooks.js';
+import { call, send } from '../../api/request.js';
 import { CopyButton, Form, Input, Select } from '../../ui/controls.js';
 import { ConfirmButton, Dialog } from '../../ui/dialog.js';
 import { dateTime } from '../../ui/format.js';
@@ -31,7 +31,7 @@ const COLUMNS: readonly Column<TokenInfo>[] = [
             key={id}
             verb="Resume"
             title={`Resume the token ${name || id}`}
-            change={() => send('POST', '/v1/admin/resume-tokens', { id })}
+            change={() => send('POST /v1/admin/resume-tokens', { body: { id } })}
           >
             <p>The store has been restored or salvaged. Make sure that this token had not been revoked.</p>
           </ConfirmButton>
@@ -47,7 +47,7 @@ const COLUMNS: readonly Column<TokenInfo>[] = [
         key={id}
         verb="Revoke"
         title={`Revoke the token ${name || id}`}
-        change={() => send('DELETE', path`/v1/tokens/${id}`)}
+        change={() => send('DELETE /v1/tokens/{id}', { path: { id } })}
       >
         <p>It stops working at once, in every namespace that it reaches.</p>
       </ConfirmButton>
@@ -56,11 +56,10 @@ const COLUMNS: readonly Column<TokenInfo>[] = [
 ];
 
 export function Tokens({ name }: { readonly name: string }): ReactNode {
-  const [list, making] = [useGet<{ tokens: TokenInfo[] }>('/v1/tokens'), useChange()];
-  const [[access, setAccess], [secret, setSecret]] = [
-    useState<keyof typeof ACCESS>('read'),
-    useState<string>(),
-  ];
+  const list = useAnswer('GET /v1/tokens', {});
+  const making = useChange();
+  const [access, setAccess] = useState<keyof typeof ACCESS>('read');
+  const [secret, setSecret] = useState<string>();
   async function make(field: (name: string) => string | undefined, form: HTMLFormElement): Promise<void> {
     const scope = { read: access === 'write' ? [] : [name], write: access === 'read' ? [] : [name] };
     const request = {
@@ -69,7 +68,7 @@ export function Tokens({ name }: { readonly name: string }): ReactNode {
       index: field('index'),
       expiresIn: field('expiresIn')?.trim(),
     };
-    setSecret((await call<NewToken>('POST', '/v1/tokens', request)).token);
+    setSecret((await call('POST /v1/tokens', { body: request })).token);
     form.reset();
   }
   return (

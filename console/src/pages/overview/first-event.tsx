@@ -1,4 +1,6 @@
 import type { ReactNode } from 'react';
+import { NAMESPACE_WRITE_ROUTE } from '../../../../src/api/stream-routes.js';
+import { buildUrl, splitRoute } from '../../../../src/base/model/route.js';
 import { useCaller } from '../../api/hooks.js';
 import { CopyButton } from '../../ui/controls.js';
 import { Card } from '../../ui/layout.js';
@@ -26,16 +28,17 @@ export function FirstEvent(): ReactNode {
     );
   const namespace = glob.replaceAll('*', 'api').replaceAll('?', '1');
   // Naming columns changes a whole namespace, which a token for one index1 may not do.
-  const [options, row] =
-    index === null
-      ? ['?columns=auto', '{"index1": "acme", "path": "/v1/search", "bytes": 5120}']
-      : ['', '{"blob1": "/v1/search", "double1": 5120}'];
+  const columns = index === null ? 'auto' : undefined;
+  const row = columns
+    ? '{"index1": "acme", "path": "/v1/search", "bytes": 5120}'
+    : '{"blob1": "/v1/search", "double1": 5120}';
+  const url = location.origin + buildUrl(splitRoute(NAMESPACE_WRITE_ROUTE).path, { namespace }, { columns });
   return (
     <>
       <Example
         title="Send your first event"
         note="Put your token in TALLYHOUSE_TOKEN. The first write makes the namespace, and this page goes on by itself."
-        code={`curl '${location.origin}/v1/namespaces/${namespace}/events${options}' \\\n  -H "Authorization: Bearer $TALLYHOUSE_TOKEN" \\\n  -d '${row}'`}
+        code={`curl '${url}' \\\n  -H "Authorization: Bearer $TALLYHOUSE_TOKEN" \\\n  -d '${row}'`}
       />
       {admin && (
         <Example

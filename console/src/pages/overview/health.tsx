@@ -1,8 +1,7 @@
 import { CircleCheck, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import type { DoctorFinding, FiringInfo } from '../../../../src/index.js';
-import { LIVE_MS, useGet } from '../../api/hooks.js';
+import { LIVE_MS, useAnswer } from '../../api/hooks.js';
 import { count, dateTime } from '../../ui/format.js';
 import { Card } from '../../ui/layout.js';
 import { Loaded } from '../../ui/states.js';
@@ -46,8 +45,8 @@ function Findings({
 }
 
 export function Health(): ReactNode {
-  const doctor = useGet<{ findings: DoctorFinding[] }>('/v1/doctor', DOCTOR_MS);
-  const alerts = useGet<{ firing: FiringInfo[] }>('/v1/firing', LIVE_MS);
+  const doctor = useAnswer('GET /v1/doctor', {}, DOCTOR_MS);
+  const alerts = useAnswer('GET /v1/firing', {}, LIVE_MS);
   const open = alerts.data?.firing.length ?? 0;
   return (
     <div className="grid">

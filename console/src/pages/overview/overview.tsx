@@ -1,6 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Stats } from '../../../../src/index.js';
-import { LIVE_MS, useCaller, useGet } from '../../api/hooks.js';
+import { LIVE_MS, useAnswer, useCaller } from '../../api/hooks.js';
 import { useTables } from '../../api/schema.js';
 import { Page } from '../../ui/layout.js';
 import { Loaded } from '../../ui/states.js';
@@ -12,7 +11,7 @@ import { TenantOverview } from './tenant-overview.js';
 const WAITING_MS = 2000;
 
 function AdminOverview(): ReactNode {
-  const stats = useGet<Stats>('/v1/stats', (latest) => (latest?.rows === 0 ? WAITING_MS : LIVE_MS));
+  const stats = useAnswer('GET /v1/stats', {}, (latest) => (latest?.rows === 0 ? WAITING_MS : LIVE_MS));
   return (
     <Loaded of={stats} height={420}>
       {(counts) =>

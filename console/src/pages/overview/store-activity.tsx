@@ -1,8 +1,8 @@
 /** The admin's figures and charts, from `_metrics`. */
 
 import type { ReactNode } from 'react';
-import type { BillingStatus, Stats } from '../../../../src/index.js';
-import { LIVE_MS, useGet, useSql } from '../../api/hooks.js';
+import type { Stats } from '../../../../src/index.js';
+import { LIVE_MS, useAnswer, useSql } from '../../api/hooks.js';
 import { bucketSql } from '../../api/sql-text.js';
 import { Chart } from '../../ui/chart.js';
 import { bytes, compact, count, duration } from '../../ui/format.js';
@@ -55,7 +55,7 @@ export function StoreFigures({ stats }: { readonly stats: Stats }): ReactNode {
         tone={budget && used && used > budget ? 'bad' : undefined}
       />
       <Figure label="Parts" value={count(stats.parts)} note={`in ${count(stats.namespaces, 'namespace')}`} />
-      <MarginFigure status={useGet<BillingStatus>('/v1/billing', 6 * LIVE_MS).data} />
+      <MarginFigure status={useAnswer('GET /v1/billing', {}, 6 * LIVE_MS).data} />
     </dl>
   );
 }

@@ -1,6 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Stats } from '../../../../src/index.js';
-import { LIVE_MS, useCaller, useGet, useSql } from '../../api/hooks.js';
+import { LIVE_MS, useAnswer, useCaller, useSql } from '../../api/hooks.js';
 import { bucketSql } from '../../api/sql-text.js';
 import { Chart } from '../../ui/chart.js';
 import { bytes, compact, count, DAY_S, HOUR_S } from '../../ui/format.js';
@@ -11,7 +10,7 @@ const EVENTS_SQL = `SELECT ${bucketSql(HOUR_S)} AS time, toFloat64(sum(_sample_i
 
 export function TenantOverview(): ReactNode {
   const hasCounts = useCaller().index === null;
-  const stats = useGet<Stats>(hasCounts ? '/v1/stats' : null, LIVE_MS).data;
+  const stats = useAnswer('GET /v1/stats', hasCounts ? {} : null, LIVE_MS).data;
   const hours = useSql<Readonly<Record<'time' | 'events', number>>>(EVENTS_SQL, 6 * LIVE_MS);
   const nowSeconds = Date.now() / 1000;
   return (

@@ -6,7 +6,7 @@ import {
 } from '../../../../src/features/monitoring/diagnosis/profile-formats.js';
 import type { ProfileStack } from '../../../../src/index.js';
 import { useAction } from '../../api/hooks.js';
-import { call } from '../../api/request.js';
+import { send } from '../../api/request.js';
 import { Form, Input, Segments } from '../../ui/controls.js';
 import { Page } from '../../ui/layout.js';
 import { Empty, Problem, Skeleton } from '../../ui/states.js';
@@ -28,7 +28,11 @@ function Samples(): ReactNode {
     readonly stacks: readonly ProfileStack[];
   }>();
   async function sample(seconds: number): Promise<void> {
-    const original = await call<CpuProfile>('POST', '/v1/admin/cpu-profile?format=cpuprofile', { seconds });
+    const response = await send('POST /v1/admin/cpu-profile', {
+      query: { format: 'cpuprofile' },
+      body: { seconds },
+    });
+    const original: CpuProfile = await response.json();
     setTaken({
       original,
       stacks: stacksOfCpuProfile(original).filter(({ frames }) => frames[0] !== '(idle)'),

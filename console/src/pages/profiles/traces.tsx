@@ -63,7 +63,7 @@ export function Traces({
 }): ReactNode {
   const [options, setOptions] = useOptions(DEFAULTS);
   const profile = useSWR(['profile', kind, options], async () =>
-    call<Profile>('POST', '/v1/profile', requestOf(kind, options)),
+    call('POST /v1/profile', { body: requestOf(kind, options) }),
   );
   const input = (name: keyof Options, label: string, type = 'text'): ReactNode => (
     <Input label={label} name={name} type={type} defaultValue={options[name]} />

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { list, type Result, record, text, time, whole } from '../../../base/model/schemas.js';
+import { list, type Result, record, result, text, time, whole } from '../../../base/model/schemas.js';
 import { AGGREGATIONS } from '../../../storage/state/billing.js';
 import { DECIMAL_OUTPUT } from '../decimal.js';
 
-export const METER_INFO = z.object({
+export const METER_INFO = result({
   name: text,
   namespace: text,
   aggregation: z.enum(AGGREGATIONS),
@@ -24,7 +24,7 @@ export const METER_INFO = z.object({
 });
 export interface MeterInfo extends Result<typeof METER_INFO> {}
 
-const USAGE_ROW = z.object({
+const USAGE_ROW = result({
   windowStart: time.nullable(),
   windowEnd: time.nullable(),
   subject: text.nullable(),
@@ -35,7 +35,7 @@ const USAGE_ROW = z.object({
 });
 export interface UsageRow extends Result<typeof USAGE_ROW> {}
 
-export const USAGE_RESULT = z.object({
+export const USAGE_RESULT = result({
   meter: text,
   from: time.nullable(),
   to: time.nullable(),

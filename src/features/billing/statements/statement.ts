@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { list, named, type Result, record, text, time } from '../../../base/model/schemas.js';
+import { list, named, type Result, record, result, text, time } from '../../../base/model/schemas.js';
 import { DECIMAL_OUTPUT } from '../decimal.js';
 
 const PERIOD = {
@@ -8,16 +8,16 @@ const PERIOD = {
   periodEnd: time.describe('Not included.'),
 };
 
-const ADJUSTED = z.strictObject({
+const ADJUSTED = result({
   statement: z.int().positive(),
   ...PERIOD,
   /** What had been billed for that period before this adjustment. */
   billedQuantity: DECIMAL_OUTPUT.optional(),
-});
+}).strict();
 /** The earlier statement that an adjustment corrects. */
 export interface Adjusted extends Result<typeof ADJUSTED> {}
 
-const LINE = z.strictObject({
+const LINE = result({
   kind: z.enum(['charge', 'minimum', 'maximum', 'adjustment']),
   /** Absent from the lines for the whole plan's spend limits. */
   charge: text.optional(),
@@ -32,10 +32,10 @@ const LINE = z.strictObject({
   adjusts: named<Adjusted>(ADJUSTED)
     .optional()
     .describe('The earlier statement that an adjustment corrects.'),
-});
+}).strict();
 export interface StatementLine extends Result<typeof LINE> {}
 
-export const STATEMENT = z.strictObject({
+export const STATEMENT = result({
   /** Null for a draft. */
   number: z.int().positive().nullable().describe('Null for a draft.'),
   status: z.enum(['draft', 'closed']),
@@ -51,6 +51,6 @@ export const STATEMENT = z.strictObject({
   closedAt: time.nullable(),
   lines: list<StatementLine>(LINE),
   total: DECIMAL_OUTPUT.describe('The sum of the lines.'),
-});
+}).strict();
 /** What one customer owes for one period. Times are RFC 3339 in UTC, and amounts have the currency's decimals. */
 export interface Statement extends Result<typeof STATEMENT> {}

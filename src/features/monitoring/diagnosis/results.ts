@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { list, type Result, text, whole } from '../../../base/model/schemas.js';
+import { list, type Result, result, text, whole } from '../../../base/model/schemas.js';
 
-const PROFILE_STACK = z.object({
+const PROFILE_STACK = result({
   /** From the root. */
   frames: list(text),
   /** The time in its last frame itself. */
@@ -11,14 +11,14 @@ const PROFILE_STACK = z.object({
 });
 export interface ProfileStack extends Result<typeof PROFILE_STACK> {}
 
-export const PROFILE = z.object({
+export const PROFILE = result({
   kind: z.enum(['wall', 'cpu']),
   /** In order of their frames. */
   stacks: list<ProfileStack>(PROFILE_STACK),
 });
 export interface Profile extends Result<typeof PROFILE> {}
 
-export const DOCTOR_FINDING = z.object({
+export const DOCTOR_FINDING = result({
   condition: z.enum([
     'latency-follows-parts',
     'waiting',
