@@ -65,7 +65,7 @@ function isAmong(slot: string, slots: readonly string[], bits: number): boolean 
 }
 
 function objectToSubject(subject: Expression, rows: WrittenRows): Objection | undefined {
-  if (subject.kind === 'identifier' && slotNamedBy(subject, rows).startsWith('blob')) {
+  if (subject.kind === 'identifier' && /^blob\d+$/.test(slotNamedBy(subject, rows))) {
     if (!isAmong(slotNamedBy(subject, rows), BLOB_SLOTS, rows.values.foreignBlobs)) return undefined;
     const field = subject.parts.join('.');
     return { field, reason: `a meter bills whoever ${shown(field)} names, and a row names another there` };
@@ -84,7 +84,10 @@ function objectToSummand(value: Expression, rows: WrittenRows): Objection | unde
   if (value.kind === 'call' && SIGN_KEEPING_FUNCTIONS.includes(value.name.toLowerCase())) {
     return value.args.map((argument) => objectToSummand(argument, rows)).find(Boolean);
   }
-  if (value.kind !== 'identifier' || !/^(blob|double|_sample_interval$)/.test(slotNamedBy(value, rows))) {
+  if (
+    value.kind !== 'identifier' ||
+    !/^(blob\d+|double\d+|_sample_interval)$/.test(slotNamedBy(value, rows))
+  ) {
     return { reason: 'a meter adds up an expression that a row could make negative' };
   }
   const slot = slotNamedBy(value, rows);

@@ -74,6 +74,17 @@ test('a body that is decoded on a thread is held to the same, by the meters of i
   expect(await usageOf(store)).toEqual({ acme: '20000' });
 });
 
+test.each([
+  ['blobs', { aggregation: 'count', subject: 'blobs.blob1' }, { blob1: 'globex' }],
+  ['doubles', sum('doubles.double1'), { double1: -100 }],
+])('the namespace %j is not mistaken for a slot', async (namespace, meter, row) => {
+  const store = await openStore();
+  await store.configure(namespace, { columns: COLUMNS });
+  await store.setMeter('used', { namespace, ...meter });
+  const { token } = await store.createToken({ write: [namespace], index: 'acme' });
+  expect((await failureOf(store.withToken(token).write(namespace, [row]))).type).toBe('forbidden');
+});
+
 test('a meter that is made or changed later counts at once', async () => {
   const { store, acme } = await storeWith({ aggregation: 'count' });
   await acme.write('api', [{ bytes: -1 }]);
