@@ -162,7 +162,10 @@ test("a tenant's rollups count toward its own share, and cost no other a day", a
       await first.setMeter(name, {
         namespace: 'b',
         aggregation: 'count',
-        groupBy: { text: `${name}(blob1)` },
+        // In pieces, since rollups shorten a longer value.
+        groupBy: Object.fromEntries(
+          range(0, 6).map((n) => [`text${n}`, `substring(${name}(blob1), ${1 + 1000 * n}, 1000)`]),
+        ),
       });
   });
   expect((await store.runBilling()).failures).toEqual([]);
