@@ -9,6 +9,7 @@ import { decodeFrame, joinGroup } from '../../src/log/stream-frame.js';
 import { SqliteCheckpoints } from '../../src/state/sqlite-checkpoints.js';
 import { readLink } from '../../src/store/bucket-link.js';
 import { loadCheckpoint } from '../../src/store/recovery.js';
+import { expectReproduced } from '../billing/support.js';
 import { hostAt, openStore, tempDirectory } from '../support/store.js';
 import { answersOf, FIXTURE, OPENED_AT } from './format-1.js';
 
@@ -53,6 +54,7 @@ test('a store of format 1 gives the answers that it gave, remembers its ids, and
   await store.purge();
   expect(await store.closePeriods()).toMatchObject({ failures: [] });
   expect(await store.statements()).toMatchObject(answers.statements);
+  await expectReproduced(store, answers.statements);
   expect((await store.verify()).problems).toEqual([]);
 });
 
