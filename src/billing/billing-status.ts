@@ -1,15 +1,23 @@
 import { count } from '../errors/wording.js';
-import { timeText } from '../events/time.js';
+import { dateOf, timeText } from '../events/time.js';
 import { WAITING_PERIODS } from '../state/billing.js';
-import { billingGapOf } from '../state/gaps.js';
+import { blockingGapOf } from '../state/gaps.js';
 import { lastOf } from '../state/records.js';
 import type { State } from '../state/state.js';
 import type { BillingSettings } from './billing-policy.js';
 import { billingSettingsOf } from './billing-policy.js';
+import { watermarkOf } from './meters.js';
 import type { RunInfo } from './run-schedule.js';
 import { daysToDeadline, infoOfRun, outlookOf } from './run-schedule.js';
 
 const RUNS_LISTED = 100;
+
+/** Usage that may be on no statement, since a salvage gave up its rollups and some of its rows were gone too. */
+export interface LostUsage {
+  readonly meter: string;
+  /** UTC dates. */
+  readonly days: readonly string[];
+}
 
 export interface BillingStatus extends BillingSettings {
   /** Why it does not run by itself. */
@@ -18,6 +26,7 @@ export interface BillingStatus extends BillingSettings {
   readonly needsStatementsAfter: number | null;
   /** How many periods ended before their terms were set, and wait for `closePeriods`, as of the last run. */
   readonly waitingPeriods: number;
+  readonly lostUsage: readonly LostUsage[];
   readonly nextRunAt: string;
   /** In how many days the trend of its duration reaches the deadline. `null` if it does not. */
   readonly daysToDeadline: number | null;
@@ -29,7 +38,7 @@ export interface BillingStatus extends BillingSettings {
 
 /** What an operator must do to end a pause. */
 export function describeHowToResume(needsStatementsAfter: number | null): string {
-  if (needsStatementsAfter === null) return 'Check the clock, then run "tallyhouse billing run".';
+  if (needsStatementsAfter === null) return 'If the clock is right, run "tallyhouse billing run".';
   const which =
     needsStatementsAfter === 0 ? 'any statements' : `the statements after number ${needsStatementsAfter}`;
   return `Give "tallyhouse billing resume" ${which} that were issued, so that none is issued again.`;
@@ -42,13 +51,25 @@ export function describeWaitingPeriods(periods: number): string {
 export const HOW_TO_CLOSE_WAITING =
   'Check "tallyhouse statement draft", then run "tallyhouse billing close". To bill none of them, set a later start.';
 
+export function describeLostUsage({ meter, days }: LostUsage): string {
+  return `The meter ${meter} may lack usage on ${days.join(', ')}: a salvage lost rollups that its rows cannot make up for.`;
+}
+
+function listLostUsage(state: State): LostUsage[] {
+  return [...state.meters.values()].flatMap((meter) => {
+    const short = watermarkOf(state, meter).lostDays?.filter(({ isShort }) => isShort) ?? [];
+    return short.length === 0 ? [] : [{ meter: meter.id, days: short.map(({ day }) => dateOf(day)) }];
+  });
+}
+
 export function billingStatusOf(state: State, nowMs: number): BillingStatus {
   const days = daysToDeadline(state);
   return {
     ...billingSettingsOf(state),
     pausedBecause: state.schedules.get('billing')?.pausedBecause ?? null,
-    needsStatementsAfter: billingGapOf(state)?.lastNumber ?? null,
+    needsStatementsAfter: blockingGapOf(state)?.lastNumber ?? null,
     waitingPeriods: lastOf(state, WAITING_PERIODS),
+    lostUsage: listLostUsage(state),
     nextRunAt: timeText(Math.max(nowMs, outlookOf(state, nowMs).nextRunAt)),
     daysToDeadline: Number.isFinite(days) ? days : null,
     statements: lastOf(state, 'statements'),

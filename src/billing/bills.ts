@@ -17,7 +17,7 @@ import { versionOf } from './plans.js';
 import type { Reading } from './quantities.js';
 import { measureAll } from './quantities.js';
 import type { Adjustment } from './stated-quantities.js';
-import { useStatedQuantities } from './stated-quantities.js';
+import { hasLostUsage, useStatedQuantities } from './stated-quantities.js';
 import type { Statement, StatementLine } from './statement.js';
 import { adjustmentLines, chargeLines, totalOfLines } from './statement-lines.js';
 import type { Term } from './subscriptions.js';
@@ -150,18 +150,20 @@ function outcomeOf(
     ({ plan, planVersion, currency, startMs, endMs, timeZone, lines, covers }): Bill => ({
       covers,
       statement: {
-        ...{
-          number: null,
-          status: 'draft',
-          customer: account.id,
-          customerName: name,
-          externalId,
-          plan,
-          planVersion,
-          currency,
-        },
-        ...{ periodStart: timeText(startMs), periodEnd: timeText(endMs), timeZone, closedAt: null },
-        ...{ lines, total: totalOfLines(lines, currency) },
+        number: null,
+        status: 'draft',
+        customer: account.id,
+        customerName: name,
+        externalId,
+        plan,
+        planVersion,
+        currency,
+        periodStart: timeText(startMs),
+        periodEnd: timeText(endMs),
+        timeZone,
+        closedAt: null,
+        lines,
+        total: totalOfLines(lines, currency),
       },
     }),
   );
@@ -207,10 +209,8 @@ export async function billsOf(
     if (at % ACCOUNTS_PER_TURN === ACCOUNTS_PER_TURN - 1) await nextTurn();
   }
   await measureAll(reader, state, works.flatMap(readingsOf), options.isLive);
-  const ofRestoredPeriods = works.flatMap(({ account, adjustments }) =>
-    adjustments.filter(({ statement }) => account.restoredPeriods?.includes(statement.startMs)),
-  );
-  await useStatedQuantities(reader, state, ofRestoredPeriods);
+  const inDoubt = works.flatMap(({ adjustments }) => adjustments.filter((each) => hasLostUsage(state, each)));
+  await useStatedQuantities(reader, state, inDoubt);
   return (function* () {
     for (const work of works) yield outcomeOf(state, work, options);
   })();

@@ -4,6 +4,7 @@ import { slicedFilter, slicedMap, slicedSort } from '../jobs/slices.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import { SYSTEM_ID } from '../state/audit.js';
 import { WAITING_PERIODS } from '../state/billing.js';
+import { billingGapOf } from '../state/gaps.js';
 import { STATEMENTS_NAMESPACE } from '../state/own-namespaces.js';
 import { ownBlocksOf } from '../state/own-rows.js';
 import { accountOf, lastOf } from '../state/records.js';
@@ -107,7 +108,8 @@ export async function closePeriods(
   { dueByMs, includesBackdated = false, customer, failedMeters }: Closing,
 ): Promise<void> {
   const { store, reader } = desk;
-  if (store.applied.plans.size === 0) return;
+  // A run that began without plans can meet a gap here.
+  if (store.applied.plans.size === 0 || billingGapOf(store.applied) !== undefined) return;
   await notice(desk);
   const options = {
     isDue: ({ endMs }: Period) => endMs <= dueByMs,

@@ -5,6 +5,7 @@ import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count, shown } from '../errors/wording.js';
 import { timeText } from '../events/time.js';
 import type { Plan, PlanChoice, PlanVersion, Subscription } from '../state/billing.js';
+import { billingGapOf } from '../state/gaps.js';
 import type { PlanTerms } from '../state/plan.js';
 import { billingPolicyOf, unnoticed } from '../state/records.js';
 import type { State } from '../state/state.js';
@@ -115,9 +116,12 @@ export function planDecision(name: string, definition: PlanDefinition): Decide {
       isDefault &&
       version.effectiveFromMs < nowMs &&
       terms.charges.some(({ meter }) => !latest?.terms.charges.some((charge) => charge.meter === meter));
+    const gap = billingGapOf(state);
     return recording(
       {
         put: {
+          // A store that was restored without plans begins to wait now.
+          schedules: gap === undefined ? [] : [{ id: 'billing', pausedBecause: gap.because }],
           plans: [{ ...old, versions: [...old.versions, version] }],
           watermarks: isDefault ? unnoticed(state) : [],
           billing: billsMoreOfPast

@@ -14,7 +14,7 @@ import type { OwnReader } from '../query/own-reader.js';
 import type { Account } from '../state/billing.js';
 import { BILLED_THROUGH_MS, LAST_LOST_STATEMENT } from '../state/billing.js';
 import type { BillingGap } from '../state/gaps.js';
-import { billingGapOf, billingGapRecords } from '../state/gaps.js';
+import { billingGapOf, billingGapRecords, blockingGapOf } from '../state/gaps.js';
 import { STATEMENTS_NAMESPACE } from '../state/own-namespaces.js';
 import { ownBlocksOf } from '../state/own-rows.js';
 import { accountOf, lastOf, unnoticed } from '../state/records.js';
@@ -78,12 +78,11 @@ interface Resumption {
 }
 
 export function requireNoGap(state: State): void {
-  const gap = billingGapOf(state);
+  const gap = blockingGapOf(state);
   if (gap === undefined) return;
-  const because = state.schedules.get('billing')?.pausedBecause;
   throw new TallyhouseError(
     'conflict',
-    `Billing is paused, because ${because}. ${describeHowToResume(gap.lastNumber)}`,
+    `Billing is paused, because ${gap.because}. ${describeHowToResume(gap.lastNumber)}`,
   );
 }
 
@@ -133,7 +132,7 @@ export async function closeGap(
   });
 }
 
-/** A backup from before there were plans has no gap, though statements may have been issued since. */
+/** A store that has issued nothing can take over from one that is lost, without a backup of it. */
 async function findGap(store: Store, tokenId: string): Promise<BillingGap> {
   const after = await store.administer(tokenId, (state) => {
     if (billingGapOf(state) !== undefined) return undefined;

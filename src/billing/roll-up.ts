@@ -1,14 +1,14 @@
 /**
- * Adds to `_rollups` what the rows logged since each meter's watermark amount to. Nothing is ever recomputed, so a
- * rollup cannot lose what its rows have lost. The parts and the new watermarks are one entry.
+ * Adds to `_rollups` what the rows logged since each meter's watermark amount to. No rollup is ever replaced, so
+ * none can lose what its rows have lost. The parts and the new watermarks are one entry.
  */
 
 import { recordOfPart } from '../parts/part.js';
 import { reasonOf } from '../query/own-reader.js';
 import { ALL_TABLE } from '../query/planner.js';
-import { quoteText } from '../sql/quote.js';
+import { quoteText, timeSql } from '../sql/quote.js';
 import type { Meter, Run } from '../state/billing.js';
-import { watermarkIdOf } from '../state/billing.js';
+import { daysToRebuild, watermarkIdOf } from '../state/billing.js';
 import type { RollupEntry } from '../state/entry.js';
 import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
@@ -16,9 +16,10 @@ import type { Snapshot } from '../store/workshop.js';
 import { withSnapshot } from '../store/workshop.js';
 import { forgetBadInputs, mayBeBadRow, skippingBadRows } from './bad-rows.js';
 import type { Desk } from './desk.js';
+import { lostRollupSql } from './lost-rollup-sql.js';
 import { watermarkOf } from './meters.js';
 import type { Batch, Piece } from './rollup-batches.js';
-import { cutIntoBatches, cutIntoPieces } from './rollup-batches.js';
+import { cutIntoBatches, cutIntoPieces, cutLostDays } from './rollup-batches.js';
 import type { MeterTotals, Spool, Written } from './rollup-spool.js';
 import { removeSpools, saveSpool, spoolColumns, writeSpools } from './rollup-spool.js';
 import { BUCKET_MS, rollupSql, withinSql } from './rollup-sql.js';
@@ -87,9 +88,10 @@ export class Rollup {
     for (const batch of queue) {
       const meter = batch[0] as Meter;
       try {
-        const pieces = await withSnapshot(store, (snapshot) =>
-          cutIntoPieces(snapshot, batch, this.#after(meter), WAITING_BYTES_MAX),
-        );
+        const pieces = await withSnapshot(store, (snapshot) => [
+          ...cutLostDays(snapshot, meter, daysToRebuild(watermarkOf(this.state, meter))),
+          ...cutIntoPieces(snapshot, batch, this.#after(meter), WAITING_BYTES_MAX),
+        ]);
         await this.#gatherBatch(batch, pieces);
         this.#finished.push(...batch);
       } catch (error) {
@@ -154,13 +156,17 @@ export class Rollup {
 
   #spoolAt(snapshot: Snapshot, batch: Batch, piece: Piece): Promise<Spool> {
     const meter = batch[0] as Meter;
-    const after = this.#after(meter);
-    const isNew = `_seq > ${after} AND _seq <= ${this.state.appliedIndex}`;
+    const after = piece.isLost ? meter.seqAfter : this.#after(meter);
+    const through = piece.isLost ? this.#after(meter) : this.state.appliedIndex;
+    const isWanted = [`_seq > ${after}`, `_seq <= ${through}`];
+    // Earlier rows were counted by the meter as it was then.
+    if (piece.isLost && meter.updatedAt > meter.createdAt)
+      isWanted.push(`_received > ${timeSql(meter.updatedAt)}`);
     const names = batch.map(({ namespace }) => quoteText(namespace));
     const serials = batch.map(({ serial }) => serial);
     const rows = {
       table: `${ALL_TABLE} AS _new`,
-      conditions: [`namespace IN (${names})`, isNew, ...withinSql('_timestamp_ms', piece)],
+      conditions: [`namespace IN (${names})`, ...isWanted, ...withinSql('_timestamp_ms', piece)],
       reaches: { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } },
     };
     const serialSql =
@@ -168,7 +174,7 @@ export class Rollup {
     const columns = spoolColumns(meter);
     const query = async (): Promise<Spool> => {
       const rollups = rollupSql(meter, { ...rows, serialSql, bucketMs: BUCKET_MS });
-      const sql = `SELECT timestamp, ${columns} FROM (${rollups})`;
+      const sql = `SELECT timestamp, ${columns} FROM (${piece.isLost ? lostRollupSql(meter, rollups, piece) : rollups})`;
       const result = await this.#desk.selectParquet(sql, { snapshot, reaches: rows.reaches });
       return saveSpool(this.#desk.store.workshop, columns, result);
     };

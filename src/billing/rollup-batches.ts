@@ -6,6 +6,7 @@ import { cutIntoRuns } from '../parts/part-plan.js';
 import { UNBOUNDED } from '../query/bounds.js';
 import { prune } from '../query/prune.js';
 import type { Meter } from '../state/billing.js';
+import { daysToRebuild } from '../state/billing.js';
 import type { Span } from '../state/namespace.js';
 import { withErasuresBefore } from '../state/namespace.js';
 import type { State } from '../state/state.js';
@@ -24,11 +25,15 @@ export type Batch = readonly Meter[];
 /** A span of a batch's new rows. */
 export interface Piece extends Span {
   readonly rawBytes: number;
+  /** Whether it is instead a span of one meter's counted rows, whose rollups a salvage has lost. */
+  readonly isLost?: boolean;
 }
 
 function kindOf(state: State, meter: Meter): string {
   const namespace = findNamespace(state, meter.namespace);
   const visible = namespace && withErasuresBefore(namespace, meter.serial);
+  const watermark = watermarkOf(state, meter);
+  const needsOwnQuery = visible?.tombstones !== undefined || daysToRebuild(watermark).length > 0;
   return JSON.stringify([
     meter.aggregation,
     meter.filter,
@@ -36,9 +41,9 @@ function kindOf(state: State, meter: Meter): string {
     meter.subject,
     meter.groupBy,
     meter.useSampleInterval,
-    watermarkOf(state, meter).through,
+    watermark.through,
     [...(visible?.columns ?? [])],
-    visible?.tombstones === undefined ? '' : meter.serial,
+    needsOwnQuery ? meter.serial : '',
   ]);
 }
 
@@ -74,14 +79,15 @@ export function newBytesByDay(
 }
 
 /** Into equal spans of time, which need not have equal shares of its rows. */
-function cutLargeDay(day: Required<Piece>): Piece[] {
+function cutLargeDay(day: number, rawBytes: number): Piece[] {
   const buckets = DAY_MS / BUCKET_MS;
-  const pieces = Math.min(buckets, Math.ceil(day.rawBytes / PIECE_BYTES_MAX));
-  const startOf = (piece: number): number => day.fromMs + Math.floor((piece * buckets) / pieces) * BUCKET_MS;
+  const pieces = Math.min(buckets, Math.ceil(rawBytes / PIECE_BYTES_MAX));
+  const startOf = (piece: number): number =>
+    day * DAY_MS + Math.floor((piece * buckets) / pieces) * BUCKET_MS;
   return Array.from({ length: pieces }, (_, piece) => ({
     fromMs: startOf(piece),
     toMs: startOf(piece + 1),
-    rawBytes: day.rawBytes / pieces,
+    rawBytes: rawBytes / pieces,
   }));
 }
 
@@ -89,11 +95,19 @@ function cutLargeDay(day: Required<Piece>): Piece[] {
 export function cutIntoPieces(snapshot: Snapshot, batch: Batch, after: number, bytesMax: number): Piece[] {
   const days = [...newBytesByDay(snapshot, batch, after)].sort(([a], [b]) => a - b);
   return cutIntoRuns(days, ([, bytes]) => bytes, bytesMax).flatMap((run) => {
-    const piece = {
-      fromMs: (run[0]?.[0] as number) * DAY_MS,
-      toMs: ((run.at(-1)?.[0] as number) + 1) * DAY_MS,
-      rawBytes: run.reduce((sum, [, bytes]) => sum + bytes, 0),
-    };
-    return run.length === 1 ? cutLargeDay(piece) : [piece];
+    const firstDay = run[0]?.[0] as number;
+    const lastDay = run.at(-1)?.[0] as number;
+    const rawBytes = run.reduce((sum, [, bytes]) => sum + bytes, 0);
+    if (firstDay === lastDay) return cutLargeDay(firstDay, rawBytes);
+    return [{ fromMs: firstDay * DAY_MS, toMs: (lastDay + 1) * DAY_MS, rawBytes }];
   });
+}
+
+/** The meter's days that have lost rollups and still have rows. */
+export function cutLostDays(snapshot: Snapshot, meter: Meter, days: readonly number[]): Piece[] {
+  if (days.length === 0) return [];
+  return [...newBytesByDay(snapshot, [meter], meter.seqAfter)]
+    .filter(([day]) => days.includes(day))
+    .flatMap(([day, rawBytes]) => cutLargeDay(day, rawBytes))
+    .map((piece) => ({ ...piece, isLost: true }));
 }

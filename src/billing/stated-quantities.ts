@@ -10,10 +10,12 @@ import { cutIntoRuns } from '../parts/part-plan.js';
 import type { OwnReader } from '../query/own-reader.js';
 import { quoteText } from '../sql/quote.js';
 import type { Aggregation } from '../state/billing.js';
+import { spanOfDay, spansOverlap } from '../state/namespace.js';
+import { accountOf } from '../state/records.js';
 import type { State } from '../state/state.js';
 import { Decimal } from './decimal.js';
 import type { Covered } from './due-terms.js';
-import { requireMeter } from './meters.js';
+import { requireMeter, watermarkOf } from './meters.js';
 import { itemsOf } from './pricing.js';
 import type { Reading } from './quantities.js';
 import type { Statement, StatementLine } from './statement.js';
@@ -28,6 +30,17 @@ export interface Adjustment {
   readonly statement: Covered;
   readonly billed: Reading;
   readonly now: Reading;
+}
+
+/** Whether the period was billed after a backup that was restored, or before a salvage took some of its rollups. */
+export function hasLostUsage(state: State, { statement, billed }: Adjustment): boolean {
+  if (accountOf(state, billed.subject).restoredPeriods?.includes(statement.startMs)) return true;
+  const period = { fromMs: statement.startMs, toMs: statement.endMs };
+  return itemsOf(billed.terms).some(({ meter }) =>
+    watermarkOf(state, requireMeter(state, meter)).lostDays?.some(
+      ({ day, index }) => statement.through < index && spansOverlap(period, spanOfDay(day)),
+    ),
+  );
 }
 
 /** Corrects the measured quantities of these adjustments, in place. */

@@ -6,7 +6,7 @@ import { type PlaceOptions, withConnection, withPlaceOptions } from './connectio
 export const STEPS_AFTER_GAP = `Tokens, sweeps and billing wait for an admin. First make again any hold, erasure, revocation or other change that was lost. Then:
   tallyhouse token resume --all
   tallyhouse sweep
-  tallyhouse billing resume --statements FILE    # if the store has plans; or --none-issued`;
+  tallyhouse billing resume --statements FILE    # or --none-issued`;
 
 function contents({ rows, parts, bytes, index }: BackupSummary): string {
   return `${count(rows, 'row')} (${count(parts, 'part')}, ${byteSize(bytes)}) through entry ${index} of the log`;

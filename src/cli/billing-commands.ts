@@ -3,6 +3,7 @@ import type { CloseRequest } from '../billing/billing-job.js';
 import type { BillingStatus } from '../billing/billing-status.js';
 import {
   describeHowToResume,
+  describeLostUsage,
   describeWaitingPeriods,
   HOW_TO_CLOSE_WAITING,
 } from '../billing/billing-status.js';
@@ -58,8 +59,11 @@ function failing(run: RunInfo): RunInfo {
   return run;
 }
 
-const describeWaiting = ({ waitingPeriods }: BillingStatus): string =>
-  waitingPeriods === 0 ? '' : `${describeWaitingPeriods(waitingPeriods)} ${HOW_TO_CLOSE_WAITING}`;
+function describeUnbilled({ waitingPeriods, lostUsage }: BillingStatus): string[] {
+  const lost = lostUsage.map(describeLostUsage);
+  if (waitingPeriods === 0) return lost;
+  return [...lost, `${describeWaitingPeriods(waitingPeriods)} ${HOW_TO_CLOSE_WAITING}`];
+}
 
 function describeStatus(status: BillingStatus): string {
   const { runs, pausedBecause, daysToDeadline } = status;
@@ -82,7 +86,7 @@ function describeStatus(status: BillingStatus): string {
     pausedBecause === null
       ? `A server runs it next at ${status.nextRunAt}.`
       : `It is paused, because ${pausedBecause}. ${describeHowToResume(status.needsStatementsAfter)}`,
-    describeWaiting(status),
+    ...describeUnbilled(status),
   ];
   return lines.filter(Boolean).join('\n');
 }
@@ -165,8 +169,7 @@ export function billingCommands(): Command[] {
         example: 'billing run --data ./data',
         async run(store) {
           const run = failing(await store.runBilling());
-          const waiting = describeWaiting(await store.billing());
-          if (waiting !== '') console.error(waiting);
+          for (const line of describeUnbilled(await store.billing())) console.error(line);
           return run;
         },
         describe: describeRun,

@@ -86,6 +86,11 @@ function salvageReport({ lostEntries, lostRows, rebuiltMarks, forgotMarks, keptI
     );
     lines.push('These rows were in damaged parts, and are lost:', table.trimEnd());
   }
+  if (lostRows.some(({ namespace }) => namespace === '_rollups')) {
+    lines.push(
+      'Billing waits for "tallyhouse billing run", which makes the lost rollups again, and names the meters and days whose rows are gone.',
+    );
+  }
   if (forgotMarks) {
     lines.push(
       'The marks were damaged, and are rebuilt from the rows. Some idempotency keys, and the ids of rows that are gone, ' +

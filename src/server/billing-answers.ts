@@ -87,16 +87,18 @@ export const RUN_INFO = z.object({
 }) satisfies z.ZodType<RunInfo>;
 
 export const BILLING_STATUS = z.object({
-  ...{ grace: text, deadline: text, periodGrace: text, default: SUBSCRIPTION_INFO.nullable() },
-  ...{
-    pausedBecause: text.nullable(),
-    needsStatementsAfter: whole.nullable(),
-    waitingPeriods: whole,
-    nextRunAt: time,
-    daysToDeadline: whole.nullable(),
-    statements: whole,
-    runs: z.array(RUN_INFO),
-  },
+  grace: text,
+  deadline: text,
+  periodGrace: text,
+  default: SUBSCRIPTION_INFO.nullable(),
+  pausedBecause: text.nullable(),
+  needsStatementsAfter: whole.nullable(),
+  waitingPeriods: whole,
+  lostUsage: z.array(z.object({ meter: text, days: z.array(text) })),
+  nextRunAt: time,
+  daysToDeadline: whole.nullable(),
+  statements: whole,
+  runs: z.array(RUN_INFO),
 }) satisfies z.ZodType<BillingStatus>;
 
 export const APPLY_RESULT = z.object({

@@ -53,6 +53,22 @@ export interface Watermark {
   readonly noticed: number;
   /** Rows without a usable value or subject, or on which an expression throws. */
   readonly skippedRows: number;
+  /** In order of day. */
+  readonly lostDays?: readonly LostDay[];
+}
+
+/** A UTC day of which a salvage gave up some of a meter's rollups. */
+export interface LostDay {
+  readonly day: number;
+  /** The index of that salvage. Once the watermark has reached it, the day has been rolled up again. */
+  readonly index: number;
+  /** Whether some of its rows were gone too, so that usage may be lost for good. */
+  readonly isShort: boolean;
+}
+
+/** The days that the meter's next rollup must make again. */
+export function daysToRebuild({ lostDays = [], through }: Watermark): number[] {
+  return lostDays.filter(({ index }) => index > through).map(({ day }) => day);
 }
 
 export const watermarkIdOf = ({ namespace, serial }: Pick<Meter, 'namespace' | 'serial'>): string =>
@@ -163,10 +179,11 @@ export const BILLED_THROUGH_MS = 'billed through';
 /** The counter that holds the highest number whose statement was issued and is lost. */
 export const LAST_LOST_STATEMENT = 'lost statement';
 
-/** The least watermark of a namespace's meters. Infinity if it has none. */
+/** The least watermark of a namespace's meters. Infinity if it has none, and 0 while one needs its old rows again. */
 export function billedThrough(watermarks: SortedMap<string, Watermark>, namespace: string): number {
   let least = Number.POSITIVE_INFINITY;
   if (watermarks.size === 0) return least;
-  for (const { through } of valuesUnder(watermarks, `${namespace} `)) least = Math.min(least, through);
+  for (const watermark of valuesUnder(watermarks, `${namespace} `))
+    least = Math.min(least, daysToRebuild(watermark).length > 0 ? 0 : watermark.through);
   return least;
 }

@@ -4,7 +4,8 @@
  */
 
 import type { LossEntry } from './entry.js';
-import { ROLLUPS_NAMESPACE, STATEMENTS_NAMESPACE } from './own-namespaces.js';
+import { markLostDays } from './lost-rollups.js';
+import { STATEMENTS_NAMESPACE } from './own-namespaces.js';
 import type { RecordChanges, RecordMaps } from './records.js';
 import type { State } from './state.js';
 import type { Token } from './token.js';
@@ -18,6 +19,7 @@ export interface TokenGap {
 
 export interface BillingGap {
   readonly id: 'billing';
+  readonly because: string;
   /** The store has every statement up to this number. */
   readonly lastNumber: number;
   /** The cursor of a target that was connected after the gap, and so gets none of its statements. */
@@ -35,6 +37,15 @@ export const tokenGapOf = ({ gaps }: GapFacts): TokenGap | undefined =>
 export const billingGapOf = ({ gaps }: GapFacts): BillingGap | undefined =>
   gaps.get('billing') as BillingGap | undefined;
 
+/** The gap, if billing waits for it. Without plans nothing can close, so it waits only from the first plan on. */
+export function blockingGapOf(state: GapFacts): BillingGap | undefined {
+  return hasPlansOrStatements(state) ? billingGapOf(state) : undefined;
+}
+
+function hasPlansOrStatements({ plans, counters }: GapFacts): boolean {
+  return plans.size > 0 || (counters.get('statements')?.last ?? 0) > 0;
+}
+
 export function isSuspended(state: GapFacts, { vouchedIndex = 0 }: Token): boolean {
   const gap = tokenGapOf(state);
   return gap !== undefined && vouchedIndex <= gap.index;
@@ -44,26 +55,30 @@ export function isSuspended(state: GapFacts, { vouchedIndex = 0 }: Token): boole
 export function billingGapRecords(
   state: GapFacts,
   lastNumber: number,
-  pausedBecause: string,
+  because: string,
 ): Required<Pick<Puts, 'gaps' | 'schedules'>> {
   const earlier = billingGapOf(state);
   return {
     gaps: [
-      { ...earlier, id: 'billing', lastNumber: Math.min(lastNumber, earlier?.lastNumber ?? lastNumber) },
+      {
+        ...earlier,
+        id: 'billing',
+        because,
+        lastNumber: Math.min(lastNumber, earlier?.lastNumber ?? lastNumber),
+      },
     ],
-    schedules: [{ id: 'billing', pausedBecause }],
+    schedules: hasPlansOrStatements(state) ? [{ id: 'billing', pausedBecause: because }] : [],
   };
 }
 
-/** The records that mark a gap after the entry at `index`. A store without plans has issued no statement. */
+/** The records that mark a gap after the entry at `index`. The first plan may have been made, and billed, in the gap. */
 export function gapRecords(
   state: GapFacts,
   index: number,
   because: string,
 ): Required<Pick<Puts, 'gaps' | 'schedules'>> {
   const lastNumber = state.counters.get('statements')?.last ?? 0;
-  const hasPlans = state.plans.size > 0 || lastNumber > 0;
-  const billing = hasPlans ? billingGapRecords(state, lastNumber, because) : { gaps: [], schedules: [] };
+  const billing = billingGapRecords(state, lastNumber, because);
   return {
     gaps: [{ id: 'tokens', because, index }, ...billing.gaps],
     schedules: [{ id: 'sweep', pausedBecause: because }, ...billing.schedules],
@@ -82,13 +97,10 @@ export function recordsAfterLoss(state: State, { removed, opensGap }: LossEntry)
       ],
     };
   }
-  const lostIds = new Set(removed.map(([, namespaceId]) => namespaceId));
-  const lostRollups = lostIds.has(ROLLUPS_NAMESPACE.id);
+  const watermarks = markLostDays(state, removed);
   // Without its statement, a period would be closed again as soon as it had late usage.
-  if (lostIds.has(STATEMENTS_NAMESPACE.id))
-    return billingGapRecords(state, 0, `a salvage lost statements${lostRollups ? ' and rollups' : ''}`);
-  if (!lostRollups) return {};
-  return {
-    schedules: [{ id: 'billing', pausedBecause: 'a salvage lost rollups, so open periods may lack usage' }],
-  };
+  if (removed.some(([, namespaceId]) => namespaceId === STATEMENTS_NAMESPACE.id))
+    return { ...billingGapRecords(state, 0, 'a salvage lost statements'), watermarks };
+  if (watermarks.length === 0) return {};
+  return { schedules: [{ id: 'billing', pausedBecause: 'a salvage lost rollups' }], watermarks };
 }

@@ -2,7 +2,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { restore, salvage } from '../../src/index.js';
-import { ROLLUPS_NAMESPACE, STATEMENTS_NAMESPACE } from '../../src/state/own-namespaces.js';
+import { STATEMENTS_NAMESPACE } from '../../src/state/own-namespaces.js';
 import { flipBit } from '../support/damage.js';
 import { failureOf, openStore, tempDirectory } from '../support/store.js';
 import { startStripeStandIn } from '../support/stripe-stand-in.js';
@@ -199,7 +199,7 @@ test('more statements than fit in one entry are given back, in several requests'
   expect((await store.statements({ after: 700 })).map(({ total }) => total)).toEqual(Array(700).fill('1.00'));
 });
 
-test('a restored store without plans needs nothing, and can still be given statements', async () => {
+test('a backup from before there were plans waits for statements from its first plan on', async () => {
   const world = await meteredAt('2026-03-10');
   await world.use('2026-03-05', 60);
   const backup = await backUp(world);
@@ -208,12 +208,28 @@ test('a restored store without plans needs nothing, and can still be given state
   const issued = await world.store.statements();
   const store = await restoreInto(world, backup);
   expect(await store.billing()).toMatchObject({ pausedBecause: null, needsStatementsAfter: null });
+  expect((await store.runBilling()).rollupRows).toBe(1);
+
   await store.apply(TERMS);
-  await store.runBilling();
+  expect(await store.billing()).toMatchObject({
+    pausedBecause: expect.stringContaining('restored'),
+    needsStatementsAfter: 0,
+  });
+  expect((await failureOf(store.closePeriods())).type).toBe('conflict');
   await store.resumeBilling({ statements: issued });
   await store.closePeriods();
   expect(await store.statements()).toEqual(issued);
-  expect((await store.billing()).waitingPeriods).toBe(0);
+  expect(await store.billing()).toMatchObject({ pausedBecause: null, waitingPeriods: 0 });
+});
+
+test('a new store can go on where a lost one stopped', async () => {
+  const world = await meteredAt('2026-04-10', TERMS);
+  await world.use('2026-03-05', 60);
+  await world.use('2026-04-05', 5);
+  await world.store.resumeBilling({ nextNumber: 8, billedThrough: '2026-04-01' });
+  world.turnTo('2026-05-02');
+  await world.store.closePeriods();
+  expect(await billed(world.store)).toEqual(['8 acme 2026-04 5.00']);
 });
 
 test.each([
@@ -265,14 +281,6 @@ async function losePartOf(world, { id }) {
   await salvage(world.directory, { host: world.host });
   await world.restart();
 }
-
-test('a salvage that loses rollups pauses billing, so that no period closes short by itself', async () => {
-  const world = await meteredAt('2026-03-10', TERMS);
-  await world.use('2026-03-05', 60);
-  await world.store.runBilling();
-  await losePartOf(world, ROLLUPS_NAMESPACE);
-  expect((await world.store.billing()).pausedBecause).toContain('lost rollups');
-});
 
 test('a salvage that loses the part with a statement does not close its period again', async () => {
   const world = await meteredAt('2026-03-10', TERMS);

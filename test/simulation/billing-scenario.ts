@@ -27,6 +27,7 @@ export const HAPPENINGS = [
   'statements given back',
   'entries lost by a salvage',
   'rows lost by a salvage',
+  'rollups lost by a salvage',
   'deleted rows sent again',
   'pauses by the clock',
   'replays after 33 days',
@@ -56,7 +57,8 @@ export class BillingScenario {
     const disasters = [
       () => this.#restore(),
       () => this.#salvageLog(),
-      () => this.#salvagePart(),
+      () => this.#salvageParts('api'),
+      () => this.#salvageParts('_rollups'),
       () => this.#deleteNamespace(),
       () => this.#jumpClock(),
     ];
@@ -289,22 +291,34 @@ export class BillingScenario {
     await this.#recover(this.#events.slice(first));
   }
 
-  /** Any part of events or statements. Nothing can bring back a lost rollup, so those are spared. */
-  async #salvagePart() {
+  /** For `api`, any parts of events or statements. For `_rollups`, those whose days still have all their rows. */
+  async #salvageParts(namespace) {
     const { disk, random } = this.#machine;
-    const { stored, parts } = await this.#calmly(async (store) => {
+    const { stored, parts, isWhole } = await this.#calmly(async (store) => {
       await store.closePeriods();
       await this.#look(store);
       await this.#send(store, this.#newEvents());
       await store.flush();
       const stored = (await rowsOf(store, 'SELECT event_id FROM api')).map(([id]) => this.#events[id]);
-      return { stored, parts: [...store.internals.applied.catalog.parts.values()] };
+      const gone = this.#events.filter((event) => event.mayBeRemoved || !stored.includes(event));
+      return {
+        stored,
+        parts: [...store.internals.applied.catalog.parts.values()],
+        isWhole: (day) => gone.every(({ row }) => Math.floor(row.timestamp / DAY) !== day),
+      };
     });
-    const spared = ({ sections }) => sections.some(({ namespaceId }) => namespaceId === ROLLUPS_NAMESPACE.id);
-    for (const { file } of parts.filter((part) => !spared(part) && random.chance(0.6)))
+    const isOfRollups = ({ namespaceId }) => namespaceId === ROLLUPS_NAMESPACE.id;
+    const mayBeLost = ({ sections }) =>
+      namespace === '_rollups'
+        ? sections.every((section) => isOfRollups(section) && section.slices.every(({ day }) => isWhole(day)))
+        : !sections.some(isOfRollups);
+    for (const { file } of parts.filter((part) => mayBeLost(part) && random.chance(0.6)))
       disk.rot(join(this.#data, file.key), random.int(0, file.bytes - 1));
     const { lostRows } = await this.#salvage();
-    this.#tally['rows lost by a salvage'] += lostRows.filter(({ namespace }) => namespace === 'api').length;
+    const what = namespace === '_rollups' ? 'rollups' : 'rows';
+    this.#tally[`${what} lost by a salvage`] += lostRows.filter(
+      (lost) => lost.namespace === namespace,
+    ).length;
     await this.#recover(stored);
   }
 

@@ -130,6 +130,12 @@ function describeWaiting({ waitingPeriods }: BillingStatus): string | undefined 
   return `${count(waitingPeriods, 'period')} ended before the terms were set. Check the drafts, then run "tallyhouse billing close".`;
 }
 
+function describeLostUsage({ lostUsage }: BillingStatus): string | undefined {
+  if (lostUsage.length === 0) return undefined;
+  const places = lostUsage.map(({ meter, days }) => `${meter} on ${days.join(', ')}`);
+  return `Since a salvage, these meters may lack usage: ${places.join('; ')}.`;
+}
+
 export function Runs(): ReactNode {
   const runNow = (
     <ConfirmButton
@@ -149,6 +155,7 @@ export function Runs(): ReactNode {
         <>
           <Problem error={describePause(status)} />
           <Problem error={describeWaiting(status)} />
+          <Problem error={describeLostUsage(status)} />
           <dl className="figures">
             <MarginFigure status={status} />
             <Figure
