@@ -55,6 +55,8 @@ export interface Watermark {
   readonly skippedRows: number;
   /** In order of day. */
   readonly lostDays?: readonly LostDay[];
+  /** The days of which a salvage gave up rows that it had counted. Their rollups cannot be made again. */
+  readonly daysLackingRows?: readonly number[];
 }
 
 /** A UTC day of which a salvage gave up some of a meter's rollups. */

@@ -3,6 +3,7 @@
  * revoked, a hold placed or a statement issued. So tokens, sweeps and billing each wait until an admin resumes them.
  */
 
+import { daysToRebuild } from './billing.js';
 import type { LossEntry } from './entry.js';
 import { markLostDays } from './lost-rollups.js';
 import { STATEMENTS_NAMESPACE } from './own-namespaces.js';
@@ -101,6 +102,6 @@ export function recordsAfterLoss(state: State, { removed, opensGap }: LossEntry)
   // Without its statement, a period would be closed again as soon as it had late usage.
   if (removed.some(([, namespaceId]) => namespaceId === STATEMENTS_NAMESPACE.id))
     return { ...billingGapRecords(state, 0, 'a salvage lost statements'), watermarks };
-  if (watermarks.length === 0) return {};
+  if (watermarks.every((watermark) => daysToRebuild(watermark).length === 0)) return { watermarks };
   return { schedules: [{ id: 'billing', pausedBecause: 'a salvage lost rollups' }], watermarks };
 }

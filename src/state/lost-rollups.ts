@@ -1,14 +1,17 @@
 /** Which meters and days a salvage has taken rollups from. The next rollup makes them again from the rows that are left. */
 
 import { DAY_MS } from '../events/time.js';
+import { groupBy } from '../jobs/group-by.js';
 import type { Section } from '../parts/part.js';
 import type { LostDay, Meter, Watermark } from './billing.js';
-import { watermarkIdOf } from './billing.js';
+import { daysToRebuild, watermarkIdOf } from './billing.js';
 import type { SectionId } from './catalog.js';
 import { spanOfDay, spansOverlap } from './namespace.js';
 import { ROLLUPS_NAMESPACE } from './own-namespaces.js';
 import type { State } from './state.js';
 import { findNamespace } from './state.js';
+
+type SectionsByNamespace = ReadonlyMap<number, readonly Section[]>;
 
 function findSections({ catalog }: State, ids: readonly SectionId[]): Section[] {
   return ids.flatMap(
@@ -21,16 +24,12 @@ function mayHoldMeter({ indexMin, indexMax }: Section, { serial }: Meter): boole
   return indexMax >= `${serial}/` && indexMin < `${serial}0`;
 }
 
-/** Whether the rows that are left may give less than the meter had counted on that day. */
-function mayLackRows(state: State, meter: Meter, day: number, lost: readonly Section[]): boolean {
+/** Whether retention, an erasure or a change of the meter may keep it from counting that day as it did. */
+function mayLackRows(state: State, meter: Meter, day: number): boolean {
   const namespace = findNamespace(state, meter.namespace);
   if (namespace === undefined || day < (namespace.floorDay ?? 0)) return true;
   // What the meter was before its change is not kept.
   if (meter.updatedAt > Math.max(meter.createdAt, day * DAY_MS)) return true;
-  const isDamaged = lost.some(
-    ({ namespaceId, slices }) => namespaceId === namespace.id && slices.some((slice) => slice.day === day),
-  );
-  if (isDamaged) return true;
   return [...state.erasures.values()].some(
     (erasure) =>
       erasure.namespace === meter.namespace &&
@@ -39,22 +38,33 @@ function mayLackRows(state: State, meter: Meter, day: number, lost: readonly Sec
   );
 }
 
+/** The meter's watermark after the loss. Undefined if that takes nothing from it. */
+function markMeter(state: State, meter: Meter, lost: SectionsByNamespace): Watermark | undefined {
+  const watermark = state.watermarks.get(watermarkIdOf(meter));
+  if (watermark === undefined) return undefined;
+  const namespaceId = findNamespace(state, meter.namespace)?.id ?? meter.namespaceId;
+  const rows = (lost.get(namespaceId) ?? [])
+    .flatMap(({ slices }) => slices)
+    .filter(({ seqMin }) => seqMin <= watermark.through);
+  const rollups = (lost.get(ROLLUPS_NAMESPACE.id) ?? [])
+    .filter((section) => mayHoldMeter(section, meter))
+    .flatMap(({ slices }) => slices)
+    .filter(({ seqMax }) => seqMax >= meter.serial);
+  if (rows.length + rollups.length === 0) return undefined;
+
+  const lacking = new Set([...(watermark.daysLackingRows ?? []), ...rows.map(({ day }) => day)]);
+  const days = new Map<number, LostDay>(watermark.lostDays?.map((each) => [each.day, each]));
+  const toRebuild = new Set([...daysToRebuild(watermark), ...rollups.map(({ day }) => day)]);
+  for (const day of toRebuild) {
+    const isShort = days.get(day)?.isShort || lacking.has(day) || mayLackRows(state, meter, day);
+    days.set(day, { day, index: state.appliedIndex, isShort });
+  }
+  const lostDays = [...days.values()].sort((a, b) => a.day - b.day);
+  return { ...watermark, lostDays, daysLackingRows: [...lacking] };
+}
+
 /** The watermarks that change when these sections are given up. `state` still has them. */
 export function markLostDays(state: State, removed: readonly SectionId[]): Watermark[] {
-  const lost = findSections(state, removed);
-  const rollups = lost.filter(({ namespaceId }) => namespaceId === ROLLUPS_NAMESPACE.id);
-  return [...state.meters.values()].flatMap((meter) => {
-    const watermark = state.watermarks.get(watermarkIdOf(meter));
-    const slices = rollups
-      .filter((section) => mayHoldMeter(section, meter))
-      .flatMap((section) => section.slices)
-      .filter(({ seqMax }) => seqMax >= meter.serial);
-    if (watermark === undefined || slices.length === 0) return [];
-    const days = new Map<number, LostDay>(watermark.lostDays?.map((each) => [each.day, each]));
-    for (const { day } of slices) {
-      const isShort = days.get(day)?.isShort || mayLackRows(state, meter, day, lost);
-      days.set(day, { day, index: state.appliedIndex, isShort });
-    }
-    return [{ ...watermark, lostDays: [...days.values()].sort((a, b) => a.day - b.day) }];
-  });
+  const lost = groupBy(findSections(state, removed), ({ namespaceId }) => namespaceId);
+  return [...state.meters.values()].flatMap((meter) => markMeter(state, meter, lost) ?? []);
 }

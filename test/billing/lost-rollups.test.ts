@@ -126,12 +126,16 @@ test.each([
   expect((await world.store.billing()).lostUsage).toEqual([{ meter: 'units', days: ['2026-03-05'] }]);
 });
 
-test('a day that loses both its rows and its rollups is shown as lost', async () => {
+test.each([
+  ['together', (rows, rollups) => [[...rows, ...rollups]]],
+  ['in that order', (rows, rollups) => [rows, rollups]],
+  ['the other way round', (rows, rollups) => [rollups, rows]],
+])('a day that loses its rows and its rollups, %s, is shown as lost', async (_, salvagesOf) => {
   const world = await meteredAt('2026-03-10', TERMS);
   await world.use('2026-03-05', 60);
   await world.store.runBilling();
   await world.store.flush();
-  const api = world.store.internals.applied.namespaceIds.get('api');
-  await lose(world, [...partsOf(world, api), ...partsOf(world, ROLLUPS_NAMESPACE.id)]);
+  const rows = partsOf(world, world.store.internals.applied.namespaceIds.get('api'));
+  for (const parts of salvagesOf(rows, partsOf(world, ROLLUPS_NAMESPACE.id))) await lose(world, parts);
   expect((await world.store.billing()).lostUsage).toEqual([{ meter: 'units', days: ['2026-03-05'] }]);
 });
