@@ -1,4 +1,4 @@
-import { hexOf } from './values.js';
+import { hexOf, utf8Length } from './values.js';
 
 /** The server names no more bad rows than this, so in a larger batch some could not be reported. */
 const BATCH_ROWS_MAX = 1000;
@@ -48,5 +48,23 @@ export class Batch {
   add(line: string, bytes: number): void {
     this.lines.push(line);
     this.bytes += bytes;
+  }
+
+  /** Makes two batches of its rows, each with a key of its own. This one is settled once they both are. */
+  split(): Batch[] {
+    const middle = Math.ceil(this.lines.length / 2);
+    const first = this.#withOnly(this.lines.slice(0, middle));
+    const second = this.#withOnly(this.lines.slice(middle));
+    void Promise.all([first.settled, second.settled]).then(([a, b]) => this.settle(a + b));
+    return [first, second];
+  }
+
+  #withOnly(lines: readonly string[]): Batch {
+    const part = new Batch(this.namespace);
+    for (const line of lines) part.add(line, utf8Length(line));
+    part.deadlineMs = this.deadlineMs;
+    part.mayBeStored = this.mayBeStored;
+    part.isAwaited = this.isAwaited;
+    return part;
   }
 }

@@ -110,10 +110,11 @@ function skippedRows(batch: Batch, errors: readonly unknown[]): Loss[] {
 
 /**
  * Two answers that are not the server's may pass too: a 2xx, such as the login page of a hotel's network, and the 404 of a
- * proxy that has no server behind it.
+ * proxy that has no server behind it. A 401 passes if it says when to try again, as it does for a suspended token.
  */
-function isPassing({ type, status }: TallyhouseError): boolean {
+function isPassing({ type, status, details }: TallyhouseError): boolean {
   return (
+    (status === 401 && details.retryAfterMs !== undefined) ||
     (type === 'unexpected-response' && status === 404) ||
     status === undefined ||
     status === 408 ||

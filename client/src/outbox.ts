@@ -178,12 +178,29 @@ export class Outbox {
     const { batches, backoff } = queue;
     for (let batch = batches.shift(); batch !== undefined; batch = batches.shift()) {
       try {
-        this.#settle(batch, await this.#courier.deliver(batch, backoff));
+        const losses = await this.#courier.deliver(batch, backoff);
+        if (this.#mayHaveGoodRows(batch, losses)) batches.unshift(...this.#split(batch));
+        else this.#settle(batch, losses);
       } catch (cause) {
         this.#settle(batch, [lossOf(batch, asError(cause, 'abandoned', 'The runtime refused to send.'))]);
       }
     }
     this.#queues.delete(namespace);
+  }
+
+  /** The server refuses a whole batch for one value that the token may not write, and names only the field. */
+  #mayHaveGoodRows(batch: Batch, [loss]: readonly Loss[]): boolean {
+    const isForOneValue = loss?.error.type === 'forbidden' && loss.error.details.field !== undefined;
+    const isStillWanted = this.#unsettled.has(batch) && performance.now() < batch.deadlineMs;
+    return isForOneValue && isStillWanted && batch.lines.length > 1;
+  }
+
+  /** The halves take over its room in the buffer. */
+  #split(batch: Batch): Batch[] {
+    const halves = batch.split();
+    this.#unsettled.delete(batch);
+    for (const half of halves) this.#unsettled.add(half);
+    return halves;
   }
 
   #settle(batch: Batch, losses: readonly Loss[]): void {

@@ -21,6 +21,8 @@ const TOKENS_MAX = 1_000_000;
 /** An expired token is kept this long, so that its holder is told why it no longer works. */
 const EXPIRED_KEPT_MS = DAY_MS;
 const SWEEP_INTERVAL_MS = 3_600_000;
+/** That there is a time to try again tells a client to keep its rows. */
+const SUSPENDED_RETRY_MS = 1000;
 const ID_BYTES = 8;
 const TOKEN_TEXT = /^th_([\da-f]{16})_[\w-]{43}$/;
 
@@ -83,6 +85,7 @@ export class Tokens {
       throw new TallyhouseError(
         'unauthorized',
         'The token is suspended until an admin resumes it, since the store has been restored or salvaged.',
+        { retryAfterMs: SUSPENDED_RETRY_MS },
       );
     if (token.expiresAt === undefined || this.#store.workshop.host.clock.now() < token.expiresAt)
       return actorOf(token);

@@ -18,7 +18,7 @@ export interface ErrorDetails {
   readonly reason?: string;
   /** A known name close to an unknown one. */
   readonly suggestion?: string;
-  /** For `rate-limited`: how soon the same request would pass. */
+  /** For `rate-limited`: how soon the same request would pass. For a suspended token: when to try again. */
   readonly retryAfterMs?: number;
   /** For a `conflict` of a write with `covers`: the length that its key was first used for. */
   readonly covered?: number;

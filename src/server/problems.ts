@@ -60,7 +60,7 @@ export function sendFailure(reply: FastifyReply, failure: unknown, logger: Logge
   const { status, headers, body } = refuse(error, STATUSES[error.type]);
   if (status >= 500 && error.type !== 'over-share')
     logger.error({ err: error.cause ?? error, route: reply.request.routeOptions?.url }, error.message);
-  if (status === 429 || status === 503)
+  if (status === 429 || status === 503 || error.details.retryAfterMs !== undefined)
     reply.header('retry-after', Math.ceil((error.details.retryAfterMs ?? 1) / 1000));
   if (status === 401) reply.header('www-authenticate', 'Bearer');
   // As bytes, or a charset would be added to the type, and some clients compare it exactly.
