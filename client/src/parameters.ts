@@ -8,6 +8,7 @@ export type Parameters = Readonly<Record<string, ParameterValue | undefined>>;
 
 /** The server's limit. It also ends a list that holds itself. */
 const NESTING_MAX = 200;
+const NULL_TEXT = '\\N';
 const PLACEHOLDERS = /\{\s*["`]?([\w$]+)["`]?\s*:([^{}]*)\}/g;
 
 interface Parameter {
@@ -22,17 +23,33 @@ export function searchOf(sql: string, params: Parameters): string {
   const search = new URLSearchParams();
   for (const [name, value] of Object.entries(params)) {
     if (value === undefined) continue;
-    const types = placeholders.flatMap(([, named, type]) => (named === name ? [type] : [])).join();
+    const types = placeholders.flatMap(([, named, type = '']) => (named === name ? [type] : []));
+    for (const type of types) requireUnambiguousNull(name, value, type);
     // Where it is also a time, an error is better than a silent midnight.
-    const isDay = /\bDate(32)?\b/i.test(types) && !/DateTime/i.test(types);
+    const isDay = /\bDate(32)?\b/i.test(types.join()) && !/DateTime/i.test(types.join());
     search.set(`param_${name}`, textOf({ name, isDay }, value, 0));
   }
   return search.toString();
 }
 
+/** `null` and the text `\N` look the same in a URL, and only the type tells the server which it is. */
+function requireUnambiguousNull(name: string, value: unknown, type: string): void {
+  const isNullable = /Nullable/i.test(type);
+  if (value === null && !isNullable)
+    throw new TallyhouseError(
+      'invalid-argument',
+      `Parameter "${name}" is null, so its type must be Nullable.`,
+    );
+  if (value === NULL_TEXT && isNullable)
+    throw new TallyhouseError(
+      'invalid-argument',
+      `Parameter "${name}" is the text ${NULL_TEXT}, which a Nullable would read as NULL. Make it a String.`,
+    );
+}
+
 function textOf(parameter: Parameter, value: unknown, depth: number): string {
   const quoted = (text: string): string => (depth === 0 ? text : `'${text.replace(/['\\]/g, '\\$&')}'`);
-  if (value === null) return depth === 0 ? '\\N' : 'NULL';
+  if (value === null) return depth === 0 ? NULL_TEXT : 'NULL';
   // A URL would silently change half of a surrogate pair.
   if (typeof value === 'string' && wellFormed(value) === value) return quoted(value);
   if (typeof value === 'bigint' || Number.isFinite(value)) return String(value);

@@ -74,6 +74,12 @@ test('a value that cannot arrive as given is refused unsent', async () => {
       type: 'invalid-argument',
     });
   }
+  for (const [type, p] of [
+    ['String', null],
+    ['Nullable(String)', '\\N'],
+  ]) {
+    await expect(client.query(`SELECT {p:${type}}`, { params: { p } })).rejects.toThrow('Nullable');
+  }
   await expect(client.query("SELECT '\ud800'")).rejects.toMatchObject({ type: 'invalid-sql' });
   await expect(client.query('SELECT {p:String}', { p: 'a' })).rejects.toThrow('go in params');
   expect(requests).toEqual([]);
