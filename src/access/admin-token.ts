@@ -29,6 +29,13 @@ export async function storedAdminToken(host: Host, root: string): Promise<string
   return token;
 }
 
+/** Deletes a kept token that `given` replaces, so that a later start without `given` cannot bring it back. */
+export async function retireStoredAdminToken({ disk }: Host, root: string, given: string): Promise<void> {
+  const path = adminTokenPath(root);
+  const kept = await readIfPresent(disk, path);
+  if (kept !== undefined && kept.toString().trim() !== given) await disk.remove(path);
+}
+
 /** Compares digests, so that the time it takes tells nothing of the token. */
 export function tokenChecker(token: string): (offered: string) => boolean {
   const digest = (text: string): Buffer => createHash('sha256').update(text).digest();

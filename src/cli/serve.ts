@@ -2,7 +2,12 @@ import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
-import { adminTokenPath, checkedToken, storedAdminToken } from '../access/admin-token.js';
+import {
+  adminTokenPath,
+  checkedToken,
+  retireStoredAdminToken,
+  storedAdminToken,
+} from '../access/admin-token.js';
 import { messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import { systemHost } from '../host/system-host.js';
 import type { Logger, OpenOptions, Settings, Tallyhouse } from '../index.js';
@@ -76,7 +81,10 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const settings = { cacheBytesMax: flags.cacheSize, localDays: flags.keepLocal, ...flags.set };
   const stripe = key ? { key, url: url || undefined } : undefined;
   const serving = {
-    ...{ flags, root: resolve(given), logger, stopped },
+    flags,
+    root: resolve(given),
+    logger,
+    stopped,
     givenToken: token ? checkedToken(token, 'TALLYHOUSE_ADMIN_TOKEN') : undefined,
     openOptions: { logger, settings, warm: true, stripe, defaultRetention, diskBudget, parts, engine },
     listening: { host, port, logger, tls, corsOrigins },
@@ -85,7 +93,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
 }
 
 async function serveAlone(serving: Serving): Promise<void> {
-  const { flags, root, logger } = serving;
+  const { flags, root, logger, givenToken } = serving;
   if (flags.demo) await prepareDemo(root, logger);
   const [store, { startServer }] = await Promise.all([
     interruptible(serving, openDirectory(root, serving.openOptions, ALREADY_SERVED)),
@@ -95,7 +103,8 @@ async function serveAlone(serving: Serving): Promise<void> {
   try {
     await store.ready();
     await reportStoredSettings(serving, store);
-    const adminToken = serving.givenToken ?? (await storedAdminToken(systemHost, root));
+    if (givenToken !== undefined) await retireStoredAdminToken(systemHost, root, givenToken);
+    const adminToken = givenToken ?? (await storedAdminToken(systemHost, root));
     stopDemo = flags.demo ? await startDemo(store, logger) : undefined;
     const server = await startServer(store, { ...serving.listening, adminToken });
     greet(serving, server, adminToken);

@@ -47,6 +47,19 @@ test('without a token in the environment, one is made, kept for its owner alone,
   ).toBe(200);
 });
 
+test('a kept token that the variable has replaced does not work again at a start without the variable', async () => {
+  const directory = tempDirectory();
+  const path = join(directory, 'admin-token');
+  await (await serve(directory, [], {})).stop('SIGTERM');
+  const replaced = readFileSync(path, 'utf8').trim();
+  await (await serve(directory)).stop('SIGTERM');
+  const server = await serve(directory, [], {});
+  const statusWith = async (token) =>
+    (await server.send('GET', '/v1/stats', undefined, { authorization: `Bearer ${token}` })).status;
+  expect(await statusWith(replaced)).toBe(401);
+  expect(await statusWith(readFileSync(path, 'utf8').trim())).toBe(200);
+});
+
 test('--data on a directory that a server holds names --url, and a port in use names --port', async () => {
   const directory = tempDirectory();
   const server = await serve(directory);
