@@ -29,7 +29,7 @@ import {
 } from './backup-directory.js';
 import { checkParts } from './damage.js';
 import { isEmptyBut, LOG_DIRECTORY, MARKS_DIRECTORY, makeDirectoryPrivate } from './directory.js';
-import { LOCK_FILE } from './directory-lock.js';
+import { DirectoryLock } from './directory-lock.js';
 import { totalRows } from './usage.js';
 import { type Snapshot, type Workshop, withSnapshot } from './workshop.js';
 
@@ -76,6 +76,7 @@ export async function backUp(
 
 /** Into an empty scratch directory, for a store whose parts last elsewhere. */
 export async function backUpWithoutParts(workshop: Workshop, directory: string): Promise<void> {
+  await writeOwner(workshop.host.disk, directory, workshop.storeId);
   const releaseLog = workshop.holdLog();
   await new BackupRun(workshop, directory, { link: true }, false).run().finally(releaseLog);
 }
@@ -92,9 +93,24 @@ async function claim({ host: { disk }, storeId }: Workshop, directory: string): 
     throw new TallyhouseError('invalid-argument', message);
   }
   await makeDirectoryPrivate(disk, directory, [OWNER_FILE, MANIFEST_FILE, PARTS_DIRECTORY, FILES_DIRECTORY]);
-  const lock = await disk.tryLock(join(directory, LOCK_FILE));
-  if (lock === undefined) throw new TallyhouseError('conflict', `Another backup is writing to ${directory}.`);
-  return lock;
+  const lock = await DirectoryLock.take(disk, directory, [OWNER_FILE]);
+  try {
+    if (lock === undefined) throw busyError(directory);
+    await writeOwner(disk, directory, storeId);
+    if (!(await lock.tryAdd(OWNER_FILE))) throw busyError(directory);
+    return lock;
+  } catch (error) {
+    await lock?.release();
+    throw error;
+  }
+}
+
+function busyError(directory: string): TallyhouseError {
+  return new TallyhouseError('conflict', `Another backup is writing to ${directory}.`);
+}
+
+function writeOwner(disk: Disk, directory: string, storeId: string): Promise<void> {
+  return replaceDurably(disk, join(directory, OWNER_FILE), Buffer.from(`${storeId}\n`));
 }
 
 class BackupRun {
@@ -122,11 +138,11 @@ class BackupRun {
   }
 
   async run(): Promise<BackupResult> {
-    const [disk, directory] = [this.#disk, this.#directory];
-    const { marks, storeId } = this.#workshop;
+    const disk = this.#disk;
+    const directory = this.#directory;
+    const { marks } = this.#workshop;
     const folders = [PARTS_DIRECTORY, FILES_DIRECTORY];
     await withSnapshot(this.#workshop, ({ state }) => this.#requireNotNewer(state));
-    await replaceDurably(disk, join(directory, OWNER_FILE), Buffer.from(`${storeId}\n`));
     for (const folder of folders) {
       await makeDirectoryDurably(disk, join(directory, folder));
       for (const name of await disk.list(join(directory, folder))) this.#present.add(`${folder}/${name}`);

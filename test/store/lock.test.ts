@@ -31,6 +31,15 @@ async function storeWithAPart() {
   return { directory, store };
 }
 
+/** It has the same id, so it may back up into the same directories. */
+async function restoredTwinOf(store) {
+  const backup = tempDirectory();
+  const directory = tempDirectory();
+  await store.backup(backup);
+  await restore(backup, directory);
+  return openStore(directory);
+}
+
 describe('with its lock file removed', () => {
   test('a store, new or opened again, still keeps out a second one and a salvage, and loses no row', async () => {
     const directory = tempDirectory();
@@ -57,6 +66,25 @@ describe('with its lock file removed', () => {
     expect((await failureOf(open(directory))).type).toBe('locked');
     resume();
     await salvaging;
+  });
+
+  test.each([
+    ['first', false],
+    ['later', true],
+  ])('a %s backup still keeps out a second one', async (_, hasEarlier) => {
+    const { directory, store } = await storeWithAPart();
+    const backup = tempDirectory();
+    if (hasEarlier) await store.backup(backup);
+    const twin = await restoredTwinOf(store);
+    await store.close();
+    const { host, paused, resume } = pausingHost();
+    const again = await openStore(directory, { host });
+    const backingUp = again.backup(backup);
+    await paused;
+    rmSync(join(backup, 'lock'));
+    expect((await failureOf(twin.backup(backup))).message).toContain('Another backup is writing');
+    resume();
+    expect(await backingUp).toMatchObject({ rows: 1 });
   });
 
   test('a restore still keeps out a second one', async () => {
