@@ -2,6 +2,7 @@
 
 import { join } from 'node:path';
 import { z } from 'zod';
+import { codeOf } from '../errors/tallyhouse-error.js';
 import type { Disk, FileIdentity } from '../host/host.js';
 import { LOG_DIRECTORY } from './directory.js';
 
@@ -27,14 +28,25 @@ export async function findHome(disk: Disk, root: string): Promise<Home> {
   return { root, ...identity, isClosed: false };
 }
 
+/** What is now where the store was. A path that this user may not read, as after a move out of a home folder, has nothing. */
+function identifyLeftBehind(disk: Disk, last: Home): Promise<FileIdentity | undefined> {
+  return identifyStore(disk, last.root).catch((error: unknown) => {
+    if (codeOf(error) !== 'EACCES' && codeOf(error) !== 'EPERM') throw error;
+    return undefined;
+  });
+}
+
 /** Whether the directory that is now at `here` is a copy of the one that was at `last`, and not that one itself. */
 export async function isCopy(disk: Disk, last: Home, here: Home): Promise<boolean> {
-  const leftBehind = await identifyStore(disk, last.root);
+  const leftBehind = await identifyLeftBehind(disk, last);
   if (here.inode === last.inode) {
     // A filesystem's snapshot has the same inodes on another device.
     return leftBehind?.inode === last.inode && leftBehind.device !== here.device;
   }
-  // Only a move to another filesystem changes the inode, and it leaves nothing behind.
-  const hasChangedDisk = here.machine === last.machine && here.device !== last.device;
-  return !(hasChangedDisk && last.isClosed && leftBehind === undefined);
+  // The rest may still be a move, which needs a stopped store. On another machine, nothing shows that the original is gone.
+  if (!last.isClosed || here.machine !== last.machine) return true;
+  // The old path leads here if a new disk is mounted there, if a link was left, or if the filesystem renumbers its inodes.
+  if (leftBehind !== undefined) return leftBehind.inode !== here.inode || leftBehind.device !== here.device;
+  // Within one filesystem, a move would have kept the inode.
+  return here.device === last.device;
 }

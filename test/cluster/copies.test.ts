@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { systemHost } from '../../src/host/system-host.js';
@@ -134,6 +134,35 @@ describe.skipIf(!canRunS3('copies of a directory'))('a directory whose parts are
     rmSync(directory, { recursive: true });
     await reopen(moved, { host: hostSeeing(moved, { device: 'other' }) });
     expect(await countOf(await openStore(moved))).toBe(4);
+  });
+
+  test('opens on a new disk that has taken the place of the old one, or that a link leads to', async () => {
+    const { directory, store } = await filled();
+    await store.close();
+    const onNewDisk = copyOf(directory);
+    const oldDisk = newPath();
+    renameSync(directory, oldDisk);
+    renameSync(onNewDisk, directory);
+    await (await openStore(directory)).close();
+    await expectRefused(oldDisk, 'copy');
+    const linked = copyOf(directory);
+    rmSync(directory, { recursive: true });
+    symlinkSync(linked, directory);
+    expect(await countOf(await openStore(directory))).toBe(1);
+  });
+
+  test('opens under a new host name and device number, and after a move out of a path that it may not read', async () => {
+    const { directory, store } = await filled();
+    await store.close();
+    const host = hostSeeing(directory, { machine: 'new-container', device: 'renumbered' });
+    await (await openStore(directory, { host })).close();
+    const moved = newPath();
+    renameSync(directory, moved);
+    const identify = async (path) => {
+      if (path.startsWith(directory)) throw Object.assign(new Error('permission denied'), { code: 'EACCES' });
+      return systemHost.disk.identify(path);
+    };
+    expect(await countOf(await openStore(moved, { host: hostAt(NOW, { identify }) }))).toBe(1);
   });
 
   test('opens after runs in which its writes to the bucket failed', async () => {
