@@ -19,13 +19,11 @@ import type { State } from '../state/state.js';
 import { findNamespace } from '../state/state.js';
 import type { Store } from '../store/store.js';
 import type { OldRead } from '../upstream/old-read.js';
-import { isText } from '../upstream/old-read.js';
-import type { Ask, Caller, OldServers } from '../upstream/old-servers.js';
+import type { Caller, OldServers } from '../upstream/old-servers.js';
 import { adoptNew } from './adoption.js';
 import type { Census } from './census.js';
 import { nextCensus } from './census.js';
 import { changedWhileCopied, copyRows } from './copy-rows.js';
-import { inexactAmong } from './survey.js';
 
 /** A namespace is copied anew if its erasures, holds or retention change meanwhile. */
 const ROUNDS_MAX = 5;
@@ -66,7 +64,6 @@ export class BackfillDay {
     const ask = this.#servers.asking(this.#caller);
     const census = await nextCensus(ask, this.#attachment, firstMs);
     if (census === undefined) return void (await this.#commit(firstMs, [], 0));
-    await this.#requireExact(ask, census);
     await adoptNew(this.#store, this.#tokenId, this.#attachment, census.rowsByName.keys());
     try {
       for (let round = 0; round < ROUNDS_MAX; round++) {
@@ -87,17 +84,6 @@ export class BackfillDay {
     } finally {
       await this.#discard(() => true);
     }
-  }
-
-  /** The sums are of doubles on both sides, so they cannot show this. Such a value came after the table was attached. */
-  async #requireExact(ask: Ask, { fromMs, lastMs }: Census): Promise<void> {
-    const guessed = this.#attachment.columns.filter(({ slot, isPinned }) => !isPinned && !isText(slot));
-    const [column] = await inexactAmong(ask, this.#attachment, guessed, [[fromMs, lastMs]]);
-    if (column === undefined) return;
-    const advice =
-      'Detach the table, and attach it again with a slot for that column: a blob keeps it, and a double rounds it.';
-    const message = `On ${dateOf(dayOf(fromMs))}, ${shown(column)} has a value that a double would change. ${advice}`;
-    throw new TallyhouseError('conflict', message);
   }
 
   async #copyMissing(census: Census): Promise<void> {

@@ -39,19 +39,13 @@ export async function rowsByName(ask: Ask, table: OldTable, times: Times): Promi
 }
 
 /** The columns that have a value which a double would change. */
-export async function inexactAmong(
-  ask: Ask,
-  table: OldTable,
-  columns: readonly Described[],
-  times?: Times,
-): Promise<Set<string>> {
+async function inexactAmong(ask: Ask, table: OldTable, columns: readonly Described[]): Promise<Set<string>> {
   const wide = columns.filter(({ type }) => inexactFrom(type) !== undefined);
   if (wide.length === 0) return new Set();
   const counts = wide.map(
     ({ name, type }) => `toString(countIf(abs(toFloat64(${quoteName(name)})) >= ${inexactFrom(type)}))`,
   );
-  const where = times === undefined ? '' : ` WHERE ${oldTimesSql(table, times)}`;
-  const [found = []] = await ask(table, `SELECT ${counts.join(', ')} FROM ${oldTableSql(table)}${where}`);
+  const [found = []] = await ask(table, `SELECT ${counts.join(', ')} FROM ${oldTableSql(table)}`);
   return new Set(wide.filter((_, at) => Number(found[at]) > 0).map(({ name }) => name));
 }
 

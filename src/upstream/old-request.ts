@@ -20,10 +20,13 @@ const BAD_CREDENTIALS = ['192', '193', '194', '516'];
 export class OldServerError extends TallyhouseError {
   /** The server is there, and will not do this. */
   readonly isRefusal: boolean;
+  /** ClickHouse's number for the failure, if it gave one. */
+  readonly serverCode: number | undefined;
 
-  constructor({ server }: Endpoint, what: string, isRefusal = false) {
+  constructor({ server }: Endpoint, what: string, isRefusal = false, serverCode?: number) {
     super('unavailable', `The ClickHouse server at ${server} ${what}.`);
     this.isRefusal = isRefusal;
+    this.serverCode = serverCode;
   }
 }
 
@@ -42,7 +45,7 @@ export function refusalIn(endpoint: Endpoint, text: string): OldServerError | un
     .replace(/(, e\.what\(\)| \(version |\n).*/s, '')
     .slice(0, REASON_LENGTH_MAX)
     .replace(/[.\s]+$/, '');
-  return new OldServerError(endpoint, `refused: ${printable(reason)} (code ${code})`, true);
+  return new OldServerError(endpoint, `refused: ${printable(reason)} (code ${code})`, true, Number(code));
 }
 
 /** Resolves with an answer of any status. It follows no redirect, which would take the credentials elsewhere. */

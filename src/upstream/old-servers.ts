@@ -3,7 +3,8 @@
  * alone proves nothing: a silent server is asked for `SELECT 1`, and if that gets no answer either, all its requests fail.
  */
 
-import { byteSize } from '../errors/wording.js';
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import { byteSize, shown } from '../errors/wording.js';
 import type { Clock } from '../host/host.js';
 import type { Ticket } from '../jobs/fair-queue.js';
 import { FairQueue } from '../jobs/fair-queue.js';
@@ -12,12 +13,14 @@ import { requireWholeAnswers } from './old-profile.js';
 import type { OldRead } from './old-read.js';
 import { ROW_END } from './old-read.js';
 import { answerOf, MESSAGE_BYTES_MAX, OldServerError, post, refusalIn } from './old-request.js';
-import { fetchSql } from './old-sql.js';
+import { columnsThatMayRound, fetchSql } from './old-sql.js';
 
 const REQUESTS_AT_ONCE = 8;
 const REQUESTS_WAITING_MAX = 1000;
 const PROBE_AFTER_MS = 1000;
 const TABLE_BYTES_MAX = 64 * 1024 * 1024;
+/** ClickHouse's code for a `throwIf` that was true. */
+const THROW_IF_CODE = 395;
 
 export type Caller = Pick<Ticket, 'tenant' | 'leavesRoom'> & { readonly signal: AbortSignal };
 
@@ -44,8 +47,17 @@ export class OldServers {
     this.#silenceMsMax = silenceMsMax;
   }
 
-  /** The rows as they come, in pieces of any size. It fails at their end unless they are all there. */
+  /** The rows as they come, in pieces of any size. It fails at their end unless they are all there, and exact. */
   async *fetch(read: OldRead, caller: Caller): AsyncGenerator<Buffer> {
+    try {
+      yield* this.#fetchWhole(read, caller);
+    } catch (error) {
+      const wasThrown = error instanceof OldServerError && error.serverCode === THROW_IF_CODE;
+      throw wasThrown && columnsThatMayRound(read).length > 0 ? wouldRoundError(read) : error;
+    }
+  }
+
+  async *#fetchWhole(read: OldRead, caller: Caller): AsyncGenerator<Buffer> {
     let tail: Buffer = Buffer.alloc(0);
     for await (const piece of this.#stream(read.attachment, fetchSql(read), caller)) {
       tail = Buffer.concat([tail, piece.subarray(-MESSAGE_BYTES_MAX)]).subarray(-MESSAGE_BYTES_MAX);
@@ -126,6 +138,15 @@ export class OldServers {
       cancelTimer();
     }
   }
+}
+
+function wouldRoundError(read: OldRead): TallyhouseError {
+  const names = columnsThatMayRound(read).map(({ name }) => shown(name));
+  return new TallyhouseError(
+    'conflict',
+    `In the attached table, ${names.join(' or ')} has a value that a double would change. ` +
+      'Detach the table, and attach it again with a slot for that column: a blob keeps it, and a double rounds it.',
+  );
 }
 
 const asTableSql = (sql: string): string => `${sql} FORMAT JSONCompact`;

@@ -7,7 +7,15 @@ import { bytesOf, quoteBytes, quoteName, quoteText } from '../sql/quote.js';
 import type { OldColumn, OldTable, Target } from '../state/attachments.js';
 import type { OldRead, Times } from './old-read.js';
 import { inFetchedOrder, isText, ROW_END } from './old-read.js';
-import { hasFractions, isDate, isDateTime, isInteger, isNullable, plainTypeOf } from './old-types.js';
+import {
+  hasFractions,
+  inexactFrom,
+  isDate,
+  isDateTime,
+  isInteger,
+  isNullable,
+  plainTypeOf,
+} from './old-types.js';
 
 /** Older servers read an integer of more digits as a double. */
 const PLAIN_INTEGER = /^(0|-?[1-9]\d{0,17})$/;
@@ -82,8 +90,23 @@ export function oldRowsSql({ attachment, namespaces, times, indexes }: OldRead):
   return `${oldTableSql(attachment)} WHERE ${conditions.join(' AND ')}`;
 }
 
+/** Wide numbers that were given a double only because all their values fitted one when the table was attached. */
+export function columnsThatMayRound({ columns }: OldRead): OldColumn[] {
+  return columns.filter(
+    ({ type, slot, isPinned }) => !isPinned && !isText(slot) && inexactFrom(type) !== undefined,
+  );
+}
+
+/** `throwIf` gives 0, which is `ROW_END`, for a row that it lets pass. So the check costs no second statement. */
+function rowEndSql(read: OldRead): string {
+  const checks = columnsThatMayRound(read).map(
+    (column) => `abs(${oldValueSql(column)}) >= ${inexactFrom(column.type)}`,
+  );
+  return checks.length === 0 ? `toUInt8(${ROW_END})` : `throwIf(${checks.join(' OR ')})`;
+}
+
 export function fetchSql(read: OldRead): string {
-  const values = [...inFetchedOrder(read).map(oldValueSql), `toUInt8(${ROW_END})`];
+  const values = [...inFetchedOrder(read).map(oldValueSql), rowEndSql(read)];
   const limit = read.rowsMax === undefined ? '' : ` LIMIT ${read.rowsMax}`;
   return `SELECT ${values.join(', ')} FROM ${oldRowsSql(read)}${limit} FORMAT RowBinary`;
 }

@@ -83,12 +83,18 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     };
   };
 
-  test('never rounds an id into a number slot, nor backfills one that came later', async () => {
+  test('never rounds an id into a number slot, nor reads or backfills one that came later', async () => {
     const { store, definition } = await attached();
     await old.insert(definition.table, [{ ...history(1)[0], bytes: '9007199254740993' }]);
-    expect((await failureOf(store.backfill('old'))).message).toContain(
-      '"bytes" has a value that a double would change',
-    );
+    const refusal = {
+      type: 'conflict',
+      message: expect.stringContaining('"bytes" has a value that a double would change'),
+    };
+    expect(await failureOf(store.query('SELECT max(bytes) FROM api'))).toMatchObject(refusal);
+    expect(await failureOf(store.backfill('old'))).toMatchObject(refusal);
+    // A query that does not need that value is answered.
+    expect(await rowsOf(store, 'SELECT max(bytes) < 1000 FROM web')).toEqual([[1]]);
+    expect(await countOf(store)).toBe(121);
     const other = await openStore();
     await other.write('api', [{ bytes: 1 }], { columns: 'auto' });
     expect((await failureOf(other.attach('old', definition))).message).toContain('has "bytes" in double1');

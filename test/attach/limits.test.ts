@@ -3,7 +3,8 @@ import { attach } from '../../src/attach/attachments.js';
 import { reachedPartitions } from '../../src/attach/safe-partitions.js';
 import { SYSTEM_ID } from '../../src/state/audit.js';
 import { countOf, failureOf, openStore } from '../support/store.js';
-import { hasOldServer, isFetch, relayTo, sharedOldServer } from './old-server.js';
+import { lower } from '../support/thresholds.js';
+import { hasOldServer, isFetch, READER, relayTo, sharedOldServer } from './old-server.js';
 
 describe.runIf(hasOldServer('the limits of attached tables'))('the limits of attached tables', () => {
   const old = sharedOldServer();
@@ -57,6 +58,48 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
     await store.backfill('old');
     expect(relay.statements.filter(isFetch)).toHaveLength(2);
     expect(await countOf(store)).toBe(270_000);
+  });
+
+  test('a day of many namespaces is copied in a bounded number of reads', async () => {
+    lower({ 'backfill-day READS_PER_DAY': 3, 'backfill-day READ_ROWS_MIN': 1 });
+    const store = await openStore();
+    const relay = await relayTo(old);
+    await store.attach('old', { ...(await tableOf(12, 'toString(number)')), server: relay.url });
+    await store.backfill('old');
+    expect(relay.statements.filter(isFetch)).toHaveLength(3);
+    expect(await countOf(store)).toBe(12);
+  });
+
+  test('a number that outgrows a double is noticed behind a million rows that were sent', async () => {
+    await old.sql('CREATE TABLE ids (time DateTime, id Nullable(Int64)) ENGINE = Log');
+    await old.sql(
+      'INSERT INTO ids SELECT toDateTime(1772409600), toInt64(number) FROM system.numbers LIMIT 1000000',
+    );
+    const store = await openStore();
+    await store.attach('old', { server: old.url, table: 'ids', cutover: '2026-03-08', namespace: 'web' });
+    await old.sql('INSERT INTO ids VALUES (1772409600, NULL), (1772409600, -9007199254740993)');
+    expect((await failureOf(store.query('SELECT min(id) FROM web'))).message).toContain('"id" has a value');
+  });
+
+  test('a namespace has a greatest number of erasures until its backfill is done', async () => {
+    lower({ 'erasures ATTACHED_ERASURES_MAX': 2 });
+    const store = await openStore();
+    await store.attach('old', await tableOf(3, "'web'"));
+    for (const index of ['ada', 'bob']) await store.erase('web', { index });
+    expect((await failureOf(store.erase('web', { index: 'acme' }))).message).toContain('has 2 erasures');
+    await store.backfill('old');
+    await store.erase('web', { index: 'acme' });
+    expect(await countOf(store)).toBe(0);
+  });
+
+  test("a long value of the user's profile is cut in the refusal", async () => {
+    lower({ 'old-profile VALUE_LENGTH_MAX': 3 });
+    const definition = { ...(await tableOf(1, "'web'")), ...READER };
+    await old.setProfile({ timeout_overflow_mode: 'break' });
+    const store = await openStore();
+    expect((await failureOf(store.attach('old', definition))).message).toContain(
+      'timeout_overflow_mode = bre.',
+    );
   });
 
   test('a backfill gives up on a day whose erasures change five times', async () => {
