@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { TraceSums } from '../../src/observe/trace-sums.js';
+import { decodeEntry } from '../../src/state/entry-codec.js';
+import { QUERIES_NAMESPACE } from '../../src/state/own-namespaces.js';
 import { eventually } from '../support/processes.js';
 import { countOf, openStore } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
@@ -23,6 +25,21 @@ test('rows of _queries past those that may wait are dropped and counted', async 
   for (let query = 0; query < 5; query++) await store.query('SELECT 1');
   expect((await store.metrics()).counters.monitorRowsDropped).toBe(3);
   expect(await countOf(store, '_queries')).toBe(2);
+});
+
+test("a follower's rows of _queries go to the leader in several messages", async () => {
+  lower({ 'monitor RELAYED_ROWS_MAX': 2 });
+  const relayedRows = [];
+  const relay = async (bytes) => {
+    const blocks = decodeEntry(bytes).blocks.filter(
+      ({ namespaceId }) => namespaceId === QUERIES_NAMESPACE.id,
+    );
+    relayedRows.push(...blocks.map(({ rows }) => rows));
+  };
+  const store = await openStore(undefined, { ...LOGGING, replication: { role: 'follower', relay } });
+  for (let query = 0; query < 5; query++) await store.query('SELECT 1');
+  await store.close();
+  expect(relayedRows.sort()).toEqual([1, 2, 2]);
 });
 
 test('a profile cuts long SQL, and joins the queries past the slowest', async () => {

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
@@ -6,8 +6,9 @@ import { remoteWrite } from '../../src/cli/remote-write.js';
 import { tablesOf } from '../../src/cli/result-table.js';
 import { drawTable } from '../../src/cli/table.js';
 import { readYaml } from '../../src/cli/yaml-file.js';
+import { flipBit } from '../support/damage.js';
 import { cli } from '../support/processes.js';
-import { failureOf, tempDirectory } from '../support/store.js';
+import { failureOf, openStore, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 
 async function expectTwoTables() {
@@ -38,6 +39,18 @@ test("a file of options, and the columns' names in a URL, have a greatest size",
   expect((await failureOf(readYaml(path))).type).toBe('too-large');
   const writing = remoteWrite(undefined)('web', Buffer.alloc(0), { names: { path: 'blob1' } });
   expect((await failureOf(writing)).message).toContain('Shorten them');
+});
+
+test('a salvage lists the first 20 entries that it lost', async () => {
+  // Crosses 'damage-commands INDEXES_SHOWN_MAX'.
+  const directory = tempDirectory();
+  const store = await openStore(directory);
+  const texts = Array.from({ length: 21 }, (_, at) => `lost ${at};`);
+  for (const blob1 of [...texts, 'kept']) await store.write('web', [{ blob1 }]);
+  await store.close();
+  const log = join(directory, 'log', readdirSync(join(directory, 'log'))[0]);
+  for (const lost of texts) flipBit(log, readFileSync(log).indexOf(lost));
+  expect((await cli(['salvage', '--data', directory])).stdout).toContain(' 18, 19, 20, …. ');
 });
 
 test("an import's sample cuts long cells, and a pull's page has a greatest size", async () => {

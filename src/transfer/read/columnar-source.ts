@@ -78,6 +78,8 @@ export async function columnarSource(
   const table = `file('${link.name}', ${format})`;
   const unreadable = (error: unknown): never => {
     if (!(error instanceof EngineError)) throw error;
+    if (error.codeName === 'MEMORY_LIMIT_EXCEEDED')
+      throw cannotImport(input.name, 'it needs too much memory. Write it again with smaller row groups');
     throw cannotImport(input.name, `it is not a sound ${format} file (${error.codeName})`);
   };
   const ask = async <Row>(sql: string): Promise<Row[]> =>
