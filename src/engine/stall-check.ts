@@ -1,7 +1,10 @@
+import { wantsProcessor } from '../host/priority.js';
 import type { EngineProcess } from './engine-process.js';
 
 /** Checks are counted instead of time, so a pause of this process is not blamed on the child. */
 const CHECKS_PER_STALL = 6;
+/** Counters move only between blocks of rows. A child that computes, or is starved of processor time, gets this many times as long. */
+const BUSY_FACTOR_MAX = 20;
 
 /** When an engine's child counts as stalled. */
 export interface StallPolicy {
@@ -40,7 +43,9 @@ export function watchForStalls(
   function check(): void {
     if (!child.isAlive) return;
     const suspects = child.statements.filter((statement) => !statement.isHeldBack || isSessionWanted());
-    for (const statement of suspects) statement.idleChecks++;
+    const isInDoubt = suspects.some(({ idleChecks }) => idleChecks > 0);
+    const isBusy = isInDoubt && child.pid !== undefined && wantsProcessor(child.pid);
+    for (const statement of suspects) statement.idleChecks += isBusy ? 1 / BUSY_FACTOR_MAX : 1;
     if (suspects.some(({ idleChecks }) => idleChecks > CHECKS_PER_STALL)) {
       child.kill('stall');
       policy.onStall?.();

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { getPriority, setPriority } from 'node:os';
 
 /** How far work gives way to quick queries: the system gives those 9 times the first's share, and 28 times the other's. */
@@ -23,4 +23,16 @@ export function lowerChild(pid: number, niceness: number): void {
 /** Only Linux can lower a thread without its process. */
 export function yieldThisThread(): void {
   if (process.platform === 'linux') lower(() => [0], NICENESS.background);
+}
+
+/** Whether a thread of the process is computing, or waits for nothing but a processor. Only Linux tells. */
+export function wantsProcessor(pid: number): boolean {
+  const isRunnable = (thread: string): boolean =>
+    /^State:\s+R/m.test(readFileSync(`/proc/${pid}/task/${thread}/status`, 'latin1'));
+  try {
+    return process.platform === 'linux' && readdirSync(`/proc/${pid}/task`).some(isRunnable);
+  } catch {
+    // The process has ended, or one of its threads just has.
+    return false;
+  }
 }

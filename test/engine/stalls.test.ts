@@ -7,18 +7,19 @@ import { silentLogger } from '../../src/host/loggers.js';
 import { systemHost } from '../../src/host/system-host.js';
 import { enginesIn, eventually, serve } from '../support/processes.js';
 import { countOf, failureOf, NOW, openStore, tempDirectory, turnedHost } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 
 const STALL_MS = 3000;
 const LARGE_RESULT = 'SELECT number FROM numbers(3000000)';
 
-function backgroundEngine(directory, sessions) {
+function backgroundEngine(directory, sessions, stallMs = STALL_MS) {
   const engine = new ChildEngine({
     workingDirectory: directory,
     scratchDirectory: directory,
     sessions,
     memoryBytesMax: 2 ** 30,
     niceness: 0,
-    stalls: { stallMs: STALL_MS, evidence: 'counters' },
+    stalls: { stallMs, evidence: 'counters' },
     host: systemHost,
     logger: silentLogger,
   });
@@ -83,6 +84,20 @@ test('a statement that advances outlasts the limit, and so does one with a slow 
   expect(String(await advancing)).toBe('0,60\n');
   expect(bytes).toBe(8 * 3_000_000);
 });
+
+test.runIf(process.platform === 'linux')(
+  'a statement that computes for long on one block is not stalled, unless it goes on far longer',
+  async () => {
+    const engine = backgroundEngine(tempDirectory(), 1, 1200);
+    const distances = (rows) =>
+      `SELECT sum(editDistance(repeat('a', 10000 + number % 2), repeat('b', 10000))) FROM numbers(${rows})`;
+    // The machine may be very busy.
+    lower({ 'stall-check BUSY_FACTOR_MAX': 100 });
+    expect(String(await selectBytes(engine, distances(12), 'CSV'))).toBe('120006\n');
+    lower({ 'stall-check BUSY_FACTOR_MAX': 2 });
+    expect((await failureOf(engine.execute(distances(2000)))).message).toContain('made no progress');
+  },
+);
 
 test('a reader that waits for the session which its own statement holds gets an error, not a hang', async () => {
   const engine = backgroundEngine(tempDirectory(), 1);
