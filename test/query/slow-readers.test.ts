@@ -1,7 +1,8 @@
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/processes.js';
-import { failureOf, openStore, repeated, resultText } from '../support/store.js';
+import { failureOf, NOW, openStore, repeated, resultText, turnedHost } from '../support/store.js';
 
 const holder = async (store, request) => store.withToken((await store.createToken(request)).token);
 /** 8 MB, which is more than the pipe and the stream hold. */
@@ -31,13 +32,38 @@ test("a reader that stops does not keep its namespace's place from the other cus
 
 test('past the limit on slow readers, the tenant with the most loses its oldest', async () => {
   // Crosses 'query-executor SLOW_READERS_PER_PLACE'.
-  const store = await openStore(undefined, { settings: { queriesAtOnce: 2 } });
+  const host = turnedHost(NOW);
+  const store = await openStore(undefined, { host, settings: { queriesAtOnce: 2 } });
   const bodies = [];
   for (const name of 'abbcc') {
     bodies.push((await (await holder(store, { read: [name] })).stream(LARGE)).body);
+    host.timeMs += 1000;
   }
   await eventually(() => bodies.some((body) => body.destroyed));
   const [lost] = bodies.splice(1, 1);
   expect(await failureOf(text(lost))).toMatchObject({ type: 'overloaded', message: /read slowly/ });
   for (const body of bodies) expect((await text(body)).length).toBe(8e6);
+});
+
+test('past that limit, readers that keep reading lose nothing', async () => {
+  // Its time stands still, so that a pause of this test does not look like a reader that has stopped.
+  const host = turnedHost(NOW);
+  const store = await openStore(undefined, { host, settings: { queriesAtOnce: 1 } });
+  const bodies = [];
+  for (const name of 'abc') bodies.push((await (await holder(store, { read: [name] })).stream(LARGE)).body);
+  const readSlowly = async (body) => {
+    let bytes = 0;
+    for await (const piece of body) {
+      bytes += piece.length;
+      await sleep(150);
+    }
+    return bytes;
+  };
+  expect(await Promise.all(bodies.map(readSlowly))).toEqual([8e6, 8e6, 8e6]);
+});
+
+test('past that limit, a reader that stops still gives its place to others', async () => {
+  const store = await openStore(undefined, { settings: { queriesAtOnce: 1 } });
+  for (const name of 'abc') await (await holder(store, { read: [name] })).stream(LARGE);
+  expect(await resultText(await holder(store, { read: ['quiet'] }), MIDDLING)).toHaveLength(1_200_000);
 });
