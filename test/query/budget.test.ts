@@ -128,6 +128,29 @@ describe('a planning thread', () => {
     expect(await rowsOf(store, 'SELECT count() FROM _all')).toEqual([['4']]);
   });
 
+  test('that runs out of memory fails its statement alone, and starts again', async () => {
+    lower({ 'planning MAIN_THREAD_STEPS_MAX': 0, 'namespace-thread HEAP_MIB_MAX': 32 });
+    const store = await openStore();
+    await store.write('a', [{}]);
+    const large = `SELECT [${list(190_000, () => 'a.b')}] FROM a`;
+    expect(await failureOf(store.query(large))).toMatchObject({
+      type: 'unavailable',
+      cause: { code: 'ERR_WORKER_OUT_OF_MEMORY' },
+    });
+    expect(await rowsOf(store, 'SELECT count() FROM a')).toEqual([['1']]);
+  });
+
+  test('sees erasures and renamed columns as soon as the main thread does', async () => {
+    lower({ 'planning MAIN_THREAD_STEPS_MAX': 0 });
+    const store = await openStore();
+    await store.configure('a', { columns: { word: 'blob3' } });
+    await store.write('a', [{ index1: 'gone' }, { index1: 'kept', blob1: 'first', blob2: 'second' }]);
+    expect(await rowsOf(store, 'SELECT word FROM a ORDER BY word')).toEqual([[''], ['']]);
+    await store.erase('a', { index: 'gone', reason: 'asked' });
+    await store.configure('a', { columns: { renamed: 'blob1', word: 'blob2' } });
+    expect(await rowsOf(store, 'SELECT renamed, word FROM _all')).toEqual([['first', 'second']]);
+  });
+
   test('takes a 20,000-term OR, and a list with more values than bounds keep apart', async () => {
     const tenant = await holder(shared.store, { read: ['a', 'b'] });
     const terms = list(20_000, (at) => `index1 = 'c${at + 2}'`).join(' OR ');
