@@ -1,4 +1,5 @@
 import { closedError, isDiskFull, TallyhouseError } from '../errors/tallyhouse-error.js';
+import { Gate } from '../jobs/gate.js';
 import { atOnce, inSlices } from '../jobs/slices.js';
 import type { Log } from '../log/log.js';
 import type { NewFields } from '../marks/ttl-hash.js';
@@ -9,9 +10,12 @@ import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { marksOf } from './entry-marks.js';
 import { type Head, headBytesOf } from './head.js';
+import { replayEntry } from './replay-entry.js';
 
 /** The blocks of an entry with more go into the head in slices. */
 const TICK_BLOCKS_MAX = 20_000;
+/** It has a share of the main thread to itself, since every write waits for it. */
+const THE_LOG = { tenant: 'the log' };
 
 type OnApplied = (entry: Entry, state: State, marks: readonly NewFields[]) => void;
 
@@ -40,6 +44,7 @@ export class Committer {
   readonly #head: Head;
   readonly #onApplied: OnApplied;
   readonly #instruments: Instruments;
+  readonly #following = new Gate(1);
   #applied: State;
   #decided: State;
   #queue: Pending[] = [];
@@ -87,12 +92,19 @@ export class Committer {
   }
 
   /** The same for an entry that another node decided. It must be the next one. */
-  follow(index: number, bytes: Buffer): Promise<State> {
-    const start = this.#instruments.clock.micros();
-    if (index !== this.#decided.appliedIndex + 1)
-      return Promise.reject(new Error(`Entry ${this.#decided.appliedIndex + 1} is next, not ${index}`));
-    const entry = decodeEntry(bytes);
-    return this.#enqueue(entry, bytes, marksOf(entry, index), start);
+  async follow(index: number, bytes: Buffer): Promise<State> {
+    const { clock } = this.#instruments;
+    // The turn ends once the entry is in the queue, so that the next can share its sync.
+    const { applying } = await this.#following.run(async () => {
+      const start = clock.micros();
+      const state = this.#decided;
+      const { entry, stateAfter } = await inSlices(clock, replayEntry(state, bytes), THE_LOG);
+      const marks = marksOf(entry, index);
+      if (this.#decided !== state || index !== stateAfter.appliedIndex)
+        throw new Error(`Entry ${this.#decided.appliedIndex + 1} is next, not ${index}`);
+      return { applying: this.#enqueue(entry, bytes, marks, start, stateAfter) };
+    });
+    return applying;
   }
 
   /** Resolves once `decided` is durable, for an answer that rests on it and logs nothing. */
@@ -144,7 +156,7 @@ export class Committer {
     for (const { entry, marks, stateAfter, foldMicros, resolve } of group) {
       const start = clock.micros();
       const adding = this.#head.addBlocks(stateAfter.appliedIndex, entry);
-      if ((entry.blocks?.length ?? 0) > TICK_BLOCKS_MAX) await inSlices(clock, adding, { tenant: 'the log' });
+      if ((entry.blocks?.length ?? 0) > TICK_BLOCKS_MAX) await inSlices(clock, adding, THE_LOG);
       else atOnce(adding);
       this.#applied = stateAfter;
       this.#head.dropFlushed(stateAfter.flushedThrough);

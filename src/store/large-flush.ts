@@ -28,17 +28,26 @@ export function isLargeFlush(edit: Edit): edit is FlushEntry {
 export function* prepareFlush(draft: FlushEntry, before: Catalog): Sliced<PreparedFlush> {
   const bytes = yield* slicedEncodeEntry(draft);
   const entry = (yield* slicedDecodeEntry(bytes)) as FlushEntry;
+  const stateAfterFlush = yield* foldFlush(entry, before);
+  return {
+    entry,
+    foldInto(state) {
+      const stateAfter = stateAfterFlush(state);
+      return stateAfter && { bytes, stateAfter };
+    },
+  };
+}
+
+/** Its result gives what `applyEntry` would, or undefined for a state whose catalog is not `before`. */
+export function* foldFlush(entry: FlushEntry, before: Catalog): Sliced<(state: State) => State | undefined> {
   let catalog: Catalog | undefined = before;
   for (const record of entry.parts) {
     catalog &&= editCatalog(catalog, [], [partOfRecord(record)]);
     yield;
   }
-  return {
-    entry,
-    foldInto(state) {
-      if (catalog === undefined || state.catalog !== before || state.flushedThrough !== entry.after)
-        return undefined;
-      return { bytes, stateAfter: applyEntry({ ...state, catalog }, { ...entry, parts: [] }) };
-    },
+  return (state) => {
+    if (catalog === undefined || state.catalog !== before || state.flushedThrough !== entry.after)
+      return undefined;
+    return applyEntry({ ...state, catalog }, { ...entry, parts: [] });
   };
 }

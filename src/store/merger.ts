@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { dayOf } from '../events/time.js';
 import { forEachFewAtOnce } from '../jobs/gate.js';
 import { groupBy } from '../jobs/group-by.js';
+import { inSlices, slicedMap } from '../jobs/slices.js';
 import type { Part } from '../parts/part.js';
 import { type PartFile, rawBytesIn } from '../parts/part.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
@@ -76,10 +77,9 @@ export class Merger {
       ({ namespaceId }) => namespaceId,
     );
     const inOrder = [...byNamespace].sort(([a], [b]) => a - b);
-    await this.#rewrite(
-      rewriter,
-      inOrder.map(([, sections]) => planSplit(sections, layoutOf(this.#workshop))),
-    );
+    const layout = layoutOf(this.#workshop);
+    const planning = slicedMap(inOrder, ([, sections]) => planSplit(sections, layout));
+    await this.#rewrite(rewriter, await inSlices(this.#workshop.host.clock, planning));
   }
 
   /** For planning, which needs no file. */

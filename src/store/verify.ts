@@ -1,26 +1,27 @@
 /** Checks the log, the state, the parts and the marks against each other, while the store goes on. */
 
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasType } from '../errors/tallyhouse-error.js';
 import { count } from '../errors/wording.js';
+import { groupBy } from '../jobs/group-by.js';
+import { inSlices, type Sliced, slicedMap } from '../jobs/slices.js';
 import type { Part } from '../parts/part.js';
 import { holding } from '../parts/part-files.js';
 import { cutIntoRuns } from '../parts/part-plan.js';
 import { holdsItsSections, readBack } from '../parts/read-back.js';
-import { applyEntry } from '../state/apply.js';
+import { fileName } from '../parts/scan-sql.js';
 import { tenantParts } from '../state/catalog.js';
-import { type Checkpoint, logNeededAfter, recordsOf } from '../state/checkpoint.js';
+import { type Checkpoint, logNeededAfter, type RecordChange, recordsOf } from '../state/checkpoint.js';
 import type { Entry } from '../state/entry.js';
-import { decodeEntry } from '../state/entry-codec.js';
+import { slicedDecodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { checkParts, describeSection } from './damage.js';
 import { ANY_NAMESPACE_ID, marksOf, namespaceIdOfKey } from './entry-marks.js';
+import { replayEntry } from './replay-entry.js';
 import { totalRows } from './usage.js';
 import { type Workshop, withSnapshot } from './workshop.js';
 
 const PARTS_PER_STATEMENT = 256;
 const STATEMENT_RAW_BYTES_MAX = 256 * 1024 * 1024;
-const RECORDS_PER_TURN = 256;
 const SECTIONS_NAMED_MAX = 3;
 
 export interface VerifyProblem {
@@ -82,27 +83,28 @@ async function problemsOfReplay(
   hasMarks = false,
 ): Promise<VerifyProblem[]> {
   const problems: VerifyProblem[] = [];
+  const { clock } = workshop.host;
   let replayed = checkpoint.state;
   let unmarked = 0;
   // Format 1 kept its marks under other keys.
   const { upgradedAt = 0 } = workshop.marks.durable;
   for await (const [index, bytes] of workshop.log.read(logNeededAfter(checkpoint) + 1, state.appliedIndex)) {
     workshop.signal.throwIfAborted();
-    const entry = decodeEntry(bytes);
-    if (index > replayed.appliedIndex) replayed = applyEntry(replayed, entry);
+    const isFolded = index <= replayed.appliedIndex;
+    const { entry, stateAfter } = isFolded
+      ? { entry: await inSlices(clock, slicedDecodeEntry(bytes)), stateAfter: replayed }
+      : await inSlices(clock, replayEntry(replayed, bytes));
+    replayed = stateAfter;
     if (hasMarks && index > upgradedAt) unmarked += await countUnmarked(workshop, state, entry, index);
-    if (index % RECORDS_PER_TURN === 0) await nextTurn();
   }
   if (unmarked > 0)
     problems.push({ kind: 'marks', message: `The marks lack ${count(unmarked, 'id')} of the log.` });
 
-  const expected = recordsOf({ ...checkpoint, state }, workshop.storeId);
-  let [records, differing] = [0, undefined as string | undefined];
-  for (const [kind, key, json] of recordsOf({ ...checkpoint, state: replayed }, workshop.storeId)) {
-    if (expected.next().value?.[2] !== json) differing ??= `${kind} ${key}`.trim();
-    if (++records % RECORDS_PER_TURN === 0) await nextTurn();
-  }
-  differing ??= expected.next().value?.slice(0, 2).join(' ');
+  const comparing = findDifference(
+    recordsOf({ ...checkpoint, state }, workshop.storeId),
+    recordsOf({ ...checkpoint, state: replayed }, workshop.storeId),
+  );
+  const differing = await inSlices(clock, comparing);
   if (differing !== undefined) {
     problems.push({
       kind: 'state',
@@ -110,6 +112,18 @@ async function problemsOfReplay(
     });
   }
   return problems;
+}
+
+/** The kind and key of the first record that differs. */
+function* findDifference(
+  expected: Generator<RecordChange>,
+  found: Generator<RecordChange>,
+): Sliced<string | undefined> {
+  for (const [kind, key, json] of found) {
+    if (expected.next().value?.[2] !== json) return `${kind} ${key}`.trim();
+    yield;
+  }
+  return expected.next().value?.slice(0, 2).join(' ');
 }
 
 async function countUnmarked(
@@ -159,10 +173,13 @@ async function problemsOfParts(workshop: Workshop, state: State): Promise<Verify
       const keys = sound.map(({ key }) => key).filter((key) => !damaged.has(key));
       return keys.length > 0 ? readBack(engine, keys, { signal }) : [];
     });
-    for (const part of parts) {
+    const foundByFile = groupBy(found, ([name]) => name);
+    const comparing = slicedMap(parts, (part) => {
       if (damaged.has(part.file.key)) report(part, 'is missing or fails its checksum');
-      else if (!holdsItsSections(part, found)) report(part, 'does not hold the rows that the catalog lists');
-    }
+      else if (!holdsItsSections(part, foundByFile.get(fileName(part.file.key)) ?? []))
+        report(part, 'does not hold the rows that the catalog lists');
+    });
+    await inSlices(workshop.host.clock, comparing);
   }
   return problems;
 }

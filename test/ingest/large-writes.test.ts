@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { Claims } from '../../src/ingest/claims.js';
 import { atOnce } from '../../src/jobs/slices.js';
 import { applyEntry } from '../../src/state/apply.js';
+import { recordsOf } from '../../src/state/checkpoint.js';
 import { decodeEntry } from '../../src/state/entry-codec.js';
 import { EMPTY_STATE } from '../../src/state/state.js';
 import { Random, seedFor } from '../support/random.js';
@@ -110,6 +111,27 @@ test('a flush of very many slices takes several parts, in slices, and its checkp
   await store.close();
   const reopened = await openStore(directory);
   expect([await reopened.stats(), await countOf(reopened)]).toEqual([stats, 3501]);
+});
+
+test("a follower takes large entries in slices, in their order, and ends with its leader's state", async () => {
+  lower({ 'replay-entry FOLDED_BLOCKS_MAX': 1000 });
+  const leader = await openStore();
+  const writer = leader.withToken((await leader.createToken({ write: ['n*'] })).token);
+  await leader.write(ndjson(list(5000, (at) => ({ namespace: `n${at}`, event_id: 'e', double1: at }))));
+  await writer.write('new', [{ blob1: 'small' }]);
+  const { log } = leader.internals.workshop;
+  const entries = [];
+  for await (const entry of log.read(1, leader.internals.applied.appliedIndex)) entries.push(entry);
+  const host = tickingHost();
+  const follower = await openStore(undefined, { host });
+  const { steps, mostInATurn } = await stepsOf(host, () =>
+    Promise.all(entries.map(([index, bytes]) => follower.internals.follow(index, bytes))),
+  );
+  expect([steps > 5000, mostInATurn < 2500]).toEqual([true, true]);
+  const recordsIn = ({ internals }) => [...recordsOf({ state: internals.applied, marks: {} }, '')];
+  expect(recordsIn(follower)).toEqual(recordsIn(leader));
+  expect(await follower.write('n7', [{ event_id: 'e' }])).toEqual({ accepted: 0, duplicates: 1 });
+  await expect(follower.internals.follow(...entries[0])).rejects.toThrow('is next, not 1');
 });
 
 test('a large flush that has no preparations left is committed in one tick', async () => {

@@ -15,7 +15,7 @@ test.each([{ 'verify PARTS_PER_STATEMENT': 2 }, { 'verify STATEMENT_RAW_BYTES_MA
   async (limit) => {
     const directory = tempDirectory();
     const store = await openStore(directory);
-    lower({ ...limit, 'verify RECORDS_PER_TURN': 2 });
+    lower(limit);
     await store.write(rowsIn(5));
     await store.compact();
     for (const event_id of 'bcd') await store.write('n0', [{ event_id }]);
