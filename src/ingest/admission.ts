@@ -28,7 +28,7 @@ import { Decoder } from './decoder.js';
 import { Dedup, type Known } from './dedup.js';
 import { requireNoFreeSlotTaken } from './free-slots.js';
 import { HeadRoom } from './head-room.js';
-import { isLarge, prepareWrite } from './large-write.js';
+import { isLarge, prepareWrite, requireShortCommit } from './large-write.js';
 import { ownCopyOf } from './own-copy.js';
 import { type Coverage, type RequestKey, requestKeyOf } from './request-keys.js';
 import { type Admitted, fitsState, rowsEntry } from './rows-entry.js';
@@ -37,7 +37,7 @@ import { recordWrite } from './write-trace.js';
 
 /** Each is lost to another write that named or first used a slot, and a namespace has only so many. */
 const ATTEMPTS_MAX = 200;
-/** A large write that other entries overtake so often is then decided in one tick, so that it ends. */
+/** A large write that other entries overtake so often is then decided in one tick or refused, so that it ends. */
 const PREPARATIONS_MAX = 5;
 
 const STRUCTURED_OPTIONS = z.object({
@@ -334,6 +334,7 @@ export class Admission {
         leaveRoom,
       );
     }
+    if (!write.actor.admin) requireShortCommit(batch);
     const admitted = atOnce(this.#decide(write, batch, known, store.decided));
     return admitted && this.#append(write, batch, known, admitted, leaveRoom);
   }

@@ -3,6 +3,7 @@
  * folded in slices beforehand. The tick then only checks that nothing which it rests on has changed.
  */
 
+import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Batch } from '../events/batch.js';
 import { type Sliced, slicedMap } from '../jobs/slices.js';
 import type { RowsEntry } from '../state/entry.js';
@@ -15,6 +16,7 @@ import type { Admitted } from './rows-entry.js';
 const TICK_BLOCKS_MAX = 2000;
 const TICK_IDS_MAX = 20_000;
 const TICK_BYTES_MAX = 16 * 1024 * 1024;
+const UNPREPARED_TICKS_MAX = 10;
 
 export interface PreparedWrite {
   readonly admitted: Admitted;
@@ -22,18 +24,30 @@ export interface PreparedWrite {
   readonly folded: FoldedRows;
 }
 
-export function isLarge({ namespaces }: Batch): boolean {
+/** About how many ticks of that length it would take. */
+function ticksFor({ namespaces }: Batch): number {
   const total = { blocks: 0, ids: 0, bytes: 0 };
   for (const { blocks } of namespaces) {
     for (const { idHashes, data } of blocks) {
       total.blocks++;
       total.ids += idHashes.length;
       total.bytes += data.length;
-      if (total.blocks > TICK_BLOCKS_MAX || total.ids > TICK_IDS_MAX || total.bytes > TICK_BYTES_MAX)
-        return true;
     }
   }
-  return false;
+  return Math.max(total.blocks / TICK_BLOCKS_MAX, total.ids / TICK_IDS_MAX, total.bytes / TICK_BYTES_MAX);
+}
+
+export function isLarge(batch: Batch): boolean {
+  return ticksFor(batch) > 1;
+}
+
+/** For a tenant's write that could not be prepared. A tenant could bring that about at will, and so hold up all others. */
+export function requireShortCommit(batch: Batch): void {
+  if (ticksFor(batch) <= UNPREPARED_TICKS_MAX) return;
+  throw new TallyhouseError(
+    'overloaded',
+    'Namespaces kept being made or changed during this large write. Try again, or send it in smaller parts.',
+  );
 }
 
 /** `admitted` must have been decided on `state`. */

@@ -7,7 +7,7 @@ import { recordsOf } from '../../src/state/checkpoint.js';
 import { decodeEntry } from '../../src/state/entry-codec.js';
 import { EMPTY_STATE } from '../../src/state/state.js';
 import { Random, seedFor } from '../support/random.js';
-import { countOf, DAY, NOW, openStore, rowsOf, tempDirectory } from '../support/store.js';
+import { countOf, DAY, failureOf, NOW, openStore, rowsOf, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 import { stepsOf, tickingHost } from '../support/turns.js';
 
@@ -85,6 +85,20 @@ test.each([
   expect(new Set((await rowsOf(store, "SELECT concat(namespace, ' ', event_id) FROM _all")).flat())).toEqual(
     sent,
   );
+});
+
+test("a tenant's very large write that has no preparations left is refused whole, and an admin's is not", async () => {
+  lower({
+    'admission PREPARATIONS_MAX': 0,
+    'large-write TICK_BLOCKS_MAX': 1,
+    'large-write UNPREPARED_TICKS_MAX': 3,
+  });
+  const store = await openStore();
+  const tenant = store.withToken((await store.createToken({ write: ['n*'] })).token);
+  const rows = list(4, (at) => ({ namespace: `n${at}`, event_id: 'e' }));
+  expect(await failureOf(tenant.write(rows))).toMatchObject({ type: 'overloaded' });
+  expect(await tenant.write(rows.slice(1))).toEqual({ accepted: 3, duplicates: 0 });
+  expect(await store.write(rows)).toEqual({ accepted: 1, duplicates: 3 });
 });
 
 test('a flush of very many slices takes several parts, in slices, and its checkpoint is whole', async () => {
