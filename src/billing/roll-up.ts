@@ -22,7 +22,7 @@ import type { Batch, Piece } from './rollup-batches.js';
 import { cutIntoBatches, cutIntoPieces, cutLostDays } from './rollup-batches.js';
 import type { MeterTotals, Spool, Written } from './rollup-spool.js';
 import { removeSpools, saveSpool, spoolColumns, writeSpools } from './rollup-spool.js';
-import { BUCKET_MS, rollupSql, withinSql } from './rollup-sql.js';
+import { BUCKET_MS, rollupSql, wasCountedSql, withinSql } from './rollup-sql.js';
 
 /** Only so much of small batches waits to be written together. */
 const WAITING_BYTES_MAX = 32 * 1024 * 1024;
@@ -157,20 +157,24 @@ export class Rollup {
   #spoolAt(snapshot: Snapshot, batch: Batch, piece: Piece): Promise<Spool> {
     const meter = batch[0] as Meter;
     const after = piece.isLost ? meter.seqAfter : this.#after(meter);
-    const through = piece.isLost ? this.#after(meter) : this.state.appliedIndex;
-    const isWanted = [`_seq > ${after}`, `_seq <= ${through}`];
+    const names = batch.map(({ namespace }) => quoteText(namespace));
+    const serials = batch.map(({ serial }) => serial);
+    const serialSql =
+      batch.length === 1 ? `${meter.serial}` : `transform(namespace, [${names}], [${serials}], toUInt64(0))`;
+    const isCounted = `(_seq <= ${this.#after(meter)} OR ${wasCountedSql(serialSql)})`;
+    const isWanted = [
+      `_seq > ${after}`,
+      `_seq <= ${this.state.appliedIndex}`,
+      piece.isLost ? isCounted : `NOT ${wasCountedSql(serialSql)}`,
+    ];
     // Earlier rows were counted by the meter as it was then.
     if (piece.isLost && meter.updatedAt > meter.createdAt)
       isWanted.push(`_received > ${timeSql(meter.updatedAt)}`);
-    const names = batch.map(({ namespace }) => quoteText(namespace));
-    const serials = batch.map(({ serial }) => serial);
     const rows = {
       table: `${ALL_TABLE} AS _new`,
       conditions: [`namespace IN (${names})`, ...isWanted, ...withinSql('_timestamp_ms', piece)],
       reaches: { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } },
     };
-    const serialSql =
-      batch.length === 1 ? `${meter.serial}` : `transform(namespace, [${names}], [${serials}], toUInt64(0))`;
     const columns = spoolColumns(meter);
     const query = async (): Promise<Spool> => {
       const rollups = rollupSql(meter, { ...rows, serialSql, bucketMs: BUCKET_MS });

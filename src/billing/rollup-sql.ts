@@ -30,6 +30,9 @@ export const withinSql = (column: string, { fromMs, toMs }: Span): string[] => [
   ...(toMs === undefined ? [] : [`${column} < ${timeSql(toMs)}`]),
 ];
 
+/** Whether the meter had counted a row before it was lost or deleted, and sent again. */
+export const wasCountedSql = (serialSql: string): string => `has(_counted_by, ${serialSql})`;
+
 /** What each aggregation keeps of a bucket. All can be merged in any order. */
 function keptSql({ aggregation }: Measure): string {
   if (aggregation === 'count') return "''";

@@ -14,7 +14,15 @@ import type { RowSource } from './bad-rows.js';
 import { skippingBadRows } from './bad-rows.js';
 import { valuesOfMeter } from './meter-values.js';
 import { watermarkOf } from './meters.js';
-import { BUCKET_MS, DECIMAL_PLACES, groupColumns, rollupSql, shortenedSql, withinSql } from './rollup-sql.js';
+import {
+  BUCKET_MS,
+  DECIMAL_PLACES,
+  groupColumns,
+  rollupSql,
+  shortenedSql,
+  wasCountedSql,
+  withinSql,
+} from './rollup-sql.js';
 
 const AVERAGE_PLACES = 12;
 
@@ -93,11 +101,11 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
     'latest_seq',
   ].join(', ');
   const rows: RowSource[] = [];
-  const raw = (alias: string, seqAfter: number, span: Span): string => {
+  const raw = (alias: string, seqAfter: number, span: Span, more: readonly string[] = []): string => {
     reaches[alias] = { seqAfter, erasedBefore: meter.serial };
     const table = `${quoteName(meter.namespace)} AS ${alias}`;
     const isIndexed = isByIndex(state, meter);
-    const inRange = [`_seq > ${seqAfter}`, ...withinSql('_timestamp_ms', span)];
+    const inRange = [`_seq > ${seqAfter}`, ...withinSql('_timestamp_ms', span), ...more];
     const subject = isIndexed ? 'index1' : valuesOfMeter(meter).subject.sqlOr("''");
     const conditions = [...inRange, ...among(subject, '', selection)];
     rows.push({ table, conditions: isIndexed ? conditions : inRange, reaches });
@@ -110,10 +118,14 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
     };
     return `SELECT ${columns}, last_seq AS _seq FROM (${rollupSql(meter, source)})`;
   };
+  const isUncounted = `NOT ${wasCountedSql(`${meter.serial}`)}`;
   const selects = [
     ...(coarse === undefined
       ? []
-      : [`SELECT ${columns}, _seq FROM ${rollups}`, raw('_new', watermarkOf(state, meter).through, coarse)]),
+      : [
+          `SELECT ${columns}, _seq FROM ${rollups}`,
+          raw('_new', watermarkOf(state, meter).through, coarse, [isUncounted]),
+        ]),
     ...fine.map((span) => raw('_fine', meter.seqAfter, span)),
   ];
   return { sql: `(${selects.join(' UNION ALL ')}) WHERE events > 0`, reaches, rows };

@@ -28,6 +28,10 @@ class RowWalk {
     return this.#data.subarray(this.#idStart, this.#idEnd);
   }
 
+  get timeMs(): number {
+    return readUint64(this.#data, this.start);
+  }
+
   get index(): string {
     return this.#data.toString('utf8', this.#indexStart, this.#indexEnd);
   }
@@ -96,39 +100,16 @@ export function hasRowTag(row: Buffer, tag: string): boolean {
   return tagOfRow(withoutTime(row)) === tag || tagOfRow(row) === tag;
 }
 
-/** The block as if the rows with these ids had never been in it. It may have no rows left. */
-export function withoutIds(
+/**
+ * The block as if the other rows had never been in it. It may have no rows left. `isKept` gets the position of a row's
+ * id, if it has one. It pauses now and then, as sliced work does.
+ */
+export function* keepRows(
   block: BatchBlock,
-  known: Pick<ReadonlySet<string>, 'has'>,
-): Generator<void, BatchBlock, void> {
-  return keepRows(block, (idHash) => idHash === undefined || !known.has(idHash));
-}
-
-/** The block with only the rows that have these ids. */
-export function withOnlyIds(
-  block: BatchBlock,
-  known: Pick<ReadonlySet<string>, 'has'>,
-): Generator<void, BatchBlock, void> {
-  return keepRows(block, (idHash) => idHash !== undefined && known.has(idHash));
-}
-
-/** It pauses now and then, as sliced work does. */
-function* keepRows(
-  block: BatchBlock,
-  isKept: (idHash: string | undefined) => boolean,
+  isKept: (position: number | undefined, row: Pick<RowWalk, 'timeMs' | 'index'>) => boolean,
 ): Generator<void, BatchBlock, void> {
   const idHashes: string[] = [];
   const indexTags: string[] = [];
-  const kept = new Uint8Array(block.idHashes.length);
-  for (let at = 0; at < kept.length; at++) {
-    if (at % ROWS_PER_STEP === 0) yield;
-    const idHash = block.idHashes[at] as string;
-    if (!isKept(idHash)) continue;
-    kept[at] = 1;
-    idHashes.push(idHash);
-    indexTags.push(block.indexTags[at] as string);
-  }
-  if (idHashes.length === block.idHashes.length && isKept(undefined)) return block;
   let passedRows = 0;
   let passedIds = 0;
   const data = Buffer.allocUnsafe(block.data.length);
@@ -136,10 +117,14 @@ function* keepRows(
   let [timeMin, timeMax] = [block.timeMax, block.timeMin];
   for (const walk = new RowWalk(block.data); walk.next(); ) {
     if (++passedRows % ROWS_PER_STEP === 0) yield;
-    if (!(walk.textBits & EVENT_ID_BIT ? kept[passedIds++] : isKept(undefined))) continue;
-    const time = readUint64(block.data, walk.start);
-    timeMin = Math.min(timeMin, time);
-    timeMax = Math.max(timeMax, time);
+    const position = walk.textBits & EVENT_ID_BIT ? passedIds++ : undefined;
+    if (!isKept(position, walk)) continue;
+    if (position !== undefined) {
+      idHashes.push(block.idHashes[position] as string);
+      indexTags.push(block.indexTags[position] as string);
+    }
+    timeMin = Math.min(timeMin, walk.timeMs);
+    timeMax = Math.max(timeMax, walk.timeMs);
     textBits |= walk.textBits;
     doubleBits |= walk.doubleBits;
     bytes += block.data.copy(data, bytes, walk.start, walk.end);

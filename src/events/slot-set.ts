@@ -2,7 +2,7 @@ import { BLOB_SLOTS, DOUBLE_SLOTS, type Slot } from './columns.js';
 
 /**
  * Which of the slots that may be empty hold data, as one bit each. The bits are part of the format on
- * disk: blobs from bit 0, `index1` at 20, `event_id` at 21, doubles from 22.
+ * disk: blobs from bit 0, `index1` at 20, `event_id` at 21, doubles from 22. A slice may also have bit 42.
  */
 export type SlotSet = number;
 
@@ -12,7 +12,10 @@ const WEIGHTS: ReadonlyMap<Slot, number> = new Map(BY_BIT.map((slot, bit) => [sl
 export const INDEX_BIT = 1 << 20;
 export const EVENT_ID_BIT = 1 << 21;
 
-// The set has 42 bits and JavaScript's bit operators take 32, so they work on its two halves.
+/** Stands for the column `_counted_by`, which is no slot, and which few parts need. */
+export const COUNTED_BY_SET: SlotSet = 2 ** 42;
+
+// The set has 43 bits and JavaScript's bit operators take 32, so they work on its two halves.
 const DOUBLES_WEIGHT = 2 ** 22;
 
 export function slotSetOf(textBits: number, doubleBits: number): SlotSet {

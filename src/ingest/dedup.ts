@@ -5,7 +5,8 @@ import type { Batch, BatchOptions } from '../events/batch.js';
 import { hashOfId } from '../events/id-hash.js';
 import { inSlices, type RunInSlices } from '../jobs/slices.js';
 import { encodeNumber } from '../marks/records.js';
-import { meteredPredecessors, wasMeteredAt } from '../state/deleted-namespaces.js';
+import { findCountingMeters } from '../state/counting-meters.js';
+import { meteredPredecessors } from '../state/deleted-namespaces.js';
 import { findNamespace } from '../state/state.js';
 import {
   ANY_NAMESPACE_ID,
@@ -13,18 +14,16 @@ import {
   markKey,
   parseRequestMark,
   type RequestMark,
+  uniteLosses,
 } from '../store/entry-marks.js';
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../store/mark-lifetime.js';
 import type { Store } from '../store/store.js';
 import { Claims } from './claims.js';
-import { FIRST_SEQ, type KnownIds, lookUpIds, writtenIdsOf } from './known-ids.js';
+import { type KnownIds, lookUpIds, type Past, pastOfLoss, writtenIdsOf } from './known-ids.js';
 import { contentKeyOf, type RequestKey } from './request-keys.js';
 
 /** The rows that an earlier copy of a request stored in one namespace, and that are gone. */
-export interface GoneRows extends Pick<LossMark, 'days' | 'isWhole'> {
-  /** The `_seq` that they had, if a meter has counted them. */
-  readonly billedSeq: number | undefined;
-}
+export type GoneRows = Past & Pick<LossMark, 'days' | 'isWhole'>;
 
 /** What the store knows of a decoded write. */
 export interface Known {
@@ -77,7 +76,7 @@ export class Dedup {
   async hasGoneRows(earlier: RequestMark): Promise<boolean> {
     const { namespaces } = this.#store.decided;
     if (earlier.namespaceIds.some((id) => !namespaces.has(id))) return true;
-    return (await this.#findLosses(earlier)).size > 0;
+    return [...(await this.#findLosses(earlier)).values()].some(({ days }) => days?.length !== 0);
   }
 
   async withBatch<T>(batch: Batch, sent: Sent, work: (known: Known) => Promise<T>): Promise<T> {
@@ -100,7 +99,6 @@ export class Dedup {
         nowMs: marks.clock.earliest(),
         actor: sent.actor,
         run,
-        arrivalMs: sent.options.nowMs,
       };
       return await work({ ids: await lookUpIds(asked, withIds), gone, steadyMs });
     } finally {
@@ -166,7 +164,8 @@ export class Dedup {
     const groups = namespaceIds.map((id) => ({ key: markKey('lostRequests', id), fields }));
     const losses = new Map<number, LossMark>();
     await this.#store.workshop.marks.lookUp(groups, BEFORE_ALL_EXPIRIES, (group, _position, value) => {
-      losses.set(namespaceIds[group] as number, JSON.parse(value));
+      const id = namespaceIds[group] as number;
+      losses.set(id, uniteLosses(JSON.parse(value), losses.get(id)));
     });
     return losses;
   }
@@ -186,16 +185,18 @@ export class Dedup {
     for (const { namespace: name } of batch.namespaces) {
       const id = findNamespace(state, name)?.id;
       if (id === undefined || !earlierIds.has(id)) {
-        const wasBilled = meteredPredecessors(state, name).some(({ namespaceId }) =>
+        const deleted = meteredPredecessors(state, name).find(({ namespaceId }) =>
           earlierIds.has(namespaceId),
         );
-        gone.set(name, { billedSeq: wasBilled ? Math.max(earlier.seq, FIRST_SEQ) : undefined });
+        const loss = deleted && losses.get(deleted.namespaceId);
+        // Rows that were lost before the deletion were not counted at it.
+        const counted = loss?.isWhole ? loss : deleted && { goneAt: deleted.deletedIndex };
+        gone.set(name, { countedBy: counted ? findCountingMeters(state, name, counted) : [] });
         continue;
       }
       const loss = losses.get(id);
       if (loss === undefined) continue;
-      const billedSeq = wasMeteredAt(state, name, loss.countedAt ?? 0) ? loss.seq : undefined;
-      gone.set(name, { billedSeq, days: loss.days, isWhole: loss.isWhole });
+      gone.set(name, { ...pastOfLoss(state, name, loss), days: loss.days, isWhole: loss.isWhole });
     }
     return gone;
   }

@@ -2,40 +2,48 @@
 
 import { type Actor, isUntrusted } from '../access/actor.js';
 import type { Batch, BatchBlock } from '../events/batch.js';
-import { hasRowTag, rowsWithIds, rowTagOf } from '../events/block-ids.js';
+import { hasRowTag, rowsWithIds } from '../events/block-ids.js';
 import { idsOf, type RowIds } from '../events/id-hash.js';
 import { type RunInSlices, type Sliced, slicedFilter, slicedMap } from '../jobs/slices.js';
 import type { ByteString } from '../marks/ordered-store.js';
 import type { Fields } from '../marks/ttl-hash.js';
-import { meteredPredecessors, wasMeteredAt } from '../state/deleted-namespaces.js';
+import { findCountingMeters, uniteSerials } from '../state/counting-meters.js';
+import { meteredPredecessors } from '../state/deleted-namespaces.js';
 import { findNamespace, type State } from '../state/state.js';
-import {
-  indexedFields,
-  type LossMark,
-  markKey,
-  rowTagOfIndexedMark,
-  seqOfIdMark,
-  tagOfIdMark,
-} from '../store/entry-marks.js';
+import { type LossMark, markKey, rowTagOfIndexedMark, tagOfIdMark } from '../store/entry-marks.js';
 import type { MarkKeeper } from '../store/mark-keeper.js';
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../store/mark-lifetime.js';
 
-/** For billed rows whose mark is of format 1: every meter is past it. */
-export const FIRST_SEQ = 1;
+/** What the store knows of the earlier copy of some rows, which is gone. */
+export interface Past extends Pick<LossMark, 'firstCopy'> {
+  /** The serials of the meters that must not count them again. */
+  readonly countedBy: readonly number[];
+}
 
-/** What is known of one namespace's ids in a write, by their hashes. */
+export const NO_PAST: Past = { countedBy: [] };
+
+/** If no meter had counted the rows, they are new to all. */
+export function pastOfLoss(state: State, name: string, loss: LossMark): Past {
+  const countedBy = loss.countedBy.length > 0 ? findCountingMeters(state, name, loss) : [];
+  return { countedBy, firstCopy: loss.firstCopy };
+}
+
+/**
+ * What is known of one namespace's ids in a write, by their positions in all its blocks. A Set of a million ids would
+ * hold the main thread each time that it grows.
+ */
 export interface KnownIds {
-  /** Their rows are stored already. */
-  readonly stored: Set<string>;
-  /** Their rows are gone, but a meter has counted them. Each has the `_seq` that its row had. */
-  readonly billed: Map<string, number>;
-  /** If the writer is untrusted: what stands for each one's row. */
-  readonly rowTags: Map<string, string>;
+  /** 1 if the row is stored already. */
+  readonly isStored: Uint8Array;
+  /** Where the row is gone. Rows with the same past share the object. */
+  readonly pasts: (Past | undefined)[];
 }
 
 interface Found extends KnownIds {
-  /** An untrusted token has stored a row with this tag under the id. */
-  readonly untrusted: Map<string, string>;
+  /** By their JSON. */
+  readonly distinctPasts: Map<string, Past>;
+  /** Where an untrusted token has stored a row under the id: what stands for that row. */
+  readonly untrustedTags: (string | undefined)[];
 }
 
 export interface WrittenIds {
@@ -56,8 +64,6 @@ interface Asked {
   readonly nowMs: number;
   readonly actor: Actor;
   readonly run: RunInSlices;
-  /** The time of the rows that have none of their own. */
-  readonly arrivalMs: number;
 }
 
 /** For each namespace that has ids in the write. */
@@ -79,54 +85,64 @@ export async function lookUpIds(
 ): Promise<Map<string, KnownIds>> {
   const foundByName = new Map<string, Found>();
   const lookups: Lookup[] = [];
-  const addLookups = ({ name, ids }: WrittenIds): void => {
-    const found: Found = { stored: new Set(), billed: new Map(), rowTags: new Map(), untrusted: new Map() };
-    foundByName.set(name, found);
-    lookups.push(...lookupsOfLive(asked, name, ids, found), ...lookupsOfDeleted(asked, name, ids, found));
-  };
-  await asked.run(slicedMap(written, addLookups));
+  function* addLookups(): Sliced {
+    for (const { name, ids } of written) {
+      const isStored = new Uint8Array(ids.idHashes.length);
+      const found: Found = { isStored, pasts: [], distinctPasts: new Map(), untrustedTags: [] };
+      foundByName.set(name, found);
+      lookups.push(...(yield* lookupsOfLive(asked, name, ids, found)));
+      lookups.push(...(yield* lookupsOfDeleted(asked, name, ids, found)));
+      yield;
+    }
+  }
+  await asked.run(addLookups());
   await asked.marks.lookUp(lookups, asked.nowMs, (lookup, row, value) => lookups[lookup]?.found(value, row));
-  await asked.run(compareRows(asked, written, foundByName));
+  await asked.run(compareRows(written, foundByName));
   return foundByName;
 }
 
-/** For the ids of untrusted tokens, which count only with the same row. */
-function* compareRows(
-  asked: Asked,
-  written: readonly WrittenIds[],
-  foundByName: ReadonlyMap<string, Found>,
-): Sliced {
+/** An untrusted token's id counts only with the same row. Otherwise a cheap row could keep out the real one. */
+function* compareRows(written: readonly WrittenIds[], foundByName: ReadonlyMap<string, Found>): Sliced {
   for (const { name, blocks } of written) {
     yield;
-    const { stored, rowTags, untrusted } = foundByName.get(name) as Found;
-    if (isUntrusted(asked.actor))
-      yield* forEachRow(blocks, (idHash, row) => rowTags.set(idHash, rowTagOf(row, asked.arrivalMs)));
-    // Otherwise a customer could send a cheap row under an id first, and so keep out the real one.
-    if (untrusted.size === 0) continue;
-    yield* forEachRow(blocks, (idHash, row) => {
-      const tag = untrusted.get(idHash);
-      if (tag !== undefined && hasRowTag(row, tag)) stored.add(idHash);
-    });
-  }
-}
-
-function* forEachRow(blocks: readonly BatchBlock[], visit: (idHash: string, row: Buffer) => void): Sliced {
-  for (const block of blocks) {
+    const { isStored, untrustedTags } = foundByName.get(name) as Found;
+    if (untrustedTags.length === 0) continue;
     let position = 0;
-    for (const row of rowsWithIds(block)) {
-      visit(block.idHashes[position++] as string, row);
-      yield;
+    for (const block of blocks) {
+      for (const row of rowsWithIds(block)) {
+        const tag = untrustedTags[position];
+        if (tag !== undefined && hasRowTag(row, tag)) isStored[position] = 1;
+        position++;
+        yield;
+      }
     }
   }
 }
 
-function lookupsOfLive(
-  asked: Asked,
-  name: string,
-  ids: RowIds,
-  { stored, billed, untrusted }: Found,
-): Lookup[] {
+/** The fields of ids that count only within their `index1`. */
+function slicedIndexedFields({ idHashes, indexTags }: RowIds): Sliced<ByteString[]> {
+  return slicedMap(idHashes, (idHash, row) => idHash + indexTags[row]);
+}
+
+/** A row can have been gone several times. */
+function notePast({ pasts, distinctPasts }: Found, row: number, past: Past): void {
+  const other = pasts[row] ?? NO_PAST;
+  const united: Past = {
+    countedBy: uniteSerials(other.countedBy, past.countedBy),
+    firstCopy: other.firstCopy ?? past.firstCopy,
+  };
+  const json = JSON.stringify(united);
+  if (!distinctPasts.has(json)) distinctPasts.set(json, united);
+  pasts[row] = distinctPasts.get(json);
+}
+
+function lossReader(state: State, name: string, found: Found): Lookup['found'] {
+  return (value, row) => notePast(found, row, pastOfLoss(state, name, JSON.parse(value)));
+}
+
+function* lookupsOfLive(asked: Asked, name: string, ids: RowIds, found: Found): Sliced<Lookup[]> {
   const { state, marks, nowMs } = asked;
+  const { isStored, untrustedTags } = found;
   const isForOneIndex = asked.actor.index !== undefined;
   const namespace = findNamespace(state, name);
   if (namespace === undefined) return [];
@@ -134,59 +150,53 @@ function lookupsOfLive(
   const keptMs = lookupTime(state, name, nowMs);
   const lostKey = markKey('lostIds', namespace.id);
   const hasLostIds = marks.mayHave(lostKey);
-  const indexed = namespace.hasIndexedIds || hasLostIds ? indexedFields(ids) : [];
+  const indexed = namespace.hasIndexedIds || hasLostIds ? yield* slicedIndexedFields(ids) : [];
   const storeIndexed = (value: ByteString, row: number): void => {
     const rowTag = isUntrusted(asked.actor) ? undefined : rowTagOfIndexedMark(value);
-    if (rowTag === undefined) stored.add(idHashes[row] as string);
-    else untrusted.set(idHashes[row] as string, rowTag);
+    if (rowTag === undefined) isStored[row] = 1;
+    else untrustedTags[row] = rowTag;
   };
   const storeIfOwn = (value: ByteString, row: number): void => {
-    if (!isForOneIndex || tagOfIdMark(value) === indexTags[row]) stored.add(idHashes[row] as string);
-  };
-  const bill = (value: ByteString, row: number): void => {
-    const { seq, countedAt = 0 }: LossMark = JSON.parse(value);
-    if (wasMeteredAt(state, name, countedAt)) billed.set(idHashes[row] as string, seq);
+    if (!isForOneIndex || tagOfIdMark(value) === indexTags[row]) isStored[row] = 1;
   };
   const keys = [
     { key: markKey('ids', namespace.id), nowMs: keptMs },
     { key: markKey('timedIds', namespace.id), nowMs },
   ];
-  return [
-    ...keys.map((place) => ({ ...place, fields: idHashes, found: storeIfOwn })),
-    ...(namespace.hasIndexedIds
-      ? keys.map((place) => ({ ...place, fields: indexed, found: storeIndexed }))
-      : []),
-    ...(hasLostIds ? [{ key: lostKey, nowMs: keptMs, fields: indexed, found: bill }] : []),
-  ];
+  const lookups: Lookup[] = keys.map((place) => ({ ...place, fields: idHashes, found: storeIfOwn }));
+  if (namespace.hasIndexedIds)
+    lookups.push(...keys.map((place) => ({ ...place, fields: indexed, found: storeIndexed })));
+  if (hasLostIds)
+    lookups.push({ key: lostKey, nowMs: keptMs, fields: indexed, found: lossReader(state, name, found) });
+  return lookups;
 }
 
 /** The name may be another tenant's now, so only the same id with the same `index1` is the same event. */
-function lookupsOfDeleted(
+function* lookupsOfDeleted(
   { state, nowMs }: Asked,
   name: string,
   ids: RowIds,
-  { billed }: KnownIds,
-): Lookup[] {
+  known: Found,
+): Sliced<Lookup[]> {
   const predecessors = meteredPredecessors(state, name);
   if (predecessors.length === 0) return [];
   const { idHashes, indexTags } = ids;
-  const indexed = indexedFields(ids);
-  const bill = (value: ByteString, row: number): void =>
-    void billed.set(idHashes[row] as string, seqOfIdMark(value) ?? FIRST_SEQ);
-  const billIfSameIndex = (value: ByteString, row: number): void => {
-    if (tagOfIdMark(value) === indexTags[row]) bill(value, row);
-  };
-  const billLost = (value: ByteString, row: number): void =>
-    void billed.set(idHashes[row] as string, (JSON.parse(value) as LossMark).seq);
-  return predecessors.flatMap(({ namespaceId }) => {
+  const indexed = yield* slicedIndexedFields(ids);
+  const noteLost = lossReader(state, name, known);
+  return predecessors.flatMap(({ namespaceId, deletedIndex }) => {
+    const past = { countedBy: findCountingMeters(state, name, { goneAt: deletedIndex }) };
+    const note = (_value: ByteString, row: number): void => notePast(known, row, past);
+    const noteIfSameIndex = (value: ByteString, row: number): void => {
+      if (tagOfIdMark(value) === indexTags[row]) note(value, row);
+    };
     const keys = [
       { key: markKey('ids', namespaceId), nowMs: BEFORE_ALL_EXPIRIES },
       { key: markKey('timedIds', namespaceId), nowMs },
     ];
     return [
-      ...keys.map((place) => ({ ...place, fields: idHashes, found: billIfSameIndex })),
-      ...keys.map((place) => ({ ...place, fields: indexed, found: bill })),
-      { key: markKey('lostIds', namespaceId), nowMs: BEFORE_ALL_EXPIRIES, fields: indexed, found: billLost },
+      ...keys.map((place) => ({ ...place, fields: idHashes, found: noteIfSameIndex })),
+      ...keys.map((place) => ({ ...place, fields: indexed, found: note })),
+      { key: markKey('lostIds', namespaceId), nowMs: BEFORE_ALL_EXPIRIES, fields: indexed, found: noteLost },
     ];
   });
 }

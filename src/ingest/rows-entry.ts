@@ -3,8 +3,8 @@
 import { type Actor, isUntrusted } from '../access/actor.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count } from '../errors/wording.js';
-import type { Batch, BatchBlock } from '../events/batch.js';
-import { withOnlyIds, withoutIds } from '../events/block-ids.js';
+import type { Batch } from '../events/batch.js';
+import { rowsWithIds, rowTagOf } from '../events/block-ids.js';
 import type { ColumnNames } from '../events/columns.js';
 import { durationMs } from '../events/duration.js';
 import { hashOfId } from '../events/id-hash.js';
@@ -12,12 +12,13 @@ import { firstOpenDay } from '../events/retention.js';
 import { EMPTY_SCHEMA } from '../events/schema.js';
 import { dayOf } from '../events/time.js';
 import { JUMP_MS_MAX } from '../jobs/clock-watch.js';
-import type { Sliced } from '../jobs/slices.js';
+import { type Sliced, slicedMap } from '../jobs/slices.js';
 import type { KeyedRequest, NamespaceDefinition, RowsEntry } from '../state/entry.js';
 import { ownDedupWindowMs } from '../state/namespace.js';
 import { findNamespace, type State } from '../state/state.js';
 import { ANY_NAMESPACE_ID, type BlockIds } from '../store/entry-marks.js';
-import type { GoneRows, Known } from './dedup.js';
+import type { Known } from './dedup.js';
+import { newRowsOf } from './new-rows.js';
 import { contentKeyOf, type RequestKey } from './request-keys.js';
 
 const NAMESPACES_MAX = 1_000_000;
@@ -65,43 +66,6 @@ function requireRoomForOwn({ id, admin }: Actor, state: State, more: number): vo
   throw new TallyhouseError('forbidden', message);
 }
 
-interface NewRows {
-  readonly block: BatchBlock;
-  /** The `_seq` that the rows had, if a meter has counted them. With it again, that meter passes over them. */
-  readonly billedSeq: number | undefined;
-}
-
-/** A row without a time of its own was on another day when it first came. */
-function isGone({ timeMin }: BatchBlock, gone: GoneRows | undefined, nowMs: number): boolean {
-  if (gone?.days === undefined) return gone !== undefined;
-  return gone.days.includes(dayOf(timeMin)) || (gone.isWhole === true && dayOf(timeMin) === dayOf(nowMs));
-}
-
-/** The rows of one namespace that the store does not have. */
-function* newRowsOf(
-  name: string,
-  blocks: readonly BatchBlock[],
-  known: Known,
-  nowMs: number,
-): Sliced<NewRows[]> {
-  const gone = known.gone?.get(name);
-  const ids = known.ids.get(name);
-  const sent = known.gone === undefined ? blocks : blocks.filter((block) => isGone(block, gone, nowMs));
-  const found: NewRows[] = [];
-  for (const whole of sent) {
-    const block = ids?.stored.size ? yield* withoutIds(whole, ids.stored) : whole;
-    if (!ids?.billed.size) {
-      found.push({ block, billedSeq: gone?.billedSeq });
-      continue;
-    }
-    const billed = yield* withOnlyIds(block, ids.billed);
-    const billedSeq = billed.idHashes.reduce((latest, id) => Math.max(latest, ids.billed.get(id) ?? 0), 0);
-    found.push({ block: yield* withoutIds(block, ids.billed), billedSeq: gone?.billedSeq });
-    found.push({ block: billed, billedSeq });
-  }
-  return found.filter(({ block }) => block.rows > 0);
-}
-
 function keyedRequestOf(request: RequestKey, batch: Batch, namespaceIds: readonly number[]): KeyedRequest {
   const hexHashOf = (key: string): string => Buffer.from(hashOfId(key), 'latin1').toString('hex');
   const isToOneNamespace = request.namespace !== undefined;
@@ -126,13 +90,14 @@ export function* rowsEntry(
 ): Sliced<Admitted> {
   const definitions: NamespaceDefinition[] = [];
   const dedupWindows: [number, number][] = [];
-  const billedSeqs: [number, number][] = [];
+  const counted: [number, readonly number[]][] = [];
   const namespaceIds: number[] = [];
   const blocks: RowsEntry['blocks'][number][] = [];
   const idsByBlock: BlockIds[] = [];
   const hasUntrustedIds = isUntrusted(actor) && known.ids.size > 0;
   let created = 0;
-  for (const { namespace: name, columns, blocks: all } of batch.namespaces) {
+  for (const written of batch.namespaces) {
+    const { namespace: name, columns } = written;
     const existing = findNamespace(state, name);
     const id = existing?.id ?? state.nextNamespaceId + created++;
     namespaceIds.push(id);
@@ -141,13 +106,13 @@ export function* rowsEntry(
     const windowMs = existing && ownDedupWindowMs(existing);
     if (windowMs !== undefined && (known.ids.has(name) || request !== undefined))
       dedupWindows.push([id, windowMs]);
-    for (const { block, billedSeq } of yield* newRowsOf(name, all, known, time)) {
+    for (const { block, countedBy } of yield* newRowsOf(written, known, state, time)) {
       const { rows, timeMin, timeMax, slots, data } = block;
-      if (billedSeq !== undefined) billedSeqs.push([blocks.length, billedSeq]);
+      if (countedBy.length > 0) counted.push([blocks.length, countedBy]);
       blocks.push({ namespaceId: id, rows, timeMin, timeMax, slots, data });
       const { idHashes, indexTags } = block;
       const rowTags = hasUntrustedIds
-        ? idHashes.map((idHash) => known.ids.get(name)?.rowTags.get(idHash) ?? '')
+        ? yield* slicedMap(rowsWithIds(block), (row) => rowTagOf(row, time))
         : undefined;
       idsByBlock.push({ idHashes, indexTags, rowTags });
       yield;
@@ -162,7 +127,7 @@ export function* rowsEntry(
     markedAt: known.steadyMs - time > JUMP_MS_MAX ? known.steadyMs : undefined,
     definitions,
     blocks,
-    billedSeqs: billedSeqs.length > 0 ? billedSeqs : undefined,
+    countedBy: counted.length > 0 ? counted : undefined,
     creator: created > 0 && state.tokens.has(actor.id) ? actor.id : undefined,
     hasIndexedIds: (actor.index !== undefined && known.ids.size > 0) || undefined,
     hasUntrustedIds: hasUntrustedIds || undefined,

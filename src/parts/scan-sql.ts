@@ -2,7 +2,7 @@
 
 import { BLOB_SLOTS, DOUBLE_SLOTS } from '../events/columns.js';
 import { ENCODED_ROW_TYPES } from '../events/row-block.js';
-import { type SlotSet, slotsIn } from '../events/slot-set.js';
+import { COUNTED_BY_SET, type SlotSet, slotsIn } from '../events/slot-set.js';
 import { atOnce, type Sliced, slicedMap } from '../jobs/slices.js';
 import type { ObjectAccess } from '../objects/object-store.js';
 import { quoteText } from '../sql/quote.js';
@@ -20,6 +20,7 @@ const STORED_COLUMNS: ReadonlyMap<string, StoredColumn> = new Map([
   ['_sample_interval', { type: 'UInt32', inBlock: '_row.2' }],
   ['_seq', { type: 'UInt64', inBlock: '_block_seq' }],
   ['_received', { type: 'DateTime64(3)', inBlock: '_block_received' }],
+  ['_counted_by', { type: 'Array(UInt64)', inBlock: '_block_counted_by' }],
   ['index1', { type: 'String', inBlock: '_row.3' }],
   ['event_id', { type: 'String', inBlock: '_row.4' }],
   ...BLOB_SLOTS.map((slot, position): [string, StoredColumn] => [
@@ -36,7 +37,7 @@ const STORED_COLUMNS: ReadonlyMap<string, StoredColumn> = new Map([
 const ALWAYS_STORED = ['_namespace_id', '_timestamp_ms', '_sample_interval', '_seq', '_received'];
 
 const BLOCK_STRUCTURE =
-  '_block_namespace UInt32, _block_seq UInt64, _block_received DateTime64(3), ' +
+  '_block_namespace UInt32, _block_seq UInt64, _block_received DateTime64(3), _block_counted_by Array(UInt64), ' +
   `_rows Array(Tuple(${ENCODED_ROW_TYPES.join(', ')}))`;
 
 export const DAY_SQL = 'toUInt32(toDate(_timestamp_ms))';
@@ -50,7 +51,7 @@ export const FENCE = 'LIMIT 9223372036854775807';
 
 /** The columns of a part whose rows use `slots`. */
 export function storedColumnsFor(slots: SlotSet): string[] {
-  return [...ALWAYS_STORED, ...slotsIn(slots)];
+  return [...ALWAYS_STORED, ...slotsIn(slots), ...(slots >= COUNTED_BY_SET ? ['_counted_by'] : [])];
 }
 
 function stored(column: string): StoredColumn {

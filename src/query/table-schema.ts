@@ -93,6 +93,8 @@ export class TableSchema implements TableColumns {
   columnOf(name: string): string | undefined {
     // The log's indexes count everybody's writes.
     if (name === '_seq' && !this.#viewpoint.isAdmin) return undefined;
+    // It is for meters, and no list of columns shows it.
+    if (name === '_counted_by') return this.#viewpoint.isAdmin ? name : undefined;
     return builtInColumnOf(name) ?? this.#slotOf(name);
   }
 

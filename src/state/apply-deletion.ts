@@ -97,8 +97,9 @@ export function applyErase(state: State, { erasure, index }: EraseEntry): State 
     deletedIndex: state.appliedIndex,
     deletedAt: erasure.requestedAt,
   };
+  const logged = { ...erasure, loggedIndex: state.appliedIndex };
   return withRecords(next, {
-    put: { erasures: [erasure], deletedNamespaces: outlivesItsRows ? [deleted] : [] },
+    put: { erasures: [logged], deletedNamespaces: outlivesItsRows ? [deleted] : [] },
   });
 }
 

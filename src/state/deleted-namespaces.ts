@@ -1,14 +1,15 @@
 /** A meter outlives its namespace, and counts the next one of that name. So the ids that it has counted must too. */
 
+import type { Watermark } from './billing.js';
 import type { DeletedNamespace, RecordMaps } from './records.js';
 import { valuesUnder } from './sorted-map.js';
 
+export const serialOfWatermark = ({ id }: Watermark): number => Number(id.slice(id.lastIndexOf(' ') + 1));
+
 /** Whether one of the meters that read this name today was counting at that index of the log. */
 export function wasMeteredAt({ watermarks }: RecordMaps, name: string, index: number): boolean {
-  for (const { id } of valuesUnder(watermarks, `${name} `)) {
-    const serial = Number(id.slice(name.length + 1));
-    if (serial <= index) return true;
-  }
+  for (const watermark of valuesUnder(watermarks, `${name} `))
+    if (serialOfWatermark(watermark) <= index) return true;
   return false;
 }
 

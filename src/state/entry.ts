@@ -58,8 +58,8 @@ export interface RowsEntry extends Fact {
   readonly hasUntrustedIds?: boolean;
   /** The time from which its marks count, if the clock had jumped back. */
   readonly markedAt?: number;
-  /** Blocks of rows that were billed, then lost or deleted, and now sent again. They get their old `_seq`. */
-  readonly billedSeqs?: readonly (readonly [position: number, seq: number])[];
+  /** For blocks of rows that were gone and are sent again: the meters that must not count them again. */
+  readonly countedBy?: readonly (readonly [position: number, serials: readonly number[]])[];
   /** For the namespaces that get marks from it, and that have a window of their own. */
   readonly dedupWindows?: readonly (readonly [namespaceId: number, ms: number])[];
   readonly request?: KeyedRequest;

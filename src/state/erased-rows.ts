@@ -1,7 +1,9 @@
+import { TAG_BYTES } from '../events/id-hash.js';
 import type { Section } from '../parts/part.js';
 import { bytesOf, quoteText } from '../sql/quote.js';
-import type { Tombstone } from './namespace.js';
+import type { Span, Tombstone } from './namespace.js';
 import { spansOverlap } from './namespace.js';
+import type { RecordMaps } from './records.js';
 
 /** Gives the SQL for a stored column. */
 export type Read = (column: string) => string;
@@ -42,4 +44,47 @@ export function erasedSql(tombstones: readonly Tombstone[], read: Read): string 
     conditions.push(`${read('_seq')} < transform(${read('index1')}, [${indexes}], [${ends}], toUInt64(0))`);
   }
   return `(${conditions.join(' OR ')})`;
+}
+
+/** An erasure, in the terms of the marks. */
+export interface PastErasure extends Span {
+  /** It took the rows logged up to here. */
+  readonly through: number;
+  readonly indexTag: string | undefined;
+}
+
+const ERASURES_BY_NAMESPACE = new WeakMap<RecordMaps['erasures'], Map<number | undefined, PastErasure[]>>();
+
+/** Those that are still listed, whether or not they are purged. */
+export function findErasures({ erasures }: RecordMaps, namespaceId: number | undefined): PastErasure[] {
+  let byId = ERASURES_BY_NAMESPACE.get(erasures);
+  if (byId === undefined) {
+    byId = new Map();
+    ERASURES_BY_NAMESPACE.set(erasures, byId);
+    for (const erasure of erasures.values()) {
+      const { fromMs, toMs, indexSha256, loggedIndex, unlistedIndex } = erasure;
+      const through = loggedIndex ?? unlistedIndex ?? Number.POSITIVE_INFINITY;
+      const indexTag = indexSha256 && Buffer.from(indexSha256, 'hex').toString('latin1', 0, TAG_BYTES);
+      const own = byId.get(erasure.namespaceId) ?? [];
+      own.push({ fromMs, toMs, through, indexTag });
+      byId.set(erasure.namespaceId, own);
+    }
+  }
+  return byId.get(namespaceId) ?? [];
+}
+
+/** Without the row's time, only an erasure of all times counts. */
+export function wasErased(
+  erasures: readonly PastErasure[],
+  seq: number,
+  indexTag: string,
+  timeMs?: number,
+): boolean {
+  const coversTime = (span: Span): boolean =>
+    timeMs === undefined
+      ? span.fromMs === undefined && span.toMs === undefined
+      : spansOverlap(span, { fromMs: timeMs, toMs: timeMs + 1 });
+  return erasures.some(
+    (each) => each.through >= seq && (each.indexTag ?? indexTag) === indexTag && coversTime(each),
+  );
 }

@@ -18,6 +18,8 @@ export interface Erasure extends Span {
   readonly deletesNamespace?: boolean;
   readonly reason: string;
   readonly requestedAt: number;
+  /** The index of its entry. One from release 0.1 lacks it. */
+  readonly loggedIndex?: number;
   /** The index of the entry after which no live part has its rows. */
   readonly unlistedIndex?: number;
   readonly purgedAt?: number;

@@ -11,6 +11,7 @@ import { hasSlot } from '../events/slot-set.js';
 import type { ByteString } from '../marks/ordered-store.js';
 import { decodeNumber, encodeNumber, valueIn } from '../marks/records.js';
 import type { NewFields } from '../marks/ttl-hash.js';
+import { type Counted, uniteSerials } from '../state/counting-meters.js';
 import type { Entry, KeyedRequest, RowsEntry } from '../state/entry.js';
 import { DEFAULT_DEDUP_WINDOW } from '../state/namespace.js';
 
@@ -26,7 +27,7 @@ const LETTERS = {
   requests: 'R',
   /** Of rows that a meter had counted when a salvage gave them up. */
   lostIds: 'l',
-  /** By `_seq`: which of a request's rows a salvage gave up. */
+  /** By `_seq`: which of a request's rows a salvage gave up, and who had counted them. */
   lostRequests: 'L',
 } as const;
 
@@ -65,14 +66,25 @@ export function parseRequestMark(value: ByteString): RequestMark {
 }
 
 /** The value of a mark of `lostIds` or `lostRequests`, as JSON. */
-export interface LossMark {
-  readonly seq: number;
-  /** The index of the salvage, if a meter had counted the rows by then. */
-  readonly countedAt?: number;
+export interface LossMark extends Required<Counted> {
+  /** Set if an erasure has come since, which may have taken the rows before the salvage did. */
+  readonly firstCopy?: { readonly seq: number; readonly arrivalMs: number };
   /** The days on which the request's rows were lost. Without them, all. */
   readonly days?: readonly number[];
   /** Whether it has no row left in the namespace. */
   readonly isWhole?: boolean;
+}
+
+/** Rows can be lost, sent again and lost again. A meter that counted them at either time has counted them. */
+export function uniteLosses(a: LossMark, b: LossMark | undefined): LossMark {
+  if (b === undefined) return a;
+  return {
+    goneAt: Math.min(a.goneAt, b.goneAt),
+    countedBy: uniteSerials(a.countedBy, b.countedBy),
+    firstCopy: (a.goneAt < b.goneAt ? a : b).firstCopy ?? a.firstCopy ?? b.firstCopy,
+    days: a.days && b.days && [...new Set([...a.days, ...b.days])],
+    isWhole: a.isWhole || b.isWhole,
+  };
 }
 
 export function hasMarks(entry: Entry): entry is RowsEntry {
@@ -81,7 +93,7 @@ export function hasMarks(entry: Entry): entry is RowsEntry {
 }
 
 /** The fields of ids that count only within their `index1`. */
-export function indexedFields({ idHashes, indexTags }: RowIds): ByteString[] {
+function indexedFields({ idHashes, indexTags }: RowIds): ByteString[] {
   return idHashes.map((idHash, at) => idHash + indexTags[at]);
 }
 
@@ -137,23 +149,42 @@ function marksOfRequest(
   return [mark(keyHash, request.ttlMs ?? DEFAULT_DEDUP_WINDOW_MS), mark(contentHash, request.ttlMs)];
 }
 
+/** For a request that brings counted rows back. It has lost no day yet, but a salvage would need to know those meters. */
+function marksOfReturn({ blocks, countedBy = [] }: RowsEntry, index: number, setAt: number): NewFields[] {
+  const serialsById = new Map<number, readonly number[]>();
+  for (const [position, serials] of countedBy) {
+    const { namespaceId } = blocks[position] as RowsEntry['blocks'][number];
+    serialsById.set(namespaceId, uniteSerials(serialsById.get(namespaceId) ?? [], serials));
+  }
+  return [...serialsById].map(([namespaceId, serials]) => ({
+    key: markKey('lostRequests', namespaceId),
+    fields: [encodeNumber(index)],
+    values: [JSON.stringify({ goneAt: index, countedBy: serials, days: [] } satisfies LossMark)],
+    setAt,
+    ttlMs: DEFAULT_DEDUP_WINDOW_MS,
+  }));
+}
+
 /** For the entry at `index`. Admission has the ids of its blocks at hand; without them they are found again. */
 export function marksOf(entry: Entry, index: number, idsByBlock?: readonly BlockIds[]): NewFields[] {
   if (!hasMarks(entry)) return [];
   const { blocks, request } = entry;
   const windows = new Map(entry.dedupWindows);
-  const billedSeqs = new Map(entry.billedSeqs);
   const setAt = entry.markedAt ?? entry.time;
   const marks = blocks.map((block, position) =>
     marksOfIds({
       namespaceId: block.namespaceId,
       ids: idsByBlock?.[position] ?? idsOfBlock(block, entry),
       isIndexed: entry.hasIndexedIds === true,
-      seq: billedSeqs.get(position) ?? index,
+      seq: index,
       setAt,
       windowMs: windows.get(block.namespaceId),
     }),
   );
   if (request === undefined) return marks;
-  return [...marks, ...marksOfRequest(request, index, setAt, windows.get(request.namespaceId))];
+  return [
+    ...marks,
+    ...marksOfRequest(request, index, setAt, windows.get(request.namespaceId)),
+    ...marksOfReturn(entry, index, setAt),
+  ];
 }

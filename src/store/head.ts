@@ -8,11 +8,6 @@ import { OWN_NAMESPACES } from '../state/own-namespaces.js';
 /** What a block costs in memory beside its rows. */
 const BLOCK_OVERHEAD_BYTES = 256;
 
-interface HeadBlock extends LoggedBlock {
-  /** The index of its entry. That is its `seq` too, unless its rows were billed before. */
-  readonly entryIndex: number;
-}
-
 /** The head as it was at one index of the log. */
 export interface HeadView {
   namespaceIds(): Iterable<number>;
@@ -33,7 +28,7 @@ export function bytesInHead(blocks: readonly RowBlock[]): number {
  * view stays true without a copy.
  */
 export class Head {
-  #blocks = new Map<number, HeadBlock[]>();
+  #blocks = new Map<number, LoggedBlock[]>();
   #bytes = 0;
   #flushedThrough = 0;
 
@@ -53,7 +48,7 @@ export class Head {
 
   /** No view at an earlier index shows them, so this may pause. */
   *addBlocks(index: number, entry: Entry): Sliced {
-    const billedSeqs = entry.kind === 'rows' && entry.billedSeqs ? new Map(entry.billedSeqs) : undefined;
+    const countedBy = entry.kind === 'rows' && entry.countedBy ? new Map(entry.countedBy) : undefined;
     for (const [position, block] of (entry.blocks ?? []).entries()) {
       const { namespaceId, rows, timeMin, timeMax, slots, data } = block;
       const day = dayOf(timeMin);
@@ -65,8 +60,8 @@ export class Head {
         slots,
         data,
         day,
-        seq: billedSeqs?.get(position) ?? index,
-        entryIndex: index,
+        seq: index,
+        countedBy: countedBy?.get(position),
         receivedAt: entry.time,
       });
       yield;
@@ -80,18 +75,18 @@ export class Head {
     this.#bytes = 0;
     this.#flushedThrough = flushedThrough;
     for (const blocks of before.values())
-      for (const block of blocks) if (block.entryIndex > flushedThrough) this.#add(block);
+      for (const block of blocks) if (block.seq > flushedThrough) this.#add(block);
   }
 
   viewAt(index: number): HeadView {
     const all = this.#blocks;
     return {
       namespaceIds: () => all.keys(),
-      blocksOf: (namespaceId) => all.get(namespaceId)?.filter((block) => block.entryIndex <= index) ?? [],
+      blocksOf: (namespaceId) => all.get(namespaceId)?.filter((block) => block.seq <= index) ?? [],
     };
   }
 
-  #add(block: HeadBlock): void {
+  #add(block: LoggedBlock): void {
     const blocks = this.#blocks.get(block.namespaceId);
     if (blocks === undefined) this.#blocks.set(block.namespaceId, [block]);
     else blocks.push(block);

@@ -1,5 +1,6 @@
 /** Which rows go into which part. Pure decisions, for flushes and for merges. */
 
+import { COUNTED_BY_SET } from '../events/slot-set.js';
 import { dayOf } from '../events/time.js';
 import { atOnce, type Sliced, slicedFilter, slicedMap } from '../jobs/slices.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
@@ -72,7 +73,8 @@ export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Slic
   const { ownPartBytesMin, sharedPartBytesMax } = layout.settings;
   const slices = yield* gatherSlices(
     yield* slicedMap(blocks, (block) => {
-      const { namespaceId, day, rows, slots, seq } = block;
+      const { namespaceId, day, rows, seq } = block;
+      const slots = block.countedBy === undefined ? block.slots : block.slots + COUNTED_BY_SET;
       const slice = { day, rows, rawBytes: block.data.length, slots, seqMin: seq, seqMax: seq };
       return { namespaceId, slice, input: block };
     }),

@@ -5,9 +5,12 @@ import { groupBy } from '../jobs/group-by.js';
 import type { Section, Slice } from '../parts/part.js';
 import { DAY_SQL } from '../parts/scan-sql.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
+import { serialOfWatermark } from '../state/deleted-namespaces.js';
+import { findErasures } from '../state/erased-rows.js';
+import { ownDedupWindowMs } from '../state/namespace.js';
 import { valuesUnder } from '../state/sorted-map.js';
 import type { State } from '../state/state.js';
-import type { LossMark } from './entry-marks.js';
+import { DEFAULT_DEDUP_WINDOW_MS, type LossMark } from './entry-marks.js';
 import { type PartReader, selectFromSections } from './rebuild-marks.js';
 
 const hasSeq = ({ seqMin, seqMax }: Slice, seq: number): boolean => seqMin <= seq && seq <= seqMax;
@@ -50,24 +53,28 @@ export class Losses {
     return seqs.length === 0 ? undefined : seqs.reduce((least, seq) => Math.min(least, seq));
   }
 
-  /** The index of the salvage, if a meter has counted the rows with this `_seq`. */
-  countedAt(namespaceId: number, seq: number): number | undefined {
+  /** What is to be remembered of lost rows, given their `_seq` and the expiry of their mark. */
+  ofRows(namespaceId: number, seq: number, expiresAt: number): LossMark {
     const { namespaces, watermarks, appliedIndex } = this.#state;
-    const name = namespaces.get(namespaceId)?.name;
-    if (name === undefined) return undefined;
-    for (const { through } of valuesUnder(watermarks, `${name} `)) if (through >= seq) return appliedIndex;
-    return undefined;
+    const namespace = namespaces.get(namespaceId);
+    if (namespace === undefined) return { goneAt: appliedIndex, countedBy: [] };
+    const countedBy = [...valuesUnder(watermarks, `${namespace.name} `)]
+      .filter(({ through }) => through >= seq)
+      .map(serialOfWatermark);
+    const arrivalMs = expiresAt - (ownDedupWindowMs(namespace) ?? DEFAULT_DEDUP_WINDOW_MS);
+    const mayBeErased = findErasures(this.#state, namespaceId).some(({ through }) => through >= seq);
+    return { goneAt: appliedIndex, countedBy, firstCopy: mayBeErased ? { seq, arrivalMs } : undefined };
   }
 
-  /** What a request has lost in one of its namespaces, if anything. */
-  async ofRequest(namespaceId: number, seq: number): Promise<LossMark | undefined> {
-    if (!this.mayInclude(namespaceId, seq)) return undefined;
-    const countedAt = this.countedAt(namespaceId, seq);
-    if (this.#isEntryLost(seq)) return { seq, countedAt };
+  /** What a request has lost in one of its namespaces, if anything. A deleted one has nothing to lose. */
+  async ofRequest(namespaceId: number, seq: number, expiresAt: number): Promise<LossMark | undefined> {
+    if (!this.#state.namespaces.has(namespaceId) || !this.mayInclude(namespaceId, seq)) return undefined;
+    const loss = this.ofRows(namespaceId, seq, expiresAt);
+    if (this.#isEntryLost(seq)) return { ...loss, isWhole: true };
     const daysLeft = (await this.#survivorsIn(namespaceId)).get(seq) ?? [];
     const slices = (this.#slices.get(namespaceId) ?? []).filter((slice) => hasSeq(slice, seq));
     const days = slices.map(({ day }) => day).filter((day) => !daysLeft.includes(day));
-    return days.length === 0 ? undefined : { seq, countedAt, days, isWhole: daysLeft.length === 0 };
+    return days.length === 0 ? undefined : { ...loss, days, isWhole: daysLeft.length === 0 };
   }
 
   #isEntryLost(seq: number): boolean {

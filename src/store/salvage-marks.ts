@@ -5,7 +5,7 @@
 
 import { join } from 'node:path';
 import { hasType } from '../errors/tallyhouse-error.js';
-import { HASH_BYTES, TAG_BYTES } from '../events/id-hash.js';
+import { HASH_BYTES } from '../events/id-hash.js';
 import type { ByteString } from '../marks/ordered-store.js';
 import { encodeNumber } from '../marks/records.js';
 import { type LiveField, type NewFields, TtlHash } from '../marks/ttl-hash.js';
@@ -13,6 +13,7 @@ import { SCRATCH_DIRECTORY, type Section } from '../parts/part.js';
 import type { PartFiles } from '../parts/part-files.js';
 import { meteredDeletedIds } from '../state/deleted-namespaces.js';
 import { decodeEntry } from '../state/entry-codec.js';
+import { findErasures, wasErased } from '../state/erased-rows.js';
 import type { State } from '../state/state.js';
 import { backgroundEngine, type World } from './backends.js';
 import { MARKS_DIRECTORY } from './directory.js';
@@ -20,13 +21,13 @@ import {
   ANY_NAMESPACE_ID,
   DEFAULT_DEDUP_WINDOW_MS,
   kindOfKey,
-  type LossMark,
   markKey,
   marksOf,
   namespaceIdOfKey,
   parseRequestMark,
   seqOfIdMark,
   tagOfIdMark,
+  uniteLosses,
 } from './entry-marks.js';
 import { BEFORE_ALL_EXPIRIES } from './mark-lifetime.js';
 import { markStoredIds } from './rebuild-marks.js';
@@ -127,8 +128,6 @@ class Carrier {
   readonly #state: State;
   readonly #losses: Losses;
   readonly #deletedIds: ReadonlySet<number>;
-  /** By namespace id and tag of an `index1`: when its rows were last erased. */
-  readonly #erasedAt = new Map<string, number>();
 
   constructor(hash: TtlHash, old: TtlHash | undefined, state: State, losses: Losses) {
     this.#hash = hash;
@@ -136,10 +135,6 @@ class Carrier {
     this.#state = state;
     this.#losses = losses;
     this.#deletedIds = meteredDeletedIds(state);
-    for (const { namespaceId, indexSha256 = '', requestedAt } of state.erasures.values()) {
-      const name = `${namespaceId} ${Buffer.from(indexSha256, 'hex').toString('latin1', 0, TAG_BYTES)}`;
-      this.#erasedAt.set(name, Math.max(requestedAt, this.#erasedAt.get(name) ?? 0));
-    }
   }
 
   /** False if damage kept it from reading them all. */
@@ -169,6 +164,7 @@ class Carrier {
     const isLive = this.#state.namespaces.has(id);
     // If a lost entry made the namespace, the next new one will have its id.
     if (!isLive && !this.#deletedIds.has(id) && id !== ANY_NAMESPACE_ID) return;
+    if (kind === 'lostIds' || kind === 'lostRequests') return this.#addLosses(key, all);
     const isRequests = kind === 'requests' || kind === 'timedRequests';
     // A request from past the end of the log is gone without a trace, and another will get its index.
     const marks = isRequests
@@ -181,25 +177,47 @@ class Carrier {
     );
     const missing = marks.filter(({ value }, at) => present[at] !== value);
     const isIds = kind === 'ids' || kind === 'timedIds';
-    await this.#hash.add(
-      isIds && isLive ? await this.#sortIds(key, missing) : missing.map((mark) => markOf(key, mark)),
-    );
+    const kept = isIds && isLive ? await this.#setLostIdsApart(id, missing) : missing;
+    await this.#hash.add(kept.map((mark) => markOf(key, mark)));
   }
 
-  /** An id whose row is not lost stays as it is: the row is there, or it was dropped or erased. */
-  async #sortIds(key: ByteString, marks: readonly LiveField[]): Promise<NewFields[]> {
-    const id = namespaceIdOfKey(key);
+  /** They keep what an earlier loss of the same rows has left. */
+  async #addLosses(key: ByteString, marks: readonly LiveField[]): Promise<void> {
+    const fields = marks.map(({ field }) => field);
+    const [present = []] = await this.#hash.get([{ key, fields }], BEFORE_ALL_EXPIRIES);
+    const united = marks.map((mark, at) => {
+      const earlier = present[at];
+      if (earlier === undefined) return mark;
+      return { ...mark, value: JSON.stringify(uniteLosses(JSON.parse(mark.value), JSON.parse(earlier))) };
+    });
+    await this.#hash.add(united.map((mark) => markOf(key, mark)));
+  }
+
+  /** Returns the marks that stay as they are: their row is there, or it was dropped or erased. */
+  async #setLostIdsApart(id: number, marks: readonly LiveField[]): Promise<LiveField[]> {
     const hasRow = await this.#haveRows(id, marks);
     const seqs = await this.#seqsOf(id, marks);
-    return marks.flatMap((mark, at) => {
+    const erasures = findErasures(this.#state, id);
+    const kept: LiveField[] = [];
+    const lost: LiveField[] = [];
+    for (const [at, mark] of marks.entries()) {
       const seq = seqs[at];
-      if (hasRow[at] || seq === undefined || !this.#losses.mayInclude(id, seq) || this.#wasErased(id, mark))
-        return markOf(key, mark);
-      const loss: LossMark = { seq, countedAt: this.#losses.countedAt(id, seq) };
-      if (loss.countedAt === undefined) return [];
-      const lost = { field: indexedFieldOf(mark), value: JSON.stringify(loss), expiresAt: mark.expiresAt };
-      return markOf(markKey('lostIds', id), lost);
-    });
+      const field = indexedFieldOf(mark);
+      if (
+        hasRow[at] ||
+        seq === undefined ||
+        !this.#losses.mayInclude(id, seq) ||
+        wasErased(erasures, seq, field.slice(HASH_BYTES))
+      ) {
+        kept.push(mark);
+        continue;
+      }
+      const loss = this.#losses.ofRows(id, seq, mark.expiresAt);
+      if (loss.countedBy.length > 0 || loss.firstCopy !== undefined)
+        lost.push({ field, value: JSON.stringify(loss), expiresAt: mark.expiresAt });
+    }
+    await this.#addLosses(markKey('lostIds', id), lost);
+    return kept;
   }
 
   async #haveRows(id: number, marks: readonly LiveField[]): Promise<boolean[]> {
@@ -229,22 +247,15 @@ class Carrier {
     return seqs.map((seq, at) => seq ?? seqOfIdMark(same?.[at] ?? indexed?.[at] ?? '') ?? firstLost);
   }
 
-  #wasErased(id: number, mark: LiveField): boolean {
-    const erasedAt = this.#erasedAt.get(`${id} ${indexedFieldOf(mark).slice(HASH_BYTES)}`);
-    return erasedAt !== undefined && erasedAt >= mark.expiresAt - DEFAULT_DEDUP_WINDOW_MS;
-  }
-
   async #markLostRequests(marks: readonly LiveField[]): Promise<void> {
-    const lost: NewFields[] = [];
     for (const { value, expiresAt } of marks) {
       const { seq, namespaceIds } = parseRequestMark(value);
       for (const id of namespaceIds) {
-        const loss = await this.#losses.ofRequest(id, seq);
+        const loss = await this.#losses.ofRequest(id, seq, expiresAt);
         if (loss === undefined) continue;
         const mark = { field: encodeNumber(seq), value: JSON.stringify(loss), expiresAt };
-        lost.push(markOf(markKey('lostRequests', id), mark));
+        await this.#addLosses(markKey('lostRequests', id), [mark]);
       }
     }
-    await this.#hash.add(lost);
   }
 }

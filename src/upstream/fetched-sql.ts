@@ -23,6 +23,7 @@ export function fetchedTableSql(read: OldRead, path: string): string {
 /** The value of a stored column in `fetchedTableSql`. No constant is left for the engine to fold. */
 export function fetchedColumnSql(read: OldRead, column: string): string {
   if (column === '_seq') return `materialize(toUInt64(${ATTACHED_SEQ}))`;
+  if (column === '_counted_by') return 'materialize(emptyArrayUInt64())';
   if (column === '_timestamp_ms' || column === '_received')
     return `toDateTime64(fromUnixTimestamp64Milli(${rawColumnSql('timestamp')}), 3)`;
   if (column === '_namespace_id') {

@@ -45,6 +45,30 @@ test('new rows among them are billed, also after a replay of the log, and a late
   expect([await usageOf(world.store), await usageOf(world.store, 'later')]).toEqual([15, 15]);
 });
 
+test('a meter that has run since the deletion counts the rows that come back, after a merge too', async () => {
+  const world = await meteredStore();
+  await world.store.write('api', units('a', 10));
+  await deleteApi(world);
+  await world.store.write('api', units('b', 1));
+  await world.store.flush();
+  await world.store.setMeter('later', UNITS);
+  await world.store.runBilling();
+  await world.store.write('api', units('a', 10));
+  await world.store.compact();
+  await world.store.runBilling();
+  expect([await usageOf(world.store), await usageOf(world.store, 'later')]).toEqual([11, 11]);
+});
+
+test('an erasure from before rows come back does not hide them', async () => {
+  const world = await meteredStore();
+  await world.store.write('api', units('a', 10));
+  await deleteApi(world);
+  await world.store.write('api', units('b', 1));
+  await world.store.erase('api', { index: 'acme' });
+  expect(await world.store.write('api', units('a', 10))).toEqual(counts(10, 0));
+  expect(await countOf(world.store, 'api')).toBe(10);
+});
+
 test('a request to two namespaces brings back only the rows of the deleted one', async () => {
   const world = await meteredStore();
   const rows = [...units('', 2, { namespace: 'api' }), ...units('', 3, { namespace: 'web' })];

@@ -80,6 +80,60 @@ describe.each([
     expect([await countOf(world.store, 'api'), await usageOf(world.store)]).toEqual([10, 10]);
   });
 
+  test('meters that lagged at the loss, or were made after it, count the rows that come back', async () => {
+    const world = await meteredStore({}, OWN_PARTS);
+    await send(world.store, 'early', 10);
+    await world.store.runBilling();
+    await world.store.setMeter('lagging', UNITS);
+    await damageFirstDay(world);
+    await salvaged(world);
+    await world.store.setMeter('later', UNITS);
+    await world.store.setMeter('unfilled', { ...UNITS, backfill: false });
+    await world.store.runBilling();
+    await send(world.store, 'early', 10);
+    for (const step of ['stats', 'flush', 'runBilling']) {
+      await world.store[step]();
+      const usage = {};
+      for (const meter of ['units', 'lagging', 'later', 'unfilled'])
+        usage[meter] = await usageOf(world.store, meter);
+      expect(usage).toEqual({ units: 10, lagging: 10, later: 10, unfilled: 0 });
+    }
+  });
+
+  test('rows that are lost again before the next run come back again, and are billed once', async () => {
+    const world = await meteredStore({}, OWN_PARTS);
+    await send(world.store, 'a', 10);
+    await world.store.runBilling();
+    for (let loss = 0; loss < 2; loss++) {
+      await damageFirstDay(world);
+      await salvaged(world);
+      expect(await send(world.store, 'a', 10)).toEqual(counts(10, 0));
+    }
+    await expectTotals(world, 10, 10);
+  });
+
+  test.each([
+    ['a range of time', { from: '2026-03-10T00:00:00Z', to: '2026-03-10T01:00:00Z' }, 5],
+    ['a customer', { index: 'leaver' }, 2],
+    ['a customer in a range', { index: 'leaver', from: '2026-03-10T01:00:00Z' }, 4],
+  ])('rows that were erased as %s stay away, and the lost ones come back', async (_what, erasure, left) => {
+    const world = await meteredStore({}, OWN_PARTS);
+    const sendAll = async () => {
+      await send(world.store, 'untimed', 1, { index1: 'leaver' });
+      await send(world.store, 'early', 1, { index1: 'leaver', timestamp: at('2026-03-10T00:30Z') });
+      await send(world.store, 'late', 3, { index1: 'leaver', timestamp: at('2026-03-10T02:00Z') });
+      await send(world.store, 'other', 2, { timestamp: at('2026-03-10T02:00Z') });
+    };
+    await sendAll();
+    await world.store.erase('api', erasure);
+    await world.store.purge();
+    await damageFirstDay(world);
+    world.turnTo('2026-03-12');
+    await salvaged(world);
+    await sendAll();
+    await expectTotals(world, left, 7);
+  });
+
   test('a second salvage still knows what the first gave up', async () => {
     const world = await meteredStore({}, OWN_PARTS);
     for (const name of ['first', 'second']) {
