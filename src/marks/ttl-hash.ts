@@ -67,6 +67,8 @@ interface KeyInGeneration {
 export class TtlHash {
   readonly store: OrderedStore;
   readonly #generations = new Map<number, Generation>();
+  /** Over all generations. They all use this copy of the key, since a year of 100,000 keys is over a million entries. */
+  readonly #totals = new Map<ByteString, { readonly key: ByteString; count: number }>();
   /** Ranges that were deleted, and still take space. */
   #dead: { from: ByteString; to: ByteString }[] = [];
   #cursor = 0;
@@ -78,10 +80,10 @@ export class TtlHash {
     try {
       hash.#cursor = decodeNumber((await store.get([CURSOR_KEY]))[0] ?? encodeNumber(0));
       for await (const [record, value] of hash.#records(KEYS, END)) {
-        const { generation, key } = parseKeyRecord(record);
-        const { lastExpiries, counts } = hash.#generation(generation, true);
-        lastExpiries.set(key, decodeNumber(value));
-        counts.set(key, decodeNumber(valueIn(value)));
+        const parsed = parseKeyRecord(record);
+        const generation = hash.#generation(parsed.generation, true);
+        const key = hash.#addToCount(generation, parsed.key, decodeNumber(valueIn(value)));
+        generation.lastExpiries.set(key, decodeNumber(value));
       }
     } catch (error) {
       await store.close().catch(() => {});
@@ -150,10 +152,9 @@ export class TtlHash {
 
   /** By key, about how many fields take space. After a crash it lacks those since the last `saveCounts`. */
   counts(): Map<ByteString, number> {
-    const total = new Map<ByteString, number>();
-    for (const { counts } of this.#generations.values())
-      for (const [key, count] of counts) total.set(key, (total.get(key) ?? 0) + count);
-    return total;
+    const counts = new Map<ByteString, number>();
+    for (const { key, count } of this.#totals.values()) counts.set(key, count);
+    return counts;
   }
 
   async saveCounts(): Promise<void> {
@@ -195,6 +196,21 @@ export class TtlHash {
     return records;
   }
 
+  /** Returns the copy of the key that the generations share. */
+  #addToCount({ counts }: Generation, key: ByteString, more: number): ByteString {
+    const total = this.#totals.get(key) ?? { key, count: 0 };
+    total.count += more;
+    if (total.count > 0) this.#totals.set(total.key, total);
+    else this.#totals.delete(key);
+    counts.set(total.key, (counts.get(key) ?? 0) + more);
+    return total.key;
+  }
+
+  #forget(generation: Generation, key: ByteString): void {
+    this.#addToCount(generation, key, -(generation.counts.get(key) ?? 0));
+    generation.forget(key);
+  }
+
   async #deleteGeneration(generation: Generation): Promise<void> {
     const first = encodeNumber(generation.end);
     const next = encodeNumber(generation.end + 1);
@@ -204,6 +220,10 @@ export class TtlHash {
     );
     this.#generations.delete(generation.end);
     generation.release();
+    for (const [at, key] of [...generation.counts.keys()].entries()) {
+      this.#forget(generation, key);
+      if ((at + 1) % RECORDS_PER_CALL === 0) await nextTurn();
+    }
   }
 
   async #deleteKeys(all: readonly KeyInGeneration[]): Promise<void> {
@@ -214,7 +234,7 @@ export class TtlHash {
         prefixes.map((from) => ({ from, to: endOfPrefix(from) })),
         some.map(({ generation, key }) => ({ kind: 'delete', key: keyRecord(generation.end, key) })),
       );
-      for (const { generation, key } of some) generation.forget(key);
+      for (const { generation, key } of some) this.#forget(generation, key);
     }
   }
 
@@ -241,11 +261,12 @@ export class TtlHash {
   /** What says that a key has fields comes before them, for the same reason. */
   *#batchesToAdd(groups: readonly NewFields[]): Generator<Change[]> {
     let changes: Change[] = [];
-    for (const { key, fields, values, valuePrefix = '', setAt, ttlMs } of groups) {
+    for (const group of groups) {
+      const { fields, values, valuePrefix = '', setAt, ttlMs } = group;
       if (fields.length === 0) continue;
       const { generation: end, lastExpiry } = placeOf(setAt + ttlMs, ttlMs);
       const generation = this.#generation(end, false);
-      generation.counts.set(key, (generation.counts.get(key) ?? 0) + fields.length);
+      const key = this.#addToCount(generation, group.key, fields.length);
       if (lastExpiry > (generation.lastExpiries.get(key) ?? 0)) {
         generation.lastExpiries.set(key, lastExpiry);
         changes.push(generation.recordOf(key));
