@@ -5,11 +5,11 @@ import { shown } from '../errors/wording.js';
 import type { Batch } from '../events/batch.js';
 import { BLOB_SLOTS, type ColumnNames, DOUBLE_SLOTS } from '../events/columns.js';
 import type { ScopedValues } from '../events/scoped-values.js';
-import { parseStatement } from '../sql/parse.js';
-import type { Expression, Identifier, Select } from '../sql/syntax.js';
+import type { Expression, Identifier } from '../sql/syntax.js';
 import { descendantsOf } from '../sql/walk.js';
 import type { Meter } from '../state/billing.js';
 import type { State } from '../state/state.js';
+import { parseExpression } from './row-guards.js';
 
 /** None of these gives a negative number, unless an argument is one. */
 const SIGN_KEEPING_FUNCTIONS = ['plus', 'multiply', 'divide', 'ceil', 'floor', 'round', 'length'];
@@ -33,11 +33,6 @@ interface Objection {
 
 /** Any change of a meter makes a new map of them, so each map is parsed once. */
 const parsedMeters = new WeakMap<State['meters'], Map<string, ParsedMeter[]>>();
-
-function parseExpression(text: string): Expression {
-  const { query } = parseStatement(`SELECT ${text}\n`).command as { query: Select };
-  return query.items[0] as Expression;
-}
 
 function metersIn({ meters }: State, namespace: string): ParsedMeter[] {
   const byNamespace = parsedMeters.get(meters) ?? new Map<string, ParsedMeter[]>();

@@ -131,7 +131,7 @@ function columnsIn(expression: Expression): string[] {
 const isArrayJoin = (node: SyntaxNode): boolean =>
   node.kind === 'call' && findFunction(node.name)?.name === 'arrayJoin';
 
-function parseExpression(text: string): Expression {
+export function parseExpression(text: string): Expression {
   const query = (parseStatement(`SELECT ${text}\n`).command as { query: Select }).query;
   outlineOf(query);
   return query.items[0] as Expression;
