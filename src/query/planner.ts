@@ -20,8 +20,8 @@ import type { Viewpoint } from './table-schema.js';
 import type { Visible } from './visible.js';
 
 export const ALL_TABLE = '_all';
-/** A table's SELECT may stand in several places, and has a path for each file. */
-const TABLE_BYTES_PER_STEP = 16;
+/** A table's SELECT may stand in several places. On a full disk it holds the head's rows, and a full head must fit the budget. */
+const TABLE_BYTES_PER_STEP = 32;
 
 export interface Choice extends Pick<StoredTableDraft, 'table' | 'bounds' | 'columns'> {
   readonly namespaces: readonly Namespace[];

@@ -13,6 +13,7 @@ import { tenantParts } from '../state/catalog.js';
 import type { Limits } from '../state/limits.js';
 import { requireSound } from '../store/damage.js';
 import { FooterGuard } from '../store/footer-guard.js';
+import { bytesInHead } from '../store/head.js';
 import type { Store } from '../store/store.js';
 import type { Snapshot } from '../store/workshop.js';
 import type { OldServers } from '../upstream/old-servers.js';
@@ -45,6 +46,8 @@ const SMALL_ROWS_MAX = 65_536;
 const SMALL_PARTS_MAX = 16;
 /** Fetched rows are not counted, and are taken to be this short. */
 const FETCHED_ROW_BYTES = 8;
+/** Head rows travel to another engine inside the statement, which is made in one piece on the main thread. */
+const TRAVELLING_BYTES_MAX = 64 * 1024 * 1024;
 /** For each place at the engine, so many queries may have stepped aside for their slow readers. */
 const SLOW_READERS_PER_PLACE = 2;
 
@@ -89,6 +92,10 @@ class Crowded extends Error {
 
 const capsOf = (key: string, limits: Limits | undefined): Cap[] =>
   limits?.queriesAtOnce === undefined ? [] : [[key, limits.queriesAtOnce]];
+
+function headBytesIn(scans: readonly Scan[]): number {
+  return scans.reduce((bytes, { blocks }) => bytes + bytesInHead(blocks), 0);
+}
 
 /** Queues a query, pins a snapshot, plans, and runs it in the engine. It holds no turn while it waits. */
 export class QueryExecutor {
@@ -273,10 +280,11 @@ export class QueryExecutor {
     requireSound(snapshot.state, attempt.sections, snapshot.state.damagedParts);
     // Fetched rows are in local files, and billing has an engine that nothing else can crowd.
     const isLocal = turn === undefined || scans.some(({ attached }) => attached?.length);
+    const isRemote = this.#remote !== undefined && !isLocal && headBytesIn(scans) <= TRAVELLING_BYTES_MAX;
     const reading = attempt.parts.require(
       snapshot.state,
       attempt.sections,
-      isLocal ? undefined : this.#remote,
+      isRemote ? this.#remote : undefined,
     );
     const caps = [...limited].flatMap(([id, limits]) => capsOf(`namespace ${id}`, limits));
     if (turn?.claim(caps) === false) throw new Crowded(caps);

@@ -11,6 +11,7 @@ import { readObject } from '../../src/objects/object-store.js';
 import { flipBit } from '../support/damage.js';
 import { Random } from '../support/random.js';
 import { failureOf, openStore, recordingLogger, rowsOf, tempDirectory } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 import { startClickHouse } from './clickhouse-stand-in.js';
 import { canRunS3, keysIn, newName, newPrefix, objectsAt, sharedServers, until } from './support.js';
 
@@ -126,6 +127,22 @@ describe.skipIf(!canRunS3('kinds of buckets'))('a bucket', () => {
       await objects.put(file.key, bytes);
       expect((await failureOf(rowsOf(store, sql))).type).toBe('damaged');
     });
+  });
+
+  test('is read by the embedded engine if too many head rows would travel to the other', async () => {
+    lower({ 'query-executor TRAVELLING_BYTES_MAX': 15_000 });
+    const { url, statements } = await startClickHouse();
+    const store = await openStore(tempDirectory(), { parts: newPrefix(), engine: url });
+    await store.write('web', [{}]);
+    await store.flush();
+    await store.write('web', [{ blob1: 'x'.repeat(10_000) }]);
+    const sentFor = async (tables) => {
+      const before = statements.length;
+      const sql = Array(tables).fill('SELECT count(), sum(length(blob1)) FROM web').join(' UNION ALL ');
+      expect(await rowsOf(store, sql)).toEqual(Array(tables).fill(['2', '10000']));
+      return statements.length - before;
+    };
+    expect([await sentFor(1), await sentFor(2)]).toEqual([1, 0]);
   });
 
   test('mends a cached part whose footer is damaged', async () => {

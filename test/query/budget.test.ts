@@ -1,9 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { describe, expect, test } from 'vitest';
+import { systemHost } from '../../src/host/system-host.js';
 import { parseAndCheck } from '../../src/query/parsed-statement.js';
-import { Budget } from '../../src/sql/budget.js';
+import { Budget, PLANNING_STEPS_MAX } from '../../src/sql/budget.js';
+import { DEFAULT_SETTINGS } from '../../src/store/settings.js';
 import { eventually } from '../support/processes.js';
-import { DAY, failureOf, NOW, openStore, resultText, rowsOf, sharedStore } from '../support/store.js';
+import { DAY, failureOf, hostAt, NOW, openStore, resultText, rowsOf, sharedStore } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 import { stepsOf, tickingHost } from '../support/turns.js';
 
@@ -51,6 +53,22 @@ describe('a statement has one budget', () => {
       list(tables, () => 'SELECT count() FROM system.functions').join(' UNION ALL ');
     expect(await rowsOf(shared.store, functions(2))).toHaveLength(2);
     expect((await failureOf(shared.store.query(functions(30)))).type).toBe('too-large');
+  });
+
+  test('a full head fits in it, also when a full disk puts its rows into the statement', async () => {
+    const scale = 1000;
+    const write = (path, ...rest) =>
+      path.endsWith('.blocks')
+        ? Promise.reject(Object.assign(new Error('No space left'), { code: 'ENOSPC' }))
+        : systemHost.disk.write(path, ...rest);
+    const store = await openStore(undefined, { host: hostAt(NOW, { write }) });
+    const rows = Math.ceil(DEFAULT_SETTINGS.headBytesMax / scale / 1000);
+    await store.write(
+      'a',
+      list(rows, () => ({ blob1: 'x'.repeat(1000) })),
+    );
+    lower({ 'budget PLANNING_STEPS_MAX': PLANNING_STEPS_MAX / scale });
+    expect(await rowsOf(store, 'SELECT sum(length(blob1)) FROM a')).toEqual([[`${1000 * rows}`]]);
   });
 
   test('what other tenants hold does not draw on it', async () => {
