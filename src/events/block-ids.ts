@@ -71,13 +71,16 @@ class RowWalk {
   }
 }
 
-/** For the rows that have an id, in their order. */
-export function idsIn(block: RowBlock): RowIds {
-  const [idHashes, indexTags, tagOf] = [[] as string[], [] as string[], indexTagger()];
+/** For the rows that have an id, in their order. It pauses now and then, as sliced work does. */
+export function* idsIn(block: RowBlock): Generator<void, RowIds, void> {
+  const idHashes: string[] = [];
+  const indexTags: string[] = [];
+  const tagOf = indexTagger();
   for (const walk = new RowWalk(block.data); hasSlot(block.slots, 'event_id') && walk.next(); ) {
     if ((walk.textBits & EVENT_ID_BIT) === 0) continue;
     idHashes.push(hashOfId(walk.eventId));
     indexTags.push(tagOf(walk.index));
+    if (idHashes.length % ROWS_PER_STEP === 0) yield;
   }
   return { idHashes, indexTags };
 }

@@ -8,7 +8,7 @@ import { applyEntry } from '../state/apply.js';
 import type { Entry } from '../state/entry.js';
 import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
-import { marksOf } from './entry-marks.js';
+import { slicedMarksOf } from './entry-marks.js';
 import { type Head, headBytesOf } from './head.js';
 import { replayEntry } from './replay-entry.js';
 
@@ -99,7 +99,7 @@ export class Committer {
       const start = clock.micros();
       const state = this.#decided;
       const { entry, stateAfter } = await inSlices(clock, replayEntry(state, bytes), THE_LOG);
-      const marks = marksOf(entry, index);
+      const marks = await inSlices(clock, slicedMarksOf(entry, index), THE_LOG);
       if (this.#decided !== state || index !== stateAfter.appliedIndex)
         throw new Error(`Entry ${this.#decided.appliedIndex + 1} is next, not ${index}`);
       return { applying: this.#enqueue(entry, bytes, marks, start, stateAfter) };

@@ -8,6 +8,7 @@ import { durationMs } from '../events/duration.js';
 import { type RowIds, TAG_BYTES } from '../events/id-hash.js';
 import type { RowBlock } from '../events/row-block.js';
 import { hasSlot } from '../events/slot-set.js';
+import { atOnce, type Sliced, slicedMap } from '../jobs/slices.js';
 import type { ByteString } from '../marks/ordered-store.js';
 import { decodeNumber, encodeNumber, valueIn } from '../marks/records.js';
 import type { NewFields } from '../marks/ttl-hash.js';
@@ -102,9 +103,11 @@ export interface BlockIds extends RowIds {
   readonly rowTags?: readonly ByteString[];
 }
 
-function idsOfBlock(block: RowBlock, { hasUntrustedIds, time }: RowsEntry): BlockIds {
-  const rowTags = hasUntrustedIds ? Array.from(rowsWithIds(block), (row) => rowTagOf(row, time)) : undefined;
-  return { ...idsIn(block), rowTags };
+function* idsOfBlock(block: RowBlock, { hasUntrustedIds, time }: RowsEntry): Sliced<BlockIds> {
+  const rowTags = hasUntrustedIds
+    ? yield* slicedMap(rowsWithIds(block), (row) => rowTagOf(row, time))
+    : undefined;
+  return { ...(yield* idsIn(block)), rowTags };
 }
 
 export interface IdMarks {
@@ -174,7 +177,7 @@ export function marksOf(entry: Entry, index: number, idsByBlock?: readonly Block
   const marks = blocks.map((block, position) =>
     marksOfIds({
       namespaceId: block.namespaceId,
-      ids: idsByBlock?.[position] ?? idsOfBlock(block, entry),
+      ids: idsByBlock?.[position] ?? atOnce(idsOfBlock(block, entry)),
       isIndexed: entry.hasIndexedIds === true,
       seq: index,
       setAt,
@@ -187,4 +190,15 @@ export function marksOf(entry: Entry, index: number, idsByBlock?: readonly Block
     ...marksOfRequest(request, index, setAt, windows.get(request.namespaceId)),
     ...marksOfReturn(entry, index, setAt),
   ];
+}
+
+/** The same while requests are being served, since hashing a large entry's ids takes long. */
+export function* slicedMarksOf(entry: Entry, index: number): Sliced<NewFields[]> {
+  if (!hasMarks(entry)) return [];
+  const idsByBlock: BlockIds[] = [];
+  for (const block of entry.blocks) {
+    idsByBlock.push(yield* idsOfBlock(block, entry));
+    yield;
+  }
+  return marksOf(entry, index, idsByBlock);
 }

@@ -12,6 +12,7 @@ import { hasSlot } from '../events/slot-set.js';
 import { DAY_MS } from '../events/time.js';
 import { pause } from '../host/pause.js';
 import { Job } from '../jobs/job.js';
+import { inSlices } from '../jobs/slices.js';
 import type { NewFields } from '../marks/ttl-hash.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import type { Section } from '../parts/part.js';
@@ -156,7 +157,7 @@ export class IdLearner {
         yield [
           marksOfIds({
             ...placeOfStoredIds(namespace),
-            ids: idsIn(block),
+            ids: await inSlices(workshop.host.clock, idsIn(block)),
             seq: block.seq,
             setAt: block.receivedAt,
           }),

@@ -15,7 +15,7 @@ import type { Entry } from '../state/entry.js';
 import { slicedDecodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { checkParts, describeSection } from './damage.js';
-import { ANY_NAMESPACE_ID, marksOf, namespaceIdOfKey } from './entry-marks.js';
+import { ANY_NAMESPACE_ID, namespaceIdOfKey, slicedMarksOf } from './entry-marks.js';
 import { replayEntry } from './replay-entry.js';
 import { totalRows } from './usage.js';
 import { type Workshop, withSnapshot } from './workshop.js';
@@ -127,13 +127,14 @@ function* findDifference(
 }
 
 async function countUnmarked(
-  { marks }: Workshop,
+  { host, marks }: Workshop,
   state: State,
   entry: Entry,
   index: number,
 ): Promise<number> {
+  const all = await inSlices(host.clock, slicedMarksOf(entry, index));
   const nowMs = marks.clock.now();
-  const groups = marksOf(entry, index).filter(({ key }) => {
+  const groups = all.filter(({ key }) => {
     const id = namespaceIdOfKey(key);
     return id === ANY_NAMESPACE_ID || state.namespaces.has(id);
   });

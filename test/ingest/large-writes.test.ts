@@ -128,11 +128,12 @@ test('a flush of very many slices takes several parts, in slices, and its checkp
 });
 
 test("a follower takes large entries in slices, in their order, and ends with its leader's state", async () => {
-  lower({ 'replay-entry FOLDED_BLOCKS_MAX': 1000 });
+  lower({ 'replay-entry FOLDED_BLOCKS_MAX': 1000, 'block-ids ROWS_PER_STEP': 1 });
   const leader = await openStore();
   const writer = leader.withToken((await leader.createToken({ write: ['n*'] })).token);
   await leader.write(ndjson(list(5000, (at) => ({ namespace: `n${at}`, event_id: 'e', double1: at }))));
   await writer.write('new', [{ blob1: 'small' }]);
+  await writer.write('new', ndjson(list(5000, (at) => ({ event_id: `${at}` }))));
   const { log } = leader.internals.workshop;
   const entries = [];
   for await (const entry of log.read(1, leader.internals.applied.appliedIndex)) entries.push(entry);
@@ -141,10 +142,14 @@ test("a follower takes large entries in slices, in their order, and ends with it
   const { steps, mostInATurn } = await stepsOf(host, () =>
     Promise.all(entries.map(([index, bytes]) => follower.internals.follow(index, bytes))),
   );
-  expect([steps > 5000, mostInATurn < 2500]).toEqual([true, true]);
+  expect([steps > 20_000, mostInATurn < 2500]).toEqual([true, true]);
   const recordsIn = ({ internals }) => [...recordsOf({ state: internals.applied, marks: {} }, '')];
   expect(recordsIn(follower)).toEqual(recordsIn(leader));
-  expect(await follower.write('n7', [{ event_id: 'e' }])).toEqual({ accepted: 0, duplicates: 1 });
+  const resent = [
+    { namespace: 'n7', event_id: 'e' },
+    { namespace: 'new', event_id: '4999' },
+  ];
+  expect(await follower.write(resent)).toEqual({ accepted: 0, duplicates: 2 });
   await expect(follower.internals.follow(...entries[0])).rejects.toThrow('is next, not 1');
 });
 
