@@ -84,10 +84,12 @@ export class BillingRun {
     const rollups = new Map(
       [...this.#left].map((share) => [
         share,
-        lanes.rollUpAside(share).then((rolled) => {
-          this.#note(rolled);
-          this.#left.delete(share);
-        }),
+        store.workshop.instruments
+          .time('rollup', () => lanes.rollUpAside(share))
+          .then((rolled) => {
+            this.#note(rolled);
+            this.#left.delete(share);
+          }),
       ]),
     );
     await this.#closeAsTheyEnd(rollups);

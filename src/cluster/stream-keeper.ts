@@ -12,6 +12,8 @@ const FIRST_BACKUP_MS_MAX = 30_000;
 const STREAM_GROWTH_BYTES = 512 * 1024 * 1024;
 /** So is one that has grown by this share of its size, since a trim leaves up to twice as much in it. */
 const STREAM_GROWTH_SHARE = 1 / 4;
+/** Writes during a slow backup can leave it fuller than that. Past this share it is trimmed again, without waiting for growth. */
+const STREAM_FULL_SHARE = 1 / 2;
 const WATCH_MS = 1000;
 
 /** Lets the stream start with the group of the entry after a backup. Gives the first index that it then has, if it is trimmed. */
@@ -86,6 +88,7 @@ export class StreamKeeper {
       const extent = await this.#member.stream.extent();
       if (extent === undefined) return;
       this.#growthBytesMax = Math.min(STREAM_GROWTH_BYTES, STREAM_GROWTH_SHARE * extent.bytesMax);
+      if (extent.bytes > STREAM_FULL_SHARE * extent.bytesMax) this.#job?.schedule(0);
       const hasHole = extent.messages > 0 && extent.messages < extent.lastSeq - extent.firstSeq + 1;
       if (!hasHole && (await this.#startsByBackup(extent))) return;
       this.#isLackingEntries = true;

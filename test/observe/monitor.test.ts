@@ -112,6 +112,7 @@ test('_metrics has the history of each stage and level, and counts each sample o
   await expect.poll(() => rowsOf(store, history), { timeout: 30_000 }).toEqual([[5, 2, '0']]);
   await store.write('erased', [{}]);
   await store.deleteNamespace('erased');
+  await store.setMeter('calls', { namespace: 'a', aggregation: 'count' });
   await Promise.all([store.sweep(), store.purge(), store.runBilling()]);
   const { stages } = await store.metrics();
   expect(Object.keys(stages).filter((stage) => stages[stage].count === 0)).toEqual([]);
