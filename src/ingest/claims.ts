@@ -11,8 +11,25 @@ interface Claim {
   readonly end: () => void;
 }
 
+/** Many small sets, chosen by a hash's first byte. One set of a million would hold the main thread as it grows. */
+class IdSet {
+  readonly #shards: Set<string>[];
+
+  constructor(size: number) {
+    this.#shards = Array.from({ length: Math.ceil(size / LISTED_IDS_MAX) || 1 }, () => new Set());
+  }
+
+  shardOf(id: string): Set<string> {
+    return this.#shards[id.charCodeAt(0) % this.#shards.length] as Set<string>;
+  }
+
+  has(id: string): boolean {
+    return this.shardOf(id).has(id);
+  }
+}
+
 interface LargeClaim extends Claim {
-  readonly idsByScope: ReadonlyMap<string, ReadonlySet<string>>;
+  readonly idsByScope: ReadonlyMap<string, IdSet>;
 }
 
 function newClaim(): Claim {
@@ -85,12 +102,12 @@ export class Claims {
   }
 }
 
-function* gather(idsByScope: IdsByScope): Sliced<Map<string, Set<string>>> {
-  const gathered = new Map<string, Set<string>>();
+function* gather(idsByScope: IdsByScope): Sliced<Map<string, IdSet>> {
+  const gathered = new Map<string, IdSet>();
   for (const [scope, ids] of idsByScope) {
-    const own = new Set<string>();
+    const own = new IdSet(ids.length);
     gathered.set(scope, own);
-    for (const id of ids) if (own.add(id).size % IDS_PER_STEP === 0) yield;
+    for (const id of ids) if (own.shardOf(id).add(id).size % IDS_PER_STEP === 0) yield;
     yield;
   }
   return gathered;
