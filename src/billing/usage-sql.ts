@@ -118,13 +118,14 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
     };
     return `SELECT ${columns}, last_seq AS _seq FROM (${rollupSql(meter, source)})`;
   };
-  const isUncounted = `NOT ${wasCountedSql(`${meter.serial}`)}`;
+  const hasCountedRows = findNamespace(state, meter.namespace)?.hasCountedRows;
+  const uncounted = hasCountedRows ? [`NOT ${wasCountedSql(`${meter.serial}`)}`] : [];
   const selects = [
     ...(coarse === undefined
       ? []
       : [
           `SELECT ${columns}, _seq FROM ${rollups}`,
-          raw('_new', watermarkOf(state, meter).through, coarse, [isUncounted]),
+          raw('_new', watermarkOf(state, meter).through, coarse, uncounted),
         ]),
     ...fine.map((span) => raw('_fine', meter.seqAfter, span)),
   ];

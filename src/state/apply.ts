@@ -113,9 +113,17 @@ function applyRows(state: State, entry: RowsEntry): State {
     const namespace = (changed ?? state.namespaces).get(block.namespaceId) as Namespace;
     const usedSlots = unionOfSlots(namespace.usedSlots, block.slots);
     const hasIndexedIds = namespace.hasIndexedIds ?? entry.hasIndexedIds;
-    if (usedSlots === namespace.usedSlots && hasIndexedIds === namespace.hasIndexedIds) continue;
+    const hasCountedRows = entry.countedBy !== undefined || namespace.hasCountedRows;
+    const hasSameFlags =
+      hasIndexedIds === namespace.hasIndexedIds && hasCountedRows === namespace.hasCountedRows;
+    if (usedSlots === namespace.usedSlots && hasSameFlags) continue;
     changed ??= state.namespaces.clone();
-    changed.set(namespace.id, { ...namespace, usedSlots, ...(hasIndexedIds && { hasIndexedIds }) });
+    changed.set(namespace.id, {
+      ...namespace,
+      usedSlots,
+      ...(hasIndexedIds && { hasIndexedIds }),
+      ...(hasCountedRows && { hasCountedRows }),
+    });
   }
   return changed === undefined ? state : { ...state, namespaces: changed };
 }

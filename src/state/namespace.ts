@@ -16,6 +16,8 @@ export interface Namespace extends Schema {
   readonly limits?: Limits;
   /** Whether a token for one `index1` has ever written event ids to it. */
   readonly hasIndexedIds?: boolean;
+  /** Whether some of its rows may have a `_counted_by`. */
+  readonly hasCountedRows?: boolean;
   /** Its share of a disk budget against others. By default 1. */
   readonly weight?: number | null;
   readonly holds?: readonly Hold[];
