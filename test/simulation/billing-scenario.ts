@@ -91,6 +91,7 @@ export class BillingScenario {
       await this.#replay(store);
       await store.runBilling();
     });
+    await this.#adjustTwice();
     scheduler.now += 62 * DAY;
     await this.#calmly(async (store) => {
       await store.runBilling();
@@ -103,6 +104,23 @@ export class BillingScenario {
     );
     this.#tally.adjustments = this.#seen.filter((text) => text.includes('"adjustment"')).length;
     return this.#tally;
+  }
+
+  /** One moment gets usage on time, after its statement, and again after its adjustment. */
+  async #adjustTwice() {
+    const { scheduler } = this.#machine;
+    const timestamp = scheduler.now;
+    for (const days of [0, 32, 32]) {
+      scheduler.now += days * DAY;
+      await this.#calmly(async (store) => {
+        await store.configure('api', { retention: 'forever' });
+        await store.runBilling();
+        const events = this.#newEvents();
+        for (const { row } of events) row.timestamp = timestamp;
+        await this.#send(store, events);
+        await store.runBilling();
+      });
+    }
   }
 
   /** Runs a program without faults, and gives its result. */
