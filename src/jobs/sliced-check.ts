@@ -7,8 +7,8 @@ import { count } from '../errors/wording.js';
 import { countValues, keysOf } from './sliced-json.js';
 import type { Sliced } from './slices.js';
 
-/** A schema takes up to a few microseconds for each, if each is wrong. */
-const CHECKED_VALUES_MAX = 20_000;
+/** The largest plan has about 41,000. A schema takes up to a few microseconds for each, if each is wrong. */
+const CHECKED_VALUES_MAX = 50_000;
 const VALUES_PER_STEP = 500;
 
 /** For what one call of a schema is to check. */

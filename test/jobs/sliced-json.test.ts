@@ -68,7 +68,7 @@ test('a large document is checked in many steps, and a fault is named by its pla
   expect(() => check({ list: [...list, { n: 'x' }] })).toThrow('"list.5000.n"');
   expect(() => check({ byName: { ...list, last: { n: 1, mroe: [] } } })).toThrow('Did you mean "more"');
   expect(() => check({ list, lsit: [] })).toThrow('Did you mean "list"');
-  expect(() => check({ byName: { big: { n: 1, more: Array(20_000).fill(1) } } })).toThrow(
-    '"byName.big": expected at most 20,000 JSON values',
+  expect(() => check({ byName: { big: { n: 1, more: Array(50_000).fill(1) } } })).toThrow(
+    '"byName.big": expected at most 50,000 JSON values',
   );
 });

@@ -43,7 +43,18 @@ test.each([
 test('a body of too many JSON values is refused before a schema sees it', async () => {
   // Crosses 'sliced-check CHECKED_VALUES_MAX'.
   for (const path of ['/v1/meters/calls/usage', '/api/v1/meters/calls/query'])
-    expect(await post(path, { subjects: list(20_000, () => 1) })).toEqual(refusal(413, '20,000 JSON values'));
+    expect(await post(path, { subjects: list(50_000, () => 1) })).toEqual(refusal(413, '50,000 JSON values'));
+});
+
+test('the largest plan is within that limit', async () => {
+  const tiers = list(50, (at) => ({ upTo: at < 49 ? at + 1 : undefined, price: 1, flatFee: 1 }));
+  const prices = list(200, (at) => ({ when: { blob1: `kind${at}` }, model: 'graduated', tiers }));
+  const configuration = {
+    namespaces: { large: {} },
+    meters: { grouped: { namespace: 'large', aggregation: 'count', groupBy: ['blob1'] } },
+    plans: { largest: { currency: 'USD', charges: [{ name: 'Calls', meter: 'grouped', prices }] } },
+  };
+  expect(await post('/v1/apply?dry_run=true', configuration)).toMatchObject({ status: 200 });
 });
 
 test('a URL may have 256 KiB', async () => {
