@@ -13,7 +13,7 @@ import { copyFile, isSame, measureFile, tryLink, writeChunks } from '../../base/
 import { makeDirectoryDurably, readIfPresent, replaceDurably } from '../../base/host/durable-files.js';
 import type { Disk, Lock } from '../../base/host/host.js';
 import { isEmptyBut, LOG_DIRECTORY, MARKS_DIRECTORY, makeDirectoryPrivate } from '../disk/directory.js';
-import { LOCK_FILE } from '../disk/directory-lock.js';
+import { DirectoryLock } from '../disk/directory-lock.js';
 import { segmentPath } from '../log/log-reader.js';
 import { encodeSegment, MARKER_BYTES, SEGMENT_VERSION } from '../log/segment.js';
 import { isIntact } from '../parts/checksum.js';
@@ -82,6 +82,7 @@ export async function backUp(
 
 /** Into an empty scratch directory, for a store whose parts last elsewhere. */
 export async function backUpWithoutParts(workshop: Workshop, directory: string): Promise<void> {
+  await writeOwner(workshop.host.disk, directory, workshop.storeId);
   const releaseLog = workshop.holdLog();
   await new BackupRun(workshop, directory, { link: true }, false).run().finally(releaseLog);
 }
@@ -98,9 +99,24 @@ async function claim({ host: { disk }, storeId }: Workshop, directory: string): 
     throw new TallyhouseError('invalid-argument', message);
   }
   await makeDirectoryPrivate(disk, directory, [OWNER_FILE, MANIFEST_FILE, PARTS_DIRECTORY, FILES_DIRECTORY]);
-  const lock = await disk.tryLock(join(directory, LOCK_FILE));
-  if (lock === undefined) throw new TallyhouseError('conflict', `Another backup is writing to ${directory}.`);
-  return lock;
+  const lock = await DirectoryLock.take(disk, directory, [OWNER_FILE]);
+  try {
+    if (lock === undefined) throw busyError(directory);
+    await writeOwner(disk, directory, storeId);
+    if (!(await lock.tryAdd(OWNER_FILE))) throw busyError(directory);
+    return lock;
+  } catch (error) {
+    await lock?.release();
+    throw error;
+  }
+}
+
+function busyError(directory: string): TallyhouseError {
+  return new TallyhouseError('conflict', `Another backup is writing to ${directory}.`);
+}
+
+function writeOwner(disk: Disk, directory: string, storeId: string): Promise<void> {
+  return replaceDurably(disk, join(directory, OWNER_FILE), Buffer.from(`${storeId}\n`));
 }
 
 class BackupRun {
@@ -128,11 +144,11 @@ class BackupRun {
   }
 
   async run(): Promise<BackupResult> {
-    const [disk, directory] = [this.#disk, this.#directory];
-    const { marks, storeId } = this.#workshop;
+    const disk = this.#disk;
+    const directory = this.#directory;
+    const { marks } = this.#workshop;
     const folders = [PARTS_DIRECTORY, FILES_DIRECTORY];
     await withSnapshot(this.#workshop, ({ state }) => this.#requireNotNewer(state));
-    await replaceDurably(disk, join(directory, OWNER_FILE), Buffer.from(`${storeId}\n`));
     for (const folder of folders) {
       await makeDirectoryDurably(disk, join(directory, folder));
       for (const name of await disk.list(join(directory, folder))) this.#present.add(`${folder}/${name}`);

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { forEachFewAtOnce } from '../../base/jobs/gate.js';
 import { groupBy } from '../../base/jobs/group-by.js';
+import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import { dayOf } from '../../base/model/time.js';
 import { sharedBytesOf } from '../disk/disk-budget.js';
 import type { Part } from '../parts/part.js';
@@ -76,10 +77,9 @@ export class Merger {
       ({ namespaceId }) => namespaceId,
     );
     const inOrder = [...byNamespace].sort(([a], [b]) => a - b);
-    await this.#rewrite(
-      rewriter,
-      inOrder.map(([, sections]) => planSplit(sections, layoutOf(this.#workshop))),
-    );
+    const layout = layoutOf(this.#workshop);
+    const planning = slicedMap(inOrder, ([, sections]) => planSplit(sections, layout));
+    await this.#rewrite(rewriter, await inSlices(this.#workshop.host.clock, planning));
   }
 
   /** For planning, which needs no file. */

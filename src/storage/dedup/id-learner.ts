@@ -7,6 +7,7 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { pause } from '../../base/host/pause.js';
 import { Job } from '../../base/jobs/job.js';
+import { inSlices } from '../../base/jobs/slices.js';
 import type { NamespaceRows } from '../../base/model/batch.js';
 import { idsIn } from '../../base/model/block-ids.js';
 import type { RowBlock } from '../../base/model/row-block.js';
@@ -156,7 +157,7 @@ export class IdLearner {
         yield [
           marksOfIds({
             ...placeOfStoredIds(namespace),
-            ids: idsIn(block),
+            ids: await inSlices(workshop.host.clock, idsIn(block)),
             seq: block.seq,
             setAt: block.receivedAt,
           }),

@@ -1,9 +1,20 @@
 import { setMaxListeners } from 'node:events';
 import { describe, expect, test } from 'vitest';
+import { systemHost } from '../../../src/base/host/system-host.js';
 import { parseAndCheck } from '../../../src/db/query/parsed-statement.js';
-import { Budget } from '../../../src/db/sql/budget.js';
+import { Budget, PLANNING_STEPS_MAX } from '../../../src/db/sql/budget.js';
+import { DEFAULT_SETTINGS } from '../../../src/storage/settings.js';
 import { eventually } from '../../support/processes.js';
-import { DAY, failureOf, NOW, openStore, resultText, rowsOf, sharedStore } from '../../support/store.js';
+import {
+  DAY,
+  failureOf,
+  hostAt,
+  NOW,
+  openStore,
+  resultText,
+  rowsOf,
+  sharedStore,
+} from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { stepsOf, tickingHost } from '../../support/turns.js';
 
@@ -51,6 +62,22 @@ describe('a statement has one budget', () => {
       list(tables, () => 'SELECT count() FROM system.functions').join(' UNION ALL ');
     expect(await rowsOf(shared.store, functions(2))).toHaveLength(2);
     expect((await failureOf(shared.store.query(functions(30)))).type).toBe('too-large');
+  });
+
+  test('a full head fits in it, also when a full disk puts its rows into the statement', async () => {
+    const scale = 1000;
+    const write = (path, ...rest) =>
+      path.endsWith('.blocks')
+        ? Promise.reject(Object.assign(new Error('No space left'), { code: 'ENOSPC' }))
+        : systemHost.disk.write(path, ...rest);
+    const store = await openStore(undefined, { host: hostAt(NOW, { write }) });
+    const rows = Math.ceil(DEFAULT_SETTINGS.headBytesMax / scale / 1000);
+    await store.write(
+      'a',
+      list(rows, () => ({ blob1: 'x'.repeat(1000) })),
+    );
+    lower({ 'budget PLANNING_STEPS_MAX': PLANNING_STEPS_MAX / scale });
+    expect(await rowsOf(store, 'SELECT sum(length(blob1)) FROM a')).toEqual([[`${1000 * rows}`]]);
   });
 
   test('what other tenants hold does not draw on it', async () => {
@@ -126,6 +153,29 @@ describe('a planning thread', () => {
     await store.write('n2', [{ word: 'new' }], { columns: 'auto' });
     expect(await rowsOf(store, 'SELECT word FROM n2')).toEqual([['new']]);
     expect(await rowsOf(store, 'SELECT count() FROM _all')).toEqual([['4']]);
+  });
+
+  test('that runs out of memory fails its statement alone, and starts again', async () => {
+    lower({ 'planning MAIN_THREAD_STEPS_MAX': 0, 'namespace-thread HEAP_MIB_MAX': 32 });
+    const store = await openStore();
+    await store.write('a', [{}]);
+    const large = `SELECT [${list(190_000, () => 'a.b')}] FROM a`;
+    expect(await failureOf(store.query(large))).toMatchObject({
+      type: 'unavailable',
+      cause: { code: 'ERR_WORKER_OUT_OF_MEMORY' },
+    });
+    expect(await rowsOf(store, 'SELECT count() FROM a')).toEqual([['1']]);
+  });
+
+  test('sees erasures and renamed columns as soon as the main thread does', async () => {
+    lower({ 'planning MAIN_THREAD_STEPS_MAX': 0 });
+    const store = await openStore();
+    await store.configure('a', { columns: { word: 'blob3' } });
+    await store.write('a', [{ index1: 'gone' }, { index1: 'kept', blob1: 'first', blob2: 'second' }]);
+    expect(await rowsOf(store, 'SELECT word FROM a ORDER BY word')).toEqual([[''], ['']]);
+    await store.erase('a', { index: 'gone', reason: 'asked' });
+    await store.configure('a', { columns: { renamed: 'blob1', word: 'blob2' } });
+    expect(await rowsOf(store, 'SELECT renamed, word FROM _all')).toEqual([['first', 'second']]);
   });
 
   test('takes a 20,000-term OR, and a list with more values than bounds keep apart', async () => {

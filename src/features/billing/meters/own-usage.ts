@@ -5,11 +5,11 @@ import { shown } from '../../../base/errors/wording.js';
 import type { Batch } from '../../../base/model/batch.js';
 import { BLOB_SLOTS, type ColumnNames, DOUBLE_SLOTS } from '../../../base/model/columns.js';
 import type { ScopedValues } from '../../../base/model/scoped-values.js';
-import { parseStatement } from '../../../db/sql/parse.js';
-import type { Expression, Identifier, Select } from '../../../db/sql/syntax.js';
+import type { Expression, Identifier } from '../../../db/sql/syntax.js';
 import { descendantsOf } from '../../../db/sql/walk.js';
 import type { Meter } from '../../../storage/state/billing.js';
 import type { State } from '../../../storage/state/state.js';
+import { parseExpression } from './row-guards.js';
 
 /** None of these gives a negative number, unless an argument is one. */
 const SIGN_KEEPING_FUNCTIONS = ['plus', 'multiply', 'divide', 'ceil', 'floor', 'round', 'length'];
@@ -33,11 +33,6 @@ interface Objection {
 
 /** Any change of a meter makes a new map of them, so each map is parsed once. */
 const parsedMeters = new WeakMap<State['meters'], Map<string, ParsedMeter[]>>();
-
-function parseExpression(text: string): Expression {
-  const { query } = parseStatement(`SELECT ${text}\n`).command as { query: Select };
-  return query.items[0] as Expression;
-}
 
 function metersIn({ meters }: State, namespace: string): ParsedMeter[] {
   const byNamespace = parsedMeters.get(meters) ?? new Map<string, ParsedMeter[]>();
@@ -65,7 +60,7 @@ function isAmong(slot: string, slots: readonly string[], bits: number): boolean 
 }
 
 function objectToSubject(subject: Expression, rows: WrittenRows): Objection | undefined {
-  if (subject.kind === 'identifier' && slotNamedBy(subject, rows).startsWith('blob')) {
+  if (subject.kind === 'identifier' && /^blob\d+$/.test(slotNamedBy(subject, rows))) {
     if (!isAmong(slotNamedBy(subject, rows), BLOB_SLOTS, rows.values.foreignBlobs)) return undefined;
     const field = subject.parts.join('.');
     return { field, reason: `a meter bills whoever ${shown(field)} names, and a row names another there` };
@@ -84,7 +79,10 @@ function objectToSummand(value: Expression, rows: WrittenRows): Objection | unde
   if (value.kind === 'call' && SIGN_KEEPING_FUNCTIONS.includes(value.name.toLowerCase())) {
     return value.args.map((argument) => objectToSummand(argument, rows)).find(Boolean);
   }
-  if (value.kind !== 'identifier' || !/^(blob|double|_sample_interval$)/.test(slotNamedBy(value, rows))) {
+  if (
+    value.kind !== 'identifier' ||
+    !/^(blob\d+|double\d+|_sample_interval)$/.test(slotNamedBy(value, rows))
+  ) {
     return { reason: 'a meter adds up an expression that a row could make negative' };
   }
   const slot = slotNamedBy(value, rows);

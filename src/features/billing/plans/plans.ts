@@ -7,6 +7,7 @@ import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../
 import type { Decide } from '../../../storage/decision.js';
 import { recording } from '../../../storage/decision.js';
 import type { Plan, PlanChoice, PlanVersion, Subscription } from '../../../storage/state/billing.js';
+import { billingGapOf } from '../../../storage/state/gaps.js';
 import type { PlanTerms } from '../../../storage/state/plan.js';
 import { billingPolicyOf, unnoticed } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
@@ -115,9 +116,12 @@ export function planDecision(name: string, definition: PlanDefinition): Decide {
       isDefault &&
       version.effectiveFromMs < nowMs &&
       terms.charges.some(({ meter }) => !latest?.terms.charges.some((charge) => charge.meter === meter));
+    const gap = billingGapOf(state);
     return recording(
       {
         put: {
+          // A store that was restored without plans begins to wait now.
+          schedules: gap === undefined ? [] : [{ id: 'billing', pausedBecause: gap.because }],
           plans: [{ ...old, versions: [...old.versions, version] }],
           watermarks: isDefault ? unnoticed(state) : [],
           billing: billsMoreOfPast

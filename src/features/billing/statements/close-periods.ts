@@ -6,6 +6,7 @@ import { recording } from '../../../storage/decision.js';
 import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
 import { WAITING_PERIODS } from '../../../storage/state/billing.js';
+import { billingGapOf } from '../../../storage/state/gaps.js';
 import { STATEMENTS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
 import { ownBlocksOf } from '../../../storage/state/own-rows.js';
 import { accountOf, lastOf } from '../../../storage/state/records.js';
@@ -107,7 +108,8 @@ export async function closePeriods(
   { dueByMs, includesBackdated = false, customer, failedMeters }: Closing,
 ): Promise<void> {
   const { store, reader } = desk;
-  if (store.applied.plans.size === 0) return;
+  // A run that began without plans can meet a gap here.
+  if (store.applied.plans.size === 0 || billingGapOf(store.applied) !== undefined) return;
   await notice(desk);
   const options = {
     isDue: ({ endMs }: Period) => endMs <= dueByMs,
