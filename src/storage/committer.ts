@@ -1,10 +1,12 @@
 import { closedError, isDiskFull, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { Gate } from '../base/jobs/gate.js';
 import { atOnce, inSlices } from '../base/jobs/slices.js';
 import type { Instruments } from '../base/observe/instruments.js';
-import { marksOf } from './dedup/entry-marks.js';
+import { slicedMarksOf } from './dedup/entry-marks.js';
 import type { NewFields } from './dedup/ttl-hash.js';
 import { type Head, headBytesOf } from './head.js';
 import type { Log } from './log/log.js';
+import { replayEntry } from './replay-entry.js';
 import { applyEntry } from './state/apply.js';
 import type { Entry } from './state/entry.js';
 import { decodeEntry, encodeEntry } from './state/entry-codec.js';
@@ -12,6 +14,8 @@ import type { State } from './state/state.js';
 
 /** The blocks of an entry with more go into the head in slices. */
 const TICK_BLOCKS_MAX = 20_000;
+/** It has a share of the main thread to itself, since every write waits for it. */
+const THE_LOG = { tenant: 'the log' };
 
 type OnApplied = (entry: Entry, state: State, marks: readonly NewFields[]) => void;
 
@@ -40,6 +44,7 @@ export class Committer {
   readonly #head: Head;
   readonly #onApplied: OnApplied;
   readonly #instruments: Instruments;
+  readonly #following = new Gate(1);
   #applied: State;
   #decided: State;
   #queue: Pending[] = [];
@@ -87,12 +92,19 @@ export class Committer {
   }
 
   /** The same for an entry that another node decided. It must be the next one. */
-  follow(index: number, bytes: Buffer): Promise<State> {
-    const start = this.#instruments.clock.micros();
-    if (index !== this.#decided.appliedIndex + 1)
-      return Promise.reject(new Error(`Entry ${this.#decided.appliedIndex + 1} is next, not ${index}`));
-    const entry = decodeEntry(bytes);
-    return this.#enqueue(entry, bytes, marksOf(entry, index), start);
+  async follow(index: number, bytes: Buffer): Promise<State> {
+    const { clock } = this.#instruments;
+    // The turn ends once the entry is in the queue, so that the next can share its sync.
+    const { applying } = await this.#following.run(async () => {
+      const start = clock.micros();
+      const state = this.#decided;
+      const { entry, stateAfter } = await inSlices(clock, replayEntry(state, bytes), THE_LOG);
+      const marks = await inSlices(clock, slicedMarksOf(entry, index), THE_LOG);
+      if (this.#decided !== state || index !== stateAfter.appliedIndex)
+        throw new Error(`Entry ${this.#decided.appliedIndex + 1} is next, not ${index}`);
+      return { applying: this.#enqueue(entry, bytes, marks, start, stateAfter) };
+    });
+    return applying;
   }
 
   /** Resolves once `decided` is durable, for an answer that rests on it and logs nothing. */
@@ -144,7 +156,7 @@ export class Committer {
     for (const { entry, marks, stateAfter, foldMicros, resolve } of group) {
       const start = clock.micros();
       const adding = this.#head.addBlocks(stateAfter.appliedIndex, entry);
-      if ((entry.blocks?.length ?? 0) > TICK_BLOCKS_MAX) await inSlices(clock, adding, { tenant: 'the log' });
+      if ((entry.blocks?.length ?? 0) > TICK_BLOCKS_MAX) await inSlices(clock, adding, THE_LOG);
       else atOnce(adding);
       this.#applied = stateAfter;
       this.#head.dropFlushed(stateAfter.flushedThrough);

@@ -62,6 +62,7 @@ export const BILLING_STATUS = result({
   nextRunAt: time,
   /** In how many days the trend of its duration reaches the deadline. `null` if it does not. */
   daysToDeadline: whole.nullable(),
+  lostUsage: list(nested({ meter: text, days: list(text) })),
   /** How many statements there are. */
   statements: whole,
   /** The last hundred, newest first. */

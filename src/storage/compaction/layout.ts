@@ -1,6 +1,7 @@
 /** Which rows go into which part. Pure decisions, for flushes and for merges. */
 
 import { atOnce, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
+import { COUNTED_BY_SET } from '../../base/model/slot-set.js';
 import { dayOf } from '../../base/model/time.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
@@ -72,7 +73,8 @@ export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Slic
   const { ownPartBytesMin, sharedPartBytesMax } = layout.settings;
   const slices = yield* gatherSlices(
     yield* slicedMap(blocks, (block) => {
-      const { namespaceId, day, rows, slots, seq } = block;
+      const { namespaceId, day, rows, seq } = block;
+      const slots = block.countedBy === undefined ? block.slots : block.slots + COUNTED_BY_SET;
       const slice = { day, rows, rawBytes: block.data.length, slots, seqMin: seq, seqMax: seq };
       return { namespaceId, slice, input: block };
     }),

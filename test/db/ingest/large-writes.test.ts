@@ -3,10 +3,11 @@ import { expect, test } from 'vitest';
 import { atOnce } from '../../../src/base/jobs/slices.js';
 import { Claims } from '../../../src/db/ingest/claims.js';
 import { applyEntry } from '../../../src/storage/state/apply.js';
+import { recordsOf } from '../../../src/storage/state/checkpoint.js';
 import { decodeEntry } from '../../../src/storage/state/entry-codec.js';
 import { EMPTY_STATE } from '../../../src/storage/state/state.js';
 import { Random, seedFor } from '../../support/random.js';
-import { countOf, DAY, NOW, openStore, rowsOf, tempDirectory } from '../../support/store.js';
+import { countOf, DAY, failureOf, NOW, openStore, rowsOf, tempDirectory } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { stepsOf, tickingHost } from '../../support/turns.js';
 
@@ -86,6 +87,20 @@ test.each([
   );
 });
 
+test("a tenant's very large write that has no preparations left is refused whole, and an admin's is not", async () => {
+  lower({
+    'admission PREPARATIONS_MAX': 0,
+    'large-write TICK_BLOCKS_MAX': 1,
+    'large-write UNPREPARED_TICKS_MAX': 3,
+  });
+  const store = await openStore();
+  const tenant = store.withToken((await store.createToken({ write: ['n*'] })).token);
+  const rows = list(4, (at) => ({ namespace: `n${at}`, event_id: 'e' }));
+  expect(await failureOf(tenant.write(rows))).toMatchObject({ type: 'overloaded' });
+  expect(await tenant.write(rows.slice(1))).toEqual({ accepted: 3, duplicates: 0 });
+  expect(await store.write(rows)).toEqual({ accepted: 1, duplicates: 3 });
+});
+
 test('a flush of very many slices takes several parts, in slices, and its checkpoint is whole', async () => {
   lower({
     'layout SHARED_SLICES_MAX': 1000,
@@ -110,6 +125,32 @@ test('a flush of very many slices takes several parts, in slices, and its checkp
   await store.close();
   const reopened = await openStore(directory);
   expect([await reopened.stats(), await countOf(reopened)]).toEqual([stats, 3501]);
+});
+
+test("a follower takes large entries in slices, in their order, and ends with its leader's state", async () => {
+  lower({ 'replay-entry FOLDED_BLOCKS_MAX': 1000, 'block-ids ROWS_PER_STEP': 1 });
+  const leader = await openStore();
+  const writer = leader.withToken((await leader.createToken({ write: ['n*'] })).token);
+  await leader.write(ndjson(list(5000, (at) => ({ namespace: `n${at}`, event_id: 'e', double1: at }))));
+  await writer.write('new', [{ blob1: 'small' }]);
+  await writer.write('new', ndjson(list(5000, (at) => ({ event_id: `${at}` }))));
+  const { log } = leader.internals.workshop;
+  const entries = [];
+  for await (const entry of log.read(1, leader.internals.applied.appliedIndex)) entries.push(entry);
+  const host = tickingHost();
+  const follower = await openStore(undefined, { host });
+  const { steps, mostInATurn } = await stepsOf(host, () =>
+    Promise.all(entries.map(([index, bytes]) => follower.internals.follow(index, bytes))),
+  );
+  expect([steps > 20_000, mostInATurn < 2500]).toEqual([true, true]);
+  const recordsIn = ({ internals }) => [...recordsOf({ state: internals.applied, marks: {} }, '')];
+  expect(recordsIn(follower)).toEqual(recordsIn(leader));
+  const resent = [
+    { namespace: 'n7', event_id: 'e' },
+    { namespace: 'new', event_id: '4999' },
+  ];
+  expect(await follower.write(resent)).toEqual({ accepted: 0, duplicates: 2 });
+  await expect(follower.internals.follow(...entries[0])).rejects.toThrow('is next, not 1');
 });
 
 test('a large flush that has no preparations left is committed in one tick', async () => {

@@ -1,27 +1,28 @@
 /**
- * Adds to `_rollups` what the rows logged since each meter's watermark amount to. Nothing is ever recomputed, so a
- * rollup cannot lose what its rows have lost. The parts and the new watermarks are one entry.
+ * Adds to `_rollups` what the rows logged since each meter's watermark amount to. No rollup is ever replaced, so
+ * none can lose what its rows have lost. The parts and the new watermarks are one entry.
  */
 
-import { quoteText } from '../../../base/engine/quote.js';
+import { quoteText, timeSql } from '../../../base/engine/quote.js';
 import { reasonOf } from '../../../db/query/own-reader.js';
 import { ALL_TABLE } from '../../../db/query/planner.js';
 import { recordOfPart } from '../../../storage/parts/part.js';
 import type { Meter, Run } from '../../../storage/state/billing.js';
-import { watermarkIdOf } from '../../../storage/state/billing.js';
+import { daysToRebuild, watermarkIdOf } from '../../../storage/state/billing.js';
 import type { RollupEntry } from '../../../storage/state/entry.js';
 import type { State } from '../../../storage/state/state.js';
 import { findNamespace } from '../../../storage/state/state.js';
 import type { Snapshot } from '../../../storage/workshop.js';
 import { withSnapshot } from '../../../storage/workshop.js';
 import type { Desk } from '../desk.js';
+import { lostRollupSql } from '../lost-rollup-sql.js';
 import { watermarkOf } from '../meters/meters.js';
 import { forgetBadInputs, mayBeBadRow, skippingBadRows } from './bad-rows.js';
 import type { Batch, Piece } from './rollup-batches.js';
-import { cutIntoBatches, cutIntoPieces } from './rollup-batches.js';
+import { cutIntoBatches, cutIntoPieces, cutLostDays } from './rollup-batches.js';
 import type { MeterTotals, Spool, Written } from './rollup-spool.js';
 import { removeSpools, saveSpool, spoolColumns, writeSpools } from './rollup-spool.js';
-import { BUCKET_MS, rollupSql, withinSql } from './rollup-sql.js';
+import { BUCKET_MS, rollupSql, wasCountedSql, withinSql } from './rollup-sql.js';
 
 /** Only so much of small batches waits to be written together. */
 const WAITING_BYTES_MAX = 32 * 1024 * 1024;
@@ -87,9 +88,10 @@ export class Rollup {
     for (const batch of queue) {
       const meter = batch[0] as Meter;
       try {
-        const pieces = await withSnapshot(store, (snapshot) =>
-          cutIntoPieces(snapshot, batch, this.#after(meter), WAITING_BYTES_MAX),
-        );
+        const pieces = await withSnapshot(store, (snapshot) => [
+          ...cutLostDays(snapshot, meter, daysToRebuild(watermarkOf(this.state, meter))),
+          ...cutIntoPieces(snapshot, batch, this.#after(meter), WAITING_BYTES_MAX),
+        ]);
         await this.#gatherBatch(batch, pieces);
         this.#finished.push(...batch);
       } catch (error) {
@@ -154,21 +156,29 @@ export class Rollup {
 
   #spoolAt(snapshot: Snapshot, batch: Batch, piece: Piece): Promise<Spool> {
     const meter = batch[0] as Meter;
-    const after = this.#after(meter);
-    const isNew = `_seq > ${after} AND _seq <= ${this.state.appliedIndex}`;
+    const after = piece.isLost ? meter.seqAfter : this.#after(meter);
     const names = batch.map(({ namespace }) => quoteText(namespace));
     const serials = batch.map(({ serial }) => serial);
-    const rows = {
-      table: `${ALL_TABLE} AS _new`,
-      conditions: [`namespace IN (${names})`, isNew, ...withinSql('_timestamp_ms', piece)],
-      reaches: { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } },
-    };
     const serialSql =
       batch.length === 1 ? `${meter.serial}` : `transform(namespace, [${names}], [${serials}], toUInt64(0))`;
+    const isCounted = `(_seq <= ${this.#after(meter)} OR ${wasCountedSql(serialSql)})`;
+    const isWanted = [
+      `_seq > ${after}`,
+      `_seq <= ${this.state.appliedIndex}`,
+      piece.isLost ? isCounted : `NOT ${wasCountedSql(serialSql)}`,
+    ];
+    // Earlier rows were counted by the meter as it was then.
+    if (piece.isLost && meter.updatedAt > meter.createdAt)
+      isWanted.push(`_received > ${timeSql(meter.updatedAt)}`);
+    const rows = {
+      table: `${ALL_TABLE} AS _new`,
+      conditions: [`namespace IN (${names})`, ...isWanted, ...withinSql('_timestamp_ms', piece)],
+      reaches: { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } },
+    };
     const columns = spoolColumns(meter);
     const query = async (): Promise<Spool> => {
       const rollups = rollupSql(meter, { ...rows, serialSql, bucketMs: BUCKET_MS });
-      const sql = `SELECT timestamp, ${columns} FROM (${rollups})`;
+      const sql = `SELECT timestamp, ${columns} FROM (${piece.isLost ? lostRollupSql(meter, rollups, piece) : rollups})`;
       const result = await this.#desk.selectParquet(sql, { snapshot, reaches: rows.reaches });
       return saveSpool(this.#desk.store.workshop, columns, result);
     };

@@ -15,7 +15,7 @@ import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import type { Account } from '../../../storage/state/billing.js';
 import { BILLED_THROUGH_MS, LAST_LOST_STATEMENT } from '../../../storage/state/billing.js';
 import type { BillingGap } from '../../../storage/state/gaps.js';
-import { billingGapOf, billingGapRecords } from '../../../storage/state/gaps.js';
+import { billingGapOf, billingGapRecords, blockingGapOf } from '../../../storage/state/gaps.js';
 import { STATEMENTS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
 import { ownBlocksOf } from '../../../storage/state/own-rows.js';
 import { accountOf, lastOf, unnoticed } from '../../../storage/state/records.js';
@@ -78,12 +78,11 @@ interface Resumption {
 }
 
 export function requireNoGap(state: State): void {
-  const gap = billingGapOf(state);
+  const gap = blockingGapOf(state);
   if (gap === undefined) return;
-  const because = state.schedules.get('billing')?.pausedBecause;
   throw new TallyhouseError(
     'conflict',
-    `Billing is paused, because ${because}. ${describeHowToResume(gap.lastNumber)}`,
+    `Billing is paused, because ${gap.because}. ${describeHowToResume(gap.lastNumber)}`,
   );
 }
 
@@ -133,7 +132,7 @@ export async function closeGap(
   });
 }
 
-/** A backup from before there were plans has no gap, though statements may have been issued since. */
+/** A store that has issued nothing can take over from one that is lost, without a backup of it. */
 async function findGap(store: Store, tokenId: string): Promise<BillingGap> {
   const after = await store.administer(tokenId, (state) => {
     if (billingGapOf(state) !== undefined) return undefined;

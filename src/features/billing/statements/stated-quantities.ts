@@ -10,9 +10,11 @@ import { groupBy } from '../../../base/jobs/group-by.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
 import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import type { Aggregation } from '../../../storage/state/billing.js';
+import { spanOfDay, spansOverlap } from '../../../storage/state/namespace.js';
+import { accountOf } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import { Decimal } from '../decimal.js';
-import { requireMeter } from '../meters/meters.js';
+import { requireMeter, watermarkOf } from '../meters/meters.js';
 import { itemsOf } from '../plans/pricing.js';
 import type { Covered } from './due-terms.js';
 import type { Reading } from './quantities.js';
@@ -28,6 +30,17 @@ export interface Adjustment {
   readonly statement: Covered;
   readonly billed: Reading;
   readonly now: Reading;
+}
+
+/** Whether the period was billed after a backup that was restored, or before a salvage took some of its rollups. */
+export function hasLostUsage(state: State, { statement, billed }: Adjustment): boolean {
+  if (accountOf(state, billed.subject).restoredPeriods?.includes(statement.startMs)) return true;
+  const period = { fromMs: statement.startMs, toMs: statement.endMs };
+  return itemsOf(billed.terms).some(({ meter }) =>
+    watermarkOf(state, requireMeter(state, meter)).lostDays?.some(
+      ({ day, index }) => statement.through < index && spansOverlap(period, spanOfDay(day)),
+    ),
+  );
 }
 
 /** Corrects the measured quantities of these adjustments, in place. */
