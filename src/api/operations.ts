@@ -43,7 +43,7 @@ type Operations = typeof QUERY_OPERATIONS &
 type Runnable = { readonly run: (context: Context<Services & NodeServices>, ...args: never) => unknown };
 
 /** By the name of the method, in the order of OpenAPI. */
-export const OPERATIONS: Operations = {
+const OPERATIONS: Operations = {
   ...QUERY_OPERATIONS,
   ...NAMESPACE_OPERATIONS,
   ...TOKEN_OPERATIONS,
@@ -59,6 +59,13 @@ export const OPERATIONS: Operations = {
   ...WEBHOOK_OPERATIONS,
   ...DIAGNOSIS_OPERATIONS,
 } satisfies Record<string, Runnable>;
+
+/** For a front end that checks a request before it does anything else, or that takes one of its fields. */
+export function bodySchemaOf<Name extends keyof Operations>(
+  name: Name,
+): NonNullable<Operations[Name]['body']> {
+  return OPERATIONS[name].body as NonNullable<Operations[Name]['body']>;
+}
 
 /** An operation as the code that serves all of them sees it. */
 export type AnyOperation = Operation<

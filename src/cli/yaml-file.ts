@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
+import Big from 'big.js';
 import { codeOf, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { byteSize, shown } from '../base/errors/wording.js';
-import { Decimal } from '../features/billing/decimal.js';
 
 const FILE_BYTES_MAX = 32 * 1024 * 1024;
 const LONE_KEY =
@@ -68,7 +68,7 @@ export async function readYaml(path: string): Promise<YamlFile> {
     // What a double would change stays as it was written: a long price, or an id such as 007.
     Scalar(_, node) {
       if (typeof node.value !== 'number' || !/^-?\d+(\.\d+)?$/.test(node.source ?? '')) return;
-      if (/^-?0\d/.test(node.source ?? '') || !new Decimal(node.value).eq(node.source ?? ''))
+      if (/^-?0\d/.test(node.source ?? '') || !new Big(node.value).eq(node.source ?? ''))
         node.value = node.source;
     },
   });

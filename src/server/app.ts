@@ -1,10 +1,10 @@
 import type { Server } from 'node:http';
 import cors from '@fastify/cors';
 import fastify, { type FastifyInstance, type FastifyReply, type RouteShorthandOptions } from 'fastify';
+import type { Tallyhouse } from '../api/index.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { shown } from '../base/errors/wording.js';
 import type { Logger } from '../base/host/host.js';
-import type { Tallyhouse } from '../index.js';
 import {
   ANALYTICS_ENGINE_PATH,
   answerAnalyticsEngine,

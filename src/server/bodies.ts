@@ -1,6 +1,7 @@
 import type { Transform } from 'node:stream';
 import { createBrotliDecompress, createGunzip, createInflate, type Zlib } from 'node:zlib';
 import type { FastifyReply } from 'fastify';
+import type { Actor } from '../api/access.js';
 import { messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { byteSize, shown } from '../base/errors/wording.js';
 import { free } from '../base/host/memory.js';
@@ -8,7 +9,6 @@ import { unlessAborted } from '../base/host/pause.js';
 import { systemHost } from '../base/host/system-host.js';
 import { FairQueue } from '../base/jobs/fair-queue.js';
 import { inSlices, slicedCopy } from '../base/jobs/slices.js';
-import type { Actor } from '../db/access/actor.js';
 import type { ClientMemory } from './client-memory.js';
 import { unpackLz4 } from './lz4.js';
 

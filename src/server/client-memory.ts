@@ -1,5 +1,5 @@
+import type { Actor } from '../api/access.js';
 import { hasRoom } from '../base/jobs/fair-queue.js';
-import type { Actor } from '../db/access/actor.js';
 
 const HELD_BYTES_MAX = 512 * 1024 * 1024;
 

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyReply } from 'fastify';
+import type { Actor } from '../api/access.js';
 import type { ClusterNode } from '../api/cluster/cluster-node.js';
 import { type LeaderPlace, VISIT_MS_MAX, type Visit } from '../api/cluster/role.js';
+import type { Tallyhouse } from '../api/index.js';
 import { PIECE_BYTES } from '../base/engine/statement.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { systemHost } from '../base/host/system-host.js';
 import { inSlices } from '../base/jobs/slices.js';
 import { BODY_BYTES_MAX } from '../base/model/batch.js';
 import type { AnsweredBy } from '../base/model/route.js';
-import type { Actor } from '../db/access/actor.js';
 import { tokenChecker } from '../db/access/admin-token.js';
-import type { Tallyhouse } from '../index.js';
 import { BodyReader, requireSize } from './bodies.js';
 import { ClientMemory } from './client-memory.js';
 import type { Request } from './compat/exchange.js';

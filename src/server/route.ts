@@ -1,12 +1,12 @@
 import type { FastifyReply } from 'fastify';
 import type { z } from 'zod';
+import { requireAdmin } from '../api/access.js';
 import { checkedObject } from '../base/errors/checked-object.js';
 import { unknownOption } from '../base/errors/known-options.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { shown } from '../base/errors/wording.js';
 import { checkedDocument } from '../base/jobs/sliced-check.js';
 import type { AnsweredBy, HttpMethod, Media } from '../base/model/route.js';
-import { requireAdmin } from '../db/access/actor.js';
 import type { Request } from './compat/exchange.js';
 import { jsonOf, readJson } from './compat/exchange.js';
 import type { Backing } from './front-door.js';

@@ -1,6 +1,6 @@
 import type { AddressInfo } from 'node:net';
+import type { Tallyhouse } from '../api/index.js';
 import { codeOf, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
-import type { Tallyhouse } from '../index.js';
 import type { AppOptions } from './app.js';
 import { buildApp } from './app.js';
 import type { Backing } from './front-door.js';

@@ -1,12 +1,12 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { pause, unlessAborted } from '../../base/host/pause.js';
-import type { Tallyhouse } from '../../index.js';
 import type { JetStream } from '../../storage/log/jet-stream.js';
 import type { Frame } from '../../storage/log/stream-frame.js';
 import { diverged, Hole, type Position, StreamReader, Trimmed } from '../../storage/log/stream-reader.js';
 import { BEAT_MS, SILENCE_MS, type Term } from '../../storage/log/term.js';
 import type { Following } from '../../storage/replication.js';
+import type { Tallyhouse } from '../open.js';
 import { latestOf, listBackups } from './bucket-backups.js';
 import type { Member, Role, Visit } from './role.js';
 import { trimStream } from './stream-keeper.js';

@@ -1,10 +1,10 @@
 import { unlessAborted } from '../../base/host/pause.js';
-import type { Tallyhouse } from '../../index.js';
 import { ReplicatedLog } from '../../storage/log/replicated-log.js';
 import type { Term } from '../../storage/log/term.js';
 import { decodeEntry } from '../../storage/state/entry-codec.js';
 import { isOwnNamespace } from '../../storage/state/own-namespaces.js';
 import type { Store } from '../../storage/store.js';
+import type { Tallyhouse } from '../open.js';
 import type { Member, Role } from './role.js';
 import { StreamKeeper } from './stream-keeper.js';
 

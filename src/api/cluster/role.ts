@@ -1,9 +1,9 @@
 import type { Host, Logger } from '../../base/host/host.js';
-import type { Tallyhouse } from '../../index.js';
 import type { Backends } from '../../storage/backends.js';
 import type { ObjectStore } from '../../storage/bucket/object-store.js';
 import type { JetStream } from '../../storage/log/jet-stream.js';
 import type { Replication } from '../../storage/replication.js';
+import type { Tallyhouse } from '../open.js';
 
 /** How long a request waits for a leader. */
 export const VISIT_MS_MAX = 15_000;

@@ -1,8 +1,6 @@
 import { Command } from 'commander';
-import type { FiringInfo } from '../../features/alerts/alert-history.js';
-import { FAILED_CHECKS } from '../../features/alerts/alert-watch.js';
-import type { DeliveryInfo } from '../../features/webhooks/deliveries.js';
-import type { Feed } from '../../storage/state/alerts.js';
+import type { DeliveryInfo, FiringInfo } from '../../api/index.js';
+import { FAILED_CHECKS } from '../../api/presentation.js';
 import { collect, commandGroup, deleteCommand, reporting, tableOf } from './report-command.js';
 
 const describeFiring = (firing: readonly FiringInfo[]): string =>
@@ -88,7 +86,8 @@ function webhookCommand(): Command {
   return commandGroup('webhook', 'set, list and delete webhooks', [
     reporting(set, {
       example: 'webhook set finance https://example.com/hooks --feed statements --data ./data',
-      run: (store, { feed: feeds }: { feed?: Feed[] }, name, url) => store.setWebhook(name, { url, feeds }),
+      run: (store, { feed: feeds }: { feed?: DeliveryInfo['feed'][] }, name, url) =>
+        store.setWebhook(name, { url, feeds }),
       describe: ({ secret }) => secret,
     }),
     reporting(new Command('list').description('list the webhooks'), {

@@ -1,8 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import type { AttachmentDefinition, AttachmentInfo, AttachResult } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { count, printable, shown } from '../../base/errors/wording.js';
-import type { AttachmentInfo, AttachResult } from '../../features/attach/attachments.js';
-import type { AttachmentDefinition } from '../../features/attach/definition.js';
 import { confirm } from '../output/confirm.js';
 import { collect, reporting, tableOf } from './report-command.js';
 

@@ -1,8 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
+import type { BackfillRequest, BackfillResult } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { count, printable } from '../../base/errors/wording.js';
-import type { BackfillRequest, BackfillResult } from '../../features/attach/attacher.js';
-import type { BackfilledDay } from '../../features/attach/backfill-day.js';
 import { reporting } from './report-command.js';
 
 function wholeNumber(text: string): number {
@@ -13,7 +12,7 @@ function wholeNumber(text: string): number {
 /** A day at a time, so that it can tell how far it is. */
 async function backfill(store: Connection, flags: BackfillRequest, name: string): Promise<BackfillResult> {
   const { from, days: daysMax = Number.POSITIVE_INFINITY } = flags;
-  const days: BackfilledDay[] = [];
+  const days: BackfillResult['days'][number][] = [];
   for (;;) {
     const result = await store.backfill(name, { from, days: Math.min(1, daysMax) });
     days.push(...result.days);

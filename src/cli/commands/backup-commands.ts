@@ -1,6 +1,6 @@
 import { Command } from 'commander';
+import { type BackupOptions, type BackupSummary, restore } from '../../api/index.js';
 import { byteSize, count } from '../../base/errors/wording.js';
-import { type BackupOptions, type BackupSummary, restore } from '../../index.js';
 import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
 
 export const STEPS_AFTER_GAP = `Tokens, sweeps and billing wait for an admin. First make again any hold, erasure, revocation or other change that was lost. Then:

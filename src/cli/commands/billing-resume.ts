@@ -1,10 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { Command } from 'commander';
+import type { BillingStatus, Statement } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { printable } from '../../base/errors/wording.js';
-import type { BillingStatus } from '../../features/billing/billing-status.js';
-import type { Statement } from '../../features/billing/statements/statement.js';
 import { cutIntoRuns } from '../../storage/parts/part-plan.js';
 import { collect, reporting } from './report-command.js';
 

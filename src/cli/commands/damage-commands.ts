@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
+import { type SalvageResult, salvage, type VerifyProblem, verifyBackup } from '../../api/index.js';
 import { count } from '../../base/errors/wording.js';
-import { type SalvageResult, salvage, type VerifyProblem, verifyBackup } from '../../index.js';
 import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
 import { drawTable } from '../output/table.js';
 import { STEPS_AFTER_GAP } from './backup-commands.js';

@@ -1,10 +1,10 @@
 import { text } from 'node:stream/consumers';
 import { Command, Option } from 'commander';
+import type { ProfileRequest, ProfileStack } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { printable } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { millis } from '../../features/monitoring/diagnosis/examination.js';
-import type { ProfileRequest, ProfileStack } from '../../features/monitoring/diagnosis/profile.js';
 import {
   cpuProfileOf,
   foldedStacks,

@@ -1,13 +1,13 @@
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, Option } from 'commander';
+import type { ErasureInfo, ErasureRequest } from '../../api/index.js';
+import { bodySchemaOf } from '../../api/operations.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { checkedObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
 import { instantOf } from '../../base/model/instant.js';
-import type { ErasureInfo, ErasureRequest } from '../../features/retention/erasures.js';
-import { ERASURE_REQUEST } from '../../features/retention/erasures.js';
 import type { PlaceOptions } from '../connection.js';
 import { confirm } from '../output/confirm.js';
 import { withMidnight } from '../time-flag.js';
@@ -67,7 +67,7 @@ async function eraseRows(store: Connection, flags: EraseFlags, namespace: string
   const { index, from, to, reason, all = false } = flags;
   if (!all && (index ?? from ?? to) === undefined)
     throw new TallyhouseError('invalid-argument', 'Say what to erase, with --index, --from, --to or --all.');
-  checkedObject(ERASURE_REQUEST, { index, from, to, reason });
+  checkedObject(bodySchemaOf('erase'), { index, from, to, reason });
   const what = rowsOf(
     { deletesNamespace: all, from: from ?? null, to: to ?? null },
     index === undefined ? null : shown(index),

@@ -1,9 +1,8 @@
 import { Command } from 'commander';
+import type { HoldInfo, HoldRequest } from '../../api/index.js';
+import { bodySchemaOf } from '../../api/operations.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { checkedObject } from '../../base/errors/checked-object.js';
-import type { HoldRequest } from '../../features/retention/holds.js';
-import { HOLD_REQUEST } from '../../features/retention/holds.js';
-import type { HoldInfo } from '../../storage/namespace-info.js';
 import { confirm } from '../output/confirm.js';
 import { reporting, tableOf } from './report-command.js';
 
@@ -31,7 +30,7 @@ async function placeHold(
   name: string,
 ): Promise<HoldInfo> {
   const { reason, from, to } = flags;
-  checkedObject(HOLD_REQUEST, { reason, from, to });
+  checkedObject(bodySchemaOf('placeHold'), { reason, from, to });
   const old = (await store.namespace(namespace))?.holds?.find((hold) => hold.name === name);
   const startsLater = from !== undefined && (!old?.from || from > old.from);
   const endsSooner = to !== undefined && (!old?.to || to < old.to);

@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from 'commander';
-import type { UsageRequest, UsageResult, UsageRow } from '../../features/billing/meters/usage.js';
+import type { UsageRequest, UsageResult, UsageRow } from '../../api/index.js';
 import { collect, commandGroup, deleteCommand, reporting, tableOf } from './report-command.js';
 
 interface UsageFlags extends Omit<UsageRequest, 'subjects' | 'groupBy' | 'timeZone'> {

@@ -1,14 +1,12 @@
 import { Command, InvalidArgumentError } from 'commander';
+import type { NamespaceChanges, NamespaceInfo, SweepResult } from '../../api/index.js';
+import { bodySchemaOf } from '../../api/operations.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { checkedObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../../base/errors/wording.js';
 import { matchesAny } from '../../base/model/globs.js';
 import { shortensRetention } from '../../base/model/retention.js';
-import type { NamespaceChanges } from '../../db/ingest/namespace-changes.js';
-import { NAMESPACE_CHANGES } from '../../db/ingest/namespace-changes.js';
-import type { SweepResult } from '../../features/retention/sweep-result.js';
-import type { NamespaceInfo } from '../../storage/namespace-info.js';
 import { confirm } from '../output/confirm.js';
 import type { LimitFlags } from './report-command.js';
 import { addLimit, describeLimits, reporting, someOf, tableOf } from './report-command.js';
@@ -62,7 +60,7 @@ async function setNamespaces(
     columns: flags.column,
     limits: flags.limit,
   };
-  checkedObject(NAMESPACE_CHANGES, changes);
+  checkedObject(bodySchemaOf('configure'), changes);
   const isPattern = /[*?]/.test(target);
   const existing = isPattern ? await matching(store, target) : [(await store.namespace(target)) ?? []].flat();
   const names = isPattern ? existing.map(({ name }) => name) : [target];

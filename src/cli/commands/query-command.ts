@@ -1,11 +1,10 @@
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { hasFormatClause, isBinaryFormat } from '../../api/dialect.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { codeOf, hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { printable } from '../../base/errors/wording.js';
-import { isBinaryFormat } from '../../db/query/formats.js';
-import { parseStatement } from '../../db/sql/parse.js';
 import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
 import { TABLE_INPUT_FORMAT, tablesOf } from '../output/result-table.js';
 import { forSpreadsheets, forTerminal } from '../output/safe-output.js';
@@ -67,7 +66,7 @@ async function printResult(
       `${result.format} is binary. Send it to a file, with > FILE.`,
     );
   }
-  const isTable = wantsTable && parseStatement(sql, params).format === undefined;
+  const isTable = wantsTable && !hasFormatClause(sql, params);
   if (isTable) return pipeline(tablesOf(result.body), process.stdout, { end: false });
   const body = forSpreadsheets(result.body, result.format);
   await pipeline(process.stdout.isTTY ? forTerminal(body) : body, process.stdout, { end: false });

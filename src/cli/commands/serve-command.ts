@@ -1,9 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { z } from 'zod';
-import { RETENTION } from '../../db/ingest/namespace-changes.js';
-import { STORAGE_OPTIONS } from '../../features/retention/storage-policy.js';
-import type { Settings } from '../../index.js';
-import { budgetBytesOf } from '../../storage/disk/disk-budget.js';
+import type { Settings } from '../../api/index.js';
+import { budgetBytesOf, STORAGE_OPTIONS } from '../../api/open-options.js';
 import { NO_POLICY } from '../policy-flag.js';
 import { DEMO_DIRECTORY, type ServeFlags, serve } from './serve.js';
 import { optionsOf } from './serve-sources.js';
@@ -65,7 +63,7 @@ export function serveCommand(): Command {
     .option(
       '--default-retention <duration>',
       'for namespaces without their own, such as 90d; it stays until another is given, or none',
-      checkedUnlessNone(RETENTION),
+      checkedUnlessNone(STORAGE_OPTIONS.shape.defaultRetention),
     )
     .option(
       '--disk-budget <size>',

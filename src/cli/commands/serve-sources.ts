@@ -3,9 +3,9 @@
 import { dirname, resolve } from 'node:path';
 import type { Command, Option } from 'commander';
 import { CONFIGURATION } from '../../api/apply/configuration.js';
+import { DEFAULT_SETTINGS, settingsWith } from '../../api/open-options.js';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown, snakeCase } from '../../base/errors/wording.js';
-import { DEFAULT_SETTINGS, settingsWith } from '../../storage/settings.js';
 import { readYaml } from '../yaml-file.js';
 
 const PREFIX = 'TALLYHOUSE_';

@@ -1,14 +1,11 @@
 import { Command, Option } from 'commander';
+import type { Statement, StatementFilter } from '../../api/index.js';
+import { statementsCsv, statementsHtml } from '../../api/index.js';
+import { localDateOf, totalOfLines } from '../../api/presentation.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, printable, shown } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
-import { localDateOf } from '../../features/billing/plans/periods.js';
-import type { StatementFilter } from '../../features/billing/statements/closed-statements.js';
-import type { Statement } from '../../features/billing/statements/statement.js';
-import { statementsCsv } from '../../features/billing/statements/statement-csv.js';
-import { statementsHtml } from '../../features/billing/statements/statement-html.js';
-import { totalOfLines } from '../../features/billing/statements/statement-lines.js';
 import type { PlaceOptions } from '../connection.js';
 import { withConnection, withPlaceOptions } from '../connection.js';
 import { allOf, pagesOf } from '../pages.js';

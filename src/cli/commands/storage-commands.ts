@@ -1,8 +1,7 @@
 import { Command } from 'commander';
+import type { StorageReport, SweepResult } from '../../api/index.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, count } from '../../base/errors/wording.js';
-import type { StorageReport } from '../../features/retention/storage-report.js';
-import type { SweepResult } from '../../features/retention/sweep-result.js';
 import type { PlaceOptions } from '../connection.js';
 import { parsePolicy } from '../policy-flag.js';
 import { reporting, someOf, tableOf } from './report-command.js';

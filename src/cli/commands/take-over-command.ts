@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { takeOver } from '../../index.js';
+import { takeOver } from '../../api/index.js';
 import { confirm } from '../output/confirm.js';
 
 const CONSEQUENCE =

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
+import type { NewToken, TokenInfo } from '../../api/index.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
-import type { NewToken, TokenInfo } from '../../index.js';
 import { withMidnight } from '../time-flag.js';
 import type { LimitFlags } from './report-command.js';
 import { addLimit, describeLimits, reporting, tableOf } from './report-command.js';

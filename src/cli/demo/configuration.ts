@@ -1,5 +1,5 @@
+import type { Configuration, CustomerDefinition } from '../../api/index.js';
 import { dateOf, dayOf } from '../../base/model/time.js';
-import type { Configuration, CustomerDefinition } from '../../index.js';
 import { COLUMNS, customerName } from './traffic.js';
 
 const CUSTOMERS = 24;

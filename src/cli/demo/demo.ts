@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Logger, Tallyhouse } from '../../api/index.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import type { Logger, Tallyhouse } from '../../index.js';
 import { withConnection } from '../connection.js';
 import { HISTORY_MS, playHistory } from './history.js';
 import { eventsBetween, someQuery } from './traffic.js';

@@ -1,9 +1,9 @@
 /** Gives a new demo its past, by running the store on a turned clock. So its latencies and runs are measured, not made up. */
 
+import type { Logger } from '../../api/index.js';
 import type { Clock } from '../../base/host/host.js';
 import { systemHost } from '../../base/host/system-host.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
-import type { Logger } from '../../index.js';
 import { openDirectory } from '../connection.js';
 import { demoConfiguration } from './configuration.js';
 import { eventsBetween, someQuery } from './traffic.js';

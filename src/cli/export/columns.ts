@@ -1,5 +1,5 @@
+import type { NamespaceInfo } from '../../api/index.js';
 import { BLOB_SLOTS, DOUBLE_SLOTS, type Slot } from '../../base/model/columns.js';
-import type { NamespaceInfo } from '../../storage/namespace-info.js';
 import type { Destination } from '../import/row-writer.js';
 
 export interface ExportColumn {

@@ -1,10 +1,10 @@
 /** An export asks in pages of time, so that no query meets the store's limits, however large the namespace. */
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import type { NamespaceInfo } from '../../api/index.js';
 import { quoteName, timeSql } from '../../base/engine/quote.js';
 import { hasType } from '../../base/errors/tallyhouse-error.js';
 import type { Slot } from '../../base/model/columns.js';
-import type { NamespaceInfo } from '../../storage/namespace-info.js';
 import { type ExportColumn, OPTIONAL_SLOTS } from './columns.js';
 
 const HOUR_MS = 3_600_000;

@@ -1,7 +1,7 @@
+import type { WriteOptions } from '../../api/index.js';
 import { type ImportTarget, writeOnce } from '../../api/target.js';
 import { hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { printable } from '../../base/errors/wording.js';
-import type { WriteOptions } from '../../db/ingest/admission.js';
 import { placeOf } from '../../formats/files/refusal.js';
 import type { SourceRow } from '../../formats/files/source.js';
 import type { Batch } from './batches.js';

@@ -3,7 +3,7 @@
  * same file, under any name, gives the same keys, and so does the start of a file that has grown since.
  */
 import { createHash } from 'node:crypto';
-import type { Coverage } from '../../db/ingest/request-keys.js';
+import type { KeyedWrite } from '../../api/target.js';
 import type { OnProgress, Source, SourceRow } from '../../formats/files/source.js';
 
 // With other limits or keys, a file that an earlier version imported would be stored again.
@@ -31,7 +31,7 @@ export class Batch {
   }
 
   /** With other flags other rows may be `unreadable`, and the key must not pass those off as stored. */
-  coverage(start: number, end: number, unreadable: readonly number[]): Coverage {
+  coverage(start: number, end: number, unreadable: readonly number[]): KeyedWrite['covers'] {
     const digest =
       end === this.rows.length ? this.digest : digestOf(this.#before, textOf(this.rows.slice(0, end)));
     return { length: end - start, checksum: digestOf(digest, unreadable.join()).readUInt32LE() };

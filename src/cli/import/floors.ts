@@ -1,7 +1,7 @@
+import type { NamespaceInfo } from '../../api/index.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { firstDayNamedIn, firstWritableDay, whyTooOld } from '../../base/model/retention.js';
 import { DAY_MS, dateOf, dayOf } from '../../base/model/time.js';
-import type { NamespaceInfo } from '../../storage/namespace-info.js';
 
 /** A row that is sound, and too old for its namespace. */
 export class PastFloor extends FieldError {}

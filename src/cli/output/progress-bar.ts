@@ -1,5 +1,4 @@
 import { constants } from 'node:os';
-import progress from 'cli-progress';
 
 const STEPS = 1000;
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
@@ -8,6 +7,8 @@ const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 export async function withProgressBar<T>(
   work: (show: (phase: string, share: number) => void) => Promise<T>,
 ): Promise<T> {
+  // Few commands draw a bar, and the others should not wait for this to load.
+  const { default: progress } = await import('cli-progress');
   const bar = new progress.SingleBar(
     { format: '{phase} {bar} {percentage}%', clearOnComplete: true, linewrap: true },
     progress.Presets.shades_classic,

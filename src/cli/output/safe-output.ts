@@ -1,8 +1,8 @@
 /** Keeps users' text in a result from being run, by a spreadsheet that opens it or by the terminal that shows it. */
 
+import type { Format } from '../../api/index.js';
 import { printableLines } from '../../base/errors/wording.js';
 import { withApostrophes } from '../../base/model/spreadsheet.js';
-import type { Format } from '../../db/query/formats.js';
 
 type Pieces = AsyncIterable<Buffer>;
 

@@ -1,5 +1,4 @@
 import { bytesOf } from '../../base/engine/quote.js';
-import type { PulledRow } from './dataset.js';
 
 /** Some values of `index1`. Ranges keep the SQL short with any number of indexes, and cover those that no sample has shown. */
 export type IndexRange =
@@ -30,7 +29,10 @@ const isBefore = (index: string, other: string): boolean => bytesOf(index) < byt
  * Cuts a range at the index in the middle of its rows. That index gets a range of its own if it has half of the rows.
  * Undefined if the range cannot be narrowed.
  */
-export function splitRange(range: IndexRange, rows: readonly PulledRow[]): IndexRange[] | undefined {
+export function splitRange(
+  range: IndexRange,
+  rows: readonly { readonly index: string }[],
+): IndexRange[] | undefined {
   if ('only' in range) return undefined;
   const { from, before } = range;
   // An index that is not UTF-8 comes back as other text, which may lie outside.

@@ -3,12 +3,12 @@
  * it covers and not by its rows. Each starts on an hour or where another ended, so a later run finds them all.
  */
 import { createHash } from 'node:crypto';
+import type { WriteResult } from '../../api/index.js';
 import { type ImportTarget, writeOnce } from '../../api/target.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
 import { requireNamespaceName } from '../../base/model/row.js';
 import { timeText } from '../../base/model/time.js';
-import type { WriteResult } from '../../db/ingest/admission.js';
 import { refusal } from '../../formats/files/refusal.js';
 import { RowWriter } from '../import/row-writer.js';
 import { type Dataset, PULLED_SLOTS } from './dataset.js';

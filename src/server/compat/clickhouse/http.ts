@@ -3,10 +3,10 @@
 import { subtle } from 'node:crypto';
 import { Duplex, pipeline, type Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
+import type { CompatOptions } from '../../../api/dialect.js';
+import type { WriteOptions } from '../../../api/index.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { BODY_BYTES_MAX } from '../../../base/model/batch.js';
-import type { WriteOptions } from '../../../db/ingest/admission.js';
-import type { CompatOptions } from '../../../db/query/query-runner.js';
 import { requireSqlSize } from '../../../db/sql/limits.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import { type Answer, PLAIN_TEXT, type Request, textOfBytes } from '../exchange.js';

@@ -1,9 +1,8 @@
+import { ALL_TABLE, findFormat } from '../../../api/dialect.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import type { Insert } from '../../../base/model/insert.js';
 import { INSERT_FORMATS } from '../../../base/model/insert.js';
-import { findFormat } from '../../../db/query/formats.js';
-import { ALL_TABLE } from '../../../db/query/planner.js';
 import { Cursor, isName } from '../../../db/sql/cursor.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import { textOfBytes } from '../exchange.js';

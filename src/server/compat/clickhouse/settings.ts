@@ -1,10 +1,10 @@
 /** ClickHouse's settings, from the URL or from the end of a statement. None that would change an answer is ignored. */
 
+import { CLICKHOUSE_SETTINGS } from '../../../api/dialect.js';
 import { textOf } from '../../../base/engine/quote.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from '../../../base/errors/wording.js';
 import type { Sliced } from '../../../base/jobs/slices.js';
-import { CLICKHOUSE_SETTINGS } from '../../../db/query/system-tables.js';
 import { Cursor } from '../../../db/sql/cursor.js';
 import { slicedTokenize } from '../../../db/sql/lexer.js';
 

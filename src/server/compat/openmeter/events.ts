@@ -1,5 +1,7 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
+import { mayRead } from '../../../api/access.js';
+import { NUMBER_PATTERN } from '../../../api/dialect.js';
 import type { Session } from '../../../api/session.js';
 import { quoteName, quoteText, timeSql } from '../../../base/engine/quote.js';
 import { checkedObject } from '../../../base/errors/checked-object.js';
@@ -10,8 +12,6 @@ import type { Sliced } from '../../../base/jobs/slices.js';
 import { outOfScope } from '../../../base/model/globs.js';
 import { INSTANT, instantOf } from '../../../base/model/instant.js';
 import { DAY_MS, timeText } from '../../../base/model/time.js';
-import { mayRead } from '../../../db/access/actor.js';
-import { NUMBER_PATTERN } from '../../../features/billing/rollups/rollup-sql.js';
 import type { Request } from '../exchange.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 import type { OpenMeterMeter } from './meters.js';

@@ -2,6 +2,9 @@
 
 import { hash } from 'node:crypto';
 import { z } from 'zod';
+import { mayRead, mayWrite } from '../../../api/access.js';
+import type { MeterInfo } from '../../../api/index.js';
+import { bodySchemaOf } from '../../../api/operations.js';
 import type { Session } from '../../../api/session.js';
 import { quoteText, timeSql } from '../../../base/engine/quote.js';
 import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
@@ -9,9 +12,6 @@ import { TallyhouseError, unlessNotFound } from '../../../base/errors/tallyhouse
 import { count, shown } from '../../../base/errors/wording.js';
 import { Gate } from '../../../base/jobs/gate.js';
 import { INSTANT, instantOf } from '../../../base/model/instant.js';
-import { mayRead, mayWrite } from '../../../db/access/actor.js';
-import { DESCRIPTION } from '../../../db/access/named-records.js';
-import type { MeterInfo } from '../../../features/billing/meters/meters.js';
 import { jsonPathSql, parseJsonPath } from './json-path.js';
 import { DEFAULT_NAMESPACE, namespaceOf, prepareNamespace } from './scope.js';
 
@@ -32,7 +32,7 @@ const EXPECTED_SLUG = 'expected up to 64 lower-case letters and digits, with sin
 
 const METER_UPDATE = z.object({
   name: z.string().max(256).optional(),
-  description: DESCRIPTION,
+  description: bodySchemaOf('setMeter').shape.description,
   metadata: z.record(z.string(), z.string()).nullish(),
   groupBy: z.record(z.string(), z.string()).optional(),
 });

@@ -1,12 +1,12 @@
 import { z } from 'zod';
+import type { UsageRequest } from '../../../api/index.js';
+import { bodySchemaOf } from '../../../api/operations.js';
 import { checkedObject } from '../../../base/errors/checked-object.js';
 import { groupBy as grouped } from '../../../base/jobs/group-by.js';
 import { requireFewValues } from '../../../base/jobs/sliced-check.js';
 import { slicedMap } from '../../../base/jobs/slices.js';
 import { INSTANT, instantOf } from '../../../base/model/instant.js';
 import { timeText } from '../../../base/model/time.js';
-import type { WindowUnit } from '../../../features/billing/plans/periods.js';
-import { TIME_ZONE } from '../../../features/billing/plans/periods.js';
 import type { Request } from '../exchange.js';
 import { findMeter, meterNameOf } from './meters.js';
 import { namespaceOf } from './scope.js';
@@ -18,7 +18,7 @@ const METER_QUERY = z.strictObject({
   from: INSTANT.optional(),
   to: INSTANT.optional(),
   windowSize: z.enum(['MINUTE', 'HOUR', 'DAY', 'MONTH'], 'expected MINUTE, HOUR, DAY or MONTH').optional(),
-  windowTimeZone: TIME_ZONE.optional(),
+  windowTimeZone: bodySchemaOf('usage').shape.timeZone,
   subject: TEXTS.optional(),
   groupBy: TEXTS.optional(),
   filterGroupBy: z.record(z.string(), TEXTS).optional(),
@@ -58,7 +58,7 @@ export async function queryMeter(
   const request = { ...range, timeZone, where, subjects: subject.length > 0 ? subject : undefined };
   // There, a filter on subjects groups by them too.
   const groups = [...new Set([...groupBy, ...(subject.length > 0 ? ['subject'] : [])])];
-  const window = windowSize?.toLowerCase() as WindowUnit | undefined;
+  const window = windowSize?.toLowerCase() as NonNullable<UsageRequest['window']> | undefined;
   const { data } = await session.usage(name, { ...request, window, groupBy: groups }, { signal });
   // Its rows always have a window, so an open range ends where the usage does.
   const isOpen = data.some(({ windowStart, windowEnd }) => windowStart === null || windowEnd === null);

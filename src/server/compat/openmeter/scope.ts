@@ -1,10 +1,10 @@
+import { isUntrusted, mayWrite } from '../../../api/access.js';
 import type { Session } from '../../../api/session.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { BLOB_SLOTS } from '../../../base/model/columns.js';
 import { outOfScope } from '../../../base/model/globs.js';
 import { isNamespaceName } from '../../../base/model/row.js';
-import { isUntrusted, mayWrite } from '../../../db/access/actor.js';
 
 /** For an admin's token. */
 export const DEFAULT_NAMESPACE = 'usage';
