@@ -58,7 +58,18 @@ test('a record that lacks a method, a field or an export gets them, and is then 
   expect(added.filter((line) => line.test(lacking))).toEqual([]);
   const updated = updateRecord(lacking, LIBRARY);
   expect(added.filter((line) => line.test(updated))).toEqual(added);
+  expect(updated).toContain('    purge(): Promise<void>;\n');
   expect(updateRecord(updated, LIBRARY)).toBe(updated);
+});
+
+test('a record with a field that the library lacks, or has in another form, does not stay as it is', () => {
+  const whole = readFileSync(new URL('library.snap', import.meta.url), 'utf8');
+  const other = whole.replace(
+    'readonly placedAt: string;',
+    'readonly placedAt: number;\n    readonly gone: 1;',
+  );
+  expect(other).toMatch(/placedAt: number|gone: 1/);
+  expect(updateRecord(other, LIBRARY)).not.toMatch(/placedAt: number|gone: 1/);
 });
 
 test("an editor shows a derived method or field with its comment, and a result by its type's name", () => {

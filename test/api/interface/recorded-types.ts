@@ -8,6 +8,8 @@ import { publicTypes } from './public-types.js';
 import { printExports } from './type-printer.js';
 
 const NODE_MODULES = fileURLToPath(new URL('../../../node_modules', import.meta.url));
+/** Before each member of a printed interface, and before its closing brace. */
+const MEMBER_START = /\n(?= {4}[\w[(<]|\}$)/;
 
 /** Writes a record as a `.d.ts` file, and gives its path. */
 export function writeAsModule(record) {
@@ -33,7 +35,16 @@ function replaceExport(record, name, declaration) {
   return [...others, ...(declaration === undefined ? [] : [`export ${name}`, declaration])].join('\n');
 }
 
-/** The record itself if `entry` exports the same types. Otherwise a new one, in which those that differ are declared anew. */
+/** The members that an interface has gained, as a second declaration of it. Undefined if anything else has changed. */
+function declareGains(before = '', after = '') {
+  const [head, ...members] = after.split(MEMBER_START);
+  const old = before.split(MEMBER_START);
+  if (!head.startsWith('interface ') || !old.every((each) => each === head || members.includes(each)))
+    return undefined;
+  return [head, ...members.filter((each) => !old.includes(each)), '}'].join('\n');
+}
+
+/** The record itself if `entry` exports the same types. Otherwise a new one, in which an addition only adds lines. */
 export function updateRecord(record, entry) {
   const actual = printExports(entry);
   const replaced = new Set();
@@ -49,7 +60,8 @@ export function updateRecord(record, entry) {
     const next = differing.find((name) => !replaced.has(name));
     if (next === undefined) throw new Error(`Write these into the record by hand: ${differing.join(', ')}.`);
     for (const name of added.length > 0 ? added : [next]) {
-      updated = replaceExport(updated, name, actual.get(name));
+      const gains = declareGains(recorded.get(name), actual.get(name));
+      updated = gains ? `${updated.trim()}\n${gains}` : replaceExport(updated, name, actual.get(name));
       replaced.add(name);
     }
   }

@@ -42,7 +42,7 @@ test('the routes, and the columns of the product’s own tables', async () => {
 });
 
 test('the commands, flags and settings, which are also their reference', async () => {
-  await expect(reference()).toMatchFileSnapshot('../../docs/reference.md');
+  await expect(reference()).toMatchFileSnapshot('../../../docs/reference.md');
 });
 
 test('every command has an example of itself in its help, and can print JSON', () => {
