@@ -1,0 +1,10 @@
+/** What other features may use of billing. */
+
+export {
+  billingStatusOf,
+  describeHowToResume,
+  describeLostUsage,
+  describeWaitingPeriods,
+  HOW_TO_CLOSE_WAITING,
+} from './billing-status.js';
+export { daysToDeadline, WARNING_DAYS } from './run-schedule.js';
