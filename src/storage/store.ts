@@ -24,6 +24,15 @@ import {
 import { DiskBudget } from './disk/disk-budget.js';
 import { DiskRoom } from './disk/disk-room.js';
 import { type Head, headBytesOf } from './head.js';
+import type {
+  Environment,
+  LogReader,
+  Maintenance,
+  Metastore,
+  PartIo,
+  Replica,
+  StoreInterfaces,
+} from './interfaces.js';
 import type { Log } from './log/log.js';
 import { Collector, keysNamedBy } from './parts/collector.js';
 import { LocalParts } from './parts/part-files.js';
@@ -60,7 +69,16 @@ export interface StoreOptions extends World {
 }
 
 /** One open data directory: its log, state and head, and the ways to read and change them. */
-export class Store {
+export class Store implements StoreInterfaces {
+  readonly env: Environment;
+  readonly metastore: Metastore = this;
+  readonly parts: PartIo;
+  readonly room: DiskRoom;
+  readonly budget: DiskBudget;
+  readonly marks: MarkKeeper;
+  readonly log: LogReader;
+  readonly maintenance: Maintenance;
+  readonly replica: Replica;
   readonly workshop: Workshop;
   readonly upkeep: Upkeep;
   readonly replication: Replication | undefined;
@@ -152,16 +170,53 @@ export class Store {
       { appliedIndex: state.appliedIndex, lastMarkedIndex },
     );
     const budget = new DiskBudget(host, root, this, this.#collector);
-    this.workshop = {
-      ...{ host, logger, settings, instruments, root, engine, log, marks, budget, files },
-      bucket: bucket?.parts,
+    this.env = {
+      host,
+      logger,
+      settings,
+      instruments,
+      root,
       storeId: directory.storeId,
-      writer: new PartWriter({ host, root, files, settings }, engine),
-      room: new DiskRoom(host, root, budget),
       signal: this.#closing.signal,
+    };
+    this.parts = {
+      engine,
+      files,
+      bucket: bucket?.parts,
+      writer: new PartWriter({ host, root, files, settings }, engine),
+    };
+    this.room = new DiskRoom(host, root, budget);
+    this.budget = budget;
+    this.marks = marks;
+    this.log = { read: (...range) => log.read(...range), pin: () => this.#holdLog() };
+    const store = this;
+    this.replica = {
+      get appliedIndex() {
+        return store.applied.appliedIndex;
+      },
+      follow: (index, entry) => this.follow(index, entry),
+    };
+    this.maintenance = {
+      get backlog() {
+        return store.upkeep.backlog;
+      },
+      flush: () => this.upkeep.flush(),
+      compact: () => this.upkeep.compact(),
+      checkpoint: () => this.upkeep.checkpoint(),
+      loadCheckpoint: () => this.upkeep.loadCheckpoint(),
+      splitSharedParts: () => this.upkeep.splitSharedParts(),
+      inTurn: (name, work) => this.upkeep.inTurn(name, work),
+      hasForgotten: (index) => this.hasForgotten(index),
+      hasForgottenElsewhere: (index) => this.hasForgottenElsewhere(index),
+      waitForIds: (namespaces, nowMs) => this.upkeep.idLearner.waitFor(namespaces, nowMs),
+    };
+    this.workshop = {
+      ...this,
+      ...this.env,
+      ...this.parts,
       pin: () => this.pin(),
       holdLog: () => this.#holdLog(),
-      commitEdit: (edit, audit) => this.#commitEdit(edit, audit),
+      commitEdit: (edit, audit) => this.commitEdit(edit, audit),
     };
     this.upkeep = new Upkeep(this, {
       log,
@@ -347,7 +402,7 @@ export class Store {
     return false;
   }
 
-  async #commitEdit(edit: Edit, audit: Audit | undefined): Promise<boolean> {
+  async commitEdit(edit: Edit, audit?: Audit): Promise<boolean> {
     // A follower may find damage, which the leader's scrub will record.
     if (this.isFollower) return false;
     try {
