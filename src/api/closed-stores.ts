@@ -1,11 +1,10 @@
 /** What is done to a directory that no store has open. */
 
 import { resolveDirectory } from '../base/host/directory-path.js';
-import type { BackupSummary } from '../storage/backup/backup-directory.js';
 import { restoreStore, verifyBackupFiles } from '../storage/backup/restore.js';
 import { type SalvageResult, salvageStore } from '../storage/backup/salvage.js';
-import type { Verification } from '../storage/backup/verify.js';
 import { takeOverBucket } from '../storage/bucket/take-over.js';
+import type { BackupSummary, Verification } from '../storage/results.js';
 import { type WorldOptions, worldOf } from './world.js';
 
 /** Makes a new store, in an empty directory, of a backup. It checks every checksum. */

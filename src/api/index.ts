@@ -3,69 +3,70 @@
 export { type ErrorDetails, type ErrorType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 export type { Logger } from '../base/host/host.js';
 export type { Slot } from '../base/model/columns.js';
-export type { RowProblem } from '../base/model/field-error.js';
+export type { RowProblem, WriteResult } from '../base/model/write-result.js';
 export { LatencyRecorder, type LatencyRecorderOptions } from '../base/observe/latency-recorder.js';
 export type { LatencySamples, LatencySummary } from '../base/observe/latency-samples.js';
+export type { Profile, ProfileStack } from '../base/observe/profile.js';
 export { ThreadRecorder } from '../base/observe/thread-recorder.js';
+export type { NewToken, TokenInfo } from '../db/access/results.js';
 export type { TokenChanges, TokenRequest } from '../db/access/token-request.js';
-export type { NewToken, TokenInfo } from '../db/access/tokens.js';
-export type { WriteOptions, WriteResult } from '../db/ingest/admission.js';
+export type { WriteOptions } from '../db/ingest/admission.js';
 export type { NamespaceChanges } from '../db/ingest/namespace-changes.js';
-export type { Stats } from '../db/namespaces/results.js';
-export type { QueryInfo } from '../db/query/active-query.js';
+export type { HoldInfo, NamespaceInfo, Stats } from '../db/namespaces/results.js';
 export type { QueryResult } from '../db/query/collect-result.js';
 export type { Format } from '../db/query/formats.js';
 export type { QueryOptions, ResultStream, StreamOptions } from '../db/query/query-runner.js';
+export type { QueryInfo } from '../db/query/results.js';
 export type { ParameterValue, QueryParameters } from '../db/sql/parameters.js';
-export type { AlertEvent, FiringInfo, HistoryFilter } from '../features/alerts/alert-history.js';
+export type { HistoryFilter } from '../features/alerts/alert-history.js';
 export type { AlertDefinition, AlertInfo } from '../features/alerts/alert-rules.js';
-export type { BackfillRequest, BackfillResult } from '../features/attach/attacher.js';
-export type { AttachmentInfo, AttachOptions, AttachResult } from '../features/attach/attachments.js';
+export type { AlertEvent, FiringInfo } from '../features/alerts/results.js';
+export type { BackfillRequest } from '../features/attach/attacher.js';
+export type { AttachOptions } from '../features/attach/attachments.js';
 export type { AttachmentDefinition } from '../features/attach/definition.js';
+export type { AttachmentInfo, AttachResult, BackfillResult } from '../features/attach/results.js';
 export type { CloseRequest } from '../features/billing/billing-job.js';
 export type { BillingChanges } from '../features/billing/billing-policy.js';
-export type { BillingStatus } from '../features/billing/billing-status.js';
 export type { MeterDefinition } from '../features/billing/meters/meter-definition.js';
-export type { MeterInfo } from '../features/billing/meters/meters.js';
-export type { UsageRequest, UsageResult, UsageRow } from '../features/billing/meters/usage.js';
-export type { PlanDefinition, PlanInfo } from '../features/billing/plans/plans.js';
-export type {
-  CustomerDefinition,
-  CustomerInfo,
-  SubscriptionDefinition,
-} from '../features/billing/plans/subscriptions.js';
-export type { RunInfo } from '../features/billing/run-schedule.js';
+export type { MeterInfo, UsageResult, UsageRow } from '../features/billing/meters/results.js';
+export type { UsageRequest } from '../features/billing/meters/usage.js';
+export type { PlanDefinition } from '../features/billing/plans/plans.js';
+export type { CustomerDefinition, SubscriptionDefinition } from '../features/billing/plans/subscriptions.js';
+export type { BillingStatus, CustomerInfo, PlanInfo, RunInfo } from '../features/billing/results.js';
 export type { StatementFilter } from '../features/billing/statements/closed-statements.js';
 export type { CustomerPage } from '../features/billing/statements/drafts.js';
 export type { ResumeRequest } from '../features/billing/statements/resume.js';
 export type { Statement, StatementLine } from '../features/billing/statements/statement.js';
 export { statementsCsv } from '../features/billing/statements/statement-csv.js';
 export { statementsHtml } from '../features/billing/statements/statement-html.js';
-export type { DoctorFinding } from '../features/monitoring/diagnosis/examination.js';
-export type { Profile, ProfileRequest, ProfileStack } from '../features/monitoring/diagnosis/profile.js';
+export type { ProfileRequest } from '../features/monitoring/diagnosis/profile.js';
+export type { DoctorFinding } from '../features/monitoring/diagnosis/results.js';
 export type { Metrics } from '../features/monitoring/metrics.js';
-export type { ErasureInfo, ErasureRequest } from '../features/retention/erasures.js';
+export type { ErasureRequest } from '../features/retention/erasures.js';
 export type { HoldRequest } from '../features/retention/holds.js';
+export type {
+  Deletion,
+  ErasureInfo,
+  NamespaceStorage,
+  StorageReport,
+  SweepResult,
+} from '../features/retention/results.js';
 export type { AssumedPolicies } from '../features/retention/storage-policy.js';
-export type { NamespaceStorage, StorageReport } from '../features/retention/storage-report.js';
-export type { Deletion, SweepResult } from '../features/retention/sweep-result.js';
-export type { DeliveryInfo } from '../features/webhooks/deliveries.js';
-export type { WebhookDefinition, WebhookInfo } from '../features/webhooks/webhooks.js';
+export type { DeliveryInfo, WebhookInfo } from '../features/webhooks/results.js';
+export type { WebhookDefinition } from '../features/webhooks/webhooks.js';
 export { encodeBinaryBatch } from '../formats/binary/binary-format.js';
 export type { BodyFormat } from '../formats/decode-batch.js';
-export type { BackupOptions, BackupResult } from '../storage/backup/backup.js';
-export type { BackupSummary } from '../storage/backup/backup-directory.js';
-export type { RepairResult } from '../storage/backup/repair.js';
+export type { BackupOptions } from '../storage/backup/backup.js';
 export type { SalvageResult } from '../storage/backup/salvage.js';
-export type { Verification, VerifyProblem } from '../storage/backup/verify.js';
-export {
-  type Mark,
-  type Marks,
-  type MarksOptions,
-  type MarksStats,
-  openMarks,
-} from '../storage/dedup/open-marks.js';
-export type { HoldInfo, NamespaceInfo } from '../storage/namespace-info.js';
+export { type Mark, type Marks, type MarksOptions, openMarks } from '../storage/dedup/open-marks.js';
+export type {
+  BackupResult,
+  BackupSummary,
+  MarksStats,
+  RepairResult,
+  Verification,
+  VerifyProblem,
+} from '../storage/results.js';
 export type { Settings } from '../storage/settings.js';
 export type { Limits, TokenLimits } from '../storage/state/limits.js';
 export type { Configuration } from './apply/configuration.js';

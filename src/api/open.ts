@@ -31,6 +31,7 @@ import { Deliveries } from '../features/webhooks/deliveries.js';
 import { bucketPlaceOf } from '../storage/bucket/object-store.js';
 import type { Replication } from '../storage/replication.js';
 import { type Settings, settingsWith } from '../storage/settings.js';
+import { storagePolicyOf } from '../storage/state/records.js';
 import { Store } from '../storage/store.js';
 import { applyStep } from './apply/apply-steps.js';
 import { alertStep, meterStep } from './apply/configuration.js';
@@ -69,6 +70,8 @@ export interface Tallyhouse extends Session {
   asServerAdmin(): Session;
   /** @internal */
   readonly internals: Store;
+  /** @internal The policies in force, without the measuring of the disk that `storage` does. */
+  storagePolicy(): StorageOptions;
   /** Resolves once the store can take a write and answer a query, and rejects if it cannot. */
   ready(): Promise<void>;
   /** Finishes the writes under way, stops everything else, and unlocks the directory. */
@@ -197,6 +200,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     },
     asServerAdmin: () => serverAdmin,
     internals: store,
+    storagePolicy: () => storagePolicyOf(store.applied),
     async ready(): Promise<void> {
       store.requireWritable();
       await foreground.start();

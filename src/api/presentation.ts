@@ -3,6 +3,7 @@
 export { FAILED_CHECKS } from '../features/alerts/alert-watch.js';
 export {
   describeHowToResume,
+  describeLostUsage,
   describeWaitingPeriods,
   HOW_TO_CLOSE_WAITING,
 } from '../features/billing/billing-status.js';

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
-import type { WriteOptions, WriteResult } from '../db/ingest/admission.js';
-import type { NamespaceInfo } from '../storage/namespace-info.js';
+import type { WriteResult } from '../base/model/write-result.js';
+import type { WriteOptions } from '../db/ingest/admission.js';
+import type { NamespaceInfo } from '../db/namespaces/results.js';
 
 const BUSY_RETRIES_MAX = 300;
 const UNAVAILABLE_RETRIES_MAX = 3;

@@ -4,7 +4,6 @@ import type { Batch, BatchOptions } from '../base/model/batch.js';
 import { tooLargeForOneWrite } from '../base/model/batch.js';
 import type { BlockDraft } from '../base/model/block-writer.js';
 import { BlockWriter } from '../base/model/block-writer.js';
-import type { RowProblem } from '../base/model/field-error.js';
 import { FieldError, invalidRowError } from '../base/model/field-error.js';
 import { matchesAny, outOfScope } from '../base/model/globs.js';
 import { hashOfId, indexTagger } from '../base/model/id-hash.js';
@@ -15,6 +14,7 @@ import { asRowObject, RowReader } from '../base/model/row-reader.js';
 import type { Schema } from '../base/model/schema.js';
 import { noScopedValues, noteScopedValues, type ScopedValues } from '../base/model/scoped-values.js';
 import { dayOf } from '../base/model/time.js';
+import type { RowProblem } from '../base/model/write-result.js';
 import { coerced } from './clickhouse/coerce.js';
 import { withWritersNames } from './writers-names.js';
 

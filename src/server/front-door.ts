@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyReply } from 'fastify';
 import type { Actor } from '../api/access.js';
+import { tokenChecker } from '../api/admin-token.js';
 import type { ClusterNode } from '../api/cluster/cluster-node.js';
 import { type LeaderPlace, VISIT_MS_MAX, type Visit } from '../api/cluster/role.js';
 import type { Tallyhouse } from '../api/index.js';
@@ -10,7 +11,6 @@ import { systemHost } from '../base/host/system-host.js';
 import { inSlices } from '../base/jobs/slices.js';
 import { BODY_BYTES_MAX } from '../base/model/batch.js';
 import type { AnsweredBy } from '../base/model/route.js';
-import { tokenChecker } from '../db/access/admin-token.js';
 import { BodyReader, requireSize } from './bodies.js';
 import { ClientMemory } from './client-memory.js';
 import type { Request } from './compat/exchange.js';

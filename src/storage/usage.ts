@@ -1,18 +1,9 @@
 import type { Sliced } from '../base/jobs/slices.js';
+import type { Usage } from './results.js';
 import { holdingOf } from './state/catalog.js';
 import type { Namespace } from './state/namespace.js';
 import { FIRST_TENANT_ID, isOwnNamespace } from './state/own-namespaces.js';
 import type { Snapshot } from './workshop.js';
-
-export interface Usage {
-  /** (namespace, day) pairs that have rows. */
-  readonly partitions: number;
-  /** Parquet files. */
-  readonly parts: number;
-  readonly rows: number;
-  /** The parts' size on disk, and the size in the log of the rows that are not flushed yet. */
-  readonly bytes: number;
-}
 
 export function usageOf({ state, head }: Snapshot, namespaceId: number): Usage {
   const { days, parts, rows, bytes } = holdingOf(state.catalog, namespaceId);

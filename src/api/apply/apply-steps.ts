@@ -1,3 +1,4 @@
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { slicedFromEntries } from '../../base/jobs/sliced-json.js';
 import { inOneStep, inSlices, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { shortensRetention } from '../../base/model/retention.js';
@@ -9,7 +10,6 @@ import { isSameMeasure, whyFrozen } from '../../features/billing/meters/meters.j
 import { type AssumedPolicies, assuming } from '../../features/retention/storage-policy.js';
 import type { Sweeper } from '../../features/retention/sweeper.js';
 import { stateAfter } from '../../storage/decision.js';
-import { cutIntoRuns } from '../../storage/parts/part-plan.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';

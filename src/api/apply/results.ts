@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { list, named, type Result, result, text, whole } from '../../base/model/schemas.js';
+import type { SweepResult } from '../../features/retention/results.js';
 import { SWEEP_RESULT } from '../../features/retention/results.js';
-import type { SweepResult } from '../../features/retention/sweep-result.js';
 
 const DIFFERENCE = result({
   /** With dots. */

@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { sendRequest } from '../../base/host/http-request.js';
-import { checkedToken } from '../../db/access/admin-token.js';
+import { checkedToken } from '../admin-token.js';
 
 const NO_TOKEN =
   "With --url, put a token in TALLYHOUSE_TOKEN. The admin's is the server's TALLYHOUSE_ADMIN_TOKEN, or else is in admin-token in its data directory.";

@@ -58,3 +58,5 @@ export function byteSize(bytes: number): string {
 /** `headBytes` is `head_bytes` in SQL, in Prometheus and in a URL. */
 export const snakeCase = (name: string): string =>
   name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+export const millis = (ms: number): string => `${count(Number(ms.toPrecision(3)))} ms`;

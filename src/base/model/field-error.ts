@@ -1,5 +1,6 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
+import type { RowProblem } from './write-result.js';
 
 /**
  * Why a row cannot be stored. The reader that knows where the row stands turns it into a RowProblem.
@@ -13,16 +14,6 @@ export class FieldError {
     this.field = field;
     this.reason = reason;
   }
-}
-
-/** A row that cannot be stored: where it is and why. */
-export interface RowProblem {
-  /** Its place among the rows, from 1. */
-  readonly row: number;
-  /** The line on which it starts, if it came as text. */
-  readonly line?: number;
-  readonly field?: string;
-  readonly reason: string;
 }
 
 export function invalidRowError(problem: RowProblem): TallyhouseError {

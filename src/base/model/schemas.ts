@@ -18,8 +18,11 @@ export const date = z.iso.date();
 /** An optional field of a result is absent, and never there with the value `undefined`. */
 type Present<Value> = undefined extends Value ? Exclude<Value, undefined> : Value;
 
-export type Result<Schema extends z.ZodObject> =
-  z.output<Schema> extends infer Fields ? { readonly [Name in keyof Fields]: Present<Fields[Name]> } : never;
+type Fields<Schema extends z.ZodObject> =
+  z.output<Schema> extends infer Output ? { readonly [Name in keyof Output]: Present<Output[Name]> } : never;
+
+/** Without `object`, the values of `Object.entries` would be `unknown`, as they are for no other interface. */
+export type Result<Schema extends z.ZodObject> = Fields<Schema> & object;
 
 /** It is `z.object`, whose own type would lose the fields' comments in the published declarations. */
 export function result<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> {
@@ -30,9 +33,9 @@ export function result<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<S
 type Typed<Value> = z.ZodType<Value, Value>;
 
 /** An object inside a result, whose type needs no name. */
-export function nested<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<Result<z.ZodObject<Shape>>> {
+export function nested<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<Fields<z.ZodObject<Shape>>> {
   const schema: z.ZodType = z.object(shape);
-  return schema as z.ZodType<Result<z.ZodObject<Shape>>>;
+  return schema as z.ZodType<Fields<z.ZodObject<Shape>>>;
 }
 
 /** One whose type has a name: `named<SweepResult>(SWEEP_RESULT)`. */

@@ -1,18 +1,21 @@
 import { Command } from 'commander';
-import type { Connection } from '../../api/remote/remote-store.js';
-import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
-import { count, printable } from '../../base/errors/wording.js';
-import type { CloseRequest } from '../../features/billing/billing-job.js';
-import type { BillingStatus } from '../../features/billing/billing-status.js';
+import type {
+  BillingStatus,
+  CloseRequest,
+  CustomerDefinition,
+  CustomerInfo,
+  RunInfo,
+} from '../../api/index.js';
 import {
   describeHowToResume,
   describeLostUsage,
+  describeSkipped,
   describeWaitingPeriods,
   HOW_TO_CLOSE_WAITING,
-} from '../../features/billing/billing-status.js';
-import type { CustomerDefinition, CustomerInfo } from '../../features/billing/plans/subscriptions.js';
-import { describeSkipped } from '../../features/billing/rollups/skipped-rows.js';
-import type { RunInfo } from '../../features/billing/run-schedule.js';
+} from '../../api/presentation.js';
+import type { Connection } from '../../api/remote/remote-store.js';
+import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
+import { count, printable } from '../../base/errors/wording.js';
 import { allOf, pagesOf } from '../pages.js';
 import { resumeCommand } from './billing-resume.js';
 import { commandGroup, deleteCommand, reporting, tableOf } from './report-command.js';

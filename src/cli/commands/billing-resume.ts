@@ -4,7 +4,7 @@ import type { BillingStatus, Statement } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { printable } from '../../base/errors/wording.js';
-import { cutIntoRuns } from '../../storage/parts/part-plan.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { collect, reporting } from './report-command.js';
 
 /** A character takes up to three bytes, and the route takes 4 MiB. */

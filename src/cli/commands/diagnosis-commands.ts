@@ -2,14 +2,9 @@ import { text } from 'node:stream/consumers';
 import { Command, Option } from 'commander';
 import type { ProfileRequest, ProfileStack } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
-import { printable } from '../../base/errors/wording.js';
+import { millis, printable } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
-import { millis } from '../../features/monitoring/diagnosis/examination.js';
-import {
-  cpuProfileOf,
-  foldedStacks,
-  stacksOfCpuProfile,
-} from '../../features/monitoring/diagnosis/profile-formats.js';
+import { cpuProfileOf, foldedStacks, stacksOfCpuProfile } from '../../base/observe/profile-formats.js';
 import type { PlaceOptions } from '../connection.js';
 import { withConnection, withPlaceOptions } from '../connection.js';
 import { reporting } from './report-command.js';

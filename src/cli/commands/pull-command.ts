@@ -1,8 +1,8 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { checkedToken } from '../../api/admin-token.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
 import { timeText } from '../../base/model/time.js';
-import { checkedToken } from '../../db/access/admin-token.js';
 import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
 import { withProgressBar } from '../output/progress-bar.js';
 import { Dataset } from '../pull/dataset.js';

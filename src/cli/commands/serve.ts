@@ -2,19 +2,17 @@ import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
-import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { systemHost } from '../../base/host/system-host.js';
 import {
   adminTokenPath,
   checkedToken,
   retireStoredAdminToken,
   storedAdminToken,
-} from '../../db/access/admin-token.js';
-import type { Logger, OpenOptions, Settings, Tallyhouse } from '../../index.js';
+} from '../../api/admin-token.js';
+import type { Logger, OpenOptions, Settings, Tallyhouse } from '../../api/index.js';
+import { bucketPlaceOf, streamAddressOf } from '../../api/open-options.js';
+import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { systemHost } from '../../base/host/system-host.js';
 import type { Server, ServerOptions } from '../../server/server.js';
-import { bucketPlaceOf } from '../../storage/bucket/object-store.js';
-import { streamAddressOf } from '../../storage/log/stream-address.js';
-import { storagePolicyOf } from '../../storage/state/records.js';
 import { openDirectory } from '../connection.js';
 import { prepareDemo, startDemo } from '../demo/demo.js';
 import { DEMO_QUERY } from '../demo/traffic.js';
@@ -168,7 +166,7 @@ function interruptible<T>({ stopped, logger }: Serving, starting: Promise<T>): P
 
 /** Tells of what an earlier start has set up, and this one's flags and variables do not show. */
 async function reportStoredSettings({ logger, openOptions }: Serving, store: Tallyhouse): Promise<void> {
-  const { defaultRetention, diskBudget } = storagePolicyOf(store.internals.applied);
+  const { defaultRetention, diskBudget } = store.storagePolicy();
   if (defaultRetention !== undefined || diskBudget !== undefined)
     logger.info({ defaultRetention, diskBudget }, 'These storage policies are in force');
   const hadStripe = (await store.deliveries()).some(({ target }) => target === 'stripe');

@@ -14,6 +14,7 @@ import type { Store } from '../../storage/store.js';
 import type { Actor } from './actor.js';
 import { actorOf } from './actor.js';
 import { changedLimits } from './limit-changes.js';
+import type { NewToken, TokenInfo } from './results.js';
 import type { TokenChanges, TokenRequest } from './token-request.js';
 import { TOKEN_CHANGES, tokenOf } from './token-request.js';
 
@@ -25,22 +26,6 @@ const SWEEP_INTERVAL_MS = 3_600_000;
 const SUSPENDED_RETRY_MS = 1000;
 const ID_BYTES = 8;
 const TOKEN_TEXT = /^th_([\da-f]{16})_[\w-]{43}$/;
-
-/** A token as it is listed. Times are RFC 3339. */
-export interface TokenInfo
-  extends Omit<Token, 'hash' | 'vouchedIndex' | 'index' | 'trusted' | 'createdAt' | 'expiresAt'> {
-  readonly index: string | null;
-  readonly trusted: boolean;
-  readonly createdAt: string;
-  readonly expiresAt: string | null;
-  /** After a restore or a salvage, it does not work until an admin resumes it. */
-  readonly suspended: boolean;
-}
-
-export interface NewToken extends TokenInfo {
-  /** The secret. It is not stored, and cannot be shown again. */
-  readonly token: string;
-}
 
 function infoOfToken(state: State, token: Token): TokenInfo {
   const { hash: _, vouchedIndex: __, index, trusted = false, createdAt, expiresAt, ...rest } = token;

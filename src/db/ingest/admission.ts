@@ -5,10 +5,10 @@ import { shown } from '../../base/errors/wording.js';
 import { free } from '../../base/host/memory.js';
 import { atOnce, inSlices, type Sliced } from '../../base/jobs/slices.js';
 import type { Batch, BatchOptions, NamespaceRows } from '../../base/model/batch.js';
-import type { RowProblem } from '../../base/model/field-error.js';
 import { outOfScope } from '../../base/model/globs.js';
 import type { Insert } from '../../base/model/insert.js';
 import { isNamespaceName, requireNamespaceName } from '../../base/model/row.js';
+import type { WriteResult } from '../../base/model/write-result.js';
 import { Trace } from '../../base/observe/trace.js';
 import type { Body, BodyFormat, RowSource } from '../../formats/decode-batch.js';
 import { BODY_FORMATS, bodyOf } from '../../formats/decode-batch.js';
@@ -62,15 +62,6 @@ export interface WriteOptions {
   readonly givesBytes?: boolean;
   /** @internal */
   readonly insert?: Insert;
-}
-
-export interface WriteResult {
-  readonly accepted: number;
-  /** Good rows that were left out, because they are stored already. */
-  readonly duplicates: number;
-  /** With `onError: 'skip'`: how many rows were bad, and the first thousand of them. */
-  readonly skipped?: number;
-  readonly errors?: readonly RowProblem[];
 }
 
 /** Keeps writes within the disk budget. */

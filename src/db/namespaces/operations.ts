@@ -1,7 +1,6 @@
 import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inOneStep, inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
-import { infoOf, type NamespaceInfo } from '../../storage/namespace-info.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { findNamespace } from '../../storage/state/state.js';
 import type { Store } from '../../storage/store.js';
@@ -10,6 +9,8 @@ import { type Snapshot, withSnapshot } from '../../storage/workshop.js';
 import { NAMESPACE_CHANGES, type NamespaceChanges, namespaceDecision } from '../ingest/namespace-changes.js';
 import { type Context, operationsOn } from '../operation.js';
 import { Visible } from '../query/visible.js';
+import { infoOf } from './namespace-info.js';
+import type { NamespaceInfo } from './results.js';
 import { NAMESPACE_INFO, STATS, type Stats } from './results.js';
 
 interface Services {

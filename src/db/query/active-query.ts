@@ -8,22 +8,7 @@ import type { QueryLimits } from '../../storage/state/limits.js';
 import type { Actor } from '../access/actor.js';
 import { normalizeSql } from '../sql/normalize.js';
 import { QueryTrace } from './query-trace.js';
-
-/** A query as it is listed. */
-export interface QueryInfo {
-  /** Its `query_id` in `_queries`. */
-  readonly id: string;
-  /** The `query_id` that a ClickHouse client gave it. */
-  readonly clientId: string | null;
-  /** The id of its token. */
-  readonly token: string;
-  readonly state: 'waiting' | 'running';
-  /** RFC 3339. */
-  readonly startedAt: string;
-  readonly elapsedMs: number;
-  /** With `?` for each value. */
-  readonly sql: string;
-}
+import type { QueryInfo } from './results.js';
 
 /** One query from its arrival to its end: who asks, the limits that it has met so far, and the means to stop it. */
 export class ActiveQuery {

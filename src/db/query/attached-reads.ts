@@ -1,6 +1,7 @@
 /** What a query must read in attached tables. */
 
 import type { Bytes } from '../../base/engine/quote.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { firstKeptDay, retentionOf } from '../../base/model/retention.js';
@@ -8,7 +9,6 @@ import { DAY_MS } from '../../base/model/time.js';
 import type { OldRead } from '../../features/attach/upstream/old-read.js';
 import { READ_NAMESPACES_MAX } from '../../features/attach/upstream/old-read.js';
 import { columnFor, isSameOnOldServer } from '../../features/attach/upstream/old-sql.js';
-import { cutIntoRuns } from '../../storage/parts/part-plan.js';
 import type { AttachedNamespace, Attachment } from '../../storage/state/attachments.js';
 import { attachedOf, columnsIn } from '../../storage/state/attachments.js';
 import type { Namespace } from '../../storage/state/namespace.js';

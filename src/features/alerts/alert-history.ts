@@ -4,23 +4,9 @@ import { checkedObject } from '../../base/errors/checked-object.js';
 import { timeText } from '../../base/model/time.js';
 import type { OwnReader } from '../../db/query/own-reader.js';
 import type { Firing } from '../../storage/state/alerts.js';
+import type { AlertEvent, FiringInfo } from './results.js';
 
 const PAGE_LENGTH_MAX = 1000;
-
-/** An alert has found something, or no longer finds it. */
-export interface AlertEvent {
-  readonly number: number;
-  readonly time: string;
-  readonly alert: string;
-  readonly key: string;
-  readonly state: 'firing' | 'resolved';
-  readonly summary: string;
-  readonly details: Readonly<Record<string, unknown>>;
-}
-
-export interface FiringInfo extends Pick<AlertEvent, 'alert' | 'key' | 'summary'> {
-  readonly firedAt: string;
-}
 
 export interface HistoryFilter {
   readonly alert?: string;

@@ -6,10 +6,10 @@ import { operationsOn } from '../../db/operation.js';
 import { OwnReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import type { Store } from '../../storage/store.js';
-import type { FiringInfo } from './alert-history.js';
 import { alertHistory, type HistoryFilter, infoOfFiring } from './alert-history.js';
 import { ALERT_DEFINITION, type AlertDefinition, alertRemoval, infoOfAlert } from './alert-rules.js';
 import type { AlertWatch } from './alert-watch.js';
+import type { FiringInfo } from './results.js';
 import { ALERT_EVENT, FIRING_INFO } from './results.js';
 
 interface Services {

@@ -10,13 +10,12 @@ import type { Attachment } from '../../storage/state/attachments.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import type { Store } from '../../storage/store.js';
 import { adoptNew } from './adoption.js';
-import type { AttachmentInfo, AttachOptions, AttachResult } from './attachments.js';
+import type { AttachOptions } from './attachments.js';
 import { attach, infoOfAttachment, requireAttachment } from './attachments.js';
-import type { BackfilledDay } from './backfill-day.js';
 import { BackfillDay } from './backfill-day.js';
 import type { AttachmentDefinition } from './definition.js';
 import { DATE_OR_TIME } from './definition.js';
-import type { OldPartition } from './safe-partitions.js';
+import type { AttachResult, BackfilledDay, BackfillResult } from './results.js';
 import { reachedPartitions } from './safe-partitions.js';
 import { rowsByName } from './survey.js';
 import type { Caller, OldServers } from './upstream/old-servers.js';
@@ -26,15 +25,6 @@ export interface BackfillRequest {
   readonly from?: string;
   /** Stops after so many days with rows. With 0 it only lists the partitions. */
   readonly days?: number;
-}
-
-export interface BackfillResult extends Pick<AttachmentInfo, 'cutover'> {
-  /** The latest first. */
-  readonly days: readonly BackfilledDay[];
-  /** Whether nothing is left to copy, from `from` on. */
-  readonly isDone: boolean;
-  /** Those of the old table that a backfill has reached. `null` if it has none of its own, or the user may not list them. */
-  readonly partitions: readonly OldPartition[] | null;
 }
 
 const EXPECTED_DAYS = 'expected a whole number from 0';

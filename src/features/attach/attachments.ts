@@ -5,42 +5,20 @@ import { timeText } from '../../base/model/time.js';
 import { isSameRecord, requireName, requireRecord, requireRoom } from '../../db/access/named-records.js';
 import type { Decide, Decision } from '../../storage/decision.js';
 import { recording, stateAfter } from '../../storage/decision.js';
-import type { AttachedNamespace, Attachment, OldColumn } from '../../storage/state/attachments.js';
+import type { AttachedNamespace, Attachment } from '../../storage/state/attachments.js';
 import { namespacesOfAttachment, tableNameOf } from '../../storage/state/attachments.js';
 import type { State } from '../../storage/state/state.js';
 import type { Store } from '../../storage/store.js';
 import { adoptionOf } from './adoption.js';
 import type { AttachmentDefinition, CheckedDefinition } from './definition.js';
 import { checkedDefinition } from './definition.js';
+import type { AttachmentInfo, AttachResult } from './results.js';
 import { mapTable, rowsByName } from './survey.js';
 import { OldServerError } from './upstream/old-request.js';
 import type { Ask } from './upstream/old-servers.js';
 
 const ATTACHMENTS_MAX = 1000;
 const INVALID_NAMES_LISTED_MAX = 20;
-
-/** It has no credentials. */
-export interface AttachmentInfo {
-  readonly name: string;
-  readonly server: string;
-  readonly table: string;
-  /** The table's rows before it are read from there. Backfills move it back, at last to `null`. */
-  readonly cutover: string | null;
-  readonly attachedAt: string;
-  readonly namespaces: readonly string[];
-  /** A namespace that had a name or a slot in use may have a column in another slot. */
-  readonly columns: readonly Omit<OldColumn, 'isPinned'>[];
-  readonly leftOutColumns: readonly string[];
-  readonly backfilledRows: number;
-}
-
-export interface AttachResult extends AttachmentInfo {
-  /** How many rows the table has before the cut-over. */
-  readonly rows: number;
-  /** Those of them whose namespace is no valid name, and some of those names. They are never read or copied. */
-  readonly invalidRows: number;
-  readonly invalidNames: readonly string[];
-}
 
 export interface AttachOptions {
   /** Only says what would be attached. */

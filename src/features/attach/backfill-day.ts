@@ -5,11 +5,11 @@
 
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { dateOf, dayOf, timeText } from '../../base/model/time.js';
 import { readsWithin } from '../../db/query/attached-reads.js';
 import type { Part, Section } from '../../storage/parts/part.js';
 import { recordOfPart, rowsIn } from '../../storage/parts/part.js';
-import { cutIntoRuns } from '../../storage/parts/part-plan.js';
 import { isCopyCurrent } from '../../storage/state/apply-attachments.js';
 import type { AttachedNamespace, Attachment } from '../../storage/state/attachments.js';
 import { attachedOf } from '../../storage/state/attachments.js';
@@ -22,6 +22,7 @@ import { adoptNew } from './adoption.js';
 import type { Census } from './census.js';
 import { nextCensus } from './census.js';
 import { changedWhileCopied, copyRows } from './copy-rows.js';
+import type { BackfilledDay } from './results.js';
 import type { OldRead } from './upstream/old-read.js';
 import type { Caller, OldServers } from './upstream/old-servers.js';
 
@@ -30,13 +31,6 @@ const ROUNDS_MAX = 5;
 /** A large day is fetched in about so many reads, so that each piece has few namespaces, and makes few parts. */
 const READS_PER_DAY = 32;
 const READ_ROWS_MIN = 250_000;
-
-export interface BackfilledDay {
-  readonly day: string;
-  /** What was copied, and what was left out as erased, expired, or of no valid namespace. */
-  readonly rows: number;
-  readonly leftOutRows: number;
-}
 
 const sumOf = (numbers: Iterable<number>): number => [...numbers].reduce((sum, each) => sum + each, 0);
 const sectionOf = ({ sections }: Part): Section => sections[0] as Section;

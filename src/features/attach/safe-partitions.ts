@@ -1,21 +1,11 @@
 import { quoteText } from '../../base/engine/quote.js';
 import type { Attachment } from '../../storage/state/attachments.js';
+import type { OldPartition } from './results.js';
 import { unlessRefused } from './survey.js';
 import type { Ask } from './upstream/old-servers.js';
 import { oldTableSql } from './upstream/old-sql.js';
 
 const LISTED_MAX = 200_000;
-
-export interface OldPartition {
-  readonly id: string;
-  /** The value of its key. */
-  readonly partition: string;
-  /** How many rows it has now, and how many of them a backfill has copied or found hidden. */
-  readonly rows: number;
-  readonly settledRows: number;
-  /** The statement that drops it, for an operator to run. `null` while that would lose rows. */
-  readonly dropSql: string | null;
-}
 
 /**
  * The partitions that a backfill has reached. One is safe to drop if it has exactly the rows that were settled, which a

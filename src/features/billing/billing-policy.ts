@@ -7,8 +7,9 @@ import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
 import { billingPolicyOf, unnoticed } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
-import type { SubscriptionDefinition, SubscriptionInfo } from './plans/subscriptions.js';
+import type { SubscriptionDefinition } from './plans/subscriptions.js';
 import { infoOfSubscription, SUBSCRIPTION_DEFINITION, subscriptionOf } from './plans/subscriptions.js';
+import type { BillingStatus } from './results.js';
 
 const DEFAULTS = { grace: '1h', deadline: '6h', periodGrace: '1h' } as const;
 const PERIOD_GRACE_MS_MAX = 28 * DAY_MS;
@@ -24,9 +25,7 @@ export interface BillingChanges {
   readonly default?: SubscriptionDefinition | null;
 }
 
-export interface BillingSettings extends Readonly<Record<keyof typeof DEFAULTS, string>> {
-  readonly default: SubscriptionInfo | null;
-}
+type BillingSettings = Pick<BillingStatus, keyof typeof DEFAULTS | 'default'>;
 
 const upTo = (msMax: number, words: string): z.ZodOptional<z.ZodNullable<z.ZodString>> => {
   const expected = `expected ${DURATION_FORM}, up to ${words}`;

@@ -4,37 +4,12 @@ import { WAITING_PERIODS } from '../../storage/state/billing.js';
 import { blockingGapOf } from '../../storage/state/gaps.js';
 import { lastOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
-import type { BillingSettings } from './billing-policy.js';
 import { billingSettingsOf } from './billing-policy.js';
 import { watermarkOf } from './meters/meters.js';
-import type { RunInfo } from './run-schedule.js';
+import type { BillingStatus, LostUsage } from './results.js';
 import { daysToDeadline, infoOfRun, outlookOf } from './run-schedule.js';
 
 const RUNS_LISTED = 100;
-
-/** Usage that may be on no statement, since a salvage gave up its rollups and some of its rows were gone too. */
-export interface LostUsage {
-  readonly meter: string;
-  /** UTC dates. */
-  readonly days: readonly string[];
-}
-
-export interface BillingStatus extends BillingSettings {
-  /** Why it does not run by itself. */
-  readonly pausedBecause: string | null;
-  /** After a restore or a salvage: it resumes once it is given the statements issued after this number. */
-  readonly needsStatementsAfter: number | null;
-  /** How many periods ended before their terms were set, and wait for `closePeriods`, as of the last run. */
-  readonly waitingPeriods: number;
-  readonly lostUsage: readonly LostUsage[];
-  readonly nextRunAt: string;
-  /** In how many days the trend of its duration reaches the deadline. `null` if it does not. */
-  readonly daysToDeadline: number | null;
-  /** How many statements there are. */
-  readonly statements: number;
-  /** The last hundred, newest first. */
-  readonly runs: readonly RunInfo[];
-}
 
 /** What an operator must do to end a pause. */
 export function describeHowToResume(needsStatementsAfter: number | null): string {

@@ -21,7 +21,6 @@ import {
   planRemoval,
   requirePlan,
 } from './plans/plans.js';
-import type { CustomerInfo } from './plans/subscriptions.js';
 import {
   CUSTOMER_DEFINITION,
   type CustomerDefinition,
@@ -29,6 +28,7 @@ import {
   customerRemoval,
   infoOfCustomer,
 } from './plans/subscriptions.js';
+import type { CustomerInfo } from './results.js';
 import { BILLING_STATUS, CUSTOMER_INFO, PLAN_INFO, RUN_INFO } from './results.js';
 import { infoOfRun } from './run-schedule.js';
 import {

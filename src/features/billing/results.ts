@@ -11,7 +11,7 @@ const PLAN_VERSION: z.ZodType = PLAN_TERMS.extend(VERSION.shape);
 export const PLAN_INFO = result({
   name: text,
   /** Oldest first. The first also prices all earlier periods. */
-  versions: list(PLAN_VERSION as z.ZodType<PlanTerms & Result<typeof VERSION>>),
+  versions: list(PLAN_VERSION as z.ZodType<PlanTerms & Readonly<z.output<typeof VERSION>>>),
 });
 export interface PlanInfo extends Result<typeof PLAN_INFO> {}
 
@@ -48,6 +48,14 @@ export const RUN_INFO = result({
 });
 export interface RunInfo extends Result<typeof RUN_INFO> {}
 
+const LOST_USAGE = result({
+  meter: text,
+  /** UTC dates. */
+  days: list(text),
+});
+/** Usage that may be on no statement, since a salvage gave up its rollups and some of its rows were gone too. */
+export interface LostUsage extends Result<typeof LOST_USAGE> {}
+
 export const BILLING_STATUS = result({
   grace: text,
   deadline: text,
@@ -62,7 +70,7 @@ export const BILLING_STATUS = result({
   nextRunAt: time,
   /** In how many days the trend of its duration reaches the deadline. `null` if it does not. */
   daysToDeadline: whole.nullable(),
-  lostUsage: list(nested({ meter: text, days: list(text) })),
+  lostUsage: list<LostUsage>(LOST_USAGE),
   /** How many statements there are. */
   statements: whole,
   /** The last hundred, newest first. */

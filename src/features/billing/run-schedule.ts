@@ -7,19 +7,13 @@ import { DAY_MS, dayOf, timeText } from '../../base/model/time.js';
 import type { Run } from '../../storage/state/billing.js';
 import type { State } from '../../storage/state/state.js';
 import { billingSettingsOf } from './billing-policy.js';
+import type { RunInfo } from './results.js';
 
 const RETRY_MS_MIN = 60_000;
 const RETRY_MS_MAX = 3_600_000;
 const TREND_RUNS = { least: 5, most: 14 };
 /** A warning comes when the trend is this near to the deadline. */
 export const WARNING_DAYS = 14;
-
-export interface RunInfo extends Omit<Run, 'id' | 'day' | 'startedAt' | 'deadlineAt' | 'skipped'> {
-  readonly startedAt: string;
-  readonly deadlineAt: string;
-  /** Whose rows it could not count: up to 20 subjects for each meter, and 100 in all. */
-  readonly skipped: NonNullable<Run['skipped']>;
-}
 
 export function infoOfRun({ id: _, day: __, startedAt, deadlineAt, skipped = [], ...rest }: Run): RunInfo {
   return { ...rest, skipped, startedAt: timeText(startedAt), deadlineAt: timeText(deadlineAt) };

@@ -1,11 +1,11 @@
 import { snakeCase } from '../../base/errors/wording.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { Job } from '../../base/jobs/job.js';
 import type { JsonObject } from '../../base/model/row-reader.js';
 import { dateOf, dayOf } from '../../base/model/time.js';
 import { summarize } from '../../base/observe/latency-samples.js';
 import type { QueryLog, QueryRow } from '../../db/query/query-trace.js';
 import { rowsIn } from '../../storage/parts/part.js';
-import { cutIntoRuns } from '../../storage/parts/part-plan.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { idOfSection } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';

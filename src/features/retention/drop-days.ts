@@ -1,6 +1,7 @@
 /** Carries out a plan: closes the days, waits until the head has none of their rows, and drops them, each whole. */
 
 import { isDiskFull, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { atOnce } from '../../base/jobs/slices.js';
 import { retentionOf } from '../../base/model/retention.js';
@@ -8,7 +9,7 @@ import { dayOf } from '../../base/model/time.js';
 import { layoutOf, planWithout } from '../../storage/compaction/layout.js';
 import { Rewriter } from '../../storage/compaction/rewriter.js';
 import type { PartRecord, Section } from '../../storage/parts/part.js';
-import { cutIntoRuns, partitionKey } from '../../storage/parts/part-plan.js';
+import { partitionKey } from '../../storage/parts/part-plan.js';
 import { droppableIn, plannedNamespace } from '../../storage/state/apply-deletion.js';
 import type { SectionId } from '../../storage/state/catalog.js';
 import { holdingOf, idOfSection } from '../../storage/state/catalog.js';

@@ -16,6 +16,7 @@ import type { Erasure } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import type { Store } from '../../storage/store.js';
 import { REASON, requireTenantNamespace } from './holds.js';
+import type { ErasureInfo } from './results.js';
 
 /** Every query of a namespace checks them all. */
 const TOMBSTONES_MAX = 1000;
@@ -31,21 +32,6 @@ export interface ErasureRequest {
   readonly from?: string;
   readonly to?: string;
   readonly reason?: string;
-}
-
-export interface ErasureInfo {
-  readonly id: string;
-  readonly namespace: string;
-  /** `purged` once no file of the store has the rows. */
-  readonly status: 'hidden' | 'purged';
-  readonly deletesNamespace: boolean;
-  /** In hex. The value itself is not kept. */
-  readonly indexSha256: string | null;
-  readonly from: string | null;
-  readonly to: string | null;
-  readonly reason: string;
-  readonly requestedAt: string;
-  readonly purgedAt: string | null;
 }
 
 export const ERASURE_REQUEST = z.strictObject({

@@ -8,7 +8,6 @@ import { type Context, operationsOn } from '../../db/operation.js';
 import { billedThrough } from '../../storage/state/billing.js';
 import type { Store } from '../../storage/store.js';
 import { measureDisk } from './disk-facts.js';
-import type { ErasureInfo } from './erasures.js';
 import { ERASURE_REQUEST, type ErasureRequest, erase, infoOfErasure, requireErasure } from './erasures.js';
 import {
   HOLD_REQUEST,
@@ -19,10 +18,10 @@ import {
   requireTenantNamespace,
 } from './holds.js';
 import type { Purger } from './purger.js';
+import type { ErasureInfo, SweepResult } from './results.js';
 import { ERASURE_INFO, STORAGE_REPORT, SWEEP_RESULT } from './results.js';
 import { ASSUMED_POLICIES, type AssumedPolicies, assuming } from './storage-policy.js';
 import { storageReportOf } from './storage-report.js';
-import type { SweepResult } from './sweep-result.js';
 import type { Sweeper } from './sweeper.js';
 
 /** Meters must count rows before those go. */

@@ -1,4 +1,5 @@
 import { selectBytes } from '../../base/engine/engine.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { slicesOf } from '../../storage/compaction/layout.js';
 import type { Rewrite } from '../../storage/compaction/rewriter.js';
@@ -7,7 +8,6 @@ import { checkParts, requireSound } from '../../storage/parts/damage.js';
 import type { Section } from '../../storage/parts/part.js';
 import { bytesIn, rowsIn } from '../../storage/parts/part.js';
 import { holding } from '../../storage/parts/part-files.js';
-import { cutIntoRuns } from '../../storage/parts/part-plan.js';
 import { DAY_SQL, fileName, sectionsSql } from '../../storage/parts/scan-sql.js';
 import type { Act } from '../../storage/state/audit.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';

@@ -1,7 +1,6 @@
 import { type Sliced, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { FOREVER, retentionMs } from '../../base/model/retention.js';
 import { DAY_MS, dateOf, dayOf } from '../../base/model/time.js';
-import type { DiskUse } from '../../storage/disk/disk-budget.js';
 import type { Holding } from '../../storage/state/catalog.js';
 import { weightOf } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
@@ -9,46 +8,13 @@ import type { State } from '../../storage/state/state.js';
 import type { DiskFacts } from './disk-facts.js';
 import type { Claim } from './fair-share.js';
 import { shareAt, slicedFairLevel } from './fair-share.js';
+import type { NamespaceStorage, StorageReport } from './results.js';
 import { bytesOfDays, storedDays } from './stored-days.js';
 import type { Tenant } from './sweep-plan.js';
 import { isOverShare, planSweep, withFloorsThatFit } from './sweep-plan.js';
 
 /** Growth is the mean of so many days before today. */
 const GROWTH_DAYS = 7;
-
-export interface NamespaceStorage {
-  readonly name: string;
-  /** Its parts, its marks and its part of the rollups. */
-  readonly bytes: number;
-  readonly marksBytes: number;
-  /** What the fair share leaves it now: all that it has, while there is room. `null` without a budget. */
-  readonly shareBytes: number | null;
-  readonly weight: number;
-  readonly oldestDay: string | null;
-  readonly bytesPerDay: number;
-  /** The one in force. */
-  readonly retention: string | null;
-  /** The days that it will keep if all go on at today's rates. `null` if nothing limits them. */
-  readonly expectedDays: number | null;
-  /** Whether its writes get 507. */
-  readonly isRefused: boolean;
-}
-
-export interface StorageReport {
-  readonly defaultRetention: string | null;
-  readonly diskBudget: string | null;
-  readonly budgetBytes: number | null;
-  /** What the namespaces share of that. */
-  readonly roomBytes: number | null;
-  readonly usedBytes: number;
-  readonly use: DiskUse;
-  /** Of the filesystem. */
-  readonly freeBytes: number;
-  /** Why sweeps do not run by themselves. */
-  readonly pausedBecause: string | null;
-  /** In order of name. */
-  readonly namespaces: readonly NamespaceStorage[];
-}
 
 function growthOf(holding: Holding, nowMs: number): number {
   const today = dayOf(nowMs);

@@ -2,30 +2,9 @@ import { type Sliced, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { dateOf } from '../../base/model/time.js';
 import type { Protection } from '../../storage/state/apply-deletion.js';
 import type { Namespace } from '../../storage/state/namespace.js';
+import type { Deletion, SweepResult } from './results.js';
 import type { StoredDay } from './stored-days.js';
 import type { DropReason, SweepPlan, Tenant } from './sweep-plan.js';
-
-/** Days of one namespace that went, or would go, for one reason. Dates are UTC, and both are included. */
-export interface Deletion {
-  readonly namespace: string;
-  readonly reason: DropReason;
-  readonly from: string;
-  readonly to: string;
-  readonly days: number;
-  readonly rows: number;
-  readonly bytes: number;
-}
-
-export interface SweepResult {
-  readonly dryRun: boolean;
-  /** In order of namespace. */
-  readonly deletions: readonly Deletion[];
-  /** Days that are past their retention, and stay. */
-  readonly spared: readonly (Omit<Deletion, 'reason'> & { readonly reason: Protection })[];
-  /** The totals of `deletions`. */
-  readonly rows: number;
-  readonly bytes: number;
-}
 
 export interface Fate<Reason> {
   readonly namespace: Namespace;

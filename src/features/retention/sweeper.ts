@@ -18,9 +18,10 @@ import { expireAttachedDays } from '../attach/expire.js';
 import type { DiskFacts } from './disk-facts.js';
 import { measureDisk } from './disk-facts.js';
 import { dropDays, plannedOf } from './drop-days.js';
+import type { SweepResult } from './results.js';
 import type { DropReason, SweepPlan } from './sweep-plan.js';
 import { planSweep } from './sweep-plan.js';
-import type { Fate, SweepResult } from './sweep-result.js';
+import type { Fate } from './sweep-result.js';
 import { sweepResultOf } from './sweep-result.js';
 
 /** Rewriting a pack frees a little less than its days' share of it, so a budget may need another round. */

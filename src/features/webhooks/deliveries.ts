@@ -5,12 +5,12 @@
 
 import { messageOf } from '../../base/errors/tallyhouse-error.js';
 import { backoffMs } from '../../base/jobs/backoff.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { Job } from '../../base/jobs/job.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRecord } from '../../db/access/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
-import { cutIntoRuns } from '../../storage/parts/part-plan.js';
 import type { Feed, Retry } from '../../storage/state/alerts.js';
 import { FEEDS } from '../../storage/state/alerts.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
@@ -18,6 +18,7 @@ import { lastOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
 import type { Store } from '../../storage/store.js';
+import type { DeliveryInfo } from './results.js';
 import { cursorIdOf } from './webhooks.js';
 
 const PAGE_LENGTH = 200;
@@ -41,15 +42,6 @@ export interface Channel<Kind extends Message = Message> {
   findNext?(after: number): Promise<number | undefined>;
   /** A failure's message is kept and shown. */
   send(message: Kind, earlier: Retry | undefined): Promise<unknown>;
-}
-
-export interface DeliveryInfo {
-  readonly feed: Feed;
-  /** `stripe`, or `webhook:` and a name. */
-  readonly target: string;
-  /** Messages that it has not been offered yet. */
-  readonly waiting: number;
-  readonly refused: readonly (Pick<Retry, 'number' | 'attempts' | 'error'> & { readonly nextAt: string })[];
 }
 
 export function deliveriesOf(state: State): DeliveryInfo[] {

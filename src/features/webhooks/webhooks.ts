@@ -10,6 +10,7 @@ import type { RecordChanges } from '../../storage/state/records.js';
 import { lastOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
+import type { WebhookInfo } from './results.js';
 import { newWebhookSecret, WEBHOOK_SECRET, WEBHOOK_URL } from './webhook-request.js';
 
 const WEBHOOKS_MAX = 50;
@@ -20,13 +21,6 @@ export interface WebhookDefinition {
   readonly feeds?: readonly Feed[];
   /** By default the one that it has, or a new one. */
   readonly secret?: string;
-}
-
-export interface WebhookInfo {
-  readonly name: string;
-  /** Without its password. */
-  readonly url: string;
-  readonly feeds: readonly Feed[];
 }
 
 export const WEBHOOK_DEFINITION = z.strictObject({

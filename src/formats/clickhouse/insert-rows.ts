@@ -2,11 +2,11 @@
 
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
-import type { RowProblem } from '../../base/model/field-error.js';
 import { FieldError } from '../../base/model/field-error.js';
 import type { Insert } from '../../base/model/insert.js';
 import { WRITABLE_COLUMNS } from '../../base/model/insert.js';
 import { newRowObject } from '../../base/model/row-reader.js';
+import type { RowProblem } from '../../base/model/write-result.js';
 import type { BatchBuilder } from '../batch-builder.js';
 import { BinaryCursor } from '../binary/binary-cursor.js';
 import { namesInHeader } from '../csv/csv-text.js';

@@ -2,8 +2,8 @@
 
 import type { CsvError, Options } from 'csv-parse';
 import { count, shown } from '../../base/errors/wording.js';
-import type { RowProblem } from '../../base/model/field-error.js';
 import { invalidRowError } from '../../base/model/field-error.js';
+import type { RowProblem } from '../../base/model/write-result.js';
 import { RECORD_BYTES_MAX } from '../json/json-splitter.js';
 
 export const COLUMNS_MAX = 1000;

@@ -7,6 +7,7 @@ import type { Measure } from '../../base/host/copy-files.js';
 import { readIfPresent, replaceDurably } from '../../base/host/durable-files.js';
 import type { Disk } from '../../base/host/host.js';
 import type { PartRecord } from '../parts/part.js';
+import type { BackupSummary } from '../results.js';
 import type { RecordChange } from '../state/checkpoint.js';
 import type { RecordKind } from '../state/record-kinds.js';
 
@@ -21,17 +22,6 @@ const RECORDS_PER_CHUNK = 256;
 export interface BackupFile extends Measure {
   /** Its path from the backup's directory. */
   readonly key: string;
-}
-
-export interface BackupSummary {
-  /** The last entry of the log that it holds. */
-  readonly index: number;
-  /** RFC 3339. */
-  readonly createdAt: string;
-  readonly rows: number;
-  readonly parts: number;
-  /** Of all its files. */
-  readonly bytes: number;
 }
 
 export interface Manifest extends BackupSummary {

@@ -20,6 +20,7 @@ import { isIntact } from '../parts/checksum.js';
 import { checkParts } from '../parts/damage.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
 import { holding } from '../parts/part-files.js';
+import type { BackupResult } from '../results.js';
 import { tenantParts } from '../state/catalog.js';
 import { logNeededAfter, type MarksProgress, recordsOf } from '../state/checkpoint.js';
 import { emptyMap } from '../state/sorted-map.js';
@@ -28,7 +29,6 @@ import { totalRows } from '../usage.js';
 import { type Snapshot, type Workshop, withSnapshot } from '../workshop.js';
 import {
   type BackupFile,
-  type BackupSummary,
   encodeRecords,
   FILES_DIRECTORY,
   MANIFEST_FILE,
@@ -44,13 +44,6 @@ export interface BackupOptions {
   readonly link?: boolean;
   /** Makes real copies, which is the default. */
   readonly copy?: boolean;
-}
-
-export interface BackupResult extends BackupSummary {
-  /** Of the parts and files of marks: how many were linked, copied, or there from an earlier backup. */
-  readonly linked: number;
-  readonly copied: number;
-  readonly kept: number;
 }
 
 /** Nothing waits for a backup. It pins a snapshot and holds the log, as any reader might. */

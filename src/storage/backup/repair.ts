@@ -3,14 +3,9 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { copyFile, isSame, type Measure } from '../../base/host/copy-files.js';
 import { checkParts } from '../parts/damage.js';
 import { PARTS_DIRECTORY, type Part, recordOfPart, SCRATCH_DIRECTORY } from '../parts/part.js';
+import type { RepairResult } from '../results.js';
 import { type Workshop, withSnapshot } from '../workshop.js';
 import { readBackup } from './backup-directory.js';
-
-export interface RepairResult {
-  /** The keys of the damaged parts that were replaced, and of those that the backup has no sound copy of. */
-  readonly repaired: readonly string[];
-  readonly unrepaired: readonly string[];
-}
 
 /** By content, since a part that was repaired before has another key than its copy. */
 const contentOf = ({ bytes, crc32 }: Measure): string => `${bytes} ${crc32}`;

@@ -2,16 +2,17 @@
 
 import { hasType } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import { ANY_NAMESPACE_ID, namespaceIdOfKey, slicedMarksOf } from '../dedup/entry-marks.js';
 import { checkParts, describeSection } from '../parts/damage.js';
 import type { Part } from '../parts/part.js';
 import { holding } from '../parts/part-files.js';
-import { cutIntoRuns } from '../parts/part-plan.js';
 import { holdsItsSections, readBack } from '../parts/read-back.js';
 import { fileName } from '../parts/scan-sql.js';
 import { replayEntry } from '../replay-entry.js';
+import type { Verification, VerifyProblem } from '../results.js';
 import { tenantParts } from '../state/catalog.js';
 import { type Checkpoint, logNeededAfter, type RecordChange, recordsOf } from '../state/checkpoint.js';
 import type { Entry } from '../state/entry.js';
@@ -23,22 +24,6 @@ import { type Workshop, withSnapshot } from '../workshop.js';
 const PARTS_PER_STATEMENT = 256;
 const STATEMENT_RAW_BYTES_MAX = 256 * 1024 * 1024;
 const SECTIONS_NAMED_MAX = 3;
-
-export interface VerifyProblem {
-  readonly kind: 'log' | 'state' | 'part' | 'marks' | 'backup';
-  readonly message: string;
-  /** Its path from the directory, if it is about one file. */
-  readonly file?: string;
-}
-
-export interface Verification {
-  /** The last entry of the log that was checked, and what there was at that point. */
-  readonly index: number;
-  readonly parts: number;
-  readonly rows: number;
-  /** Empty if all is well. */
-  readonly problems: readonly VerifyProblem[];
-}
 
 export async function verifyStore(
   workshop: Workshop,

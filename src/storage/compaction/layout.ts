@@ -1,11 +1,12 @@
 /** Which rows go into which part. Pure decisions, for flushes and for merges. */
 
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { atOnce, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { COUNTED_BY_SET } from '../../base/model/slot-set.js';
 import { dayOf } from '../../base/model/time.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
-import { cutIntoRuns, gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
+import { gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
 import type { Settings } from '../settings.js';
 import { isOwnNamespace, MONITOR_NAMESPACES } from '../state/own-namespaces.js';
 import type { Workshop } from '../workshop.js';

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { forEachFewAtOnce } from '../../base/jobs/gate.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
@@ -6,7 +7,6 @@ import { dayOf } from '../../base/model/time.js';
 import { sharedBytesOf } from '../disk/disk-budget.js';
 import type { Part } from '../parts/part.js';
 import { type PartFile, rawBytesIn } from '../parts/part.js';
-import { cutIntoRuns } from '../parts/part-plan.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
 import type { Entry } from '../state/entry.js';
 import type { State } from '../state/state.js';

@@ -1,10 +1,10 @@
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import type { JobStage } from '../../base/observe/stages.js';
 import { checkParts } from '../parts/damage.js';
 import type { PartFile, PartRecord, Section } from '../parts/part.js';
 import { bytesIn, rawBytesIn, recordOfPart } from '../parts/part.js';
 import type { Hold } from '../parts/part-files.js';
 import type { PartPlan } from '../parts/part-plan.js';
-import { cutIntoRuns } from '../parts/part-plan.js';
 import type { SectionId } from '../state/catalog.js';
 import { hasSection, idOfSection } from '../state/catalog.js';
 import type { State } from '../state/state.js';

@@ -3,11 +3,12 @@ import type { Clock } from '../../base/host/host.js';
 import { Gate } from '../../base/jobs/gate.js';
 import { SteadyClock } from '../../base/jobs/steady-clock.js';
 import type { Log } from '../log/log.js';
+import type { MarksStats } from '../results.js';
 import type { MarksProgress } from '../state/checkpoint.js';
 import { decodeEntry } from '../state/entry-codec.js';
 import { MARK_KINDS, markKey, marksOf, namespaceIdOfKey } from './entry-marks.js';
 import { BEFORE_ALL_EXPIRIES, neededMarks, type StoreView } from './mark-lifetime.js';
-import type { ByteString, OrderedStore, OrderedStoreStats } from './ordered-store.js';
+import type { ByteString, OrderedStore } from './ordered-store.js';
 import { type Fields, type NewFields, type OnLive, TtlHash } from './ttl-hash.js';
 
 /** What the marks need of their store. */
@@ -171,7 +172,7 @@ export class MarkKeeper {
     await (await this.#current())?.check(signal);
   }
 
-  async stats(): Promise<OrderedStoreStats> {
+  async stats(): Promise<MarksStats> {
     return (await this.#hash?.store.stats()) ?? { bytes: 0, iteratorSkips: 0 };
   }
 

@@ -8,7 +8,8 @@ import { warningLogger } from '../../base/host/loggers.js';
 import { systemHost } from '../../base/host/system-host.js';
 import { Gate } from '../../base/jobs/gate.js';
 import { Job } from '../../base/jobs/job.js';
-import type { ByteString, OrderedStoreStats } from './ordered-store.js';
+import type { MarksStats } from '../results.js';
+import type { ByteString } from './ordered-store.js';
 import { RocksStore } from './rocks-store.js';
 import { TtlHash } from './ttl-hash.js';
 
@@ -30,8 +31,6 @@ export interface Mark {
   /** In milliseconds since 1970. */
   readonly expiresAt: number;
 }
-
-export type MarksStats = OrderedStoreStats;
 
 /** A hash with a TTL for each field. Calls take effect in the order in which they are made. */
 export interface Marks {

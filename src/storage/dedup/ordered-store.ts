@@ -1,3 +1,5 @@
+import type { MarksStats } from '../results.js';
+
 /** Bytes, one in each character. Unlike a Buffer, it can be the key of a Map. */
 export type ByteString = string;
 
@@ -5,13 +7,6 @@ export type Change =
   | { readonly kind: 'put'; readonly key: ByteString; readonly value: ByteString }
   | { readonly kind: 'delete'; readonly key: ByteString }
   | { readonly kind: 'delete-range'; readonly from: ByteString; readonly to: ByteString };
-
-export interface OrderedStoreStats {
-  /** The size of its sorted files, without what was written since the last flush. */
-  readonly bytes: number;
-  /** RocksDB's `number.iter.skip`: the dead records that scans have stepped over since it was opened. */
-  readonly iteratorSkips: number;
-}
 
 /**
  * Keys and values in key order. After a crash it is as it was after some write, at or after the last `flush`.
@@ -28,7 +23,7 @@ export interface OrderedStore {
   compact(from: ByteString, to: ByteString): Promise<void>;
   /** Puts a copy, as of the last flush or later, into an empty directory, and names its files. */
   copyTo(directory: string): Promise<string[]>;
-  stats(): Promise<OrderedStoreStats>;
+  stats(): Promise<MarksStats>;
   close(): Promise<void>;
 }
 

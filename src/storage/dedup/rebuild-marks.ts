@@ -1,12 +1,12 @@
 /** Marks the ids of the rows in parts: for a salvage, and for a meter that comes after they are forgotten. */
 
 import { type Engine, selectBytes } from '../../base/engine/engine.js';
+import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { HASH_BYTES, TAG_BYTES } from '../../base/model/id-hash.js';
 import { readUint64 } from '../../base/model/row-block.js';
 import { hasSlot } from '../../base/model/slot-set.js';
 import { rowsIn, type Section } from '../parts/part.js';
 import { holding, type PartFiles } from '../parts/part-files.js';
-import { cutIntoRuns } from '../parts/part-plan.js';
 import { sectionsSql } from '../parts/scan-sql.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
 import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';

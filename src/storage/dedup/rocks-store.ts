@@ -5,7 +5,8 @@ import { linkOrCopy } from '../../base/host/copy-files.js';
 import { makeDirectoryDurably, readIfPresent } from '../../base/host/durable-files.js';
 import type { Disk } from '../../base/host/host.js';
 import { Gate } from '../../base/jobs/gate.js';
-import type { ByteString, Change, OrderedStore, OrderedStoreStats } from './ordered-store.js';
+import type { MarksStats } from '../results.js';
+import type { ByteString, Change, OrderedStore } from './ordered-store.js';
 
 const OPTIONS = {
   enableStatistics: true,
@@ -146,7 +147,7 @@ export class RocksStore implements OrderedStore {
     }
   }
 
-  stats(): Promise<OrderedStoreStats> {
+  stats(): Promise<MarksStats> {
     return this.#explaining(async () => {
       const counters = await this.#database.getProperty('rocksdb.options-statistics');
       return {

@@ -6,6 +6,7 @@ import { Gate } from '../../base/jobs/gate.js';
 import { headBytesOf } from '../head.js';
 import type { Collector } from '../parts/collector.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
+import type { DiskUse } from '../results.js';
 import type { Entry } from '../state/entry.js';
 import { storagePolicyOf } from '../state/records.js';
 import type { State } from '../state/state.js';
@@ -51,18 +52,6 @@ export function budgetBytesOf(text: string, filesystemBytes: number): number {
     Number(amount) *
     (binary ? 1024 : 1000) ** (prefix === '' ? 0 : PREFIXES.indexOf(prefix.toLowerCase()) + 1);
   return bytes >= BUDGET_BYTES_MIN ? Math.floor(bytes) : Number.NaN;
-}
-
-/** The sizes of the files in a data directory. */
-export interface DiskUse {
-  /** With those that are replaced, and not yet removed. */
-  readonly parts: number;
-  readonly log: number;
-  readonly marks: number;
-  readonly state: number;
-  readonly scratch: number;
-  readonly reserve: number;
-  readonly other: number;
 }
 
 export interface Measurement {

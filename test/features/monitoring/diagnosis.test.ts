@@ -6,10 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { silentLogger } from '../../../src/base/host/loggers.js';
 import { Instruments } from '../../../src/base/observe/instruments.js';
-import {
-  cpuProfileOf,
-  stacksOfCpuProfile,
-} from '../../../src/features/monitoring/diagnosis/profile-formats.js';
+import { cpuProfileOf, stacksOfCpuProfile } from '../../../src/base/observe/profile-formats.js';
 import { prometheusText } from '../../../src/features/monitoring/prometheus.js';
 import { backgroundEngine, systemBackends } from '../../../src/storage/backends.js';
 import { settingsWith } from '../../../src/storage/settings.js';

@@ -1,11 +1,7 @@
 import { Download } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useMemo } from 'react';
-import {
-  type CpuProfile,
-  cpuProfileOf,
-  foldedStacks,
-} from '../../../../src/features/monitoring/diagnosis/profile-formats.js';
+import { type CpuProfile, cpuProfileOf, foldedStacks } from '../../../../src/base/observe/profile-formats.js';
 import type { ProfileStack } from '../../../../src/index.js';
 import { download } from '../../ui/download.js';
 import { FlameGraph, signed } from '../../ui/flame-graph.js';

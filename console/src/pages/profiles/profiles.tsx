@@ -1,9 +1,6 @@
 import type { ReactNode } from 'react';
 import { useState } from 'react';
-import {
-  type CpuProfile,
-  stacksOfCpuProfile,
-} from '../../../../src/features/monitoring/diagnosis/profile-formats.js';
+import { type CpuProfile, stacksOfCpuProfile } from '../../../../src/base/observe/profile-formats.js';
 import type { ProfileStack } from '../../../../src/index.js';
 import { useAction } from '../../api/hooks.js';
 import { send } from '../../api/request.js';

@@ -16,21 +16,9 @@ import { findNamespace } from '../../../storage/state/state.js';
 import type { MeterDefinition } from './meter-definition.js';
 import { expressionsOfMeter, measureOf } from './meter-definition.js';
 import { textSql } from './meter-values.js';
+import type { MeterInfo } from './results.js';
 
 const METERS_MAX = 100_000;
-
-export interface MeterInfo
-  extends Omit<Measure, 'filter' | 'value' | 'groupBy'>,
-    Pick<Meter, 'serial' | 'description' | 'metadata'> {
-  readonly name: string;
-  readonly filter: string | null;
-  readonly value: string | null;
-  readonly groupBy: Readonly<Record<string, string>>;
-  /** Rolled-up rows that had no usable value or subject, or on which an expression throws. */
-  readonly skippedRows: number;
-  readonly createdAt: string;
-  readonly updatedAt: string;
-}
 
 export const watermarkOf = ({ watermarks }: State, meter: Meter): Watermark =>
   watermarks.get(watermarkIdOf(meter)) as Watermark;

@@ -13,10 +13,9 @@ import type { Store } from '../../../storage/store.js';
 import { withSnapshot } from '../../../storage/workshop.js';
 import type { BillingJob } from '../billing-job.js';
 import { METER_DEFINITION, type MeterDefinition } from './meter-definition.js';
-import type { MeterInfo } from './meters.js';
 import { infoOfMeter, meterRemoval, requireMeter } from './meters.js';
+import type { MeterInfo, UsageResult } from './results.js';
 import { METER_INFO, USAGE_RESULT } from './results.js';
-import type { UsageResult } from './usage.js';
 import { USAGE_REQUEST, type UsageRequest, usageOfMeter } from './usage.js';
 import { isByIndex } from './usage-sql.js';
 

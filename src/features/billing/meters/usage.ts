@@ -13,6 +13,7 @@ import { findNamespace } from '../../../storage/state/state.js';
 import type { WindowUnit } from '../plans/periods.js';
 import { LOCAL_TIME, localTimeMs, TIME_ZONE, windowAt } from '../plans/periods.js';
 import { BUCKET_MS, shortenedSql, TEXT_BYTES_MAX } from '../rollups/rollup-sql.js';
+import type { UsageResult, UsageRow } from './results.js';
 import type { Selection, UsageSource } from './usage-sql.js';
 import { groupColumnOf, quantitySql, readUsage, splitByBuckets } from './usage-sql.js';
 
@@ -37,24 +38,6 @@ export interface UsageRequest {
   readonly where?: Readonly<Record<string, readonly string[]>>;
   /** Names of the meter's groups, and `subject`. */
   readonly groupBy?: readonly string[];
-}
-
-export interface UsageRow {
-  readonly windowStart: string | null;
-  readonly windowEnd: string | null;
-  readonly subject: string | null;
-  readonly groups: Readonly<Record<string, string>>;
-  /** An exact decimal. */
-  readonly quantity: string;
-  readonly events: number;
-}
-
-export interface UsageResult {
-  readonly meter: string;
-  readonly from: string | null;
-  readonly to: string | null;
-  /** In order of window, then of `groupBy`. There is none where there is no usage. */
-  readonly data: readonly UsageRow[];
 }
 
 const VALUES = z

@@ -8,10 +8,10 @@ import type { Decide } from '../../../storage/decision.js';
 import { recording } from '../../../storage/decision.js';
 import type { Plan, PlanChoice, PlanVersion, Subscription } from '../../../storage/state/billing.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';
-import type { PlanTerms } from '../../../storage/state/plan.js';
 import { billingPolicyOf, unnoticed } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import { requireGroupsOf, requireMeter } from '../meters/meters.js';
+import type { PlanInfo } from '../results.js';
 import { LOCAL_TIME, localDateOf, localTimeMs } from './periods.js';
 import type { PlanTermsInput } from './plan-terms.js';
 import { PLAN_TERMS, planTermsOf } from './plan-terms.js';
@@ -25,12 +25,6 @@ export type PlanDefinition = PlanTermsInput & {
   /** A past `effectiveFrom` that a version has already is ignored, unless this is the number of the latest version. */
   readonly replacesVersion?: number;
 };
-
-export interface PlanInfo {
-  readonly name: string;
-  /** Oldest first. The first also prices all earlier periods. */
-  readonly versions: readonly (PlanTerms & { readonly version: number; readonly effectiveFrom: string })[];
-}
 
 export const PLAN_DEFINITION = PLAN_TERMS.extend({
   effectiveFrom: LOCAL_TIME.optional(),

@@ -9,6 +9,7 @@ import { recording } from '../../../storage/decision.js';
 import type { Account, Customer, PlanChoice, Subscription } from '../../../storage/state/billing.js';
 import { accountOf, billingPolicyOf } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
+import type { CustomerInfo, SubscriptionInfo } from '../results.js';
 import { BUCKET_MS } from '../rollups/rollup-sql.js';
 import type { Period } from './periods.js';
 import { ANCHOR, LOCAL_TIME, localTimeMs, periodAt, TIME_ZONE } from './periods.js';
@@ -38,21 +39,6 @@ export interface CustomerDefinition extends SubscriptionDefinition {
   readonly name?: string;
   /** Its id at the billing provider. */
   readonly externalId?: string;
-}
-
-export interface SubscriptionInfo {
-  readonly plan: string;
-  readonly planVersion: number | null;
-  readonly timeZone: string;
-  readonly anchor: string | null;
-  readonly start: string | null;
-  readonly end: string | null;
-}
-
-export interface CustomerInfo extends SubscriptionInfo {
-  readonly subject: string;
-  readonly name: string | null;
-  readonly externalId: string | null;
 }
 
 export const SUBSCRIPTION_DEFINITION = z.strictObject({

@@ -1,10 +1,10 @@
 /** Cuts the work of a rollup into queries: by meters that can share one, and by days. */
 
+import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import { DAY_MS } from '../../../base/model/time.js';
 import { UNBOUNDED } from '../../../db/query/bounds.js';
 import { prune } from '../../../db/query/prune.js';
-import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import type { Meter } from '../../../storage/state/billing.js';
 import { daysToRebuild } from '../../../storage/state/billing.js';
 import type { Span } from '../../../storage/state/namespace.js';

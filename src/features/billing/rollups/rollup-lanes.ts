@@ -8,11 +8,11 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
+import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { Gate } from '../../../base/jobs/gate.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { Job } from '../../../base/jobs/job.js';
 import { reasonOf } from '../../../db/query/own-reader.js';
-import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import type { Meter } from '../../../storage/state/billing.js';
 import type { State } from '../../../storage/state/state.js';
 import type { Store } from '../../../storage/store.js';

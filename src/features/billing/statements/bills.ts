@@ -2,10 +2,10 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { quoteText } from '../../../base/engine/quote.js';
+import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import { timeText } from '../../../base/model/time.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
-import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import type { Account, PlanChoice } from '../../../storage/state/billing.js';
 import type { PlanTerms } from '../../../storage/state/plan.js';
 import type { State } from '../../../storage/state/state.js';

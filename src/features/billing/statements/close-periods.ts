@@ -1,9 +1,9 @@
+import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import type { Sliced } from '../../../base/jobs/slices.js';
 import { slicedFilter, slicedMap, slicedSort } from '../../../base/jobs/slices.js';
 import { timeText } from '../../../base/model/time.js';
 import type { Decide } from '../../../storage/decision.js';
 import { recording } from '../../../storage/decision.js';
-import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
 import { WAITING_PERIODS } from '../../../storage/state/billing.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';

@@ -1,9 +1,9 @@
 /** Finds the quantities of many customers and periods in few queries. */
 
 import { bytesOf, quoteBytes, quoteText } from '../../../base/engine/quote.js';
+import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
-import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import type { Meter } from '../../../storage/state/billing.js';
 import type { PlanTerms } from '../../../storage/state/plan.js';
 import type { State } from '../../../storage/state/state.js';

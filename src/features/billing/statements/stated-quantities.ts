@@ -6,9 +6,9 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { quoteText } from '../../../base/engine/quote.js';
+import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
-import { cutIntoRuns } from '../../../storage/parts/part-plan.js';
 import type { Aggregation } from '../../../storage/state/billing.js';
 import { spanOfDay, spansOverlap } from '../../../storage/state/namespace.js';
 import { accountOf } from '../../../storage/state/records.js';

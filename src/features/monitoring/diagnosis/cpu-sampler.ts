@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { checkedObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { pause } from '../../../base/host/pause.js';
+import type { CpuProfile } from '../../../base/observe/profile-formats.js';
 import type { Workshop } from '../../../storage/workshop.js';
-import type { CpuProfile } from './profile-formats.js';
 
 const SECONDS_MAX = 120;
 

@@ -8,9 +8,10 @@ import {
   HOW_TO_CLOSE_WAITING,
 } from '../../billing/billing-status.js';
 import { daysToDeadline, WARNING_DAYS } from '../../billing/run-schedule.js';
-import type { DoctorFinding, Examination } from './examination.js';
+import type { Examination } from './examination.js';
 import { sinceSql } from './examination.js';
 import { latencyFollowsParts, waiting } from './latency-checks.js';
+import type { DoctorFinding } from './results.js';
 import { diskFull, overShare } from './room-checks.js';
 import { recurringSpikes } from './spike-check.js';
 

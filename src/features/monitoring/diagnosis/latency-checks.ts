@@ -1,10 +1,11 @@
-import { count, shown } from '../../../base/errors/wording.js';
+import { count, millis, shown } from '../../../base/errors/wording.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
+import type { ProfileStack } from '../../../base/observe/profile.js';
 import { WAIT } from '../../../base/observe/trace-sums.js';
-import type { DoctorFinding, Examination } from './examination.js';
-import { millis, sinceSql } from './examination.js';
-import type { ProfileStack } from './profile.js';
+import type { Examination } from './examination.js';
+import { sinceSql } from './examination.js';
 import { profileOf } from './profile.js';
+import type { DoctorFinding } from './results.js';
 
 const PART_STEPS = 8;
 const QUERIES_PER_STEP_MIN = 10;

@@ -1,6 +1,13 @@
 import { z } from 'zod';
 import { jsonPieces } from '../../../base/jobs/sliced-json.js';
 import { TextAnswer } from '../../../base/model/route.js';
+import { PROFILE, type Profile } from '../../../base/observe/profile.js';
+import {
+  type CpuProfile,
+  cpuProfileOf,
+  foldedStacks,
+  stacksOfCpuProfile,
+} from '../../../base/observe/profile-formats.js';
 import { operationsOn } from '../../../db/operation.js';
 import { OwnReader } from '../../../db/query/own-reader.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
@@ -8,8 +15,7 @@ import type { Store } from '../../../storage/store.js';
 import { SAMPLING, sampleCpu } from './cpu-sampler.js';
 import { diagnose } from './doctor.js';
 import { PROFILE_REQUEST, type ProfileRequest, profileOf } from './profile.js';
-import { type CpuProfile, cpuProfileOf, foldedStacks, stacksOfCpuProfile } from './profile-formats.js';
-import { DOCTOR_FINDING, PROFILE, type Profile } from './results.js';
+import { DOCTOR_FINDING } from './results.js';
 
 interface Services {
   readonly store: Store;

@@ -5,9 +5,10 @@ import { quoteText, timeSql } from '../../../base/engine/quote.js';
 import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
 import { slicedMap } from '../../../base/jobs/slices.js';
 import { INSTANT, instantOf } from '../../../base/model/instant.js';
+import type { Profile } from '../../../base/observe/profile.js';
+import { frameOf } from '../../../base/observe/profile-formats.js';
 import { WAIT } from '../../../base/observe/trace-sums.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
-import { frameOf } from './profile-formats.js';
 
 const HOUR_MS = 3_600_000;
 /** Queries beyond so many shapes are added up under one frame. */
@@ -40,21 +41,6 @@ export interface ProfileRequest {
   readonly namespace?: string;
   /** That query alone, whenever it ran. */
   readonly queryId?: string;
-}
-
-export interface ProfileStack {
-  /** From the root. */
-  readonly frames: readonly string[];
-  /** The time in its last frame itself. */
-  readonly micros: number;
-  /** The same in the earlier period. */
-  readonly baseMicros?: number;
-}
-
-export interface Profile {
-  readonly kind: 'wall' | 'cpu';
-  /** In order of their frames. */
-  readonly stacks: readonly ProfileStack[];
 }
 
 export const PROFILE_REQUEST = z.strictObject({

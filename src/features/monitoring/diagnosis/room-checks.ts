@@ -3,7 +3,8 @@ import { byteSize, count, shown } from '../../../base/errors/wording.js';
 import { inSlices } from '../../../base/jobs/slices.js';
 import { measureDisk } from '../../retention/disk-facts.js';
 import { storageReportOf } from '../../retention/storage-report.js';
-import type { DoctorFinding, Examination } from './examination.js';
+import type { Examination } from './examination.js';
+import type { DoctorFinding } from './results.js';
 
 const NAMES_MAX = 3;
 

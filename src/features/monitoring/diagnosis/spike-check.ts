@@ -1,10 +1,11 @@
 import { quoteText } from '../../../base/engine/quote.js';
-import { count } from '../../../base/errors/wording.js';
+import { count, millis } from '../../../base/errors/wording.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import { median } from '../../../base/model/quantile.js';
 import { JOBS } from '../../../base/observe/stages.js';
-import type { DoctorFinding, Examination } from './examination.js';
-import { millis, sinceSql } from './examination.js';
+import type { Examination } from './examination.js';
+import { sinceSql } from './examination.js';
+import type { DoctorFinding } from './results.js';
 
 const WATCHED = ['query', 'write', 'event_loop'];
 const SPIKES_MIN = 5;

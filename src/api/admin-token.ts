@@ -1,8 +1,8 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { join } from 'node:path';
-import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { readIfPresent, replaceDurably } from '../../base/host/durable-files.js';
-import type { Host } from '../../base/host/host.js';
+import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { readIfPresent, replaceDurably } from '../base/host/durable-files.js';
+import type { Host } from '../base/host/host.js';
 
 /** What a header can carry, and a shell can paste. */
 const TOKEN = /^[!-~]{1,1024}$/;

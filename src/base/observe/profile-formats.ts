@@ -1,5 +1,5 @@
 import type { Profiler } from 'node:inspector';
-import { printable } from '../../../base/errors/wording.js';
+import { printable } from '../errors/wording.js';
 import type { ProfileStack } from './profile.js';
 
 /** What Chrome's DevTools and speedscope read as `.cpuprofile`. */

@@ -1,0 +1,37 @@
+import { retentionOf } from '../../base/model/retention.js';
+import { slotsIn } from '../../base/model/slot-set.js';
+import { dateOf, dayOf, timeText } from '../../base/model/time.js';
+import type { Hold, Namespace } from '../../storage/state/namespace.js';
+import { weightOf } from '../../storage/state/namespace.js';
+import { storagePolicyOf } from '../../storage/state/records.js';
+import { usageOf } from '../../storage/usage.js';
+import type { Snapshot } from '../../storage/workshop.js';
+import type { HoldInfo, NamespaceInfo } from './results.js';
+
+export function infoOfHold({ name, reason, fromMs, toMs, placedAt }: Hold): HoldInfo {
+  const from = fromMs === undefined ? null : dateOf(dayOf(fromMs));
+  return {
+    name,
+    reason,
+    from,
+    to: toMs === undefined ? null : dateOf(dayOf(toMs) - 1),
+    placedAt: timeText(placedAt),
+  };
+}
+
+export function infoOf(snapshot: Snapshot, namespace: Namespace, isForAdmin: boolean): NamespaceInfo {
+  return {
+    name: namespace.name,
+    createdAt: new Date(namespace.createdAt).toISOString(),
+    retention: namespace.retention ?? null,
+    effectiveRetention: retentionOf(namespace, storagePolicyOf(snapshot.state).defaultRetention) ?? null,
+    minRetention: namespace.minRetention ?? null,
+    weight: weightOf(namespace),
+    ...(isForAdmin && { holds: (namespace.holds ?? []).map(infoOfHold) }),
+    dedupWindow: namespace.dedupWindow,
+    limits: namespace.limits ?? {},
+    columns: Object.fromEntries(namespace.columns),
+    usedSlots: slotsIn(namespace.usedSlots),
+    ...usageOf(snapshot, namespace.id),
+  };
+}
