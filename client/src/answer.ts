@@ -6,12 +6,16 @@ const DETAILS: readonly (keyof ErrorDetails)[] = ['line', 'column', 'field', 're
 
 type Json = Record<string, unknown>;
 
-/** The JSON object of a good answer, or an empty one if it holds anything else. Throws a bad answer's problem. */
+/**
+ * Returns the JSON object of a 2xx answer, or `{}` if its body is anything else. Any other answer is thrown as an
+ * error.
+ */
 export async function readAnswer(response: Response, bytesMax: number): Promise<Json> {
   if (response.ok) return readObject(response, bytesMax);
-  // The status counts even if the body is cut off.
+  // The status must still be reported if the body is cut off.
   const problem = await readObject(response, PROBLEM_BYTES_MAX).catch((): Json => ({}));
-  if (typeof problem.type !== 'string' || typeof problem.detail !== 'string') throw unexpected(response);
+  if (typeof problem.type !== 'string' || typeof problem.detail !== 'string')
+    throw unexpectedAnswer(response);
   const details = Object.fromEntries(
     DETAILS.filter((key) => key in problem).map((key) => [key, problem[key]]),
   );
@@ -22,8 +26,8 @@ export async function readAnswer(response: Response, bytesMax: number): Promise<
   });
 }
 
-/** For an answer that is not Tallyhouse's, such as a proxy's. */
-export function unexpected(response: Response): TallyhouseError {
+/** The error for an answer that did not come from Tallyhouse, such as a proxy's error page. */
+export function unexpectedAnswer(response: Response): TallyhouseError {
   const { status } = response;
   const message = `The answer, with status ${status}, is not one of Tallyhouse's.`;
   return new TallyhouseError('unexpected-response', message, {

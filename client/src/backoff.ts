@@ -2,16 +2,19 @@ import type { TallyhouseError } from './error.js';
 
 const PAUSE_MS_MIN = 250;
 const PAUSE_MS_MAX = 10_000;
-/** Whatever a server or a proxy asks for, it is tried again after this long. */
+/** Caps the pause that a server or a proxy asks for with Retry-After. */
 const RETRY_AFTER_MS_MAX = 3_600_000;
-/** A run of failures that has lasted this long is an outage. */
+/** Failures that have gone on for this long count as an outage. */
 const OUTAGE_MS_MIN = 60_000;
 
-/** A run of failures. It passes from one batch to the next, so that a new batch does not cut a pause short. */
+/**
+ * The pause after consecutive failures. A namespace's batches share one, so that a new batch waits out the pause
+ * too.
+ */
 export class Backoff {
-  /** The last failure, while the run lasts. */
+  /** The last failure. A final answer from the server clears it. */
   error: TallyhouseError | undefined;
-  /** On the clock of `performance.now()`. */
+  /** When the pause ends, on the clock of `performance.now()`. */
   untilMs = 0;
   #sinceMs = 0;
   #pauseMs = PAUSE_MS_MIN;

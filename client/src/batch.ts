@@ -1,8 +1,8 @@
-import { hexOf, utf8Length } from './values.js';
+import { toHex, utf8Length } from './values.js';
 
-/** The server names no more bad rows than this, so in a larger batch some could not be reported. */
+/** The server lists at most this many bad rows, so a larger batch could have some that are never reported. */
 const BATCH_ROWS_MAX = 1000;
-/** Also the most that the server takes as one row, and that many proxies take as a body. */
+/** This is also the server's limit for one row, and many proxies' limit for a body. */
 export const BATCH_BYTES_MAX = 1024 * 1024;
 
 /** Rows of one namespace. Once sealed they never change, so every attempt sends the same bytes. */
@@ -12,11 +12,11 @@ export class Batch {
   bytes = 0;
   /** On the clock of `performance.now()`. No retry starts after it. */
   deadlineMs = Number.POSITIVE_INFINITY;
-  /** An attempt is under way, or one ended without a clear refusal. */
+  /** True while an attempt is under way, and after any attempt that ended without a clear refusal. */
   mayBeStored = false;
-  /** A flush will tell of its drops. */
+  /** True once a `flush()` waits for this batch. That flush counts its dropped rows, so a later one must not. */
   isAwaited = false;
-  /** Gives the number of rows dropped, and never rejects. */
+  /** Resolves to the number of dropped rows, once every row is stored or dropped. It never rejects. */
   readonly settled: Promise<number>;
   settle: (dropped: number) => void = () => {};
   #key: string | undefined;
@@ -29,13 +29,16 @@ export class Batch {
     });
   }
 
-  /** Not `randomUUID`, which a page on plain http lacks. */
+  /** Made without `randomUUID`, which browsers do not offer to a page on plain http. */
   get idempotencyKey(): string {
-    this.#key ??= hexOf(crypto.getRandomValues(new Uint8Array(16)));
+    this.#key ??= toHex(crypto.getRandomValues(new Uint8Array(16)));
     return this.#key;
   }
 
-  /** Aborting it ends any attempt or pause. It is made late, since a Worker may make none at module scope. */
+  /**
+   * Aborting it ends any attempt or pause. It is made on first use, since a Worker may not make one at module
+   * scope.
+   */
   get sending(): AbortController {
     this.#sending ??= new AbortController();
     return this.#sending;

@@ -1,11 +1,11 @@
+import { BatchSender } from './batch-sender.js';
 import { Connection } from './connection.js';
-import { Courier } from './courier.js';
-import { type Dataset, rowOfDataPoint } from './data-point.js';
-import { type ClientOptions, settingsOf } from './options.js';
-import { type CloseOptions, type FlushResult, Outbox } from './outbox.js';
+import { convertDataPoint, type Dataset } from './data-point.js';
+import { type ClientOptions, resolveSettings } from './options.js';
 import { type QueryOptions, type QueryResult, runQuery } from './query.js';
 import { type RowLike, requireNamespace } from './row.js';
 import { wrapFetch } from './wrap-fetch.js';
+import { type CloseOptions, type FlushResult, WriteBuffer } from './write-buffer.js';
 
 export interface Client {
   /** Copies rows into the buffer, and gives this moment to those without a `timestamp`. It never throws. */
@@ -24,21 +24,21 @@ export interface Client {
 
 /** It starts no timer or I/O and draws no random number, so a Worker may call it at module scope. */
 export function createClient(options: ClientOptions): Client {
-  const settings = settingsOf(options);
+  const settings = resolveSettings(options);
   const connection = new Connection(settings);
-  const outbox = new Outbox(new Courier(connection, settings), settings);
+  const buffer = new WriteBuffer(new BatchSender(connection, settings), settings);
   return {
     write(namespace, rows) {
-      for (const row of Array.isArray(rows) ? [...rows] : [rows]) outbox.write(namespace, row);
+      for (const row of Array.isArray(rows) ? [...rows] : [rows]) buffer.write(namespace, row);
     },
-    flush: () => outbox.flush(),
-    close: (closeOptions) => outbox.close(closeOptions),
+    flush: () => buffer.flush(),
+    close: (closeOptions) => buffer.close(closeOptions),
     query: (sql, queryOptions = {}) => runQuery(connection, sql, queryOptions),
     dataset(name) {
       requireNamespace(name);
-      return { writeDataPoint: (point) => outbox.write(name, rowOfDataPoint(point)) };
+      return { writeDataPoint: (point) => buffer.write(name, convertDataPoint(point)) };
     },
-    // Taken now, so that the wrapper can itself become the global fetch.
+    // The global fetch is read now, so that a program can replace it with the wrapper without an endless loop.
     wrapFetch: (inner = settings.fetch ?? fetch) => wrapFetch(connection, inner),
   };
 }

@@ -1,9 +1,11 @@
 import { TallyhouseError } from './error.js';
 import type { ClientOptions } from './options.js';
 
-export type Call = Omit<RequestInit, 'headers'> & { readonly headers?: Readonly<Record<string, string>> };
+export type RequestOptions = Omit<RequestInit, 'headers'> & {
+  readonly headers?: Readonly<Record<string, string>>;
+};
 
-/** The one place that holds the token, and it sends it to one URL. */
+/** Adds the token to requests. Nothing else holds the token, so it can only go to the server's URL. */
 export class Connection {
   readonly #base: string;
   readonly #token: ClientOptions['token'];
@@ -14,15 +16,19 @@ export class Connection {
     if (typeof token !== 'function' && !isToken(token)) {
       throw new TypeError('token must be printable ASCII, or a function that gives that.');
     }
-    this.#base = baseOf(url);
+    this.#base = parseBaseUrl(url);
     this.#token = token;
     this.#fetch = fetch;
   }
 
-  async send(path: string, call: Call, send: typeof fetch = this.#fetch ?? fetch): Promise<Response> {
+  async send(
+    path: string,
+    call: RequestOptions,
+    send: typeof fetch = this.#fetch ?? fetch,
+  ): Promise<Response> {
     const token = await unlessAborted(() => this.#currentToken(), call.signal);
     const headers = { ...call.headers, authorization: `Bearer ${token}` };
-    // Workers would take the token along to wherever a redirect points.
+    // Redirects are not followed, since a Worker's fetch would send the token to the new address.
     return send(this.#base + path, { ...call, headers, redirect: 'manual' });
   }
 
@@ -44,7 +50,7 @@ function isToken(token: unknown): token is string {
   return typeof token === 'string' && /^[ -~]+$/.test(token.trim());
 }
 
-function baseOf(given: string | URL): string {
+function parseBaseUrl(given: string | URL): string {
   const wrong = new TypeError(
     'url must be an http or https URL such as http://localhost:7420, without a user or a query.',
   );

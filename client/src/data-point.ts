@@ -1,7 +1,7 @@
 // The limits, the coercions and the wording of errors (stray brackets too) are those of the Workers binding.
 
 import type { Row } from './row.js';
-import { hexOf, isArrayBuffer, utf8Length, wellFormed } from './values.js';
+import { isArrayBuffer, toHex, utf8Length, wellFormed } from './values.js';
 
 const INDEX_BYTES_MAX = 96;
 const BLOB_BYTES_MAX = 16_000;
@@ -26,15 +26,15 @@ interface Field {
   readonly bytes: number;
 }
 
-export function rowOfDataPoint(point: DataPoint | undefined): Row {
+export function convertDataPoint(point: DataPoint | undefined): Row {
   if (point !== undefined && typeof point !== 'object') {
     throw new TypeError(
       "Failed to execute 'writeDataPoint' on 'AnalyticsEngine': parameter 1 is not of type 'AnalyticsEngineEvent'.",
     );
   }
-  const indexes = listOf(point, 'indexes').map(fieldOf);
-  const doubles = listOf(point, 'doubles').map((value) => +(value as number));
-  const blobs = listOf(point, 'blobs').map(fieldOf);
+  const indexes = readList(point, 'indexes').map(convertField);
+  const doubles = readList(point, 'doubles').map((value) => +(value as number));
+  const blobs = readList(point, 'blobs').map(convertField);
   if (indexes.length > 1) refuse('Maximum of 1 indexes supported.');
   if (sizeOf(indexes) > INDEX_BYTES_MAX) refuse(`Size of indexes[0] exceeds ${INDEX_BYTES_MAX} bytes).`);
   if (blobs.length > SLOTS) refuse(`Maximum of ${SLOTS} blobs supported.`);
@@ -53,7 +53,7 @@ function refuse(reason: string): never {
 
 const sizeOf = (fields: readonly Field[]): number => fields.reduce((sum, { bytes }) => sum + bytes, 0);
 
-function listOf(point: DataPoint | undefined, name: keyof DataPoint): unknown[] {
+function readList(point: DataPoint | undefined, name: keyof DataPoint): unknown[] {
   const list: unknown = point?.[name];
   if (list === undefined) return [];
   if (Array.isArray(list)) return Array.from(list);
@@ -62,23 +62,24 @@ function listOf(point: DataPoint | undefined, name: keyof DataPoint): unknown[] 
   );
 }
 
-function fieldOf(value: unknown): Field {
+function convertField(value: unknown): Field {
   if (value === null || value === undefined) return { text: null, bytes: 0 };
-  if (isArrayBuffer(value)) return fieldOfBytes(new Uint8Array(value));
+  if (isArrayBuffer(value)) return convertBytes(new Uint8Array(value));
   if (ArrayBuffer.isView(value))
-    return fieldOfBytes(new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
+    return convertBytes(new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
   const text = wellFormed(`${value}`);
   return { text, bytes: utf8Length(text) };
 }
 
-function fieldOfBytes(bytes: Uint8Array): Field {
+function convertBytes(bytes: Uint8Array): Field {
   try {
     return {
       text: new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes),
       bytes: bytes.length,
     };
   } catch {
-    // U+FFFD would make different hashes equal, and could triple a field. Twice the binding's limits still fit a row.
-    return { text: hexOf(bytes), bytes: bytes.length };
+    // Bytes that are not UTF-8 are stored as hex. Replacing them by U+FFFD would make different hashes equal, and
+    // could triple the size. Hex doubles it, which still fits in a row.
+    return { text: toHex(bytes), bytes: bytes.length };
   }
 }

@@ -11,11 +11,11 @@ export interface Drop {
   readonly mayBeStored: boolean;
 }
 
-/** Tells the callback of each drop, or else the console. */
+/** Reports dropped rows to `onDrop`, or to the console if there is no such callback. */
 export class DropReporter {
   readonly #onDrop: ((drop: Drop) => unknown) | undefined;
   #isInCallback = false;
-  /** By type of error, the rows dropped since its warning in this turn of the event loop. */
+  /** For each type of error, how many more rows were dropped since its warning in this turn of the event loop. */
   readonly #unwarned = new Map<string, number>();
 
   constructor(onDrop: ((drop: Drop) => unknown) | undefined) {
@@ -43,7 +43,7 @@ export class DropReporter {
     }
   }
 
-  warnOfTheRest(): void {
+  flushWarnings(): void {
     for (const [type, rows] of this.#unwarned) {
       if (rows > 0) console.warn(`Tallyhouse dropped ${counted(rows)} more (${type}).`);
     }
@@ -52,7 +52,7 @@ export class DropReporter {
 
   /** A loop that overruns the buffer gets two lines, not one for each row. */
   #warn({ namespace, rows, error: { type, message } }: Drop): void {
-    if (this.#unwarned.size === 0) void Promise.resolve().then(() => this.warnOfTheRest());
+    if (this.#unwarned.size === 0) void Promise.resolve().then(() => this.flushWarnings());
     const earlier = this.#unwarned.get(type);
     this.#unwarned.set(type, earlier === undefined ? 0 : earlier + rows.length);
     if (earlier !== undefined) return;

@@ -28,15 +28,24 @@ type Limit = 'flushIntervalMs' | 'bufferRowsMax' | 'bufferBytesMax' | 'retryMsMa
 
 export type Settings = ClientOptions & Readonly<Record<Limit, number>>;
 
-/** A longer timer would fire at once. */
+/** `setTimeout` fires at once if it is given a longer delay. */
 const LIMIT_MAX = 2 ** 31 - 1;
 
 const NAMES: readonly string[] = [
-  ...['url', 'token', 'columns', 'onDrop', 'waitUntil', 'fetch'],
-  ...['flushIntervalMs', 'bufferRowsMax', 'bufferBytesMax', 'retryMsMax', 'attemptMsMax'],
+  'url',
+  'token',
+  'columns',
+  'onDrop',
+  'waitUntil',
+  'fetch',
+  'flushIntervalMs',
+  'bufferRowsMax',
+  'bufferBytesMax',
+  'retryMsMax',
+  'attemptMsMax',
 ];
 
-export function settingsOf(options: ClientOptions): Settings {
+export function resolveSettings(options: ClientOptions): Settings {
   // A misspelt `onDrop` would otherwise show only once rows are lost.
   const unknown = Object.keys(options).find((name) => !NAMES.includes(name));
   if (unknown !== undefined)
@@ -56,13 +65,13 @@ export function settingsOf(options: ClientOptions): Settings {
     }
   }
   // A Worker is stopped 30 s after its response, and a drop must be reported before that.
-  const isBrief = options.waitUntil !== undefined;
+  const hasWaitUntil = options.waitUntil !== undefined;
   return {
     ...options,
     flushIntervalMs: limit('flushIntervalMs', 0, 1000),
     bufferRowsMax: limit('bufferRowsMax', 1, 100_000),
     bufferBytesMax: limit('bufferBytesMax', 1, 32 * 1024 * 1024),
-    retryMsMax: limit('retryMsMax', 0, isBrief ? 15_000 : Number.POSITIVE_INFINITY),
-    attemptMsMax: limit('attemptMsMax', 1, isBrief ? 10_000 : 30_000),
+    retryMsMax: limit('retryMsMax', 0, hasWaitUntil ? 15_000 : Number.POSITIVE_INFINITY),
+    attemptMsMax: limit('attemptMsMax', 1, hasWaitUntil ? 10_000 : 30_000),
   };
 }

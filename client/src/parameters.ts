@@ -13,21 +13,22 @@ const PLACEHOLDERS = /\{\s*["`]?([\w$]+)["`]?\s*:([^{}]*)\}/g;
 
 interface Parameter {
   readonly name: string;
-  /** The server reads no time of day into a `Date` or a `Date32`. */
+  /** Whether to send a time as its day alone, since the server refuses a time of day for a `Date` or a `Date32`. */
   readonly isDay: boolean;
 }
 
 /** `param_NAME=…` for each value, as text that the server reads by the type in `{NAME:Type}`. */
-export function searchOf(sql: string, params: Parameters): string {
+export function encodeParameters(sql: string, params: Parameters): string {
   const placeholders = [...sql.matchAll(PLACEHOLDERS)];
   const search = new URLSearchParams();
   for (const [name, value] of Object.entries(params)) {
     if (value === undefined) continue;
     const types = placeholders.flatMap(([, named, type = '']) => (named === name ? [type] : []));
     for (const type of types) requireUnambiguousNull(name, value, type);
-    // Where it is also a time, an error is better than a silent midnight.
+    // If the parameter is also used as a DateTime, the whole time is sent: an error is better than a silent
+    // midnight.
     const isDay = /\bDate(32)?\b/i.test(types.join()) && !/DateTime/i.test(types.join());
-    search.set(`param_${name}`, textOf({ name, isDay }, value, 0));
+    search.set(`param_${name}`, encodeValue({ name, isDay }, value, 0));
   }
   return search.toString();
 }
@@ -47,19 +48,19 @@ function requireUnambiguousNull(name: string, value: unknown, type: string): voi
     );
 }
 
-function textOf(parameter: Parameter, value: unknown, depth: number): string {
+function encodeValue(parameter: Parameter, value: unknown, depth: number): string {
   const quoted = (text: string): string => (depth === 0 ? text : `'${text.replace(/['\\]/g, '\\$&')}'`);
   if (value === null) return depth === 0 ? NULL_TEXT : 'NULL';
   // A URL would silently change half of a surrogate pair.
   if (typeof value === 'string' && wellFormed(value) === value) return quoted(value);
   if (typeof value === 'bigint' || Number.isFinite(value)) return String(value);
-  // These fit both Bool and UInt8.
+  // The server reads 1 and 0 both as Bool and as UInt8.
   if (typeof value === 'boolean') return value ? '1' : '0';
   if (isDate(value) && !Number.isNaN(value.getTime())) {
     return quoted(value.toISOString().slice(0, parameter.isDay ? 10 : undefined));
   }
   if (Array.isArray(value) && depth < NESTING_MAX) {
-    return `[${Array.from(value, (item) => textOf(parameter, item, depth + 1)).join(',')}]`;
+    return `[${Array.from(value, (item) => encodeValue(parameter, item, depth + 1)).join(',')}]`;
   }
   throw new TallyhouseError(
     'invalid-argument',

@@ -1,7 +1,7 @@
-import { readAnswer, unexpected } from './answer.js';
+import { readAnswer, unexpectedAnswer } from './answer.js';
 import type { Connection } from './connection.js';
 import { asError, TallyhouseError } from './error.js';
-import { type Parameters, searchOf } from './parameters.js';
+import { encodeParameters, type Parameters } from './parameters.js';
 import { wellFormed } from './values.js';
 
 const RESULT_BYTES_MAX = 256 * 1024 * 1024;
@@ -35,7 +35,7 @@ export async function runQuery<Row>(
     );
   if (wellFormed(sql) !== sql)
     throw new TallyhouseError('invalid-sql', 'The text has half of a surrogate pair.');
-  const path = `/v1/sql?${searchOf(sql, params)}`;
+  const path = `/v1/sql?${encodeParameters(sql, params)}`;
   try {
     const response = await connection.send(path, { method: 'POST', body: sql, signal });
     const format = response.headers.get('tallyhouse-format') ?? 'JSON';
@@ -44,7 +44,7 @@ export async function runQuery<Row>(
       throw new TallyhouseError('invalid-argument', `query() returns objects. Leave out FORMAT ${format}.`);
     }
     const result = await readAnswer(response, RESULT_BYTES_MAX);
-    if (!Array.isArray(result.meta) || !Array.isArray(result.data)) throw unexpected(response);
+    if (!Array.isArray(result.meta) || !Array.isArray(result.data)) throw unexpectedAnswer(response);
     return result as unknown as QueryResult<Row>;
   } catch (cause) {
     if (signal?.aborted) throw signal.reason;

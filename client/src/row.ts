@@ -9,7 +9,7 @@ export type Row = { readonly [column: string]: Value | readonly Value[] };
 /** Unlike `Row`, it admits a type that is declared as an interface. */
 export type RowLike<T> = object & { readonly [Column in keyof T]: Row[string] };
 
-/** The name goes into a URL's path, so it cannot be left to the server. */
+/** Checked here, since the name goes into a URL's path, where `../` or `?` would change the route. */
 export function requireNamespace(name: string): void {
   if (typeof name === 'string' && /^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$/.test(name)) return;
   throw new TallyhouseError(
@@ -18,20 +18,23 @@ export function requireNamespace(name: string): void {
   );
 }
 
-/** The row as a line of JSON, with its time fixed. It checks only what JSON would hide from the server. */
-export function lineOf(row: unknown, nowMs: number): string {
+/**
+ * Encodes a row as a line of JSON, with `nowMs` as its default time. The server checks rows, so this refuses only
+ * what JSON would silently change, such as NaN.
+ */
+export function encodeRow(row: unknown, nowMs: number): string {
   if (!isRecord(row)) throw invalidRow(undefined, 'a row is an object.');
   const fields: Record<string, unknown> = Object.create(null);
   for (const [field, value] of Object.entries(row)) {
     if (field === 'timestamp' && typeof value === 'bigint') fields[field] = String(value);
-    else if (Array.isArray(value)) fields[field] = value.map((item) => plain(field, item));
-    else fields[field] = plain(field, value);
+    else if (Array.isArray(value)) fields[field] = value.map((item) => toJsonValue(field, item));
+    else fields[field] = toJsonValue(field, value);
   }
   fields.timestamp ??= new Date(nowMs).toISOString();
   return `${JSON.stringify(fields)}\n`;
 }
 
-function plain(field: string, value: unknown): unknown {
+function toJsonValue(field: string, value: unknown): unknown {
   if (typeof value === 'bigint') {
     if (Number.isSafeInteger(Number(value))) return Number(value);
     throw invalidRow(field, `${value} has more digits than a double holds. Store it as text.`);

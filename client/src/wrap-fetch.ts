@@ -1,9 +1,9 @@
 import type { Connection } from './connection.js';
 
 const CLOUDFLARE = 'https://api.cloudflare.com';
-/** The id is empty in an app whose Cloudflare settings have been removed. */
+/** The account's id may be empty, in an app whose Cloudflare settings have been removed. */
 const SQL_PATH = /^\/client\/v4\/accounts\/([^/]*)\/analytics_engine\/sql\/?$/;
-/** Only these go along: Cloudflare also takes credentials in `X-Auth-Key` and others. */
+/** Only these headers are passed on, since others, such as `X-Auth-Key`, may hold Cloudflare's credentials. */
 const KEPT_HEADERS: readonly string[] = ['accept', 'content-type', 'content-encoding'];
 
 export function wrapFetch(connection: Connection, inner: typeof fetch): typeof fetch {
@@ -43,7 +43,7 @@ async function redirect(
   });
   // Read whole, since not every runtime can send a stream.
   const body = method === 'GET' || method === 'HEAD' ? undefined : await request.arrayBuffer();
-  // The caller's own signal: in Node, a copy stops following it once its Request is collected.
+  // Not `request.signal`: in Node, that copy stops following the caller's signal once its Request is collected.
   const signal = init?.signal === undefined && isRequest(input) ? input.signal : init?.signal;
   return connection.send(path, { method, headers, body, signal }, inner);
 }

@@ -24,7 +24,7 @@ test('a problem past its limit is not read, and its status still counts', async 
 });
 
 test("a write's answer past its limit counts as none, so the batch goes again", async () => {
-  // Crosses 'courier ANSWER_BYTES_MAX'.
+  // Crosses 'batch-sender ANSWER_BYTES_MAX'.
   const sizes = [8 * 2 ** 20 + 1, 8 * 2 ** 20];
   const { client } = answeredBy(async () => new Response(padded({ accepted: 1 }, sizes.shift())));
   client.write('a', {});
@@ -33,7 +33,7 @@ test("a write's answer past its limit counts as none, so the batch goes again", 
 });
 
 test('a hidden page sends a batch too large for keepalive without it', async () => {
-  // Crosses 'courier KEEPALIVE_BYTES_MAX'.
+  // Crosses 'batch-sender KEEPALIVE_BYTES_MAX'.
   vi.stubGlobal('document', Object.assign(new EventTarget(), { visibilityState: 'hidden' }));
   onTestFinished(() => void vi.unstubAllGlobals());
   const keepalives = [];

@@ -169,7 +169,7 @@ describe('on a simulated clock', () => {
   });
 
   test('eight requests run at once', async () => {
-    // Crosses 'courier ATTEMPTS_AT_ONCE'.
+    // Crosses 'batch-sender ATTEMPTS_AT_ONCE'.
     const slow = () => new Promise((resolve) => setTimeout(() => resolve(stored()), 1000));
     const { calls } = await simulate(slow, (client) => {
       for (let n = 0; n < 20; n++) client.write(`n${n}`, {});

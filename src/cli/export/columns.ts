@@ -5,13 +5,16 @@ import type { Destination } from '../import/row-writer.js';
 export interface ExportColumn {
   readonly name: string;
   readonly slot: Destination;
-  /** What reads it in SQL. */
+  /** The column's name in the store's SQL. */
   readonly stored: string;
 }
 
 export const OPTIONAL_SLOTS: readonly Slot[] = ['index1', ...BLOB_SLOTS, ...DOUBLE_SLOTS, 'event_id'];
 
-/** The time and `_sample_interval`, and each other slot that has a name or data. The time is first. */
+/**
+ * Every export has the time (first) and `_sample_interval` (last). Any other slot is there if it has a name or
+ * data.
+ */
 export function exportColumnsOf({ columns }: NamespaceInfo, used: ReadonlySet<Slot>): ExportColumn[] {
   const nameOf = (slot: Destination): string | undefined =>
     Object.entries(columns).find(([, named]) => named === slot)?.[0];

@@ -28,14 +28,14 @@ export interface ExportOptions extends Partial<Range> {
   readonly onProgress?: (share: number) => void;
 }
 
-/** The bytes of one file. `rows` is whole once they have all been read. */
+/** Yields the bytes of one exported file. `rows` is final once they have all been read. */
 export class Export implements AsyncIterable<Buffer | string> {
   rows = 0;
   readonly columns: readonly ExportColumn[];
   readonly #source: ExportSource;
   readonly #namespace: string;
   readonly #pages: readonly Range[];
-  /** The namespace's names as JSON, if it has any. */
+  /** The namespace's column names as JSON, such as `{"path":"blob2"}`. Undefined if it has none. */
   readonly #names: string | undefined;
   readonly #options: ExportOptions;
 
@@ -56,7 +56,7 @@ export class Export implements AsyncIterable<Buffer | string> {
       throw new TallyhouseError('not-found', `There is no namespace ${shown(namespace)}.`);
     const { pages, used } = await pagesOf(source, info, { fromMs, toMs }, pageRows);
     const names = Object.keys(info.columns).length > 0 ? JSON.stringify(info.columns) : undefined;
-    // Parquet takes its columns from a page, even an empty one.
+    // Even an export without rows gets one page, since a Parquet file takes its schema from it.
     const plan = {
       namespace,
       names,

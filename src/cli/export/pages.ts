@@ -24,23 +24,28 @@ export interface Range {
   readonly toMs: number;
 }
 
+/** What follows FROM in a query for a namespace's rows in a range. */
 const rowsIn = (namespace: string, { fromMs, toMs }: Range): string =>
   `${quoteName(namespace)} WHERE _timestamp_ms >= ${timeSql(fromMs)} AND _timestamp_ms < ${timeSql(toMs)}`;
 
-/** Pages of about so many rows that together hold all in the range, and the slots that have data. */
+/**
+ * Cuts the range into pages of about `pageRows` rows, by counting each hour's rows. It also finds the slots that
+ * hold data.
+ */
 export async function pagesOf(
   source: ExportSource,
   { name, usedSlots }: NamespaceInfo,
   range: Range,
   pageRows: number,
 ): Promise<{ pages: Range[]; used: Set<Slot> }> {
-  // The namespace's own record knows only of rows that were written to it.
+  // `usedSlots` does not cover the rows of an attached table, so the query tests the other slots for data.
   const unknown = OPTIONAL_SLOTS.filter((slot) => !usedSlots.includes(slot));
   const probes = unknown.map((slot) => `max(${slot} != ${slot.startsWith('double') ? 0 : "''"})`);
   const list = [`intDiv(toUnixTimestamp64Milli(_timestamp_ms), ${HOUR_MS})`, 'count()', ...probes];
   const sql = `SELECT ${list} FROM ${rowsIn(name, range)} GROUP BY 1 ORDER BY 1`;
   const answer = await text((await source.stream(sql, { format: 'JSONCompact', params: {} })).body);
-  const [pages, used]: [Range[], Set<Slot>] = [[], new Set(usedSlots)];
+  const pages: Range[] = [];
+  const used = new Set(usedSlots);
   let rowsInLast = Number.POSITIVE_INFINITY;
   for (const hour of JSON.parse(answer).data as unknown[][]) {
     const [number = 0, rows = 0, ...found] = hour.map(Number);
@@ -51,11 +56,8 @@ export async function pagesOf(
     };
     const fits = rowsInLast + rows <= pageRows;
     rowsInLast = fits ? rowsInLast + rows : rows;
-    pages.push(
-      ...(fits
-        ? [{ ...page, fromMs: (pages.pop() as Range).fromMs }]
-        : cut(page, Math.ceil(rows / pageRows))),
-    );
+    if (fits) pages.push({ ...page, fromMs: (pages.pop() as Range).fromMs });
+    else pages.push(...cut(page, Math.ceil(rows / pageRows)));
   }
   return { pages, used };
 }
@@ -68,7 +70,10 @@ function cut({ fromMs, toMs }: Range, pieces: number): Range[] {
   }));
 }
 
-/** Hands a page's rows to `save`, in one order whatever their layout in parts. A page past a limit is halved. */
+/**
+ * Hands a page's rows to `save`, sorted by every column so that the order does not depend on the parts. If the
+ * query passes a limit, each half of the page is fetched in turn.
+ */
 export async function fetchPage(
   source: ExportSource,
   query: { readonly namespace: string; readonly columns: readonly ExportColumn[]; readonly format: string },

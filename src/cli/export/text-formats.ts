@@ -12,14 +12,17 @@ export interface TextFormat {
 
 const timeOf = (stored: string | number): string => `${String(stored).replace(' ', 'T')}Z`;
 
-/** So many plain digits would be read back as an id. */
+/** A huge number gets an exponent, since `import` would take so many plain digits for an id, and store text. */
 const numberText = (value: number): string =>
   Math.abs(value) > Number.MAX_SAFE_INTEGER ? value.toExponential() : String(value);
 
-/** Its last column is there even without names, since it also says that apostrophes were added. */
+/**
+ * The last column is always written, even with no names in it: it also tells `import` that text was guarded by
+ * apostrophes.
+ */
 export function csvFormat(columns: readonly ExportColumn[], names: string | undefined): TextFormat {
   return {
-    // Without the mark, a spreadsheet takes UTF-8 for a Western encoding.
+    // Without the byte order mark, a spreadsheet takes UTF-8 for a Western encoding.
     header: `\ufeff${[...columns.map(({ name }) => reversibleTextCell(name)), SLOTS_COLUMN].join(',')}\r\n`,
     line(row: StoredRow, isFirst: boolean): string {
       const cells = row.map((value, at) =>

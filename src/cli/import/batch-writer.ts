@@ -11,7 +11,10 @@ import type { Rejected, Rejects } from './rejects.js';
 import { RowWriter } from './row-writer.js';
 import { badRowError } from './survey.js';
 
-/** Stores batches, each row once. One at a time, since each key stands for all the rows before it. */
+/**
+ * Stores batches so that each row is stored once. They go one at a time, since a batch's key implies that all
+ * earlier rows are stored.
+ */
 export class BatchWriter {
   accepted = 0;
   duplicates = 0;
@@ -33,7 +36,8 @@ export class BatchWriter {
   }
 
   async store(converter: Converter, batch: Batch): Promise<void> {
-    // Bad rows at the end stay uncovered, since a log's last line may be half written.
+    // Bad rows at the end are not marked as imported: a log's last line may be half written, and whole at the next
+    // run.
     const last: Rejected[] = [];
     for (const row of this.#rejects === undefined ? [] : batch.rows.toReversed()) {
       const problem = converter.convert(row);
@@ -41,17 +45,27 @@ export class BatchWriter {
       last.push([row, problem]);
     }
     const length = batch.rows.length - last.length;
-    for (let [start, end] = [0, length]; start < length; ) {
+    let start = 0;
+    let end = length;
+    while (start < length) {
       const covered = await this.#storeRows(converter, batch, start, end);
-      if (covered === undefined) [start, end] = [end, length];
-      // An earlier import ended within this batch. Sending just those rows shows whether they are the same.
-      else if (covered > 0 && start + covered < end) end = start + covered;
-      else throw divergence(converter, batch.rows[start] as SourceRow);
+      if (covered === undefined) {
+        start = end;
+        end = length;
+      } else if (covered > 0 && start + covered < end) {
+        // An earlier import ended within this batch. Sending just those rows shows whether they are the same.
+        end = start + covered;
+      } else {
+        throw divergence(converter, batch.rows[start] as SourceRow);
+      }
     }
     await this.#rejects?.add(converter.source, last.reverse());
   }
 
-  /** Undefined once they are stored, or else how many rows an earlier import had from the same start. */
+  /**
+   * Returns undefined once the rows are stored. If an earlier import used their key for other rows, returns how
+   * many it had.
+   */
   async #storeRows(
     converter: Converter,
     batch: Batch,
@@ -62,7 +76,8 @@ export class BatchWriter {
     const idempotencyKey = batch.keyFrom(start);
     for (;;) {
       const writer = new RowWriter(converter.slots);
-      const [namespaces, rejected]: [string[], Rejected[]] = [[], []];
+      const namespaces: string[] = [];
+      const rejected: Rejected[] = [];
       for (const row of batch.rows.slice(start, end)) {
         const problem = converter.convert(row);
         if (problem === undefined) {
@@ -71,7 +86,8 @@ export class BatchWriter {
         } else if (this.#rejects === undefined) throw badRowError(converter.source, row, problem);
         else rejected.push([row, problem]);
       }
-      // A floor rises as time passes, and must not keep an import from going on.
+      // Rows that are merely too old stay out of the checksum. There are more of them each day, and a later run
+      // must still match this one.
       const unreadable = rejected
         .filter(([, problem]) => !(problem instanceof PastFloor))
         .map(([{ row }]) => row);

@@ -6,7 +6,7 @@ import { createHash } from 'node:crypto';
 import type { KeyedWrite } from '../../api/target.js';
 import type { OnProgress, Source, SourceRow } from '../../formats/files/source.js';
 
-// With other limits or keys, a file that an earlier version imported would be stored again.
+// Never change these limits or the keys: a file that an earlier version imported would be stored again.
 const BATCH_ROWS = 8192;
 const BATCH_LENGTH = 2 * 1024 * 1024;
 
@@ -25,12 +25,18 @@ export class Batch {
     this.digest = digestOf(before, textOf(rows));
   }
 
-  /** For the rows from `start`, whatever they are: if they have changed, the key must meet the earlier ones. */
+  /**
+   * The idempotency key for the rows from `start` on. It depends only on the rows before them, so that the store
+   * notices if these rows have changed since an earlier import.
+   */
   keyFrom(start: number): string {
     return `import:${digestOf(this.#before, `${start}\n`, textOf(this.rows.slice(0, start))).toString('base64url')}`;
   }
 
-  /** With other flags other rows may be `unreadable`, and the key must not pass those off as stored. */
+  /**
+   * The length and checksum that the store keeps with a key. The checksum includes which rows were `unreadable`:
+   * with other flags they might be good, and must not then pass as stored.
+   */
   coverage(start: number, end: number, unreadable: readonly number[]): KeyedWrite['covers'] {
     const digest =
       end === this.rows.length ? this.digest : digestOf(this.#before, textOf(this.rows.slice(0, end)));
@@ -38,7 +44,7 @@ export class Batch {
   }
 }
 
-/** `scope` is whatever else tells one import from another. */
+/** `scope` goes into every key. It holds the options that make this a different import, such as `--import-id`. */
 export async function* batchesOf(
   source: Source,
   scope: readonly unknown[],
@@ -51,7 +57,9 @@ export async function* batchesOf(
     // The first row tells one file from another.
     before ??= digestOf(JSON.stringify([scope, source.heading, rows[0]?.text]));
     const batch = new Batch(rows, before);
-    [before, rows, length] = [batch.digest, [], 0];
+    before = batch.digest;
+    rows = [];
+    length = 0;
     return batch;
   };
   for await (const some of source.read(onProgress)) {

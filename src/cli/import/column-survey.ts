@@ -14,7 +14,7 @@ const WORDS_TRIED_MAX = 1000;
 const SHORT_TEXT_LENGTH = 85;
 const COMBINING_ACCENT = /[\u0300-\u036f]/;
 
-/** A cell that shows something about its column. */
+/** A cell and its place in the file, kept so that a message can say why a column was read as it was. */
 export interface Witness extends Pick<SourceRow, 'row' | 'line'> {
   readonly cell: string;
 }
@@ -35,15 +35,15 @@ export class ColumnSurvey {
   hasUnstorable = false;
   hasLooseAccents = false;
   longestBytes = 0;
-  /** The first cell that is no number. */
+  /** The first cell that is not a number. */
   firstText: Witness | undefined;
-  /** The first such as `n/a`. */
+  /** The first cell that stands for a missing value, such as `n/a`. */
   firstMissing: Witness | undefined;
-  /** The first number that a format with types has as text. */
+  /** The first number that is written as text in a format that has types, such as `"5"` in JSON. */
   firstQuoted: Witness | undefined;
-  /** The first number that needs this decimal mark. */
+  /** For each decimal mark, the first number that can only be read with it, such as `1,5`. */
   readonly needs: Partial<Record<DecimalMark, Witness>> = {};
-  /** The first number with only this mark in it, which may as well separate thousands. */
+  /** For each mark, the first number in which it could also separate thousands, such as `1,500`. */
   readonly unsure: Partial<Record<DecimalMark, Witness>> = {};
   readonly #isTyped: boolean;
   readonly #mark: DecimalMark | undefined;

@@ -7,7 +7,7 @@ import type { Survey } from './survey.js';
 
 const cited = (witness: Witness): string => `${shown(witness.cell)} in ${placeOf(witness)}`;
 
-/** Undefined if it has no value to tell by. */
+/** Undefined if the column is empty, and the file declares no type for it. */
 export function holdsOnlyNumbers({ source, columns }: Survey, at: number): boolean | undefined {
   const { hasValues, hasNumbers, firstText, firstQuoted, needs } = columns[at] as ColumnSurvey;
   const declared = source.columns[at]?.type;
@@ -30,7 +30,10 @@ export function whyText({ source, columns }: Survey, at: number): string | undef
   return `text, since it has both ${cited(needs.point)} and ${cited(needs.comma)}; --number and --decimal say otherwise`;
 }
 
-/** For a column that is stored as numbers. It refuses to guess where the guess could be wrong by a thousand. */
+/**
+ * Chooses the decimal mark of a column of numbers. It throws where a guess could be wrong by a factor of a
+ * thousand.
+ */
 export function decimalMarkOf(
   survey: Survey,
   at: number,
@@ -57,7 +60,8 @@ export function decimalMarkOf(
     others.some((other) => other.needs[mark]),
   );
   const isPointUsual = source.delimiter === ',' || (source.delimiter !== ';' && unsure.comma === undefined);
-  // Files of one import may come from different programs, so their mark is reason to doubt, and no proof.
+  // The files of one import may come from different programs. So a comma in another file stops a guess, but proves
+  // nothing.
   const usual = isPointUsual && !shownByOtherFiles.has('comma') ? 'point' : undefined;
   const mark = (otherMark === undefined ? shownByOthers : undefined) ?? usual;
   if (mark === undefined) return ask(witness, 'may have a decimal mark or a thousands separator');
@@ -65,7 +69,7 @@ export function decimalMarkOf(
   return { mark, note: `${cited(witness)} was read as having ${reading}; --decimal says otherwise` };
 }
 
-/** For a column that is stored as numbers. */
+/** The note for a column of numbers that has cells such as `n/a`. */
 export function missingNote({ columns }: Survey, at: number): string | undefined {
   const witness = columns[at]?.firstMissing;
   return witness && `cells such as ${cited(witness)} are unset, and read as 0`;

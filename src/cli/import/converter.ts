@@ -25,7 +25,7 @@ export interface Setting {
 export class Converter {
   readonly source: Source;
   readonly slots: readonly Destination[];
-  /** Those of the last good row, in the order of `slots`. */
+  /** The values of the last good row, in the order of `slots`. */
   readonly values: Value[];
   namespace = '';
   readonly #survey: Survey;
@@ -33,7 +33,7 @@ export class Converter {
   readonly #order: DayOrder;
   readonly #setting: Setting;
   readonly #readers: readonly ((cells: readonly Cell[]) => Value)[];
-  /** Its setters hold the rules that the store will apply. */
+  /** Values are tried on this row, whose setters make the same checks as the store will. */
   readonly #trial = new Row();
 
   constructor(survey: Survey, columns: readonly MappedColumn[], order: DayOrder, setting: Setting) {
@@ -47,7 +47,7 @@ export class Converter {
     this.#readers = this.#columns.map((column) => this.#readerOf(column));
   }
 
-  /** False if the survey proves that `convert` will take every row that the survey took. */
+  /** False if the survey proves that `convert` will accept every row, which saves reading the file again to check. */
   get mayRefuseRows(): boolean {
     const { time, columns, longestRow } = this.#survey;
     const { floors, nowMs } = this.#setting;
@@ -115,7 +115,8 @@ export class Converter {
   #timeReaderOf(column: string): (cells: readonly Cell[]) => number {
     const { times, floors } = this.#setting;
     // Rows next to each other often have the same time, which then is read once.
-    let [lastCell, time]: [Cell | false, number] = [false, 0];
+    let lastCell: Cell | false = false;
+    let time = 0;
     return (cells) => {
       const cell = timeCellOf(this.#survey.roles, cells);
       if (cell !== lastCell) time = times.time(column, cell, this.#order);

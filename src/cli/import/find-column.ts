@@ -9,7 +9,10 @@ export function listed(names: readonly string[]): string {
   return names.slice(0, LISTED_NAMES_MAX).map(shown).join(', ') + more;
 }
 
-/** The position of the column of that very name, or else of the only one that folds alike. */
+/**
+ * The position of the column with exactly that name, or else of the only one whose name matches loosely (see
+ * `folded`).
+ */
 function findColumn({ columns }: Source, wanted: string): number | undefined {
   const exact = columns.findIndex(({ name }) => name === wanted);
   if (exact >= 0) return exact;

@@ -3,12 +3,12 @@ import { FieldError } from '../../base/model/field-error.js';
 import { firstDayNamedIn, firstWritableDay, whyTooOld } from '../../base/model/retention.js';
 import { DAY_MS, dateOf, dayOf } from '../../base/model/time.js';
 
-/** A row that is sound, and too old for its namespace. */
+/** The problem of a row that is valid, but older than its namespace accepts. */
 export class PastFloor extends FieldError {}
 
-/** How old a row each namespace still takes. */
+/** Tracks each namespace's floor: the first day for which it still accepts rows. */
 export class Floors {
-  /** Every namespace takes a row of this time. */
+  /** The latest of all the floors. Every namespace accepts rows from this time on. */
   highestMs = 0;
   readonly #floors = new Map<string, { readonly day: number; readonly why: (day: number) => string }>();
 
@@ -17,7 +17,10 @@ export class Floors {
     this.#raise(name, firstWritableDay({ retention }, undefined, nowMs), why);
   }
 
-  /** A store tells of closed days, and of a new namespace's retention, only by refusing a row. False if that is no news. */
+  /**
+   * Raises a floor to the day that the store named in refusing a row. That is the only way to learn of closed days,
+   * or of a new namespace's retention. Returns whether the floor rose.
+   */
   takeRefusal(namespace: string, reason: string): boolean {
     const why = (day: number): string => reason.replace(/^\S+/, dateOf(day));
     return this.#raise(namespace, firstDayNamedIn(reason) ?? 0, why);

@@ -14,7 +14,7 @@ import type { Value } from './row-writer.js';
 import { badRowError } from './survey.js';
 
 const SAMPLE_ROWS = 5;
-/** A note starts with a cell and its place, and ends in what was made of it. */
+/** Two notes that end alike for this long say the same: they differ only in the cell that they start by citing. */
 const NOTE_END_LENGTH = 36;
 
 export interface ImportResult {
@@ -90,7 +90,7 @@ async function storeRows(
       )) {
         await writing;
         writing = writer.store(converter, batch);
-        // Its failure is met at the next await, after the next batch has been read.
+        // A failure is thrown by the next `await writing`. Until then, it must not count as unhandled.
         writing.catch(() => {});
       }
     }
@@ -98,15 +98,11 @@ async function storeRows(
   } catch (error) {
     await writing.catch(() => {});
     if (writer.accepted === 0) throw error;
-    const [type, details] =
-      error instanceof TallyhouseError ? [error.type, error.details] : ['internal' as const, {}];
+    const isOurs = error instanceof TallyhouseError;
     const stopped = `The import stopped after storing ${count(writer.accepted, 'row')}. Run again, it goes on from there.`;
-    throw new TallyhouseError(
-      type,
-      `${messageOf(error)} ${stopped}`,
-      details,
-      error instanceof TallyhouseError ? error.cause : error,
-    );
+    const message = `${messageOf(error)} ${stopped}`;
+    if (isOurs) throw new TallyhouseError(error.type, message, error.details, error.cause);
+    throw new TallyhouseError('internal', message, {}, error);
   }
   return { accepted: writer.accepted, duplicates: writer.duplicates };
 }
@@ -119,7 +115,7 @@ function summaryOf(
   for (const { column, name, slot, note } of [...plan.columns.values()].flat()) {
     const key = JSON.stringify([column, slot]);
     const earlier = columns.get(key)?.note;
-    // Files that were read in different ways each have their say.
+    // If files were read in different ways, the column gets the note of each.
     const isNew =
       earlier !== undefined && note !== undefined && !earlier.includes(note.slice(-NOTE_END_LENGTH));
     columns.set(key, { column, name, slot, note: isNew ? `${earlier}; ${note}` : (earlier ?? note) });

@@ -20,7 +20,7 @@ export interface MappedColumn {
   /** Its name in SQL. */
   readonly name: string;
   readonly slot: Destination;
-  /** Of a column of numbers. */
+  /** The decimal mark, for a column of numbers. */
   readonly decimal?: DecimalMark;
   /** Whether the user says that it holds numbers, so that `007` is 7. */
   readonly isForced?: boolean;
@@ -47,7 +47,7 @@ export function mapColumns(
   const chooser = new SlotChooser(schemas);
   const named = placementsOf(surveys, options).map((placement) => nameOf(placement, chooser));
   const unplaced = named.filter(({ isBuiltIn }) => !isBuiltIn);
-  // Slots that are known or wished for go first, or another column might take them.
+  // Columns whose slot is set by the namespace or by an export go first, or another column might take that slot.
   for (const { name, exportedAs } of unplaced) {
     const slot =
       chooser.slotOf(name) ??

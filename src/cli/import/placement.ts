@@ -11,9 +11,9 @@ export interface Placement {
   readonly column: string;
   /** Empty for a column that needs a slot chosen. */
   readonly roles: readonly Destination[];
-  /** Whether it has the very name of one of its roles, and so needs no other. */
+  /** Whether it is named like its slot, such as `blob1` or `timestamp`, and so needs no name in the namespace. */
   readonly isBuiltIn: boolean;
-  /** Where the namespace that it was exported from had it. */
+  /** For a file that `export` wrote: the slot that the column came from. */
   readonly exportedAs: Slot | undefined;
   readonly givenType: 'number' | 'text' | undefined;
 }

@@ -20,7 +20,7 @@ const REQUESTS_AT_ONCE = 32;
 export interface Plan extends Mapping {
   readonly setting: Setting;
   readonly namespaces: readonly string[];
-  /** Those that have rows. */
+  /** The files that have rows. */
   readonly files: readonly { readonly survey: Survey; readonly converter: Converter }[];
 }
 
@@ -74,7 +74,9 @@ export async function planImport(
   return { ...mapping, setting, namespaces, files };
 }
 
-/** A token that may not look sees a new namespace. If it is not, the store refuses names that do not fit. */
+/**
+ * If the token may not read the namespace, it is taken to be new. The store still refuses names that do not fit it.
+ */
 async function schemaOf(
   target: ImportTarget | undefined,
   name: string,

@@ -21,7 +21,10 @@ export class Rejects {
     this.#handle = handle;
   }
 
-  /** It replaces earlier rejects, but no other file: `--rejects *.csv` must not cost the first of them. */
+  /**
+   * It may replace an earlier file of rejects, but no other file: `--rejects *.csv` must not destroy the first CSV
+   * file.
+   */
   static async open(path: string): Promise<Rejects> {
     let handle: FileHandle | undefined;
     try {
@@ -50,7 +53,10 @@ export class Rejects {
     this.rows += rejected.length;
   }
 
-  /** Not before there is something to replace them with, so that a run which is refused leaves them. */
+  /**
+   * Empties an earlier file of rejects. This is done as late as possible, so that a run which is refused leaves
+   * that file.
+   */
   async dropEarlier(): Promise<void> {
     if (this.#hasEarlier) await this.#handle.truncate();
     this.#hasEarlier = false;

@@ -1,4 +1,4 @@
-/** Which columns place a row, as the flags and the first rows of a file say. */
+/** Finds the columns that give a row its time and its namespace, from the flags and the first rows of a file. */
 import { z } from 'zod';
 import { printable, shown } from '../../base/errors/wording.js';
 import { isSlot, type Slot } from '../../base/model/columns.js';
@@ -10,7 +10,7 @@ import { looksLikeSerial, type TimeReader } from '../../formats/values/time-read
 import { listed, requireColumn } from './find-column.js';
 import type { ImportOptions } from './options.js';
 
-/** Digits are a time only under such a name. */
+/** A column of plain digits is taken for the time only if its name matches this. */
 const TIME_NAME =
   /(^|[\s_.@-])(ts|t|time|timestamp|date|datetime|day|epoch|created|when|at)([\s_.-](m?s|[un]s|utc))?$/i;
 /** Whatever a column of such a name holds, it is meant as the time. */
@@ -95,7 +95,7 @@ function findTimeColumn(source: Source, sample: readonly SourceRow[], times: Tim
         !/^\d{1,4}([.,]\d+)?$/.test(String(cell)));
     return values.length > 0 && 2 * values.filter(isTime).length >= values.length;
   });
-  // One that is mostly empty, such as `cancelled_at`, cannot place the rows.
+  // A column that is mostly empty, such as `cancelled_at`, is unlikely to be the rows' time.
   const filled = dated.filter(({ values }) => 2 * values.length >= sample.length);
   const candidates = filled.length > 0 ? filled : dated;
   if (candidates.length > 1) {

@@ -12,7 +12,7 @@ export type Destination = Slot | '_sample_interval';
 /** Undefined is unset. A time is in milliseconds. */
 export type Value = string | number | undefined;
 
-/** As a number, an earlier time would be read as seconds. */
+/** The store would read a smaller number as seconds, so an earlier time is sent as text. */
 const EPOCH_MS_MIN = 1e11;
 
 export const holdsNumbers = (slot: Destination): boolean =>

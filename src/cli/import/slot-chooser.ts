@@ -44,7 +44,7 @@ export class SlotChooser {
     return this.names.get(name) ?? this.#existing.get(name);
   }
 
-  /** For a column that has a slot's own name. */
+  /** Keeps a slot for the column that is named like it, such as `blob3`. */
   reserve(slot: string): void {
     this.#taken.add(slot);
   }

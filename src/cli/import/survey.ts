@@ -118,7 +118,7 @@ export function badRowError(
   return rowErrorIn(source.name, { row, line, field, reason: `${reason} ${advice}` });
 }
 
-/** It adds the values of the `namespaceFrom` column to `namespaces`. */
+/** Reads a whole file to survey it. It also adds the values of the `namespaceFrom` column to `namespaces`. */
 export async function surveyOf(
   source: Source,
   options: ImportOptions,

@@ -14,9 +14,9 @@ export class TimeSurvey {
   readonly field: string;
   readonly earliest = { dmy: Number.POSITIVE_INFINITY, mdy: Number.POSITIVE_INFINITY };
   readonly latest = { dmy: 0, mdy: 0 };
-  /** The first date that needs this order. */
+  /** For each order, the first date that can only be read in it, such as `13/01/2026`. */
   readonly needs: Partial<Record<DayOrder, Witness>> = {};
-  /** The first date that means two days. */
+  /** The first date that is a different day in each order, such as `01/02/2026`. */
   unsure: Witness | undefined;
   readonly #times: TimeReader;
   /** Rows next to each other often have the same time. */
@@ -28,7 +28,7 @@ export class TimeSurvey {
     this.#times = times;
   }
 
-  /** Throws a FieldError for what is no time under either order. */
+  /** Throws a FieldError if the cell is not a time in either order. */
   take(cell: Cell, row: SourceRow): void {
     if (cell === this.#lastGood) return;
     const times = this.#times;

@@ -14,7 +14,7 @@ export async function withProgressBar<T>(
     progress.Presets.shades_classic,
   );
   let isStarted = false;
-  // Dying of the signal itself would leave the temporary files behind.
+  // A signal's default action would skip the exit handlers that remove temporary files.
   const exit = (signal: (typeof SIGNALS)[number]): void => {
     bar.stop();
     process.exit(128 + constants.signals[signal]);

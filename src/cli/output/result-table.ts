@@ -1,7 +1,7 @@
 import { count } from '../../base/errors/wording.js';
 import { drawTable } from './table.js';
 
-/** What `tablesOf` reads. */
+/** The format in which to ask for a result that `tablesOf` will draw. */
 export const TABLE_INPUT_FORMAT = 'TabSeparatedWithNamesAndTypes';
 
 /** A long result is drawn as several tables, so that it need not fit in memory. */
@@ -28,7 +28,8 @@ async function* linesOf(body: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
 export async function* tablesOf(body: AsyncIterable<Buffer>): AsyncGenerator<string> {
   const heading: string[][] = [];
   let rows: string[][] = [];
-  let [total, length] = [0, 0];
+  let total = 0;
+  let length = 0;
   const draw = (): string => {
     const [names = [], types = []] = heading;
     return drawTable(
@@ -44,7 +45,8 @@ export async function* tablesOf(body: AsyncIterable<Buffer>): AsyncGenerator<str
       else {
         if (rows.length === TABLE_ROWS_MAX || length > TABLE_LENGTH_MAX) {
           yield draw();
-          [rows, length] = [[], 0];
+          rows = [];
+          length = 0;
         }
         rows.push(cellsOf(line));
         total++;

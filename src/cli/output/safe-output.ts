@@ -10,7 +10,7 @@ type Pieces = AsyncIterable<Buffer>;
 const NUMBER = /^-?(\d+(\.\d+)?(e[+-]?\d+)?|inf|nan)$/;
 const TSV_CELL = /[^\t\n]+/g;
 
-/** Other formats pass as they are. */
+/** Guards the cells of CSV and TSV that a spreadsheet would run as formulas. Other formats pass as they are. */
 export function forSpreadsheets(body: Pieces, format: Format): Pieces {
   if (format.startsWith('CSV')) return guardCsv(body);
   if (format.startsWith('TabSeparated')) return guardTsv(body);
@@ -23,7 +23,7 @@ export async function* forTerminal(body: Pieces): AsyncGenerator<string> {
   yield decoder.decode();
 }
 
-/** The engine quotes all text, and no number. */
+/** The engine quotes all text and no number, so only quoted cells need guarding. */
 async function* guardCsv(body: Pieces): AsyncGenerator<Buffer> {
   /** The cell whose opening quote has been read. */
   let cell: string | undefined;

@@ -22,7 +22,7 @@ export interface PulledRow {
   readonly sampleInterval: number;
   /** In the order of PULLED_SLOTS. */
   readonly values: readonly Value[];
-  /** It takes NaN and infinities, which a row here cannot hold. They are left unset. */
+  /** How many of its numbers were NaN or infinite. The store cannot hold those, so they are left unset. */
   readonly notFinite: number;
 }
 
@@ -31,7 +31,7 @@ interface Answer {
   readonly rows_before_limit_at_least?: number;
 }
 
-/** One dataset, asked only in SQL that the service documents. */
+/** Queries one dataset, using only the SQL that the service documents. */
 export class Dataset {
   readonly name: string;
   readonly api: SqlApi;
@@ -42,7 +42,10 @@ export class Dataset {
     this.name = name;
   }
 
-  /** The first rows from one second until before another, and whether there are more. */
+  /**
+   * The first rows in the seconds `[from, to)`, and whether there are more. One row over `most` is asked for, to
+   * tell.
+   */
   async rowsBetween(
     from: number,
     to: number,
@@ -63,7 +66,7 @@ export class Dataset {
     };
   }
 
-  /** The indexes that the service counts events for, from one second until before another. */
+  /** The values of `index1` that have events in the seconds `[from, to)`. */
   async indexesBetween(from: number, to: number): Promise<string[]> {
     const { data } = await this.#ask(
       `SELECT index1, sum(_sample_interval) AS events ${this.#fromSql(from, to, [])} GROUP BY index1 LIMIT ALL`,

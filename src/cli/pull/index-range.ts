@@ -1,6 +1,9 @@
 import { bytesOf } from '../../base/engine/quote.js';
 
-/** Some values of `index1`. Ranges keep the SQL short with any number of indexes, and cover those that no sample has shown. */
+/**
+ * One value of `index1`, or a range of them. A range keeps the SQL short however many values it has, and includes
+ * those that no sample has shown.
+ */
 export type IndexRange =
   | { readonly only: string }
   | {
@@ -22,7 +25,7 @@ export function indexConditions(range: IndexRange): string[] {
   return conditions;
 }
 
-/** In the order of their UTF-8, as the service has it. */
+/** Compares by UTF-8 bytes, as the service does. */
 const isBefore = (index: string, other: string): boolean => bytesOf(index) < bytesOf(other);
 
 /**
@@ -35,7 +38,7 @@ export function splitRange(
 ): IndexRange[] | undefined {
   if ('only' in range) return undefined;
   const { from, before } = range;
-  // An index that is not UTF-8 comes back as other text, which may lie outside.
+  // An index that is not valid UTF-8 comes back as different text, which may lie outside the range.
   const isInside = (index: string): boolean =>
     (from === undefined || isBefore(from.index, index) || (from.isIncluded && index === from.index)) &&
     (before === undefined || isBefore(index, before));

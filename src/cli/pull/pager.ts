@@ -18,21 +18,24 @@ export const hourOf = (second: number): number => second - (second % HOUR_SECOND
 export const smallestInterval = (rows: readonly PulledRow[]): number =>
   rows.reduce((least, { sampleInterval }) => Math.min(least, sampleInterval), Number.POSITIVE_INFINITY);
 
-/** Every row from where it was asked for until before `end`. */
+/** All the rows from the requested start up to, but not including, the second `end`. */
 export interface Page {
   readonly rows: readonly PulledRow[];
   readonly end: number;
 }
 
 /**
- * Chooses how much time to ask for. Pages end between seconds, since rows within one have no order to go on from.
- * The service answers a long range from a coarser sample, so sampled rows are taken only from an hour or less.
- * A coarse sample of few rows may have none, so an empty answer is believed only for a day or less.
+ * Reads a dataset page by page, and adjusts the span of time that it asks for. It follows three rules:
+ *
+ * - A page ends between two seconds, since the rows of one second have no order to resume from.
+ * - Sampled rows are accepted only for an hour or less, since the service answers longer ranges from coarser samples.
+ * - An empty answer is believed only for a day or less, since a coarse sample of a few rows may be empty.
  */
 export class Pager {
   readonly #dataset: Dataset;
   readonly #pageRows: number;
   readonly #indexes: IndexRange;
+  /** How many seconds to ask for next. */
   #span = Number.POSITIVE_INFINITY;
   /** The hour in which a long range found its first sampled row. */
   #sampledHour = 0;
@@ -70,7 +73,8 @@ export class Pager {
         continue;
       }
       const last = rows.at(-1)?.second ?? start;
-      // The seconds before these rows would pass as empty, though this may be a coarse sample.
+      // All the rows are in one later second. If this is a coarse sample it may have missed earlier rows, so ask
+      // again for the seconds before that one.
       if (hasMore && sampled !== undefined && rows[0]?.second === last && last > start) {
         this.#span = last - start;
         continue;
@@ -87,8 +91,8 @@ export class Pager {
   }
 
   /**
-   * The rows of a single index may have been sampled as they were written, or as they were read. Only a shorter range
-   * tells which: this gives its length if it has finer rows.
+   * The rows of a single index may have been sampled when they were written, or only for this query. Asking for a
+   * shorter range tells which. Returns that range's length if its rows are finer, and otherwise undefined.
    */
   async #findFinerSpan(rows: readonly PulledRow[], start: number, end: number): Promise<number | undefined> {
     const tenth = rows[Math.floor(rows.length / RESOLUTION_STEP)];

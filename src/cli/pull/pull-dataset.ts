@@ -1,6 +1,9 @@
 /**
- * Copies a dataset's history. Two reads of one range may be different samples, so a write is keyed by the time that
- * it covers and not by its rows. Each starts on an hour or where another ended, so a later run finds them all.
+ * Copies a dataset's history, so that running again stores nothing twice.
+ *
+ * Two reads of one range may give different samples, so a write's idempotency key is the second at which it starts, and
+ * does not depend on its rows. A write starts on a whole hour or where the last one ended. So if one run wrote 10:00 to
+ * 10:20 and stopped, the next tries the key for 10:00, is told that it covers 20 minutes, and goes on from 10:20.
  */
 import { createHash } from 'node:crypto';
 import type { WriteResult } from '../../api/index.js';
@@ -74,7 +77,8 @@ class Pull {
     try {
       for (let start = this.#cursor; ; ) {
         this.#cursor = Math.max(this.#cursor, hourOf(start));
-        // An empty write stores nothing, but is told how far its key has been used.
+        // Skips what earlier runs stored. An empty write stores nothing, but is told how many seconds its key
+        // covers.
         while (this.#cursor < to && (await this.#write(new RowWriter(PULLED_SLOTS), 0)) === undefined);
         start = Math.max(start, this.#cursor);
         if (start >= to) return this.#result;
@@ -109,7 +113,8 @@ class Pull {
       this.#cursor = Math.max(this.#cursor, hourOf(second));
       let end = Math.min(pageEnd, hourOf(second) + HOUR_SECONDS);
       const writer = new RowWriter(PULLED_SLOTS);
-      let [events, notFinite] = [0, 0];
+      let events = 0;
+      let notFinite = 0;
       for (let row = rows[at]; row !== undefined && row.second < end; row = rows[at + writer.rows]) {
         writer.add(row.values);
         events += row.sampleInterval;
@@ -128,7 +133,10 @@ class Pull {
     }
   }
 
-  /** Undefined if an earlier run wrote another length from the cursor, which then moves past that. */
+  /**
+   * Writes the rows of so many seconds from the cursor. If an earlier run wrote a different span from there, it
+   * stores nothing, moves the cursor past that span, and returns undefined.
+   */
   async #write(writer: RowWriter, seconds: number): Promise<WriteResult | undefined> {
     const { api, name } = this.#dataset;
     const origin = createHash('sha256').update(`${api.account} ${name}`).digest('base64url');

@@ -11,7 +11,9 @@ import type { Dataset, PulledRow } from './dataset.js';
 import { ALL_INDEXES, type IndexRange, splitRange } from './index-range.js';
 import { type Page, Pager, smallestInterval } from './pager.js';
 
-/** A sampled page may stand for any number of rows. Past so many pages of them, it is cut short. */
+/**
+ * One sampled page may stand for any number of rows. Once they fill this many pages, its span of time is shortened.
+ */
 const HELD_PAGES_MAX = 20;
 
 const mayBeCoarse = (rows: readonly PulledRow[]): boolean => rows.length > 0 && smallestInterval(rows) > 1;
@@ -42,7 +44,7 @@ class Refinement {
   readonly #dataset: Dataset;
   readonly #pageRows: number;
   readonly #start: number;
-  /** It moves back if there are too many rows to hold. */
+  /** The end of the page. It moves earlier if there are too many rows to hold. */
   #end: number;
   #rows: PulledRow[] = [];
 
@@ -55,7 +57,8 @@ class Refinement {
 
   async run(sample: readonly PulledRow[]): Promise<Page> {
     await this.#take(ALL_INDEXES, sample, this.#start, this.#end);
-    // A range of small indexes that was sampled too would have come back empty.
+    // A range of small indexes may have come back empty from sampling, so each index without rows is read by
+    // itself.
     const found = new Set(this.#rows.map(({ index }) => index));
     const listed = await this.#dataset.indexesBetween(this.#start, this.#end);
     const sampled = sample.filter(({ second }) => second < this.#end).map(({ index }) => index);

@@ -8,7 +8,7 @@ import { refusal } from '../../formats/files/refusal.js';
 
 const ANSWER_BYTES_MAX = 256 * 1024 * 1024;
 const REQUEST_MS_MAX = 120_000;
-/** Cloudflare blocks for five minutes, and so many pauses outlast that. */
+/** Cloudflare blocks a token that is over its rate for five minutes. This many pauses last longer. */
 const BUSY_RETRIES_MAX = 12;
 const FAULT_RETRIES_MAX = 3;
 const FIRST_PAUSE_MS = 1000;
@@ -28,7 +28,7 @@ export interface SqlApiOptions {
 }
 
 interface Answer {
-  /** 0 if there was none. */
+  /** 0 if no answer came. */
   readonly status: number;
   readonly text: string;
   readonly retryAfter?: string | null;
@@ -53,7 +53,7 @@ export class SqlApi {
     this.#options = options;
   }
 
-  /** The body of the answer. */
+  /** Sends the SQL, with retries, and returns the body of the answer. */
   async ask(sql: string): Promise<string> {
     const { requestsPerSecond, onWait, pause = sleep } = this.#options;
     for (let retries = 0; ; retries++) {
@@ -62,11 +62,7 @@ export class SqlApi {
       const answer = await this.#send(sql);
       const { status } = answer;
       if (status === 200) return answer.text;
-      const retriesMax = [429, 503].includes(status)
-        ? BUSY_RETRIES_MAX
-        : status === 0 || status >= 500
-          ? FAULT_RETRIES_MAX
-          : 0;
+      const retriesMax = retriesMaxAfter(status);
       const waitMs = askedPauseMs(answer) ?? backoffMs(retries + 1, FIRST_PAUSE_MS, OWN_PAUSE_MS_MAX);
       if (retries >= retriesMax || waitMs > ASKED_PAUSE_MS_MAX) throw this.#failure(answer, retries);
       onWait?.(`${this.#address.host} ${status === 0 ? 'gave no answer' : `answered ${status}`}`, waitMs);
@@ -114,6 +110,11 @@ export class SqlApi {
     const what = status === 0 ? `Cannot reach ${host}` : `${host} answered ${status}`;
     return new TallyhouseError(status === 429 ? 'rate-limited' : 'unavailable', `${what}${tries}: ${said}`);
   }
+}
+
+function retriesMaxAfter(status: number): number {
+  if (status === 429 || status === 503) return BUSY_RETRIES_MAX;
+  return status === 0 || status >= 500 ? FAULT_RETRIES_MAX : 0;
 }
 
 /** `Retry-After` is seconds or a date. */

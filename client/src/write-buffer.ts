@@ -8,15 +8,15 @@
 
 import { Backoff } from './backoff.js';
 import { BATCH_BYTES_MAX, Batch } from './batch.js';
-import { type Courier, type Loss, lossOf } from './courier.js';
+import { type BatchSender, type Loss, lossOf } from './batch-sender.js';
 import { DropReporter } from './drops.js';
 import { asError, TallyhouseError } from './error.js';
-import { isInWorker, unwatch, type Watcher, watch } from './leaving.js';
+import { type ExitWatcher, isInWorker, unwatch, watch } from './exit-watch.js';
 import type { Settings } from './options.js';
-import { lineOf, type Row, requireNamespace } from './row.js';
+import { encodeRow, type Row, requireNamespace } from './row.js';
 import { utf8Length } from './values.js';
 
-/** A batch that is unsettled this long after its last attempt should have ended has lost its request. */
+/** If a batch is unsettled this long after its last attempt should have ended, the Worker's request was stopped. */
 const OVERDUE_MS = 5000;
 /** A Worker is stopped 30 s after its response, and a drop must be reported before that. */
 const WORKER_CLOSE_MS_MAX = 25_000;
@@ -37,24 +37,27 @@ export interface FlushResult {
   readonly dropped: number;
 }
 
-export class Outbox {
-  readonly #courier: Courier;
+export class WriteBuffer {
+  readonly #sender: BatchSender;
   readonly #settings: Settings;
   readonly #reporter: DropReporter;
   /** Oldest first. */
   readonly #unsettled = new Set<Batch>();
   readonly #open = new Map<string, Batch>();
   readonly #queues = new Map<string, Queue>();
-  readonly #watcher: Watcher = { onExit: () => this.#exit(), onHidden: () => this.#sealAll() };
+  readonly #watcher: ExitWatcher = {
+    onExit: () => this.#exit(),
+    onHidden: () => this.#sealAll(),
+  };
   #rows = 0;
   #bytes = 0;
-  /** Drops that no flush has counted. */
+  /** The number of dropped rows that no `flush()` has reported yet. */
   #dropped = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #isClosed = false;
 
-  constructor(courier: Courier, settings: Settings) {
-    this.#courier = courier;
+  constructor(sender: BatchSender, settings: Settings) {
+    this.#sender = sender;
     this.#settings = settings;
     this.#reporter = new DropReporter(settings.onDrop);
   }
@@ -64,7 +67,7 @@ export class Outbox {
     let line: string | undefined;
     try {
       requireNamespace(namespace);
-      line = lineOf(row, Date.now());
+      line = encodeRow(row, Date.now());
       this.#add(namespace, line);
     } catch (cause) {
       const error = asError(cause, 'invalid-row', 'The row cannot be written as JSON.');
@@ -116,13 +119,16 @@ export class Outbox {
     (this.#open.get(namespace) ?? this.#openBatch(namespace)).add(line, bytes);
     this.#rows++;
     this.#bytes += bytes;
-    // A small buffer must not fill up while nothing is being sent.
+    // Sending starts at half full, or a small buffer would overflow before the flush interval ends.
     if (crossedHalf(this.#rows, 1, bufferRowsMax) || crossedHalf(this.#bytes, bytes, bufferBytesMax)) {
       this.#sealAll();
     }
   }
 
-  /** A namespace that the server keeps refusing must not crowd out the others, so it gives up its oldest batch. */
+  /**
+   * Drops the oldest batch if its namespace is in an outage, so that one failing namespace cannot fill the buffer
+   * for all. Returns whether it did. A namespace that is itself failing gets no room in this way.
+   */
   #makeRoomFor(namespace: string): boolean {
     if (this.#queues.get(namespace)?.backoff.error !== undefined) return false;
     const [oldest] = this.#unsettled;
@@ -140,7 +146,7 @@ export class Outbox {
         waitUntil(batch.settled);
         void Promise.resolve().then(() => this.#sealAll());
       } else {
-        // It keeps a Node process alive, so a script that forgets to flush still sends its rows.
+        // The timer keeps a Node process alive, so a script that forgets to flush still sends its rows.
         this.#timer ??= setTimeout(() => this.#sealAll(), flushIntervalMs);
         watch(this.#watcher);
       }
@@ -178,7 +184,7 @@ export class Outbox {
     const { batches, backoff } = queue;
     for (let batch = batches.shift(); batch !== undefined; batch = batches.shift()) {
       try {
-        const losses = await this.#courier.deliver(batch, backoff);
+        const losses = await this.#sender.deliver(batch, backoff);
         if (this.#mayHaveGoodRows(batch, losses)) batches.unshift(...this.#split(batch));
         else this.#settle(batch, losses);
       } catch (cause) {
@@ -188,7 +194,10 @@ export class Outbox {
     this.#queues.delete(namespace);
   }
 
-  /** The server refuses a whole batch for one value that the token may not write, and names only the field. */
+  /**
+   * The server refuses a whole batch if the token may not write one of its values, and does not say which row has
+   * it. Halving the batch again and again finds that row, and stores the others.
+   */
   #mayHaveGoodRows(batch: Batch, [loss]: readonly Loss[]): boolean {
     const isForOneValue = loss?.error.type === 'forbidden' && loss.error.details.field !== undefined;
     const isStillWanted = this.#unsettled.has(batch) && performance.now() < batch.deadlineMs;
@@ -229,7 +238,7 @@ export class Outbox {
   #exit(): void {
     this.#isClosed = true;
     this.#abandonAll('The process is exiting. Await close() before that.');
-    this.#reporter.warnOfTheRest();
+    this.#reporter.flushWarnings();
   }
 
   #giveUp(batch: Batch, error: TallyhouseError): void {

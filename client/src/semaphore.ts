@@ -1,5 +1,5 @@
-/** Lets so many pieces of work run at once, and the others in their turn. */
-export class Gate {
+/** Runs a limited number of tasks at once. The others wait, first come, first served. */
+export class Semaphore {
   #free: number;
   readonly #waiting: (() => void)[] = [];
 

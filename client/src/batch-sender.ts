@@ -1,16 +1,16 @@
-import { readAnswer, unexpected } from './answer.js';
+import { readAnswer, unexpectedAnswer } from './answer.js';
 import type { Backoff } from './backoff.js';
 import type { Batch } from './batch.js';
 import type { Connection } from './connection.js';
 import { asError, invalidRow, type TallyhouseError } from './error.js';
-import { Gate } from './gate.js';
-import { isPageHidden } from './leaving.js';
+import { isPageHidden } from './exit-watch.js';
 import type { Settings } from './options.js';
+import { Semaphore } from './semaphore.js';
 import { isRecord } from './values.js';
 
 const ATTEMPTS_AT_ONCE = 8;
 const ANSWER_BYTES_MAX = 8 * 1024 * 1024;
-/** What a browser lets outlive its page. */
+/** Browsers let a request outlive its page only if its body is at most this large. */
 const KEEPALIVE_BYTES_MAX = 64 * 1024;
 
 /** Lines of a batch that were given up for one reason. */
@@ -24,19 +24,21 @@ export function lossOf({ lines, mayBeStored }: Batch, error: TallyhouseError): L
   return { lines, error, mayBeStored };
 }
 
-/** Sends a batch until it is stored, refused, out of time or given up by the outbox. */
-export class Courier {
+/** Sends a batch, and retries until it is stored, is refused, passes its deadline or is aborted by the buffer. */
+export class BatchSender {
   readonly #connection: Connection;
   readonly #settings: Settings;
-  /** At most one batch of each namespace in the buffer waits here. */
-  readonly #gate: Gate;
+  /**
+   * Limits the requests in flight. A namespace sends one batch at a time, so at most one of its batches waits here.
+   */
+  readonly #inFlight: Semaphore;
   #hasWarned = false;
 
   constructor(connection: Connection, settings: Settings) {
     this.#connection = connection;
     this.#settings = settings;
     // One request of a Worker must never wait for another's.
-    this.#gate = new Gate(settings.waitUntil ? Number.POSITIVE_INFINITY : ATTEMPTS_AT_ONCE);
+    this.#inFlight = new Semaphore(settings.waitUntil ? Number.POSITIVE_INFINITY : ATTEMPTS_AT_ONCE);
   }
 
   async deliver(batch: Batch, backoff: Backoff): Promise<Loss[]> {
@@ -46,9 +48,9 @@ export class Courier {
         if (backoff.untilMs > batch.deadlineMs) return [lossOf(batch, backoff.error)];
         await backoff.wait(signal);
       }
-      const outcome = await this.#gate.run(async () => (signal.aborted ? [] : this.#attempt(batch)));
+      const outcome = await this.#inFlight.run(async () => (signal.aborted ? [] : this.#attempt(batch)));
       if (signal.aborted) break;
-      if (Array.isArray(outcome) || !isPassing(outcome)) {
+      if (Array.isArray(outcome) || !isRetryable(outcome)) {
         if (backoff.isOutage) this.#hasWarned = false;
         backoff.reset();
         return Array.isArray(outcome) ? outcome : [lossOf(batch, outcome)];
@@ -59,7 +61,7 @@ export class Courier {
     return [];
   }
 
-  /** With a wrong URL, a script would otherwise wait in silence. */
+  /** Without this warning, a script that has a wrong URL would wait in silence. */
   #warnOnce({ namespace }: Batch, { type, message }: TallyhouseError): void {
     if (this.#hasWarned) return;
     this.#hasWarned = true;
@@ -81,11 +83,11 @@ export class Courier {
         headers: { 'content-type': 'application/x-ndjson', 'idempotency-key': batch.idempotencyKey },
         body: batch.lines.join(''),
         signal: timeout.signal,
-        // Its allowance is shared by the whole page, so a retry does without.
+        // A page's keepalive requests share one allowance, so a batch that may have arrived does not use it again.
         ...(isPageHidden() && !wasInDoubt && batch.bytes <= KEEPALIVE_BYTES_MAX && { keepalive: true }),
       });
       const { accepted, errors } = await readAnswer(response, ANSWER_BYTES_MAX);
-      if (typeof accepted !== 'number') throw unexpected(response);
+      if (typeof accepted !== 'number') throw unexpectedAnswer(response);
       return Array.isArray(errors) ? skippedRows(batch, errors) : [];
     } catch (cause) {
       const error = timeout.signal.aborted
@@ -109,10 +111,11 @@ function skippedRows(batch: Batch, errors: readonly unknown[]): Loss[] {
 }
 
 /**
- * Two answers that are not the server's may pass too: a 2xx, such as the login page of a hotel's network, and the 404 of a
- * proxy that has no server behind it. A 401 passes if it says when to try again, as it does for a suspended token.
+ * Whether sending the batch again may succeed. Besides the usual statuses, that holds for a 2xx that is not the
+ * server's (the login page of a hotel's network), for the 404 of a proxy with no server behind it, and for a 401
+ * that says when to try again (a suspended token).
  */
-function isPassing({ type, status, details }: TallyhouseError): boolean {
+function isRetryable({ type, status, details }: TallyhouseError): boolean {
   return (
     (status === 401 && details.retryAfterMs !== undefined) ||
     (type === 'unexpected-response' && status === 404) ||
