@@ -30,9 +30,9 @@ import {
   customerDecision,
   infoOfCustomer,
 } from '../../features/billing/plans/subscriptions.js';
+import type { Customer, Plan } from '../../features/billing/records.js';
 import type { Decide } from '../../storage/decision.js';
 import { stateAfter } from '../../storage/decision.js';
-import type { Customer, Plan } from '../../storage/state/billing.js';
 import { ownDedupWindowMs, weightOf } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';

@@ -2,7 +2,7 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Ticket } from '../../base/jobs/fair-queue.js';
 import { matchesAny } from '../../base/model/globs.js';
 import type { State } from '../../storage/state/state.js';
-import type { Token } from '../../storage/state/token.js';
+import type { Token } from './token.js';
 
 /** Who makes a request, and what it may do. */
 export interface Actor extends Pick<Token, 'admin' | 'read' | 'write' | 'index' | 'trusted' | 'limits'> {

@@ -7,14 +7,15 @@ import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { DAY_MS } from '../../base/model/time.js';
 import { recording } from '../../storage/decision.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
-import { isSuspended, tokenGapOf } from '../../storage/state/gaps.js';
+import { tokenGapOf } from '../../storage/state/gaps.js';
 import type { State } from '../../storage/state/state.js';
-import type { Token } from '../../storage/state/token.js';
 import type { Store } from '../../storage/store.js';
 import type { Actor } from './actor.js';
 import { actorOf } from './actor.js';
 import { changedLimits } from './limit-changes.js';
 import type { NewToken, TokenInfo } from './results.js';
+import type { Token } from './token.js';
+import { isSuspended } from './token.js';
 import type { TokenChanges, TokenRequest } from './token-request.js';
 import { TOKEN_CHANGES, tokenOf } from './token-request.js';
 

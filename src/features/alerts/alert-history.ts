@@ -3,7 +3,7 @@ import { quoteText } from '../../base/engine/quote.js';
 import { checkedObject } from '../../base/errors/checked-object.js';
 import { timeText } from '../../base/model/time.js';
 import type { OwnReader } from '../../db/query/own-reader.js';
-import type { Firing } from '../../storage/state/alerts.js';
+import type { Firing } from './records.js';
 import type { AlertEvent, FiringInfo } from './results.js';
 
 const PAGE_LENGTH_MAX = 1000;

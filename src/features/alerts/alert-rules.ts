@@ -12,9 +12,9 @@ import {
 } from '../../db/access/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
-import type { Alert, AlertRule } from '../../storage/state/alerts.js';
 import type { Sensitivity } from './anomaly.js';
 import { SENSITIVITIES } from './anomaly.js';
+import type { Alert, AlertRule } from './records.js';
 
 const ALERTS_MAX = 1000;
 const EVERY_MS_MIN = 10_000;

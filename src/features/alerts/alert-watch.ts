@@ -3,7 +3,6 @@ import { count } from '../../base/errors/wording.js';
 import { Job } from '../../base/jobs/job.js';
 import { durationMs } from '../../base/model/duration.js';
 import { recording } from '../../storage/decision.js';
-import type { Alert, AlertRule, Firing } from '../../storage/state/alerts.js';
 import { detailsText, SYSTEM_ID } from '../../storage/state/audit.js';
 import type { RowOf } from '../../storage/state/own-namespaces.js';
 import { type ALERT_COLUMNS, ALERTS_NAMESPACE } from '../../storage/state/own-namespaces.js';
@@ -11,6 +10,7 @@ import { ownBlocksOf } from '../../storage/state/own-rows.js';
 import { lastOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { Store } from '../../storage/store.js';
+import type { Alert, AlertRule, Firing } from './records.js';
 
 export const FINDINGS_MAX = 10_000;
 const KEY_LENGTH_MAX = 512;

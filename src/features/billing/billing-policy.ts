@@ -5,10 +5,10 @@ import { DAY_MS } from '../../base/model/time.js';
 import { isSameRecord } from '../../db/access/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
-import { billingPolicyOf, unnoticed } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import type { SubscriptionDefinition } from './plans/subscriptions.js';
 import { infoOfSubscription, SUBSCRIPTION_DEFINITION, subscriptionOf } from './plans/subscriptions.js';
+import { billingPolicyOf, unnoticed } from './records.js';
 import type { BillingStatus } from './results.js';
 
 const DEFAULTS = { grace: '1h', deadline: '6h', periodGrace: '1h' } as const;

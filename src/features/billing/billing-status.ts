@@ -1,11 +1,11 @@
 import { count } from '../../base/errors/wording.js';
 import { dateOf, timeText } from '../../base/model/time.js';
-import { WAITING_PERIODS } from '../../storage/state/billing.js';
 import { blockingGapOf } from '../../storage/state/gaps.js';
 import { lastOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { billingSettingsOf } from './billing-policy.js';
 import { watermarkOf } from './meters/meters.js';
+import { WAITING_PERIODS } from './records.js';
 import type { BillingStatus, LostUsage } from './results.js';
 import { daysToDeadline, infoOfRun, outlookOf } from './run-schedule.js';
 

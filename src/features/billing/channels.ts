@@ -3,7 +3,6 @@
 import { hash } from 'node:crypto';
 import type { OwnReader } from '../../db/query/own-reader.js';
 import { recording } from '../../storage/decision.js';
-import type { Retry } from '../../storage/state/alerts.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { billingGapOf } from '../../storage/state/gaps.js';
 import { lastOf } from '../../storage/state/records.js';
@@ -11,6 +10,7 @@ import type { Store } from '../../storage/store.js';
 import { alertEventsWhere } from '../alerts/alert-history.js';
 import type { AlertEvent } from '../alerts/results.js';
 import type { Channel, Message } from '../webhooks/deliveries.js';
+import type { Retry } from '../webhooks/records.js';
 import { sendWebhook } from '../webhooks/webhook-request.js';
 import { cursorIdOf, targetOfWebhook } from '../webhooks/webhooks.js';
 import { statementsWhere } from './statements/closed-statements.js';

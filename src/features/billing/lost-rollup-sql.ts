@@ -4,8 +4,8 @@
  * rollup has 4 of them with a sum of 30. Then the lost one had 6 events and a sum of 40.
  */
 
-import type { Meter } from '../../storage/state/billing.js';
 import type { Span } from '../../storage/state/namespace.js';
+import type { Meter } from './records.js';
 import { DECIMAL_PLACES, groupColumns, shortenedSql, withinSql } from './rollups/rollup-sql.js';
 
 /** The lost rollup's `value`. A least, greatest or latest one can be counted twice, so nothing is taken away from it. */

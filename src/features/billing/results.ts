@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { list, named, nested, type Result, result, text, time, whole } from '../../base/model/schemas.js';
-import type { PlanTerms } from '../../storage/state/plan.js';
+import type { PlanTerms } from './plans/plan.js';
 import { PLAN_TERMS } from './plans/plan-terms.js';
 
 const VERSION = z.object({ version: whole, effectiveFrom: time });

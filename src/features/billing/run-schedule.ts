@@ -4,9 +4,9 @@ import { backoffMs } from '../../base/jobs/backoff.js';
 import { durationMs } from '../../base/model/duration.js';
 import { median } from '../../base/model/quantile.js';
 import { DAY_MS, dayOf, timeText } from '../../base/model/time.js';
-import type { Run } from '../../storage/state/billing.js';
 import type { State } from '../../storage/state/state.js';
 import { billingSettingsOf } from './billing-policy.js';
+import type { Run } from './records.js';
 import type { RunInfo } from './results.js';
 
 const RETRY_MS_MIN = 60_000;

@@ -1,11 +1,11 @@
 import type { Counters } from '../../base/observe/instruments.js';
 import type { LatencySummary } from '../../base/observe/latency-samples.js';
 import type { Stage } from '../../base/observe/stages.js';
-import type { Run } from '../../storage/state/billing.js';
 import { tenantParts } from '../../storage/state/catalog.js';
 import type { Store } from '../../storage/store.js';
 import type { Backlog } from '../../storage/upkeep.js';
 import { withSnapshot } from '../../storage/workshop.js';
+import type { Run } from '../billing/index.js';
 
 export interface StageMetrics extends LatencySummary {
   /** Since the store was opened; the sum is in microseconds. */

@@ -1,13 +1,13 @@
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import type { Measurement } from '../../storage/disk/disk-budget.js';
 import { budgetBytesOf, headroomOf, journalRoomOf } from '../../storage/disk/disk-budget.js';
-import { ROLLUP_WEIGHTS } from '../../storage/state/billing.js';
 import { holdingOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { MONITOR_NAMESPACES, OWN_NAMESPACES, ROLLUPS_NAMESPACE } from '../../storage/state/own-namespaces.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
+import { ROLLUP_WEIGHTS } from '../../storage/state/watermarks.js';
 import type { Workshop } from '../../storage/workshop.js';
 import { monitorBytesMaxOf } from '../monitoring/own-retention.js';
 

@@ -5,7 +5,7 @@ import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { SWITCH_OPTION } from '../../base/model/schemas.js';
 import { HOLD_INFO } from '../../db/namespaces/results.js';
 import { type Context, operationsOn } from '../../db/operation.js';
-import { billedThrough } from '../../storage/state/billing.js';
+import { billedThrough } from '../../storage/state/watermarks.js';
 import type { Store } from '../../storage/store.js';
 import { measureDisk } from './disk-facts.js';
 import { ERASURE_REQUEST, type ErasureRequest, erase, infoOfErasure, requireErasure } from './erasures.js';

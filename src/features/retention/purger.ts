@@ -3,9 +3,9 @@ import { Job } from '../../base/jobs/job.js';
 import { DAY_MS } from '../../base/model/time.js';
 import { requireSound } from '../../storage/parts/damage.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
-import { billedThrough } from '../../storage/state/billing.js';
 import { isStillMetered, meteredDeletedIds } from '../../storage/state/deleted-namespaces.js';
 import type { Erasure } from '../../storage/state/records.js';
+import { billedThrough } from '../../storage/state/watermarks.js';
 import type { Store } from '../../storage/store.js';
 import { purgeParts } from './purge-parts.js';
 

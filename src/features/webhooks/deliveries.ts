@@ -11,13 +11,13 @@ import { timeText } from '../../base/model/time.js';
 import { requireRecord } from '../../db/access/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
-import type { Feed, Retry } from '../../storage/state/alerts.js';
-import { FEEDS } from '../../storage/state/alerts.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { lastOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
 import type { Store } from '../../storage/store.js';
+import type { Feed, Retry } from './records.js';
+import { FEEDS } from './records.js';
 import type { DeliveryInfo } from './results.js';
 import { cursorIdOf } from './webhooks.js';
 

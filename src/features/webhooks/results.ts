@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { list, named, nested, type Result, result, text, time, whole } from '../../base/model/schemas.js';
-import { FEEDS, type Feed } from '../../storage/state/alerts.js';
+import { FEEDS, type Feed } from './records.js';
 
 const FEED = named<Feed>(z.enum(FEEDS));
 

@@ -4,12 +4,12 @@ import type { Random } from '../../base/host/host.js';
 import { requireName, requireRecord, requireRoom } from '../../db/access/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
-import type { Feed, Webhook } from '../../storage/state/alerts.js';
-import { FEEDS } from '../../storage/state/alerts.js';
 import type { RecordChanges } from '../../storage/state/records.js';
 import { lastOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
+import type { Feed, Webhook } from './records.js';
+import { FEEDS } from './records.js';
 import type { WebhookInfo } from './results.js';
 import { newWebhookSecret, WEBHOOK_SECRET, WEBHOOK_URL } from './webhook-request.js';
 

@@ -23,7 +23,8 @@ import { PARTS_DIRECTORY } from '../parts/part.js';
 import type { BackupSummary, Verification, VerifyProblem } from '../results.js';
 import type { RecordChange } from '../state/checkpoint.js';
 import { gapRecords } from '../state/gaps.js';
-import { NO_RECORDS, type PlainKind, type RecordTypes, withRecords } from '../state/records.js';
+import type { PlainKind } from '../state/record-kinds.js';
+import { NO_RECORDS, type RecordTypes, withRecords } from '../state/records.js';
 import { type Backup, damagedBackupFile, type Manifest, readBackup, summaryOf } from './backup-directory.js';
 
 const FOLDERS = [PARTS_DIRECTORY, LOG_DIRECTORY, MARKS_DIRECTORY];

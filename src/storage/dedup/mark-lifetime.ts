@@ -7,12 +7,12 @@
 import { firstWritableDay } from '../../base/model/retention.js';
 import { DAY_MS } from '../../base/model/time.js';
 import type { HeadView } from '../head.js';
-import { billedThrough } from '../state/billing.js';
 import { holdingOf } from '../state/catalog.js';
 import { meteredDeletedIds } from '../state/deleted-namespaces.js';
 import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
 import { storagePolicyOf } from '../state/records.js';
 import { findNamespace, type State } from '../state/state.js';
+import { billedThrough } from '../state/watermarks.js';
 import {
   ANY_NAMESPACE_ID,
   DEFAULT_DEDUP_WINDOW_MS,

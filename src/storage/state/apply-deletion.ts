@@ -4,13 +4,13 @@ import { firstOpenDay } from '../../base/model/retention.js';
 import type { Section, Slice } from '../parts/part.js';
 import { withAttachedErasure } from './apply-attachments.js';
 import { replaceSections } from './apply-parts.js';
-import { billedThrough } from './billing.js';
 import { holdingOf } from './catalog.js';
 import type { CloseEntry, DropEntry, EraseEntry, Planned, PurgeEntry } from './entry.js';
 import type { Namespace } from './namespace.js';
 import { holdOn, spanOfDay } from './namespace.js';
 import { withRecords } from './records.js';
 import type { State } from './state.js';
+import { billedThrough } from './watermarks.js';
 
 /** Why a day must stay, whatever its age. */
 export type Protection = 'held' | 'unbilled';

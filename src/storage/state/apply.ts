@@ -5,8 +5,6 @@ import { partOfRecord } from '../parts/part.js';
 import { applyAttach, applyBackfill, mayBackfill } from './apply-attachments.js';
 import { applyClose, applyDrop, applyErase, applyPurge, mayDrop } from './apply-deletion.js';
 import { applyDamage, replaceSections } from './apply-parts.js';
-import type { Watermark } from './billing.js';
-import { ROLLUP_WEIGHTS } from './billing.js';
 import { editCatalog, hasSection } from './catalog.js';
 import type {
   Edit,
@@ -25,6 +23,8 @@ import { isOwnNamespace } from './own-namespaces.js';
 import { lastOf, withRecords } from './records.js';
 import type { DraftMap } from './sorted-map.js';
 import type { State } from './state.js';
+import type { Watermark } from './watermarks.js';
+import { ROLLUP_WEIGHTS } from './watermarks.js';
 
 const POLICY_KEYS = ['retention', 'minRetention', 'weight', 'holds'] as const;
 

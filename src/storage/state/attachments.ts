@@ -6,7 +6,7 @@
 
 import type { Slot } from '../../base/model/columns.js';
 import type { Namespace, Span } from './namespace.js';
-import type { RecordMaps } from './records.js';
+import type { SortedMap } from './sorted-map.js';
 
 /** The `_seq` of attached and backfilled rows. It is above no watermark, so no meter counts them. */
 export const ATTACHED_SEQ = 0;
@@ -86,12 +86,17 @@ export interface AttachedNamespace {
   readonly backfilledFromMs?: number;
 }
 
+interface AttachmentMaps {
+  readonly attachments: SortedMap<string, Attachment>;
+  readonly attachedNamespaces: SortedMap<string, AttachedNamespace>;
+}
+
 export const tableNameOf = ({ database, table }: Pick<OldTable, 'database' | 'table'>): string =>
   `${database}.${table}`;
 
 /** Undefined unless the namespace is attached now. A later one of the same name is not. */
 export function attachedOf(
-  { attachments, attachedNamespaces }: RecordMaps,
+  { attachments, attachedNamespaces }: AttachmentMaps,
   { id, name }: Namespace,
 ): AttachedNamespace | undefined {
   const attached = attachedNamespaces.get(name);
@@ -99,13 +104,18 @@ export function attachedOf(
 }
 
 /** The same, while its old table has rows that are not backfilled. */
-export function stillAttachedOf(records: RecordMaps, namespace: Namespace): AttachedNamespace | undefined {
+export function stillAttachedOf(
+  records: AttachmentMaps,
+  namespace: Namespace,
+): AttachedNamespace | undefined {
   const attached = attachedOf(records, namespace);
   return records.attachments.get(attached?.attachment ?? '')?.cutoverMs ? attached : undefined;
 }
 
-export const namespacesOfAttachment = ({ attachedNamespaces }: RecordMaps, id: string): AttachedNamespace[] =>
-  [...attachedNamespaces.values()].filter(({ attachment }) => attachment === id);
+export const namespacesOfAttachment = (
+  { attachedNamespaces }: AttachmentMaps,
+  id: string,
+): AttachedNamespace[] => [...attachedNamespaces.values()].filter(({ attachment }) => attachment === id);
 
 export const columnsIn = ({ columns }: OldTable, { slots }: AttachedNamespace): readonly OldColumn[] =>
   slots === undefined ? columns : columns.map((column, at) => ({ ...column, slot: slots[at] as Target }));

@@ -4,8 +4,8 @@
  */
 
 import { groupBy } from '../../base/jobs/group-by.js';
-import type { Meter } from './billing.js';
 import type { RecordMaps } from './records.js';
+import type { MeterScope } from './watermarks.js';
 
 /** What is remembered of rows that are gone. */
 export interface Counted {
@@ -15,9 +15,9 @@ export interface Counted {
   readonly countedBy?: readonly number[];
 }
 
-const METERS_BY_NAMESPACE = new WeakMap<RecordMaps['meters'], Map<string, Meter[]>>();
+const METERS_BY_NAMESPACE = new WeakMap<RecordMaps['meters'], Map<string, MeterScope[]>>();
 
-function findMeters({ meters }: RecordMaps, name: string): readonly Meter[] {
+function findMeters({ meters }: RecordMaps, name: string): readonly MeterScope[] {
   const byName = METERS_BY_NAMESPACE.get(meters) ?? groupBy([...meters.values()], (each) => each.namespace);
   METERS_BY_NAMESPACE.set(meters, byName);
   return byName.get(name) ?? [];

@@ -1,8 +1,8 @@
 /** A meter outlives its namespace, and counts the next one of that name. So the ids that it has counted must too. */
 
-import type { Watermark } from './billing.js';
 import type { DeletedNamespace, RecordMaps } from './records.js';
 import { valuesUnder } from './sorted-map.js';
+import type { Watermark } from './watermarks.js';
 
 export const serialOfWatermark = ({ id }: Watermark): number => Number(id.slice(id.lastIndexOf(' ') + 1));
 

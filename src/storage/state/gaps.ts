@@ -3,31 +3,12 @@
  * revoked, a hold placed or a statement issued. So tokens, sweeps and billing each wait until an admin resumes them.
  */
 
-import { daysToRebuild } from './billing.js';
 import type { LossEntry } from './entry.js';
 import { markLostDays } from './lost-rollups.js';
 import { STATEMENTS_NAMESPACE } from './own-namespaces.js';
-import type { RecordChanges, RecordMaps } from './records.js';
+import type { BillingGap, RecordChanges, RecordMaps, TokenGap } from './records.js';
 import type { State } from './state.js';
-import type { Token } from './token.js';
-
-export interface TokenGap {
-  readonly id: 'tokens';
-  readonly because: string;
-  /** A token works only if it was made or resumed after this entry. */
-  readonly index: number;
-}
-
-export interface BillingGap {
-  readonly id: 'billing';
-  readonly because: string;
-  /** The store has every statement up to this number. */
-  readonly lastNumber: number;
-  /** The cursor of a target that was connected after the gap, and so gets none of its statements. */
-  readonly laterCursor?: string;
-}
-
-export type Gap = TokenGap | BillingGap;
+import { daysToRebuild } from './watermarks.js';
 
 type Puts = NonNullable<RecordChanges['put']>;
 type GapFacts = Pick<RecordMaps, 'gaps' | 'counters' | 'plans'>;
@@ -45,11 +26,6 @@ export function blockingGapOf(state: GapFacts): BillingGap | undefined {
 
 function hasPlansOrStatements({ plans, counters }: GapFacts): boolean {
   return plans.size > 0 || (counters.get('statements')?.last ?? 0) > 0;
-}
-
-export function isSuspended(state: GapFacts, { vouchedIndex = 0 }: Token): boolean {
-  const gap = tokenGapOf(state);
-  return gap !== undefined && vouchedIndex <= gap.index;
 }
 
 /** The records that stop billing until it is given the statements after `lastNumber`. */

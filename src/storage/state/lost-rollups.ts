@@ -3,13 +3,13 @@
 import { groupBy } from '../../base/jobs/group-by.js';
 import { DAY_MS } from '../../base/model/time.js';
 import type { Section } from '../parts/part.js';
-import type { LostDay, Meter, Watermark } from './billing.js';
-import { daysToRebuild, watermarkIdOf } from './billing.js';
 import type { SectionId } from './catalog.js';
 import { spanOfDay, spansOverlap } from './namespace.js';
 import { ROLLUPS_NAMESPACE } from './own-namespaces.js';
 import type { State } from './state.js';
 import { findNamespace } from './state.js';
+import type { LostDay, MeterScope, Watermark } from './watermarks.js';
+import { daysToRebuild, watermarkIdOf } from './watermarks.js';
 
 type SectionsByNamespace = ReadonlyMap<number, readonly Section[]>;
 
@@ -20,12 +20,12 @@ function findSections({ catalog }: State, ids: readonly SectionId[]): Section[] 
 }
 
 /** A rollup's `index1` starts with its meter's serial and a slash, and "0" is the character after that. */
-function mayHoldMeter({ indexMin, indexMax }: Section, { serial }: Meter): boolean {
+function mayHoldMeter({ indexMin, indexMax }: Section, { serial }: MeterScope): boolean {
   return indexMax >= `${serial}/` && indexMin < `${serial}0`;
 }
 
 /** Whether retention, an erasure or a change of the meter may keep it from counting that day as it did. */
-function mayLackRows(state: State, meter: Meter, day: number): boolean {
+function mayLackRows(state: State, meter: MeterScope, day: number): boolean {
   const namespace = findNamespace(state, meter.namespace);
   if (namespace === undefined || day < (namespace.floorDay ?? 0)) return true;
   // What the meter was before its change is not kept.
@@ -39,7 +39,7 @@ function mayLackRows(state: State, meter: Meter, day: number): boolean {
 }
 
 /** The meter's watermark after the loss. Undefined if that takes nothing from it. */
-function markMeter(state: State, meter: Meter, lost: SectionsByNamespace): Watermark | undefined {
+function markMeter(state: State, meter: MeterScope, lost: SectionsByNamespace): Watermark | undefined {
   const watermark = state.watermarks.get(watermarkIdOf(meter));
   if (watermark === undefined) return undefined;
   const namespaceId = findNamespace(state, meter.namespace)?.id ?? meter.namespaceId;

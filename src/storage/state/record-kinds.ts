@@ -1,10 +1,29 @@
-/** Each is a map of the state, under the same name. */
+/** Each is a map of the state, under the same name. Names and order are part of the format: a new kind goes last. */
 export const PLAIN_KINDS = [
-  ...(['tokens', 'erasures', 'deletedNamespaces', 'policies', 'schedules'] as const),
-  ...(['meters', 'watermarks', 'plans', 'customers', 'accounts', 'billing', 'runs'] as const),
-  ...(['alerts', 'firings', 'webhooks', 'counters', 'retries'] as const),
-  ...(['attachments', 'attachedNamespaces', 'leaders', 'gaps'] as const),
+  'tokens',
+  'erasures',
+  'deletedNamespaces',
+  'policies',
+  'schedules',
+  'meters',
+  'watermarks',
+  'plans',
+  'customers',
+  'accounts',
+  'billing',
+  'runs',
+  'alerts',
+  'firings',
+  'webhooks',
+  'counters',
+  'retries',
+  'attachments',
+  'attachedNamespaces',
+  'leaders',
+  'gaps',
 ] as const;
+
+export type PlainKind = (typeof PLAIN_KINDS)[number];
 
 /** The kinds of a checkpoint's records, in the order in which they are read. */
 export const RECORD_KINDS = ['progress', 'namespace', 'part', 'damage', ...PLAIN_KINDS] as const;

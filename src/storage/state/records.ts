@@ -1,13 +1,13 @@
-/** The parts of the state that are plain JSON with a key in `id`. Entries and checkpoints hold them as they are. */
+/**
+ * The parts of the state that are plain JSON with a key in `id`. Entries and checkpoints hold them as they are.
+ * Storage has types only for what it reads itself. Each feature declares its own in `FeatureRecords`.
+ */
 
-import type { Alert, Counter, Firing, Retry, Webhook } from './alerts.js';
 import type { AttachedNamespace, Attachment } from './attachments.js';
-import type { Account, BillingPolicy, Customer, Meter, Plan, Run, Watermark } from './billing.js';
-import type { Gap } from './gaps.js';
 import type { Span } from './namespace.js';
-import { PLAIN_KINDS } from './record-kinds.js';
+import { PLAIN_KINDS, type PlainKind } from './record-kinds.js';
 import { emptyMap, type SortedMap } from './sorted-map.js';
-import type { Token } from './token.js';
+import type { MeterScope, Watermark } from './watermarks.js';
 
 export interface Erasure extends Span {
   readonly id: string;
@@ -62,31 +62,64 @@ export interface Leadership {
   readonly url: string;
 }
 
-export interface RecordTypes {
-  tokens: Token;
+export interface TokenGap {
+  readonly id: 'tokens';
+  readonly because: string;
+  /** A token works only if it was made or resumed after this entry. */
+  readonly index: number;
+}
+
+export interface BillingGap {
+  readonly id: 'billing';
+  readonly because: string;
+  /** The store has every statement up to this number. */
+  readonly lastNumber: number;
+  /** The cursor of a target that was connected after the gap, and so gets none of its statements. */
+  readonly laterCursor?: string;
+}
+
+/** A named number, such as that of the last statement. Whoever chooses the id says what it counts. */
+export interface Counter {
+  readonly id: string;
+  readonly last: number;
+}
+
+/** What storage reads of a token. An entry of rows counts the namespaces that it creates against its token. */
+export interface TokenCount {
+  readonly id: string;
+  readonly namespacesCreated: number;
+}
+
+interface StorageRecords {
+  tokens: TokenCount;
   erasures: Erasure;
   deletedNamespaces: DeletedNamespace;
   policies: StoragePolicy;
   schedules: Schedule;
-  meters: Meter;
+  meters: MeterScope;
   watermarks: Watermark;
-  plans: Plan;
-  customers: Customer;
-  accounts: Account;
-  billing: BillingPolicy;
-  runs: Run;
-  alerts: Alert;
-  firings: Firing;
-  webhooks: Webhook;
   counters: Counter;
-  retries: Retry;
   attachments: Attachment;
   attachedNamespaces: AttachedNamespace;
   leaders: Leadership;
-  gaps: Gap;
+  gaps: TokenGap | BillingGap;
 }
 
-export type PlainKind = keyof RecordTypes;
+/**
+ * A feature adds its kinds here with `declare module`, as features/alerts/records.ts does. That exists only for the type
+ * checker, so a checkpoint loads whole whichever modules are imported.
+ */
+// biome-ignore lint/suspicious/noEmptyInterface: only an interface can be added to from another file.
+export interface FeatureRecords {}
+
+export type RecordTypes = {
+  [Kind in PlainKind]: Kind extends keyof FeatureRecords
+    ? FeatureRecords[Kind]
+    : Kind extends keyof StorageRecords
+      ? StorageRecords[Kind]
+      : { readonly id: string };
+};
+
 export type RecordMaps = { readonly [Kind in PlainKind]: SortedMap<string, RecordTypes[Kind]> };
 
 export interface RecordChanges {
@@ -114,20 +147,6 @@ export function withRecords<Maps extends RecordMaps>(
 
 export function storagePolicyOf({ policies }: RecordMaps): StoragePolicy {
   return policies.get('storage') ?? { id: 'storage' };
-}
-
-export function billingPolicyOf({ billing }: RecordMaps): BillingPolicy {
-  return billing.get('billing') ?? { id: 'billing' };
-}
-
-export const accountOf = ({ accounts }: RecordMaps, id: string): Account =>
-  accounts.get(id) ?? { id, billedThroughMs: 0, settled: 0, unbilled: [] };
-
-/** With these, the accounts look at all usage again. What had no plan may have one now. */
-export function unnoticed({ watermarks }: RecordMaps): Watermark[] {
-  return [...watermarks.values()]
-    .filter(({ noticed }) => noticed > 0)
-    .map((each) => ({ ...each, noticed: 0 }));
 }
 
 export const lastOf = ({ counters }: RecordMaps, id: string): number => counters.get(id)?.last ?? 0;

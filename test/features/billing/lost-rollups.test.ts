@@ -1,8 +1,8 @@
 // Usage whose rollups a salvage gives up is rolled up again from its rows, or shown as lost.
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { AGGREGATIONS } from '../../../src/features/billing/records.js';
 import { salvage } from '../../../src/index.js';
-import { AGGREGATIONS } from '../../../src/storage/state/billing.js';
 import { ROLLUPS_NAMESPACE } from '../../../src/storage/state/own-namespaces.js';
 import { flipBit } from '../../support/damage.js';
 import { meteredAt, perUnit, UNITS } from './support.js';

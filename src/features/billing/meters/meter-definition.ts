@@ -9,9 +9,9 @@ import { printConstant } from '../../../db/sql/printer.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import type { Expression } from '../../../db/sql/syntax.js';
 import { descendantsOf } from '../../../db/sql/walk.js';
-import type { Aggregation, Measure } from '../../../storage/state/billing.js';
-import { AGGREGATIONS } from '../../../storage/state/billing.js';
 import { GROUPS_MAX } from '../../../storage/state/own-namespaces.js';
+import type { Aggregation, Measure } from '../records.js';
+import { AGGREGATIONS } from '../records.js';
 
 const EXPRESSION_LENGTH_MAX = 8192;
 const METADATA_MAX = 100;

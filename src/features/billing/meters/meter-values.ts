@@ -1,7 +1,7 @@
 /** The SQL for a meter's expressions, made so that a row on which one would throw gives NULL instead. */
 
 import { quoteName } from '../../../base/engine/quote.js';
-import type { Measure } from '../../../storage/state/billing.js';
+import type { Measure } from '../records.js';
 import type { ExpressionRisks } from './row-guards.js';
 import { assessRisks } from './row-guards.js';
 

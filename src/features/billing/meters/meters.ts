@@ -8,11 +8,12 @@ import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../
 import { type OwnReader, reasonOf } from '../../../db/query/own-reader.js';
 import type { Decide } from '../../../storage/decision.js';
 import { recording } from '../../../storage/decision.js';
-import type { Measure, Meter, Plan, Watermark } from '../../../storage/state/billing.js';
-import { watermarkIdOf } from '../../../storage/state/billing.js';
-import type { PlanTerms } from '../../../storage/state/plan.js';
 import type { State } from '../../../storage/state/state.js';
 import { findNamespace } from '../../../storage/state/state.js';
+import type { Watermark } from '../../../storage/state/watermarks.js';
+import { watermarkIdOf } from '../../../storage/state/watermarks.js';
+import type { PlanTerms } from '../plans/plan.js';
+import type { Measure, Meter, Plan } from '../records.js';
 import type { MeterDefinition } from './meter-definition.js';
 import { expressionsOfMeter, measureOf } from './meter-definition.js';
 import { textSql } from './meter-values.js';

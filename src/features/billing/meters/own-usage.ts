@@ -7,8 +7,8 @@ import { BLOB_SLOTS, type ColumnNames, DOUBLE_SLOTS } from '../../../base/model/
 import type { ScopedValues } from '../../../base/model/scoped-values.js';
 import type { Expression, Identifier } from '../../../db/sql/syntax.js';
 import { descendantsOf } from '../../../db/sql/walk.js';
-import type { Meter } from '../../../storage/state/billing.js';
 import type { State } from '../../../storage/state/state.js';
+import type { Meter } from '../records.js';
 import { parseExpression } from './row-guards.js';
 
 /** None of these gives a negative number, unless an argument is one. */

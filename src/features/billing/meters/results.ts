@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { list, type Result, record, result, text, time, whole } from '../../../base/model/schemas.js';
-import { AGGREGATIONS } from '../../../storage/state/billing.js';
 import { DECIMAL_OUTPUT } from '../decimal.js';
+import { AGGREGATIONS } from '../records.js';
 
 export const METER_INFO = result({
   name: text,

@@ -5,11 +5,11 @@ import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import type { Reach } from '../../../db/query/own-query.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
-import type { Aggregation, Measure, Meter } from '../../../storage/state/billing.js';
 import type { Span } from '../../../storage/state/namespace.js';
-import type { GroupValues } from '../../../storage/state/plan.js';
 import type { State } from '../../../storage/state/state.js';
 import { findNamespace } from '../../../storage/state/state.js';
+import type { GroupValues } from '../plans/plan.js';
+import type { Aggregation, Measure, Meter } from '../records.js';
 import type { RowSource } from '../rollups/bad-rows.js';
 import { skippingBadRows } from '../rollups/bad-rows.js';
 import {

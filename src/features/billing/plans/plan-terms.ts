@@ -2,16 +2,9 @@ import { z } from 'zod';
 import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
 import type { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
-import type {
-  Charge,
-  GroupValues,
-  PlanTerms,
-  Price,
-  SpendLimits,
-  Tier,
-} from '../../../storage/state/plan.js';
 import { DECIMAL, Decimal, decimalsIn, decimalText } from '../decimal.js';
 import { CURRENCY, decimalsOf } from './currencies.js';
+import type { Charge, GroupValues, PlanTerms, Price, SpendLimits, Tier } from './plan.js';
 
 const CHARGES_MAX = 50;
 /** In all the charges of a plan together. */

@@ -2,16 +2,10 @@
  * From quantities to the lines of a statement. Each line is worked out exactly and rounded once. Spend limits apply
  * to the rounded lines, a charge's before the plan's, so the lines always add up to the total.
  */
-import type {
-  Charge,
-  GroupValues,
-  PlanTerms,
-  SpendLimits,
-  Tier,
-  UsagePrice,
-} from '../../../storage/state/plan.js';
+
 import { Decimal, decimalText, fixedText, quotient, ZERO } from '../decimal.js';
 import { decimalsOf } from './currencies.js';
+import type { Charge, GroupValues, PlanTerms, SpendLimits, Tier, UsagePrice } from './plan.js';
 
 /** A quantity that a plan needs: a meter's usage that has all of `when`, and not all of any one in `unless`. */
 export interface Item {

@@ -10,9 +10,9 @@ import { count } from '../../../base/errors/wording.js';
 import type { OwnQuery } from '../../../db/query/own-query.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
 import { reasonOf } from '../../../db/query/own-reader.js';
-import type { Meter } from '../../../storage/state/billing.js';
 import type { MeterValue } from '../meters/meter-values.js';
 import { valuesOfMeter } from '../meters/meter-values.js';
+import type { Meter } from '../records.js';
 
 /** For one meter. Each is listed in its SQL, and takes some queries to find. */
 export const BAD_INPUTS_MAX = 1000;

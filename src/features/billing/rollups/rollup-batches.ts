@@ -5,14 +5,14 @@ import { groupBy } from '../../../base/jobs/group-by.js';
 import { DAY_MS } from '../../../base/model/time.js';
 import { UNBOUNDED } from '../../../db/query/bounds.js';
 import { prune } from '../../../db/query/prune.js';
-import type { Meter } from '../../../storage/state/billing.js';
-import { daysToRebuild } from '../../../storage/state/billing.js';
 import type { Span } from '../../../storage/state/namespace.js';
 import { withErasuresBefore } from '../../../storage/state/namespace.js';
 import type { State } from '../../../storage/state/state.js';
 import { findNamespace } from '../../../storage/state/state.js';
+import { daysToRebuild } from '../../../storage/state/watermarks.js';
 import type { Snapshot } from '../../../storage/workshop.js';
 import { watermarkOf } from '../meters/meters.js';
+import type { Meter } from '../records.js';
 import { BUCKET_MS } from './rollup-sql.js';
 
 export const METERS_PER_QUERY = 250;

@@ -12,10 +12,10 @@ import type { Slot } from '../../../base/model/columns.js';
 import { slotSetFrom } from '../../../base/model/slot-set.js';
 import type { Part } from '../../../storage/parts/part.js';
 import { SCRATCH_DIRECTORY } from '../../../storage/parts/part.js';
-import type { Measure } from '../../../storage/state/billing.js';
 import { ROLLUPS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
 import type { Workshop } from '../../../storage/workshop.js';
 import type { Desk } from '../desk.js';
+import type { Measure } from '../records.js';
 import { groupColumns } from './rollup-sql.js';
 
 /** What the log's encoding of a rollup would have beside its texts. */

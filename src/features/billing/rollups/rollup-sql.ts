@@ -2,9 +2,9 @@
 
 import { timeSql } from '../../../base/engine/quote.js';
 import { INDEX_BYTES_MAX } from '../../../base/model/row.js';
-import type { Measure } from '../../../storage/state/billing.js';
 import type { Span } from '../../../storage/state/namespace.js';
 import { valuesOfMeter } from '../meters/meter-values.js';
+import type { Measure } from '../records.js';
 
 export const BUCKET_MS = 15 * 60_000;
 /** The shortest decimal of any double from 1e-13 up fits. */

@@ -1,9 +1,9 @@
 import { count, shown } from '../../../base/errors/wording.js';
-import type { Meter, Run } from '../../../storage/state/billing.js';
-import { watermarkIdOf } from '../../../storage/state/billing.js';
 import type { State } from '../../../storage/state/state.js';
+import { watermarkIdOf } from '../../../storage/state/watermarks.js';
 import type { Desk } from '../desk.js';
 import { namesOfPricedMeters } from '../meters/meters.js';
+import type { Meter, Run } from '../records.js';
 
 /** A run names so many. `_rollups` has them all. */
 const SKIPPED_KEPT = 100;

@@ -3,14 +3,14 @@
 import type { Sliced } from '../../../base/jobs/slices.js';
 import { slicedFilter } from '../../../base/jobs/slices.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
-import type { Account, Meter } from '../../../storage/state/billing.js';
-import { accountOf } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import { namesOfPricedMeters, requireMeter, watermarkOf } from '../meters/meters.js';
 import type { Selection, UsageSource } from '../meters/usage-sql.js';
 import { readUsage, usageSource } from '../meters/usage-sql.js';
 import { periodAt } from '../plans/periods.js';
 import { termAt } from '../plans/subscriptions.js';
+import type { Account, Meter } from '../records.js';
+import { accountOf } from '../records.js';
 
 /** Past so many, reading everyone's usage is quicker than listing theirs. */
 const STALE_LISTED_MAX = 1000;

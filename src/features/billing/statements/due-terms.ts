@@ -1,13 +1,13 @@
 /** Which statements an account is due, and which earlier ones its late usage touches. */
 
 import { DAY_MS } from '../../../base/model/time.js';
-import type { Account, UsageSpan } from '../../../storage/state/billing.js';
-import { BILLED_THROUGH_MS, LAST_LOST_STATEMENT } from '../../../storage/state/billing.js';
 import { lastOf } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import type { Period } from '../plans/periods.js';
 import type { Term } from '../plans/subscriptions.js';
 import { termAt } from '../plans/subscriptions.js';
+import type { Account, UsageSpan } from '../records.js';
+import { BILLED_THROUGH_MS, LAST_LOST_STATEMENT } from '../records.js';
 
 /** A closed statement that covers a period. */
 export interface Covered extends Period {

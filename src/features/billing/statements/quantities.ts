@@ -4,15 +4,15 @@ import { bytesOf, quoteBytes, quoteText } from '../../../base/engine/quote.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
-import type { Meter } from '../../../storage/state/billing.js';
-import type { PlanTerms } from '../../../storage/state/plan.js';
 import type { State } from '../../../storage/state/state.js';
 import { requireMeter } from '../meters/meters.js';
 import type { Selection } from '../meters/usage-sql.js';
 import { hasValuesSql, quantitySql, readUsage, usageSource } from '../meters/usage-sql.js';
 import type { Period } from '../plans/periods.js';
+import type { PlanTerms } from '../plans/plan.js';
 import type { Item } from '../plans/pricing.js';
 import { itemsOf } from '../plans/pricing.js';
+import type { Meter } from '../records.js';
 
 /** A query lists its subjects, and must stay within the limits of any SQL. */
 const SUBJECTS_PER_QUERY = 10_000;

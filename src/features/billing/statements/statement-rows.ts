@@ -1,9 +1,9 @@
 /** How closed statements are stored. */
 
-import type { Plan } from '../../../storage/state/billing.js';
 import type { RowOf, STATEMENT_COLUMNS } from '../../../storage/state/own-namespaces.js';
 import type { State } from '../../../storage/state/state.js';
 import { requirePlan } from '../plans/plans.js';
+import type { Plan } from '../records.js';
 import type { Statement } from './statement.js';
 
 export interface ClosedStatement extends Statement {

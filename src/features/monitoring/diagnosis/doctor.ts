@@ -1,13 +1,15 @@
 import { byteSize, count } from '../../../base/errors/wording.js';
-import { WAITING_PERIODS } from '../../../storage/state/billing.js';
-import { billingGapOf, isSuspended, tokenGapOf } from '../../../storage/state/gaps.js';
+import { isSuspended } from '../../../db/access/token.js';
+import { billingGapOf, tokenGapOf } from '../../../storage/state/gaps.js';
 import { lastOf } from '../../../storage/state/records.js';
 import {
+  daysToDeadline,
   describeHowToResume,
   describeWaitingPeriods,
   HOW_TO_CLOSE_WAITING,
-} from '../../billing/billing-status.js';
-import { daysToDeadline, WARNING_DAYS } from '../../billing/run-schedule.js';
+  WAITING_PERIODS,
+  WARNING_DAYS,
+} from '../../billing/index.js';
 import type { Examination } from './examination.js';
 import { sinceSql } from './examination.js';
 import { latencyFollowsParts, waiting } from './latency-checks.js';

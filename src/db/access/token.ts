@@ -1,7 +1,14 @@
-import type { TokenLimits } from './limits.js';
+import { tokenGapOf } from '../../storage/state/gaps.js';
+import type { TokenLimits } from '../../storage/state/limits.js';
+import type { RecordMaps, TokenCount } from '../../storage/state/records.js';
 
-export interface Token {
-  readonly id: string;
+declare module '../../storage/state/records.js' {
+  interface FeatureRecords {
+    tokens: Token;
+  }
+}
+
+export interface Token extends TokenCount {
   /** The SHA-256 of its text, in hex. The text is kept nowhere. */
   readonly hash: string;
   readonly name: string;
@@ -15,7 +22,12 @@ export interface Token {
   readonly createdAt: number;
   readonly expiresAt?: number;
   readonly limits: TokenLimits;
-  readonly namespacesCreated: number;
   /** The entry that made or resumed it, while the tokens from before a restore or a salvage were suspended. */
   readonly vouchedIndex?: number;
+}
+
+/** After a restore or a salvage, a token works only once an admin has resumed it. */
+export function isSuspended(state: RecordMaps, { vouchedIndex = 0 }: Token): boolean {
+  const gap = tokenGapOf(state);
+  return gap !== undefined && vouchedIndex <= gap.index;
 }

@@ -1,8 +1,19 @@
 /** Billing's records. Rollups, statements and the history of alerts are rows, since they grow without end. */
 
-import type { PlanTerms } from './plan.js';
-import type { SortedMap } from './sorted-map.js';
-import { valuesUnder } from './sorted-map.js';
+import type { RecordMaps } from '../../storage/state/records.js';
+import type { MeterScope, Watermark } from '../../storage/state/watermarks.js';
+import type { PlanTerms } from './plans/plan.js';
+
+declare module '../../storage/state/records.js' {
+  interface FeatureRecords {
+    meters: Meter;
+    plans: Plan;
+    customers: Customer;
+    accounts: Account;
+    billing: BillingPolicy;
+    runs: Run;
+  }
+}
 
 export const AGGREGATIONS = [
   'sum',
@@ -28,53 +39,10 @@ export interface Measure {
   readonly backfill: boolean;
 }
 
-export interface Meter extends Measure {
-  /** Its name. */
-  readonly id: string;
-  /** What its rollups call it: the index of the entry since which they count. */
-  readonly serial: number;
-  /** The namespace that it was made for. A later one of that name may be another tenant's. */
-  readonly namespaceId: number;
-  /** It counts only the rows logged later. */
-  readonly seqAfter: number;
+export interface Meter extends Measure, MeterScope {
   readonly description: string;
   readonly metadata: Readonly<Record<string, string>>;
-  readonly createdAt: number;
-  readonly updatedAt: number;
 }
-
-/** How far a meter has got, in indexes of the log. */
-export interface Watermark {
-  /** Its namespace, a space and its serial, so that those of one namespace are neighbours. */
-  readonly id: string;
-  /** Each row logged up to here is in its rollups, once, and no later row is. */
-  readonly through: number;
-  /** The accounts know of its rollups up to here. */
-  readonly noticed: number;
-  /** Rows without a usable value or subject, or on which an expression throws. */
-  readonly skippedRows: number;
-  /** In order of day. */
-  readonly lostDays?: readonly LostDay[];
-  /** The days of which a salvage gave up rows that it had counted. Their rollups cannot be made again. */
-  readonly daysLackingRows?: readonly number[];
-}
-
-/** A UTC day of which a salvage gave up some of a meter's rollups. */
-export interface LostDay {
-  readonly day: number;
-  /** The index of that salvage. Once the watermark has reached it, the day has been rolled up again. */
-  readonly index: number;
-  /** Whether some of its rows were gone too, so that usage may be lost for good. */
-  readonly isShort: boolean;
-}
-
-/** The days that the meter's next rollup must make again. */
-export function daysToRebuild({ lostDays = [], through }: Watermark): number[] {
-  return lostDays.filter(({ index }) => index > through).map(({ day }) => day);
-}
-
-export const watermarkIdOf = ({ namespace, serial }: Pick<Meter, 'namespace' | 'serial'>): string =>
-  `${namespace} ${serial}`;
 
 export interface PlanVersion {
   /** From 1. */
@@ -169,9 +137,6 @@ export interface Run {
   readonly skipped?: readonly { readonly meter: string; readonly subject: string; readonly rows: number }[];
 }
 
-/** The counter of how much a namespace has added to the rollups, before compression. */
-export const ROLLUP_WEIGHTS = 'rollups ';
-
 /** The counter of all accounts' `waitingPeriods`. */
 export const WAITING_PERIODS = 'waiting periods';
 
@@ -181,11 +146,16 @@ export const BILLED_THROUGH_MS = 'billed through';
 /** The counter that holds the highest number whose statement was issued and is lost. */
 export const LAST_LOST_STATEMENT = 'lost statement';
 
-/** The least watermark of a namespace's meters. Infinity if it has none, and 0 while one needs its old rows again. */
-export function billedThrough(watermarks: SortedMap<string, Watermark>, namespace: string): number {
-  let least = Number.POSITIVE_INFINITY;
-  if (watermarks.size === 0) return least;
-  for (const watermark of valuesUnder(watermarks, `${namespace} `))
-    least = Math.min(least, daysToRebuild(watermark).length > 0 ? 0 : watermark.through);
-  return least;
+export function billingPolicyOf({ billing }: RecordMaps): BillingPolicy {
+  return billing.get('billing') ?? { id: 'billing' };
+}
+
+export const accountOf = ({ accounts }: RecordMaps, id: string): Account =>
+  accounts.get(id) ?? { id, billedThroughMs: 0, settled: 0, unbilled: [] };
+
+/** With these, the accounts look at all usage again. What had no plan may have one now. */
+export function unnoticed({ watermarks }: RecordMaps): Watermark[] {
+  return [...watermarks.values()]
+    .filter(({ noticed }) => noticed > 0)
+    .map((each) => ({ ...each, noticed: 0 }));
 }

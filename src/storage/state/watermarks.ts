@@ -1,0 +1,65 @@
+/** Meters consume the log, and a watermark is one meter's cursor in it. Storage deletes no row that a meter has yet to read. */
+
+import type { SortedMap } from './sorted-map.js';
+import { valuesUnder } from './sorted-map.js';
+
+/** What storage reads of a meter: which rows it counts. Billing's `Meter` has the rest. */
+export interface MeterScope {
+  /** Its name. */
+  readonly id: string;
+  /** The name of the namespace that it reads. */
+  readonly namespace: string;
+  /** Identifies it in its rollups. It is the index of the entry that made it, or last made it count afresh. */
+  readonly serial: number;
+  /** The namespace that it was made for. A later one of that name may be another tenant's. */
+  readonly namespaceId: number;
+  /** It counts only the rows logged after this index. */
+  readonly seqAfter: number;
+  readonly createdAt: number;
+  readonly updatedAt: number;
+}
+
+/** How far a meter has got, in indexes of the log. */
+export interface Watermark {
+  /** Its namespace, a space and its serial, so that those of one namespace are neighbours. */
+  readonly id: string;
+  /** Each row logged up to here is in its rollups, once, and no later row is. */
+  readonly through: number;
+  /** The accounts know of its rollups up to here. */
+  readonly noticed: number;
+  /** Rows without a usable value or subject, or on which an expression throws. */
+  readonly skippedRows: number;
+  /** In order of day. */
+  readonly lostDays?: readonly LostDay[];
+  /** The days of which a salvage gave up rows that it had counted. Their rollups cannot be made again. */
+  readonly daysLackingRows?: readonly number[];
+}
+
+/** A UTC day of which a salvage gave up some of a meter's rollups. */
+export interface LostDay {
+  readonly day: number;
+  /** The index of that salvage. Once the watermark has reached it, the day has been rolled up again. */
+  readonly index: number;
+  /** Whether some of its rows were gone too, so that usage may be lost for good. */
+  readonly isShort: boolean;
+}
+
+/** The days that the meter's next rollup must make again. */
+export function daysToRebuild({ lostDays = [], through }: Watermark): number[] {
+  return lostDays.filter(({ index }) => index > through).map(({ day }) => day);
+}
+
+export const watermarkIdOf = ({ namespace, serial }: Pick<MeterScope, 'namespace' | 'serial'>): string =>
+  `${namespace} ${serial}`;
+
+/** The counter of how much a namespace has added to the rollups, before compression. */
+export const ROLLUP_WEIGHTS = 'rollups ';
+
+/** The least watermark of a namespace's meters. Infinity if it has none, and 0 while one needs its old rows again. */
+export function billedThrough(watermarks: SortedMap<string, Watermark>, namespace: string): number {
+  let least = Number.POSITIVE_INFINITY;
+  if (watermarks.size === 0) return least;
+  for (const watermark of valuesUnder(watermarks, `${namespace} `))
+    least = Math.min(least, daysToRebuild(watermark).length > 0 ? 0 : watermark.through);
+  return least;
+}
