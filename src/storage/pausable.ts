@@ -1,30 +1,35 @@
 import { ClockWatch } from '../base/jobs/clock-watch.js';
 import { DAY_MS } from '../base/model/time.js';
 import { recording } from './decision.js';
+import type { StoreWith } from './interfaces.js';
 import type { Act } from './state/audit.js';
 import { SYSTEM_ID } from './state/audit.js';
 import type { Schedule } from './state/records.js';
 import type { State } from './state/state.js';
-import type { Store } from './store.js';
 
 /** How often the time that was believed is logged. */
 const CHECK_LOGGED_MS = DAY_MS / 4;
 
 /** Keeps a job that acts by the clock, for good, from running by itself while that clock or the store is in doubt. */
 export class Pausable {
-  readonly #store: Store;
+  readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #id: Schedule['id'];
   readonly #warning: string;
   readonly #clock: ClockWatch;
   #hasWarned = false;
 
-  constructor(store: Store, id: Schedule['id'], downtimeMsMax: number, warning: string) {
+  constructor(
+    store: StoreWith<'env' | 'metastore'>,
+    id: Schedule['id'],
+    downtimeMsMax: number,
+    warning: string,
+  ) {
     this.#store = store;
     this.#id = id;
     this.#warning = warning;
     this.#clock = new ClockWatch(
-      store.workshop.host.clock,
-      store.applied.schedules.get(id)?.checkedAt,
+      store.env.host.clock,
+      store.metastore.applied.schedules.get(id)?.checkedAt,
       downtimeMsMax,
     );
   }
@@ -40,8 +45,8 @@ export class Pausable {
 
   /** Pauses the job if need be, and says so. */
   async mayRun(): Promise<boolean> {
-    const { host, logger } = this.#store.workshop;
-    const { checkedAt = 0, pausedBecause } = this.#store.decided.schedules.get(this.#id) ?? {};
+    const { host, logger } = this.#store.env;
+    const { checkedAt = 0, pausedBecause } = this.#store.metastore.decided.schedules.get(this.#id) ?? {};
     const because = pausedBecause ?? this.#clock.check();
     if (because === undefined) {
       if (Math.abs(host.clock.now() - checkedAt) >= CHECK_LOGGED_MS)
@@ -59,7 +64,7 @@ export class Pausable {
   async resume(tokenId: string): Promise<void> {
     this.#clock.trust();
     this.#hasWarned = false;
-    const schedule = this.#store.decided.schedules.get(this.#id);
+    const schedule = this.#store.metastore.decided.schedules.get(this.#id);
     if (schedule !== undefined)
       await this.#record(
         tokenId,
@@ -69,7 +74,7 @@ export class Pausable {
   }
 
   #record(tokenId: string, pausedBecause: string | undefined, acts: readonly Act[]): Promise<State> {
-    return this.#store.administer(tokenId, (_, checkedAt) =>
+    return this.#store.metastore.administer(tokenId, (_, checkedAt) =>
       recording({ put: { schedules: [{ id: this.#id, pausedBecause, checkedAt }] } }, ...acts),
     );
   }

@@ -63,7 +63,7 @@ export class Upkeep {
     const { host, logger, settings, instruments, marks } = store.workshop;
     this.#store = store;
     this.#kept = kept;
-    this.idLearner = new IdLearner(store);
+    this.idLearner = new IdLearner(store.workshop);
     this.#merger = new Merger(store.workshop);
     const scrubber = new Scrubber(store.workshop);
     const job = (name: string, work: Work = async () => {}): Job => new Job(name, store.workshop, work);

@@ -1,9 +1,9 @@
 import type { Sliced } from '../base/jobs/slices.js';
+import type { Snapshot } from './interfaces.js';
 import type { Usage } from './results.js';
 import { holdingOf } from './state/catalog.js';
 import type { Namespace } from './state/namespace.js';
 import { FIRST_TENANT_ID, isOwnNamespace } from './state/own-namespaces.js';
-import type { Snapshot } from './workshop.js';
 
 export function usageOf({ state, head }: Snapshot, namespaceId: number): Usage {
   const { days, parts, rows, bytes } = holdingOf(state.catalog, namespaceId);

@@ -14,6 +14,7 @@ import { makeDirectoryDurably, readIfPresent, replaceDurably } from '../../base/
 import type { Disk, Lock } from '../../base/host/host.js';
 import { isEmptyBut, LOG_DIRECTORY, MARKS_DIRECTORY, makeDirectoryPrivate } from '../disk/directory.js';
 import { DirectoryLock } from '../disk/directory-lock.js';
+import { type Environment, type Snapshot, type StoreWith, withSnapshot } from '../interfaces.js';
 import { segmentPath } from '../log/log-reader.js';
 import { encodeSegment, MARKER_BYTES, SEGMENT_VERSION } from '../log/segment.js';
 import { isIntact } from '../parts/checksum.js';
@@ -26,7 +27,6 @@ import { logNeededAfter, type MarksProgress, recordsOf } from '../state/checkpoi
 import { emptyMap } from '../state/sorted-map.js';
 import type { State } from '../state/state.js';
 import { totalRows } from '../usage.js';
-import { type Snapshot, type Workshop, withSnapshot } from '../workshop.js';
 import {
   type BackupFile,
   encodeRecords,
@@ -39,6 +39,8 @@ import {
   writeManifest,
 } from './backup-directory.js';
 
+export type BackupSource = StoreWith<'env' | 'metastore' | 'parts' | 'marks' | 'log'>;
+
 export interface BackupOptions {
   /** Makes hard links in place of copies, where it can. That is quick, but a link shares any damage with the store. */
   readonly link?: boolean;
@@ -48,21 +50,21 @@ export interface BackupOptions {
 
 /** Nothing waits for a backup. It pins a snapshot and holds the log, as any reader might. */
 export async function backUp(
-  workshop: Workshop,
+  store: BackupSource,
   directory: string,
   options: BackupOptions,
 ): Promise<BackupResult> {
-  const way = relative(workshop.root, directory);
+  const way = relative(store.env.root, directory);
   if (way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way)) {
     throw new TallyhouseError('invalid-argument', 'A backup cannot be inside the data directory.');
   }
   if (options.link && options.copy)
     throw new TallyhouseError('invalid-argument', 'A backup makes either links or copies. Ask for one.');
-  const releaseLog = workshop.holdLog();
+  const releaseLog = store.log.pin();
   let lock: Lock | undefined;
   try {
-    lock = await claim(workshop, directory);
-    return await new BackupRun(workshop, directory, options).run();
+    lock = await claim(store.env, directory);
+    return await new BackupRun(store, directory, options).run();
   } catch (error) {
     if (error instanceof TallyhouseError || codeOf(error) === undefined) throw error;
     const message = `The backup to ${directory} failed: ${messageOf(error)}. An earlier backup there is still whole.`;
@@ -74,14 +76,15 @@ export async function backUp(
 }
 
 /** Into an empty scratch directory, for a store whose parts last elsewhere. */
-export async function backUpWithoutParts(workshop: Workshop, directory: string): Promise<void> {
-  await writeOwner(workshop.host.disk, directory, workshop.storeId);
-  const releaseLog = workshop.holdLog();
-  await new BackupRun(workshop, directory, { link: true }, false).run().finally(releaseLog);
+export async function backUpWithoutParts(store: BackupSource, directory: string): Promise<void> {
+  await writeOwner(store.env.host.disk, directory, store.env.storeId);
+  const releaseLog = store.log.pin();
+  await new BackupRun(store, directory, { link: true }, false).run().finally(releaseLog);
 }
 
 /** A backup deletes what it does not need, so the directory must be nobody else's. */
-async function claim({ host: { disk }, storeId }: Workshop, directory: string): Promise<Lock> {
+async function claim({ host, storeId }: Environment, directory: string): Promise<Lock> {
+  const { disk } = host;
   await makeDirectoryDurably(disk, directory);
   const owner = (await readIfPresent(disk, join(directory, OWNER_FILE)))?.toString().trim();
   if (
@@ -113,7 +116,7 @@ function writeOwner(disk: Disk, directory: string, storeId: string): Promise<voi
 }
 
 class BackupRun {
-  readonly #workshop: Workshop;
+  readonly #store: BackupSource;
   readonly #disk: Disk;
   readonly #directory: string;
   readonly #name: string;
@@ -126,12 +129,12 @@ class BackupRun {
   /** Until the first link has failed. */
   #mayLink: boolean;
 
-  constructor(workshop: Workshop, directory: string, { link = false }: BackupOptions, hasParts = true) {
+  constructor(store: BackupSource, directory: string, { link = false }: BackupOptions, hasParts = true) {
     this.#hasParts = hasParts;
-    this.#workshop = workshop;
-    this.#disk = workshop.host.disk;
+    this.#store = store;
+    this.#disk = store.env.host.disk;
     this.#directory = directory;
-    this.#name = workshop.host.random.bytes(8).toString('hex');
+    this.#name = store.env.host.random.bytes(8).toString('hex');
     this.#wantsLinks = link;
     this.#mayLink = link;
   }
@@ -139,9 +142,9 @@ class BackupRun {
   async run(): Promise<BackupResult> {
     const disk = this.#disk;
     const directory = this.#directory;
-    const { marks } = this.#workshop;
+    const { marks } = this.#store;
     const folders = [PARTS_DIRECTORY, FILES_DIRECTORY];
-    await withSnapshot(this.#workshop, ({ state }) => this.#requireNotNewer(state));
+    await withSnapshot(this.#store.metastore, ({ state }) => this.#requireNotNewer(state));
     for (const folder of folders) {
       await makeDirectoryDurably(disk, join(directory, folder));
       for (const name of await disk.list(join(directory, folder))) this.#present.add(`${folder}/${name}`);
@@ -149,7 +152,7 @@ class BackupRun {
     // The marks come before the cut: any past it would refuse rows that the backup does not have.
     const marksProgress = marks.durable;
     const marksFiles = marksProgress.marksIndex > 0 ? await this.#addMarks() : [];
-    const manifest = await withSnapshot(this.#workshop, (snapshot) =>
+    const manifest = await withSnapshot(this.#store.metastore, (snapshot) =>
       this.#addCut(snapshot, marksProgress, marksFiles),
     );
     for (const folder of folders) await disk.syncDirectory(join(directory, folder));
@@ -171,7 +174,8 @@ class BackupRun {
   }
 
   async #addMarks(): Promise<Manifest['files']> {
-    const { root, marks } = this.#workshop;
+    const { root } = this.#store.env;
+    const { marks } = this.#store;
     const staged = join(root, SCRATCH_DIRECTORY, this.#name);
     const files: Manifest['files'][number][] = [];
     try {
@@ -198,7 +202,8 @@ class BackupRun {
   }
 
   async #addCut(snapshot: Snapshot, marks: MarksProgress, marksFiles: Manifest['files']): Promise<Manifest> {
-    const { host, log, storeId } = this.#workshop;
+    const { host, storeId } = this.#store.env;
+    const { log } = this.#store;
     const createdAt = new Date(host.clock.now()).toISOString();
     // Every part that gets into a backup is sound.
     const damagedParts = this.#hasParts ? emptyMap<string, true>() : snapshot.state.damagedParts;
@@ -227,7 +232,8 @@ class BackupRun {
   }
 
   async #addParts(state: State): Promise<void> {
-    const { root, files, bucket, signal } = this.#workshop;
+    const { root, signal } = this.#store.env;
+    const { files, bucket } = this.#store.parts;
     for (const { file } of state.catalog.parts.values()) {
       if (await this.#keep(join(root, file.key), file)) continue;
       const isAdded = await holding(files, [file], async (hold) => {
@@ -237,7 +243,7 @@ class BackupRun {
         return this.#add(join(root, file.key), file, true);
       });
       if (isAdded) continue;
-      await checkParts(this.#workshop, state, [file], 'whole');
+      await checkParts(this.#store, state, [file], 'whole');
       const advice = 'Run "tallyhouse verify" to see what can be done. An earlier backup there is as it was.';
       throw new TallyhouseError(
         'damaged',
@@ -254,7 +260,7 @@ class BackupRun {
   /** Whether an earlier backup has left this file, sound, and as a real copy unless links are wanted. */
   async #keep(source: string, file: BackupFile): Promise<boolean> {
     const disk = this.#disk;
-    this.#workshop.signal.throwIfAborted();
+    this.#store.env.signal.throwIfAborted();
     this.#needed.add(file.key);
     if (!this.#present.has(file.key)) return false;
     if (!this.#wantsLinks) {

@@ -1,44 +1,50 @@
 import { join } from 'node:path';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { copyFile, isSame, type Measure } from '../../base/host/copy-files.js';
+import { type StoreWith, withSnapshot } from '../interfaces.js';
 import { checkParts } from '../parts/damage.js';
 import { PARTS_DIRECTORY, type Part, recordOfPart, SCRATCH_DIRECTORY } from '../parts/part.js';
 import type { RepairResult } from '../results.js';
-import { type Workshop, withSnapshot } from '../workshop.js';
 import { readBackup } from './backup-directory.js';
 
 /** By content, since a part that was repaired before has another key than its copy. */
 const contentOf = ({ bytes, crc32 }: Measure): string => `${bytes} ${crc32}`;
 
 /** Checks every part, and replaces the damaged ones by their copies in a backup. No merge may run meanwhile. */
-export async function repairParts(workshop: Workshop, from: string): Promise<RepairResult> {
-  const backup = await readBackup(workshop.host.disk, from);
-  if (backup.manifest.storeId !== workshop.storeId) {
+export async function repairParts(
+  store: StoreWith<'env' | 'metastore' | 'parts'>,
+  from: string,
+): Promise<RepairResult> {
+  const backup = await readBackup(store.env.host.disk, from);
+  if (backup.manifest.storeId !== store.env.storeId) {
     throw new TallyhouseError('invalid-argument', `${from} holds a backup of another store.`);
   }
   const copies = new Map(backup.parts.map((part) => [contentOf(part), join(from, part.key)]));
-  return withSnapshot(workshop, async ({ state }) => {
+  return withSnapshot(store.metastore, async ({ state }) => {
     const { parts } = state.catalog;
     const result = { repaired: [] as string[], unrepaired: [] as string[] };
     for (const key of await checkParts(
-      workshop,
+      store,
       state,
       [...parts.values()].map((part) => part.file),
       'whole',
     )) {
       const part = parts.get(key) as Part;
       const copy = copies.get(contentOf(part.file));
-      result[copy !== undefined && (await replace(workshop, part, copy)) ? 'repaired' : 'unrepaired'].push(
-        key,
-      );
+      result[copy !== undefined && (await replace(store, part, copy)) ? 'repaired' : 'unrepaired'].push(key);
     }
     return result;
   });
 }
 
 /** The copy gets a new key, since the engine remembers what it has read at a path. */
-async function replace(workshop: Workshop, part: Part, copy: string): Promise<boolean> {
-  const { host, root, files, instruments, signal } = workshop;
+async function replace(
+  store: StoreWith<'env' | 'metastore' | 'parts'>,
+  part: Part,
+  copy: string,
+): Promise<boolean> {
+  const { host, root, instruments, signal } = store.env;
+  const { files } = store.parts;
   const { disk } = host;
   if ((await disk.sizeOf(copy)) === undefined) return false;
   const name = `${host.random.bytes(12).toString('hex')}-0.parquet`;
@@ -56,7 +62,7 @@ async function replace(workshop: Workshop, part: Part, copy: string): Promise<bo
       await files.discard([key]);
       throw error;
     });
-  await workshop.commitEdit({
+  await store.metastore.commitEdit({
     kind: 'merge',
     time: host.clock.now(),
     removed: part.sections.map(({ namespaceId }) => [part.file.key, namespaceId]),

@@ -6,6 +6,7 @@ import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import { ANY_NAMESPACE_ID, namespaceIdOfKey, slicedMarksOf } from '../dedup/entry-marks.js';
+import { type StoreWith, withSnapshot } from '../interfaces.js';
 import { checkParts, describeSection } from '../parts/damage.js';
 import type { Part } from '../parts/part.js';
 import { holding } from '../parts/part-files.js';
@@ -19,14 +20,15 @@ import type { Entry } from '../state/entry.js';
 import { slicedDecodeEntry } from '../state/entry-codec.js';
 import type { State } from '../state/state.js';
 import { totalRows } from '../usage.js';
-import { type Workshop, withSnapshot } from '../workshop.js';
+
+type VerifiedStore = StoreWith<'env' | 'metastore' | 'parts' | 'marks' | 'log'>;
 
 const PARTS_PER_STATEMENT = 256;
 const STATEMENT_RAW_BYTES_MAX = 256 * 1024 * 1024;
 const SECTIONS_NAMED_MAX = 3;
 
 export async function verifyStore(
-  workshop: Workshop,
+  store: VerifiedStore,
   loadCheckpoint: () => Promise<Checkpoint>,
 ): Promise<Verification> {
   const problems: VerifyProblem[] = [];
@@ -36,23 +38,22 @@ export async function verifyStore(
       problems.push({ kind, message: error.message });
       return undefined;
     });
-  const releaseLog = workshop.holdLog();
+  const releaseLog = store.log.pin();
   try {
     const checkpoint = await check('state', loadCheckpoint());
-    return await withSnapshot(workshop, async (snapshot) => {
+    return await withSnapshot(store.metastore, async (snapshot) => {
       const { state } = snapshot;
       const hasMarks = await check(
         'marks',
-        workshop.marks.check(workshop.signal).then(() => true),
+        store.marks.check(store.env.signal).then(() => true),
       );
-      const found =
-        checkpoint && (await check('log', problemsOfReplay(workshop, checkpoint, state, hasMarks)));
+      const found = checkpoint && (await check('log', problemsOfReplay(store, checkpoint, state, hasMarks)));
       releaseLog();
       return {
         index: state.appliedIndex,
         parts: tenantParts(state.catalog),
         rows: totalRows(snapshot),
-        problems: [...problems, ...(found ?? []), ...(await problemsOfParts(workshop, state))],
+        problems: [...problems, ...(found ?? []), ...(await problemsOfParts(store, state))],
       };
     });
   } finally {
@@ -62,32 +63,32 @@ export async function verifyStore(
 
 /** The checkpoint and the log on disk must add up to the state in memory, and the log's ids must be marked. */
 async function problemsOfReplay(
-  workshop: Workshop,
+  store: VerifiedStore,
   checkpoint: Checkpoint,
   state: State,
   hasMarks = false,
 ): Promise<VerifyProblem[]> {
   const problems: VerifyProblem[] = [];
-  const { clock } = workshop.host;
+  const { clock } = store.env.host;
   let replayed = checkpoint.state;
   let unmarked = 0;
   // Format 1 kept its marks under other keys.
-  const { upgradedAt = 0 } = workshop.marks.durable;
-  for await (const [index, bytes] of workshop.log.read(logNeededAfter(checkpoint) + 1, state.appliedIndex)) {
-    workshop.signal.throwIfAborted();
+  const { upgradedAt = 0 } = store.marks.durable;
+  for await (const [index, bytes] of store.log.read(logNeededAfter(checkpoint) + 1, state.appliedIndex)) {
+    store.env.signal.throwIfAborted();
     const isFolded = index <= replayed.appliedIndex;
     const { entry, stateAfter } = isFolded
       ? { entry: await inSlices(clock, slicedDecodeEntry(bytes)), stateAfter: replayed }
       : await inSlices(clock, replayEntry(replayed, bytes));
     replayed = stateAfter;
-    if (hasMarks && index > upgradedAt) unmarked += await countUnmarked(workshop, state, entry, index);
+    if (hasMarks && index > upgradedAt) unmarked += await countUnmarked(store, state, entry, index);
   }
   if (unmarked > 0)
     problems.push({ kind: 'marks', message: `The marks lack ${count(unmarked, 'id')} of the log.` });
 
   const comparing = findDifference(
-    recordsOf({ ...checkpoint, state }, workshop.storeId),
-    recordsOf({ ...checkpoint, state: replayed }, workshop.storeId),
+    recordsOf({ ...checkpoint, state }, store.env.storeId),
+    recordsOf({ ...checkpoint, state: replayed }, store.env.storeId),
   );
   const differing = await inSlices(clock, comparing);
   if (differing !== undefined) {
@@ -112,12 +113,12 @@ function* findDifference(
 }
 
 async function countUnmarked(
-  { host, marks }: Workshop,
+  { env, marks }: VerifiedStore,
   state: State,
   entry: Entry,
   index: number,
 ): Promise<number> {
-  const all = await inSlices(host.clock, slicedMarksOf(entry, index));
+  const all = await inSlices(env.host.clock, slicedMarksOf(entry, index));
   const nowMs = marks.clock.now();
   const groups = all.filter(({ key }) => {
     const id = namespaceIdOfKey(key);
@@ -132,7 +133,7 @@ async function countUnmarked(
   );
 }
 
-async function problemsOfParts(workshop: Workshop, state: State): Promise<VerifyProblem[]> {
+async function problemsOfParts(store: VerifiedStore, state: State): Promise<VerifyProblem[]> {
   const problems: VerifyProblem[] = [];
   const report = ({ file, sections }: Part, what: string): void => {
     const named = sections.slice(0, SECTIONS_NAMED_MAX).map((section) => describeSection(state, section));
@@ -143,7 +144,8 @@ async function problemsOfParts(workshop: Workshop, state: State): Promise<Verify
       message: `${file.key} ${what}. It has rows of ${named.join(', ')}${more}.`,
     });
   };
-  const { engine, signal } = workshop;
+  const { engine } = store.parts;
+  const { signal } = store.env;
   const all = [...state.catalog.parts.values()];
   for (const parts of cutIntoRuns(
     all,
@@ -152,9 +154,9 @@ async function problemsOfParts(workshop: Workshop, state: State): Promise<Verify
     PARTS_PER_STATEMENT,
   )) {
     const files = parts.map((part) => part.file);
-    const damaged = await checkParts(workshop, state, files, 'whole');
+    const damaged = await checkParts(store, state, files, 'whole');
     const sound = files.filter(({ key }) => !damaged.has(key));
-    const found = await holding(workshop.files, sound, async (hold) => {
+    const found = await holding(store.parts.files, sound, async (hold) => {
       for (const key of await hold.fetch(signal)) damaged.add(key);
       const keys = sound.map(({ key }) => key).filter((key) => !damaged.has(key));
       return keys.length > 0 ? readBack(engine, keys, { signal }) : [];
@@ -165,7 +167,7 @@ async function problemsOfParts(workshop: Workshop, state: State): Promise<Verify
       else if (!holdsItsSections(part, foundByFile.get(fileName(part.file.key)) ?? []))
         report(part, 'does not hold the rows that the catalog lists');
     });
-    await inSlices(workshop.host.clock, comparing);
+    await inSlices(store.env.host.clock, comparing);
   }
   return problems;
 }

@@ -1,10 +1,10 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { forEachFewAtOnce } from '../../base/jobs/gate.js';
 import type { World } from '../backends.js';
+import type { Environment, StoreWith } from '../interfaces.js';
 import type { Replication } from '../replication.js';
 import type { Settings } from '../settings.js';
 import type { State } from '../state/state.js';
-import type { Workshop } from '../workshop.js';
 import { type BucketLink, offerMarker, readMarker, requireOwn, writeLink } from './bucket-link.js';
 import { BucketOwner } from './bucket-owner.js';
 import { BucketParts, TRANSFERS_AT_ONCE } from './bucket-parts.js';
@@ -43,14 +43,19 @@ export class Bucket {
   }
 
   /** Must run after the whole log is replayed, and before any job starts. */
-  async start(workshop: Workshop, state: State, isInUse: IsInUse, replication?: Replication): Promise<void> {
+  async start(
+    store: StoreWith<'env' | 'metastore'>,
+    state: State,
+    isInUse: IsInUse,
+    replication?: Replication,
+  ): Promise<void> {
     await this.parts.adoptCopies((key) => state.catalog.parts.get(key)?.file);
-    if (!this.#link?.isMoved) this.#link = await this.#moveParts(workshop, state);
-    if (this.#link.stream === undefined) await this.#becomeOwner(workshop);
-    const guards = { isInUse, requireOwn: (): Promise<void> => this.#requireOwn(workshop.signal) };
+    if (!this.#link?.isMoved) this.#link = await this.#moveParts(store.env, state);
+    if (this.#link.stream === undefined) await this.#becomeOwner(store.env);
+    const guards = { isInUse, requireOwn: (): Promise<void> => this.#requireOwn(store.env.signal) };
     if (replication?.role !== 'follower')
-      this.#collector = new ObjectCollector(workshop, this.parts, guards, replication);
-    if (workshop.settings.localDays > 0) this.#recent = new RecentParts(workshop, this.parts);
+      this.#collector = new ObjectCollector(store, this.parts, guards, replication);
+    if (store.env.settings.localDays > 0) this.#recent = new RecentParts(store, this.parts);
     this.#recent?.review(state.catalog.parts.keys(), state);
     await this.parts.cache.shrink();
   }
@@ -74,7 +79,7 @@ export class Bucket {
     await this.#owner?.close();
   }
 
-  async #becomeOwner({ host, root }: Workshop): Promise<void> {
+  async #becomeOwner({ host, root }: Environment): Promise<void> {
     const owner = await BucketOwner.load(host, root, this.parts.objects, (signal) =>
       this.#requireMarker(signal),
     );
@@ -93,7 +98,7 @@ export class Bucket {
   }
 
   /** Copies every part of a local store. One that is cut short goes on where it was. */
-  async #moveParts({ host, logger, root, storeId }: Workshop, state: State): Promise<BucketLink> {
+  async #moveParts({ host, logger, root, storeId }: Environment, state: State): Promise<BucketLink> {
     const { objects } = this.parts;
     const claim = host.random.bytes(16).toString('hex');
     const link = this.#link ?? { url: objects.url, id: storeId, claim, isMoved: false };

@@ -1,8 +1,8 @@
 import { Job } from '../../base/jobs/job.js';
 import { DAY_MS } from '../../base/model/time.js';
+import type { StoreWith } from '../interfaces.js';
 import { isPartKey, PARTS_DIRECTORY } from '../parts/part.js';
 import type { Leading } from '../replication.js';
-import type { Workshop } from '../workshop.js';
 import type { BucketParts } from './bucket-parts.js';
 
 /** A short command should not list the bucket. */
@@ -33,7 +33,7 @@ interface Guards {
  * It remembers nothing across a restart: what it had not deleted by then, it finds again as orphans.
  */
 export class ObjectCollector {
-  readonly #workshop: Workshop;
+  readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #parts: BucketParts;
   readonly #guards: Guards;
   readonly #leading: Leading | undefined;
@@ -43,19 +43,19 @@ export class ObjectCollector {
   readonly #search: Job;
   #hasSearched = false;
 
-  constructor(workshop: Workshop, parts: BucketParts, guards: Guards, leading?: Leading) {
-    this.#workshop = workshop;
+  constructor(store: StoreWith<'env' | 'metastore'>, parts: BucketParts, guards: Guards, leading?: Leading) {
+    this.#store = store;
     this.#parts = parts;
     this.#guards = guards;
     this.#leading = leading;
-    this.#removal = new Job('removal of replaced objects', workshop, () => this.#removeDue());
-    this.#search = new Job('search for orphans in the bucket', workshop, () => this.#seekOrphans());
+    this.#removal = new Job('removal of replaced objects', store.env, () => this.#removeDue());
+    this.#search = new Job('search for orphans in the bucket', store.env, () => this.#seekOrphans());
     this.#search.schedule(Math.min(this.#graceMs, FIRST_SEARCH_MS_MAX));
   }
 
   doom(key: string, unlistedIndex: number, sinceIndex: number = unlistedIndex): void {
     if (this.#doomed.has(key)) return;
-    const dueMicros = this.#workshop.host.clock.micros() + 1000 * this.#graceMs;
+    const dueMicros = this.#store.env.host.clock.micros() + 1000 * this.#graceMs;
     this.#doomed.set(key, { dueMicros, unlistedIndex, sinceIndex });
     this.#removal.schedule(this.#graceMs);
   }
@@ -70,12 +70,12 @@ export class ObjectCollector {
   }
 
   get #graceMs(): number {
-    const { objectGraceMs, queryMsMax } = this.#workshop.settings;
+    const { objectGraceMs, queryMsMax } = this.#store.env.settings;
     return Math.max(objectGraceMs, 2 * queryMsMax);
   }
 
   async #removeDue(): Promise<number | undefined> {
-    const { host, signal } = this.#workshop;
+    const { host, signal } = this.#store.env;
     const backedUpIndex = this.#leading?.backedUpIndex() ?? Number.POSITIVE_INFINITY;
     const keys: string[] = [];
     let delayMs: number | undefined;
@@ -93,7 +93,7 @@ export class ObjectCollector {
   }
 
   async #seekOrphans(): Promise<number> {
-    const { signal, pin } = this.#workshop;
+    const { signal } = this.#store.env;
     const { objects } = this.#parts;
     const isOrphan = (key: string): boolean => !this.#guards.isInUse(key) && !this.#parts.isUnnamed(key);
     await this.#guards.requireOwn();
@@ -102,7 +102,7 @@ export class ObjectCollector {
       if (isPartKey(key) && isOrphan(key)) suspects.push(key);
     // A deposed leader would take the new one's parts for orphans.
     await this.#leading?.confirm();
-    const { state, release } = pin();
+    const { state, release } = this.#store.metastore.pin();
     release();
     for (const key of suspects.filter(isOrphan)) this.doom(key, state.appliedIndex, 0);
     this.#hasSearched = true;

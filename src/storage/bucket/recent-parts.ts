@@ -1,9 +1,9 @@
 import { Job } from '../../base/jobs/job.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
+import { type StoreWith, withSnapshot } from '../interfaces.js';
 import type { Part } from '../parts/part.js';
 import { holding } from '../parts/part-files.js';
 import type { State } from '../state/state.js';
-import { type Workshop, withSnapshot } from '../workshop.js';
 import type { BucketParts } from './bucket-parts.js';
 
 const AGING_INTERVAL_MS = DAY_MS / 24;
@@ -11,18 +11,18 @@ const FETCHES_PER_STEP = 32;
 
 /** Keeps a local copy of every part with rows of the last `localDays`, and fetches those that other nodes wrote. */
 export class RecentParts {
-  readonly #workshop: Workshop;
+  readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #parts: BucketParts;
   readonly #kept = new Map<string, Part>();
   readonly #missing = new Set<string>();
   readonly #fetching: Job;
   readonly #aging: Job;
 
-  constructor(workshop: Workshop, parts: BucketParts) {
-    this.#workshop = workshop;
+  constructor(store: StoreWith<'env' | 'metastore'>, parts: BucketParts) {
+    this.#store = store;
     this.#parts = parts;
-    this.#fetching = new Job('fetching of recent parts', workshop, () => this.#fetchSome());
-    this.#aging = new Job('aging of recent parts', workshop, () => this.#age());
+    this.#fetching = new Job('fetching of recent parts', store.env, () => this.#fetchSome());
+    this.#aging = new Job('aging of recent parts', store.env, () => this.#age());
     this.#aging.schedule(AGING_INTERVAL_MS);
   }
 
@@ -47,7 +47,7 @@ export class RecentParts {
   }
 
   #isRecent({ sections }: Part): boolean {
-    const { host, settings } = this.#workshop;
+    const { host, settings } = this.#store.env;
     const firstDay = dayOf(host.clock.now()) + 1 - settings.localDays;
     return sections.some(({ timeMax }) => dayOf(timeMax) >= firstDay);
   }
@@ -64,11 +64,11 @@ export class RecentParts {
   }
 
   #fetchSome(): Promise<number | undefined> {
-    return withSnapshot(this.#workshop, async ({ state }) => {
+    return withSnapshot(this.#store.metastore, async ({ state }) => {
       const keys: string[] = [];
       for (const key of this.#missing) if (keys.push(key) === FETCHES_PER_STEP) break;
       const files = keys.flatMap((key) => state.catalog.parts.get(key)?.file ?? []);
-      await holding(this.#parts, files, (hold) => hold.fetch(this.#workshop.signal));
+      await holding(this.#parts, files, (hold) => hold.fetch(this.#store.env.signal));
       for (const key of keys) this.#missing.delete(key);
       return this.#missing.size > 0 ? 0 : undefined;
     });

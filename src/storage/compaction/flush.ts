@@ -1,8 +1,8 @@
 import { inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import type { HeadView } from '../head.js';
+import type { StoreWith } from '../interfaces.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import { recordOfPart } from '../parts/part.js';
-import type { Workshop } from '../workshop.js';
 import { layoutOf, planFlush } from './layout.js';
 
 function* blocksIn(head: HeadView): Sliced<LoggedBlock[]> {
@@ -15,22 +15,23 @@ function* blocksIn(head: HeadView): Sliced<LoggedBlock[]> {
 }
 
 /** Moves the whole head, through the last applied entry, into parts. Rows that arrive meanwhile stay. */
-export async function flushHead(workshop: Workshop): Promise<void> {
-  const { host, writer, signal, instruments } = workshop;
-  const { state, head, release } = workshop.pin();
+export async function flushHead(store: StoreWith<'env' | 'metastore' | 'parts' | 'budget'>): Promise<void> {
+  const { host, signal, instruments } = store.env;
+  const { writer } = store.parts;
+  const { state, head, release } = store.metastore.pin();
   // The head is in memory, so no file needs keeping.
   release();
   const blocks = await inSlices(host.clock, blocksIn(head));
   if (blocks.length === 0) return;
   const stop = instruments.start('flush');
-  const plans = await inSlices(host.clock, planFlush(blocks, layoutOf(workshop)));
+  const plans = await inSlices(host.clock, planFlush(blocks, layoutOf(store)));
   const parts = await writer.writeBlocks(plans, {
     job: 'flush',
     instruments,
     signal,
   });
   const records = await inSlices(host.clock, slicedMap(parts, recordOfPart));
-  await workshop.commitEdit({
+  await store.metastore.commitEdit({
     kind: 'flush',
     time: host.clock.now(),
     after: state.flushedThrough,

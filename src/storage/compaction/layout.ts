@@ -4,12 +4,12 @@ import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { atOnce, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { COUNTED_BY_SET } from '../../base/model/slot-set.js';
 import { dayOf } from '../../base/model/time.js';
+import type { StoreWith } from '../interfaces.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
 import { gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
 import type { Settings } from '../settings.js';
 import { isOwnNamespace, MONITOR_NAMESPACES } from '../state/own-namespaces.js';
-import type { Workshop } from '../workshop.js';
 import type { Rewrite } from './rewriter.js';
 
 /** Today and yesterday still get rows and most queries, so they are never packed. */
@@ -34,7 +34,8 @@ export interface Layout {
 }
 
 /** Dropping a day rewrites its pack, and that must fit into the headroom of a small disk budget. */
-export function layoutOf({ settings, host, budget }: Workshop): Layout {
+export function layoutOf({ env, budget }: StoreWith<'env' | 'budget'>): Layout {
+  const { settings, host } = env;
   const packBytesMax = Math.min(settings.packBytesMax, budget.headroomBytes / 2);
   return {
     settings: { ...settings, packBytesMax },

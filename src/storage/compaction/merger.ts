@@ -5,17 +5,17 @@ import { groupBy } from '../../base/jobs/group-by.js';
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import { dayOf } from '../../base/model/time.js';
 import { sharedBytesOf } from '../disk/disk-budget.js';
+import { withSnapshot } from '../interfaces.js';
 import type { Part } from '../parts/part.js';
 import { type PartFile, rawBytesIn } from '../parts/part.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
 import type { Entry } from '../state/entry.js';
 import type { State } from '../state/state.js';
 import { splittableBytes } from '../state/state.js';
-import { type Workshop, withSnapshot } from '../workshop.js';
 import type { Pace } from './layout.js';
 import { layoutOf, planCombines, planSplit } from './layout.js';
 import type { Rewrite } from './rewriter.js';
-import { Rewriter, totalOf } from './rewriter.js';
+import { type CompactedStore, Rewriter, totalOf } from './rewriter.js';
 
 const NAMESPACES_PER_TURN = 256;
 /** Each pass at least halves what it merges, so this is reached only while new parts keep coming. */
@@ -23,14 +23,14 @@ const COMPACT_PASSES_MAX = 32;
 
 /** Splits shared parts and combines small ones. Its runs must not overlap. */
 export class Merger {
-  readonly #workshop: Workshop;
+  readonly #store: CompactedStore;
   /** The namespaces whose own parts have changed since they were last looked at. */
   readonly #changed = new Set<number>();
   #surveyedDay: number | undefined;
   #combiningBytes = 0;
 
-  constructor(workshop: Workshop) {
-    this.#workshop = workshop;
+  constructor(store: CompactedStore) {
+    this.#store = store;
   }
 
   /** The raw size of the rows that are known to need merging, and the namespaces that are yet to be looked at. */
@@ -47,7 +47,7 @@ export class Merger {
 
   /** Does what is due, and says whether more is due already. */
   async merge(): Promise<boolean> {
-    const today = dayOf(layoutOf(this.#workshop).nowMs);
+    const today = dayOf(layoutOf(this.#store).nowMs);
     // Each midnight turns a day cold everywhere.
     if (today !== this.#surveyedDay) this.#noteAll();
     this.#surveyedDay = today;
@@ -66,9 +66,9 @@ export class Merger {
 
   /** All sound shared parts go together, so that each namespace gets few new parts. */
   async split(): Promise<void> {
-    const rewriter = new Rewriter(this.#workshop, 'merge');
+    const rewriter = new Rewriter(this.#store, 'merge');
     const sound: Part[] = [];
-    await withSnapshot(this.#workshop, async ({ state }) => {
+    await withSnapshot(this.#store.metastore, async ({ state }) => {
       for (const part of state.catalog.sharedParts.values())
         if (await rewriter.isSound(state, part.file)) sound.push(part);
     });
@@ -77,14 +77,14 @@ export class Merger {
       ({ namespaceId }) => namespaceId,
     );
     const inOrder = [...byNamespace].sort(([a], [b]) => a - b);
-    const layout = layoutOf(this.#workshop);
+    const layout = layoutOf(this.#store);
     const planning = slicedMap(inOrder, ([, sections]) => planSplit(sections, layout));
-    await this.#rewrite(rewriter, await inSlices(this.#workshop.host.clock, planning));
+    await this.#rewrite(rewriter, await inSlices(this.#store.env.host.clock, planning));
   }
 
   /** For planning, which needs no file. */
   get #state(): State {
-    const { state, release } = this.#workshop.pin();
+    const { state, release } = this.#store.metastore.pin();
     release();
     return state;
   }
@@ -95,7 +95,7 @@ export class Merger {
 
   #isSplitDue(): boolean {
     const state = this.#state;
-    const { settings, nowMs } = layoutOf(this.#workshop);
+    const { settings, nowMs } = layoutOf(this.#store);
     const files = [...state.catalog.sharedParts.values()]
       .map((part) => part.file)
       .filter((file) => !state.damagedParts.has(file.key));
@@ -103,7 +103,7 @@ export class Merger {
     const isOld = (file: PartFile): boolean =>
       Math.abs(nowMs - file.writtenAt) >= settings.sharedPartAgeMsMax;
     const isHeavy = files.length > 0 && splittableBytes(state) >= settings.mergeDebtBytesMax / 2;
-    const isBulky = files.length > 0 && sharedBytesOf(state) > this.#workshop.budget.headroomBytes / 4;
+    const isBulky = files.length > 0 && sharedBytesOf(state) > this.#store.budget.headroomBytes / 4;
     return files.length > settings.sharedPartsMax || isHeavy || isBulky || files.some(isOld);
   }
 
@@ -129,12 +129,12 @@ export class Merger {
       const sections = [...sectionsOf(holdingOf(catalog, id))];
       return planCombines(
         sections.filter(({ file }) => !damagedParts.has(file.key)),
-        layoutOf(this.#workshop),
+        layoutOf(this.#store),
         pace,
       );
     });
     this.#combiningBytes = rewrites.reduce((sum, rewrite) => sum + totalOf(rewrite, rawBytesIn), 0);
-    await this.#rewrite(new Rewriter(this.#workshop, 'merge'), rewrites);
+    await this.#rewrite(new Rewriter(this.#store, 'merge'), rewrites);
     // The sound parts beside one that has turned out damaged can still be combined.
     const found = this.#state.damagedParts;
     for (const { file, namespaceId } of found === damagedParts
@@ -144,11 +144,11 @@ export class Merger {
   }
 
   #rewrite(rewriter: Rewriter, rewrites: readonly Rewrite[]): Promise<void> {
-    const { host, settings, instruments, commitEdit } = this.#workshop;
+    const { host, settings, instruments } = this.#store.env;
     return forEachFewAtOnce(rewriter.batchesOf(rewrites), settings.mergesAtOnce, (batch) =>
       instruments.time('merge', () =>
         rewriter.rewrite(batch, ({ removed, parts }) =>
-          commitEdit({ kind: 'merge', time: host.clock.now(), removed, parts }),
+          this.#store.metastore.commitEdit({ kind: 'merge', time: host.clock.now(), removed, parts }),
         ),
       ),
     );

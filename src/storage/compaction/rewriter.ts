@@ -1,5 +1,7 @@
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import type { JobStage } from '../../base/observe/stages.js';
+import type { StoreWith } from '../interfaces.js';
+import { withSnapshot } from '../interfaces.js';
 import { checkParts } from '../parts/damage.js';
 import type { PartFile, PartRecord, Section } from '../parts/part.js';
 import { bytesIn, rawBytesIn, recordOfPart } from '../parts/part.js';
@@ -8,9 +10,9 @@ import type { PartPlan } from '../parts/part-plan.js';
 import type { SectionId } from '../state/catalog.js';
 import { hasSection, idOfSection } from '../state/catalog.js';
 import type { State } from '../state/state.js';
-import type { Workshop } from '../workshop.js';
-import { withSnapshot } from '../workshop.js';
 import { layoutOf } from './layout.js';
+
+export type CompactedStore = StoreWith<'env' | 'metastore' | 'parts' | 'room' | 'budget'>;
 
 /** One edit takes about this much work, so that its parts show up, and its inputs go, in good time. */
 const EDIT_RAW_BYTES_MAX = 128 * 1024 * 1024;
@@ -38,19 +40,19 @@ export const totalOf = ({ inputs }: Rewrite, sizeOf: (input: Section) => number)
  * edits before have replaced can go meanwhile.
  */
 export class Rewriter {
-  readonly #workshop: Workshop;
+  readonly #store: CompactedStore;
   readonly #job: JobStage;
   /** Whether each file that was checked is sound. Several edits may read one shared file. */
   readonly #checked = new Map<string, Promise<boolean>>();
 
-  constructor(workshop: Workshop, job: JobStage) {
+  constructor(store: CompactedStore, job: JobStage) {
     this.#job = job;
-    this.#workshop = workshop;
+    this.#store = store;
   }
 
   /** Cuts rewrites into what one edit takes. */
   batchesOf<Kind extends Rewrite>(rewrites: readonly Kind[]): Kind[][] {
-    const { rewriteBytesMax } = layoutOf(this.#workshop);
+    const { rewriteBytesMax } = layoutOf(this.#store);
     return cutIntoRuns(
       rewrites,
       (rewrite) => totalOf(rewrite, rawBytesIn),
@@ -65,11 +67,13 @@ export class Rewriter {
     commit: (rewritten: Rewritten<Kind>) => Promise<unknown>,
     keepSql?: string,
   ): Promise<void> {
-    const { writer, files, room, budget, instruments, signal } = this.#workshop;
+    const { writer, files } = this.#store.parts;
+    const { room, budget } = this.#store;
+    const { instruments, signal } = this.#store.env;
     const bytes = batch.reduce((sum, rewrite) => sum + bytesToWrite(rewrite), 0);
     const release = await budget.reserveFor(bytes);
     let hold: Hold | undefined;
-    await withSnapshot(this.#workshop, async ({ state }) => {
+    await withSnapshot(this.#store.metastore, async ({ state }) => {
       const listed = batch.flatMap(filesReadBy).filter(({ key }) => state.catalog.parts.has(key));
       hold = files.hold(listed);
       await hold.fetch(signal);
@@ -95,7 +99,7 @@ export class Rewriter {
     if (pinned.damagedParts.has(file.key)) return false;
     const isSound =
       this.#checked.get(file.key) ??
-      checkParts(this.#workshop, pinned, [file], 'read').then(({ size }) => size === 0);
+      checkParts(this.#store, pinned, [file], 'read').then(({ size }) => size === 0);
     this.#checked.set(file.key, isSound);
     return isSound;
   }

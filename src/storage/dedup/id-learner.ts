@@ -13,13 +13,13 @@ import { idsIn } from '../../base/model/block-ids.js';
 import type { RowBlock } from '../../base/model/row-block.js';
 import { hasSlot } from '../../base/model/slot-set.js';
 import { DAY_MS } from '../../base/model/time.js';
+import { type StoreWith, withSnapshot } from '../interfaces.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import type { Section } from '../parts/part.js';
 import { wasMeteredAt } from '../state/deleted-namespaces.js';
 import type { Entry } from '../state/entry.js';
 import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
-import { findNamespace, type State } from '../state/state.js';
-import { type Workshop, withSnapshot } from '../workshop.js';
+import { findNamespace } from '../state/state.js';
 import { DEFAULT_DEDUP_WINDOW_MS, marksOfIds } from './entry-marks.js';
 import { isMetered, type StoreView } from './mark-lifetime.js';
 import { marksOfSections, placeOfStoredIds, sectionsWithIds } from './rebuild-marks.js';
@@ -32,15 +32,15 @@ interface OldRows {
 }
 
 export class IdLearner {
-  readonly #store: { readonly workshop: Workshop; readonly applied: State };
+  readonly #store: StoreWith<'env' | 'metastore' | 'parts' | 'marks'>;
   readonly #job: Job;
   /** The meters made up to this index have all the ids that can be read. */
   #doneThrough: number;
 
-  constructor(store: { readonly workshop: Workshop; readonly applied: State }) {
+  constructor(store: StoreWith<'env' | 'metastore' | 'parts' | 'marks'>) {
     this.#store = store;
-    this.#doneThrough = store.workshop.marks.durable.learntThrough ?? 0;
-    this.#job = new Job('reading of stored ids', store.workshop, () => this.#learn());
+    this.#doneThrough = store.marks.durable.learntThrough ?? 0;
+    this.#job = new Job('reading of stored ids', store.env, () => this.#learn());
   }
 
   /** Does what is left to do. If that fails, it is tried again in the background. */
@@ -55,7 +55,7 @@ export class IdLearner {
 
   /** Waits until the marks can tell whether these rows are new. Rows with recent times of their own never wait. */
   async waitFor(written: readonly NamespaceRows[], arrivalMs: number): Promise<void> {
-    const { host, settings } = this.#store.workshop;
+    const { host, settings } = this.#store.env;
     const name = await this.#firstUnknown(written, arrivalMs);
     if (name === undefined) return;
     const waiting = new AbortController();
@@ -79,7 +79,7 @@ export class IdLearner {
       ({ namespace, blocks }) => this.#isPending(namespace) && blocks.some(mayBeOld),
     );
     if (pending.length === 0) return undefined;
-    return withSnapshot(this.#store.workshop, (snapshot) => {
+    return withSnapshot(this.#store.metastore, (snapshot) => {
       const hasOldRows = ({ namespace: name }: NamespaceRows): boolean => {
         const { sections, blocks } = this.#oldRowsOf(snapshot, findNamespace(snapshot.state, name));
         return sections.length + blocks.length > 0;
@@ -89,20 +89,21 @@ export class IdLearner {
   }
 
   #isPending(name: string): boolean {
-    const state = this.#store.applied;
+    const state = this.#store.metastore.applied;
     return isMetered(state, name) && !wasMeteredAt(state, name, this.#doneThrough);
   }
 
   /** A row arrives at most a day before its own time. */
   #mayHaveExpired(rowTimeMs: number): boolean {
-    const { host, marks } = this.#store.workshop;
+    const { host } = this.#store.env;
+    const { marks } = this.#store;
     return rowTimeMs - DAY_MS + DEFAULT_DEDUP_WINDOW_MS <= Math.max(host.clock.now(), marks.clock.now());
   }
 
   #oldRowsOf({ state, head }: StoreView, namespace: Namespace | undefined): OldRows {
     if (namespace === undefined || ownDedupWindowMs(namespace) !== undefined)
       return { sections: [], blocks: [] };
-    const { upgradedAt = 0 } = this.#store.workshop.marks.durable;
+    const { upgradedAt = 0 } = this.#store.marks.durable;
     const isOldSection = ({ timeMin, slices }: Section): boolean =>
       this.#mayHaveExpired(timeMin) || slices.some(({ seqMin }) => seqMin <= upgradedAt);
     const isOldBlock = ({ slots, receivedAt, seq }: LoggedBlock): boolean =>
@@ -114,19 +115,19 @@ export class IdLearner {
   }
 
   #learn(): Promise<void> {
-    const { workshop } = this.#store;
-    return withSnapshot(workshop, async (snapshot) => {
+    const store = this.#store;
+    return withSnapshot(store.metastore, async (snapshot) => {
       const { state } = snapshot;
-      const { learntThrough = 0 } = workshop.marks.durable;
+      const { learntThrough = 0 } = store.marks.durable;
       const names = new Set<string>();
       for (const { namespace, serial } of state.meters.values())
         if (serial > learntThrough && !wasMeteredAt(state, namespace, learntThrough)) names.add(namespace);
       if (names.size === 0) return;
       const damaged: Section[] = [];
-      await workshop.marks.addMissing(this.#marksOf(snapshot, names, damaged));
+      await store.marks.addMissing(this.#marksOf(snapshot, names, damaged));
       this.#doneThrough = state.appliedIndex;
       // The ids in a damaged part are read once it is repaired.
-      if (damaged.length === 0) workshop.marks.noteLearnt(state.appliedIndex);
+      if (damaged.length === 0) store.marks.noteLearnt(state.appliedIndex);
     });
   }
 
@@ -135,8 +136,9 @@ export class IdLearner {
     names: ReadonlySet<string>,
     damaged: Section[],
   ): AsyncGenerator<NewFields[]> {
-    const { workshop } = this.#store;
-    const { files, logger, signal } = workshop;
+    const store = this.#store;
+    const { files } = store.parts;
+    const { logger, signal } = store.env;
     for (const name of names) {
       const namespace = findNamespace(view.state, name);
       if (namespace === undefined) continue;
@@ -148,7 +150,7 @@ export class IdLearner {
         ((await files.isIntact(section.file, 'whole', signal)) ? sound : damaged).push(section);
         this.#job.noteProgress();
       }
-      for await (const marks of marksOfSections(workshop, namespace, sound)) {
+      for await (const marks of marksOfSections(store.parts, namespace, sound)) {
         signal.throwIfAborted();
         this.#job.noteProgress();
         yield marks;
@@ -157,7 +159,7 @@ export class IdLearner {
         yield [
           marksOfIds({
             ...placeOfStoredIds(namespace),
-            ids: await inSlices(workshop.host.clock, idsIn(block)),
+            ids: await inSlices(store.env.host.clock, idsIn(block)),
             seq: block.seq,
             setAt: block.receivedAt,
           }),

@@ -3,24 +3,25 @@ import { shown } from '../../base/errors/wording.js';
 import { forEachFewAtOnce } from '../../base/jobs/gate.js';
 import { dateOf } from '../../base/model/time.js';
 import { TRANSFERS_AT_ONCE } from '../bucket/bucket-parts.js';
+import type { StoreWith } from '../interfaces.js';
 import type { State } from '../state/state.js';
 import { nameOfNamespace } from '../state/state.js';
-import type { Workshop } from '../workshop.js';
 import type { PartFile, Section } from './part.js';
 import type { Depth } from './part-files.js';
 
 /** Checks files of a pinned state against their checksums, records what is new, and returns the damaged keys. */
 export async function checkParts(
-  workshop: Workshop,
+  store: StoreWith<'env' | 'metastore' | 'parts'>,
   state: State,
   files: Iterable<PartFile>,
   depth: Depth,
 ): Promise<Set<string>> {
-  const { host, logger, signal, bucket } = workshop;
+  const { host, logger, signal } = store.env;
+  const { bucket } = store.parts;
   const [damaged, sound] = [new Set<string>(), new Set<string>()];
   await forEachFewAtOnce([...new Set(files)], bucket === undefined ? 1 : TRANSFERS_AT_ONCE, async (file) => {
     signal.throwIfAborted();
-    ((await workshop.files.isIntact(file, depth, signal)) ? sound : damaged).add(file.key);
+    ((await store.parts.files.isIntact(file, depth, signal)) ? sound : damaged).add(file.key);
   });
   const news = {
     damaged: [...damaged].filter((key) => !state.damagedParts.has(key)),
@@ -30,7 +31,7 @@ export async function checkParts(
     logger.error({ part }, 'A part is missing or fails its checksum. Restore it with "tallyhouse repair"');
   }
   if (news.damaged.length + news.sound.length > 0) {
-    await workshop.commitEdit({ kind: 'damage', time: host.clock.now(), ...news });
+    await store.metastore.commitEdit({ kind: 'damage', time: host.clock.now(), ...news });
   }
   return damaged;
 }

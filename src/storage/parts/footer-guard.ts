@@ -4,8 +4,8 @@ import { codeOf } from '../../base/errors/tallyhouse-error.js';
 import type { Measure } from '../../base/host/copy-files.js';
 import { unlessAborted } from '../../base/host/pause.js';
 import { forEachFewAtOnce } from '../../base/jobs/gate.js';
+import type { StoreWith } from '../interfaces.js';
 import type { State } from '../state/state.js';
-import type { Workshop } from '../workshop.js';
 import { checkParts, requireSound } from './damage.js';
 import { measureFooter, WHOLE_CHECK_BYTES_MAX } from './footer.js';
 import { LearnedFooters } from './learned-footers.js';
@@ -22,14 +22,14 @@ const CHECKS_AT_ONCE: Readonly<Record<Place, number>> = { disk: 2, bucket: 32 };
  * pages. A footer that fails, or has no known checksum, has its whole part checked, which also records or mends the damage.
  */
 export class FooterGuard {
-  readonly #workshop: Workshop;
+  readonly #store: StoreWith<'env' | 'metastore' | 'parts'>;
   readonly #learned: LearnedFooters;
   /** By place and key. Queries that meet the same part share one read of it. */
   readonly #wholeChecks = new Map<string, Promise<boolean>>();
 
-  constructor(workshop: Workshop) {
-    this.#workshop = workshop;
-    this.#learned = new LearnedFooters(workshop.host.disk, workshop.root);
+  constructor(store: StoreWith<'env' | 'metastore' | 'parts'>) {
+    this.#store = store;
+    this.#learned = new LearnedFooters(store.env.host.disk, store.env.root);
   }
 
   /** Fails as `damaged` unless the engine may believe the footers of these sections. */
@@ -66,10 +66,10 @@ export class FooterGuard {
   }
 
   async #checkWhole(state: State, file: PartFile, place: Place): Promise<boolean> {
-    const damaged = await checkParts(this.#workshop, state, [file], place === 'disk' ? 'read' : 'whole');
+    const damaged = await checkParts(this.#store, state, [file], place === 'disk' ? 'read' : 'whole');
     if (damaged.size > 0) return false;
     if (recordedEndOf(file) === undefined) {
-      const { signal } = this.#workshop;
+      const { signal } = this.#store.env;
       const footer = await measureFooter(file.bytes, (bytes) => this.#readEnd(file, bytes, place, signal));
       await this.#learned.set(file.key, footer);
     }
@@ -78,7 +78,8 @@ export class FooterGuard {
 
   /** Gives another number of bytes if the file is missing or has another size. */
   async #readEnd(file: PartFile, bytes: number, place: Place, signal: AbortSignal): Promise<Buffer> {
-    const { host, root, bucket } = this.#workshop;
+    const { host, root } = this.#store.env;
+    const { bucket } = this.#store.parts;
     const start = file.bytes - bytes;
     // One byte more than there should be shows a file that has grown.
     const length = bytes + 1;

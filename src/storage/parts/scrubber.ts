@@ -1,4 +1,4 @@
-import { type Workshop, withSnapshot } from '../workshop.js';
+import { type StoreWith, withSnapshot } from '../interfaces.js';
 import { checkParts } from './damage.js';
 import type { PartFile } from './part.js';
 import { PARTS_DIRECTORY } from './part.js';
@@ -9,20 +9,20 @@ const FILE_BYTES_MIN = 256 * 1024;
 
 /** Reads every part in turn, slowly, to find damage before a query does. */
 export class Scrubber {
-  readonly #workshop: Workshop;
+  readonly #store: StoreWith<'env' | 'metastore' | 'parts'>;
   /** Keys are random, and so is the first, so a store that restarts often still has all its parts read. */
   #nextKey: string;
   #partsLeft = 0;
 
-  constructor(workshop: Workshop) {
-    this.#workshop = workshop;
-    this.#nextKey = `${PARTS_DIRECTORY}/${workshop.host.random.bytes(4).toString('hex')}`;
+  constructor(store: StoreWith<'env' | 'metastore' | 'parts'>) {
+    this.#store = store;
+    this.#nextKey = `${PARTS_DIRECTORY}/${store.env.host.random.bytes(4).toString('hex')}`;
   }
 
   /** Checks the next few parts, and returns how long to pause. */
   step(): Promise<number> {
-    const { scrubBytesPerSecond, scrubIntervalMs } = this.#workshop.settings;
-    return withSnapshot(this.#workshop, async ({ state }) => {
+    const { scrubBytesPerSecond, scrubIntervalMs } = this.#store.env.settings;
+    return withSnapshot(this.#store.metastore, async ({ state }) => {
       const { parts } = state.catalog;
       this.#partsLeft = Math.min(this.#partsLeft || parts.size, parts.size);
       const files: PartFile[] = [];
@@ -33,7 +33,7 @@ export class Scrubber {
         bytes += Math.max(file.bytes, FILE_BYTES_MIN);
         nextKey = `${key}\0`;
       }
-      await checkParts(this.#workshop, state, files, 'quick');
+      await checkParts(this.#store, state, files, 'quick');
       this.#nextKey = nextKey;
       this.#partsLeft -= files.length;
       return this.#partsLeft === 0 ? scrubIntervalMs : (1000 * bytes) / scrubBytesPerSecond;
