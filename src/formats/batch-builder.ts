@@ -15,8 +15,8 @@ import type { Schema } from '../base/model/schema.js';
 import { noScopedValues, noteScopedValues, type ScopedValues } from '../base/model/scoped-values.js';
 import { dayOf } from '../base/model/time.js';
 import type { RowProblem } from '../base/model/write-result.js';
-import { coerced } from './clickhouse/coerce.js';
-import { withWritersNames } from './writers-names.js';
+import { coerceRow } from './clickhouse/coerce.js';
+import { addWritersNames } from './writers-names.js';
 
 const ENCODED_BYTES_MAX = 256 * 1024 * 1024;
 const ROWS_MAX = 5_000_000;
@@ -24,7 +24,7 @@ const PARTITIONS_MAX = 100_000;
 const SKIPPED_ROWS_MAX = 100_000;
 const LISTED_PROBLEMS_MAX = 1000;
 
-export type SchemaOf = (namespace: string) => Schema;
+export type FindSchema = (namespace: string) => Schema;
 
 interface DayDraft {
   readonly day: number;
@@ -33,7 +33,7 @@ interface DayDraft {
   readonly indexTags: string[];
 }
 
-/** The rows so far of one namespace. */
+/** The rows that have been gathered so far for one namespace. */
 export interface NamespaceDraft {
   readonly schema: Schema;
   readonly reader: RowReader;
@@ -47,7 +47,7 @@ export interface NamespaceDraft {
 /** Gathers the rows of one request, from whatever format, and holds them to its limits. */
 export class BatchBuilder {
   readonly options: BatchOptions;
-  readonly #schemaOf: SchemaOf;
+  readonly #findSchema: FindSchema;
   readonly #drafts = new Map<string, NamespaceDraft>();
   readonly #scopedValues = new Map<string, ScopedValues>();
   readonly #writer = new BlockWriter();
@@ -60,12 +60,12 @@ export class BatchBuilder {
   #bytes = 0;
   #partitions = 0;
 
-  constructor(options: BatchOptions, schemaOf: SchemaOf) {
+  constructor(options: BatchOptions, findSchema: FindSchema) {
     this.options = options;
-    this.#schemaOf = schemaOf;
+    this.#findSchema = findSchema;
   }
 
-  /** For a format that says how many rows it has before it has them. */
+  /** Refuses too many rows early, for a format that states their number up front. */
   expect(rows: number): void {
     if (rows > ROWS_MAX) throw tooLargeForOneWrite(count(ROWS_MAX, 'row'));
   }
@@ -74,11 +74,11 @@ export class BatchBuilder {
   add(value: unknown): void {
     const source = asRowObject(value);
     const row = this.#row;
-    const draft = this.draftOf(this.options.namespace ?? source.namespace ?? source.dataset);
+    const draft = this.openDraft(this.options.namespace ?? source.namespace ?? source.dataset);
     const { insert, index } = this.options;
-    draft.reader.read(insert === undefined ? source : coerced(source, draft.reader, insert), row);
+    draft.reader.read(insert === undefined ? source : coerceRow(source, draft.reader, insert), row);
     if (index !== undefined) {
-      if (row.index !== '' && row.index !== index) throw otherIndex(index, row.index);
+      if (row.index !== '' && row.index !== index) throw wrongIndexError(index, row.index);
       row.index = index;
     }
     if (draft.scopedValues !== undefined) noteScopedValues(draft.scopedValues, row);
@@ -86,7 +86,10 @@ export class BatchBuilder {
     if (block !== undefined) this.#count(this.#writer.add(block, row));
   }
 
-  /** For a row that is checked but for its age. False if it is too old, and `add` must say so. */
+  /**
+   * The fast path, for a row that is valid but for its age. False if it is too old, and must go to `add` for
+   * the error.
+   */
   addRaw(draft: NamespaceDraft, row: RawRow): boolean {
     if (row.timestamp < draft.reader.timeMin) return false;
     if (this.options.namesNewKeys) draft.reader.noteSlots(row.textBits, row.doubleBits);
@@ -95,6 +98,7 @@ export class BatchBuilder {
     return true;
   }
 
+  /** Fails the write for a bad row, or with `skipsBadRows` lists the row and goes on. */
   refuse(error: unknown, place: Pick<RowProblem, 'row' | 'line'>): void {
     if (!(error instanceof FieldError)) throw error;
     const problem = { ...place, field: error.field, reason: error.reason };
@@ -107,22 +111,25 @@ export class BatchBuilder {
     }
   }
 
-  /** For `addRaw`. Undefined until a row has named it, or if each row's `index1` must be checked. */
+  /**
+   * The draft to pass to `addRaw`. Undefined if the fast path may not be used: no row has named the namespace
+   * yet, or each row's `index1` must be checked.
+   */
   knownDraft(namespace: string): NamespaceDraft | undefined {
     return this.options.index === undefined ? this.#drafts.get(namespace) : undefined;
   }
 
-  /** Throws a FieldError if `named` is no name of a namespace. */
-  draftOf(named: unknown): NamespaceDraft {
+  /** Finds or starts the draft of a namespace. Throws a FieldError if `named` is no valid name. */
+  openDraft(named: unknown): NamespaceDraft {
     const known = this.#drafts.get(named as string);
     if (known !== undefined) return known;
     if (named === undefined || named === null) throw new FieldError('namespace', 'every row needs one here.');
     const namespace = checkedNamespace('namespace', named);
     const { writable } = this.options;
-    // Before its schema is looked at, since an error would tell of its columns.
+    // Check access before reading the schema, since an error about a row would reveal its columns.
     if (writable !== undefined && !matchesAny(writable, namespace)) throw outOfScope('write', namespace);
-    const schema = this.#schemaOf(namespace);
-    const reader = new RowReader(namespace, withWritersNames(namespace, schema, this.options), this.options);
+    const schema = this.#findSchema(namespace);
+    const reader = new RowReader(namespace, addWritersNames(namespace, schema, this.options), this.options);
     const scopedValues = this.options.index === undefined ? undefined : noScopedValues();
     if (scopedValues !== undefined) this.#scopedValues.set(namespace, scopedValues);
     const draft = {
@@ -159,7 +166,9 @@ export class BatchBuilder {
     };
   }
 
-  /** Undefined if an earlier row had the id. */
+  /**
+   * The block for the row's namespace and day. Undefined if an earlier row of this request had the same id.
+   */
   #blockFor(
     draft: NamespaceDraft,
     row: Row | RawRow,
@@ -200,7 +209,7 @@ export class BatchBuilder {
   }
 }
 
-function otherIndex(own: string, found: string): TallyhouseError {
-  const reason = `This token writes only rows whose index1 is ${shown(own)}, not ${shown(found)}.`;
+function wrongIndexError(allowed: string, found: string): TallyhouseError {
+  const reason = `This token writes only rows whose index1 is ${shown(allowed)}, not ${shown(found)}.`;
   return new TallyhouseError('forbidden', reason, { field: 'index1', reason });
 }

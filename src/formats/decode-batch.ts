@@ -2,7 +2,7 @@ import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { byteSize } from '../base/errors/wording.js';
 import type { Batch, BatchOptions } from '../base/model/batch.js';
 import { BODY_BYTES_MAX, tooLargeForOneWrite } from '../base/model/batch.js';
-import type { SchemaOf } from './batch-builder.js';
+import type { FindSchema } from './batch-builder.js';
 import { BatchBuilder } from './batch-builder.js';
 import { BINARY_MAGIC } from './binary/binary-format.js';
 import { addBinary } from './binary/binary-rows.js';
@@ -29,21 +29,24 @@ const ARROW_STARTS = [ARROW_FILE_MARK, Buffer.alloc(4, 0xff)];
 /** Without a format, it is JSON unless its first bytes say otherwise. */
 export function bodyOf(source: string | Uint8Array, given: BodyFormat | undefined): Body {
   if (Buffer.byteLength(source) > BODY_BYTES_MAX) throw tooLargeForOneWrite(byteSize(BODY_BYTES_MAX));
-  if (typeof source === 'string') return { bytes: bytesOfText(source, given), format: given ?? 'json' };
+  if (typeof source === 'string') return { bytes: encodeText(source, given), format: given ?? 'json' };
   const bytes = Buffer.from(source.buffer, source.byteOffset, source.length);
+  return { bytes, format: given ?? detectFormat(bytes) };
+}
+
+function detectFormat(bytes: Buffer): BodyFormat {
   const startsWith = (start: Uint8Array): boolean => bytes.subarray(0, start.length).equals(start);
-  return {
-    bytes,
-    format: given ?? (startsWith(BINARY_MAGIC) ? 'binary' : ARROW_STARTS.some(startsWith) ? 'arrow' : 'json'),
-  };
+  if (startsWith(BINARY_MAGIC)) return 'binary';
+  return ARROW_STARTS.some(startsWith) ? 'arrow' : 'json';
 }
 
 /** Buffer.from would silently replace half of a surrogate pair. */
-function bytesOfText(text: string, format: BodyFormat = 'json'): Buffer {
+function encodeText(text: string, format: BodyFormat = 'json'): Buffer {
   if (text.isWellFormed()) return Buffer.from(text);
   if (format !== 'json')
     throw new TallyhouseError('invalid-argument', 'The text has half of a surrogate pair.');
-  // As an escape, it is refused with its line and field.
+  // Written as a JSON escape, the half pair makes only its own row bad, and the error names the line and
+  // field.
   return Buffer.from(text.replace(/\p{Cs}/gu, (half) => `\\u${half.charCodeAt(0).toString(16)}`));
 }
 
@@ -51,9 +54,9 @@ function bytesOfText(text: string, format: BodyFormat = 'json'): Buffer {
 export function decodeBatch(
   source: Body | readonly unknown[],
   options: BatchOptions,
-  schemaOf: SchemaOf,
+  findSchema: FindSchema,
 ): Batch {
-  const builder = new BatchBuilder(options, schemaOf);
+  const builder = new BatchBuilder(options, findSchema);
   if (!('bytes' in source)) addObjects(source, builder);
   else if (source.format === 'arrow') throw new Error('Arrow is decoded on a thread');
   else if (options.insert !== undefined) addInsert(source.bytes, options.insert, builder);

@@ -5,8 +5,11 @@ import { isSlot } from '../base/model/columns.js';
 import { renameColumns, type Schema } from '../base/model/schema.js';
 import { hasSlot } from '../base/model/slot-set.js';
 
-/** A write may add names, but never move one. Only an admin says what the data of earlier writers means. */
-export function withWritersNames(namespace: string, schema: Schema, options: BatchOptions): Schema {
+/**
+ * Adds the column names that came with a write. It may not move a name to another slot, and only an admin may
+ * name a slot that holds data already.
+ */
+export function addWritersNames(namespace: string, schema: Schema, options: BatchOptions): Schema {
   const added = Object.entries(options.names ?? {}).filter(
     ([name, slot]) => schema.columns.get(name) !== slot,
   );

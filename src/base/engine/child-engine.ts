@@ -17,7 +17,7 @@ const MIB = 1024 * 1024;
 /** What a child needs beside its statements: the engine's code, its caches, and Node. */
 const BASE_RESIDENT_BYTES = 768 * MIB;
 
-export interface ChildEngineOptions {
+interface ChildEngineOptions {
   /** Relative paths in SQL start here. */
   readonly workingDirectory: string;
   /** Where each child keeps its spilled sorts, in a folder that goes with it. */
@@ -25,7 +25,7 @@ export interface ChildEngineOptions {
   readonly sessions: number;
   /** What one statement may use. The child is killed when all together use about twice that. */
   readonly memoryBytesMax: number;
-  /** How far the system should prefer other processes to it. */
+  /** Its Unix niceness: a higher value gives it less processor time. */
   readonly niceness: number;
   readonly stalls?: StallPolicy;
   /** The region that `s3()` signs for. It is asked for as each child starts. */
@@ -39,7 +39,10 @@ export class ChildEngine implements Engine {
   readonly #options: ChildEngineOptions;
   readonly #stallPolicy: StallPolicy;
   readonly #sessions: Gate;
-  /** Statements that were running when a child died go again one by one, so the culprit fails alone. */
+  /**
+   * Statements that were running when a child died are retried one at a time, so only the one that caused it
+   * fails.
+   */
   readonly #suspects = new Gate(1);
   #current: Promise<EngineProcess> | undefined;
   #isClosed = false;
@@ -51,7 +54,7 @@ export class ChildEngine implements Engine {
   }
 
   async start(): Promise<void> {
-    await this.#process();
+    await this.#liveProcess();
   }
 
   async select(sql: string, format: string, output: Output, options: RunOptions = {}): Promise<void> {
@@ -67,9 +70,9 @@ export class ChildEngine implements Engine {
         return await (isSuspect ? this.#suspects.run(attempt) : attempt());
       } catch (error) {
         if (!(error instanceof EngineLost)) throw error;
-        const mayBeGuilty = error.lossCause !== 'runaway';
-        if (hasOutput || attempts === ATTEMPTS_MAX || (isSuspect && mayBeGuilty)) throw lossError(error);
-        isSuspect ||= mayBeGuilty;
+        const mayBeCause = error.lossCause !== 'runaway';
+        if (hasOutput || attempts === ATTEMPTS_MAX || (isSuspect && mayBeCause)) throw explainLoss(error);
+        isSuspect ||= mayBeCause;
       }
     }
   }
@@ -78,7 +81,7 @@ export class ChildEngine implements Engine {
     try {
       await this.#run(sql, undefined, options, undefined);
     } catch (error) {
-      throw error instanceof EngineLost ? lossError(error) : error;
+      throw error instanceof EngineLost ? explainLoss(error) : error;
     }
   }
 
@@ -100,17 +103,17 @@ export class ChildEngine implements Engine {
     let watchdog: NodeJS.Timeout | undefined;
     let stop = (): void => {};
     try {
-      const child = await this.#process();
+      const child = await this.#liveProcess();
       signal?.throwIfAborted();
       const settings = settingsOfRun(options, this.#options.memoryBytesMax);
-      const statement = child.run({ tag: this.#uniqueName(), sql, format, settings }, output);
+      const execution = child.run({ tag: this.#uniqueName(), sql, format, settings }, output);
       stop = (): void => {
-        child.cancel(statement);
+        child.cancel(execution);
         watchdog = setTimeout(() => child.kill('runaway'), CANCEL_GRACE_MS);
       };
       signal?.addEventListener('abort', stop, { once: true });
-      await statement.finished.finally(() => {
-        if (statement.cost !== undefined) onCost?.(statement.cost);
+      await execution.finished.finally(() => {
+        if (execution.cost !== undefined) onCost?.(execution.cost);
         signal?.throwIfAborted();
       });
       this.#stallPolicy.onProgress?.();
@@ -121,7 +124,7 @@ export class ChildEngine implements Engine {
     }
   }
 
-  async #process(): Promise<EngineProcess> {
+  async #liveProcess(): Promise<EngineProcess> {
     for (;;) {
       if (this.#isClosed) throw closedError();
       this.#current ??= this.#startProcess();
@@ -179,7 +182,7 @@ export class ChildEngine implements Engine {
   }
 }
 
-function lossError(lost: EngineLost): TallyhouseError {
+function explainLoss(lost: EngineLost): TallyhouseError {
   if (lost.lossCause === 'closed') return closedError();
   if (lost.lossCause === 'memory') {
     return new TallyhouseError(

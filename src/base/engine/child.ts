@@ -34,7 +34,7 @@ const options: ChildOptions = JSON.parse(process.argv[2] as string);
 const connectionArgs = Object.entries(options.settings).map(([name, value]) => `--${name}=${value}`);
 const control = new Session(options.directory, { connectionArgs });
 const sessions: Chdb.Session[] = [];
-/** By tag, with each one's processor time so far. */
+/** The running statements by tag, with the processor time that each has used so far. */
 const running = new Map<string, number>();
 const { clock } = systemHost;
 let cpuMicrosShared = 0;
@@ -47,14 +47,17 @@ function reply(message: Reply): void {
   process.send?.(message);
 }
 
-/** Must be called before each change of `running`. */
+/**
+ * Splits the processor time since the last call among the running statements. Call it before each change of
+ * `running`.
+ */
 function shareCpuTime(): void {
   const now = clock.cpuMicros();
   for (const [tag, micros] of running) running.set(tag, micros + (now - cpuMicrosShared) / running.size);
   cpuMicrosShared = now;
 }
 
-// Only the asynchronous call keeps this thread free: chdb starts a stream, subqueries included, on it.
+// Only `queryAsync` keeps this thread free. chdb's streaming call would run subqueries on it.
 async function run(request: Extract<Request, { kind: 'run' }>): Promise<void> {
   const { session, tag, sql, format } = request;
   const pipe = FIRST_PIPE_FD + session;
@@ -96,7 +99,8 @@ async function reportProgress(): Promise<void> {
   reply({ kind: 'progress', counters });
 }
 
-// A statement that the engine has not listed yet escapes a kill, so the kill repeats.
+// KILL misses a statement that is not in the engine's process list yet, so it is repeated until that one
+// ends.
 async function cancel(tag: string): Promise<void> {
   while (running.has(tag)) {
     await queryControl(`KILL QUERY WHERE startsWith(query, '/*${tag}*/') ASYNC`);

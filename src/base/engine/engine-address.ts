@@ -22,7 +22,7 @@ export function engineAddressOf(text: unknown): EngineAddress {
       };
     }
   } catch {}
-  // The text may hold a password.
+  // The message does not quote the text, which may hold a password.
   const message = 'An engine is written as https://user:password@host:8443, and may end in ?cluster=NAME.';
   throw new TallyhouseError('invalid-argument', message);
 }

@@ -13,7 +13,7 @@ export class EngineError extends Error {
   }
 }
 
-/** Why a child was lost. After `runaway` the statement to blame is known, and has already been failed. */
+/** Why a child ended. `runaway` means that it was killed because one statement ignored its cancellation. */
 export type LossCause = 'crash' | 'memory' | 'runaway' | 'stall' | 'closed';
 
 /** The child died under a statement. */

@@ -3,11 +3,12 @@ import { closeSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { lowerChild } from '../host/priority.js';
+import { lowerChildPriority } from '../host/priority.js';
 import { EngineLost, type LossCause } from './engine-error.js';
+import { Execution } from './execution.js';
 import { makePipes, type Pipe } from './pipes.js';
-import type { ChildOptions, Order, Reply, Request } from './protocol.js';
-import { type Output, Statement } from './statement.js';
+import type { ChildOptions, Reply, Request, RunRequest } from './protocol.js';
+import type { Output } from './statement.js';
 
 const CHILD_PATH = createRequire(import.meta.url).resolve('#engine-child');
 const START_MS_MAX = 60_000;
@@ -38,11 +39,11 @@ async function withS3Region(options: ChildOptions, region: string): Promise<Chil
 export class EngineProcess {
   /** Settles once the child is gone and its directory removed. */
   readonly ended: Promise<void>;
-  /** Takes the answer to each `probe`. */
+  /** Called with the child's answer to each `probe`. */
   onProgressReport: (counters: Readonly<Record<string, string>>) => void = () => {};
   readonly #child: ChildProcess;
   readonly #pipes: readonly Pipe[];
-  readonly #statements: (Statement | undefined)[];
+  readonly #executions: (Execution | undefined)[];
   readonly #ready: Promise<void>;
   #lossCause: LossCause | undefined;
   #stderr = '';
@@ -63,7 +64,7 @@ export class EngineProcess {
 
   private constructor(options: ChildOptions, workingDirectory: string, pipes: readonly Pipe[]) {
     this.#pipes = pipes;
-    this.#statements = pipes.map(() => undefined);
+    this.#executions = pipes.map(() => undefined);
     const child = fork(CHILD_PATH, [JSON.stringify(options)], {
       cwd: workingDirectory,
       env: childEnvironment(options),
@@ -71,17 +72,17 @@ export class EngineProcess {
       stdio: ['ignore', 'ignore', 'pipe', 'ipc', ...pipes.map((pipe) => pipe.writerFd)],
     });
     this.#child = child;
-    if (child.pid !== undefined && options.niceness > 0) lowerChild(child.pid, options.niceness);
+    if (child.pid !== undefined && options.niceness > 0) lowerChildPriority(child.pid, options.niceness);
     for (const [session, { reader, writerFd }] of pipes.entries()) {
       closeSync(writerFd);
-      reader.on('data', (chunk: Buffer) => this.#statements[session]?.takeBytes(chunk));
+      reader.on('data', (chunk: Buffer) => this.#executions[session]?.receiveBytes(chunk));
       reader.on('error', () => this.kill('crash'));
     }
     child.stderr?.on('data', (text: Buffer) => {
       this.#stderr = (this.#stderr + text.toString()).slice(-STDERR_LENGTH_KEPT);
     });
     child.on('message', (reply: Reply) => {
-      if (reply.kind === 'done') this.#statements[reply.session]?.takeOutcome(reply.error, reply.cost);
+      if (reply.kind === 'done') this.#executions[reply.session]?.receiveOutcome(reply.error, reply.cost);
       else if (reply.kind === 'progress') this.onProgressReport(reply.counters);
       else if (reply.kind === 'over-memory') this.kill('memory');
     });
@@ -90,7 +91,7 @@ export class EngineProcess {
       this.kill('crash');
     });
     const lost = new Promise<EngineLost>((resolve) => {
-      child.once('close', (code, signal) => resolve(this.#mourn(signal ?? `exit code ${code}`)));
+      child.once('close', (code, signal) => resolve(this.#handleExit(signal ?? `exit code ${code}`)));
     });
     this.#ready = new Promise((resolve, reject) => {
       child.once('message', () => resolve());
@@ -111,8 +112,8 @@ export class EngineProcess {
     return this.#lossCause === undefined;
   }
 
-  get statements(): Statement[] {
-    return this.#statements.filter((statement) => statement !== undefined);
+  get executions(): Execution[] {
+    return this.#executions.filter((execution) => execution !== undefined);
   }
 
   /** Asks how far each statement has got. */
@@ -120,22 +121,22 @@ export class EngineProcess {
     this.#send({ kind: 'probe' });
   }
 
-  /** The caller sees to it that a session is free. */
-  run(order: Order, output: Output | undefined): Statement {
-    const session = this.#statements.indexOf(undefined);
-    const statement = new Statement(order.tag, (this.#pipes[session] as Pipe).reader, output);
-    this.#statements[session] = statement;
+  /** The caller must make sure that a session is free. */
+  run(request: RunRequest, output: Output | undefined): Execution {
+    const session = this.#executions.indexOf(undefined);
+    const execution = new Execution(request.tag, (this.#pipes[session] as Pipe).reader, output);
+    this.#executions[session] = execution;
     const free = (): void => {
-      this.#statements[session] = undefined;
+      this.#executions[session] = undefined;
     };
-    statement.finished.then(free, free);
-    this.#send({ kind: 'run', session, ...order });
-    return statement;
+    execution.finished.then(free, free);
+    this.#send({ kind: 'run', session, ...request });
+    return execution;
   }
 
-  cancel(statement: Statement): void {
-    statement.discardOutput();
-    this.#send({ kind: 'cancel', tag: statement.tag });
+  cancel(execution: Execution): void {
+    execution.discardOutput();
+    this.#send({ kind: 'cancel', tag: execution.tag });
   }
 
   kill(cause: LossCause): void {
@@ -147,11 +148,11 @@ export class EngineProcess {
     if (this.isAlive) this.#child.send(request);
   }
 
-  #mourn(how: string): EngineLost {
+  #handleExit(how: string): EngineLost {
     this.#lossCause ??= 'crash';
     const lost = new EngineLost(this.#lossCause, `${how}. ${this.#stderr}`.trim());
     for (const pipe of this.#pipes) pipe.reader.destroy();
-    for (const statement of this.#statements) statement?.fail(lost);
+    for (const execution of this.#executions) execution?.fail(lost);
     return lost;
   }
 }

@@ -9,7 +9,7 @@ const SETTINGS = {
   max_expanded_ast_elements: 5_000_000,
   max_ast_depth: 5000,
   max_parser_depth: 5000,
-  // Paths are names, and nothing more.
+  // The engine must not read partitions (`a=1/`) or archives (`x.zip :: y`) into a path.
   use_hive_partitioning: 0,
   allow_archive_path_syntax: 0,
   // Its default of 500 would hold a query for as long as the bucket is down.
@@ -21,11 +21,11 @@ const SETTINGS = {
   max_bytes_ratio_before_external_group_by: 0,
   output_format_json_quote_64bit_integers: 1,
   output_format_json_validate_utf8: 1,
-  // They count the neighbours' rows in a shared file.
+  // The statistics would count other tenants' rows in a shared file.
   output_format_write_statistics: 0,
 };
 
-/** For a child as a whole. Each file that is written or read leaves its footer in a cache, long after the file has gone. */
+/** Limits for a whole child. A Parquet file's footer stays in the cache long after the file is deleted. */
 export const CACHE_SETTINGS = {
   parquet_metadata_cache_size: 16 * MIB,
   query_condition_cache_size: 8 * MIB,
@@ -34,8 +34,11 @@ export const CACHE_SETTINGS = {
 
 /** The engine compiles an expression when it sees it again, which cannot pay off on few rows. */
 const SMALL_SETTINGS = {
-  ...{ max_threads: 1, max_parsing_threads: 1 },
-  ...{ compile_expressions: 0, compile_aggregate_expressions: 0, compile_sort_description: 0 },
+  max_threads: 1,
+  max_parsing_threads: 1,
+  compile_expressions: 0,
+  compile_aggregate_expressions: 0,
+  compile_sort_description: 0,
 };
 
 function memorySettings(bytesMax: number): Record<string, number> {
@@ -46,12 +49,12 @@ function memorySettings(bytesMax: number): Record<string, number> {
   };
 }
 
-/** For every statement of an engine. */
+/** The settings that every statement starts with. */
 export function baseSettings(memoryBytesMax: number): Record<string, number> {
   return { ...SETTINGS, ...memorySettings(memoryBytesMax) };
 }
 
-/** What one statement changes of those. */
+/** The settings in which one statement differs from `baseSettings`. */
 export function settingsOfRun(
   { isSmall, memoryBytesMax = Number.POSITIVE_INFINITY, settings }: RunOptions,
   engineBytesMax: number,

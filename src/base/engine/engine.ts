@@ -6,10 +6,12 @@ export interface RunOptions {
   readonly isSmall?: boolean;
   /** Lowers the engine's own limit. */
   readonly memoryBytesMax?: number;
-  /** Of the engine, for this statement. */
+  /** ClickHouse settings for this statement. */
   readonly settings?: Readonly<Record<string, number>>;
   readonly onCost?: (cost: Cost) => void;
-  /** Stops the statement. The run then fails with the signal's reason, once the engine has let go of it. */
+  /**
+   * Cancels the statement. The run fails with the signal's reason once the engine has stopped working on it.
+   */
   readonly signal?: AbortSignal;
 }
 

@@ -14,15 +14,18 @@ export interface ChildOptions {
   readonly niceness: number;
 }
 
-/** What a statement took inside the engine. */
+/** The time that a statement took inside the engine. */
 export interface Cost {
   readonly micros: number;
-  /** The engine counts it for all statements together, so those that overlap share it equally. */
+  /**
+   * Processor time is measured for the whole child, and split equally among the statements running at the
+   * time.
+   */
   readonly cpuMicros: number;
 }
 
-/** A statement for a child. */
-export interface Order {
+/** Asks a child to run a statement. */
+export interface RunRequest {
   /** Random hex digits, which name the statement and mark the end of its output. */
   readonly tag: string;
   readonly sql: string;
@@ -32,7 +35,7 @@ export interface Order {
 }
 
 export type Request =
-  | (Order & { readonly kind: 'run'; readonly session: number })
+  | (RunRequest & { readonly kind: 'run'; readonly session: number })
   | { readonly kind: 'cancel'; readonly tag: string }
   | { readonly kind: 'probe' };
 

@@ -17,12 +17,12 @@ export function textOf(bytes: Bytes): string {
 }
 
 /** Everything but plain printable ASCII is written as a number, so no quote or backslash gets through. */
-function escaped(bytes: Bytes): string {
+function escapeBytes(bytes: Bytes): string {
   return bytes.replace(/[^ -~]|['`\\]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
 export function quoteBytes(bytes: Bytes): string {
-  return `'${escaped(bytes)}'`;
+  return `'${escapeBytes(bytes)}'`;
 }
 
 export function quoteText(text: string): string {
@@ -30,7 +30,7 @@ export function quoteText(text: string): string {
 }
 
 export function quoteName(name: string): string {
-  return `\`${escaped(bytesOf(name))}\``;
+  return `\`${escapeBytes(bytesOf(name))}\``;
 }
 
 /** A literal that compares with a time in UTC. */

@@ -10,11 +10,11 @@ import { baseSettings, settingsOfRun } from './engine-settings.js';
 import { type Output, PIECE_BYTES } from './statement.js';
 import { WHOLE_ANSWER_SETTINGS } from './whole-answers.js';
 
-/** The first that has every setting which is sent. */
+/** The first ClickHouse version that knows every setting that we send. */
 const VERSION_MIN = '25.8';
-/** A server that takes longer is taken to be down, which does not stop a start. */
+/** A server that answers more slowly counts as down. The store starts all the same. */
 const START_MS_MAX = 10_000;
-/** The server's set-up rules out a setting that is sent. */
+/** Errors that mean that the server's configuration forbids one of our settings. */
 const REFUSED_SETTING = ['READONLY', 'UNKNOWN_SETTING', 'SETTING_CONSTRAINT_VIOLATION'];
 
 const SETTINGS = {
@@ -27,14 +27,14 @@ const SETTINGS = {
   s3_skip_empty_files: 0,
 };
 
-/** Failures that are the server's or its set-up's, whatever the query. */
-const OF_THE_SERVER =
+/** Errors that the server or its configuration is to blame for, and not the query. */
+const SERVER_FAULTS =
   `AUTHENTICATION_FAILED REQUIRED_PASSWORD WRONG_PASSWORD UNKNOWN_USER USER_EXPIRED IP_ADDRESS_NOT_ALLOWED ACCESS_DENIED
   READONLY UNKNOWN_SETTING SETTING_CONSTRAINT_VIOLATION UNACCEPTABLE_URL DNS_ERROR CLUSTER_DOESNT_EXIST
   NO_REMOTE_SHARD_AVAILABLE TOO_MANY_SIMULTANEOUS_QUERIES SERVER_OVERLOADED QUOTA_EXCEEDED QUERY_WAS_CANCELLED ABORTED
   TIMEOUT_EXCEEDED`.split(/\s+/);
 
-export interface RemoteEngineOptions {
+interface RemoteEngineOptions {
   readonly address: EngineAddress;
   readonly sessions: number;
   readonly memoryBytesMax: number;
@@ -55,7 +55,9 @@ export class RemoteEngine implements Engine {
     const { url, username, password } = address;
     this.#options = options;
     this.#client = createClient({
-      ...{ url, username, password },
+      url,
+      username,
+      password,
       application: 'tallyhouse',
       // A cancellation needs a connection of its own.
       max_open_connections: 2 * sessions,
@@ -84,7 +86,7 @@ export class RemoteEngine implements Engine {
     const isSetUpWrongly = outcome instanceof ClickHouseError && REFUSED_SETTING.includes(outcome.type ?? '');
     throw new TallyhouseError(
       isSetUpWrongly ? 'invalid-argument' : 'unavailable',
-      this.#explained(outcome).message,
+      this.#explainError(outcome).message,
     );
   }
 
@@ -132,16 +134,16 @@ export class RemoteEngine implements Engine {
         clickhouse_settings: { ...this.#settings, ...settingsOfRun(options, memoryBytesMax) },
       });
       onCost?.({ micros: Number(summary?.elapsed_ns ?? 0) / 1000, cpuMicros: 0 });
-      await handOn(stream, output, signal);
+      await forwardOutput(stream, output, signal);
     } catch (error) {
       signal?.throwIfAborted();
-      throw this.#explained(error);
+      throw this.#explainError(error);
     } finally {
       signal?.removeEventListener('abort', kill);
     }
   }
 
-  #explained(error: unknown): Error {
+  #explainError(error: unknown): Error {
     const { url } = this.#options.address;
     if (this.#isClosed) return closedError();
     if (!(error instanceof ClickHouseError))
@@ -149,7 +151,7 @@ export class RemoteEngine implements Engine {
         'unavailable',
         `The engine at ${url} failed: ${(messageOf(error) || codeOf(error))?.slice(0, 200).trim()}.`,
       );
-    if (!OF_THE_SERVER.includes(error.type ?? ''))
+    if (!SERVER_FAULTS.includes(error.type ?? ''))
       return new EngineError(`Code: ${error.code}. DB::Exception: ${error.message.trim()} (${error.type})`);
     const reason = /^[^\n]{0,200}/.exec(error.message)?.[0].replace(/[.\s]+$/, '');
     const advice = REFUSED_SETTING.includes(error.type ?? '')
@@ -165,7 +167,11 @@ export class RemoteEngine implements Engine {
 const isTooOld = (version: string): boolean =>
   /^\d+(\.\d+)+$/.test(version) && version.localeCompare(VERSION_MIN, 'en', { numeric: true }) < 0;
 
-async function handOn(stream: AsyncIterable<Buffer>, output: Output, signal?: AbortSignal): Promise<void> {
+async function forwardOutput(
+  stream: AsyncIterable<Buffer>,
+  output: Output,
+  signal?: AbortSignal,
+): Promise<void> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of stream) {

@@ -23,8 +23,8 @@ export const DEFAULT_STALL_POLICY: StallPolicy = { stallMs: 30_000, evidence: 'a
 /**
  * Kills the child once one of its statements has made no progress for `stallMs`.
  *
- * A statement that waits for its reader is not to blame, unless others wait for a session. Then that reader may be the
- * one that waits, and neither would ever go on.
+ * A statement that waits for a slow reader does not count as stalled, unless another is waiting for a
+ * session. The reader might be waiting for that other statement, which would be a deadlock.
  */
 export function watchForStalls(
   child: EngineProcess,
@@ -32,20 +32,22 @@ export function watchForStalls(
   isSessionWanted: () => boolean,
 ): void {
   child.onProgressReport = (counters): void => {
-    for (const statement of child.statements) {
-      if (policy.evidence === 'counters' && counters[statement.tag] === statement.counters) continue;
-      statement.counters = counters[statement.tag];
-      statement.idleChecks = 0;
+    for (const execution of child.executions) {
+      if (policy.evidence === 'counters' && counters[execution.tag] === execution.counters) continue;
+      execution.counters = counters[execution.tag];
+      execution.idleChecks = 0;
       policy.onProgress?.();
     }
   };
 
   function check(): void {
     if (!child.isAlive) return;
-    const suspects = child.statements.filter((statement) => !statement.isHeldBack || isSessionWanted());
+    const suspects = child.executions.filter(
+      (execution) => !execution.isWaitingForReader || isSessionWanted(),
+    );
     const isInDoubt = suspects.some(({ idleChecks }) => idleChecks > 0);
     const isBusy = isInDoubt && child.pid !== undefined && wantsProcessor(child.pid);
-    for (const statement of suspects) statement.idleChecks += isBusy ? 1 / BUSY_FACTOR_MAX : 1;
+    for (const execution of suspects) execution.idleChecks += isBusy ? 1 / BUSY_FACTOR_MAX : 1;
     if (suspects.some(({ idleChecks }) => idleChecks > CHECKS_PER_STALL)) {
       child.kill('stall');
       policy.onStall?.();

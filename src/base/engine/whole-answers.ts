@@ -1,4 +1,4 @@
-/** The settings by which a ClickHouse server gives part of an answer, or an old one, with no sign of it. */
+/** ClickHouse settings that can make a server silently return a partial or stale answer. */
 
 const OVERFLOW_MODES = [
   'read_overflow_mode',
@@ -14,7 +14,7 @@ const OVERFLOW_MODES = [
   'transfer_overflow_mode',
 ];
 
-/** Each has the value with which answers are whole. */
+/** The values that guarantee a complete and fresh answer. */
 export const WHOLE_ANSWER_SETTINGS: Readonly<Record<string, string | number>> = {
   ...Object.fromEntries(OVERFLOW_MODES.map((name) => [name, 'throw'])),
   limit: 0,

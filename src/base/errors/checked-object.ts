@@ -6,9 +6,9 @@ import { didYouMean, nearestName, shown } from './wording.js';
 /** Returns the value if it fits the schema, and otherwise fails with its first fault and that field's name. */
 export function checkedObject<Schema extends z.ZodObject>(schema: Schema, value: unknown): z.input<Schema> {
   const issues = schema.safeParse(value).error?.issues ?? [];
-  // A misspelt key is the cause when the right one is missed.
+  // A misspelt key also makes the right key missing. The misspelling is the more useful to report.
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
-  // The original, since a parsed copy would silently lack a key such as `__proto__`.
+  // Return the original, since a parsed copy would silently lack a key such as `__proto__`.
   if (issue === undefined) return value as z.input<Schema>;
   const unknown = issue.code === 'unrecognized_keys' ? issue.keys[0] : undefined;
   const known = keysAt(schema, issue.path);
@@ -23,7 +23,7 @@ export function checkedObject<Schema extends z.ZodObject>(schema: Schema, value:
   });
 }
 
-/** For a fault that a schema cannot see. */
+/** An error in the same form, for a field that fails a check which its schema cannot express. */
 export function fieldError(
   field: string,
   reason: string,

@@ -1,8 +1,25 @@
 export const ERROR_TYPES = [
-  ...['invalid-argument', 'invalid-row', 'invalid-sql', 'unauthorized', 'forbidden', 'not-found', 'conflict'],
-  ...['too-large', 'overloaded', 'rate-limited', 'disk-full', 'over-share'],
-  ...['query-timeout', 'query-memory', 'result-too-large', 'cancelled'],
-  ...['unavailable', 'locked', 'unsupported-format', 'damaged', 'internal'],
+  'invalid-argument',
+  'invalid-row',
+  'invalid-sql',
+  'unauthorized',
+  'forbidden',
+  'not-found',
+  'conflict',
+  'too-large',
+  'overloaded',
+  'rate-limited',
+  'disk-full',
+  'over-share',
+  'query-timeout',
+  'query-memory',
+  'result-too-large',
+  'cancelled',
+  'unavailable',
+  'locked',
+  'unsupported-format',
+  'damaged',
+  'internal',
 ] as const;
 
 /** The kinds of failure. They are stable: programs branch on them, in the library and over HTTP. */
@@ -41,7 +58,7 @@ export function hasType(error: unknown, type: ErrorType): error is TallyhouseErr
   return error instanceof TallyhouseError && error.type === type;
 }
 
-/** For `catch`, where a missing thing is an answer. */
+/** For `.catch()`: turns a `not-found` error into undefined, and rethrows any other. */
 export function unlessNotFound(error: unknown): undefined {
   if (!hasType(error, 'not-found')) throw error;
 }

@@ -2,12 +2,13 @@ import { crc32 } from 'node:zlib';
 import { codeOf } from '../errors/tallyhouse-error.js';
 import type { Disk } from './host.js';
 
+/** The size and checksum of a file's contents. */
 export interface Measure {
   readonly bytes: number;
   readonly crc32: number;
 }
 
-/** Another disk, or a filesystem without hard links. */
+/** Errors that mean that the target is on another disk, or on a filesystem without hard links. */
 const CANNOT_LINK = ['EXDEV', 'EPERM', 'EACCES', 'ENOTSUP', 'ENOSYS', 'EMLINK'];
 
 export function isSame(a: Measure, b: Measure): boolean {
@@ -19,7 +20,8 @@ export function measureFile(disk: Disk, path: string): Promise<Measure> {
 }
 
 export async function measureChunks(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<Measure> {
-  let [bytes, checksum] = [0, 0];
+  let bytes = 0;
+  let checksum = 0;
   for await (const chunk of chunks) {
     bytes += chunk.length;
     checksum = crc32(chunk, checksum);
@@ -27,7 +29,7 @@ export async function measureChunks(chunks: AsyncIterable<Buffer> | Iterable<Buf
   return { bytes, crc32: checksum };
 }
 
-/** Creates a file and syncs its bytes. Its name is the caller's to sync. */
+/** Creates a file and syncs its bytes. The caller must sync the directory. */
 export async function writeChunks(
   disk: Disk,
   path: string,
@@ -35,7 +37,8 @@ export async function writeChunks(
 ): Promise<Measure> {
   const file = await disk.open(path, 'create');
   try {
-    let [bytes, checksum] = [0, 0];
+    let bytes = 0;
+    let checksum = 0;
     for await (const chunk of chunks) {
       if (chunk.length === 0) continue;
       await file.write([chunk], bytes);
@@ -64,7 +67,7 @@ export async function tryLink(disk: Disk, from: string, to: string): Promise<boo
   }
 }
 
-/** For a file that will never change. */
+/** Only for a file that will never change, since a hard link shares its bytes. */
 export async function linkOrCopy(disk: Disk, from: string, to: string): Promise<void> {
   if (!(await tryLink(disk, from, to))) await copyFile(disk, from, to);
 }

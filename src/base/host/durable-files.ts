@@ -11,7 +11,10 @@ export async function replaceDurably(disk: Disk, path: string, data: Uint8Array)
   await disk.syncDirectory(dirname(path));
 }
 
-/** A parent that may not be read, or cannot be changed, was not written by us either. */
+/**
+ * Errors from syncing a parent that is unreadable or read-only. We cannot have changed it, so it needs no
+ * sync.
+ */
 const NOT_OUR_PARENT = ['EACCES', 'EROFS', 'EINVAL'];
 
 /**

@@ -6,7 +6,7 @@ import {
 } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 
-export interface HttpRequest extends RequestOptions {
+interface HttpRequest extends RequestOptions {
   readonly body?: string | Uint8Array | undefined;
   /** Gets the request before it is sent, to listen to its events. */
   readonly onStart?: (request: ClientRequest) => void;

@@ -7,8 +7,9 @@ const { port1: nowhere } = new MessageChannel();
 nowhere.close();
 
 /**
- * Frees buffers now, and leaves them empty. V8 marks its whole heap for each 64 MB of buffers that it is left to find, which
- * stalls every request, and longer the more is stored. A buffer that is only a view of a larger one is left alone.
+ * Frees buffers now, and leaves them empty. Otherwise V8 runs a full collection for each 64 MB of garbage
+ * buffers, which stalls every request, and for longer the larger the heap is. A view of part of a larger
+ * buffer is left alone.
  */
 export function free(buffers: readonly Uint8Array[]): void {
   const whole = buffers.filter(
@@ -16,7 +17,7 @@ export function free(buffers: readonly Uint8Array[]): void {
   );
   if (whole.length === 0) return;
   try {
-    // Node 20 has no ArrayBuffer.prototype.transfer.
+    // Transferring a buffer to a closed port frees it. Node 20 has no ArrayBuffer.prototype.transfer.
     nowhere.postMessage(null, [...new Set(whole.map(({ buffer }) => buffer as ArrayBuffer))]);
   } catch {
     // What cannot be handed over is collected as usual.

@@ -1,6 +1,6 @@
 import type { Clock } from './host.js';
 
-/** Waits, unless the signal ends that with its reason. */
+/** Waits for `delayMs`, or rejects with the signal's reason. */
 export function pause(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
   let cancel = (): void => {};
   const elapsed = new Promise<void>((resolve) => {
@@ -9,7 +9,9 @@ export function pause(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
   return unlessAborted(elapsed, signal).finally(cancel);
 }
 
-/** Stops waiting for work that goes on, because others may need it. */
+/**
+ * Rejects as soon as the signal aborts. The work itself goes on, since other callers may be waiting for it.
+ */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (signal === undefined) return work;
   return new Promise((resolve, reject) => {

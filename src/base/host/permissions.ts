@@ -6,10 +6,15 @@ const OWNER_BITS = 0o700;
 const OTHERS_BITS = 0o077;
 /** It marks a directory that is meant to be shared, such as /tmp. */
 const STICKY_BIT = 0o1000;
-/** It has gone, or is another user's, or its filesystem has no permissions to change. */
+/**
+ * Errors that mean that the file is gone, belongs to another user, or is on a filesystem without permissions.
+ */
 const CANNOT_CHANGE = ['ENOENT', 'EPERM', 'EACCES', 'EROFS', 'ENOTSUP', 'ENOSYS'];
 
-/** A directory comes after its contents, so one that is private has been finished, and need not be read again. */
+/**
+ * Removes all access but the owner's. A directory is changed after its contents, so one that is private
+ * already was finished earlier, and is skipped.
+ */
 export async function makePrivate(path: string): Promise<void> {
   try {
     const found = await stat(path);

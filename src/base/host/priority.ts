@@ -1,7 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { getPriority, setPriority } from 'node:os';
 
-/** How far work gives way to quick queries: the system gives those 9 times the first's share, and 28 times the other's. */
+/**
+ * The Unix niceness of work that yields to quick queries. Those get 9 times the processor share of background
+ * work, and 28 times that of heavy queries.
+ */
 export const NICENESS = { background: 10, heavyQueries: 15 } as const;
 const NICENESS_MAX = 19;
 
@@ -15,12 +18,14 @@ function lower(ids: () => number[], niceness: number): void {
 }
 
 /** On Linux each thread has its own priority, and passes it to those that it starts. */
-export function lowerChild(pid: number, niceness: number): void {
+export function lowerChildPriority(pid: number, niceness: number): void {
   lower(() => [pid], niceness);
   if (process.platform === 'linux') lower(() => readdirSync(`/proc/${pid}/task`).map(Number), niceness);
 }
 
-/** Only Linux can lower a thread without its process. */
+/**
+ * Gives the calling thread background priority. Only Linux can do that without lowering the whole process.
+ */
 export function yieldThisThread(): void {
   if (process.platform === 'linux') lower(() => [0], NICENESS.background);
 }

@@ -5,10 +5,10 @@
 
 import { close, closeSync, open, openSync, read, readSync } from 'node:fs';
 
-/** So long after a read, the system is taken to have the bytes still. */
+/** For this long after a read, its bytes are assumed to be in the system's page cache. */
 const CACHED_MS_MAX = 60_000;
 const REMEMBERED_RANGES_MAX = 20_000;
-/** Of one turn of the event loop. Further reads go to the pool, which lets other work through. */
+/** How long reads may block one turn of the event loop. Further reads go to the thread pool. */
 const BLOCKING_MS_MAX = 2;
 
 /** When each range was last read, on the clock of `performance.now()`. */
@@ -23,14 +23,14 @@ export async function readRange(path: string, start: number, length: number): Pr
   const bytes = Buffer.allocUnsafe(length);
   const bytesRead =
     isCached && blockedMs < BLOCKING_MS_MAX
-      ? readHere(path, start, bytes)
+      ? readBlocking(path, start, bytes)
       : await readInPool(path, start, bytes);
   if (lastReads.size >= REMEMBERED_RANGES_MAX) lastReads.clear();
   lastReads.set(id, nowMs);
   return bytes.subarray(0, bytesRead);
 }
 
-function readHere(path: string, start: number, into: Buffer): number {
+function readBlocking(path: string, start: number, into: Buffer): number {
   const startMs = performance.now();
   const descriptor = openSync(path, 'r');
   try {

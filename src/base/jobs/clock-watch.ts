@@ -3,13 +3,16 @@ import { timeText } from '../model/time.js';
 
 export const JUMP_MS_MAX = 6 * 3_600_000;
 
-/** Notices when the time of day has moved, and the time that has really passed has not. */
+/** Detects jumps of the wall clock, by comparing it with the monotonic clock. */
 export class ClockWatch {
   readonly #clock: Clock;
   #offsetMs: number;
   #jump: string | undefined;
 
-  /** `checkedAt` is a time that an earlier run believed. Since then, a jump cannot be told from time spent down. */
+  /**
+   * `checkedAt` is the last time that the previous process trusted. Across a restart a jump looks like
+   * downtime, so a gap of over `downtimeMsMax` counts as a jump.
+   */
   constructor(clock: Clock, checkedAt: number | undefined, downtimeMsMax: number) {
     this.#clock = clock;
     this.#offsetMs = this.#offsetNow();
@@ -20,7 +23,8 @@ export class ClockWatch {
 
   /** Describes the first jump since `trust`, if there was one. */
   check(): string | undefined {
-    const [offsetMs, nowMs] = [this.#offsetNow(), this.#clock.now()];
+    const offsetMs = this.#offsetNow();
+    const nowMs = this.#clock.now();
     const movedMs = offsetMs - this.#offsetMs;
     this.#offsetMs = offsetMs;
     if (Math.abs(movedMs) > JUMP_MS_MAX)

@@ -1,19 +1,21 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 
-/** At most so many turns with this key run at once. */
+/** A concurrency limit: at most `runningMax` turns with this key run at once. */
 export type Cap = readonly [key: string, runningMax: number];
 
+/** A request for a place in a FairQueue. */
 export interface Ticket {
   readonly tenant: string;
   /** Whether there are other tenants to leave room for: see `hasRoom`. */
   readonly leavesRoom?: boolean;
-  /** Each lane has places of its own. */
+  /** Each lane has its own `runningMax` places. */
   readonly lane?: string;
   readonly caps?: readonly Cap[];
   /** Ends the wait with its reason. */
   readonly signal?: AbortSignal;
 }
 
+/** A place in a FairQueue, from `enter` until `leave`. */
 export interface Turn {
   /** Adds caps that were not known at the start. False, with nothing added, if one is reached. */
   claim(caps: readonly Cap[]): boolean;
@@ -27,9 +29,12 @@ interface Waiter {
   readonly admit: () => void;
 }
 
-/** A tenant takes more only while it has less than is free. So it gets half, and the next one half of the rest. */
-export function hasRoom(own: number, free: number, leavesRoom: boolean | undefined): boolean {
-  return free > (leavesRoom ? own : 0);
+/**
+ * Whether a tenant may take one more. With `leavesRoom` it must hold fewer than are free, so of 8 places the
+ * first tenant gets 4, the next 2, and so on.
+ */
+export function hasRoom(taken: number, free: number, leavesRoom: boolean | undefined): boolean {
+  return free > (leavesRoom ? taken : 0);
 }
 
 const laneKey = ({ lane = '' }: Ticket): string => `lane ${lane}`;
@@ -39,7 +44,7 @@ const tenantKey = ({ lane = '', tenant }: Ticket): string => `tenant ${lane} ${t
 export class FairQueue {
   readonly #runningMax: number;
   readonly #waitingMax: number;
-  /** By tenant, the one that was served last at the end. */
+  /** The waiters by tenant. The tenant that was served last is at the end. */
   readonly #waiting = new Map<string, Set<Waiter>>();
   readonly #running = new Map<string, number>();
   #waiters = 0;
@@ -52,7 +57,7 @@ export class FairQueue {
   async enter(ticket: Ticket): Promise<Turn> {
     const { tenant, signal } = ticket;
     signal?.throwIfAborted();
-    // Whoever waits cannot start, so this passes nobody who could.
+    // This overtakes nobody, since any waiter that could start has been started already.
     if (this.#mayStart(ticket)) return this.#start(ticket);
     const waiters = this.#waiting.get(tenant) ?? new Set();
     if (!hasRoom(waiters.size, this.#waitingMax - this.#waiters, ticket.leavesRoom))
@@ -95,34 +100,37 @@ export class FairQueue {
 
   #mayStart(ticket: Ticket): boolean {
     const free = this.#runningMax - this.#count(laneKey(ticket));
-    return hasRoom(this.#count(tenantKey(ticket)), free, ticket.leavesRoom) && this.#fit(ticket.caps ?? []);
+    return (
+      hasRoom(this.#count(tenantKey(ticket)), free, ticket.leavesRoom) &&
+      this.#areBelowCaps(ticket.caps ?? [])
+    );
   }
 
-  #fit(caps: readonly Cap[]): boolean {
+  #areBelowCaps(caps: readonly Cap[]): boolean {
     return caps.every(([key, runningMax]) => this.#count(key) < runningMax);
   }
 
   #start(ticket: Ticket): Turn {
     const held = new Set<string>();
-    const hold = (key: string): void => {
+    const acquire = (key: string): void => {
       held.add(key);
       this.#running.set(key, this.#count(key) + 1);
     };
     for (const key of [laneKey(ticket), tenantKey(ticket), ...(ticket.caps ?? []).map(([key]) => key)])
-      hold(key);
+      acquire(key);
     const release = (keys: Iterable<string>): void => {
       for (const key of keys) {
         if (!held.delete(key)) continue;
         if (this.#count(key) > 1) this.#running.set(key, this.#count(key) - 1);
         else this.#running.delete(key);
       }
-      for (let next = this.#next(); next !== undefined; next = this.#next()) next.admit();
+      for (let next = this.#pickNextWaiter(); next !== undefined; next = this.#pickNextWaiter()) next.admit();
     };
     return {
       claim: (caps) => {
         const added = caps.filter(([key]) => !held.has(key));
-        if (!this.#fit(added)) return false;
-        for (const [key] of added) hold(key);
+        if (!this.#areBelowCaps(added)) return false;
+        for (const [key] of added) acquire(key);
         return true;
       },
       stepAside: (caps) => release([laneKey(ticket), ...caps.map(([key]) => key)]),
@@ -130,14 +138,18 @@ export class FairQueue {
     };
   }
 
-  #next(): Waiter | undefined {
-    let [best, fewest] = [undefined as Waiter | undefined, Number.POSITIVE_INFINITY];
+  #pickNextWaiter(): Waiter | undefined {
+    let best: Waiter | undefined;
+    let fewest = Number.POSITIVE_INFINITY;
     for (const waiters of this.#waiting.values()) {
       for (const waiter of waiters) {
         if (!this.#mayStart(waiter.ticket)) continue;
         const running = this.#count(tenantKey(waiter.ticket));
         if (running === 0) return waiter;
-        if (running < fewest) [best, fewest] = [waiter, running];
+        if (running < fewest) {
+          best = waiter;
+          fewest = running;
+        }
         break;
       }
     }

@@ -59,7 +59,10 @@ export class Gate {
   }
 }
 
-/** Runs `task` on every item, a few at once. It fails only when no task is running any more. */
+/**
+ * Runs `task` on every item, `atOnce` at a time. After a failure it starts no more, waits for the running
+ * ones, and throws.
+ */
 export async function forEachFewAtOnce<T>(
   items: readonly T[],
   atOnce: number,

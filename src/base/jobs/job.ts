@@ -10,7 +10,7 @@ const RETRY_MS_MAX = 60_000;
 /** The longest delay that a timer takes. */
 export const TIMER_MS_MAX: number = 2 ** 31 - 1;
 
-/** It may ask for its next run, by returning a delay. */
+/** One run of a job. If it returns a number, the next run is scheduled after that many milliseconds. */
 export type Work = () => Promise<unknown>;
 
 export interface JobContext {
@@ -49,7 +49,7 @@ export class Job {
   schedule(delayMs: number): void {
     if (this.#isClosed || this.#isQueued || delayMs === Number.POSITIVE_INFINITY) return;
     const waitMs = Math.min(Math.max(delayMs, this.#retryMs), TIMER_MS_MAX);
-    // Timers do not follow the time of day when that is set.
+    // Use the monotonic clock, as timers do. The wall clock may be set meanwhile.
     const dueAt = this.#clock.micros() / 1000 + waitMs;
     if (this.#timer !== undefined && this.#timer.dueAt <= dueAt) return;
     this.#timer?.cancel();
@@ -61,7 +61,7 @@ export class Job {
     return this.inTurn(() => this.#workOnce());
   }
 
-  /** Runs other work in this job's turn. */
+  /** Runs other work, at a time when the job itself is not running. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.#turn.run(async () => {
       if (this.#isClosed) throw closedError();
@@ -74,7 +74,7 @@ export class Job {
     });
   }
 
-  /** Within a turn: says that a long run is getting somewhere. */
+  /** Called during a long run, so that it is not reported as stalled. */
   noteProgress(): void {
     if (this.#activity.busySinceMicros !== undefined) this.#activity.busySinceMicros = this.#clock.micros();
   }

@@ -7,11 +7,14 @@ import { count } from '../errors/wording.js';
 import { countValues, keysOf } from './sliced-json.js';
 import type { Sliced } from './slices.js';
 
-/** The largest plan has about 41,000. A schema takes up to a few microseconds for each, if each is wrong. */
+/**
+ * The largest billing plan has about 41,000 values. Checking one takes up to a few microseconds, if it is
+ * wrong.
+ */
 const CHECKED_VALUES_MAX = 50_000;
 const VALUES_PER_STEP = 500;
 
-/** For what one call of a schema is to check. */
+/** Refuses a value that is too large to check against a schema in one call. */
 export function requireFewValues<Value>(value: Value, field?: string): Value {
   if (countValues(value, CHECKED_VALUES_MAX) <= CHECKED_VALUES_MAX) return value;
   const limit = `at most ${count(CHECKED_VALUES_MAX)} JSON values.`;
@@ -23,14 +26,17 @@ function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** As `checkedObject`, for a document whose fields may be records or lists of any length. It checks a few members at a time. */
+/**
+ * Checks a document whose fields may be records or lists of any length. It first checks the document with
+ * those cut down, and then their members, a few at a time.
+ */
 export function* checkedDocument<Schema extends z.ZodObject>(
   schema: Schema,
   document: unknown,
 ): Sliced<z.input<Schema>> {
   if (!isObject(document) || keysOf(document).length > Object.keys(schema.shape).length)
     return checkedObject(schema, requireFewValues(document));
-  const frame = { ...document };
+  const skeleton = { ...document };
   const collections: [string, Record<string, unknown> | unknown[]][] = [];
   for (const [field, value] of Object.entries(document)) {
     const given = schema.shape[field];
@@ -41,9 +47,9 @@ export function* checkedDocument<Schema extends z.ZodObject>(
         : expected instanceof z.ZodArray && Array.isArray(value);
     if (!isCollection || countValues(value, VALUES_PER_STEP) <= VALUES_PER_STEP) continue;
     collections.push([field, value as Record<string, unknown> | unknown[]]);
-    frame[field] = Array.isArray(value) ? value.slice(0, 1) : {};
+    skeleton[field] = Array.isArray(value) ? value.slice(0, 1) : {};
   }
-  checkedObject(schema, requireFewValues(frame));
+  checkedObject(schema, requireFewValues(skeleton));
   for (const [field, collection] of collections) yield* checkMembers(schema, field, collection);
   return document as z.input<Schema>;
 }
@@ -58,17 +64,17 @@ function* checkMembers(
   // A list is checked as a record by position, so that a fault is named by its place in the whole.
   const members = expected instanceof z.ZodArray ? z.record(z.string(), expected.element) : expected;
   const part = z.object({ [field]: members });
-  let some: [string | number, unknown][] = [];
+  let pending: [string | number, unknown][] = [];
   let values = 0;
   for (const key of Array.isArray(collection) ? collection.keys() : keysOf(collection)) {
     const member = requireFewValues(Reflect.get(collection, key), `${field}.${key}`);
-    some.push([key, member]);
+    pending.push([key, member]);
     values += countValues(member, VALUES_PER_STEP);
     if (values < VALUES_PER_STEP) continue;
-    checkedObject(part, { [field]: Object.fromEntries(some) });
-    some = [];
+    checkedObject(part, { [field]: Object.fromEntries(pending) });
+    pending = [];
     values = 0;
     yield;
   }
-  checkedObject(part, { [field]: Object.fromEntries(some) });
+  checkedObject(part, { [field]: Object.fromEntries(pending) });
 }

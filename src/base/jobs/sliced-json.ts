@@ -1,10 +1,13 @@
-/** JSON.parse and JSON.stringify for large values, which hand them a few members at a time. */
+/**
+ * JSON.parse and JSON.stringify for large values, without holding the main thread. The built-in functions are
+ * given a few members at a time, called a run.
+ */
 
 import type { Sliced } from './slices.js';
 
-/** So much is parsed in one call: a millisecond or two. */
+/** The bytes that are parsed in one call, which takes a millisecond or two. */
 const RUN_BYTES = 64 * 1024;
-/** Of lists and objects that are each larger than that. */
+/** How deeply lists and objects that are each larger than a run may be nested. */
 const LARGE_DEPTH_MAX = 32;
 /** So many values are written in one call. */
 const RUN_VALUES_MAX = 1000;
@@ -20,10 +23,16 @@ const CLOSE_OBJECT = 0x7d;
 
 type Container = unknown[] | Record<string, unknown>;
 
-/** Of the large objects that were made here. Object.keys takes a third of a second for a million. */
+/**
+ * The keys of the large objects that this file has built. Object.keys takes a third of a second for a
+ * million.
+ */
 const KNOWN_KEYS = new WeakMap<object, string[]>();
 
-/** The object must not have changed since it was made here. */
+/**
+ * Object.keys, but instant for an object that this file has built. Such an object must not have been changed
+ * since.
+ */
 export function keysOf(object: object): readonly string[] {
   return KNOWN_KEYS.get(object) ?? Object.keys(object);
 }
@@ -57,9 +66,9 @@ function* parseContainer(
   const value: Container = isList ? [] : {};
   if (!isList) KNOWN_KEYS.set(value, []);
   for (let from = start + 1; ; ) {
-    let to = yield* endOfRun(bytes, from);
+    let to = yield* findEndOfRun(bytes, from);
     if (opens(bytes[to])) {
-      // A zero stands for the large member while its key is read.
+      // To read the large member's key, parse `"key": 0` in its place.
       const [key] = Object.keys(parseRun(bytes, from, to, isList, ' 0'));
       const member = yield* parseContainer(bytes, to, depth + 1);
       addMember(value, key as string, member.value);
@@ -78,10 +87,10 @@ function* parseContainer(
 }
 
 /**
- * Where the next members of a container end: at a comma between two of them, or at its closing bracket. If the first alone
- * is a large list or object, this is where that opens.
+ * Finds where the next run ends: at a comma between two members, or at the container's closing bracket. If
+ * the first member alone is larger than a run, it returns where that member's list or object opens.
  */
-function* endOfRun(bytes: Buffer, from: number): Sliced<number> {
+function* findEndOfRun(bytes: Buffer, from: number): Sliced<number> {
   const scan: Scan = { at: from, depth: 0, isInString: false, lastComma: undefined, firstOpening: undefined };
   while (scan.at < bytes.length) {
     const closing = scanOn(bytes, scan);

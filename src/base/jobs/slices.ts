@@ -17,7 +17,7 @@ export type Sliced<Result = void> = Generator<void, Result, void>;
 export type RunInSlices = <Result>(work: Sliced<Result>) => Promise<Result>;
 
 export interface SliceOptions {
-  /** Whose share it takes. By default the admins'. */
+  /** The tenant whose share of the main thread it uses. By default that of the admins. */
   readonly tenant?: string;
   /** Ends the work at its next pause, with the signal's reason. */
   readonly signal?: AbortSignal;
@@ -25,9 +25,9 @@ export interface SliceOptions {
 
 /** Shares out the turns of the event loop. Each turn resumes one piece of work, and tenants take turns. */
 class Slicer {
-  /** By tenant, in this turn. */
+  /** The time that each tenant has used in this turn. */
   readonly #spentMicros = new Map<string, number>();
-  /** By tenant, the one that was resumed last at the end. */
+  /** The paused work of each tenant. The tenant that was resumed last is at the end. */
   readonly #waiting = new Map<string, (() => void)[]>();
   #isTurnOpen = false;
 
@@ -70,7 +70,10 @@ class Slicer {
 
 const SLICERS = new WeakMap<Clock, Slicer>();
 
-/** Short work is done before this returns, unless its tenant has used up this turn. */
+/**
+ * Runs sliced work, pausing whenever its tenant has used up its share of this turn of the event loop. Short
+ * work usually finishes synchronously.
+ */
 export async function inSlices<Result>(
   clock: Clock,
   work: Sliced<Result>,
@@ -94,7 +97,7 @@ export async function inSlices<Result>(
   }
 }
 
-/** For a caller whose work is known to be short, or that is not on the main thread. */
+/** Runs sliced work without pausing: for work that is known to be short, or off the main thread. */
 export function atOnce<Result>(work: Sliced<Result>): Result {
   for (;;) {
     const step = work.next();

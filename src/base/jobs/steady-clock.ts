@@ -2,19 +2,22 @@ import type { Clock } from '../host/host.js';
 import { JUMP_MS_MAX } from './clock-watch.js';
 
 const WEEK_MS = 7 * 86_400_000;
-/** Across a restart, a jump cannot be told from time spent down. A longer gap than this is doubted. */
+/** Across a restart a jump of the clock looks like downtime. A longer gap than this counts as a jump. */
 const DOWNTIME_MS_MAX = WEEK_MS;
 /** A clock that has stayed where it jumped to for this long is believed again. */
 const DOUBT_MS_MAX = WEEK_MS;
 
-/** The time of day, unless the clock has jumped. Then it goes on by the time that has really passed. */
+/**
+ * Follows the wall clock, but ignores its jumps. If the wall clock is suddenly set a year ahead, this one
+ * goes on by the monotonic clock, so that nothing expires early.
+ */
 export class SteadyClock {
   readonly #clock: Clock;
-  /** The believed time, less the reading of the clock that never jumps. */
+  /** The trusted time minus the monotonic clock's reading. */
   #offsetMs: number;
   #doubtedSinceMs: number | undefined;
 
-  /** `believedAt` is the last time that an earlier run believed. */
+  /** `believedAt` is the last time that the previous process trusted. */
   constructor(clock: Clock, believedAt: number | undefined) {
     this.#clock = clock;
     const nowMs = clock.now();
@@ -34,12 +37,14 @@ export class SteadyClock {
     return nowMs;
   }
 
-  /** It is no earlier than this, whichever of the two clocks is right. What has ended by now has surely ended. */
+  /**
+   * The earlier of this clock and the wall clock. What has expired by then has expired whichever is right.
+   */
   earliest(): number {
     return Math.min(this.now(), this.#clock.now());
   }
 
-  /** Believes the time of day as it reads now. */
+  /** Accepts the wall clock as it reads now. */
   trust(): void {
     this.#offsetMs = this.#clock.now() - this.#elapsedMs();
     this.#doubtedSinceMs = undefined;

@@ -1,4 +1,4 @@
-/** The event ids inside encoded rows. */
+/** Reads the event ids inside encoded rows, and filters rows by them. */
 
 import type { BatchBlock } from './batch.js';
 import type { RowIds } from './id-hash.js';
@@ -71,7 +71,7 @@ class RowWalk {
   }
 }
 
-/** For the rows that have an id, in their order. It pauses now and then, as sliced work does. */
+/** Hashes the ids of the rows that have one, in their order. It yields now and then, as sliced work. */
 export function* idsIn(block: RowBlock): Generator<void, RowIds, void> {
   const idHashes: string[] = [];
   const indexTags: string[] = [];
@@ -91,21 +91,24 @@ export function* rowsWithIds(block: RowBlock): Generator<Buffer> {
     if (walk.textBits & EVENT_ID_BIT) yield block.data.subarray(walk.start, walk.end);
 }
 
-const tagOfRow = (row: Buffer): string => hashOfId(row).slice(0, TAG_BYTES);
+const shortHash = (row: Buffer): string => hashOfId(row).slice(0, TAG_BYTES);
 const withoutTime = (row: Buffer): Buffer => row.subarray(8);
 
-/** What stands for an encoded row. It leaves out a time that is only that of the row's arrival. */
+/**
+ * A short hash of an encoded row. A row without a time of its own got its arrival time, which differs in a
+ * resend, so that time is left out.
+ */
 export function rowTagOf(row: Buffer, arrivalMs: number): string {
-  return tagOfRow(readUint64(row, 0) === arrivalMs ? withoutTime(row) : row);
+  return shortHash(readUint64(row, 0) === arrivalMs ? withoutTime(row) : row);
 }
 
 export function hasRowTag(row: Buffer, tag: string): boolean {
-  return tagOfRow(withoutTime(row)) === tag || tagOfRow(row) === tag;
+  return shortHash(withoutTime(row)) === tag || shortHash(row) === tag;
 }
 
 /**
- * The block as if the other rows had never been in it. It may have no rows left. `isKept` gets the position of a row's
- * id, if it has one. It pauses now and then, as sliced work does.
+ * Copies the block with only the rows that `isKept` accepts, which may be none. `isKept` gets the position of
+ * the row's id among the block's ids, if it has one. It yields now and then, as sliced work.
  */
 export function* keepRows(
   block: BatchBlock,
@@ -116,8 +119,12 @@ export function* keepRows(
   let passedRows = 0;
   let passedIds = 0;
   const data = Buffer.allocUnsafe(block.data.length);
-  let [rows, bytes, textBits, doubleBits] = [0, 0, 0, 0];
-  let [timeMin, timeMax] = [block.timeMax, block.timeMin];
+  let rows = 0;
+  let bytes = 0;
+  let textBits = 0;
+  let doubleBits = 0;
+  let timeMin = block.timeMax;
+  let timeMax = block.timeMin;
   for (const walk = new RowWalk(block.data); walk.next(); ) {
     if (++passedRows % ROWS_PER_STEP === 0) yield;
     const position = walk.textBits & EVENT_ID_BIT ? passedIds++ : undefined;

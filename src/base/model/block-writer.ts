@@ -73,7 +73,7 @@ export class BlockWriter {
     return this.#endRow(block, end, row.timestamp, textBits, row.doubleBits);
   }
 
-  /** Gives the same bytes as `add` would. */
+  /** Like `add`, with the same bytes as a result, for a row whose texts are still in the request. */
   addRaw(block: BlockDraft, row: RawRow): number {
     const { textBits, doubleBits, doubles } = row;
     const blobCount = 32 - Math.clz32(textBits & (INDEX_BIT - 1));
@@ -91,7 +91,7 @@ export class BlockWriter {
     return this.#endRow(block, end, row.timestamp, textBits, doubleBits);
   }
 
-  /** Takes every block. Their data lie in one buffer of their own, in the order given. */
+  /** Must be given every block. Their data are laid out in one new buffer, in the order given. */
   finish(blocks: readonly BlockDraft[]): RowBlock[] {
     const data = Buffer.allocUnsafeSlow(blocks.reduce((sum, { bytes }) => sum + bytes, 0));
     const ends = new Int32Array(blocks.length);
@@ -112,6 +112,7 @@ export class BlockWriter {
     return finished;
   }
 
+  /** Copies each row to its block's place in `data`. `ends` holds where each block's next row goes. */
   #scatter(data: Buffer, ends: Int32Array): void {
     const source = this.#view;
     const target = viewOf(data);

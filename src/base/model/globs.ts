@@ -1,4 +1,7 @@
-/** Patterns of namespaces: `*` is any run of characters, and `?` is one. None matches the product's own. */
+/**
+ * Patterns of namespaces: `*` is any run of characters, and `?` is one. None matches a system namespace such
+ * as `_audit`.
+ */
 
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
@@ -14,21 +17,32 @@ export function fixedStartOf(glob: string): string {
   return glob.split(/[*?]/, 1)[0] as string;
 }
 
-/** It goes back only to the latest `*`, where a regular expression could take exponential time. */
+/** Backtracks only to the latest `*`. A regular expression could take exponential time. */
 function matches(glob: string, name: string): boolean {
-  let [inGlob, inName, afterStar, starEnd] = [0, 0, -1, 0];
+  let inGlob = 0;
+  let inName = 0;
+  let afterStar = -1;
+  let starEnd = 0;
   while (inName < name.length) {
-    if (glob[inGlob] === '*') [afterStar, starEnd] = [++inGlob, inName];
-    else if (glob[inGlob] === '?' || glob[inGlob] === name[inName])
-      [inGlob, inName] = [inGlob + 1, inName + 1];
-    else if (afterStar < 0) return false;
-    else [inGlob, inName] = [afterStar, ++starEnd];
+    if (glob[inGlob] === '*') {
+      afterStar = ++inGlob;
+      starEnd = inName;
+    } else if (glob[inGlob] === '?' || glob[inGlob] === name[inName]) {
+      inGlob++;
+      inName++;
+    } else if (afterStar < 0) {
+      return false;
+    } else {
+      // Let the latest `*` take one more character, and try again from there.
+      inGlob = afterStar;
+      inName = ++starEnd;
+    }
   }
   while (glob[inGlob] === '*') inGlob++;
   return inGlob === glob.length;
 }
 
-/** It depends on the token alone, so it tells nothing of what exists. */
+/** The error is the same whether or not the namespace exists, so that a token cannot probe for names. */
 export function outOfScope(verb: 'read' | 'write', namespace: string): TallyhouseError {
   return new TallyhouseError('forbidden', `This token may not ${verb} the namespace ${shown(namespace)}.`);
 }

@@ -4,7 +4,10 @@ export const HASH_BYTES = 16;
 export const TAG_BYTES = 8;
 const TAGS_KEPT_MAX = 65_536;
 
-/** What stands for an id in the marks, one byte in each character: it is small, and no user's text outlives its row. */
+/**
+ * The hash by which the dedup index knows an id, with one byte in each character. It is small, and it keeps
+ * users' text out of the index, which can outlast the row.
+ */
 export function hashOfId(id: string | Uint8Array): string {
   return hash('sha256', id, 'binary').slice(0, HASH_BYTES);
 }
@@ -12,11 +15,13 @@ export function hashOfId(id: string | Uint8Array): string {
 /** The ids of some rows, in their order. */
 export interface RowIds {
   readonly idHashes: readonly string[];
-  /** For each, what stands for its row's `index1`. */
+  /** For each id, a short hash of its row's `index1`. */
   readonly indexTags: readonly string[];
 }
 
-/** Gives what stands for an `index1` in the marks. It remembers them, since they repeat. */
+/**
+ * Returns a function that gives the short hash, or tag, of an `index1`. It caches them, since values repeat.
+ */
 export function indexTagger(): (index: string) => string {
   const tags = new Map<string, string>();
   return (index) => {
@@ -26,7 +31,7 @@ export function indexTagger(): (index: string) => string {
   };
 }
 
-export function idsOf(blocks: readonly RowIds[]): RowIds {
+export function concatIds(blocks: readonly RowIds[]): RowIds {
   if (blocks.length === 1) return blocks[0] as RowIds;
   // `flatMap` is many times slower on long lists.
   const all = { idHashes: [] as string[], indexTags: [] as string[] };
@@ -37,13 +42,13 @@ export function idsOf(blocks: readonly RowIds[]): RowIds {
   return all;
 }
 
-/** As two strings, which pass between threads cheaply. */
+/** Joins the ids into two strings, which pass between threads cheaply. */
 export function joinIds(blocks: readonly RowIds[]): [hashes: string, tags: string] {
-  const { idHashes, indexTags } = idsOf(blocks);
+  const { idHashes, indexTags } = concatIds(blocks);
   return [idHashes.join(''), indexTags.join('')];
 }
 
-/** Those from one position up to another. */
+/** Undoes `joinIds`, for the ids from position `from` up to `to`. */
 export function splitIds([hashes, tags]: readonly [string, string], from: number, to: number): RowIds {
   return {
     idHashes: split(hashes.slice(from * HASH_BYTES, to * HASH_BYTES), HASH_BYTES),

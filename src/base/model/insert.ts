@@ -4,14 +4,17 @@ import { BLOB_SLOTS, DOUBLE_SLOTS } from './columns.js';
 const WITH_HEADERS = ['RowBinary', 'CSV', 'TabSeparated', 'JSONCompactEachRow'];
 
 export const INSERT_FORMATS: readonly string[] = [
-  ...['JSONEachRow', 'Native', 'Arrow', 'ArrowStream'],
+  'JSONEachRow',
+  'Native',
+  'Arrow',
+  'ArrowStream',
   ...WITH_HEADERS.flatMap((format) => [format, `${format}WithNames`, `${format}WithNamesAndTypes`]),
 ];
 
 export interface Insert {
   /** One of INSERT_FORMATS. */
   readonly format: string;
-  /** Those that the statement lists. */
+  /** The column list of the INSERT, if it has one. */
   readonly columns: readonly string[] | undefined;
   readonly skipsUnknownKeys: boolean;
 }

@@ -3,10 +3,10 @@ import { parseDateTime } from './time.js';
 
 const EXPECTED = 'expected a time such as "2026-03-10T11:00:00Z"';
 
-/** NaN unless it is RFC 3339, or a date and time in UTC. */
+/** Reads RFC 3339, or `YYYY-MM-DD hh:mm:ss` as UTC. Anything else is NaN. */
 export const instantOf = (text: string): number => parseDateTime(text) ?? Number.NaN;
 
-/** The same, or the start of a UTC date. */
+/** The same, but a date alone is also taken, as the start of that UTC day. */
 export const timeMsOf = (text: string): number =>
   instantOf(/^\d{4}-\d\d-\d\d$/.test(text) ? `${text}T00:00:00Z` : text);
 

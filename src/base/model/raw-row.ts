@@ -4,33 +4,38 @@ import type { Target } from './row-reader.js';
 import { EVENT_ID_BIT, INDEX_BIT } from './slot-set.js';
 import { DAY_MS, epochMs } from './time.js';
 
-/** Where these texts of a row are, by their bits in a SlotSet. */
+/**
+ * The positions of `index1` and `event_id` among a row's texts, after the 20 blobs. They match the bits of a
+ * SlotSet.
+ */
 export const INDEX_POSITION = 20;
 export const EVENT_ID_POSITION = 21;
 
-/** A value's *role* is a text's position, a double's position after those, or one of the last three. */
+/**
+ * A value's *role* says where in a row it goes: 0 to 21 are the texts, 22 to 41 the doubles, and three
+ * special ones follow.
+ */
 export const FIRST_DOUBLE = 22;
 export const TIME = 42;
 const SAMPLE = 43;
-/** Only the reader of objects knows what to do with it. */
-export const UNUSUAL = 44;
+/** The fast path cannot place the value, so the row must go through RowReader. */
+export const SLOW_PATH = 44;
 
 export function roleOf(target: Target | undefined, isText: boolean): number {
-  if (target === undefined) return UNUSUAL;
-  if (target.kind === 'blob') return isText ? target.position : UNUSUAL;
-  if (target.kind === 'double') return isText ? UNUSUAL : FIRST_DOUBLE + target.position;
-  if (isText)
-    return target.kind === 'index1'
-      ? INDEX_POSITION
-      : target.kind === 'event_id'
-        ? EVENT_ID_POSITION
-        : UNUSUAL;
-  return target.kind === 'timestamp' ? TIME : target.kind === 'sample' ? SAMPLE : UNUSUAL;
+  if (target === undefined) return SLOW_PATH;
+  if (target.kind === 'blob') return isText ? target.position : SLOW_PATH;
+  if (target.kind === 'double') return isText ? SLOW_PATH : FIRST_DOUBLE + target.position;
+  if (target.kind === 'index1') return isText ? INDEX_POSITION : SLOW_PATH;
+  if (target.kind === 'event_id') return isText ? EVENT_ID_POSITION : SLOW_PATH;
+  if (target.kind === 'timestamp') return isText ? SLOW_PATH : TIME;
+  if (target.kind === 'sample') return isText ? SLOW_PATH : SAMPLE;
+  return SLOW_PATH;
 }
 
 /**
- * An event whose texts are still in the bytes of a request, so that no string is made for them. Each `take` says
- * whether the value is plainly good. If one is not, the row is read again as an object, which finds the words.
+ * The fast path's row: its texts are still in the bytes of the request, so that no string is made for them.
+ * Each `take…` method returns false unless the value is plainly valid. The row is then read again by
+ * RowReader, which decides whether it is bad and words the error.
  */
 export class RawRow {
   readonly source: Buffer;

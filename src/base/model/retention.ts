@@ -7,9 +7,9 @@ export const FOREVER = 'forever';
 export interface Retained {
   readonly retention?: string | null;
   readonly minRetention?: string | null;
-  /** The day after the last that was dropped. It never falls. */
+  /** The day after the last one that was dropped. It never decreases. */
   readonly floorDay?: number;
-  /** The days before it are about to be dropped. */
+  /** The days before this one are about to be dropped, and take no more rows. */
   readonly closedBefore?: number;
 }
 
@@ -18,7 +18,9 @@ export function retentionMs(retention: string | null | undefined): number {
   return retention && retention !== FOREVER ? durationMs(retention) : Number.POSITIVE_INFINITY;
 }
 
-/** Its own, or else the default, which gives way to its minimum. */
+/**
+ * The retention in force: the namespace's, or else the store's default, raised to the namespace's minimum.
+ */
 export function retentionOf(
   { retention, minRetention }: Retained,
   byDefault: string | undefined,
@@ -32,12 +34,10 @@ export function retentionOf(
 /** Whether some rows may go sooner under the second policy, by their age or by a disk budget. */
 export function shortensRetention(old: Retained, next: Retained, byDefault: string | undefined): boolean {
   const keptMs = (policy: Retained): number => retentionMs(retentionOf(policy, byDefault));
-  const promisedMs = (policy: Retained): number =>
-    retentionOf(policy, byDefault) === FOREVER
-      ? Number.POSITIVE_INFINITY
-      : policy.minRetention
-        ? retentionMs(policy.minRetention)
-        : 0;
+  const promisedMs = (policy: Retained): number => {
+    if (retentionOf(policy, byDefault) === FOREVER) return Number.POSITIVE_INFINITY;
+    return policy.minRetention ? retentionMs(policy.minRetention) : 0;
+  };
   return keptMs(next) < keptMs(old) || promisedMs(next) < promisedMs(old);
 }
 
@@ -54,7 +54,7 @@ export function firstWritableDay(policy: Retained, byDefault: string | undefined
   return Math.max(firstOpenDay(policy), firstKeptDay(retentionOf(policy, byDefault), nowMs));
 }
 
-/** For a row from before `firstWritableDay`. */
+/** The reason for refusing a row from before `firstWritableDay`. */
 export function whyTooOld(
   day: number,
   policy: Retained,
@@ -70,7 +70,10 @@ export function whyTooOld(
   return `${dateOf(day)} ${why}. It takes rows from ${dateOf(firstWritableDay(policy, byDefault, nowMs))} on.`;
 }
 
-/** The first writable day that a reason from `whyTooOld` names. A writer elsewhere has no other way to learn it. */
+/**
+ * Reads the first writable day back out of a `whyTooOld` message. A remote writer has no other way to learn
+ * it.
+ */
 export function firstDayNamedIn(reason: string): number | undefined {
   const date = /It takes rows from (\d{4}-\d\d-\d\d) on\.$/.exec(reason)?.[1];
   return date === undefined ? undefined : dayOf(Date.parse(date));

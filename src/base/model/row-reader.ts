@@ -15,6 +15,7 @@ import { COLUMN_NAMES_MAX, isFreeSlot, type Schema } from './schema.js';
 import { EVENT_ID_BIT, INDEX_BIT, type SlotSet, slotSetOf, unionOfSlots } from './slot-set.js';
 import { DAY_MS, dayOf, parseTimestamp } from './time.js';
 
+/** The place in a row that a key writes to. Keys with the same `id` name the same place. */
 export type Target =
   | { readonly kind: 'blob' | 'double'; readonly position: number; readonly id: number }
   | { readonly kind: 'namespace' | 'timestamp' | 'index1' | 'event_id' | 'sample'; readonly id: number };
@@ -57,7 +58,7 @@ type ReaderOptions = Pick<BatchOptions, 'namesNewKeys' | 'nowMs' | 'defaultReten
 
 /** Reads the rows of one namespace, flat or as `{indexes, blobs, doubles}`, by its column names. */
 export class RowReader {
-  /** It takes no earlier row. */
+  /** Rows from before this time are refused. */
   readonly timeMin: number;
   readonly #whyTooOld: (day: number) => string;
   readonly #namespace: string;
@@ -90,7 +91,7 @@ export class RowReader {
     return BUILT_IN_TARGETS.get(this.#columns.get(key) ?? key);
   }
 
-  /** Takes the slots of a good row, which are then no longer free. */
+  /** Marks the slots of a valid row as used, so that no new key is given one of them. */
   noteSlots(textBits: number, doubleBits: number): void {
     this.#usedSlots = unionOfSlots(this.#usedSlots, slotSetOf(textBits, doubleBits));
   }
@@ -112,7 +113,7 @@ export class RowReader {
     }
     if (row.timestamp < this.timeMin)
       throw new FieldError('timestamp', this.#whyTooOld(dayOf(row.timestamp)));
-    if (newKeys !== undefined) this.#nameKeys(source, row, newKeys);
+    if (newKeys !== undefined) this.#assignSlots(source, row, newKeys);
     if (this.#namesNewKeys) this.#usedSlots = this.#slotsUsedWith(row);
   }
 
@@ -146,21 +147,21 @@ export class RowReader {
     }
   }
 
-  #nameKeys(source: JsonObject, row: Row, keys: readonly string[]): void {
+  #assignSlots(source: JsonObject, row: Row, keys: readonly string[]): void {
     if (!this.#namesNewKeys) throw this.#unknownKey(keys[0] as string);
     const valued = keys.filter((key) => source[key] !== null);
     if (valued.length === 0) return;
     const columns = new Map(this.#columns);
     const schema = { columns, usedSlots: this.#slotsUsedWith(row) };
     for (const key of valued) {
-      const slot = this.#freeSlot(schema, key, source[key]);
+      const slot = this.#findFreeSlot(schema, key, source[key]);
       columns.set(key, slot);
       this.#set(row, BUILT_IN_TARGETS.get(slot) as Target, key, source[key]);
     }
     this.#columns = columns;
   }
 
-  #freeSlot(schema: Schema, key: string, value: unknown): Slot {
+  #findFreeSlot(schema: Schema, key: string, value: unknown): Slot {
     const problem = columnNameProblem(key);
     if (problem !== undefined) throw new FieldError(key, `${problem}.`);
     if (!['string', 'number', 'bigint'].includes(typeof value)) {

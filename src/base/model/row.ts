@@ -59,15 +59,15 @@ export class Row {
   }
 
   setIndex(field: string, value: unknown): void {
-    this.index = checkedKey(field, value, INDEX_BYTES_MAX);
+    this.index = checkKey(field, value, INDEX_BYTES_MAX);
   }
 
   setEventId(field: string, value: unknown): void {
-    this.eventId = checkedKey(field, value, EVENT_ID_BYTES_MAX);
+    this.eventId = checkKey(field, value, EVENT_ID_BYTES_MAX);
   }
 
   setBlob(field: string, position: number, value: unknown): void {
-    const text = checkedText(field, value);
+    const text = checkText(field, value);
     if (text === '') return;
     this.blobs[position] = text;
     this.blobBits |= 1 << position;
@@ -102,14 +102,14 @@ export class Row {
   }
 }
 
-function checkedText(field: string, value: unknown): string {
+function checkText(field: string, value: unknown): string {
   if (typeof value !== 'string') throw new FieldError(field, `expected a string, got ${shown(value)}.`);
   if (!value.isWellFormed()) throw new FieldError(field, 'the text has half of a surrogate pair.');
   return value;
 }
 
-function checkedKey(field: string, value: unknown, bytesMax: number): string {
-  const text = checkedText(field, value);
+function checkKey(field: string, value: unknown, bytesMax: number): string {
+  const text = checkText(field, value);
   if (text.length * 3 > bytesMax && Buffer.byteLength(text) > bytesMax) {
     const bytes = count(Buffer.byteLength(text));
     throw new FieldError(field, `the text takes ${bytes} bytes; the limit is ${bytesMax}.`);

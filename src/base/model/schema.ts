@@ -4,7 +4,7 @@ import { type ColumnNames, columnNameProblem, hasFixedMeaning, isSlot, SLOTS, ty
 import type { Retained } from './retention.js';
 import { hasSlot, type SlotSet } from './slot-set.js';
 
-/** What a namespace has made of the standard schema so far, and which days it takes. */
+/** A namespace's column names, the slots that it has used, and the days that it takes rows for. */
 export interface Schema extends Retained {
   readonly columns: ColumnNames;
   /** Every slot that has ever held a value. */
@@ -37,7 +37,7 @@ export function renameColumns(schema: Schema, changes: Iterable<[string, string 
       throw refusal('conflict', name, `it names ${current}, which holds data, so it must stay as it is.`);
     }
     if (slot === null) columns.delete(name);
-    else columns.set(name, checkedSlot(name, slot));
+    else columns.set(name, checkSlot(name, slot));
   }
   requireOneNameEach(columns);
   if (columns.size > COLUMN_NAMES_MAX) {
@@ -46,7 +46,7 @@ export function renameColumns(schema: Schema, changes: Iterable<[string, string 
   return columns;
 }
 
-function checkedSlot(name: string, slot: string): Slot {
+function checkSlot(name: string, slot: string): Slot {
   if (isSlot(name) && !isSlot(slot)) {
     throw refusal('invalid-argument', name, `write the name first, as in {${shown(slot)}: ${shown(name)}}.`);
   }

@@ -1,8 +1,9 @@
 import type { Row } from './row.js';
 
 /**
- * What a token for one `index1` has put into the rows of one namespace, as far as a meter could turn it against a bill.
- * Each field has a bit for each slot, from `blob1` or `double1`.
+ * What a token for one `index1` has written to one namespace that could lower its bill, or bill another
+ * customer, if a meter read that slot. Each field has one bit for each slot, starting with `blob1` or
+ * `double1`.
  */
 export interface ScopedValues {
   /** Blobs in which some row has other text than its own `index1`. */

@@ -1,6 +1,7 @@
 /**
- * A bucket is a 64th of a power of two, so its middle is within 0.8% of all that is in it. Its number is just the
- * exponent and the first six bits of the value as a 32-bit float.
+ * The buckets of a latency histogram. Each power of two is split into 64, so a bucket's middle is within 0.8%
+ * of every value in it. A bucket's number is the exponent and the first six bits of the value as a 32-bit
+ * float.
  */
 
 const FLOAT = new Float32Array(1);

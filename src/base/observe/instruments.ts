@@ -8,7 +8,7 @@ import { TraceSums } from './trace-sums.js';
 export interface Counters {
   rowsAccepted: number;
   rowsDuplicate: number;
-  /** By retention or by the disk budget. */
+  /** Rows deleted by retention or by the disk budget. */
   rowsDropped: number;
   writesFailed: number;
   queriesFailed: number;
@@ -40,7 +40,7 @@ export class Instruments {
     this.stages = Object.fromEntries(recorders);
   }
 
-  /** Starts timing a stage. The result records it. */
+  /** Starts timing a stage. Call the returned function to record the time. */
   start(stage: Stage): () => void {
     const start = this.clock.micros();
     return () => {
@@ -74,7 +74,7 @@ export class Instruments {
     }
   }
 
-  /** Records how late a timer fires, until the result is called. */
+  /** Measures the event loop's delay, by how late a timer fires. Call the returned function to stop. */
   watchEventLoop(): () => void {
     let last = this.clock.micros();
     return this.clock.every(PROBE_MS, () => {

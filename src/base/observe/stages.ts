@@ -3,9 +3,17 @@ export type JobStage = (typeof JOBS)[number];
 
 /** `write` and `query` are whole requests. Users' dashboards rely on these names. */
 export const STAGES = [
-  ...['write', 'decode', 'admission', 'fsync', 'apply'],
+  'write',
+  'decode',
+  'admission',
+  'fsync',
+  'apply',
   ...JOBS,
-  ...['query', 'parse', 'queue', 'plan', 'engine'],
+  'query',
+  'parse',
+  'queue',
+  'plan',
+  'engine',
   'event_loop',
 ] as const;
 

@@ -4,7 +4,7 @@ import type { JobStage } from './stages.js';
 /** How long the replacement of an engine is reported. */
 const ENGINE_STALL_SHOWN_MS = 3_600_000;
 
-/** What a job tells of itself. Times are the clock's `micros`. */
+/** A job's status, which the job keeps up to date. Times are the clock's `micros`. */
 export interface JobActivity {
   readonly name: string;
   /** A step that ends in one of these stages is progress of the job. */
@@ -38,7 +38,7 @@ export class StallWatch {
     return this.#engineStalls;
   }
 
-  /** Watches a job until the result is called. */
+  /** Watches a job. Call the returned function to stop. */
   watch(job: JobActivity): () => void {
     this.#jobs.add(job);
     return () => void this.#jobs.delete(job);

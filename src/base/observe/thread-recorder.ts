@@ -1,9 +1,10 @@
 import { BUCKETS, bucketOf, startOf } from './buckets.js';
 import type { LatencySamples } from './latency-samples.js';
 
-/** Before and after the counters, so that they share no cache line with anything else. */
+/** Padding before and after the counters, so that they share no cache line with anything else. */
 const PADDING_BYTES = 128;
-const [SUM, MAX] = [0, 1];
+const SUM = 0;
+const MAX = 1;
 const MICROS_MAX = Number.MAX_SAFE_INTEGER;
 
 const totalsIn = (memory: SharedArrayBuffer): Float64Array => new Float64Array(memory, PADDING_BYTES, 2);
@@ -31,7 +32,7 @@ export class ThreadRecorder {
   }
 }
 
-/** The other side of those counters: it finds what they have gained. */
+/** Reads a ThreadRecorder's counters from another thread, and reports what was added since the last read. */
 export class CounterReader {
   readonly memory: SharedArrayBuffer = new SharedArrayBuffer(2 * PADDING_BYTES + 16 + 4 * BUCKETS);
   readonly #totals = totalsIn(this.memory);
@@ -53,7 +54,8 @@ export class CounterReader {
     this.#totals[MAX] = 0;
     const sum = total - this.#seenSum;
     this.#seenSum = total;
-    // That reset can race with another thread's new maximum, which its bucket then stands for.
+    // Resetting the maximum can race with the recording thread, and lose a new maximum. The start of the
+    // highest bucket then stands in for it.
     return { counts, sum, max: bucketOf(noted) >= top ? noted : startOf(top) };
   }
 }

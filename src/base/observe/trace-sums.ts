@@ -1,12 +1,12 @@
-/** Past this, what is new is added up under one name until the next sample. */
+/** Past this many sums, new tokens and namespaces are added up under `OTHERS` until the next `drain`. */
 const SUMS_MAX = 10_000;
 const OTHERS = '…';
 
-/** A frame in which nothing is computed. Profiles and the doctor know one by this start. */
+/** The prefix of a frame that only waits. Profiles and the doctor recognize such frames by it. */
 export const WAIT = 'wait: ';
 
 export interface TraceSum {
-  /** Frames with `;` between. Its times include those of the stacks that go on from it. */
+  /** Frames joined by `;`. The times of `write` include those of `write;decode`. */
   readonly stack: string;
   readonly token: string;
   readonly namespace: string;
@@ -15,7 +15,10 @@ export interface TraceSum {
   cpuMicros: number;
 }
 
-/** Where the time of writes and jobs has gone since the last sample. They are too many for a row each. */
+/**
+ * Adds up where writes and jobs have spent their time since the last `drain`. There are too many to store a
+ * row for each.
+ */
 export class TraceSums {
   #sums = new Map<string, TraceSum>();
 

@@ -18,15 +18,19 @@ export class Trace<Step extends string> {
 
   /** Ends the step under way. A step may be entered again. */
   enter(step: Step): void {
-    const [now, cpuNow] = [this.#clock.micros(), this.#clock.cpuMicros()];
+    const now = this.#clock.micros();
+    const cpuNow = this.#clock.cpuMicros();
     const wall = now - this.#since;
     this.#wall.set(this.#step, this.wallMicros(this.#step) + wall);
-    // Node 20 counts the processor time of all threads together, and one thread cannot use more than the wall's.
+    // Node 20 reports the processor time of all threads together. This thread's part is at most the wall
+    // time.
     this.#cpu.set(this.#step, this.cpuMicros(this.#step) + Math.min(wall, cpuNow - this.#cpuSince));
-    [this.#step, this.#since, this.#cpuSince] = [step, now, cpuNow];
+    this.#step = step;
+    this.#since = now;
+    this.#cpuSince = cpuNow;
   }
 
-  /** Is in `step` until the promise settles. */
+  /** Counts the time of `work` toward `step`, and then returns to the step before. */
   async during<T>(step: Step, work: () => Promise<T>): Promise<T> {
     const before = this.#step;
     this.enter(step);
@@ -41,7 +45,7 @@ export class Trace<Step extends string> {
     return this.#wall.get(step) ?? 0;
   }
 
-  /** It means something only for a step that never gives up the thread. */
+  /** Only meaningful for a synchronous step, since other requests run during an `await`. */
   cpuMicros(step: Step): number {
     return this.#cpu.get(step) ?? 0;
   }

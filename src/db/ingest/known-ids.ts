@@ -3,7 +3,7 @@
 import { type RunInSlices, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import type { Batch, BatchBlock } from '../../base/model/batch.js';
 import { hasRowTag, rowsWithIds } from '../../base/model/block-ids.js';
-import { idsOf, type RowIds } from '../../base/model/id-hash.js';
+import { concatIds, type RowIds } from '../../base/model/id-hash.js';
 import { type LossMark, markKey, rowTagOfIndexedMark, tagOfIdMark } from '../../storage/dedup/entry-marks.js';
 import type { MarkKeeper } from '../../storage/dedup/mark-keeper.js';
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../../storage/dedup/mark-lifetime.js';
@@ -74,7 +74,7 @@ export function* writtenIdsOf({ namespaces }: Batch): Sliced<WrittenIds[]> {
   return yield* slicedMap(withIds, ({ namespace, blocks }) => ({
     name: namespace,
     blocks,
-    ids: idsOf(blocks),
+    ids: concatIds(blocks),
   }));
 }
 

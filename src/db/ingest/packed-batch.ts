@@ -4,7 +4,7 @@ import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import type { Batch, BatchBlock } from '../../base/model/batch.js';
 import type { ColumnNames } from '../../base/model/columns.js';
 import { joinIds, splitIds } from '../../base/model/id-hash.js';
-import type { SchemaOf } from '../../formats/batch-builder.js';
+import type { FindSchema } from '../../formats/batch-builder.js';
 
 const NUMBERS_PER_BLOCK = 7;
 const IDS_PER_STEP = 2000;
@@ -36,7 +36,7 @@ export function packBatch({ namespaces, ...counts }: Batch): PackedBatch {
 }
 
 /** `schemaOf` gives what the other thread had copies of. */
-export function* unpackBatch(packed: PackedBatch, schemaOf: SchemaOf): Sliced<Batch> {
+export function* unpackBatch(packed: PackedBatch, schemaOf: FindSchema): Sliced<Batch> {
   const { names, newColumns, numbers, ids: joined, data, ...counts } = packed;
   const namespaces = yield* slicedMap(names, (namespace, position) => {
     const schema = schemaOf(namespace);

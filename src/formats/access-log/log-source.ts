@@ -1,7 +1,7 @@
 /** Access logs in the common and combined formats of Apache and nginx. */
 import { isUtf8 } from 'node:buffer';
 import { FieldError } from '../../base/model/field-error.js';
-import { problemOfRecord, recordsOf } from '../csv/csv-source.js';
+import { problemOfRecord, readRecords } from '../csv/csv-source.js';
 import { RecordSplitter } from '../csv/record-splitter.js';
 import type { Cell, OnProgress, Source, SourceColumn, SourceRow } from '../files/source.js';
 import type { TextFile } from '../files/text-file.js';
@@ -17,17 +17,26 @@ const NOT_A_LINE = new FieldError(undefined, 'the line is not in the common or t
 const SAMPLE_LINES = 10;
 
 const COLUMNS: readonly SourceColumn[] = [
-  ...['time', 'client', 'method', 'path', 'protocol'].map((name) => ({ name })),
-  ...['status', 'bytes'].map((name) => ({ name, type: 'number' as const })),
-  ...['referer', 'user_agent'].map((name) => ({ name })),
-  ...['user', 'ident', 'host', 'extra'].map((name) => ({ name, isOptional: true })),
+  { name: 'time' },
+  { name: 'client' },
+  { name: 'method' },
+  { name: 'path' },
+  { name: 'protocol' },
+  { name: 'status', type: 'number' },
+  { name: 'bytes', type: 'number' },
+  { name: 'referer' },
+  { name: 'user_agent' },
+  { name: 'user', isOptional: true },
+  { name: 'ident', isOptional: true },
+  { name: 'host', isOptional: true },
+  { name: 'extra', isOptional: true },
 ];
 
 export const isAccessLog = (start: string): boolean =>
   start.split(/[\r\n]+/, SAMPLE_LINES).some((line) => LINE.test(line));
 
 /** `-` is a log's empty cell. Escaped bytes that are not UTF-8 stay as the server wrote them. */
-function textIn(field: string | undefined): string | undefined {
+function parseText(field: string | undefined): string | undefined {
   if (field === undefined || field === '-') return undefined;
   if (!field.includes('\\')) return field;
   return field.replace(ESCAPES, (escaped) => {
@@ -37,26 +46,36 @@ function textIn(field: string | undefined): string | undefined {
   });
 }
 
-const numberIn = (field: string | undefined): Cell => (field === '-' ? undefined : Number(field));
+const parseNumber = (field: string | undefined): Cell => (field === '-' ? undefined : Number(field));
 
-function cellsIn(line: string): Cell[] | undefined {
+function parseLine(line: string): Cell[] | undefined {
   const match = LINE.exec(line.trimEnd());
   if (match === null) return undefined;
   const [, host, client, ident, user, time, request = '', status, bytes, referer, agent, extra] = match;
   // What is no HTTP request is kept whole, as the path.
   const [, method, path = request, protocol] = REQUEST.exec(request) ?? [];
-  const texts = [referer, agent, user, ident, host].map(textIn);
-  return [time, client, method, textIn(path), protocol, numberIn(status), numberIn(bytes), ...texts, extra];
+  const texts = [referer, agent, user, ident, host].map(parseText);
+  return [
+    time,
+    client,
+    method,
+    parseText(path),
+    protocol,
+    parseNumber(status),
+    parseNumber(bytes),
+    ...texts,
+    extra,
+  ];
 }
 
-export function logSource(file: TextFile): Source {
+export function openLogSource(file: TextFile): Source {
   async function* read(onProgress: OnProgress): AsyncGenerator<SourceRow[]> {
     let row = 0;
-    for await (const records of recordsOf(file, new RecordSplitter(undefined), onProgress)) {
+    for await (const records of readRecords(file, new RecordSplitter(undefined), onProgress)) {
       yield records
         .filter(({ text }) => text.trim() !== '')
         .map((record) => {
-          const cells = cellsIn(record.text);
+          const cells = parseLine(record.text);
           const problem = problemOfRecord(record) ?? (cells === undefined ? NOT_A_LINE : undefined);
           return { row: ++row, line: record.line, text: record.text, cells: cells ?? [], problem };
         });

@@ -17,9 +17,9 @@ import type { Batch, BatchOptions } from '../../base/model/batch.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { newRowObject } from '../../base/model/row-reader.js';
 import { DAY_MS } from '../../base/model/time.js';
-import type { SchemaOf } from '../batch-builder.js';
+import type { FindSchema } from '../batch-builder.js';
 import { BatchBuilder } from '../batch-builder.js';
-import { namesInHeader } from '../csv/csv-text.js';
+import { parseHeader } from '../csv/csv-text.js';
 import type { Body } from '../decode-batch.js';
 import { ARROW_FILE_MARK } from '../decode-batch.js';
 import { checkMetadata } from './arrow-metadata.js';
@@ -40,7 +40,7 @@ function unreadable(reason: string): TallyhouseError {
 const cutShort = (name: string): TallyhouseError => unreadable(`the column ${shown(name)} is cut short`);
 
 /** Arrow's own getters would silently replace bytes that are not UTF-8. */
-function textIn(name: string, bytes: Buffer, start: number, end: number): string {
+function decodeText(name: string, bytes: Buffer, start: number, end: number): string {
   const text = bytes.toString('utf8', start, end);
   if (!text.includes('\ufffd') || isUtf8(bytes.subarray(start, end))) return text;
   throw new FieldError(name, 'the text is not valid UTF-8.');
@@ -49,9 +49,10 @@ function textIn(name: string, bytes: Buffer, start: number, end: number): string
 function textGetter(name: string, { values, valueOffsets }: Data): Getter {
   const bytes = Buffer.from(values.buffer, values.byteOffset, values.byteLength);
   return (position) => {
-    const [start, end] = [Number(valueOffsets[position]), Number(valueOffsets[position + 1])];
+    const start = Number(valueOffsets[position]);
+    const end = Number(valueOffsets[position + 1]);
     if (!(start >= 0 && start <= end && end <= bytes.length)) throw cutShort(name);
-    return textIn(name, bytes, start, end);
+    return decodeText(name, bytes, start, end);
   };
 }
 
@@ -59,7 +60,7 @@ function viewGetter(name: string, data: Data): Getter {
   const views = makeVector(data.clone(new BinaryView()));
   return (position) => {
     const bytes = Buffer.from(views.get(position) ?? []);
-    return textIn(name, bytes, 0, bytes.length);
+    return decodeText(name, bytes, 0, bytes.length);
   };
 }
 
@@ -72,11 +73,11 @@ function numberGetter(name: string, data: Data): Getter {
   };
 }
 
-/** As text it suits a blob too. */
-function timeGetter(name: string, data: Data, msOf: (value: bigint) => bigint): Getter {
+/** Gives a Date for the `timestamp` column, and for any other ISO text, which a blob can hold. */
+function timeGetter(name: string, data: Data, toMs: (value: bigint) => bigint): Getter {
   if (data.values.length < data.length) throw cutShort(name);
   return (position) => {
-    const time = new Date(Number(msOf(BigInt(data.values[position]))));
+    const time = new Date(Number(toMs(BigInt(data.values[position]))));
     if (Number.isNaN(time.getTime())) throw new FieldError(name, 'it is no date in the calendar.');
     return name === 'timestamp' ? time : time.toISOString();
   };
@@ -98,7 +99,8 @@ function valueGetter(name: string, data: Data): Getter {
   if (DataType.isDate(type))
     return timeGetter(name, data, (value) => (type.unit === DateUnit.DAY ? value * BigInt(DAY_MS) : value));
   if (DataType.isDictionary(type) && data.dictionary !== undefined) {
-    const [entry, index] = [getterOf(name, data.dictionary), numberGetter(name, data)];
+    const entry = vectorGetter(name, data.dictionary);
+    const index = numberGetter(name, data);
     return (position) => entry(Number(index(position)));
   }
   if (DataType.isUtf8View(type) || DataType.isBinaryView(type)) return viewGetter(name, data);
@@ -109,7 +111,7 @@ function valueGetter(name: string, data: Data): Getter {
   });
 }
 
-function getterOf(name: string, vector: Vector): Getter {
+function vectorGetter(name: string, vector: Vector): Getter {
   let length = 0;
   const chunks = vector.data.map((data) => {
     length += data.length;
@@ -128,10 +130,13 @@ function getterOf(name: string, vector: Vector): Getter {
 }
 
 function addBatch(batch: RecordBatch, rowsBefore: number, builder: BatchBuilder): void {
-  const names = namesInHeader(batch.schema.fields.map((field) => field.name));
+  const names = parseHeader(batch.schema.fields.map((field) => field.name));
   if (typeof names === 'string') throw unreadable(names);
   builder.expect(rowsBefore + batch.numRows);
-  const columns = names.map((name, at) => ({ name, get: getterOf(name, batch.getChildAt(at) as Vector) }));
+  const columns = names.map((name, at) => ({
+    name,
+    get: vectorGetter(name, batch.getChildAt(at) as Vector),
+  }));
   for (let position = 0; position < batch.numRows; position++) {
     try {
       const row = newRowObject();
@@ -143,8 +148,8 @@ function addBatch(batch: RecordBatch, rowsBefore: number, builder: BatchBuilder)
   }
 }
 
-export function decodeArrow({ bytes }: Body, options: BatchOptions, schemaOf: SchemaOf): Batch {
-  const builder = new BatchBuilder(options, schemaOf);
+export function decodeArrow({ bytes }: Body, options: BatchOptions, findSchema: FindSchema): Batch {
+  const builder = new BatchBuilder(options, findSchema);
   const isFile = bytes.subarray(0, ARROW_FILE_MARK.length).equals(ARROW_FILE_MARK);
   const end = isFile ? ARROW_FILE_MARK : STREAM_END;
   if (isFile && bytes.includes('ARROW1ARROW1\0'))

@@ -36,14 +36,14 @@ export class ByteWriter {
   }
 
   text(text: string): void {
-    if (text.length < 0x80 && this.#isWrittenAsAscii(text)) return;
+    if (text.length < 0x80 && this.#tryWriteAscii(text)) return;
     const encoded = UTF8.encode(text);
     this.varint(encoded.length);
     const start = this.skip(encoded.length);
     this.bytes.set(encoded, start);
   }
 
-  #isWrittenAsAscii(text: string): boolean {
+  #tryWriteAscii(text: string): boolean {
     this.#reserve(1 + text.length);
     const { bytes, length: start } = this;
     let bits = 0;
@@ -71,7 +71,7 @@ export class ByteWriter {
 type FlatRow = Readonly<Record<string, unknown>>;
 
 /** Undefined if the value is unset. */
-function typeOf(value: unknown, key: string, row: number): number | undefined {
+function checkType(value: unknown, key: string, row: number): number | undefined {
   if (value === null || value === undefined) return undefined;
   if (typeof value === 'number') return NUMBER_COLUMN;
   if (typeof value === 'string' ? value.isWellFormed() : value instanceof Date && !Number.isNaN(+value))
@@ -86,11 +86,10 @@ export function encodeBinaryBatch(rows: readonly object[]): Uint8Array {
   const namespaces = new Map<unknown, number>();
   for (const [position, row] of (rows as readonly FlatRow[]).entries()) {
     for (const key of Object.keys(row)) {
-      const type = typeOf(row[key], key, position);
+      const type = checkType(row[key], key, position);
       if (type === undefined) continue;
       if (key !== 'namespace') typesByKey.set(key, (typesByKey.get(key) ?? 0) | type);
-      else if (!namespaces.has(row[key]))
-        namespaces.set(checkedName(row[key], position), namespaces.size + 1);
+      else if (!namespaces.has(row[key])) namespaces.set(checkName(row[key], position), namespaces.size + 1);
     }
   }
   const columns = [...typesByKey].flatMap(([key, types]) =>
@@ -122,7 +121,7 @@ export function encodeBinaryBatch(rows: readonly object[]): Uint8Array {
   return out.bytes.subarray(0, out.length);
 }
 
-function checkedName(name: unknown, row: number): string {
+function checkName(name: unknown, row: number): string {
   if (typeof name === 'string') return name;
   throw invalidRowError({
     row: row + 1,

@@ -1,13 +1,13 @@
 /**
- * Reads a binary batch. A plain good row is copied from bytes to bytes. Any other is read again as an object and
- * takes the way that JSON takes, so the rules and the errors are the same.
+ * Reads a binary batch. On the fast path a valid row is copied from bytes to bytes. Any other row is read
+ * again as an object, like a row of JSON, so the rules and the errors are the same.
  */
 
 import { count } from '../../base/errors/wording.js';
 import { tooLargeForOneWrite } from '../../base/model/batch.js';
 import type { ColumnNames } from '../../base/model/columns.js';
 import { FieldError } from '../../base/model/field-error.js';
-import { FIRST_DOUBLE, RawRow, roleOf, UNUSUAL } from '../../base/model/raw-row.js';
+import { FIRST_DOUBLE, RawRow, roleOf, SLOW_PATH } from '../../base/model/raw-row.js';
 import type { JsonObject } from '../../base/model/row-reader.js';
 import { newRowObject } from '../../base/model/row-reader.js';
 import type { BatchBuilder, NamespaceDraft } from '../batch-builder.js';
@@ -27,9 +27,10 @@ interface Column {
   readonly isText: boolean;
 }
 
-interface Route {
+/** Where each column of the batch goes, in the rows of one namespace. */
+interface FastPath {
   readonly draft: NamespaceDraft;
-  /** By the names that the namespace had. */
+  /** The namespace's column names when `roles` was computed. */
   readonly names: ColumnNames;
   readonly roles: Int8Array;
 }
@@ -45,7 +46,7 @@ class BinaryReader {
   readonly #columns: readonly Column[];
   /** A row names its namespace by a position here, where 0 is none. */
   readonly #namespaces: readonly (string | undefined)[];
-  readonly #routes: (Route | undefined)[];
+  readonly #fastPaths: (FastPath | undefined)[];
   #plainRoles: Int8Array | undefined;
 
   constructor(bytes: Buffer, builder: BatchBuilder) {
@@ -67,28 +68,33 @@ class BinaryReader {
       return { name: cursor.name(), isText: type === TEXT_COLUMN };
     });
     this.#namespaces = [undefined, ...list('namespace', NAMESPACES_MAX, () => cursor.name())];
-    this.#routes = this.#namespaces.map(() => undefined);
+    this.#fastPaths = this.#namespaces.map(() => undefined);
     this.#cursor = cursor;
     this.#builder = builder;
     this.#row = new RawRow(bytes, builder.options.nowMs);
   }
 
   readRows(): void {
-    const [cursor, builder] = [this.#cursor, this.#builder];
+    const cursor = this.#cursor;
+    const builder = this.#builder;
     const rows = cursor.varint();
     builder.expect(rows);
     for (let row = 1; row <= rows; row++) {
-      const place = cursor.varint();
-      if (place >= this.#namespaces.length)
+      const namespacePosition = cursor.varint();
+      if (namespacePosition >= this.#namespaces.length)
         throw cursor.broken(`row ${row} names a namespace that is not listed`);
       const start = cursor.at;
-      const route = this.#routes[place];
-      if (route !== undefined && this.#readRaw(route.roles) && builder.addRaw(route.draft, this.#row))
+      const fastPath = this.#fastPaths[namespacePosition];
+      if (
+        fastPath !== undefined &&
+        this.#readRaw(fastPath.roles) &&
+        builder.addRaw(fastPath.draft, this.#row)
+      )
         continue;
       cursor.at = start;
       try {
-        builder.add(this.#readObject(this.#namespaces[place]));
-        this.#route(place);
+        builder.add(this.#readObject(this.#namespaces[namespacePosition]));
+        this.#prepareFastPath(namespacePosition);
       } catch (error) {
         builder.refuse(error, { row });
       }
@@ -96,23 +102,26 @@ class BinaryReader {
     if (cursor.at < cursor.bytes.length) throw cursor.broken('there is more after its last row');
   }
 
-  /** After a good row, which proves its namespace and may have added names. */
-  #route(place: number): void {
-    const name = this.#namespaces[place] ?? this.#builder.options.namespace;
+  /**
+   * Called after a row has passed the slow path, which has checked its namespace and may have added column
+   * names.
+   */
+  #prepareFastPath(namespacePosition: number): void {
+    const name = this.#namespaces[namespacePosition] ?? this.#builder.options.namespace;
     const draft = name === undefined ? undefined : this.#builder.knownDraft(name);
     if (draft === undefined) return;
     const names = draft.reader.columns;
-    if (this.#routes[place]?.names === names) return;
+    if (this.#fastPaths[namespacePosition]?.names === names) return;
     const roles =
       (names.size === 0 && this.#plainRoles) ||
       Int8Array.from(this.#columns, ({ name, isText }) => roleOf(draft.reader.targetOf(name), isText));
     if (names.size === 0) this.#plainRoles = roles;
-    // Two columns for one slot are fine unless a row sets both, which only the slow way checks.
-    for (const [at, role] of roles.entries()) if (roles.indexOf(role) < at) roles[at] = UNUSUAL;
-    this.#routes[place] = { draft, names, roles };
+    // Two columns for one slot are fine unless a row sets both, which only the slow path checks.
+    for (const [at, role] of roles.entries()) if (roles.indexOf(role) < at) roles[at] = SLOW_PATH;
+    this.#fastPaths[namespacePosition] = { draft, names, roles };
   }
 
-  /** False if the row is not plainly good. */
+  /** The fast path. False if the row must take the slow one. */
   #readRaw(roles: Int8Array): boolean {
     const cursor = this.#cursor;
     const row = this.#row;
@@ -126,13 +135,13 @@ class BinaryReader {
         const length = cursor.varint();
         const start = cursor.skip(length);
         if (!cursor.isText(start, length) || !row.takeText(role, start, length)) return false;
-      } else if (role === UNUSUAL || !row.takeNumber(role, view.getFloat64(cursor.skip(8), true)))
+      } else if (role === SLOW_PATH || !row.takeNumber(role, view.getFloat64(cursor.skip(8), true)))
         return false;
     }
     return true;
   }
 
-  /** It passes the whole row, also when it throws a FieldError. */
+  /** The slow path. It moves the cursor past the whole row, also when it throws a FieldError. */
   #readObject(namespace: string | undefined): JsonObject {
     const cursor = this.#cursor;
     const presence = cursor.skip((this.#columns.length + 7) >> 3);

@@ -8,7 +8,7 @@ const WITHOUT_ZONE = /^\d{4}-\d\d-\d\d(T[\d:.]+)?$/;
 const DECIMAL = /^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$/;
 const INTEGER = /^\s*[+-]?\d{16,400}\s*$/;
 
-export function coerced(source: JsonObject, reader: RowReader, insert: Insert): JsonObject {
+export function coerceRow(source: JsonObject, reader: RowReader, insert: Insert): JsonObject {
   const row = newRowObject();
   for (const given of Object.keys(source)) {
     const key = given === '_timestamp_ms' && !('timestamp' in source) ? 'timestamp' : given;
@@ -19,7 +19,8 @@ export function coerced(source: JsonObject, reader: RowReader, insert: Insert): 
       row[key] = value;
     else if (kind === 'timestamp') row[key] = asTime(key, value);
     else if (kind === 'double') row[key] = asNumber(value);
-    // A positional row has a value for every column, and these are what it holds for none.
+    // A positional row has a value for every column, so a sample interval of 0 or an empty namespace means
+    // "not set".
     else if (kind === 'sample') row[key] = asNumber(value) === 0 ? null : asNumber(value);
     else if (kind === 'namespace') row[key] = value === '' ? null : value;
     else row[key] = asText(key, value);
@@ -28,12 +29,11 @@ export function coerced(source: JsonObject, reader: RowReader, insert: Insert): 
 }
 
 function asTime(key: string, value: unknown): unknown {
-  if (
+  const looksUnset =
     value instanceof Date
       ? value.getTime() < 1e11
-      : typeof value === 'string' && value.startsWith('1970-01-01')
-  )
-    throw new FieldError(key, 'the time is so early that it was probably never set.');
+      : typeof value === 'string' && value.startsWith('1970-01-01');
+  if (looksUnset) throw new FieldError(key, 'the time is so early that it was probably never set.');
   if (typeof value !== 'string' || !WITHOUT_ZONE.test(value)) return value;
   return value.length === 10 ? `${value} 00:00:00` : `${value}Z`;
 }

@@ -9,9 +9,9 @@ import { newRowObject } from '../../base/model/row-reader.js';
 import type { RowProblem } from '../../base/model/write-result.js';
 import type { BatchBuilder } from '../batch-builder.js';
 import { BinaryCursor } from '../binary/binary-cursor.js';
-import { namesInHeader } from '../csv/csv-text.js';
+import { parseHeader } from '../csv/csv-text.js';
 import { addJson } from '../json/json-rows.js';
-import { listOf, readNativeBlock } from './native-block.js';
+import { buildList, readNativeBlock } from './native-block.js';
 import type { LineFormat } from './records.js';
 import { forEachRecord } from './records.js';
 import type { WireType } from './wire-type.js';
@@ -31,7 +31,7 @@ export function addInsert(bytes: Buffer, insert: Insert, builder: BatchBuilder):
 function addNative(cursor: BinaryCursor, builder: BatchBuilder): void {
   for (let before = 0; cursor.at < cursor.bytes.length; ) {
     const { rows, columns } = readNativeBlock(cursor);
-    const names = checkedNames(columns.map(({ name }) => name));
+    const names = checkNames(columns.map(({ name }) => name));
     builder.expect(before + rows);
     for (let position = 0; position < rows && names.length > 0; position++)
       addRow(builder, { row: ++before }, names, (column) => columns[column]?.get(position));
@@ -46,10 +46,10 @@ function addRowBinary(
 ): void {
   const header: string[] = [];
   for (let left = headerLines > 0 ? cursor.varint() : 0; left > 0; left--) header.push(cursor.name());
-  const names = checkedNames(headerLines > 0 ? header : (insert.columns ?? [...WRITABLE_COLUMNS.keys()]));
+  const names = checkNames(headerLines > 0 ? header : (insert.columns ?? [...WRITABLE_COLUMNS.keys()]));
   if (names.length === 0) throw cursor.broken('it has no columns');
   const types = names.map((name) =>
-    requireWireType(name, headerLines > 1 ? cursor.name() : typeOfColumn(name, builder)),
+    requireWireType(name, headerLines > 1 ? cursor.name() : findColumnType(name, builder)),
   );
   for (let row = 1; cursor.at < cursor.bytes.length; row++) {
     const values = types.map((type) => readValue(cursor, type));
@@ -58,9 +58,9 @@ function addRowBinary(
 }
 
 /** Plain RowBinary says nothing of its types, so they are those that DESCRIBE gives. */
-function typeOfColumn(name: string, builder: BatchBuilder): string {
+function findColumnType(name: string, builder: BatchBuilder): string {
   const { namespace } = builder.options;
-  const slot = (namespace !== undefined && builder.draftOf(namespace).reader.columns.get(name)) || name;
+  const slot = (namespace !== undefined && builder.openDraft(namespace).reader.columns.get(name)) || name;
   const type =
     name === '_timestamp_ms'
       ? 'DateTime64(3)'
@@ -93,8 +93,10 @@ function readValue(cursor: BinaryCursor, type: WireType): () => unknown {
     }
     case 'Array':
     case 'Map': {
-      const items = listOf(cursor.varint(), false, () => readValue(cursor, type.inner)) as (() => unknown)[];
-      return () => listOf(items.length, type.kind === 'Map', (offset) => items[offset]?.());
+      const items = buildList(cursor.varint(), false, () =>
+        readValue(cursor, type.inner),
+      ) as (() => unknown)[];
+      return () => buildList(items.length, type.kind === 'Map', (offset) => items[offset]?.());
     }
   }
 }
@@ -106,10 +108,10 @@ function addLines(
   insert: Insert,
   builder: BatchBuilder,
 ): void {
-  let names = checkedNames(insert.columns ?? [...WRITABLE_COLUMNS.keys()]);
+  let names = checkNames(insert.columns ?? [...WRITABLE_COLUMNS.keys()]);
   let records = 0;
   forEachRecord(bytes, format, (line, cells) => {
-    if (++records === 1 && headerLines > 0 && Array.isArray(cells)) names = checkedNames(cells.map(String));
+    if (++records === 1 && headerLines > 0 && Array.isArray(cells)) names = checkNames(cells.map(String));
     // As ClickHouse does, a header that was not announced is known by its names.
     const isHeader = records === 1 && Array.isArray(cells) && names.every((name, at) => cells[at] === name);
     if (records <= headerLines && Array.isArray(cells)) return;
@@ -124,8 +126,8 @@ function addLines(
   });
 }
 
-function checkedNames(names: readonly string[]): readonly string[] {
-  const found = namesInHeader(names);
+function checkNames(names: readonly string[]): readonly string[] {
+  const found = parseHeader(names);
   if (typeof found === 'string')
     throw new TallyhouseError('invalid-argument', `The columns cannot be read: ${found}`);
   return found;

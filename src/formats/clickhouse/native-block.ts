@@ -9,14 +9,14 @@ import { requireWireType, textAt } from './wire-type.js';
 /** The value at a position. It may throw a FieldError. */
 type Getter = (position: number) => unknown;
 
-export interface NativeColumn {
+interface NativeColumn {
   readonly name: string;
   /** Where its values start. */
   readonly start: number;
   readonly get: Getter;
 }
 
-export interface NativeBlock {
+interface NativeBlock {
   readonly rows: number;
   readonly columns: readonly NativeColumn[];
 }
@@ -26,23 +26,27 @@ export const ITEMS_MAX = 32 * 1024;
 const NULL_VARIANT = 255;
 
 export function readNativeBlock(cursor: BinaryCursor): NativeBlock {
-  const [width, rows] = [cursor.varint(), cursor.varint()];
+  const width = cursor.varint();
+  const rows = cursor.varint();
   const columns: NativeColumn[] = [];
   while (columns.length < width) {
     const name = cursor.name();
     const type = requireWireType(name, cursor.name());
     const start = cursor.at;
-    if (rows > 0) cursor.skip(8 * prefixesOf(type));
+    if (rows > 0) cursor.skip(8 * countPrefixes(type));
     columns.push({ name, start, get: readColumn(cursor, type, rows) });
   }
   return { rows, columns };
 }
 
-/** Each of these has a word for its version, and all such words come before the values. */
-function prefixesOf(type: WireType): number {
-  const own = Number(type.kind === 'LowCardinality' || type.kind === 'Variant');
-  if ('items' in type) return type.items.reduce((sum, item) => sum + prefixesOf(item), own);
-  return 'inner' in type ? own + prefixesOf(type.inner) : own;
+/**
+ * Each LowCardinality or Variant in a type has an 8-byte version, and all of those come before the column's
+ * values.
+ */
+function countPrefixes(type: WireType): number {
+  const outer = Number(type.kind === 'LowCardinality' || type.kind === 'Variant');
+  if ('items' in type) return type.items.reduce((sum, item) => sum + countPrefixes(item), outer);
+  return 'inner' in type ? outer + countPrefixes(type.inner) : outer;
 }
 
 const wordAt = ({ view }: BinaryCursor, at: number): number => Number(view.getBigUint64(at, true));
@@ -66,7 +70,8 @@ function readColumn(cursor: BinaryCursor, type: WireType, rows: number): Getter 
       return (position) => textAt(view, places[2 * position] as number, places[2 * position + 1] as number);
     }
     case 'Nullable': {
-      const [nulls, get] = [cursor.skip(rows), readColumn(cursor, type.inner, rows)];
+      const nulls = cursor.skip(rows);
+      const get = readColumn(cursor, type.inner, rows);
       return (position) => (bytes[nulls + position] ? null : get(position));
     }
     case 'Tuple': {
@@ -91,11 +96,11 @@ function readLists(cursor: BinaryCursor, inner: WireType, rows: number, isMap: b
   const get = readColumn(cursor, inner, endOf(rows - 1));
   return (position) => {
     const start = endOf(position - 1);
-    return listOf(endOf(position) - start, isMap, (offset) => get(start + offset));
+    return buildList(endOf(position) - start, isMap, (offset) => get(start + offset));
   };
 }
 
-export function listOf(length: number, isMap: boolean, item: (offset: number) => unknown): unknown {
+export function buildList(length: number, isMap: boolean, item: (offset: number) => unknown): unknown {
   if (length > ITEMS_MAX)
     throw new TallyhouseError('too-large', `An array may have ${count(ITEMS_MAX, 'item')}.`);
   const items = Array.from({ length }, (_, offset) => item(offset));

@@ -3,7 +3,7 @@
 import { CsvError, parse } from 'csv-parse/sync';
 import { shown } from '../../base/errors/wording.js';
 import { FieldError, invalidRowError } from '../../base/model/field-error.js';
-import { csvOptionsFor, newlinesIn, problemOfCsvError, textOfBody } from '../csv/csv-text.js';
+import { csvOptionsFor, decodeBody, newlinesIn, problemOfCsvError } from '../csv/csv-text.js';
 import { parseRecord, RECORD_BYTES_MAX } from '../json/json-splitter.js';
 import { unescapeText } from './escapes.js';
 
@@ -12,22 +12,26 @@ export type LineFormat = 'CSV' | 'TabSeparated' | 'JSONCompactEachRow';
 type OnRecord = (line: number, cells: unknown[] | FieldError) => void;
 
 export function forEachRecord(bytes: Buffer, format: LineFormat, onRecord: OnRecord): void {
-  const text = textOfBody(bytes);
-  if (format === 'CSV') forEachCsvRecord(text, onRecord);
-  else {
-    for (let [start, line] = [0, 1]; start < text.length; ) {
-      const end = endOfLine(text, start, format);
-      const record = text.slice(start, end);
-      if (record.length > RECORD_BYTES_MAX) onRecord(line, new FieldError(undefined, 'the row is too long.'));
-      else if (record.trim() !== '' || record.includes('\t'))
-        onRecord(line, format === 'TabSeparated' ? tabbedCells(record) : jsonCells(record));
-      [start, line] = [end + 1, line + 1 + newlinesIn(record)];
-    }
+  const text = decodeBody(bytes);
+  if (format === 'CSV') {
+    forEachCsvRecord(text, onRecord);
+    return;
+  }
+  let start = 0;
+  let line = 1;
+  while (start < text.length) {
+    const end = findEndOfLine(text, start, format);
+    const record = text.slice(start, end);
+    if (record.length > RECORD_BYTES_MAX) onRecord(line, new FieldError(undefined, 'the row is too long.'));
+    else if (record.trim() !== '' || record.includes('\t'))
+      onRecord(line, format === 'TabSeparated' ? parseTabbedCells(record) : parseJsonCells(record));
+    start = end + 1;
+    line += 1 + newlinesIn(record);
   }
 }
 
 /** In TabSeparated, a line break after a backslash is text. */
-function endOfLine(text: string, start: number, format: LineFormat): number {
+function findEndOfLine(text: string, start: number, format: LineFormat): number {
   for (let end = text.indexOf('\n', start); end >= 0; end = text.indexOf('\n', end + 1)) {
     let backslashes = 0;
     while (format === 'TabSeparated' && text[end - backslashes - 1] === '\\') backslashes++;
@@ -36,14 +40,14 @@ function endOfLine(text: string, start: number, format: LineFormat): number {
   return text.length;
 }
 
-function tabbedCells(record: string): unknown[] {
+function parseTabbedCells(record: string): unknown[] {
   return record
     .replace(/\r$/, '')
     .split('\t')
     .map((cell) => (cell === '\\N' || cell === '' ? null : unescapeText(cell)));
 }
 
-function jsonCells(record: string): unknown[] | FieldError {
+function parseJsonCells(record: string): unknown[] | FieldError {
   try {
     const cells = parseRecord(record.trimEnd().replace(/,$/, ''));
     return Array.isArray(cells)

@@ -79,7 +79,7 @@ const PLAIN_TYPES: ReadonlyMap<string, WireType> = new Map(
   } satisfies Record<string, WireType>),
 );
 
-/** As text, so that a blob keeps every digit. */
+/** A Decimal is read as text, so that a blob keeps every digit. */
 function decimal(precision: number, scale: number): WireType {
   const bytes = precision <= 9 ? 4 : precision <= 18 ? 8 : precision <= 38 ? 16 : 32;
   return fixed(bytes, (view, at) => {
@@ -105,9 +105,11 @@ function enumeration(bytes: number, args: readonly string[]): WireType {
 }
 
 /** Splits at the commas that are in no bracket and no quote. */
-function argumentsIn(list: string): string[] {
+function splitArguments(list: string): string[] {
   const args: string[] = [];
-  let [start, depth, quote] = [0, 0, ''];
+  let start = 0;
+  let depth = 0;
+  let quote = '';
   for (let at = 0; at <= list.length; at++) {
     const character = list[at] ?? ',';
     if (character === '\\') at++;
@@ -124,10 +126,10 @@ function argumentsIn(list: string): string[] {
 }
 
 /** Undefined for a type whose bytes are not known here. */
-function wireTypeOf(text: string, depth = 0): WireType | undefined {
+function parseWireType(text: string, depth = 0): WireType | undefined {
   const [, family = '', list = ''] = /^(\w+)(?:\((.*)\))?$/s.exec(text) ?? [];
   if (depth > NESTING_MAX) return undefined;
-  const args = argumentsIn(list);
+  const args = splitArguments(list);
   const [first = Number.NaN, second = 0] = args.map(Number);
   const [, unsigned, bits] =
     /^(U?)Int(8|16|32|64|128|256)$/.exec(/^Interval/.test(family) ? 'Int64' : family) ?? [];
@@ -151,12 +153,14 @@ function wireTypeOf(text: string, depth = 0): WireType | undefined {
     case 'Enum16':
       return enumeration(family === 'Enum8' ? 1 : 2, args);
     default:
-      return PLAIN_TYPES.get(family) ?? compositeOf(family, args, depth);
+      return PLAIN_TYPES.get(family) ?? parseComposite(family, args, depth);
   }
 }
 
-function compositeOf(family: string, args: readonly string[], depth: number): WireType | undefined {
-  const found = args.map((arg) => wireTypeOf(arg.replace(/^(\w+|`(?:[^`\\]|\\.)*`) (?=\w)/s, ''), depth + 1));
+function parseComposite(family: string, args: readonly string[], depth: number): WireType | undefined {
+  const found = args.map((arg) =>
+    parseWireType(arg.replace(/^(\w+|`(?:[^`\\]|\\.)*`) (?=\w)/s, ''), depth + 1),
+  );
   const items = found.filter((item) => item !== undefined);
   const [inner] = items;
   if (items.length < found.length) return undefined;
@@ -170,7 +174,7 @@ function compositeOf(family: string, args: readonly string[], depth: number): Wi
 }
 
 export function requireWireType(column: string, text: string): WireType {
-  const type = wireTypeOf(text);
+  const type = parseWireType(text);
   if (type !== undefined) return type;
   const message = `Column ${shown(column)} has the type ${shown(text)}, which is not supported here. Cast it to String.`;
   throw new TallyhouseError('invalid-argument', message, { field: column });

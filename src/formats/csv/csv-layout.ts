@@ -12,28 +12,28 @@ const DELIMITERS = ['\t', ';', '|', ','];
 const SAMPLE_RECORDS = 200;
 const TITLE_RECORDS_MAX = 30;
 const NUMERIC = /^[-+(]?\d[\d.,:\s]*\)?$/;
-/** Numbers that do name columns. */
+/** Years are the only numbers that may name a column. */
 const YEAR = /^(19|20)\d\d$/;
 
-export interface CsvLayout {
+interface CsvLayout {
   readonly delimiter: string;
   /** Undefined if the user names the columns, or if there are no records. */
   readonly header: TextRecord | undefined;
   /** The text of the file's own header, also where the user's names replace it. */
   readonly heading: string;
-  /** No line up to this one is a row. */
+  /** The rows start after this line. */
   readonly linesBeforeRows: number;
   readonly hasTitle: boolean;
 }
 
-const filledIn = ({ cells }: TextRecord): number => cells.filter((cell) => cell !== '').length;
+const countFilled = ({ cells }: TextRecord): number => cells.filter((cell) => cell !== '').length;
 const isValue = (cell: string): boolean => NUMERIC.test(cell) || looksLikeDate(cell);
 const isLabels = (record: TextRecord): boolean => !record.cells.some(isValue);
 
-function recordsIn(start: string, delimiter: string, isWhole: boolean): TextRecord[] {
+function splitRecords(start: string, delimiter: string, isWhole: boolean): TextRecord[] {
   return new RecordSplitter(delimiter)
     .push(start, isWhole)
-    .filter((record) => record.problem || filledIn(record) > 0);
+    .filter((record) => record.problem || countFilled(record) > 0);
 }
 
 /** The most usual number of cells, and how many records have it. */
@@ -44,10 +44,10 @@ function usualWidth(records: readonly TextRecord[]): { width: number; records: n
   return { width, records: most };
 }
 
-function delimiterOf(start: string, isWhole: boolean): string {
+function detectDelimiter(start: string, isWhole: boolean): string {
   if (/[^\r\n]*/.exec(start)?.[0].endsWith(`,${SLOTS_COLUMN}`)) return ',';
   const scores = DELIMITERS.map((delimiter) => {
-    const sample = recordsIn(start, delimiter, isWhole).slice(0, SAMPLE_RECORDS);
+    const sample = splitRecords(start, delimiter, isWhole).slice(0, SAMPLE_RECORDS);
     // A quote that stays in its cell shows that the real delimiter is another.
     const split = sample.filter(
       ({ cells, text }) => cells.length > 1 && !cells.some((cell) => cell[0] === '"' && text.includes(cell)),
@@ -73,13 +73,13 @@ function givenDelimiter({ delimiter, format }: ReadOptions): string | undefined 
 function isAboveHeader(records: readonly TextRecord[], at: number, width: number): boolean {
   const record = records[at] as TextRecord;
   const { cells } = record;
-  const filled = filledIn(record);
+  const filled = countFilled(record);
   if (cells.length !== width && record.text.startsWith('#')) return true;
   if (cells.length === 1 && width > 1) return true;
   const below = records.slice(at + 1, at + TITLE_RECORDS_MAX);
-  const fuller = below.findIndex((other) => filledIn(other) > filled);
+  const fuller = below.findIndex((other) => countFilled(other) > filled);
   const candidate = below[fuller];
-  if (candidate?.cells.length !== width || !isLabels(candidate) || filledIn(candidate) < width - 1)
+  if (candidate?.cells.length !== width || !isLabels(candidate) || countFilled(candidate) < width - 1)
     return false;
   return (
     2 * filled < width ||
@@ -88,22 +88,31 @@ function isAboveHeader(records: readonly TextRecord[], at: number, width: number
   );
 }
 
-/** A title may be as wide as the table. Then the real header is the last of several lines of words, above rows of values. */
-function rivalOf(header: TextRecord, records: readonly TextRecord[]): TextRecord | undefined {
+/**
+ * Looks for a later line that could be the real header. A title may be as wide as the table, and the header
+ * is then the last of several lines of words above the rows of values.
+ */
+function findOtherHeader(header: TextRecord, records: readonly TextRecord[]): TextRecord | undefined {
   const below = records
     .slice(0, SAMPLE_RECORDS)
     .filter(({ line, text }) => line > header.line && text !== header.text);
   const first = below.findIndex((record) => !isLabels(record));
-  const [rival, rows] = [below[first - 1], below.slice(first)];
+  const rival = below[first - 1];
+  const rows = below.slice(first);
   if (rival === undefined || first < 2 || rows.length < first || rows.some(isLabels)) return undefined;
-  return filledIn(rival) === header.cells.length && !rival.cells.some(meansMissing) ? rival : undefined;
+  return countFilled(rival) === header.cells.length && !rival.cells.some(meansMissing) ? rival : undefined;
 }
 
-export function csvLayoutOf(name: string, start: string, isWhole: boolean, options: ReadOptions): CsvLayout {
+export function detectCsvLayout(
+  name: string,
+  start: string,
+  isWhole: boolean,
+  options: ReadOptions,
+): CsvLayout {
   const hint = /^"?sep=([^"\r\n ])"?[\r\n]/i.exec(start)?.[1];
   const firstLine = hint === undefined ? 1 : 2;
-  const delimiter = givenDelimiter(options) ?? hint ?? delimiterOf(start, isWhole);
-  const records = recordsIn(start, delimiter, isWhole).filter(({ line }) => line >= firstLine);
+  const delimiter = givenDelimiter(options) ?? hint ?? detectDelimiter(start, isWhole);
+  const records = splitRecords(start, delimiter, isWhole).filter(({ line }) => line >= firstLine);
   const { headerLine } = options;
   const chosen = records.find(({ line }) => line === headerLine);
   const heading = chosen?.text ?? '';
@@ -134,7 +143,7 @@ export function csvLayoutOf(name: string, start: string, isWhole: boolean, optio
       `line ${header.line} should name the columns, but has the value ${shown(value)}. ${advice}`,
     );
   }
-  const rival = header && !header.cells.includes(SLOTS_COLUMN) && rivalOf(header, records);
+  const rival = header && !header.cells.includes(SLOTS_COLUMN) && findOtherHeader(header, records);
   if (rival) {
     const choice = `Say --header-line ${rival.line}, or --header-line ${header.line} if the lines below that are rows`;
     throw cannotImport(name, `line ${header.line} or line ${rival.line} may name the columns. ${choice}`);

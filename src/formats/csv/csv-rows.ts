@@ -9,11 +9,11 @@ import type { BatchBuilder } from '../batch-builder.js';
 import { RECORD_BYTES_MAX } from '../json/json-splitter.js';
 import {
   csvOptionsFor,
+  decodeBody,
   isNumberText,
-  namesInHeader,
   newlinesIn,
+  parseHeader,
   problemOfCsvError,
-  textOfBody,
   widthProblem,
 } from './csv-text.js';
 
@@ -51,7 +51,7 @@ function forEachLine(text: string, onLine: (line: Line) => void): void {
 
 const LONG_INTEGER = /^-?[1-9]\d{15,400}$/;
 /** A number as a spreadsheet or another country writes it: 1,234 or 1,5 or $15 or 15%. */
-const DRESSED_NUMBER = /^\s*[+-]?\p{Sc}? ?\p{Nd}+([\s,.'．]\p{Nd}{3})*([,.．]\p{Nd}+)? ?[%\p{Sc}]?\s*$/u;
+const FORMATTED_NUMBER = /^\s*[+-]?\p{Sc}? ?\p{Nd}+([\s,.'．]\p{Nd}{3})*([,.．]\p{Nd}+)? ?[%\p{Sc}]?\s*$/u;
 
 /** What the cells of one column look like. Digits that are no number, such as 007, make it a column of ids. */
 interface Survey {
@@ -61,7 +61,7 @@ interface Survey {
   firstOther?: { readonly line: number; readonly cell: string };
 }
 
-function surveysOf(text: string): Survey[] {
+function surveyColumns(text: string): Survey[] {
   let surveys: Survey[] | undefined;
   forEachLine(text, ({ line, cells }) => {
     for (const [at, survey] of surveys?.length === cells.length ? surveys.entries() : []) {
@@ -69,7 +69,7 @@ function surveysOf(text: string): Survey[] {
       if (cell === '') continue;
       const isNumber = isNumberText(cell);
       survey.cells++;
-      if (isNumber || DRESSED_NUMBER.test(cell)) survey.numberLike++;
+      if (isNumber || FORMATTED_NUMBER.test(cell)) survey.numberLike++;
       survey.hasIds ||= !isNumber && /^\d+$/.test(cell);
       if (!isNumber) survey.firstOther ??= { line, cell };
     }
@@ -78,7 +78,10 @@ function surveysOf(text: string): Survey[] {
   return surveys ?? [];
 }
 
-/** For a column without a slot yet. A slot keeps its type for ever, so a doubt refuses the request. */
+/**
+ * Decides whether a new column gets a double slot. A slot keeps its type for ever, so a doubtful column
+ * refuses the request.
+ */
 function isNumeric(name: string, { cells, numberLike, hasIds, firstOther }: Survey): boolean {
   if (firstOther === undefined) return true;
   if (hasIds || 2 * numberLike < cells) return false;
@@ -88,41 +91,49 @@ function isNumeric(name: string, { cells, numberLike, hasIds, firstOther }: Surv
   throw invalidRowError({ line: firstOther.line, row: firstOther.line, field: name, reason });
 }
 
+/** A cell that is no number stays text, and a long integer becomes a BigInt, so that RowReader can say what is wrong. */
+function parseNumberCell(cell: string): number | bigint | string {
+  if (isNumberText(cell)) return Number(cell);
+  return LONG_INTEGER.test(cell) ? BigInt(cell) : cell;
+}
+
 export function addCsv(bytes: Buffer, builder: BatchBuilder): void {
-  const text = textOfBody(bytes);
+  const text = decodeBody(bytes);
   let names: readonly string[] | undefined;
   let surveys: Survey[] | undefined;
   let rows = 0;
 
-  function objectOf(header: readonly string[], cells: readonly string[]): JsonObject {
+  function buildRow(header: readonly string[], cells: readonly string[]): JsonObject {
     const problem = widthProblem(cells, header);
     if (problem !== undefined) throw new FieldError(undefined, problem);
     const cellOf = (name: string): string | undefined => cells[header.indexOf(name)] || undefined;
-    const { reader } = builder.draftOf(builder.options.namespace ?? cellOf('namespace') ?? cellOf('dataset'));
+    const { reader } = builder.openDraft(
+      builder.options.namespace ?? cellOf('namespace') ?? cellOf('dataset'),
+    );
     const row = newRowObject();
     for (const [at, name] of header.entries()) {
       const cell = cells[at] as string;
       if (cell === '') continue;
       const kind = reader.targetOf(name)?.kind;
-      if (kind === undefined && builder.options.namesNewKeys) surveys ??= surveysOf(text);
+      if (kind === undefined && builder.options.namesNewKeys) surveys ??= surveyColumns(text);
       const survey = kind === undefined ? surveys?.[at] : undefined;
-      if (!(survey ? isNumeric(name, survey) : kind === 'double' || kind === 'sample')) row[name] = cell;
-      else if (cell.trim() !== '')
-        row[name] = isNumberText(cell) ? Number(cell) : LONG_INTEGER.test(cell) ? BigInt(cell) : cell;
+      const wantsNumber = survey ? isNumeric(name, survey) : kind === 'double' || kind === 'sample';
+      if (!wantsNumber) row[name] = cell;
+      else if (cell.trim() !== '') row[name] = parseNumberCell(cell);
     }
     return row;
   }
 
   forEachLine(text, ({ line, cells }) => {
     if (names === undefined) {
-      const found = namesInHeader(cells);
+      const found = parseHeader(cells);
       if (typeof found === 'string') throw invalidRowError({ line, row: line, reason: found });
       names = found;
       return;
     }
     rows++;
     try {
-      builder.add(objectOf(names, cells));
+      builder.add(buildRow(names, cells));
     } catch (error) {
       builder.refuse(error, { row: rows, line });
     }

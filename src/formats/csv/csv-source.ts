@@ -3,18 +3,19 @@ import { withoutApostrophes } from '../../base/model/spreadsheet.js';
 import { rowErrorIn } from '../files/refusal.js';
 import { SLOTS_COLUMN } from '../files/slots-column.js';
 import type { OnProgress, ReadOptions, Source, SourceRow } from '../files/source.js';
-import { markedText, NOT_UTF8, type TextFile, utf8Of } from '../files/text-file.js';
-import { csvLayoutOf } from './csv-layout.js';
-import { namesInHeader, widthProblem } from './csv-text.js';
+import { decodeMarkingInvalid, NOT_UTF8, readAsUtf8, type TextFile } from '../files/text-file.js';
+import { detectCsvLayout } from './csv-layout.js';
+import { parseHeader, widthProblem } from './csv-text.js';
 import { RecordSplitter, type TextRecord } from './record-splitter.js';
 
 /** The file's records, some at a time. */
-export async function* recordsOf(
+export async function* readRecords(
   file: TextFile,
   splitter: RecordSplitter,
   onProgress: OnProgress,
 ): AsyncGenerator<TextRecord[]> {
-  for await (const chunk of utf8Of(file, onProgress)) yield splitter.push(markedText(chunk), false);
+  for await (const chunk of readAsUtf8(file, onProgress))
+    yield splitter.push(decodeMarkingInvalid(chunk), false);
   yield splitter.push('', true);
 }
 
@@ -25,17 +26,17 @@ export function problemOfRecord({ problem, text }: TextRecord): FieldError | und
 }
 
 /** Delimited text. `start` is its first MiB, or all of it. */
-export function csvSource(file: TextFile, start: string, isWhole: boolean, options: ReadOptions): Source {
+export function openCsvSource(file: TextFile, start: string, isWhole: boolean, options: ReadOptions): Source {
   const { input, notes } = file;
   // A copy, since slices would keep the start of each file in memory.
   const { delimiter, header, heading, linesBeforeRows, hasTitle } = structuredClone(
-    csvLayoutOf(input.name, start, isWhole, options),
+    detectCsvLayout(input.name, start, isWhole, options),
   );
   const isExport = header?.cells.includes(SLOTS_COLUMN) === true;
   const labels = options.header ?? header?.cells ?? [];
   const names = isExport
     ? labels.map(withoutApostrophes)
-    : namesInHeader(labels.map((label) => label.normalize()));
+    : parseHeader(labels.map((label) => label.normalize()));
   const fault =
     (header && problemOfRecord(header)?.reason) ?? (typeof names === 'string' ? names : undefined);
   if (fault !== undefined || typeof names === 'string')
@@ -63,7 +64,7 @@ export function csvSource(file: TextFile, start: string, isWhole: boolean, optio
   async function* read(onProgress: OnProgress): AsyncGenerator<SourceRow[]> {
     const splitter = new RecordSplitter(delimiter);
     let row = 0;
-    for await (const records of recordsOf(file, splitter, onProgress)) {
+    for await (const records of readRecords(file, splitter, onProgress)) {
       const rows: SourceRow[] = [];
       for (const record of records) {
         const { line, text, cells } = record;

@@ -13,15 +13,15 @@ const DELIMITERS = [',', '\t', ';', '|'];
 const NUMBER = /^\s*[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*$/;
 const INTEGER = /^\s*[+-]?\d+\s*$/;
 
-export type TextEncoding = 'utf-8' | 'utf-16le' | 'utf-16be';
+type TextEncoding = 'utf-8' | 'utf-16le' | 'utf-16be';
 
-export function encodingOf(start: Buffer): TextEncoding {
+export function readByteOrderMark(start: Buffer): TextEncoding {
   if (start[0] === 0xff && start[1] === 0xfe) return 'utf-16le';
   return start[0] === 0xfe && start[1] === 0xff ? 'utf-16be' : 'utf-8';
 }
 
-export function textOfBody(bytes: Buffer): string {
-  const encoding = encodingOf(bytes);
+export function decodeBody(bytes: Buffer): string {
+  const encoding = readByteOrderMark(bytes);
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
@@ -41,8 +41,8 @@ export function newlinesIn(text: string): number {
   return newlines;
 }
 
-/** The one that the header has most of, outside quotes. */
-function delimiterOf(start: string): string {
+/** Picks the delimiter that occurs most often in the header, outside quotes. */
+function detectDelimiter(start: string): string {
   const header =
     start
       .replace(/"[^"]*"/g, '')
@@ -54,7 +54,7 @@ function delimiterOf(start: string): string {
 
 export function csvOptionsFor(start: string): Options {
   return {
-    delimiter: delimiterOf(start),
+    delimiter: detectDelimiter(start),
     record_delimiter: ['\r\n', '\n', '\r'],
     max_record_size: RECORD_BYTES_MAX,
     relax_column_count: true,
@@ -63,7 +63,7 @@ export function csvOptionsFor(start: string): Options {
 }
 
 /** The columns' names, or why these cells cannot be a header. */
-export function namesInHeader(cells: readonly string[]): string[] | string {
+export function parseHeader(cells: readonly string[]): string[] | string {
   if (cells.length > COLUMNS_MAX) return `the header has over ${count(COLUMNS_MAX, 'column')}.`;
   const names = cells.map((cell, position) => cell.trim() || `column_${position + 1}`);
   const repeated = names.find((name, position) => names.indexOf(name) !== position);
@@ -86,7 +86,9 @@ export function problemOfCsvError(error: CsvError, nextLine: number): RowProblem
   };
 }
 
-/** Whether a double holds this text without losing what makes it an id. */
+/**
+ * Whether the text is a number that a double holds exactly. Leading zeros or too many digits make it an id.
+ */
 export function isNumberText(text: string): boolean {
   if (!NUMBER.test(text)) return false;
   return text.length < 16 || !INTEGER.test(text)

@@ -5,7 +5,10 @@
 import { byteSize } from '../../base/errors/wording.js';
 import { RECORD_BYTES_MAX } from '../json/json-splitter.js';
 
-const [NEWLINE, RETURN, SPACE, QUOTE] = [0x0a, 0x0d, 0x20, 0x22];
+const NEWLINE = 0x0a;
+const RETURN = 0x0d;
+const SPACE = 0x20;
+const QUOTE = 0x22;
 const LINE_END = /\r\n?|\n/g;
 const UNCLOSED = 'a quote on this line is never closed, or closed in mid-cell.';
 
@@ -36,7 +39,8 @@ export class RecordSplitter {
     const text = this.#pending + more;
     const records: TextRecord[] = [];
     const ends = new LineEnds(text, isLast);
-    let [start, quote] = [0, this.#delimiter === undefined ? text.length : -1];
+    let start = 0;
+    let quote = this.#delimiter === undefined ? text.length : -1;
     while (start < text.length) {
       let end = ends.after(start);
       if (end === undefined) break;
@@ -44,7 +48,7 @@ export class RecordSplitter {
       const line = this.#line;
       if (this.#isSkipping) this.#isSkipping = false;
       else if (end - start > RECORD_BYTES_MAX) records.push(tooLong(line, text, start));
-      else if (quote >= end) records.push(this.#plain(line, text.slice(start, end)));
+      else if (quote >= end) records.push(this.#splitUnquoted(line, text.slice(start, end)));
       else {
         const cells: string[] = [];
         const last = this.#readQuoted(text, start, ends, cells);
@@ -67,12 +71,12 @@ export class RecordSplitter {
     return records;
   }
 
-  #plain(line: number, text: string): TextRecord {
+  #splitUnquoted(line: number, text: string): TextRecord {
     const cells: string[] = [];
     const delimiter = this.#delimiter;
     for (let at = 0; delimiter !== undefined && at <= text.length; ) {
       const end = indexOrEnd(text, delimiter, at);
-      cells.push(this.#trimmed(text, at, end));
+      cells.push(this.#trimCell(text, at, end));
       at = end + 1;
     }
     return { line, text, cells, problem: undefined };
@@ -101,15 +105,16 @@ export class RecordSplitter {
       // Any other quote is part of the text, as in `5" disk` or `"Hi" he said`.
       if (end === undefined) {
         end = Math.min(lineEnd, indexOrEnd(text, delimiter, at));
-        cells.push(this.#trimmed(text, at, end));
+        cells.push(this.#trimCell(text, at, end));
       }
       if (text[end] !== delimiter) return end;
       at = end + 1;
     }
   }
 
-  #trimmed(text: string, from: number, to: number): string {
-    let [start, end] = [from, to];
+  #trimCell(text: string, from: number, to: number): string {
+    let start = from;
+    let end = to;
     while (start < end && text.charCodeAt(start) === SPACE) start++;
     while (end > start && text.charCodeAt(end - 1) === SPACE) end--;
     if (end - start < to - from && end > start) this.hasTrimmed = true;

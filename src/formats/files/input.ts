@@ -29,7 +29,7 @@ export async function openInput(origin: Origin, scratch: Scratch): Promise<Input
     if (status?.isDirectory()) throw new Error('it is a directory. Name the files in it');
     const path = status?.isFile()
       ? name
-      : await spooled(typeof origin === 'string' ? createReadStream(origin) : origin.stream, scratch);
+      : await spool(typeof origin === 'string' ? createReadStream(origin) : origin.stream, scratch);
     const handle = await open(path);
     const [{ size }, { buffer }] = await Promise.all([handle.stat(), handle.read(Buffer.alloc(2))]).finally(
       () => handle.close(),
@@ -41,8 +41,8 @@ export async function openInput(origin: Origin, scratch: Scratch): Promise<Input
   }
 }
 
-/** The path of a copy on disk. */
-export async function spooled(bytes: AsyncIterable<Buffer>, scratch: Scratch): Promise<string> {
+/** Copies the bytes to a scratch file, and returns its path. */
+export async function spool(bytes: AsyncIterable<Buffer>, scratch: Scratch): Promise<string> {
   const { path } = scratch.newFile();
   try {
     await pipeline(bytes, createWriteStream(path, { mode: 0o600 }));
@@ -53,8 +53,8 @@ export async function spooled(bytes: AsyncIterable<Buffer>, scratch: Scratch): P
   return path;
 }
 
-/** Unzipped. */
-export async function* bytesOf(input: Input, onProgress?: OnProgress): AsyncGenerator<Buffer> {
+/** Reads the input from its start, and decompresses it if it is gzipped. */
+export async function* readBytes(input: Input, onProgress?: OnProgress): AsyncGenerator<Buffer> {
   const file = createReadStream(input.path, { end: input.bytes - 1, highWaterMark: CHUNK_BYTES });
   const gunzip = input.isGzipped ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
   try {

@@ -1,14 +1,14 @@
 import { readAtLeast } from '../../base/host/read-at-least.js';
-import { isAccessLog, logSource } from '../access-log/log-source.js';
-import { csvSource } from '../csv/csv-source.js';
-import { jsonSource } from '../json/json-source.js';
+import { isAccessLog, openLogSource } from '../access-log/log-source.js';
+import { openCsvSource } from '../csv/csv-source.js';
+import { openJsonSource } from '../json/json-source.js';
 import { RECORD_BYTES_MAX } from '../json/json-splitter.js';
-import { columnarSource } from '../parquet/columnar-source.js';
-import { bytesOf, type Origin, openInput } from './input.js';
+import { openColumnarSource } from '../parquet/columnar-source.js';
+import { type Origin, openInput, readBytes } from './input.js';
 import { cannotImport } from './refusal.js';
 import type { Scratch } from './scratch.js';
 import type { FileFormat, ReadOptions, Source } from './source.js';
-import { encodingIn, markedText, utf8Of } from './text-file.js';
+import { decodeMarkingInvalid, detectEncoding, readAsUtf8 } from './text-file.js';
 
 const MAGIC_BYTES = 64;
 
@@ -26,31 +26,31 @@ const WRONG_KINDS: readonly (readonly [string, string])[] = [
 /** Tells the formats apart by what is in the file. */
 export async function openSource(origin: Origin, scratch: Scratch, options: ReadOptions): Promise<Source> {
   const input = await openInput(origin, scratch);
-  const first = await readAtLeast(bytesOf(input), MAGIC_BYTES);
+  const first = await readAtLeast(readBytes(input), MAGIC_BYTES);
   const magic = first.toString('latin1', 0, MAGIC_BYTES);
   const wrongKind = WRONG_KINDS.find(([prefix]) => magic.startsWith(prefix));
   if (wrongKind !== undefined) throw cannotImport(input.name, wrongKind[1]);
-  const binary = options.format ?? binaryFormatOf(input.name, magic);
-  if (binary === 'parquet') return columnarSource(input, 'Parquet', scratch, options);
+  const binary = options.format ?? detectBinaryFormat(input.name, magic);
+  if (binary === 'parquet') return openColumnarSource(input, 'Parquet', scratch, options);
   if (binary === 'arrow')
-    return columnarSource(input, magic.startsWith('ARROW1') ? 'Arrow' : 'ArrowStream', scratch, options);
+    return openColumnarSource(input, magic.startsWith('ARROW1') ? 'Arrow' : 'ArrowStream', scratch, options);
 
-  const file = { input, encoding: encodingIn(first, options.encoding), notes: new Set<string>() };
-  const bytes = await readAtLeast(utf8Of(file), RECORD_BYTES_MAX);
-  const start = markedText(bytes);
-  const format = options.format ?? textFormatOf(input.name, start);
-  if (format === 'log') return logSource(file);
-  if (format === 'json' || format === 'ndjson') return jsonSource(file, start, options);
-  return csvSource(file, start, bytes.length < RECORD_BYTES_MAX, options);
+  const file = { input, encoding: detectEncoding(first, options.encoding), notes: new Set<string>() };
+  const bytes = await readAtLeast(readAsUtf8(file), RECORD_BYTES_MAX);
+  const start = decodeMarkingInvalid(bytes);
+  const format = options.format ?? detectTextFormat(input.name, start);
+  if (format === 'log') return openLogSource(file);
+  if (format === 'json' || format === 'ndjson') return openJsonSource(file, start, options);
+  return openCsvSource(file, start, bytes.length < RECORD_BYTES_MAX, options);
 }
 
-function binaryFormatOf(name: string, magic: string): FileFormat | undefined {
+function detectBinaryFormat(name: string, magic: string): FileFormat | undefined {
   if (/\.[ct]sv$/i.test(name)) return undefined;
   if (magic.startsWith('PAR1')) return 'parquet';
   return magic.startsWith('ARROW1\0') || magic.startsWith('\xff\xff\xff\xff') ? 'arrow' : undefined;
 }
 
-function textFormatOf(name: string, start: string): FileFormat {
+function detectTextFormat(name: string, start: string): FileFormat {
   const firstLine = /[^\r\n]*/.exec(start.trimStart())?.[0] ?? '';
   if (firstLine === '') throw cannotImport(name, 'it is empty');
   if (/^(\{|\[\s*([{\]]|$))/.test(firstLine) || /\.(nd)?jsonl?(\.gz)?$/i.test(name)) return 'json';

@@ -8,7 +8,10 @@ import { systemHost } from '../../base/host/system-host.js';
 
 const ENGINE_MEMORY_BYTES_MAX = 2 * 1024 ** 3;
 
-/** A private folder and an engine of one transfer's own, since the store may be elsewhere. Each is made on first use. */
+/**
+ * A private folder and an engine for one import or export, since the store may be on another machine. Each is
+ * made on first use.
+ */
 export class Scratch {
   #folder: string | undefined;
   #engine: Engine | undefined;
@@ -18,16 +21,16 @@ export class Scratch {
     if (this.#folder !== undefined) rmSync(this.#folder, { recursive: true, force: true, maxRetries: 5 });
   };
 
-  /** The engine knows the file by `name`, which it cannot take for a pattern. */
+  /** A new file's path. SQL must use `name`, which has no character that the engine would read as a glob. */
   newFile(): { readonly name: string; readonly path: string } {
     const name = `file-${++this.#files}`;
-    return { name, path: join(this.#place(), name) };
+    return { name, path: join(this.#ensureFolder(), name) };
   }
 
   get engine(): Engine {
     this.#engine ??= new ChildEngine({
-      workingDirectory: this.#place(),
-      scratchDirectory: this.#place(),
+      workingDirectory: this.#ensureFolder(),
+      scratchDirectory: this.#ensureFolder(),
       sessions: 1,
       memoryBytesMax: ENGINE_MEMORY_BYTES_MAX,
       niceness: 0,
@@ -43,7 +46,7 @@ export class Scratch {
     this.#remove();
   }
 
-  #place(): string {
+  #ensureFolder(): string {
     if (this.#folder === undefined) {
       this.#folder = mkdtempSync(join(tmpdir(), 'tallyhouse-transfer-'));
       process.once('exit', this.#remove);

@@ -3,7 +3,7 @@ import type { FieldError } from '../../base/model/field-error.js';
 export const FILE_FORMATS = ['csv', 'tsv', 'json', 'ndjson', 'log', 'parquet', 'arrow'] as const;
 export type FileFormat = (typeof FILE_FORMATS)[number];
 
-/** What a user may say where a file does not. */
+/** Flags that say how to read a file, where that cannot be detected. */
 export interface ReadOptions {
   readonly format?: FileFormat;
   readonly encoding?: string;
@@ -35,7 +35,7 @@ export interface SourceRow {
 
 export interface SourceColumn {
   readonly name: string;
-  /** Where the format says so. */
+  /** Set if the format has types. */
   readonly type?: 'number' | 'text';
   /** Left out if it never has a value. */
   readonly isOptional?: boolean;
@@ -47,7 +47,7 @@ export type OnProgress = (share: number) => void;
 export interface Source {
   /** As the user gave it. */
   readonly name: string;
-  /** In JSON they grow as new keys turn up. */
+  /** For JSON the list grows while the file is read, as new keys turn up. */
   readonly columns: readonly SourceColumn[];
   /** How the file itself names its columns, whatever the flags. Empty if its rows do. */
   readonly heading: string;
@@ -66,7 +66,7 @@ export function isBlank(cell: Cell): boolean {
   return isEmpty(cell) || (typeof cell === 'string' && cell.trim() === '');
 }
 
-/** Names that fold alike differ only in case, width, spaces, `_` and `-`. */
+/** Normalizes a name, so that names that differ only in case, width, spaces, `_` and `-` compare equal. */
 export const folded = (name: string): string =>
   name
     .normalize('NFKC')

@@ -2,8 +2,8 @@
 import { isAscii, isUtf8 } from 'node:buffer';
 import { shown } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
-import { encodingOf, newlinesIn } from '../csv/csv-text.js';
-import { bytesOf, type Input } from './input.js';
+import { newlinesIn, readByteOrderMark } from '../csv/csv-text.js';
+import { type Input, readBytes } from './input.js';
 import { refusal, rowErrorIn } from './refusal.js';
 import type { OnProgress } from './source.js';
 
@@ -20,16 +20,19 @@ export const NOT_UTF8 = new FieldError(
 
 export interface TextFile {
   readonly input: Input;
-  /** Undefined is UTF-8, or Windows-1252 if its first bytes beyond ASCII say so. */
+  /** If undefined, the first bytes beyond ASCII decide between UTF-8 and Windows-1252. */
   readonly encoding: string | undefined;
   readonly notes: Set<string>;
 }
 
-/** Undefined unless the user, a byte order mark or the zeros of UTF-16 say. */
-export function encodingIn(start: Buffer, given: string | undefined): string | undefined {
-  if (encodingOf(start) !== 'utf-8') return encodingOf(start);
+/**
+ * The encoding by a byte order mark, the user's flag, or the zeros of UTF-16. Undefined if none of them
+ * tells.
+ */
+export function detectEncoding(start: Buffer, given: string | undefined): string | undefined {
+  if (readByteOrderMark(start) !== 'utf-8') return readByteOrderMark(start);
   if (start.toString('latin1', 0, 3) === '\xef\xbb\xbf') return 'utf-8';
-  if (given !== undefined) return knownEncoding(given);
+  if (given !== undefined) return requireEncoding(given);
   const zeros = (parity: number): number =>
     start.subarray(0, 64).filter((byte, at) => byte === 0 && at % 2 === parity).length;
   const many = Math.min(start.length, 64) / 4;
@@ -37,7 +40,7 @@ export function encodingIn(start: Buffer, given: string | undefined): string | u
   return zeros(0) > many && zeros(1) === 0 ? 'utf-16be' : undefined;
 }
 
-function knownEncoding(label: string): string {
+function requireEncoding(label: string): string {
   try {
     return new TextDecoder(label).encoding;
   } catch {
@@ -45,25 +48,29 @@ function knownEncoding(label: string): string {
   }
 }
 
-/** Without a byte order mark, and cut between characters. Bytes that should be UTF-8 but are not pass as they are. */
-export async function* utf8Of(file: TextFile, onProgress?: OnProgress): AsyncGenerator<Buffer> {
-  const { encoding } = file;
-  const bytes = bytesOf(file.input, onProgress);
+/**
+ * Reads the file as UTF-8, without a byte order mark, in chunks that end between characters. Bytes that
+ * should be UTF-8 but are not pass unchanged.
+ */
+export async function* readAsUtf8(file: TextFile, onProgress?: OnProgress): AsyncGenerator<Buffer> {
+  const chunks = convertToUtf8(file, readBytes(file.input, onProgress));
   let isFirst = true;
-  const chunks =
-    encoding === undefined
-      ? utf8OrWestern(file, wholeCharacters(bytes))
-      : encoding === 'utf-8'
-        ? wholeCharacters(bytes)
-        : transcoded(file, bytes, encoding);
   for await (const chunk of chunks) {
     yield isFirst && chunk.toString('latin1', 0, 3) === '\xef\xbb\xbf' ? chunk.subarray(3) : chunk;
     isFirst = false;
   }
 }
 
-/** A line that is not UTF-8 gets half a surrogate pair, so `isWellFormed` tells which rows are bad. */
-export function markedText(bytes: Buffer): string {
+function convertToUtf8(file: TextFile, bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  if (file.encoding === undefined) return utf8OrWestern(file, cutBetweenCharacters(bytes));
+  if (file.encoding === 'utf-8') return cutBetweenCharacters(bytes);
+  return transcode(file, bytes, file.encoding);
+}
+
+/**
+ * Decodes UTF-8. Invalid bytes become half a surrogate pair, so that `isWellFormed` later finds the bad rows.
+ */
+export function decodeMarkingInvalid(bytes: Buffer): string {
   if (isUtf8(bytes)) return bytes.toString();
   return bytes.toString('latin1').replace(/[^\r\n]+/g, (latin1) => {
     const line = Buffer.from(latin1, 'latin1');
@@ -71,7 +78,7 @@ export function markedText(bytes: Buffer): string {
   });
 }
 
-async function* wholeCharacters(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* cutBetweenCharacters(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let rest: Buffer = Buffer.alloc(0);
   for await (const chunk of chunks) {
     const data = rest.length === 0 ? chunk : Buffer.concat([rest, chunk]);
@@ -101,25 +108,25 @@ async function* utf8OrWestern(file: TextFile, chunks: AsyncIterable<Buffer>): As
     if (isWestern) file.notes.add('It is not UTF-8, and was read as Windows-1252. --encoding names another.');
     // What stops looking Western is passed on, for its rows to be refused or to read as UTF-8.
     // Without `stream`, Node 20 decodes this encoding as Latin-1.
-    const decoded = (bytes: Buffer): Buffer => Buffer.from(western.decode(bytes, { stream: true }));
+    const decode = (bytes: Buffer): Buffer => Buffer.from(western.decode(bytes, { stream: true }));
     if (!isWestern) yield chunk;
-    else if (isPlausible) yield decoded(chunk);
+    else if (isPlausible) yield decode(chunk);
     else
       for (const line of latin1.split(/(?<=[\r\n])/)) {
         const bytes = Buffer.from(line, 'latin1');
-        yield SIGN_OF_UTF8.test(line) || SIGN_OF_OTHER_SCRIPT.test(line) ? bytes : decoded(bytes);
+        yield SIGN_OF_UTF8.test(line) || SIGN_OF_OTHER_SCRIPT.test(line) ? bytes : decode(bytes);
       }
   }
 }
 
-async function* transcoded(
+async function* transcode(
   file: TextFile,
   chunks: AsyncIterable<Buffer>,
   encoding: string,
 ): AsyncGenerator<Buffer> {
   const decoder = new TextDecoder(encoding, { fatal: true });
   let line = 1;
-  const decoded = (chunk: Buffer | undefined): Buffer => {
+  const decode = (chunk: Buffer | undefined): Buffer => {
     try {
       const text = decoder.decode(chunk, { stream: chunk !== undefined });
       line += newlinesIn(text);
@@ -131,6 +138,6 @@ async function* transcoded(
       throw rowErrorIn(file.input.name, { line, row: line, reason });
     }
   };
-  for await (const chunk of chunks) yield decoded(chunk);
-  decoded(undefined);
+  for await (const chunk of chunks) yield decode(chunk);
+  decode(undefined);
 }

@@ -2,18 +2,24 @@
 import { isSpace } from './json-splitter.js';
 
 export const KEYS_MAX = 128;
-const [QUOTE, COMMA, COLON, BACKSLASH, OPEN, CLOSE, ZERO] = [0x22, 0x2c, 0x3a, 0x5c, 0x7b, 0x7d, 0x30];
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const COLON = 0x3a;
+const BACKSLASH = 0x5c;
+const OPEN = 0x7b;
+const CLOSE = 0x7d;
+const ZERO = 0x30;
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const EXACT_DIGITS_MAX = 15;
 
-/** In place of a text's length. */
+/** Stored in `lengths` for a value that is not text. */
 export const IS_NUMBER = -1;
 export const IS_NULL = -2;
 
 export class FlatJson {
-  /** Of all objects so far. A field names its key by a position here. */
+  /** The distinct keys of all objects scanned so far. `keys` holds positions in this list. */
   readonly keyNames: string[] = [];
-  /** Of the last object, by field. */
+  /** These four describe the last object scanned, with one entry for each field. */
   readonly keys: Int32Array = new Int32Array(KEYS_MAX);
   readonly starts: Int32Array = new Int32Array(KEYS_MAX);
   readonly lengths: Int32Array = new Int32Array(KEYS_MAX);
@@ -27,16 +33,19 @@ export class FlatJson {
     this.#bytes = bytes;
   }
 
-  /** The number of fields, or 0 unless the bytes, which must be UTF-8, are such an object. */
+  /**
+   * Scans one object, and returns its number of fields. It returns 0 if the bytes, which must be UTF-8, are
+   * no such object.
+   */
   scan(start: number, end: number): number {
     const bytes = this.#bytes;
     let at = start;
     for (let field = 0; field < KEYS_MAX && at < end && bytes[at] === (field === 0 ? OPEN : COMMA); field++) {
       at = this.#skipSpace(at + 1, end);
       if (bytes[at] !== QUOTE) return 0;
-      at = this.#skipSpace(this.#key(field, at + 1, end), end);
+      at = this.#skipSpace(this.#readKey(field, at + 1, end), end);
       if (bytes[at] !== COLON) return 0;
-      at = this.#skipSpace(this.#value(field, this.#skipSpace(at + 1, end), end), end);
+      at = this.#skipSpace(this.#readValue(field, this.#skipSpace(at + 1, end), end), end);
       if (at < end && bytes[at] === CLOSE) return this.#skipSpace(at + 1, end) === end ? field + 1 : 0;
     }
     return 0;
@@ -50,7 +59,7 @@ export class FlatJson {
     return at;
   }
 
-  #text(from: number, end: number): number {
+  #readText(from: number, end: number): number {
     const bytes = this.#bytes;
     for (let at = from; at < end; at++) {
       const byte = bytes[at] as number;
@@ -60,8 +69,8 @@ export class FlatJson {
     return end;
   }
 
-  /** Most rows have the keys of the row before. */
-  #key(field: number, from: number, end: number): number {
+  /** First compares with the key that the previous row had in this place, since most rows repeat it. */
+  #readKey(field: number, from: number, end: number): number {
     const bytes = this.#bytes;
     const expected = this.#keyStarts[this.keys[field] as number] as number;
     const length = this.#keyLengths[this.keys[field] as number] as number;
@@ -69,7 +78,7 @@ export class FlatJson {
     while (same < length && bytes[from + same] === bytes[expected + same]) same++;
     if (same === length && length > 0) return from + length;
 
-    const after = this.#text(from, end);
+    const after = this.#readText(from, end);
     if (after === end) return end;
     const name = bytes.toString('utf8', from, after - 1);
     let key = this.keyNames.indexOf(name);
@@ -83,10 +92,10 @@ export class FlatJson {
     return after;
   }
 
-  #value(field: number, from: number, end: number): number {
+  #readValue(field: number, from: number, end: number): number {
     const bytes = this.#bytes;
     if (bytes[from] === QUOTE) {
-      const after = this.#text(from + 1, end);
+      const after = this.#readText(from + 1, end);
       this.starts[field] = from + 1;
       this.lengths[field] = after - from - 2;
       return after;

@@ -14,9 +14,9 @@ import {
   type SourceColumn,
   type SourceRow,
 } from '../files/source.js';
-import { NOT_UTF8, type TextFile, utf8Of } from '../files/text-file.js';
+import { NOT_UTF8, readAsUtf8, type TextFile } from '../files/text-file.js';
 import { type JsonRecord, JsonSplitter, parseRecord } from './json-splitter.js';
-import { arrayWithin, wrapperIn } from './json-wrapper.js';
+import { findWrapper, unwrapArray } from './json-wrapper.js';
 
 /** A deeper object is kept as its JSON text. */
 const DEPTH_MAX = 8;
@@ -29,21 +29,21 @@ const USUAL_FAULTS: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** JSON.parse would round an id that has more digits than a double holds, so such an id is made a string. */
-function withExactIntegers(text: string): string {
+function quoteLongIntegers(text: string): string {
   if (!LONG_INTEGER.test(text)) return text;
   return text.replace(STRING_OR_NUMBER, (token) =>
     /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
   );
 }
 
-/** What has no slot of its own kind is kept as its JSON text. */
+/** A boolean, list or object is kept as its JSON text. */
 export function cellOfJson(value: unknown): Cell {
   if (typeof value === 'string' || typeof value === 'number' || value === null) return value;
   return JSON.stringify(value);
 }
 
 /** NDJSON, or a JSON array of objects. The keys of nested objects become columns such as `user.id`. */
-export function jsonSource(file: TextFile, start: string, options: ReadOptions): Source {
+export function openJsonSource(file: TextFile, start: string, options: ReadOptions): Source {
   const { input, notes } = file;
   const columns: SourceColumn[] = [];
   const positions = new Map<string, number>();
@@ -53,7 +53,7 @@ export function jsonSource(file: TextFile, start: string, options: ReadOptions):
   const wrapper =
     isLines && options.rowsAt === undefined
       ? undefined
-      : structuredClone(wrapperIn(input.name, start, options.rowsAt));
+      : structuredClone(findWrapper(input.name, start, options.rowsAt));
   const startsWithObject = start.trimStart().startsWith('{');
   if (wrapper !== undefined && options.rowsAt === undefined)
     notes.add(
@@ -80,7 +80,8 @@ export function jsonSource(file: TextFile, start: string, options: ReadOptions):
 
   function putAll(cells: Cell[], object: JsonObject, prefix: string, depth: number): void {
     for (const key of Object.keys(object)) {
-      const [name, value] = [prefix + key, object[key]];
+      const name = prefix + key;
+      const value = object[key];
       if (typeof value !== 'object' || value === null) put(cells, name, value);
       else if (Array.isArray(value)) {
         const slots = LIST_SLOTS.get(name);
@@ -92,21 +93,21 @@ export function jsonSource(file: TextFile, start: string, options: ReadOptions):
     }
   }
 
-  function rowOf({ text, line, row }: JsonRecord): SourceRow {
+  function parseRow({ text, line, row }: JsonRecord): SourceRow {
     const cells: Cell[] = [];
     if (typeof text !== 'string')
       return { row, line, text: undefined, cells, problem: text.reason.includes('UTF-8') ? NOT_UTF8 : text };
     try {
-      putAll(cells, asRowObject(parseRecord(withExactIntegers(text))), '', 1);
+      putAll(cells, asRowObject(parseRecord(quoteLongIntegers(text))), '', 1);
       return { row, line, text, cells, problem: undefined };
     } catch (error) {
-      return { row, line, text, cells: [], problem: problemOf(error, text) };
+      return { row, line, text, cells: [], problem: explainError(error, text) };
     }
   }
 
-  function rowsOf(splitter: JsonSplitter, chunk: Buffer, isLast: boolean): SourceRow[] {
+  function splitRows(splitter: JsonSplitter, chunk: Buffer, isLast: boolean): SourceRow[] {
     try {
-      return Array.from(splitter.push(chunk, isLast), rowOf);
+      return Array.from(splitter.push(chunk, isLast), parseRow);
     } catch (error) {
       if (!hasType(error, 'invalid-row')) throw error;
       const problem = error.details as RowProblem;
@@ -120,16 +121,16 @@ export function jsonSource(file: TextFile, start: string, options: ReadOptions):
 
   async function* read(onProgress: OnProgress): AsyncGenerator<SourceRow[]> {
     const splitter = new JsonSplitter();
-    const chunks = utf8Of(file, onProgress);
-    for await (const chunk of wrapper === undefined ? chunks : arrayWithin(input.name, chunks, wrapper))
-      yield rowsOf(splitter, chunk, false);
-    yield rowsOf(splitter, Buffer.alloc(0), true);
+    const chunks = readAsUtf8(file, onProgress);
+    for await (const chunk of wrapper === undefined ? chunks : unwrapArray(input.name, chunks, wrapper))
+      yield splitRows(splitter, chunk, false);
+    yield splitRows(splitter, Buffer.alloc(0), true);
   }
 
   return { name: input.name, heading: '', columns, notes, read };
 }
 
-function problemOf(error: unknown, text: string): FieldError {
+function explainError(error: unknown, text: string): FieldError {
   if (error instanceof RangeError) return new FieldError(undefined, 'the row is nested too deeply.');
   if (!(error instanceof FieldError)) throw error;
   if (!error.reason.includes('not valid JSON')) return error;

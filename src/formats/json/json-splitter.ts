@@ -12,28 +12,37 @@ export interface JsonRecord {
   readonly row: number;
 }
 
-const [NEWLINE, QUOTE, COMMA, BACKSLASH] = [0x0a, 0x22, 0x2c, 0x5c];
-const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+const NEWLINE = 0x0a;
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const BACKSLASH = 0x5c;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
 const TOO_LONG = `the row is longer than ${byteSize(RECORD_BYTES_MAX)}.`;
 
 /** `lines` is NDJSON, where a bad line spoils nothing after it. `values` are indented objects in a row. */
 type Layout = 'lines' | 'array' | 'values';
 
-type Taker = (data: Buffer, start: number, end: number) => boolean;
+type FastPath = (data: Buffer, start: number, end: number) => boolean;
 
 /** Cuts NDJSON or a JSON array into its rows as the bytes arrive, and knows the line of each. */
 export class JsonSplitter {
-  readonly #takes: Taker | undefined;
+  readonly #fastPath: FastPath | undefined;
   #pending: Buffer = Buffer.alloc(0);
   #layout: Layout | undefined;
   #line = 1;
   #row = 0;
   #arrayWants: 'open' | 'first' | 'value' | 'comma' | 'nothing' = 'open';
 
-  /** `takes` sees each row's bytes first, if they are UTF-8. A row that it takes is counted and not handed on. */
-  constructor(takes?: Taker) {
-    this.#takes = takes;
+  /**
+   * `fastPath` is offered each row's bytes first, if they are UTF-8. If it returns true, the row is counted
+   * but not yielded.
+   */
+  constructor(fastPath?: FastPath) {
+    this.#fastPath = fastPath;
   }
 
   /** The rows that `chunk` completes. The generator must be run to its end before the next call. */
@@ -45,9 +54,11 @@ export class JsonSplitter {
         return;
       }
       if (data.subarray(0, 3).equals(BYTE_ORDER_MARK)) data = data.subarray(3);
-      this.#layout = layoutOf(data);
+      this.#layout = detectLayout(data);
     }
-    const consumed = yield* this.#layout === 'lines' ? this.#lines(data, isLast) : this.#values(data, isLast);
+    const consumed = yield* this.#layout === 'lines'
+      ? this.#splitLines(data, isLast)
+      : this.#splitValues(data, isLast);
     this.#pending = data.subarray(consumed);
     if (this.#pending.length > RECORD_BYTES_MAX) throw this.#broken(TOO_LONG);
     if (isLast && this.#layout === 'array' && this.#arrayWants !== 'nothing') {
@@ -55,19 +66,19 @@ export class JsonSplitter {
     }
   }
 
-  *#lines(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
+  *#splitLines(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
     const limit = isLast ? data.length : data.lastIndexOf(NEWLINE) + 1;
     const isText = isUtf8(data.subarray(0, limit));
     for (let start = this.#skipSpace(data, 0, limit); start < limit; ) {
       const newline = data.indexOf(NEWLINE, start);
       const end = newline < 0 ? limit : newline;
-      if (!this.#isTaken(data, start, end, isText)) yield this.#record(data, start, end, isText);
+      if (!this.#tryFastPath(data, start, end, isText)) yield this.#record(data, start, end, isText);
       start = this.#skipSpace(data, end, limit);
     }
     return limit;
   }
 
-  *#values(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
+  *#splitValues(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
     const isText = isUtf8(data);
     let start = this.#skipSpace(data, 0, data.length);
     while (start < data.length) {
@@ -77,7 +88,7 @@ export class JsonSplitter {
         if (value === undefined && !isLast) break;
         if (value === undefined) throw this.#broken('the row does not end; the input may be cut short.');
         end = value.end;
-        if (!this.#isTaken(data, start, end, isText)) yield this.#record(data, start, end, isText);
+        if (!this.#tryFastPath(data, start, end, isText)) yield this.#record(data, start, end, isText);
         this.#line += value.newlines;
         this.#arrayWants = 'comma';
       }
@@ -106,8 +117,8 @@ export class JsonSplitter {
     return at;
   }
 
-  #isTaken(data: Buffer, start: number, end: number, isText: boolean): boolean {
-    if (!isText || end - start > RECORD_BYTES_MAX || !this.#takes?.(data, start, end)) return false;
+  #tryFastPath(data: Buffer, start: number, end: number, isText: boolean): boolean {
+    if (!isText || end - start > RECORD_BYTES_MAX || !this.#fastPath?.(data, start, end)) return false;
     this.#row++;
     return true;
   }
@@ -141,7 +152,7 @@ export function isSpace(byte: number): boolean {
   return byte === 0x20 || byte === NEWLINE || byte === 0x0d || byte === 0x09;
 }
 
-function layoutOf(data: Buffer): Layout {
+function detectLayout(data: Buffer): Layout {
   let start = 0;
   while (start < data.length && isSpace(data[start] as number)) start++;
   if (data[start] === OPEN_ARRAY) return 'array';

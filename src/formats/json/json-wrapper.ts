@@ -6,7 +6,8 @@ import { isSpace } from './json-splitter.js';
 
 const USUAL_KEYS = ['data', 'rows', 'results', 'records', 'events', 'items', 'value'];
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:\s*(?=(\[\s*[{\]])?))?|[{}[\]]/g;
-const [QUOTE, BACKSLASH] = [0x22, 0x5c];
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
 
 export interface Wrapper {
   readonly key: string;
@@ -14,9 +15,15 @@ export interface Wrapper {
   readonly before: string;
 }
 
-export function wrapperIn(name: string, start: string, wanted: string | undefined): Wrapper | undefined {
+/**
+ * Looks in the start of a file for the array of rows: under the key `wanted`, under a usual key, or under the
+ * only key.
+ */
+export function findWrapper(name: string, start: string, wanted: string | undefined): Wrapper | undefined {
   const arrays = new Map<string, number>();
-  let [depth, keys, isAlone] = [0, 0, true];
+  let depth = 0;
+  let keys = 0;
+  let isAlone = true;
   for (const token of /^\s*\{/.test(start) ? start.matchAll(TOKEN) : []) {
     const [text, key, colon, arrayOfRows] = token;
     if (key === undefined) depth += '{['.includes(text) ? 1 : -1;
@@ -38,15 +45,18 @@ export function wrapperIn(name: string, start: string, wanted: string | undefine
   return key === undefined ? undefined : { key, before: start.slice(0, at) };
 }
 
-/** The array alone, on the lines where it stands. */
-export async function* arrayWithin(
+/** Yields only the array's bytes, after enough newlines to keep the line numbers in errors right. */
+export async function* unwrapArray(
   name: string,
   chunks: AsyncIterable<Buffer>,
   { before }: Wrapper,
 ): AsyncGenerator<Buffer> {
   yield Buffer.alloc(newlinesIn(before), '\n');
   let toSkip = Buffer.byteLength(before);
-  let [depth, isInString, isEscaped, isPastArray] = [1, false, false, false];
+  let depth = 1;
+  let isInString = false;
+  let isEscaped = false;
+  let isPastArray = false;
   for await (const whole of chunks) {
     const chunk = whole.subarray(toSkip);
     toSkip = Math.max(0, toSkip - whole.length);
@@ -59,8 +69,10 @@ export async function* arrayWithin(
       else if (byte === QUOTE) isInString = !isInString;
       else if (isInString) isEscaped = byte === BACKSLASH;
       else if (byte === 0x5b || byte === 0x7b) depth++;
-      else if ((byte === 0x5d || byte === 0x7d) && --depth === 1 && !isPastArray)
-        [isPastArray, end] = [true, at + 1];
+      else if ((byte === 0x5d || byte === 0x7d) && --depth === 1 && !isPastArray) {
+        isPastArray = true;
+        end = at + 1;
+      }
     }
     yield chunk.subarray(0, end);
   }

@@ -9,7 +9,7 @@ import { streamOf } from '../../base/engine/result-stream.js';
 import { count } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { COLUMNS_MAX } from '../csv/csv-text.js';
-import { bytesOf, type Input, spooled } from '../files/input.js';
+import { type Input, readBytes, spool } from '../files/input.js';
 import { cannotImport } from '../files/refusal.js';
 import type { Scratch } from '../files/scratch.js';
 import {
@@ -22,7 +22,8 @@ import {
 } from '../files/source.js';
 import { cellOfJson } from '../json/json-source.js';
 
-// One thread keeps the rows in order. Whatever JSON would lose or repair is made to show instead.
+// One thread keeps the rows in order. The JSON settings keep NaN, decimals and invalid UTF-8 from being
+// silently changed.
 const SETTINGS = `SETTINGS max_threads = 1, max_parsing_threads = 1, input_format_parquet_preserve_order = 1,
   input_format_parquet_max_block_size = 8192, output_format_parallel_formatting = 0, date_time_output_format = 'iso',
   output_format_json_quote_denormals = 1, output_format_json_quote_decimals = 1, output_format_json_validate_utf8 = 0,
@@ -30,7 +31,7 @@ const SETTINGS = `SETTINGS max_threads = 1, max_parsing_threads = 1, input_forma
   input_format_parquet_local_time_as_utc = 0, describe_include_subcolumns = 1, describe_compact_output = 1`;
 const NOT_TEXT = new FieldError(undefined, 'a cell has bytes that are not UTF-8 text.');
 
-export type ColumnarFormat = 'Parquet' | 'Arrow' | 'ArrowStream';
+type ColumnarFormat = 'Parquet' | 'Arrow' | 'ArrowStream';
 type Described = readonly [name: string, type: string, isPart: number];
 type Convert = (value: unknown) => Cell;
 
@@ -56,7 +57,7 @@ function converterFor(type: string): Convert {
 }
 
 /** The fields of a struct are columns such as `user.id`. */
-function leavesOf(described: readonly Described[], keptWhole: readonly string[]): Described[] {
+function flattenStructs(described: readonly Described[], keptWhole: readonly string[]): Described[] {
   const isSplit = ([name, type]: Described): boolean =>
     plainType(type).startsWith('Tuple(') && !keptWhole.includes(folded(name));
   const leaves = (column: Described): Described[] => {
@@ -67,14 +68,14 @@ function leavesOf(described: readonly Described[], keptWhole: readonly string[])
   return described.filter(([, , isPart]) => !isPart).flatMap(leaves);
 }
 
-export async function columnarSource(
+export async function openColumnarSource(
   input: Input,
   format: ColumnarFormat,
   scratch: Scratch,
   options: ReadOptions,
 ): Promise<Source> {
   const link = scratch.newFile();
-  await symlink(input.isGzipped ? await spooled(bytesOf(input), scratch) : resolve(input.path), link.path);
+  await symlink(input.isGzipped ? await spool(readBytes(input), scratch) : resolve(input.path), link.path);
   const table = `file('${link.name}', ${format})`;
   const unreadable = (error: unknown): never => {
     if (!(error instanceof EngineError)) throw error;
@@ -87,13 +88,13 @@ export async function columnarSource(
       String(await selectBytes(scratch.engine, `${sql} ${SETTINGS}`, 'JSONCompact').catch(unreadable)),
     ).data;
 
-  const leaves = leavesOf(await ask<Described>(`DESCRIBE ${table}`), options.text?.map(folded) ?? []);
+  const leaves = flattenStructs(await ask<Described>(`DESCRIBE ${table}`), options.text?.map(folded) ?? []);
   if (leaves.length > COLUMNS_MAX)
     throw cannotImport(input.name, `it has over ${count(COLUMNS_MAX, 'column')}`);
   const total = Number((await ask<[string]>(`SELECT count() FROM ${table}`))[0]?.[0]);
   const converters = leaves.map(([, type]) => converterFor(plainType(type)));
 
-  function rowsOf(lines: Buffer, before: number): SourceRow[] {
+  function parseRows(lines: Buffer, before: number): SourceRow[] {
     const isText = isUtf8(lines);
     const texts = lines
       .toString(isText ? 'utf8' : 'latin1')
@@ -103,7 +104,8 @@ export async function columnarSource(
     const records = JSON.parse(`[${lines.toString().trimEnd().replaceAll('\n', ',')}]`);
     return texts.map((line, at) => {
       const bytes = isText ? undefined : Buffer.from(line, 'latin1');
-      const [text, cells] = [bytes?.toString() ?? line, records[at]];
+      const text = bytes?.toString() ?? line;
+      const cells = records[at];
       for (let column = 0; column < cells.length; column++)
         cells[column] = (converters[column] as Convert)(cells[column]);
       return {
@@ -119,7 +121,8 @@ export async function columnarSource(
   async function* read(onProgress: OnProgress): AsyncGenerator<SourceRow[]> {
     const stop = new AbortController();
     const sql = `SELECT ${leaves.map(([name]) => quoteName(name))} FROM ${table} ${SETTINGS}`;
-    let [pending, done] = [Buffer.alloc(0), 0];
+    let pending = Buffer.alloc(0);
+    let done = 0;
     try {
       const body = await streamOf(
         (output) => scratch.engine.select(sql, 'JSONCompactEachRow', output, { signal: stop.signal }),
@@ -128,7 +131,7 @@ export async function columnarSource(
       for await (const piece of body) {
         const data = Buffer.concat([pending, piece]);
         const end = data.lastIndexOf('\n') + 1;
-        const rows = rowsOf(data.subarray(0, end), done);
+        const rows = parseRows(data.subarray(0, end), done);
         pending = data.subarray(end);
         done += rows.length;
         yield rows;

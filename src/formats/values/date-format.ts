@@ -2,7 +2,7 @@
 import { shown } from '../../base/errors/wording.js';
 import { DAY_MS } from '../../base/model/time.js';
 import { refusal } from '../files/refusal.js';
-import { type FromLocal, instantOf, OPTIONAL_CLOCK, tidied, writtenTime, ZONE } from './dates.js';
+import { composeInstant, type FromLocal, OPTIONAL_CLOCK, parseWrittenTime, tidy, ZONE } from './dates.js';
 import { forcedNumberIn } from './numbers.js';
 
 /** Undefined if the text is not in the format; NaN if the calendar has no such moment. */
@@ -38,7 +38,7 @@ const inOrder =
         ? text.replace(/^\d\d(?=[-/.]\d\d?[-/.]\d\d?(?!\d))/, century)
         : text.replace(/(?<=^\d\d?[-/.]\d\d?[-/.])\d\d(?!\d)/, century);
     if (order === 'ymd' && !/^\d{4}/.test(long)) return undefined;
-    return writtenTime(long, order === 'mdy' ? 'mdy' : 'dmy', fromLocal);
+    return parseWrittenTime(long, order === 'mdy' ? 'mdy' : 'dmy', fromLocal);
   };
 
 const asSerial: DateFormat = (text, fromLocal) => {
@@ -47,7 +47,7 @@ const asSerial: DateFormat = (text, fromLocal) => {
   return days < 1e6 ? fromLocal(Math.round(((days - SERIAL_EPOCH_DAY) * DAY_MS) / 1000) * 1000) : undefined;
 };
 
-export function dateFormatOf(given: string): DateFormat {
+export function compileDateFormat(given: string): DateFormat {
   const word = given.toLowerCase();
   if (word === 'dmy' || word === 'mdy' || word === 'ymd') return inOrder(word);
   if (word === 'excel') return asSerial;
@@ -77,11 +77,11 @@ export function dateFormatOf(given: string): DateFormat {
   const pattern = new RegExp(`^${source}${hasClock ? '' : OPTIONAL_CLOCK}$`, 'i');
   const groups = hasClock ? parts : [...parts, ...CLOCK_PARTS];
   return (text, fromLocal) => {
-    const match = pattern.exec(tidied(text));
+    const match = pattern.exec(tidy(text));
     if (match === null) return undefined;
     const part = (name: string): string | undefined =>
       groups.includes(name) ? match[groups.lastIndexOf(name) + 1] : undefined;
-    return instantOf(
+    return composeInstant(
       [part('year') as string, part('month') as string, part('day') as string],
       CLOCK_PARTS.map(part),
       fromLocal,

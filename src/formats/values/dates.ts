@@ -31,19 +31,19 @@ const PLAIN_ISO = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{3,9})?Z?$/;
 const CLOCK_ALONE = new RegExp(`^${CLOCK}$`, 'i');
 const DATE_START = /^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ]\d\d?:|$)/;
 
-function monthOf(text: string): number {
+function parseMonth(text: string): number {
   if (text.length < 3) return Number(text);
   const start = text.toLowerCase();
   return MONTHS.findIndex((month) => month.startsWith(start)) + 1;
 }
 
-function yearOf(text: string): number {
+function parseYear(text: string): number {
   const year = Number(text);
   return text.length > 2 ? year : year + (year < 70 ? 2000 : 1900);
 }
 
 /** `clock` is the groups of OPTIONAL_CLOCK. NaN if the calendar has no such moment. */
-export function instantOf(
+export function composeInstant(
   [year, month, day]: readonly [string, string, string],
   clock: readonly (string | undefined)[],
   fromLocal: FromLocal,
@@ -52,7 +52,7 @@ export function instantOf(
   let hour = Number(hourText);
   if (half) hour = hour > 12 ? 24 : (hour % 12) + (/p/i.test(half) ? 12 : 0);
   const local =
-    utcTime(yearOf(year), monthOf(month), Number(day), hour, Number(minute), Number(second)) +
+    utcTime(parseYear(year), parseMonth(month), Number(day), hour, Number(minute), Number(second)) +
     fractionMs(fraction);
   if (zone === undefined) return Number.isFinite(local) ? fromLocal(local) : local;
   return zone.length === 1
@@ -60,8 +60,8 @@ export function instantOf(
     : local - zoneOffsetMs(zone.replace(/^[a-z]+/i, '').replace(/^([+-])(\d(?::?\d\d)?)$/, '$10$2'));
 }
 
-/** With single plain spaces and digits, and without the brackets of a log. */
-export function tidied(text: string): string {
+/** Normalizes spaces and digits, and strips the brackets that logs put around a time. */
+export function tidy(text: string): string {
   return text
     .normalize('NFKC')
     .replace(/\s+/g, ' ')
@@ -69,7 +69,8 @@ export function tidied(text: string): string {
     .replace(/^\[(.*)\]$/, '$1');
 }
 
-function matchOf(
+/** The match, and the numbers of its groups for the year, the month and the day. */
+function matchDate(
   text: string,
   order: DayOrder,
 ): readonly [RegExpExecArray, number, number, number] | undefined {
@@ -78,13 +79,13 @@ function matchOf(
   match = YEAR_LAST.exec(text);
   if (match !== null) return order === 'dmy' ? [match, 3, 2, 1] : [match, 3, 1, 2];
   match = DAY_AND_NAME.exec(text);
-  if (match !== null && monthOf(match[2] as string) > 0) return [match, 3, 2, 1];
+  if (match !== null && parseMonth(match[2] as string) > 0) return [match, 3, 2, 1];
   match = NAME_AND_DAY.exec(text);
-  return match !== null && monthOf(match[1] as string) > 0 ? [match, 3, 1, 2] : undefined;
+  return match !== null && parseMonth(match[1] as string) > 0 ? [match, 3, 1, 2] : undefined;
 }
 
 /** Most large files have this form, which is read without a string for each field. */
-function isoTime(text: string, fromLocal: FromLocal): number | undefined {
+function parsePlainIso(text: string, fromLocal: FromLocal): number | undefined {
   if (!PLAIN_ISO.test(text)) return undefined;
   const pair = (at: number): number => 10 * text.charCodeAt(at) + text.charCodeAt(at + 1) - 11 * 0x30;
   const ms = text[19] === '.' ? 10 * pair(20) + text.charCodeAt(22) - 0x30 : 0;
@@ -93,22 +94,22 @@ function isoTime(text: string, fromLocal: FromLocal): number | undefined {
 }
 
 /** Undefined if it is no written date; NaN if the calendar has no such moment. */
-export function writtenTime(text: string, order: DayOrder, fromLocal: FromLocal): number | undefined {
-  const iso = isoTime(text, fromLocal);
+export function parseWrittenTime(text: string, order: DayOrder, fromLocal: FromLocal): number | undefined {
+  const iso = parsePlainIso(text, fromLocal);
   if (iso !== undefined) return iso;
-  const found = matchOf(text, order) ?? matchOf(tidied(text).replace(YEAR_AFTER_CLOCK, '$1 $3 $2'), order);
+  const found = matchDate(text, order) ?? matchDate(tidy(text).replace(YEAR_AFTER_CLOCK, '$1 $3 $2'), order);
   if (found === undefined) return undefined;
   const [match, year, month, day] = found;
-  return instantOf(
+  return composeInstant(
     [match[year] as string, match[month] as string, match[day] as string],
     match.slice(4),
     fromLocal,
   );
 }
 
-export const dependsOnOrder = (text: string): boolean => !/^\d{4}/.test(text) && YEAR_LAST.test(tidied(text));
-export const hasShortYear = (text: string): boolean => SHORT_YEAR.test(tidied(text));
-export const looksLikeClock = (text: string): boolean => CLOCK_ALONE.test(tidied(text));
+export const dependsOnOrder = (text: string): boolean => !/^\d{4}/.test(text) && YEAR_LAST.test(tidy(text));
+export const hasShortYear = (text: string): boolean => SHORT_YEAR.test(tidy(text));
+export const looksLikeClock = (text: string): boolean => CLOCK_ALONE.test(tidy(text));
 
 /** Digits alone may be an id, and `1.2.10` a version, so neither counts. */
 export function looksLikeDate(text: string): boolean {
@@ -118,6 +119,8 @@ export function looksLikeDate(text: string): boolean {
   )
     return false;
   return (
-    DATE_START.test(text) || hasShortYear(text) || writtenTime(text, 'dmy', (local) => local) !== undefined
+    DATE_START.test(text) ||
+    hasShortYear(text) ||
+    parseWrittenTime(text, 'dmy', (local) => local) !== undefined
   );
 }

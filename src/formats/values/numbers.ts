@@ -7,10 +7,10 @@ const grammar = (mark: string, separator: string): RegExp =>
   new RegExp(
     String.raw`^[+-]?(?:(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[${separator} '’]\d{3})+|[1-9]\d?(?:${separator}\d\d)+${separator}\d{3})(?:${mark}\d*)?|${mark}\d+)(?:[eE][+-]?\d+)?$`,
   );
-/** Neither has leading zeros: `007` is an id or a postal code. */
+/** Neither allows leading zeros: `007` is an id or a postal code. */
 const GRAMMARS = { point: grammar('\\.', ','), comma: grammar(',', '\\.') };
 const SEPARATORS = { point: /[, '’]/g, comma: /[. '’]/g };
-/** Only these are made plain, or `10²` would read as 102. */
+/** Only full-width characters and spaces are normalized. Normalizing everything would read `10²` as 102. */
 const WIDE_OR_SPACE = /[\uff01-\uff5e\s]/g;
 const TELEPHONE = /^\+[\d ]{9,}$/;
 const NEGATIVE = /^\((.+)\)$|^(.+)-$/;
@@ -32,7 +32,10 @@ export function plainInteger(text: string): number {
   return first === 1 ? -value : value;
 }
 
-/** NaN unless a double holds it without losing what makes it an id. */
+/**
+ * NaN unless the cell is a number. One that may be an id, with leading zeros or more digits than a double
+ * holds, is NaN too.
+ */
 export function numberIn(cell: string, mark: DecimalMark): number {
   if (cell[0] === '+' && TELEPHONE.test(cell)) return Number.NaN;
   let text = cell;

@@ -2,8 +2,8 @@ import { shown } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { checkTime, parseTimestamp } from '../../base/model/time.js';
 import { type Cell, isBlank } from '../files/source.js';
-import { type DateFormat, dateFormatOf } from './date-format.js';
-import { type DayOrder, type FromLocal, hasShortYear, writtenTime } from './dates.js';
+import { compileDateFormat, type DateFormat } from './date-format.js';
+import { type DayOrder, type FromLocal, hasShortYear, parseWrittenTime } from './dates.js';
 import { TimeZone } from './time-zone.js';
 
 /** Twelve digits are an epoch time only before September 2001, and far more often a date and minute. */
@@ -16,7 +16,7 @@ const EXAMPLES = '2026-03-10T11:00:00Z, 10 Mar 2026 11:00 or an epoch number';
 export const looksLikeSerial = (cell: Cell): boolean => SERIAL.test(String(cell));
 
 export interface TimeOptions {
-  /** Of the times that have none. UTC by default. */
+  /** The zone of times that name none. UTC by default. */
   readonly timezone?: string;
   readonly dateFormat?: string;
 }
@@ -33,7 +33,7 @@ export class TimeReader {
     this.zone = new TimeZone(options.timezone);
     this.hasFormat = options.dateFormat !== undefined;
     this.#options = options;
-    this.#format = options.dateFormat === undefined ? undefined : dateFormatOf(options.dateFormat);
+    this.#format = options.dateFormat === undefined ? undefined : compileDateFormat(options.dateFormat);
     this.#nowMs = nowMs;
   }
 
@@ -52,7 +52,7 @@ export class TimeReader {
     if (isBlank(cell)) throw new FieldError(field, 'the time is empty.');
     const text = String(cell).trim();
     const time =
-      this.#format === undefined ? writtenTime(text, order, fromLocal) : this.#format(text, fromLocal);
+      this.#format === undefined ? parseWrittenTime(text, order, fromLocal) : this.#format(text, fromLocal);
     if (time !== undefined) return time;
     const refuse = (reason: string): never => {
       throw new FieldError(field, `${shown(cell)} ${reason}`);

@@ -5,7 +5,7 @@ import { refusal } from '../files/refusal.js';
 
 const CACHED_DAYS_MAX = 100_000;
 
-/** Places the times that have no zone of their own. */
+/** Converts local times, which name no zone, to instants. */
 export class TimeZone {
   readonly name: string;
   /** Whether it has met a time that the clocks repeat, and taken its first occurrence. */

@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { bytesOf } from '../../../src/formats/files/input.js';
+import { readBytes } from '../../../src/formats/files/input.js';
 import { failureOf, tempDirectory } from '../../support/store.js';
 
 function unzip(...pieces) {
   const path = join(tempDirectory(), 'rows.gz');
   const bytes = Buffer.concat(pieces);
   writeFileSync(path, bytes);
-  return text(bytesOf({ name: 'rows.gz', path, bytes: bytes.length, isGzipped: true }));
+  return text(readBytes({ name: 'rows.gz', path, bytes: bytes.length, isGzipped: true }));
 }
 
 test.each([1, 512, 200_000])(
