@@ -21,8 +21,11 @@ type Present<Value> = undefined extends Value ? Exclude<Value, undefined> : Valu
 type Fields<Schema extends z.ZodObject> =
   z.output<Schema> extends infer Output ? { readonly [Name in keyof Output]: Present<Output[Name]> } : never;
 
-/** Without `object`, the values of `Object.entries` would be `unknown`, as they are for no other interface. */
-export type Result<Schema extends z.ZodObject> = Fields<Schema> & object;
+/** With this, a result behaves as a written interface does. Without it, `Object.values(result)` would give `unknown[]`. */
+// biome-ignore lint/suspicious/noEmptyInterface: only an interface has this effect.
+interface Declared {}
+
+export type Result<Schema extends z.ZodObject> = Fields<Schema> & Declared;
 
 /** It is `z.object`, whose own type would lose the fields' comments in the published declarations. */
 export function result<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> {

@@ -43,7 +43,7 @@ function describeStorage(report: StorageReport): string {
     'will keep': ({ expectedDays }) =>
       expectedDays === null ? 'all' : expectedDays === 0 ? 'today' : count(expectedDays, 'day'),
   });
-  const kinds = Object.entries({ ...report.use }).map(([kind, bytes]) => `${kind} ${byteSize(bytes)}`);
+  const kinds = Object.entries(report.use).map(([kind, bytes]) => `${kind} ${byteSize(bytes)}`);
   const refused = largestFirst.filter(({ isRefused }) => isRefused);
   const cut = largestFirst.filter(
     ({ bytes, shareBytes, isRefused }) => !isRefused && shareBytes !== null && bytes > shareBytes,
