@@ -1,6 +1,6 @@
 // docs/reference.md, from the commands and the settings themselves. `npm run snapshots` writes it.
 import { readFileSync } from 'node:fs';
-import { hasVariable, variableOf } from '../dist/cli/commands/serve-sources.js';
+import { hasVariable, variableOf } from '../dist/cli/commands/serve-options.js';
 import { newProgram } from '../dist/cli/program.js';
 import { DEFAULT_SETTINGS } from '../dist/storage/settings.js';
 

@@ -5,19 +5,19 @@ import type { Connection } from '../api/remote/remote-store.js';
 import { remoteStore } from '../api/remote/remote-store.js';
 import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 
-export interface PlaceOptions {
+export interface StoreFlags {
   readonly data?: string;
   readonly url?: string;
 }
 
-/** A command says what recovery had to cut, and what failed behind its back. */
+/** Prints the store's warnings and errors, such as what recovery had to cut from the log, or a job's failure. */
 const TERMINAL_LOGGER: Logger = {
   info() {},
   warn: (_fields, message) => console.error(`warning: ${message}.`),
   error: (_fields, message) => console.error(`warning: ${message}.`),
 };
 
-/** A command that only reads should not write, and none should delete, bill or send what it was not asked to. */
+/** Turns the background jobs off, so that a command never writes, deletes, bills or sends anything unasked. */
 const NO_JOBS = {
   monitorIntervalMs: Number.POSITIVE_INFINITY,
   sweepIntervalMs: Number.POSITIVE_INFINITY,
@@ -25,16 +25,19 @@ const NO_JOBS = {
   billingIntervalMs: Number.POSITIVE_INFINITY,
 };
 
-export function withPlaceOptions(command: Command): Command {
+export function withStoreFlags(command: Command): Command {
   return command
     .addOption(new Option('--data <dir>', 'open this data directory (or TALLYHOUSE_DATA)').conflicts('url'))
     .option('--url <url>', 'use a running server (or TALLYHOUSE_URL), with the token in TALLYHOUSE_TOKEN');
 }
 
-/** A flag overrules both variables. The URL wins, since a server that is running holds its directory. */
-export function placeFromVariables(command: Command): void {
+/**
+ * Fills in `--url` or `--data` from the environment, if the command has neither. If both variables are set, the URL
+ * is used, since a running server has its directory locked.
+ */
+export function applyStoreVariables(command: Command): void {
   const { TALLYHOUSE_URL: url, TALLYHOUSE_DATA: data } = process.env;
-  const flags = command.opts<PlaceOptions & { backup?: string }>();
+  const flags = command.opts<StoreFlags & { backup?: string }>();
   if (
     !command.options.some(({ long }) => long === '--url') ||
     (flags.url ?? flags.data ?? flags.backup) !== undefined
@@ -43,7 +46,7 @@ export function placeFromVariables(command: Command): void {
   if (url || data) command.setOptionValue(url ? 'url' : 'data', url || data);
 }
 
-/** `advice` is for when another process has it. */
+/** Opens a data directory. If another process has it locked, `advice` is added to the error. */
 export async function openDirectory(
   directory: string,
   options: OpenOptions,
@@ -57,8 +60,9 @@ export async function openDirectory(
   }
 }
 
+/** Runs `work` on the store that the flags name, whether a directory or a server, and then closes the connection. */
 export async function withConnection<T>(
-  { data, url }: PlaceOptions,
+  { data, url }: StoreFlags,
   mayCreate: boolean,
   work: (connection: Connection) => Promise<T>,
 ): Promise<T> {

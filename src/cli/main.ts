@@ -4,7 +4,7 @@ import { newProgram } from './program.js';
 
 function describeFailure(error: unknown): string {
   if (error instanceof TallyhouseError) {
-    // Whoever can open the directory may know why the store failed.
+    // The server keeps the cause of a failure for its log. Whoever can open the directory may see it.
     const isOurs = ['internal', 'unavailable', 'damaged'].includes(error.type) && error.cause !== undefined;
     return isOurs ? `${error.message}\n${messageOf(error.cause)}` : error.message;
   }

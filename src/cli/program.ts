@@ -10,9 +10,12 @@ import { billingCommands } from './commands/billing-commands.js';
 import { damageCommands } from './commands/damage-commands.js';
 import { diagnosisCommands } from './commands/diagnosis-commands.js';
 import { eraseCommands } from './commands/erase-commands.js';
+import { exportCommand } from './commands/export-command.js';
 import { holdCommand } from './commands/hold-commands.js';
+import { importCommand } from './commands/import-command.js';
 import { meterCommands } from './commands/meter-commands.js';
 import { namespaceCommand } from './commands/namespace-commands.js';
+import { pullCommand } from './commands/pull-command.js';
 import { queriesCommand } from './commands/queries-command.js';
 import { queryCommand } from './commands/query-command.js';
 import { serveCommand } from './commands/serve-command.js';
@@ -20,10 +23,9 @@ import { statementCommand } from './commands/statement-commands.js';
 import { storageCommands } from './commands/storage-commands.js';
 import { takeOverCommand } from './commands/take-over-command.js';
 import { tokenCommand } from './commands/token-commands.js';
-import { transferCommands } from './commands/transfer-commands.js';
-import { placeFromVariables } from './connection.js';
+import { applyStoreVariables } from './connection.js';
 
-/** A wrong verb gets the list of the right ones, and any other slip is told where the flags are. */
+/** After an error, a group of commands lists them, and any other command points to its `--help`. */
 function withHelpAfterErrors(command: Command, parent = 'tallyhouse'): Command {
   const path = `${parent} ${command.name()}`;
   for (const child of command.commands) withHelpAfterErrors(child, path);
@@ -35,10 +37,16 @@ export function newProgram(): Command {
   const program = new Command('tallyhouse')
     .description(description)
     .version(version)
-    .hook('preAction', (_, command) => placeFromVariables(command));
+    .hook('preAction', (_, command) => applyStoreVariables(command));
   const groups = {
     'Serve and query:': [serveCommand(), queryCommand(), queriesCommand()],
-    'Move rows in and out:': [...transferCommands(), ...attachCommands(), backfillCommand()],
+    'Move rows in and out:': [
+      importCommand(),
+      exportCommand(),
+      pullCommand(),
+      ...attachCommands(),
+      backfillCommand(),
+    ],
     'Tenants and retention:': [
       namespaceCommand(),
       tokenCommand(),

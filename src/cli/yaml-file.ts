@@ -10,11 +10,11 @@ const LONE_KEY =
 
 export interface YamlFile {
   readonly value: unknown;
-  /** The error with the file and the line of its field in front. */
+  /** Puts the file's name and the line of the error's field in front of its message. */
   locate(error: unknown): unknown;
 }
 
-function textOfFile(name: string, bytes: Buffer): string {
+function decodeFile(name: string, bytes: Buffer): string {
   const mark = bytes.subarray(0, 2).toString('hex');
   try {
     return new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8', {
@@ -25,7 +25,7 @@ function textOfFile(name: string, bytes: Buffer): string {
   }
 }
 
-function bytesOfFile(path: string): Promise<Buffer> {
+function readBytes(path: string): Promise<Buffer> {
   return readFile(path).catch((error: unknown) => {
     const reason = codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
     throw new TallyhouseError('invalid-argument', `Cannot read ${path}: ${reason}.`);
@@ -36,15 +36,15 @@ function bytesOfFile(path: string): Promise<Buffer> {
 export async function readYaml(path: string): Promise<YamlFile> {
   const { isMap, isScalar, isSeq, LineCounter, parseDocument, visit } = await import('yaml');
   const name = path === '-' ? 'The input' : path;
-  const bytes = await (path === '-' ? buffer(process.stdin) : bytesOfFile(path));
+  const bytes = await (path === '-' ? buffer(process.stdin) : readBytes(path));
   if (bytes.length > FILE_BYTES_MAX)
     throw new TallyhouseError('too-large', `${name} is over ${byteSize(FILE_BYTES_MAX)}.`);
   const lineCounter = new LineCounter();
   const at = (offset: number): string => `${name}, line ${lineCounter.linePos(offset).line}`;
   const refusal = (offset: number, reason: string): TallyhouseError =>
     new TallyhouseError('invalid-argument', `${at(offset)}: ${reason}`);
-  // The library's own check for repeated keys takes quadratic time.
-  const document = parseDocument(textOfFile(name, bytes), {
+  // The library's childKey check for repeated keys takes quadratic time.
+  const document = parseDocument(decodeFile(name, bytes), {
     lineCounter,
     merge: true,
     stringKeys: true,
@@ -65,7 +65,7 @@ export async function readYaml(path: string): Promise<YamlFile> {
         if (seen.size === seen.add(key.value).size) throw fault('is there twice.');
       }
     },
-    // What a double would change stays as it was written: a long price, or an id such as 007.
+    // A number that a double would change is kept as text: a price with many digits, or an id such as 007.
     Scalar(_, node) {
       if (typeof node.value !== 'number' || !/^-?\d+(\.\d+)?$/.test(node.source ?? '')) return;
       if (/^-?0\d/.test(node.source ?? '') || !new Big(node.value).eq(node.source ?? ''))
@@ -73,25 +73,30 @@ export async function readYaml(path: string): Promise<YamlFile> {
     },
   });
 
-  /** A name may have dots of its own. */
-  function offsetOf(node: unknown, field: string): number | undefined {
+  /**
+   * Where a field such as `plans.pro.currency` is in the file. A key may itself have dots, so the field is not
+   * split.
+   */
+  function findOffset(node: unknown, field: string): number | undefined {
     const children = isMap(node)
       ? node.items.map(({ key, value }) => [isScalar(key) ? String(key.value) : '', key, value] as const)
       : isSeq(node)
         ? node.items.map((item, position) => [`${position}`, item, item] as const)
         : [];
     const [key, place, child] =
-      children.findLast(([own]) => field === own || field.startsWith(`${own}.`)) ?? [];
+      children.findLast(([childKey]) => field === childKey || field.startsWith(`${childKey}.`)) ?? [];
     return key === undefined
       ? undefined
-      : (offsetOf(child, field.slice(key.length + 1)) ?? (place as { range?: number[] }).range?.[0]);
+      : (findOffset(child, field.slice(key.length + 1)) ?? (place as { range?: number[] }).range?.[0]);
   }
 
   return {
     value: document.toJS({ maxAliasCount: 1_000_000 }) ?? {},
     locate(error) {
       const offset =
-        error instanceof TallyhouseError ? offsetOf(document.contents, error.details.field ?? '') : undefined;
+        error instanceof TallyhouseError
+          ? findOffset(document.contents, error.details.field ?? '')
+          : undefined;
       return offset === undefined ? error : refusal(offset, messageOf(error));
     },
   };

@@ -5,21 +5,22 @@ import type { Tallyhouse } from '../api/index.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { shown } from '../base/errors/wording.js';
 import type { Logger } from '../base/host/host.js';
+import { type Backend, standaloneBackend } from './backend.js';
 import {
   ANALYTICS_ENGINE_PATH,
   answerAnalyticsEngine,
   refuseAsAnalyticsEngine,
 } from './compat/analytics-engine.js';
 import { refuseAsClickHouse } from './compat/clickhouse/exceptions.js';
-import { answerClickHouse, passwordOf } from './compat/clickhouse/http.js';
-import type { Answer } from './compat/exchange.js';
+import { answerClickHouse, findPassword } from './compat/clickhouse/http.js';
 import { OPENMETER_ROUTES } from './compat/openmeter/routes.js';
 import { CONSOLE_PATH, serveConsole } from './console.js';
-import { alone, type Backing, envelopeOf, FrontDoor } from './front-door.js';
+import { Dispatcher, readRequestHead } from './dispatcher.js';
 import { sendJson } from './large-answers.js';
-import { openApiOf } from './openapi.js';
+import { buildOpenApi } from './openapi.js';
 import type { Refuse } from './problems.js';
 import { refuseAsProblem, sendFailure } from './problems.js';
+import type { Answer } from './request.js';
 import { answerRoute } from './route.js';
 import { ROUTES } from './routes/all.js';
 
@@ -33,14 +34,15 @@ const CLIENT_IDLE_MS_MAX = 60_000;
 const HEADER_BYTES_MAX = 256 * 1024;
 const PREFLIGHT_SECONDS = 7200;
 const EXPOSED_HEADERS = [
-  ...[
-    'Retry-After',
-    'Tallyhouse-Format',
-    'Tallyhouse-Query-Id',
-    'Tallyhouse-Parts-Read',
-    'Tallyhouse-Parts-Stored',
-  ],
-  ...['X-ClickHouse-Format', 'X-ClickHouse-Query-Id', 'X-ClickHouse-Summary', 'X-ClickHouse-Exception-Code'],
+  'Retry-After',
+  'Tallyhouse-Format',
+  'Tallyhouse-Query-Id',
+  'Tallyhouse-Parts-Read',
+  'Tallyhouse-Parts-Stored',
+  'X-ClickHouse-Format',
+  'X-ClickHouse-Query-Id',
+  'X-ClickHouse-Summary',
+  'X-ClickHouse-Exception-Code',
 ];
 
 export interface AppOptions {
@@ -55,7 +57,7 @@ export interface AppOptions {
 }
 
 export function buildApp(
-  store: Tallyhouse | Backing,
+  store: Tallyhouse | Backend,
   { adminToken, logger, corsOrigins = [], tls, clientIdleMsMax = CLIENT_IDLE_MS_MAX }: AppOptions,
 ): FastifyInstance {
   const limits = { maxHeaderSize: HEADER_BYTES_MAX };
@@ -66,10 +68,10 @@ export function buildApp(
     routerOptions: { maxParamLength: 1024, ignoreTrailingSlash: true },
     frameworkErrors: (error, _request, reply) => sendFailure(reply, error, logger, refuseAsProblem),
   });
-  const backing = 'visit' in store ? store : alone(store);
-  const door = new FrontDoor(backing, adminToken);
-  const ready = (): Promise<void> => backing.visit().then((visit) => visit.store.ready());
-  app.addHook('onClose', async () => door.close());
+  const backend = 'visit' in store ? store : standaloneBackend(store);
+  const dispatcher = new Dispatcher(backend, adminToken);
+  const ready = (): Promise<void> => backend.visit().then((visit) => visit.store.ready());
+  app.addHook('onClose', async () => dispatcher.close());
   const refusing = (refuse: Refuse): RouteShorthandOptions => ({
     errorHandler: (error, _request, reply) => sendFailure(reply, error, logger, refuse),
   });
@@ -79,7 +81,7 @@ export function buildApp(
   app.addContentTypeParser('*', (_request, _payload, done) => done(null));
   app.setErrorHandler((error, _request, reply) => sendFailure(reply, error, logger, refuseAsProblem));
   app.setNotFoundHandler(({ method, url }, reply) =>
-    door.serve(reply, 'this', () => {
+    dispatcher.serve(reply, 'this', () => {
       const path = url.split('?')[0] as string;
       const others = METHODS.filter((other) => app.findRoute({ method: other, url: path }) !== null);
       const hint = others.length > 0 ? ` It takes ${others.join(' or ')}.` : '';
@@ -90,7 +92,8 @@ export function buildApp(
     // Clients label bodies carelessly, and Fastify would refuse a label that it cannot parse.
     request.raw.headers['content-type'] = 'application/octet-stream';
     reply.headers({ 'x-content-type-options': 'nosniff', 'cache-control': 'no-store' });
-    // A connection is also silent while the server works, and that is no fault of the client.
+    // The timeout also fires while the server is working, so the connection is ended only if the client is the one
+    // behind.
     reply.raw.setTimeout(clientIdleMsMax, () => {
       if (!request.raw.complete || reply.raw.writableLength > 0) reply.raw.destroy();
     });
@@ -98,7 +101,7 @@ export function buildApp(
   if (corsOrigins.length > 0) {
     void app.register(cors, {
       origin: corsOrigins.includes('*') ? '*' : [...corsOrigins],
-      methods: ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'],
+      methods: [...METHODS],
       exposedHeaders: EXPOSED_HEADERS,
       maxAge: PREFLIGHT_SECONDS,
     });
@@ -108,7 +111,7 @@ export function buildApp(
   serveConsole(app);
   let openApi: object | undefined;
   app.get('/openapi.json', async () => {
-    openApi ??= openApiOf(ROUTES);
+    openApi ??= buildOpenApi(ROUTES);
     return openApi;
   });
   for (const route of ROUTES) {
@@ -117,8 +120,8 @@ export function buildApp(
       method: route.method,
       url,
       handler: (_, reply) =>
-        door.serve(reply, route.answeredBy ?? 'leader', (request) =>
-          answerRoute(route, request, reply, backing),
+        dispatcher.serve(reply, route.answeredBy ?? 'leader', (request) =>
+          answerRoute(route, request, reply, backend),
         ),
     });
   }
@@ -128,14 +131,14 @@ export function buildApp(
     method: ['GET', 'POST'],
     url: ANALYTICS_ENGINE_PATH,
     handler: (_, reply) =>
-      door.serve(reply, 'any', async (request) => send(reply, await answerAnalyticsEngine(request))),
+      dispatcher.serve(reply, 'any', async (request) => send(reply, await answerAnalyticsEngine(request))),
   });
   for (const { method, path: url, handle } of OPENMETER_ROUTES) {
     app.route<{ Params: Parameters<typeof handle>[1] }>({
       method,
       url,
       handler: ({ params }, reply) =>
-        door.serve(
+        dispatcher.serve(
           reply,
           method === 'GET' || url.endsWith('/query') ? 'any' : 'leader',
           async (request) =>
@@ -149,16 +152,16 @@ export function buildApp(
     method: ['GET', 'POST'],
     url: '/',
     async handler({ method, headers }, reply) {
-      // Browsers all ask in these words. Java's clients name HTML too, and expect ClickHouse's answer.
-      if (method !== 'POST' && !envelopeOf(reply).options.has('query'))
+      // Only browsers send exactly this Accept. Java's clients name HTML too, but expect ClickHouse's answer.
+      if (method !== 'POST' && !readRequestHead(reply).options.has('query'))
         return headers.accept?.startsWith('text/html,application/xhtml+xml')
           ? reply.redirect(CONSOLE_PATH)
           : 'Ok.\n';
-      return door.serve(
+      return dispatcher.serve(
         reply,
         'any',
         async (request) => send(reply, await answerClickHouse(request)),
-        passwordOf,
+        findPassword,
       );
     },
   });

@@ -33,7 +33,9 @@ async function* unpackWhole(unpacker: Transform & Zlib, body: Buffer): AsyncGene
 
 /** Reads request bodies, whatever their Content-Type, and bounds the memory of all together. */
 export class BodyReader {
-  /** Unzipping takes one of Node's four threads, and the log's sync needs one too. */
+  /**
+   * One body is decompressed at a time: it takes one of Node's four pool threads, and the log's sync needs one too.
+   */
   readonly #unpacking = new FairQueue(1);
   readonly #memory: ClientMemory;
 
@@ -41,7 +43,10 @@ export class BodyReader {
     this.#memory = memory;
   }
 
-  /** A body in gzip is unzipped, also without its header. The limit holds before and after. */
+  /**
+   * Reads and decompresses a body. Gzip is recognised even without Content-Encoding. `bytesMax` applies before and
+   * after.
+   */
   async bytes(actor: Actor, reply: FastifyReply, bytesMax: number): Promise<Buffer> {
     const { headers, raw } = reply.request;
     const named = headers['content-encoding']?.toLowerCase().replace(/^x-|^identity$/, '') || undefined;
@@ -61,7 +66,8 @@ export class BodyReader {
         ? error
         : new TallyhouseError('cancelled', 'The body was cut short.');
     });
-    // A sender that has stopped is answered without waiting for its next chunk.
+    // If the body loses its memory to another tenant, a stalled sender is answered without waiting for its next
+    // chunk.
     const body = await unlessAborted(arriving, dropped.signal);
     const encoding = named ?? (body.subarray(0, 2).equals(GZIP_START) ? 'gzip' : '');
     const unpack = UNPACKERS.get(encoding);
@@ -86,22 +92,22 @@ export class BodyReader {
   ): Promise<Buffer> {
     const chunks: Buffer[] = [];
     let bytes = 0;
-    const holding = this.#memory.open(actor, () => {
+    const reservation = this.#memory.open(actor, () => {
       chunks.length = 0;
       dropped.abort(overloaded());
     });
-    reply.raw.once('close', holding.release);
+    reply.raw.once('close', reservation.release);
     try {
       for await (const chunk of source) {
         dropped.signal.throwIfAborted();
         if (bytes + chunk.length > bytesMax) throw tooLarge(bytesMax);
         if (reply.raw.closed) throw new TallyhouseError('cancelled', 'The client went away.');
-        if (!holding.take(chunk.length)) throw overloaded();
+        if (!reservation.take(chunk.length)) throw overloaded();
         bytes += chunk.length;
         chunks.push(chunk);
       }
     } finally {
-      holding.settle();
+      reservation.markArrived();
     }
     dropped.signal.throwIfAborted();
     if (chunks.length === 1) return chunks[0] as Buffer;

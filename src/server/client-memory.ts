@@ -3,12 +3,15 @@ import { hasRoom } from '../base/jobs/fair-queue.js';
 
 const HELD_BYTES_MAX = 512 * 1024 * 1024;
 
-/** The memory of one body or one answer. */
-export interface Holding {
+/** The memory that one request body or one unread answer has taken. */
+export interface Reservation {
   /** False, with nothing taken, if there is no room. */
   take(bytes: number): boolean;
-  /** It no longer waits for its client, so it will end by itself and is not dropped. */
-  settle(): void;
+  /**
+   * Says that the body has arrived. Its memory will be released without the client's help, so it is no longer
+   * evicted.
+   */
+  markArrived(): void;
   release(): void;
 }
 
@@ -24,12 +27,12 @@ interface Holder {
  */
 export class ClientMemory {
   readonly #byTenant = new Map<string, number>();
-  /** Those that wait for their clients. */
+  /** The holders that still wait for their clients, oldest first. Only these may be evicted. */
   readonly #waiting = new Set<Holder>();
   #bytes = 0;
 
-  /** `drop` is called if its memory has gone to another tenant. */
-  open({ tenant, admin }: Pick<Actor, 'tenant' | 'admin'>, drop: () => void): Holding {
+  /** Starts an empty reservation. `drop` is called if it is evicted to make room for another tenant. */
+  open({ tenant, admin }: Pick<Actor, 'tenant' | 'admin'>, drop: () => void): Reservation {
     const holder = { tenant, drop, bytes: 0 };
     this.#waiting.add(holder);
     return {
@@ -39,7 +42,7 @@ export class ClientMemory {
         this.#add(holder, bytes);
         return true;
       },
-      settle: () => void this.#waiting.delete(holder),
+      markArrived: () => void this.#waiting.delete(holder),
       release: () => this.#release(holder),
     };
   }
@@ -48,7 +51,9 @@ export class ClientMemory {
     return this.#byTenant.get(tenant) ?? 0;
   }
 
-  /** Drops the oldest holding of the tenant that holds most, if that is over `bytes`. */
+  /**
+   * Evicts the oldest reservation of the tenant that holds most, if it holds over `bytes`. Returns whether it did.
+   */
   #dropOneAbove(bytes: number): boolean {
     let dropped: Holder | undefined;
     let most = bytes;

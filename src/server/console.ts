@@ -26,7 +26,7 @@ const policyOf = (nonce: string): string =>
 
 interface Built {
   readonly page: string;
-  /** A request is only ever looked up here, so no path of it reaches the disk. */
+  /** Requests are only looked up in this map, so a request's path never reaches the disk. */
   readonly assets: ReadonlyMap<string, { readonly plain: Buffer; readonly zipped: Buffer }>;
 }
 
@@ -51,7 +51,8 @@ export function serveConsole(app: FastifyInstance): void {
     return reading;
   };
   const sendPage = async (_: unknown, reply: FastifyReply): Promise<FastifyReply> => {
-    const [{ page }, nonce] = [await built(), randomBytes(16).toString('base64')];
+    const { page } = await built();
+    const nonce = randomBytes(16).toString('base64');
     return reply
       .type('text/html; charset=utf-8')
       .headers({ 'content-security-policy': policyOf(nonce), 'referrer-policy': 'no-referrer' })
@@ -64,7 +65,7 @@ export function serveConsole(app: FastifyInstance): void {
     const asset = (await built()).assets.get(params.name);
     if (asset === undefined)
       throw new TallyhouseError('not-found', `The console has no file ${shown(params.name)}.`);
-    // Each name holds a hash of its content.
+    // Each file's name holds a hash of its content, so it may be cached for good.
     reply
       .type(TYPES[extname(params.name)] ?? 'application/octet-stream')
       .headers({ 'cache-control': 'public, max-age=31536000, immutable', vary: 'accept-encoding' });

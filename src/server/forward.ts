@@ -8,13 +8,16 @@ import { codeOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { sendRequest } from '../base/host/http-request.js';
 import { onAbort } from '../base/host/on-abort.js';
 
-/** On a request, it forbids a second hop. On an answer, it says that this is why nothing was done. */
+/**
+ * Marks a request as forwarded, so that it is never forwarded again. A node that gets such a request but is not the
+ * leader sets it on its answer, to say that nothing was done.
+ */
 export const FORWARDED_HEADER = 'tallyhouse-forwarded';
 /** Shorter than the time for which a server keeps an idle connection. */
 const IDLE_MS_MAX = 30_000;
-const OF_ONE_HOP = /^(connection|keep-alive|te|trailer|transfer-encoding|upgrade|proxy-.*)$/;
-/** The body has been read and decompressed. */
-const OF_THE_BODY = /^(host|expect|content-length|content-encoding)$/;
+const HOP_BY_HOP_HEADERS = /^(connection|keep-alive|te|trailer|transfer-encoding|upgrade|proxy-.*)$/;
+/** These no longer apply, since the request goes to another host, with its body already read and decompressed. */
+const BODY_HEADERS = /^(host|expect|content-length|content-encoding)$/;
 
 const without = <Value>(headers: NodeJS.Dict<Value>, ...patterns: RegExp[]): NodeJS.Dict<Value> =>
   Object.fromEntries(
@@ -25,7 +28,10 @@ export class Forwarder {
   readonly #plain = new HttpAgent({ keepAlive: true, timeout: IDLE_MS_MAX });
   readonly #secure = new HttpsAgent({ keepAlive: true, timeout: IDLE_MS_MAX });
 
-  /** False if the request may be sent again, to whichever node leads by then. */
+  /**
+   * Sends the request to the leader, and relays its answer. Returns false if it got none and may safely be sent
+   * again.
+   */
   async forward(reply: FastifyReply, body: Buffer, leader: LeaderPlace, gone: AbortSignal): Promise<boolean> {
     const { method, headers } = reply.request;
     const progress = { mayHaveArrived: false };
@@ -50,7 +56,7 @@ export class Forwarder {
     }
     await reply
       .code(answer.statusCode ?? 502)
-      .headers(without(answer.headers, OF_ONE_HOP))
+      .headers(without(answer.headers, HOP_BY_HOP_HEADERS))
       .send(answer);
     return true;
   }
@@ -69,12 +75,13 @@ export class Forwarder {
   ): Promise<IncomingMessage> {
     const isSecure = leader.url.startsWith('https:');
     const headers = {
-      ...without(raw.headersDistinct, OF_ONE_HOP, OF_THE_BODY),
+      ...without(raw.headersDistinct, HOP_BY_HOP_HEADERS, BODY_HEADERS),
       'content-length': body.length,
       [FORWARDED_HEADER]: '1',
     };
     const onStart = (request: ClientRequest): void => {
-      // A leader that is stopped would keep the connection open for ever.
+      // A leader that is frozen would keep the connection open for ever, so the request ends when another node
+      // takes over.
       const stopListening = onAbort([leader.signal], () =>
         request.destroy(new Error('The leader has changed')),
       );

@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
 import { isLargeValue, jsonPieces } from '../base/jobs/sliced-json.js';
 import type { Sliced } from '../base/jobs/slices.js';
-import type { Request } from './compat/exchange.js';
+import type { Request } from './request.js';
 
 const CHUNK_LENGTH_MIN = 64 * 1024;
 
@@ -21,17 +21,16 @@ function* nextChunk(pieces: Iterator<string>): Sliced<string> {
 
 export function streamOfText({ inSlices }: Pick<Request, 'inSlices'>, pieces: Iterator<string>): Readable {
   async function* chunks(): AsyncGenerator<Buffer> {
-    for (
-      let chunk = await inSlices(nextChunk(pieces));
-      chunk !== '';
-      chunk = await inSlices(nextChunk(pieces))
-    )
+    for (;;) {
+      const chunk = await inSlices(nextChunk(pieces));
+      if (chunk === '') return;
       yield Buffer.from(chunk);
+    }
   }
   return Readable.from(chunks(), { objectMode: false });
 }
 
-/** What a handler returns in place of its answer. A small one is left to Fastify. */
+/** Streams a large answer in slices, and leaves a small one to Fastify. A handler must return what this returns. */
 export function sendJson(request: Request, reply: FastifyReply, answer: unknown): unknown {
   if (answer === reply || !isLargeValue(answer)) return answer;
   return reply.type('application/json; charset=utf-8').send(streamOfText(request, jsonPieces(answer)));

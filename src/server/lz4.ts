@@ -98,7 +98,8 @@ async function* unpackFrame(input: Input, work: Buffer, hashes: XXHashAPI): Asyn
 
 /** Writes after the `start` bytes that `out` holds, and returns the end. */
 function unpackBlock(block: Buffer, out: Buffer, start: number): number {
-  let [at, end] = [0, start];
+  let at = 0;
+  let end = start;
   const lengthOf = (nibble: number): number => {
     let length = nibble;
     for (let more = nibble === 15 ? 255 : 0; more === 255; length += more) more = block.readUInt8(at++);
@@ -109,7 +110,8 @@ function unpackBlock(block: Buffer, out: Buffer, start: number): number {
     const literals = lengthOf(token >> 4);
     if (block.copy(out, end, at, Math.min(block.length, at + literals)) < literals)
       throw new Error('a block is broken');
-    [at, end] = [at + literals, end + literals];
+    at += literals;
+    end += literals;
     if (at === block.length) return end;
     const distance = block.readUInt16LE(at);
     at += 2;

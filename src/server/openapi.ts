@@ -27,10 +27,13 @@ export const PROBLEM = z.object({
   ...z.object(DETAILS).partial().shape,
 });
 
-type Visit = Parameters<NonNullable<z.core.ToJSONSchemaParams['override']>>[0];
+type SchemaNode = Parameters<NonNullable<z.core.ToJSONSchemaParams['override']>>[0];
 
-/** For the programs that generate clients, which go by `format`. */
-function loosen({ jsonSchema: schema }: Visit, io: 'input' | 'output'): void {
+/**
+ * Adjusts a JSON Schema for the programs that generate clients. They go by `format`, and need no pattern or huge
+ * bound.
+ */
+function loosen({ jsonSchema: schema }: SchemaNode, io: 'input' | 'output'): void {
   // A client that is generated today must take the fields that a later version adds.
   if (io === 'output' && schema.additionalProperties === false) delete schema.additionalProperties;
   if (schema.format === 'date' || schema.format === 'date-time') delete schema.pattern;
@@ -40,19 +43,19 @@ function loosen({ jsonSchema: schema }: Visit, io: 'input' | 'output'): void {
   if (schema.maximum === Number.MAX_SAFE_INTEGER) delete schema.maximum;
 }
 
-function schemaOf(schema: z.ZodType, io: 'input' | 'output'): Record<string, unknown> {
-  const { $schema: _, ...rest } = z.toJSONSchema(schema, { io, override: (visit) => loosen(visit, io) });
+function toJsonSchema(schema: z.ZodType, io: 'input' | 'output'): Record<string, unknown> {
+  const { $schema: _, ...rest } = z.toJSONSchema(schema, { io, override: (node) => loosen(node, io) });
   return rest;
 }
 
-function contentOf(body: z.ZodType | Media, io: 'input' | 'output'): object {
-  if (body instanceof z.ZodType) return { 'application/json': { schema: schemaOf(body, io) } };
+function describeContent(body: z.ZodType | Media, io: 'input' | 'output'): object {
+  if (body instanceof z.ZodType) return { 'application/json': { schema: toJsonSchema(body, io) } };
   return Object.fromEntries(
     Object.entries(body).map(([type, about]) => [type, { schema: { description: about } }]),
   );
 }
 
-function parametersOf({ path, options, optionPrefix, headers = {} }: Route): object[] {
+function describeParameters({ path, options, optionPrefix, headers = {} }: Route): object[] {
   const anyText = { type: 'string' };
   return [
     ...placeholdersIn(path).map((name) => ({
@@ -65,7 +68,7 @@ function parametersOf({ path, options, optionPrefix, headers = {} }: Route): obj
       name,
       in: 'query',
       required: !schema.safeParse(undefined).success,
-      schema: schemaOf(schema, 'input'),
+      schema: toJsonSchema(schema, 'input'),
     })),
     ...(optionPrefix === undefined
       ? []
@@ -86,30 +89,30 @@ function parametersOf({ path, options, optionPrefix, headers = {} }: Route): obj
   ];
 }
 
-function operationOf(route: Route): object {
+function describeOperation(route: Route): object {
   const { name, summary, isForAdmins, answer } = route;
   const body = route.json ?? route.media;
   return {
     operationId: name,
     summary,
     ...(isForAdmins && { description: "It needs an admin's token." }),
-    parameters: parametersOf(route),
+    parameters: describeParameters(route),
     ...(body && {
       requestBody: {
         required: route.json?.safeParse({}).success !== true,
-        content: contentOf(body, 'input'),
+        content: describeContent(body, 'input'),
       },
     }),
     responses: {
       ...(answer
-        ? { 200: { description: 'Done.', content: contentOf(answer, 'output') } }
+        ? { 200: { description: 'Done.', content: describeContent(answer, 'output') } }
         : { 204: { description: 'Done.' } }),
       default: { $ref: '#/components/responses/Problem' },
     },
   };
 }
 
-export function openApiOf(routes: readonly Route[]): object {
+export function buildOpenApi(routes: readonly Route[]): object {
   const health = {
     operationId: 'getHealth',
     security: [],
@@ -117,8 +120,8 @@ export function openApiOf(routes: readonly Route[]): object {
   };
   const paths: Record<string, object> = { '/healthz': { get: health } };
   for (const route of routes)
-    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operationOf(route) };
-  const problem = { 'application/problem+json': { schema: schemaOf(PROBLEM, 'output') } };
+    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: describeOperation(route) };
+  const problem = { 'application/problem+json': { schema: toJsonSchema(PROBLEM, 'output') } };
   return {
     openapi: '3.1.0',
     info: { title: 'Tallyhouse', version, description },

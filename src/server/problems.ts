@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import { type ErrorType, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import type { Logger } from '../base/host/host.js';
-import type { Refusal } from './compat/exchange.js';
+import type { Refusal } from './request.js';
 
 const STATUSES: Readonly<Record<ErrorType, number>> = {
   'invalid-argument': 400,
@@ -54,7 +54,7 @@ export const refuseAsProblem: Refuse = (error, status) => {
   };
 };
 
-/** The cause of a failure goes to the log alone. */
+/** Answers with the error, in the form that `refuse` gives it. Its cause goes only to the log. */
 export function sendFailure(reply: FastifyReply, failure: unknown, logger: Logger, refuse: Refuse): void {
   const error = asTallyhouseError(failure);
   const { status, headers, body } = refuse(error, STATUSES[error.type]);

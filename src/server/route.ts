@@ -7,10 +7,10 @@ import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { shown } from '../base/errors/wording.js';
 import { checkedDocument } from '../base/jobs/sliced-check.js';
 import type { AnsweredBy, HttpMethod, Media } from '../base/model/route.js';
-import type { Request } from './compat/exchange.js';
-import { jsonOf, readJson } from './compat/exchange.js';
-import type { Backing } from './front-door.js';
+import type { Backend } from './backend.js';
 import { sendJson } from './large-answers.js';
+import type { Request } from './request.js';
+import { parseJsonBody, readJson } from './request.js';
 
 /** What a handler is given. Its options and its JSON have passed their schemas. */
 export interface Call<Options, Json>
@@ -20,10 +20,10 @@ export interface Call<Options, Json>
   readonly options: Options;
   readonly json: Json;
   readonly reply: FastifyReply;
-  readonly backing: Backing;
+  readonly backend: Backend;
 }
 
-interface RouteOf<Options extends z.ZodObject, Json extends z.ZodObject> {
+interface RouteDefinition<Options extends z.ZodObject, Json extends z.ZodObject> {
   readonly method: HttpMethod;
   /** With `{name}` for what varies. */
   readonly path: string;
@@ -33,13 +33,16 @@ interface RouteOf<Options extends z.ZodObject, Json extends z.ZodObject> {
   readonly isForAdmins?: boolean;
   /** By default the leader. */
   readonly answeredBy?: AnsweredBy;
-  /** Of the URL. */
+  /** The options in the URL's query. */
   readonly options?: Options;
-  /** The start of further options, and what they are. */
+  /** Further options are allowed if they start with this prefix, such as `param_`. */
   readonly optionPrefix?: readonly [prefix: string, description: string];
   readonly headers?: Readonly<Record<string, string>>;
   readonly json?: Json;
-  /** For a large document, whose records and lists may be of any length. */
+  /**
+   * Set for a route that takes a large document. Its body is then checked in slices, and its lists may be of any
+   * length.
+   */
   readonly jsonBytesMax?: number;
   readonly media?: Media;
   /** Without one, it answers 204. */
@@ -48,10 +51,10 @@ interface RouteOf<Options extends z.ZodObject, Json extends z.ZodObject> {
 }
 
 /** One of our own routes. Its schemas both check its requests and describe it in OpenAPI. */
-export type Route = RouteOf<z.ZodObject, z.ZodObject>;
+export type Route = RouteDefinition<z.ZodObject, z.ZodObject>;
 
 export function route<Options extends z.ZodObject, Json extends z.ZodObject>(
-  definition: RouteOf<Options, Json>,
+  definition: RouteDefinition<Options, Json>,
 ): Route {
   return definition;
 }
@@ -60,13 +63,13 @@ export async function answerRoute(
   definition: Route,
   request: Request,
   reply: FastifyReply,
-  backing: Backing,
+  backend: Backend,
 ): Promise<unknown> {
   if (definition.isForAdmins) requireAdmin(request.session.actor());
-  const options = optionsOf(definition, request.options);
+  const options = readOptions(definition, request.options);
   const json = definition.json && (await checkedBody(definition.json, definition.jsonBytesMax, request));
   const at = (name: string): string => (reply.request.params as Record<string, string>)[name] as string;
-  const answer = await definition.handle({ ...request, at, options, json: json ?? {}, reply, backing });
+  const answer = await definition.handle({ ...request, at, options, json: json ?? {}, reply, backend });
   return definition.answer === undefined ? reply.code(204).send() : sendJson(request, reply, answer);
 }
 
@@ -76,12 +79,15 @@ async function checkedBody(
   request: Request,
 ): Promise<Record<string, unknown>> {
   if (bytesMax === undefined) return checkedObject(schema, await readJson(request));
-  const document = await request.inSlices(jsonOf(await request.body(bytesMax)));
+  const document = await request.inSlices(parseJsonBody(await request.body(bytesMax)));
   return request.inSlices(checkedDocument(schema, document));
 }
 
 /** A misspelt option is refused, since ignoring it would change what the request means. */
-function optionsOf({ options: schema, optionPrefix }: Route, given: URLSearchParams): Record<string, string> {
+function readOptions(
+  { options: schema, optionPrefix }: Route,
+  given: URLSearchParams,
+): Record<string, string> {
   const known = Object.keys(schema?.shape ?? {});
   const options: Record<string, string> = {};
   for (const [name, value] of given) {

@@ -3,7 +3,7 @@ import type { Tallyhouse } from '../api/index.js';
 import { codeOf, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import type { AppOptions } from './app.js';
 import { buildApp } from './app.js';
-import type { Backing } from './front-door.js';
+import type { Backend } from './backend.js';
 
 /** How long requests under way get to finish at shutdown. */
 const DRAIN_MS_MAX = 5000;
@@ -22,7 +22,7 @@ export interface Server {
   close(): Promise<void>;
 }
 
-export async function startServer(store: Tallyhouse | Backing, options: ServerOptions): Promise<Server> {
+export async function startServer(store: Tallyhouse | Backend, options: ServerOptions): Promise<Server> {
   const { host, port } = options;
   const app = buildApp(store, options);
   try {
@@ -40,7 +40,7 @@ export async function startServer(store: Tallyhouse | Backing, options: ServerOp
     ),
     url: `${options.tls === undefined ? 'http' : 'https'}://${host.includes(':') ? `[${host}]` : host}:${address.port}`,
     async close(): Promise<void> {
-      // A connection that is busy now would be kept alive once it is done.
+      // A connection that is busy now would stay alive after its request, so idle ones are closed again and again.
       const sweep = setInterval(() => app.server.closeIdleConnections(), IDLE_SWEEP_MS);
       const deadline = setTimeout(() => app.server.closeAllConnections(), DRAIN_MS_MAX);
       await app.close();

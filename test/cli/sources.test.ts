@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { serveCommand } from '../../src/cli/commands/serve-command.js';
-import { optionsOf } from '../../src/cli/commands/serve-sources.js';
+import { resolveServeOptions } from '../../src/cli/commands/serve-options.js';
 import { cli, serve, TOKEN } from '../support/processes.js';
 import { failureOf, tempDirectory } from '../support/store.js';
 
@@ -14,7 +14,7 @@ function fileWith(text, directory = tempDirectory()) {
 function resolved(flags, env) {
   const command = serveCommand();
   command.parseOptions(flags);
-  return optionsOf(command, env);
+  return resolveServeOptions(command, env);
 }
 
 test('a flag overrules a variable, which overrules the file', async () => {

@@ -41,7 +41,7 @@ describe('with the usual patience', () => {
   });
 
   test("an answer that is not read is broken off if its tenant's share of memory is taken", async () => {
-    // Crosses 'front-door UNREAD_BYTES'.
+    // Crosses 'dispatcher UNREAD_BYTES'.
     lower({ 'client-memory HELD_BYTES_MAX': MIB });
     await once(begin(shared, await tokenFor(shared, 'a'), '/v1/sql', LARGE), 'readable');
     await noQueries();
@@ -85,7 +85,7 @@ test('memory is taken from nobody who holds about as little, nor from a body tha
   const open = (tenant, admin = false) => memory.open({ tenant, admin }, () => dropped.push(tenant));
   const arrived = open('', true);
   expect([arrived.take(70), open('b').take(20)]).toEqual([true, true]);
-  arrived.settle();
+  arrived.markArrived();
   expect([open('c').take(15), dropped]).toEqual([false, []]);
   arrived.release();
   expect(open('c').take(15)).toBe(true);

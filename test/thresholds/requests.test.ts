@@ -35,7 +35,7 @@ test.each([
   ['/v1/billing/resume', 4 * MIB, '4 MiB'],
   ['/v1/apply', 32 * MIB, '32 MiB'],
 ])('%s takes a body of up to %i bytes', async (path, bytes, words) => {
-  // Crosses 'exchange JSON_BYTES_MAX', 'routes EVENTS_BYTES_MAX', 'operations CONFIGURATION_BYTES_MAX'.
+  // Crosses 'request JSON_BYTES_MAX', 'routes EVENTS_BYTES_MAX', 'operations CONFIGURATION_BYTES_MAX'.
   expect((await post(path, '{}'.padEnd(bytes))).status).not.toBe(413);
   expect(await post(path, '{}'.padEnd(bytes + 1))).toEqual(refusal(413, words));
 });

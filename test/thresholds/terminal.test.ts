@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { remoteWrite } from '../../src/api/remote/remote-write.js';
-import { tablesOf } from '../../src/cli/output/result-table.js';
+import { drawResult } from '../../src/cli/output/result-table.js';
 import { drawTable } from '../../src/cli/output/table.js';
 import { readYaml } from '../../src/cli/yaml-file.js';
 import { flipBit } from '../support/damage.js';
@@ -12,7 +12,7 @@ import { failureOf, openStore, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 
 async function expectTwoTables() {
-  const drawn = await text(tablesOf([Buffer.from('name\nString\nada\nbob\neve\n')]));
+  const drawn = await text(drawResult([Buffer.from('name\nString\nada\nbob\neve\n')]));
   expect(drawn.match(/name|ada|bob|eve|3 rows/g)).toEqual(['name', 'ada', 'bob', 'name', 'eve', '3 rows']);
 }
 

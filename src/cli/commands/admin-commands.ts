@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { byteSize, count } from '../../base/errors/wording.js';
-import { reporting } from './report-command.js';
+import { reportCommand } from './report-command.js';
 
 /** Each does its work, then prints the store's counts. */
 function statsCommand(
@@ -9,7 +9,7 @@ function statsCommand(
   description: string,
   work: (connection: Connection) => Promise<void>,
 ): Command {
-  return reporting(new Command(name).description(description), {
+  return reportCommand(new Command(name).description(description), {
     example: `${name} --data ./data`,
     run: (connection) => work(connection).then(() => connection.stats()),
     describe: ({ namespaces, partitions, parts, rows, bytes }) =>

@@ -1,27 +1,29 @@
 import { Command } from 'commander';
 import type { DeliveryInfo, FiringInfo } from '../../api/index.js';
 import { FAILED_CHECKS } from '../../api/presentation.js';
-import { collect, commandGroup, deleteCommand, reporting, tableOf } from './report-command.js';
+import { collect } from '../flags.js';
+import { drawList } from '../output/list.js';
+import { commandGroup, deleteCommand, reportCommand } from './report-command.js';
 
 const describeFiring = (firing: readonly FiringInfo[]): string =>
-  tableOf(firing, 'Nothing is firing.', {
+  drawList(firing, 'Nothing is firing.', {
     alert: ({ alert }) => alert,
     since: ({ firedAt }) => firedAt,
     summary: ({ summary }) => summary,
   });
 
 function describeDeliveries(deliveries: readonly DeliveryInfo[]): string {
-  const refused = deliveries.flatMap(({ feed, target, refused: own }) =>
-    own.map((each) => ({ feed, target, ...each })),
+  const refused = deliveries.flatMap(({ feed, target, refused: messages }) =>
+    messages.map((each) => ({ feed, target, ...each })),
   );
   return (
-    tableOf(deliveries, 'There are no webhooks, and no key for Stripe.', {
+    drawList(deliveries, 'There are no webhooks, and no key for Stripe.', {
       feed: ({ feed }) => feed,
       target: ({ target }) => target,
       waiting: ({ waiting }) => waiting,
       refused: (each) => each.refused.length,
     }) +
-    tableOf(refused, '', {
+    drawList(refused, '', {
       feed: ({ feed }) => feed,
       target: ({ target }) => target,
       number: ({ number }) => String(number),
@@ -32,7 +34,7 @@ function describeDeliveries(deliveries: readonly DeliveryInfo[]): string {
   );
 }
 
-function failingIf<Item>(isBad: (item: Item) => boolean): (items: Item[]) => Item[] {
+function setExitCodeIf<Item>(isBad: (item: Item) => boolean): (items: Item[]) => Item[] {
   return (items) => {
     if (items.some(isBad)) process.exitCode = 1;
     return items;
@@ -41,32 +43,32 @@ function failingIf<Item>(isBad: (item: Item) => boolean): (items: Item[]) => Ite
 
 function alertCommand(): Command {
   return commandGroup('alert', 'list, check and delete alerts; "apply" makes them', [
-    reporting(new Command('list').description('list the alerts'), {
+    reportCommand(new Command('list').description('list the alerts'), {
       example: 'alert list --data ./data',
       run: (store) => store.alerts(),
       describe: (alerts) =>
-        tableOf(alerts, 'There are no alerts. "tallyhouse apply" makes them.', {
+        drawList(alerts, 'There are no alerts. "tallyhouse apply" makes them.', {
           name: ({ name }) => name,
           kind: ({ kind }) => kind,
           every: ({ every }) => every,
           description: ({ description }) => description,
         }),
     }),
-    reporting(new Command('firing').description('list what has fired and not resolved'), {
+    reportCommand(new Command('firing').description('list what has fired and not resolved'), {
       example: 'alert firing --data ./data',
       run: (store) => store.firing(),
       describe: describeFiring,
     }),
-    reporting(new Command('check').description('check every alert now; exits with 1 if a check fails'), {
+    reportCommand(new Command('check').description('check every alert now; exits with 1 if a check fails'), {
       example: 'alert check --data ./data',
-      run: (store) => store.checkAlerts().then(failingIf(({ alert }) => alert === FAILED_CHECKS)),
+      run: (store) => store.checkAlerts().then(setExitCodeIf(({ alert }) => alert === FAILED_CHECKS)),
       describe: describeFiring,
     }),
-    reporting(new Command('history').description('list the last hundred events').argument('[alert]'), {
+    reportCommand(new Command('history').description('list the last hundred events').argument('[alert]'), {
       example: 'alert history --data ./data',
       run: (store, _, alert) => store.alertHistory({ alert }),
       describe: (events) =>
-        tableOf(events, 'Nothing has fired.', {
+        drawList(events, 'Nothing has fired.', {
           time: ({ time }) => time,
           alert: ({ alert }) => alert,
           state: ({ state }) => state,
@@ -84,17 +86,17 @@ function webhookCommand(): Command {
     .argument('<address>', 'the http or https URL that gets the messages from now on')
     .option('--feed <name>', 'only statements, or only alerts', collect);
   return commandGroup('webhook', 'set, list and delete webhooks', [
-    reporting(set, {
+    reportCommand(set, {
       example: 'webhook set finance https://example.com/hooks --feed statements --data ./data',
       run: (store, { feed: feeds }: { feed?: DeliveryInfo['feed'][] }, name, url) =>
         store.setWebhook(name, { url, feeds }),
       describe: ({ secret }) => secret,
     }),
-    reporting(new Command('list').description('list the webhooks'), {
+    reportCommand(new Command('list').description('list the webhooks'), {
       example: 'webhook list --data ./data',
       run: (store) => store.webhooks(),
       describe: (webhooks) =>
-        tableOf(webhooks, 'There are no webhooks.', {
+        drawList(webhooks, 'There are no webhooks.', {
           name: ({ name }) => name,
           url: ({ url }) => url,
           feeds: ({ feeds }) => feeds.join(' '),
@@ -113,17 +115,17 @@ function deliveryCommand(): Command {
     .argument('<target>', 'stripe, or webhook:NAME')
     .argument('<number>', 'as "delivery list" shows it');
   return commandGroup('delivery', 'see and resend what webhooks and Stripe have not taken', [
-    reporting(new Command('list').description('list it'), {
+    reportCommand(new Command('list').description('list it'), {
       example: 'delivery list --data ./data',
       run: (store) => store.deliveries(),
       describe: describeDeliveries,
     }),
-    reporting(new Command('send').description('send it now; exits with 1 if any is still refused'), {
+    reportCommand(new Command('send').description('send it now; exits with 1 if any is still refused'), {
       example: 'delivery send --url http://127.0.0.1:7420',
-      run: (store) => store.deliver().then(failingIf(({ refused }) => refused.length > 0)),
+      run: (store) => store.deliver().then(setExitCodeIf(({ refused }) => refused.length > 0)),
       describe: describeDeliveries,
     }),
-    reporting(discard, {
+    reportCommand(discard, {
       example: 'delivery discard statements webhook:finance 17 --data ./data',
       run: (store, _, feed, target, number) => store.discardDelivery(feed, target, Number(number)),
       describe: () => 'It will not be sent again.',

@@ -6,7 +6,7 @@ import { checkedObject } from '../../base/errors/checked-object.js';
 import { count, printable } from '../../base/errors/wording.js';
 import { confirm } from '../output/confirm.js';
 import { readYaml } from '../yaml-file.js';
-import { reporting } from './report-command.js';
+import { reportCommand } from './report-command.js';
 import { describeSweep } from './storage-commands.js';
 
 interface ApplyFlags {
@@ -26,8 +26,10 @@ A file:
   customers:
     acme: {plan: pro}`;
 
-/** It surprises that a corrected price misses the running period. */
-function reachOf({ kind, action, fields }: ConfigurationChange): string | null {
+/**
+ * Says which periods a change of a plan applies to. Users are surprised that a new price misses the running period.
+ */
+function describeAffectedPeriods({ kind, action, fields }: ConfigurationChange): string | null {
   if (kind !== 'plan' || action === 'create') return null;
   if (!fields.some(({ field }) => field === 'effectiveFrom'))
     return 'That is unchanged, so it replaces the last version in the periods that are open too.';
@@ -41,13 +43,14 @@ function reachOf({ kind, action, fields }: ConfigurationChange): string | null {
 function describeChange(change: ConfigurationChange): string[] {
   const { kind, name, action, fields, note } = change;
   const lines = fields.map(({ field, before, after }) => {
-    const [old, next] = [before, after].map((value) => (value === null ? 'none' : JSON.stringify(value)));
-    return `    ${field}: ${action === 'create' ? next : `${old} -> ${next}`}`;
+    const toText = (value: unknown): string => (value === null ? 'none' : JSON.stringify(value));
+    const values = action === 'create' ? toText(after) : `${toText(before)} -> ${toText(after)}`;
+    return `    ${field}: ${values}`;
   });
   return [
     `${action === 'create' ? '+' : '~'} ${kind} ${name}`.trimEnd(),
     ...lines,
-    ...[note, reachOf(change)].flatMap((text) => (text === null ? [] : `    (${text})`)),
+    ...[note, describeAffectedPeriods(change)].flatMap((text) => (text === null ? [] : `    (${text})`)),
   ].map(printable);
 }
 
@@ -82,7 +85,7 @@ export function applyCommand(): Command {
     .option('--dry-run', 'only show what would change')
     .option('--yes', 'shorten a retention without asking')
     .addHelpText('after', SAMPLE);
-  return reporting(command, {
+  return reportCommand(command, {
     example: 'apply billing.yaml --dry-run --data ./data',
     mayCreate: true,
     run: applyFile,

@@ -2,8 +2,10 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import type { AttachmentDefinition, AttachmentInfo, AttachResult } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { count, printable, shown } from '../../base/errors/wording.js';
+import { collect } from '../flags.js';
 import { confirm } from '../output/confirm.js';
-import { collect, reporting, tableOf } from './report-command.js';
+import { drawList } from '../output/list.js';
+import { reportCommand } from './report-command.js';
 
 type Pair = readonly [column: string, slot: string | null];
 
@@ -20,23 +22,20 @@ function addColumn(pair: string, earlier: readonly Pair[] = []): Pair[] {
 }
 
 function attachTable(store: Connection, flags: AttachFlags, name: string): Promise<AttachResult> {
-  const {
-    server,
-    user,
-    table,
-    cutover,
-    namespace,
-    namespaceFrom,
-    timestamp,
-    index,
-    id,
-    sampleInterval,
-    date,
-  } = flags;
   const pairs = [...(flags.column ?? []), ...(flags.skip ?? []).map((column): Pair => [column, null])];
   const definition = {
-    ...{ server, user, password: process.env.CLICKHOUSE_PASSWORD, table, cutover },
-    ...{ namespace, namespaceFrom, timestamp, index, id, sampleInterval, date },
+    server: flags.server,
+    user: flags.user,
+    password: process.env.CLICKHOUSE_PASSWORD,
+    table: flags.table,
+    cutover: flags.cutover,
+    namespace: flags.namespace,
+    namespaceFrom: flags.namespaceFrom,
+    timestamp: flags.timestamp,
+    index: flags.index,
+    id: flags.id,
+    sampleInterval: flags.sampleInterval,
+    date: flags.date,
     columns: pairs.length > 0 ? Object.fromEntries(pairs) : undefined,
   };
   return store.attach(name, definition, { dryRun: flags.dryRun });
@@ -44,7 +43,7 @@ function attachTable(store: Connection, flags: AttachFlags, name: string): Promi
 
 function describeAttached(result: AttachResult, isDryRun: boolean): string {
   const { table, cutover, rows, namespaces, columns, leftOutColumns, invalidRows, invalidNames } = result;
-  const mapping = tableOf(columns, '', {
+  const mapping = drawList(columns, '', {
     column: ({ name }) => name,
     type: ({ type }) => type,
     slot: ({ slot }) => slot,
@@ -62,7 +61,7 @@ function describeAttached(result: AttachResult, isDryRun: boolean): string {
 }
 
 const describeAttachments = (attachments: readonly AttachmentInfo[]): string =>
-  tableOf(attachments, 'No table is attached.', {
+  drawList(attachments, 'No table is attached.', {
     name: ({ name }) => name,
     server: ({ server }) => server,
     table: ({ table }) => table,
@@ -115,19 +114,19 @@ export function attachCommands(): Command[] {
     .argument('<name>')
     .option('--yes', 'do not ask');
   return [
-    reporting(attach, {
+    reportCommand(attach, {
       example:
         'attach old --server http://127.0.0.1:8123 --table logs.events --cutover 2026-03-10 --namespace-from team --index customer --data ./data',
       mayCreate: true,
       run: attachTable,
       describe: (result) => describeAttached(result, attach.opts().dryRun === true),
     }),
-    reporting(new Command('attachments').description('list the attached tables'), {
+    reportCommand(new Command('attachments').description('list the attached tables'), {
       example: 'attachments --data ./data',
       run: (store) => store.attachments(),
       describe: describeAttachments,
     }),
-    reporting(detach, {
+    reportCommand(detach, {
       example: 'detach old --data ./data',
       run: detachTable,
       describe: (_, name) => `Detached ${printable(name)}.`,

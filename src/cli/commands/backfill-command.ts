@@ -2,14 +2,14 @@ import { Command, InvalidArgumentError } from 'commander';
 import type { BackfillRequest, BackfillResult } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { count, printable } from '../../base/errors/wording.js';
-import { reporting } from './report-command.js';
+import { reportCommand } from './report-command.js';
 
 function wholeNumber(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Write a whole number.');
 }
 
-/** A day at a time, so that it can tell how far it is. */
+/** Asks for one day at a time, so that it can print its progress. */
 async function backfill(store: Connection, flags: BackfillRequest, name: string): Promise<BackfillResult> {
   const { from, days: daysMax = Number.POSITIVE_INFINITY } = flags;
   const days: BackfillResult['days'][number][] = [];
@@ -56,7 +56,7 @@ export function backfillCommand(): Command {
     .argument('<name>', 'the attachment')
     .option('--from <time>', 'copy no row before this date or time')
     .option('--days <number>', 'stop after so many days; with 0, only list the partitions', wholeNumber);
-  return reporting(command, {
+  return reportCommand(command, {
     example: 'backfill old --data ./data',
     run: backfill,
     describe: describeBackfill,

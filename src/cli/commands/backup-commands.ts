@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { type BackupOptions, type BackupSummary, restore } from '../../api/index.js';
 import { byteSize, count } from '../../base/errors/wording.js';
-import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 
 export const STEPS_AFTER_GAP = `Tokens, sweeps and billing wait for an admin. First make again any hold, erasure, revocation or other change that was lost. Then:
   tallyhouse token resume --all
@@ -13,7 +13,7 @@ function contents({ rows, parts, bytes, index }: BackupSummary): string {
 }
 
 function backupCommand(): Command {
-  return withPlaceOptions(new Command('backup'))
+  return withStoreFlags(new Command('backup'))
     .description('back up a store, also while it runs')
     .argument(
       '<dir>',
@@ -26,7 +26,7 @@ function backupCommand(): Command {
       'after',
       '\nExample:\n  tallyhouse backup /mnt/backups/tallyhouse --url http://127.0.0.1:7420',
     )
-    .action(async (directory: string, flags: PlaceOptions & BackupOptions & { json?: boolean }) => {
+    .action(async (directory: string, flags: StoreFlags & BackupOptions & { json?: boolean }) => {
       const result = await withConnection(flags, false, (store) =>
         store.backup(directory, { link: flags.link, copy: flags.copy }),
       );

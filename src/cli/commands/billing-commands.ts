@@ -16,9 +16,10 @@ import {
 import type { Connection } from '../../api/remote/remote-store.js';
 import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
 import { count, printable } from '../../base/errors/wording.js';
-import { allOf, pagesOf } from '../pages.js';
+import { drawList } from '../output/list.js';
+import { collectPages, fetchPages } from '../pages.js';
 import { resumeCommand } from './billing-resume.js';
-import { commandGroup, deleteCommand, reporting, tableOf } from './report-command.js';
+import { commandGroup, deleteCommand, reportCommand } from './report-command.js';
 
 const describeFailures = ({ failures }: RunInfo): string[] =>
   failures.map(({ meter, message }) =>
@@ -57,7 +58,7 @@ async function changeCustomer(
   return store.setCustomer(subject, { ...Object.fromEntries(kept), plan, planVersion, start: flags.start });
 }
 
-function failing(run: RunInfo): RunInfo {
+function setExitCode(run: RunInfo): RunInfo {
   if (run.failures.length > 0) process.exitCode = 1;
   return run;
 }
@@ -70,7 +71,7 @@ function describeUnbilled({ waitingPeriods, lostUsage }: BillingStatus): string[
 
 function describeStatus(status: BillingStatus): string {
   const { runs, pausedBecause, daysToDeadline } = status;
-  const table = tableOf(runs.slice(0, 14), 'It has not run yet.\n', {
+  const table = drawList(runs.slice(0, 14), 'It has not run yet.\n', {
     started: ({ startedAt }) => startedAt,
     by: ({ trigger }) => trigger,
     seconds: ({ durationMs }) => durationMs / 1000,
@@ -95,7 +96,7 @@ function describeStatus(status: BillingStatus): string {
 }
 
 const describeCustomers = (customers: readonly CustomerInfo[]): string =>
-  tableOf(customers, 'There are no listed customers.', {
+  drawList(customers, 'There are no listed customers.', {
     subject: ({ subject }) => subject,
     name: ({ name }) => name ?? '',
     plan: ({ plan, planVersion }) => (planVersion === null ? plan : `${plan} v${planVersion}`),
@@ -118,12 +119,13 @@ function customerCommand(): Command {
     .option('--name <text>', 'for its statements')
     .option('--external-id <id>', 'its id at the billing provider');
   return commandGroup('customer', 'list, set and delete customers', [
-    reporting(new Command('list').description('list the customers'), {
+    reportCommand(new Command('list').description('list the customers'), {
       example: 'customer list --data ./data',
-      run: (store) => allOf(pagesOf<CustomerInfo>((last) => store.customers({ after: last?.subject }))),
+      run: (store) =>
+        collectPages(fetchPages<CustomerInfo>((last) => store.customers({ after: last?.subject }))),
       describe: describeCustomers,
     }),
-    reporting(set, {
+    reportCommand(set, {
       example: 'customer set acme --plan pro --external-id cus_123 --data ./data',
       run: (store, { timezone, ...flags }: Partial<CustomerDefinition> & { timezone?: string }, subject) =>
         changeCustomer(store, subject, { ...flags, timeZone: timezone }),
@@ -140,11 +142,11 @@ export function billingCommands(): Command[] {
     .description('roll up, and close every period that has ended, without waiting for its grace')
     .option('--customer <subject>', "only this one's")
     .option('--until <time>', 'only those that had ended by this UTC date or time');
-  const plans = reporting(new Command('list').description('list the plans; --json has their terms'), {
+  const plans = reportCommand(new Command('list').description('list the plans; --json has their terms'), {
     example: 'plan list --data ./data',
     run: (store) => store.plans(),
     describe: (all) =>
-      tableOf(
+      drawList(
         all.flatMap(({ name, versions }) => versions.map((version) => ({ name, ...version }))),
         'There are no plans. "tallyhouse apply" makes them.',
         {
@@ -163,24 +165,24 @@ export function billingCommands(): Command[] {
     ]).showHelpAfterError(),
     customerCommand(),
     commandGroup('billing', 'run the daily job, close periods, and see how it keeps its deadline', [
-      reporting(new Command('status').description("show the daily job's runs and outlook"), {
+      reportCommand(new Command('status').description("show the daily job's runs and outlook"), {
         example: 'billing status --data ./data',
         run: (store) => store.billing(),
         describe: describeStatus,
       }),
-      reporting(new Command('run').description('run the daily job now'), {
+      reportCommand(new Command('run').description('run the daily job now'), {
         example: 'billing run --data ./data',
         async run(store) {
-          const run = failing(await store.runBilling());
+          const run = setExitCode(await store.runBilling());
           for (const line of describeUnbilled(await store.billing())) console.error(line);
           return run;
         },
         describe: describeRun,
       }),
-      reporting(close, {
+      reportCommand(close, {
         example: 'billing close --until 2026-04-01 --data ./data',
         run: (store, { customer, until }: CloseRequest) =>
-          store.closePeriods({ customer, until }).then(failing),
+          store.closePeriods({ customer, until }).then(setExitCode),
         describe: describeClose,
       }),
       resumeCommand(),

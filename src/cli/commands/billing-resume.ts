@@ -2,10 +2,12 @@ import { readFile } from 'node:fs/promises';
 import { Command } from 'commander';
 import type { BillingStatus, Statement } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
-import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { messageOf } from '../../base/errors/tallyhouse-error.js';
 import { printable } from '../../base/errors/wording.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
-import { collect, reporting } from './report-command.js';
+import { refusal } from '../../formats/files/refusal.js';
+import { collect } from '../flags.js';
+import { reportCommand } from './report-command.js';
 
 /** A character takes up to three bytes, and the route takes 4 MiB. */
 const REQUEST_LENGTH_MAX = 1024 * 1024;
@@ -16,8 +18,6 @@ interface ResumeFlags {
   readonly nextNumber?: number;
   readonly billedThrough?: string;
 }
-
-const refusal = (message: string): TallyhouseError => new TallyhouseError('invalid-argument', message);
 
 /** One JSON document, or one on each line. */
 function parseDocuments(text: string): unknown[] {
@@ -31,7 +31,7 @@ function parseDocuments(text: string): unknown[] {
   }
 }
 
-/** Of a statement, a list, a route's answer or a webhook's body. The store checks what is left. */
+/** Finds the statements in one statement, a list, a route's answer or a webhook's body. The store checks each. */
 function unwrapStatements(document: unknown): unknown[] {
   if (Array.isArray(document)) return document.flatMap(unwrapStatements);
   const { statements, type, data } = (document ?? {}) as Record<string, unknown>;
@@ -79,7 +79,7 @@ export function resumeCommand(): Command {
     .option('--none-issued', 'no statement was issued since')
     .option('--next-number <number>', 'if statements are lost: the number of the next one', Number)
     .option('--billed-through <time>', 'and the UTC time by which every period that was billed had ended');
-  return reporting(command, {
+  return reportCommand(command, {
     example: 'billing resume --statements issued.json --data ./data',
     run: resume,
     describe: ({ statements }) => `Billing has resumed. The next statement is number ${statements + 1}.`,

@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
 import { type SalvageResult, salvage, type VerifyProblem, verifyBackup } from '../../api/index.js';
 import { count } from '../../base/errors/wording.js';
-import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 import { drawTable } from '../output/table.js';
 import { STEPS_AFTER_GAP } from './backup-commands.js';
 
@@ -16,14 +16,14 @@ const ADVICE: Readonly<Partial<Record<VerifyProblem['kind'], string>>> = {
 };
 
 function verifyCommand(): Command {
-  return withPlaceOptions(new Command('verify'))
+  return withStoreFlags(new Command('verify'))
     .description(
       'check the log, the state, the parts and the marks against each other; exits with 1 on a problem',
     )
     .addOption(new Option('--backup <dir>', "check a backup's checksums instead").conflicts(['data', 'url']))
     .option('--json', 'print the result as JSON')
     .addHelpText('after', '\nExample:\n  tallyhouse verify --data ./data')
-    .action(async (flags: PlaceOptions & { backup?: string; json?: boolean }) => {
+    .action(async (flags: StoreFlags & { backup?: string; json?: boolean }) => {
       const { backup } = flags;
       const result = await (backup === undefined
         ? withConnection(flags, false, (store) => store.verify())
@@ -42,7 +42,7 @@ function verifyCommand(): Command {
 }
 
 function repairCommand(): Command {
-  return withPlaceOptions(new Command('repair'))
+  return withStoreFlags(new Command('repair'))
     .description('replace damaged parts by their copies in a backup; exits with 1 if any is left')
     .argument('<dir>', "the backup; with --url, on the server's machine")
     .option('--json', 'print the result as JSON')
@@ -50,7 +50,7 @@ function repairCommand(): Command {
       'after',
       '\nExample:\n  tallyhouse repair /mnt/backups/tallyhouse --url http://127.0.0.1:7420',
     )
-    .action(async (directory: string, flags: PlaceOptions & { json?: boolean }) => {
+    .action(async (directory: string, flags: StoreFlags & { json?: boolean }) => {
       const result = await withConnection(flags, false, (store) => store.repair(directory));
       const { repaired, unrepaired } = result;
       if (unrepaired.length > 0) process.exitCode = 1;

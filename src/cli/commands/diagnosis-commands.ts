@@ -5,14 +5,14 @@ import type { Connection } from '../../api/remote/remote-store.js';
 import { millis, printable } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { cpuProfileOf, foldedStacks, stacksOfCpuProfile } from '../../base/observe/profile-formats.js';
-import type { PlaceOptions } from '../connection.js';
-import { withConnection, withPlaceOptions } from '../connection.js';
-import { reporting } from './report-command.js';
+import type { StoreFlags } from '../connection.js';
+import { withConnection, withStoreFlags } from '../connection.js';
+import { reportCommand } from './report-command.js';
 
 /** A frame below this share of the whole is left out of the tree. */
 const SHOWN_SHARE_MIN = 0.005;
 
-interface ProfileFlags extends PlaceOptions, Omit<ProfileRequest, 'kind'> {
+interface ProfileFlags extends StoreFlags, Omit<ProfileRequest, 'kind'> {
   readonly cpu?: boolean;
   readonly sql?: string;
   readonly v8?: number;
@@ -30,25 +30,25 @@ function treeLines(stacks: readonly ProfileStack[], wholeMs: number, depth: numb
     ),
   ];
   return branches
-    .map(([frame, own]) => ({
+    .map(([frame, inFrame]) => ({
       frame,
-      own,
-      ms: totalOfStacks(own, 'micros'),
-      baseMs: totalOfStacks(own, 'baseMicros'),
+      inFrame,
+      ms: totalOfStacks(inFrame, 'micros'),
+      baseMs: totalOfStacks(inFrame, 'baseMicros'),
     }))
     .filter(({ ms, baseMs }) => Math.max(ms, baseMs) >= SHOWN_SHARE_MIN * wholeMs)
     .sort((a, b) => b.ms - a.ms)
-    .flatMap(({ frame, own, ms, baseMs }) => {
+    .flatMap(({ frame, inFrame, ms, baseMs }) => {
       const change =
-        own[0]?.baseMicros === undefined
+        inFrame[0]?.baseMicros === undefined
           ? ''
           : `${ms < baseMs ? '-' : '+'}${millis(Math.abs(ms - baseMs))}`.padStart(15);
       const line = `${((100 * ms) / (wholeMs || 1)).toFixed(1).padStart(5)}% ${millis(ms).padStart(13)}${change}  ${'  '.repeat(depth)}${printable(frame)}`;
-      return [line, ...treeLines(own, wholeMs, depth + 1)];
+      return [line, ...treeLines(inFrame, wholeMs, depth + 1)];
     });
 }
 
-async function analyzed(store: Connection, sql: string): Promise<ProfileStack[]> {
+async function explainAnalyze(store: Connection, sql: string): Promise<ProfileStack[]> {
   const { body } = await store.stream(`EXPLAIN ANALYZE ${sql}`, { format: 'JSON', params: {} });
   const { data }: { data: { stack: string; time_ms: number }[] } = JSON.parse(await text(body));
   return data.map(({ stack, time_ms }) => ({ frames: stack.split(';'), micros: Math.round(1000 * time_ms) }));
@@ -63,7 +63,7 @@ async function printProfile(flags: ProfileFlags): Promise<void> {
       ? stacksOfCpuProfile(taken)
       : sql === undefined
         ? (await store.profile(request)).stacks
-        : await analyzed(store, sql);
+        : await explainAnalyze(store, sql);
     if (format === 'folded') return foldedStacks(stacks);
     if (format !== 'tree')
       return `${JSON.stringify(format === 'json' ? stacks : (taken ?? cpuProfileOf(stacks)))}\n`;
@@ -73,7 +73,7 @@ async function printProfile(flags: ProfileFlags): Promise<void> {
 }
 
 export function diagnosisCommands(): Command[] {
-  const ofTraces = ['cpu', 'from', 'to', 'baseFrom', 'token', 'namespace', 'queryId'];
+  const traceFlags = ['cpu', 'from', 'to', 'baseFrom', 'token', 'namespace', 'queryId'];
   const profile = new Command('profile')
     .description('show where the time of queries, writes and jobs has gone, waits included')
     .option('--cpu', 'processor time in place of the wall clock')
@@ -83,11 +83,13 @@ export function diagnosisCommands(): Command[] {
     .option('--token <id>', "only this token's")
     .option('--namespace <name>', "only this namespace's")
     .option('--query-id <id>', 'only this query')
-    .addOption(new Option('--sql <query>', "run this query, and show the engine's steps").conflicts(ofTraces))
+    .addOption(
+      new Option('--sql <query>', "run this query, and show the engine's steps").conflicts(traceFlags),
+    )
     .addOption(
       new Option('--v8 <seconds>', "sample the server's main thread")
         .argParser(Number)
-        .conflicts([...ofTraces, 'sql', 'data']),
+        .conflicts([...traceFlags, 'sql', 'data']),
     )
     .addOption(
       new Option('--format <name>', 'how to print')
@@ -96,7 +98,7 @@ export function diagnosisCommands(): Command[] {
     )
     .addOption(new Option('--json', 'the same as --format json').implies({ format: 'json' }))
     .addHelpText('after', '\nExample:\n  tallyhouse profile --namespace web --url http://127.0.0.1:7420');
-  const doctor = reporting(
+  const doctor = reportCommand(
     new Command('doctor').description('say what is wrong; exits with 1 if anything is'),
     {
       example: 'doctor --url http://127.0.0.1:7420',
@@ -110,5 +112,5 @@ export function diagnosisCommands(): Command[] {
         'Nothing is wrong.',
     },
   );
-  return [withPlaceOptions(profile).action(printProfile), doctor];
+  return [withStoreFlags(profile).action(printProfile), doctor];
 }

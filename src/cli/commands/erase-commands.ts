@@ -8,18 +8,19 @@ import { checkedObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
 import { instantOf } from '../../base/model/instant.js';
-import type { PlaceOptions } from '../connection.js';
+import type { StoreFlags } from '../connection.js';
+import { withMidnight } from '../flags.js';
 import { confirm } from '../output/confirm.js';
-import { withMidnight } from '../time-flag.js';
-import { reporting, tableOf } from './report-command.js';
+import { drawList } from '../output/list.js';
+import { reportCommand } from './report-command.js';
 
-interface EraseFlags extends ErasureRequest, PlaceOptions {
+interface EraseFlags extends ErasureRequest, StoreFlags {
   readonly all?: boolean;
   readonly wait?: boolean;
   readonly yes?: boolean;
 }
 
-function rowsOf(
+function describeErasedRows(
   { deletesNamespace, from, to }: Pick<ErasureInfo, 'deletesNamespace' | 'from' | 'to'>,
   index: string | null,
 ): string {
@@ -30,17 +31,21 @@ function rowsOf(
 }
 
 const describeErasures = (erasures: readonly ErasureInfo[]): string =>
-  tableOf(erasures, 'There are no erasures.', {
+  drawList(erasures, 'There are no erasures.', {
     id: ({ id }) => id,
     namespace: ({ namespace }) => namespace,
-    what: (erasure) => rowsOf(erasure, erasure.indexSha256 && `index1 #${erasure.indexSha256.slice(0, 8)}`),
+    what: (erasure) =>
+      describeErasedRows(erasure, erasure.indexSha256 && `index1 #${erasure.indexSha256.slice(0, 8)}`),
     status: ({ status }) => status,
     requested: ({ requestedAt }) => requestedAt,
     reason: ({ reason }) => reason,
   });
 
-/** It shows a misspelt value for what it is. A count that fails, as on a damaged part, must not stop an erasure. */
-async function amountOf(
+/**
+ * Says how many rows match, so that the user notices a misspelt value. If the count fails, as on a damaged part, it
+ * says nothing, since that must not stop an erasure.
+ */
+async function describeMatches(
   store: Connection,
   namespace: string,
   { index, from, to }: ErasureRequest,
@@ -68,26 +73,30 @@ async function eraseRows(store: Connection, flags: EraseFlags, namespace: string
   if (!all && (index ?? from ?? to) === undefined)
     throw new TallyhouseError('invalid-argument', 'Say what to erase, with --index, --from, --to or --all.');
   checkedObject(bodySchemaOf('erase'), { index, from, to, reason });
-  const what = rowsOf(
+  const what = describeErasedRows(
     { deletesNamespace: all, from: from ?? null, to: to ?? null },
     index === undefined ? null : shown(index),
   );
   if (!flags.yes) {
     if ((await store.namespace(namespace)) === undefined)
       throw new TallyhouseError('not-found', `There is no namespace ${shown(namespace)}.`);
-    const amount = await amountOf(store, namespace, flags);
+    const amount = await describeMatches(store, namespace, flags);
     await confirm(`In ${shown(namespace)}, this erases ${what}${amount}. It cannot be undone.`, flags);
   }
   const { id } = await (all
     ? store.deleteNamespace(namespace, { reason })
     : store.erase(namespace, { index, from, to, reason }));
-  // Without a server, nothing else would purge them.
-  while (
-    (flags.wait || flags.data !== undefined) &&
-    (await store.purge().then(() => store.erasure(id))).status !== 'purged'
-  )
-    await sleep(1000);
+  // With --data no server is running, so nothing else would purge the rows.
+  if (flags.wait || flags.data !== undefined) await waitUntilPurged(store, id);
   return store.erasure(id);
+}
+
+async function waitUntilPurged(store: Connection, id: ErasureInfo['id']): Promise<void> {
+  for (;;) {
+    await store.purge();
+    if ((await store.erasure(id)).status === 'purged') return;
+    await sleep(1000);
+  }
 }
 
 export function eraseCommands(): Command[] {
@@ -104,12 +113,12 @@ export function eraseCommands(): Command[] {
     .option('--wait', 'with --url: return once no file has the rows')
     .option('--yes', 'do not ask');
   return [
-    reporting(erase, {
+    reportCommand(erase, {
       example: "erase web --index acme --reason 'Asked to be forgotten' --data ./data",
       run: eraseRows,
       describe: (erasure) => describeErasures([erasure]),
     }),
-    reporting(new Command('erasures').description('list erasures, and whether they are purged'), {
+    reportCommand(new Command('erasures').description('list erasures, and whether they are purged'), {
       example: 'erasures --data ./data',
       run: (store) => store.erasures(),
       describe: describeErasures,

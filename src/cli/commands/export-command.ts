@@ -4,13 +4,13 @@ import { Command, Option } from 'commander';
 import { codeOf } from '../../base/errors/tallyhouse-error.js';
 import { count, printable } from '../../base/errors/wording.js';
 import { refusal } from '../../formats/files/refusal.js';
-import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 import { EXPORT_FORMATS, Export, type ExportFormat } from '../export/export-namespace.js';
 import { writeWholeFile } from '../export/write-file.js';
+import { parseTime } from '../flags.js';
 import { withProgressBar } from '../output/progress-bar.js';
-import { timeFlag } from '../time-flag.js';
 
-interface ExportFlags extends PlaceOptions {
+interface ExportFlags extends StoreFlags {
   readonly format?: ExportFormat;
   readonly from?: number;
   readonly to?: number;
@@ -24,7 +24,7 @@ Examples:
   tallyhouse export web march.csv.gz --from 2026-03-01 --to 2026-04-01 --url http://127.0.0.1:7420`;
 
 export function exportCommand(): Command {
-  return withPlaceOptions(new Command('export'))
+  return withStoreFlags(new Command('export'))
     .description("write a namespace's rows to a file, under its column names")
     .argument('<namespace>')
     .argument('[file]', 'a name that ends in .gz is gzipped; - or none is standard output')
@@ -33,14 +33,14 @@ export function exportCommand(): Command {
         EXPORT_FORMATS,
       ),
     )
-    .option('--from <time>', 'the first date or time', timeFlag)
-    .option('--to <time>', 'the first that is left out', timeFlag)
+    .option('--from <time>', 'the first date or time', parseTime)
+    .option('--to <time>', 'the first that is left out', parseTime)
     .option('--force', 'replace the file if it exists')
     .option('--json', 'print the result as JSON')
     .addHelpText('after', EXAMPLES)
     .action(async (namespace: string, given: string | undefined, flags: ExportFlags) => {
       const file = given === '-' ? undefined : given;
-      const format = flags.format ?? formatOf(file);
+      const format = flags.format ?? chooseFormat(file);
       requireWritable(file, format, flags);
       const { rows, columns } = await withProgressBar((show) =>
         withConnection(flags, false, async (connection) => {
@@ -70,7 +70,7 @@ export function exportCommand(): Command {
     });
 }
 
-function formatOf(file: string | undefined): ExportFormat {
+function chooseFormat(file: string | undefined): ExportFormat {
   const ending =
     file === undefined
       ? 'ndjson'

@@ -4,7 +4,8 @@ import { bodySchemaOf } from '../../api/operations.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { checkedObject } from '../../base/errors/checked-object.js';
 import { confirm } from '../output/confirm.js';
-import { reporting, tableOf } from './report-command.js';
+import { drawList } from '../output/list.js';
+import { reportCommand } from './report-command.js';
 
 interface PlaceFlags extends HoldRequest {
   readonly yes?: boolean;
@@ -13,7 +14,7 @@ interface PlaceFlags extends HoldRequest {
 type ListedHold = HoldInfo & { readonly namespace: string };
 
 const describeHolds = (holds: readonly ListedHold[]): string =>
-  tableOf(holds, 'There are no holds.', {
+  drawList(holds, 'There are no holds.', {
     namespace: ({ namespace }) => namespace,
     name: ({ name }) => name,
     from: ({ from }) => from ?? 'the start',
@@ -22,7 +23,10 @@ const describeHolds = (holds: readonly ListedHold[]): string =>
     placed: ({ placedAt }) => placedAt,
   });
 
-/** A hold replaces one of its name, and the next sweep would take the days that it lets go. */
+/**
+ * A hold replaces any of the same name. If the new one is narrower it asks first, since a sweep may delete the
+ * freed days.
+ */
 async function placeHold(
   store: Connection,
   flags: PlaceFlags,
@@ -55,7 +59,7 @@ export function holdCommand(): Command {
     .description('place, list and lift legal holds')
     .addHelpText('after', '\nExample:\n  tallyhouse hold list --data ./data')
     .addCommand(
-      reporting(place, {
+      reportCommand(place, {
         example:
           "hold place web case-17 --reason 'Audit of March' --from 2026-03-01 --to 2026-03-31 --data ./data",
         run: placeHold,
@@ -63,7 +67,7 @@ export function holdCommand(): Command {
       }),
     )
     .addCommand(
-      reporting(new Command('list').description('list the holds'), {
+      reportCommand(new Command('list').description('list the holds'), {
         example: 'hold list --data ./data',
         run: async (store) =>
           (await store.namespaces()).flatMap(({ name, holds = [] }) =>
@@ -73,7 +77,7 @@ export function holdCommand(): Command {
       }),
     )
     .addCommand(
-      reporting(onHold('lift', 'lift a hold; the next sweep may delete its rows'), {
+      reportCommand(onHold('lift', 'lift a hold; the next sweep may delete its rows'), {
         example: 'hold lift web case-17 --data ./data',
         run: (store, _, namespace, name) => store.liftHold(namespace, name),
         describe: (_, namespace, name) => `Lifted ${name} from ${namespace}.`,

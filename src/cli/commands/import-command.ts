@@ -5,15 +5,14 @@ import { refusal } from '../../formats/files/refusal.js';
 import { FILE_FORMATS } from '../../formats/files/source.js';
 import { withSources } from '../../formats/files/with-sources.js';
 import { DECIMAL_MARKS } from '../../formats/values/numbers.js';
-import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
+import { collect } from '../flags.js';
 import { type ImportResult, importSources } from '../import/import-files.js';
 import type { ImportOptions } from '../import/options.js';
 import { importReport } from '../output/import-report.js';
 import { withProgressBar } from '../output/progress-bar.js';
 
-type ImportFlags = PlaceOptions & Omit<ImportOptions, 'onProgress'> & { readonly json?: boolean };
-
-const added = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
+type ImportFlags = StoreFlags & Omit<ImportOptions, 'onProgress'> & { readonly json?: boolean };
 
 function lineNumber(value: string): number {
   if (!/^[1-9]\d{0,8}$/.test(value)) throw new InvalidArgumentError('Lines count from 1.');
@@ -29,7 +28,7 @@ Examples:
 Run again, an import goes on where it stopped, and stores nothing twice.`;
 
 export function importCommand(): Command {
-  return withPlaceOptions(new Command('import'))
+  return withStoreFlags(new Command('import'))
     .description('store the rows of CSV, TSV, NDJSON, JSON, Parquet or Arrow files, or of access logs')
     .argument('[files...]', 'plain or gzipped; - or none reads standard input')
     .addOption(new Option('--namespace <name>', 'put every row in this namespace').conflicts('namespaceFrom'))
@@ -44,10 +43,10 @@ export function importCommand(): Command {
     .optionsGroup('Columns:')
     .option('--index <column>', 'the column to sort by, often the customer')
     .option('--id <column>', "the event's id: a row whose id is stored already is left out")
-    .option('--keep <columns>', 'store only these, as A,B,C', added)
-    .option('--skip <columns>', 'leave these out', added)
-    .option('--text <columns>', 'store these as text', added)
-    .option('--number <columns>', 'store these as numbers; n/a and the like are empty cells', added)
+    .option('--keep <columns>', 'store only these, as A,B,C', collect)
+    .option('--skip <columns>', 'leave these out', collect)
+    .option('--text <columns>', 'store these as text', collect)
+    .option('--number <columns>', 'store these as numbers; n/a and the like are empty cells', collect)
     .addOption(new Option('--decimal <mark>', 'the decimal mark of numbers').choices(DECIMAL_MARKS))
     .optionsGroup('Time:')
     .option('--timestamp <column>', "the rows' time (default: the file's one column of dates)")
@@ -67,7 +66,7 @@ export function importCommand(): Command {
       if (flags.namespace === undefined && flags.namespaceFrom === undefined)
         throw refusal('Say where the rows go, with --namespace NAME or --namespace-from COLUMN.');
       const startedAt = performance.now();
-      const result = await importWithProgress(originsOf(files), flags);
+      const result = await importWithProgress(resolveInputs(files), flags);
       process.stdout.write(
         flags.json
           ? `${JSON.stringify(result)}\n`
@@ -77,7 +76,7 @@ export function importCommand(): Command {
     });
 }
 
-function originsOf(files: readonly string[]): Origin[] {
+function resolveInputs(files: readonly string[]): Origin[] {
   if (files.length === 0 && process.stdin.isTTY) throw refusal('Name the files to import, or pipe one in.');
   if (files.indexOf('-') !== files.lastIndexOf('-')) throw refusal('Standard input can be read only once.');
   return (files.length === 0 ? ['-'] : files).map((file) =>

@@ -1,6 +1,8 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { UsageRequest, UsageResult, UsageRow } from '../../api/index.js';
-import { collect, commandGroup, deleteCommand, reporting, tableOf } from './report-command.js';
+import { collect } from '../flags.js';
+import { drawList } from '../output/list.js';
+import { commandGroup, deleteCommand, reportCommand } from './report-command.js';
 
 interface UsageFlags extends Omit<UsageRequest, 'subjects' | 'groupBy' | 'timeZone'> {
   readonly timezone?: string;
@@ -16,7 +18,7 @@ function addValue(pair: string, earlier: UsageRequest['where'] = {}): UsageReque
 
 function describeUsage({ data }: UsageResult): string {
   const [first] = data;
-  const table = tableOf(data, 'There is no usage.', {
+  const table = drawList(data, 'There is no usage.', {
     ...(first?.windowStart && { from: ({ windowStart }: UsageRow) => windowStart ?? '' }),
     ...(typeof first?.subject === 'string' && { subject: ({ subject }: UsageRow) => subject ?? '' }),
     ...Object.fromEntries(
@@ -48,11 +50,11 @@ export function meterCommands(): Command[] {
       'a row for each value of a group, or of "subject"; may be repeated',
       collect,
     );
-  const list = reporting(new Command('list').description('list the meters'), {
+  const list = reportCommand(new Command('list').description('list the meters'), {
     example: 'meter list --data ./data',
     run: (store) => store.meters(),
     describe: (meters) =>
-      tableOf(meters, 'There are no meters. "tallyhouse apply" makes them.', {
+      drawList(meters, 'There are no meters. "tallyhouse apply" makes them.', {
         name: ({ name }) => name,
         namespace: ({ namespace }) => namespace,
         measures: ({ aggregation, value }) => (value === null ? aggregation : `${aggregation}(${value})`),
@@ -67,7 +69,7 @@ export function meterCommands(): Command[] {
       list,
       deleteCommand('meter', 'delete a meter that nothing uses', (store, name) => store.deleteMeter(name)),
     ]).showHelpAfterError(),
-    reporting(usage, {
+    reportCommand(usage, {
       example: 'usage bandwidth --window day --group-by subject --from 2026-03-01 --data ./data',
       run: (
         store,

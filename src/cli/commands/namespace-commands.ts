@@ -7,9 +7,11 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../../base/errors/wording.js';
 import { matchesAny } from '../../base/model/globs.js';
 import { shortensRetention } from '../../base/model/retention.js';
+import type { LimitFlags } from '../flags.js';
+import { addLimit } from '../flags.js';
 import { confirm } from '../output/confirm.js';
-import type { LimitFlags } from './report-command.js';
-import { addLimit, describeLimits, reporting, someOf, tableOf } from './report-command.js';
+import { describeLimits, drawList, listFirstFew } from '../output/list.js';
+import { reportCommand } from './report-command.js';
 import { describeSweep } from './storage-commands.js';
 
 interface SetFlags extends Pick<NamespaceChanges, 'retention' | 'minRetention' | 'weight' | 'dedupWindow'> {
@@ -27,7 +29,7 @@ function addColumn(pair: string, earlier: Readonly<Record<string, string>> = {})
 }
 
 const describeNamespaces = (namespaces: readonly NamespaceInfo[]): string =>
-  tableOf(namespaces, 'There are no namespaces.', {
+  drawList(namespaces, 'There are no namespaces.', {
     name: ({ name }) => name,
     rows: ({ rows }) => rows,
     size: ({ bytes }) => byteSize(bytes),
@@ -39,13 +41,16 @@ const describeNamespaces = (namespaces: readonly NamespaceInfo[]): string =>
     limits: ({ limits }) => describeLimits(limits),
   });
 
-async function matching(store: Connection, pattern: string): Promise<NamespaceInfo[]> {
+async function findMatching(store: Connection, pattern: string): Promise<NamespaceInfo[]> {
   const found = (await store.namespaces()).filter(({ name }) => matchesAny([pattern], name));
   if (found.length > 0) return found;
   throw new TallyhouseError('not-found', `No namespace matches ${shown(pattern)}.`);
 }
 
-/** A pattern changes the namespaces that exist, and gives a list. */
+/**
+ * Changes one namespace, or all existing ones that match a pattern, which gives a list. A dry run gives a sweep's
+ * preview.
+ */
 async function setNamespaces(
   store: Connection,
   flags: SetFlags,
@@ -62,7 +67,9 @@ async function setNamespaces(
   };
   checkedObject(bodySchemaOf('configure'), changes);
   const isPattern = /[*?]/.test(target);
-  const existing = isPattern ? await matching(store, target) : [(await store.namespace(target)) ?? []].flat();
+  const existing = isPattern
+    ? await findMatching(store, target)
+    : [(await store.namespace(target)) ?? []].flat();
   const names = isPattern ? existing.map(({ name }) => name) : [target];
   const preview = (): Promise<SweepResult> =>
     store.previewSweep({ namespaces: Object.fromEntries(names.map((name) => [name, changes])) });
@@ -74,13 +81,13 @@ async function setNamespaces(
       return shortensRetention(old, { retention, minRetention }, defaultRetention);
     });
     if (shortened.length > 0) {
-      const which = someOf(shortened.map(({ name }) => name));
+      const which = listFirstFew(shortened.map(({ name }) => name));
       await confirm(`This shortens the retention of ${which}.\n${describeSweep(await preview())}`, flags);
     }
   }
   if (isPattern) return configureEach(store, names, changes);
   const changed = await store.configure(target, changes);
-  // Else a misspelt name would seem to have worked.
+  // Without this line, a misspelt name would seem to have changed the namespace that was meant.
   if (existing.length === 0) console.error(`Made the new namespace ${target}.`);
   return changed;
 }
@@ -123,20 +130,20 @@ export function namespaceCommand(): Command {
       '\n"tallyhouse erase NAME --all" deletes one.\n\nExample:\n  tallyhouse namespace list --data ./data',
     )
     .addCommand(
-      reporting(
+      reportCommand(
         new Command('list')
           .description('list the namespaces')
           .argument('[pattern]', 'only this name, or those that match, such as "team-*"'),
         {
           example: 'namespace list --data ./data',
           run: (store, _, pattern?: string) =>
-            pattern === undefined ? store.namespaces() : matching(store, pattern),
+            pattern === undefined ? store.namespaces() : findMatching(store, pattern),
           describe: describeNamespaces,
         },
       ),
     )
     .addCommand(
-      reporting(set, {
+      reportCommand(set, {
         example: 'namespace set web --retention 30d --data ./data',
         mayCreate: true,
         run: setNamespaces,

@@ -3,18 +3,18 @@ import { checkedToken } from '../../api/admin-token.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
 import { timeText } from '../../base/model/time.js';
-import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
+import { parseTime } from '../flags.js';
 import { withProgressBar } from '../output/progress-bar.js';
 import { Dataset } from '../pull/dataset.js';
 import { type PullResult, pullDataset } from '../pull/pull-dataset.js';
 import { SqlApi } from '../pull/sql-api.js';
-import { timeFlag } from '../time-flag.js';
 
 /** A row takes a while to show in the service's answers, and one that shows after its page was pulled is missed. */
 const SETTLING_MS = 5 * 60_000;
 const PAGE_ROWS_MAX = 100_000;
 
-interface PullFlags extends PlaceOptions {
+interface PullFlags extends StoreFlags {
   readonly account: string;
   readonly api: string;
   readonly namespace?: string;
@@ -42,7 +42,7 @@ function pace(text: string): number {
 }
 
 export function pullCommand(): Command {
-  return withPlaceOptions(new Command('pull'))
+  return withStoreFlags(new Command('pull'))
     .description(
       "copy a dataset's history from Workers Analytics Engine, with the token in CLOUDFLARE_API_TOKEN",
     )
@@ -53,8 +53,8 @@ export function pullCommand(): Command {
         .makeOptionMandatory(),
     )
     .option('--namespace <name>', "where the rows go (default: the dataset's name)")
-    .option('--from <time>', 'a date or a whole hour (default: the oldest row)', timeFlag)
-    .option('--to <time>', 'the first time that is left out (default: five minutes ago)', timeFlag)
+    .option('--from <time>', 'a date or a whole hour (default: the oldest row)', parseTime)
+    .option('--to <time>', 'the first time that is left out (default: five minutes ago)', parseTime)
     .option('--api <url>', 'the address of the API', 'https://api.cloudflare.com')
     .option('--page-rows <number>', 'how many rows to ask for at a time', pageRows, 10_000)
     .option('--requests-per-second <number>', 'Cloudflare allows 4 for all uses of a token together', pace, 3)

@@ -1,16 +1,17 @@
 import { Command } from 'commander';
-import { reporting, tableOf } from './report-command.js';
+import { drawList } from '../output/list.js';
+import { reportCommand } from './report-command.js';
 
 export function queriesCommand(): Command {
   return new Command('queries')
     .description('list and cancel the queries that wait or run')
     .addHelpText('after', '\nExample:\n  tallyhouse queries list --url http://127.0.0.1:7420')
     .addCommand(
-      reporting(new Command('list').description('list them'), {
+      reportCommand(new Command('list').description('list them'), {
         example: 'queries list --url http://127.0.0.1:7420',
         run: (store) => store.queries(),
         describe: (queries) =>
-          tableOf(queries, 'No query is under way.', {
+          drawList(queries, 'No query is under way.', {
             id: ({ id }) => id,
             token: ({ token }) => token,
             state: ({ state }) => state,
@@ -20,7 +21,7 @@ export function queriesCommand(): Command {
       }),
     )
     .addCommand(
-      reporting(new Command('cancel').description('cancel one').argument('<id>'), {
+      reportCommand(new Command('cancel').description('cancel one').argument('<id>'), {
         example: 'queries cancel 8d1e4b07c2a95f36 --url http://127.0.0.1:7420',
         run: (store, _, id) => store.cancelQuery(id),
         describe: (_, id) => `Cancelled ${id}.`,

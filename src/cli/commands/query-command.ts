@@ -5,14 +5,14 @@ import { hasFormatClause, isBinaryFormat } from '../../api/dialect.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { codeOf, hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { printable } from '../../base/errors/wording.js';
-import { type PlaceOptions, withConnection, withPlaceOptions } from '../connection.js';
-import { TABLE_INPUT_FORMAT, tablesOf } from '../output/result-table.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
+import { drawResult, TABLE_INPUT_FORMAT } from '../output/result-table.js';
 import { forSpreadsheets, forTerminal } from '../output/safe-output.js';
 import { widthOf } from '../output/text-width.js';
 
 const EXCERPT_WIDTH = 100;
 
-interface QueryFlags extends PlaceOptions {
+interface QueryFlags extends StoreFlags {
   readonly format: string;
   readonly param?: Record<string, string>;
 }
@@ -24,7 +24,7 @@ function addParameter(pair: string, earlier: Record<string, string> = {}): Recor
 }
 
 export function queryCommand(): Command {
-  return withPlaceOptions(new Command('query'))
+  return withStoreFlags(new Command('query'))
     .description('run SQL')
     .argument('<sql>', 'one statement, or - to read it from standard input')
     .option(
@@ -67,7 +67,7 @@ async function printResult(
     );
   }
   const isTable = wantsTable && !hasFormatClause(sql, params);
-  if (isTable) return pipeline(tablesOf(result.body), process.stdout, { end: false });
+  if (isTable) return pipeline(drawResult(result.body), process.stdout, { end: false });
   const body = forSpreadsheets(result.body, result.format);
   await pipeline(process.stdout.isTTY ? forTerminal(body) : body, process.stdout, { end: false });
 }

@@ -1,9 +1,8 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
 import type { Connection } from '../../api/remote/remote-store.js';
-import { count, printable, printableLines } from '../../base/errors/wording.js';
-import type { PlaceOptions } from '../connection.js';
-import { withConnection, withPlaceOptions } from '../connection.js';
-import { drawTable } from '../output/table.js';
+import { printable, printableLines } from '../../base/errors/wording.js';
+import type { StoreFlags } from '../connection.js';
+import { withConnection, withStoreFlags } from '../connection.js';
 
 interface Report<Flags, Result> {
   readonly example: string;
@@ -14,13 +13,15 @@ interface Report<Flags, Result> {
   describe(result: Result, ...args: string[]): string;
 }
 
-/** Finishes a command that asks the store one thing and prints the answer. */
-export function reporting<Flags, Result>(command: Command, report: Report<Flags, Result>): Command {
-  return withPlaceOptions(command)
+/**
+ * Completes a command that asks the store one thing and prints the answer. It adds `--data`, `--url` and `--json`.
+ */
+export function reportCommand<Flags, Result>(command: Command, report: Report<Flags, Result>): Command {
+  return withStoreFlags(command)
     .option('--json', 'print the result as JSON')
     .addHelpText('after', `\nExample:\n  tallyhouse ${report.example}`)
     .action(async () => {
-      const flags = command.opts() as Flags & PlaceOptions & { json?: boolean };
+      const flags = command.opts() as Flags & StoreFlags & { json?: boolean };
       const args = command.processedArgs;
       const result = await withConnection(flags, report.mayCreate ?? false, (connection) =>
         report.run(connection, flags, ...args),
@@ -43,49 +44,9 @@ export function deleteCommand(
   description: string,
   run: (store: Connection, name: string) => Promise<void>,
 ): Command {
-  return reporting(new Command('delete').description(description).argument('<name>'), {
+  return reportCommand(new Command('delete').description(description).argument('<name>'), {
     example: `${noun} delete old --data ./data`,
     run: (store, _, name) => run(store, name),
     describe: (_, name) => `Deleted the ${noun} ${printable(name)}.`,
   });
 }
-
-/** A table with a column for each function, or `none` if there are no items. */
-export function tableOf<Item>(
-  items: readonly Item[],
-  none: string,
-  columns: Readonly<Record<string, (item: Item) => string | number>>,
-): string {
-  const [first] = items;
-  if (first === undefined) return none;
-  const header = Object.entries(columns).map(([name, cell]) => ({
-    name,
-    isNumeric: typeof cell(first) === 'number',
-  }));
-  const cellsOf = (item: Item): string[] =>
-    Object.values(columns)
-      .map((cell) => cell(item))
-      .map((value) => (typeof value === 'number' ? count(value) : value));
-  return drawTable(header, items.map(cellsOf));
-}
-
-/** The first few names of a list that may have thousands. */
-export const someOf = (names: readonly string[]): string =>
-  names.length <= 4
-    ? names.join(', ')
-    : `${names.slice(0, 3).join(', ')} and ${count(names.length - 3)} more`;
-
-export const collect = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
-
-export type LimitFlags = Readonly<Record<string, number | null>>;
-
-export function addLimit(pair: string, earlier: LimitFlags = {}): LimitFlags {
-  const [, name, value] = /^(\w+)=(\d+|none)$/.exec(pair) ?? [];
-  if (name === undefined) throw new InvalidArgumentError('Write it as NAME=NUMBER, or NAME=none.');
-  return { ...earlier, [name]: value === 'none' ? null : Number(value) };
-}
-
-export const describeLimits = (limits: object): string =>
-  Object.entries(limits)
-    .map(([name, value]) => `${name}=${value}`)
-    .join(' ');

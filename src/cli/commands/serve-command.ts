@@ -2,9 +2,9 @@ import { Command, InvalidArgumentError } from 'commander';
 import type { z } from 'zod';
 import type { Settings } from '../../api/index.js';
 import { budgetBytesOf, STORAGE_OPTIONS } from '../../api/open-options.js';
-import { NO_POLICY } from '../policy-flag.js';
+import { NO_POLICY } from '../flags.js';
 import { DEMO_DIRECTORY, type ServeFlags, serve } from './serve.js';
-import { optionsOf } from './serve-sources.js';
+import { resolveServeOptions } from './serve-options.js';
 
 const DEFAULT_PORT = 7420;
 
@@ -100,6 +100,6 @@ export function serveCommand(): Command {
     )
     .addHelpText('after', '\nExample:\n  tallyhouse serve --data ./data --port 7420')
     .action(async (_, command: Command) =>
-      serve((await optionsOf(command, process.env)) as unknown as ServeFlags),
+      serve((await resolveServeOptions(command, process.env)) as unknown as ServeFlags),
     );
 }

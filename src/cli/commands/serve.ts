@@ -10,13 +10,14 @@ import {
 } from '../../api/admin-token.js';
 import type { Logger, OpenOptions, Settings, Tallyhouse } from '../../api/index.js';
 import { bucketPlaceOf, streamAddressOf } from '../../api/open-options.js';
-import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { messageOf } from '../../base/errors/tallyhouse-error.js';
 import { systemHost } from '../../base/host/system-host.js';
+import { refusal } from '../../formats/files/refusal.js';
 import type { Server, ServerOptions } from '../../server/server.js';
 import { openDirectory } from '../connection.js';
 import { prepareDemo, startDemo } from '../demo/demo.js';
 import { DEMO_QUERY } from '../demo/traffic.js';
-import { parsePolicy } from '../policy-flag.js';
+import { parsePolicy } from '../flags.js';
 
 export const DEMO_DIRECTORY = 'tallyhouse-demo';
 const START_AFTER_STOP_MS_MAX = 10_000;
@@ -42,8 +43,8 @@ export interface ServeFlags {
   readonly set?: Partial<Settings>;
 }
 
-/** All that the flags and the environment settle. */
-interface Serving {
+/** What `serve` has worked out from its flags and the environment. */
+interface ServeContext {
   readonly flags: ServeFlags;
   readonly root: string;
   readonly logger: Logger;
@@ -52,8 +53,6 @@ interface Serving {
   readonly listening: Omit<ServerOptions, 'adminToken'>;
   readonly stopped: Promise<string>;
 }
-
-const refusal = (message: string): TallyhouseError => new TallyhouseError('invalid-argument', message);
 
 export async function serve(flags: ServeFlags): Promise<void> {
   // This process is our own, so even the files that RocksDB makes can be private from their first moment.
@@ -71,14 +70,14 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const { host, port, corsOrigin: corsOrigins, parts, engine } = flags;
   const defaultRetention = parsePolicy(flags.defaultRetention);
   const diskBudget = parsePolicy(flags.diskBudget);
-  const tls = await tlsOf(flags);
+  const tls = await readTls(flags);
   const stopped = stopSignal();
   // Loaded here, so that the other commands start without it.
   const { pino } = await import('pino');
   const logger = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
   const settings = { cacheBytesMax: flags.cacheSize, localDays: flags.keepLocal, ...flags.set };
   const stripe = key ? { key, url: url || undefined } : undefined;
-  const serving = {
+  const context = {
     flags,
     root: resolve(given),
     logger,
@@ -87,26 +86,26 @@ export async function serve(flags: ServeFlags): Promise<void> {
     openOptions: { logger, settings, warm: true, stripe, defaultRetention, diskBudget, parts, engine },
     listening: { host, port, logger, tls, corsOrigins },
   };
-  await (flags.log === undefined ? serveAlone(serving) : serveAsNode(serving, flags.log));
+  await (flags.log === undefined ? serveAlone(context) : serveAsNode(context, flags.log));
 }
 
-async function serveAlone(serving: Serving): Promise<void> {
-  const { flags, root, logger, givenToken } = serving;
+async function serveAlone(context: ServeContext): Promise<void> {
+  const { flags, root, logger, givenToken } = context;
   if (flags.demo) await prepareDemo(root, logger);
   const [store, { startServer }] = await Promise.all([
-    interruptible(serving, openDirectory(root, serving.openOptions, ALREADY_SERVED)),
+    interruptible(context, openDirectory(root, context.openOptions, ALREADY_SERVED)),
     import('../../server/server.js'),
   ]);
   let stopDemo: (() => void) | undefined;
   try {
     await store.ready();
-    await reportStoredSettings(serving, store);
+    await reportStoredSettings(context, store);
     if (givenToken !== undefined) await retireStoredAdminToken(systemHost, root, givenToken);
     const adminToken = givenToken ?? (await storedAdminToken(systemHost, root));
     stopDemo = flags.demo ? await startDemo(store, logger) : undefined;
-    const server = await startServer(store, { ...serving.listening, adminToken });
-    greet(serving, server, adminToken);
-    logger.info({ signal: await serving.stopped }, 'Shutting down');
+    const server = await startServer(store, { ...context.listening, adminToken });
+    greet(context, server, adminToken);
+    logger.info({ signal: await context.stopped }, 'Shutting down');
     await server.close();
   } finally {
     stopDemo?.();
@@ -114,9 +113,12 @@ async function serveAlone(serving: Serving): Promise<void> {
   }
 }
 
-/** It listens first, since the others must be told where. Requests wait until it has caught up. */
-async function serveAsNode(serving: Serving, logUrl: string): Promise<void> {
-  const { flags, root, logger, givenToken: adminToken } = serving;
+/**
+ * The server listens before the node starts, since the others must be told its address. Requests wait until it has
+ * caught up.
+ */
+async function serveAsNode(context: ServeContext, logUrl: string): Promise<void> {
+  const { flags, root, logger, givenToken: adminToken } = context;
   const log = streamAddressOf(logUrl);
   if (flags.parts === undefined)
     throw refusal('The nodes of a cluster share their parts. Give --parts s3://bucket/prefix too.');
@@ -131,26 +133,29 @@ async function serveAsNode(serving: Serving, logUrl: string): Promise<void> {
   const creds = process.env.NATS_CREDS ? await readCreds(process.env.NATS_CREDS) : undefined;
   const parts = bucketPlaceOf(flags.parts).url;
   const node = new ClusterNode(root, {
-    ...serving.openOptions,
+    ...context.openOptions,
     logger,
     parts,
     log,
     creds,
     reseed: flags.reseed,
   });
-  const server = await startServer(node, { ...serving.listening, adminToken });
+  const server = await startServer(node, { ...context.listening, adminToken });
   try {
-    const started = interruptible(serving, node.start(flags.advertise ?? server.url)).then(() => true);
-    if ((await Promise.race([started, serving.stopped])) === true) greet(serving, server, adminToken);
-    logger.info({ signal: await serving.stopped }, 'Shutting down');
+    const started = interruptible(context, node.start(flags.advertise ?? server.url)).then(() => true);
+    if ((await Promise.race([started, context.stopped])) === true) greet(context, server, adminToken);
+    logger.info({ signal: await context.stopped }, 'Shutting down');
   } finally {
     await server.close();
     await node.close();
   }
 }
 
-/** Copying to a bucket, or from one, can take hours. It is safe to cut short, and goes on at the next start. */
-function interruptible<T>({ stopped, logger }: Serving, starting: Promise<T>): Promise<T> {
+/**
+ * Exits if the start is still under way some seconds after a stop signal. Copying to or from a bucket can take
+ * hours, is safe to cut short, and goes on at the next start.
+ */
+function interruptible<T>({ stopped, logger }: ServeContext, starting: Promise<T>): Promise<T> {
   let isOver = false;
   void stopped
     .then(() => sleep(START_AFTER_STOP_MS_MAX, undefined, { ref: false }))
@@ -164,8 +169,8 @@ function interruptible<T>({ stopped, logger }: Serving, starting: Promise<T>): P
   });
 }
 
-/** Tells of what an earlier start has set up, and this one's flags and variables do not show. */
-async function reportStoredSettings({ logger, openOptions }: Serving, store: Tallyhouse): Promise<void> {
+/** Logs the settings that an earlier start stored, since this start's flags and variables do not show them. */
+async function reportStoredSettings({ logger, openOptions }: ServeContext, store: Tallyhouse): Promise<void> {
   const { defaultRetention, diskBudget } = store.storagePolicy();
   if (defaultRetention !== undefined || diskBudget !== undefined)
     logger.info({ defaultRetention, diskBudget }, 'These storage policies are in force');
@@ -175,7 +180,7 @@ async function reportStoredSettings({ logger, openOptions }: Serving, store: Tal
 }
 
 function greet(
-  { flags, root, logger, givenToken, listening }: Serving,
+  { flags, root, logger, givenToken, listening }: ServeContext,
   server: Server,
   adminToken: string,
 ): void {
@@ -206,7 +211,7 @@ function stopSignal(): Promise<string> {
   });
 }
 
-async function tlsOf({ tlsCert, tlsKey }: ServeFlags): Promise<{ cert: Buffer; key: Buffer } | undefined> {
+async function readTls({ tlsCert, tlsKey }: ServeFlags): Promise<{ cert: Buffer; key: Buffer } | undefined> {
   if (tlsCert === undefined && tlsKey === undefined) return undefined;
   if (tlsCert === undefined || tlsKey === undefined)
     throw refusal('TLS needs both --tls-cert and --tls-key.');

@@ -6,12 +6,13 @@ import type { Connection } from '../../api/remote/remote-store.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, printable, shown } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
-import type { PlaceOptions } from '../connection.js';
-import { withConnection, withPlaceOptions } from '../connection.js';
-import { allOf, pagesOf } from '../pages.js';
-import { commandGroup, tableOf } from './report-command.js';
+import type { StoreFlags } from '../connection.js';
+import { withConnection, withStoreFlags } from '../connection.js';
+import { drawList } from '../output/list.js';
+import { collectPages, fetchPages } from '../pages.js';
+import { commandGroup } from './report-command.js';
 
-interface StatementFlags extends PlaceOptions, Pick<StatementFilter, 'customer' | 'from' | 'to'> {
+interface StatementFlags extends StoreFlags, Pick<StatementFilter, 'customer' | 'from' | 'to'> {
   readonly format: 'table' | 'json' | 'csv' | 'html';
   readonly json?: boolean;
 }
@@ -23,7 +24,7 @@ const periodOf = ({ periodStart, periodEnd, timeZone }: Statement): string =>
 
 function describeOne(statement: Statement): string {
   const { number, customer, plan, planVersion, currency, lines, total } = statement;
-  const table = tableOf(lines, '', {
+  const table = drawList(lines, '', {
     item: ({ description }) => description,
     quantity: ({ quantity = '', adjusts }) =>
       adjusts?.billedQuantity === undefined ? quantity : `${adjusts.billedQuantity} → ${quantity}`,
@@ -34,29 +35,26 @@ function describeOne(statement: Statement): string {
 }
 
 function describeAll(statements: readonly Statement[]): string {
-  const table = tableOf(statements, '', {
+  const table = drawList(statements, '', {
     number: ({ number }) => String(number ?? 'draft'),
     customer: ({ customer }) => customer,
     period: periodOf,
     plan: ({ plan }) => plan,
     total: ({ total, currency }) => `${total} ${currency}`,
   });
-  const totals = [...groupBy(statements, ({ currency }) => currency)].map(
-    ([currency, own]) =>
-      `, ${totalOfLines(
-        own.map(({ total }) => ({ amount: total })),
-        currency,
-      )} ${currency}`,
-  );
+  const totals = [...groupBy(statements, ({ currency }) => currency)].map(([currency, inCurrency]) => {
+    const amounts = inCurrency.map(({ total }) => ({ amount: total }));
+    return `, ${totalOfLines(amounts, currency)} ${currency}`;
+  });
   return `${table}${count(statements.length, 'statement')}${totals.join('')}\n`;
 }
 
-function exporting(
+function printingCommand(
   command: Command,
   example: string,
   find: (store: Connection, flags: StatementFlags, argument: string) => Promise<Statement | Statement[]>,
 ): Command {
-  return withPlaceOptions(command)
+  return withStoreFlags(command)
     .addOption(
       new Option('--format <name>', 'how to print')
         .choices(['table', 'json', 'csv', 'html'])
@@ -86,15 +84,15 @@ export function statementCommand(): Command {
     .option('--from <date>', 'only those whose period starts from this UTC date on')
     .option('--to <date>', 'and before this one');
   return commandGroup('statement', 'show and export statements, as a table, JSON, CSV or HTML', [
-    exporting(
+    printingCommand(
       list,
       'list --from 2026-03-01 --format csv --data ./data > march.csv',
       (store, { customer, from, to }) =>
-        allOf(
-          pagesOf<Statement>((last) => store.statements({ customer, from, to, after: last?.number ?? 0 })),
+        collectPages(
+          fetchPages<Statement>((last) => store.statements({ customer, from, to, after: last?.number ?? 0 })),
         ),
     ),
-    exporting(
+    printingCommand(
       new Command('show').description('show one').argument('<number>'),
       'show 17 --format html --data ./data > 17.html',
       (store, _, number) =>
@@ -107,14 +105,14 @@ export function statementCommand(): Command {
               ),
             ),
     ),
-    exporting(
+    printingCommand(
       new Command('draft')
         .description("show a customer's running period, or list all that are not closed")
         .argument('[customer]'),
       'draft acme --data ./data',
       (store, _, customer) =>
         customer === undefined
-          ? allOf(pagesOf<Statement>((last) => store.drafts({ after: last?.customer })))
+          ? collectPages(fetchPages<Statement>((last) => store.drafts({ after: last?.customer })))
           : store.draft(customer),
     ),
   ]).showHelpAfterError();

@@ -2,18 +2,19 @@ import { Command } from 'commander';
 import type { StorageReport, SweepResult } from '../../api/index.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, count } from '../../base/errors/wording.js';
-import type { PlaceOptions } from '../connection.js';
-import { parsePolicy } from '../policy-flag.js';
-import { reporting, someOf, tableOf } from './report-command.js';
+import type { StoreFlags } from '../connection.js';
+import { parsePolicy } from '../flags.js';
+import { drawList, listFirstFew } from '../output/list.js';
+import { reportCommand } from './report-command.js';
 
-interface SweepFlags extends PlaceOptions {
+interface SweepFlags extends StoreFlags {
   readonly dryRun?: boolean;
   readonly defaultRetention?: string;
   readonly diskBudget?: string;
 }
 
 export function describeSweep({ dryRun, deletions, spared, rows, bytes }: SweepResult): string {
-  const table = tableOf([...deletions, ...spared], '', {
+  const table = drawList([...deletions, ...spared], '', {
     namespace: ({ namespace }) => namespace,
     why: ({ reason }) => (reason === 'retention' || reason === 'budget' ? reason : `stays: ${reason}`),
     from: ({ from }) => from,
@@ -31,7 +32,7 @@ export function describeSweep({ dryRun, deletions, spared, rows, bytes }: SweepR
 function describeStorage(report: StorageReport): string {
   const { usedBytes, budgetBytes, roomBytes, freeBytes, pausedBecause } = report;
   const largestFirst = report.namespaces.toSorted((a, b) => b.bytes - a.bytes);
-  const table = tableOf(largestFirst, 'There are no namespaces.\n', {
+  const table = drawList(largestFirst, 'There are no namespaces.\n', {
     namespace: ({ name }) => name,
     size: ({ bytes }) => byteSize(bytes),
     share: ({ shareBytes, isRefused }) =>
@@ -58,9 +59,9 @@ function describeStorage(report: StorageReport): string {
       usedBytes + freeBytes < budgetBytes &&
       'The disk will be full before the budget is.',
     cut.length > 0 &&
-      `Over their share: ${someOf(cut.map(({ name }) => name))}. "tallyhouse sweep --dry-run" lists the days that would go.`,
+      `Over their share: ${listFirstFew(cut.map(({ name }) => name))}. "tallyhouse sweep --dry-run" lists the days that would go.`,
     refused.length > 0 &&
-      `Refused with 507, being over their share with nothing that may go: ${someOf(refused.map(({ name }) => name))}.`,
+      `Refused with 507, being over their share with nothing that may go: ${listFirstFew(refused.map(({ name }) => name))}.`,
     pausedBecause !== null &&
       `Automatic sweeps are paused, because ${pausedBecause}. "tallyhouse sweep" resumes them.`,
   ];
@@ -74,7 +75,7 @@ export function storageCommands(): Command[] {
     .option('--default-retention <duration>', 'with --dry-run: as if the server had this')
     .option('--disk-budget <size>', 'the same');
   return [
-    reporting(
+    reportCommand(
       new Command('storage').description(
         "show each namespace's size, share, growth and real retention, the largest first",
       ),
@@ -84,7 +85,7 @@ export function storageCommands(): Command[] {
         describe: describeStorage,
       },
     ),
-    reporting(sweep, {
+    reportCommand(sweep, {
       example: 'sweep --dry-run --disk-budget 500GB --url http://127.0.0.1:7420',
       run(store, { dryRun, data, defaultRetention, diskBudget }: SweepFlags) {
         if (dryRun)

@@ -2,9 +2,10 @@ import { Command } from 'commander';
 import type { NewToken, TokenInfo } from '../../api/index.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
-import { withMidnight } from '../time-flag.js';
-import type { LimitFlags } from './report-command.js';
-import { addLimit, describeLimits, reporting, tableOf } from './report-command.js';
+import type { LimitFlags } from '../flags.js';
+import { addLimit, withMidnight } from '../flags.js';
+import { describeLimits, drawList } from '../output/list.js';
+import { reportCommand } from './report-command.js';
 
 interface TokenFlags {
   readonly name?: string;
@@ -17,13 +18,13 @@ interface TokenFlags {
   readonly limit?: LimitFlags;
 }
 
-/** No pattern has a comma. */
+/** A comma always separates, since no pattern has one. */
 const addPatterns = (text: string, earlier: readonly string[] = []): string[] => [
   ...earlier,
   ...text.split(/\s*,\s*/),
 ];
 
-/** Of a token that has leaked, the secret is what one has at hand. It starts with the id. */
+/** Takes a token's id, or its secret, which holds the id: whoever finds a leaked token has only the secret. */
 const idOf = (text: string): string => /^th_([\da-f]{16})_/.exec(text)?.[1] ?? text;
 
 const withDetails = (command: Command): Command =>
@@ -37,7 +38,7 @@ const withDetails = (command: Command): Command =>
     .option('--limit <name=number>', 'such as rowsPerSecond=1000, or NAME=none; may be repeated', addLimit);
 
 const describeTokens = (tokens: readonly TokenInfo[]): string =>
-  tableOf(tokens, 'There are no tokens.', {
+  drawList(tokens, 'There are no tokens.', {
     id: ({ id }) => id,
     name: ({ name }) => name,
     read: ({ admin, read }) => (admin ? '(admin)' : read.join(' ')),
@@ -55,7 +56,7 @@ function resumeCommand(): Command {
     .description('let a token work again after a restore or a salvage')
     .argument('[id]', 'or its secret', idOf)
     .option('--all', 'every token; first revoke those that should stay revoked');
-  return reporting(command, {
+  return reportCommand(command, {
     example: 'token resume --all --data ./data',
     run(store, { all = false }: { all?: boolean }, id: string | undefined) {
       if (all === (id !== undefined))
@@ -82,7 +83,7 @@ export function tokenCommand(): Command {
     .description('make, list, change, revoke and resume tokens')
     .addHelpText('after', '\nExample:\n  tallyhouse token list --data ./data')
     .addCommand(
-      reporting(create, {
+      reportCommand(create, {
         example: "token create --read 'team-a*' --write 'team-a*' --expires 90d --data ./data",
         mayCreate: true,
         run: (store, { name, read, write, index, admin, trusted, expires, limit: limits }: TokenFlags) => {
@@ -102,14 +103,14 @@ export function tokenCommand(): Command {
       }),
     )
     .addCommand(
-      reporting(new Command('list').description('list the tokens'), {
+      reportCommand(new Command('list').description('list the tokens'), {
         example: 'token list --data ./data',
         run: (store) => store.tokens(),
         describe: describeTokens,
       }),
     )
     .addCommand(
-      reporting(
+      reportCommand(
         withDetails(
           new Command('change')
             .description("change a token's name, limits or trust")
@@ -124,11 +125,14 @@ export function tokenCommand(): Command {
       ),
     )
     .addCommand(
-      reporting(new Command('revoke').description('revoke a token').argument('<id>', 'or its secret', idOf), {
-        example: 'token revoke 3f9c2a7d1b6e8054 --data ./data',
-        run: (store, _, id) => store.revokeToken(id),
-        describe: (_, id) => `Revoked ${id}.`,
-      }),
+      reportCommand(
+        new Command('revoke').description('revoke a token').argument('<id>', 'or its secret', idOf),
+        {
+          example: 'token revoke 3f9c2a7d1b6e8054 --data ./data',
+          run: (store, _, id) => store.revokeToken(id),
+          describe: (_, id) => `Revoked ${id}.`,
+        },
+      ),
     )
     .addCommand(resumeCommand());
 }

@@ -6,7 +6,7 @@ const CUSTOMERS = 24;
 /** So many days before a date is the same day of the month. */
 const FOUR_YEARS_DAYS = 1461;
 
-/** Their periods end on each of the last days, so that there are statements whatever the date. */
+/** The customers' periods end on each of the last six days, so that the demo has statements whatever the date. */
 function customersAt(nowMs: number): Record<string, CustomerDefinition> {
   const entries = Array.from({ length: CUSTOMERS }, (_, at): [string, CustomerDefinition] => [
     customerName(at),

@@ -5,13 +5,13 @@ import type { Logger, Tallyhouse } from '../../api/index.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { withConnection } from '../connection.js';
 import { HISTORY_MS, playHistory } from './history.js';
-import { eventsBetween, someQuery } from './traffic.js';
+import { generateEvents, randomQuery } from './traffic.js';
 
 const MARKER_FILE = 'demo';
 const WRITE_EVERY_MS = 1000;
 const QUERY_EVERY_MS = 4000;
 
-/** Before the store is opened to serve. */
+/** Gives a new demo directory its history. Call it before the store is opened to serve. */
 export async function prepareDemo(directory: string, logger: Logger): Promise<void> {
   const marker = join(directory, MARKER_FILE);
   const { namespaces } = await withConnection({ data: directory }, true, (store) => store.stats());
@@ -26,7 +26,7 @@ export async function prepareDemo(directory: string, logger: Logger): Promise<vo
   await playHistory(directory, logger);
 }
 
-/** Fills in the traffic since the last start, then writes and queries until the result is called. */
+/** Fills in the traffic since the last start, then keeps writing and querying. Returns a function that stops that. */
 export async function startDemo(store: Tallyhouse, logger: Logger): Promise<() => void> {
   const session = store.asServerAdmin();
   const sql = 'SELECT toUInt32(max(timestamp)) AS newest FROM _all';
@@ -34,13 +34,13 @@ export async function startDemo(store: Tallyhouse, logger: Logger): Promise<() =
   const catchUp = (): Promise<unknown> => {
     const from = Math.max(writtenUntil, Date.now() - HISTORY_MS);
     writtenUntil = Math.max(from, Date.now());
-    return session.write(eventsBetween(from, writtenUntil), { onError: 'skip' });
+    return session.write(generateEvents(from, writtenUntil), { onError: 'skip' });
   };
   await catchUp();
   const warn = (err: unknown): void => logger.warn({ err }, "The demo's own traffic failed");
   const timers = [
     setInterval(() => catchUp().catch(warn), WRITE_EVERY_MS),
-    setInterval(() => session.query(someQuery()).catch(warn), QUERY_EVERY_MS),
+    setInterval(() => session.query(randomQuery()).catch(warn), QUERY_EVERY_MS),
   ];
   return () => timers.forEach(clearInterval);
 }

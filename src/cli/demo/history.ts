@@ -1,4 +1,6 @@
-/** Gives a new demo its past, by running the store on a turned clock. So its latencies and runs are measured, not made up. */
+/**
+ * Gives a new demo its past by running a real store on a simulated clock, so that its latencies and runs are real.
+ */
 
 import type { Logger } from '../../api/index.js';
 import type { Clock } from '../../base/host/host.js';
@@ -6,16 +8,19 @@ import { systemHost } from '../../base/host/system-host.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
 import { openDirectory } from '../connection.js';
 import { demoConfiguration } from './configuration.js';
-import { eventsBetween, someQuery } from './traffic.js';
+import { generateEvents, randomQuery } from './traffic.js';
 
 const HOUR_MS = DAY_MS / 24;
 export const HISTORY_MS: number = 14 * DAY_MS;
 const PLAYED_MS = 8.5 * DAY_MS;
-/** No timer has this delay but those of the jobs that are given it. */
-const TURNED_INTERVAL_MS = 7_654_321;
+/**
+ * An interval that no other timer uses, by which the simulated clock recognises the timers of the jobs that it
+ * runs.
+ */
+const SIMULATED_INTERVAL_MS = 7_654_321;
 
-/** Its time of day moves only when it is turned, and each turn runs the jobs once. */
-class TurnedClock {
+/** A clock whose time is set by hand. It holds back the jobs' timers until `runJobs` fires them. */
+class SimulatedClock {
   timeMs: number;
   readonly #parked = new Set<() => void>();
   #onParked = (): void => {};
@@ -23,7 +28,7 @@ class TurnedClock {
     ...systemHost.clock,
     now: () => this.timeMs,
     after: (delayMs, action) => {
-      if (delayMs !== TURNED_INTERVAL_MS) return systemHost.clock.after(delayMs, action);
+      if (delayMs !== SIMULATED_INTERVAL_MS) return systemHost.clock.after(delayMs, action);
       this.#parked.add(action);
       this.#onParked();
       return () => void this.#parked.delete(action);
@@ -47,29 +52,37 @@ class TurnedClock {
 
 const billingAfter = (timeMs: number): number => (dayOf(timeMs - HOUR_MS) + 1) * DAY_MS + HOUR_MS;
 
-/** Close together where the console compares periods, and otherwise just often enough to be no jump of the clock. */
+/**
+ * The times at which to write and to run the jobs. They are dense in the periods that the console compares, and
+ * elsewhere four hours apart, which the store does not take for a jump of the clock.
+ */
 function momentsUntil(nowMs: number): number[] {
   const moments: number[] = [];
   for (let timeMs = billingAfter(nowMs - PLAYED_MS); timeMs < nowMs; ) {
     moments.push(timeMs);
     const hoursAgo = (nowMs - timeMs) / HOUR_MS;
-    const stepHours =
-      hoursAgo <= 1 ? 1 / 6 : hoursAgo <= 13 ? 0.5 : hoursAgo <= 36 || Math.abs(hoursAgo - 172) < 8 ? 1 : 4;
-    timeMs = Math.min(timeMs + stepHours * HOUR_MS, billingAfter(timeMs));
+    timeMs = Math.min(timeMs + stepHoursAt(hoursAgo) * HOUR_MS, billingAfter(timeMs));
   }
   return moments;
 }
 
+function stepHoursAt(hoursAgo: number): number {
+  if (hoursAgo <= 1) return 1 / 6;
+  if (hoursAgo <= 13) return 0.5;
+  const isAboutAWeekAgo = Math.abs(hoursAgo - 172) < 8;
+  return hoursAgo <= 36 || isAboutAWeekAgo ? 1 : 4;
+}
+
 export async function playHistory(directory: string, logger: Logger): Promise<void> {
   const nowMs = Date.now();
-  const turned = new TurnedClock(nowMs - HISTORY_MS);
+  const simulated = new SimulatedClock(nowMs - HISTORY_MS);
   const store = await openDirectory(directory, {
-    host: { ...systemHost, clock: turned.clock },
+    host: { ...systemHost, clock: simulated.clock },
     logger: { info() {}, warn() {}, error: (fields, message) => logger.error(fields, message) },
     warm: true,
     settings: {
-      monitorIntervalMs: TURNED_INTERVAL_MS,
-      billingIntervalMs: TURNED_INTERVAL_MS,
+      monitorIntervalMs: SIMULATED_INTERVAL_MS,
+      billingIntervalMs: SIMULATED_INTERVAL_MS,
       sweepIntervalMs: Number.POSITIVE_INFINITY,
     },
   });
@@ -77,15 +90,15 @@ export async function playHistory(directory: string, logger: Logger): Promise<vo
     await store.apply(demoConfiguration(nowMs));
     await store.placeHold('payments_api', 'audit', { reason: 'An example of a legal hold' });
     for (const [step, timeMs] of momentsUntil(nowMs).entries()) {
-      const events = eventsBetween(turned.timeMs, timeMs);
-      const isNewDay = dayOf(timeMs) > dayOf(turned.timeMs);
-      turned.timeMs = timeMs;
+      const events = generateEvents(simulated.timeMs, timeMs);
+      const isNewDay = dayOf(timeMs) > dayOf(simulated.timeMs);
+      simulated.timeMs = timeMs;
       await store.asServerAdmin().write(events);
-      // The first turn is long enough to pause billing.
+      // The first step is days long, so billing pauses as after a jump of the clock. A run by hand resumes it.
       if (step === 0) await store.runBilling();
       if (isNewDay) await store.compact();
-      for (let asked = 0; asked < 2; asked++) await store.asServerAdmin().query(someQuery());
-      await turned.runJobs();
+      for (let asked = 0; asked < 2; asked++) await store.asServerAdmin().query(randomQuery());
+      await simulated.runJobs();
     }
   } finally {
     await store.close();

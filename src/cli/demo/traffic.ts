@@ -43,7 +43,7 @@ function skewed(size: number): number {
 
 export const customerName = (position: number): string => `customer-${String(position + 1).padStart(3, '0')}`;
 
-export function eventsBetween(fromMs: number, toMs: number): object[] {
+export function generateEvents(fromMs: number, toMs: number): object[] {
   return TENANTS.flatMap(({ name, perDay, customers, paths }) => {
     const tries = Math.floor((2 * perDay * (toMs - fromMs)) / DAY_MS + Math.random());
     const times = Array.from({ length: tries }, () => Math.floor(fromMs + Math.random() * (toMs - fromMs)));
@@ -71,7 +71,7 @@ const QUESTIONS = [
   `SELECT toDate(timestamp) AS day, sum(bytes) FROM {} WHERE customer = '${customerName(0)}' AND timestamp > now() - INTERVAL 7 DAY GROUP BY day`,
 ];
 
-export const someQuery = (): string =>
+export const randomQuery = (): string =>
   (QUESTIONS[skewed(QUESTIONS.length)] as string).replace(
     '{}',
     TENANTS[skewed(TENANTS.length)]?.name as string,

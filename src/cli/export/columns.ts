@@ -15,7 +15,7 @@ export const OPTIONAL_SLOTS: readonly Slot[] = ['index1', ...BLOB_SLOTS, ...DOUB
  * Every export has the time (first) and `_sample_interval` (last). Any other slot is there if it has a name or
  * data.
  */
-export function exportColumnsOf({ columns }: NamespaceInfo, used: ReadonlySet<Slot>): ExportColumn[] {
+export function chooseColumns({ columns }: NamespaceInfo, used: ReadonlySet<Slot>): ExportColumn[] {
   const nameOf = (slot: Destination): string | undefined =>
     Object.entries(columns).find(([, named]) => named === slot)?.[0];
   const others = OPTIONAL_SLOTS.filter((slot) => used.has(slot) || nameOf(slot) !== undefined);

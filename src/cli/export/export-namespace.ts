@@ -10,8 +10,8 @@ import { DAY_MS } from '../../base/model/time.js';
 import { refusal } from '../../formats/files/refusal.js';
 import { Scratch } from '../../formats/files/scratch.js';
 import { SLOTS_COLUMN } from '../../formats/files/slots-column.js';
-import { type ExportColumn, exportColumnsOf } from './columns.js';
-import { type ExportSource, fetchPage, pagesOf, type Range } from './pages.js';
+import { chooseColumns, type ExportColumn } from './columns.js';
+import { type ExportSource, fetchPage, planPages, type Range } from './pages.js';
 import { csvFormat, ndjsonFormat, type StoredRow, type TextFormat } from './text-formats.js';
 
 export const EXPORT_FORMATS = ['parquet', 'ndjson', 'csv'] as const;
@@ -54,13 +54,13 @@ export class Export implements AsyncIterable<Buffer | string> {
     const info = await source.namespace(namespace);
     if (info === undefined)
       throw new TallyhouseError('not-found', `There is no namespace ${shown(namespace)}.`);
-    const { pages, used } = await pagesOf(source, info, { fromMs, toMs }, pageRows);
+    const { pages, used } = await planPages(source, info, { fromMs, toMs }, pageRows);
     const names = Object.keys(info.columns).length > 0 ? JSON.stringify(info.columns) : undefined;
     // Even an export without rows gets one page, since a Parquet file takes its schema from it.
     const plan = {
       namespace,
       names,
-      columns: exportColumnsOf(info, used),
+      columns: chooseColumns(info, used),
       pages: pages.length > 0 ? pages : [{ fromMs, toMs }],
     };
     return new Export(source, plan, options);

@@ -32,7 +32,7 @@ const rowsIn = (namespace: string, { fromMs, toMs }: Range): string =>
  * Cuts the range into pages of about `pageRows` rows, by counting each hour's rows. It also finds the slots that
  * hold data.
  */
-export async function pagesOf(
+export async function planPages(
   source: ExportSource,
   { name, usedSlots }: NamespaceInfo,
   range: Range,

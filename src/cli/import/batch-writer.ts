@@ -5,8 +5,8 @@ import { printable } from '../../base/errors/wording.js';
 import { placeOf } from '../../formats/files/refusal.js';
 import type { SourceRow } from '../../formats/files/source.js';
 import type { Batch } from './batches.js';
-import type { Converter, Setting } from './converter.js';
-import { PastFloor } from './floors.js';
+import type { Converter, ImportContext } from './converter.js';
+import { TooOldError } from './floors.js';
 import type { Rejected, Rejects } from './rejects.js';
 import { RowWriter } from './row-writer.js';
 import { badRowError } from './survey.js';
@@ -19,18 +19,18 @@ export class BatchWriter {
   accepted = 0;
   duplicates = 0;
   readonly #target: ImportTarget;
-  readonly #setting: Setting;
+  readonly #context: ImportContext;
   readonly #names: WriteOptions['names'];
   readonly #rejects: Rejects | undefined;
 
   constructor(
     target: ImportTarget,
-    setting: Setting,
+    context: ImportContext,
     names: WriteOptions['names'],
     rejects: Rejects | undefined,
   ) {
     this.#target = target;
-    this.#setting = setting;
+    this.#context = context;
     this.#names = names;
     this.#rejects = rejects;
   }
@@ -41,7 +41,7 @@ export class BatchWriter {
     const last: Rejected[] = [];
     for (const row of this.#rejects === undefined ? [] : batch.rows.toReversed()) {
       const problem = converter.convert(row);
-      if (problem === undefined || problem instanceof PastFloor) break;
+      if (problem === undefined || problem instanceof TooOldError) break;
       last.push([row, problem]);
     }
     const length = batch.rows.length - last.length;
@@ -56,7 +56,7 @@ export class BatchWriter {
         // An earlier import ended within this batch. Sending just those rows shows whether they are the same.
         end = start + covered;
       } else {
-        throw divergence(converter, batch.rows[start] as SourceRow);
+        throw divergenceError(converter, batch.rows[start] as SourceRow);
       }
     }
     await this.#rejects?.add(converter.source, last.reverse());
@@ -72,7 +72,7 @@ export class BatchWriter {
     start: number,
     end: number,
   ): Promise<number | undefined> {
-    const { namespace, floors } = this.#setting;
+    const { namespace, floors } = this.#context;
     const idempotencyKey = batch.keyFrom(start);
     for (;;) {
       const writer = new RowWriter(converter.slots);
@@ -89,7 +89,7 @@ export class BatchWriter {
       // Rows that are merely too old stay out of the checksum. There are more of them each day, and a later run
       // must still match this one.
       const unreadable = rejected
-        .filter(([, problem]) => !(problem instanceof PastFloor))
+        .filter(([, problem]) => !(problem instanceof TooOldError))
         .map(([{ row }]) => row);
       const write = { idempotencyKey, covers: batch.coverage(start, end, unreadable), names: this.#names };
       try {
@@ -107,7 +107,7 @@ export class BatchWriter {
   }
 }
 
-function divergence({ source }: Converter, row: SourceRow): TallyhouseError {
+function divergenceError({ source }: Converter, row: SourceRow): TallyhouseError {
   return new TallyhouseError(
     'conflict',
     `${printable(source.name)} starts like a file that was imported before, but differs from it after ${placeOf(row)}, ` +

@@ -11,7 +11,7 @@ const BATCH_ROWS = 8192;
 const BATCH_LENGTH = 2 * 1024 * 1024;
 
 const textOf = (rows: readonly SourceRow[]): string => rows.map(({ text }) => text).join('\n');
-const digestOf = (...parts: readonly (string | Buffer)[]): Buffer =>
+const sha256 = (...parts: readonly (string | Buffer)[]): Buffer =>
   parts.reduce((hash, part) => hash.update(part), createHash('sha256')).digest();
 
 export class Batch {
@@ -22,7 +22,7 @@ export class Batch {
   constructor(rows: readonly SourceRow[], before: Buffer) {
     this.rows = rows;
     this.#before = before;
-    this.digest = digestOf(before, textOf(rows));
+    this.digest = sha256(before, textOf(rows));
   }
 
   /**
@@ -30,7 +30,7 @@ export class Batch {
    * notices if these rows have changed since an earlier import.
    */
   keyFrom(start: number): string {
-    return `import:${digestOf(this.#before, `${start}\n`, textOf(this.rows.slice(0, start))).toString('base64url')}`;
+    return `import:${sha256(this.#before, `${start}\n`, textOf(this.rows.slice(0, start))).toString('base64url')}`;
   }
 
   /**
@@ -39,13 +39,13 @@ export class Batch {
    */
   coverage(start: number, end: number, unreadable: readonly number[]): KeyedWrite['covers'] {
     const digest =
-      end === this.rows.length ? this.digest : digestOf(this.#before, textOf(this.rows.slice(0, end)));
-    return { length: end - start, checksum: digestOf(digest, unreadable.join()).readUInt32LE() };
+      end === this.rows.length ? this.digest : sha256(this.#before, textOf(this.rows.slice(0, end)));
+    return { length: end - start, checksum: sha256(digest, unreadable.join()).readUInt32LE() };
   }
 }
 
 /** `scope` goes into every key. It holds the options that make this a different import, such as `--import-id`. */
-export async function* batchesOf(
+export async function* readBatches(
   source: Source,
   scope: readonly unknown[],
   onProgress: OnProgress,
@@ -55,7 +55,7 @@ export async function* batchesOf(
   let length = 0;
   const cut = (): Batch => {
     // The first row tells one file from another.
-    before ??= digestOf(JSON.stringify([scope, source.heading, rows[0]?.text]));
+    before ??= sha256(JSON.stringify([scope, source.heading, rows[0]?.text]));
     const batch = new Batch(rows, before);
     before = batch.digest;
     rows = [];

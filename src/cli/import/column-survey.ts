@@ -15,11 +15,11 @@ const SHORT_TEXT_LENGTH = 85;
 const COMBINING_ACCENT = /[\u0300-\u036f]/;
 
 /** A cell and its place in the file, kept so that a message can say why a column was read as it was. */
-export interface Witness extends Pick<SourceRow, 'row' | 'line'> {
+export interface CitedCell extends Pick<SourceRow, 'row' | 'line'> {
   readonly cell: string;
 }
 
-export const witnessOf = (cell: unknown, { row, line }: SourceRow): Witness => ({
+export const citeCell = (cell: unknown, { row, line }: SourceRow): CitedCell => ({
   cell: structuredClone(String(cell)),
   row,
   line,
@@ -36,15 +36,15 @@ export class ColumnSurvey {
   hasLooseAccents = false;
   longestBytes = 0;
   /** The first cell that is not a number. */
-  firstText: Witness | undefined;
+  firstText: CitedCell | undefined;
   /** The first cell that stands for a missing value, such as `n/a`. */
-  firstMissing: Witness | undefined;
+  firstMissing: CitedCell | undefined;
   /** The first number that is written as text in a format that has types, such as `"5"` in JSON. */
-  firstQuoted: Witness | undefined;
+  firstQuoted: CitedCell | undefined;
   /** For each decimal mark, the first number that can only be read with it, such as `1,5`. */
-  readonly needs: Partial<Record<DecimalMark, Witness>> = {};
+  readonly needs: Partial<Record<DecimalMark, CitedCell>> = {};
   /** For each mark, the first number in which it could also separate thousands, such as `1,500`. */
-  readonly unsure: Partial<Record<DecimalMark, Witness>> = {};
+  readonly unsure: Partial<Record<DecimalMark, CitedCell>> = {};
   readonly #isTyped: boolean;
   readonly #mark: DecimalMark | undefined;
   #words = 0;
@@ -69,7 +69,7 @@ export class ColumnSurvey {
     if (Number.isNaN(integer)) this.#takeText(cell, row);
     else {
       this.#takeNumber(integer);
-      if (this.#isTyped) this.firstQuoted ??= witnessOf(cell, row);
+      if (this.#isTyped) this.firstQuoted ??= citeCell(cell, row);
     }
   }
 
@@ -85,17 +85,17 @@ export class ColumnSurvey {
     const comma = isSettled ? Number.NaN : numberIn(cell, 'comma');
     if (Number.isNaN(point) && Number.isNaN(comma)) {
       if (cell.trim() === '') return;
-      this.firstText ??= witnessOf(cell, row);
-      if (meansMissing(cell)) this.firstMissing ??= witnessOf(cell, row);
+      this.firstText ??= citeCell(cell, row);
+      if (meansMissing(cell)) this.firstMissing ??= citeCell(cell, row);
       else this.#words++;
       this.hasLooseAccents ||= COMBINING_ACCENT.test(cell);
       return;
     }
     this.hasOnlyCounts = false;
     this.hasNumbers ||= !looksLikeCode(cell);
-    if (this.#isTyped) this.firstQuoted ??= witnessOf(cell, row);
-    if (Number.isNaN(comma)) this.needs.point ??= witnessOf(cell, row);
-    else if (Number.isNaN(point)) this.needs.comma ??= witnessOf(cell, row);
-    else if (point !== comma) this.unsure[cell.includes(',') ? 'comma' : 'point'] ??= witnessOf(cell, row);
+    if (this.#isTyped) this.firstQuoted ??= citeCell(cell, row);
+    if (Number.isNaN(comma)) this.needs.point ??= citeCell(cell, row);
+    else if (Number.isNaN(point)) this.needs.comma ??= citeCell(cell, row);
+    else if (point !== comma) this.unsure[cell.includes(',') ? 'comma' : 'point'] ??= citeCell(cell, row);
   }
 }

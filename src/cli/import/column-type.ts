@@ -2,10 +2,10 @@
 import { shown } from '../../base/errors/wording.js';
 import { placeOf, rowErrorIn } from '../../formats/files/refusal.js';
 import { DECIMAL_MARKS, type DecimalMark } from '../../formats/values/numbers.js';
-import type { ColumnSurvey, Witness } from './column-survey.js';
+import type { CitedCell, ColumnSurvey } from './column-survey.js';
 import type { Survey } from './survey.js';
 
-const cited = (witness: Witness): string => `${shown(witness.cell)} in ${placeOf(witness)}`;
+const cited = (example: CitedCell): string => `${shown(example.cell)} in ${placeOf(example)}`;
 
 /** Undefined if the column is empty, and the file declares no type for it. */
 export function holdsOnlyNumbers({ source, columns }: Survey, at: number): boolean | undefined {
@@ -34,14 +34,14 @@ export function whyText({ source, columns }: Survey, at: number): string | undef
  * Chooses the decimal mark of a column of numbers. It throws where a guess could be wrong by a factor of a
  * thousand.
  */
-export function decimalMarkOf(
+export function chooseDecimalMark(
   survey: Survey,
   at: number,
   shownByOtherFiles: ReadonlySet<DecimalMark>,
 ): { readonly mark: DecimalMark; readonly note?: string } {
   const { source, columns } = survey;
   const { needs, unsure } = columns[at] as ColumnSurvey;
-  const ask = ({ cell, row, line }: Witness, doubt: string): never => {
+  const ask = ({ cell, row, line }: CitedCell, doubt: string): never => {
     const reason = `${shown(cell)} ${doubt}. Say --decimal comma or --decimal point, or keep the column as it is with --text.`;
     throw rowErrorIn(source.name, { row, line, field: source.columns[at]?.name, reason });
   };
@@ -53,8 +53,8 @@ export function decimalMarkOf(
     if (source.delimiter === ',') ask(needs.comma, 'may be a number with a decimal comma, or a list');
     return { mark: 'comma', note: 'with a decimal comma' };
   }
-  const witness = unsure.comma ?? unsure.point;
-  if (witness === undefined) return { mark: 'point' };
+  const example = unsure.comma ?? unsure.point;
+  if (example === undefined) return { mark: 'point' };
   const others = columns.filter((_, other) => holdsOnlyNumbers(survey, other));
   const [shownByOthers, otherMark] = DECIMAL_MARKS.filter((mark) =>
     others.some((other) => other.needs[mark]),
@@ -64,13 +64,13 @@ export function decimalMarkOf(
   // nothing.
   const usual = isPointUsual && !shownByOtherFiles.has('comma') ? 'point' : undefined;
   const mark = (otherMark === undefined ? shownByOthers : undefined) ?? usual;
-  if (mark === undefined) return ask(witness, 'may have a decimal mark or a thousands separator');
-  const reading = witness.cell.includes(mark === 'point' ? '.' : ',') ? 'decimals' : 'thousands';
-  return { mark, note: `${cited(witness)} was read as having ${reading}; --decimal says otherwise` };
+  if (mark === undefined) return ask(example, 'may have a decimal mark or a thousands separator');
+  const reading = example.cell.includes(mark === 'point' ? '.' : ',') ? 'decimals' : 'thousands';
+  return { mark, note: `${cited(example)} was read as having ${reading}; --decimal says otherwise` };
 }
 
 /** The note for a column of numbers that has cells such as `n/a`. */
 export function missingNote({ columns }: Survey, at: number): string | undefined {
-  const witness = columns[at]?.firstMissing;
-  return witness && `cells such as ${cited(witness)} are unset, and read as 0`;
+  const example = columns[at]?.firstMissing;
+  return example && `cells such as ${cited(example)} are unset, and read as 0`;
 }

@@ -14,7 +14,7 @@ import { type Destination, holdsNumbers, type Value } from './row-writer.js';
 import type { Survey } from './survey.js';
 
 /** What the files of one import share. */
-export interface Setting {
+export interface ImportContext {
   readonly namespace: string | undefined;
   readonly times: TimeReader;
   readonly floors: Floors;
@@ -31,26 +31,26 @@ export class Converter {
   readonly #survey: Survey;
   readonly #columns: readonly MappedColumn[];
   readonly #order: DayOrder;
-  readonly #setting: Setting;
+  readonly #context: ImportContext;
   readonly #readers: readonly ((cells: readonly Cell[]) => Value)[];
   /** Values are tried on this row, whose setters make the same checks as the store will. */
   readonly #trial = new Row();
 
-  constructor(survey: Survey, columns: readonly MappedColumn[], order: DayOrder, setting: Setting) {
+  constructor(survey: Survey, columns: readonly MappedColumn[], order: DayOrder, context: ImportContext) {
     this.source = survey.source;
     this.#survey = survey;
     this.#columns = columns.filter(({ slot }) => slot !== 'namespace');
     this.#order = order;
-    this.#setting = setting;
+    this.#context = context;
     this.slots = this.#columns.map(({ slot }) => slot);
     this.values = this.#columns.map(() => undefined);
-    this.#readers = this.#columns.map((column) => this.#readerOf(column));
+    this.#readers = this.#columns.map((column) => this.#makeReader(column));
   }
 
   /** False if the survey proves that `convert` will accept every row, which saves reading the file again to check. */
   get mayRefuseRows(): boolean {
     const { time, columns, longestRow } = this.#survey;
-    const { floors, nowMs } = this.#setting;
+    const { floors, nowMs } = this.#context;
     if (
       time &&
       !(time.earliest[this.#order] >= floors.highestMs && time.latest[this.#order] <= nowMs + DAY_MS)
@@ -73,7 +73,7 @@ export class Converter {
     if (problem !== undefined) return problem;
     try {
       const at = this.#survey.roles.namespace;
-      const name = at === undefined ? (this.#setting.namespace as string) : String(cells[at] ?? '');
+      const name = at === undefined ? (this.#context.namespace as string) : String(cells[at] ?? '');
       if (name !== this.namespace || name === '')
         this.namespace = checkedNamespace(this.source.columns[at ?? -1]?.name ?? 'namespace', name);
       this.#trial.reset(0);
@@ -86,13 +86,13 @@ export class Converter {
     }
   }
 
-  #readerOf(mapped: MappedColumn): (cells: readonly Cell[]) => Value {
+  #makeReader(mapped: MappedColumn): (cells: readonly Cell[]) => Value {
     const { position, column, slot } = mapped;
-    if (slot === 'timestamp') return this.#timeReaderOf(column);
+    if (slot === 'timestamp') return this.#makeTimeReader(column);
     const trial = this.#trial;
     if (holdsNumbers(slot)) {
       return (cells) => {
-        const value = numberOf(cells[position], mapped);
+        const value = readNumber(cells[position], mapped);
         if (value === undefined) return undefined;
         if (slot === '_sample_interval') trial.setSampleInterval(column, value);
         else if (!Number.isFinite(value)) trial.setDouble(column, 0, value);
@@ -112,8 +112,8 @@ export class Converter {
     };
   }
 
-  #timeReaderOf(column: string): (cells: readonly Cell[]) => number {
-    const { times, floors } = this.#setting;
+  #makeTimeReader(column: string): (cells: readonly Cell[]) => number {
+    const { times, floors } = this.#context;
     // Rows next to each other often have the same time, which then is read once.
     let lastCell: Cell | false = false;
     let time = 0;
@@ -127,7 +127,7 @@ export class Converter {
   }
 }
 
-function numberOf(
+function readNumber(
   cell: Cell,
   { column, slot, isForced, decimal = 'point' }: MappedColumn,
 ): number | undefined {

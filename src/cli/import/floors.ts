@@ -4,7 +4,7 @@ import { firstDayNamedIn, firstWritableDay, whyTooOld } from '../../base/model/r
 import { DAY_MS, dateOf, dayOf } from '../../base/model/time.js';
 
 /** The problem of a row that is valid, but older than its namespace accepts. */
-export class PastFloor extends FieldError {}
+export class TooOldError extends FieldError {}
 
 /** Tracks each namespace's floor: the first day for which it still accepts rows. */
 export class Floors {
@@ -29,7 +29,7 @@ export class Floors {
   check(field: string, namespace: string, timeMs: number): void {
     const floor = timeMs < this.highestMs ? this.#floors.get(namespace) : undefined;
     if (floor !== undefined && dayOf(timeMs) < floor.day)
-      throw new PastFloor(field, floor.why(dayOf(timeMs)));
+      throw new TooOldError(field, floor.why(dayOf(timeMs)));
   }
 
   #raise(namespace: string, day: number, why: (day: number) => string): boolean {

@@ -4,11 +4,11 @@ import { count } from '../../base/errors/wording.js';
 import { timeText } from '../../base/model/time.js';
 import type { Source } from '../../formats/files/source.js';
 import { BatchWriter } from './batch-writer.js';
-import { batchesOf } from './batches.js';
+import { readBatches } from './batches.js';
 import type { MappedColumn } from './mapping.js';
-import { notesOn } from './notes.js';
+import { writeNotes } from './notes.js';
 import type { ImportOptions } from './options.js';
-import { type Plan, planImport, progressOf } from './plan.js';
+import { type Plan, planImport, progressReporter } from './plan.js';
 import { type Rejected, Rejects } from './rejects.js';
 import type { Value } from './row-writer.js';
 import { badRowError } from './survey.js';
@@ -43,10 +43,10 @@ export async function importSources(
     const isDry = options.dryRun || target === undefined;
     if (isDry || rejects === undefined) await checkRows(plan, rejects, options);
     const stored = isDry
-      ? { accepted: 0, duplicates: 0, sample: sampleOf(plan) }
+      ? { accepted: 0, duplicates: 0, sample: convertSample(plan) }
       : await storeRows(plan, target, rejects, options);
     await rejects?.dropEarlier();
-    return { ...summaryOf(plan, options), rejected: rejects?.rows ?? 0, ...stored };
+    return { ...summarize(plan, options), rejected: rejects?.rows ?? 0, ...stored };
   } finally {
     await rejects?.close();
   }
@@ -59,7 +59,7 @@ async function checkRows(
 ): Promise<void> {
   for (const [at, { converter }] of files.entries()) {
     if (rejects === undefined && !converter.mayRefuseRows) continue;
-    for await (const rows of converter.source.read(progressOf(options, 'checking', at, files.length))) {
+    for await (const rows of converter.source.read(progressReporter(options, 'checking', at, files.length))) {
       const rejected: Rejected[] = [];
       for (const row of rows) {
         const problem = converter.convert(row);
@@ -73,20 +73,20 @@ async function checkRows(
 }
 
 async function storeRows(
-  { files, setting, names }: Plan,
+  { files, context, names }: Plan,
   target: ImportTarget,
   rejects: Rejects | undefined,
   options: ImportOptions,
 ): Promise<Pick<ImportResult, 'accepted' | 'duplicates'>> {
-  const writer = new BatchWriter(target, setting, names, rejects);
+  const writer = new BatchWriter(target, context, names, rejects);
   let writing: Promise<void> = Promise.resolve();
   try {
     for (const [at, { converter, survey }] of files.entries()) {
       const scope = [options.importId ?? '', survey.roles.namespace ?? -1];
-      for await (const batch of batchesOf(
+      for await (const batch of readBatches(
         converter.source,
         scope,
-        progressOf(options, 'importing', at, files.length),
+        progressReporter(options, 'importing', at, files.length),
       )) {
         await writing;
         writing = writer.store(converter, batch);
@@ -107,7 +107,7 @@ async function storeRows(
   return { accepted: writer.accepted, duplicates: writer.duplicates };
 }
 
-function summaryOf(
+function summarize(
   plan: Plan,
   options: ImportOptions,
 ): Pick<ImportResult, 'rows' | 'namespaces' | 'columns' | 'notes'> {
@@ -120,15 +120,15 @@ function summaryOf(
       earlier !== undefined && note !== undefined && !earlier.includes(note.slice(-NOTE_END_LENGTH));
     columns.set(key, { column, name, slot, note: isNew ? `${earlier}; ${note}` : (earlier ?? note) });
   }
-  const notes = [...plan.columns].flatMap(([survey, mapped]) => notesOn(survey, mapped, options));
-  const { zone } = plan.setting.times;
+  const notes = [...plan.columns].flatMap(([survey, mapped]) => writeNotes(survey, mapped, options));
+  const { zone } = plan.context.times;
   if (zone.hasMetRepeatedTime)
     notes.push(`Times in an hour that the clocks repeat in ${zone.name} were taken as the first.`);
   const rows = plan.files.reduce((sum, { survey }) => sum + survey.rows, 0);
   return { rows, namespaces: rows === 0 ? [] : plan.namespaces, columns: [...columns.values()], notes };
 }
 
-function sampleOf({ files, columns }: Plan): Record<string, Value>[] {
+function convertSample({ files, columns }: Plan): Record<string, Value>[] {
   const rows = files.slice(0, SAMPLE_ROWS).flatMap(({ survey, converter }) =>
     survey.sample.flatMap((row) => {
       if (converter.convert(row) !== undefined) return [];

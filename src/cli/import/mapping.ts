@@ -5,10 +5,10 @@ import { isReservedName, SLOT_COUNT, type Slot } from '../../base/model/columns.
 import type { Schema } from '../../base/model/schema.js';
 import { refusal } from '../../formats/files/refusal.js';
 import { DECIMAL_MARKS, type DecimalMark } from '../../formats/values/numbers.js';
-import { decimalMarkOf, holdsOnlyNumbers, missingNote, whyText } from './column-type.js';
+import { chooseDecimalMark, holdsOnlyNumbers, missingNote, whyText } from './column-type.js';
 import { listed } from './find-column.js';
 import type { ImportOptions } from './options.js';
-import { type Placement, placementsOf } from './placement.js';
+import { type Placement, placeColumns } from './placement.js';
 import { type Destination, holdsNumbers } from './row-writer.js';
 import { otherName, SlotChooser } from './slot-chooser.js';
 import type { Survey } from './survey.js';
@@ -45,7 +45,7 @@ export function mapColumns(
   schemas: ReadonlyMap<string, Schema>,
 ): Mapping {
   const chooser = new SlotChooser(schemas);
-  const named = placementsOf(surveys, options).map((placement) => nameOf(placement, chooser));
+  const named = placeColumns(surveys, options).map((placement) => nameColumn(placement, chooser));
   const unplaced = named.filter(({ isBuiltIn }) => !isBuiltIn);
   // Columns whose slot is set by the namespace or by an export go first, or another column might take that slot.
   for (const { name, exportedAs } of unplaced) {
@@ -72,12 +72,13 @@ export function mapColumns(
       marks.set(name, (marks.get(name) ?? new Set()).add(mark));
   const bySurvey = groupBy(named, ({ survey }) => survey);
   const columns = surveys.map(
-    (survey) => [survey, columnsOf(survey, bySurvey.get(survey) ?? [], chooser, marks, options)] as const,
+    (survey) =>
+      [survey, mapFileColumns(survey, bySurvey.get(survey) ?? [], chooser, marks, options)] as const,
   );
   return { columns: new Map(columns), names: Object.fromEntries(chooser.names) };
 }
 
-function nameOf(placement: Placement, chooser: SlotChooser): Named {
+function nameColumn(placement: Placement, chooser: SlotChooser): Named {
   const { column, roles, isBuiltIn, survey } = placement;
   const [role] = roles;
   if (isBuiltIn) {
@@ -121,7 +122,7 @@ function giveFreeSlots(columns: readonly Named[], chooser: SlotChooser): void {
   throw refusal(`${facts.join(' ')} Choose columns with --keep A,B or --skip A,B.${asText}`);
 }
 
-function columnsOf(
+function mapFileColumns(
   survey: Survey,
   named: readonly Named[],
   chooser: SlotChooser,
@@ -143,7 +144,7 @@ function columnsOf(
         const given = survey.roles.exported === undefined ? options.decimal : 'point';
         const { mark, note } =
           given === undefined
-            ? decimalMarkOf(survey, position, marksByName.get(name) ?? new Set())
+            ? chooseDecimalMark(survey, position, marksByName.get(name) ?? new Set())
             : { mark: given, note: undefined };
         const isForced = isBuiltIn || (givenType ?? placement.exportedAs) !== undefined;
         return { ...mapped, isForced, decimal: mark, note: note ?? missingNote(survey, position) };

@@ -7,7 +7,11 @@ import type { ImportOptions } from './options.js';
 import type { Survey } from './survey.js';
 
 /** What was assumed about a file, each with the flag that says otherwise. */
-export function notesOn(survey: Survey, mapped: readonly MappedColumn[], options: ImportOptions): string[] {
+export function writeNotes(
+  survey: Survey,
+  mapped: readonly MappedColumn[],
+  options: ImportOptions,
+): string[] {
   const { source, roles, columns, sample } = survey;
   const notes = [...source.notes];
   if (roles.time === undefined && options.timestamp !== false)

@@ -18,7 +18,7 @@ export interface Placement {
   readonly givenType: 'number' | 'text' | undefined;
 }
 
-export function placementsOf(surveys: readonly Survey[], options: ImportOptions): Placement[] {
+export function placeColumns(surveys: readonly Survey[], options: ImportOptions): Placement[] {
   const sources = surveys.map(({ source }) => source);
   const [keep, skip, number, text] = [options.keep, options.skip, options.number, options.text].map((lists) =>
     columnsNamed(sources, lists),
@@ -38,29 +38,29 @@ export function placementsOf(surveys: readonly Survey[], options: ImportOptions)
       if (chosen.get(slot) === undefined && exportedTo(slot) >= 0) chosen.set(slot, exportedTo(slot));
 
     return source.columns.flatMap(({ name: column, isOptional }, position): Placement[] => {
-      const own = [...chosen].flatMap(([slot, at]) => (at === position ? [slot] : []));
+      const assigned = [...chosen].flatMap(([slot, at]) => (at === position ? [slot] : []));
       const isLeftOut =
         skip?.get(source)?.has(position) ||
         (options.keep !== undefined && !keep?.get(source)?.has(position)) ||
         (isOptional && !survey.columns[position]?.hasValues);
-      if (own.length === 0 && (isLeftOut || position === roles.clock || position === roles.exported?.at))
+      if (assigned.length === 0 && (isLeftOut || position === roles.clock || position === roles.exported?.at))
         return [];
       const lower = column.toLowerCase();
-      const isOwnName =
+      const keepsItsName =
         exportedAs(position) === undefined &&
         (lower === column || !source.columns.some(({ name }) => name === lower));
       const isStandard =
         lower === '_sample_interval' || (isSlot(lower) && lower !== 'namespace' && lower !== 'timestamp');
-      const takesOwnSlot =
-        own.length === 0 && isOwnName && isStandard && chosen.get(lower as Destination) === undefined;
-      const places = takesOwnSlot ? [lower as Destination] : own;
+      const isNamedForSlot =
+        assigned.length === 0 && keepsItsName && isStandard && chosen.get(lower as Destination) === undefined;
+      const places = isNamedForSlot ? [lower as Destination] : assigned;
       return [
         {
           survey,
           position,
           column,
           roles: places,
-          isBuiltIn: takesOwnSlot || places.includes(column as Destination),
+          isBuiltIn: isNamedForSlot || places.includes(column as Destination),
           exportedAs: exportedAs(position),
           givenType: text?.get(source)?.has(position)
             ? 'text'

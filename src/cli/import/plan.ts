@@ -8,23 +8,23 @@ import { EMPTY_SCHEMA, type Schema } from '../../base/model/schema.js';
 import { slotSetFrom } from '../../base/model/slot-set.js';
 import type { OnProgress, Source } from '../../formats/files/source.js';
 import { TimeReader } from '../../formats/values/time-reader.js';
-import { Converter, type Setting } from './converter.js';
+import { Converter, type ImportContext } from './converter.js';
 import { Floors } from './floors.js';
 import { type Mapping, mapColumns } from './mapping.js';
 import type { ImportOptions } from './options.js';
-import { type Survey, surveyOf } from './survey.js';
-import { dayOrderOf } from './time-survey.js';
+import { type Survey, surveyFile } from './survey.js';
+import { chooseDayOrder } from './time-survey.js';
 
 const REQUESTS_AT_ONCE = 32;
 
 export interface Plan extends Mapping {
-  readonly setting: Setting;
+  readonly context: ImportContext;
   readonly namespaces: readonly string[];
   /** The files that have rows. */
   readonly files: readonly { readonly survey: Survey; readonly converter: Converter }[];
 }
 
-export const progressOf =
+export const progressReporter =
   ({ onProgress }: ImportOptions, phase: 'checking' | 'importing', file: number, files: number): OnProgress =>
   (share) =>
     onProgress?.(phase, (file + share) / files);
@@ -37,22 +37,22 @@ export async function planImport(
 ): Promise<Plan> {
   const { namespace } = options;
   const nowMs = Date.now();
-  const setting = { namespace, nowMs, times: new TimeReader(options, nowMs), floors: new Floors() };
+  const context = { namespace, nowMs, times: new TimeReader(options, nowMs), floors: new Floors() };
   const schemas = new Map<string, Schema>();
   if (namespace !== undefined) {
     requireNamespaceName(namespace);
     // A wrong address or token should show before the files are read.
-    await schemaOf(target, namespace, setting);
+    await fetchSchema(target, namespace, context);
   }
   const names = new Set(namespace === undefined ? [] : [namespace]);
   const surveys: Survey[] = [];
   for (const [at, source] of sources.entries()) {
-    const survey = await surveyOf(
+    const survey = await surveyFile(
       source,
       options,
-      setting.times,
+      context.times,
       names,
-      progressOf(options, 'checking', at, sources.length),
+      progressReporter(options, 'checking', at, sources.length),
     );
     if (survey.rows > 0) surveys.push(survey);
   }
@@ -60,7 +60,7 @@ export async function planImport(
   await forEachFewAtOnce(
     namespaces,
     REQUESTS_AT_ONCE,
-    async (name) => void schemas.set(name, await schemaOf(target, name, setting)),
+    async (name) => void schemas.set(name, await fetchSchema(target, name, context)),
   );
 
   const readable = surveys.filter(({ sample }) => sample.length > 0);
@@ -68,19 +68,19 @@ export async function planImport(
     readable.length === 0 ? { columns: new Map(), names: {} } : mapColumns(readable, options, schemas);
   const timeSurveys = surveys.flatMap(({ time }) => time ?? []);
   const files = surveys.map((survey) => {
-    const order = survey.time === undefined ? 'dmy' : dayOrderOf(survey.time, timeSurveys);
-    return { survey, converter: new Converter(survey, mapping.columns.get(survey) ?? [], order, setting) };
+    const order = survey.time === undefined ? 'dmy' : chooseDayOrder(survey.time, timeSurveys);
+    return { survey, converter: new Converter(survey, mapping.columns.get(survey) ?? [], order, context) };
   });
-  return { ...mapping, setting, namespaces, files };
+  return { ...mapping, context, namespaces, files };
 }
 
 /**
  * If the token may not read the namespace, it is taken to be new. The store still refuses names that do not fit it.
  */
-async function schemaOf(
+async function fetchSchema(
   target: ImportTarget | undefined,
   name: string,
-  { floors, nowMs }: Setting,
+  { floors, nowMs }: ImportContext,
 ): Promise<Schema> {
   const info = await target?.namespace(name).catch((error: unknown) => {
     if (!hasType(error, 'forbidden')) throw error;

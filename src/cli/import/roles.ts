@@ -28,7 +28,7 @@ export interface Roles {
     | undefined;
 }
 
-export function rolesOf(
+export function findRoles(
   source: Source,
   sample: readonly SourceRow[],
   options: ImportOptions,

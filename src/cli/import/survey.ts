@@ -8,7 +8,7 @@ import { isBlank, type OnProgress, type Source, type SourceRow } from '../../for
 import type { TimeReader } from '../../formats/values/time-reader.js';
 import { ColumnSurvey } from './column-survey.js';
 import type { ImportOptions } from './options.js';
-import { guessedTimeAdvice, type Roles, rolesOf, timeCellOf } from './roles.js';
+import { findRoles, guessedTimeAdvice, type Roles, timeCellOf } from './roles.js';
 import { TimeSurvey } from './time-survey.js';
 
 const NAMESPACES_MAX = 100_000;
@@ -41,7 +41,7 @@ export class Survey {
     const sample = first.filter(({ problem }) => problem === undefined);
     this.source = source;
     this.sample = structuredClone(sample.slice(0, KEPT_ROWS));
-    this.roles = sample.length === 0 ? NO_ROLES : rolesOf(source, sample, options, times);
+    this.roles = sample.length === 0 ? NO_ROLES : findRoles(source, sample, options, times);
     const timeColumn = source.columns[this.roles.time ?? -1];
     this.time = timeColumn && new TimeSurvey(source.name, timeColumn.name, times);
     this.#options = options;
@@ -55,14 +55,14 @@ export class Survey {
       this.columns.push(new ColumnSurvey(isTyped, mark));
     for (const row of rows) {
       this.rows++;
-      const problem = row.problem ?? this.#problemOfPlace(row);
+      const problem = row.problem ?? this.#checkTimeAndNamespace(row);
       // A bad row, such as a total, says nothing about the columns.
       if (problem === undefined) this.#takeCells(row);
       else if (this.#options.rejects === undefined) throw this.#badRow(row, problem);
     }
   }
 
-  #problemOfPlace(row: SourceRow): FieldError | undefined {
+  #checkTimeAndNamespace(row: SourceRow): FieldError | undefined {
     const { namespace, exported } = this.roles;
     const slots = exported && row.cells[exported.at];
     if (!isBlank(slots) && slots !== exported?.cell) {
@@ -119,7 +119,7 @@ export function badRowError(
 }
 
 /** Reads a whole file to survey it. It also adds the values of the `namespaceFrom` column to `namespaces`. */
-export async function surveyOf(
+export async function surveyFile(
   source: Source,
   options: ImportOptions,
   times: TimeReader,

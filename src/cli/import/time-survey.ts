@@ -3,7 +3,7 @@ import { placeOf, rowErrorIn } from '../../formats/files/refusal.js';
 import type { Cell, SourceRow } from '../../formats/files/source.js';
 import { type DayOrder, dependsOnOrder } from '../../formats/values/dates.js';
 import type { TimeReader } from '../../formats/values/time-reader.js';
-import { type Witness, witnessOf } from './column-survey.js';
+import { type CitedCell, citeCell } from './column-survey.js';
 
 const ORDERS: readonly DayOrder[] = ['dmy', 'mdy'];
 const asUtc = (localMs: number): number => localMs;
@@ -15,9 +15,9 @@ export class TimeSurvey {
   readonly earliest = { dmy: Number.POSITIVE_INFINITY, mdy: Number.POSITIVE_INFINITY };
   readonly latest = { dmy: 0, mdy: 0 };
   /** For each order, the first date that can only be read in it, such as `13/01/2026`. */
-  readonly needs: Partial<Record<DayOrder, Witness>> = {};
+  readonly needs: Partial<Record<DayOrder, CitedCell>> = {};
   /** The first date that is a different day in each order, such as `01/02/2026`. */
-  unsure: Witness | undefined;
+  unsure: CitedCell | undefined;
   readonly #times: TimeReader;
   /** Rows next to each other often have the same time. */
   #lastGood: Cell | false = false;
@@ -40,9 +40,9 @@ export class TimeSurvey {
         times.uncheckedTime(this.field, cell, order, asUtc),
       );
       if (Number.isNaN(dayFirst) && Number.isNaN(monthFirst)) times.time(this.field, cell, 'dmy');
-      if (Number.isNaN(monthFirst)) this.needs.dmy ??= witnessOf(cell, row);
-      else if (Number.isNaN(dayFirst)) this.needs.mdy ??= witnessOf(cell, row);
-      else if (dayFirst !== monthFirst) this.unsure ??= witnessOf(cell, row);
+      if (Number.isNaN(monthFirst)) this.needs.dmy ??= citeCell(cell, row);
+      else if (Number.isNaN(dayFirst)) this.needs.mdy ??= citeCell(cell, row);
+      else if (dayFirst !== monthFirst) this.unsure ??= citeCell(cell, row);
       for (const order of ORDERS) this.#note(order, times.uncheckedTime(this.field, cell, order));
     }
     this.#lastGood = cell;
@@ -56,7 +56,7 @@ export class TimeSurvey {
 }
 
 /** A file with no day past the 12th takes the order of the other files, if they agree. */
-export function dayOrderOf(survey: TimeSurvey, all: readonly TimeSurvey[]): DayOrder {
+export function chooseDayOrder(survey: TimeSurvey, all: readonly TimeSurvey[]): DayOrder {
   const { needs, unsure, fileName, field } = survey;
   const advice = 'Say --date-format dmy or --date-format mdy.';
   if (needs.dmy !== undefined && needs.mdy !== undefined) {

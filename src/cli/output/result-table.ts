@@ -1,7 +1,7 @@
 import { count } from '../../base/errors/wording.js';
 import { drawTable } from './table.js';
 
-/** The format in which to ask for a result that `tablesOf` will draw. */
+/** The format in which to ask for a result that `drawResult` will draw. */
 export const TABLE_INPUT_FORMAT = 'TabSeparatedWithNamesAndTypes';
 
 /** A long result is drawn as several tables, so that it need not fit in memory. */
@@ -10,11 +10,11 @@ const TABLE_LENGTH_MAX = 4 * 1024 * 1024;
 const NUMERIC_TYPE = /^((Nullable|LowCardinality)\()*(U?Int|Float|Decimal)/;
 
 /** Tabs and newlines stay as their escapes, which is how a table should show them. */
-function cellsOf(line: string): string[] {
+function readCells(line: string): string[] {
   return line.split('\t').map((cell) => (cell === '\\N' ? 'NULL' : cell.replace(/\\(['\\])/g, '$1')));
 }
 
-async function* linesOf(body: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
+async function* readLines(body: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
   const decoder = new TextDecoder();
   let rest = '';
   for await (const piece of body) {
@@ -25,7 +25,7 @@ async function* linesOf(body: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
   }
 }
 
-export async function* tablesOf(body: AsyncIterable<Buffer>): AsyncGenerator<string> {
+export async function* drawResult(body: AsyncIterable<Buffer>): AsyncGenerator<string> {
   const heading: string[][] = [];
   let rows: string[][] = [];
   let total = 0;
@@ -37,9 +37,9 @@ export async function* tablesOf(body: AsyncIterable<Buffer>): AsyncGenerator<str
       rows,
     );
   };
-  for await (const lines of linesOf(body)) {
+  for await (const lines of readLines(body)) {
     for (const line of lines) {
-      if (heading.length < 2) heading.push(cellsOf(line));
+      if (heading.length < 2) heading.push(readCells(line));
       // The empty line before the row of WITH TOTALS.
       else if (line === '' && heading[0]?.length !== 1) continue;
       else {
@@ -48,7 +48,7 @@ export async function* tablesOf(body: AsyncIterable<Buffer>): AsyncGenerator<str
           rows = [];
           length = 0;
         }
-        rows.push(cellsOf(line));
+        rows.push(readCells(line));
         total++;
         length += line.length;
       }

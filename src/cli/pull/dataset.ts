@@ -55,9 +55,9 @@ export class Dataset {
     const answer = await this.#ask(
       `SELECT ${PULLED_SLOTS.join(', ')} ${this.#fromSql(from, to, indexConditions(indexes))} ORDER BY timestamp LIMIT ${most + 1}`,
     );
-    const rows = answer.data.map(rowOf);
+    const rows = answer.data.map(parseRow);
     if (rows.some(({ second }, at) => second < (rows[at - 1]?.second ?? from) || second >= to))
-      throw unexpected('its rows are out of order, or outside the range');
+      throw unexpectedAnswer('its rows are out of order, or outside the range');
     // The second test catches a service that sends fewer rows than it was asked for.
     return {
       rows,
@@ -86,9 +86,9 @@ export class Dataset {
     try {
       answer = JSON.parse(text);
     } catch {
-      throw unexpected('it is not JSON');
+      throw unexpectedAnswer('it is not JSON');
     }
-    if (!Array.isArray(answer?.data)) throw unexpected('it has no "data"');
+    if (!Array.isArray(answer?.data)) throw unexpectedAnswer('it has no "data"');
     return answer;
   }
 }
@@ -96,14 +96,14 @@ export class Dataset {
 const indexOf = (object: Readonly<Record<string, unknown>>): string =>
   String(object?.index1 ?? '').toWellFormed();
 
-function rowOf(object: Readonly<Record<string, unknown>>): PulledRow {
+function parseRow(object: Readonly<Record<string, unknown>>): PulledRow {
   const timeMs = parseDateTime(String(object?.timestamp)) ?? Number.NaN;
-  if (Number.isNaN(timeMs)) throw unexpected(`a row has the time ${shown(object?.timestamp)}`);
+  if (Number.isNaN(timeMs)) throw unexpectedAnswer(`a row has the time ${shown(object?.timestamp)}`);
   let notFinite = 0;
   const values = PULLED_SLOTS.map((slot): Value => {
     const value = object[slot];
     if (slot === 'timestamp') return timeMs;
-    if (value === undefined) throw unexpected(`a row lacks ${slot}`);
+    if (value === undefined) throw unexpectedAnswer(`a row lacks ${slot}`);
     if (!holdsNumbers(slot)) return value === null || value === '' ? undefined : String(value).toWellFormed();
     const number = value === null ? Number.NaN : Number(value);
     if (!Number.isFinite(number)) notFinite++;
@@ -111,9 +111,9 @@ function rowOf(object: Readonly<Record<string, unknown>>): PulledRow {
   });
   const sampleInterval = values[1] as number | undefined;
   if (sampleInterval === undefined)
-    throw unexpected(`a row has the _sample_interval ${shown(object._sample_interval)}`);
+    throw unexpectedAnswer(`a row has the _sample_interval ${shown(object._sample_interval)}`);
   return { second: Math.floor(timeMs / 1000), index: indexOf(object), sampleInterval, values, notFinite };
 }
 
-const unexpected = (reason: string): TallyhouseError =>
+const unexpectedAnswer = (reason: string): TallyhouseError =>
   new TallyhouseError('unavailable', `The answer is not that of Analytics Engine's SQL API: ${reason}.`);

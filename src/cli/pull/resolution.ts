@@ -33,14 +33,14 @@ export class FullResolutionPager {
   async pageFrom(start: number, to: number): Promise<Page> {
     const page = await this.#pager.pageFrom(start, to);
     if (!mayBeCoarse(page.rows)) return page;
-    const refined = await new Refinement(this.#dataset, this.#pageRows, start, page.end).run(page.rows);
+    const refined = await new PageRefiner(this.#dataset, this.#pageRows, start, page.end).run(page.rows);
     if (refined.end < page.end) this.#pager.limitSpan(refined.end - start);
     return refined;
   }
 }
 
 /** Reads one page again, by ranges of indexes. */
-class Refinement {
+class PageRefiner {
   readonly #dataset: Dataset;
   readonly #pageRows: number;
   readonly #start: number;
@@ -78,11 +78,11 @@ class Refinement {
 
   async #take(range: IndexRange, rows: readonly PulledRow[], from: number, to: number): Promise<void> {
     const narrower = mayBeCoarse(rows) ? splitRange(range, rows) : undefined;
-    if (narrower === undefined) this.#hold(rows);
+    if (narrower === undefined) this.#keep(rows);
     else for (const each of narrower) await this.#read(each, from, to);
   }
 
-  #hold(rows: readonly PulledRow[]): void {
+  #keep(rows: readonly PulledRow[]): void {
     for (const row of rows) this.#rows.push(row);
     if (this.#rows.length <= HELD_PAGES_MAX * this.#pageRows) return;
     const middle = this.#rows.sort(bySecond)[Math.floor(this.#rows.length / 2)] as PulledRow;

@@ -1,7 +1,7 @@
 /** The SQL API of Cloudflare's Workers Analytics Engine. */
 import type { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { SQL_BYTES_MAX } from '../../db/sql/limits.js';
-import { type Answer, PLAIN_TEXT, type Refusal, type Request, textOfBytes } from './exchange.js';
+import { type Answer, PLAIN_TEXT, type Refusal, type Request, textOfBytes } from '../request.js';
 
 export const ANALYTICS_ENGINE_PATH = '/client/v4/accounts/:account/analytics_engine/sql';
 

@@ -9,10 +9,10 @@ import { splitRoute } from '../../base/model/route.js';
 import { WRITE_RESULT } from '../../base/model/write-result.js';
 import type { BodyFormat } from '../../formats/decode-batch.js';
 import { BODY_FORMATS } from '../../formats/decode-batch.js';
-import { jsonOf } from '../compat/exchange.js';
+import { parseJsonBody } from '../request.js';
 import { type Call, type Route, route } from '../route.js';
 
-/** Clients label bodies carelessly, so only a label that nobody gives by accident counts. */
+/** Clients often send a wrong Content-Type, so only those that nobody sends by accident choose a format. */
 const FORMATS_BY_TYPE: ReadonlyMap<string, BodyFormat> = new Map([
   ['text/csv', 'csv'],
   ['text/tab-separated-values', 'csv'],
@@ -52,14 +52,17 @@ const WRITE = {
 
 type WriteCall = Call<z.input<typeof WRITE_OPTIONS>, unknown>;
 
-function writeOptionsOf({ options, header }: WriteCall): WriteOptions {
+function readWriteOptions({ options, header }: WriteCall): WriteOptions {
   const type = header('content-type')?.split(';')[0]?.trim().toLowerCase() ?? '';
   const [length = 0, checksum] = options.covers?.split(':').map(Number) ?? [];
   return {
     names:
       options.names === undefined
         ? undefined
-        : (requireFewValues(atOnce(jsonOf(Buffer.from(options.names))), 'names') as WriteOptions['names']),
+        : (requireFewValues(
+            atOnce(parseJsonBody(Buffer.from(options.names))),
+            'names',
+          ) as WriteOptions['names']),
     covers: checksum === undefined ? undefined : { length, checksum },
     onError: options.on_error,
     columns: options.columns,
@@ -70,11 +73,12 @@ function writeOptionsOf({ options, header }: WriteCall): WriteOptions {
 }
 
 async function write(call: WriteCall, namespace?: string): Promise<WriteResult> {
-  const [body, options] = [await call.body(BODY_BYTES_MAX), writeOptionsOf(call)];
+  const body = await call.body(BODY_BYTES_MAX);
+  const options = readWriteOptions(call);
   const result = await (namespace === undefined
     ? call.session.write(body, options)
     : call.session.write(namespace, body, options));
-  // Not after a failure, when the body may still go on to the leader.
+  // The body is not freed after a failure, since it may still be forwarded to the leader.
   free([body]);
   return result;
 }

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { commandsOf, helpOf, reference } from '../../../scripts/reference.js';
 import { OPENMETER_ROUTES } from '../../../src/server/compat/openmeter/routes.js';
-import { openApiOf } from '../../../src/server/openapi.js';
+import { buildOpenApi } from '../../../src/server/openapi.js';
 import { ROUTES } from '../../../src/server/routes/all.js';
 import { OWN_NAMESPACES } from '../../../src/storage/state/own-namespaces.js';
 import { publicTypes } from './public-types.js';
@@ -22,7 +22,7 @@ test('the types of the library and of the client', async () => {
 
 test('the routes, and the columns of the product’s own tables', async () => {
   const { paths, components } = JSON.parse(
-    JSON.stringify(openApiOf(ROUTES), (key, value) =>
+    JSON.stringify(buildOpenApi(ROUTES), (key, value) =>
       WORDS.includes(key) && typeof value === 'string' ? undefined : value,
     ),
   );

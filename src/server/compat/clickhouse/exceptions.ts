@@ -1,7 +1,7 @@
 /** Failures as ClickHouse words them, from which its clients make typed errors. */
 import { EngineError } from '../../../base/engine/engine-error.js';
 import type { ErrorType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
-import { PLAIN_TEXT, type Refusal } from '../exchange.js';
+import { PLAIN_TEXT, type Refusal } from '../../request.js';
 
 type Code = readonly [code: number, name: string];
 
@@ -29,7 +29,9 @@ const BY_TYPE: Readonly<Record<ErrorType, Code>> = {
   internal: [1002, 'UNKNOWN_EXCEPTION'],
 };
 
-/** What the checker finds before the engine would. Tests hold each to its message. */
+/**
+ * Codes for the errors that our SQL checker finds before the engine would, told apart by message. Tests cover each.
+ */
 const BY_REASON: readonly (readonly [RegExp, Code])[] = [
   [/^Unknown (namespace|table)/, [60, 'UNKNOWN_TABLE']],
   [/^Unknown column|^The namespaces disagree/, [47, 'UNKNOWN_IDENTIFIER']],
@@ -51,7 +53,7 @@ function codeOfFailure({ type, cause, details, message }: TallyhouseError): Code
 
 export function refuseAsClickHouse(error: TallyhouseError, status: number): Refusal {
   const [code, name] = codeOfFailure(error);
-  // Clients take the first capitals in brackets for the name.
+  // Clients take the first word in capitals and round brackets for the error's name, so others get square brackets.
   const message = error.message.replace(` (${name}).`, '.').replace(/\(([A-Z\d_]+)\)/g, '[$1]');
   const headers = { ...PLAIN_TEXT, 'x-clickhouse-exception-code': String(code) };
   return { status, headers, body: `Code: ${code}. DB::Exception: ${message} (${name})\n` };

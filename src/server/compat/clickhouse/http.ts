@@ -9,7 +9,7 @@ import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { BODY_BYTES_MAX } from '../../../base/model/batch.js';
 import { requireSqlSize } from '../../../db/sql/limits.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
-import { type Answer, PLAIN_TEXT, type Request, textOfBytes } from '../exchange.js';
+import { type Answer, PLAIN_TEXT, type Request, textOfBytes } from '../../request.js';
 import type { InsertStatement } from './insert-statement.js';
 import { readInsert, requireDefaultDatabase } from './insert-statement.js';
 import { inRevision } from './native-revision.js';
@@ -21,7 +21,7 @@ const KILL_QUERY =
 const SERVER_HEADERS = { 'x-clickhouse-timezone': 'UTC', 'x-clickhouse-server-display-name': 'tallyhouse' };
 
 /** The token is the password, wherever ClickHouse takes one. */
-export function passwordOf({ header, options }: Pick<Request, 'header' | 'options'>): string | undefined {
+export function findPassword({ header, options }: Pick<Request, 'header' | 'options'>): string | undefined {
   const basic = /^Basic +(\S+)/i.exec(header('authorization') ?? '')?.[1];
   const password =
     basic &&
@@ -71,7 +71,7 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
 }
 
 /** As in ClickHouse, an INSERT is known by its token, or else by its data. */
-async function idempotencyKeyOf(
+async function chooseIdempotencyKey(
   settings: ClickHouseSettings,
   { format, columns, data }: InsertStatement,
   inHeader: string | undefined,
@@ -81,9 +81,9 @@ async function idempotencyKeyOf(
   const given = settings.text('insert_deduplication_token') ?? inHeader;
   if (given !== undefined || deduplicates === undefined) return given;
   // This hashes on another thread.
-  const digestOf = async (bytes: Buffer): Promise<string> =>
+  const hashBytes = async (bytes: Buffer): Promise<string> =>
     Buffer.from(await subtle.digest('SHA-256', bytes)).toString('base64url');
-  return `insert:${await digestOf(Buffer.from(JSON.stringify([format, columns])))}:${await digestOf(data)}`;
+  return `insert:${await hashBytes(Buffer.from(JSON.stringify([format, columns])))}:${await hashBytes(data)}`;
 }
 
 async function answerInsert(
@@ -98,7 +98,7 @@ async function answerInsert(
   const options = {
     insert: { format, columns, skipsUnknownKeys: settings.isOn('input_format_skip_unknown_fields') },
     format: format.startsWith('Arrow') ? 'arrow' : 'json',
-    idempotencyKey: await idempotencyKeyOf(settings, insert, header('idempotency-key')),
+    idempotencyKey: await chooseIdempotencyKey(settings, insert, header('idempotency-key')),
     onError: settings.text('on_error'),
     columns: settings.text('columns'),
     givesBytes: true,
@@ -111,13 +111,12 @@ async function answerInsert(
     ? session.write(data, options)
     : session.write(namespace, data, options));
   const summary = {
-    ...{ read_rows: accepted + duplicates + skipped, read_bytes: data.length },
-    ...{
-      written_rows: accepted,
-      written_bytes: data.length,
-      duplicate_rows: duplicates,
-      skipped_rows: skipped,
-    },
+    read_rows: accepted + duplicates + skipped,
+    read_bytes: data.length,
+    written_rows: accepted,
+    written_bytes: data.length,
+    duplicate_rows: duplicates,
+    skipped_rows: skipped,
   };
   const text = JSON.stringify(summary, (_, value) => (typeof value === 'number' ? String(value) : value));
   return { headers: { ...PLAIN_TEXT, 'x-clickhouse-summary': text }, body: '' };
@@ -157,7 +156,8 @@ async function answerQuery(
     'x-clickhouse-format': result.format,
     'x-clickhouse-query-id': result.queryId,
   };
-  // A stream comes with its first bytes. Clients know an empty result by its length.
+  // `stream` resolves once there are bytes, so none means an empty result. Clients recognise that by a
+  // Content-Length of 0.
   if (result.body.readableLength === 0 && !result.body.destroyed) return { headers, body: '' };
   let { body } = result;
   if (result.format === 'Native' && revision !== undefined)

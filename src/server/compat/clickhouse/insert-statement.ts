@@ -5,14 +5,14 @@ import type { Insert } from '../../../base/model/insert.js';
 import { INSERT_FORMATS } from '../../../base/model/insert.js';
 import { Cursor, isName } from '../../../db/sql/cursor.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
-import { textOfBytes } from '../exchange.js';
+import { textOfBytes } from '../../request.js';
 import type { ClickHouseSettings } from './settings.js';
 
 /** Its data may follow it in the same bytes, and the statement must end within this many. */
 const STATEMENT_BYTES_MAX = 64 * 1024;
 const INSERT_START = /^(?:\s|--[^\n]*\n|\/\*(?:[^*]|\*(?!\/))*\*\/)*INSERT\b/i;
 const STATEMENT_END = /\bFORMAT\s+(\w+)(?:[ \t]*(?:;[ \t]*)?(?:\r?\n|$)| )?/i;
-/** One that does not end takes the rest, so that no text is searched twice. */
+/** An unclosed quote matches to the end, which keeps the search linear. */
 const QUOTED = /'(?:[^'\\]|\\[\s\S]?)*'?|`[^`]*`?|"[^"]*"?/g;
 
 export interface InsertStatement extends Pick<Insert, 'format' | 'columns'> {
@@ -46,7 +46,7 @@ export function readInsert(bytes: Buffer, settings: ClickHouseSettings): InsertS
   };
 }
 
-export function locating<T>(sql: string, parse: () => T): T {
+function locating<T>(sql: string, parse: () => T): T {
   try {
     return parse();
   } catch (error) {

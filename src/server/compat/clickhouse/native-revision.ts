@@ -10,7 +10,9 @@ const SERIALIZATION_REVISION = 54_454;
 const USUAL_SERIALIZATION = Buffer.of(0);
 
 export async function* inRevision(source: AsyncIterable<Buffer>, revision: number): AsyncGenerator<Buffer> {
-  let [pieces, bytes, wanted] = [[] as Buffer[], 0, 0];
+  let pieces: Buffer[] = [];
+  let bytes = 0;
+  let wanted = 0;
   const rewrite = (isLast: boolean): Buffer => {
     const cursor = new BinaryCursor(Buffer.concat(pieces), 'result');
     const [written, end] = rewriteWholeBlocks(cursor, revision, isLast);

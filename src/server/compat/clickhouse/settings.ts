@@ -7,8 +7,9 @@ import { didYouMean, nearestName, shown } from '../../../base/errors/wording.js'
 import type { Sliced } from '../../../base/jobs/slices.js';
 import { Cursor } from '../../../db/sql/cursor.js';
 import { slicedTokenize } from '../../../db/sql/lexer.js';
+import { refusal } from '../../../formats/files/refusal.js';
 
-/** They tune a server, or ask for what is always so here. */
+/** Settings that only tune a server, or that ask for what Tallyhouse always does. */
 const IGNORED =
   `user password quota_key session_id session_timeout session_check close_session buffer_size stacktrace
   wait_end_of_query send_progress_in_http_headers http_headers_progress_interval_ms http_zlib_compression_level
@@ -27,9 +28,20 @@ const ALWAYS_ON = [
 ];
 
 const READ = [
-  ...['query', 'query_id', 'database', 'default_format', 'client_protocol_version', 'compress', 'decompress'],
-  ...['on_error', 'columns', 'readonly'],
-  ...['async_insert', 'async_insert_deduplicate', 'insert_deduplicate', 'deduplicate_insert'],
+  'query',
+  'query_id',
+  'database',
+  'default_format',
+  'client_protocol_version',
+  'compress',
+  'decompress',
+  'on_error',
+  'columns',
+  'readonly',
+  'async_insert',
+  'async_insert_deduplicate',
+  'insert_deduplicate',
+  'deduplicate_insert',
   ...ALWAYS_ON,
   ...Object.keys(CLICKHOUSE_SETTINGS),
 ];
@@ -66,7 +78,7 @@ export class ClickHouseSettings {
     return Math.ceil(Number(text) * factor) || undefined;
   }
 
-  /** Refuses an INSERT that its settings forbid, or that they would have read otherwise. */
+  /** Refuses an INSERT under `readonly`, or with a setting under which ClickHouse would store different rows. */
   requireInsertable(): void {
     if (this.isOn('readonly'))
       throw new TallyhouseError('forbidden', 'An INSERT cannot run with the setting readonly.');
@@ -100,7 +112,10 @@ export class ClickHouseSettings {
     });
   }
 
-  /** Takes the SETTINGS of the outermost statement, and leaves blanks, so that errors keep their places. */
+  /**
+   * Reads the SETTINGS of the outermost statement. Returns the SQL with spaces in their place, so errors keep their
+   * positions.
+   */
   *takeFrom(sql: string): Sliced<string> {
     if (!/\bsettings\s+\w+\s*=/i.test(sql)) return sql;
     const cursor = new Cursor(sql, yield* slicedTokenize(sql));
@@ -128,8 +143,4 @@ export class ClickHouseSettings {
     else if (!IGNORED.includes(name))
       throw refusal(`Unknown or unsupported setting ${shown(name)}.${didYouMean(nearestName(name, READ))}`);
   }
-}
-
-function refusal(message: string): TallyhouseError {
-  return new TallyhouseError('invalid-argument', message);
 }

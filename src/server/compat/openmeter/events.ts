@@ -12,7 +12,7 @@ import type { Sliced } from '../../../base/jobs/slices.js';
 import { outOfScope } from '../../../base/model/globs.js';
 import { INSTANT, instantOf } from '../../../base/model/instant.js';
 import { DAY_MS, timeText } from '../../../base/model/time.js';
-import type { Request } from '../exchange.js';
+import type { Request } from '../../request.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 import type { OpenMeterMeter } from './meters.js';
 import { listMeters } from './meters.js';
@@ -26,7 +26,10 @@ const REQUIRED = z
   .min(1, 'expected text that is not empty');
 
 const CLOUD_EVENT = z.object({
-  ...{ id: REQUIRED, source: REQUIRED, type: REQUIRED, subject: REQUIRED },
+  id: REQUIRED,
+  source: REQUIRED,
+  type: REQUIRED,
+  subject: REQUIRED,
   specversion: z.literal('1.0', 'expected "1.0"'),
   time: INSTANT.nullish(),
   datacontenttype: z
@@ -38,13 +41,13 @@ const CLOUD_EVENT = z.object({
 
 const EVENT_FILTER = z
   .object({
-    ...{
-      from: INSTANT.optional(),
-      to: INSTANT.optional(),
-      ingestedAtFrom: INSTANT.optional(),
-      ingestedAtTo: INSTANT.optional(),
-    },
-    ...{ id: z.string().optional(), subject: z.string().optional(), clientId: z.string().optional() },
+    from: INSTANT.optional(),
+    to: INSTANT.optional(),
+    ingestedAtFrom: INSTANT.optional(),
+    ingestedAtTo: INSTANT.optional(),
+    id: z.string().optional(),
+    subject: z.string().optional(),
+    clientId: z.string().optional(),
     limit: z
       .string()
       .regex(/^([1-9]\d?|100)$/, `expected 1 to ${LISTED_MAX}`)
@@ -53,7 +56,7 @@ const EVENT_FILTER = z
   .strict();
 
 /** The rows of the events as NDJSON, which a thread can decode. */
-function* rowsOf(events: readonly unknown[]): Sliced<Buffer> {
+function* encodeEvents(events: readonly unknown[]): Sliced<Buffer> {
   const lines: Buffer[] = [];
   for (const [at, event] of events.entries()) {
     const { id, source, type, subject, time, data } = checkedEvent(event, at + 1);
@@ -81,28 +84,28 @@ function checkedEvent(event: unknown, row: number): z.input<typeof CLOUD_EVENT> 
   }
 }
 
-/** Its sender knows events, and not the lines that they became. */
-function placeByEvent(error: unknown): never {
+/** The client sent events, not the lines of NDJSON that they became, so the error must not name a line. */
+function throwWithoutLine(error: unknown): never {
   if (!hasType(error, 'invalid-row')) throw error;
   const { line: _, ...details } = error.details;
   throw new TallyhouseError('invalid-row', error.message.replace(/^Line/, 'Row'), details);
 }
 
-/** All or none. It resolves once they are synced. */
+/** Stores all the events or none, and resolves once they are synced. */
 export async function ingestEvents({ session, inSlices }: Request, body: unknown): Promise<void> {
   const namespace = namespaceOf(session);
-  const rows = await inSlices(rowsOf(Array.isArray(body) ? body : [body]));
+  const rows = await inSlices(encodeEvents(Array.isArray(body) ? body : [body]));
   const write = (): Promise<unknown> => session.write(namespace, rows, { format: 'json', givesBytes: true });
   await write().catch(async (error: unknown) => {
-    // Only the first events find their columns without names.
+    // The first write to a namespace fails because its columns have no names yet. So name them, and try again.
     if (!hasType(error, 'invalid-row')) throw error;
     await prepareNamespace(session, namespace);
-    await write().catch(placeByEvent);
+    await write().catch(throwWithoutLine);
   });
 }
 
 /** Why a meter of the event's type skips it. */
-function validationErrorOf(
+function findValidationError(
   meters: readonly OpenMeterMeter[],
   type: string,
   data: unknown,
@@ -141,38 +144,40 @@ export async function listEvents(
     text !== undefined && `${test} ${timeSql(instantOf(text))}`;
   const conditions = [
     bound('_timestamp_ms >=', from) || `timestamp >= now() - ${LISTED_AGE_MS / 1000}`,
-    ...[
-      bound('_timestamp_ms <', to),
-      bound('_received >=', ingestedAtFrom),
-      bound('_received <=', ingestedAtTo),
-    ],
+    bound('_timestamp_ms <', to),
+    bound('_received >=', ingestedAtFrom),
+    bound('_received <=', ingestedAtTo),
     id !== undefined && `id = ${quoteText(id)}`,
     subject !== undefined && `index1 = ${quoteText(subject)}`,
   ];
   const sql =
     'SELECT id, source, type, index1, data, toUnixTimestamp64Milli(_timestamp_ms) AS _time, toUnixTimestamp64Milli(_received) AS _stored ' +
     `FROM ${quoteName(namespace)} WHERE source != '' AND ${conditions.filter(Boolean).join(' AND ')} ORDER BY _time DESC, id LIMIT ${limit}`;
-  const [{ data: rows }, meters] = [
-    await session.query<Record<string, string>>(sql, { signal }),
-    await listMeters(session),
-  ];
-  return rows.map(({ id: own, source, type = '', index1, data: json, _time, _stored }) => {
-    const [data, storedAt] = [dataOf(json), timeText(Number(_stored))];
+  const { data: rows } = await session.query<Record<string, string>>(sql, { signal });
+  const meters = await listMeters(session);
+  return rows.map(({ id: eventId, source, type = '', index1, data: json, _time, _stored }) => {
+    const data = parseData(json);
+    const storedAt = timeText(Number(_stored));
     const event = {
       specversion: '1.0',
-      id: own,
+      id: eventId,
       source,
       type,
       subject: index1,
       time: timeText(Number(_time)),
       data,
     };
-    return { event, validationError: validationErrorOf(meters, type, data), ingestedAt: storedAt, storedAt };
+    return {
+      event,
+      validationError: findValidationError(meters, type, data),
+      ingestedAt: storedAt,
+      storedAt,
+    };
   });
 }
 
-/** A row that came by another route may hold anything there. */
-function dataOf(json = ''): unknown {
+/** A row that was written by another route may have anything in its `data` column. */
+function parseData(json = ''): unknown {
   try {
     return JSON.parse(json);
   } catch {

@@ -1,4 +1,4 @@
-/** OpenMeter's meters as ours. What only it has is kept in the meter's metadata. */
+/** Stores OpenMeter's meters as Tallyhouse's. The definition as it was given is kept in the meter's metadata. */
 
 import { hash } from 'node:crypto';
 import { z } from 'zod';
@@ -16,7 +16,7 @@ import { jsonPathSql, parseJsonPath } from './json-path.js';
 import { DEFAULT_NAMESPACE, namespaceOf, prepareNamespace } from './scope.js';
 
 const TENANT_METERS_MAX = 100;
-const KEPT_AS = 'openmeter';
+const METADATA_KEY = 'openmeter';
 
 const AGGREGATION_OF = {
   SUM: 'sum',
@@ -48,30 +48,30 @@ const METER_CREATE = METER_UPDATE.extend({
   valueProperty: z.string().optional(),
 });
 
-type Given = z.output<typeof METER_CREATE>;
+type MeterRequest = z.output<typeof METER_CREATE>;
 
-export type OpenMeterMeter = Given & {
+export type OpenMeterMeter = MeterRequest & {
   readonly id: string;
   readonly createdAt: string;
   readonly updatedAt: string;
 };
 
-/** Slugs are a tenant's own, and our names are the store's. */
+/** A slug is unique only within a tenant, and a meter's name in the whole store, so the namespace is put in front. */
 export const meterNameOf = (namespace: string, slug: string): string =>
   namespace === DEFAULT_NAMESPACE ? slug : `${namespace}.${slug}`;
 
 /** It has the form of a ULID, which clients may check. */
 const idOf = (name: string): string => `0${hash('sha256', name).slice(0, 25).toUpperCase()}`;
 
-function meterOf({
+function toOpenMeterMeters({
   name,
   description,
-  metadata: { [KEPT_AS]: kept, ...metadata },
+  metadata: { [METADATA_KEY]: kept, ...metadata },
   createdAt,
   updatedAt,
 }: MeterInfo): OpenMeterMeter[] {
   if (kept === undefined) return [];
-  const given: Given = JSON.parse(kept);
+  const given: MeterRequest = JSON.parse(kept);
   return [
     {
       id: idOf(name),
@@ -87,21 +87,21 @@ function meterOf({
 
 export async function listMeters(session: Session): Promise<OpenMeterMeter[]> {
   const namespace = namespaceOf(session);
-  return (await session.meters()).filter((meter) => meter.namespace === namespace).flatMap(meterOf);
+  return (await session.meters()).filter((meter) => meter.namespace === namespace).flatMap(toOpenMeterMeters);
 }
 
 export async function findMeter(session: Session, idOrSlug: string): Promise<OpenMeterMeter> {
   const namespace = namespaceOf(session);
   const named = await session.meter(meterNameOf(namespace, idOrSlug)).catch(unlessNotFound);
-  const meter = (named?.namespace === namespace ? meterOf(named) : await listMeters(session)).find(
+  const meter = (named?.namespace === namespace ? toOpenMeterMeters(named) : await listMeters(session)).find(
     ({ id, slug }) => idOrSlug === slug || idOrSlug === id,
   );
   if (meter !== undefined) return meter;
   throw new TallyhouseError('not-found', `There is no meter ${shown(idOrSlug)}.`);
 }
 
-/** A tenant may not touch a meter that an admin's plan bills by. */
-async function requireOwn(session: Session, name: string): Promise<void> {
+/** To change a meter, a tenant needs its whole namespace, and no plan may bill by that meter. */
+async function requireMayChange(session: Session, name: string): Promise<void> {
   const actor = session.actor();
   if (actor.admin) return;
   const namespace = namespaceOf(session);
@@ -117,7 +117,10 @@ async function requireOwn(session: Session, name: string): Promise<void> {
     throw new TallyhouseError('forbidden', 'This meter is billed by, so only an admin may change it.');
 }
 
-async function save(session: Session, { description, metadata, ...given }: Given): Promise<OpenMeterMeter> {
+async function save(
+  session: Session,
+  { description, metadata, ...given }: MeterRequest,
+): Promise<OpenMeterMeter> {
   const { slug, aggregation, eventType, eventFrom, valueProperty, groupBy = {} } = given;
   if ((aggregation === 'COUNT') !== (valueProperty === undefined))
     throw fieldError(
@@ -138,16 +141,18 @@ async function save(session: Session, { description, metadata, ...given }: Given
       ]),
     ),
     description,
-    metadata: { ...metadata, [KEPT_AS]: JSON.stringify(given) },
+    metadata: { ...metadata, [METADATA_KEY]: JSON.stringify(given) },
   };
-  await requireOwn(session, meterNameOf(namespace, slug));
+  await requireMayChange(session, meterNameOf(namespace, slug));
   await prepareNamespace(session, namespace);
-  return meterOf(
+  return toOpenMeterMeters(
     await session.asAdmin().setMeter(meterNameOf(namespace, slug), definition),
   )[0] as OpenMeterMeter;
 }
 
-/** One is made at a time, since each looks at those before it. */
+/**
+ * Meters are created one at a time, so that two requests cannot both pass the checks of the name and of the count.
+ */
 const creations = new Gate(1);
 
 export function createMeter(session: Session, body: unknown): Promise<OpenMeterMeter> {
@@ -156,7 +161,8 @@ export function createMeter(session: Session, body: unknown): Promise<OpenMeterM
 
 async function create(session: Session, body: unknown): Promise<OpenMeterMeter> {
   const given = METER_CREATE.parse(checkedObject(METER_CREATE, body));
-  const [namespace, all] = [namespaceOf(session), await session.asAdmin().meters()];
+  const namespace = namespaceOf(session);
+  const all = await session.asAdmin().meters();
   if (all.some(({ name }) => name === meterNameOf(namespace, given.slug)))
     throw new TallyhouseError('conflict', `There is a meter ${shown(given.slug)} already.`);
   if (
@@ -185,6 +191,6 @@ export async function updateMeter(
 
 export async function deleteMeter(session: Session, idOrSlug: string): Promise<void> {
   const name = meterNameOf(namespaceOf(session), (await findMeter(session, idOrSlug)).slug);
-  await requireOwn(session, name);
+  await requireMayChange(session, name);
   await session.asAdmin().deleteMeter(name);
 }

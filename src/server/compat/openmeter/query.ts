@@ -7,7 +7,7 @@ import { requireFewValues } from '../../../base/jobs/sliced-check.js';
 import { slicedMap } from '../../../base/jobs/slices.js';
 import { INSTANT, instantOf } from '../../../base/model/instant.js';
 import { timeText } from '../../../base/model/time.js';
-import type { Request } from '../exchange.js';
+import type { Request } from '../../request.js';
 import { findMeter, meterNameOf } from './meters.js';
 import { namespaceOf } from './scope.js';
 
@@ -25,7 +25,7 @@ const METER_QUERY = z.strictObject({
 });
 
 /** The options of a GET, as the body of a POST. */
-export function queryOfOptions(options: URLSearchParams): unknown {
+export function readQueryOptions(options: URLSearchParams): unknown {
   const filters: [string, string[]][] = [];
   const fields = [...grouped(options, ([key]) => key)].flatMap(([key, given]) => {
     const values = given.map(([, value]) => value);
@@ -53,14 +53,14 @@ export async function queryMeter(
   } = checkedObject(METER_QUERY, body);
   const name = meterNameOf(namespaceOf(session), (await findMeter(session, idOrSlug)).slug);
   const range = { from: from && timeText(instantOf(from)), to: to && timeText(instantOf(to)) };
-  // There, an empty list filters nothing.
+  // In OpenMeter, an empty list filters nothing.
   const where = Object.fromEntries(Object.entries(filterGroupBy).filter(([, values]) => values.length > 0));
   const request = { ...range, timeZone, where, subjects: subject.length > 0 ? subject : undefined };
-  // There, a filter on subjects groups by them too.
+  // In OpenMeter, a filter on subjects groups by them too.
   const groups = [...new Set([...groupBy, ...(subject.length > 0 ? ['subject'] : [])])];
   const window = windowSize?.toLowerCase() as NonNullable<UsageRequest['window']> | undefined;
   const { data } = await session.usage(name, { ...request, window, groupBy: groups }, { signal });
-  // Its rows always have a window, so an open range ends where the usage does.
+  // OpenMeter's rows always have a window, so an open range is closed at the first or last day with usage.
   const isOpen = data.some(({ windowStart, windowEnd }) => windowStart === null || windowEnd === null);
   const days = isOpen ? (await session.usage(name, { ...request, window: 'day' }, { signal })).data : [];
   const rows = slicedMap(data, (row) => ({

@@ -1,10 +1,10 @@
 /** OpenMeter's routes for events and meters. */
 
-import type { Request } from '../exchange.js';
-import { jsonOf, readJson } from '../exchange.js';
+import type { Request } from '../../request.js';
+import { parseJsonBody, readJson } from '../../request.js';
 import { ingestEvents, listEvents } from './events.js';
 import { createMeter, deleteMeter, findMeter, listMeters, updateMeter } from './meters.js';
-import { listValues, queryMeter, queryOfOptions } from './query.js';
+import { listValues, queryMeter, readQueryOptions } from './query.js';
 
 const EVENTS_BYTES_MAX = 8 * 1024 * 1024;
 
@@ -23,7 +23,7 @@ export const OPENMETER_ROUTES: readonly OpenMeterRoute[] = [
     method: 'POST',
     path: '/api/v1/events',
     handle: async (request) =>
-      ingestEvents(request, await request.inSlices(jsonOf(await request.body(EVENTS_BYTES_MAX)))),
+      ingestEvents(request, await request.inSlices(parseJsonBody(await request.body(EVENTS_BYTES_MAX)))),
   },
   {
     method: 'GET',
@@ -46,7 +46,7 @@ export const OPENMETER_ROUTES: readonly OpenMeterRoute[] = [
   {
     method: 'GET',
     path: `${METER}/query`,
-    handle: (request, { meter }) => queryMeter(request, meter, queryOfOptions(request.options)),
+    handle: (request, { meter }) => queryMeter(request, meter, readQueryOptions(request.options)),
   },
   {
     method: 'POST',

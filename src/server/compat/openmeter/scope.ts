@@ -6,7 +6,7 @@ import { BLOB_SLOTS } from '../../../base/model/columns.js';
 import { outOfScope } from '../../../base/model/globs.js';
 import { isNamespaceName } from '../../../base/model/row.js';
 
-/** For an admin's token. */
+/** The namespace that an admin's token uses. */
 export const DEFAULT_NAMESPACE = 'usage';
 /** The columns that hold a CloudEvent, beside its subject, its time and its id. */
 const EVENT_COLUMNS = ['type', 'source', 'id', 'data'];

@@ -18,14 +18,20 @@ const SETTINGS = Object.keys(DEFAULT_SETTINGS);
 
 export const variableOf = (name: string): string => PREFIX + snakeCase(name).toUpperCase();
 
-/** A switch is for one start, and each setting of `--set` has a variable of its own. */
+/**
+ * Switches such as `--reseed` are for one start, so they have no variable. `--set` has one for each setting
+ * instead.
+ */
 export const hasVariable = (option: Option): boolean => option.required && option.name() !== 'set';
 
 const refusal = (message: string, field?: string): TallyhouseError =>
   new TallyhouseError('invalid-argument', message, { field });
 
-/** `field` names the place of the texts. No message repeats them, since they may hold a password. */
-function parsed(option: Option, texts: readonly string[], field: string): unknown {
+/**
+ * Parses texts as the flag would. An error names their `field` but never repeats them, since they may hold a
+ * password.
+ */
+function parseOption(option: Option, texts: readonly string[], field: string): unknown {
   try {
     return texts.reduce(
       (earlier: unknown, text) => (option.parseArg ? option.parseArg(text, earlier) : text),
@@ -36,7 +42,7 @@ function parsed(option: Option, texts: readonly string[], field: string): unknow
   }
 }
 
-function settingOf(name: string, text: unknown, field: string): [string, number] {
+function parseSetting(name: string, text: unknown, field: string): [string, number] {
   if (!/^(\d+|Infinity)$/.test(String(text)))
     throw refusal(`${field}: Write it as a whole number, or as Infinity.`, field);
   try {
@@ -54,10 +60,10 @@ function fromVariables(options: readonly Option[], env: NodeJS.ProcessEnv): Reco
     // Kubernetes sets this for a Service that is named tallyhouse.
     if (name === 'port' && text?.startsWith('tcp://')) return [];
     const texts = LISTS.includes(name) ? text?.trim().split(/[\s,]+/) : [text];
-    return text ? [[name, parsed(option, texts as string[], variableOf(name))]] : [];
+    return text ? [[name, parseOption(option, texts as string[], variableOf(name))]] : [];
   });
   const set = SETTINGS.filter((name) => env[variableOf(name)]).map((name) =>
-    settingOf(name, env[variableOf(name)], variableOf(name)),
+    parseSetting(name, env[variableOf(name)], variableOf(name)),
   );
   const known = [...options.map((option) => option.attributeName()), ...SETTINGS]
     .map(variableOf)
@@ -86,7 +92,7 @@ function hintFor(key: string, options: readonly Option[]): string {
   return didYouMean(nearestName(key, names) ?? names.find((name) => name.split('-').includes(key)));
 }
 
-function entryOfFile(
+function parseFileEntry(
   options: readonly Option[],
   path: string,
   key: string,
@@ -96,7 +102,9 @@ function entryOfFile(
     if (!isMap(value)) throw refusal('set: Write each setting below it, as in "queryMsMax: 600000".', key);
     return [
       key,
-      Object.fromEntries(Object.entries(value).map(([name, text]) => settingOf(name, text, `set.${name}`))),
+      Object.fromEntries(
+        Object.entries(value).map(([name, text]) => parseSetting(name, text, `set.${name}`)),
+      ),
     ];
   }
   const option = options.find((each) => each.name() === key || each.attributeName() === key);
@@ -109,7 +117,9 @@ function entryOfFile(
     throw refusal(`${key}: Write it as it would be after --${option.name()}.`, key);
   return [
     name,
-    PATHS.includes(name) ? resolve(dirname(path), String(value)) : parsed(option, items.map(String), key),
+    PATHS.includes(name)
+      ? resolve(dirname(path), String(value))
+      : parseOption(option, items.map(String), key),
   ];
 }
 
@@ -118,13 +128,16 @@ async function fromFile(options: readonly Option[], path: string): Promise<Recor
   try {
     if (!isMap(file.value)) throw refusal(`${path} must hold options, as in "port: 7420".`);
     const given = Object.entries(file.value).filter(([, value]) => value !== null);
-    return Object.fromEntries(given.map(([key, value]) => entryOfFile(options, path, key, value)));
+    return Object.fromEntries(given.map(([key, value]) => parseFileEntry(options, path, key, value)));
   } catch (error) {
     throw file.locate(error);
   }
 }
 
-export async function optionsOf(command: Command, env: NodeJS.ProcessEnv): Promise<Record<string, unknown>> {
+export async function resolveServeOptions(
+  command: Command,
+  env: NodeJS.ProcessEnv,
+): Promise<Record<string, unknown>> {
   const all = command.opts();
   const given = Object.fromEntries(
     Object.entries(all).filter(([name]) => command.getOptionValueSource(name) === 'cli'),

@@ -1,15 +1,15 @@
 import { isUtf8 } from 'node:buffer';
 import type { Readable } from 'node:stream';
-import type { Session } from '../../api/session.js';
-import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { requireFewValues } from '../../base/jobs/sliced-check.js';
-import { slicedParse } from '../../base/jobs/sliced-json.js';
-import type { Sliced } from '../../base/jobs/slices.js';
+import type { Session } from '../api/session.js';
+import { messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { requireFewValues } from '../base/jobs/sliced-check.js';
+import { slicedParse } from '../base/jobs/sliced-json.js';
+import type { Sliced } from '../base/jobs/slices.js';
 
 const JSON_BYTES_MAX = 1024 * 1024;
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
-/** A request to another product's route, once its token is known. */
+/** A request whose token has been checked. Our own routes and the compatible APIs both get one. */
 export interface Request {
   readonly session: Session;
   readonly method: string;
@@ -17,7 +17,7 @@ export interface Request {
   readonly header: (name: string) => string | undefined;
   /** Aborted when the client goes away. */
   readonly signal: AbortSignal;
-  /** Decompressed. */
+  /** Reads the whole body, and decompresses it. */
   body(bytesMax: number): Promise<Buffer>;
   /** Runs long work within its tenant's share of the main thread. */
   inSlices<Result>(work: Sliced<Result>): Promise<Result>;
@@ -30,7 +30,7 @@ export interface Answer {
   readonly body: string | Readable;
 }
 
-/** The answer to a failure, in that product's words. */
+/** The answer to a failure, in the form that the route's clients expect. */
 export interface Refusal {
   readonly status: number;
   readonly headers: Readonly<Record<string, string>>;
@@ -49,7 +49,7 @@ export function textOfBytes(bytes: Buffer): string {
 }
 
 /** An empty text is an empty object. */
-export function* jsonOf(bytes: Buffer): Sliced<unknown> {
+export function* parseJsonBody(bytes: Buffer): Sliced<unknown> {
   requireText(bytes);
   const hasMark = bytes.subarray(0, BYTE_ORDER_MARK.length).equals(BYTE_ORDER_MARK);
   const json = bytes.subarray(hasMark ? BYTE_ORDER_MARK.length : 0);
@@ -63,5 +63,5 @@ export function* jsonOf(bytes: Buffer): Sliced<unknown> {
 
 /** The body of a request that is small enough for a schema to check at once. */
 export async function readJson({ body, inSlices }: Pick<Request, 'body' | 'inSlices'>): Promise<unknown> {
-  return requireFewValues(await inSlices(jsonOf(await body(JSON_BYTES_MAX))));
+  return requireFewValues(await inSlices(parseJsonBody(await body(JSON_BYTES_MAX))));
 }
