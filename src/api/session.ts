@@ -1,7 +1,7 @@
 import { knownOptions } from '../base/errors/known-options.js';
 import type { WriteResult } from '../base/model/write-result.js';
 import type { Actor } from '../db/access/actor.js';
-import type { WriteOptions } from '../db/ingest/admission.js';
+import type { WriteOptions } from '../db/ingest/write-options.js';
 import type { Context } from '../db/operation.js';
 import { collectResult, type QueryResult } from '../db/query/collect-result.js';
 import type { QueryOptions, ResultStream, StreamOptions } from '../db/query/query-runner.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import type { WriteResult } from '../base/model/write-result.js';
-import type { WriteOptions } from '../db/ingest/admission.js';
+import type { WriteOptions } from '../db/ingest/write-options.js';
 import type { NamespaceInfo } from '../db/namespaces/results.js';
 
 const BUSY_RETRIES_MAX = 300;

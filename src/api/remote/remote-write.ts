@@ -1,7 +1,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize } from '../../base/errors/wording.js';
 import { buildUrl, splitRoute } from '../../base/model/route.js';
-import type { WriteOptions } from '../../db/ingest/admission.js';
+import type { WriteOptions } from '../../db/ingest/write-options.js';
 import { NAMESPACE_WRITE_ROUTE, WRITE_ROUTE } from '../stream-routes.js';
 import type { ImportTarget } from '../target.js';
 import type { RemoteServer } from './remote-server.js';

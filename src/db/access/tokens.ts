@@ -6,10 +6,10 @@ import { Job } from '../../base/jobs/job.js';
 import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { DAY_MS } from '../../base/model/time.js';
 import { recording } from '../../storage/decision.js';
+import type { Environment, Metastore, StoreWith } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { tokenGapOf } from '../../storage/state/gaps.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import type { Actor } from './actor.js';
 import { actorOf } from './actor.js';
 import { changedLimits } from './limit-changes.js';
@@ -45,18 +45,21 @@ const invalid = (): TallyhouseError => new TallyhouseError('unauthorized', 'The 
 
 /** Makes, checks and revokes tokens. */
 export class Tokens {
-  readonly #store: Store;
+  readonly #env: Environment;
+  readonly #metastore: Metastore;
   readonly #sweep: Job;
 
-  constructor(store: Store) {
-    this.#store = store;
-    this.#sweep = new Job('removal of expired tokens', store.workshop, () => this.#removeExpired());
-    if (store.applied.tokens.size > 0 && !store.isFollower) this.#sweep.schedule(SWEEP_INTERVAL_MS);
+  constructor(store: StoreWith<'env' | 'metastore'>) {
+    this.#env = store.env;
+    this.#metastore = store.metastore;
+    this.#sweep = new Job('removal of expired tokens', store.env, () => this.#removeExpired());
+    if (store.metastore.applied.tokens.size > 0 && !store.metastore.isFollower)
+      this.#sweep.schedule(SWEEP_INTERVAL_MS);
   }
 
   /** The id of the token with this text. */
   authenticate(text: unknown): string {
-    const token = this.#store.applied.tokens.get(TOKEN_TEXT.exec(String(text))?.[1] ?? '');
+    const token = this.#metastore.applied.tokens.get(TOKEN_TEXT.exec(String(text))?.[1] ?? '');
     if (token === undefined) throw invalid();
     if (!timingSafeEqual(hash('sha256', String(text), 'buffer'), Buffer.from(token.hash, 'hex')))
       throw invalid();
@@ -65,16 +68,15 @@ export class Tokens {
 
   /** Fails if the token has been revoked, is suspended, or has expired. */
   actor(id: string): Actor {
-    const token = this.#store.applied.tokens.get(id);
+    const token = this.#metastore.applied.tokens.get(id);
     if (token === undefined) throw invalid();
-    if (isSuspended(this.#store.applied, token))
+    if (isSuspended(this.#metastore.applied, token))
       throw new TallyhouseError(
         'unauthorized',
         'The token is suspended until an admin resumes it, since the store has been restored or salvaged.',
         { retryAfterMs: SUSPENDED_RETRY_MS },
       );
-    if (token.expiresAt === undefined || this.#store.workshop.host.clock.now() < token.expiresAt)
-      return actorOf(token);
+    if (token.expiresAt === undefined || this.#env.host.clock.now() < token.expiresAt) return actorOf(token);
     throw new TallyhouseError(
       'unauthorized',
       `The token expired at ${new Date(token.expiresAt).toISOString()}.`,
@@ -83,8 +85,8 @@ export class Tokens {
 
   /** Oldest first. */
   async list(): Promise<TokenInfo[]> {
-    const { clock } = this.#store.workshop.host;
-    const state = this.#store.applied;
+    const { clock } = this.#env.host;
+    const state = this.#metastore.applied;
     const infos = await inSlices(
       clock,
       slicedMap(state.tokens.values(), (token) => infoOfToken(state, token)),
@@ -96,10 +98,10 @@ export class Tokens {
   }
 
   async create(actor: Actor, request: TokenRequest): Promise<NewToken> {
-    const { random } = this.#store.workshop.host;
+    const { random } = this.#env.host;
     const id = random.bytes(ID_BYTES).toString('hex');
     const text = `th_${id}_${random.bytes(32).toString('base64url')}`;
-    const after = await this.#store.administer(actor.id, (state, nowMs) => {
+    const after = await this.#metastore.administer(actor.id, (state, nowMs) => {
       if (state.tokens.size >= TOKENS_MAX)
         throw new TallyhouseError('too-large', `A store may have ${count(TOKENS_MAX, 'token')}.`);
       const token = {
@@ -117,7 +119,7 @@ export class Tokens {
 
   async change(actor: Actor, id: string, changes: TokenChanges): Promise<TokenInfo> {
     const { name, limits, trusted } = checkedObject(TOKEN_CHANGES, changes);
-    const after = await this.#store.administer(actor.id, (state) => {
+    const after = await this.#metastore.administer(actor.id, (state) => {
       const old = requireToken(state, id);
       const token = {
         ...old,
@@ -134,7 +136,7 @@ export class Tokens {
   /** Without an id, all of them. */
   async resume(actor: Actor, id: string | undefined): Promise<{ resumed: number }> {
     let resumed = 0;
-    await this.#store.administer(actor.id, (state) => {
+    await this.#metastore.administer(actor.id, (state) => {
       const chosen = id === undefined ? [...state.tokens.values()] : [requireToken(state, id)];
       const suspended = chosen.filter((token) => isSuspended(state, token));
       resumed = suspended.length;
@@ -148,7 +150,7 @@ export class Tokens {
   }
 
   async revoke(actor: Actor, id: string): Promise<void> {
-    await this.#store.administer(actor.id, (state) => ({
+    await this.#metastore.administer(actor.id, (state) => ({
       entry: { kind: 'records', remove: { tokens: [id] } },
       acts: [{ action: 'token.revoke', target: id, details: { name: requireToken(state, id).name } }],
     }));
@@ -159,7 +161,7 @@ export class Tokens {
   }
 
   async #removeExpired(): Promise<number> {
-    await this.#store.administer(SYSTEM_ID, ({ tokens }, nowMs) => {
+    await this.#metastore.administer(SYSTEM_ID, ({ tokens }, nowMs) => {
       const removedIds: string[] = [];
       for (const { id, expiresAt = Number.POSITIVE_INFINITY } of tokens.values())
         if (expiresAt + EXPIRED_KEPT_MS < nowMs) removedIds.push(id);

@@ -1,27 +1,23 @@
-import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { shown } from '../../base/errors/wording.js';
 import { free } from '../../base/host/memory.js';
 import { atOnce, inSlices, type Sliced } from '../../base/jobs/slices.js';
 import type { Batch, BatchOptions, NamespaceRows } from '../../base/model/batch.js';
-import { outOfScope } from '../../base/model/globs.js';
-import type { Insert } from '../../base/model/insert.js';
-import { isNamespaceName, requireNamespaceName } from '../../base/model/row.js';
+import { isNamespaceName } from '../../base/model/row.js';
 import type { WriteResult } from '../../base/model/write-result.js';
 import { Trace } from '../../base/observe/trace.js';
-import type { Body, BodyFormat, RowSource } from '../../formats/decode-batch.js';
-import { BODY_FORMATS, bodyOf } from '../../formats/decode-batch.js';
+import type { Body, RowSource } from '../../formats/decode-batch.js';
 import type { Folded } from '../../storage/committer.js';
 import type { RequestMark } from '../../storage/dedup/entry-marks.js';
 import { marksOf } from '../../storage/dedup/entry-marks.js';
+import type { DiskBudget } from '../../storage/disk/disk-budget.js';
+import type { DiskRoom } from '../../storage/disk/disk-room.js';
 import { bytesInHead } from '../../storage/head.js';
+import type { Environment, Metastore, StoreWith } from '../../storage/interfaces.js';
 import { stateAfterFolded } from '../../storage/state/folded-rows.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import type { Actor } from '../access/actor.js';
-import { isUntrusted, mayWrite, ticketOf } from '../access/actor.js';
+import { isUntrusted, ticketOf } from '../access/actor.js';
 import type { Charge } from '../access/rates.js';
 import { Rates, writeCharges } from '../access/rates.js';
 import { Decoder } from './decoder.js';
@@ -29,9 +25,9 @@ import { Dedup, type Known } from './dedup.js';
 import { requireNoFreeSlotTaken } from './free-slots.js';
 import { HeadRoom } from './head-room.js';
 import { isLarge, prepareWrite, requireShortCommit } from './large-write.js';
-import { ownCopyOf } from './own-copy.js';
-import { type Coverage, type RequestKey, requestKeyOf } from './request-keys.js';
+import type { RequestKey } from './request-keys.js';
 import { type Admitted, fitsState, rowsEntry } from './rows-entry.js';
+import { checkWrite, type WriteOptions } from './write-options.js';
 import type { WriteTrace } from './write-trace.js';
 import { recordWrite } from './write-trace.js';
 
@@ -39,30 +35,6 @@ import { recordWrite } from './write-trace.js';
 const ATTEMPTS_MAX = 200;
 /** A large write that other entries overtake so often is then decided in one tick or refused, so that it ends. */
 const PREPARATIONS_MAX = 5;
-
-const STRUCTURED_OPTIONS = z.object({
-  names: z.record(z.string(), z.string('expected a slot such as "blob1"')).optional(),
-  covers: z.strictObject({ length: z.uint32(), checksum: z.uint32() }).optional(),
-});
-
-export interface WriteOptions {
-  /** Of text or bytes. By default `json`, unless the first bytes are those of `arrow` or `binary`. */
-  readonly format?: BodyFormat;
-  /** `skip` stores the good rows and lists the others. By default one bad row refuses them all. */
-  readonly onError?: 'refuse' | 'skip';
-  /** `auto` gives an unknown key a free slot. By default it makes its row bad. */
-  readonly columns?: 'known' | 'auto';
-  /** Names for slots, such as `{ path: 'blob2' }`. Each namespace of the write gets those that it lacks. */
-  readonly names?: Readonly<Record<string, string>>;
-  /** Makes the whole write count once, however often it is sent within the dedup window. */
-  readonly idempotencyKey?: string;
-  /** What the rows were made from. The key is then held to this, and not to the body. */
-  readonly covers?: Coverage;
-  /** @internal The caller will not change the bytes, so they need no copy. */
-  readonly givesBytes?: boolean;
-  /** @internal */
-  readonly insert?: Insert;
-}
 
 /** Keeps writes within the disk budget. */
 export interface WriteGuard {
@@ -94,7 +66,10 @@ function resultOf(
 
 /** Decides what enters the log. Whatever can refuse a write is decided here, once. */
 export class Admission {
-  readonly #store: Store;
+  readonly #env: Environment;
+  readonly #metastore: Metastore;
+  readonly #room: DiskRoom;
+  readonly #budget: DiskBudget;
   readonly #headRoom: HeadRoom;
   readonly #guard: WriteGuard;
   readonly #requireOwnUsageOnly: UsageCheck;
@@ -104,14 +79,21 @@ export class Admission {
   readonly #underWay = new Set<Promise<unknown>>();
   #isClosed = false;
 
-  constructor(store: Store, guard: WriteGuard, requireOwnUsageOnly: UsageCheck) {
+  constructor(
+    store: StoreWith<'env' | 'metastore' | 'room' | 'budget' | 'marks' | 'maintenance'>,
+    guard: WriteGuard,
+    requireOwnUsageOnly: UsageCheck,
+  ) {
     this.#requireOwnUsageOnly = requireOwnUsageOnly;
     this.#guard = guard;
-    this.#store = store;
+    this.#env = store.env;
+    this.#metastore = store.metastore;
+    this.#room = store.room;
+    this.#budget = store.budget;
     this.#headRoom = new HeadRoom(store);
     this.#dedup = new Dedup(store);
     this.#decoder = new Decoder(store);
-    this.#rates = new Rates(store.workshop.host.clock);
+    this.#rates = new Rates(store.env.host.clock);
   }
 
   async write(
@@ -120,7 +102,7 @@ export class Admission {
     rows: RowSource,
     options: WriteOptions,
   ): Promise<WriteResult> {
-    const { host, instruments } = this.#store.workshop;
+    const { host, instruments } = this.#env;
     const { counters } = instruments;
     const trace: WriteTrace = new Trace(host.clock, 'admission');
     try {
@@ -153,45 +135,19 @@ export class Admission {
     given: WriteOptions,
     trace: WriteTrace,
   ): Promise<WriteResult> {
-    if (namespace !== undefined) requireNamespaceName(namespace);
-    if (namespace !== undefined && !mayWrite(actor, namespace)) throw outOfScope('write', namespace);
-    const isBody = typeof rows === 'string' || rows instanceof Uint8Array;
-    if (!isBody && !Array.isArray(rows)) {
-      throw new TallyhouseError(
-        'invalid-argument',
-        `write() takes an array of rows, text or bytes, not ${shown(rows)}.`,
-      );
-    }
-    const skipsBadRows = choice('on_error', given.onError, ['refuse', 'skip']) === 'skip';
-    const namesNewKeys = choice('columns', given.columns, ['known', 'auto']) === 'auto';
-    if (namesNewKeys && actor.index !== undefined)
-      throw new TallyhouseError(
-        'forbidden',
-        'A token for one index1 may not add columns, which all others share.',
-      );
-    const format = choice('format', given.format, BODY_FORMATS);
-    const own = given.givesBytes ? rows : ownCopyOf(rows);
-    const source = typeof own === 'string' || own instanceof Uint8Array ? bodyOf(own, format) : own;
-    const { idempotencyKey } = given;
-    const { names, covers } = given;
-    if (names !== undefined || covers !== undefined) checkedObject(STRUCTURED_OPTIONS, { names, covers });
-    if (covers !== undefined && idempotencyKey === undefined)
-      throw new TallyhouseError('invalid-argument', 'covers needs an idempotency key.');
-    const request =
-      idempotencyKey === undefined ? undefined : requestKeyOf(actor, namespace, idempotencyKey, own, covers);
-    const store = this.#store;
-    store.requireWritable();
+    const { source, request, skipsBadRows, namesNewKeys, names } = checkWrite(actor, namespace, rows, given);
+    this.#metastore.requireWritable();
     // Overload is refused before any work goes into decoding.
     this.#rates.take(
       atOnce(this.#charges(actor, namespace === undefined ? [] : [{ namespace, blocks: [] }])),
     );
     trace.enter('pressure');
     await this.#headRoom.waitWhileFull(actor, 'bytes' in source ? source.bytes.length : 0);
-    await store.workshop.room.measure();
+    await this.#room.measure();
     trace.enter(request === undefined ? 'admission' : 'marks');
-    const nowMs = store.workshop.host.clock.now();
+    const nowMs = this.#env.host.clock.now();
     const scope = { writable: actor.admin ? undefined : actor.write, index: actor.index };
-    const { defaultRetention } = storagePolicyOf(store.decided);
+    const { defaultRetention } = storagePolicyOf(this.#metastore.decided);
     const options = {
       namespace,
       nowMs,
@@ -221,7 +177,7 @@ export class Admission {
       const bytes = blocks.reduce((sum, block) => sum + block.data.length, 0);
       total.rows += rows;
       total.bytes += bytes;
-      const limits = findNamespace(this.#store.decided, name)?.limits;
+      const limits = findNamespace(this.#metastore.decided, name)?.limits;
       if (limits !== undefined)
         charges.push(...writeCharges(`The namespace ${name}`, `of ${name}`, limits, rows, bytes));
       yield;
@@ -231,7 +187,7 @@ export class Admission {
 
   #decode<T>({ actor, source, options, trace }: Write, place: (batch: Batch) => Promise<T>): Promise<T> {
     trace.enter('queue');
-    return this.#decoder.decode(ticketOf(actor, this.#store.decided), source, options, {
+    return this.#decoder.decode(ticketOf(actor, this.#metastore.decided), source, options, {
       onStart: () => trace.enter('decode'),
       place(batch) {
         trace.enter('admission');
@@ -245,7 +201,7 @@ export class Admission {
       const [batch, leave] = await this.#decode(write, async (decoded) => {
         if (attempts === 0) {
           const charges = this.#charges(write.actor, decoded.namespaces);
-          const { clock } = this.#store.workshop.host;
+          const { clock } = this.#env.host;
           this.#rates.take(isLarge(decoded) ? await inSlices(clock, charges, write.actor) : atOnce(charges));
         }
         write.trace.enter('pressure');
@@ -270,7 +226,7 @@ export class Admission {
   async #takeRoom(actor: Actor, { namespaces }: Batch): Promise<() => void> {
     const bytes = namespaces.reduce((sum, { blocks }) => sum + bytesInHead(blocks), 0);
     const leave = await this.#headRoom.enter(actor, bytes);
-    if (!this.#store.workshop.budget.isSet || bytes === 0) return leave;
+    if (!this.#budget.isSet || bytes === 0) return leave;
     try {
       const release = await this.#guard.admit(
         new Map(namespaces.map(({ namespace, blocks }) => [namespace, bytesInHead(blocks)])),
@@ -305,18 +261,17 @@ export class Admission {
     known: Known,
     leaveRoom: () => void,
   ): Promise<WriteResult | undefined> {
-    const store = this.#store;
-    const { clock } = store.workshop.host;
+    const { clock } = this.#env.host;
     write.trace.enter('apply');
     for (let left = isLarge(batch) ? PREPARATIONS_MAX : 0; left > 0; left--) {
-      const state = store.decided;
+      const state = this.#metastore.decided;
       const admitted = await inSlices(clock, this.#decide(write, batch, known, state), write.actor);
       if (admitted === undefined) return undefined;
       const { bytes, folded } = await inSlices(clock, prepareWrite(batch, admitted, state), write.actor);
-      const stateAfter = stateAfterFolded(folded, store.decided);
+      const stateAfter = stateAfterFolded(folded, this.#metastore.decided);
       if (stateAfter === undefined) continue;
       // A meter may have been made meanwhile.
-      this.#requireAllowed(write, batch, store.decided);
+      this.#requireAllowed(write, batch, this.#metastore.decided);
       return this.#append(
         write,
         batch,
@@ -326,7 +281,7 @@ export class Admission {
       );
     }
     if (!write.actor.admin) requireShortCommit(batch);
-    const admitted = atOnce(this.#decide(write, batch, known, store.decided));
+    const admitted = atOnce(this.#decide(write, batch, known, this.#metastore.decided));
     return admitted && this.#append(write, batch, known, admitted, leaveRoom);
   }
 
@@ -337,22 +292,13 @@ export class Admission {
     { entry, idsByBlock, rows, folded }: Admitted & { readonly folded?: Folded },
     leaveRoom: () => void,
   ): Promise<WriteResult> {
-    const marks = marksOf(entry, this.#store.decided.appliedIndex + 1, idsByBlock);
+    const marks = marksOf(entry, this.#metastore.decided.appliedIndex + 1, idsByBlock);
     // A new key is remembered even if all of its rows were duplicates.
     const hasNewKey = write.request !== undefined && known.gone === undefined && batch.rows > 0;
-    const syncing = (rows > 0 || hasNewKey) && this.#store.commitRows(entry, marks, folded);
+    const syncing = (rows > 0 || hasNewKey) && this.#metastore.commitRows(entry, marks, folded);
     leaveRoom();
     write.trace.enter('sync');
     await syncing;
     return resultOf(batch, rows, write);
   }
-}
-
-function choice<T extends string>(
-  option: string,
-  value: T | undefined,
-  allowed: readonly T[],
-): T | undefined {
-  if (value === undefined || allowed.includes(value)) return value;
-  throw new TallyhouseError('invalid-argument', `${option} is ${allowed.join(' or ')}, not ${shown(value)}.`);
 }

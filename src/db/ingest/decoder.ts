@@ -5,8 +5,8 @@ import type { Schema } from '../../base/model/schema.js';
 import { EMPTY_SCHEMA } from '../../base/model/schema.js';
 import type { Body } from '../../formats/decode-batch.js';
 import { decodeBatch } from '../../formats/decode-batch.js';
+import type { Environment, Metastore, StoreWith } from '../../storage/interfaces.js';
 import { findNamespace } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import { DecodeLane } from './decode-lane.js';
 
 /** Work is counted in bytes of JSON, and this is a few milliseconds of it. The rest of a turn's goes to threads. */
@@ -17,14 +17,16 @@ const LARGE_THREADS = Math.max(1, Math.min(4, availableParallelism() - 1));
 
 /** Decodes small bodies at once and the others on threads, so that no flood of writes holds up a query. */
 export class Decoder {
-  readonly #store: Store;
+  readonly #env: Environment;
+  readonly #metastore: Metastore;
   readonly #small: DecodeLane;
   readonly #large: DecodeLane;
   #workThisTurn = 0;
 
-  constructor(store: Store) {
-    const { host, instruments } = store.workshop;
-    this.#store = store;
+  constructor(store: StoreWith<'env' | 'metastore'>) {
+    const { host, instruments } = store.env;
+    this.#env = store.env;
+    this.#metastore = store.metastore;
     this.#small = new DecodeLane(1, host.clock, instruments.stages.decode);
     this.#large = new DecodeLane(LARGE_THREADS, host.clock, instruments.stages.decode);
   }
@@ -39,7 +41,6 @@ export class Decoder {
     options: BatchOptions,
     { onStart, place }: { onStart(): void; place(batch: Batch): Promise<T> },
   ): Promise<T> {
-    const store = this.#store;
     if ('bytes' in source) {
       const work = source.bytes.length * (source.format === 'csv' || options.insert !== undefined ? 8 : 1);
       // Bad rows cost more than good ones, and a few bytes of Arrow can stand for millions of rows.
@@ -47,14 +48,14 @@ export class Decoder {
         const lane = work <= SMALL_WORK_MAX ? this.#small : this.#large;
         return lane.withThread(ticket, source.bytes.length, async (thread) => {
           onStart();
-          return place(await thread.decode(source, options, store.decided, ticket.tenant));
+          return place(await thread.decode(source, options, this.#metastore.decided, ticket.tenant));
         });
       }
     }
     onStart();
-    const schemaOf = (name: string): Schema => findNamespace(store.decided, name) ?? EMPTY_SCHEMA;
+    const schemaOf = (name: string): Schema => findNamespace(this.#metastore.decided, name) ?? EMPTY_SCHEMA;
     return place(
-      await store.workshop.instruments.time('decode', async () => decodeBatch(source, options, schemaOf)),
+      await this.#env.instruments.time('decode', async () => decodeBatch(source, options, schemaOf)),
     );
   }
 

@@ -11,12 +11,13 @@ import {
   type RequestMark,
   uniteLosses,
 } from '../../storage/dedup/entry-marks.js';
+import type { MarkKeeper } from '../../storage/dedup/mark-keeper.js';
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../../storage/dedup/mark-lifetime.js';
 import { encodeNumber } from '../../storage/dedup/records.js';
+import type { Environment, Maintenance, Metastore, StoreWith } from '../../storage/interfaces.js';
 import { findCountingMeters } from '../../storage/state/counting-meters.js';
 import { meteredPredecessors } from '../../storage/state/deleted-namespaces.js';
 import { findNamespace } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import type { Actor } from '../access/actor.js';
 import { Claims } from './claims.js';
 import { type KnownIds, lookUpIds, type Past, pastOfLoss, writtenIdsOf } from './known-ids.js';
@@ -49,12 +50,18 @@ function latestOf(marks: readonly (RequestMark | undefined)[]): RequestMark | un
 
 /** Tells what is stored already. Its answers hold until the work that they are handed to is done. */
 export class Dedup {
-  readonly #store: Store;
+  readonly #env: Environment;
+  readonly #metastore: Metastore;
+  readonly #marks: MarkKeeper;
+  readonly #maintenance: Maintenance;
   readonly #requests = new Claims();
   readonly #events = new Claims();
 
-  constructor(store: Store) {
-    this.#store = store;
+  constructor(store: StoreWith<'env' | 'metastore' | 'marks' | 'maintenance'>) {
+    this.#env = store.env;
+    this.#metastore = store.metastore;
+    this.#marks = store.marks;
+    this.#maintenance = store.maintenance;
   }
 
   async withRequest<T>(
@@ -74,27 +81,27 @@ export class Dedup {
 
   /** Whether some of that request's rows were lost, or deleted with their namespace. */
   async hasGoneRows(earlier: RequestMark): Promise<boolean> {
-    const { namespaces } = this.#store.decided;
+    const { namespaces } = this.#metastore.decided;
     if (earlier.namespaceIds.some((id) => !namespaces.has(id))) return true;
     return [...(await this.#findLosses(earlier)).values()].some(({ days }) => days?.length !== 0);
   }
 
   async withBatch<T>(batch: Batch, sent: Sent, work: (known: Known) => Promise<T>): Promise<T> {
-    const { marks } = this.#store.workshop;
-    const { clock } = this.#store.workshop.host;
+    const marks = this.#marks;
+    const { clock } = this.#env.host;
     const run: RunInSlices = (sliced) => inSlices(clock, sliced, sent.actor);
     const withIds = await run(writtenIdsOf(batch));
     const gone = sent.request && (await this.#findGoneRows(batch, sent.request, sent.earlier));
     const steadyMs = marks.clock.now();
     if (withIds.length === 0) return work({ ids: new Map(), gone, steadyMs });
-    await this.#store.upkeep.idLearner.waitFor(batch.namespaces, sent.options.nowMs);
+    await this.#maintenance.waitForIds(batch.namespaces, sent.options.nowMs);
     const end = await this.#events.claim(
       withIds.map(({ name, ids }) => [name, ids.idHashes]),
       run,
     );
     try {
       const asked = {
-        state: this.#store.decided,
+        state: this.#metastore.decided,
         marks,
         nowMs: marks.clock.earliest(),
         actor: sent.actor,
@@ -107,8 +114,8 @@ export class Dedup {
   }
 
   async #findByKey({ namespace: name, scopedKey }: RequestKey): Promise<RequestMark | undefined> {
-    const state = this.#store.decided;
-    const nowMs = this.#store.workshop.marks.clock.earliest();
+    const state = this.#metastore.decided;
+    const nowMs = this.#marks.clock.earliest();
     if (name === undefined) return this.#find(ANY_NAMESPACE_ID, scopedKey, nowMs);
     const namespace = findNamespace(state, name);
     const own = namespace && (await this.#find(namespace.id, scopedKey, lookupTime(state, name, nowMs)));
@@ -123,15 +130,15 @@ export class Dedup {
 
   async #findByContent(request: RequestKey, batch: Batch): Promise<RequestMark | undefined> {
     if (request.namespace !== undefined) return undefined;
-    const state = this.#store.decided;
-    let keptMs = this.#store.workshop.marks.clock.earliest();
+    const state = this.#metastore.decided;
+    let keptMs = this.#marks.clock.earliest();
     for (const { namespace } of batch.namespaces) keptMs = lookupTime(state, namespace, keptMs);
     return this.#find(ANY_NAMESPACE_ID, contentKeyOf(request, batch), keptMs);
   }
 
   /** `keptMs` is the time at which the marks that last with their rows are judged. */
   async #find(namespaceId: number, key: string, keptMs: number): Promise<RequestMark | undefined> {
-    const { marks } = this.#store.workshop;
+    const marks = this.#marks;
     const fields = [hashOfId(key)];
     const groups = [
       { key: markKey('requests', namespaceId), fields, nowMs: keptMs },
@@ -149,7 +156,7 @@ export class Dedup {
     const { key, bodyCrc32, length } = request;
     if (earlier === undefined) return undefined;
     if (earlier.bodyCrc32 === bodyCrc32 && earlier.rows === (length ?? earlier.rows)) return earlier;
-    const { namespaces } = this.#store.decided;
+    const { namespaces } = this.#metastore.decided;
     const isDeleted =
       earlier.namespaceIds.length > 0 && !earlier.namespaceIds.some((id) => namespaces.has(id));
     // A deleted namespace's keys are free. But a source that has grown must send the start that was billed by itself.
@@ -163,7 +170,7 @@ export class Dedup {
     const fields = [encodeNumber(seq)];
     const groups = namespaceIds.map((id) => ({ key: markKey('lostRequests', id), fields }));
     const losses = new Map<number, LossMark>();
-    await this.#store.workshop.marks.lookUp(groups, BEFORE_ALL_EXPIRIES, (group, _position, value) => {
+    await this.#marks.lookUp(groups, BEFORE_ALL_EXPIRIES, (group, _position, value) => {
       const id = namespaceIds[group] as number;
       losses.set(id, uniteLosses(JSON.parse(value), losses.get(id)));
     });
@@ -179,7 +186,7 @@ export class Dedup {
     const earlier = latestOf([byKey, await this.#findByContent(request, batch)]);
     if (earlier === undefined) return undefined;
     const losses = await this.#findLosses(earlier);
-    const state = this.#store.decided;
+    const state = this.#metastore.decided;
     const earlierIds = new Set(earlier.namespaceIds);
     const gone = new Map<string, GoneRows>();
     for (const { namespace: name } of batch.namespaces) {
@@ -203,6 +210,6 @@ export class Dedup {
 
   /** The answer does not wait for the marks. If they fail, every lookup does too, until they have caught up. */
   #endOnceMarked(endClaim: () => void): void {
-    this.#store.workshop.marks.catchUp().then(endClaim, endClaim);
+    this.#marks.catchUp().then(endClaim, endClaim);
   }
 }

@@ -1,6 +1,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import type { DiskRoom } from '../../storage/disk/disk-room.js';
+import type { Environment, Metastore, StoreWith } from '../../storage/interfaces.js';
 import { splittableBytes } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import type { Actor } from '../access/actor.js';
 
 /** The requests that wait for room are held in memory, so they are bounded too. */
@@ -23,7 +24,9 @@ function overloaded(): TallyhouseError {
  * A tenant that has written little of late is not the cause, and passes.
  */
 export class HeadRoom {
-  readonly #store: Store;
+  readonly #env: Environment;
+  readonly #metastore: Metastore;
+  readonly #room: DiskRoom;
   /** In order of arrival. */
   readonly #waiting = new Set<() => void>();
   #waitingBytes = 0;
@@ -33,9 +36,11 @@ export class HeadRoom {
   readonly #written = new Map<string, number>();
   #flushedThrough = 0;
 
-  constructor(store: Store) {
-    this.#store = store;
-    store.onRoom(() => this.#letIn());
+  constructor(store: StoreWith<'env' | 'metastore' | 'room'>) {
+    this.#env = store.env;
+    this.#metastore = store.metastore;
+    this.#room = store.room;
+    store.metastore.onRoom(() => this.#letIn());
   }
 
   /** For a body that is held meanwhile, and that takes no room yet. */
@@ -51,14 +56,14 @@ export class HeadRoom {
   }
 
   #isLight({ tenant }: Actor, bytes: number): boolean {
-    const { flushedThrough, tokens } = this.#store.decided;
-    const { headBytesMax } = this.#store.workshop.settings;
+    const { flushedThrough, tokens } = this.#metastore.decided;
+    const { headBytesMax } = this.#env.settings;
     if (flushedThrough !== this.#flushedThrough) this.#written.clear();
     this.#flushedThrough = flushedThrough;
     return (
       tokens.size > 0 &&
       (this.#written.get(tenant) ?? 0) + bytes <= LIGHT_SHARE * headBytesMax &&
-      this.#store.headBytes + this.#enteredBytes < (1 + OVERFLOW_SHARE) * headBytesMax
+      this.#metastore.headBytes + this.#enteredBytes < (1 + OVERFLOW_SHARE) * headBytesMax
     );
   }
 
@@ -74,12 +79,12 @@ export class HeadRoom {
   }
 
   get #isFull(): boolean {
-    const { settings, signal } = this.#store.workshop;
+    const { settings, signal } = this.#env;
     const isInDebt =
       Number.isFinite(settings.mergeIntervalMs) &&
-      splittableBytes(this.#store.decided) > settings.mergeDebtBytesMax;
+      splittableBytes(this.#metastore.decided) > settings.mergeDebtBytesMax;
     return (
-      !signal.aborted && (isInDebt || this.#store.headBytes + this.#enteredBytes >= settings.headBytesMax)
+      !signal.aborted && (isInDebt || this.#metastore.headBytes + this.#enteredBytes >= settings.headBytesMax)
     );
   }
 
@@ -91,8 +96,8 @@ export class HeadRoom {
   }
 
   #wait(bytes: number): Promise<void> {
-    const { host, settings } = this.#store.workshop;
-    this.#store.requireWritable();
+    const { host, settings } = this.#env;
+    this.#metastore.requireWritable();
     if (this.#waitingBytes > WAITING_BYTES_MAX || this.#waiting.size >= WAITING_WRITES_MAX)
       throw overloaded();
     return new Promise((resolve, reject) => {
@@ -109,9 +114,7 @@ export class HeadRoom {
       const cancelTimer = host.clock.after(settings.writeWaitMsMax, () => {
         leave();
         // A head that a full disk keeps from being flushed is no overload.
-        this.#store.workshop.room
-          .requireFree(2 * this.#store.headBytes)
-          .then(() => reject(overloaded()), reject);
+        this.#room.requireFree(2 * this.#metastore.headBytes).then(() => reject(overloaded()), reject);
       });
       this.#waiting.add(enter);
       this.#waitingBytes += bytes;

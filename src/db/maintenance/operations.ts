@@ -5,14 +5,14 @@ import { resolveDirectory } from '../../base/host/directory-path.js';
 import { type BackupOptions, backUp } from '../../storage/backup/backup.js';
 import { repairParts } from '../../storage/backup/repair.js';
 import { verifyStore } from '../../storage/backup/verify.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { BACKUP_RESULT, MARKS_STATS, REPAIR_RESULT, VERIFICATION } from '../../storage/results.js';
-import type { Store } from '../../storage/store.js';
 import { gatherStats } from '../namespaces/operations.js';
 import { STATS } from '../namespaces/results.js';
 import { operationsOn } from '../operation.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'env' | 'metastore' | 'parts' | 'marks' | 'log' | 'maintenance'>;
 }
 
 const operation = operationsOn<Services>();
@@ -33,7 +33,7 @@ export const MAINTENANCE_OPERATIONS = {
     summary: 'Moves all that was acknowledged before the call into parts.',
     access: 'admin',
     answer: STATS,
-    run: ({ store }) => store.upkeep.flush(),
+    run: ({ store }) => store.maintenance.flush(),
     audit: { action: 'flush', onlyWithToken: true },
     serve: ({ context }, flush) => flush().then(() => gatherStats(context)),
   }),
@@ -44,7 +44,7 @@ export const MAINTENANCE_OPERATIONS = {
     summary: 'Flushes, then merges until none of those rows shares a file with another namespace.',
     access: 'admin',
     answer: STATS,
-    run: ({ store }) => store.upkeep.compact(),
+    run: ({ store }) => store.maintenance.compact(),
     audit: { action: 'compact', onlyWithToken: true },
     serve: ({ context }, compact) => compact().then(() => gatherStats(context)),
   }),
@@ -56,7 +56,7 @@ export const MAINTENANCE_OPERATIONS = {
     access: 'admin',
     answer: VERIFICATION,
     run: ({ store }) =>
-      store.upkeep.inTurn('admin', (workshop) => verifyStore(workshop, () => store.upkeep.loadCheckpoint())),
+      store.maintenance.inTurn('admin', () => verifyStore(store, () => store.maintenance.loadCheckpoint())),
     audit: { action: 'verify', onlyWithToken: true },
   }),
 
@@ -69,7 +69,7 @@ export const MAINTENANCE_OPERATIONS = {
     answer: BACKUP_RESULT,
     run({ store }, directory: string, options?: BackupOptions) {
       const { to, known } = checkBackup(directory, options);
-      return store.upkeep.inTurn('admin', (workshop) => backUp(workshop, to, known));
+      return store.maintenance.inTurn('admin', () => backUp(store, to, known));
     },
     audit: { action: 'backup', target: (directory, options) => checkBackup(directory, options).to },
     serve: ({ body: { to, ...options } }, backup) => backup(to, options),
@@ -85,7 +85,7 @@ export const MAINTENANCE_OPERATIONS = {
     answer: REPAIR_RESULT,
     run({ store }, backupDirectory: string) {
       const from = resolveDirectory(backupDirectory, 'repair');
-      return store.upkeep.inTurn('merge', (workshop) => repairParts(workshop, from));
+      return store.maintenance.inTurn('merge', () => repairParts(store, from));
     },
     audit: { action: 'repair', target: (directory) => resolveDirectory(directory, 'repair') },
     serve: ({ body }, repair) => repair(body.from),
@@ -100,6 +100,6 @@ export const MAINTENANCE_OPERATIONS = {
     access: 'admin',
     answeredBy: 'this',
     answer: MARKS_STATS,
-    run: ({ store }) => store.workshop.marks.stats(),
+    run: ({ store }) => store.marks.stats(),
   }),
 };

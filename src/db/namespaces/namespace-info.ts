@@ -1,11 +1,11 @@
 import { retentionOf } from '../../base/model/retention.js';
 import { slotsIn } from '../../base/model/slot-set.js';
 import { dateOf, dayOf, timeText } from '../../base/model/time.js';
+import type { Snapshot } from '../../storage/interfaces.js';
 import type { Hold, Namespace } from '../../storage/state/namespace.js';
 import { weightOf } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { usageOf } from '../../storage/usage.js';
-import type { Snapshot } from '../../storage/workshop.js';
 import type { HoldInfo, NamespaceInfo } from './results.js';
 
 export function infoOfHold({ name, reason, fromMs, toMs, placedAt }: Hold): HoldInfo {

@@ -1,11 +1,11 @@
 import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inOneStep, inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
+import type { StoreWith } from '../../storage/interfaces.js';
+import { type Snapshot, withSnapshot } from '../../storage/interfaces.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { findNamespace } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import { totalUsage } from '../../storage/usage.js';
-import { type Snapshot, withSnapshot } from '../../storage/workshop.js';
 import { NAMESPACE_CHANGES, type NamespaceChanges, namespaceDecision } from '../ingest/namespace-changes.js';
 import { type Context, operationsOn } from '../operation.js';
 import { Visible } from '../query/visible.js';
@@ -14,7 +14,7 @@ import type { NamespaceInfo } from './results.js';
 import { NAMESPACE_INFO, STATS, type Stats } from './results.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'env' | 'metastore'>;
 }
 
 const operation = operationsOn<Services>();
@@ -29,8 +29,8 @@ function countVisible<T>(
       'forbidden',
       'A token for one index1 gets no counts of a whole namespace. Use SQL.',
     );
-  return withSnapshot(store, (snapshot) =>
-    inSlices(store.workshop.host.clock, work(new Visible(snapshot.state, actor), snapshot), actor),
+  return withSnapshot(store.metastore, (snapshot) =>
+    inSlices(store.env.host.clock, work(new Visible(snapshot.state, actor), snapshot), actor),
   );
 }
 
@@ -93,8 +93,8 @@ export const NAMESPACE_OPERATIONS = {
     body: NAMESPACE_CHANGES,
     answer: NAMESPACE_INFO,
     async run({ store, actor }, namespace: string, changes: NamespaceChanges) {
-      await store.administer(actor.id, (state) => namespaceDecision(state, namespace, changes));
-      return withSnapshot(store, (snapshot) =>
+      await store.metastore.administer(actor.id, (state) => namespaceDecision(state, namespace, changes));
+      return withSnapshot(store.metastore, (snapshot) =>
         infoOf(snapshot, findNamespace(snapshot.state, namespace) as Namespace, true),
       );
     },

@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { checkedObject } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { shown } from '../../base/errors/wording.js';
+import { outOfScope } from '../../base/model/globs.js';
+import type { Insert } from '../../base/model/insert.js';
+import { requireNamespaceName } from '../../base/model/row.js';
+import {
+  BODY_FORMATS,
+  type Body,
+  type BodyFormat,
+  bodyOf,
+  type RowSource,
+} from '../../formats/decode-batch.js';
+import { type Actor, mayWrite } from '../access/actor.js';
+import { ownCopyOf } from './own-copy.js';
+import { type Coverage, type RequestKey, requestKeyOf } from './request-keys.js';
+
+const STRUCTURED_OPTIONS = z.object({
+  names: z.record(z.string(), z.string('expected a slot such as "blob1"')).optional(),
+  covers: z.strictObject({ length: z.uint32(), checksum: z.uint32() }).optional(),
+});
+
+export interface WriteOptions {
+  /** Of text or bytes. By default `json`, unless the first bytes are those of `arrow` or `binary`. */
+  readonly format?: BodyFormat;
+  /** `skip` stores the good rows and lists the others. By default one bad row refuses them all. */
+  readonly onError?: 'refuse' | 'skip';
+  /** `auto` gives an unknown key a free slot. By default it makes its row bad. */
+  readonly columns?: 'known' | 'auto';
+  /** Names for slots, such as `{ path: 'blob2' }`. Each namespace of the write gets those that it lacks. */
+  readonly names?: Readonly<Record<string, string>>;
+  /** Makes the whole write count once, however often it is sent within the dedup window. */
+  readonly idempotencyKey?: string;
+  /** What the rows were made from. The key is then held to this, and not to the body. */
+  readonly covers?: Coverage;
+  /** @internal The caller will not change the bytes, so they need no copy. */
+  readonly givesBytes?: boolean;
+  /** @internal */
+  readonly insert?: Insert;
+}
+
+interface CheckedWrite {
+  /** The rows, which the caller can no longer change. */
+  readonly source: Body | readonly unknown[];
+  readonly request: RequestKey | undefined;
+  readonly skipsBadRows: boolean;
+  readonly namesNewKeys: boolean;
+  readonly names: WriteOptions['names'];
+}
+
+/** Checks all of a write that can be checked without the store and without decoding its rows. */
+export function checkWrite(
+  actor: Actor,
+  namespace: string | undefined,
+  rows: RowSource,
+  given: WriteOptions,
+): CheckedWrite {
+  if (namespace !== undefined) requireNamespaceName(namespace);
+  if (namespace !== undefined && !mayWrite(actor, namespace)) throw outOfScope('write', namespace);
+  const isBody = typeof rows === 'string' || rows instanceof Uint8Array;
+  if (!isBody && !Array.isArray(rows)) {
+    throw new TallyhouseError(
+      'invalid-argument',
+      `write() takes an array of rows, text or bytes, not ${shown(rows)}.`,
+    );
+  }
+  const skipsBadRows = choice('on_error', given.onError, ['refuse', 'skip']) === 'skip';
+  const namesNewKeys = choice('columns', given.columns, ['known', 'auto']) === 'auto';
+  if (namesNewKeys && actor.index !== undefined)
+    throw new TallyhouseError(
+      'forbidden',
+      'A token for one index1 may not add columns, which all others share.',
+    );
+  const format = choice('format', given.format, BODY_FORMATS);
+  const copy = given.givesBytes ? rows : ownCopyOf(rows);
+  const source = typeof copy === 'string' || copy instanceof Uint8Array ? bodyOf(copy, format) : copy;
+  const { idempotencyKey, names, covers } = given;
+  if (names !== undefined || covers !== undefined) checkedObject(STRUCTURED_OPTIONS, { names, covers });
+  if (covers !== undefined && idempotencyKey === undefined)
+    throw new TallyhouseError('invalid-argument', 'covers needs an idempotency key.');
+  const request =
+    idempotencyKey === undefined ? undefined : requestKeyOf(actor, namespace, idempotencyKey, copy, covers);
+  return { source, request, skipsBadRows, namesNewKeys, names };
+}
+
+function choice<T extends string>(
+  option: string,
+  value: T | undefined,
+  allowed: readonly T[],
+): T | undefined {
+  if (value === undefined || allowed.includes(value)) return value;
+  throw new TallyhouseError('invalid-argument', `${option} is ${allowed.join(' or ')}, not ${shown(value)}.`);
+}
