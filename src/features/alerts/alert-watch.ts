@@ -3,13 +3,13 @@ import { count } from '../../base/errors/wording.js';
 import { Job } from '../../base/jobs/job.js';
 import { durationMs } from '../../base/model/duration.js';
 import { recording } from '../../storage/decision.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { detailsText, SYSTEM_ID } from '../../storage/state/audit.js';
 import type { RowOf } from '../../storage/state/own-namespaces.js';
 import { type ALERT_COLUMNS, ALERTS_NAMESPACE } from '../../storage/state/own-namespaces.js';
 import { ownBlocksOf } from '../../storage/state/own-rows.js';
 import { lastOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
-import type { Store } from '../../storage/store.js';
 import type { Alert, AlertRule, Firing } from './records.js';
 
 export const FINDINGS_MAX = 10_000;
@@ -33,17 +33,17 @@ export interface Checks {
 
 /** Checks each alert when it is due, and logs what has begun and what has ended. */
 export class AlertWatch {
-  readonly #store: Store;
+  readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #checks: Checks;
   readonly #job: Job;
   /** A changed alert is another object, and so is due at once. */
   readonly #checked = new WeakMap<Alert, { readonly atMicros: number; readonly failure?: string }>();
 
-  constructor(store: Store, checks: Checks) {
-    const { settings } = store.workshop;
+  constructor(store: StoreWith<'env' | 'metastore'>, checks: Checks) {
+    const { settings } = store.env;
     this.#store = store;
     this.#checks = checks;
-    this.#job = new Job('check of alerts', store.workshop, () =>
+    this.#job = new Job('check of alerts', store.env, () =>
       this.#check(false).then(() => settings.billingIntervalMs),
     );
     this.#job.schedule(settings.billingIntervalMs);
@@ -58,8 +58,8 @@ export class AlertWatch {
   }
 
   async #check(isForced: boolean): Promise<void> {
-    const { host, signal } = this.#store.workshop;
-    const { alerts, firings } = this.#store.applied;
+    const { host, signal } = this.#store.env;
+    const { alerts, firings } = this.#store.metastore.applied;
     for (const [name, findings] of Object.entries(this.#checks.builtIn())) await this.#record(name, findings);
     const failed: Finding[] = [];
     for (const alert of alerts.values()) {
@@ -93,9 +93,10 @@ export class AlertWatch {
     const found = new Map(
       findings.map((finding) => [finding.key.slice(0, KEY_LENGTH_MAX).toWellFormed(), finding]),
     );
-    if (found.size === 0 && valuesUnder(this.#store.applied.firings, `${alert} `).next().done) return;
+    if (found.size === 0 && valuesUnder(this.#store.metastore.applied.firings, `${alert} `).next().done)
+      return;
     const logged: RowOf<typeof ALERT_COLUMNS>[] = [];
-    await this.#store.administer(SYSTEM_ID, (state, nowMs) => {
+    await this.#store.metastore.administer(SYSTEM_ID, (state, nowMs) => {
       const ended = [...valuesUnder(state.firings, `${alert} `)].filter(({ key }) => !found.has(key));
       const begun = [...found]
         .map(([key, { summary }]): Firing => ({ id: `${alert} ${key}`, alert, key, summary, firedAt: nowMs }))
@@ -115,9 +116,6 @@ export class AlertWatch {
     });
     const [first, ...more] = logged.filter(({ state }) => state === 'firing');
     if (first !== undefined)
-      this.#store.workshop.logger.warn(
-        { alert, summary: first.summary, more: more.length },
-        'An alert has fired',
-      );
+      this.#store.env.logger.warn({ alert, summary: first.summary, more: more.length }, 'An alert has fired');
   }
 }

@@ -5,7 +5,7 @@ import { requireRecord } from '../../db/access/named-records.js';
 import { operationsOn } from '../../db/operation.js';
 import { OwnReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
-import type { Store } from '../../storage/store.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { alertHistory, type HistoryFilter, infoOfFiring } from './alert-history.js';
 import { ALERT_DEFINITION, type AlertDefinition, alertRemoval, infoOfAlert } from './alert-rules.js';
 import type { AlertWatch } from './alert-watch.js';
@@ -13,7 +13,7 @@ import type { FiringInfo } from './results.js';
 import { ALERT_EVENT, FIRING_INFO } from './results.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'metastore'>;
   readonly queries: QueryRunner;
   readonly alerts: AlertWatch;
   /** Sets one alert, with all the checks of `apply`. */
@@ -26,7 +26,7 @@ const operation = operationsOn<Services>();
 const ALERT_INFO = ALERT_DEFINITION.extend({ name: text });
 
 function listFiring({ store }: Services): FiringInfo[] {
-  return [...store.applied.firings.values()].map(infoOfFiring);
+  return [...store.metastore.applied.firings.values()].map(infoOfFiring);
 }
 
 export const ALERT_OPERATIONS = {
@@ -39,7 +39,7 @@ export const ALERT_OPERATIONS = {
     answer: ALERT_INFO,
     async run({ store, applyAlert, actor }, name: string, definition: AlertDefinition) {
       await applyAlert(actor, name, definition);
-      return infoOfAlert(requireRecord(store.applied.alerts, 'alert', name));
+      return infoOfAlert(requireRecord(store.metastore.applied.alerts, 'alert', name));
     },
   }),
 
@@ -50,7 +50,7 @@ export const ALERT_OPERATIONS = {
     access: 'admin',
     answer: ALERT_INFO,
     listedAs: 'alerts',
-    run: ({ store }) => [...store.applied.alerts.values()].map(infoOfAlert),
+    run: ({ store }) => [...store.metastore.applied.alerts.values()].map(infoOfAlert),
   }),
 
   /** Checks every alert now, and gives what is firing. */
@@ -95,7 +95,7 @@ export const ALERT_OPERATIONS = {
     summary: 'Deletes an alert.',
     access: 'admin',
     async run({ store, actor }, name: string) {
-      await store.administer(actor.id, alertRemoval(name));
+      await store.metastore.administer(actor.id, alertRemoval(name));
     },
   }),
 };

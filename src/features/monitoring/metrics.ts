@@ -1,11 +1,12 @@
 import type { Counters } from '../../base/observe/instruments.js';
 import type { LatencySummary } from '../../base/observe/latency-samples.js';
 import type { Stage } from '../../base/observe/stages.js';
+import type { Backlog, StoreWith } from '../../storage/interfaces.js';
+import { withSnapshot } from '../../storage/interfaces.js';
 import { tenantParts } from '../../storage/state/catalog.js';
-import type { Store } from '../../storage/store.js';
-import type { Backlog } from '../../storage/upkeep.js';
-import { withSnapshot } from '../../storage/workshop.js';
 import type { Run } from '../billing/index.js';
+
+export type MeasuredStore = StoreWith<'env' | 'metastore' | 'parts' | 'budget' | 'marks' | 'maintenance'>;
 
 export interface StageMetrics extends LatencySummary {
   /** Since the store was opened; the sum is in microseconds. */
@@ -52,15 +53,17 @@ const marginOf = (run: Run | undefined): number =>
   run === undefined ? Number.NaN : (run.deadlineAt - run.startedAt - run.durationMs) / 1000;
 
 /** It costs the same however much is stored. */
-export async function levelsOf(store: Store): Promise<Omit<Metrics, 'stages'>> {
-  const { marks, instruments, budget, bucket, settings } = store.workshop;
+export async function levelsOf(store: MeasuredStore): Promise<Omit<Metrics, 'stages'>> {
+  const { marks, budget } = store;
+  const { instruments, settings } = store.env;
+  const { bucket } = store.parts;
   // Failing marks must not hide every other figure.
   const { bytes, iteratorSkips } = await marks
     .stats()
     .catch(() => ({ bytes: Number.NaN, iteratorSkips: Number.NaN }));
   const disk = await budget.measure().catch(() => undefined);
   return withSnapshot(
-    store,
+    store.metastore,
     ({ state: { namespaces, catalog, damagedParts, schedules, erasures, runs, firings, retries } }) => ({
       gauges: {
         namespaces: namespaces.size,
@@ -69,7 +72,7 @@ export async function levelsOf(store: Store): Promise<Omit<Metrics, 'stages'>> {
         damagedParts: damagedParts.size,
         partBytes: catalog.bytes,
         cacheBytes: bucket?.cache.bytes ?? 0,
-        following: store.isFollower ? 1 : 0,
+        following: store.metastore.isFollower ? 1 : 0,
         marksBytes: bytes,
         diskBytes: disk?.usedBytes ?? Number.NaN,
         diskFreeBytes: disk?.space.freeBytes ?? Number.NaN,
@@ -85,7 +88,7 @@ export async function levelsOf(store: Store): Promise<Omit<Metrics, 'stages'>> {
         alertsFiring: firings.size,
         deliveriesRefused: retries.size,
         jobsStalled: instruments.stalls.stalledJobs(settings.jobStallMs).length,
-        ...store.upkeep.backlog,
+        ...store.maintenance.backlog,
       },
       counters: {
         ...instruments.counters,
@@ -97,8 +100,8 @@ export async function levelsOf(store: Store): Promise<Omit<Metrics, 'stages'>> {
   );
 }
 
-export async function metricsOf(store: Store): Promise<Metrics> {
-  const stages = Object.entries(store.workshop.instruments.stages).map(([stage, recorder]) => [
+export async function metricsOf(store: MeasuredStore): Promise<Metrics> {
+  const stages = Object.entries(store.env.instruments.stages).map(([stage, recorder]) => [
     stage,
     { ...recorder.summary(), total: recorder.total() },
   ]);

@@ -5,6 +5,7 @@ import type { JsonObject } from '../../base/model/row-reader.js';
 import { dateOf, dayOf } from '../../base/model/time.js';
 import { summarize } from '../../base/observe/latency-samples.js';
 import type { QueryLog, QueryRow } from '../../db/query/query-trace.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { rowsIn } from '../../storage/parts/part.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { idOfSection } from '../../storage/state/catalog.js';
@@ -18,9 +19,11 @@ import {
 } from '../../storage/state/own-namespaces.js';
 import { ownBlocksOf } from '../../storage/state/own-rows.js';
 import { nameOfNamespace } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
+import type { MeasuredStore } from './metrics.js';
 import { levelsOf } from './metrics.js';
 import { expiredOwnSections } from './own-retention.js';
+
+type MonitoredStore = MeasuredStore & StoreWith<'room'>;
 
 /** Rows of `_queries` are written once there are this many, and dropped past ten times as many. */
 const BATCH_ROWS = 1000;
@@ -33,38 +36,37 @@ type MetricRow = Partial<RowOf<typeof METRICS_COLUMNS>>;
 /** Writes `_metrics`, `_queries` and `_traces`, and drops their old rows. It gives rows up rather than fail or hold up anything. */
 export class Monitor implements QueryLog {
   readonly isOn: boolean;
-  readonly #store: Store;
+  readonly #store: MonitoredStore;
   readonly #sampling: Job;
   readonly #writing: Job;
   readonly #stopWatching: () => void;
   #queries: QueryRow[] = [];
   #sampledAtMicros: number;
 
-  constructor(store: Store) {
-    const { host, settings, instruments } = store.workshop;
+  constructor(store: MonitoredStore) {
+    const { host, settings, instruments } = store.env;
     this.isOn = Number.isFinite(settings.monitorIntervalMs);
     this.#store = store;
     this.#sampledAtMicros = host.clock.micros();
     this.#stopWatching = instruments.watchEventLoop();
-    this.#writing = new Job('writing of _queries and _traces', store.workshop, () =>
+    this.#writing = new Job('writing of _queries and _traces', store.env, () =>
       Promise.all([
         this.#write(QUERIES_NAMESPACE, this.#queries.splice(0)),
         this.#write(TRACES_NAMESPACE, this.#traces()),
       ]),
     );
-    this.#sampling = new Job('monitoring', store.workshop, async () => {
+    this.#sampling = new Job('monitoring', store.env, async () => {
       // The levels of several nodes would not add up.
-      const metrics = store.isFollower ? [] : await this.#sample();
+      const metrics = store.metastore.isFollower ? [] : await this.#sample();
       await Promise.all([this.#write(METRICS_NAMESPACE, metrics), this.settle()]);
-      if (!store.isFollower) await this.#dropExpired();
+      if (!store.metastore.isFollower) await this.#dropExpired();
       return settings.monitorIntervalMs;
     });
     this.#sampling.schedule(settings.monitorIntervalMs);
   }
 
   add(row: QueryRow): void {
-    if (this.#queries.length >= WAITING_ROWS_MAX)
-      this.#store.workshop.instruments.counters.monitorRowsDropped++;
+    if (this.#queries.length >= WAITING_ROWS_MAX) this.#store.env.instruments.counters.monitorRowsDropped++;
     else if (this.#queries.push(row) >= BATCH_ROWS) this.#writing.schedule(0);
   }
 
@@ -81,7 +83,7 @@ export class Monitor implements QueryLog {
   }
 
   #traces(): Omit<RowOf<typeof TRACES_COLUMNS>, 'timestamp'>[] {
-    const sums = this.#store.workshop.instruments.traces.drain();
+    const sums = this.#store.env.instruments.traces.drain();
     return (this.isOn ? sums : []).map(({ namespace: namespaces, wallMicros, cpuMicros, ...rest }) => ({
       ...rest,
       namespaces,
@@ -92,7 +94,7 @@ export class Monitor implements QueryLog {
 
   /** Each row of a stage covers the time since the one before. */
   async #sample(): Promise<MetricRow[]> {
-    const { host, instruments } = this.#store.workshop;
+    const { host, instruments } = this.#store.env;
     const [timestamp, micros] = [host.clock.now(), host.clock.micros()];
     const seconds = Math.max(micros - this.#sampledAtMicros, 1) / 1e6;
     this.#sampledAtMicros = micros;
@@ -112,19 +114,20 @@ export class Monitor implements QueryLog {
 
   async #write(namespace: Namespace, rows: readonly JsonObject[]): Promise<void> {
     if (rows.length === 0) return;
-    if (this.#store.isFollower && rows.length > RELAYED_ROWS_MAX) {
+    if (this.#store.metastore.isFollower && rows.length > RELAYED_ROWS_MAX) {
       await Promise.all(
         cutIntoRuns(rows, () => 1, RELAYED_ROWS_MAX).map((run) => this.#write(namespace, run)),
       );
       return;
     }
-    const { host, room, instruments, settings } = this.#store.workshop;
+    const { host, instruments, settings } = this.#store.env;
+    const { room } = this.#store;
     try {
       await room.measure();
-      if (this.#store.headBytes >= 2 * settings.headBytesMax)
+      if (this.#store.metastore.headBytes >= 2 * settings.headBytesMax)
         throw new Error('The head is not being flushed');
       const time = host.clock.now();
-      await this.#store.commitRows(
+      await this.#store.metastore.commitRows(
         { kind: 'rows', time, definitions: [], blocks: ownBlocksOf(namespace, rows, time) },
         [],
       );
@@ -134,10 +137,10 @@ export class Monitor implements QueryLog {
   }
 
   async #dropExpired(): Promise<void> {
-    const { host, commitEdit } = this.#store.workshop;
+    const { host } = this.#store.env;
     const time = host.clock.now();
-    const state = this.#store.decided;
-    const expired = expiredOwnSections(state, this.#store.workshop, time);
+    const state = this.#store.metastore.decided;
+    const expired = expiredOwnSections(state, this.#store, time);
     if (expired.length === 0) return;
     const acts = expired.map((section) => ({
       action: 'drop.monitor',
@@ -146,7 +149,7 @@ export class Monitor implements QueryLog {
       rows: rowsIn(section),
       bytes: section.file.bytes,
     }));
-    await commitEdit(
+    await this.#store.metastore.commitEdit(
       { kind: 'drop', time, dropped: [], removed: expired.map(idOfSection), parts: [] },
       { tokenId: SYSTEM_ID, acts },
     );

@@ -1,11 +1,11 @@
 import { TextAnswer } from '../../base/model/route.js';
 import { operationsOn } from '../../db/operation.js';
-import type { Store } from '../../storage/store.js';
+import type { MeasuredStore } from './metrics.js';
 import { metricsOf } from './metrics.js';
 import { PROMETHEUS_TYPE, prometheusText } from './prometheus.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: MeasuredStore;
 }
 
 const operation = operationsOn<Services>();

@@ -1,5 +1,6 @@
 import { dayOf } from '../../base/model/time.js';
 import { recording } from '../../storage/decision.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import type { Section } from '../../storage/parts/part.js';
 import { DEFAULT_SETTINGS, type Settings } from '../../storage/settings.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
@@ -7,41 +8,44 @@ import { holdingOf, sectionsOf } from '../../storage/state/catalog.js';
 import { MONITOR_NAMESPACES } from '../../storage/state/own-namespaces.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
-import type { Workshop } from '../../storage/workshop.js';
-
-/** For each of them. Anyone's queries fill one, and that must not cost the tenants their room. */
-export function monitorBytesMaxOf(state: State, { settings, budget }: Workshop): number {
-  const { monitorBytesMax = settings.monitorBytesMax } = storagePolicyOf(state);
-  return Math.min(monitorBytesMax, budget.headroomBytes / MONITOR_NAMESPACES.length);
-}
+import { monitorBytesMaxOf } from '../retention/index.js';
 
 /** Stores limits that are above their defaults, since a later start without them would delete the history. */
-export async function keepMonitorLimits(store: Store, given: Partial<Settings> = {}): Promise<void> {
-  const old = storagePolicyOf(store.applied);
+export async function keepMonitorLimits(
+  store: StoreWith<'metastore'>,
+  given: Partial<Settings> = {},
+): Promise<void> {
+  const old = storagePolicyOf(store.metastore.applied);
   const limitToKeep = (name: 'monitorDays' | 'monitorBytesMax'): number | undefined => {
     const value = given[name] ?? old[name];
     return value !== undefined && value > DEFAULT_SETTINGS[name] ? value : undefined;
   };
   const monitorDays = limitToKeep('monitorDays');
   const monitorBytesMax = limitToKeep('monitorBytesMax');
-  if (store.isFollower || (monitorDays === old.monitorDays && monitorBytesMax === old.monitorBytesMax))
+  if (
+    store.metastore.isFollower ||
+    (monitorDays === old.monitorDays && monitorBytesMax === old.monitorBytesMax)
+  )
     return;
   const policy = { ...old, monitorDays, monitorBytesMax };
   const act = { action: 'storage.change', details: { monitorDays, monitorBytesMax } };
-  await store.administer(SYSTEM_ID, () => recording({ put: { policies: [policy] } }, act));
+  await store.metastore.administer(SYSTEM_ID, () => recording({ put: { policies: [policy] } }, act));
 }
 
 /** The sections of the product's own namespaces that are too old, or the oldest of one that is too large. */
-export function expiredOwnSections(state: State, workshop: Workshop, nowMs: number): Section[] {
-  const { monitorDays = workshop.settings.monitorDays } = storagePolicyOf(state);
+export function expiredOwnSections(
+  state: State,
+  store: StoreWith<'env' | 'budget'>,
+  nowMs: number,
+): Section[] {
+  const { monitorDays = store.env.settings.monitorDays } = storagePolicyOf(state);
   const firstDay = dayOf(nowMs) - monitorDays;
   return MONITOR_NAMESPACES.flatMap(({ id }) => {
     const holding = holdingOf(state.catalog, id);
     const expired: Section[] = [];
     let { bytes } = holding;
     for (const section of [...sectionsOf(holding)].sort((a, b) => a.timeMax - b.timeMax)) {
-      if (dayOf(section.timeMax) >= firstDay && bytes <= monitorBytesMaxOf(state, workshop)) break;
+      if (dayOf(section.timeMax) >= firstDay && bytes <= monitorBytesMaxOf(state, store)) break;
       expired.push(section);
       bytes -= section.file.bytes;
     }

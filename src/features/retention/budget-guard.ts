@@ -2,8 +2,8 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, shown } from '../../base/errors/wording.js';
 import type { WriteGuard } from '../../db/ingest/admission.js';
 import { FLUSH_COPIES, sharedBytesOf } from '../../storage/disk/disk-budget.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { weightOf } from '../../storage/state/namespace.js';
-import type { Store } from '../../storage/store.js';
 import type { Tenant } from './sweep-plan.js';
 import { isOverShare } from './sweep-plan.js';
 import type { Standing, Sweeper } from './sweeper.js';
@@ -29,20 +29,21 @@ interface Allowances {
  * the namespaces over their share are refused, and the others go on, even past the budget.
  */
 export class BudgetGuard implements WriteGuard {
-  readonly #store: Store;
+  readonly #store: StoreWith<'env' | 'metastore' | 'budget'>;
   readonly #sweeper: Sweeper;
   #allowances: Allowances | undefined;
   /** Those that the log has told of since the store last had room. */
   readonly #reported = new Set<string>();
   #waiting = 0;
 
-  constructor(store: Store, sweeper: Sweeper) {
+  constructor(store: StoreWith<'env' | 'metastore' | 'budget'>, sweeper: Sweeper) {
     this.#store = store;
     this.#sweeper = sweeper;
   }
 
   async admit(bytesByName: ReadonlyMap<string, number>): Promise<() => void> {
-    const { budget, host, settings } = this.#store.workshop;
+    const { budget } = this.#store;
+    const { host, settings } = this.#store.env;
     await budget.refresh();
     let release = this.#tryAdmit(bytesByName, false);
     if (release !== undefined) return release;
@@ -71,7 +72,8 @@ export class BudgetGuard implements WriteGuard {
 
   /** Undefined if the write must wait for a sweep. */
   #tryAdmit(bytesByName: ReadonlyMap<string, number>, isAfterSweep: boolean): (() => void) | undefined {
-    const { budget, host } = this.#store.workshop;
+    const { budget } = this.#store;
+    const { host } = this.#store.env;
     const { standing } = this.#sweeper;
     const bytes = WRITE_COPIES * [...bytesByName.values()].reduce((sum, own) => sum + own, 0);
     const full = standing?.plan.excessBytes ? this.#allowancesOf(standing) : undefined;
@@ -83,7 +85,7 @@ export class BudgetGuard implements WriteGuard {
         return undefined;
       throw this.#refusal(over, full.standing);
     }
-    if (budget.fits(bytes + sharedBytesOf(this.#store.applied))) return budget.reserve(bytes);
+    if (budget.fits(bytes + sharedBytesOf(this.#store.metastore.applied))) return budget.reserve(bytes);
     // No history is evicted for what a write needs only until its flush. So one too large for the headroom goes alone.
     if (isAfterSweep && bytes > budget.headroomBytes / 4 && budget.isAtRest) return budget.reserve(bytes);
     if (full === undefined || (!isAfterSweep && full.standing.plan.excessBytes <= budget.headroomBytes / 4))
@@ -120,7 +122,7 @@ export class BudgetGuard implements WriteGuard {
       `${shown(namespace.name)} is ${byteSize(Math.round(bytes) - shareBytes)} over its share of the disk budget, ${byteSize(shareBytes)}, and cannot be evicted: ${why}. ` +
       'Nothing was stored. An admin can see more with "tallyhouse storage".';
     if (this.#reported.size < this.#reported.add(namespace.name).size)
-      this.#store.workshop.logger.warn(
+      this.#store.env.logger.warn(
         { namespace: namespace.name, why },
         'A namespace is over its share, and its writes are refused',
       );

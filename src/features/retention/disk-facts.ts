@@ -1,6 +1,7 @@
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import type { Measurement } from '../../storage/disk/disk-budget.js';
 import { budgetBytesOf, headroomOf, journalRoomOf } from '../../storage/disk/disk-budget.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { holdingOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { MONITOR_NAMESPACES, OWN_NAMESPACES, ROLLUPS_NAMESPACE } from '../../storage/state/own-namespaces.js';
@@ -8,8 +9,6 @@ import { storagePolicyOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
 import { ROLLUP_WEIGHTS } from '../../storage/state/watermarks.js';
-import type { Workshop } from '../../storage/workshop.js';
-import { monitorBytesMaxOf } from '../monitoring/own-retention.js';
 
 /** RocksDB has files of its own, which the first few marks should not be charged with. */
 const MARK_BYTES_MAX = 128;
@@ -26,6 +25,12 @@ export interface DiskFacts extends Measurement {
   readonly fixedBytes: ReadonlyMap<number, number>;
 }
 
+/** The most that each of `_metrics`, `_queries` and `_traces` may take, so that they cannot crowd out the tenants. */
+export function monitorBytesMaxOf(state: State, { env, budget }: StoreWith<'env' | 'budget'>): number {
+  const { monitorBytesMax = env.settings.monitorBytesMax } = storagePolicyOf(state);
+  return Math.min(monitorBytesMax, budget.headroomBytes / MONITOR_NAMESPACES.length);
+}
+
 /** Rollups share files, so each namespace is charged by how much it has put in. */
 function rollupBytesOf({ catalog, counters, namespaces }: State): [id: number, bytes: number][] {
   const weights = [...valuesUnder(counters, ROLLUP_WEIGHTS)];
@@ -39,8 +44,11 @@ function rollupBytesOf({ catalog, counters, namespaces }: State): [id: number, b
     .filter(([id]) => namespaces.has(id));
 }
 
-export async function measureDisk(workshop: Workshop, state: State): Promise<DiskFacts> {
-  const { budget, marks } = workshop;
+export async function measureDisk(
+  store: StoreWith<'env' | 'budget' | 'marks'>,
+  state: State,
+): Promise<DiskFacts> {
+  const { budget, marks } = store;
   const measurement = await budget.measure();
   const { use, space } = measurement;
   const { diskBudget } = storagePolicyOf(state);
@@ -57,14 +65,14 @@ export async function measureDisk(workshop: Workshop, state: State): Promise<Dis
     if (!state.namespaces.has(id)) return;
     for (const sizes of [marksBytes, fixedBytes]) sizes.set(id, Math.floor(count * bytesPerMark));
   };
-  await inSlices(workshop.host.clock, slicedMap(counts, chargeMarks));
+  await inSlices(store.env.host.clock, slicedMap(counts, chargeMarks));
   for (const [id, bytes] of rollupBytesOf(state)) fixedBytes.set(id, (fixedBytes.get(id) ?? 0) + bytes);
   const charged = [...fixedBytes.values()].reduce((sum, bytes) => sum + bytes, 0);
   // What the monitor has beyond its limit is about to go.
   const lastingBytes = (own: Namespace): number =>
     Math.min(
       holdingOf(state.catalog, own.id).bytes,
-      MONITOR_NAMESPACES.includes(own) ? monitorBytesMaxOf(state, workshop) : Number.POSITIVE_INFINITY,
+      MONITOR_NAMESPACES.includes(own) ? monitorBytesMaxOf(state, store) : Number.POSITIVE_INFINITY,
     );
   const ownParts = OWN_NAMESPACES.reduce((sum, own) => sum + lastingBytes(own), 0);
   const overhead = use.state + use.reserve + use.other + use.marks + ownParts - charged;

@@ -7,7 +7,10 @@ import { atOnce } from '../../base/jobs/slices.js';
 import { retentionOf } from '../../base/model/retention.js';
 import { dayOf } from '../../base/model/time.js';
 import { layoutOf, planWithout } from '../../storage/compaction/layout.js';
+import type { CompactedStore } from '../../storage/compaction/rewriter.js';
 import { Rewriter } from '../../storage/compaction/rewriter.js';
+import type { StoreWith } from '../../storage/interfaces.js';
+import { withSnapshot } from '../../storage/interfaces.js';
 import type { PartRecord, Section } from '../../storage/parts/part.js';
 import { partitionKey } from '../../storage/parts/part-plan.js';
 import { droppableIn, plannedNamespace } from '../../storage/state/apply-deletion.js';
@@ -16,12 +19,12 @@ import { holdingOf, idOfSection } from '../../storage/state/catalog.js';
 import type { CloseEntry, Planned } from '../../storage/state/entry.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
-import type { Store } from '../../storage/store.js';
-import { withSnapshot } from '../../storage/workshop.js';
 import { dayReader } from './stored-days.js';
 import type { DropReason, SweepPlan, Tenant } from './sweep-plan.js';
 import type { Fate } from './sweep-result.js';
 import { fatesOf, summarizeFates } from './sweep-result.js';
+
+type DroppingStore = CompactedStore & StoreWith<'maintenance'>;
 
 /** An entry of this size holds the main thread for a few milliseconds. */
 const DAYS_PER_ENTRY = 128;
@@ -36,19 +39,23 @@ const NO_ROOM_TO_REWRITE =
 type Doomed = Fate<DropReason>;
 
 /** Returns what went. Whatever has become protected meanwhile stays. */
-export async function dropDays(store: Store, tokenId: string, { tenants }: SweepPlan): Promise<Doomed[]> {
+export async function dropDays(
+  store: DroppingStore,
+  tokenId: string,
+  { tenants }: SweepPlan,
+): Promise<Doomed[]> {
   const involved = tenants.filter(
     ({ namespace, going }) =>
       going.retention.length + going.budget.length > 0 || namespace.closedBefore !== undefined,
   );
   for (const some of cutIntoRuns(involved, () => 1, NAMESPACES_PER_ENTRY))
-    await store.administer(tokenId, () => ({
+    await store.metastore.administer(tokenId, () => ({
       entry: { kind: 'close', closed: some.map(closingOf) },
       acts: [],
     }));
 
   const headDays = (): Promise<Set<number>> =>
-    withSnapshot(store, ({ head }) => {
+    withSnapshot(store.metastore, ({ head }) => {
       const blocks = involved.flatMap((tenant) => {
         const { namespaceId, before } = closingOf(tenant);
         return head.blocksOf(namespaceId).filter(({ day }) => day < before);
@@ -65,21 +72,21 @@ export async function dropDays(store: Store, tokenId: string, { tenants }: Sweep
   for (const batch of dayBatches(involved)) {
     left.push(...batch.filter(isInHead), ...(await dropper.unlink(batch.filter((each) => !isInHead(each)))));
     if (dropper.dropped.length - checkpointed < DAYS_PER_CHECKPOINT) continue;
-    await store.upkeep.checkpoint();
+    await store.maintenance.checkpoint();
     checkpointed = dropper.dropped.length;
   }
-  if (dropper.dropped.length > checkpointed) await store.upkeep.checkpoint();
+  if (dropper.dropped.length > checkpointed) await store.maintenance.checkpoint();
   if (left.length === 0) return dropper.dropped;
 
   try {
-    if (left.some(isInHead)) await store.upkeep.flush();
+    if (left.some(isInHead)) await store.maintenance.flush();
     inHead = await headDays();
     left = left.filter((each) => !isInHead(each));
-    await store.upkeep.inTurn('merge', () => dropper.rewrite(left));
+    await store.maintenance.inTurn('merge', () => dropper.rewrite(left));
   } catch (error) {
     throw isDiskFull(error) ? new TallyhouseError('disk-full', NO_ROOM_TO_REWRITE, {}, error) : error;
   }
-  await store.upkeep.checkpoint();
+  await store.maintenance.checkpoint();
   return dropper.dropped;
 }
 
@@ -121,10 +128,10 @@ function byNamespace(all: readonly Doomed[]): [Namespace, Doomed[]][] {
 
 class Dropper {
   readonly dropped: Doomed[] = [];
-  readonly #store: Store;
+  readonly #store: DroppingStore;
   readonly #tokenId: string;
 
-  constructor(store: Store, tokenId: string) {
+  constructor(store: DroppingStore, tokenId: string) {
     this.#store = store;
     this.#tokenId = tokenId;
   }
@@ -146,13 +153,12 @@ class Dropper {
 
   /** Copies the days that stay out of the files of those that go. */
   async rewrite(planned: readonly Doomed[]): Promise<void> {
-    const { workshop } = this.#store;
-    const layout = layoutOf(workshop);
+    const layout = layoutOf(this.#store);
     const rewrites = this.#asOfNow(planned).map((doomed) => ({
       ...planWithout(sectionsIn(doomed), new Set(doomed.map(({ stored }) => stored.day)), layout),
       doomed,
     }));
-    const rewriter = new Rewriter(workshop, 'sweep');
+    const rewriter = new Rewriter(this.#store, 'sweep');
     for (const batch of rewriter.batchesOf(rewrites))
       await rewriter.rewrite(batch, ({ rewrites: done, removed, parts }) =>
         this.#commit(
@@ -165,7 +171,7 @@ class Dropper {
 
   /** By namespace: those that may still go, with the sections that hold them now. */
   #asOfNow(planned: readonly Doomed[]): Doomed[][] {
-    const state = this.#store.decided;
+    const state = this.#store.metastore.decided;
     return byNamespace(planned)
       .map(([old, doomed]) => {
         const namespace = plannedNamespace(state, plannedOf(old));
@@ -186,8 +192,8 @@ class Dropper {
     removed: readonly SectionId[],
     parts: readonly PartRecord[],
   ): Promise<void> {
-    const { host, commitEdit } = this.#store.workshop;
-    const state = this.#store.decided;
+    const { host } = this.#store.env;
+    const state = this.#store.metastore.decided;
     const { defaultRetention, diskBudget } = storagePolicyOf(state);
     const groups = byNamespace(going);
     const dropped = groups.map(([namespace, doomed]) => ({
@@ -202,7 +208,7 @@ class Dropper {
       }),
     );
     const edit = { kind: 'drop', time: host.clock.now(), dropped, removed, parts } as const;
-    if (await commitEdit(edit, { tokenId: this.#tokenId, acts }))
+    if (await this.#store.metastore.commitEdit(edit, { tokenId: this.#tokenId, acts }))
       for (const each of going) this.dropped.push(each);
   }
 }

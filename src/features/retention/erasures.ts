@@ -7,6 +7,7 @@ import { INSTANT } from '../../base/model/instant.js';
 import { INDEX_BYTES_MAX } from '../../base/model/row.js';
 import { parseDateTime, timeOrNull, timeText } from '../../base/model/time.js';
 import type { Actor } from '../../db/access/actor.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
 import { stillAttachedOf } from '../../storage/state/attachments.js';
 import type { Span } from '../../storage/state/namespace.js';
@@ -14,7 +15,6 @@ import { holdOn } from '../../storage/state/namespace.js';
 import type { Erasure } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { billedThrough } from '../../storage/state/watermarks.js';
-import type { Store } from '../../storage/store.js';
 import { REASON, requireTenantNamespace } from './holds.js';
 import type { ErasureInfo } from './results.js';
 
@@ -74,7 +74,7 @@ function spanOf({ index, from, to }: ErasureRequest, deletesNamespace: boolean):
 
 /** Once it resolves, no query sees the rows. */
 export async function erase(
-  store: Store,
+  store: StoreWith<'env' | 'metastore'>,
   actor: Actor,
   target: string,
   request: ErasureRequest,
@@ -82,8 +82,8 @@ export async function erase(
 ): Promise<ErasureInfo> {
   const { index, reason = '' } = checkedObject(ERASURE_REQUEST, request);
   const span = spanOf(request, deletesNamespace);
-  const id = store.workshop.host.random.bytes(8).toString('hex');
-  const after = await store.administer(actor.id, (state, requestedAt) => {
+  const id = store.env.host.random.bytes(8).toString('hex');
+  const after = await store.metastore.administer(actor.id, (state, requestedAt) => {
     const namespace = requireTenantNamespace(state, target);
     const hold = holdOn(namespace, span);
     if (hold !== undefined)

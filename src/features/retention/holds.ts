@@ -8,10 +8,10 @@ import type { Actor } from '../../db/access/actor.js';
 import { infoOfHold } from '../../db/namespaces/namespace-info.js';
 import type { HoldInfo } from '../../db/namespaces/results.js';
 import type { Decision } from '../../storage/decision.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import type { Hold, Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 
 const HOLDS_MAX = 1000;
 const HOLD_NAME = /^[A-Za-z0-9][\w.-]{0,127}$/;
@@ -48,7 +48,7 @@ function entryOf({ id, name, columns }: Namespace, holds: readonly Hold[]): Deci
 
 /** It replaces a hold of that name. */
 export async function placeHold(
-  store: Store,
+  store: StoreWith<'env' | 'metastore'>,
   actor: Actor,
   target: string,
   name: string,
@@ -69,8 +69,8 @@ export async function placeHold(
     fromMs: from === undefined ? undefined : midnightOf(from),
     toMs: to === undefined ? undefined : midnightOf(to) + DAY_MS,
   };
-  const hold = { name, reason, ...span, placedAt: store.workshop.host.clock.now() };
-  await store.administer(actor.id, (state) => {
+  const hold = { name, reason, ...span, placedAt: store.env.host.clock.now() };
+  await store.metastore.administer(actor.id, (state) => {
     const namespace = requireTenantNamespace(state, target);
     const others = namespace.holds?.filter((other) => other.name !== name) ?? [];
     if (others.length >= HOLDS_MAX)
@@ -83,8 +83,13 @@ export async function placeHold(
   return infoOfHold(hold);
 }
 
-export async function liftHold(store: Store, actor: Actor, target: string, name: string): Promise<void> {
-  await store.administer(actor.id, (state) => {
+export async function liftHold(
+  store: StoreWith<'env' | 'metastore'>,
+  actor: Actor,
+  target: string,
+  name: string,
+): Promise<void> {
+  await store.metastore.administer(actor.id, (state) => {
     const namespace = requireTenantNamespace(state, target);
     const { holds = [] } = namespace;
     const hold = holds.find((each) => each.name === name);

@@ -5,8 +5,8 @@ import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { SWITCH_OPTION } from '../../base/model/schemas.js';
 import { HOLD_INFO } from '../../db/namespaces/results.js';
 import { type Context, operationsOn } from '../../db/operation.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { billedThrough } from '../../storage/state/watermarks.js';
-import type { Store } from '../../storage/store.js';
 import { measureDisk } from './disk-facts.js';
 import { ERASURE_REQUEST, type ErasureRequest, erase, infoOfErasure, requireErasure } from './erasures.js';
 import {
@@ -35,7 +35,7 @@ interface Rollups {
 }
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'env' | 'metastore' | 'budget' | 'marks'>;
   readonly sweeper: Sweeper;
   readonly purger: Purger;
   readonly billing: Rollups;
@@ -73,21 +73,24 @@ async function deleteNamespace(
   request: Pick<ErasureRequest, 'reason'> = {},
 ): Promise<ErasureInfo> {
   const { store, sweeper, billing } = context;
-  const { holds } = requireTenantNamespace(store.decided, namespace);
-  const isMetered = Number.isFinite(billedThrough(store.decided.watermarks, namespace));
+  const { holds } = requireTenantNamespace(store.metastore.decided, namespace);
+  const isMetered = Number.isFinite(billedThrough(store.metastore.decided.watermarks, namespace));
   if (!isMetered || holds?.length) return startErasure(context, namespace, request, true);
   // No meter can read a namespace that is gone, so its last rows are rolled up first.
   // No sweep runs while it is closed to writes, so most of them are rolled up before that.
   await rollUpNamespace(billing, namespace);
-  return sweeper.whileClosed(requireTenantNamespace(store.decided, namespace), async () => {
+  return sweeper.whileClosed(requireTenantNamespace(store.metastore.decided, namespace), async () => {
     await rollUpNamespace(billing, namespace);
     return startErasure(context, namespace, request, true);
   });
 }
 
 async function listErasures({ store }: Services): Promise<ErasureInfo[]> {
-  const { clock } = store.workshop.host;
-  const sorting = slicedSort([...store.applied.erasures.values()], (a, b) => a.requestedAt - b.requestedAt);
+  const { clock } = store.env.host;
+  const sorting = slicedSort(
+    [...store.metastore.applied.erasures.values()],
+    (a, b) => a.requestedAt - b.requestedAt,
+  );
   return inSlices(clock, slicedMap(await inSlices(clock, sorting), infoOfErasure));
 }
 
@@ -103,7 +106,7 @@ export const RETENTION_OPERATIONS = {
     answer: SWEEP_RESULT,
     run({ store, sweeper, actor }) {
       // Whoever sweeps by hand vouches for the clock.
-      store.workshop.marks.clock.trust();
+      store.marks.clock.trust();
       return sweeper.sweep(actor.id);
     },
     audit: { action: 'sweep' },
@@ -132,9 +135,9 @@ export const RETENTION_OPERATIONS = {
     access: 'admin',
     answer: STORAGE_REPORT,
     async run({ store }) {
-      const { clock } = store.workshop.host;
-      const disk = await measureDisk(store.workshop, store.applied);
-      return inSlices(clock, storageReportOf(store.applied, clock.now(), disk));
+      const { clock } = store.env.host;
+      const disk = await measureDisk(store, store.metastore.applied);
+      return inSlices(clock, storageReportOf(store.metastore.applied, clock.now(), disk));
     },
   }),
 
@@ -184,7 +187,7 @@ export const RETENTION_OPERATIONS = {
     summary: 'Says whether an erasure has been purged.',
     access: 'admin',
     answer: ERASURE_INFO,
-    run: ({ store }, id: string) => infoOfErasure(requireErasure(store.applied, id)),
+    run: ({ store }, id: string) => infoOfErasure(requireErasure(store.metastore.applied, id)),
   }),
 
   /** Purges erased rows now. */
@@ -197,7 +200,7 @@ export const RETENTION_OPERATIONS = {
     async run({ store, purger, billing }) {
       await purger.run();
       // The purge only starts a large rollup, so that it can go on with other tenants' erasures.
-      const isWaiting = [...store.applied.erasures.values()].some(
+      const isWaiting = [...store.metastore.applied.erasures.values()].some(
         ({ unlistedIndex }) => unlistedIndex === undefined,
       );
       if (isWaiting && (await billing.finishRollups())) await purger.run();

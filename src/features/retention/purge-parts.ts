@@ -2,8 +2,9 @@ import { selectBytes } from '../../base/engine/engine.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { slicesOf } from '../../storage/compaction/layout.js';
-import type { Rewrite } from '../../storage/compaction/rewriter.js';
+import type { CompactedStore, Rewrite } from '../../storage/compaction/rewriter.js';
 import { Rewriter, totalOf } from '../../storage/compaction/rewriter.js';
+import { withSnapshot } from '../../storage/interfaces.js';
 import { checkParts, requireSound } from '../../storage/parts/damage.js';
 import type { Section } from '../../storage/parts/part.js';
 import { bytesIn, rowsIn } from '../../storage/parts/part.js';
@@ -17,9 +18,6 @@ import { erasedSql, mayHaveErased } from '../../storage/state/erased-rows.js';
 import type { Tombstone } from '../../storage/state/namespace.js';
 import type { Erasure } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
-import type { Workshop } from '../../storage/workshop.js';
-import { withSnapshot } from '../../storage/workshop.js';
 
 const SECTIONS_PER_STATEMENT = 256;
 
@@ -29,28 +27,28 @@ interface Purge extends Rewrite {
 
 /** A namespace that is gone loses all. */
 async function* purgesOf(
-  workshop: Workshop,
+  store: CompactedStore,
   namespaceId: number,
   tombstones: readonly Tombstone[] | undefined,
 ): AsyncGenerator<Purge[]> {
-  const all = await withSnapshot(workshop, ({ state }) => [
+  const all = await withSnapshot(store.metastore, ({ state }) => [
     ...sectionsOf(holdingOf(state.catalog, namespaceId)),
   ]);
   const suspects = all.filter((section) => tombstones?.some((each) => mayHaveErased(section, each)) ?? true);
   for (const some of cutIntoRuns(suspects, () => 1, SECTIONS_PER_STATEMENT)) {
     yield tombstones === undefined
       ? some.map((section) => ({ inputs: [section], plans: [], erasedRows: rowsIn(section) }))
-      : await withSnapshot(workshop, ({ state }) => {
+      : await withSnapshot(store.metastore, ({ state }) => {
           const live = some.filter((section) => hasSection(state.catalog, idOfSection(section)));
           const files = live.map(({ file }) => file);
-          return holding(workshop.files, files, () => countErased(workshop, state, live, tombstones));
+          return holding(store.parts.files, files, () => countErased(store, state, live, tombstones));
         });
   }
 }
 
 /** Finds which of the sections have erased rows, and what is left of each. */
 async function countErased(
-  workshop: Workshop,
+  store: CompactedStore,
   pinned: State,
   live: readonly Section[],
   tombstones: readonly Tombstone[],
@@ -59,7 +57,7 @@ async function countErased(
     pinned,
     live,
     await checkParts(
-      workshop,
+      store,
       pinned,
       live.map(({ file }) => file),
       'read',
@@ -71,7 +69,7 @@ async function countErased(
     `SELECT _file, ${DAY_SQL} AS day, toUInt32(countIf(${erasedSql(tombstones, String)})) AS erased ` +
     `FROM ${table} WHERE ${condition ?? 1} GROUP BY _file, day HAVING erased > 0`;
   const found: [string, number, number][] = JSON.parse(
-    String(await selectBytes(workshop.engine, sql, 'JSONCompact', { signal: workshop.signal })),
+    String(await selectBytes(store.parts.engine, sql, 'JSONCompact', { signal: store.env.signal })),
   ).data;
   const byFile = groupBy(found, ([name]) => name);
   return live.flatMap((section) => {
@@ -104,21 +102,20 @@ function apartByDay(purges: readonly Purge[]): Purge[][] {
  * Rewrites one namespace's parts without the rows of these erasures, and ends their tombstones if none is left. The
  * rows must have been flushed, and nothing may merge meanwhile.
  */
-export async function purgeParts(store: Store, erasures: readonly Erasure[]): Promise<void> {
-  const { workshop } = store;
+export async function purgeParts(store: CompactedStore, erasures: readonly Erasure[]): Promise<void> {
   const { namespaceId, namespace: target } = erasures[0] as Erasure;
   const ids = erasures.map(({ id }) => id);
-  const namespace = store.applied.namespaces.get(namespaceId);
+  const namespace = store.metastore.applied.namespaces.get(namespaceId);
   const tombstones = namespace && (namespace.tombstones ?? []).filter(({ id }) => ids.includes(id));
   const keepSql = tombstones && `NOT ${erasedSql(tombstones, String)}`;
   const commit = (edit: Omit<PurgeEntry, 'kind' | 'time'>, acts: readonly Act[]): Promise<boolean> =>
-    workshop.commitEdit(
-      { kind: 'purge', time: workshop.host.clock.now(), ...edit },
+    store.metastore.commitEdit(
+      { kind: 'purge', time: store.env.host.clock.now(), ...edit },
       { tokenId: SYSTEM_ID, acts },
     );
-  const rewriter = new Rewriter(workshop, 'purge');
+  const rewriter = new Rewriter(store, 'purge');
   const inputs: Section[] = [];
-  for await (const purges of purgesOf(workshop, namespaceId, tombstones)) {
+  for await (const purges of purgesOf(store, namespaceId, tombstones)) {
     inputs.push(...purges.flatMap((purge) => purge.inputs));
     for (const batch of apartByDay(purges).flatMap((some) => rewriter.batchesOf(some))) {
       await rewriter.rewrite(
@@ -138,6 +135,6 @@ export async function purgeParts(store: Store, erasures: readonly Erasure[]): Pr
       );
     }
   }
-  if (!inputs.some((section) => hasSection(store.applied.catalog, idOfSection(section))))
+  if (!inputs.some((section) => hasSection(store.metastore.applied.catalog, idOfSection(section))))
     await commit({ removed: [], parts: [], finished: ids }, []);
 }

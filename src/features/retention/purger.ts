@@ -1,13 +1,16 @@
 import { groupBy } from '../../base/jobs/group-by.js';
 import { Job } from '../../base/jobs/job.js';
 import { DAY_MS } from '../../base/model/time.js';
+import type { CompactedStore } from '../../storage/compaction/rewriter.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { requireSound } from '../../storage/parts/damage.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { isStillMetered, meteredDeletedIds } from '../../storage/state/deleted-namespaces.js';
 import type { Erasure } from '../../storage/state/records.js';
 import { billedThrough } from '../../storage/state/watermarks.js';
-import type { Store } from '../../storage/store.js';
 import { purgeParts } from './purge-parts.js';
+
+type PurgedStore = CompactedStore & StoreWith<'marks' | 'maintenance'>;
 
 /** An erasure stays listed this long after its purge. */
 const PURGED_KEPT_MS = 90 * DAY_MS;
@@ -24,12 +27,12 @@ export interface PurgeSteps {
 
 /** Takes erased rows out of the parts, then waits until the log and the replaced files are gone too. */
 export class Purger {
-  readonly #store: Store;
+  readonly #store: PurgedStore;
   readonly #steps: PurgeSteps;
   readonly #job: Job;
 
-  constructor(store: Store, steps: PurgeSteps) {
-    const { settings, instruments } = store.workshop;
+  constructor(store: PurgedStore, steps: PurgeSteps) {
+    const { settings, instruments } = store.env;
     this.#store = store;
     this.#steps = steps;
     const purge = async (): Promise<number | undefined> => {
@@ -37,12 +40,12 @@ export class Purger {
         await instruments.time('purge', () => this.#round());
       return this.#pending().length > 0 ? settings.purgeIntervalMs : undefined;
     };
-    this.#job = new Job('purge of erased rows', store.workshop, purge, ['purge', 'merge', 'rollup']);
+    this.#job = new Job('purge of erased rows', store.env, purge, ['purge', 'merge', 'rollup']);
     if (this.#pending().length > 0) this.schedule();
   }
 
   schedule(): void {
-    this.#job.schedule(this.#store.workshop.settings.purgeIntervalMs);
+    this.#job.schedule(this.#store.env.settings.purgeIntervalMs);
   }
 
   /** An erasure may still be pending afterwards, while a query or a backup reads what it has replaced. */
@@ -55,12 +58,12 @@ export class Purger {
   }
 
   #pending(): Erasure[] {
-    return [...this.#store.applied.erasures.values()].filter(isPending);
+    return [...this.#store.metastore.applied.erasures.values()].filter(isPending);
   }
 
   /** A meter reads past a tombstone, so what was used is billed although it is erased. */
   #isBilled({ id, namespaceId, namespace }: Erasure): boolean {
-    const { namespaces, watermarks } = this.#store.applied;
+    const { namespaces, watermarks } = this.#store.metastore.applied;
     const tombstone = namespaces.get(namespaceId)?.tombstones?.find((each) => each.id === id);
     return tombstone === undefined || tombstone.through <= billedThrough(watermarks, namespace);
   }
@@ -73,13 +76,14 @@ export class Purger {
     const listed = hidden.filter((erasure) => this.#isBilled(erasure));
     // While only the bucket is waited for, flushes would just fill it with small parts.
     const isLogged = ({ unlistedIndex }: Erasure): boolean =>
-      unlistedIndex === undefined || !store.hasForgotten(unlistedIndex);
-    if (this.#pending().some(isLogged)) await store.upkeep.flush();
+      unlistedIndex === undefined || !store.maintenance.hasForgotten(unlistedIndex);
+    if (this.#pending().some(isLogged)) await store.maintenance.flush();
     const failures =
-      listed.length === 0 ? [] : await store.upkeep.inTurn('merge', () => this.#unlist(listed));
-    if (listed.length > 0) await store.upkeep.flush();
+      listed.length === 0 ? [] : await store.maintenance.inTurn('merge', () => this.#unlist(listed));
+    if (listed.length > 0) await store.maintenance.flush();
     const forgotten = this.#pending().filter(
-      (erasure) => !isLogged(erasure) && store.hasForgottenElsewhere(erasure.unlistedIndex as number),
+      (erasure) =>
+        !isLogged(erasure) && store.maintenance.hasForgottenElsewhere(erasure.unlistedIndex as number),
     );
     if (forgotten.length > 0) await this.#finish(forgotten);
     if (failures.length > 0) throw failures[0];
@@ -89,11 +93,11 @@ export class Purger {
   async #unlist(erasures: readonly Erasure[]): Promise<unknown[]> {
     const store = this.#store;
     // A shared part keeps rows that are no longer listed in it, so all of them must go.
-    const shared = [...store.applied.catalog.sharedParts.keys()];
-    await store.upkeep.splitSharedParts();
-    const { catalog, damagedParts } = store.applied;
+    const shared = [...store.metastore.applied.catalog.sharedParts.keys()];
+    await store.maintenance.splitSharedParts();
+    const { catalog, damagedParts } = store.metastore.applied;
     const left = shared.flatMap((key) => catalog.parts.get(key)?.sections ?? []);
-    requireSound(store.applied, left, damagedParts);
+    requireSound(store.metastore.applied, left, damagedParts);
     const failures: unknown[] = [];
     for (const own of left.length > 0 ? [] : groupBy(erasures, ({ namespaceId }) => namespaceId).values())
       await purgeParts(store, own).catch((error: unknown) => failures.push(error));
@@ -104,13 +108,13 @@ export class Purger {
     const store = this.#store;
     await this.#steps.clearScratch();
     // A meter that has counted a deleted namespace's rows must not count them again.
-    const metered = meteredDeletedIds(store.applied);
+    const metered = meteredDeletedIds(store.metastore.applied);
     const deleted = erasures.filter(
       ({ deletesNamespace, namespaceId }) => deletesNamespace && !metered.has(namespaceId),
     );
-    for (const { namespaceId } of deleted) await store.workshop.marks.forget(namespaceId);
-    if (deleted.length > 0) await store.workshop.marks.reclaim();
-    await store.administer(SYSTEM_ID, (state, nowMs) => {
+    for (const { namespaceId } of deleted) await store.marks.forget(namespaceId);
+    if (deleted.length > 0) await store.marks.reclaim();
+    await store.metastore.administer(SYSTEM_ID, (state, nowMs) => {
       const old = [...state.erasures.values()].filter(
         ({ purgedAt = nowMs }) => purgedAt + PURGED_KEPT_MS < nowMs,
       );

@@ -6,11 +6,11 @@ import type { Sliced } from '../../base/jobs/slices.js';
 import type { NamespaceChanges } from '../../db/ingest/namespace-changes.js';
 import { definitionOf, NAMESPACE_CHANGES, RETENTION } from '../../db/ingest/namespace-changes.js';
 import { budgetBytesOf } from '../../storage/disk/disk-budget.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import type { StoragePolicy } from '../../storage/state/records.js';
 import { storagePolicyOf, withRecords } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import { requireTenantNamespace } from './holds.js';
 
 /** Each is kept in the store until it is given again. `null` removes it. */
@@ -52,17 +52,23 @@ function changedPolicy(state: State, options: StorageOptions): StoragePolicy {
 }
 
 /** It logs nothing unless something changes. */
-export async function setStoragePolicy(store: Store, options: StorageOptions): Promise<void> {
-  const [old, policy] = [storagePolicyOf(store.applied), changedPolicy(store.applied, options)];
+export async function setStoragePolicy(
+  store: StoreWith<'metastore' | 'parts'>,
+  options: StorageOptions,
+): Promise<void> {
+  const [old, policy] = [
+    storagePolicyOf(store.metastore.applied),
+    changedPolicy(store.metastore.applied, options),
+  ];
   const { defaultRetention = null, diskBudget = null } = policy;
-  if (store.workshop.bucket !== undefined && diskBudget?.endsWith('%')) {
+  if (store.parts.bucket !== undefined && diskBudget?.endsWith('%')) {
     const message = `With parts in a bucket, the budget counts them too, so it is a size such as 10TiB, not ${diskBudget}.`;
     throw new TallyhouseError('invalid-argument', message);
   }
-  if (store.isFollower) return;
+  if (store.metastore.isFollower) return;
   if (old.defaultRetention === policy.defaultRetention && old.diskBudget === policy.diskBudget) return;
   const acts = [{ action: 'storage.change', details: { defaultRetention, diskBudget } }];
-  await store.administer(SYSTEM_ID, () => ({
+  await store.metastore.administer(SYSTEM_ID, () => ({
     entry: { kind: 'records', put: { policies: [policy] } },
     acts,
   }));

@@ -11,11 +11,11 @@ import { timeText } from '../../base/model/time.js';
 import { requireRecord } from '../../db/access/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { lastOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import type { Feed, Retry } from './records.js';
 import { FEEDS } from './records.js';
 import type { DeliveryInfo } from './results.js';
@@ -70,17 +70,17 @@ export function retryRemoval(feed: string, target: string, number: number): Deci
 }
 
 export class Deliveries {
-  readonly #store: Store;
+  readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #channels: () => readonly Channel[];
   readonly #timer: Job;
   /** By cursor. Each goes at its own pace, so a slow target holds up no other. */
   readonly #rounds = new Map<string, Promise<void>>();
 
-  constructor(store: Store, channels: () => readonly Channel[]) {
-    const { logger, settings, signal } = store.workshop;
+  constructor(store: StoreWith<'env' | 'metastore'>, channels: () => readonly Channel[]) {
+    const { logger, settings, signal } = store.env;
     this.#store = store;
     this.#channels = channels;
-    this.#timer = new Job('delivery', store.workshop, async () => {
+    this.#timer = new Job('delivery', store.env, async () => {
       for (const channel of channels())
         if (!this.#rounds.has(idOf(channel)))
           this.#start(channel, false).catch(
@@ -114,16 +114,16 @@ export class Deliveries {
 
   async #round(channel: Channel, isForced: boolean): Promise<void> {
     const store = this.#store;
-    const retries = (): Retry[] => [...valuesUnder(store.applied.retries, `${idOf(channel)} `)];
-    const nowMs = store.workshop.host.clock.now();
+    const retries = (): Retry[] => [...valuesUnder(store.metastore.applied.retries, `${idOf(channel)} `)];
+    const nowMs = store.env.host.clock.now();
     const due = retries()
       .filter(({ nextAt }) => isForced || nextAt <= nowMs)
       .map(({ number }) => number)
       .sort((a, b) => a - b);
     if (due.length > 0) await this.#offer(channel, due);
     for (let isUp = true; isUp && retries().length < RETRIES_MAX; ) {
-      const offered = store.applied.counters.get(idOf(channel))?.last ?? Number.POSITIVE_INFINITY;
-      const length = Math.min(PAGE_LENGTH, lastOf(store.applied, channel.feed) - offered);
+      const offered = store.metastore.applied.counters.get(idOf(channel))?.last ?? Number.POSITIVE_INFINITY;
+      const length = Math.min(PAGE_LENGTH, lastOf(store.metastore.applied, channel.feed) - offered);
       isUp =
         length > 0 &&
         (await this.#offer(
@@ -135,20 +135,24 @@ export class Deliveries {
 
   /** False if the target seems to be down, and it gave up early. */
   async #offer(channel: Channel, numbers: readonly number[]): Promise<boolean> {
-    const { host, logger, signal } = this.#store.workshop;
+    const { host, logger, signal } = this.#store.env;
     const [{ feed, target }, id] = [channel, idOf(channel)];
     const [taken, refused] = [[] as string[], [] as Retry[]];
     let [isUp, last] = [true, numbers.at(-1) as number];
     const messages = await channel.read(numbers);
-    if (messages.length === 0 && channel.findNext !== undefined && last > lastOf(this.#store.applied, id)) {
-      const newest = lastOf(this.#store.applied, feed);
+    if (
+      messages.length === 0 &&
+      channel.findNext !== undefined &&
+      last > lastOf(this.#store.metastore.applied, id)
+    ) {
+      const newest = lastOf(this.#store.metastore.applied, feed);
       last = Math.min(((await channel.findNext(last)) ?? Number.POSITIVE_INFINITY) - 1, newest);
     }
     for (const wave of cutIntoRuns(messages, () => 1, channel.atOnce)) {
       const failures = await Promise.all(
         wave.map(async (message) => {
           const { number } = message;
-          const earlier = this.#store.applied.retries.get(`${id} ${number}`);
+          const earlier = this.#store.metastore.applied.retries.get(`${id} ${number}`);
           try {
             await channel.send(message, earlier);
             if (earlier !== undefined) taken.push(earlier.id);
@@ -187,7 +191,7 @@ export class Deliveries {
         { feed, target, refused: refused.length, error: refused[0]?.error },
         'A target has refused messages; they will be sent again',
       );
-    await this.#store.administer(SYSTEM_ID, (state) => {
+    await this.#store.metastore.administer(SYSTEM_ID, (state) => {
       // Its webhook may have been removed meanwhile.
       if (!state.counters.has(id)) return undefined;
       return recording({

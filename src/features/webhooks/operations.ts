@@ -1,6 +1,6 @@
 import { requireRecord } from '../../db/access/named-records.js';
 import { operationsOn } from '../../db/operation.js';
-import type { Store } from '../../storage/store.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { type Deliveries, deliveriesOf, retryRemoval } from './deliveries.js';
 import { DELIVERY_INFO, NEW_WEBHOOK, type NewWebhook, WEBHOOK_INFO } from './results.js';
 import {
@@ -12,7 +12,7 @@ import {
 } from './webhooks.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'env' | 'metastore'>;
   readonly deliveries: Deliveries;
 }
 
@@ -27,8 +27,8 @@ export const WEBHOOK_OPERATIONS = {
     body: WEBHOOK_DEFINITION,
     answer: NEW_WEBHOOK,
     async run({ store, actor }, name: string, definition: WebhookDefinition): Promise<NewWebhook> {
-      const decide = webhookDecision(name, definition, store.workshop.host.random);
-      const { webhooks } = await store.administer(actor.id, decide);
+      const decide = webhookDecision(name, definition, store.env.host.random);
+      const { webhooks } = await store.metastore.administer(actor.id, decide);
       const webhook = requireRecord(webhooks, 'webhook', name);
       return { ...infoOfWebhook(webhook), secret: webhook.secret };
     },
@@ -41,7 +41,7 @@ export const WEBHOOK_OPERATIONS = {
     access: 'admin',
     answer: WEBHOOK_INFO,
     listedAs: 'webhooks',
-    run: ({ store }) => [...store.applied.webhooks.values()].map(infoOfWebhook),
+    run: ({ store }) => [...store.metastore.applied.webhooks.values()].map(infoOfWebhook),
   }),
 
   /** What each webhook, and Stripe, has not taken yet. */
@@ -52,7 +52,7 @@ export const WEBHOOK_OPERATIONS = {
     access: 'admin',
     answer: DELIVERY_INFO,
     listedAs: 'deliveries',
-    run: ({ store }) => deliveriesOf(store.applied),
+    run: ({ store }) => deliveriesOf(store.metastore.applied),
   }),
 
   /** Sends now all that has not been taken, and gives what is left. */
@@ -64,7 +64,7 @@ export const WEBHOOK_OPERATIONS = {
     listedAs: 'deliveries',
     async run({ store, deliveries }) {
       await deliveries.sendAll();
-      return deliveriesOf(store.applied);
+      return deliveriesOf(store.metastore.applied);
     },
   }),
 
@@ -74,7 +74,7 @@ export const WEBHOOK_OPERATIONS = {
     summary: 'Gives up a message that a target refuses.',
     access: 'admin',
     async run({ store, actor }, feed: string, target: string, number: number) {
-      await store.administer(actor.id, retryRemoval(feed, target, number));
+      await store.metastore.administer(actor.id, retryRemoval(feed, target, number));
     },
   }),
 
@@ -83,7 +83,7 @@ export const WEBHOOK_OPERATIONS = {
     summary: 'Deletes a webhook, with what it has not taken.',
     access: 'admin',
     async run({ store, actor }, name: string) {
-      await store.administer(actor.id, webhookRemoval(name));
+      await store.metastore.administer(actor.id, webhookRemoval(name));
     },
   }),
 };

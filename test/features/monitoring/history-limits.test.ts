@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { expiredOwnSections, monitorBytesMaxOf } from '../../../src/features/monitoring/own-retention.js';
+import { expiredOwnSections } from '../../../src/features/monitoring/own-retention.js';
+import { monitorBytesMaxOf } from '../../../src/features/retention/index.js';
 import { DEFAULT_SETTINGS } from '../../../src/storage/settings.js';
 import { countOf, DAY, NOW, openStore, tempDirectory } from '../../support/store.js';
 

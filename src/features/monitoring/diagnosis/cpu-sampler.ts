@@ -3,7 +3,7 @@ import { checkedObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { pause } from '../../../base/host/pause.js';
 import type { CpuProfile } from '../../../base/observe/profile-formats.js';
-import type { Workshop } from '../../../storage/workshop.js';
+import type { Environment } from '../../../storage/interfaces.js';
 
 const SECONDS_MAX = 120;
 
@@ -15,7 +15,7 @@ let isSampling = false;
 
 /** V8's profile of this process's main thread. */
 export async function sampleCpu(
-  { host, signal }: Workshop,
+  { host, signal }: Environment,
   request: z.input<typeof SAMPLING>,
 ): Promise<CpuProfile> {
   const { seconds = 10 } = checkedObject(SAMPLING, request);

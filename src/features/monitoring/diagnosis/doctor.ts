@@ -123,7 +123,7 @@ function standstills({ state }: Examination): DoctorFinding[] {
 function stalls({ store, settings }: Examination): DoctorFinding[] {
   const advice =
     'Look in the log for its errors, and at the machine for a hung disk, a stopped process or a lack of memory. A restart loses nothing.';
-  return store.workshop.instruments.stalls
+  return store.env.instruments.stalls
     .stalls(settings.jobStallMs)
     .map(({ summary }) => ({ condition: 'stalled', summary, advice }));
 }
@@ -145,7 +145,7 @@ export async function diagnose(examination: Examination): Promise<DoctorFinding[
   const findings: DoctorFinding[] = [];
   for (const check of CHECKS_OF_STATE) findings.push(...(await check(examination)));
   // Whatever holds up a job could hold up the queries of the history too, and the stall would go unreported.
-  if (store.workshop.instruments.stalls.stalledJobs(settings.jobStallMs).length > 0) return findings;
+  if (store.env.instruments.stalls.stalledJobs(settings.jobStallMs).length > 0) return findings;
   for (const check of CHECKS_OF_HISTORY) findings.push(...(await check(examination)));
   return findings;
 }

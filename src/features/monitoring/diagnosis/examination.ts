@@ -1,12 +1,14 @@
 import { timeSql } from '../../../base/engine/quote.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { StoreWith } from '../../../storage/interfaces.js';
 import type { Settings } from '../../../storage/settings.js';
 import type { State } from '../../../storage/state/state.js';
-import type { Store } from '../../../storage/store.js';
+
+export type ExaminedStore = StoreWith<'env' | 'metastore' | 'room' | 'budget' | 'marks'>;
 
 /** What each of the doctor's checks is given. */
 export interface Examination {
-  readonly store: Store;
+  readonly store: ExaminedStore;
   readonly reader: OwnReader;
   readonly state: State;
   readonly settings: Settings;

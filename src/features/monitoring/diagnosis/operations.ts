@@ -11,14 +11,14 @@ import {
 import { operationsOn } from '../../../db/operation.js';
 import { OwnReader } from '../../../db/query/own-reader.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
-import type { Store } from '../../../storage/store.js';
 import { SAMPLING, sampleCpu } from './cpu-sampler.js';
 import { diagnose } from './doctor.js';
+import type { ExaminedStore } from './examination.js';
 import { PROFILE_REQUEST, type ProfileRequest, profileOf } from './profile.js';
 import { DOCTOR_FINDING } from './results.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: ExaminedStore;
   readonly queries: QueryRunner;
 }
 
@@ -47,7 +47,7 @@ export const DIAGNOSIS_OPERATIONS = {
     body: PROFILE_REQUEST,
     answer: PROFILE,
     run: ({ store, queries, actor }, request: ProfileRequest = {}) =>
-      profileOf(new OwnReader(queries, actor), store.workshop.host.clock.now(), request),
+      profileOf(new OwnReader(queries, actor), store.env.host.clock.now(), request),
     serve: async ({ query, body }, profile) => inFormat(query.format, await profile(body)),
   }),
 
@@ -61,7 +61,7 @@ export const DIAGNOSIS_OPERATIONS = {
     query: z.object({ format: FORMAT }),
     body: SAMPLING,
     answer: PROFILE,
-    run: ({ store }, request: { readonly seconds?: number } = {}) => sampleCpu(store.workshop, request),
+    run: ({ store }, request: { readonly seconds?: number } = {}) => sampleCpu(store.env, request),
     audit: { action: 'cpu-profile', onlyWithToken: true },
     async serve({ query, body }, cpuProfile) {
       const taken = await cpuProfile(body);
@@ -83,9 +83,9 @@ export const DIAGNOSIS_OPERATIONS = {
       diagnose({
         store,
         reader: new OwnReader(queries, actor),
-        state: store.applied,
-        settings: store.workshop.settings,
-        nowMs: store.workshop.host.clock.now(),
+        state: store.metastore.applied,
+        settings: store.env.settings,
+        nowMs: store.env.host.clock.now(),
       }),
   }),
 };

@@ -1,8 +1,7 @@
 import { isDiskFull } from '../../../base/errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../../../base/errors/wording.js';
 import { inSlices } from '../../../base/jobs/slices.js';
-import { measureDisk } from '../../retention/disk-facts.js';
-import { storageReportOf } from '../../retention/storage-report.js';
+import { measureDisk, storageReportOf } from '../../retention/index.js';
 import type { Examination } from './examination.js';
 import type { DoctorFinding } from './results.js';
 
@@ -10,12 +9,12 @@ const NAMES_MAX = 3;
 
 /** Asks for room as a write of no bytes would. */
 export async function diskFull({ store, state, settings }: Examination): Promise<DoctorFinding[]> {
-  const { room, budget, marks } = store.workshop;
+  const { room, budget, marks } = store;
   try {
     room.doubt();
     await room.measure();
     room.take(0, {
-      headBytes: store.headBytes,
+      headBytes: store.metastore.headBytes,
       mergeBytes: Math.min(settings.partBytesMax, state.catalog.bytes),
       hasMarks: [...marks.counts()].length > 0,
     });
@@ -35,9 +34,9 @@ export async function diskFull({ store, state, settings }: Examination): Promise
 }
 
 export async function overShare({ store, state, nowMs }: Examination): Promise<DoctorFinding[]> {
-  if (!store.workshop.budget.isSet) return [];
-  const disk = await measureDisk(store.workshop, state);
-  const { namespaces } = await inSlices(store.workshop.host.clock, storageReportOf(state, nowMs, disk));
+  if (!store.budget.isSet) return [];
+  const disk = await measureDisk(store, state);
+  const { namespaces } = await inSlices(store.env.host.clock, storageReportOf(state, nowMs, disk));
   const refused = namespaces.filter(({ isRefused }) => isRefused).sort((a, b) => b.bytes - a.bytes);
   if (refused.length === 0) return [];
   const names = refused.slice(0, NAMES_MAX).map(({ name }) => shown(name));
