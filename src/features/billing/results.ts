@@ -67,10 +67,10 @@ export const BILLING_STATUS = result({
   needsStatementsAfter: whole.nullable(),
   /** How many periods ended before their terms were set, and wait for `closePeriods`, as of the last run. */
   waitingPeriods: whole,
+  lostUsage: list<LostUsage>(LOST_USAGE),
   nextRunAt: time,
   /** In how many days the trend of its duration reaches the deadline. `null` if it does not. */
   daysToDeadline: whole.nullable(),
-  lostUsage: list<LostUsage>(LOST_USAGE),
   /** How many statements there are. */
   statements: whole,
   /** The last hundred, newest first. */
