@@ -5,7 +5,7 @@ import { restoreStore, verifyBackupFiles } from '../storage/backup/restore.js';
 import { type SalvageResult, salvageStore } from '../storage/backup/salvage.js';
 import { takeOverBucket } from '../storage/bucket/take-over.js';
 import type { BackupSummary, Verification } from '../storage/results.js';
-import { type WorldOptions, worldOf } from './world.js';
+import { resolveWorld, type WorldOptions } from './world.js';
 
 /** Makes a new store, in an empty directory, of a backup. It checks every checksum. */
 export async function restore(
@@ -14,7 +14,7 @@ export async function restore(
   options: WorldOptions = {},
 ): Promise<BackupSummary> {
   return restoreStore(
-    worldOf(options),
+    resolveWorld(options),
     resolveDirectory(backupDirectory, 'restore'),
     resolveDirectory(directory, 'restore'),
   );
@@ -22,15 +22,15 @@ export async function restore(
 
 /** Checks every checksum of a backup, without restoring it. */
 export async function verifyBackup(directory: string, options: WorldOptions = {}): Promise<Verification> {
-  return verifyBackupFiles(worldOf(options).host.disk, resolveDirectory(directory, 'verifyBackup'));
+  return verifyBackupFiles(resolveWorld(options).host.disk, resolveDirectory(directory, 'verifyBackup'));
 }
 
 /** Makes a damaged store, which must be closed, whole again by giving up what cannot be read. */
 export async function salvage(directory: string, options: WorldOptions = {}): Promise<SalvageResult> {
-  return salvageStore(worldOf(options), resolveDirectory(directory, 'salvage'));
+  return salvageStore(resolveWorld(options), resolveDirectory(directory, 'salvage'));
 }
 
 /** Lets a copy of a directory whose parts are in a bucket replace its lost original, which then no longer opens. */
 export async function takeOver(directory: string, options: WorldOptions = {}): Promise<void> {
-  return takeOverBucket(worldOf(options), resolveDirectory(directory, 'takeOver'));
+  return takeOverBucket(resolveWorld(options), resolveDirectory(directory, 'takeOver'));
 }

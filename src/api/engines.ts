@@ -13,7 +13,12 @@ export interface Engines {
   billing(onProgress: () => void): Engine;
 }
 
-export function enginesFor(backends: Backends, root: string, settings: Settings, watch: StallWatch): Engines {
+export function createEngines(
+  backends: Backends,
+  root: string,
+  settings: Settings,
+  watch: StallWatch,
+): Engines {
   const memoryBytesMax = settings.queryMemoryBytesMax;
 
   function stallPolicy(role: string, evidence: StallPolicy['evidence']): StallPolicy {

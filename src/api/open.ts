@@ -29,16 +29,17 @@ import { STORAGE_OPTIONS, setStoragePolicy } from '../features/retention/storage
 import { Sweeper } from '../features/retention/sweeper.js';
 import { Deliveries } from '../features/webhooks/deliveries.js';
 import { bucketPlaceOf } from '../storage/bucket/object-store.js';
+import type { Replica } from '../storage/replica.js';
 import type { Replication } from '../storage/replication.js';
 import { type Settings, settingsWith } from '../storage/settings.js';
 import { storagePolicyOf } from '../storage/state/records.js';
 import { Store } from '../storage/store.js';
 import { applyStep } from './apply/apply-steps.js';
 import { alertStep, meterStep } from './apply/configuration.js';
-import { enginesFor } from './engines.js';
+import { createEngines } from './engines.js';
 import type { Services } from './services.js';
 import { createSession, type Session } from './session.js';
-import { WORLD_OPTIONS, type WorldOptions, worldOf } from './world.js';
+import { resolveWorld, WORLD_OPTIONS, type WorldOptions } from './world.js';
 
 export interface OpenOptions extends WorldOptions, StorageOptions {
   /** Whether a directory without a store becomes one. True by default. */
@@ -58,8 +59,15 @@ export interface OpenOptions extends WorldOptions, StorageOptions {
 
 const OPEN_OPTIONS = {
   ...WORLD_OPTIONS,
-  ...{ create: true, settings: true, warm: true, defaultRetention: true, diskBudget: true },
-  ...{ stripe: true, parts: true, engine: true, replication: false },
+  create: true,
+  settings: true,
+  warm: true,
+  defaultRetention: true,
+  diskBudget: true,
+  stripe: true,
+  parts: true,
+  engine: true,
+  replication: false,
 };
 
 /** An open store. The program that opened it may do everything. */
@@ -68,8 +76,8 @@ export interface Tallyhouse extends Session {
   withToken(token: string): Session;
   /** @internal */
   asServerAdmin(): Session;
-  /** @internal */
-  readonly internals: Store;
+  /** @internal What a cluster's node follows and leads with. */
+  readonly replica: Replica;
   /** @internal The policies in force, without the measuring of the disk that `storage` does. */
   storagePolicy(): StorageOptions;
   /** Resolves once the store can take a write and answer a query, and rejects if it cannot. */
@@ -78,7 +86,7 @@ export interface Tallyhouse extends Session {
   close(): Promise<void>;
 }
 
-async function remoteAt(address: EngineAddress, host: Host, settings: Settings): Promise<Remote> {
+async function createRemote(address: EngineAddress, host: Host, settings: Settings): Promise<Remote> {
   const { RemoteEngine } = await import('../base/engine/remote-engine.js');
   const {
     queriesAtOnce: sessions,
@@ -106,17 +114,17 @@ async function checkRemote({ engine }: Remote, logger: Logger): Promise<void> {
 export async function open(directory: string, options: OpenOptions = {}): Promise<Tallyhouse> {
   const root = resolveDirectory(directory, 'open');
   const { logger, host, backends } = knownOptions(options, OPEN_OPTIONS);
-  const world = worldOf({ logger, host, backends });
+  const world = resolveWorld({ logger, host, backends });
   const settings = settingsWith(options.settings);
   const { defaultRetention, diskBudget } = options;
   const storage = checkedObject(STORAGE_OPTIONS, { defaultRetention, diskBudget });
   const parts = options.parts === undefined ? undefined : bucketPlaceOf(options.parts).url;
   const address = options.engine === undefined ? undefined : engineAddressOf(options.engine);
-  const remote = address && (await remoteAt(address, world.host, settings));
-  // A node has followed before it leads, and a failover must not wait for this.
+  const remote = address && (await createRemote(address, world.host, settings));
+  // A new leader has already checked the engine as a follower, and a failover must not wait for another check.
   if (remote !== undefined && options.replication?.role !== 'leader') await checkRemote(remote, world.logger);
   const instruments = new Instruments(world.host.clock);
-  const engines = enginesFor(world.backends, root, settings, instruments.stalls);
+  const engines = createEngines(world.backends, root, settings, instruments.stalls);
   const background = engines.background();
   const foreground = engines.quickQueries();
   const store = await Store.open({
@@ -146,7 +154,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     clearScratch: () => queries.clearScratch(),
   });
   const alerts = new AlertWatch(store, checksOf(store, queries));
-  const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, store.workshop.signal);
+  const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, store.env.signal);
   const deliveries = new Deliveries(store, () => channelsOf(store, reader, options.stripe));
   const services: Services = {
     store,
@@ -179,15 +187,15 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   }
 
   try {
-    if (remote !== undefined && store.workshop.bucket === undefined)
+    if (remote !== undefined && store.parts.bucket === undefined)
       throw new TallyhouseError(
         'invalid-argument',
         'Another engine can only read parts that are in a bucket. Give --parts too.',
       );
     await setStoragePolicy(store, storage);
     await keepMonitorLimits(store, options.settings);
-    if (!store.isFollower && options.stripe !== undefined) await startStripeCursor(store);
-    if (store.workshop.budget.isSet) await store.workshop.budget.measure();
+    if (!store.metastore.isFollower && options.stripe !== undefined) await startStripeCursor(store);
+    if (store.budget.isSet) await store.budget.measure();
   } catch (error) {
     await close();
     throw error;
@@ -199,10 +207,10 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
       return createSession(services, () => tokens.actor(id));
     },
     asServerAdmin: () => serverAdmin,
-    internals: store,
+    replica: store.replica,
     storagePolicy: () => storagePolicyOf(store.applied),
     async ready(): Promise<void> {
-      store.requireWritable();
+      store.metastore.requireWritable();
       await foreground.start();
     },
     close(): Promise<void> {

@@ -39,7 +39,7 @@ type Operations = typeof QUERY_OPERATIONS &
   typeof WEBHOOK_OPERATIONS &
   typeof DIAGNOSIS_OPERATIONS;
 
-/** Holds each feature to the services that there are. */
+/** Makes the compiler check that an operation asks only for services that exist. */
 type Runnable = { readonly run: (context: Context<Services & NodeServices>, ...args: never) => unknown };
 
 /** By the name of the method, in the order of OpenAPI. */

@@ -15,7 +15,7 @@ export interface WorldOptions {
 
 export const WORLD_OPTIONS = { logger: true, host: false, backends: false };
 
-export function worldOf(options: WorldOptions): World {
+export function resolveWorld(options: WorldOptions): World {
   const { host = systemHost, logger = warningLogger, backends } = knownOptions(options, WORLD_OPTIONS);
   return { host, logger, backends: backends ?? systemBackends(host, logger) };
 }

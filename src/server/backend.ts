@@ -13,7 +13,7 @@ export function standaloneBackend(store: Tallyhouse): Backend {
     info: async () => ({
       role: 'alone',
       leader: null,
-      appliedIndex: store.internals.applied.appliedIndex,
+      appliedIndex: store.replica.applied.appliedIndex,
       stream: null,
     }),
   };

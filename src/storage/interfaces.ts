@@ -131,14 +131,6 @@ export interface Maintenance {
   waitForIds(written: readonly NamespaceRows[], arrivalMs: number): Promise<void>;
 }
 
-/** The store as one copy of a cluster's log. */
-export interface Replica {
-  /** The index of the last entry that this copy has applied. */
-  readonly appliedIndex: number;
-  /** Takes the leader's next entry. */
-  follow(index: number, entry: Buffer): Promise<void>;
-}
-
 export interface StoreInterfaces {
   readonly env: Environment;
   readonly metastore: Metastore;
@@ -151,7 +143,6 @@ export interface StoreInterfaces {
   readonly marks: MarkKeeper;
   readonly log: LogReader;
   readonly maintenance: Maintenance;
-  readonly replica: Replica;
 }
 
 export type StoreWith<Name extends keyof StoreInterfaces> = Pick<StoreInterfaces, Name>;

@@ -30,7 +30,6 @@ import type {
   Maintenance,
   Metastore,
   PartIo,
-  Replica,
   StoreInterfaces,
 } from './interfaces.js';
 import type { Log } from './log/log.js';
@@ -38,6 +37,7 @@ import { Collector, keysNamedBy } from './parts/collector.js';
 import { LocalParts } from './parts/part-files.js';
 import { PartWriter } from './parts/part-writer.js';
 import { type Recovered, recover, withSalvageAdvice } from './recovery.js';
+import { Replica } from './replica.js';
 import type { Replication } from './replication.js';
 import type { Settings } from './settings.js';
 import { editFits } from './state/apply.js';
@@ -190,12 +190,6 @@ export class Store implements StoreInterfaces {
     this.marks = marks;
     this.log = { read: (...range) => log.read(...range), pin: () => this.#holdLog() };
     const store = this;
-    this.replica = {
-      get appliedIndex() {
-        return store.applied.appliedIndex;
-      },
-      follow: (index, entry) => this.follow(index, entry),
-    };
     this.maintenance = {
       get backlog() {
         return store.upkeep.backlog;
@@ -210,6 +204,7 @@ export class Store implements StoreInterfaces {
       hasForgottenElsewhere: (index) => this.hasForgottenElsewhere(index),
       waitForIds: (namespaces, nowMs) => this.upkeep.idLearner.waitFor(namespaces, nowMs),
     };
+    this.replica = new Replica(this, (index, entry) => this.#committer.follow(index, entry));
     this.workshop = {
       ...this,
       ...this.env,
@@ -256,11 +251,6 @@ export class Store implements StoreInterfaces {
   /** Resolves once the entry is durable and every new snapshot has it. */
   commit(entry: Exclude<Entry, RowsEntry>): Promise<State> {
     return this.#submit(entry, []);
-  }
-
-  /** Takes the leader's next entry. */
-  async follow(index: number, entry: Buffer): Promise<void> {
-    await this.#committer.follow(index, entry);
   }
 
   /** Commits an administrative act, also on a full disk. */

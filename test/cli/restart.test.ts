@@ -12,7 +12,7 @@ async function policiesAfter(directory, flags, variables = {}) {
   const server = await serve(directory, flags, { TALLYHOUSE_ADMIN_TOKEN: TOKEN, ...variables });
   await server.stop('SIGTERM');
   const store = await openStore(directory);
-  const { defaultRetention, diskBudget } = storagePolicyOf(store.internals.applied);
+  const { defaultRetention, diskBudget } = storagePolicyOf(store.replica.applied);
   await store.close();
   return { defaultRetention, diskBudget };
 }

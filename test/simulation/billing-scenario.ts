@@ -321,7 +321,7 @@ export class BillingScenario {
       const gone = this.#events.filter((event) => event.mayBeRemoved || !stored.includes(event));
       return {
         stored,
-        parts: [...store.internals.applied.catalog.parts.values()],
+        parts: [...store.replica.applied.catalog.parts.values()],
         isWhole: (day) => gone.every(({ row }) => Math.floor(row.timestamp / DAY) !== day),
       };
     });

@@ -14,6 +14,7 @@ import {
   openStore,
   recordingLogger,
   rowsOf,
+  storageOf,
   tempDirectory,
 } from '../support/store.js';
 
@@ -26,7 +27,7 @@ const QUERIES = [
   "SELECT count(), sum(double1) FROM web WHERE index1 = 'c3'",
 ];
 
-const partsOf = (store) => [...store.internals.applied.catalog.parts.values()];
+const partsOf = (store) => [...store.replica.applied.catalog.parts.values()];
 const fileOfWeb = (store) => partsOf(store).find(({ sections }) => sections[0].namespaceId >= 256).file;
 
 async function storeWithPart(rows, disk = {}) {
@@ -47,17 +48,17 @@ async function storeWithPart(rows, disk = {}) {
 
 /** Leaves the part's record as release 0.1 wrote it. */
 async function forgetFooter(store) {
-  const { workshop } = store.internals;
+  const { env, metastore } = storageOf(store);
   const { file, sections } = partsOf(store).find((part) => part.file === fileOfWeb(store));
   const key = file.key.replace('-0.', '-1.');
-  await systemHost.disk.link(join(workshop.root, file.key), join(workshop.root, key));
-  await workshop.commitEdit({
+  await systemHost.disk.link(join(env.root, file.key), join(env.root, key));
+  await metastore.commitEdit({
     kind: 'merge',
     time: NOW,
     removed: [[file.key, sections[0].namespaceId]],
     parts: [{ ...file, key, footer: undefined, sections: sections.map(({ file: _, ...rest }) => rest) }],
   });
-  return join(workshop.root, key);
+  return join(env.root, key);
 }
 
 /** A disk's decay leaves the file's time as it was. */
@@ -101,7 +102,7 @@ test.each([
       if (answer === 'damaged') refusals++;
     }
     writeFileSync(path, sound);
-    await store.internals.workshop.commitEdit({
+    await storageOf(store).metastore.commitEdit({
       kind: 'damage',
       time: NOW,
       damaged: [],

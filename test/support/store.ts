@@ -104,3 +104,6 @@ export const ENDLESS_QUERY = `SELECT sum(sipHash64(r0, r1, r2, r3, r4, r5)) FROM
 /** One call that takes minutes, and never looks for a cancellation. */
 export const DEAF_QUERY =
   "SELECT match(repeat('ab', 1000000), concat('(a|b)*a', repeat('(a|b)', 9000), 'c'))";
+
+/** The storage under an open store, for a test that must reach past the library's methods. */
+export const storageOf = (store) => store.context().store;

@@ -11,6 +11,7 @@ import {
   openStore,
   partFiles,
   rowsOf,
+  storageOf,
   tempDirectory,
 } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
@@ -58,9 +59,9 @@ test.each([
   await flushRowForEach(store);
   await flushRowForEach(store);
   lower(limits);
-  const before = store.internals.applied.appliedIndex;
+  const before = store.replica.applied.appliedIndex;
   await store.compact();
-  expect(store.internals.applied.appliedIndex - before).toBe(edits);
+  expect(store.replica.applied.appliedIndex - before).toBe(edits);
   expect((await store.stats()).parts).toBe(parts);
   await expectTotals(store, 2);
 });
@@ -97,7 +98,7 @@ test('the scrub takes a few parts at a step, counts a small one as large, and re
   // Crosses 'scrubber FILE_BYTES_MIN'.
   const store = await openStore(undefined, OWN_PARTS);
   await flushRowForEach(store);
-  const scrubber = new Scrubber(store.internals.workshop);
+  const scrubber = new Scrubber(storageOf(store));
   const { scrubBytesPerSecond, scrubIntervalMs } = DEFAULT_SETTINGS;
   lower({ 'scrubber STEP_BYTES': 2 ** 20 });
   expect(await scrubber.step()).toBe((1000 * 2 ** 20) / scrubBytesPerSecond);

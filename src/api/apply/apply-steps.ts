@@ -10,29 +10,29 @@ import { isSameMeasure, whyFrozen } from '../../features/billing/meters/meters.j
 import { type AssumedPolicies, assuming } from '../../features/retention/storage-policy.js';
 import type { Sweeper } from '../../features/retention/sweeper.js';
 import { stateAfter } from '../../storage/decision.js';
+import { type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
-import { withSnapshot } from '../../storage/workshop.js';
 import type { Configuration, Step } from './configuration.js';
-import { namespaceChangesOf, placed, stepsOf } from './configuration.js';
+import { expandPatterns, planSteps, withFieldPath } from './configuration.js';
 import { differences } from './differences.js';
 import type { ApplyResult, ConfigurationChange } from './results.js';
 
-/** So many entries share a sync. */
+/** This many steps are committed together, so that they share one sync of the log. */
 const STEPS_AT_ONCE = 500;
 
 export interface ApplyServices {
-  readonly store: Store;
+  readonly store: StoreWith<'env' | 'metastore'>;
   readonly queries: QueryRunner;
   readonly billing: BillingJob;
   readonly sweeper: Sweeper;
 }
 
-function noteOf({ kind, name }: Step, before: State, after: State): string | null {
-  const [old, next] = [before, after].map((state) => (kind === 'meter' ? state.meters.get(name) : undefined));
+function describeEffect({ kind, name }: Step, before: State, after: State): string | null {
+  const old = kind === 'meter' ? before.meters.get(name) : undefined;
+  const next = after.meters.get(name);
   if (old !== undefined && next !== undefined && !isSameMeasure(old, next))
     return old.serial === next.serial
       ? `It applies to later rows only, since ${whyFrozen(before, old)}.`
@@ -42,7 +42,7 @@ function noteOf({ kind, name }: Step, before: State, after: State): string | nul
     : null;
 }
 
-function changeOf(step: Step, before: State, after: State): ConfigurationChange {
+function describeChange(step: Step, before: State, after: State): ConfigurationChange {
   const old = step.view(before);
   const fields = differences(old, step.view(after)).filter(
     ({ field }) => field !== 'id' && (field !== 'name' || step.kind !== 'meter'),
@@ -52,7 +52,7 @@ function changeOf(step: Step, before: State, after: State): ConfigurationChange 
     name: step.name,
     action: old === undefined ? 'create' : 'change',
     fields,
-    note: noteOf(step, before, after),
+    note: describeEffect(step, before, after),
   };
 }
 
@@ -66,10 +66,11 @@ function applySteps(
     place = (error) => error,
   }: { dryRun?: boolean; place?: (error: unknown, step: Step) => unknown },
 ): Promise<{ changes: ConfigurationChange[]; unchanged: number; before: State; after: State }> {
-  const { clock } = store.workshop.host;
+  const { clock } = store.env.host;
   return billing.between(async (rollUpFirst) => {
-    const [changes, due] = [[] as ConfigurationChange[], [] as Step[]];
-    const outcome = await withSnapshot(store, async ({ state: before, head }) => {
+    const changes: ConfigurationChange[] = [];
+    const due: Step[] = [];
+    const outcome = await withSnapshot(store.metastore, async ({ state: before, head }) => {
       const given = stepsFor(before);
       const steps = Array.isArray(given) ? given : await inSlices(clock, given, actor);
       const time = clock.now();
@@ -91,7 +92,7 @@ function applySteps(
           );
           const take = (): State => {
             const next = stateAfter(state, decision, time);
-            changes.push(changeOf(step, state, next));
+            changes.push(describeChange(step, state, next));
             return next;
           };
           state = await inSlices(clock, inOneStep(take), actor);
@@ -103,11 +104,13 @@ function applySteps(
       return { changes, unchanged: steps.length - due.length, before, after: state };
     });
     if (dryRun) return outcome;
-    // The rows so far count by the old definition, unless that is what fails.
+    // Roll up the stored rows by each meter's old definition first. If that fails, the new one is still applied.
     const changed = new Set(due.filter(({ kind }) => kind === 'meter').map(({ name }) => name));
-    await rollUpFirst((meter) => changed.has(meter.id) && whyFrozen(store.applied, meter) !== undefined);
+    await rollUpFirst(
+      (meter) => changed.has(meter.id) && whyFrozen(store.metastore.applied, meter) !== undefined,
+    );
     const commit = ({ decide }: Step): Promise<State> => {
-      const committing = store.administer(actor.id, decide);
+      const committing = store.metastore.administer(actor.id, decide);
       // It may fail during a pause, before anything waits for it.
       committing.catch(() => {});
       return committing;
@@ -132,10 +135,10 @@ export async function applyConfiguration(
   const { changes, unchanged, before, after } = await applySteps(
     services,
     actor,
-    (state) => stepsOf(state, configuration),
-    { dryRun, place: placed },
+    (state) => planSteps(state, configuration),
+    { dryRun, place: withFieldPath },
   );
-  const { clock } = services.store.workshop.host;
+  const { clock } = services.store.env.host;
   const assumed = await inSlices(clock, shorteningPolicies(changes, configuration, before, after), actor);
   const sweep =
     assumed === undefined ? null : await services.sweeper.preview((state) => assuming(state, assumed));
@@ -159,7 +162,7 @@ function* shorteningPolicies(
       defaultRetention,
     );
   if ((yield* slicedFilter(changes, shortens)).length === 0) return undefined;
-  const all = yield* namespaceChangesOf(before, configuration.namespaces ?? {});
+  const all = yield* expandPatterns(before, configuration.namespaces ?? {});
   const existing = yield* slicedFilter(all, ([name]) => before.namespaceIds.has(name));
   return { namespaces: yield* slicedFromEntries(existing) };
 }

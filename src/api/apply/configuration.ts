@@ -141,7 +141,7 @@ function namespaceStep(name: string, changes: NamespaceChanges): Step {
 }
 
 /** By name, with each pattern replaced by the namespaces that it matches. */
-export function* namespaceChangesOf(
+export function* expandPatterns(
   state: State,
   given: ByName<NamespaceChanges>,
 ): Sliced<Map<string, NamespaceChanges>> {
@@ -171,7 +171,7 @@ export function* namespaceChangesOf(
 }
 
 /** Names the part of the document that a failure is about. */
-export function placed(error: unknown, { kind, name }: Pick<Step, 'kind' | 'name'>): unknown {
+export function withFieldPath(error: unknown, { kind, name }: Pick<Step, 'kind' | 'name'>): unknown {
   if (
     !(error instanceof TallyhouseError) ||
     !['invalid-argument', 'not-found', 'conflict', 'too-large'].includes(error.type)
@@ -182,8 +182,8 @@ export function placed(error: unknown, { kind, name }: Pick<Step, 'kind' | 'name
   return fieldError(path, reason, error.type === 'not-found' ? 'invalid-argument' : error.type);
 }
 
-/** Each comes after those that it may refer to. */
-export function* stepsOf(state: State, configuration: Configuration): Sliced<Step[]> {
+/** Orders the steps so that each follows those that it may refer to: a plan follows its meters, for example. */
+export function* planSteps(state: State, configuration: Configuration): Sliced<Step[]> {
   const {
     namespaces = {},
     meters,
@@ -201,10 +201,10 @@ export function* stepsOf(state: State, configuration: Configuration): Sliced<Ste
       try {
         return stepOf(name, all[name] as Definition);
       } catch (error) {
-        throw placed(error, { kind, name });
+        throw withFieldPath(error, { kind, name });
       }
     });
-  const namespaceChanges = yield* namespaceChangesOf(state, namespaces);
+  const namespaceChanges = yield* expandPatterns(state, namespaces);
   const steps = yield* slicedMap(namespaceChanges, ([name, changes]) => namespaceStep(name, changes));
   return steps.concat(
     yield* each('meter', meters, meterStep),

@@ -4,7 +4,6 @@ import { basename, join } from 'node:path';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { isSame, writeChunks } from '../../base/host/copy-files.js';
 import type { Disk } from '../../base/host/host.js';
-import { backUpWithoutParts } from '../../storage/backup/backup.js';
 import {
   type Backup,
   FILES_DIRECTORY,
@@ -16,8 +15,7 @@ import {
 import { type ObjectStore, readObject } from '../../storage/bucket/object-store.js';
 import { LOG_DIRECTORY } from '../../storage/disk/directory.js';
 import { isIntact } from '../../storage/parts/checksum.js';
-import { SCRATCH_DIRECTORY } from '../../storage/parts/part.js';
-import type { Workshop } from '../../storage/workshop.js';
+import type { Replica } from '../../storage/replica.js';
 
 const BACKUPS_FOLDER = 'backups';
 const MANIFEST_KEY = /^backups\/(\d{16})-([\da-f]{16})\.json$/;
@@ -25,14 +23,14 @@ const MANIFEST_KEY = /^backups\/(\d{16})-([\da-f]{16})\.json$/;
 export interface StoredBackup {
   readonly index: number;
   readonly manifestKey: string;
-  /** Each term has its own, so a deposed leader never deletes a file that a later one counts on. */
+  /** Each term has its own folder, so a deposed leader never deletes a file that a later one counts on. */
   readonly folder: string;
 }
 
 export interface NewBackup extends StoredBackup {
-  /** Of all its objects. */
+  /** The keys of all its objects. */
   readonly keys: ReadonlySet<string>;
-  /** It has the entries from here on. */
+  /** The index of the first log entry that it has. */
   readonly firstLogIndex: number;
 }
 
@@ -42,7 +40,7 @@ export async function listBackups(objects: ObjectStore, signal?: AbortSignal): P
   return keys;
 }
 
-export function latestOf(keys: readonly string[]): StoredBackup | undefined {
+export function findLatestBackup(keys: readonly string[]): StoredBackup | undefined {
   const manifestKey = keys
     .filter((key) => MANIFEST_KEY.test(key))
     .sort()
@@ -53,19 +51,16 @@ export function latestOf(keys: readonly string[]): StoredBackup | undefined {
     : { index: Number(index), manifestKey, folder: `${BACKUPS_FOLDER}/${term}` };
 }
 
-/** It sends only the files that `earlier` lacks, and the manifest last. */
-export async function saveBackup(
-  workshop: Workshop,
+/** Uploads a new backup: only the files that `earlier` lacks, and the manifest last. */
+export function saveBackup(
+  replica: Replica,
   objects: ObjectStore,
   term: string,
   earlier?: NewBackup,
 ): Promise<NewBackup> {
-  const { host, root, signal } = workshop;
-  const staged = join(root, SCRATCH_DIRECTORY, host.random.bytes(12).toString('hex'));
+  const { host, signal } = replica.env;
   const folder = `${BACKUPS_FOLDER}/${term}`;
-  try {
-    await host.disk.makeDirectory(staged);
-    await backUpWithoutParts(workshop, staged);
+  return replica.withBackup(async (staged) => {
     const { index, state, files } = await readManifest(host.disk, staged);
     const manifestKey = `${BACKUPS_FOLDER}/${String(index).padStart(16, '0')}-${term}.json`;
     const names = new Map([state, ...files].map(({ key }) => [`${folder}/${key}`, key])).set(
@@ -76,9 +71,7 @@ export async function saveBackup(
       if (key === manifestKey || !earlier?.keys.has(key))
         await objects.put(key, await host.disk.read(join(staged, name)), signal);
     return { index, manifestKey, folder, keys: new Set(names.keys()), firstLogIndex: firstLogIndexOf(files) };
-  } finally {
-    await host.disk.remove(staged);
-  }
+  });
 }
 
 function firstLogIndexOf(files: Manifest['files']): number {
@@ -86,7 +79,10 @@ function firstLogIndexOf(files: Manifest['files']): number {
   return Number.parseInt(basename(log?.restoreAs ?? '0'), 10);
 }
 
-/** Checked and synced. It keeps what an earlier attempt has fetched, so a large backup arrives although it is being replaced. */
+/**
+ * Downloads, checks and syncs a backup. Files from an earlier attempt are kept, so a large backup arrives in the end even
+ * if the leader keeps replacing it.
+ */
 export async function fetchBackup(
   disk: Disk,
   objects: ObjectStore,
@@ -104,7 +100,8 @@ export async function fetchBackup(
   await disk.write(join(directory, MANIFEST_FILE), text);
   const { state, files } = await readManifest(disk, directory);
   for (const file of [state, ...files]) {
-    const [key, path] = [`${folder}/${file.key}`, join(directory, FILES_DIRECTORY, basename(file.key))];
+    const key = `${folder}/${file.key}`;
+    const path = join(directory, FILES_DIRECTORY, basename(file.key));
     if (await isIntact(disk, directory, file)) {
       await disk.syncFile(path);
       continue;

@@ -14,7 +14,7 @@ import { findStart, Hole, type Position, Trimmed } from '../../storage/log/strea
 import type { Term } from '../../storage/log/term.js';
 import { type Settings, settingsWith } from '../../storage/settings.js';
 import { type OpenOptions, open, type Tallyhouse } from '../open.js';
-import { latestOf, listBackups, saveBackup } from './bucket-backups.js';
+import { findLatestBackup, listBackups, saveBackup } from './bucket-backups.js';
 import { Follower, followingOn } from './follower.js';
 import { joinCluster, startFromBackup } from './joining.js';
 import { lead } from './leader.js';
@@ -45,8 +45,8 @@ export interface NodeOptions extends OpenOptions {
   readonly reseed?: boolean;
 }
 
-function placeOf(store: Tallyhouse): Omit<Position, 'seq'> {
-  const { appliedIndex, leaders } = store.internals.applied;
+function positionOf(store: Tallyhouse): Omit<Position, 'seq'> {
+  const { appliedIndex, leaders } = store.replica.applied;
   return { nextIndex: appliedIndex + 1, priorTerm: leaders.get('leader')?.term ?? NO_TERM };
 }
 
@@ -59,8 +59,8 @@ export class ClusterNode {
   #role: Role | undefined;
   #running: Promise<void> | undefined;
   #hasStarted = false;
-  /** Whether it last stopped because the stream lacks what it has. */
-  #isAtOdds = false;
+  /** Whether this node last stopped because it has entries that the stream lacks. */
+  #hasDiverged = false;
   #mayReseed: boolean;
 
   constructor(root: string, options: NodeOptions) {
@@ -79,10 +79,10 @@ export class ClusterNode {
     this.#hasStarted = true;
   }
 
-  /** Waits through a change of leader. */
+  /** Gives the store once it has every acknowledged write. It waits through a change of leader. */
   async visit(signal?: AbortSignal): Promise<Visit> {
     const visit = await this.#inRole(signal, (role, until) => role.visit(until));
-    this.#isAtOdds = false;
+    this.#hasDiverged = false;
     return visit;
   }
 
@@ -92,12 +92,13 @@ export class ClusterNode {
   }
 
   async info(): Promise<ClusterInfo> {
-    const [role, stream] = [this.#role, this.#stream];
+    const role = this.#role;
+    const stream = this.#stream;
     const extent = await stream?.extent().catch(() => undefined);
     return {
       role: role?.name ?? null,
       leader: role?.leaderUrl ?? null,
-      appliedIndex: role?.store.internals.applied.appliedIndex ?? null,
+      appliedIndex: role?.store.replica.applied.appliedIndex ?? null,
       stream:
         stream && extent
           ? { name: stream.name, replicas: extent.replicas, messages: extent.messages, bytes: extent.bytes }
@@ -126,7 +127,7 @@ export class ClusterNode {
         await pause(clock, VISIT_RETRY_MS);
       }
       // The client may not have a token yet, so the details stay in the log.
-      const cause = this.#isAtOdds
+      const cause = this.#hasDiverged
         ? "NATS's stream lacks entries of the cluster's log, and this node's own log says what to do"
         : 'This node has no leader, or has not caught up with it';
       throw new TallyhouseError('unavailable', `${cause}. Nothing was done; try again.`);
@@ -138,7 +139,9 @@ export class ClusterNode {
   async #run(url: string): Promise<void> {
     const { log, creds, reseed: _, ...options } = this.#options;
     const { logger, parts } = options;
-    const [host, root, { signal }] = [systemHost, this.#root, this.#closing];
+    const host = systemHost;
+    const root = this.#root;
+    const { signal } = this.#closing;
     const backends = systemBackends(host, logger);
     const objects = await backends.objects(parts, settingsWith(options.settings).objectRetryMsMax);
     const startMicros = host.clock.micros();
@@ -152,7 +155,14 @@ export class ClusterNode {
           // This refuses servers that are too old, before anything is stored on them.
           await this.#stream.servers();
           const member: Member = {
-            ...{ host, logger, backends, root, url, objects, signal, stream: this.#stream },
+            host,
+            logger,
+            backends,
+            root,
+            url,
+            objects,
+            signal,
+            stream: this.#stream,
             open(replication) {
               const settings = { ...options.settings, ...(replication.role === 'follower' && NO_JOBS) };
               return open(root, { ...options, settings, replication, create: false });
@@ -164,18 +174,18 @@ export class ClusterNode {
           failures = 0;
         } catch (err) {
           if (signal.aborted) return;
-          this.#isAtOdds = hasType(err, 'conflict');
-          // While a node leads, the stream is whole, and this node is the odd one.
-          if (this.#isAtOdds && (await this.#stream?.ask('alive')) === undefined)
+          this.#hasDiverged = hasType(err, 'conflict');
+          // With no live leader, another of NATS's replicas may have the missing entries. With one, this node is at fault.
+          if (this.#hasDiverged && (await this.#stream?.ask('alive')) === undefined)
             await this.#stream?.askForAnotherLeader();
           // A start from the backup that failed has left no store.
           hasJoined &&=
             (await host.disk.sizeOf(join(root, IDENTITY_FILE)).catch(() => undefined)) !== undefined;
           const isMember = (await readLink(host.disk, root).catch(() => undefined))?.stream !== undefined;
-          const mayPass =
+          const isTransient =
             hasType(err, 'unavailable') &&
             (isMember || host.clock.micros() - startMicros < 1000 * START_MS_MAX);
-          if (!this.#hasStarted && !mayPass) throw err;
+          if (!this.#hasStarted && !isTransient) throw err;
           failures++;
           if (err instanceof TallyhouseError) logger.warn({ retryMs: retryMs() }, err.message);
           else logger.error({ err, retryMs: retryMs() }, 'This node failed, and will open its store anew');
@@ -207,8 +217,8 @@ export class ClusterNode {
     } catch (error) {
       await term?.resign();
       if (!(error instanceof Trimmed)) throw error;
-      const backedUp = latestOf(await listBackups(member.objects, member.signal))?.index ?? 0;
-      const { appliedIndex } = store.internals.applied;
+      const backedUp = findLatestBackup(await listBackups(member.objects, member.signal))?.index ?? 0;
+      const { appliedIndex } = store.replica.applied;
       if (backedUp <= appliedIndex) {
         if (error instanceof Hole) throw await this.#explainHole(member, error, appliedIndex);
         const message = `The stream ${member.stream.name} has been trimmed past this node, and the bucket has no later backup.`;
@@ -236,8 +246,8 @@ export class ClusterNode {
   /** Finds the store's place in the stream. */
   async #attach(member: Member, store: Tallyhouse): Promise<Follower> {
     const { stream, objects, signal } = member;
-    const { appliedIndex } = store.internals.applied;
-    const place = placeOf(store);
+    const { appliedIndex } = store.replica.applied;
+    const place = positionOf(store);
     const extent = await stream.extent();
     if (extent !== undefined && extent.messages > 0) {
       const start = await findStart(stream, extent, place.nextIndex);
@@ -245,7 +255,7 @@ export class ClusterNode {
       this.#mayReseed = false;
       return new Follower(member, store, { ...place, seq: start.seq - 1 }, extent.lastSeq);
     }
-    const backedUp = latestOf(await listBackups(objects, signal))?.index ?? 0;
+    const backedUp = findLatestBackup(await listBackups(objects, signal))?.index ?? 0;
     if (backedUp > appliedIndex) throw new Trimmed();
     // Another node may have more, and only an operator can know which nodes there are.
     if (extent === undefined || (place.priorTerm !== NO_TERM && !this.#mayReseed)) {
@@ -255,13 +265,12 @@ export class ClusterNode {
         `${message} Start the node that has the most with --reseed, and then the others.`,
       );
     }
-    if (this.#mayReseed) await markGapUnlessLastLeader(member, store.internals);
-    if (backedUp < store.internals.applied.appliedIndex)
-      await saveBackup(store.internals.workshop, objects, NO_TERM);
+    if (this.#mayReseed) await markGapUnlessLastLeader(member, store.replica);
+    if (backedUp < store.replica.applied.appliedIndex) await saveBackup(store.replica, objects, NO_TERM);
     return new Follower(
       member,
       store,
-      { ...placeOf(store), seq: extent.lastSeq },
+      { ...positionOf(store), seq: extent.lastSeq },
       extent.lastSeq,
       this.#mayReseed,
     );

@@ -7,15 +7,15 @@ import { diverged, Hole, type Position, StreamReader, Trimmed } from '../../stor
 import { BEAT_MS, SILENCE_MS, type Term } from '../../storage/log/term.js';
 import type { Following } from '../../storage/replication.js';
 import type { Tallyhouse } from '../open.js';
-import { latestOf, listBackups } from './bucket-backups.js';
+import { findLatestBackup, listBackups } from './bucket-backups.js';
 import type { Member, Role, Visit } from './role.js';
 import { trimStream } from './stream-keeper.js';
 import { claimLead, EndInDoubt } from './succession.js';
 
-/** So many messages are fetched at once, and then share a sync. */
+/** This many messages are fetched at once, and then share one sync of the log. */
 const WINDOW = 32;
 const POLL_MS = 200;
-/** Followers wait a little longer by chance, so that they seldom claim at once. */
+/** Each follower waits a random time longer, so that two seldom claim the lead at once. */
 const JITTER_MS = 400;
 const WARN_EVERY_MS = 10_000;
 
@@ -61,7 +61,7 @@ export class Follower implements Role {
     return this.#last?.frame.kind === 'farewell' ? undefined : this.#last?.frame.url;
   }
 
-  /** NATS could name the stream's end too, but a server that has been deposed would name an old one. */
+  /** Asks the leader where the stream ends, and applies up to there. A deposed NATS server could give an old end. */
   async visit(signal: AbortSignal): Promise<Visit | undefined> {
     const end = await this.#member.stream.ask('end');
     if (end === undefined) return undefined;
@@ -130,7 +130,7 @@ export class Follower implements Role {
       if (outcome.status === 'rejected' || outcome.value === undefined) break;
       messages.push(outcome.value);
     }
-    // Notices were missed, so there may be many more.
+    // This node has missed some of the leader's announcements, so it asks NATS how far the stream goes.
     if (seq + messages.length > this.#knownSeq)
       this.#noteSeq((await this.#member.stream.extent())?.lastSeq ?? 0);
     // What was announced may be gone, and asking for it again at once would never end.
@@ -145,7 +145,7 @@ export class Follower implements Role {
       this.#noteFrame(frame);
       return entries.map((entry, at) => [nextIndex + at, entry] as const);
     });
-    await Promise.all(groups.flat().map(([index, entry]) => this.store.internals.follow(index, entry)));
+    await Promise.all(groups.flat().map(([index, entry]) => this.store.replica.follow(index, entry)));
     this.#appliedSeq = this.#reader.position.seq;
     this.#events.emit('progress');
   }
@@ -178,7 +178,7 @@ export class Follower implements Role {
     const term = await this.#claim();
     // A stream that is full refuses claims too, and then has no leader to trim it.
     if (term === undefined && (await stream.extent())?.lastSeq === position.seq)
-      await trimStream(stream, latestOf(await listBackups(objects, signal))?.index ?? 0);
+      await trimStream(stream, findLatestBackup(await listBackups(objects, signal))?.index ?? 0);
     return term;
   }
 

@@ -27,7 +27,7 @@ import {
 } from '../../storage/disk/directory.js';
 import { NO_TERM } from '../../storage/log/stream-frame.js';
 import type { Following } from '../../storage/replication.js';
-import { fetchBackup, latestOf, listBackups, saveBackup } from './bucket-backups.js';
+import { fetchBackup, findLatestBackup, listBackups, saveBackup } from './bucket-backups.js';
 import type { Member } from './role.js';
 import { LED_TERM_FILE } from './succession.js';
 
@@ -69,14 +69,14 @@ export async function joinCluster(member: Member): Promise<void> {
   if (owner === undefined) await stream.create(ownerOf((await readLink(host.disk, root)) as BucketLink));
 }
 
-/** The bucket lets other nodes in only once it has all that they start from. */
+/** Makes a lone store a cluster. The marker, which lets other nodes join, is written after the backup that they start from. */
 async function bringStore(member: Member): Promise<void> {
   const { host, logger, root, stream, objects } = member;
   const store = await member.open(AT_REST);
   try {
     const link = { ...((await readLink(host.disk, root)) as BucketLink), stream: stream.name };
     await writeLink(host.disk, root, link);
-    const { index } = await saveBackup(store.internals.workshop, objects, NO_TERM);
+    const { index } = await saveBackup(store.replica, objects, NO_TERM);
     await replaceMarker(objects, link);
     logger.info({ index }, 'This store is now a cluster, which other nodes can join');
   } finally {
@@ -95,7 +95,8 @@ export async function startFromBackup(member: Member): Promise<void> {
     throw refusal(`${root} is not empty, and holds no store. A new node needs an empty directory.`);
   const lock = await lockDirectory(disk, root);
   try {
-    const [id, claim] = [random.bytes(16).toString('hex'), random.bytes(16).toString('hex')];
+    const id = random.bytes(16).toString('hex');
+    const claim = random.bytes(16).toString('hex');
     const marker = await offerMarker(objects, { id, claim, stream: stream.name });
     if (marker.stream !== stream.name)
       throw refusal(
@@ -122,7 +123,7 @@ async function restoreLatest({
   objects,
   signal,
 }: Member): Promise<void> {
-  const latest = latestOf(await listBackups(objects, signal));
+  const latest = findLatestBackup(await listBackups(objects, signal));
   if (latest === undefined) return;
   logger.info({ index: latest.index }, 'Starting from the backup in the bucket');
   const staged = join(root, STAGING_DIRECTORY);

@@ -1,9 +1,6 @@
 import { unlessAborted } from '../../base/host/pause.js';
 import { ReplicatedLog } from '../../storage/log/replicated-log.js';
 import type { Term } from '../../storage/log/term.js';
-import { decodeEntry } from '../../storage/state/entry-codec.js';
-import { isOwnNamespace } from '../../storage/state/own-namespaces.js';
-import type { Store } from '../../storage/store.js';
 import type { Tallyhouse } from '../open.js';
 import type { Member, Role } from './role.js';
 import { StreamKeeper } from './stream-keeper.js';
@@ -40,10 +37,10 @@ export async function lead(
       forgottenThrough: () => keeper.forgottenThrough,
     });
     store = opened;
-    keeper.start(opened.internals);
+    keeper.start(opened.replica);
     await keeper.mendStream();
-    stops.push(stream.listen('relay', (entry) => commitRelayed(opened.internals, entry)));
-    logger.info({ term: term.id, index: opened.internals.applied.appliedIndex }, 'This node leads');
+    stops.push(stream.listen('relay', (entry) => opened.replica.commitRelayed(entry)));
+    logger.info({ term: term.id, index: opened.replica.applied.appliedIndex }, 'This node leads');
     onReady({
       name: 'leader',
       store: opened,
@@ -66,16 +63,4 @@ export async function lead(
       await term.resign();
     });
   }
-}
-
-/** A follower decides nothing, so it may only add to the product's own records of what happened. */
-async function commitRelayed(store: Store, bytes: Buffer): Promise<string> {
-  const entry = decodeEntry(bytes);
-  if (entry.kind === 'note') await store.commit(entry);
-  else if (entry.kind === 'rows' && entry.blocks.every(({ namespaceId }) => isOwnNamespace(namespaceId))) {
-    await store.workshop.room.measure();
-    if (store.headBytes >= 2 * store.workshop.settings.headBytesMax) return 'The head is not being flushed';
-    await store.commitRows(entry, []);
-  } else return `Only the leader may log an entry of the kind "${entry.kind}"`;
-  return '';
 }

@@ -41,6 +41,6 @@ export interface Role {
   readonly store: Tallyhouse;
   /** As far as this node knows. */
   readonly leaderUrl: string | undefined;
-  /** Undefined if no leader has vouched for it. */
+  /** Undefined if no leader has confirmed that the store is up to date. */
   visit(signal: AbortSignal): Promise<Visit | undefined>;
 }

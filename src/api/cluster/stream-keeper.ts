@@ -2,8 +2,8 @@ import { Job } from '../../base/jobs/job.js';
 import type { Extent, JetStream } from '../../storage/log/jet-stream.js';
 import { findStart } from '../../storage/log/stream-reader.js';
 import type { Term } from '../../storage/log/term.js';
-import type { Store } from '../../storage/store.js';
-import { latestOf, listBackups, type NewBackup, saveBackup } from './bucket-backups.js';
+import type { Replica } from '../../storage/replica.js';
+import { findLatestBackup, listBackups, type NewBackup, saveBackup } from './bucket-backups.js';
 import type { Member } from './role.js';
 
 /** A leader that soon loses the lead should not have uploaded everything. */
@@ -16,7 +16,7 @@ const STREAM_GROWTH_SHARE = 1 / 4;
 const STREAM_FULL_SHARE = 1 / 2;
 const WATCH_MS = 1000;
 
-/** Lets the stream start with the group of the entry after a backup. Gives the first index that it then has, if it is trimmed. */
+/** Purges the messages before the group that has the first entry after a backup. Returns the first index that is left. */
 export async function trimStream(stream: JetStream, backedUpIndex: number): Promise<number | undefined> {
   const extent = await stream.extent();
   const start = extent && (await findStart(stream, extent, backedUpIndex + 1));
@@ -52,10 +52,10 @@ export class StreamKeeper {
     return this.#forgottenThrough;
   }
 
-  start(store: Store): void {
-    const { host, settings } = store.workshop;
-    const job = new Job('backup to the bucket', store.workshop, () =>
-      this.#backUpAndTrim(store).then(() => settings.clusterBackupIntervalMs),
+  start(replica: Replica): void {
+    const { host, settings } = replica.env;
+    const job = new Job('backup to the bucket', replica.env, () =>
+      this.#backUpAndTrim(replica).then(() => settings.clusterBackupIntervalMs),
     );
     this.#job = job;
     job.schedule(Math.min(settings.clusterBackupIntervalMs, FIRST_BACKUP_MS_MAX));
@@ -76,7 +76,7 @@ export class StreamKeeper {
     if (this.#isLackingEntries) await this.#job?.run();
   }
 
-  /** It stays quiet from the call on, so the store's closing may cut its run short. */
+  /** The job logs no failure from this call on, so closing the store may abort a backup under way. */
   async close(): Promise<void> {
     this.#stopWatching();
     await this.#job?.close();
@@ -101,39 +101,37 @@ export class StreamKeeper {
     }
   }
 
-  /** Whether the stream has the entry that follows the latest backup. An empty one is the term's to find. */
+  /** Whether the stream has the entry that follows the latest backup. `Term` notices an empty stream by itself. */
   async #startsByBackup(extent: Extent): Promise<boolean> {
     const { stream, objects, signal } = this.#member;
     if (extent.messages === 0 || extent.firstSeq === this.#checkedFirstSeq) return true;
-    const backedUpIndex = latestOf(await listBackups(objects, signal))?.index ?? 0;
+    const backedUpIndex = findLatestBackup(await listBackups(objects, signal))?.index ?? 0;
     if ((await findStart(stream, extent, backedUpIndex + 1)) === undefined) return false;
     this.#checkedFirstSeq = extent.firstSeq;
     return true;
   }
 
-  async #backUpAndTrim(store: Store): Promise<void> {
+  async #backUpAndTrim(replica: Replica): Promise<void> {
     const { stream, objects } = this.#member;
-    const { signal } = store.workshop;
+    const { signal } = replica.env;
     const isMending = this.#isLackingEntries;
     const before = await listBackups(objects, signal);
-    // What a later leader has written is not in that list.
+    // This node still leads after the listing, so `before`, which is deleted below, has no later leader's files.
     await this.#term.confirm();
-    const earlierIndex = latestOf(before)?.index ?? 0;
-    // That rests on clocks, and this does not.
-    if (earlierIndex > store.applied.appliedIndex) throw this.#term.end('the bucket has a later backup');
+    const earlierIndex = findLatestBackup(before)?.index ?? 0;
+    // `confirm` relies on a lease, and so on clocks. This second check holds even if they are wrong.
+    if (earlierIndex > replica.applied.appliedIndex) throw this.#term.end('the bucket has a later backup');
     this.#termBytesBackedUp = this.#term.bytes;
     const backup =
-      this.#backup?.index === store.applied.appliedIndex
+      this.#backup?.index === replica.applied.appliedIndex
         ? this.#backup
-        : await store.upkeep.inTurn('cluster', (workshop) =>
-            saveBackup(workshop, objects, this.#term.id, this.#backup),
-          );
+        : await saveBackup(replica, objects, this.#term.id, this.#backup);
     this.#backup = backup;
     await objects.remove(
       before.filter((key) => !backup.keys.has(key)),
       signal,
     );
-    // Only to the backup before, so that a follower which is a little behind need not start anew. A hole must go, though.
+    // Trim only up to the previous backup, so that a follower that lags need not start anew. A hole must be trimmed away, though.
     const firstIndex = await trimStream(stream, isMending ? backup.index : earlierIndex);
     if (isMending) this.#isLackingEntries = false;
     if (firstIndex !== undefined) this.#forgottenThrough = Math.min(firstIndex, backup.firstLogIndex) - 1;

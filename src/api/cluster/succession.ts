@@ -137,10 +137,10 @@ class ServerWatch {
     this.#record = record;
   }
 
-  /** Another node may have led in a silence, and NATS may then have lost that whole term. */
+  /** While this node was cut off, another may have led, and NATS may then have lost that whole term. */
   #isStillLast(): Promise<boolean> {
     const byBucket = readLastTerm(this.#member).then((last) => last?.term === this.#term.id);
-    // Either proof will do, so that an outage of the bucket stops no write. Here the stream would have the other's claim.
+    // If no NATS server has restarted, the stream would show the other's claim. So an outage of the bucket stops no write.
     const byServers = this.#member.stream
       .servers()
       .then((servers) => hasRunThroughout(this.#record, servers) || byBucket);

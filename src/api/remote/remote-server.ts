@@ -16,11 +16,11 @@ export class RemoteServer {
     if (!/^https?:\/\//.test(address) || !URL.canParse(address)) {
       throw new TallyhouseError('invalid-argument', '--url takes an address such as http://127.0.0.1:7420.');
     }
-    // The console's link and a route get pasted. Any other path may be a proxy's.
-    const [, own] = /^(\w+:\/\/.+?)(?:\/(?:console|v1|v1\/sql))?\/*(?:[?#].*)?$/s.exec(address) ?? [];
+    // Users often paste the console's link or a route, so those paths are refused. Any other may be a proxy's prefix.
+    const [, bare] = /^(\w+:\/\/.+?)(?:\/(?:console|v1|v1\/sql))?\/*(?:[?#].*)?$/s.exec(address) ?? [];
     this.#base = address.replace(/\/+$/, '');
-    if (own !== this.#base)
-      throw new TallyhouseError('invalid-argument', `--url takes the server's address alone: ${own}.`);
+    if (bare !== this.#base)
+      throw new TallyhouseError('invalid-argument', `--url takes the server's address alone: ${bare}.`);
     if (!token) throw new TallyhouseError('invalid-argument', NO_TOKEN);
     this.#token = checkedToken(token, 'With --url, TALLYHOUSE_TOKEN');
   }

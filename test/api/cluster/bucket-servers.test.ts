@@ -64,7 +64,7 @@ describe.skipIf(!canRunS3('kinds of buckets'))('a bucket', () => {
 
     servers.failWith(undefined);
     await until(isPurged);
-    const live = store.internals.applied.catalog.parts;
+    const live = store.replica.applied.catalog.parts;
     await until(async () => (await versionsOfParts()).length === live.size);
     expect(await versionsOfParts()).toEqual([...live.keys()]);
   });
@@ -118,7 +118,7 @@ describe.skipIf(!canRunS3('kinds of buckets'))('a bucket', () => {
       });
       const sql = 'SELECT sum(double1), max(double2) < 1 FROM web';
       expect(await rowsOf(store, sql)).toEqual([[20_000, 1]]);
-      const [{ file }] = store.internals.applied.catalog.parts.values();
+      const [{ file }] = store.replica.applied.catalog.parts.values();
       expect(ranges).toEqual([`bytes=${file.bytes - file.footer.bytes}-${file.bytes}`]);
 
       const objects = await objectsAt(parts);
@@ -150,7 +150,7 @@ describe.skipIf(!canRunS3('kinds of buckets'))('a bucket', () => {
     const store = await openStore(directory, { parts: newPrefix() });
     await store.write('web', [{ double1: 7 }]);
     await store.flush();
-    const [{ file }] = store.internals.applied.catalog.parts.values();
+    const [{ file }] = store.replica.applied.catalog.parts.values();
     flipBit(join(directory, file.key), file.bytes - 1);
     expect(await rowsOf(store, 'SELECT sum(double1) FROM web')).toEqual([[7]]);
   });

@@ -42,9 +42,9 @@ const localBytes = (directory) =>
     (sum, name) => sum + (statSync(join(directory, 'parts', name), { throwIfNoEntry: false })?.size ?? 0),
     0,
   );
-const liveKeys = (store) => [...store.internals.applied.catalog.parts.keys()];
+const liveKeys = (store) => [...store.replica.applied.catalog.parts.keys()];
 const keysOfWeb = (store) =>
-  [...store.internals.applied.catalog.parts.values()]
+  [...store.replica.applied.catalog.parts.values()]
     .filter(({ sections }) => sections[0].namespaceId >= 256)
     .sort((a, b) => b.sections[0].timeMin - a.sections[0].timeMin)
     .map(({ file }) => file.key);
@@ -275,7 +275,7 @@ describe.skipIf(!canRunS3('parts in S3'))('parts in S3', () => {
       const { directory, store: local } = await filled(5, { ownPartBytesMin: 1000 });
       await local.write(['api', 'web', 'db'].flatMap((namespace) => rowsFor(2, { namespace }).slice(15, 25)));
       await local.flush();
-      expect(local.internals.applied.catalog.sharedParts.size).toBeGreaterThan(0);
+      expect(local.replica.applied.catalog.sharedParts.size).toBeGreaterThan(0);
       await local.erase('web', { index: 'c2', reason: 'asked' });
       await local.write('web', rowsFor(1));
       const { token } = await local.createToken({ read: ['web', 'api'], index: 'c1' });

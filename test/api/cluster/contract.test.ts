@@ -188,7 +188,7 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
       const objects = await objectsAt(newPrefix());
       let timers = 0;
       const clock = { ...host.clock, after: (...timer) => ++timers && host.clock.after(...timer) };
-      const store = { internals: { follow: async (index) => applied.push(index) } };
+      const store = { replica: { follow: async (index) => applied.push(index) } };
       const term = await new Follower(
         {
           host: { ...host, clock },

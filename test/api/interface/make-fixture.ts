@@ -6,7 +6,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { READER, sharedOldServer } from '../../features/attach/old-server.js';
-import { DAY, hostAt, NOW, openStore, tempDirectory } from '../../support/store.js';
+import { DAY, hostAt, NOW, openStore, storageOf, tempDirectory } from '../../support/store.js';
 import { answersOf, FIXTURE, OPENED_AT } from './format-1.js';
 
 const old = sharedOldServer();
@@ -74,12 +74,12 @@ async function fill(store, n, hookUrl) {
   await store.backfill(moved);
 
   // What only a scrub, a salvage and a cluster's leader log.
-  const { internals } = store;
-  const [key] = internals.applied.catalog.parts.keys();
-  await internals.commit({ kind: 'damage', time: NOW, damaged: [key], sound: [] });
+  const { metastore } = storageOf(store);
+  const [key] = metastore.applied.catalog.parts.keys();
+  await metastore.commit({ kind: 'damage', time: NOW, damaged: [key], sound: [] });
   await store.asServerAdmin().verify();
-  await internals.commit({ kind: 'loss', time: NOW, definitions: [], removed: [] });
-  await internals.commit({
+  await metastore.commit({ kind: 'loss', time: NOW, definitions: [], removed: [] });
+  await metastore.commit({
     kind: 'records',
     time: NOW,
     put: { leaders: [{ id: 'leader', term: `${n}`.repeat(16), url: 'http://node' }] },
@@ -111,8 +111,8 @@ test('make the fixture', async () => {
   await first.close();
   cpSync(directory, data, { recursive: true });
   const second = await openStore(directory, options);
-  second.internals.pin();
-  second.internals.workshop.holdLog();
+  storageOf(second).metastore.pin();
+  storageOf(second).log.pin();
   await fill(second, 2, hookUrl);
   const { token } = await second.createToken({
     read: ['api*'],

@@ -12,6 +12,7 @@ import {
   hostAt,
   openStore,
   recordingLogger,
+  storageOf,
   tempDirectory,
   turnedHost,
 } from '../../support/store.js';
@@ -30,7 +31,7 @@ async function expectIdsKnown(directory) {
   const host = turnedHost(OPENED_AT);
   const store = await openStore(directory, { host });
   host.timeMs += 100 * DAY;
-  await store.internals.workshop.marks.reclaim();
+  await storageOf(store).marks.reclaim();
   for (const name of ['api1', 'api2']) {
     const { data: held } = await store.query(`SELECT event_id, index1 FROM ${name} WHERE event_id != ''`);
     expect(held.length).toBeGreaterThan(2);
@@ -95,7 +96,7 @@ test('a directory whose version cannot be raised does not open, and stays of for
 });
 
 test('the ids in a damaged part are read once it is sound again', async () => {
-  const probe = (await openStore(copyOf(), { host: hostAt(OPENED_AT) })).internals.applied;
+  const probe = (await openStore(copyOf(), { host: hostAt(OPENED_AT) })).replica.applied;
   const sections = [...probe.catalog.holdings.get(probe.namespaceIds.get('api1')).days.values()].flat();
   const directory = copyOf();
   const flipAll = () => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { restore, salvage } from '../../../src/index.js';
 import { flipBit } from '../../support/damage.js';
-import { openStore, rowsOf, tempDirectory } from '../../support/store.js';
+import { openStore, rowsOf, storageOf, tempDirectory } from '../../support/store.js';
 
 function works(store, { token }) {
   try {
@@ -69,7 +69,7 @@ test('a salvage that loses a revocation suspends the tokens, and later entries d
   const store = await openStore(directory, { settings: { checkpointIntervalMs: Number.POSITIVE_INFINITY } });
   const leaked = await store.createToken({ read: ['web'] });
   await store.revokeToken(leaked.id);
-  await store.internals.administer('system', () => ({
+  await storageOf(store).metastore.administer('system', () => ({
     entry: { kind: 'records', put: { schedules: [{ id: 'sweep', checkedAt: 1 }] } },
     acts: [],
   }));

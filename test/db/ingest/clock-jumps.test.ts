@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { counts, units } from '../../features/billing/resend-support.js';
 import { UNITS } from '../../features/billing/support.js';
-import { DAY, hostAt, NOW, openStore, tempDirectory } from '../../support/store.js';
+import { DAY, hostAt, NOW, openStore, storageOf, tempDirectory } from '../../support/store.js';
 
 /** A store with one id and one key, on a clock that jumps when `timeMs` is set, and runs with `pass`. */
 async function storeWithMarks(configuration) {
@@ -17,7 +17,7 @@ async function storeWithMarks(configuration) {
       host.timeMs += ms;
     },
     async send(name = 'first') {
-      await world.store.internals.workshop.marks.reclaim();
+      await storageOf(world.store).marks.reclaim();
       return [
         await world.store.write('api', units(name, 1)),
         await world.store.write('api', units('', 1), { idempotencyKey: name }),
@@ -57,7 +57,7 @@ describe.each([
     for (const days of [400, 400, 0]) {
       await world.restartAt(NOW + days * DAY);
       expect(await world.send()).toEqual(DUPLICATES);
-      expect(await world.send(`at ${world.store.internals.applied.appliedIndex}`)).toEqual(NEW);
+      expect(await world.send(`at ${world.store.replica.applied.appliedIndex}`)).toEqual(NEW);
     }
   });
 

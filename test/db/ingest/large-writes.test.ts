@@ -7,7 +7,16 @@ import { recordsOf } from '../../../src/storage/state/checkpoint.js';
 import { decodeEntry } from '../../../src/storage/state/entry-codec.js';
 import { EMPTY_STATE } from '../../../src/storage/state/state.js';
 import { Random, seedFor } from '../../support/random.js';
-import { countOf, DAY, failureOf, NOW, openStore, rowsOf, tempDirectory } from '../../support/store.js';
+import {
+  countOf,
+  DAY,
+  failureOf,
+  NOW,
+  openStore,
+  rowsOf,
+  storageOf,
+  tempDirectory,
+} from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { stepsOf, tickingHost } from '../../support/turns.js';
 
@@ -25,7 +34,7 @@ test('a write to thousands of new namespaces is made in slices, and is whole or 
   });
   while (!isDone) {
     await nextTurn();
-    sizes.add(store.internals.decided.namespaces.size);
+    sizes.add(storageOf(store).metastore.decided.namespaces.size);
   }
   const { result, steps, mostInATurn } = await writing;
   expect([result.accepted, [...sizes]]).toEqual([5000, [0, 5000]]);
@@ -71,17 +80,17 @@ test.each([
     for (const result of results) accepted += result.accepted ?? 0;
   }
   expect([accepted, await countOf(store)]).toEqual([sent.size, sent.size]);
-  const stateOf = ({ internals: { applied } }) => ({
+  const stateOf = (applied) => ({
     namespaces: [...applied.namespaces.entries()],
     ids: [...applied.namespaceIds.entries()],
     tokens: [...applied.tokens.entries()],
     progress: [applied.appliedIndex, applied.lastRowsIndex, applied.nextNamespaceId],
   });
-  const { log } = store.internals.workshop;
+  const { log } = storageOf(store);
   let replayed = EMPTY_STATE;
-  for await (const [, bytes] of log.read(1, store.internals.applied.appliedIndex))
+  for await (const [, bytes] of log.read(1, store.replica.applied.appliedIndex))
     replayed = applyEntry(replayed, decodeEntry(bytes));
-  expect(stateOf(store)).toEqual(stateOf({ internals: { applied: replayed } }));
+  expect(stateOf(store.replica.applied)).toEqual(stateOf(replayed));
   expect(new Set((await rowsOf(store, "SELECT concat(namespace, ' ', event_id) FROM _all")).flat())).toEqual(
     sent,
   );
@@ -134,23 +143,23 @@ test("a follower takes large entries in slices, in their order, and ends with it
   await leader.write(ndjson(list(5000, (at) => ({ namespace: `n${at}`, event_id: 'e', double1: at }))));
   await writer.write('new', [{ blob1: 'small' }]);
   await writer.write('new', ndjson(list(5000, (at) => ({ event_id: `${at}` }))));
-  const { log } = leader.internals.workshop;
+  const { log } = storageOf(leader);
   const entries = [];
-  for await (const entry of log.read(1, leader.internals.applied.appliedIndex)) entries.push(entry);
+  for await (const entry of log.read(1, leader.replica.applied.appliedIndex)) entries.push(entry);
   const host = tickingHost();
   const follower = await openStore(undefined, { host });
   const { steps, mostInATurn } = await stepsOf(host, () =>
-    Promise.all(entries.map(([index, bytes]) => follower.internals.follow(index, bytes))),
+    Promise.all(entries.map(([index, bytes]) => follower.replica.follow(index, bytes))),
   );
   expect([steps > 20_000, mostInATurn < 2500]).toEqual([true, true]);
-  const recordsIn = ({ internals }) => [...recordsOf({ state: internals.applied, marks: {} }, '')];
+  const recordsIn = ({ replica }) => [...recordsOf({ state: replica.applied, marks: {} }, '')];
   expect(recordsIn(follower)).toEqual(recordsIn(leader));
   const resent = [
     { namespace: 'n7', event_id: 'e' },
     { namespace: 'new', event_id: '4999' },
   ];
   expect(await follower.write(resent)).toEqual({ accepted: 0, duplicates: 2 });
-  await expect(follower.internals.follow(...entries[0])).rejects.toThrow('is next, not 1');
+  await expect(follower.replica.follow(...entries[0])).rejects.toThrow('is next, not 1');
 });
 
 test('a large flush that has no preparations left is committed in one tick', async () => {

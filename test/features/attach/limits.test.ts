@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { attach } from '../../../src/features/attach/attachments.js';
 import { reachedPartitions } from '../../../src/features/attach/safe-partitions.js';
 import { SYSTEM_ID } from '../../../src/storage/state/audit.js';
-import { countOf, failureOf, openStore } from '../../support/store.js';
+import { countOf, failureOf, openStore, storageOf } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { hasOldServer, isFetch, READER, relayTo, sharedOldServer } from './old-server.js';
 
@@ -131,7 +131,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
     expect((await failureOf(long)).message).toContain('up to 1024 characters');
     const attachOne = (at) =>
       attach(
-        store.internals,
+        storageOf(store),
         askOnce,
         SYSTEM_ID,
         `old${at}`,

@@ -92,7 +92,7 @@ describe('while one tenant’s large rollup is under way', () => {
     const ofBig = await store.erase('big', { index: 'whale' });
     await eventually(() => held.isReached);
     const ofApi = await store.erase('api', { index: 'acme' });
-    await eventually(() => store.internals.applied.erasures.get(ofApi.id).unlistedIndex !== undefined);
+    await eventually(() => store.replica.applied.erasures.get(ofApi.id).unlistedIndex !== undefined);
     held.release();
     for (const { id } of [ofApi, ofBig])
       await eventually(async () => (await store.erasure(id)).status === 'purged');

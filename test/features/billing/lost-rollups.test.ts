@@ -12,7 +12,7 @@ const TERMS = { plans: { p: perUnit(1) }, billing: { default: { plan: 'p' } } };
 const totalsOf = async ({ store }) => (await store.statements()).map(({ total }) => total);
 
 function partsOf({ store }, id) {
-  const parts = [...store.internals.applied.catalog.parts.values()];
+  const parts = [...store.replica.applied.catalog.parts.values()];
   return parts.filter(({ sections }) => sections.some(({ namespaceId }) => namespaceId === id));
 }
 
@@ -135,7 +135,7 @@ test.each([
   await world.use('2026-03-05', 60);
   await world.store.runBilling();
   await world.store.flush();
-  const rows = partsOf(world, world.store.internals.applied.namespaceIds.get('api'));
+  const rows = partsOf(world, world.store.replica.applied.namespaceIds.get('api'));
   for (const parts of salvagesOf(rows, partsOf(world, ROLLUPS_NAMESPACE.id))) await lose(world, parts);
   expect((await world.store.billing()).lostUsage).toEqual([{ meter: 'units', days: ['2026-03-05'] }]);
 });

@@ -15,7 +15,7 @@ const OWN_PARTS = { settings: { ownPartBytesMin: 1 } };
 /** Closes the store, and damages the part that holds the first day of `api`. */
 async function damageFirstDay({ store, directory }) {
   await store.flush();
-  const { catalog, namespaceIds } = store.internals.applied;
+  const { catalog, namespaceIds } = store.replica.applied;
   const [sections] = catalog.holdings.get(namespaceIds.get('api')).days.values();
   await store.close();
   for (const { file } of sections) flipBit(join(directory, file.key));

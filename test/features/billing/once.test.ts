@@ -1,7 +1,7 @@
 // How long a metered namespace remembers.
 import { describe, expect, test } from 'vitest';
 import { restore } from '../../../src/index.js';
-import { countOf, failureOf, openStore, tempDirectory } from '../../support/store.js';
+import { countOf, failureOf, openStore, storageOf, tempDirectory } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { counts, meteredStore, units, usageOf } from './resend-support.js';
 import { at, UNITS } from './support.js';
@@ -49,7 +49,7 @@ describe('a billed event that is sent again', () => {
     await world.store.flush();
     world.turnTo('2026-07-01');
     await world.reclaim();
-    const { files } = world.store.internals.workshop;
+    const { files } = storageOf(world.store).parts;
     const isIntact = files.isIntact.bind(files);
     let goOn = () => {};
     const slowDisk = new Promise((resolve) => {

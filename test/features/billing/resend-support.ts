@@ -1,3 +1,4 @@
+import { storageOf } from '../../support/store.js';
 import { meteredAt } from './support.js';
 
 export const counts = (accepted, duplicates) => ({ accepted, duplicates });
@@ -19,7 +20,12 @@ export async function usageOf(store, meter = 'units') {
 export async function meteredStore(configuration, options) {
   const world = await meteredAt('2026-03-10', configuration, options);
   return Object.assign(world, {
-    reclaim: () => world.store.internals.workshop.marks.reclaim(),
-    markCount: () => [...world.store.internals.workshop.marks.counts().values()].reduce((a, b) => a + b, 0),
+    reclaim: () => storageOf(world.store).marks.reclaim(),
+    markCount: () =>
+      [
+        storageOf(...world.store)
+          .marks.counts()
+          .values(),
+      ].reduce((a, b) => a + b, 0),
   });
 }

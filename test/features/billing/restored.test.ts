@@ -274,7 +274,7 @@ test('an alert that gets a number again after a restore has another webhook-id',
 
 async function losePartOf(world, { id }) {
   await world.store.compact();
-  const { parts } = world.store.internals.applied.catalog;
+  const { parts } = world.store.replica.applied.catalog;
   const { file } = [...parts.values()].find(({ sections }) => sections[0].namespaceId === id);
   await world.store.close();
   flipBit(join(world.directory, file.key));

@@ -83,7 +83,7 @@ test('only the latest runs are kept and listed', async () => {
     world.turnTo(`2026-03-${day}`);
     await world.store.runBilling();
   }
-  expect(world.store.internals.applied.runs.size).toBe(3);
+  expect(world.store.replica.applied.runs.size).toBe(3);
   expect((await world.store.billing()).runs.map(({ startedAt }) => startedAt.slice(8, 10))).toEqual([
     '14',
     '13',
