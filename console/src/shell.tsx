@@ -27,7 +27,7 @@ import { Page } from './ui/layout.js';
 import { Boundary, Empty, Skeleton } from './ui/states.js';
 import { switchTheme, useIsDark } from './ui/theme.js';
 
-/** The editor is half of all the code. */
+/** Loaded on demand, since the SQL editor is half of the console's code. */
 const Query = lazy(async () => ({ default: (await import('./pages/query/query.js')).Query }));
 
 interface Section {

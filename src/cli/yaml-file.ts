@@ -43,7 +43,7 @@ export async function readYaml(path: string): Promise<YamlFile> {
   const at = (offset: number): string => `${name}, line ${lineCounter.linePos(offset).line}`;
   const refusal = (offset: number, reason: string): TallyhouseError =>
     new TallyhouseError('invalid-argument', `${at(offset)}: ${reason}`);
-  // The library's childKey check for repeated keys takes quadratic time.
+  // The library's own check for repeated keys takes quadratic time.
   const document = parseDocument(decodeFile(name, bytes), {
     lineCounter,
     merge: true,

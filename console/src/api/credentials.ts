@@ -7,7 +7,7 @@ const LINK = /^#token=(.+)$/;
 
 export const storedToken = (): string | null => localStorage.getItem(KEY);
 
-/** Whatever was remembered under one token is not for the holder of another. */
+/** Changing the token also clears what was stored under the old one, such as its query history. */
 export function setToken(token: string | null): void {
   if (token === storedToken()) return;
   for (const key of Object.keys(localStorage)) if (key.startsWith(KEY)) localStorage.removeItem(key);
@@ -15,10 +15,13 @@ export function setToken(token: string | null): void {
   dispatchEvent(new Event('storage'));
 }
 
-/** For what lasts only as long as the sign-in. */
+/** The key in `localStorage` for something that must be cleared when the token changes. */
 export const keyWithToken = (name: string): string => `${KEY}.${name}`;
 
-/** A fragment is never sent to a server. It is taken out of the address, so that a copied link has no secret. */
+/**
+ * Signs in from a link that ends in `#token=…`, which browsers never send to a server. The token is taken out of
+ * the address, so that a copied link has no secret.
+ */
 export function takeTokenFromLink(): void {
   const [, encoded] = LINK.exec(location.hash) ?? [];
   if (encoded === undefined) return;

@@ -12,26 +12,26 @@ export type Loading<Data> = Pick<SWRResponse<Data, unknown>, 'data' | 'error' | 
 /** How often a page that is in view asks again. */
 export const LIVE_MS = 10_000;
 
-/** In milliseconds, where 0 is never. */
+/** The time between refreshes in milliseconds, or 0 for none. */
 export type Refresh<Data> = number | ((latest: Data | undefined) => number);
 
-/** Only a GET's key is a string, and `useChange` goes by that. */
-export function cacheKey<Own extends Route>(route: Own, parts: Parts<Own>): string | unknown[] {
+/** Only a GET gets a string as its key. That is how `useChange` finds the answers to refresh. */
+export function cacheKey<Name extends Route>(route: Name, parts: Parts<Name>): string | unknown[] {
   return route.startsWith('GET ') ? `${route} ${JSON.stringify(parts)}` : [route, parts];
 }
 
-/** With `null` for its parts, it asks for nothing. */
-export function useAnswer<Own extends Route>(
-  route: Own,
-  parts: Parts<Own> | null,
-  refreshInterval: Refresh<Answer<Own>> = 0,
-): Loading<Answer<Own>> {
+/** Fetches a route's answer, and caches it. While `parts` is null, it sends nothing. */
+export function useAnswer<Name extends Route>(
+  route: Name,
+  parts: Parts<Name> | null,
+  refreshInterval: Refresh<Answer<Name>> = 0,
+): Loading<Answer<Name>> {
   return useSWR(parts && cacheKey(route, parts), parts && (() => call(route, parts)), { refreshInterval });
 }
 
-/** With `null` for its SQL, it asks for nothing. */
+/** Fetches a query's rows, and caches them. While `sql` is null, it sends nothing. */
 export const useSql = <Row>(sql: string | null, refreshInterval: Refresh<Row[]> = 0): Loading<Row[]> =>
-  useSWR(sql === null ? null : ['sql', sql], ([, own]) => selectRows<Row>(own), { refreshInterval });
+  useSWR(sql === null ? null : ['sql', sql], ([, text]) => selectRows<Row>(text), { refreshInterval });
 
 export interface Action {
   readonly isBusy: boolean;
@@ -52,7 +52,7 @@ export function useAction(): Action {
   return { ...state, run };
 }
 
-/** An action after which all that a GET has answered is read again. */
+/** An action that changes the store. Afterwards, every cached GET is fetched again. */
 export function useChange(): Action {
   const action = useAction();
   const { mutate } = useSWRConfig();

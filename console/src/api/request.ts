@@ -27,11 +27,11 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 /** A method and a path of the server's table of operations, such as `GET /v1/stats`. Only its types are imported. */
 export type Route = keyof Routes;
 
-export type Answer<Own extends Route> = Routes[Own]['answer'];
+export type Answer<Name extends Route> = Routes[Name]['answer'];
 
 /** The values in a route's path, the options of its URL, and its body. */
-export type Parts<Own extends Route> = Partial<Pick<Routes[Own], 'query' | 'body'>> &
-  (unknown extends Routes[Own]['path'] ? { path?: never } : Pick<Routes[Own], 'path'>);
+export type Parts<Name extends Route> = Partial<Pick<Routes[Name], 'query' | 'body'>> &
+  (unknown extends Routes[Name]['path'] ? { path?: never } : Pick<Routes[Name], 'path'>);
 
 interface AnyParts {
   readonly path?: unknown;
@@ -63,11 +63,11 @@ async function fetchRoute(route: RouteText, parts: AnyParts, signal?: AbortSigna
 }
 
 /** For an answer that is not the route's usual JSON, or that is not wanted. */
-export function send<Own extends Route>(route: Own, parts: Parts<Own>): Promise<Response> {
+export function send<Name extends Route>(route: Name, parts: Parts<Name>): Promise<Response> {
   return fetchRoute(route, parts);
 }
 
-export async function call<Own extends Route>(route: Own, parts: Parts<Own>): Promise<Answer<Own>> {
+export async function call<Name extends Route>(route: Name, parts: Parts<Name>): Promise<Answer<Name>> {
   return (await send(route, parts)).json();
 }
 

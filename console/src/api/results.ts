@@ -23,7 +23,7 @@ export const SHOWN_LIMITS: ResultLimits = { rowsMax: 10_000, lengthMax: 16 * 2 *
 export interface Result {
   readonly columns: readonly ResultColumn[];
   readonly rows: readonly (readonly Cell[])[];
-  /** In place of those, when the SQL names a format. */
+  /** The result as text, in place of columns and rows, if the SQL names a format. */
   readonly text?: string;
   /** Whether there was more than the limits take. */
   readonly isCut: boolean;
@@ -49,7 +49,8 @@ async function readLines(
   const reader = (response.body as NonNullable<Response['body']>)
     .pipeThrough(new TextDecoderStream())
     .getReader();
-  let [text, lines] = ['', 0];
+  let text = '';
+  let lines = 0;
   for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
     text += piece.value;
     lines += piece.value.split('\n').length - 1;
@@ -61,7 +62,7 @@ async function readLines(
   return { text, isCut: false };
 }
 
-function tableOf(text: string, rowsMax: number): Pick<Result, 'columns' | 'rows'> {
+function parseTable(text: string, rowsMax: number): Pick<Result, 'columns' | 'rows'> {
   const [names = [], types = [], ...lines] = text
     .split('\n')
     .slice(0, -1)
@@ -85,7 +86,7 @@ export async function runSql(sql: string, limits: ResultLimits, signal?: AbortSi
   const header = (name: string): string | null => response.headers.get(`tallyhouse-${name}`);
   return {
     elapsedMs: performance.now() - start,
-    ...(header('format') === FORMAT ? tableOf(text, limits.rowsMax) : { columns: [], rows: [], text }),
+    ...(header('format') === FORMAT ? parseTable(text, limits.rowsMax) : { columns: [], rows: [], text }),
     isCut,
     queryId: header('query-id') ?? '',
     parts:

@@ -1,4 +1,4 @@
-/** Tables and columns, by the SQL that every kind of token may run. */
+/** Lists tables and columns, using only SQL that every kind of token may run. */
 
 import type { Loading, Refresh } from './hooks.js';
 import { useSql } from './hooks.js';
@@ -9,7 +9,7 @@ export interface ColumnInfo {
   readonly type: string;
 }
 
-/** Those of `*`, which leaves out the slots that are neither named nor used. */
+/** Describes `SELECT *` and not the table, so as to leave out the slots that are neither named nor used. */
 export const describeSql = (table: string): string => `DESCRIBE (SELECT * FROM ${sqlName(table)})`;
 const TABLES_SQL = 'SHOW TABLES';
 

@@ -33,7 +33,10 @@ function reallyKept({ expectedDays, retention, isRefused }: NamespaceStorage): R
   );
 }
 
-/** The report gives one that is under its share only what it has, so its due is worked out by weight. */
+/**
+ * Gives each namespace's share of the budget. For one that is under its share, the report lists only what it uses,
+ * so its full share is worked out from the weights.
+ */
 function shareFinder({
   roomBytes,
   namespaces,
@@ -41,9 +44,9 @@ function shareFinder({
   if (roomBytes === null) return undefined;
   const weights = namespaces.reduce((sum, { weight }) => sum + weight, 0);
   const isFull = namespaces.reduce((sum, { shareBytes }) => sum + (shareBytes ?? 0), 0) > 0.99 * roomBytes;
-  return ({ bytes: own, shareBytes, weight }) => {
-    const given = shareBytes ?? own;
-    return isFull && given < own ? given : Math.max(given, (roomBytes * weight) / weights);
+  return ({ bytes: usedBytes, shareBytes, weight }) => {
+    const given = shareBytes ?? usedBytes;
+    return isFull && given < usedBytes ? given : Math.max(given, (roomBytes * weight) / weights);
   };
 }
 

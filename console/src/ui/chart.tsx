@@ -22,7 +22,7 @@ const timeLabel = (seconds: number): string =>
     .replace('T', ' ')
     .replace(/( 00:00)?:00$/, '')} UTC`;
 
-function summaryOf({ label, series, format }: ChartProps): string {
+function summarize({ label, series, format }: ChartProps): string {
   const spans = series.map(({ label: name, values }) => {
     const known = values.filter((value) => value !== null);
     return known.length === 0
@@ -81,7 +81,7 @@ export function Chart(props: ChartProps): ReactNode {
   );
   return (
     <div className="chart">
-      <div className="plot" ref={frame} role="img" aria-label={summaryOf(props)} style={{ height }} />
+      <div className="plot" ref={frame} role="img" aria-label={summarize(props)} style={{ height }} />
       {cursor && cursor.at < x.length && (
         <div className={cursor.isOnLeft ? 'tip' : 'tip before'} style={{ left: cursor.left }}>
           <span className="note">{formatX(x[cursor.at] as number)}</span>

@@ -97,7 +97,7 @@ export function CopyButton({
       await navigator.clipboard.writeText(text);
       setCopied(true);
     } catch {
-      // Browsers keep the clipboard from a page without TLS.
+      // Browsers offer the clipboard only to a page with TLS.
       prompt('Copy this:', text);
     }
   }

@@ -60,7 +60,7 @@ export function Confirm({ verb, isDangerous, change, children, ...dialog }: Conf
   );
 }
 
-/** For what cannot be taken back. */
+/** Asks before an action that cannot be undone. */
 export function ConfirmButton(props: Omit<ConfirmProps, 'onClose' | 'isDangerous'>): ReactNode {
   const [isOpen, setOpen] = useState(false);
   return (

@@ -2,7 +2,7 @@ import type { KeyboardEvent, ReactNode } from 'react';
 import { useMemo, useState } from 'react';
 import type { ProfileStack } from '../../../src/index.js';
 import type { Frame, PlacedFrame } from './flame-tree.js';
-import { isWait, placeFrames, treeOf } from './flame-tree.js';
+import { buildTree, isWait, placeFrames } from './flame-tree.js';
 import { duration, percent } from './format.js';
 import { Swatch } from './layout.js';
 
@@ -37,9 +37,9 @@ function neighbourOf(
   return step === undefined ? undefined : row[row.indexOf(from) + step];
 }
 
-/** With times of an earlier period, its colours show the change. */
+/** If the stacks have times from an earlier period, the colours show the change. */
 export function FlameGraph({ stacks }: { readonly stacks: readonly ProfileStack[] }): ReactNode {
-  const root = useMemo(() => treeOf(stacks), [stacks]);
+  const root = useMemo(() => buildTree(stacks), [stacks]);
   const [zoomedId, setZoomedId] = useState('');
   const [currentId, setCurrentId] = useState('');
   const placed = useMemo(() => placeFrames(root, zoomedId), [root, zoomedId]);

@@ -6,7 +6,7 @@ export interface Frame {
   readonly id: string;
   readonly parent?: Frame;
   readonly children: Map<string, Frame>;
-  /** With all that is under it. */
+  /** Includes the frames under it. */
   micros: number;
   baseMicros: number;
 }
@@ -19,12 +19,12 @@ export interface PlacedFrame {
   readonly width: number;
 }
 
-/** A narrower frame shows once one above it is zoomed into. */
+/** A narrower frame is drawn only after zooming in. */
 const WIDTH_MIN = 0.002;
 
 export const isWait = (name: string): boolean => name.startsWith('wait: ');
 
-export function treeOf(stacks: readonly ProfileStack[]): Frame {
+export function buildTree(stacks: readonly ProfileStack[]): Frame {
   const root: Frame = { name: 'all', id: '', children: new Map(), micros: 0, baseMicros: 0 };
   for (const { frames, micros, baseMicros = 0 } of stacks) {
     const chain = [root];
@@ -49,7 +49,10 @@ export function treeOf(stacks: readonly ProfileStack[]): Frame {
   return root;
 }
 
-/** The frames above the one with that id are as wide as it is. Parents come before their children. */
+/**
+ * Lays the frames out, zoomed in on the one with that id: it and its ancestors get the full width. Parents come
+ * first.
+ */
 export function placeFrames(root: Frame, zoomedId: string): PlacedFrame[] {
   const above = [root];
   for (const name of zoomedId.split(';').slice(1)) {

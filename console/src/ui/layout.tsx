@@ -71,7 +71,7 @@ interface BarProps {
   readonly mark?: number;
 }
 
-/** It only pictures figures that stand beside it. */
+/** Only a picture: the figures that it shows must also stand beside it. */
 export function Bar({ parts, mark }: BarProps): ReactNode {
   const width = (share: number): string => `${100 * Math.max(0, Math.min(share || 0, 1))}%`;
   return (

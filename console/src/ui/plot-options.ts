@@ -28,7 +28,7 @@ export const paletteColor = (at: number): string => `var(--series-${(at % PALETT
 export const colorOf = ({ color }: Series, at: number): string => color ?? paletteColor(at);
 
 const FONT = '11px "Inter Variable", system-ui, sans-serif';
-/** With fewer values than this, a line shows each. */
+/** A line with fewer values than this marks each with a point. */
 const SPARSE_VALUES = 8;
 
 const resolved = (variable: string): string =>
@@ -75,7 +75,7 @@ function rangeOf({ x, series, range, formatX }: Plot): [number, number] {
   return [least - margin, most + margin];
 }
 
-/** It asks for the plot at each drawing, so that new values need no new chart. */
+/** The options read the plot anew at each drawing, so that the chart need not be rebuilt for new values. */
 export function plotOptions(current: () => Plot): Omit<uPlot.Options, 'width' | 'height'> {
   const { series, formatX } = current();
   const axis = { stroke: resolved('var(--muted)'), font: FONT, ticks: { show: false } };

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { useDeferredValue, useMemo, useState } from 'react';
 
-/** A box, and the rows whose name holds what is typed in it. */
+/** A search box, and the rows whose name contains its text. */
 export function useSearch<Row>(
   label: string,
   rows: readonly Row[],

@@ -64,7 +64,9 @@ export function Loaded<Data>({
   );
 }
 
-/** A page that cannot be drawn, or whose files an upgrade has replaced, leaves the rest standing. */
+/**
+ * Keeps the rest of the console working if a page throws, or cannot load because an upgrade has replaced its files.
+ */
 export class Boundary extends Component<{ readonly children: ReactNode }, { readonly error?: unknown }> {
   override state: { readonly error?: unknown } = {};
 

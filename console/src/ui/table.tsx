@@ -3,7 +3,7 @@ import { ArrowDown, ArrowUp } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useMemo, useRef, useState } from 'react';
 
-/** As in table.css. */
+/** Must match the height of a row in table.css. */
 const ROW_PX = 38;
 /** A longer table draws only the rows in view. */
 const PLAIN_ROWS_MAX = 100;

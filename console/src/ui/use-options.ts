@@ -20,7 +20,7 @@ export function useOptions<Name extends string>(
   return [Object.fromEntries(entries), change];
 }
 
-/** An address may hold anything. */
+/** Returns the value if it is one of the keys, and otherwise the default, since an address may hold anything. */
 export function oneOf<Key extends string>(
   choices: Readonly<Record<Key, unknown>>,
   given: string,

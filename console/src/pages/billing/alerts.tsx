@@ -17,7 +17,7 @@ const FOUND: readonly Column<Pick<FiringInfo, 'alert' | 'summary'>>[] = [
   { title: 'What it found', cell: ({ summary }) => <Clipped text={summary} /> },
 ];
 
-function ruleOf(alert: AlertInfo): string {
+function describeRule(alert: AlertInfo): string {
   if (alert.kind === 'sql') return alert.sql;
   return alert.kind === 'spend' ? `a draft reaches ${alert.threshold}` : `unusual usage of ${alert.meter}`;
 }
@@ -53,7 +53,7 @@ export function Alerts(): ReactNode {
                 { title: 'Checked every', cell: ({ every }) => every },
                 {
                   title: 'Fires for',
-                  cell: (alert) => <Clipped text={ruleOf(alert)} isCode={alert.kind === 'sql'} />,
+                  cell: (alert) => <Clipped text={describeRule(alert)} isCode={alert.kind === 'sql'} />,
                 },
               ]}
             />

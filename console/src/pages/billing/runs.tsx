@@ -15,7 +15,7 @@ const WARNING_DAYS = 14;
 const endOf = ({ startedAt, durationMs }: RunInfo): number => Date.parse(startedAt) + durationMs;
 const marginOf = (run: RunInfo): number => Date.parse(run.deadlineAt) - endOf(run);
 const oldestFirst = ({ runs }: BillingStatus): RunInfo[] => runs.toSorted((a, b) => endOf(a) - endOf(b));
-/** A run by command has no deadline to keep. */
+/** A run that was started by hand has no deadline. */
 const dailyRuns = (status: BillingStatus): RunInfo[] =>
   oldestFirst(status).filter(({ trigger, failures }) => trigger !== 'command' && failures.length === 0);
 

@@ -16,9 +16,10 @@ const NO_USAGE = <Empty title="No usage in this period" />;
 
 function datesOf(period: keyof typeof PERIODS): Record<'from' | 'to', string> {
   const now = new Date();
-  const [month, day] = [now.getUTCMonth(), now.getUTCDate()];
-  const dateOf = (own: number, date: number): string =>
-    new Date(Date.UTC(now.getUTCFullYear(), own, date)).toISOString().slice(0, 10);
+  const month = now.getUTCMonth();
+  const day = now.getUTCDate();
+  const dateOf = (monthIndex: number, date: number): string =>
+    new Date(Date.UTC(now.getUTCFullYear(), monthIndex, date)).toISOString().slice(0, 10);
   if (period === 'before') return { from: dateOf(month - 1, 1), to: dateOf(month, 1) };
   return {
     from: dateOf(month, { days: day - 29, month: 1, year: day - 364 }[period]),

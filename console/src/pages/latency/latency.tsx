@@ -11,7 +11,8 @@ const TABS = { recorders: 'Recorders', parts: 'Against parts', slow: 'Slow queri
 
 export function Latency(): ReactNode {
   const [options, setOptions] = useOptions({ tab: 'recorders', period: '6h' });
-  const [tab, period] = [oneOf(TABS, options.tab, 'recorders'), oneOf(PERIODS, options.period, '6h')];
+  const tab = oneOf(TABS, options.tab, 'recorders');
+  const period = oneOf(PERIODS, options.period, '6h');
   const actions = (
     <>
       {tab !== 'parts' && (

@@ -69,7 +69,8 @@ function Scatter({
 }
 
 export function PartsScatter(): ReactNode {
-  const [dots, fits] = [useSql<Dot>(DOTS_SQL), useSql<Fit>(FIT_SQL)];
+  const dots = useSql<Dot>(DOTS_SQL);
+  const fits = useSql<Fit>(FIT_SQL);
   return (
     <Card
       title="Query duration against parts stored"

@@ -13,7 +13,7 @@ import { Clipped, numberColumn, Table } from '../../ui/table.js';
 import { oneOf, useOptions } from '../../ui/use-options.js';
 
 const QUERIES_SHOWN = 50;
-/** The console itself reads the store's own tables. */
+/** Queries of the store's own tables are hidden by default, since the console itself makes many. */
 const SOURCES = { tenants: 'Namespaces', all: "The store's own tables too" };
 
 const STAGES = {

@@ -17,7 +17,7 @@ export function Holds({
   const placing = useChange();
   async function place(field: (name: string) => string | undefined, form: HTMLFormElement): Promise<void> {
     const name = field('name')?.trim() ?? '';
-    // Replacing one could free its rows unasked.
+    // A hold of the same name would be replaced, which could free its rows without warning.
     if (holds.some((hold) => hold.name === name))
       throw new Error(`There is a hold "${name}" already. Choose another name.`);
     await send('PUT /v1/namespaces/{namespace}/holds/{name}', {

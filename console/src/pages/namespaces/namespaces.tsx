@@ -83,7 +83,7 @@ function Counted(): ReactNode {
   );
 }
 
-/** A token for one index1 is told no counts. */
+/** The server gives no counts to a token that is limited to one index1. */
 function NamesOnly(): ReactNode {
   return (
     <Loaded of={useTables()} height={320}>

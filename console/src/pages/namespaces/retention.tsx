@@ -44,7 +44,7 @@ function Preview({
   );
 }
 
-/** No change is saved before its preview. */
+/** A change can be saved only after its preview has been shown. */
 export function Retention({
   info: { name, retention, minRetention, weight },
 }: {

@@ -7,7 +7,7 @@ import { Card } from '../../ui/layout.js';
 import { Loaded } from '../../ui/states.js';
 
 const ALERTS_SHOWN = 5;
-/** The doctor reads a week of history. */
+/** The doctor's findings are refreshed seldom, since it reads a week of history. */
 const DOCTOR_MS = 300_000;
 
 interface Item {

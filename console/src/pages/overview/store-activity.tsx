@@ -32,9 +32,8 @@ export function StoreFigures({ stats }: { readonly stats: Stats }): ReactNode {
   const ingest = useSql<Ingest>(INGEST_SQL, LIVE_MS).data;
   const latency = useSql<Statistics>(LAST_HOUR_SQL, LIVE_MS).data?.[0];
   const disk = useSql<{ name: string; latest: number }>(DISK_SQL, LIVE_MS).data;
-  const [used, budget] = ['disk_bytes', 'disk_budget_bytes'].map(
-    (wanted) => disk?.find(({ name }) => name === wanted)?.latest,
-  );
+  const used = disk?.find(({ name }) => name === 'disk_bytes')?.latest;
+  const budget = disk?.find(({ name }) => name === 'disk_budget_bytes')?.latest;
   const rate = ingest?.at(-1)?.rate;
   return (
     <dl className="figures">
@@ -63,10 +62,8 @@ export function StoreFigures({ stats }: { readonly stats: Stats }): ReactNode {
 const NO_SAMPLES = <Empty title="No samples yet">The store takes one every 10 seconds.</Empty>;
 
 export function StoreActivity(): ReactNode {
-  const [ingest, latency] = [
-    useSql<Ingest>(INGEST_SQL, LIVE_MS),
-    useSql<Statistics & { time: number }>(LATENCY_SQL, LIVE_MS),
-  ];
+  const ingest = useSql<Ingest>(INGEST_SQL, LIVE_MS);
+  const latency = useSql<Statistics & { time: number }>(LATENCY_SQL, LIVE_MS);
   return (
     <div className="grid">
       <Card title="Ingest" note="Rows a second, last 24 hours">

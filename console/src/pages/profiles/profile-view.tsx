@@ -14,7 +14,7 @@ const STACKS_LISTED = 100;
 interface ProfileProps {
   readonly title: string;
   readonly stacks: readonly ProfileStack[];
-  /** What the stacks were made of, if that was V8's own. */
+  /** The V8 profile that the stacks came from, if any. */
   readonly original?: CpuProfile;
 }
 

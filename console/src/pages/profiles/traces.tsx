@@ -23,25 +23,25 @@ type Options = typeof DEFAULTS;
 const SPANS = { ...PERIODS, custom: 'From and to' };
 const BASES = { '': 'Nothing', ...COMPARISONS, custom: 'A period from' };
 
-function timeOf(text: string, what: string): number {
+function parseTime(text: string, what: string): number {
   const timeMs = Date.parse(`${text}Z`);
   if (Number.isNaN(timeMs)) throw new Error(`Give ${what}, and press Apply.`);
   return timeMs;
 }
 
-function requestOf(
+function buildRequest(
   kind: Profile['kind'],
   { period, from, to, compare, base, token, namespace, query }: Options,
 ): ProfileRequest {
   if (query) return { kind, queryId: query };
   const isCustom = period === 'custom';
-  const toMs = isCustom ? timeOf(to, 'the end of the period') : Date.now();
+  const toMs = isCustom ? parseTime(to, 'the end of the period') : Date.now();
   const fromMs = isCustom
-    ? timeOf(from, 'the start of the period')
+    ? parseTime(from, 'the start of the period')
     : toMs - 1000 * PERIOD_SECONDS[oneOf(PERIODS, period, '1h')];
   const baseMs =
     compare === 'custom'
-      ? timeOf(base, 'the start of the period to compare with')
+      ? parseTime(base, 'the start of the period to compare with')
       : fromMs - 1000 * shiftsOf((toMs - fromMs) / 1000)[oneOf(COMPARISONS, compare, 'previous')];
   const text = (timeMs: number): string => new Date(timeMs).toISOString();
   return {
@@ -63,7 +63,7 @@ export function Traces({
 }): ReactNode {
   const [options, setOptions] = useOptions(DEFAULTS);
   const profile = useSWR(['profile', kind, options], async () =>
-    call('POST /v1/profile', { body: requestOf(kind, options) }),
+    call('POST /v1/profile', { body: buildRequest(kind, options) }),
   );
   const input = (name: keyof Options, label: string, type = 'text'): ReactNode => (
     <Input label={label} name={name} type={type} defaultValue={options[name]} />

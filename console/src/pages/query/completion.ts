@@ -45,7 +45,8 @@ export function completer(tablesNow: () => readonly string[]): CompletionSource 
     if (word === null || (word.text === '' && !context.explicit) || /^\d/.test(word.text)) return null;
     if (/String|Comment|Quoted/.test(syntaxTree(context.state).resolveInner(context.pos, -1).name))
       return null;
-    const [found, tables] = [{ from: word.from, validFor: /^\w*$/ }, tablesNow()];
+    const found = { from: word.from, validFor: /^\w*$/ };
+    const tables = tablesNow();
     if (/\b(FROM|JOIN|DESCRIBE)\s+$/i.test(context.state.sliceDoc(0, word.from).slice(-100)))
       return { ...found, options: tables.map((label) => ({ label, apply: sqlName(label), type: 'class' })) };
     const names = new Set([...context.state.doc.toString().matchAll(NAMED_TABLES)].map(([, name]) => name));

@@ -20,7 +20,7 @@ const DIALECT = SQLDialect.define({
 
 interface EditorProps {
   readonly sql: string;
-  /** Of a run of that very text. */
+  /** The error from running exactly this text. */
   readonly error: unknown;
   readonly tables: readonly string[];
   readonly onChange: (sql: string) => void;
@@ -28,7 +28,7 @@ interface EditorProps {
 }
 
 /** The server counts columns in code points, and the editor in UTF-16. */
-function marksOf(error: unknown, text: Text): Diagnostic[] {
+function markError(error: unknown, text: Text): Diagnostic[] {
   if (!(error instanceof ApiError)) return [];
   const { line: number, column = 1, detail: message } = error.problem;
   if (number === undefined || number > text.lines) return [];
@@ -53,9 +53,9 @@ export function Editor(props: EditorProps): ReactNode {
   latest.current = props;
 
   useEffect(() => {
-    const run = (own: EditorView): boolean => {
-      closeCompletion(own);
-      latest.current.onRun(own.state.doc.toString());
+    const run = (editor: EditorView): boolean => {
+      closeCompletion(editor);
+      latest.current.onRun(editor.state.doc.toString());
       return true;
     };
     const view = new EditorView({
@@ -89,7 +89,7 @@ export function Editor(props: EditorProps): ReactNode {
     const view = editor.current as EditorView;
     if (view.state.doc.toString() !== sql)
       view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: sql } });
-    view.dispatch(setDiagnostics(view.state, marksOf(error, view.state.doc)));
+    view.dispatch(setDiagnostics(view.state, markError(error, view.state.doc)));
   }, [sql, error]);
 
   return <div className="editor" ref={frame} />;

@@ -10,14 +10,14 @@ import { Problem } from '../../ui/states.js';
 import { useOptions } from '../../ui/use-options.js';
 import type { Filter } from './question.js';
 import {
+  buildSql,
+  chooseMeasured,
   DEFAULT_QUESTION,
-  filtersOf,
   filtersText,
   MEASURES,
-  measuredOf,
+  parseFilters,
   SPANS,
   STEPS,
-  sqlOf,
   TESTS,
 } from './question.js';
 import { Results } from './results.js';
@@ -29,7 +29,7 @@ interface FilterProps {
   readonly onChange: (filter?: Filter) => void;
 }
 
-/** A value counts once it is entered or left, not at each key. */
+/** The value takes effect on Enter or when the field loses the focus, not at each key. */
 function FilterRow({ filter: [column, test, value], columns, onChange }: FilterProps): ReactNode {
   return (
     <Form onSubmit={(field) => onChange([column, test, field('value') ?? ''])}>
@@ -69,8 +69,10 @@ export function Explorer({ tables }: { readonly tables: readonly string[] }): Re
   const question = { ...given, table: given.table || (tables[0] as string) };
   const described = useColumns(question.table);
   const columns = described.data?.filter(({ name }) => !['namespace', 'timestamp'].includes(name)) ?? [];
-  const sql = described.data === undefined ? '' : sqlOf(question, columns);
-  const [running, filters, measured] = [useResult(sql), filtersOf(question), measuredOf(question, columns)];
+  const sql = described.data === undefined ? '' : buildSql(question, columns);
+  const running = useResult(sql);
+  const filters = parseFilters(question);
+  const measured = chooseMeasured(question, columns);
   const setFilters = (next: readonly Filter[]): void => change({ filters: filtersText(next) });
   return (
     <>

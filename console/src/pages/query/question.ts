@@ -44,7 +44,7 @@ export type Question = Readonly<typeof DEFAULT_QUESTION>;
 
 export type Filter = readonly [column: string, test: string, value: string];
 
-export function filtersOf({ filters }: Question): Filter[] {
+export function parseFilters({ filters }: Question): Filter[] {
   const values = [...new URLSearchParams(filters).values()];
   return Array.from(
     { length: Math.floor(values.length / 3) },
@@ -57,8 +57,8 @@ export const filtersText = (filters: readonly Filter[]): string =>
 
 export const isNumeric = ({ type }: ColumnInfo): boolean => /^(Float|U?Int)/.test(type);
 
-/** The columns that a measure can be of, and the one that it is of. */
-export function measuredOf(
+/** The columns that the measure can apply to, and the one that is chosen. */
+export function chooseMeasured(
   { measure, of }: Question,
   columns: readonly ColumnInfo[],
 ): { among: string[]; name: string | undefined } {
@@ -91,26 +91,25 @@ function filterSql([name, test, value]: Filter, columns: readonly ColumnInfo[]):
   ];
 }
 
-export function sqlOf(question: Question, columns: readonly ColumnInfo[]): string {
-  const [measure, span, step] = [
-    oneOf(MEASURES, question.measure, 'count'),
-    oneOf(SPANS, question.span, '1 DAY'),
-    oneOf(STEPS, question.step, 'none'),
-  ];
+export function buildSql(question: Question, columns: readonly ColumnInfo[]): string {
+  const measure = oneOf(MEASURES, question.measure, 'count');
+  const span = oneOf(SPANS, question.span, '1 DAY');
+  const step = oneOf(STEPS, question.step, 'none');
   // An alias would hide a column of its name.
   const alias = (name: string): string =>
     columns.some((column) => column.name === name) ? alias(`${name}_`) : name;
-  const [time, value] = [alias(step.toLowerCase()), alias(measure === 'count' ? 'events' : measure)];
+  const time = alias(step.toLowerCase());
+  const value = alias(measure === 'count' ? 'events' : measure);
   const by = columns.filter(({ name }) => name === question.by).map(({ name }) => sqlName(name));
   const groups = [...(step === 'none' ? [] : [time]), ...by];
   const conditions = [
     ...(span === 'all' ? [] : [`timestamp > now() - INTERVAL ${span}`]),
-    ...filtersOf(question).flatMap((filter) => filterSql(filter, columns)),
+    ...parseFilters(question).flatMap((filter) => filterSql(filter, columns)),
   ];
   const selected = [
     ...(step === 'none' ? [] : [`toStartOf${step}(timestamp) AS ${time}`]),
     ...by,
-    `${measureSql(measure, sqlName(measuredOf(question, columns).name ?? 'double1'))} AS ${value}`,
+    `${measureSql(measure, sqlName(chooseMeasured(question, columns).name ?? 'double1'))} AS ${value}`,
   ];
   return [
     `SELECT ${selected.join(', ')}`,

@@ -15,7 +15,7 @@ type Row = readonly Cell[];
 
 const secondsOf = (cell: Cell | undefined): number =>
   Date.parse(`${cell?.replace(' ', 'T')}${cell?.includes(':') ? 'Z' : ''}`) / 1000;
-const placesOf = ({ columns }: Result, isWanted: (kind: string) => boolean): number[] =>
+const findColumns = ({ columns }: Result, isWanted: (kind: string) => boolean): number[] =>
   [...columns.keys()].filter((at) => isWanted(columns[at]?.kind ?? ''));
 const labelOf = (row: Row, places: readonly number[]): string =>
   places.map((at) => row[at] || '(empty)').join(' · ');
@@ -24,11 +24,9 @@ export const isOverTime = ({ columns, rows }: Result): boolean =>
   columns[0]?.kind === 'time' && columns.some(({ kind }) => kind === 'number') && rows.length > 1;
 
 /** Text columns split the rows into series, of which the largest are kept. */
-function plotOf(result: Result): Plot & { readonly seriesCount: number } {
-  const [numbers, groups] = [
-    placesOf(result, (kind) => kind === 'number'),
-    placesOf(result, (kind) => kind === 'text'),
-  ];
+function buildPlot(result: Result): Plot & { readonly seriesCount: number } {
+  const numbers = findColumns(result, (kind) => kind === 'number');
+  const groups = findColumns(result, (kind) => kind === 'text');
   const found = new Map<string, { total: number; readonly byTime: Map<number, number> }>();
   const times = new Set<number>();
   for (const row of result.rows) {
@@ -58,7 +56,7 @@ function plotOf(result: Result): Plot & { readonly seriesCount: number } {
 }
 
 function TimeChart({ result }: { readonly result: Result }): ReactNode {
-  const { seriesCount, ...plot } = useMemo(() => plotOf(result), [result]);
+  const { seriesCount, ...plot } = useMemo(() => buildPlot(result), [result]);
   return (
     <>
       <Chart label="The result over time" height={300} {...plot} />
@@ -73,12 +71,12 @@ function TimeChart({ result }: { readonly result: Result }): ReactNode {
 
 export function ResultChart({ result }: { readonly result: Result }): ReactNode {
   if (isOverTime(result)) return <TimeChart result={result} />;
-  const [numbers, texts] = [
-    placesOf(result, (kind) => kind === 'number'),
-    placesOf(result, (kind) => kind !== 'number'),
-  ];
-  // With only numbers, the first is taken for what the rest are grouped by.
-  const [labels, at] = texts.length === 0 && numbers.length > 1 ? [[0], 1] : [texts, numbers[0]];
+  const numbers = findColumns(result, (kind) => kind === 'number');
+  const texts = findColumns(result, (kind) => kind !== 'number');
+  // If every column is a number, the first gives the labels.
+  const isLabelledByNumber = texts.length === 0 && numbers.length > 1;
+  const labels = isLabelledByNumber ? [0] : texts;
+  const at = isLabelledByNumber ? 1 : numbers[0];
   if (at === undefined || result.rows.length === 0)
     return <Empty title="Nothing to chart">A chart needs rows with a number, after a time or a label.</Empty>;
   const most = result.rows.reduce((sum, row) => Math.max(sum, Number(row[at]) || 0), 0);

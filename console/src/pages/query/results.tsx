@@ -19,7 +19,7 @@ const VIEWS = { table: 'Table', chart: 'Chart' };
 const ADMIN_VIEWS = { ...VIEWS, steps: 'Engine steps' };
 const TEXT_LENGTH_MAX = 200_000;
 
-function factsOf({ rows, text, isCut, elapsedMs, parts }: Result): string {
+function describeResult({ rows, text, isCut, elapsedMs, parts }: Result): string {
   const isShort = isCut || (text?.length ?? 0) > TEXT_LENGTH_MAX;
   const size =
     text === undefined
@@ -36,7 +36,7 @@ function Answer({ sql, result }: { readonly sql: string; readonly result: Result
     result.text === undefined ? oneOf(views, options.view, isOverTime(result) ? 'chart' : 'table') : 'text';
   const note = (
     <>
-      <span role="status">{factsOf(result)}</span>
+      <span role="status">{describeResult(result)}</span>
       {admin && (
         <>
           {' '}

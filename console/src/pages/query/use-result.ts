@@ -4,7 +4,7 @@ import { runSql, SHOWN_LIMITS } from '../../api/results.js';
 
 export interface Running {
   readonly isRunning: boolean;
-  /** What the result or the error is of. The last of them stays while the next query runs. */
+  /** The SQL that gave the result or the error. Those stay in view while the next query runs. */
   readonly sql?: string;
   readonly result?: Result;
   readonly error?: unknown;
@@ -19,19 +19,19 @@ export function useResult(sql: string): Running {
   const [outcome, setOutcome] = useState<Pick<Running, 'sql' | 'result' | 'error'>>({});
   // biome-ignore lint/correctness/useExhaustiveDependencies: a new turn runs the same SQL again.
   useEffect(() => {
-    const own = sql.trim() === '' ? undefined : new AbortController();
-    setStop(own);
-    if (own === undefined) return setOutcome({});
+    const controller = sql.trim() === '' ? undefined : new AbortController();
+    setStop(controller);
+    if (controller === undefined) return setOutcome({});
     const end = (ended: Pick<Running, 'result' | 'error'>): void => {
-      if (own.signal.aborted) return;
+      if (controller.signal.aborted) return;
       setOutcome({ sql, ...ended });
       setStop(undefined);
     };
-    runSql(sql, SHOWN_LIMITS, own.signal).then(
+    runSql(sql, SHOWN_LIMITS, controller.signal).then(
       (result) => end({ result }),
       (error: unknown) => end({ error }),
     );
-    return () => own.abort();
+    return () => controller.abort();
   }, [sql, turn]);
   return {
     ...outcome,
