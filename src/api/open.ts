@@ -9,17 +9,15 @@ import { OWNER, SERVER_ADMIN } from '../db/access/actor.js';
 import { Tokens } from '../db/access/tokens.js';
 import { Admission } from '../db/ingest/admission.js';
 import { EngineLanes } from '../db/query/engine-lanes.js';
-import { OwnReader, SYSTEM_ACTOR } from '../db/query/own-reader.js';
 import type { Remote } from '../db/query/part-source.js';
 import { QueryRunner } from '../db/query/query-runner.js';
 import { AlertWatch } from '../features/alerts/alert-watch.js';
 import { Attacher } from '../features/attach/attacher.js';
 import { OldServers } from '../features/attach/upstream/old-servers.js';
-import { checksOf } from '../features/billing/alert-checks.js';
-import { BillingJob } from '../features/billing/billing-job.js';
-import { channelsOf, startStripeCursor } from '../features/billing/channels.js';
+import { BillingJob } from '../features/billing/job/billing-job.js';
 import { requireOwnUsageOnly } from '../features/billing/meters/own-usage.js';
 import type { StripeAccount } from '../features/billing/stripe/stripe.js';
+import { startStripeCursor } from '../features/billing/stripe/stripe-channel.js';
 import { Monitor } from '../features/monitoring/monitor.js';
 import { keepMonitorLimits } from '../features/monitoring/own-retention.js';
 import { BudgetGuard } from '../features/retention/budget-guard.js';
@@ -37,6 +35,7 @@ import { Store } from '../storage/store.js';
 import { applyStep } from './apply/apply-steps.js';
 import { alertStep, meterStep } from './apply/configuration.js';
 import { createEngines } from './engines.js';
+import { alertChecks, listChannels } from './notifications.js';
 import type { Services } from './services.js';
 import { createSession, type Session } from './session.js';
 import { resolveWorld, WORLD_OPTIONS, type WorldOptions } from './world.js';
@@ -153,9 +152,8 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     rollUp: (names) => billing.startRollUp(({ namespace }) => names.has(namespace)),
     clearScratch: () => queries.clearScratch(),
   });
-  const alerts = new AlertWatch(store, checksOf(store, queries));
-  const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, store.env.signal);
-  const deliveries = new Deliveries(store, () => channelsOf(store, reader, options.stripe));
+  const alerts = new AlertWatch(store, alertChecks(store, queries));
+  const deliveries = new Deliveries(store, () => listChannels(store, queries, options.stripe));
   const services: Services = {
     store,
     admission,
@@ -194,7 +192,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
       );
     await setStoragePolicy(store, storage);
     await keepMonitorLimits(store, options.settings);
-    if (!store.metastore.isFollower && options.stripe !== undefined) await startStripeCursor(store);
+    if (!store.metastore.isFollower && options.stripe !== undefined) await startStripeCursor(store.metastore);
     if (store.budget.isSet) await store.budget.measure();
   } catch (error) {
     await close();

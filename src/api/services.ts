@@ -5,7 +5,7 @@ import type { QueryRunner } from '../db/query/query-runner.js';
 import type { AlertDefinition } from '../features/alerts/alert-rules.js';
 import type { AlertWatch } from '../features/alerts/alert-watch.js';
 import type { Attacher } from '../features/attach/attacher.js';
-import type { BillingJob } from '../features/billing/billing-job.js';
+import type { BillingJob } from '../features/billing/job/billing-job.js';
 import type { MeterDefinition } from '../features/billing/meters/meter-definition.js';
 import type { Purger } from '../features/retention/purger.js';
 import type { Sweeper } from '../features/retention/sweeper.js';

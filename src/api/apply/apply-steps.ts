@@ -5,7 +5,7 @@ import { shortensRetention } from '../../base/model/retention.js';
 import type { Actor } from '../../db/access/actor.js';
 import { OwnReader, SYSTEM_ACTOR } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
-import type { BillingJob } from '../../features/billing/billing-job.js';
+import type { BillingJob } from '../../features/billing/job/billing-job.js';
 import { isSameMeasure, whyFrozen } from '../../features/billing/meters/meters.js';
 import { type AssumedPolicies, assuming } from '../../features/retention/storage-policy.js';
 import type { Sweeper } from '../../features/retention/sweeper.js';

@@ -3,11 +3,14 @@ import { checkedObject, fieldError } from '../../base/errors/checked-object.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
 import { DAY_MS } from '../../base/model/time.js';
 import { isSameRecord } from '../../db/access/named-records.js';
-import type { Decide } from '../../storage/decision.js';
-import { recording } from '../../storage/decision.js';
+import { type Decide, recording } from '../../storage/decision.js';
 import type { State } from '../../storage/state/state.js';
-import type { SubscriptionDefinition } from './plans/subscriptions.js';
-import { infoOfSubscription, SUBSCRIPTION_DEFINITION, subscriptionOf } from './plans/subscriptions.js';
+import {
+  infoOfSubscription,
+  makeSubscription,
+  SUBSCRIPTION_DEFINITION,
+  type SubscriptionDefinition,
+} from './plans/subscriptions.js';
 import { billingPolicyOf, unnoticed } from './records.js';
 import type { BillingStatus } from './results.js';
 
@@ -27,7 +30,7 @@ export interface BillingChanges {
 
 type BillingSettings = Pick<BillingStatus, keyof typeof DEFAULTS | 'default'>;
 
-const upTo = (msMax: number, words: string): z.ZodOptional<z.ZodNullable<z.ZodString>> => {
+const durationUpTo = (msMax: number, words: string): z.ZodOptional<z.ZodNullable<z.ZodString>> => {
   const expected = `expected ${DURATION_FORM}, up to ${words}`;
   return z
     .string(expected)
@@ -36,9 +39,9 @@ const upTo = (msMax: number, words: string): z.ZodOptional<z.ZodNullable<z.ZodSt
 };
 
 export const BILLING_CHANGES = z.strictObject({
-  grace: upTo(DAY_MS, 'a day'),
-  deadline: upTo(DAY_MS, 'a day'),
-  periodGrace: upTo(PERIOD_GRACE_MS_MAX, '28 days'),
+  grace: durationUpTo(DAY_MS, 'a day'),
+  deadline: durationUpTo(DAY_MS, 'a day'),
+  periodGrace: durationUpTo(PERIOD_GRACE_MS_MAX, '28 days'),
   default: SUBSCRIPTION_DEFINITION.nullish(),
 });
 
@@ -61,18 +64,21 @@ export function billingDecision(changes: BillingChanges): Decide {
   checkedObject(BILLING_CHANGES, changes);
   return (state, nowMs) => {
     const old = billingPolicyOf(state);
-    const [grace, deadline, periodGrace] = (['grace', 'deadline', 'periodGrace'] as const).map((key) =>
-      changes[key] === undefined ? old[key] : (changes[key] ?? undefined),
-    );
+    const changed = (key: keyof typeof DEFAULTS): string | undefined =>
+      changes[key] === undefined ? old[key] : (changes[key] ?? undefined);
+    const grace = changed('grace');
+    const deadline = changed('deadline');
+    const periodGrace = changed('periodGrace');
     if (durationMs(deadline ?? DEFAULTS.deadline) <= durationMs(grace ?? DEFAULTS.grace))
       throw fieldError('deadline', 'it counts from midnight UTC, as the grace does, and must be later.');
     const defaultSubscription =
       changes.default === undefined
         ? old.defaultSubscription
-        : ((changes.default && subscriptionOf(state, nowMs, changes.default, old.defaultSubscription)) ??
+        : ((changes.default && makeSubscription(state, nowMs, changes.default, old.defaultSubscription)) ??
           undefined);
     const policy = { id: old.id, grace, deadline, periodGrace, defaultSubscription };
     if (isSameRecord(old, policy)) return undefined;
+    // A new default may cover usage that nobody was billed for, so the accounts must look at all usage again.
     const watermarks = isSameRecord(old.defaultSubscription, defaultSubscription) ? [] : unnoticed(state);
     return recording(
       { put: { billing: [policy], watermarks } },

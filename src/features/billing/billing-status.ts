@@ -4,10 +4,10 @@ import { blockingGapOf } from '../../storage/state/gaps.js';
 import { lastOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { billingSettingsOf } from './billing-policy.js';
+import { daysToDeadline, infoOfRun, scheduleAt } from './job/run-schedule.js';
 import { watermarkOf } from './meters/meters.js';
 import { WAITING_PERIODS } from './records.js';
 import type { BillingStatus, LostUsage } from './results.js';
-import { daysToDeadline, infoOfRun, outlookOf } from './run-schedule.js';
 
 const RUNS_LISTED = 100;
 
@@ -45,7 +45,7 @@ export function billingStatusOf(state: State, nowMs: number): BillingStatus {
     needsStatementsAfter: blockingGapOf(state)?.lastNumber ?? null,
     waitingPeriods: lastOf(state, WAITING_PERIODS),
     lostUsage: listLostUsage(state),
-    nextRunAt: timeText(Math.max(nowMs, outlookOf(state, nowMs).nextRunAt)),
+    nextRunAt: timeText(Math.max(nowMs, scheduleAt(state, nowMs).nextRunAt)),
     daysToDeadline: Number.isFinite(days) ? days : null,
     statements: lastOf(state, 'statements'),
     runs: [...state.runs.values()].slice(-RUNS_LISTED).reverse().map(infoOfRun),

@@ -10,14 +10,17 @@ const DECIMAL_TEXT = /^-?\d+(\.\d+)?$/;
 
 export type Decimal = Big;
 
-/** Our own, since a constructor's settings are shared by all who use it. Sums and products are exact. */
+/**
+ * A private copy of the library's constructor, so that no other user of it can change its settings. Sums and
+ * products are exact.
+ */
 export const Decimal: Big.BigConstructor = Big();
 Decimal.NE = -1e6;
 Decimal.PE = 1e6;
 
 export const ZERO: Decimal = new Decimal(0);
 
-/** Its precision is set for each division. */
+/** Another copy, for `quotient`, which sets its precision and rounding before each division. */
 const Divided: Big.BigConstructor = Big();
 
 /** The one spelling of a value: no exponent, no spare zeros, no "-0". A number counts as its shortest decimal. */
@@ -31,7 +34,7 @@ export function fixedText(value: Decimal, decimals: number): string {
   return value.round(decimals, Big.roundHalfUp).toFixed(decimals);
 }
 
-/** The exact quotient, rounded once and away from zero: from a half, or with `up` from any remainder. */
+/** Divides, and rounds once to `decimals`. Halves round away from zero; with `up`, any remainder does. */
 export function quotient(
   dividend: Decimal,
   divisor: Decimal,
@@ -49,7 +52,7 @@ export function decimalsIn(value: Decimal): number {
 
 const EXPECTED = 'expected a decimal such as "0.25"';
 
-function problemOf(given: string | number): string | undefined {
+function findProblem(given: string | number): string | undefined {
   if (typeof given === 'string' && (given.length > TEXT_LENGTH_MAX || !DECIMAL_TEXT.test(given)))
     return EXPECTED;
   const value = new Decimal(given);
@@ -63,7 +66,7 @@ function problemOf(given: string | number): string | undefined {
 
 /** A price, a bound or a sum of money as a user gives it. It is never negative. */
 export const DECIMAL = z.union([z.string(), z.number()], EXPECTED).superRefine((given, context) => {
-  const message = problemOf(given);
+  const message = findProblem(given);
   if (message !== undefined) context.addIssue({ code: 'custom', message });
 });
 

@@ -7,5 +7,5 @@ export {
   describeWaitingPeriods,
   HOW_TO_CLOSE_WAITING,
 } from './billing-status.js';
+export { daysToDeadline, WARNING_DAYS } from './job/run-schedule.js';
 export { type Run, WAITING_PERIODS } from './records.js';
-export { daysToDeadline, WARNING_DAYS } from './run-schedule.js';

@@ -7,12 +7,12 @@ import { type Context, operationsOn } from '../../db/operation.js';
 import { OwnReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import type { Decide } from '../../storage/decision.js';
+import { type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
-import { withSnapshot } from '../../storage/workshop.js';
-import { type BillingJob, CLOSE_REQUEST, type CloseRequest } from './billing-job.js';
 import { BILLING_CHANGES, type BillingChanges, billingDecision } from './billing-policy.js';
 import { billingStatusOf } from './billing-status.js';
+import { type BillingJob, CLOSE_REQUEST, type CloseRequest } from './job/billing-job.js';
+import { infoOfRun } from './job/run-schedule.js';
 import {
   infoOfPlan,
   PLAN_DEFINITION,
@@ -28,9 +28,7 @@ import {
   customerRemoval,
   infoOfCustomer,
 } from './plans/subscriptions.js';
-import type { CustomerInfo } from './results.js';
-import { BILLING_STATUS, CUSTOMER_INFO, PLAN_INFO, RUN_INFO } from './results.js';
-import { infoOfRun } from './run-schedule.js';
+import { BILLING_STATUS, CUSTOMER_INFO, type CustomerInfo, PLAN_INFO, RUN_INFO } from './results.js';
 import {
   findStatement,
   listStatements,
@@ -38,14 +36,19 @@ import {
   STATEMENT_FILTER,
   type StatementFilter,
 } from './statements/closed-statements.js';
-import { CUSTOMER_PAGE, type CustomerPage, draftOf, draftsOf } from './statements/drafts.js';
+import {
+  CUSTOMER_PAGE,
+  type CustomerPage,
+  draftOpenPeriods,
+  draftRunningPeriod,
+} from './statements/drafts.js';
 import { RESUME_REQUEST, type ResumeRequest } from './statements/resume.js';
 import { STATEMENT, type Statement } from './statements/statement.js';
 import { statementsCsvPieces } from './statements/statement-csv.js';
 import { statementsHtmlPieces } from './statements/statement-html.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'env' | 'metastore'>;
   readonly queries: QueryRunner;
   readonly billing: BillingJob;
 }
@@ -56,21 +59,23 @@ const STATEMENTS_BYTES_MAX = 4 * 1024 * 1024;
 const FORMAT = z.enum(['json', 'csv', 'html'], 'expected json, csv or html').optional();
 const PAGE_QUERY = z.object({ after: z.string().optional(), limit: WHOLE_OPTION });
 
-const now = (store: Store): number => store.workshop.host.clock.now();
+const now = ({ env }: StoreWith<'env'>): number => env.host.clock.now();
 
 /** Commits a change while no billing run is under way, and gives the state after it. */
 function changeBetweenRuns(
   { store, billing, actor }: Context<Services>,
   decision: () => Decide,
 ): Promise<State> {
-  return billing.between(() => store.administer(actor.id, decision()));
+  return billing.between(() => store.metastore.administer(actor.id, decision()));
 }
 
 function readAtOneMoment<T>(
   { store, queries, actor }: Context<Services>,
   read: (reader: OwnReader, state: State) => Promise<T>,
 ): Promise<T> {
-  return withSnapshot(store, (snapshot) => read(new OwnReader(queries, actor, { snapshot }), snapshot.state));
+  return withSnapshot(store.metastore, (snapshot) =>
+    read(new OwnReader(queries, actor, { snapshot }), snapshot.state),
+  );
 }
 
 function findCustomer(state: State, subject: string): CustomerInfo {
@@ -110,7 +115,7 @@ export const BILLING_OPERATIONS = {
     access: 'admin',
     answer: PLAN_INFO,
     listedAs: 'plans',
-    run: ({ store }) => [...store.applied.plans.values()].map(infoOfPlan),
+    run: ({ store }) => [...store.metastore.applied.plans.values()].map(infoOfPlan),
   }),
 
   plan: operation({
@@ -119,7 +124,7 @@ export const BILLING_OPERATIONS = {
     summary: 'Gives a plan with all of its versions.',
     access: 'admin',
     answer: PLAN_INFO,
-    run: ({ store }, name: string) => infoOfPlan(requirePlan(store.applied, name)),
+    run: ({ store }, name: string) => infoOfPlan(requirePlan(store.metastore.applied, name)),
   }),
 
   /** Creates or replaces a customer. A new plan prices its running period too. */
@@ -147,7 +152,7 @@ export const BILLING_OPERATIONS = {
     run({ store }, page: CustomerPage = {}) {
       const { after = '', limit = PAGE_LENGTH_MAX } = checkedObject(CUSTOMER_PAGE, page);
       const found: CustomerInfo[] = [];
-      for (const [, customer] of store.applied.customers.entries(`${after}\0`)) {
+      for (const [, customer] of store.metastore.applied.customers.entries(`${after}\0`)) {
         if (found.push(infoOfCustomer(customer)) === limit) break;
       }
       return found;
@@ -160,7 +165,7 @@ export const BILLING_OPERATIONS = {
     summary: 'Gives a listed customer.',
     access: 'admin',
     answer: CUSTOMER_INFO,
-    run: ({ store }, subject: string) => findCustomer(store.applied, subject),
+    run: ({ store }, subject: string) => findCustomer(store.metastore.applied, subject),
   }),
 
   /** A customer's running period, up to the last acknowledged event. */
@@ -172,7 +177,9 @@ export const BILLING_OPERATIONS = {
     query: z.object({ format: FORMAT }),
     answer: STATEMENT,
     run: (context, customer: string) =>
-      readAtOneMoment(context, (reader, state) => draftOf(reader, state, now(context.store), customer)),
+      readAtOneMoment(context, (reader, state) =>
+        draftRunningPeriod(reader, state, now(context.store), customer),
+      ),
     serve: async ({ path, query }, draft) => inFormat(query.format, await draft(path.subject)),
   }),
 
@@ -189,7 +196,7 @@ export const BILLING_OPERATIONS = {
       readAtOneMoment(context, async (reader, state) => {
         const { after, limit = PAGE_LENGTH_MAX } = checkedObject(CUSTOMER_PAGE, page);
         const all: Statement[] = [];
-        for await (const some of draftsOf(reader, state, now(context.store), { after, limit })) {
+        for await (const some of draftOpenPeriods(reader, state, now(context.store), { after, limit })) {
           all.push(...some);
         }
         return all;
@@ -203,7 +210,7 @@ export const BILLING_OPERATIONS = {
     summary: "Gives billing's settings, and the daily job's runs and outlook.",
     access: 'admin',
     answer: BILLING_STATUS,
-    run: ({ store }) => billingStatusOf(store.applied, now(store)),
+    run: ({ store }) => billingStatusOf(store.metastore.applied, now(store)),
   }),
 
   configureBilling: operation({
@@ -251,7 +258,7 @@ export const BILLING_OPERATIONS = {
     answer: BILLING_STATUS,
     async run({ store, billing, actor }, request: ResumeRequest) {
       await billing.resume(actor.id, request);
-      return billingStatusOf(store.applied, now(store));
+      return billingStatusOf(store.metastore.applied, now(store));
     },
   }),
 

@@ -1,4 +1,10 @@
-/** Billing's records. Rollups, statements and the history of alerts are rows, since they grow without end. */
+/**
+ * Billing's records. Rollups and statements are rows instead, since they grow without end.
+ *
+ * A meter turns a namespace's rows into usage by *subject*, which is whoever gets the bill. A plan prices usage. A
+ * subscription puts a subject on a plan, and its account remembers what has been billed. Usage that comes after
+ * its period has closed is *late*, and becomes an adjustment on a later statement.
+ */
 
 import type { RecordMaps } from '../../storage/state/records.js';
 import type { MeterScope, Watermark } from '../../storage/state/watermarks.js';
@@ -91,15 +97,18 @@ export interface Account {
   readonly id: string;
   /** The end of its latest statement. */
   readonly billedThroughMs: number;
-  /** Its statements, with their adjustments, cover the rows logged up to here. */
+  /** An index of the log. Its closed periods have been billed, with adjustments, for every row logged up to here. */
   readonly settled: number;
-  /** Where it has usage that is on no statement. Each lies within one period. */
+  /** The spans of time in which it has usage that is on no statement. Each lies within one period. */
   readonly unbilled: readonly UsageSpan[];
   /** When usage first turned up for a period that was closed. */
   readonly lateSinceMs?: number;
   /** Its periods have moved since `unbilled` was found, so all its usage must be looked at again. */
   readonly isStale?: boolean;
-  /** When some of its past last fell to the default. It counts as the default's `setAtMs`, if it is later. */
+  /**
+   * When deleting the customer, or moving its start, last left past time to the default subscription. Periods that
+   * had ended by then wait for an admin.
+   */
   readonly defaultedAtMs?: number;
   /** How many of its periods wait for an admin to close them. */
   readonly waitingPeriods?: number;
@@ -140,7 +149,10 @@ export interface Run {
 /** The counter of all accounts' `waitingPeriods`. */
 export const WAITING_PERIODS = 'waiting periods';
 
-/** The counter that holds the time through which periods were billed, by an admin's word. */
+/**
+ * The counter that holds the `billedThrough` which an admin gave on resuming. Periods that had ended by then are
+ * never closed.
+ */
 export const BILLED_THROUGH_MS = 'billed through';
 
 /** The counter that holds the highest number whose statement was issued and is lost. */
@@ -153,7 +165,7 @@ export function billingPolicyOf({ billing }: RecordMaps): BillingPolicy {
 export const accountOf = ({ accounts }: RecordMaps, id: string): Account =>
   accounts.get(id) ?? { id, billedThroughMs: 0, settled: 0, unbilled: [] };
 
-/** With these, the accounts look at all usage again. What had no plan may have one now. */
+/** Watermarks that make the accounts look at all usage again. Usage that no plan priced may be billable now. */
 export function unnoticed({ watermarks }: RecordMaps): Watermark[] {
   return [...watermarks.values()]
     .filter(({ noticed }) => noticed > 0)

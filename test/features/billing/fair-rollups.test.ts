@@ -172,7 +172,7 @@ describe('a large rollup that closing periods overtake', () => {
   });
 });
 
-// Crosses 'rollup-lanes ASIDE_AT_ONCE'.
+// Crosses 'rollup-lanes BACKGROUND_SHARES_AT_ONCE'.
 test('more large tenants than there are places are all billed, though one of them is slow', async () => {
   const names = ['t1', 't2', 't3'];
   const byName = (make) => Object.fromEntries(names.map((name) => [name, make(name)]));

@@ -1,6 +1,6 @@
 import { Webhook } from 'standardwebhooks';
 import { describe, expect, test } from 'vitest';
-import { daysToDeadline } from '../../../src/features/billing/run-schedule.js';
+import { daysToDeadline } from '../../../src/features/billing/job/run-schedule.js';
 import { restore } from '../../../src/index.js';
 import { withRecords } from '../../../src/storage/state/records.js';
 import { EMPTY_STATE } from '../../../src/storage/state/state.js';

@@ -32,7 +32,7 @@ test('a day with over 32 MiB of rollups is rolled up, and its meter can be chang
 test.each([
   ['parts of days', { 'roll-up WAITING_BYTES_MAX': 1, 'rollup-batches PIECE_BYTES_MAX': 700 }],
   ['runs of days', { 'roll-up WAITING_BYTES_MAX': 6000 }],
-  ['one piece for each meter', { 'roll-up WAITING_BYTES_MAX': 20_000, 'desk GROUPING_BYTES_MAX': 1 }],
+  ['one piece for each meter', { 'roll-up WAITING_BYTES_MAX': 20_000, 'job-engine GROUPING_BYTES_MAX': 1 }],
 ])('rows that are rolled up in %s give the same usage', async (_, thresholds) => {
   lower(thresholds);
   const meters = { calls: { namespace: 'api', aggregation: 'count', groupBy: ['blob1'] } };

@@ -58,10 +58,10 @@ test('work that is cut into the smallest pieces gives the same bills', async () 
   expect([expected.delivered.length, expected.firing.length]).toEqual([18, 4]);
   lower({
     'accounts STALE_LISTED_MAX': 2,
-    'alert-checks SUBJECTS_PER_TURN': 2,
+    'fraud-check SUBJECTS_PER_TURN': 2,
     'bills ACCOUNTS_PER_TURN': 2,
     'bills LATE_ACCOUNTS_PER_QUERY': 2,
-    'channels STATEMENTS_AT_ONCE': 2,
+    'statement-feed STATEMENTS_AT_ONCE': 2,
     'close-periods ACCOUNTS_PER_ROUND': 5,
     'close-periods ACCOUNTS_PER_ENTRY': 2,
     'deliveries PAGE_LENGTH': 5,

@@ -10,8 +10,7 @@ import { SqlError } from '../../../db/sql/sql-error.js';
 import type { Expression } from '../../../db/sql/syntax.js';
 import { descendantsOf } from '../../../db/sql/walk.js';
 import { GROUPS_MAX } from '../../../storage/state/own-namespaces.js';
-import type { Aggregation, Measure } from '../records.js';
-import { AGGREGATIONS } from '../records.js';
+import { AGGREGATIONS, type Aggregation, type Measure } from '../records.js';
 
 const EXPRESSION_LENGTH_MAX = 8192;
 const METADATA_MAX = 100;
@@ -63,7 +62,10 @@ export const METER_DEFINITION = z.strictObject({
     .optional(),
 });
 
-/** It is put into larger SQL, so it must be one whole expression. Its value must follow from the row alone. */
+/**
+ * The text is pasted into larger SQL, so it must be exactly one expression. Its value must depend on the row
+ * alone.
+ */
 function requireExpression(field: string, text: string): void {
   let expression: Expression | undefined;
   try {
@@ -91,12 +93,13 @@ export function expressionsOfMeter({
   subject,
   groupBy,
 }: Measure): (readonly [field: string, text: string])[] {
-  const own = Object.entries({ filter, value, subject }).flatMap(([field, text]) =>
+  const single = Object.entries({ filter, value, subject }).flatMap(([field, text]) =>
     text === undefined ? [] : [[field, text] as const],
   );
-  return [...own, ...groupBy.map(([name, text]) => [`groupBy.${name}`, text] as const)];
+  return [...single, ...groupBy.map(([name, text]) => [`groupBy.${name}`, text] as const)];
 }
 
+/** Checks a definition, and fills in its defaults. */
 export function measureOf(definition: MeterDefinition): Measure {
   const {
     namespace,

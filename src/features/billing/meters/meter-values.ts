@@ -2,14 +2,15 @@
 
 import { quoteName } from '../../../base/engine/quote.js';
 import type { Measure } from '../records.js';
-import type { ExpressionRisks } from './row-guards.js';
-import { assessRisks } from './row-guards.js';
+import { assessRisks, type ExpressionRisks } from './row-guards.js';
 
 export const textSql = (expression: string): string => `toValidUTF8(ifNull(toString((${expression}\n)), ''))`;
 
 /** One of a meter's expressions, with what is known of the rows that it throws on. */
 export class MeterValue {
-  /** Hashes of its columns' values, as `inputSql` gives them. The search in `bad-rows.ts` adds to them. */
+  /**
+   * The inputs on which it is known to throw, as hashes from `inputSql`. The search in `bad-rows.ts` adds to them.
+   */
   readonly badInputs: Set<string> = new Set();
   readonly #plainSql: string;
   readonly #isFilter: boolean;
@@ -26,7 +27,10 @@ export class MeterValue {
     return this.#risks.guardSql !== undefined || this.badInputs.size > 0;
   }
 
-  /** Undefined if its bad rows cannot be searched for. */
+  /**
+   * Hashes a row's values in the columns that the expression reads. Undefined if its bad rows cannot be searched
+   * for.
+   */
   get inputSql(): string | undefined {
     const { columns } = this.#risks;
     return columns.length === 0 ? undefined : `sipHash64(tuple(${columns.map(quoteName)}))`;
@@ -38,15 +42,17 @@ export class MeterValue {
     return this.sqlUnless(this.badInputs.size === 0 ? '0' : `${this.inputSql} IN (${[...this.badInputs]})`);
   }
 
-  /** The same, with `fallback` for a bad row. */
+  /** Like `sql`, but gives `fallback` for a bad row. */
   sqlOr(fallback: string): string {
     return this.mayFail ? `ifNull(${this.sql}, ${fallback})` : this.#plainSql;
   }
 
   /**
-   * NULL for the rows that meet the condition. The engine computes many functions for both branches of an `if`, and its
-   * optimiser may move any out of one. But it never computes a lambda over an empty array, and never takes one apart. Here
-   * the lambda's parameters take the place of the columns.
+   * Gives NULL for the rows that meet the condition, without computing the expression for them.
+   *
+   * A plain `if` would not do: the engine computes many functions for both branches, and its optimiser may move
+   * any out of one. But it never runs a lambda over an empty array. So the expression becomes a lambda over
+   * one-element arrays of its columns, and those arrays are empty for a row that is left out.
    */
   sqlUnless(condition: string): string {
     const names = this.#risks.columns.map(quoteName);
@@ -71,10 +77,10 @@ export interface MeterValues {
   readonly all: readonly MeterValue[];
 }
 
-/** It holds nothing that could not be worked out again, and goes with its meter's record. */
+/** Losing an entry only costs time. It is freed with the meter's record. */
 const cache = new WeakMap<Measure, MeterValues>();
 
-export function valuesOfMeter(measure: Measure): MeterValues {
+export function compileMeter(measure: Measure): MeterValues {
   const known = cache.get(measure);
   if (known !== undefined) return known;
   const filter = measure.filter === undefined ? undefined : new MeterValue(measure.filter, 'filter');

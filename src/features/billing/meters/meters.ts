@@ -6,16 +6,12 @@ import { requireNamespaceName } from '../../../base/model/row.js';
 import { timeText } from '../../../base/model/time.js';
 import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/access/named-records.js';
 import { type OwnReader, reasonOf } from '../../../db/query/own-reader.js';
-import type { Decide } from '../../../storage/decision.js';
-import { recording } from '../../../storage/decision.js';
-import type { State } from '../../../storage/state/state.js';
-import { findNamespace } from '../../../storage/state/state.js';
-import type { Watermark } from '../../../storage/state/watermarks.js';
-import { watermarkIdOf } from '../../../storage/state/watermarks.js';
+import { type Decide, recording } from '../../../storage/decision.js';
+import { findNamespace, type State } from '../../../storage/state/state.js';
+import { type Watermark, watermarkIdOf } from '../../../storage/state/watermarks.js';
 import type { PlanTerms } from '../plans/plan.js';
 import type { Measure, Meter, Plan } from '../records.js';
-import type { MeterDefinition } from './meter-definition.js';
-import { expressionsOfMeter, measureOf } from './meter-definition.js';
+import { expressionsOfMeter, type MeterDefinition, measureOf } from './meter-definition.js';
 import { textSql } from './meter-values.js';
 import type { MeterInfo } from './results.js';
 
@@ -59,7 +55,7 @@ export const namesOfPricedMeters = ({ plans }: State): Set<string> =>
 const plansOfMeter = ({ plans }: State, name: string): Plan[] =>
   [...plans.values()].filter((plan) => metersOfPlan(plan).includes(name));
 
-/** Why a meter's usage cannot be counted anew from the rows, if it cannot. */
+/** Why a meter's rollups must be kept when it changes. Undefined if its usage can be counted again from the rows. */
 export function whyFrozen(state: State, meter: Meter): string | undefined {
   if (plansOfMeter(state, meter.id).some(({ hasStatements }) => hasStatements)) return 'it has been billed';
   const namespace = findNamespace(state, meter.namespace);
@@ -85,8 +81,11 @@ export function isSameMeasure(a: Measure, b: Measure): boolean {
   );
 }
 
-/** For a change that applies to later rows only: the rollups so far must keep their meaning. */
-function continued(old: Meter, next: Measure, why: string): Measure {
+/**
+ * The measure of a meter whose rollups must be kept. The change applies to later rows only, so it may not alter
+ * what the old rollups mean: namespace, aggregation and backfill stay, and old groups keep their positions.
+ */
+function continueMeasure(old: Meter, next: Measure, why: string): Measure {
   const given = new Map(next.groupBy);
   const fixed =
     (['namespace', 'aggregation', 'backfill'] as const).find((key) => old[key] !== next[key]) ??
@@ -100,7 +99,7 @@ function continued(old: Meter, next: Measure, why: string): Measure {
   return { ...next, groupBy: [...new Map([...old.groupBy, ...given])] };
 }
 
-/** Meters are often written before the first event. */
+/** Its error says how to make the namespace, since people often define a meter before sending the first event. */
 function requireNamespaceId(state: State, name: string): number {
   requireNamespaceName(name);
   const namespace = findNamespace(state, name);
@@ -112,7 +111,10 @@ function requireNamespaceId(state: State, name: string): number {
   );
 }
 
-/** A changed meter counts everything anew if it can, and otherwise goes on from where it is. */
+/**
+ * A changed meter gets a new serial, and counts all its rows again. If `whyFrozen` forbids that, it keeps its
+ * rollups and watermark.
+ */
 export function meterDecision(name: string, definition: MeterDefinition): Decide {
   requireName(name);
   const measure = measureOf(definition);
@@ -136,12 +138,13 @@ export function meterDecision(name: string, definition: MeterDefinition): Decide
     const why = old && whyFrozen(state, old);
     if (old !== undefined && why !== undefined)
       return recording(
-        { put: { meters: [{ ...old, ...continued(old, measure, why), ...about, updatedAt: nowMs }] } },
+        { put: { meters: [{ ...old, ...continueMeasure(old, measure, why), ...about, updatedAt: nowMs }] } },
         act,
       );
     const serial = state.appliedIndex + 1;
-    const goesOn = old?.namespaceId === namespaceId && !old.backfill;
-    const seqAfter = measure.backfill ? 0 : goesOn ? old.seqAfter : serial;
+    // Without backfill, a changed meter still starts at the row where the old one started.
+    const keepsStart = old?.namespaceId === namespaceId && !old.backfill;
+    const seqAfter = measure.backfill ? 0 : keepsStart ? old.seqAfter : serial;
     const meter = {
       id: name,
       serial,
@@ -172,7 +175,7 @@ export function meterDecision(name: string, definition: MeterDefinition): Decide
 export function requireGroupsOf({ charges }: PlanTerms, name: string, { groupBy }: Measure): void {
   for (const { name: charge, prices } of charges.filter(({ meter }) => meter === name)) {
     const groups = prices.flatMap((price) => Object.keys(('when' in price && price.when) || {}));
-    const missing = groups.find((group) => !groupBy.some(([own]) => own === group));
+    const missing = groups.find((group) => !groupBy.some(([defined]) => defined === group));
     if (missing !== undefined)
       throw new TallyhouseError(
         'invalid-argument',

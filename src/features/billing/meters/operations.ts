@@ -7,20 +7,18 @@ import { type Actor, mayRead } from '../../../db/access/actor.js';
 import { type Context, operationsOn } from '../../../db/operation.js';
 import { OwnReader, reasonOf } from '../../../db/query/own-reader.js';
 import type { QueryOptions, QueryRunner } from '../../../db/query/query-runner.js';
+import { type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import { findNamespace, type State } from '../../../storage/state/state.js';
-import type { Store } from '../../../storage/store.js';
-import { withSnapshot } from '../../../storage/workshop.js';
-import type { BillingJob } from '../billing-job.js';
+import type { BillingJob } from '../job/billing-job.js';
 import type { Meter } from '../records.js';
 import { METER_DEFINITION, type MeterDefinition } from './meter-definition.js';
 import { infoOfMeter, meterRemoval, requireMeter } from './meters.js';
-import type { MeterInfo, UsageResult } from './results.js';
-import { METER_INFO, USAGE_RESULT } from './results.js';
-import { USAGE_REQUEST, type UsageRequest, usageOfMeter } from './usage.js';
+import { METER_INFO, type MeterInfo, USAGE_RESULT, type UsageResult } from './results.js';
+import { measureUsage, USAGE_REQUEST, type UsageRequest } from './usage.js';
 import { isByIndex } from './usage-sql.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'env' | 'metastore'>;
   readonly queries: QueryRunner;
   readonly billing: BillingJob;
   /** Sets one meter, with all the checks of `apply`. */
@@ -44,14 +42,17 @@ function visibleMeter(state: State, actor: Actor, name: string): Meter {
   throw new TallyhouseError('not-found', `There is no meter ${shown(name)}.`);
 }
 
-/** The serial tells how much other tenants have written, and the skipped rows may be other subjects'. Both are hidden. */
+/**
+ * Hides from a tenant what would tell of others: the serial is a position in the shared log, and skipped rows may
+ * be another subject's.
+ */
 function infoFor(state: State, actor: Actor, meter: Meter): MeterInfo {
   const info = infoOfMeter(state, meter);
   if (actor.admin) return info;
   return { ...info, serial: 0, skippedRows: actor.index === undefined ? info.skippedRows : 0 };
 }
 
-async function readUsage(
+async function answerUsage(
   { store, queries, actor }: Context<Services>,
   meter: string,
   request: UsageRequest = {},
@@ -62,12 +63,12 @@ async function readUsage(
   const { subjects } = checkedObject(USAGE_REQUEST, request);
   if (index !== undefined && subjects?.some((subject) => subject !== index))
     throw new TallyhouseError('forbidden', `This token reads only the usage of ${shown(index)}.`);
-  // The SQL is ours and needs `_rollups`, but it waits and is limited as the caller's own.
+  // Reading `_rollups` needs an admin's rights. The query still queues under the caller's name, with the caller's limits.
   const reader = new OwnReader(queries, { ...actor, admin: true, index: undefined }, {}, signal);
   const allowed = index === undefined ? request : { ...request, subjects: [index] };
   try {
-    return await withSnapshot(store, (snapshot) =>
-      usageOfMeter(reader.at(snapshot), snapshot.state, visibleMeter(snapshot.state, actor, meter), allowed),
+    return await withSnapshot(store.metastore, (snapshot) =>
+      measureUsage(reader.at(snapshot), snapshot.state, visibleMeter(snapshot.state, actor, meter), allowed),
     );
   } catch (error) {
     if (!hasType(error, 'invalid-sql')) throw error;
@@ -87,7 +88,7 @@ export const METER_OPERATIONS = {
     answer: METER_INFO,
     async run({ store, applyMeter, actor }, name: string, definition: MeterDefinition) {
       await applyMeter(actor, name, definition);
-      return infoOfMeter(store.applied, requireMeter(store.applied, name));
+      return infoOfMeter(store.metastore.applied, requireMeter(store.metastore.applied, name));
     },
   }),
 
@@ -100,8 +101,8 @@ export const METER_OPERATIONS = {
     answer: METER_INFO,
     listedAs: 'meters',
     async run({ store, actor }) {
-      const state = store.applied;
-      const { clock } = store.workshop.host;
+      const state = store.metastore.applied;
+      const { clock } = store.env.host;
       const usable = slicedFilter(state.meters.values(), (meter) => mayUse(state, actor, meter));
       const infos = slicedMap(await inSlices(clock, usable, actor), (meter) => infoFor(state, actor, meter));
       return inSlices(clock, infos, actor);
@@ -115,7 +116,7 @@ export const METER_OPERATIONS = {
     access: 'tenant',
     answer: METER_INFO,
     run: ({ store, actor }, name: string) =>
-      infoFor(store.applied, actor, visibleMeter(store.applied, actor, name)),
+      infoFor(store.metastore.applied, actor, visibleMeter(store.metastore.applied, actor, name)),
   }),
 
   /** Up to the last acknowledged event. A token for one `index1` gets only its own. */
@@ -128,7 +129,7 @@ export const METER_OPERATIONS = {
     body: USAGE_REQUEST,
     takesSignal: true,
     answer: USAGE_RESULT,
-    run: readUsage,
+    run: answerUsage,
   }),
 
   deleteMeter: operation({
@@ -136,7 +137,7 @@ export const METER_OPERATIONS = {
     summary: 'Deletes a meter that no plan or alert uses.',
     access: 'admin',
     async run({ store, billing, actor }, name: string) {
-      await billing.between(() => store.administer(actor.id, meterRemoval(name)));
+      await billing.between(() => store.metastore.administer(actor.id, meterRemoval(name)));
     },
   }),
 };

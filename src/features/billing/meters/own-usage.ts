@@ -1,4 +1,7 @@
-/** A token for one `index1` is in a customer's hands. Whatever it writes may add to that customer's usage, and do nothing else. */
+/**
+ * A token for one `index1` may be in a customer's hands. This check makes sure that its writes can only add to
+ * that customer's usage: they may neither bill someone else nor lower a bill.
+ */
 
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
@@ -55,13 +58,14 @@ function slotNamedBy({ parts }: Identifier, { columns }: WrittenRows): string {
   return columns.get(name) ?? name;
 }
 
-function isAmong(slot: string, slots: readonly string[], bits: number): boolean {
+/** `bits` has one bit for each of `slots`. Says whether that of `slot` is set. */
+function isFlagged(slot: string, slots: readonly string[], bits: number): boolean {
   return slots.includes(slot) && (bits & (1 << slots.indexOf(slot))) !== 0;
 }
 
 function objectToSubject(subject: Expression, rows: WrittenRows): Objection | undefined {
   if (subject.kind === 'identifier' && /^blob\d+$/.test(slotNamedBy(subject, rows))) {
-    if (!isAmong(slotNamedBy(subject, rows), BLOB_SLOTS, rows.values.foreignBlobs)) return undefined;
+    if (!isFlagged(slotNamedBy(subject, rows), BLOB_SLOTS, rows.values.foreignBlobs)) return undefined;
     const field = subject.parts.join('.');
     return { field, reason: `a meter bills whoever ${shown(field)} names, and a row names another there` };
   }
@@ -87,7 +91,7 @@ function objectToSummand(value: Expression, rows: WrittenRows): Objection | unde
   }
   const slot = slotNamedBy(value, rows);
   const { negativeBlobs, negativeDoubles } = rows.values;
-  if (!isAmong(slot, BLOB_SLOTS, negativeBlobs) && !isAmong(slot, DOUBLE_SLOTS, negativeDoubles))
+  if (!isFlagged(slot, BLOB_SLOTS, negativeBlobs) && !isFlagged(slot, DOUBLE_SLOTS, negativeDoubles))
     return undefined;
   const field = value.parts.join('.');
   return { field, reason: `a meter adds up ${shown(field)}, and a row has a negative value there` };

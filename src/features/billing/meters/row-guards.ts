@@ -12,10 +12,8 @@ import { outlineOf } from '../../../db/sql/outline.js';
 import { parseStatement } from '../../../db/sql/parse.js';
 import { printConstant } from '../../../db/sql/printer.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
-import type { Call, Expression, Select } from '../../../db/sql/syntax.js';
-import { call } from '../../../db/sql/syntax.js';
-import type { SyntaxNode } from '../../../db/sql/walk.js';
-import { descendantsOf, operandsOf } from '../../../db/sql/walk.js';
+import { type Call, call, type Expression, type Select } from '../../../db/sql/syntax.js';
+import { descendantsOf, operandsOf, type SyntaxNode } from '../../../db/sql/walk.js';
 
 /** A guard repeats parts of its expression. One that grows past this is left out. */
 export const GUARD_LENGTH_MAX = 16_384;
@@ -26,11 +24,14 @@ const HAS_EXACT_TWIN = /^(to(Float\d+|Decimal\d+|Date|Date32|UUID|IPv[46])|parse
 const TO_TIME = /^toDateTime(64)?$/;
 const DECODER = /^base(32|58|64|64URL)Decode$/;
 const SIMPLE_TYPE = /^(U?Int\d+|Float\d+|Date|Date32|DateTime|UUID|IPv[46])$/;
-/** These may leave any argument but the first alone. */
+/** These may skip every argument but the first, so only the first is sure to be computed. */
 const MAY_BE_LAZY = /^(caseWithExpression|coalesce|firstNonDefault|ifNull|nullIf|transform)$/;
 
 export interface ExpressionRisks {
-  /** The columns that it reads. Whether it throws follows from their values alone. None if it cannot be a lambda of them. */
+  /**
+   * The columns that it reads, whose values alone decide whether it throws. Empty if it cannot be written as a
+   * lambda of them.
+   */
   readonly columns: readonly string[];
   /** True for a row on which it throws. Undefined if it has none of the usual culprits. */
   readonly guardSql: string | undefined;
@@ -42,13 +43,16 @@ const print = (expression: Expression): string => printConstant(expression, 0);
 const hasType = (sql: string, pattern: string): string => `match(toTypeName(${sql}), '${pattern}')`;
 const onlyIf = (condition: string, guard: Guard): Guard => guard && `if(${condition}, ${guard}, 0)`;
 
-/** A later guard is looked at only if no earlier one holds, so it may compute what those watch over. */
+/**
+ * True if any guard is. They are tried in order, so a later one may safely compute what an earlier one has
+ * checked.
+ */
 function firstOf(guards: readonly Guard[]): Guard {
   const present = guards.filter((guard) => guard !== undefined);
   return present.length <= 1 ? present[0] : `multiIf(${present.map((guard) => `${guard}, 1`).join(', ')}, 0)`;
 }
 
-/** For the call itself, once its arguments are computed. */
+/** The guard for the function itself, assuming that its arguments do not throw. */
 function guardCall(name: string, args: readonly Expression[]): Guard {
   const [first, second] = args;
   if (first === undefined) return undefined;
@@ -140,7 +144,7 @@ export function parseExpression(text: string): Expression {
 /** `text` is one of a meter's expressions, so it has been checked. */
 export function assessRisks(text: string): ExpressionRisks {
   const expression = parseExpression(text);
-  // It makes several rows of one, so it can be neither repeated in a guard nor put into a lambda.
+  // `arrayJoin` makes several rows of one, so it can be neither repeated in a guard nor put into a lambda.
   if ([...descendantsOf(expression)].some(isArrayJoin)) return { columns: [], guardSql: undefined };
   const read = [...new Set(columnsIn(expression))];
   const columns = read.length > LAMBDA_PARAMETERS_MAX ? [] : read;

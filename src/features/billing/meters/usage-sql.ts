@@ -6,12 +6,10 @@ import { shown } from '../../../base/errors/wording.js';
 import type { Reach } from '../../../db/query/own-query.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
 import type { Span } from '../../../storage/state/namespace.js';
-import type { State } from '../../../storage/state/state.js';
-import { findNamespace } from '../../../storage/state/state.js';
+import { findNamespace, type State } from '../../../storage/state/state.js';
 import type { GroupValues } from '../plans/plan.js';
 import type { Aggregation, Measure, Meter } from '../records.js';
-import type { RowSource } from '../rollups/bad-rows.js';
-import { skippingBadRows } from '../rollups/bad-rows.js';
+import { type RowSource, skippingBadRows } from '../rollups/bad-rows.js';
 import {
   BUCKET_MS,
   DECIMAL_PLACES,
@@ -21,17 +19,17 @@ import {
   wasCountedSql,
   withinSql,
 } from '../rollups/rollup-sql.js';
-import { valuesOfMeter } from './meter-values.js';
+import { compileMeter } from './meter-values.js';
 import { watermarkOf } from './meters.js';
 
 const AVERAGE_PLACES = 12;
 
 /** Which of a meter's usage is wanted. */
-export interface Selection {
+export interface UsageSelection {
   readonly fromMs?: number;
   readonly toMs?: number;
   readonly subjects?: readonly string[];
-  /** In the order of their bytes, and both included. */
+  /** The first and the last subject, in byte order. Both are included. */
   readonly subjectRange?: readonly [first: string, last: string];
   /** Only the rollups of rows logged later. */
   readonly after?: number;
@@ -39,19 +37,25 @@ export interface Selection {
   readonly isLive?: boolean;
   /** Whether it needs buckets of a minute, which only the rows themselves have. */
   readonly isFine?: boolean;
-  /** For SQL that is shown. */
+  /** Leaves long group values whole, which gives simpler SQL to show on a statement. */
   readonly keepsLongTexts?: boolean;
 }
 
-/** What follows FROM, up to a WHERE that more conditions can follow. */
+/** A meter's usage as a table with the columns of `_rollups`. */
 export interface UsageSource {
+  /** What follows FROM. It ends in a WHERE clause, so a caller can append `AND …`. */
   readonly sql: string;
   readonly reaches: Readonly<Record<string, Reach>>;
-  /** What it reads beside the rollups. */
+  /** The raw rows that it reads beside the rollups, for the search for bad rows. */
   readonly rows: readonly RowSource[];
 }
 
-function among(column: string, prefix: string, { subjects, subjectRange }: Selection): string[] {
+/** The conditions that keep the selected subjects, in a column that holds `prefix` and then the subject. */
+function subjectConditions(
+  column: string,
+  prefix: string,
+  { subjects, subjectRange }: UsageSelection,
+): string[] {
   const quoted = (subjects ?? subjectRange)?.map((subject) => quoteText(prefix + subject));
   if (quoted === undefined) return prefix === '' ? [] : [`startsWith(${column}, '${prefix}')`];
   if (subjects === undefined) return [`${column} BETWEEN ${quoted.join(' AND ')}`];
@@ -63,12 +67,16 @@ export function isByIndex(state: State, { namespace, subject }: Measure): boolea
   return subject === 'index1' || findNamespace(state, namespace)?.columns.get(subject) === 'index1';
 }
 
-/** The quarter hours that rollups can answer for, and the ranges beside them that need the rows. */
-export function splitByBuckets({ fromMs = 0, toMs, isFine }: Selection): { coarse?: Span; fine: Span[] } {
-  const [first, last] = [
-    Math.ceil(fromMs / BUCKET_MS) * BUCKET_MS,
-    toMs && Math.floor(toMs / BUCKET_MS) * BUCKET_MS,
-  ];
+/**
+ * Splits a range into the whole quarter hours, which rollups can answer (`coarse`), and the edges, which need the
+ * rows (`fine`). For 09:05 to 10:20, rollups give 09:15 to 10:15.
+ */
+export function splitByBuckets({ fromMs = 0, toMs, isFine }: UsageSelection): {
+  coarse?: Span;
+  fine: Span[];
+} {
+  const first = Math.ceil(fromMs / BUCKET_MS) * BUCKET_MS;
+  const last = toMs && Math.floor(toMs / BUCKET_MS) * BUCKET_MS;
   if (isFine || (last !== undefined && last <= first)) return { fine: [{ fromMs, toMs }] };
   const edges = [
     { fromMs, toMs: first },
@@ -77,11 +85,14 @@ export function splitByBuckets({ fromMs = 0, toMs, isFine }: Selection): { coars
   return { coarse: { fromMs: first, toMs: last }, fine: edges.filter((edge) => edge.fromMs !== edge.toMs) };
 }
 
-export function usageSource(state: State, meter: Meter, selection: Selection): UsageSource {
+/**
+ * Live usage is the union of the rollups, the rows above the meter's watermark, and the rows at the range's edges.
+ */
+export function usageSource(state: State, meter: Meter, selection: UsageSelection): UsageSource {
   const { coarse, fine } = splitByBuckets(selection);
   const { after = 0, isLive, isFine } = selection;
   const rolled = [
-    ...among('series', `${meter.serial}/`, selection),
+    ...subjectConditions('series', `${meter.serial}/`, selection),
     ...withinSql('timestamp', coarse ?? {}),
     ...(after > 0 ? [`_seq > ${after}`] : []),
   ];
@@ -101,13 +112,18 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
     'latest_seq',
   ].join(', ');
   const rows: RowSource[] = [];
-  const raw = (alias: string, seqAfter: number, span: Span, more: readonly string[] = []): string => {
+  const rollUpRowsSql = (
+    alias: string,
+    seqAfter: number,
+    span: Span,
+    more: readonly string[] = [],
+  ): string => {
     reaches[alias] = { seqAfter, erasedBefore: meter.serial };
     const table = `${quoteName(meter.namespace)} AS ${alias}`;
     const isIndexed = isByIndex(state, meter);
     const inRange = [`_seq > ${seqAfter}`, ...withinSql('_timestamp_ms', span), ...more];
-    const subject = isIndexed ? 'index1' : valuesOfMeter(meter).subject.sqlOr("''");
-    const conditions = [...inRange, ...among(subject, '', selection)];
+    const subject = isIndexed ? 'index1' : compileMeter(meter).subject.sqlOr("''");
+    const conditions = [...inRange, ...subjectConditions(subject, '', selection)];
     rows.push({ table, conditions: isIndexed ? conditions : inRange, reaches });
     const source = {
       table,
@@ -125,9 +141,9 @@ export function usageSource(state: State, meter: Meter, selection: Selection): U
       ? []
       : [
           `SELECT ${columns}, _seq FROM ${rollups}`,
-          raw('_new', watermarkOf(state, meter).through, coarse, uncounted),
+          rollUpRowsSql('_new', watermarkOf(state, meter).through, coarse, uncounted),
         ]),
-    ...fine.map((span) => raw('_fine', meter.seqAfter, span)),
+    ...fine.map((span) => rollUpRowsSql('_fine', meter.seqAfter, span)),
   ];
   return { sql: `(${selects.join(' UNION ALL ')}) WHERE events > 0`, reaches, rows };
 }
@@ -137,7 +153,7 @@ export function readUsage<T>(
   reader: OwnReader,
   state: State,
   meter: Meter,
-  selection: Selection,
+  selection: UsageSelection,
   query: (source: UsageSource) => Promise<T>,
 ): Promise<T> {
   const { rows } = usageSource(state, meter, selection);
@@ -178,12 +194,13 @@ export function quantitySql({ aggregation }: Measure, from: string, keys: readon
 }
 
 export function groupColumnOf({ id, groupBy }: Meter, name: string): string {
-  const names = groupBy.map(([own]) => own);
+  const names = groupBy.map(([group]) => group);
   if (names.includes(name)) return `group${names.indexOf(name) + 1}`;
   const has = `It has ${names.join(', ') || 'none'}; a row's customer is called "subject".`;
   throw new TallyhouseError('invalid-argument', `The meter ${shown(id)} has no group ${shown(name)}. ${has}`);
 }
 
+/** A condition for the rollups whose groups have all these values. */
 export function hasValuesSql(meter: Meter, values: GroupValues): string {
   return (
     Object.entries(values)

@@ -7,20 +7,24 @@ import { type Sliced, slicedMap } from '../../../base/jobs/slices.js';
 import { DAY_MS, dateOf, dayOf, timeOrNull } from '../../../base/model/time.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
 import { GROUPS_MAX } from '../../../storage/state/own-namespaces.js';
-import type { State } from '../../../storage/state/state.js';
-import { findNamespace } from '../../../storage/state/state.js';
-import type { WindowUnit } from '../plans/periods.js';
-import { LOCAL_TIME, localTimeMs, TIME_ZONE, windowAt } from '../plans/periods.js';
+import { findNamespace, type State } from '../../../storage/state/state.js';
+import { LOCAL_TIME, localTimeMs, TIME_ZONE, type WindowUnit, windowAt } from '../plans/periods.js';
 import type { Meter } from '../records.js';
 import { BUCKET_MS, shortenedSql, TEXT_BYTES_MAX } from '../rollups/rollup-sql.js';
 import type { UsageResult, UsageRow } from './results.js';
-import type { Selection, UsageSource } from './usage-sql.js';
-import { groupColumnOf, quantitySql, readUsage, splitByBuckets } from './usage-sql.js';
+import {
+  groupColumnOf,
+  quantitySql,
+  readUsage,
+  splitByBuckets,
+  type UsageSelection,
+  type UsageSource,
+} from './usage-sql.js';
 
 const ROWS_MAX = 500_000;
 const WINDOWS_MAX = 20_000;
 const LISTED_MAX = 1000;
-/** The last that a DateTime holds. */
+/** The latest time that the engine's DateTime can hold. */
 const TIME_MS_MAX = (2 ** 32 - 1) * 1000;
 const WINDOW_UNITS = ['minute', 'hour', 'day', 'month'] as const;
 
@@ -61,8 +65,11 @@ export const USAGE_REQUEST = z.strictObject({
 const shortenedLiteral = (text: string): string =>
   Buffer.byteLength(text) > TEXT_BYTES_MAX ? shortenedSql(quoteText(text)) : quoteText(text);
 
-/** Below a quarter hour only the rows can answer, and an answer without some would look whole. */
-function requireRows(state: State, meter: Meter, selection: Selection): void {
+/**
+ * Only raw rows can answer for less than a quarter hour. Refuses if they have expired, since a partial answer
+ * would look complete.
+ */
+function requireRows(state: State, meter: Meter, selection: UsageSelection): void {
   const namespace = findNamespace(state, meter.namespace);
   const firstMs = namespace === undefined ? Number.POSITIVE_INFINITY : (namespace.floorDay ?? 0) * DAY_MS;
   if (splitByBuckets(selection).fine.every(({ fromMs = 0 }) => fromMs >= firstMs)) return;
@@ -73,11 +80,14 @@ function requireRows(state: State, meter: Meter, selection: Selection): void {
   );
 }
 
-/** The SQL for the start of a row's window, in seconds. The engine's zone rules may be older than ours, so it gets the starts. */
+/**
+ * The SQL for the start of a row's window, in seconds. It lists the starts, since the engine's zone rules may be
+ * older than ours.
+ */
 async function windowSql(
   reader: OwnReader,
   source: UsageSource,
-  selection: Selection,
+  selection: UsageSelection,
   unit: WindowUnit,
   timeZone: string,
 ): Promise<string> {
@@ -86,7 +96,8 @@ async function windowSql(
   if (fromMs === undefined || toMs === undefined) {
     const sql = `SELECT toUInt32(min(timestamp)), toUInt32(max(timestamp)) FROM ${source.sql}`;
     const [[first, last] = [0, 0]] = await reader.rows<[number, number]>(sql, source.reaches);
-    [fromMs, toMs] = [1000 * first, 1000 * last + 1];
+    fromMs = 1000 * first;
+    toMs = 1000 * last + 1;
   }
   const starts = await reader.inSlices(windowStarts(unit, timeZone, fromMs, toMs));
   return `toUInt32(roundDown(toUInt32(timestamp), [${starts}]))`;
@@ -108,8 +119,8 @@ function* windowStarts(unit: WindowUnit, timeZone: string, fromMs: number, toMs:
   return starts;
 }
 
-/** `reader` must read the snapshot that `state` is of, or a row could count twice or not at all. */
-export async function usageOfMeter(
+/** `reader` must read the snapshot that `state` belongs to, or a row could count twice or not at all. */
+export async function measureUsage(
   reader: OwnReader,
   state: State,
   meter: Meter,
@@ -124,9 +135,10 @@ export async function usageOfMeter(
     where = {},
     groupBy = [],
   } = checkedObject(USAGE_REQUEST, request);
-  const [fromMs, toMs] = [from, to].map((text) =>
-    text === undefined ? undefined : Math.min(localTimeMs(text, timeZone), TIME_MS_MAX - BUCKET_MS),
-  );
+  const parseTime = (text: string | undefined): number | undefined =>
+    text === undefined ? undefined : Math.min(localTimeMs(text, timeZone), TIME_MS_MAX - BUCKET_MS);
+  const fromMs = parseTime(from);
+  const toMs = parseTime(to);
   if (toMs !== undefined && toMs <= (fromMs ?? 0)) throw fieldError('to', 'expected a time after "from".');
   const selection = {
     fromMs: fromMs && Math.max(0, fromMs),
@@ -136,7 +148,7 @@ export async function usageOfMeter(
     isFine: window === 'minute',
   };
   requireRows(state, meter, selection);
-  // Rollups from before long values were shortened have them whole.
+  // Older versions stored long group values whole, so shorten them here too.
   const columnOf = (name: string): string =>
     name === 'subject' ? name : shortenedSql(groupColumnOf(meter, name));
   const filters = Object.entries(where).map(

@@ -26,33 +26,18 @@ const DECIMALS: ReadonlyMap<string, number> = new Map(
   ),
 );
 
-/**
- * Where Stripe's amounts are not in ISO's minor units. It wants whole ISK and UGX in hundredths, has no fractions
- * of MGA, and names no unit for IQD and LYD. HUF and TWD differ only in payouts, not in charges.
- */
-const STRIPE_DECIMALS: ReadonlyMap<string, number | undefined> = new Map([
-  ['ISK', 2],
-  ['UGX', 2],
-  ['MGA', 0],
-  ['IQD', undefined],
-  ['LYD', undefined],
-]);
-
 const EXPECTED = 'expected an ISO 4217 code such as "USD"';
+
+export const isCurrency = (code: string): boolean => DECIMALS.has(code);
 
 export const CURRENCY = z
   .string(EXPECTED)
-  .refine((code) => /^[A-Za-z]{3}$/.test(code) && DECIMALS.has(code.toUpperCase()), EXPECTED);
+  .refine((code) => /^[A-Za-z]{3}$/.test(code) && isCurrency(code.toUpperCase()), EXPECTED);
 
-/** Of a code in capitals. */
+/** How many decimals a currency's amounts have. The code must be in capitals. */
 export function decimalsOf(currency: string): number {
   const decimals = DECIMALS.get(currency);
   if (decimals === undefined)
     throw new TallyhouseError('invalid-argument', `There is no currency ${shown(currency)}.`);
   return decimals;
-}
-
-/** Stripe counts in units of this many decimals. Where they are 3, it charges only amounts that end in 0. */
-export function stripeDecimalsOf(currency: string): number | undefined {
-  return STRIPE_DECIMALS.has(currency) ? STRIPE_DECIMALS.get(currency) : DECIMALS.get(currency);
 }

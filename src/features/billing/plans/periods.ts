@@ -77,24 +77,36 @@ function zoned(timeMs: number, timeZone: string): Temporal.ZonedDateTime {
   return Temporal.Instant.fromEpochMilliseconds(timeMs).toZonedDateTimeISO(timeZone);
 }
 
-/** When the zone's clocks show what UTC's show at `wallMs`. */
-function instantOf(wallMs: number, timeZone: string): number {
+/** The instant at which the zone's clocks show a wall time. `wallMs` is that wall time read as if it were UTC. */
+function wallTimeToInstant(wallMs: number, timeZone: string): number {
   return cached(`wall ${wallMs} ${timeZone}`, () => {
     const wall = zoned(wallMs, timeZone).withTimeZone('UTC').toPlainDateTime();
     return wall.toZonedDateTime(timeZone, { disambiguation: 'compatible' }).epochMilliseconds;
   });
 }
 
-/** The span that holds a time, given the start of each span by its number and a guess at that number. */
+/** The span that contains a time. Spans are numbered: `startOf` gives the start of each, and the search begins at `guess`. */
 function spanAt(timeMs: number, guess: number, startOf: (index: number) => number): Period {
   let index = guess;
-  let [startMs, endMs] = [startOf(index), startOf(index + 1)];
-  while (timeMs < startMs) [startMs, endMs] = [startOf(--index), startMs];
-  while (timeMs >= endMs) [startMs, endMs] = [endMs, startOf(++index + 1)];
+  let startMs = startOf(index);
+  let endMs = startOf(index + 1);
+  while (timeMs < startMs) {
+    index--;
+    endMs = startMs;
+    startMs = startOf(index);
+  }
+  while (timeMs >= endMs) {
+    index++;
+    startMs = endMs;
+    endMs = startOf(index + 1);
+  }
   return { startMs, endMs };
 }
 
-/** Periods also run back from the anchor. A month that lacks the anchor's day uses its last. */
+/**
+ * The monthly period that contains a time, also before the anchor. An anchor on the 31st starts February's period
+ * on its last day.
+ */
 export function periodAt({ timeZone, anchor = '1970-01-01' }: Cycle, timeMs: number): Period {
   const day = Number(anchor.slice(8, 10));
   const intoDayMs = Number(anchor.slice(11, 13)) * HOUR_MS + Number(anchor.slice(14, 16)) * MINUTE_MS;
@@ -102,17 +114,21 @@ export function periodAt({ timeZone, anchor = '1970-01-01' }: Cycle, timeMs: num
   const year = date.getUTCFullYear();
   return spanAt(timeMs, date.getUTCMonth(), (month) => {
     const dayMs = Math.min(Date.UTC(year, month, day), Date.UTC(year, month + 1, 0));
-    return instantOf(dayMs + intoDayMs, timeZone);
+    return wallTimeToInstant(dayMs + intoDayMs, timeZone);
   });
+}
+
+function offsetMsAt(timeMs: number, timeZone: string): number {
+  return cached(`offset ${timeMs} ${timeZone}`, () => zoned(timeMs, timeZone).offsetNanoseconds / 1e6);
 }
 
 /** An hour or a minute also ends when the clocks change, so an hour that repeats is two windows. */
 function clockWindowAt(lengthMs: number, timeZone: string, timeMs: number): Period {
-  const offsetAt = (at: number): number => zoned(at, timeZone).offsetNanoseconds / 1e6;
   // No zone changes twice in three days, so their two ends tell whether it changes at all.
-  const [fromMs, toMs] = [(dayOf(timeMs) - 1) * DAY_MS, (dayOf(timeMs) + 2) * DAY_MS];
-  const before = cached(`offset ${fromMs} ${timeZone}`, () => offsetAt(fromMs));
-  const after = cached(`offset ${toMs} ${timeZone}`, () => offsetAt(toMs));
+  const fromMs = (dayOf(timeMs) - 1) * DAY_MS;
+  const toMs = (dayOf(timeMs) + 2) * DAY_MS;
+  const before = offsetMsAt(fromMs, timeZone);
+  const after = offsetMsAt(toMs, timeZone);
   const changeMs =
     before === after
       ? toMs
@@ -129,7 +145,8 @@ function clockWindowAt(lengthMs: number, timeZone: string, timeMs: number): Peri
 
 export function windowAt(unit: WindowUnit, timeZone: string, timeMs: number): Period {
   if (unit === 'month') return periodAt({ timeZone }, timeMs);
-  if (unit === 'day') return spanAt(timeMs, dayOf(timeMs), (day) => instantOf(day * DAY_MS, timeZone));
+  if (unit === 'day')
+    return spanAt(timeMs, dayOf(timeMs), (day) => wallTimeToInstant(day * DAY_MS, timeZone));
   return clockWindowAt(unit === 'hour' ? HOUR_MS : MINUTE_MS, timeZone, timeMs);
 }
 
@@ -141,14 +158,10 @@ export function localTimeMs(text: string, timeZone: string): number {
     utcTime(Number(year), Number(month), Number(day), Number(hour), Number(minute), Number(second)) +
     fractionMs(fraction);
   if (!(wallMs >= 0)) return Number.NaN;
-  return offset === undefined ? instantOf(wallMs, timeZone) : wallMs - zoneOffsetMs(offset);
+  return offset === undefined ? wallTimeToInstant(wallMs, timeZone) : wallMs - zoneOffsetMs(offset);
 }
 
 /** As YYYY-MM-DD. */
 export function localDateOf(timeMs: number, timeZone: string): string {
-  return dateOf(
-    dayOf(
-      timeMs + cached(`offset ${timeMs} ${timeZone}`, () => zoned(timeMs, timeZone).offsetNanoseconds / 1e6),
-    ),
-  );
+  return dateOf(dayOf(timeMs + offsetMsAt(timeMs, timeZone)));
 }

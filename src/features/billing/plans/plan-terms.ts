@@ -1,3 +1,5 @@
+/** Checks a plan's terms as a user gives them, and brings them into the one form that is stored. */
+
 import { z } from 'zod';
 import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
 import type { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
@@ -107,19 +109,20 @@ type Given = string | number | undefined;
 
 const refusal = (field: string, cause: string): TallyhouseError => fieldError(field, `${cause}.`);
 
-function textOf(given: Given, byDefault?: string): string | undefined {
+/** A decimal in its one spelling. Undefined if it equals the default, which is never stored. */
+function normalizeDecimal(given: Given, byDefault?: string): string | undefined {
   const text = given === undefined ? undefined : decimalText(given);
   return text === byDefault ? undefined : text;
 }
 
 /** Without its undefined fields, so that it equals its own copy through JSON. */
-function defined<Fields extends object>(fields: Fields): Fields {
+function withoutUndefined<Fields extends object>(fields: Fields): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
 }
 
-function tiersOf(tiers: readonly z.input<typeof TIER>[], model: Price['model'], at: string): Tier[] {
-  const [rate, other] =
-    model === 'graduatedPercentage' ? (['percent', 'price'] as const) : (['price', 'percent'] as const);
+function parseTiers(tiers: readonly z.input<typeof TIER>[], model: Price['model'], at: string): Tier[] {
+  const rate = model === 'graduatedPercentage' ? 'percent' : 'price';
+  const other = rate === 'percent' ? 'price' : 'percent';
   return tiers.map((tier, position) => {
     const field = `${at}.tiers.${position}`;
     const isLast = position === tiers.length - 1;
@@ -132,45 +135,46 @@ function tiersOf(tiers: readonly z.input<typeof TIER>[], model: Price['model'], 
       throw refusal(`${field}.upTo`, 'the last tier takes no bound, or usage beyond it would have no price');
     if (!isLast && (tier.upTo === undefined || new Decimal(tier.upTo).lte(floor)))
       throw refusal(`${field}.upTo`, `expected a bound above ${floor}, since another tier follows`);
-    return defined({
-      upTo: textOf(tier.upTo),
-      [rate]: textOf(tier[rate]),
-      flatFee: textOf(tier.flatFee, '0'),
+    return withoutUndefined({
+      upTo: normalizeDecimal(tier.upTo),
+      [rate]: normalizeDecimal(tier[rate]),
+      flatFee: normalizeDecimal(tier.flatFee, '0'),
     });
   });
 }
 
-function whenOf(when: GroupValues, at: string): GroupValues | undefined {
+function parseWhen(when: GroupValues, at: string): GroupValues | undefined {
   const entries = Object.entries(when).sort(([one], [other]) => (one < other ? -1 : 1));
   if (entries.length > WHEN_COLUMNS_MAX)
     throw refusal(`${at}.when`, `expected at most ${WHEN_COLUMNS_MAX} columns`);
-  // The schema passes over this key and its value.
+  // Zod skips this key, so its value has not been checked.
   if (Object.hasOwn(when, '__proto__')) throw refusal(`${at}.when`, 'no column is called "__proto__"');
   return entries.length === 0 ? undefined : Object.fromEntries(entries);
 }
 
-function priceOf({ model, ...fields }: Partial<z.input<typeof PRICE>>, at: string): Price {
+function parsePrice({ model, ...fields }: Partial<z.input<typeof PRICE>>, at: string): Price {
   if (model === undefined)
     throw refusal(`${at}.model`, `expected one of ${MODELS.join(', ')}, or a list of prices`);
   const [needed, optional] = MODEL_FIELDS[model];
-  const given = Object.keys(defined(fields));
+  const given = Object.keys(withoutUndefined(fields));
   const stray = given.find((field) => !needed.includes(field) && !optional.includes(field));
   if (stray !== undefined)
     throw refusal(`${at}.${stray}`, `the model ${model} takes only ${[...needed, ...optional].join(', ')}`);
   const missing = needed.find((field) => !given.includes(field));
   if (missing !== undefined) throw refusal(`${at}.${missing}`, `the model ${model} needs it`);
-  if (textOf(fields.per) === '0') throw refusal(`${at}.per`, 'expected more than zero');
-  return defined({
-    when: whenOf(fields.when ?? {}, at),
+  if (normalizeDecimal(fields.per) === '0') throw refusal(`${at}.per`, 'expected more than zero');
+  return withoutUndefined({
+    when: parseWhen(fields.when ?? {}, at),
     model,
-    price: textOf(fields.price),
-    percent: textOf(fields.percent),
-    tiers: fields.tiers && tiersOf(fields.tiers, model, at),
-    per: textOf(fields.per, model === 'package' ? undefined : '1'),
-    freeUnits: textOf(fields.freeUnits, '0'),
+    price: normalizeDecimal(fields.price),
+    percent: normalizeDecimal(fields.percent),
+    tiers: fields.tiers && parseTiers(fields.tiers, model, at),
+    per: normalizeDecimal(fields.per, model === 'package' ? undefined : '1'),
+    freeUnits: normalizeDecimal(fields.freeUnits, '0'),
   }) as Price;
 }
 
+/** Usage takes the first price that it matches, so refuse a price that an earlier one hides. */
 function requireReachable(prices: readonly Price[], at: string): void {
   const whens = prices.map((price): GroupValues => (price.model === 'flat' ? {} : (price.when ?? {})));
   for (const [position, when] of whens.entries()) {
@@ -185,14 +189,14 @@ function requireReachable(prices: readonly Price[], at: string): void {
   }
 }
 
-function spendLimitsOf(
+function parseSpendLimits(
   given: Partial<Record<keyof SpendLimits, Given>>,
   currency: string,
   prefix: string,
 ): SpendLimits {
-  const limits = defined({
-    minimumSpend: textOf(given.minimumSpend, '0'),
-    maximumSpend: textOf(given.maximumSpend),
+  const limits = withoutUndefined({
+    minimumSpend: normalizeDecimal(given.minimumSpend, '0'),
+    maximumSpend: normalizeDecimal(given.maximumSpend),
   });
   const decimals = decimalsOf(currency);
   for (const [field, amount = 0] of Object.entries(limits)) {
@@ -204,24 +208,24 @@ function spendLimitsOf(
   return limits;
 }
 
-function chargeOf(given: z.input<typeof CHARGE>, currency: string, at: string): Charge {
+function parseCharge(given: z.input<typeof CHARGE>, currency: string, at: string): Charge {
   const { name, meter, prices: listed, minimumSpend, maximumSpend, ...inline } = given;
-  const [stray] = listed === undefined ? [] : Object.keys(defined(inline));
+  const [stray] = listed === undefined ? [] : Object.keys(withoutUndefined(inline));
   if (stray !== undefined)
     throw refusal(`${at}.${stray}`, 'with a list of prices, it belongs in each of them');
-  const prices = listed?.map((price, position) => priceOf(price, `${at}.prices.${position}`)) ?? [
-    priceOf(inline, at),
+  const prices = listed?.map((price, position) => parsePrice(price, `${at}.prices.${position}`)) ?? [
+    parsePrice(inline, at),
   ];
   if (meter !== undefined && prices.some(({ model }) => model === 'flat'))
     throw refusal(`${at}.meter`, 'a flat price takes no meter; make it a charge of its own');
   if (meter === undefined && prices.some(({ model }) => model !== 'flat'))
     throw refusal(`${at}.meter`, 'every model but flat needs a meter');
   requireReachable(prices, at);
-  return defined({
+  return withoutUndefined({
     name,
     meter,
     prices,
-    ...spendLimitsOf({ minimumSpend, maximumSpend }, currency, `${at}.`),
+    ...parseSpendLimits({ minimumSpend, maximumSpend }, currency, `${at}.`),
   });
 }
 
@@ -234,7 +238,7 @@ export function planTermsOf(input: unknown): PlanTerms {
   const charges = given.charges.map((charge, position) => {
     if (given.charges.findIndex(({ name }) => name === charge.name) < position)
       throw refusal(`charges.${position}.name`, `another charge is called ${shown(charge.name)}`);
-    return chargeOf(charge, currency, `charges.${position}`);
+    return parseCharge(charge, currency, `charges.${position}`);
   });
-  return { currency, charges, ...spendLimitsOf(given, currency, '') };
+  return { currency, charges, ...parseSpendLimits(given, currency, '') };
 }

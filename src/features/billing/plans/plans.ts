@@ -4,17 +4,21 @@ import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { timeText } from '../../../base/model/time.js';
 import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/access/named-records.js';
-import type { Decide } from '../../../storage/decision.js';
-import { recording } from '../../../storage/decision.js';
+import { type Decide, recording } from '../../../storage/decision.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';
 import type { State } from '../../../storage/state/state.js';
 import { requireGroupsOf, requireMeter } from '../meters/meters.js';
-import type { Plan, PlanChoice, PlanVersion, Subscription } from '../records.js';
-import { billingPolicyOf, unnoticed } from '../records.js';
+import {
+  billingPolicyOf,
+  type Plan,
+  type PlanChoice,
+  type PlanVersion,
+  type Subscription,
+  unnoticed,
+} from '../records.js';
 import type { PlanInfo } from '../results.js';
 import { LOCAL_TIME, localDateOf, localTimeMs } from './periods.js';
-import type { PlanTermsInput } from './plan-terms.js';
-import { PLAN_TERMS, planTermsOf } from './plan-terms.js';
+import { PLAN_TERMS, type PlanTermsInput, planTermsOf } from './plan-terms.js';
 
 const PLANS_MAX = 10_000;
 const VERSIONS_MAX = 1000;
@@ -44,7 +48,11 @@ export function infoOfPlan({ id, versions }: Plan): PlanInfo {
   };
 }
 
-export function versionOf(
+/**
+ * The version that prices a period: the one that the subscription is pinned to, or else the last that was in
+ * effect at the period's start.
+ */
+export function choosePlanVersion(
   state: State,
   { plan, planVersion, timeZone }: PlanChoice & Pick<Subscription, 'timeZone'>,
   periodStartMs: number,
@@ -62,8 +70,11 @@ export function versionOf(
 }
 
 /**
- * A past date reaches back once. Left in a file, it would make each later change of price reach back too. So would a
- * plain flag, but the number of a version goes out of date as soon as it has been used.
+ * The definition's `effectiveFrom`, unless it is a past date that an earlier version has used.
+ *
+ * Say a file sets `effectiveFrom: 2026-01-01`, and in June someone changes a price and leaves that line. The new
+ * price must not reach back to January. To reach back on purpose, they give `replacesVersion`. Unlike a flag, that
+ * number is out of date once it has been used, so it is harmless to leave in the file.
  */
 function freshEffectiveFrom(
   { versions }: Plan,
@@ -105,7 +116,7 @@ export function planDecision(name: string, definition: PlanDefinition): Decide {
     const policy = billingPolicyOf(state);
     const { defaultSubscription } = policy;
     const isDefault = defaultSubscription?.plan === name;
-    // A further meter gives statements to subjects that had no usage before.
+    // A meter that is new to the default plan can bill past periods of subjects that had no usage. Those wait for an admin.
     const billsMoreOfPast =
       isDefault &&
       version.effectiveFromMs < nowMs &&
@@ -114,7 +125,7 @@ export function planDecision(name: string, definition: PlanDefinition): Decide {
     return recording(
       {
         put: {
-          // A store that was restored without plans begins to wait now.
+          // A restored store is not paused while it has no plans. With a plan, it must wait for its missing statements.
           schedules: gap === undefined ? [] : [{ id: 'billing', pausedBecause: gap.because }],
           plans: [{ ...old, versions: [...old.versions, version] }],
           watermarks: isDefault ? unnoticed(state) : [],

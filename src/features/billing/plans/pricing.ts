@@ -7,8 +7,12 @@ import { Decimal, decimalText, fixedText, quotient, ZERO } from '../decimal.js';
 import { decimalsOf } from './currencies.js';
 import type { Charge, GroupValues, PlanTerms, SpendLimits, Tier, UsagePrice } from './plan.js';
 
-/** A quantity that a plan needs: a meter's usage that has all of `when`, and not all of any one in `unless`. */
-export interface Item {
+/**
+ * A quantity that a plan prices: the usage of a meter whose groups match `when`, and match none of `unless`. For
+ * example, prices for `{model: "large"}` and for the rest give two items, and the second has `{model: "large"}` in
+ * `unless`.
+ */
+export interface BillableItem {
   /** Unique in the plan. It follows from the charge's name and `when` alone, so it outlives a change of prices. */
   readonly key: string;
   readonly charge: string;
@@ -18,7 +22,7 @@ export interface Item {
 }
 
 export interface PricedLine {
-  /** That of its item, if it has one. */
+  /** Identifies the line among those of its period. For a metered line, it is the key of its item. */
   readonly key: string;
   readonly kind: 'charge' | 'minimum' | 'maximum';
   /** Absent from the lines for the whole plan's spend limits. */
@@ -36,16 +40,16 @@ export interface PricedLines {
   readonly total: string;
 }
 
-/** A line that is ready but for its figures. */
-interface Slot {
+/** A line without its quantity and amount, and how to work them out. */
+interface LineTemplate {
   readonly line: Omit<PricedLine, 'quantity' | 'amount'>;
   /** Absent for a flat charge. */
-  readonly item?: Item;
+  readonly item?: BillableItem;
   /** Absent for the usage that matches no price. */
-  readonly amountOf?: (quantity: Decimal) => Decimal;
+  readonly priceQuantity?: (quantity: Decimal) => Decimal;
 }
 
-interface Step {
+interface ExactTier {
   readonly upTo: Decimal | undefined;
   readonly rate: Decimal;
   readonly fee: Decimal;
@@ -54,8 +58,11 @@ interface Step {
 const ONE = new Decimal(1);
 const HUNDRED = new Decimal(100);
 
-/** Fees are multiplied by `per`, so that a whole line takes one division. */
-function stepsOf(price: UsagePrice, per: Decimal): Step[] {
+/**
+ * A price without tiers becomes one tier. Flat fees are multiplied by `per`, so that a line is divided, and
+ * rounded, only once.
+ */
+function toExactTiers(price: UsagePrice, per: Decimal): ExactTier[] {
   const tiers: readonly (Tier & ({ price: string } | { percent: string }))[] =
     'tiers' in price ? price.tiers : [price];
   return tiers.map((tier) => ({
@@ -65,27 +72,33 @@ function stepsOf(price: UsagePrice, per: Decimal): Step[] {
   }));
 }
 
-/** By volume, every unit costs what the last one does. Otherwise each costs the rate of its own tier. */
-function costOf(units: Decimal, steps: readonly Step[], isByVolume: boolean): Decimal {
-  let [cost, floor] = [ZERO, ZERO];
-  for (const { upTo, rate, fee } of steps) {
+/**
+ * The cost before it is divided by `per`. Say the first 10 units cost 2 each, and later ones 1. Then 15 units cost
+ * 10 × 2 + 5 × 1 if the price is graduated, and 15 × 1 by volume.
+ */
+function costInTiers(units: Decimal, tiers: readonly ExactTier[], isByVolume: boolean): Decimal {
+  let cost = ZERO;
+  let floor = ZERO;
+  for (const { upTo, rate, fee } of tiers) {
     if (upTo === undefined || units.lte(upTo)) return cost.plus(units.minus(floor).times(rate)).plus(fee);
-    if (!isByVolume) [cost, floor] = [cost.plus(upTo.minus(floor).times(rate)).plus(fee), upTo];
+    if (isByVolume) continue;
+    cost = cost.plus(upTo.minus(floor).times(rate)).plus(fee);
+    floor = upTo;
   }
   throw new Error('The last tier has a bound.');
 }
 
-function pricerOf(price: UsagePrice, decimals: number): (quantity: Decimal) => Decimal {
+function makePricer(price: UsagePrice, decimals: number): (quantity: Decimal) => Decimal {
   const isPercent = price.model === 'percentage' || price.model === 'graduatedPercentage';
   const per = isPercent ? HUNDRED : new Decimal(price.per ?? ONE);
   const free = new Decimal(price.freeUnits ?? 0);
-  const steps = stepsOf(price, per);
+  const tiers = toExactTiers(price, per);
   return (quantity) => {
     const units = quantity.minus(free);
-    // No tier is used, so no fee is due. Nor is a negative quantity a credit, or any writer could grant one.
+    // Without units, no tier's flat fee is due. A negative quantity earns no credit, or anyone who writes events could grant one.
     if (units.lte(ZERO)) return ZERO;
     const billed = price.model === 'package' ? quotient(units, per, 0, 'up').times(per) : units;
-    return quotient(costOf(billed, steps, price.model === 'volume'), per, decimals);
+    return quotient(costInTiers(billed, tiers, price.model === 'volume'), per, decimals);
   };
 }
 
@@ -93,11 +106,16 @@ function canOverlap(one: GroupValues, other: GroupValues): boolean {
   return Object.keys(one).every((column) => !Object.hasOwn(other, column) || other[column] === one[column]);
 }
 
-function slotsOf({ name: charge, meter = '', prices }: Charge, decimals: number): Slot[] {
+/** One template for each price, in order. Usage that matches no price gets a last one, without an amount. */
+function makeTemplates({ name: charge, meter = '', prices }: Charge, decimals: number): LineTemplate[] {
   const earlier: GroupValues[] = [];
-  const slots: Slot[] = [];
+  const templates: LineTemplate[] = [];
   const key = JSON.stringify([charge]);
-  const add = (group: GroupValues | undefined, note: string, amountOf?: Slot['amountOf']): void => {
+  const add = (
+    group: GroupValues | undefined,
+    note: string,
+    priceQuantity?: LineTemplate['priceQuantity'],
+  ): void => {
     const when = group ?? {};
     const unless = earlier.filter((taken) => canOverlap(taken, when));
     const item = { key: group ? JSON.stringify([charge, group]) : key, charge, meter, when, unless };
@@ -110,45 +128,48 @@ function slotsOf({ name: charge, meter = '', prices }: Charge, decimals: number)
       meter,
       ...(group && { group }),
     } as const;
-    slots.push({ line, item, amountOf });
+    templates.push({ line, item, priceQuantity });
     earlier.push(when);
   };
   for (const price of prices) {
     if (price.model === 'flat') {
       const amount = quotient(new Decimal(price.price), ONE, decimals);
-      return [{ line: { key, kind: 'charge', charge, description: charge }, amountOf: () => amount }];
+      return [{ line: { key, kind: 'charge', charge, description: charge }, priceQuantity: () => amount }];
     }
     if (price.when === undefined) {
-      add(undefined, prices.length > 1 ? 'other' : '', pricerOf(price, decimals));
-      return slots;
+      add(undefined, prices.length > 1 ? 'other' : '', makePricer(price, decimals));
+      return templates;
     }
     const values = Object.entries(price.when).map(([column, value]) => `${column}: ${value}`);
-    add(price.when, values.join(', '), pricerOf(price, decimals));
+    add(price.when, values.join(', '), makePricer(price, decimals));
   }
   add(undefined, 'unpriced');
-  return slots;
+  return templates;
 }
 
-type Layout = readonly { readonly charge: Charge; readonly slots: readonly Slot[] }[];
+type Layout = readonly { readonly charge: Charge; readonly templates: readonly LineTemplate[] }[];
 
-/** Terms never change, and one plan prices many customers. */
+/** A cache: terms never change, and one plan prices many customers. */
 const layouts = new WeakMap<PlanTerms, Layout>();
 
-function layoutOf(terms: PlanTerms): Layout {
+function layOut(terms: PlanTerms): Layout {
   let layout = layouts.get(terms);
   if (layout === undefined) {
-    layout = terms.charges.map((charge) => ({ charge, slots: slotsOf(charge, decimalsOf(terms.currency)) }));
+    layout = terms.charges.map((charge) => ({
+      charge,
+      templates: makeTemplates(charge, decimalsOf(terms.currency)),
+    }));
     layouts.set(terms, layout);
   }
   return layout;
 }
 
-/** The items of one charge share out all its meter's usage between them. */
-export function itemsOf(terms: PlanTerms): Item[] {
-  return layoutOf(terms).flatMap(({ slots }) => slots.flatMap(({ item }) => item ?? []));
+/** The quantities that a plan needs. Each unit of a meter's usage belongs to exactly one item of a charge. */
+export function itemsOf(terms: PlanTerms): BillableItem[] {
+  return layOut(terms).flatMap(({ templates }) => templates.flatMap(({ item }) => item ?? []));
 }
 
-/** The line that brings a sum within its limits, unless it is there already. */
+/** The line that tops a sum up to its minimum, or reduces it to its maximum. Undefined if it is within both. */
 function limitLine(
   sum: Decimal,
   limits: SpendLimits,
@@ -171,22 +192,22 @@ function limitLine(
 }
 
 /** Every price gives a line, at zero too. `quantityOf` is called once for each item, and returns a decimal. */
-export function priceLines(terms: PlanTerms, quantityOf: (item: Item) => string): PricedLines {
+export function priceLines(terms: PlanTerms, quantityOf: (item: BillableItem) => string): PricedLines {
   const decimals = decimalsOf(terms.currency);
   const lines: PricedLine[] = [];
-  const limited = (sum: Decimal, limits: SpendLimits, charge?: string): Decimal => {
+  const applyLimits = (sum: Decimal, limits: SpendLimits, charge?: string): Decimal => {
     const line = limitLine(sum, limits, decimals, charge);
     if (line === undefined) return sum;
     lines.push(line);
     return sum.plus(line.amount);
   };
   let total = ZERO;
-  for (const { charge, slots } of layoutOf(terms)) {
+  for (const { charge, templates } of layOut(terms)) {
     let sum = ZERO;
-    for (const { line, item, amountOf } of slots) {
+    for (const { line, item, priceQuantity } of templates) {
       const quantity = item === undefined ? ZERO : new Decimal(quantityOf(item));
-      if (amountOf === undefined && quantity.eq(ZERO)) continue;
-      const amount = amountOf?.(quantity) ?? ZERO;
+      if (priceQuantity === undefined && quantity.eq(ZERO)) continue;
+      const amount = priceQuantity?.(quantity) ?? ZERO;
       lines.push({
         ...line,
         ...(item && { quantity: decimalText(quantity) }),
@@ -194,8 +215,8 @@ export function priceLines(terms: PlanTerms, quantityOf: (item: Item) => string)
       });
       sum = sum.plus(amount);
     }
-    total = total.plus(limited(sum, charge, charge.name));
+    total = total.plus(applyLimits(sum, charge, charge.name));
   }
-  total = limited(total, terms);
+  total = applyLimits(total, terms);
   return { lines, total: fixedText(total, decimals) };
 }

@@ -1,23 +1,33 @@
+/**
+ * Subscriptions say who is billed on which plan, and when. A listed customer has one, and a default one may cover
+ * all other subjects.
+ */
+
 import { z } from 'zod';
 import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { INDEX_BYTES_MAX } from '../../../base/model/row.js';
 import { DAY_MS, timeOrNull, timeText } from '../../../base/model/time.js';
 import { isSameRecord, NAME, requireRecord, requireRoom } from '../../../db/access/named-records.js';
-import type { Decide } from '../../../storage/decision.js';
-import { recording } from '../../../storage/decision.js';
+import { type Decide, recording } from '../../../storage/decision.js';
 import type { State } from '../../../storage/state/state.js';
-import type { Account, Customer, PlanChoice, Subscription } from '../records.js';
-import { accountOf, billingPolicyOf } from '../records.js';
+import {
+  type Account,
+  accountOf,
+  billingPolicyOf,
+  type Customer,
+  type PlanChoice,
+  type Subscription,
+} from '../records.js';
 import type { CustomerInfo, SubscriptionInfo } from '../results.js';
 import { BUCKET_MS } from '../rollups/rollup-sql.js';
-import type { Period } from './periods.js';
-import { ANCHOR, LOCAL_TIME, localTimeMs, periodAt, TIME_ZONE } from './periods.js';
+import { ANCHOR, LOCAL_TIME, localTimeMs, type Period, periodAt, TIME_ZONE } from './periods.js';
 import { requirePlan } from './plans.js';
 
 const CUSTOMERS_MAX = 2_000_000;
+/** How many earlier plans a subscription remembers, for periods that ended under them and are still open. */
 const FORMER_PLANS_MAX = 36;
-/** A start further back is a slip of the pen, and would close a statement for each month since. */
+/** A start further back is taken for a typo, since it would close a statement for each month since. */
 const START_AGE_MS_MAX = 20 * 366 * DAY_MS;
 const EXPECTED_SUBJECT = `expected text of 1 to ${INDEX_BYTES_MAX} bytes`;
 
@@ -86,8 +96,12 @@ export function infoOfCustomer(customer: Customer): CustomerInfo {
   };
 }
 
-/** A new customer starts now or at its anchor, and one that comes back is not billed for the time that it was away. */
-function unsaidStartMs(
+/**
+ * The start of a customer whose definition gives none. A new customer starts with the running period, or at its
+ * anchor if that is later. One that had ended and comes back starts with the running period too, so the time away
+ * is not billed. Any other keeps its start.
+ */
+function defaultStartMs(
   { timeZone, anchor, endMs = Number.POSITIVE_INFINITY }: Pick<Subscription, 'timeZone' | 'anchor' | 'endMs'>,
   old: Subscription | undefined,
   { billedThroughMs }: Account,
@@ -100,6 +114,7 @@ function unsaidStartMs(
   return isBack ? startMs : old.startMs;
 }
 
+/** Refuses a new start that reaches behind closed statements, or that skips time which is not billed yet. */
 function requireSoundStart(
   startMs: number,
   old: Subscription | undefined,
@@ -123,7 +138,8 @@ function requireSoundStart(
     );
 }
 
-export function subscriptionOf(
+/** Checks a definition, and makes the subscription that replaces `old`. */
+export function makeSubscription(
   state: State,
   nowMs: number,
   given: SubscriptionDefinition,
@@ -135,14 +151,16 @@ export function subscriptionOf(
   const { versions } = requirePlan(state, plan);
   if (planVersion !== undefined && planVersion > versions.length)
     throw fieldError('planVersion', `${shown(plan)} has ${count(versions.length, 'version')}.`);
-  const [givenStartMs, endMs] = (['start', 'end'] as const).map((field) => {
+  const parseTime = (field: 'start' | 'end'): number | undefined => {
     const timeMs = given[field] === undefined ? undefined : localTimeMs(given[field], timeZone);
     if (timeMs !== undefined && timeMs % BUCKET_MS !== 0)
       throw fieldError(field, 'expected a time on a quarter hour.');
     return timeMs;
-  });
+  };
+  const givenStartMs = parseTime('start');
+  const endMs = parseTime('end');
   const startMs =
-    givenStartMs ?? (account ? unsaidStartMs({ timeZone, anchor, endMs }, old, account, nowMs) : 0);
+    givenStartMs ?? (account ? defaultStartMs({ timeZone, anchor, endMs }, old, account, nowMs) : 0);
   if (account && startMs !== old?.startMs) requireSoundStart(startMs, old, account, nowMs);
   if (endMs !== undefined && endMs <= startMs)
     throw fieldError('end', `expected a time after the start, ${timeText(startMs)}.`);
@@ -177,12 +195,19 @@ export function customerDecision(subject: string, definition: CustomerDefinition
   const { name, externalId, ...given } = checkedObject(CUSTOMER_DEFINITION, definition);
   return (state, nowMs) => {
     requireRoom(state.customers, 'customer', subject, CUSTOMERS_MAX);
-    const [old, account] = [state.customers.get(subject), accountOf(state, subject)];
-    const customer = { id: subject, name, externalId, ...subscriptionOf(state, nowMs, given, old, account) };
+    const old = state.customers.get(subject);
+    const account = accountOf(state, subject);
+    const customer = {
+      id: subject,
+      name,
+      externalId,
+      ...makeSubscription(state, nowMs, given, old, account),
+    };
     if (isSameRecord(old, customer)) return undefined;
     const hasMoved = (['timeZone', 'anchor', 'startMs', 'endMs'] as const).some(
       (key) => old?.[key] !== customer[key],
     );
+    // The time that a later start gives up falls to the default subscription.
     const startsLater = old !== undefined && customer.startMs > old.startMs;
     const moved = { ...account, isStale: true, defaultedAtMs: startsLater ? nowMs : account.defaultedAtMs };
     return recording(
@@ -203,30 +228,33 @@ export function customerRemoval(subject: string): Decide {
     );
 }
 
-/** A stretch of time that one statement covers. */
-export interface Term extends Period, PlanChoice {
+/** The time that one statement covers: a period of the cycle, cut to the subscription's start and end. */
+export interface BillingPeriod extends Period, PlanChoice {
   readonly timeZone: string;
-  /** A listed customer gets a statement without any usage too. */
+  /** True for a listed customer, who gets a statement even without usage. False under the default subscription. */
   readonly isListed: boolean;
-  /** It had ended before its terms were set, so nobody has seen its draft, and only an admin closes it. */
+  /** It had ended before the subscription was set. Nobody has seen its draft, so only an admin closes it. */
   readonly isBackdated: boolean;
-  /** Where the period itself starts, if some hours before it were joined to it. */
+  /** Where the cycle's period starts, if a few hours before it are billed with it. See `findJoinedPeriod`. */
   readonly joinedAtMs?: number;
 }
 
-/** Undefined if nobody is billed for that moment. Until a customer starts, the default holds for it. */
-export function termAt(state: State, subject: string, timeMs: number): Term | undefined {
+/**
+ * The subject's period around a moment, or undefined if it is not billed then. Until a customer starts, the
+ * default subscription covers it.
+ */
+export function billingPeriodAt(state: State, subject: string, timeMs: number): BillingPeriod | undefined {
   const customer = state.customers.get(subject);
   const isListed = customer !== undefined && timeMs >= customer.startMs;
   const subscription = isListed ? customer : billingPolicyOf(state).defaultSubscription;
   if (subscription === undefined || subject === '') return undefined;
   const period = periodAt(subscription, timeMs);
   const startMs = Math.max(period.startMs, subscription.startMs);
-  const ownEndMs = Math.min(period.endMs, subscription.endMs ?? period.endMs);
-  const endMs = Math.min(ownEndMs, (isListed ? undefined : customer?.startMs) ?? ownEndMs);
+  const subscribedEndMs = Math.min(period.endMs, subscription.endMs ?? period.endMs);
+  const endMs = Math.min(subscribedEndMs, (isListed ? undefined : customer?.startMs) ?? subscribedEndMs);
   if (timeMs < startMs || timeMs >= endMs) return undefined;
   const { plan, planVersion } = subscription.former?.find(({ untilMs }) => endMs <= untilMs) ?? subscription;
   const defaultedAtMs = isListed ? undefined : state.accounts.get(subject)?.defaultedAtMs;
-  const isBackdated = ownEndMs <= Math.max(subscription.setAtMs ?? 0, defaultedAtMs ?? 0);
+  const isBackdated = subscribedEndMs <= Math.max(subscription.setAtMs ?? 0, defaultedAtMs ?? 0);
   return { startMs, endMs, plan, planVersion, timeZone: subscription.timeZone, isListed, isBackdated };
 }

@@ -8,13 +8,11 @@
 import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count } from '../../../base/errors/wording.js';
 import type { OwnQuery } from '../../../db/query/own-query.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
-import { reasonOf } from '../../../db/query/own-reader.js';
-import type { MeterValue } from '../meters/meter-values.js';
-import { valuesOfMeter } from '../meters/meter-values.js';
+import { type OwnReader, reasonOf } from '../../../db/query/own-reader.js';
+import { compileMeter, type MeterValue } from '../meters/meter-values.js';
 import type { Meter } from '../records.js';
 
-/** For one meter. Each is listed in its SQL, and takes some queries to find. */
+/** For one meter. Each bad input is listed in the meter's SQL, and takes several queries to find. */
 export const BAD_INPUTS_MAX = 1000;
 const HASH_MAX = 2n ** 64n - 1n;
 /** When a range has no more inputs than this, they are fetched, and each is tried by itself. */
@@ -28,19 +26,19 @@ export interface RowSource {
   readonly reaches: OwnQuery['reaches'];
 }
 
-/** An error that a row may have caused. One of the machine or of the files never is. */
+/** Whether a row may have caused an error. A failure of the machine or of a file has another type. */
 export const mayBeBadRow = (error: unknown): boolean => hasType(error, 'invalid-sql');
 
 const countBadInputs = (meter: Meter): number =>
-  valuesOfMeter(meter).all.reduce((sum, { badInputs }) => sum + badInputs.size, 0);
+  compileMeter(meter).all.reduce((sum, { badInputs }) => sum + badInputs.size, 0);
 
-/** Once their rows are rolled up, they would only take room. */
+/** Call it once the bad rows are rolled up, since no later rollup reads them. */
 export function forgetBadInputs(meter: Meter): void {
-  for (const { badInputs } of valuesOfMeter(meter).all) badInputs.clear();
+  for (const { badInputs } of compileMeter(meter).all) badInputs.clear();
 }
 
 /** The search for one expression's bad inputs among some rows. */
-class Search {
+class BadInputSearch {
   readonly #reader: OwnReader;
   readonly #meter: Meter;
   readonly #value: MeterValue;
@@ -55,7 +53,7 @@ class Search {
 
   async run(): Promise<void> {
     if (this.#value.inputSql === undefined) return;
-    // An expression that fails without any row is itself at fault, and no row is.
+    // Try an empty range first. If the expression fails without any row, no row is to blame.
     if ((await this.#tryRange(1n, 0n)) === undefined) await this.#searchRange(0n, HASH_MAX);
   }
 
@@ -110,23 +108,23 @@ class Search {
 }
 
 async function findBadInputs(reader: OwnReader, meter: Meter, source: RowSource): Promise<void> {
-  const { filter, all } = valuesOfMeter(meter);
+  const { filter, all } = compileMeter(meter);
   const knownBefore = countBadInputs(meter);
   for (const value of all) {
     const passes = filter === undefined || value === filter ? [] : [filter.sqlOr('1')];
-    await new Search(reader, meter, value, {
+    await new BadInputSearch(reader, meter, value, {
       ...source,
       conditions: [...source.conditions, ...passes],
     }).run();
   }
   if (filter === undefined || countBadInputs(meter) > knownBefore) return;
   // To test a condition on the subject or a group, the engine may compute it for rows that the filter then drops.
-  for (const value of all.slice(1)) await new Search(reader, meter, value, source).run();
+  for (const value of all.slice(1)) await new BadInputSearch(reader, meter, value, source).run();
 }
 
 /**
- * Runs `query`, which reads these rows with the meter's SQL. If it fails on bad rows, they are found and it runs again.
- * So it must write its SQL anew each time, and bear being repeated.
+ * Runs `query`, which reads `sources` with the meter's SQL. If it fails on bad rows, they are found and it runs
+ * again. So `query` must build its SQL on each call, and be safe to repeat.
  */
 export async function skippingBadRows<T>(
   reader: OwnReader,

@@ -1,61 +1,81 @@
 /**
- * Adds to `_rollups` what the rows logged since each meter's watermark amount to. No rollup is ever replaced, so
- * none can lose what its rows have lost. The parts and the new watermarks are one entry.
+ * Rolls up the rows logged since each meter's watermark, and appends the result to `_rollups`. No rollup is ever
+ * replaced, so usage outlives the rows that it came from. One entry commits the new parts and the new watermarks,
+ * so a row is counted exactly once.
  */
 
 import { quoteText, timeSql } from '../../../base/engine/quote.js';
 import { reasonOf } from '../../../db/query/own-reader.js';
 import { ALL_TABLE } from '../../../db/query/planner.js';
+import { type Snapshot, type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import { recordOfPart } from '../../../storage/parts/part.js';
 import type { RollupEntry } from '../../../storage/state/entry.js';
-import type { State } from '../../../storage/state/state.js';
-import { findNamespace } from '../../../storage/state/state.js';
+import { findNamespace, type State } from '../../../storage/state/state.js';
 import { daysToRebuild, watermarkIdOf } from '../../../storage/state/watermarks.js';
-import type { Snapshot } from '../../../storage/workshop.js';
-import { withSnapshot } from '../../../storage/workshop.js';
-import type { Desk } from '../desk.js';
-import { lostRollupSql } from '../lost-rollup-sql.js';
+import type { JobEngine } from '../job/job-engine.js';
 import { watermarkOf } from '../meters/meters.js';
 import type { Meter, Run } from '../records.js';
 import { forgetBadInputs, mayBeBadRow, skippingBadRows } from './bad-rows.js';
-import type { Batch, Piece } from './rollup-batches.js';
-import { cutIntoBatches, cutIntoPieces, cutLostDays } from './rollup-batches.js';
-import type { MeterTotals, Spool, Written } from './rollup-spool.js';
-import { removeSpools, saveSpool, spoolColumns, writeSpools } from './rollup-spool.js';
+import { lostRollupSql } from './lost-rollup-sql.js';
+import { cutIntoBatches, cutIntoPieces, cutLostDays, type MeterBatch, type Piece } from './rollup-batches.js';
+import {
+  type MeterTotals,
+  removeSpools,
+  type Spool,
+  saveSpool,
+  spoolColumns,
+  type WrittenRollups,
+  writeSpools,
+} from './rollup-spool.js';
 import { BUCKET_MS, rollupSql, wasCountedSql, withinSql } from './rollup-sql.js';
 
-/** Only so much of small batches waits to be written together. */
+/** Small batches are written together, once they have read this much. */
 const WAITING_BYTES_MAX = 32 * 1024 * 1024;
 
-export type Failure = Run['failures'][number];
+export type RollupStore = StoreWith<'env' | 'metastore' | 'parts' | 'budget'>;
+
+export type RollupFailure = Run['failures'][number];
 
 /**
- * The rollups of the rows logged up to one index, while no entry names them. Each query pins a snapshot of its own. That
- * is safe because a row above a watermark can be merged, but never dropped or purged.
+ * The rollups of the rows logged up to one index, from when they are written until they are committed or
+ * discarded.
+ *
+ * Each query pins its own snapshot, so that none is held for long. They all see the same rows, because a row above
+ * a watermark may be merged but is never dropped or purged.
  */
 export class Rollup {
-  readonly failures: Failure[] = [];
-  /** The meters that need a search for bad rows, if it was not to be made here. */
+  readonly failures: RollupFailure[] = [];
+  /** The meters that met bad rows while `maySearch` was false. The caller must roll them up again. */
   readonly deferred: Meter[] = [];
   /** The state that it began in. */
   readonly state: State;
-  readonly #desk: Desk;
+  readonly #store: RollupStore;
+  readonly #engine: JobEngine;
   readonly #maySearch: boolean;
   readonly #finished: Meter[] = [];
-  readonly #written: Written[] = [];
+  readonly #written: WrittenRollups[] = [];
   /** The spools of small batches wait here, so that many small meters make few parts. */
   #waiting: Spool[] = [];
   #waitingBytes = 0;
 
-  private constructor(desk: Desk, maySearch: boolean) {
-    this.state = desk.store.applied;
-    this.#desk = desk;
+  private constructor(store: RollupStore, engine: JobEngine, maySearch: boolean) {
+    this.state = store.metastore.applied;
+    this.#store = store;
+    this.#engine = engine;
     this.#maySearch = maySearch;
   }
 
-  /** Takes the meters as they are now. One that fails keeps its watermark, and stops no other. */
-  static async gather(desk: Desk, names: readonly string[], { maySearch = true } = {}): Promise<Rollup> {
-    const rollup = new Rollup(desk, maySearch);
+  /**
+   * Writes the rollups of these meters, without committing them. A meter that fails keeps its watermark, and stops
+   * no other.
+   */
+  static async gather(
+    store: RollupStore,
+    engine: JobEngine,
+    names: readonly string[],
+    { maySearch = true } = {},
+  ): Promise<Rollup> {
+    const rollup = new Rollup(store, engine, maySearch);
     try {
       await rollup.#gather(names.flatMap((name) => rollup.state.meters.get(name) ?? []));
     } catch (error) {
@@ -69,33 +89,37 @@ export class Rollup {
     return this.#written.flatMap(({ totals }) => totals).reduce((sum, { rollups }) => sum + rollups, 0);
   }
 
-  /** False if a watermark has moved or gone meanwhile. Either way, its parts are no longer its concern. */
+  /**
+   * False if a watermark has moved or gone meanwhile. Either way the store takes over the parts, so do not discard
+   * them.
+   */
   async commit(): Promise<boolean> {
     if (this.#finished.length === 0) return true;
-    const hasFitted = await this.#desk.store.workshop.commitEdit(this.#toEntry());
+    const hasFitted = await this.#store.metastore.commitEdit(this.#toEntry());
     if (hasFitted) for (const meter of this.#finished) forgetBadInputs(meter);
     return hasFitted;
   }
 
   async discard(): Promise<void> {
-    await removeSpools(this.#desk.store.workshop, this.#waiting);
+    await removeSpools(this.#store.env, this.#waiting);
     await this.#discardParts(this.#written);
   }
 
   async #gather(meters: readonly Meter[]): Promise<void> {
-    const { store } = this.#desk;
+    const { env, metastore } = this.#store;
     const queue = cutIntoBatches(this.state, meters);
     for (const batch of queue) {
       const meter = batch[0] as Meter;
       try {
-        const pieces = await withSnapshot(store, (snapshot) => [
+        const pieces = await withSnapshot(metastore, (snapshot) => [
           ...cutLostDays(snapshot, meter, daysToRebuild(watermarkOf(this.state, meter))),
           ...cutIntoPieces(snapshot, batch, this.#after(meter), WAITING_BYTES_MAX),
         ]);
         await this.#gatherBatch(batch, pieces);
         this.#finished.push(...batch);
       } catch (error) {
-        store.workshop.signal.throwIfAborted();
+        env.signal.throwIfAborted();
+        // Retry each half of a failed batch, until the meter at fault is alone.
         const half = Math.ceil(batch.length / 2);
         if (batch.length > 1) queue.push(batch.slice(0, half), batch.slice(half));
         else if (!this.#maySearch && mayBeBadRow(error)) this.deferred.push(meter);
@@ -119,7 +143,7 @@ export class Rollup {
       (totals.get(serial) ?? []).reduce((sum, each) => sum + each[field], 0);
     return {
       kind: 'rollup',
-      time: this.#desk.store.workshop.host.clock.now(),
+      time: this.#store.env.host.clock.now(),
       through: state.appliedIndex,
       watermarks: this.#finished.map((meter) => ({
         id: watermarkIdOf(meter),
@@ -132,15 +156,18 @@ export class Rollup {
     };
   }
 
-  /** It takes all of a batch's rollups or none, so a large batch shares no part with another. */
-  async #gatherBatch(batch: Batch, pieces: readonly Piece[]): Promise<void> {
+  /**
+   * Keeps all of a batch's rollups or none. So a batch of several pieces gets parts of its own, which can be
+   * discarded.
+   */
+  async #gatherBatch(batch: MeterBatch, pieces: readonly Piece[]): Promise<void> {
     const [first] = pieces;
     if (pieces.length === 1 && first && first.rawBytes <= WAITING_BYTES_MAX) {
       this.#waiting.push(await this.#spool(batch, first));
       this.#waitingBytes += first.rawBytes;
       return;
     }
-    const written: Written[] = [];
+    const written: WrittenRollups[] = [];
     try {
       for (const piece of pieces) written.push(await this.#write([await this.#spool(batch, piece)]));
     } catch (error) {
@@ -150,11 +177,11 @@ export class Rollup {
     this.#written.push(...written);
   }
 
-  #spool(batch: Batch, piece: Piece): Promise<Spool> {
-    return withSnapshot(this.#desk.store, (snapshot) => this.#spoolAt(snapshot, batch, piece));
+  #spool(batch: MeterBatch, piece: Piece): Promise<Spool> {
+    return withSnapshot(this.#store.metastore, (snapshot) => this.#spoolAt(snapshot, batch, piece));
   }
 
-  #spoolAt(snapshot: Snapshot, batch: Batch, piece: Piece): Promise<Spool> {
+  #spoolAt(snapshot: Snapshot, batch: MeterBatch, piece: Piece): Promise<Spool> {
     const meter = batch[0] as Meter;
     const after = piece.isLost ? meter.seqAfter : this.#after(meter);
     const names = batch.map(({ namespace }) => quoteText(namespace));
@@ -167,7 +194,7 @@ export class Rollup {
       `_seq <= ${this.state.appliedIndex}`,
       piece.isLost ? isCounted : `NOT ${wasCountedSql(serialSql)}`,
     ];
-    // Earlier rows were counted by the meter as it was then.
+    // Rows from before the meter's last change were counted by its old definition, so this one cannot rebuild them.
     if (piece.isLost && meter.updatedAt > meter.createdAt)
       isWanted.push(`_received > ${timeSql(meter.updatedAt)}`);
     const rows = {
@@ -179,16 +206,16 @@ export class Rollup {
     const query = async (): Promise<Spool> => {
       const rollups = rollupSql(meter, { ...rows, serialSql, bucketMs: BUCKET_MS });
       const sql = `SELECT timestamp, ${columns} FROM (${piece.isLost ? lostRollupSql(meter, rollups, piece) : rollups})`;
-      const result = await this.#desk.selectParquet(sql, { snapshot, reaches: rows.reaches });
-      return saveSpool(this.#desk.store.workshop, columns, result);
+      const result = await this.#engine.selectParquet(sql, { snapshot, reaches: rows.reaches });
+      return saveSpool(this.#store, columns, result);
     };
     if (batch.length > 1 || !this.#maySearch) return query();
-    return skippingBadRows(this.#desk.reader.at(snapshot), meter, [rows], query);
+    return skippingBadRows(this.#engine.reader.at(snapshot), meter, [rows], query);
   }
 
-  #write(spools: readonly Spool[]): Promise<Written> {
-    return writeSpools(this.#desk, spools, this.state.appliedIndex).finally(() =>
-      removeSpools(this.#desk.store.workshop, spools),
+  #write(spools: readonly Spool[]): Promise<WrittenRollups> {
+    return writeSpools(this.#store, this.#engine, spools, this.state.appliedIndex).finally(() =>
+      removeSpools(this.#store.env, spools),
     );
   }
 
@@ -199,8 +226,8 @@ export class Rollup {
     if (spools.length > 0) this.#written.push(await this.#write(spools));
   }
 
-  #discardParts(written: readonly Written[]): Promise<void> {
+  #discardParts(written: readonly WrittenRollups[]): Promise<void> {
     const keys = written.flatMap(({ parts }) => parts.map(({ file }) => file.key));
-    return this.#desk.store.workshop.files.discard(keys);
+    return this.#store.parts.files.discard(keys);
   }
 }

@@ -5,31 +5,30 @@ import { groupBy } from '../../../base/jobs/group-by.js';
 import { DAY_MS } from '../../../base/model/time.js';
 import { UNBOUNDED } from '../../../db/query/bounds.js';
 import { prune } from '../../../db/query/prune.js';
-import type { Span } from '../../../storage/state/namespace.js';
-import { withErasuresBefore } from '../../../storage/state/namespace.js';
-import type { State } from '../../../storage/state/state.js';
-import { findNamespace } from '../../../storage/state/state.js';
+import type { Snapshot } from '../../../storage/interfaces.js';
+import { type Span, withErasuresBefore } from '../../../storage/state/namespace.js';
+import { findNamespace, type State } from '../../../storage/state/state.js';
 import { daysToRebuild } from '../../../storage/state/watermarks.js';
-import type { Snapshot } from '../../../storage/workshop.js';
 import { watermarkOf } from '../meters/meters.js';
 import type { Meter } from '../records.js';
 import { BUCKET_MS } from './rollup-sql.js';
 
 export const METERS_PER_QUERY = 250;
-/** A query keeps every tenant's replaced files on the disk while it runs, so none should run for long. */
+/** Keeps each query short. While one runs, its snapshot keeps every tenant's replaced files on the disk. */
 const PIECE_BYTES_MAX = 128 * 1024 * 1024;
 
-/** Meters that differ only in their namespace, and have the same watermark. */
-export type Batch = readonly Meter[];
+/** Meters that one query can roll up: they differ only in their namespace, and have the same watermark. */
+export type MeterBatch = readonly Meter[];
 
-/** A span of a batch's new rows. */
+/** The span of time that one query reads of a batch's new rows. */
 export interface Piece extends Span {
   readonly rawBytes: number;
-  /** Whether it is instead a span of one meter's counted rows, whose rollups a salvage has lost. */
+  /** True if it reads one meter's already counted rows instead, to rebuild rollups that a salvage has lost. */
   readonly isLost?: boolean;
 }
 
-function kindOf(state: State, meter: Meter): string {
+/** Meters with the same key can share a query. */
+function batchKeyOf(state: State, meter: Meter): string {
   const namespace = findNamespace(state, meter.namespace);
   const visible = namespace && withErasuresBefore(namespace, meter.serial);
   const watermark = watermarkOf(state, meter);
@@ -47,11 +46,11 @@ function kindOf(state: State, meter: Meter): string {
   ]);
 }
 
-export function cutIntoBatches(state: State, meters: readonly Meter[]): Batch[] {
+export function cutIntoBatches(state: State, meters: readonly Meter[]): MeterBatch[] {
   // A query tells its meters apart by their namespaces, so twins in one namespace go into different batches.
   const seen = new Map<string, number>();
   const groups = groupBy(meters, (meter) => {
-    const kind = kindOf(state, meter);
+    const kind = batchKeyOf(state, meter);
     const twins = seen.get(kind + meter.namespace) ?? 0;
     seen.set(kind + meter.namespace, twins + 1);
     return kind + twins;
@@ -78,7 +77,7 @@ export function newBytesByDay(
   return days;
 }
 
-/** Into equal spans of time, which need not have equal shares of its rows. */
+/** Cuts a day into equal spans of whole quarter hours. Its rows need not be spread evenly over them. */
 function cutLargeDay(day: number, rawBytes: number): Piece[] {
   const buckets = DAY_MS / BUCKET_MS;
   const pieces = Math.min(buckets, Math.ceil(rawBytes / PIECE_BYTES_MAX));
@@ -91,8 +90,13 @@ function cutLargeDay(day: number, rawBytes: number): Piece[] {
   }));
 }
 
-/** Small days share a piece, up to `bytesMax`. No rollup spans two quarter hours, so the cuts make no more of them. */
-export function cutIntoPieces(snapshot: Snapshot, batch: Batch, after: number, bytesMax: number): Piece[] {
+/** Small days share a piece, up to `bytesMax`. Every cut is on a quarter hour, so cutting never adds rollups. */
+export function cutIntoPieces(
+  snapshot: Snapshot,
+  batch: MeterBatch,
+  after: number,
+  bytesMax: number,
+): Piece[] {
   const days = [...newBytesByDay(snapshot, batch, after)].sort(([a], [b]) => a - b);
   return cutIntoRuns(days, ([, bytes]) => bytes, bytesMax).flatMap((run) => {
     const firstDay = run[0]?.[0] as number;

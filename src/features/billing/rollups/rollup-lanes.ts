@@ -1,9 +1,10 @@
 /**
  * Keeps one tenant's meters from holding up another's statements, retention and purges.
  *
- * Small rollups are made within the billing job's turn. A *share* is one namespace's meters that plans price, or its
- * others. A share that has much to read, or needs a search for bad rows, is rolled up *aside*: outside the turn, on an
- * engine of its own. It takes the turn only to commit.
+ * The billing job does one thing at a time, and whatever it is doing has its *turn*. Meters are rolled up in
+ * *shares*: those of one namespace that plans price, or those of one namespace that none does. A small share is
+ * rolled up within the turn. One that has much to read, or needs a search for bad rows, runs in the background on
+ * its own engine, and takes the turn only to commit.
  */
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
@@ -13,53 +14,56 @@ import { Gate } from '../../../base/jobs/gate.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { Job } from '../../../base/jobs/job.js';
 import { reasonOf } from '../../../db/query/own-reader.js';
+import { type Snapshot, withSnapshot } from '../../../storage/interfaces.js';
 import type { State } from '../../../storage/state/state.js';
-import type { Store } from '../../../storage/store.js';
-import type { Snapshot } from '../../../storage/workshop.js';
-import { withSnapshot } from '../../../storage/workshop.js';
-import type { Desk } from '../desk.js';
+import type { JobEngine } from '../job/job-engine.js';
 import { namesOfPricedMeters, watermarkOf } from '../meters/meters.js';
 import type { Meter } from '../records.js';
-import type { Failure } from './roll-up.js';
-import { Rollup } from './roll-up.js';
+import { Rollup, type RollupFailure, type RollupStore } from './roll-up.js';
 import { newBytesByDay } from './rollup-batches.js';
 
 /** What a share may read within the turn, all its meters together. That takes a second or two. */
 const SHARE_BYTES_MAX = 64 * 1024 * 1024;
-/** So many priced shares are rolled up aside at once, and as many others. */
-const ASIDE_AT_ONCE = 2;
-/** It bounds the time that one entry takes on the main thread. */
+/** How many priced shares run in the background at once. As many unpriced ones may run beside them. */
+const BACKGROUND_SHARES_AT_ONCE = 2;
+/** Bounds the time that applying one entry takes on the main thread. */
 const METERS_PER_ENTRY = 2000;
-/** For a rollup that changes of its meter, or closing periods, keep overtaking. */
+/**
+ * A background rollup starts again if its meter changes or periods close meanwhile. It fails after this many
+ * tries.
+ */
 const ATTEMPTS_MAX = 5;
 
 export interface Share {
   readonly namespace: string;
   readonly isPriced: boolean;
-  /** Their names. */
+  /** The names of its meters. */
   readonly meters: readonly string[];
-  /** The same, in the groups that are rolled up together if it goes aside. A change of one meter undoes only its group. */
+  /**
+   * The same names, in groups that are committed together in the background. A change of one meter restarts only
+   * its group.
+   */
   readonly groups: readonly (readonly string[])[];
   readonly rawBytes: number;
 }
 
-export interface Rolled {
+export interface RollupResult {
   readonly rows: number;
-  readonly failures: readonly Failure[];
+  readonly failures: readonly RollupFailure[];
 }
 
-/** Work in the job's turn, or aside for meters that are priced or not. */
+/** Where work runs: in the job's turn, or in the background for priced or unpriced meters. */
 export type Lane = 'turn' | 'priced' | 'unpriced';
 
-/** Gives `work` a desk with a new engine. */
-export type AtDesk = <T>(work: (desk: Desk) => Promise<T>, lane: Lane) => Promise<T>;
+/** Starts an engine for a lane, runs `work` on it, and closes it. */
+export type WithEngine = <T>(work: (engine: JobEngine) => Promise<T>, lane: Lane) => Promise<T>;
 
-export const sumOfRolled = (all: readonly Rolled[]): Rolled => ({
+export const sumResults = (all: readonly RollupResult[]): RollupResult => ({
   rows: all.reduce((sum, { rows }) => sum + rows, 0),
   failures: all.flatMap(({ failures }) => failures),
 });
 
-function newBytesOf(snapshot: Snapshot, meter: Meter): number {
+function countNewBytes(snapshot: Snapshot, meter: Meter): number {
   const days = newBytesByDay(snapshot, [meter], watermarkOf(snapshot.state, meter).through);
   return [...days.values()].reduce((sum, bytes) => sum + bytes, 0);
 }
@@ -69,123 +73,133 @@ const namesOf = (meters: readonly Meter[]): string[] => meters.map(({ id }) => i
 const keyOf = (namespace: string, isPriced: boolean): string => `${namespace} ${isPriced}`;
 
 export class RollupLanes {
-  readonly #store: Store;
+  readonly #store: RollupStore;
   readonly #job: Job;
-  readonly #atDesk: AtDesk;
-  readonly #pricedPlaces = new Gate(ASIDE_AT_ONCE);
-  readonly #otherPlaces = new Gate(ASIDE_AT_ONCE);
-  /** The last rollup aside of each share, until it ends. */
-  readonly #aside = new Map<string, Promise<Rolled>>();
-  /** The log's index when accounts were last settled. */
+  readonly #withEngine: WithEngine;
+  readonly #pricedGate = new Gate(BACKGROUND_SHARES_AT_ONCE);
+  readonly #unpricedGate = new Gate(BACKGROUND_SHARES_AT_ONCE);
+  /** The latest background rollup of each share, until it ends. */
+  readonly #background = new Map<string, Promise<RollupResult>>();
+  /** The log's index when accounts last changed by closing periods or resuming. */
   #settledIndex = 0;
 
-  constructor(store: Store, job: Job, atDesk: AtDesk) {
+  constructor(store: RollupStore, job: Job, withEngine: WithEngine) {
     this.#store = store;
     this.#job = job;
-    this.#atDesk = atDesk;
+    this.#withEngine = withEngine;
   }
 
-  /** Within the turn. It leaves the shares that must go aside, smallest first. */
-  async rollUpSmall(desk: Desk, meters: readonly Meter[]): Promise<Rolled & { readonly left: Share[] }> {
-    const shares = await this.#weigh(meters);
+  /** Rolls up the small shares, within the turn. `left` has those that must run in the background, smallest first. */
+  async rollUpSmall(
+    engine: JobEngine,
+    meters: readonly Meter[],
+  ): Promise<RollupResult & { readonly left: Share[] }> {
+    const shares = await this.#cutIntoShares(meters);
     const small = shares
       .filter(({ rawBytes }) => rawBytes <= SHARE_BYTES_MAX)
       .flatMap((share) => share.meters);
-    const rolled = await this.rollUpNow(desk, small, { maySearch: false });
+    const rolled = await this.rollUpNow(engine, small, { maySearch: false });
     const large = shares.filter(({ rawBytes }) => rawBytes > SHARE_BYTES_MAX);
-    const left = [...(await this.#weigh(rolled.deferred)), ...large].sort((a, b) => a.rawBytes - b.rawBytes);
+    const left = [...(await this.#cutIntoShares(rolled.deferred)), ...large].sort(
+      (a, b) => a.rawBytes - b.rawBytes,
+    );
     return { rows: rolled.rows, failures: rolled.failures, left };
   }
 
-  /** Within the turn, however long it takes. */
+  /** Rolls up these meters within the turn, however long it takes. */
   async rollUpNow(
-    desk: Desk,
+    engine: JobEngine,
     meters: readonly string[],
     options?: { readonly maySearch: boolean },
-  ): Promise<Rolled & { readonly deferred: Meter[] }> {
+  ): Promise<RollupResult & { readonly deferred: Meter[] }> {
     const rollups: Rollup[] = [];
     for (const some of cutIntoRuns(meters, () => 1, METERS_PER_ENTRY)) {
-      const rollup = await Rollup.gather(desk, some, options);
+      const rollup = await Rollup.gather(this.#store, engine, some, options);
       if (!(await rollup.commit()))
         throw new TallyhouseError('conflict', 'A meter changed during its rollup.');
       rollups.push(rollup);
     }
-    return { ...sumOfRolled(rollups), deferred: rollups.flatMap(({ deferred }) => deferred) };
+    return { ...sumResults(rollups), deferred: rollups.flatMap(({ deferred }) => deferred) };
   }
 
-  /** Never wait for the result within the turn, since it needs the turn to commit. It does not reject. */
-  rollUpAside(share: Share): Promise<Rolled> {
+  /** Never await the result within the turn: it needs the turn to commit, so that would deadlock. */
+  rollUpInBackground(share: Share): Promise<RollupResult> {
     const key = keyOf(share.namespace, share.isPriced);
-    const places = share.isPriced ? this.#pricedPlaces : this.#otherPlaces;
-    const before = this.#aside.get(key);
-    const rolling = (async (): Promise<Rolled> => {
+    const gate = share.isPriced ? this.#pricedGate : this.#unpricedGate;
+    const before = this.#background.get(key);
+    const rolling = (async (): Promise<RollupResult> => {
       await before;
-      return places.run(() =>
-        this.#atDesk((desk) => this.#rollUpEach(desk, share), share.isPriced ? 'priced' : 'unpriced'),
+      return gate.run(() =>
+        this.#withEngine((engine) => this.#rollUpEach(engine, share), share.isPriced ? 'priced' : 'unpriced'),
       );
-    })().finally(() => this.#aside.get(key) === rolling && this.#aside.delete(key));
-    this.#aside.set(key, rolling);
+    })().finally(() => this.#background.get(key) === rolling && this.#background.delete(key));
+    this.#background.set(key, rolling);
     return rolling;
   }
 
-  isAside({ namespace, isPriced }: Share): boolean {
-    return this.#aside.has(keyOf(namespace, isPriced));
+  isInBackground({ namespace, isPriced }: Share): boolean {
+    return this.#background.has(keyOf(namespace, isPriced));
   }
 
-  /** Waits for the rollups that are aside now, and says whether there were any. Never within the turn. */
-  async settle(): Promise<boolean> {
-    return (await Promise.all(this.#aside.values())).length > 0;
+  /**
+   * Waits for the background rollups that are running now, and says whether there were any. Never call it within
+   * the turn.
+   */
+  async waitForBackground(): Promise<boolean> {
+    return (await Promise.all(this.#background.values())).length > 0;
   }
 
-  /** Within the turn: runs work that may settle accounts. */
-  async settling<T>(work: () => Promise<T>): Promise<T> {
-    const { accounts } = this.#store.applied;
+  /** Runs work that may settle accounts, within the turn, and records whether it did. See `#isOvertaken`. */
+  async trackSettlement<T>(work: () => Promise<T>): Promise<T> {
+    const { accounts } = this.#store.metastore.applied;
     try {
       return await work();
     } finally {
-      if (this.#store.applied.accounts !== accounts) this.#settledIndex = this.#store.applied.appliedIndex;
+      if (this.#store.metastore.applied.accounts !== accounts)
+        this.#settledIndex = this.#store.metastore.applied.appliedIndex;
     }
   }
 
-  async #weigh(meters: readonly Meter[]): Promise<Share[]> {
-    const priced = namesOfPricedMeters(this.#store.applied);
+  /** Groups meters into shares, and finds how much each has to read. */
+  async #cutIntoShares(meters: readonly Meter[]): Promise<Share[]> {
+    const priced = namesOfPricedMeters(this.#store.metastore.applied);
     const bytes = new Map<Meter, number>();
     for (const some of cutIntoRuns(meters, () => 1, METERS_PER_ENTRY)) {
-      await withSnapshot(this.#store, (snapshot) => {
-        for (const meter of some) bytes.set(meter, newBytesOf(snapshot, meter));
+      await withSnapshot(this.#store.metastore, (snapshot) => {
+        for (const meter of some) bytes.set(meter, countNewBytes(snapshot, meter));
       });
       if (some.length === METERS_PER_ENTRY) await nextTurn();
     }
     const bytesOf = (meter: Meter): number => bytes.get(meter) ?? 0;
     return [...groupBy(meters, ({ id, namespace }) => keyOf(namespace, priced.has(id))).values()].map(
-      (own) => {
-        const { id, namespace } = own[0] as Meter;
+      (members) => {
+        const { id, namespace } = members[0] as Meter;
         return {
           namespace,
           isPriced: priced.has(id),
-          meters: namesOf(own),
-          groups: cutIntoRuns(own, bytesOf, SHARE_BYTES_MAX, METERS_PER_ENTRY).map(namesOf),
-          rawBytes: own.reduce((sum, meter) => sum + bytesOf(meter), 0),
+          meters: namesOf(members),
+          groups: cutIntoRuns(members, bytesOf, SHARE_BYTES_MAX, METERS_PER_ENTRY).map(namesOf),
+          rawBytes: members.reduce((sum, meter) => sum + bytesOf(meter), 0),
         };
       },
     );
   }
 
-  async #rollUpEach(desk: Desk, { groups }: Share): Promise<Rolled> {
-    const all: Rolled[] = [];
+  async #rollUpEach(engine: JobEngine, { groups }: Share): Promise<RollupResult> {
+    const all: RollupResult[] = [];
     for (const meters of groups) {
-      const failed = (error: unknown): Rolled => ({
+      const failed = (error: unknown): RollupResult => ({
         rows: 0,
         failures: meters.map((meter) => ({ meter, message: reasonOf(error) })),
       });
-      all.push(await this.#rollUpGroup(desk, meters).catch(failed));
+      all.push(await this.#rollUpGroup(engine, meters).catch(failed));
     }
-    return sumOfRolled(all);
+    return sumResults(all);
   }
 
-  async #rollUpGroup(desk: Desk, meters: readonly string[]): Promise<Rolled> {
+  async #rollUpGroup(engine: JobEngine, meters: readonly string[]): Promise<RollupResult> {
     for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
-      const rollup = await Rollup.gather(desk, meters);
+      const rollup = await Rollup.gather(this.#store, engine, meters);
       let isHandedOver = false;
       const commit = async (): Promise<boolean> => {
         if (this.#isOvertaken(rollup.state, meters)) return false;
@@ -198,11 +212,14 @@ export class RollupLanes {
   }
 
   /**
-   * An account that is settled at some index takes every rollup with a lower `_seq` as billed. So a priced meter's
-   * rollup that began before then must not come after: its usage would be on no statement.
+   * Whether accounts were settled after a priced meter's rollup began, so that it must not be committed.
+   *
+   * Say it began at index 100, so its rollups have `_seq` 100, and an account was settled at 105. That account
+   * takes every rollup up to 105 as billed. If this one were committed now, its usage would never reach a
+   * statement.
    */
   #isOvertaken(began: State, meters: readonly string[]): boolean {
-    const priced = namesOfPricedMeters(this.#store.applied);
+    const priced = namesOfPricedMeters(this.#store.metastore.applied);
     return this.#settledIndex > began.appliedIndex && meters.some((meter) => priced.has(meter));
   }
 }

@@ -6,27 +6,28 @@
 
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { selectBytes } from '../../../base/engine/engine.js';
+import { type Engine, selectBytes } from '../../../base/engine/engine.js';
 import { quoteText } from '../../../base/engine/quote.js';
 import type { Slot } from '../../../base/model/columns.js';
 import { slotSetFrom } from '../../../base/model/slot-set.js';
-import type { Part } from '../../../storage/parts/part.js';
-import { SCRATCH_DIRECTORY } from '../../../storage/parts/part.js';
+import type { Environment, StoreWith } from '../../../storage/interfaces.js';
+import { type Part, SCRATCH_DIRECTORY } from '../../../storage/parts/part.js';
 import { ROLLUPS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
-import type { Workshop } from '../../../storage/workshop.js';
-import type { Desk } from '../desk.js';
+import type { JobEngine } from '../job/job-engine.js';
 import type { Measure } from '../records.js';
 import { groupColumns } from './rollup-sql.js';
 
-/** What the log's encoding of a rollup would have beside its texts. */
+/** An estimate of a rollup's raw size, apart from its texts. */
 const ROW_OVERHEAD_BYTES = 40;
-/** What a rollup's numbers add to its weight. They are nearly all zero, or alike. */
+/**
+ * What a rollup's numbers add to its weight. It is small because they are mostly zero or alike, and compress well.
+ */
 const NUMBERS_WEIGHT = 6;
 
 export interface Spool {
-  /** From the data directory. */
+  /** Relative to the data directory. */
   readonly path: string;
-  /** Those of `_rollups` that it has. The others read as empty or zero. */
+  /** The columns of `_rollups` that it has. The others read as empty or zero. */
   readonly columns: readonly string[];
   readonly bytes: number;
 }
@@ -36,10 +37,11 @@ export interface MeterTotals {
   readonly serial: number;
   readonly rollups: number;
   readonly skippedRows: number;
+  /** An estimate of their size, for sharing the disk use of `_rollups` among namespaces. */
   readonly weight: number;
 }
 
-export interface Written {
+export interface WrittenRollups {
   readonly parts: readonly Part[];
   readonly totals: readonly MeterTotals[];
 }
@@ -59,11 +61,11 @@ export function spoolColumns(measure: Measure): string[] {
 
 /** Saves a result in Parquet. The engine does not write the file itself, since it would say nothing of a full disk. */
 export async function saveSpool(
-  workshop: Workshop,
+  { env, budget }: StoreWith<'env' | 'budget'>,
   columns: readonly string[],
   result: Readable,
 ): Promise<Spool> {
-  const { host, root, budget } = workshop;
+  const { host, root } = env;
   const path = `${SCRATCH_DIRECTORY}/${host.random.bytes(12).toString('hex')}.rollups`;
   const releases: (() => void)[] = [];
   let bytes = 0;
@@ -81,14 +83,14 @@ export async function saveSpool(
     return { path, columns, bytes };
   } catch (error) {
     result.destroy();
-    await removeSpools(workshop, [{ path, columns, bytes }]);
+    await removeSpools(env, [{ path, columns, bytes }]);
     throw error;
   } finally {
     for (const release of releases) release();
   }
 }
 
-export async function removeSpools({ host, root }: Workshop, spools: readonly Spool[]): Promise<void> {
+export async function removeSpools({ host, root }: Environment, spools: readonly Spool[]): Promise<void> {
   // What stays is removed when the store is next opened.
   for (const { path } of spools) await host.disk.remove(join(root, path)).catch(() => {});
 }
@@ -102,35 +104,39 @@ function spoolTableSql(spools: readonly Spool[], columns: readonly string[]): st
   return `file([${paths}], Parquet, 'timestamp UInt32, ${types.join(', ')}')`;
 }
 
-async function rowsOf<Row>({ engine, store }: Desk, sql: string): Promise<Row[]> {
-  const options = { signal: store.workshop.signal, settings: { output_format_json_quote_64bit_integers: 0 } };
+/** The totals of one day if `serial` is 0, and otherwise of one meter. */
+type SpoolTotals = [serial: number, day: number, rollups: number, textBytes: number, skippedRows: number];
+
+async function sumSpools(
+  engine: Engine,
+  table: string,
+  columns: readonly string[],
+  signal: AbortSignal,
+): Promise<SpoolTotals[]> {
+  // The subject is stored twice, the second time in `series`.
+  const lengths = ['subject', ...columns.filter(isText)].map((column) => `length(${column})`);
+  const sql =
+    `SELECT toUInt64(meter) AS serial, intDiv(timestamp, 86400) AS day, count(), sum(${lengths.join(' + ')}), ` +
+    `sum(skipped) FROM ${table} GROUP BY GROUPING SETS ((day), (serial)) ORDER BY serial, day`;
+  const options = { signal, settings: { output_format_json_quote_64bit_integers: 0 } };
   return JSON.parse(String(await selectBytes(engine, sql, 'JSONCompact', options))).data;
 }
 
-/** Of one day if `serial` is 0, and else of one meter. */
-type Census = [serial: number, day: number, rollups: number, textBytes: number, skippedRows: number];
-
-function takeCensus(desk: Desk, table: string, columns: readonly string[]): Promise<Census[]> {
-  // The subject is stored twice, the second time in `series`.
-  const lengths = ['subject', ...columns.filter(isText)].map((column) => `length(${column})`);
-  return rowsOf(
-    desk,
-    `SELECT toUInt64(meter) AS serial, intDiv(timestamp, 86400) AS day, count(), sum(${lengths.join(' + ')}), ` +
-      `sum(skipped) FROM ${table} GROUP BY GROUPING SETS ((day), (serial)) ORDER BY serial, day`,
-  );
-}
-
 /**
- * Writes a part for each day of the spools. `seq` becomes their rows' `_seq`. It bounds the rows that a rollup stands
- * for, so that a statement can name the ones that it counted.
+ * Writes a part for each day of the spools. `seq` becomes each rollup's `_seq`: it stands only for rows logged up
+ * to that index. So `_seq <= N` selects just the rollups that a statement closed at index N has counted.
  */
-export async function writeSpools(desk: Desk, spools: readonly Spool[], seq: number): Promise<Written> {
-  const { workshop } = desk.store;
+export async function writeSpools(
+  { env, budget }: StoreWith<'env' | 'budget'>,
+  engine: JobEngine,
+  spools: readonly Spool[],
+  seq: number,
+): Promise<WrittenRollups> {
   const columns = [...new Set(spools.flatMap((spool) => spool.columns))];
   const table = spoolTableSql(spools, columns);
-  const census = await takeCensus(desk, table, columns);
+  const sums = await sumSpools(engine.raw, table, columns, env.signal);
   const slots = slotSetFrom(['index1', ...columns.map(slotOf)]);
-  const plans = census
+  const plans = sums
     .filter(([serial]) => serial === 0)
     .map(([, day, rows, textBytes]) => [
       {
@@ -144,7 +150,7 @@ export async function writeSpools(desk: Desk, spools: readonly Spool[], seq: num
         inputs: [],
       },
     ]);
-  const totals = census
+  const totals = sums
     .filter(([serial]) => serial > 0)
     .map(([serial, , rollups, textBytes, skippedRows]) => ({
       serial,
@@ -159,15 +165,15 @@ export async function writeSpools(desk: Desk, spools: readonly Spool[], seq: num
     ['_timestamp_ms', 'toDateTime64(toDateTime(timestamp), 3)'],
     ['_sample_interval', 'toUInt32(1)'],
     ['_seq', `toUInt64(${seq})`],
-    ['_received', `fromUnixTimestamp64Milli(toInt64(${workshop.host.clock.now()}))`],
+    ['_received', `fromUnixTimestamp64Milli(toInt64(${env.host.clock.now()}))`],
     ['index1', "concat(toString(toUInt64(meter)), '/', subject)"],
     ...columns.map((column) => [slotOf(column), column] as const),
   ]);
   const selectOf = (stored: readonly string[]): string =>
     `SELECT ${stored.map((name) => `${values.get(name)} AS ${name}`).join(', ')} FROM ${table}`;
-  const release = await workshop.budget.reserveFor(spools.reduce((sum, { bytes }) => sum + bytes, 0));
-  const parts = await desk.writer
-    .writeSelected(plans, { ...workshop, job: 'rollup' }, selectOf)
+  const release = await budget.reserveFor(spools.reduce((sum, { bytes }) => sum + bytes, 0));
+  const parts = await engine.writer
+    .writeSelected(plans, { ...env, job: 'rollup' }, selectOf)
     .finally(release);
   return { parts, totals };
 }

@@ -1,22 +1,28 @@
-/** The SQL that turns a namespace's rows into rows like those of `_rollups`. It passes the same checks as anyone's. */
+/**
+ * The SQL that turns a namespace's rows into rollups: one row of `_rollups` for each quarter hour, subject and
+ * group.
+ */
 
 import { timeSql } from '../../../base/engine/quote.js';
 import { INDEX_BYTES_MAX } from '../../../base/model/row.js';
 import type { Span } from '../../../storage/state/namespace.js';
-import { valuesOfMeter } from '../meters/meter-values.js';
+import { compileMeter } from '../meters/meter-values.js';
 import type { Measure } from '../records.js';
 
 export const BUCKET_MS = 15 * 60_000;
-/** The shortest decimal of any double from 1e-13 up fits. */
+/** Enough for the shortest decimal of any double from 1e-13 up. */
 export const DECIMAL_PLACES = 30;
-/** So that no sum can overflow. */
+/** A row with a value this large is skipped, so that no sum can overflow. */
 const VALUE_MAX = `1${'0'.repeat(24)}`;
 
 export const NUMBER_PATTERN = '^[-+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([eE][-+]?[0-9]+)?$';
 
 /** Longer group values, and values of a unique count, are shortened. No price can name a longer one. */
 export const TEXT_BYTES_MAX = 1024;
-/** In characters of up to four bytes. With the hash, that stays below the limit, so shortening twice changes nothing. */
+/**
+ * In characters, of up to four bytes each. With the hash that is below TEXT_BYTES_MAX, so shortening twice changes
+ * nothing.
+ */
 const SHORTENED_LENGTH = 200;
 
 /** A long text becomes its start and its hash, so that different ones stay different. */
@@ -30,10 +36,10 @@ export const withinSql = (column: string, { fromMs, toMs }: Span): string[] => [
   ...(toMs === undefined ? [] : [`${column} < ${timeSql(toMs)}`]),
 ];
 
-/** Whether the meter had counted a row before it was lost or deleted, and sent again. */
+/** True for a row that was lost or deleted and then sent again, if this meter had already counted its first copy. */
 export const wasCountedSql = (serialSql: string): string => `has(_counted_by, ${serialSql})`;
 
-/** What each aggregation keeps of a bucket. All can be merged in any order. */
+/** A rollup's `value`. Rollups of the same quarter hour can be combined in any order. */
 function keptSql({ aggregation }: Measure): string {
   if (aggregation === 'count') return "''";
   if (aggregation === 'uniqueCount') return '_text';
@@ -53,9 +59,12 @@ export interface RawSource {
   readonly keepsLongTexts?: boolean;
 }
 
-/** The meter's values for each row that passes its filter. A row on which the filter throws passes, to be reported. */
+/**
+ * The meter's values for each row that passes its filter. A row on which the filter throws is kept, so that it is
+ * reported as skipped.
+ */
 function rowsSql(measure: Measure, { table, conditions, serialSql, keepsLongTexts }: RawSource): string {
-  const { filter, subject, value, groups, all } = valuesOfMeter(measure);
+  const { filter, subject, value, groups, all } = compileMeter(measure);
   const key = (text: string, alias: string): string =>
     keepsLongTexts
       ? `${text} AS ${alias}`
@@ -83,7 +92,7 @@ export function rollupSql(measure: Measure, source: RawSource): string {
   const { bucketMs } = source;
   const groups = groupColumns(measure);
   const rows = rowsSql(measure, source);
-  const isSound = valuesOfMeter(measure).all.some(({ mayFail }) => mayFail) ? ' AND NOT _is_bad' : '';
+  const isSound = compileMeter(measure).all.some(({ mayFail }) => mayFail) ? ' AND NOT _is_bad' : '';
   const isNumeric = aggregation !== 'count' && aggregation !== 'uniqueCount';
   // The engine writes a double as its shortest decimal. It would read "-" as 0, and "1.2.3" as 1.23.
   const isNumber = `ifNull(abs(_parsed) < toDecimal256('${VALUE_MAX}', ${DECIMAL_PLACES}), 0) AND match(_text, '${NUMBER_PATTERN}')`;

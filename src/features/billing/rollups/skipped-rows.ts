@@ -1,11 +1,11 @@
 import { count, shown } from '../../../base/errors/wording.js';
+import type { OwnReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { watermarkIdOf } from '../../../storage/state/watermarks.js';
-import type { Desk } from '../desk.js';
 import { namesOfPricedMeters } from '../meters/meters.js';
 import type { Meter, Run } from '../records.js';
 
-/** A run names so many. `_rollups` has them all. */
+/** How many subjects a run's record names. `_rollups` has them all. */
 const SKIPPED_KEPT = 100;
 const SUBJECTS_PER_METER = 20;
 
@@ -27,7 +27,7 @@ export function findSkippingMeters(before: State, after: State): Meter[] {
 
 /** Whose rows these meters have skipped in the rollups that began at an index or later. The most come first. */
 export async function listSkippedRows(
-  { reader }: Desk,
+  reader: OwnReader,
   meters: readonly Meter[],
   sinceIndex: number,
 ): Promise<NonNullable<Run['skipped']>> {

@@ -1,28 +1,32 @@
-/** Tells the accounts where they have usage that is on no statement, by reading only the usage that is new to them. */
+/**
+ * An account lists the spans of time in which its subject has usage that is on no statement, so that closing need
+ * not look at every subject's history. *Noticing* adds new usage to those lists. It reads only the rollups that
+ * are newer than each meter's `noticed` mark.
+ */
 
-import type { Sliced } from '../../../base/jobs/slices.js';
-import { slicedFilter } from '../../../base/jobs/slices.js';
+import { type Sliced, slicedFilter } from '../../../base/jobs/slices.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { namesOfPricedMeters, requireMeter, watermarkOf } from '../meters/meters.js';
-import type { Selection, UsageSource } from '../meters/usage-sql.js';
-import { readUsage, usageSource } from '../meters/usage-sql.js';
+import { readUsage, type UsageSelection, type UsageSource, usageSource } from '../meters/usage-sql.js';
 import { periodAt } from '../plans/periods.js';
-import { termAt } from '../plans/subscriptions.js';
-import type { Account, Meter } from '../records.js';
-import { accountOf } from '../records.js';
+import { billingPeriodAt } from '../plans/subscriptions.js';
+import { type Account, accountOf, type Meter } from '../records.js';
 
-/** Past so many, reading everyone's usage is quicker than listing theirs. */
+/** With more stale accounts than this, reading everyone's usage is quicker than listing them in a query. */
 const STALE_LISTED_MAX = 1000;
 
-/** For each day: its first and its last usage, in seconds, and its newest `_seq`. */
+/** For each day with usage: the first and the last time, in seconds, and the newest `_seq`. */
 type SubjectUsage = [subject: string, days: [first: number, last: number, seq: number][]];
 
 export function pricedMeters(state: State): Meter[] {
   return [...namesOfPricedMeters(state)].map((name) => requireMeter(state, name));
 }
 
-/** The account with usage at one more moment, whose rows were logged up to `seq`. */
+/**
+ * The account once it knows of usage at `timeMs`, from rows logged up to `seq`. The same object if it knew
+ * already.
+ */
 export function withUsageAt(
   state: State,
   account: Account,
@@ -34,28 +38,35 @@ export function withUsageAt(
   const isLate = timeMs < billedThroughMs;
   if ((isLate && seq <= settled) || unbilled.some(([first, last]) => first <= timeMs && timeMs <= last))
     return account;
-  const term = termAt(state, id, timeMs);
-  if (term === undefined && !isLate) return account;
-  const { startMs, endMs } = term ?? periodAt({ timeZone: 'UTC' }, timeMs);
-  const near = unbilled.find(
+  const period = billingPeriodAt(state, id, timeMs);
+  if (period === undefined && !isLate) return account;
+  const { startMs, endMs } = period ?? periodAt({ timeZone: 'UTC' }, timeMs);
+  // Each period has at most one span of late usage, and one of usage that is not late.
+  const samePeriod = unbilled.find(
     ([first, last]) => startMs <= first && last < endMs && first < billedThroughMs === isLate,
   );
-  // One moment stands for an open period, so that an account changes once a month and not every day.
-  if (near !== undefined && !isLate) return account;
-  const span = [Math.min(timeMs, near?.[0] ?? timeMs), Math.max(timeMs, near?.[1] ?? timeMs)] as const;
+  // An open period is measured whole, so one moment is enough to mark it. The account then changes once a month, not daily.
+  if (samePeriod !== undefined && !isLate) return account;
+  const span = [
+    Math.min(timeMs, samePeriod?.[0] ?? timeMs),
+    Math.max(timeMs, samePeriod?.[1] ?? timeMs),
+  ] as const;
   return {
     ...account,
-    unbilled: [...unbilled.filter((other) => other !== near), span],
+    unbilled: [...unbilled.filter((other) => other !== samePeriod), span],
     lateSinceMs: account.lateSinceMs ?? (isLate ? nowMs : undefined),
   };
 }
 
-/** The accounts that change. `reader` must read the snapshot that `state` is of. */
+/**
+ * Gives the accounts that change, without committing them. All the usage of a stale account is read again, since
+ * its periods have moved. `reader` must read the snapshot that `state` belongs to.
+ */
 export async function noticeUsage(
   reader: OwnReader,
   state: State,
   nowMs: number,
-  selection: Pick<Selection, 'subjects' | 'isLive'>,
+  selection: Pick<UsageSelection, 'subjects' | 'isLive'>,
 ): Promise<Map<string, Account>> {
   const known = selection.subjects?.map((id) => accountOf(state, id)) ?? state.accounts.values();
   const stale = await reader.inSlices(slicedFilter(known, ({ isStale }) => isStale === true));
@@ -74,7 +85,7 @@ export async function noticeUsage(
     }
   }
   async function noticeIn({ sql: from, reaches }: UsageSource): Promise<void> {
-    // Two periods meet in a day at most, so its first and its last usage find both.
+    // A day touches at most two periods, so its first and its last usage find both.
     const days = `SELECT subject, toUInt32(min(timestamp)) AS first, toUInt32(max(timestamp)) AS last, toFloat64(max(_seq)) AS seq FROM ${from} GROUP BY subject, toDate(timestamp)`;
     const sql = `SELECT subject, groupArray([first, last, seq]) FROM (${days}) GROUP BY subject`;
     for await (const batch of reader.batches<SubjectUsage>(sql, reaches))

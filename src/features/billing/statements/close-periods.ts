@@ -1,37 +1,45 @@
+/** Turns the periods that are due into numbered statements, and commits them. */
+
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
-import type { Sliced } from '../../../base/jobs/slices.js';
-import { slicedFilter, slicedMap, slicedSort } from '../../../base/jobs/slices.js';
+import { type Sliced, slicedFilter, slicedMap, slicedSort } from '../../../base/jobs/slices.js';
 import { timeText } from '../../../base/model/time.js';
-import type { Decide } from '../../../storage/decision.js';
-import { recording } from '../../../storage/decision.js';
+import type { OwnReader } from '../../../db/query/own-reader.js';
+import { type Decide, recording } from '../../../storage/decision.js';
+import { type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';
 import { STATEMENTS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
 import { ownBlocksOf } from '../../../storage/state/own-rows.js';
 import { lastOf } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
-import { withSnapshot } from '../../../storage/workshop.js';
-import type { Desk } from '../desk.js';
 import { watermarkOf } from '../meters/meters.js';
 import type { Period } from '../plans/periods.js';
 import { accountOf, WAITING_PERIODS } from '../records.js';
 import { noticeUsage, pricedMeters } from './accounts.js';
-import type { Outcome } from './bills.js';
-import { billsOf } from './bills.js';
+import { type AccountOutcome, workOutStatements } from './bills.js';
 import { plansFirstBilled, rowOfStatement } from './statement-rows.js';
 
-/** So many accounts are worked out together, and so many statements make one entry. */
+/** How many accounts are measured together, from one snapshot. */
 export const ACCOUNTS_PER_ROUND = 5000;
+/** How many accounts are committed in one entry of the log. */
 export const ACCOUNTS_PER_ENTRY = 500;
 
-export interface Closing {
+export interface CloseOptions {
   /** Periods that have ended by then are closed. */
   readonly dueByMs: number;
-  /** Whether that goes for those that ended before their terms were set, too. */
+  /** Whether to close even those that had ended before their subscription was set. */
   readonly includesBackdated?: boolean;
-  /** Only this one's. */
+  /** Closes only this customer's periods. */
   readonly customer?: string;
+  /** Meters whose rollups are not up to date. The accounts that need them are left open. */
   readonly failedMeters: ReadonlySet<string | null>;
+}
+
+export type StatementStore = StoreWith<'env' | 'metastore' | 'maintenance'>;
+
+/** Statements are committed past the limits on ingest, so a large close must keep the head small itself. */
+export async function flushIfHeadIsFull({ env, metastore, maintenance }: StatementStore): Promise<void> {
+  if (metastore.headBytes >= env.settings.headBytesMax) await maintenance.flush();
 }
 
 /** Every subject that may be due a statement, in order. */
@@ -53,26 +61,36 @@ export function* billableSubjects(
   return yield* slicedSort([...subjects], (a, b) => (a < b ? -1 : 1));
 }
 
-/** The accounts are logged before the watermarks that vouch for them. Noticing the same usage twice does no harm. */
-async function notice({ store, reader }: Desk): Promise<void> {
-  await withSnapshot(store, async (snapshot) => {
+/**
+ * Tells the accounts of new usage, and then moves the meters' `noticed` marks. A crash in between only makes the
+ * next run notice the same usage again, which is harmless.
+ */
+async function commitNoticedUsage(
+  { env, metastore }: StoreWith<'env' | 'metastore'>,
+  reader: OwnReader,
+): Promise<void> {
+  await withSnapshot(metastore, async (snapshot) => {
     const { state } = snapshot;
-    const changed = await noticeUsage(reader.at(snapshot), state, store.workshop.host.clock.now(), {});
+    const changed = await noticeUsage(reader.at(snapshot), state, env.host.clock.now(), {});
     for (const accounts of cutIntoRuns([...changed.values()], () => 1, 4 * ACCOUNTS_PER_ENTRY))
-      await store.administer(SYSTEM_ID, () => recording({ put: { accounts } }));
+      await metastore.administer(SYSTEM_ID, () => recording({ put: { accounts } }));
     const watermarks = pricedMeters(state)
       .map((meter) => watermarkOf(state, meter))
       .map((each) => ({ ...each, noticed: each.through }));
-    if (watermarks.length > 0) await store.administer(SYSTEM_ID, () => recording({ put: { watermarks } }));
+    if (watermarks.length > 0)
+      await metastore.administer(SYSTEM_ID, () => recording({ put: { watermarks } }));
   });
 }
 
-/** One entry has the statements, their numbers and the accounts that say they exist, so a crash makes none twice. */
-function closeDecision(outcomes: readonly Outcome[], through: number): Decide {
+/**
+ * One entry holds the statements, the counter of their numbers and the updated accounts. So after a crash a period
+ * is either billed and known to be, or neither.
+ */
+function closeDecision(outcomes: readonly AccountOutcome[], through: number): Decide {
   return (state, nowMs) => {
     const first = lastOf(state, 'statements') + 1;
     const rows = outcomes
-      .flatMap(({ bills }) => bills)
+      .flatMap(({ statements }) => statements)
       .map(({ statement: draft, covers }, at) => {
         const statement = {
           ...draft,
@@ -101,34 +119,40 @@ function closeDecision(outcomes: readonly Outcome[], through: number): Decide {
   };
 }
 
-/** Must follow a rollup, and nothing else of billing may change meanwhile. */
+/** Call it after a rollup, and within the job's turn, so that no meter, plan or account changes meanwhile. */
 export async function closePeriods(
-  desk: Desk,
+  store: StatementStore,
+  reader: OwnReader,
   tokenId: string,
-  { dueByMs, includesBackdated = false, customer, failedMeters }: Closing,
+  { dueByMs, includesBackdated = false, customer, failedMeters }: CloseOptions,
 ): Promise<void> {
-  const { store, reader } = desk;
-  // A run that began without plans can meet a gap here.
-  if (store.applied.plans.size === 0 || billingGapOf(store.applied) !== undefined) return;
-  await notice(desk);
+  const { metastore } = store;
+  // A restored store without plans is not paused, so a run can get here while statements are still missing.
+  if (metastore.applied.plans.size === 0 || billingGapOf(metastore.applied) !== undefined) return;
+  await commitNoticedUsage(store, reader);
   const options = {
     isDue: ({ endMs }: Period) => endMs <= dueByMs,
     includesBackdated,
     isLive: false,
     failedMeters,
   };
-  const all = customer === undefined ? await reader.inSlices(billableSubjects(store.applied)) : [customer];
+  const all =
+    customer === undefined ? await reader.inSlices(billableSubjects(metastore.applied)) : [customer];
   for (const subjects of cutIntoRuns(all, () => 1, ACCOUNTS_PER_ROUND)) {
-    await withSnapshot(store, async (snapshot) => {
+    await withSnapshot(metastore, async (snapshot) => {
       const { state } = snapshot;
       const accounts = new Set(subjects.map((subject) => accountOf(state, subject)));
-      const batch: Outcome[] = [];
+      const batch: AccountOutcome[] = [];
       const commit = async (): Promise<void> => {
-        if (store.headBytes >= store.workshop.settings.headBytesMax) await store.upkeep.flush();
-        await store.administer(tokenId, closeDecision(batch.splice(0), state.appliedIndex));
+        await flushIfHeadIsFull(store);
+        await metastore.administer(tokenId, closeDecision(batch.splice(0), state.appliedIndex));
       };
-      for (const outcome of await billsOf(reader.at(snapshot), state, [...accounts], options))
-        if (!accounts.has(outcome.account) && batch.push(outcome) >= ACCOUNTS_PER_ENTRY) await commit();
+      for (const outcome of await workOutStatements(reader.at(snapshot), state, [...accounts], options)) {
+        const isUnchanged = accounts.has(outcome.account);
+        if (isUnchanged) continue;
+        batch.push(outcome);
+        if (batch.length >= ACCOUNTS_PER_ENTRY) await commit();
+      }
       if (batch.length > 0) await commit();
     });
   }

@@ -8,6 +8,7 @@ import type { OwnReader } from '../../../db/query/own-reader.js';
 import { LOCAL_TIME, localTimeMs } from '../plans/periods.js';
 import { SUBJECT } from '../plans/subscriptions.js';
 import type { Statement } from './statement.js';
+import type { ClosedStatement } from './statement-rows.js';
 
 export const PAGE_LENGTH_MAX = 1000;
 
@@ -30,13 +31,13 @@ export const STATEMENT_FILTER = z.strictObject({
   limit: z.int().min(1).max(PAGE_LENGTH_MAX).optional(),
 });
 
-/** In order of number. */
-export async function statementsWhere(
+/** The first `limit` closed statements that meet an SQL condition, in order of number. */
+export async function readStatements(
   reader: OwnReader,
   condition: string,
   limit: number,
-): Promise<Statement[]> {
-  // The small columns first, so that the text is read only from the parts and row groups that have these statements.
+): Promise<ClosedStatement[]> {
+  // Find the page's bounds from the small columns first. The large `json` column is then read only within them.
   const page = `SELECT number, customer, timestamp FROM _statements WHERE ${condition} ORDER BY number LIMIT ${limit}`;
   const sql = `SELECT max(number), min(customer), max(customer), toString(min(timestamp)), toString(max(timestamp)) FROM (${page})`;
   const [[last, ...ends] = [0]] = await reader.rows<[number, ...string[]]>(sql);
@@ -57,12 +58,12 @@ export async function listStatements(reader: OwnReader, filter: StatementFilter)
     from !== undefined && `period_start_ms >= ${localTimeMs(from, 'UTC')}`,
     to !== undefined && `period_start_ms < ${localTimeMs(to, 'UTC')}`,
   ];
-  return statementsWhere(reader, conditions.filter(Boolean).join(' AND '), limit);
+  return readStatements(reader, conditions.filter(Boolean).join(' AND '), limit);
 }
 
 export async function findStatement(reader: OwnReader, number: number): Promise<Statement> {
   const [statement] = Number.isSafeInteger(number)
-    ? await statementsWhere(reader, `number = ${number}`, 1)
+    ? await readStatements(reader, `number = ${number}`, 1)
     : [];
   if (statement !== undefined) return statement;
   throw new TallyhouseError('not-found', `There is no statement ${shown(number)}.`);

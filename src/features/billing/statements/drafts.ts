@@ -1,4 +1,7 @@
-/** Statements as they would be now, up to the last acknowledged event. `reader` must read the snapshot that `state` is of. */
+/**
+ * Drafts: the statements that open periods would get now, up to the last acknowledged event. In each function,
+ * `reader` must read the snapshot that `state` belongs to.
+ */
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
@@ -8,12 +11,11 @@ import { shown } from '../../../base/errors/wording.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
-import type { Selection } from '../meters/usage-sql.js';
+import type { UsageSelection } from '../meters/usage-sql.js';
 import { SUBJECT } from '../plans/subscriptions.js';
 import { accountOf } from '../records.js';
 import { noticeUsage, withUsageAt } from './accounts.js';
-import type { BillOptions } from './bills.js';
-import { billsOf } from './bills.js';
+import { type BillOptions, workOutStatements } from './bills.js';
 import { ACCOUNTS_PER_ROUND, billableSubjects } from './close-periods.js';
 import { PAGE_LENGTH_MAX } from './closed-statements.js';
 import type { Statement } from './statement.js';
@@ -32,14 +34,14 @@ export const CUSTOMER_PAGE = z.strictObject({
   limit: z.int().min(1).max(PAGE_LENGTH_MAX).optional(),
 });
 
-const optionsAt = (nowMs: number): BillOptions => ({
+const draftOptionsAt = (nowMs: number): BillOptions => ({
   isDue: ({ startMs }) => startMs <= nowMs,
   includesBackdated: true,
   isLive: true,
 });
 
-/** Of its running period. */
-export async function draftOf(
+/** The draft of a subject's running period, even if it has no usage yet. */
+export async function draftRunningPeriod(
   reader: OwnReader,
   state: State,
   nowMs: number,
@@ -47,20 +49,24 @@ export async function draftOf(
 ): Promise<Statement> {
   checkedObject(z.object({ customer: SUBJECT }), { customer: subject });
   const noticed = await noticeUsage(reader, state, nowMs, { subjects: [subject], isLive: true });
+  // Pretend that there is usage now, so that the running period is due.
   const account = withUsageAt(state, noticed.get(subject) ?? accountOf(state, subject), nowMs, 0, nowMs);
-  const [outcome] = await billsOf(reader, state, [account], { ...optionsAt(nowMs), keepsEmpty: true });
-  const bill = outcome?.bills.find(
+  const [outcome] = await workOutStatements(reader, state, [account], {
+    ...draftOptionsAt(nowMs),
+    keepsEmpty: true,
+  });
+  const running = outcome?.statements.find(
     ({ statement, covers }) => covers && Date.parse(statement.periodEnd) > nowMs,
   );
-  if (bill !== undefined) return bill.statement;
+  if (running !== undefined) return running.statement;
   throw new TallyhouseError(
     'not-found',
     `${shown(subject)} has no running period: it has no subscription now, and no default covers it.`,
   );
 }
 
-/** By customer, those after `after`: every period that has begun and is not closed. */
-export async function* draftsOf(
+/** Yields one customer's drafts at a time, in order of subject: every period that has begun and is not closed. */
+export async function* draftOpenPeriods(
   reader: OwnReader,
   state: State,
   nowMs: number,
@@ -68,7 +74,7 @@ export async function* draftsOf(
     after = '',
     limit = Number.POSITIVE_INFINITY,
     subjects: only,
-  }: CustomerPage & Pick<Selection, 'subjects'>,
+  }: CustomerPage & Pick<UsageSelection, 'subjects'>,
 ): AsyncGenerator<readonly Statement[]> {
   const noticed = await noticeUsage(reader, state, nowMs, { subjects: only, isLive: true });
   const all = only ?? (await reader.inSlices(billableSubjects(state, noticed.keys())));
@@ -76,9 +82,9 @@ export async function* draftsOf(
   let customers = 0;
   for (const some of cutIntoRuns(subjects, () => 1, Math.min(limit, ACCOUNTS_PER_ROUND))) {
     const accounts = some.map((subject) => noticed.get(subject) ?? accountOf(state, subject));
-    for (const { bills } of await billsOf(reader, state, accounts, optionsAt(nowMs))) {
-      if (bills.length === 0) continue;
-      yield bills.map(({ statement }) => statement);
+    for (const { statements } of await workOutStatements(reader, state, accounts, draftOptionsAt(nowMs))) {
+      if (statements.length === 0) continue;
+      yield statements.map(({ statement }) => statement);
       if (++customers >= limit) return;
       if (customers % CUSTOMERS_PER_TURN === 0) await nextTurn();
     }

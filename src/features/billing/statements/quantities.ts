@@ -1,4 +1,4 @@
-/** Finds the quantities of many customers and periods in few queries. */
+/** Measures the usage of many customers and periods in few queries. */
 
 import { bytesOf, quoteBytes, quoteText } from '../../../base/engine/quote.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
@@ -6,12 +6,16 @@ import { groupBy } from '../../../base/jobs/group-by.js';
 import type { OwnReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { requireMeter } from '../meters/meters.js';
-import type { Selection } from '../meters/usage-sql.js';
-import { hasValuesSql, quantitySql, readUsage, usageSource } from '../meters/usage-sql.js';
+import {
+  hasValuesSql,
+  quantitySql,
+  readUsage,
+  type UsageSelection,
+  usageSource,
+} from '../meters/usage-sql.js';
 import type { Period } from '../plans/periods.js';
 import type { PlanTerms } from '../plans/plan.js';
-import type { Item } from '../plans/pricing.js';
-import { itemsOf } from '../plans/pricing.js';
+import { type BillableItem, itemsOf } from '../plans/pricing.js';
 import type { Meter } from '../records.js';
 
 /** A query lists its subjects, and must stay within the limits of any SQL. */
@@ -20,35 +24,38 @@ const SUBJECT_BYTES_PER_QUERY = 400_000;
 const RANGE_SQL_BYTES = 30;
 
 /** One customer's usage in one period, to be priced by these terms. */
-export interface Reading {
+export interface PeriodUsage {
   readonly subject: string;
   readonly period: Period;
   readonly terms: PlanTerms;
-  /** Only the rows logged up to here. */
+  /** Only the rows logged up to this index count. */
   readonly through: number;
-  /** By the key of an item, for those with usage. `measure` fills it. */
+  /** By item key, for the items that have usage. It starts empty, and `measureAll` fills it. */
   readonly quantities: Map<string, string>;
 }
 
-/** The items of one charge. They share out its meter's usage. */
-interface Slicing {
+/** The items of one charge. Each unit of the meter's usage belongs to exactly one of them. */
+interface ChargeItems {
   readonly meter: Meter;
-  readonly items: readonly Item[];
+  readonly items: readonly BillableItem[];
+  /** Gives the position in `items` of the item that a rollup belongs to. */
   readonly itemSql: string;
 }
 
-interface Ask {
-  readonly reading: Reading;
-  readonly slicing: Slicing;
+/** One charge to measure for one customer and period. */
+interface Measurement {
+  readonly usage: PeriodUsage;
+  readonly charge: ChargeItems;
 }
 
-function slicingsOf(state: State, terms: PlanTerms): Slicing[] {
+function splitByCharge(state: State, terms: PlanTerms): ChargeItems[] {
   return [...groupBy(itemsOf(terms), ({ charge }) => charge).values()].map((items) => {
-    const meter = requireMeter(state, (items[0] as Item).meter);
+    const meter = requireMeter(state, (items[0] as BillableItem).meter);
     const choices = items.slice(0, -1).map(({ when }, at) => `${hasValuesSql(meter, when)}, ${at}, `);
     return {
       meter,
       items,
+      // `series` is never empty, so this is 0. It is written as an expression because it is a key of the grouping.
       itemSql:
         items.length === 1
           ? "toUInt16(series = '')"
@@ -57,25 +64,30 @@ function slicingsOf(state: State, terms: PlanTerms): Slicing[] {
   });
 }
 
-/** `reader` must read the snapshot that `state` is of. */
+/** Fills in the `quantities` of each. `reader` must read the snapshot that `state` belongs to. */
 export async function measureAll(
   reader: OwnReader,
   state: State,
-  readings: readonly Reading[],
+  usages: readonly PeriodUsage[],
   isLive: boolean,
 ): Promise<void> {
-  const asks = [...groupBy(readings, ({ terms }) => terms)].flatMap(([terms, alike]) =>
-    slicingsOf(state, terms).flatMap((slicing) => alike.map((reading): Ask => ({ reading, slicing }))),
+  const measurements = [...groupBy(usages, ({ terms }) => terms)].flatMap(([terms, alike]) =>
+    splitByCharge(state, terms).flatMap((charge) => alike.map((usage): Measurement => ({ usage, charge }))),
   );
-  for (const alike of groupBy(asks, ({ slicing }) => `${slicing.meter.serial} ${slicing.itemSql}`).values()) {
-    // A query takes one period of each subject.
+  for (const alike of groupBy(
+    measurements,
+    ({ charge }) => `${charge.meter.serial} ${charge.itemSql}`,
+  ).values()) {
+    // A query can measure only one period of each subject, so a subject's nth period goes into the nth round.
     const seen = new Map<string, number>();
-    const rounds = groupBy(alike, ({ reading: { subject } }) =>
-      seen.set(subject, (seen.get(subject) ?? 0) + 1).get(subject),
-    );
+    const rounds = groupBy(alike, ({ usage: { subject } }) => {
+      const round = seen.get(subject) ?? 0;
+      seen.set(subject, round + 1);
+      return round;
+    });
     for (const round of rounds.values()) {
       const inOrder = round
-        .map((ask) => [bytesOf(ask.reading.subject), ask] as const)
+        .map((measurement) => [bytesOf(measurement.usage.subject), measurement] as const)
         .sort(([a], [b]) => (a < b ? -1 : 1));
       const sqlBytes = ([bytes]: (typeof inOrder)[number]): number =>
         quoteBytes(bytes).length + RANGE_SQL_BYTES;
@@ -83,55 +95,61 @@ export async function measureAll(
         await measureSome(
           reader,
           state,
-          some.map(([, ask]) => ask),
+          some.map(([, measurement]) => measurement),
           isLive,
         );
     }
   }
 }
 
+/**
+ * Runs one query, for measurements that share a meter and its items, in byte order of their distinct subjects.
+ *
+ * Subjects with the same period and `through` form a *range*. The SQL maps each row's subject to the number of its
+ * range, and then keeps the row only if it lies within that range's bounds.
+ */
 async function measureSome(
   reader: OwnReader,
   state: State,
-  asks: readonly Ask[],
+  measurements: readonly Measurement[],
   isLive: boolean,
 ): Promise<void> {
-  const { meter, itemSql } = (asks[0] as Ask).slicing;
-  const readings = asks.map(({ reading }) => reading);
+  const { meter, itemSql } = (measurements[0] as Measurement).charge;
+  const usages = measurements.map(({ usage }) => usage);
   const ranges = [
-    ...groupBy(readings, ({ period, through }) => `${period.startMs} ${period.endMs} ${through}`).values(),
+    ...groupBy(usages, ({ period, through }) => `${period.startMs} ${period.endMs} ${through}`).values(),
   ];
   const subjects = ranges.map((alike) => alike.map(({ subject }) => quoteText(subject)));
-  const firsts = ranges.map((alike) => alike[0] as Reading);
-  const selection: Selection = {
+  const firsts = ranges.map((alike) => alike[0] as PeriodUsage);
+  const selection: UsageSelection = {
     fromMs: Math.min(...firsts.map(({ period }) => period.startMs)),
     toMs: Math.max(...firsts.map(({ period }) => period.endMs)),
-    subjectRange: [(readings[0] as Reading).subject, (readings.at(-1) as Reading).subject],
+    subjectRange: [(usages[0] as PeriodUsage).subject, (usages.at(-1) as PeriodUsage).subject],
     isLive,
   };
-  const own = (numberOf: (reading: Reading) => number): string =>
+  const boundSql = (numberOf: (usage: PeriodUsage) => number): string =>
     `arrayElement([${firsts.map(numberOf)}], _range)`;
   const rangeSql = `transform(subject, [${subjects}], [${subjects.map((alike, at) => alike.map(() => at + 1))}], toUInt32(0))`;
   const isWanted =
-    `(${rangeSql} AS _range) > 0 AND toUInt32(timestamp) >= ${own(({ period }) => period.startMs / 1000)} ` +
-    `AND toUInt32(timestamp) < ${own(({ period }) => period.endMs / 1000)} AND _seq <= ${own(({ through }) => through)}`;
-  const bySubject = new Map(asks.map((ask) => [ask.reading.subject, ask]));
+    `(${rangeSql} AS _range) > 0 AND toUInt32(timestamp) >= ${boundSql(({ period }) => period.startMs / 1000)} ` +
+    `AND toUInt32(timestamp) < ${boundSql(({ period }) => period.endMs / 1000)} AND _seq <= ${boundSql(({ through }) => through)}`;
+  const bySubject = new Map(measurements.map((measurement) => [measurement.usage.subject, measurement]));
   await readUsage(reader, state, meter, selection, async (source) => {
     const sql = quantitySql(meter, `${source.sql} AND ${isWanted}`, ['subject', itemSql]);
     for await (const batch of reader.batches<[string, number, string]>(sql, source.reaches)) {
       for (const [subject, item, quantity] of batch) {
-        const { reading, slicing } = bySubject.get(subject) as Ask;
-        reading.quantities.set((slicing.items[item] as Item).key, quantity);
+        const { usage, charge } = bySubject.get(subject) as Measurement;
+        usage.quantities.set((charge.items[item] as BillableItem).key, quantity);
       }
     }
   });
 }
 
-/** The query that gives one item's quantity again, for as long as the store lasts. */
-export function itemSqlOf(
+/** The query that a statement's line shows. It gives the item's quantity again for as long as the store lasts. */
+export function itemQuantitySql(
   state: State,
-  { subject, period, through }: Reading,
-  item: Item,
+  { subject, period, through }: PeriodUsage,
+  item: BillableItem,
   isLive: boolean,
 ): string {
   const meter = requireMeter(state, item.meter);

@@ -1,6 +1,9 @@
 /**
- * Closes the gap that a restore or a salvage has left in billing. First the statements that were issued in it are stored
- * again. Then the accounts are brought up to them, and only the last entry ends the gap. So each step can be run twice.
+ * Resumes billing after a restore or a salvage. The store may have lost statements that customers already have:
+ * that is the *gap*. Until it is closed no period closes, or it could be billed twice.
+ *
+ * First the missing statements are stored again, and then the accounts are brought up to date with them. Only the
+ * last entry ends the gap, so after a crash the same request can be sent again.
  */
 
 import { isDeepStrictEqual } from 'node:util';
@@ -15,21 +18,16 @@ import { recording } from '../../../storage/decision.js';
 import { billingGapOf, billingGapRecords, blockingGapOf } from '../../../storage/state/gaps.js';
 import { STATEMENTS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
 import { ownBlocksOf } from '../../../storage/state/own-rows.js';
-import type { BillingGap } from '../../../storage/state/records.js';
-import { lastOf } from '../../../storage/state/records.js';
+import { type BillingGap, lastOf } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
-import type { Store } from '../../../storage/store.js';
 import { describeHowToResume } from '../billing-status.js';
 import { LOCAL_TIME, localTimeMs, TIME_ZONE } from '../plans/periods.js';
 import { SUBJECT } from '../plans/subscriptions.js';
-import type { Account } from '../records.js';
-import { accountOf, BILLED_THROUGH_MS, LAST_LOST_STATEMENT, unnoticed } from '../records.js';
-import { ACCOUNTS_PER_ENTRY } from './close-periods.js';
-import { statementsWhere } from './closed-statements.js';
-import type { Statement } from './statement.js';
-import { STATEMENT } from './statement.js';
-import type { ClosedStatement } from './statement-rows.js';
-import { GIVEN_BACK, plansFirstBilled, rowOfStatement } from './statement-rows.js';
+import { type Account, accountOf, BILLED_THROUGH_MS, LAST_LOST_STATEMENT, unnoticed } from '../records.js';
+import { ACCOUNTS_PER_ENTRY, flushIfHeadIsFull, type StatementStore } from './close-periods.js';
+import { readStatements } from './closed-statements.js';
+import { STATEMENT, type Statement } from './statement.js';
+import { type ClosedStatement, GIVEN_BACK, plansFirstBilled, rowOfStatement } from './statement-rows.js';
 
 const NUMBER_MAX = 10 ** 15;
 
@@ -71,7 +69,7 @@ export const RESUME_REQUEST = z.strictObject({
 });
 
 interface Resumption {
-  readonly store: Store;
+  readonly store: StatementStore;
   readonly reader: OwnReader;
   readonly tokenId: string;
   readonly gap: BillingGap;
@@ -86,9 +84,9 @@ export function requireNoGap(state: State): void {
   );
 }
 
-/** No run may be under way. */
+/** Call it within the job's turn. */
 export async function closeGap(
-  store: Store,
+  store: StatementStore,
   reader: OwnReader,
   tokenId: string,
   request: ResumeRequest,
@@ -105,17 +103,17 @@ export async function closeGap(
       'expected those issued since the backup, or an empty list, or else nextNumber and billedThrough.',
     );
   const billedThroughMs = billedThrough === undefined ? 0 : localTimeMs(billedThrough, 'UTC');
-  if (billedThroughMs > store.workshop.host.clock.now())
+  if (billedThroughMs > store.env.host.clock.now())
     throw fieldError('billedThrough', 'expected a time that has passed.');
 
-  const resumption = { store, reader, tokenId, gap: await findGap(store, tokenId) };
+  const resumption = { store, reader, tokenId, gap: await findOrOpenGap(store, tokenId) };
   const byNumber = (statements ?? []).toSorted((a, b) => a.number - b.number);
   for (const some of cutIntoRuns(byNumber, () => 1, ACCOUNTS_PER_ENTRY))
     await storeStatements(resumption, some);
   if (hasMore) return;
   const { last, lastLost } = await checkNumbers(resumption, nextNumber);
   await updateAccounts(resumption);
-  await store.administer(tokenId, (state) => {
+  await store.metastore.administer(tokenId, (state) => {
     const { laterCursor } = resumption.gap;
     const counters = [
       { id: 'statements', last },
@@ -124,7 +122,7 @@ export async function closeGap(
       ...(laterCursor === undefined ? [] : [{ id: laterCursor, last }]),
     ];
     const details = { nextNumber: last + 1, billedThrough: billedThrough && timeText(billedThroughMs) };
-    // A lost entry may have told the accounts of some usage, so they look at all of it again.
+    // What the accounts had noticed may be lost too, so they must look at all usage again.
     return recording(
       { put: { counters, watermarks: unnoticed(state) }, remove: { gaps: ['billing'] } },
       { action: 'billing.recover', details },
@@ -132,9 +130,12 @@ export async function closeGap(
   });
 }
 
-/** A store that has issued nothing can take over from one that is lost, without a backup of it. */
-async function findGap(store: Store, tokenId: string): Promise<BillingGap> {
-  const after = await store.administer(tokenId, (state) => {
+/**
+ * Gives the gap. A store that has issued no statement opens one here, so that it can take over from a lost store
+ * that has no backup.
+ */
+async function findOrOpenGap(store: StatementStore, tokenId: string): Promise<BillingGap> {
+  const after = await store.metastore.administer(tokenId, (state) => {
     if (billingGapOf(state) !== undefined) return undefined;
     if (lastOf(state, 'statements') > 0)
       throw new TallyhouseError('conflict', 'Billing is not waiting for statements. Nothing was changed.');
@@ -150,7 +151,7 @@ async function storeStatements(
   { store, reader, tokenId, gap }: Resumption,
   given: readonly ClosedStatement[],
 ): Promise<void> {
-  const stored = await statementsWhere(
+  const stored = await readStatements(
     reader,
     `number IN (${given.map(({ number }) => number)})`,
     given.length,
@@ -159,19 +160,19 @@ async function storeStatements(
   const fresh: ClosedStatement[] = [];
   for (const statement of given) {
     const { number } = statement;
-    const twin = known.get(number);
-    if (twin !== undefined && !isDeepStrictEqual(twin, statement))
+    const sameNumber = known.get(number);
+    if (sameNumber !== undefined && !isDeepStrictEqual(sameNumber, statement))
       throw new TallyhouseError(
         'conflict',
         `Two different statements have the number ${number}. Is one another store's?`,
       );
-    if (twin === undefined && number > gap.lastNumber) fresh.push(statement);
+    if (sameNumber === undefined && number > gap.lastNumber) fresh.push(statement);
     known.set(number, statement);
   }
   if (fresh.length === 0) return;
-  if (store.headBytes >= store.workshop.settings.headBytesMax) await store.upkeep.flush();
-  await store.administer(tokenId, (state, nowMs) => {
-    for (const statement of fresh) requirePlanOf(state, statement);
+  await flushIfHeadIsFull(store);
+  await store.metastore.administer(tokenId, (state, nowMs) => {
+    for (const statement of fresh) requirePlanVersion(state, statement);
     const rows = fresh.map((statement) => rowOfStatement(statement, coversPeriod(statement), GIVEN_BACK));
     const act = {
       action: 'statements.restore',
@@ -184,8 +185,8 @@ async function storeStatements(
   });
 }
 
-/** Late usage is priced by it. */
-function requirePlanOf({ plans }: State, { number, plan, planVersion }: ClosedStatement): void {
+/** A statement's plan version must exist, since it prices any late usage of that period. */
+function requirePlanVersion({ plans }: State, { number, plan, planVersion }: ClosedStatement): void {
   if (planVersion <= (plans.get(plan)?.versions.length ?? 0)) return;
   throw new TallyhouseError(
     'conflict',
@@ -194,7 +195,10 @@ function requirePlanOf({ plans }: State, { number, plan, planVersion }: ClosedSt
   );
 }
 
-/** Gives the last number that has been used, and the highest that has no statement, or 0. */
+/**
+ * Gives the last statement number that was used, and the highest whose statement is lost, or 0. Statements may be
+ * missing only if `nextNumber` is given.
+ */
 async function checkNumbers(
   { store, reader, gap }: Resumption,
   nextNumber: number | undefined,
@@ -210,7 +214,7 @@ async function checkNumbers(
       found++;
     }
   }
-  const lastKnown = Math.max(lastFound, lastOf(store.applied, 'statements'));
+  const lastKnown = Math.max(lastFound, lastOf(store.metastore.applied, 'statements'));
   if (nextNumber !== undefined && nextNumber <= lastKnown)
     throw fieldError('nextNumber', `the numbers up to ${lastKnown} have been used.`, 'conflict');
   const last = nextNumber === undefined ? lastKnown : nextNumber - 1;
@@ -225,9 +229,9 @@ async function checkNumbers(
 
 async function updateAccounts({ store, reader, tokenId, gap }: Resumption): Promise<void> {
   for (let after = gap.lastNumber; ; ) {
-    const page = await statementsWhere(reader, `number > ${after}`, ACCOUNTS_PER_ENTRY);
+    const page = await readStatements(reader, `number > ${after}`, ACCOUNTS_PER_ENTRY);
     if (page.length === 0) return;
-    await store.administer(tokenId, (state, nowMs) => {
+    await store.metastore.administer(tokenId, (state, nowMs) => {
       const accounts = new Map<string, Account>();
       for (const statement of page) {
         const { customer } = statement;

@@ -14,22 +14,21 @@ import type { State } from '../../../storage/state/state.js';
 import { Decimal } from '../decimal.js';
 import { requireMeter, watermarkOf } from '../meters/meters.js';
 import { itemsOf } from '../plans/pricing.js';
-import type { Aggregation } from '../records.js';
-import { accountOf } from '../records.js';
-import type { Covered } from './due-terms.js';
-import type { Reading } from './quantities.js';
+import { type Aggregation, accountOf } from '../records.js';
+import type { ClosedPeriod } from './due-periods.js';
+import type { PeriodUsage } from './quantities.js';
 import type { Statement, StatementLine } from './statement.js';
 
 const ADJUSTMENTS_PER_QUERY = 500;
 
-/** More usage makes these greater. Of the others, nothing tells whether all that was billed has come back. */
+/** These only grow with more usage, so a quantity above the billed one is new usage. The others are not adjusted. */
 const GROWING: readonly Aggregation[] = ['sum', 'count', 'uniqueCount', 'max', 'peakHourlySum'];
 
 /** A closed period, as it was billed and as it is now. */
 export interface Adjustment {
-  readonly statement: Covered;
-  readonly billed: Reading;
-  readonly now: Reading;
+  readonly statement: ClosedPeriod;
+  readonly billed: PeriodUsage;
+  readonly now: PeriodUsage;
 }
 
 /** Whether the period was billed after a backup that was restored, or before a salvage took some of its rollups. */
@@ -43,7 +42,10 @@ export function hasLostUsage(state: State, { statement, billed }: Adjustment): b
   );
 }
 
-/** Corrects the measured quantities of these adjustments, in place. */
+/**
+ * Replaces, in place, each adjustment's `billed` quantities with those on its statements, and never lets `now`
+ * fall below them.
+ */
 export async function useStatedQuantities(
   reader: OwnReader,
   state: State,
@@ -87,5 +89,5 @@ async function readLines(
     }
   }
   const groups = groupBy(found, ({ covering }) => covering);
-  return new Map([...groups].map(([number, own]) => [number, own.map(({ line }) => line)]));
+  return new Map([...groups].map(([number, group]) => [number, group.map(({ line }) => line)]));
 }

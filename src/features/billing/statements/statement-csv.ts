@@ -1,7 +1,7 @@
 import { textCell } from '../../../base/model/spreadsheet.js';
 import type { Statement, StatementLine } from './statement.js';
 
-/** Figures are the store's own, and a minus sign must leave them numbers. */
+/** Numbers skip the escaping that users' texts get, or a spreadsheet would read a negative amount as text. */
 const figure = (value: string | number | null | undefined): string => String(value ?? '');
 
 /** Readers may count columns, so add new ones at the end. */
@@ -45,6 +45,6 @@ export function* statementsCsvPieces(statements: readonly Statement[]): Generato
   for (const statement of statements) yield statementCsv(statement);
 }
 
-/** With the header. */
+/** A whole CSV file, with its header. */
 export const statementsCsv = (statements: readonly Statement[]): string =>
   [...statementsCsvPieces(statements)].join('');

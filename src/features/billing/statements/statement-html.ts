@@ -59,7 +59,8 @@ function localText(timeMs: number, timeZone: string, hasTime: boolean): string {
 
 /** Whole days are shown as people write them, with the last day included. */
 function periodText(period: Pick<Statement, 'periodStart' | 'periodEnd'>, timeZone: string): string {
-  const [startMs, endMs] = [Date.parse(period.periodStart), Date.parse(period.periodEnd)];
+  const startMs = Date.parse(period.periodStart);
+  const endMs = Date.parse(period.periodEnd);
   const hasTime = [startMs, endMs].some((timeMs) => windowAt('day', timeZone, timeMs).startMs !== timeMs);
   return `${localText(startMs, timeZone, hasTime)} – ${localText(hasTime ? endMs : endMs - 1, timeZone, hasTime)}`;
 }
@@ -111,7 +112,7 @@ export function statementsHtml(statements: readonly Statement[]): string {
   return [...statementsHtmlPieces(statements)].join('');
 }
 
-/** The same, a statement at a time. */
+/** The document of `statementsHtml`, a statement at a time. */
 export function* statementsHtmlPieces(statements: readonly Statement[]): Generator<string> {
   const [first] = statements;
   yield `<!doctype html>

@@ -5,49 +5,54 @@ import type { State } from '../../../storage/state/state.js';
 import { Decimal, fixedText, ZERO } from '../decimal.js';
 import { decimalsOf } from '../plans/currencies.js';
 import { localDateOf } from '../plans/periods.js';
-import type { PricedLine, PricedLines } from '../plans/pricing.js';
-import { itemsOf, priceLines } from '../plans/pricing.js';
-import type { Covered } from './due-terms.js';
-import type { Reading } from './quantities.js';
-import { itemSqlOf } from './quantities.js';
+import { itemsOf, type PricedLine, type PricedLines, priceLines } from '../plans/pricing.js';
+import type { ClosedPeriod } from './due-periods.js';
+import { itemQuantitySql, type PeriodUsage } from './quantities.js';
 import type { StatementLine } from './statement.js';
 
-const pricedOf = ({ terms, quantities }: Reading): PricedLines =>
+const priceUsage = ({ terms, quantities }: PeriodUsage): PricedLines =>
   priceLines(terms, ({ key }) => quantities.get(key) ?? '0');
 
-function sqlByKey(state: State, reading: Reading, isLive: boolean): (key: string) => { sql?: string } {
-  const items = itemsOf(reading.terms);
+const priceByKey = (usage: PeriodUsage): Map<string, PricedLine> =>
+  new Map(priceUsage(usage).lines.map((line) => [line.key, line]));
+
+/** Gives a line's `sql` field by its key. A flat fee or a spend limit has none. */
+function sqlByKey(state: State, usage: PeriodUsage, isLive: boolean): (key: string) => { sql?: string } {
+  const items = itemsOf(usage.terms);
   return (key) => {
     const item = items.find((each) => each.key === key);
-    return item === undefined ? {} : { sql: itemSqlOf(state, reading, item, isLive) };
+    return item === undefined ? {} : { sql: itemQuantitySql(state, usage, item, isLive) };
   };
 }
 
-export function chargeLines(state: State, reading: Reading, isLive: boolean): StatementLine[] {
-  const sqlOf = sqlByKey(state, reading, isLive);
-  return pricedOf(reading).lines.map(({ key, ...line }) => ({ ...line, ...sqlOf(key) }));
+export function chargeLines(state: State, usage: PeriodUsage, isLive: boolean): StatementLine[] {
+  const sqlOf = sqlByKey(state, usage, isLive);
+  return priceUsage(usage).lines.map(({ key, ...line }) => ({ ...line, ...sqlOf(key) }));
 }
 
-function periodText({ startMs, endMs, timeZone }: Covered): string {
-  const [first, last] = [startMs, endMs - 1].map((timeMs) => localDateOf(timeMs, timeZone));
-  return `${first} to ${last}`;
+function periodText({ startMs, endMs, timeZone }: ClosedPeriod): string {
+  return `${localDateOf(startMs, timeZone)} to ${localDateOf(endMs - 1, timeZone)}`;
 }
 
-/** A closed period is priced again as a whole, so late usage meets the tiers and limits that it would have met. */
+/**
+ * Prices a closed period twice, as it was billed and as it is now, and gives a line for each difference. So late
+ * usage meets the tiers and limits that it would have met on time: if 90 of 100 free units were used and 30 come
+ * late, 20 are billed.
+ */
 export function adjustmentLines(
   state: State,
-  statement: Covered,
-  billed: Reading,
-  now: Reading,
+  statement: ClosedPeriod,
+  billed: PeriodUsage,
+  now: PeriodUsage,
   isLive: boolean,
 ): StatementLine[] {
-  const [before, after] = [billed, now].map(
-    (reading) => new Map(pricedOf(reading).lines.map((line) => [line.key, line])),
-  ) as [Map<string, PricedLine>, Map<string, PricedLine>];
+  const before = priceByKey(billed);
+  const after = priceByKey(now);
   const sqlOf = sqlByKey(state, now, isLive);
   const period = { periodStart: timeText(statement.startMs), periodEnd: timeText(statement.endMs) };
   return [...new Map([...before, ...after]).values()].flatMap(({ key, ...line }): StatementLine[] => {
-    const [old, next] = [before.get(key), after.get(key)];
+    const old = before.get(key);
+    const next = after.get(key);
     const amount = new Decimal(next?.amount ?? 0).minus(old?.amount ?? 0);
     if (amount.eq(0) && old?.quantity === next?.quantity) return [];
     const isMetered = line.quantity !== undefined;

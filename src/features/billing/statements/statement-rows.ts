@@ -13,9 +13,12 @@ export interface ClosedStatement extends Statement {
 
 type StatementRow = RowOf<typeof STATEMENT_COLUMNS>;
 
-/** The `through` of a statement that was given back after a restore: it counted no entry of this log. */
+/**
+ * The `through` of a statement that an admin gave back after a restore. Another copy of the store closed it, from
+ * another log.
+ */
 export const GIVEN_BACK = 0;
-/** In SQL, the statements that were not given back. */
+/** An SQL condition for the statements that this store closed itself. */
 export const CLOSED_HERE = `through > ${GIVEN_BACK}`;
 
 /** `covers` is false if it has only adjustments. It counts the rows logged up to `through`. */
@@ -37,7 +40,7 @@ export function rowOfStatement(statement: ClosedStatement, covers: boolean, thro
   };
 }
 
-/** The plans of which these are the first statements, marked so that they cannot be deleted. */
+/** The plans that get their first statements with these, marked so that they can no longer be deleted. */
 export function plansFirstBilled(state: State, statements: readonly { readonly plan: string }[]): Plan[] {
   return [...new Set(statements.map(({ plan }) => requirePlan(state, plan)))]
     .filter(({ hasStatements }) => !hasStatements)

@@ -11,7 +11,7 @@ import { messageOf } from '../../../base/errors/tallyhouse-error.js';
 import { count, printable } from '../../../base/errors/wording.js';
 import { onAbort } from '../../../base/host/on-abort.js';
 import { Decimal, decimalsIn } from '../decimal.js';
-import { stripeDecimalsOf } from '../plans/currencies.js';
+import { decimalsOf, isCurrency } from '../plans/currencies.js';
 import type { Statement, StatementLine } from '../statements/statement.js';
 
 /** Stripe's limit for one invoice. */
@@ -21,9 +21,21 @@ const AMOUNT_MAX = 999_999_999_999;
 const TEXT_LENGTH_MAX = 500;
 const PAGE_LENGTH = 100;
 const LISTED_MAX = 10_000;
-/** For one step, in the day for which Stripe remembers them. */
+/** How many idempotency keys one step may use up. Stripe remembers each for a day. */
 const KEYS_MAX = 50;
 const REQUEST_MS_MAX = 30_000;
+
+/**
+ * Where Stripe's amounts are not in ISO's minor units. It wants whole ISK and UGX in hundredths, has no fractions
+ * of MGA, and names no unit for IQD and LYD. HUF and TWD differ only in payouts, not in charges.
+ */
+const STRIPE_DECIMALS: ReadonlyMap<string, number | undefined> = new Map([
+  ['ISK', 2],
+  ['UGX', 2],
+  ['MGA', 0],
+  ['IQD', undefined],
+  ['LYD', undefined],
+]);
 
 export interface StripeAccount {
   /** A secret or restricted API key. */
@@ -32,10 +44,10 @@ export interface StripeAccount {
   readonly url?: string;
 }
 
-/** Its message is fit to keep and show. It has no cause, since Stripe's own errors may quote the key. */
+/** Its message is safe to store and show. It has no `cause`, since Stripe's own errors may quote the API key. */
 class StripeFailure extends Error {
   override readonly name = 'StripeFailure';
-  /** Whether a retry is useless until somebody changes something. It is never harmful. */
+  /** True if a retry will fail until somebody changes something. A retry is never harmful. */
   readonly isPermanent: boolean;
 
   constructor(message: string, isPermanent: boolean) {
@@ -52,8 +64,8 @@ const shortened = (text: string): string =>
 
 type InvoiceItem = Required<Pick<Stripe.InvoiceItemCreateParams, 'amount' | 'description' | 'period'>>;
 
-/** A statement in Stripe's terms. */
-interface Bill {
+/** The invoice that a statement should become. */
+interface WantedInvoice {
   readonly customer: string;
   readonly currency: string;
   readonly items: readonly InvoiceItem[];
@@ -62,6 +74,12 @@ interface Bill {
   readonly metadata: Readonly<
     Record<'tallyhouse_store' | 'tallyhouse_statement' | 'tallyhouse_digest' | 'tallyhouse_period', string>
   >;
+}
+
+/** Stripe counts in units of this many decimals. Where they are 3, it charges only amounts that end in 0. */
+function stripeDecimalsOf(currency: string): number | undefined {
+  if (STRIPE_DECIMALS.has(currency)) return STRIPE_DECIMALS.get(currency);
+  return isCurrency(currency) ? decimalsOf(currency) : undefined;
 }
 
 function minorUnits(amount: string, currency: string): number {
@@ -76,8 +94,9 @@ function minorUnits(amount: string, currency: string): number {
   return units.toNumber();
 }
 
-function itemsOf(statement: Statement): InvoiceItem[] {
-  const itemOf = ({ description, quantity, amount, adjusts }: StatementLine): InvoiceItem => {
+/** One item for each line. Lines past Stripe's limit are summed into the last item. */
+function toInvoiceItems(statement: Statement): InvoiceItem[] {
+  const toItem = ({ description, quantity, amount, adjusts }: StatementLine): InvoiceItem => {
     const { periodStart, periodEnd } = adjusts ?? statement;
     const seconds = (time: string): number => Math.floor(Date.parse(time) / 1000);
     return {
@@ -88,17 +107,17 @@ function itemsOf(statement: Statement): InvoiceItem[] {
       period: { start: seconds(periodStart), end: Math.max(seconds(periodStart), seconds(periodEnd) - 1) },
     };
   };
-  if (statement.lines.length <= ITEMS_MAX) return statement.lines.map(itemOf);
+  if (statement.lines.length <= ITEMS_MAX) return statement.lines.map(toItem);
   const rest = statement.lines.slice(ITEMS_MAX - 1);
   const folded: StatementLine = {
     kind: 'charge',
     description: `${count(rest.length, 'more line')} of statement ${statement.number}`,
     amount: rest.reduce((sum, { amount }) => sum.plus(amount), new Decimal(0)).toFixed(),
   };
-  return [...statement.lines.slice(0, ITEMS_MAX - 1), folded].map(itemOf);
+  return [...statement.lines.slice(0, ITEMS_MAX - 1), folded].map(toItem);
 }
 
-function billOf(storeId: string, statement: Statement): Bill {
+function describeInvoice(storeId: string, statement: Statement): WantedInvoice {
   const { number, customer, externalId, currency, periodStart, total } = statement;
   if (number === null || statement.status !== 'closed')
     throw permanent('A draft cannot be handed to Stripe.');
@@ -120,13 +139,13 @@ function billOf(storeId: string, statement: Statement): Bill {
   return {
     customer: externalId,
     currency: currency.toLowerCase(),
-    items: itemsOf(statement),
+    items: toInvoiceItems(statement),
     subtotal,
     metadata,
   };
 }
 
-function originOf(text: string): Pick<Stripe.StripeConfig, 'protocol' | 'host' | 'port'> {
+function parseOrigin(text: string): Pick<Stripe.StripeConfig, 'protocol' | 'host' | 'port'> {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url === undefined || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`)
     throw permanent('The URL for Stripe must be an origin alone, such as "http://127.0.0.1:12111".');
@@ -138,13 +157,13 @@ function originOf(text: string): Pick<Stripe.StripeConfig, 'protocol' | 'host' |
   };
 }
 
-async function clientOf({ key, url }: StripeAccount, signal: AbortSignal): Promise<Stripe> {
+async function createClient({ key, url }: StripeAccount, signal: AbortSignal): Promise<Stripe> {
   if (!/^[!-~]+$/.test(key))
     throw permanent('The Stripe key is empty, or has spaces or other stray characters.');
-  const origin = url === undefined ? {} : originOf(url);
+  const origin = url === undefined ? {} : parseOrigin(url);
   // The SDK is large, and most stores never need it.
   const { default: Client } = await import('stripe');
-  // Its requests take no signal of their own.
+  // The SDK's requests take no abort signal, so its `fetch` adds ours.
   const cancellable: typeof fetch = (input, init) =>
     fetch(input, { ...init, redirect: 'error', signal: AbortSignal.any([signal, init?.signal ?? signal]) });
   const httpClient = Client.createFetchHttpClient(cancellable);
@@ -166,13 +185,13 @@ interface Answer {
 const isReplay = ({ headers }: Answer): boolean => headers?.['idempotent-replayed'] === 'true';
 
 /** The SDK takes any JSON without an `error` field for success, even a proxy's 502. */
-function succeeded<Result>(result: Stripe.Response<Result>): Stripe.Response<Result> {
+function requireSuccess<Result>(result: Stripe.Response<Result>): Stripe.Response<Result> {
   const { statusCode } = result.lastResponse;
   if (statusCode >= 300) throw new StripeFailure(`Stripe answered ${statusCode}.`, false);
   return result;
 }
 
-async function listed<Entry>(pages: AsyncIterable<Entry>, noun: string): Promise<Entry[]> {
+async function listAll<Entry>(pages: AsyncIterable<Entry>, noun: string): Promise<Entry[]> {
   const entries: Entry[] = [];
   for await (const entry of pages) {
     if (entries.push(entry) > LISTED_MAX)
@@ -182,17 +201,20 @@ async function listed<Entry>(pages: AsyncIterable<Entry>, noun: string): Promise
 }
 
 /**
- * Sends a step that a list has just shown to be missing. Stripe answers a key as it first did, even with a 500, so a
- * replayed failure moves on to the next key. All callers try the same keys in the same order, and so meet at one.
+ * Sends a request that must take effect only once. `step` identifies it, and gives its idempotency keys.
+ *
+ * Stripe replays its first answer to a key, even a 500. So after a replayed failure, or a replayed result that
+ * `isGone` says was deleted, the next key is tried. All callers try the same keys in the same order, so only one
+ * of them succeeds anew.
  */
-async function once<Result>(
+async function sendOnce<Result>(
   step: readonly unknown[],
   send: (options: Stripe.RequestOptions) => Promise<Stripe.Response<Result>>,
   isGone?: (replayed: Result) => Promise<boolean>,
 ): Promise<Result> {
   for (let turn = 0; turn < KEYS_MAX; turn++) {
     try {
-      const result = succeeded(await send({ idempotencyKey: `tallyhouse-${hashOf(...step)}-${turn}` }));
+      const result = requireSuccess(await send({ idempotencyKey: `tallyhouse-${hashOf(...step)}-${turn}` }));
       if (!(isReplay(result.lastResponse) && (await isGone?.(result)))) return result;
     } catch (error) {
       if (!isReplay(error as Answer)) throw error;
@@ -204,8 +226,11 @@ async function once<Result>(
 const byAge = (one: readonly [number, string], other: readonly [number, string]): number =>
   one[0] - other[0] || (one[1] < other[1] ? -1 : 1);
 
-async function invoiceFor(stripe: Stripe, { customer, currency, metadata }: Bill): Promise<Stripe.Invoice> {
-  const all = await listed(stripe.invoices.list({ customer, limit: PAGE_LENGTH }), 'invoice');
+async function findOrCreateInvoice(
+  stripe: Stripe,
+  { customer, currency, metadata }: WantedInvoice,
+): Promise<Stripe.Invoice> {
+  const all = await listAll(stripe.invoices.list({ customer, limit: PAGE_LENGTH }), 'invoice');
   const ours = all.filter(
     (invoice) =>
       invoice.metadata?.tallyhouse_store === metadata.tallyhouse_store &&
@@ -241,21 +266,25 @@ async function invoiceFor(stripe: Stripe, { customer, currency, metadata }: Bill
       () => false,
       (error: Answer) => error.statusCode === 404 || Promise.reject(error),
     );
-  return once(
+  return sendOnce(
     ['invoice', customer, metadata],
     (options) => stripe.invoices.create(draft, options),
     isDeleted,
   );
 }
 
-async function fill(stripe: Stripe, { customer, currency, items }: Bill, invoice: string): Promise<void> {
+async function addMissingItems(
+  stripe: Stripe,
+  { customer, currency, items }: WantedInvoice,
+  invoice: string,
+): Promise<void> {
   const list = (): Promise<Stripe.InvoiceItem[]> =>
-    listed(stripe.invoiceItems.list({ invoice, limit: PAGE_LENGTH }), 'item');
+    listAll(stripe.invoiceItems.list({ invoice, limit: PAGE_LENGTH }), 'item');
   const present = new Set((await list()).map(({ metadata }) => metadata?.tallyhouse_line));
   for (const [position, item] of items.entries()) {
     const metadata = { tallyhouse_line: String(position + 1) };
     if (present.has(metadata.tallyhouse_line)) continue;
-    await once(['item', invoice, position], (options) =>
+    await sendOnce(['item', invoice, position], (options) =>
       stripe.invoiceItems.create({ ...item, customer, currency, invoice, metadata }, options),
     );
   }
@@ -266,26 +295,30 @@ async function fill(stripe: Stripe, { customer, currency, items }: Bill, invoice
   )) {
     const line = metadata?.tallyhouse_line;
     if (line === undefined) continue;
-    if (kept.has(line)) succeeded(await stripe.invoiceItems.del(id));
+    if (kept.has(line)) requireSuccess(await stripe.invoiceItems.del(id));
     kept.add(line);
   }
 }
 
-async function finalize(stripe: Stripe, { customer, metadata, subtotal }: Bill, id: string): Promise<void> {
-  const invoice = succeeded(await stripe.invoices.retrieve(id));
+async function finalize(
+  stripe: Stripe,
+  { customer, metadata, subtotal }: WantedInvoice,
+  id: string,
+): Promise<void> {
+  const invoice = requireSuccess(await stripe.invoices.retrieve(id));
   if (invoice.status !== 'draft') return;
   if (invoice.subtotal !== subtotal)
     throw permanent(
       `Invoice ${id} stays a draft: its subtotal is ${invoice.subtotal} minor units and the statement's is ${subtotal}. ` +
         'Correct or delete it at Stripe, then try again.',
     );
-  // The key leaves out the invoice, so that Stripe refuses it to a caller who has picked a spare draft.
-  await once(['finalize', customer, metadata], (options) =>
+  // The key names the statement and not the invoice, so Stripe refuses to finalize a second draft of the same statement.
+  await sendOnce(['finalize', customer, metadata], (options) =>
     stripe.invoices.finalizeInvoice(id, { auto_advance: true }, options),
   );
 }
 
-function failureOf(error: unknown, key: string): StripeFailure {
+function toStripeFailure(error: unknown, key: string): StripeFailure {
   if (error instanceof StripeFailure) return error;
   const { statusCode, headers, type } = error as Answer & { readonly type?: string };
   // Stripe quotes a key with its middle masked.
@@ -307,30 +340,33 @@ function failureOf(error: unknown, key: string): StripeFailure {
   return new StripeFailure(`Stripe answered ${statusCode}: ${cause}`, !canPass);
 }
 
-/** Gives the invoice's id. One that is past its draft, even if void, is left as it is. Fails with a StripeFailure. */
+/**
+ * Gives the invoice's id. An invoice that is no longer a draft, even a void one, is left alone. Fails with a
+ * StripeFailure.
+ */
 export async function handToStripe(
   account: StripeAccount,
   storeId: string,
   statement: Statement,
   signal?: AbortSignal,
 ): Promise<{ invoice: string }> {
-  // A signal for this call, since on Node 20 `AbortSignal.any` leaves a trace of each use in a long-lived one.
+  // Use a signal that lasts only for this call: on Node 20, each `AbortSignal.any` leaks memory in a long-lived one.
   const call = new AbortController();
   const stopListening = onAbort([signal], () => call.abort());
   try {
     signal?.throwIfAborted();
-    const bill = billOf(storeId, statement);
-    const stripe = await clientOf(account, call.signal);
-    const { id, status } = await invoiceFor(stripe, bill);
+    const wanted = describeInvoice(storeId, statement);
+    const stripe = await createClient(account, call.signal);
+    const { id, status } = await findOrCreateInvoice(stripe, wanted);
     if (status === 'draft') {
-      await fill(stripe, bill, id);
-      await finalize(stripe, bill, id);
+      await addMissingItems(stripe, wanted, id);
+      await finalize(stripe, wanted, id);
     }
     return { invoice: id };
   } catch (error) {
     throw signal?.aborted
       ? new StripeFailure('The attempt was cancelled.', false)
-      : failureOf(error, account.key);
+      : toStripeFailure(error, account.key);
   } finally {
     stopListening();
   }

@@ -4,11 +4,14 @@
  * rollup has 4 of them with a sum of 30. Then the lost one had 6 events and a sum of 40.
  */
 
-import type { Span } from '../../storage/state/namespace.js';
-import type { Meter } from './records.js';
-import { DECIMAL_PLACES, groupColumns, shortenedSql, withinSql } from './rollups/rollup-sql.js';
+import type { Span } from '../../../storage/state/namespace.js';
+import type { Meter } from '../records.js';
+import { DECIMAL_PLACES, groupColumns, shortenedSql, withinSql } from './rollup-sql.js';
 
-/** The lost rollup's `value`. A least, greatest or latest one can be counted twice, so nothing is taken away from it. */
+/**
+ * The lost rollup's `value`. Only sums need the surviving rollups subtracted: counting a minimum, a maximum, a
+ * latest or a distinct value twice changes nothing.
+ */
 function lostValueSql({ aggregation }: Meter): string {
   switch (aggregation) {
     case 'count':
@@ -27,7 +30,7 @@ function lostValueSql({ aggregation }: Meter): string {
 /** `anewSql` gives the rollups of the span's rows up to the meter's watermark. The result has the columns of a spool. */
 export function lostRollupSql(meter: Meter, anewSql: string, span: Span): string {
   const groups = groupColumns(meter);
-  // Rollups from before long values were shortened have them whole.
+  // Older versions stored long values whole, so shorten them here too.
   const inputs = [
     'timestamp',
     'subject',

@@ -1,46 +1,49 @@
 /** When the daily job is due, and whether it keeps its deadline. All of it follows from the history of runs. */
 
-import { backoffMs } from '../../base/jobs/backoff.js';
-import { durationMs } from '../../base/model/duration.js';
-import { median } from '../../base/model/quantile.js';
-import { DAY_MS, dayOf, timeText } from '../../base/model/time.js';
-import type { State } from '../../storage/state/state.js';
-import { billingSettingsOf } from './billing-policy.js';
-import type { Run } from './records.js';
-import type { RunInfo } from './results.js';
+import { backoffMs } from '../../../base/jobs/backoff.js';
+import { durationMs } from '../../../base/model/duration.js';
+import { median } from '../../../base/model/quantile.js';
+import { DAY_MS, dayOf, timeText } from '../../../base/model/time.js';
+import type { State } from '../../../storage/state/state.js';
+import { billingSettingsOf } from '../billing-policy.js';
+import type { Run } from '../records.js';
+import type { RunInfo } from '../results.js';
 
 const RETRY_MS_MIN = 60_000;
 const RETRY_MS_MAX = 3_600_000;
 const TREND_RUNS = { least: 5, most: 14 };
-/** A warning comes when the trend is this near to the deadline. */
+/** An alert warns when the trend would miss the deadline within this many days. */
 export const WARNING_DAYS = 14;
 
 export function infoOfRun({ id: _, day: __, startedAt, deadlineAt, skipped = [], ...rest }: Run): RunInfo {
   return { ...rest, skipped, startedAt: timeText(startedAt), deadlineAt: timeText(deadlineAt) };
 }
 
-export interface Outlook {
-  /** The last day whose run is due, and that run's deadline. */
+export interface RunSchedule {
+  /** The latest UTC day whose run is due. */
   readonly day: number;
+  /** When that day's run must have ended. */
   readonly deadlineAt: number;
-  readonly isDone: boolean;
-  /** Of the scheduled runs for that day. */
+  /** How many scheduled runs that day has had. */
   readonly attempts: number;
   readonly nextRunAt: number;
 }
 
-/** A run takes all that is new, so one makes up for any number of missed days. */
-export function outlookOf(state: State, nowMs: number): Outlook {
+/**
+ * A failed run is retried with backoff. Missed days are not run one by one, since a run takes all the rows that
+ * are new.
+ */
+export function scheduleAt(state: State, nowMs: number): RunSchedule {
   const { grace, deadline } = billingSettingsOf(state);
   const day = dayOf(nowMs - durationMs(grace));
   const runs = [...state.runs.values()].filter((run) => run.day === day && run.trigger !== 'command');
   const last = runs.at(-1);
   const isDone = last?.failures.length === 0;
-  const startAt = (own: number): number => own * DAY_MS + durationMs(grace);
+  const startAt = (runDay: number): number => runDay * DAY_MS + durationMs(grace);
   const retryAt =
     last && last.startedAt + last.durationMs + backoffMs(runs.length, RETRY_MS_MIN, RETRY_MS_MAX);
   const nextRunAt = isDone ? startAt(day + 1) : Math.min(retryAt ?? startAt(day), startAt(day + 1));
-  return { day, deadlineAt: day * DAY_MS + durationMs(deadline), isDone, attempts: runs.length, nextRunAt };
+  return { day, deadlineAt: day * DAY_MS + durationMs(deadline), attempts: runs.length, nextRunAt };
 }
 
 /**

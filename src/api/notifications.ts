@@ -1,0 +1,63 @@
+/** Connects the features that notify: what each kind of alert checks, and where alerts and statements are delivered. */
+
+import { OwnReader, SYSTEM_ACTOR } from '../db/query/own-reader.js';
+import type { QueryRunner } from '../db/query/query-runner.js';
+import { alertEventsWhere } from '../features/alerts/alert-history.js';
+import type { Checks } from '../features/alerts/alert-watch.js';
+import type { AlertEvent } from '../features/alerts/results.js';
+import { sqlFindings } from '../features/alerts/sql-check.js';
+import { checkFraud } from '../features/billing/alerts/fraud-check.js';
+import { checkBillingJob } from '../features/billing/alerts/job-checks.js';
+import { checkSpend } from '../features/billing/alerts/spend-check.js';
+import { statementsClosedHere } from '../features/billing/statements/statement-feed.js';
+import type { ClosedStatement } from '../features/billing/statements/statement-rows.js';
+import type { StripeAccount } from '../features/billing/stripe/stripe.js';
+import { stripeChannel } from '../features/billing/stripe/stripe-channel.js';
+import type { Channel } from '../features/webhooks/deliveries.js';
+import { type WebhookFeed, webhookChannels } from '../features/webhooks/webhook-channels.js';
+import { type StoreWith, withSnapshot } from '../storage/interfaces.js';
+
+export function alertChecks(
+  { env, metastore }: StoreWith<'env' | 'metastore'>,
+  queries: QueryRunner,
+): Checks {
+  const { host, signal, instruments, settings } = env;
+  const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, signal);
+  return {
+    builtIn: () => ({
+      ...checkBillingJob(metastore.applied, host.clock.now()),
+      _stalled: instruments.stalls.stalls(settings.jobStallMs),
+    }),
+    of(rule) {
+      if (rule.kind === 'sql') return sqlFindings(queries, rule.sql, signal);
+      return withSnapshot(metastore, (snapshot) =>
+        rule.kind === 'spend'
+          ? checkSpend(reader.at(snapshot), snapshot.state, host.clock.now(), rule)
+          : checkFraud(reader.at(snapshot), snapshot.state, host.clock.now(), rule),
+      );
+    },
+  };
+}
+
+/** The channels that may deliver now. While billing is paused, no statement goes out. */
+export function listChannels(
+  store: StoreWith<'env' | 'metastore'>,
+  queries: QueryRunner,
+  stripe: StripeAccount | undefined,
+): Channel[] {
+  const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, store.env.signal);
+  const statements: WebhookFeed<ClosedStatement> = {
+    ...statementsClosedHere(reader),
+    envelopeOf: ({ closedAt }) => ({ type: 'statement.closed', timestamp: closedAt }),
+  };
+  const alerts: WebhookFeed<AlertEvent> = {
+    feed: 'alerts',
+    atOnce: 1,
+    read: (numbers) => alertEventsWhere(reader, `number IN (${numbers}) ORDER BY number`),
+    envelopeOf: ({ state, time }) => ({ type: `alert.${state}`, timestamp: time }),
+  };
+  const isBillingPaused = store.metastore.applied.schedules.get('billing')?.pausedBecause !== undefined;
+  if (isBillingPaused) return webhookChannels(store, [alerts]);
+  const channels = webhookChannels(store, [statements, alerts]);
+  return stripe === undefined ? channels : [...channels, stripeChannel(store, reader, stripe)];
+}

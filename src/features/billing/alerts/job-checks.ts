@@ -1,0 +1,56 @@
+import { count } from '../../../base/errors/wording.js';
+import { DAY_MS, dateOf, timeText } from '../../../base/model/time.js';
+import { lastOf } from '../../../storage/state/records.js';
+import type { State } from '../../../storage/state/state.js';
+import type { Finding } from '../../alerts/index.js';
+import { describeWaitingPeriods } from '../billing-status.js';
+import { hasBilling } from '../job/billing-job.js';
+import { daysToDeadline, scheduleAt, WARNING_DAYS } from '../job/run-schedule.js';
+import { namesOfPricedMeters } from '../meters/meters.js';
+import { WAITING_PERIODS } from '../records.js';
+import { describeSkipped } from '../rollups/skipped-rows.js';
+
+/** The built-in alerts on the daily job, by name. */
+export function checkBillingJob(state: State, nowMs: number): Record<string, Finding[]> {
+  const { day, deadlineAt } = scheduleAt(state, nowMs);
+  const runs = [...state.runs.values()];
+  const done = runs.find((run) => run.day === day && run.failures.length === 0);
+  // The job cannot be late on the day that the first meter was made.
+  const wasDue = [...state.meters.values()].some(({ createdAt }) => createdAt < day * DAY_MS);
+  const isLate = wasDue && (done === undefined ? nowMs : done.startedAt + done.durationMs) > deadlineAt;
+  const days = daysToDeadline(state);
+  const pausedBecause = state.schedules.get('billing')?.pausedBecause;
+  const priced = namesOfPricedMeters(state);
+  const waiting = lastOf(state, WAITING_PERIODS);
+  return {
+    _billing_late: isLate
+      ? [{ key: dateOf(day), summary: `The billing job missed its deadline of ${timeText(deadlineAt)}.` }]
+      : [],
+    _billing_trend:
+      days <= WARNING_DAYS
+        ? [
+            {
+              key: '',
+              summary: `At the rate that it is slowing, the billing job will miss its deadline in ${count(days, 'day')}.`,
+              details: { days },
+            },
+          ]
+        : [],
+    _billing_failed: (runs.at(-1)?.failures ?? []).map(({ meter, message }) => ({
+      key: meter ?? '',
+      summary: `${meter === null ? 'The billing job' : `The meter ${meter}`} fails: ${message}`,
+    })),
+    _billing_skipped: (runs.at(-1)?.skipped ?? [])
+      .filter(({ meter }) => priced.has(meter))
+      .map((skipped) => ({
+        key: `${skipped.meter}/${skipped.subject}`,
+        summary: describeSkipped(skipped),
+        details: skipped,
+      })),
+    _billing_waiting: waiting > 0 ? [{ key: '', summary: describeWaitingPeriods(waiting) }] : [],
+    _billing_paused:
+      pausedBecause !== undefined && hasBilling(state)
+        ? [{ key: '', summary: `Billing is paused, because ${pausedBecause}.` }]
+        : [],
+  };
+}

@@ -1,0 +1,157 @@
+/** Decides which periods an account is due a statement for, and which closed periods its late usage adjusts. */
+
+import { DAY_MS } from '../../../base/model/time.js';
+import { lastOf } from '../../../storage/state/records.js';
+import type { State } from '../../../storage/state/state.js';
+import type { Period } from '../plans/periods.js';
+import { type BillingPeriod, billingPeriodAt } from '../plans/subscriptions.js';
+import { type Account, BILLED_THROUGH_MS, LAST_LOST_STATEMENT, type UsageSpan } from '../records.js';
+
+/** A period that has been billed, with the number of its statement. */
+export interface ClosedPeriod extends Period {
+  readonly number: number;
+  readonly plan: string;
+  readonly planVersion: number;
+  readonly timeZone: string;
+  /** The statement counted the rows logged up to this index. */
+  readonly through: number;
+}
+
+export interface Due {
+  /** The periods to bill now, oldest first. */
+  readonly periods: readonly BillingPeriod[];
+  /** The closed periods that have late usage, oldest first. */
+  readonly toAdjust: readonly ClosedPeriod[];
+  /** The backdated periods, which stay open until an admin closes them. */
+  readonly waiting: readonly BillingPeriod[];
+  /** The start of a listed customer's first period that stays open. */
+  readonly openFromMs: number | undefined;
+  /** The account's unbilled spans that lie in periods that stay open. */
+  readonly running: readonly UsageSpan[];
+  /** Its unbilled spans that lie in closed periods. */
+  readonly late: readonly UsageSpan[];
+}
+
+export interface DueOptions {
+  readonly isDue: (period: Period) => boolean;
+  /** Whether a period that had ended before its subscription was set is due like any other. */
+  readonly includesBackdated: boolean;
+}
+
+const contains = ({ startMs, endMs }: Period, timeMs: number): boolean => startMs <= timeMs && timeMs < endMs;
+
+/** Whether `findDue` needs the account's closed periods: it has late usage, or an open period before a closed one. */
+export const needsClosedPeriods = ({ unbilled, billedThroughMs, openFromMs }: Account): boolean =>
+  openFromMs !== undefined || unbilled.some(([first]) => first < billedThroughMs);
+
+/**
+ * The next period, extended backwards over a remainder of less than a day, if there is one.
+ *
+ * Say March was billed in Paris time and the customer then moves to UTC. That leaves two hours before April
+ * starts. They are billed with April, since a statement of their own would charge the flat fees twice. The same
+ * happens when a customer starts in another zone than the default subscription's.
+ */
+function findJoinedPeriod(
+  state: State,
+  { id, billedThroughMs, unbilled }: Account,
+): BillingPeriod | undefined {
+  const listedFromMs = state.customers.get(id)?.startMs ?? 0;
+  const isStarting = listedFromMs > billedThroughMs;
+  const remainder = billingPeriodAt(state, id, isStarting ? listedFromMs - 1 : billedThroughMs);
+  if (remainder === undefined) return undefined;
+  const startMs = Math.max(remainder.startMs, billedThroughMs);
+  const isUnbilled = isStarting
+    ? unbilled.some(([first]) => contains({ ...remainder, startMs }, first))
+    : remainder.startMs < billedThroughMs;
+  const next =
+    isUnbilled && remainder.endMs - startMs < DAY_MS
+      ? billingPeriodAt(state, id, remainder.endMs)
+      : undefined;
+  return next && { ...next, startMs, joinedAtMs: next.startMs };
+}
+
+/**
+ * `closed` must hold the account's closed periods if `needsClosedPeriods` says so. The periods in the result overlap
+ * neither those nor each other, so no moment is billed twice.
+ */
+export function findDue(
+  state: State,
+  account: Account,
+  closed: readonly ClosedPeriod[],
+  { isDue, includesBackdated }: DueOptions,
+): Due {
+  const { id, billedThroughMs, unbilled } = account;
+  const periods: BillingPeriod[] = [];
+  const waiting: BillingPeriod[] = [];
+  const joined = findJoinedPeriod(state, account);
+  const billedElsewhereMs = lastOf(state, BILLED_THROUGH_MS);
+
+  /** The period around a moment, less what is billed already. They can overlap after a change of zone or anchor. */
+  function unbilledPeriodAt(timeMs: number): BillingPeriod | undefined {
+    if (joined !== undefined && contains(joined, timeMs)) return joined;
+    const period = billingPeriodAt(state, id, timeMs);
+    if (period === undefined) return undefined;
+    let { startMs, endMs } = period;
+    for (const other of timeMs < billedThroughMs ? closed : [{ startMs: 0, endMs: billedThroughMs }]) {
+      if (other.endMs <= timeMs) startMs = Math.max(startMs, other.endMs);
+      else endMs = Math.min(endMs, other.startMs);
+    }
+    return { ...period, startMs, endMs };
+  }
+
+  function firstUnbilledPeriodFrom(fromMs: number): BillingPeriod | undefined {
+    const billed = closed.find((period) => contains(period, fromMs));
+    return billed === undefined ? unbilledPeriodAt(fromMs) : firstUnbilledPeriodFrom(billed.endMs);
+  }
+
+  /** Adds a period to `periods` or to `waiting`, if it belongs in either. True if it stays open. */
+  function classify(period: BillingPeriod): boolean {
+    if (period.endMs <= billedElsewhereMs) return false;
+    const closes = isDue(period) && (includesBackdated || !period.isBackdated);
+    if (closes) periods.push(period);
+    else if (period.isBackdated && !waiting.some((other) => contains(other, period.startMs)))
+      waiting.push(period);
+    return !closes;
+  }
+
+  // A listed customer is due a statement for every period, with or without usage.
+  const listedFromMs = state.customers.get(id)?.startMs;
+  let openFromMs: number | undefined;
+  let next =
+    listedFromMs === undefined
+      ? undefined
+      : firstUnbilledPeriodFrom(Math.max(listedFromMs, account.openFromMs ?? billedThroughMs));
+  while (next !== undefined) {
+    if (classify(next)) openFromMs ??= next.startMs;
+    next = isDue(next) || next.isBackdated ? firstUnbilledPeriodFrom(next.endMs) : undefined;
+  }
+
+  // Any subject is due a statement for a period with usage, or an adjustment if that period is closed.
+  const running: UsageSpan[] = [];
+  const late: UsageSpan[] = [];
+  const toAdjust = new Set<ClosedPeriod>();
+  for (const span of unbilled) {
+    const [firstMs, lastMs] = span;
+    const overlapped = closed.filter(({ startMs, endMs }) => startMs <= lastMs && firstMs < endMs);
+    // A lost statement may have adjusted any earlier one by an unknown amount, so those are never adjusted again.
+    const adjustable = overlapped.filter(({ number }) => number > lastOf(state, LAST_LOST_STATEMENT));
+    for (const period of adjustable) toAdjust.add(period);
+    let isRunning = false;
+    for (const timeMs of span) {
+      if ([...overlapped, ...periods].some((other) => contains(other, timeMs))) continue;
+      const period = unbilledPeriodAt(timeMs);
+      if (period !== undefined && classify(period)) isRunning = true;
+    }
+    if (isRunning) running.push(span);
+    else if (adjustable.length > 0) late.push(span);
+  }
+  const byStart = (a: Period, b: Period): number => a.startMs - b.startMs;
+  return {
+    periods: periods.sort(byStart),
+    toAdjust: [...toAdjust].sort(byStart),
+    waiting,
+    openFromMs,
+    running,
+    late,
+  };
+}
