@@ -8,7 +8,10 @@ import type { Token } from './token.js';
 export interface Actor extends Pick<Token, 'admin' | 'read' | 'write' | 'index' | 'trusted' | 'limits'> {
   /** A token's id, `admin` for the server's own token, or empty for the program that opened the store. */
   readonly id: string;
-  /** Tokens that reach the same rows are one tenant, so that holding many earns no larger share. */
+  /**
+   * The key by which resources are shared fairly. Tokens that reach the same rows are one tenant, so that
+   * having many tokens earns no larger share.
+   */
   readonly tenant: string;
 }
 
@@ -30,7 +33,10 @@ export function actorOf({ id, admin, read, write, index, trusted, limits }: Toke
   };
 }
 
-/** Until there are tokens there is one tenant, and it may take everything. */
+/**
+ * The actor's ticket for a FairQueue. A store without tokens has one tenant, which need leave no room for
+ * others.
+ */
 export function ticketOf({ tenant }: Actor, state: State): Ticket {
   return { tenant, leavesRoom: state.tokens.size > 0 };
 }

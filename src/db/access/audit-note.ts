@@ -2,7 +2,10 @@ import type { StoreWith } from '../../storage/interfaces.js';
 import type { Act } from '../../storage/state/audit.js';
 import { auditBlocks } from '../../storage/state/audit.js';
 
-/** Audits an act that has no entry of its own. A store that cannot log must still be backed up and verified. */
+/**
+ * Writes a row to `_audit` for an act that has no log entry of its own. A failure is only logged, since a
+ * store whose log has failed must still allow a backup or a verification.
+ */
 export async function noteInAudit(
   store: StoreWith<'env' | 'metastore'>,
   tokenId: string,

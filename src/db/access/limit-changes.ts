@@ -27,6 +27,7 @@ export const TOKEN_LIMITS = LIMITS.extend({
   namespacesMax: limit('Namespaces that its writes may create.', 0),
 });
 
+/** Applies `changes` to `limits`. It refuses a result with a burst but no rate. */
 export function changedLimits(
   limits: TokenLimits = {},
   changes: LimitChanges<TokenLimits> = {},

@@ -8,7 +8,7 @@ import type { SortedMap } from '../../storage/state/sorted-map.js';
 const SUGGESTED_AMONG_MAX = 10_000;
 const EXPECTED_NAME = 'expected up to 200 letters, digits, "_", "." and "-"';
 
-/** Of a meter, a plan, an alert or a webhook. */
+/** The name of a meter, a plan, an alert or a webhook. */
 export const NAME = z.string(EXPECTED_NAME).regex(/^[A-Za-z0-9][\w.-]{0,199}$/, EXPECTED_NAME);
 export const DESCRIPTION = z.string().max(1024, 'expected at most 1,024 characters').optional();
 
@@ -23,6 +23,7 @@ export function requireRecord<Value>(records: SortedMap<string, Value>, noun: st
   throw new TallyhouseError('not-found', `There is no ${noun} ${shown(id)}.${hint}`);
 }
 
+/** Refuses a new record if there are `most` already. Replacing one is always allowed. */
 export function requireRoom(
   records: SortedMap<string, unknown>,
   noun: string,

@@ -12,7 +12,7 @@ export interface Charge {
   readonly amount: number;
   readonly perSecond: number;
   readonly burst: number;
-  /** For the message: whose limit it is, and of what. */
+  /** For the error message: whose limit it is, and what it counts. */
   readonly owner: string;
   readonly unit: string;
 }
@@ -34,13 +34,13 @@ export function writeCharges(
 }
 
 interface Bucket {
-  /** What has been taken and has not flowed back yet, as of `atMs`. */
+  /** How far the bucket was below full at `atMs`. */
   readonly taken: number;
   readonly atMs: number;
   readonly perSecond: number;
 }
 
-/** Token buckets. Only those that are not full take memory. */
+/** Limits rates with token buckets. A full bucket is forgotten, so only recent users take memory. */
 export class Rates {
   readonly #clock: Clock;
   readonly #buckets = new Map<string, Bucket>();
@@ -50,22 +50,32 @@ export class Rates {
     this.#clock = clock;
   }
 
-  /** Takes all or nothing. More than a burst passes once its bucket is full, and is paid off afterwards. */
+  /**
+   * Takes all the charges, or throws `rate-limited` and takes none. A charge larger than the burst passes
+   * once its bucket is full, and leaves a debt that later requests wait for.
+   */
   take(charges: readonly Charge[]): void {
     if (charges.length === 0) return;
     const nowMs = this.#clock.micros() / 1000;
-    let [slowest, waitMs] = [undefined as Charge | undefined, 0];
+    let slowest: Charge | undefined;
+    let waitMs = 0;
     for (const charge of charges) {
       const excess = this.#taken(charge, nowMs) - Math.max(0, charge.burst - charge.amount);
-      if ((1000 * excess) / charge.perSecond > waitMs)
-        [slowest, waitMs] = [charge, (1000 * excess) / charge.perSecond];
+      const chargeWaitMs = (1000 * excess) / charge.perSecond;
+      if (chargeWaitMs > waitMs) {
+        slowest = charge;
+        waitMs = chargeWaitMs;
+      }
     }
     if (slowest !== undefined) throw tooFast(slowest, Math.ceil(waitMs));
     for (const charge of charges) {
       const { key, amount, perSecond } = charge;
       this.#buckets.set(key, { taken: this.#taken(charge, nowMs) + amount, atMs: nowMs, perSecond });
     }
-    if (nowMs - this.#sweptAtMs < SWEEP_MS) return;
+    if (nowMs - this.#sweptAtMs >= SWEEP_MS) this.#forgetFullBuckets(nowMs);
+  }
+
+  #forgetFullBuckets(nowMs: number): void {
     this.#sweptAtMs = nowMs;
     for (const [key, { perSecond }] of this.#buckets)
       if (this.#taken({ key, perSecond }, nowMs) === 0) this.#buckets.delete(key);

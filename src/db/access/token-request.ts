@@ -12,7 +12,7 @@ import type { Token } from './token.js';
 
 const GLOBS_MAX = 256;
 const NAME_LENGTH_MAX = 256;
-/** Any later, and a time is no valid date for some of its readers. */
+/** Some programs that read a token cannot parse a later date. */
 const EXPIRY_MS_MAX = Date.UTC(9999, 0);
 
 export interface TokenChanges {
@@ -78,8 +78,8 @@ export const TOKEN_REQUEST = TOKEN_CHANGES.extend({
     .optional(),
 });
 
-/** All of a new token but its id and its hash. */
-export function tokenOf(request: TokenRequest, nowMs: number): Omit<Token, 'id' | 'hash'> {
+/** Checks the request, and builds all of the token but its id and its hash. */
+export function buildToken(request: TokenRequest, nowMs: number): Omit<Token, 'id' | 'hash'> {
   const {
     name = '',
     admin = false,
@@ -100,10 +100,13 @@ export function tokenOf(request: TokenRequest, nowMs: number): Omit<Token, 'id' 
   const expiresAt = expiresIn === undefined ? parseDateTime(time ?? '') : nowMs + durationMs(expiresIn);
   if (expiresAt !== undefined && !(expiresAt > nowMs && expiresAt < EXPIRY_MS_MAX))
     throw refuse('A token must expire in the future, and before the year 9999.');
-  const scope = { admin, read, write, index, trusted };
   return {
     name,
-    ...scope,
+    admin,
+    read,
+    write,
+    index,
+    trusted,
     createdAt: nowMs,
     expiresAt,
     limits: changedLimits({}, limits),

@@ -17,12 +17,17 @@ export interface Token extends TokenCount {
   readonly write: readonly string[];
   /** The one `index1` that it reads and writes. */
   readonly index?: string;
-  /** With `index`: it may take free slots, and write what a meter could turn against a bill. */
+  /**
+   * With `index`: it may use free slots, and write rows that could lower its bill or bill another customer.
+   */
   readonly trusted?: boolean;
   readonly createdAt: number;
   readonly expiresAt?: number;
   readonly limits: TokenLimits;
-  /** The entry that made or resumed it, while the tokens from before a restore or a salvage were suspended. */
+  /**
+   * The log index at which it was made or resumed, if older tokens were suspended then. It exempts this token
+   * from that suspension.
+   */
   readonly vouchedIndex?: number;
 }
 

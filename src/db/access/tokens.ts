@@ -17,18 +17,18 @@ import type { NewToken, TokenInfo } from './results.js';
 import type { Token } from './token.js';
 import { isSuspended } from './token.js';
 import type { TokenChanges, TokenRequest } from './token-request.js';
-import { TOKEN_CHANGES, tokenOf } from './token-request.js';
+import { buildToken, TOKEN_CHANGES } from './token-request.js';
 
 const TOKENS_MAX = 1_000_000;
 /** An expired token is kept this long, so that its holder is told why it no longer works. */
 const EXPIRED_KEPT_MS = DAY_MS;
 const SWEEP_INTERVAL_MS = 3_600_000;
-/** That there is a time to try again tells a client to keep its rows. */
+/** The error for a suspended token has a retry delay, so that a client keeps its rows and tries again. */
 const SUSPENDED_RETRY_MS = 1000;
 const ID_BYTES = 8;
 const TOKEN_TEXT = /^th_([\da-f]{16})_[\w-]{43}$/;
 
-function infoOfToken(state: State, token: Token): TokenInfo {
+function describeToken(state: State, token: Token): TokenInfo {
   const { hash: _, vouchedIndex: __, index, trusted = false, createdAt, expiresAt, ...rest } = token;
   const expiry = expiresAt === undefined ? null : new Date(expiresAt).toISOString();
   return {
@@ -41,7 +41,8 @@ function infoOfToken(state: State, token: Token): TokenInfo {
   };
 }
 
-const invalid = (): TallyhouseError => new TallyhouseError('unauthorized', 'The token is not valid.');
+const invalidTokenError = (): TallyhouseError =>
+  new TallyhouseError('unauthorized', 'The token is not valid.');
 
 /** Makes, checks and revokes tokens. */
 export class Tokens {
@@ -57,19 +58,19 @@ export class Tokens {
       this.#sweep.schedule(SWEEP_INTERVAL_MS);
   }
 
-  /** The id of the token with this text. */
+  /** Checks a token's secret text, and returns the token's id. */
   authenticate(text: unknown): string {
     const token = this.#metastore.applied.tokens.get(TOKEN_TEXT.exec(String(text))?.[1] ?? '');
-    if (token === undefined) throw invalid();
+    if (token === undefined) throw invalidTokenError();
     if (!timingSafeEqual(hash('sha256', String(text), 'buffer'), Buffer.from(token.hash, 'hex')))
-      throw invalid();
+      throw invalidTokenError();
     return this.actor(token.id).id;
   }
 
   /** Fails if the token has been revoked, is suspended, or has expired. */
   actor(id: string): Actor {
     const token = this.#metastore.applied.tokens.get(id);
-    if (token === undefined) throw invalid();
+    if (token === undefined) throw invalidTokenError();
     if (isSuspended(this.#metastore.applied, token))
       throw new TallyhouseError(
         'unauthorized',
@@ -89,7 +90,7 @@ export class Tokens {
     const state = this.#metastore.applied;
     const infos = await inSlices(
       clock,
-      slicedMap(state.tokens.values(), (token) => infoOfToken(state, token)),
+      slicedMap(state.tokens.values(), (token) => describeToken(state, token)),
     );
     return inSlices(
       clock,
@@ -107,14 +108,14 @@ export class Tokens {
       const token = {
         id,
         hash: hash('sha256', text),
-        ...tokenOf(request, nowMs),
+        ...buildToken(request, nowMs),
         vouchedIndex: vouchingIndex(state),
       };
       const acts = [{ action: 'token.create', target: id, details: request }];
       return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
     });
     this.#sweep.schedule(SWEEP_INTERVAL_MS);
-    return { ...infoOfToken(after, requireToken(after, id)), token: text };
+    return { ...describeToken(after, requireToken(after, id)), token: text };
   }
 
   async change(actor: Actor, id: string, changes: TokenChanges): Promise<TokenInfo> {
@@ -130,10 +131,10 @@ export class Tokens {
       const acts = [{ action: 'token.change', target: id, details: changes }];
       return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
     });
-    return infoOfToken(after, requireToken(after, id));
+    return describeToken(after, requireToken(after, id));
   }
 
-  /** Without an id, all of them. */
+  /** Ends the suspension of one token, or without an id of all. */
   async resume(actor: Actor, id: string | undefined): Promise<{ resumed: number }> {
     let resumed = 0;
     await this.#metastore.administer(actor.id, (state) => {
@@ -173,7 +174,7 @@ export class Tokens {
   }
 }
 
-/** The index of the entry that is being decided, if there are suspended tokens to tell it from. */
+/** The `vouchedIndex` for a token in the next log entry. Undefined if no tokens are suspended. */
 function vouchingIndex(state: State): number | undefined {
   return tokenGapOf(state) === undefined ? undefined : state.appliedIndex + 1;
 }
@@ -181,7 +182,7 @@ function vouchingIndex(state: State): number | undefined {
 function requireToken(state: State, id: string): Token {
   const token = state.tokens.get(String(id));
   if (token !== undefined) return token;
-  // Someone may have pasted the secret.
+  // Show no more than an id's length, in case someone has pasted the secret.
   throw new TallyhouseError(
     'not-found',
     `There is no token with the id ${shown(String(id).slice(0, 2 * ID_BYTES))}.`,

@@ -20,42 +20,51 @@ import type { Actor } from '../access/actor.js';
 import { isUntrusted, ticketOf } from '../access/actor.js';
 import type { Charge } from '../access/rates.js';
 import { Rates, writeCharges } from '../access/rates.js';
+import { Backpressure } from './backpressure.js';
 import { Decoder } from './decoder.js';
-import { Dedup, type Known } from './dedup.js';
+import { Dedup, type DedupFindings } from './dedup.js';
 import { requireNoFreeSlotTaken } from './free-slots.js';
-import { HeadRoom } from './head-room.js';
 import { isLarge, prepareWrite, requireShortCommit } from './large-write.js';
 import type { RequestKey } from './request-keys.js';
-import { type Admitted, fitsState, rowsEntry } from './rows-entry.js';
+import { type Admitted, buildRowsEntry, fitsState } from './rows-entry.js';
 import { checkWrite, type WriteOptions } from './write-options.js';
 import type { WriteTrace } from './write-trace.js';
 import { recordWrite } from './write-trace.js';
 
-/** Each is lost to another write that named or first used a slot, and a namespace has only so many. */
+/**
+ * A write is decoded again whenever another write has named or first used one of its namespace's slots
+ * meanwhile. A namespace has few slots, so that cannot go on for long.
+ */
 const ATTEMPTS_MAX = 200;
-/** A large write that other entries overtake so often is then decided in one tick or refused, so that it ends. */
+/**
+ * A large write is prepared again if other entries have changed what it rests on. After this many tries it is
+ * committed in one tick, or refused.
+ */
 const PREPARATIONS_MAX = 5;
 
 /** Keeps writes within the disk budget. */
 export interface WriteGuard {
-  /** Refuses rows of so many bytes by namespace, or holds room for them until the result is called. */
+  /** Reserves room for these bytes in each namespace, or throws. Call the returned function to release it. */
   admit(bytesByName: ReadonlyMap<string, number>): Promise<() => void>;
 }
 
-/** Throws if the rows of an untrusted token could do more to a bill than add to its own. */
-export type UsageCheck = (batch: Batch, state: State) => void;
+/** Throws if an untrusted token's rows could lower its bill, or add to another customer's. */
+type UsageCheck = (batch: Batch, state: State) => void;
 
 interface Write {
   readonly actor: Actor;
   readonly source: Body | readonly unknown[];
   readonly options: BatchOptions;
   readonly request: RequestKey | undefined;
-  /** Set if it came before under this key, and some of those rows are gone. */
+  /**
+   * Set if this request came before with the same idempotency key, and some of its rows have since been lost
+   * or deleted.
+   */
   readonly earlier?: RequestMark;
   readonly trace: WriteTrace;
 }
 
-function resultOf(
+function buildResult(
   { rows, duplicates, skipped, problems }: Batch,
   accepted: number,
   write: Write,
@@ -64,36 +73,44 @@ function resultOf(
   return write.options.skipsBadRows ? { ...result, skipped, errors: problems } : result;
 }
 
-/** Decides what enters the log. Whatever can refuse a write is decided here, once. */
+/**
+ * Decides what enters the log. A write goes through these steps, and each can refuse it:
+ *
+ * 1. Check its options and access, its rate limits, and back-pressure.
+ * 2. Look up its idempotency key. A repeated request is answered here.
+ * 3. Decode its rows, and reserve room for them in the head and the disk budget.
+ * 4. Look up its event ids, and leave out the duplicates.
+ * 5. Build the log entry, commit it, and wait for the sync.
+ */
 export class Admission {
   readonly #env: Environment;
   readonly #metastore: Metastore;
   readonly #room: DiskRoom;
   readonly #budget: DiskBudget;
-  readonly #headRoom: HeadRoom;
+  readonly #backpressure: Backpressure;
   readonly #guard: WriteGuard;
-  readonly #requireOwnUsageOnly: UsageCheck;
+  readonly #checkUsage: UsageCheck;
   readonly #dedup: Dedup;
   readonly #decoder: Decoder;
-  readonly #rates: Rates;
+  readonly #rateLimiter: Rates;
   readonly #underWay = new Set<Promise<unknown>>();
   #isClosed = false;
 
   constructor(
     store: StoreWith<'env' | 'metastore' | 'room' | 'budget' | 'marks' | 'maintenance'>,
     guard: WriteGuard,
-    requireOwnUsageOnly: UsageCheck,
+    checkUsage: UsageCheck,
   ) {
-    this.#requireOwnUsageOnly = requireOwnUsageOnly;
+    this.#checkUsage = checkUsage;
     this.#guard = guard;
     this.#env = store.env;
     this.#metastore = store.metastore;
     this.#room = store.room;
     this.#budget = store.budget;
-    this.#headRoom = new HeadRoom(store);
+    this.#backpressure = new Backpressure(store);
     this.#dedup = new Dedup(store);
     this.#decoder = new Decoder(store);
-    this.#rates = new Rates(store.env.host.clock);
+    this.#rateLimiter = new Rates(store.env.host.clock);
   }
 
   async write(
@@ -137,16 +154,16 @@ export class Admission {
   ): Promise<WriteResult> {
     const { source, request, skipsBadRows, namesNewKeys, names } = checkWrite(actor, namespace, rows, given);
     this.#metastore.requireWritable();
-    // Overload is refused before any work goes into decoding.
-    this.#rates.take(
-      atOnce(this.#charges(actor, namespace === undefined ? [] : [{ namespace, blocks: [] }])),
+    // These charges are zero. They refuse a writer that is over its rate already, before any work goes into
+    // decoding.
+    this.#rateLimiter.take(
+      atOnce(this.#listCharges(actor, namespace === undefined ? [] : [{ namespace, blocks: [] }])),
     );
     trace.enter('pressure');
-    await this.#headRoom.waitWhileFull(actor, 'bytes' in source ? source.bytes.length : 0);
+    await this.#backpressure.waitWhileFull(actor, 'bytes' in source ? source.bytes.length : 0);
     await this.#room.measure();
     trace.enter(request === undefined ? 'admission' : 'marks');
     const nowMs = this.#env.host.clock.now();
-    const scope = { writable: actor.admin ? undefined : actor.write, index: actor.index };
     const { defaultRetention } = storagePolicyOf(this.#metastore.decided);
     const options = {
       namespace,
@@ -156,20 +173,26 @@ export class Admission {
       namesNewKeys,
       names,
       insert: given.insert,
-      ...scope,
+      writable: actor.admin ? undefined : actor.write,
+      index: actor.index,
     };
     const write = { actor, source, request, trace, options };
     if (request === undefined) return this.#admit(write);
     return this.#dedup.withRequest(request, async (earlier) => {
       if (earlier === undefined) return this.#admit(write);
       if (await this.#dedup.hasGoneRows(earlier)) return this.#admit({ ...write, earlier });
-      // The sender may never have seen which rows were bad.
-      const skipped = skipsBadRows && (await this.#decode(write, async (batch) => resultOf(batch, 0, write)));
+      // Decode the rows only to list the bad ones again, since the sender may never have got the first
+      // answer.
+      const skipped =
+        skipsBadRows && (await this.#decode(write, async (batch) => buildResult(batch, 0, write)));
       return { ...skipped, accepted: 0, duplicates: earlier.rows };
     });
   }
 
-  *#charges(actor: Actor, written: readonly Pick<NamespaceRows, 'namespace' | 'blocks'>[]): Sliced<Charge[]> {
+  *#listCharges(
+    actor: Actor,
+    written: readonly Pick<NamespaceRows, 'namespace' | 'blocks'>[],
+  ): Sliced<Charge[]> {
     const total = { rows: 0, bytes: 0 };
     const charges: Charge[] = [];
     for (const { namespace: name, blocks } of written) {
@@ -185,32 +208,34 @@ export class Admission {
     return [...charges, ...writeCharges('This token', actor.id, actor.limits, total.rows, total.bytes)];
   }
 
-  #decode<T>({ actor, source, options, trace }: Write, place: (batch: Batch) => Promise<T>): Promise<T> {
+  #decode<T>({ actor, source, options, trace }: Write, onDecoded: (batch: Batch) => Promise<T>): Promise<T> {
     trace.enter('queue');
     return this.#decoder.decode(ticketOf(actor, this.#metastore.decided), source, options, {
       onStart: () => trace.enter('decode'),
-      place(batch) {
+      onDecoded(batch) {
         trace.enter('admission');
-        return place(batch);
+        return onDecoded(batch);
       },
     });
   }
 
   async #admit(write: Write): Promise<WriteResult> {
     for (let attempts = 0; attempts < ATTEMPTS_MAX; attempts++) {
-      const [batch, leave] = await this.#decode(write, async (decoded) => {
+      const [batch, releaseRoom] = await this.#decode(write, async (decoded) => {
         if (attempts === 0) {
-          const charges = this.#charges(write.actor, decoded.namespaces);
+          const charges = this.#listCharges(write.actor, decoded.namespaces);
           const { clock } = this.#env.host;
-          this.#rates.take(isLarge(decoded) ? await inSlices(clock, charges, write.actor) : atOnce(charges));
+          this.#rateLimiter.take(
+            isLarge(decoded) ? await inSlices(clock, charges, write.actor) : atOnce(charges),
+          );
         }
         write.trace.enter('pressure');
-        return [decoded, await this.#takeRoom(write.actor, decoded)] as const;
+        return [decoded, await this.#reserveRoom(write.actor, decoded)] as const;
       });
-      const commit = (known: Known): Promise<WriteResult | undefined> =>
-        this.#commit(write, batch, known, leave);
+      const commit = (findings: DedupFindings): Promise<WriteResult | undefined> =>
+        this.#commit(write, batch, findings, releaseRoom);
       write.trace.enter('marks');
-      const result = await this.#dedup.withBatch(batch, write, commit).finally(leave);
+      const result = await this.#dedup.withBatch(batch, write, commit).finally(releaseRoom);
       // The entry has its own copy of the rows.
       const rows = batch.namespaces[0]?.blocks[0]?.data.buffer;
       if (rows !== undefined) free([new Uint8Array(rows)]);
@@ -222,50 +247,55 @@ export class Admission {
     );
   }
 
-  /** In the head and in the disk budget, until the result is called. */
-  async #takeRoom(actor: Actor, { namespaces }: Batch): Promise<() => void> {
+  /** Reserves room in the head and in the disk budget. Call the returned function to release it. */
+  async #reserveRoom(actor: Actor, { namespaces }: Batch): Promise<() => void> {
     const bytes = namespaces.reduce((sum, { blocks }) => sum + bytesInHead(blocks), 0);
-    const leave = await this.#headRoom.enter(actor, bytes);
-    if (!this.#budget.isSet || bytes === 0) return leave;
+    const releaseRoom = await this.#backpressure.enter(actor, bytes);
+    if (!this.#budget.isSet || bytes === 0) return releaseRoom;
     try {
-      const release = await this.#guard.admit(
+      const releaseBudget = await this.#guard.admit(
         new Map(namespaces.map(({ namespace, blocks }) => [namespace, bytesInHead(blocks)])),
       );
       return () => {
-        release();
-        leave();
+        releaseBudget();
+        releaseRoom();
       };
     } catch (error) {
-      leave();
+      releaseRoom();
       throw error;
     }
   }
 
-  /** Undefined if names or open days have changed since the rows were decoded. */
-  *#decide(write: Write, batch: Batch, known: Known, state: State): Sliced<Admitted | undefined> {
+  /**
+   * Builds the log entry. Undefined if column names or open days have changed since the rows were decoded.
+   */
+  *#decide(write: Write, batch: Batch, findings: DedupFindings, state: State): Sliced<Admitted | undefined> {
     if (!(yield* fitsState(batch, state))) return undefined;
     this.#requireAllowed(write, batch, state);
-    return yield* rowsEntry(write.actor, batch, known, write.request, state, write.options.nowMs);
+    return yield* buildRowsEntry(write.actor, batch, findings, write.request, state, write.options.nowMs);
   }
 
   #requireAllowed({ actor }: Write, batch: Batch, state: State): void {
     if (!isUntrusted(actor)) return;
     requireNoFreeSlotTaken(batch);
-    this.#requireOwnUsageOnly(batch, state);
+    this.#checkUsage(batch, state);
   }
 
-  /** Undefined if the rows must be decoded again. It calls `leaveRoom` once the head counts them. */
+  /**
+   * Commits the rows, or returns undefined if they must be decoded again. It calls `releaseRoom` as soon as
+   * the head counts them, so that they are not counted twice.
+   */
   async #commit(
     write: Write,
     batch: Batch,
-    known: Known,
-    leaveRoom: () => void,
+    findings: DedupFindings,
+    releaseRoom: () => void,
   ): Promise<WriteResult | undefined> {
     const { clock } = this.#env.host;
     write.trace.enter('apply');
     for (let left = isLarge(batch) ? PREPARATIONS_MAX : 0; left > 0; left--) {
       const state = this.#metastore.decided;
-      const admitted = await inSlices(clock, this.#decide(write, batch, known, state), write.actor);
+      const admitted = await inSlices(clock, this.#decide(write, batch, findings, state), write.actor);
       if (admitted === undefined) return undefined;
       const { bytes, folded } = await inSlices(clock, prepareWrite(batch, admitted, state), write.actor);
       const stateAfter = stateAfterFolded(folded, this.#metastore.decided);
@@ -275,30 +305,30 @@ export class Admission {
       return this.#append(
         write,
         batch,
-        known,
+        findings,
         { ...admitted, entry: folded.entry, folded: { bytes, stateAfter } },
-        leaveRoom,
+        releaseRoom,
       );
     }
     if (!write.actor.admin) requireShortCommit(batch);
-    const admitted = atOnce(this.#decide(write, batch, known, this.#metastore.decided));
-    return admitted && this.#append(write, batch, known, admitted, leaveRoom);
+    const admitted = atOnce(this.#decide(write, batch, findings, this.#metastore.decided));
+    return admitted && this.#append(write, batch, findings, admitted, releaseRoom);
   }
 
   async #append(
     write: Write,
     batch: Batch,
-    known: Known,
+    findings: DedupFindings,
     { entry, idsByBlock, rows, folded }: Admitted & { readonly folded?: Folded },
-    leaveRoom: () => void,
+    releaseRoom: () => void,
   ): Promise<WriteResult> {
     const marks = marksOf(entry, this.#metastore.decided.appliedIndex + 1, idsByBlock);
     // A new key is remembered even if all of its rows were duplicates.
-    const hasNewKey = write.request !== undefined && known.gone === undefined && batch.rows > 0;
+    const hasNewKey = write.request !== undefined && findings.gone === undefined && batch.rows > 0;
     const syncing = (rows > 0 || hasNewKey) && this.#metastore.commitRows(entry, marks, folded);
-    leaveRoom();
+    releaseRoom();
     write.trace.enter('sync');
     await syncing;
-    return resultOf(batch, rows, write);
+    return buildResult(batch, rows, write);
   }
 }

@@ -1,10 +1,12 @@
 import type { RunInSlices, Sliced } from '../../base/jobs/slices.js';
 
-/** A claim of more ids is gathered in slices, and kept apart. */
+/**
+ * A claim of more ids than this is a large claim: it is built in slices, and kept apart from the small ones.
+ */
 const LISTED_IDS_MAX = 20_000;
 const IDS_PER_STEP = 256;
 
-export type IdsByScope = readonly (readonly [scope: string, ids: readonly string[]])[];
+type IdsByScope = readonly (readonly [scope: string, ids: readonly string[]])[];
 
 interface Claim {
   readonly ended: Promise<void>;
@@ -41,11 +43,14 @@ function newClaim(): Claim {
 }
 
 /**
- * The ids of writes in flight, which have no marks yet. A write claims its ids before it looks them up, and
- * waits for the earlier claims on any of them. All of a claim takes effect in one tick, so no wait is circular.
+ * Locks on the ids of writes in flight, which are not in the dedup index yet. A write claims its ids before
+ * it looks them up, and waits for every earlier claim on any of them. So if two writes bring the id "a" at
+ * once, the second waits until the first is stored, and then finds a duplicate.
+ *
+ * A claim on all of a write's ids takes effect in one tick, so two writes can never wait for each other.
  */
 export class Claims {
-  /** By scope and id: the end of the latest claim, of those that are not large. */
+  /** For each scope and id: a promise for the end of the latest small claim on it. */
   readonly #latest = new Map<string, Map<string, Promise<void>>>();
   readonly #large = new Set<LargeClaim>();
 
@@ -85,11 +90,11 @@ export class Claims {
   }
 
   async #claimMany(idsByScope: IdsByScope, inSlices: RunInSlices): Promise<() => void> {
-    const claim = { ...newClaim(), idsByScope: await inSlices(gather(idsByScope)) };
+    const claim = { ...newClaim(), idsByScope: await inSlices(buildIdSets(idsByScope)) };
     const earlier = new Set<Promise<void>>();
     for (const [scope, claims] of this.#latest) {
-      const own = claim.idsByScope.get(scope);
-      if (own !== undefined) for (const [id, ended] of claims) if (own.has(id)) earlier.add(ended);
+      const claimed = claim.idsByScope.get(scope);
+      if (claimed !== undefined) for (const [id, ended] of claims) if (claimed.has(id)) earlier.add(ended);
     }
     const others = [...this.#large];
     this.#large.add(claim);
@@ -102,12 +107,12 @@ export class Claims {
   }
 }
 
-function* gather(idsByScope: IdsByScope): Sliced<Map<string, IdSet>> {
+function* buildIdSets(idsByScope: IdsByScope): Sliced<Map<string, IdSet>> {
   const gathered = new Map<string, IdSet>();
   for (const [scope, ids] of idsByScope) {
-    const own = new IdSet(ids.length);
-    gathered.set(scope, own);
-    for (const id of ids) if (own.shardOf(id).add(id).size % IDS_PER_STEP === 0) yield;
+    const claimed = new IdSet(ids.length);
+    gathered.set(scope, claimed);
+    for (const id of ids) if (claimed.shardOf(id).add(id).size % IDS_PER_STEP === 0) yield;
     yield;
   }
   return gathered;

@@ -33,10 +33,10 @@ export class DecodeLane {
 
   async withThread<T>(ticket: Ticket, bytes: number, work: (thread: DecodeThread) => Promise<T>): Promise<T> {
     if (this.#waitingBytes + bytes > WAITING_BYTES_MAX) throw overloaded();
-    const patience = new AbortController();
-    const cancelTimer = this.#clock.after(WAIT_MS_MAX, () => patience.abort(overloaded()));
+    const timeout = new AbortController();
+    const cancelTimer = this.#clock.after(WAIT_MS_MAX, () => timeout.abort(overloaded()));
     this.#waitingBytes += bytes;
-    const turn = await this.#turns.enter({ ...ticket, signal: patience.signal }).finally(() => {
+    const turn = await this.#turns.enter({ ...ticket, signal: timeout.signal }).finally(() => {
       cancelTimer();
       this.#waitingBytes -= bytes;
     });

@@ -26,7 +26,11 @@ export class DecodeThread {
   }
 
   async decode({ bytes, format }: Body, options: BatchOptions, state: State, tenant: string): Promise<Batch> {
-    const request = { bytes: await inSlices(this.#clock, this.#shared(bytes), { tenant }), format, options };
+    const request = {
+      bytes: await inSlices(this.#clock, this.#copyToShared(bytes), { tenant }),
+      format,
+      options,
+    };
     const reply = await this.#thread.ask(request, state, tenant).catch((error: unknown) => {
       throw explainFailure(error);
     });
@@ -39,8 +43,11 @@ export class DecodeThread {
     return this.#thread.close();
   }
 
-  /** A copy that the thread can read. Its memory is used again, since fresh memory costs more than the copying. */
-  *#shared(bytes: Buffer): Sliced<Uint8Array> {
+  /**
+   * Copies the body into shared memory. That memory is reused, since allocating it costs more than the
+   * copying.
+   */
+  *#copyToShared(bytes: Buffer): Sliced<Uint8Array> {
     const size = Math.max(2 ** Math.ceil(Math.log2(bytes.length)), 1024 * 1024);
     if (this.#input.byteLength < size) this.#input = new SharedArrayBuffer(size);
     yield* slicedCopy([bytes], Buffer.from(this.#input));

@@ -9,10 +9,16 @@ import type { Environment, Metastore, StoreWith } from '../../storage/interfaces
 import { findNamespace } from '../../storage/state/state.js';
 import { DecodeLane } from './decode-lane.js';
 
-/** Work is counted in bytes of JSON, and this is a few milliseconds of it. The rest of a turn's goes to threads. */
+/**
+ * How much decoding one turn of the event loop may do itself: a few milliseconds. The rest goes to threads.
+ * Work is measured in bytes of JSON.
+ */
 const TURN_WORK_MAX = 128 * 1024;
-/** Up to here, a body never waits behind a larger one. */
+/** A body of up to this much work has its own lane, and so never waits behind a larger one. */
 const SMALL_WORK_MAX = 2 * 1024 * 1024;
+/** How many times as much work a byte is as a byte of JSON: in CSV or an INSERT, and if bad rows are skipped. */
+const SLOW_FORMAT_COST = 8;
+const SKIPPING_COST = 16;
 const LARGE_THREADS = Math.max(1, Math.min(4, availableParallelism() - 1));
 
 /** Decodes small bodies at once and the others on threads, so that no flood of writes holds up a query. */
@@ -32,30 +38,38 @@ export class Decoder {
   }
 
   /**
-   * Reads the rows by the names that their namespaces have as it starts. Objects cannot leave this thread. A thread
-   * takes no further body until `place` is done, so decoded rows, which may be far larger, cannot pile up.
+   * Decodes the rows by the column names that their namespaces have when it starts, and passes them to
+   * `onDecoded`. Rows given as objects are always decoded on the main thread.
+   *
+   * A thread takes no further body until `onDecoded` is done. So decoded rows, which may be far larger than
+   * their body, cannot pile up.
    */
   async decode<T>(
     ticket: Ticket,
     source: Body | readonly unknown[],
     options: BatchOptions,
-    { onStart, place }: { onStart(): void; place(batch: Batch): Promise<T> },
+    { onStart, onDecoded }: { onStart(): void; onDecoded(batch: Batch): Promise<T> },
   ): Promise<T> {
     if ('bytes' in source) {
-      const work = source.bytes.length * (source.format === 'csv' || options.insert !== undefined ? 8 : 1);
-      // Bad rows cost more than good ones, and a few bytes of Arrow can stand for millions of rows.
-      if (source.format === 'arrow' || !this.#fitsThisTurn(work * (options.skipsBadRows ? 16 : 1))) {
+      const work =
+        source.bytes.length *
+        (source.format === 'csv' || options.insert !== undefined ? SLOW_FORMAT_COST : 1);
+      // Arrow always goes to a thread, since a few bytes of it can stand for millions of rows.
+      if (
+        source.format === 'arrow' ||
+        !this.#fitsThisTurn(work * (options.skipsBadRows ? SKIPPING_COST : 1))
+      ) {
         const lane = work <= SMALL_WORK_MAX ? this.#small : this.#large;
         return lane.withThread(ticket, source.bytes.length, async (thread) => {
           onStart();
-          return place(await thread.decode(source, options, this.#metastore.decided, ticket.tenant));
+          return onDecoded(await thread.decode(source, options, this.#metastore.decided, ticket.tenant));
         });
       }
     }
     onStart();
-    const schemaOf = (name: string): Schema => findNamespace(this.#metastore.decided, name) ?? EMPTY_SCHEMA;
-    return place(
-      await this.#env.instruments.time('decode', async () => decodeBatch(source, options, schemaOf)),
+    const findSchema = (name: string): Schema => findNamespace(this.#metastore.decided, name) ?? EMPTY_SCHEMA;
+    return onDecoded(
+      await this.#env.instruments.time('decode', async () => decodeBatch(source, options, findSchema)),
     );
   }
 

@@ -20,23 +20,25 @@ import { meteredPredecessors } from '../../storage/state/deleted-namespaces.js';
 import { findNamespace } from '../../storage/state/state.js';
 import type { Actor } from '../access/actor.js';
 import { Claims } from './claims.js';
-import { type KnownIds, lookUpIds, type Past, pastOfLoss, writtenIdsOf } from './known-ids.js';
-import { contentKeyOf, type RequestKey } from './request-keys.js';
+import { collectIds, historyAfterLoss, type KnownIds, lookUpIds, type RowHistory } from './known-ids.js';
+import { buildContentKey, type RequestKey } from './request-keys.js';
 
 /** The rows that an earlier copy of a request stored in one namespace, and that are gone. */
-export type GoneRows = Past & Pick<LossMark, 'days' | 'isWhole'>;
+export type GoneRows = RowHistory & Pick<LossMark, 'days' | 'isWhole'>;
 
-/** What the store knows of a decoded write. */
-export interface Known {
-  /** By namespace, for each that has ids in the write. */
+/** What the dedup index says about a decoded write. */
+export interface DedupFindings {
+  /** The results for the event ids, by namespace. A namespace whose rows have no ids is left out. */
   readonly ids: ReadonlyMap<string, KnownIds>;
-  /** Set if the request came before. Only these rows, by namespace, are then stored again. */
+  /**
+   * Set if the same request came before. Then only its rows that are gone, by namespace, are stored again.
+   */
   readonly gone: ReadonlyMap<string, GoneRows> | undefined;
-  /** The time that the store believes, which is not the clock's if that has jumped. */
+  /** The time by the steady clock, which differs from the wall clock's after a jump. */
   readonly steadyMs: number;
 }
 
-export interface Sent {
+interface SentWrite {
   readonly actor: Actor;
   readonly options: BatchOptions;
   readonly request: RequestKey | undefined;
@@ -44,11 +46,14 @@ export interface Sent {
   readonly earlier?: RequestMark;
 }
 
-function latestOf(marks: readonly (RequestMark | undefined)[]): RequestMark | undefined {
+function findLatest(marks: readonly (RequestMark | undefined)[]): RequestMark | undefined {
   return marks.filter((mark) => mark !== undefined).sort((a, b) => b.seq - a.seq)[0];
 }
 
-/** Tells what is stored already. Its answers hold until the work that they are handed to is done. */
+/**
+ * Finds which requests and events are stored already. It claims their keys and ids while `work` runs, so no
+ * other write can store them meanwhile.
+ */
 export class Dedup {
   readonly #env: Environment;
   readonly #metastore: Metastore;
@@ -64,12 +69,15 @@ export class Dedup {
     this.#maintenance = store.maintenance;
   }
 
+  /**
+   * Runs `work` with the mark of an earlier request with this key, if any. Fails if that had another body.
+   */
   async withRequest<T>(
     request: RequestKey,
     work: (earlier: RequestMark | undefined) => Promise<T>,
   ): Promise<T> {
     const { namespace, key, index, scopedKey, bodyCrc32 } = request;
-    // The second is shared with a resend under any other token.
+    // The second claim is the same for any token, so a resend under another token waits too.
     const claimed = [scopedKey, `\n${JSON.stringify([key, index, bodyCrc32])}`];
     const end = await this.#requests.claim([[namespace ?? '', claimed]]);
     try {
@@ -86,11 +94,16 @@ export class Dedup {
     return [...(await this.#findLosses(earlier)).values()].some(({ days }) => days?.length !== 0);
   }
 
-  async withBatch<T>(batch: Batch, sent: Sent, work: (known: Known) => Promise<T>): Promise<T> {
+  /** Runs `work` with what is known about the batch's rows. */
+  async withBatch<T>(
+    batch: Batch,
+    sent: SentWrite,
+    work: (findings: DedupFindings) => Promise<T>,
+  ): Promise<T> {
     const marks = this.#marks;
     const { clock } = this.#env.host;
     const run: RunInSlices = (sliced) => inSlices(clock, sliced, sent.actor);
-    const withIds = await run(writtenIdsOf(batch));
+    const withIds = await run(collectIds(batch));
     const gone = sent.request && (await this.#findGoneRows(batch, sent.request, sent.earlier));
     const steadyMs = marks.clock.now();
     if (withIds.length === 0) return work({ ids: new Map(), gone, steadyMs });
@@ -100,14 +113,14 @@ export class Dedup {
       run,
     );
     try {
-      const asked = {
+      const context = {
         state: this.#metastore.decided,
         marks,
         nowMs: marks.clock.earliest(),
         actor: sent.actor,
         run,
       };
-      return await work({ ids: await lookUpIds(asked, withIds), gone, steadyMs });
+      return await work({ ids: await lookUpIds(context, withIds), gone, steadyMs });
     } finally {
       this.#endOnceMarked(end);
     }
@@ -116,16 +129,17 @@ export class Dedup {
   async #findByKey({ namespace: name, scopedKey }: RequestKey): Promise<RequestMark | undefined> {
     const state = this.#metastore.decided;
     const nowMs = this.#marks.clock.earliest();
-    if (name === undefined) return this.#find(ANY_NAMESPACE_ID, scopedKey, nowMs);
+    if (name === undefined) return this.#findRequestMark(ANY_NAMESPACE_ID, scopedKey, nowMs);
     const namespace = findNamespace(state, name);
-    const own = namespace && (await this.#find(namespace.id, scopedKey, lookupTime(state, name, nowMs)));
-    if (own !== undefined) return own;
+    const current =
+      namespace && (await this.#findRequestMark(namespace.id, scopedKey, lookupTime(state, name, nowMs)));
+    if (current !== undefined) return current;
     const found: RequestMark[] = [];
     for (const { namespaceId } of meteredPredecessors(state, name)) {
-      const mark = await this.#find(namespaceId, scopedKey, BEFORE_ALL_EXPIRIES);
+      const mark = await this.#findRequestMark(namespaceId, scopedKey, BEFORE_ALL_EXPIRIES);
       if (mark !== undefined) found.push({ ...mark, namespaceIds: [namespaceId] });
     }
-    return latestOf(found);
+    return findLatest(found);
   }
 
   async #findByContent(request: RequestKey, batch: Batch): Promise<RequestMark | undefined> {
@@ -133,11 +147,14 @@ export class Dedup {
     const state = this.#metastore.decided;
     let keptMs = this.#marks.clock.earliest();
     for (const { namespace } of batch.namespaces) keptMs = lookupTime(state, namespace, keptMs);
-    return this.#find(ANY_NAMESPACE_ID, contentKeyOf(request, batch), keptMs);
+    return this.#findRequestMark(ANY_NAMESPACE_ID, buildContentKey(request, batch), keptMs);
   }
 
-  /** `keptMs` is the time at which the marks that last with their rows are judged. */
-  async #find(namespaceId: number, key: string, keptMs: number): Promise<RequestMark | undefined> {
+  /**
+   * Looks up a request's mark. `keptMs` stands in for the present for marks that must last as long as their
+   * rows: see `lookupTime`.
+   */
+  async #findRequestMark(namespaceId: number, key: string, keptMs: number): Promise<RequestMark | undefined> {
     const marks = this.#marks;
     const fields = [hashOfId(key)];
     const groups = [
@@ -148,10 +165,13 @@ export class Dedup {
     await marks.lookUp(groups, marks.clock.earliest(), (_group, _position, value) => {
       found.push(parseRequestMark(value));
     });
-    return latestOf(found);
+    return findLatest(found);
   }
 
-  /** Undefined if the mark says nothing about this request. */
+  /**
+   * Returns `earlier` if it was the same request, and throws `conflict` if the key was used for another body.
+   * Undefined if the key is free.
+   */
   #requireSameBody(request: RequestKey, earlier: RequestMark | undefined): RequestMark | undefined {
     const { key, bodyCrc32, length } = request;
     if (earlier === undefined) return undefined;
@@ -159,13 +179,14 @@ export class Dedup {
     const { namespaces } = this.#metastore.decided;
     const isDeleted =
       earlier.namespaceIds.length > 0 && !earlier.namespaceIds.some((id) => namespaces.has(id));
-    // A deleted namespace's keys are free. But a source that has grown must send the start that was billed by itself.
+    // A deleted namespace's keys are free again, except for a source that has grown since. Its start was
+    // billed already, and must be sent by itself to be recognized.
     if (isDeleted && earlier.rows >= (length ?? 0)) return undefined;
     const message = `The idempotency key ${shown(key)} was used for a different body. Nothing was stored.`;
     throw new TallyhouseError('conflict', message, length === undefined ? {} : { covered: earlier.rows });
   }
 
-  /** By namespace id. */
+  /** Which of a request's rows a salvage has given up, by namespace id. */
   async #findLosses({ seq, namespaceIds }: RequestMark): Promise<Map<number, LossMark>> {
     const fields = [encodeNumber(seq)];
     const groups = namespaceIds.map((id) => ({ key: markKey('lostRequests', id), fields }));
@@ -177,13 +198,16 @@ export class Dedup {
     return losses;
   }
 
-  /** Undefined if the request is new. */
+  /**
+   * The rows of an earlier copy of this request that were lost or deleted, by namespace. Undefined if it is
+   * new.
+   */
   async #findGoneRows(
     batch: Batch,
     request: RequestKey,
     byKey: RequestMark | undefined,
   ): Promise<Map<string, GoneRows> | undefined> {
-    const earlier = latestOf([byKey, await this.#findByContent(request, batch)]);
+    const earlier = findLatest([byKey, await this.#findByContent(request, batch)]);
     if (earlier === undefined) return undefined;
     const losses = await this.#findLosses(earlier);
     const state = this.#metastore.decided;
@@ -196,19 +220,23 @@ export class Dedup {
           earlierIds.has(namespaceId),
         );
         const loss = deleted && losses.get(deleted.namespaceId);
-        // Rows that were lost before the deletion were not counted at it.
+        // If all the rows were lost before the deletion, the meters that counted them are those at the time
+        // of the loss.
         const counted = loss?.isWhole ? loss : deleted && { goneAt: deleted.deletedIndex };
         gone.set(name, { countedBy: counted ? findCountingMeters(state, name, counted) : [] });
         continue;
       }
       const loss = losses.get(id);
       if (loss === undefined) continue;
-      gone.set(name, { ...pastOfLoss(state, name, loss), days: loss.days, isWhole: loss.isWhole });
+      gone.set(name, { ...historyAfterLoss(state, name, loss), days: loss.days, isWhole: loss.isWhole });
     }
     return gone;
   }
 
-  /** The answer does not wait for the marks. If they fail, every lookup does too, until they have caught up. */
+  /**
+   * Ends a claim once the write's marks are in the index. The answer to the writer does not wait for that. If
+   * the marks cannot be written, every lookup fails until they are, so no duplicate slips through.
+   */
   #endOnceMarked(endClaim: () => void): void {
     this.#marks.catchUp().then(endClaim, endClaim);
   }

@@ -4,7 +4,10 @@ import type { Batch } from '../../base/model/batch.js';
 import { isFreeSlot } from '../../base/model/schema.js';
 import { slotsIn, unionOfSlots } from '../../base/model/slot-set.js';
 
-/** A slot that has held data is never free again, so one customer could otherwise leave none for new columns. */
+/**
+ * Refuses rows that use a free slot. A slot that has held data is never free again, so an untrusted token
+ * could otherwise use them all up, and leave none for new columns.
+ */
 export function requireNoFreeSlotTaken(batch: Batch): void {
   for (const { namespace, schema, blocks } of batch.namespaces) {
     const written = blocks.reduce((slots, block) => unionOfSlots(slots, block.slots), 0);

@@ -1,4 +1,4 @@
-/** Looks up a write's event ids in the marks. */
+/** Looks up a write's event ids in the dedup index. */
 
 import { type RunInSlices, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import type { Batch, BatchBlock } from '../../base/model/batch.js';
@@ -14,51 +14,54 @@ import { meteredPredecessors } from '../../storage/state/deleted-namespaces.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { type Actor, isUntrusted } from '../access/actor.js';
 
-/** What the store knows of the earlier copy of some rows, which is gone. */
-export interface Past extends Pick<LossMark, 'firstCopy'> {
+/**
+ * What is known about a row that was stored before, and then lost or deleted. If it is sent again it is
+ * stored again, but the meters that have counted it must not count it twice.
+ */
+export interface RowHistory extends Pick<LossMark, 'firstCopy'> {
   /** The serials of the meters that must not count them again. */
   readonly countedBy: readonly number[];
 }
 
-export const NO_PAST: Past = { countedBy: [] };
+export const NO_HISTORY: RowHistory = { countedBy: [] };
 
 /** If no meter had counted the rows, they are new to all. */
-export function pastOfLoss(state: State, name: string, loss: LossMark): Past {
+export function historyAfterLoss(state: State, name: string, loss: LossMark): RowHistory {
   const countedBy = loss.countedBy.length > 0 ? findCountingMeters(state, name, loss) : [];
   return { countedBy, firstCopy: loss.firstCopy };
 }
 
 /**
- * What is known of one namespace's ids in a write, by their positions in all its blocks. A Set of a million ids would
- * hold the main thread each time that it grows.
+ * The results for one namespace's ids in a write, by each id's position across all its blocks. They are
+ * arrays, since a Set of a million ids would hold the main thread each time that it grows.
  */
 export interface KnownIds {
   /** 1 if the row is stored already. */
   readonly isStored: Uint8Array;
-  /** Where the row is gone. Rows with the same past share the object. */
-  readonly pasts: (Past | undefined)[];
+  /** Set for a row that was stored before, and is gone. Rows with the same history share one object. */
+  readonly histories: (RowHistory | undefined)[];
 }
 
-interface Found extends KnownIds {
-  /** By their JSON. */
-  readonly distinctPasts: Map<string, Past>;
-  /** Where an untrusted token has stored a row under the id: what stands for that row. */
+interface LookupResults extends KnownIds {
+  /** The distinct histories, by their JSON. */
+  readonly distinctHistories: Map<string, RowHistory>;
+  /** Set where an untrusted token has stored a row under the id: the hash of that row. */
   readonly untrustedTags: (string | undefined)[];
 }
 
-export interface WrittenIds {
+interface WrittenIds {
   readonly name: string;
   readonly blocks: readonly BatchBlock[];
-  /** Those of all the blocks. */
+  /** The ids of all the blocks, in order. */
   readonly ids: RowIds;
 }
 
 interface Lookup extends Fields {
-  /** Takes the mark of the id at that position. */
+  /** Called with the mark of each id that is in the index, and the id's position. */
   found(value: ByteString, row: number): void;
 }
 
-interface Asked {
+interface LookupContext {
   readonly state: State;
   readonly marks: MarkKeeper;
   readonly nowMs: number;
@@ -66,8 +69,8 @@ interface Asked {
   readonly run: RunInSlices;
 }
 
-/** For each namespace that has ids in the write. */
-export function* writtenIdsOf({ namespaces }: Batch): Sliced<WrittenIds[]> {
+/** Collects the write's ids, for each namespace that has any. */
+export function* collectIds({ namespaces }: Batch): Sliced<WrittenIds[]> {
   const withIds = yield* slicedFilter(namespaces, ({ blocks }) =>
     blocks.some(({ idHashes }) => idHashes.length > 0),
   );
@@ -78,34 +81,47 @@ export function* writtenIdsOf({ namespaces }: Batch): Sliced<WrittenIds[]> {
   }));
 }
 
-/** By namespace. */
+/** Returns the results by namespace. */
 export async function lookUpIds(
-  asked: Asked,
+  context: LookupContext,
   written: readonly WrittenIds[],
 ): Promise<Map<string, KnownIds>> {
-  const foundByName = new Map<string, Found>();
+  const foundByName = new Map<string, LookupResults>();
   const lookups: Lookup[] = [];
   function* addLookups(): Sliced {
     for (const { name, ids } of written) {
       const isStored = new Uint8Array(ids.idHashes.length);
-      const found: Found = { isStored, pasts: [], distinctPasts: new Map(), untrustedTags: [] };
+      const found: LookupResults = {
+        isStored,
+        histories: [],
+        distinctHistories: new Map(),
+        untrustedTags: [],
+      };
       foundByName.set(name, found);
-      lookups.push(...(yield* lookupsOfLive(asked, name, ids, found)));
-      lookups.push(...(yield* lookupsOfDeleted(asked, name, ids, found)));
+      lookups.push(...(yield* planLiveLookups(context, name, ids, found)));
+      lookups.push(...(yield* planDeletedLookups(context, name, ids, found)));
       yield;
     }
   }
-  await asked.run(addLookups());
-  await asked.marks.lookUp(lookups, asked.nowMs, (lookup, row, value) => lookups[lookup]?.found(value, row));
-  await asked.run(compareRows(written, foundByName));
+  await context.run(addLookups());
+  await context.marks.lookUp(lookups, context.nowMs, (lookup, row, value) =>
+    lookups[lookup]?.found(value, row),
+  );
+  await context.run(compareRows(written, foundByName));
   return foundByName;
 }
 
-/** An untrusted token's id counts only with the same row. Otherwise a cheap row could keep out the real one. */
-function* compareRows(written: readonly WrittenIds[], foundByName: ReadonlyMap<string, Found>): Sliced {
+/**
+ * An id that an untrusted token has stored makes a duplicate only of the very same row. Otherwise a customer
+ * could send a cheap row under the id of a costly one, and so keep the real one out of its bill.
+ */
+function* compareRows(
+  written: readonly WrittenIds[],
+  foundByName: ReadonlyMap<string, LookupResults>,
+): Sliced {
   for (const { name, blocks } of written) {
     yield;
-    const { isStored, untrustedTags } = foundByName.get(name) as Found;
+    const { isStored, untrustedTags } = foundByName.get(name) as LookupResults;
     if (untrustedTags.length === 0) continue;
     let position = 0;
     for (const block of blocks) {
@@ -119,31 +135,40 @@ function* compareRows(written: readonly WrittenIds[], foundByName: ReadonlyMap<s
   }
 }
 
-/** The fields of ids that count only within their `index1`. */
+/**
+ * The index's fields for ids that are unique only within their `index1`, as those of a token for one `index1`
+ * are.
+ */
 function slicedIndexedFields({ idHashes, indexTags }: RowIds): Sliced<ByteString[]> {
   return slicedMap(idHashes, (idHash, row) => idHash + indexTags[row]);
 }
 
-/** A row can have been gone several times. */
-function notePast({ pasts, distinctPasts }: Found, row: number, past: Past): void {
-  const other = pasts[row] ?? NO_PAST;
-  const united: Past = {
-    countedBy: uniteSerials(other.countedBy, past.countedBy),
-    firstCopy: other.firstCopy ?? past.firstCopy,
+/** Adds to a row's history. A row can have been lost or deleted more than once. */
+function addHistory({ histories, distinctHistories }: LookupResults, row: number, history: RowHistory): void {
+  const other = histories[row] ?? NO_HISTORY;
+  const united: RowHistory = {
+    countedBy: uniteSerials(other.countedBy, history.countedBy),
+    firstCopy: other.firstCopy ?? history.firstCopy,
   };
   const json = JSON.stringify(united);
-  if (!distinctPasts.has(json)) distinctPasts.set(json, united);
-  pasts[row] = distinctPasts.get(json);
+  if (!distinctHistories.has(json)) distinctHistories.set(json, united);
+  histories[row] = distinctHistories.get(json);
 }
 
-function lossReader(state: State, name: string, found: Found): Lookup['found'] {
-  return (value, row) => notePast(found, row, pastOfLoss(state, name, JSON.parse(value)));
+function lossReader(state: State, name: string, found: LookupResults): Lookup['found'] {
+  return (value, row) => addHistory(found, row, historyAfterLoss(state, name, JSON.parse(value)));
 }
 
-function* lookupsOfLive(asked: Asked, name: string, ids: RowIds, found: Found): Sliced<Lookup[]> {
-  const { state, marks, nowMs } = asked;
+/** The lookups in the namespace that has this name now. */
+function* planLiveLookups(
+  context: LookupContext,
+  name: string,
+  ids: RowIds,
+  found: LookupResults,
+): Sliced<Lookup[]> {
+  const { state, marks, nowMs } = context;
   const { isStored, untrustedTags } = found;
-  const isForOneIndex = asked.actor.index !== undefined;
+  const isForOneIndex = context.actor.index !== undefined;
   const namespace = findNamespace(state, name);
   if (namespace === undefined) return [];
   const { idHashes, indexTags } = ids;
@@ -151,32 +176,35 @@ function* lookupsOfLive(asked: Asked, name: string, ids: RowIds, found: Found): 
   const lostKey = markKey('lostIds', namespace.id);
   const hasLostIds = marks.mayHave(lostKey);
   const indexed = namespace.hasIndexedIds || hasLostIds ? yield* slicedIndexedFields(ids) : [];
-  const storeIndexed = (value: ByteString, row: number): void => {
-    const rowTag = isUntrusted(asked.actor) ? undefined : rowTagOfIndexedMark(value);
+  const markIndexed = (value: ByteString, row: number): void => {
+    const rowTag = isUntrusted(context.actor) ? undefined : rowTagOfIndexedMark(value);
     if (rowTag === undefined) isStored[row] = 1;
     else untrustedTags[row] = rowTag;
   };
-  const storeIfOwn = (value: ByteString, row: number): void => {
+  const markIfSameIndex = (value: ByteString, row: number): void => {
     if (!isForOneIndex || tagOfIdMark(value) === indexTags[row]) isStored[row] = 1;
   };
   const keys = [
     { key: markKey('ids', namespace.id), nowMs: keptMs },
     { key: markKey('timedIds', namespace.id), nowMs },
   ];
-  const lookups: Lookup[] = keys.map((place) => ({ ...place, fields: idHashes, found: storeIfOwn }));
+  const lookups: Lookup[] = keys.map((place) => ({ ...place, fields: idHashes, found: markIfSameIndex }));
   if (namespace.hasIndexedIds)
-    lookups.push(...keys.map((place) => ({ ...place, fields: indexed, found: storeIndexed })));
+    lookups.push(...keys.map((place) => ({ ...place, fields: indexed, found: markIndexed })));
   if (hasLostIds)
     lookups.push({ key: lostKey, nowMs: keptMs, fields: indexed, found: lossReader(state, name, found) });
   return lookups;
 }
 
-/** The name may be another tenant's now, so only the same id with the same `index1` is the same event. */
-function* lookupsOfDeleted(
-  { state, nowMs }: Asked,
+/**
+ * The lookups in deleted namespaces of this name whose rows are still billed. The name may belong to another
+ * tenant now, so an event counts as the same only if both its id and its `index1` are.
+ */
+function* planDeletedLookups(
+  { state, nowMs }: LookupContext,
   name: string,
   ids: RowIds,
-  known: Found,
+  known: LookupResults,
 ): Sliced<Lookup[]> {
   const predecessors = meteredPredecessors(state, name);
   if (predecessors.length === 0) return [];
@@ -184,8 +212,8 @@ function* lookupsOfDeleted(
   const indexed = yield* slicedIndexedFields(ids);
   const noteLost = lossReader(state, name, known);
   return predecessors.flatMap(({ namespaceId, deletedIndex }) => {
-    const past = { countedBy: findCountingMeters(state, name, { goneAt: deletedIndex }) };
-    const note = (_value: ByteString, row: number): void => notePast(known, row, past);
+    const history = { countedBy: findCountingMeters(state, name, { goneAt: deletedIndex }) };
+    const note = (_value: ByteString, row: number): void => addHistory(known, row, history);
     const noteIfSameIndex = (value: ByteString, row: number): void => {
       if (tagOfIdMark(value) === indexTags[row]) note(value, row);
     };

@@ -12,20 +12,20 @@ import { type FoldedRows, foldRows } from '../../storage/state/folded-rows.js';
 import type { State } from '../../storage/state/state.js';
 import type { Admitted } from './rows-entry.js';
 
-/** Up to these, the tick takes about ten milliseconds. */
+/** A write within these limits is committed in about ten milliseconds. */
 const TICK_BLOCKS_MAX = 2000;
 const TICK_IDS_MAX = 20_000;
 const TICK_BYTES_MAX = 16 * 1024 * 1024;
 const UNPREPARED_TICKS_MAX = 10;
 
-export interface PreparedWrite {
+interface PreparedWrite {
   readonly admitted: Admitted;
   readonly bytes: Buffer;
   readonly folded: FoldedRows;
 }
 
-/** About how many ticks of that length it would take. */
-function ticksFor({ namespaces }: Batch): number {
+/** Estimates how long committing the batch would take, in units of those ten milliseconds. */
+function estimateTicks({ namespaces }: Batch): number {
   const total = { blocks: 0, ids: 0, bytes: 0 };
   for (const { blocks } of namespaces) {
     for (const { idHashes, data } of blocks) {
@@ -38,12 +38,15 @@ function ticksFor({ namespaces }: Batch): number {
 }
 
 export function isLarge(batch: Batch): boolean {
-  return ticksFor(batch) > 1;
+  return estimateTicks(batch) > 1;
 }
 
-/** For a tenant's write that could not be prepared. A tenant could bring that about at will, and so hold up all others. */
+/**
+ * Refuses a tenant's write that could not be prepared, and would hold the main thread for long. A tenant can
+ * cause that on purpose, by changing namespaces meanwhile, and would so hold up all others.
+ */
 export function requireShortCommit(batch: Batch): void {
-  if (ticksFor(batch) <= UNPREPARED_TICKS_MAX) return;
+  if (estimateTicks(batch) <= UNPREPARED_TICKS_MAX) return;
   throw new TallyhouseError(
     'overloaded',
     'Namespaces kept being made or changed during this large write. Try again, or send it in smaller parts.',
@@ -55,7 +58,7 @@ export function* prepareWrite(batch: Batch, admitted: Admitted, state: State): S
   const names = new Set<string>();
   yield* slicedMap(batch.namespaces, ({ namespace }) => names.add(namespace));
   const bytes = yield* slicedEncodeEntry(admitted.entry);
-  // Folding what was encoded makes the live state the one that a replay will find.
+  // Fold the decoded bytes and not the original entry, so that the state is exactly what a replay will give.
   const entry = (yield* slicedDecodeEntry(bytes)) as RowsEntry;
   return { admitted, bytes, folded: yield* foldRows(state, entry, names) };
 }

@@ -56,7 +56,9 @@ export const NAMESPACE_CHANGES = z.strictObject({
   limits: LIMITS.optional(),
 });
 
-/** The entry that makes the changes, and creates the namespace if it is new. */
+/**
+ * Checks the changes, and builds the definition that applies them. It creates the namespace if that is new.
+ */
 export function definitionOf(state: State, name: string, changes: NamespaceChanges): NamespaceDefinition {
   requireNamespaceName(name);
   const {

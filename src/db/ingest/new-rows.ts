@@ -8,41 +8,48 @@ import { dayOf } from '../../base/model/time.js';
 import { uniteSerials } from '../../storage/state/counting-meters.js';
 import { findErasures, wasErased } from '../../storage/state/erased-rows.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
-import type { GoneRows, Known } from './dedup.js';
-import { type KnownIds, NO_PAST, type Past } from './known-ids.js';
+import type { DedupFindings, GoneRows } from './dedup.js';
+import { type KnownIds, NO_HISTORY, type RowHistory } from './known-ids.js';
 
-export interface NewRows extends Past {
+interface NewRows extends RowHistory {
   readonly block: BatchBlock;
 }
 
-/** A row without a time of its own was on another day when it first came. */
+/**
+ * Whether a block of a resent request is among the rows that are gone. A row without a time of its own falls
+ * on today, and fell on another day the first time. So if all the request's rows were lost, today's count
+ * too.
+ */
 function isGone({ timeMin }: BatchBlock, gone: GoneRows | undefined, nowMs: number): boolean {
   if (gone?.days === undefined) return gone !== undefined;
   return gone.days.includes(dayOf(timeMin)) || (gone.isWhole === true && dayOf(timeMin) === dayOf(nowMs));
 }
 
-/** A block's rows without those that are stored, apart by their past. Its ids start at `first` in `ids`. */
-function* splitByIds(whole: BatchBlock, { isStored, pasts }: KnownIds, first: number): Sliced<NewRows[]> {
+/** Drops a block's stored rows, and splits the rest by their history. Its ids start at position `first`. */
+function* splitByIds(whole: BatchBlock, { isStored, histories }: KnownIds, first: number): Sliced<NewRows[]> {
   const end = first + whole.idHashes.length;
-  const pastAt = (position: number | undefined): Past | undefined => {
-    if (position === undefined) return NO_PAST;
-    return isStored[first + position] ? undefined : (pasts[first + position] ?? NO_PAST);
+  const historyAt = (position: number | undefined): RowHistory | undefined => {
+    if (position === undefined) return NO_HISTORY;
+    return isStored[first + position] ? undefined : (histories[first + position] ?? NO_HISTORY);
   };
-  const distinct = new Set([NO_PAST]);
-  for (let at = first; at < Math.min(end, pasts.length); at++) {
-    distinct.add(pastAt(at - first) ?? NO_PAST);
+  const distinct = new Set([NO_HISTORY]);
+  for (let at = first; at < Math.min(end, histories.length); at++) {
+    distinct.add(historyAt(at - first) ?? NO_HISTORY);
     yield;
   }
   if (distinct.size === 1 && !isStored.subarray(first, end).includes(1))
-    return [{ ...NO_PAST, block: whole }];
+    return [{ ...NO_HISTORY, block: whole }];
   const found: NewRows[] = [];
-  for (const past of distinct)
-    found.push({ ...past, block: yield* keepRows(whole, (position) => pastAt(position) === past) });
+  for (const history of distinct)
+    found.push({ ...history, block: yield* keepRows(whole, (position) => historyAt(position) === history) });
   return found;
 }
 
-/** A salvage cannot tell a lost row from one that had been erased, since it can read neither. The row itself can. */
-function* withoutErased(rows: NewRows, name: string, state: State, nowMs: number): Sliced<NewRows> {
+/**
+ * Drops the rows of a resend that an erasure had removed before they were lost. A salvage cannot tell those
+ * from the others, since it can read neither, but the resent row shows whose it is.
+ */
+function* dropErased(rows: NewRows, name: string, state: State, nowMs: number): Sliced<NewRows> {
   const { firstCopy } = rows;
   if (firstCopy === undefined) return rows;
   const erasures = findErasures(state, findNamespace(state, name)?.id);
@@ -54,24 +61,25 @@ function* withoutErased(rows: NewRows, name: string, state: State, nowMs: number
   return { ...rows, block };
 }
 
-export function* newRowsOf(
+export function* pickNewRows(
   { namespace: name, blocks }: NamespaceRows,
-  known: Known,
+  findings: DedupFindings,
   state: State,
   nowMs: number,
 ): Sliced<NewRows[]> {
-  const gone = known.gone?.get(name);
-  const ids = known.ids.get(name);
+  const gone = findings.gone?.get(name);
+  const ids = findings.ids.get(name);
   const found: NewRows[] = [];
   let passedIds = 0;
   for (const whole of blocks) {
     const first = passedIds;
     passedIds += whole.idHashes.length;
-    if (known.gone !== undefined && !isGone(whole, gone, nowMs)) continue;
-    const split = ids === undefined ? [{ ...NO_PAST, block: whole }] : yield* splitByIds(whole, ids, first);
+    if (findings.gone !== undefined && !isGone(whole, gone, nowMs)) continue;
+    const split =
+      ids === undefined ? [{ ...NO_HISTORY, block: whole }] : yield* splitByIds(whole, ids, first);
     for (const { block, countedBy, firstCopy = gone?.firstCopy } of split) {
       const rows = { block, firstCopy, countedBy: uniteSerials(countedBy, gone?.countedBy ?? []) };
-      found.push(yield* withoutErased(rows, name, state, nowMs));
+      found.push(yield* dropErased(rows, name, state, nowMs));
     }
   }
   return found.filter(({ block }) => block.rows > 0);

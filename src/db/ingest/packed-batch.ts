@@ -11,8 +11,9 @@ const IDS_PER_STEP = 2000;
 
 export interface PackedBatch extends Omit<Batch, 'namespaces'> {
   readonly names: readonly string[];
-  /** By the namespace's position, for those whose rows added names. */
+  /** The column names of each namespace whose rows added some, by its position in `names`. */
   readonly newColumns: ReadonlyMap<number, ColumnNames>;
+  /** For each block: its namespace's position, rows, timeMin, timeMax, slots, number of ids, and bytes. */
   readonly numbers: Float64Array;
   readonly ids: readonly [string, string];
   readonly data: ArrayBuffer;
@@ -24,9 +25,9 @@ export function packBatch({ namespaces, ...counts }: Batch): PackedBatch {
   const numbers = new Float64Array(blocks.length * NUMBERS_PER_BLOCK);
   const newColumns = new Map<number, ColumnNames>();
   let at = 0;
-  for (const [position, { schema, columns, blocks: own }] of namespaces.entries()) {
+  for (const [position, { schema, columns, blocks: namespaceBlocks }] of namespaces.entries()) {
     if (columns !== schema.columns) newColumns.set(position, columns);
-    for (const { rows, timeMin, timeMax, slots, idHashes, data: bytes } of own) {
+    for (const { rows, timeMin, timeMax, slots, idHashes, data: bytes } of namespaceBlocks) {
       numbers.set([position, rows, timeMin, timeMax, slots, idHashes.length, bytes.length], at);
       at += NUMBERS_PER_BLOCK;
     }
@@ -35,11 +36,11 @@ export function packBatch({ namespaces, ...counts }: Batch): PackedBatch {
   return { ...counts, names, newColumns, numbers, ids: joinIds(blocks), data };
 }
 
-/** `schemaOf` gives what the other thread had copies of. */
-export function* unpackBatch(packed: PackedBatch, schemaOf: FindSchema): Sliced<Batch> {
+/** `findSchema` must give this thread's originals of the schemas that the decoding thread had copies of. */
+export function* unpackBatch(packed: PackedBatch, findSchema: FindSchema): Sliced<Batch> {
   const { names, newColumns, numbers, ids: joined, data, ...counts } = packed;
   const namespaces = yield* slicedMap(names, (namespace, position) => {
-    const schema = schemaOf(namespace);
+    const schema = findSchema(namespace);
     return {
       namespace,
       schema,
@@ -47,11 +48,17 @@ export function* unpackBatch(packed: PackedBatch, schemaOf: FindSchema): Sliced<
       blocks: [] as BatchBlock[],
     };
   });
-  let [at, ids, bytes] = [0, 0, 0];
+  let at = 0;
+  let ids = 0;
+  let bytes = 0;
   const next = (): number => numbers[at++] as number;
   while (at < numbers.length) {
     const blocks = namespaces[next()]?.blocks;
-    const [rows, timeMin, timeMax, slots, idCount] = [next(), next(), next(), next(), next()];
+    const rows = next();
+    const timeMin = next();
+    const timeMax = next();
+    const slots = next();
+    const idCount = next();
     const block = {
       rows,
       timeMin,

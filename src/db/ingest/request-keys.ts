@@ -21,14 +21,14 @@ export interface RequestKey {
   readonly key: string;
   /** The `index1` of the writer's token, if it is for one. */
   readonly index: string | undefined;
-  /** The key, set apart from those of other tenants. */
+  /** The key with its writer's scope, so that two tenants who pick the same key do not collide. */
   readonly scopedKey: string;
   readonly bodyCrc32: number;
-  /** The length that the writer says it covers, which is remembered in place of its count of rows. */
+  /** The length from `covers`. It is remembered in place of the number of rows. */
   readonly length?: number;
 }
 
-export function requestKeyOf(
+export function buildRequestKey(
   actor: Actor,
   namespace: string | undefined,
   key: unknown,
@@ -40,31 +40,35 @@ export function requestKeyOf(
     throw new TallyhouseError('invalid-argument', message);
   }
   const { index } = actor;
-  // Those who write to one namespace, or to the same ones, share their keys.
+  // Writers to the same namespace share their keys, and so do writers with the same `write` patterns.
   const scope = [namespace !== undefined || actor.admin ? [] : actor.write.toSorted(), index ?? []].flat();
   const scopedKey = scope.length === 0 ? key : `${JSON.stringify([scope, index])}\n${key}`;
-  const bodyCrc32 = covers?.checksum ?? checksumOf(source);
+  const bodyCrc32 = covers?.checksum ?? computeChecksum(source);
   return { namespace, key, index, scopedKey, bodyCrc32, length: covers?.length };
 }
 
 /**
- * Knows a resend under a token with another `write` list. It matches only the same key with the same body for the
- * same namespaces, so it tells nothing to a token that could not have sent that very request.
+ * A second key, which recognizes a resend under a token with other `write` patterns. It matches only the same
+ * key with the same body for the same namespaces, so it reveals nothing to a token that could not have sent
+ * that very request.
  */
-export function contentKeyOf({ key, index, bodyCrc32, length }: RequestKey, { namespaces }: Batch): string {
+export function buildContentKey(
+  { key, index, bodyCrc32, length }: RequestKey,
+  { namespaces }: Batch,
+): string {
   const names = namespaces.map(({ namespace }) => namespace).sort();
   // No scoped key starts with a newline.
   return `\n${JSON.stringify([key, index, bodyCrc32, length, names])}`;
 }
 
-function checksumOf(source: RowSource): number {
+function computeChecksum(source: RowSource): number {
   if (typeof source === 'string' || source instanceof Uint8Array) return crc32(source);
   let checksum = 0;
-  for (const row of source) checksum = crc32(textOf(row), checksum);
+  for (const row of source) checksum = crc32(stringifyRow(row), checksum);
   return checksum;
 }
 
-function textOf(row: unknown): string {
+function stringifyRow(row: unknown): string {
   try {
     return `${JSON.stringify(row)}\n`;
   } catch {

@@ -17,12 +17,12 @@ import type { KeyedRequest, NamespaceDefinition, RowsEntry } from '../../storage
 import { ownDedupWindowMs } from '../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { type Actor, isUntrusted } from '../access/actor.js';
-import type { Known } from './dedup.js';
-import { newRowsOf } from './new-rows.js';
-import { contentKeyOf, type RequestKey } from './request-keys.js';
+import type { DedupFindings } from './dedup.js';
+import { pickNewRows } from './new-rows.js';
+import { buildContentKey, type RequestKey } from './request-keys.js';
 
 const NAMESPACES_MAX = 1_000_000;
-/** Unless a token has a limit of its own. */
+/** How many namespaces a token may create, unless its `namespacesMax` says otherwise. */
 const TOKEN_NAMESPACES_MAX = 10_000;
 /** A retry comes within days, but a file may be imported again years later. */
 const COVERING_KEY_TTL_MS = durationMs('3660d');
@@ -36,12 +36,16 @@ function areSame(a: ColumnNames, b: ColumnNames): boolean {
   return a === b || (a.size === b.size && [...a].every(([name, slot]) => b.get(name) === slot));
 }
 
-/** Whether the rows mean by this state what they were decoded to mean, and their days are still open. */
+/**
+ * Whether the decoded rows still fit the state: their column names mean the same slots, and their days are
+ * open.
+ */
 export function* fitsState(batch: Batch, state: State): Sliced<boolean> {
   for (const { namespace, schema, columns, blocks } of batch.namespaces) {
     const current = findNamespace(state, namespace) ?? EMPTY_SCHEMA;
     if (blocks.some(({ timeMin }) => dayOf(timeMin) < firstOpenDay(current))) return false;
-    // New names took slots that were free then.
+    // If the rows added names, those took slots that were free at the time. They still are if nothing has
+    // changed.
     const fits =
       areSame(current.columns, columns) ||
       (areSame(current.columns, schema.columns) && current.usedSlots === schema.usedSlots);
@@ -53,12 +57,12 @@ export function* fitsState(batch: Batch, state: State): Sliced<boolean> {
 
 export interface Admitted {
   readonly entry: RowsEntry;
-  /** For its marks, which also need the index that it gets. */
+  /** The ids of each block, from which the entry's marks are made once its log index is known. */
   readonly idsByBlock: readonly BlockIds[];
   readonly rows: number;
 }
 
-function requireRoomForOwn({ id, admin }: Actor, state: State, more: number): void {
+function requireTokenMayCreate({ id, admin }: Actor, state: State, more: number): void {
   const token = state.tokens.get(id);
   const most = token?.limits.namespacesMax ?? (admin ? NAMESPACES_MAX : TOKEN_NAMESPACES_MAX);
   if (more === 0 || (token?.namespacesCreated ?? 0) + more <= most) return;
@@ -66,24 +70,24 @@ function requireRoomForOwn({ id, admin }: Actor, state: State, more: number): vo
   throw new TallyhouseError('forbidden', message);
 }
 
-function keyedRequestOf(request: RequestKey, batch: Batch, namespaceIds: readonly number[]): KeyedRequest {
-  const hexHashOf = (key: string): string => Buffer.from(hashOfId(key), 'latin1').toString('hex');
+function buildKeyedRequest(request: RequestKey, batch: Batch, namespaceIds: readonly number[]): KeyedRequest {
+  const hashToHex = (key: string): string => Buffer.from(hashOfId(key), 'latin1').toString('hex');
   const isToOneNamespace = request.namespace !== undefined;
   return {
     namespaceId: (isToOneNamespace ? namespaceIds[0] : undefined) ?? ANY_NAMESPACE_ID,
     namespaceIds,
-    keyHash: hexHashOf(request.scopedKey),
-    contentHash: isToOneNamespace ? undefined : hexHashOf(contentKeyOf(request, batch)),
+    keyHash: hashToHex(request.scopedKey),
+    contentHash: isToOneNamespace ? undefined : hashToHex(buildContentKey(request, batch)),
     bodyCrc32: request.bodyCrc32,
     rows: request.length ?? batch.rows + batch.duplicates,
     ttlMs: request.length === undefined ? undefined : COVERING_KEY_TTL_MS,
   };
 }
 
-export function* rowsEntry(
+export function* buildRowsEntry(
   actor: Actor,
   batch: Batch,
-  known: Known,
+  findings: DedupFindings,
   request: RequestKey | undefined,
   state: State,
   time: number,
@@ -94,7 +98,7 @@ export function* rowsEntry(
   const namespaceIds: number[] = [];
   const blocks: RowsEntry['blocks'][number][] = [];
   const idsByBlock: BlockIds[] = [];
-  const hasUntrustedIds = isUntrusted(actor) && known.ids.size > 0;
+  const hasUntrustedIds = isUntrusted(actor) && findings.ids.size > 0;
   let created = 0;
   for (const written of batch.namespaces) {
     const { namespace: name, columns } = written;
@@ -104,9 +108,9 @@ export function* rowsEntry(
     if (existing === undefined || !areSame(columns, existing.columns))
       definitions.push({ id, name, columns: [...columns] });
     const windowMs = existing && ownDedupWindowMs(existing);
-    if (windowMs !== undefined && (known.ids.has(name) || request !== undefined))
+    if (windowMs !== undefined && (findings.ids.has(name) || request !== undefined))
       dedupWindows.push([id, windowMs]);
-    for (const { block, countedBy } of yield* newRowsOf(written, known, state, time)) {
+    for (const { block, countedBy } of yield* pickNewRows(written, findings, state, time)) {
       const { rows, timeMin, timeMax, slots, data } = block;
       if (countedBy.length > 0) counted.push([blocks.length, countedBy]);
       blocks.push({ namespaceId: id, rows, timeMin, timeMax, slots, data });
@@ -119,20 +123,20 @@ export function* rowsEntry(
     }
     yield;
   }
-  requireRoomForOwn(actor, state, created);
+  requireTokenMayCreate(actor, state, created);
   requireRoomForNamespaces(state, created);
   const entry: RowsEntry = {
     kind: 'rows',
     time,
-    markedAt: known.steadyMs - time > JUMP_MS_MAX ? known.steadyMs : undefined,
+    markedAt: findings.steadyMs - time > JUMP_MS_MAX ? findings.steadyMs : undefined,
     definitions,
     blocks,
     countedBy: counted.length > 0 ? counted : undefined,
     creator: created > 0 && state.tokens.has(actor.id) ? actor.id : undefined,
-    hasIndexedIds: (actor.index !== undefined && known.ids.size > 0) || undefined,
+    hasIndexedIds: (actor.index !== undefined && findings.ids.size > 0) || undefined,
     hasUntrustedIds: hasUntrustedIds || undefined,
     dedupWindows: dedupWindows.length > 0 ? dedupWindows : undefined,
-    request: request && keyedRequestOf(request, batch, namespaceIds),
+    request: request && buildKeyedRequest(request, batch, namespaceIds),
   };
   return {
     entry,

@@ -13,8 +13,8 @@ import {
   type RowSource,
 } from '../../formats/decode-batch.js';
 import { type Actor, mayWrite } from '../access/actor.js';
-import { ownCopyOf } from './own-copy.js';
-import { type Coverage, type RequestKey, requestKeyOf } from './request-keys.js';
+import { copyRows } from './copy-rows.js';
+import { buildRequestKey, type Coverage, type RequestKey } from './request-keys.js';
 
 const STRUCTURED_OPTIONS = z.object({
   names: z.record(z.string(), z.string('expected a slot such as "blob1"')).optional(),
@@ -65,26 +65,28 @@ export function checkWrite(
       `write() takes an array of rows, text or bytes, not ${shown(rows)}.`,
     );
   }
-  const skipsBadRows = choice('on_error', given.onError, ['refuse', 'skip']) === 'skip';
-  const namesNewKeys = choice('columns', given.columns, ['known', 'auto']) === 'auto';
+  const skipsBadRows = checkChoice('on_error', given.onError, ['refuse', 'skip']) === 'skip';
+  const namesNewKeys = checkChoice('columns', given.columns, ['known', 'auto']) === 'auto';
   if (namesNewKeys && actor.index !== undefined)
     throw new TallyhouseError(
       'forbidden',
       'A token for one index1 may not add columns, which all others share.',
     );
-  const format = choice('format', given.format, BODY_FORMATS);
-  const copy = given.givesBytes ? rows : ownCopyOf(rows);
+  const format = checkChoice('format', given.format, BODY_FORMATS);
+  const copy = given.givesBytes ? rows : copyRows(rows);
   const source = typeof copy === 'string' || copy instanceof Uint8Array ? bodyOf(copy, format) : copy;
   const { idempotencyKey, names, covers } = given;
   if (names !== undefined || covers !== undefined) checkedObject(STRUCTURED_OPTIONS, { names, covers });
   if (covers !== undefined && idempotencyKey === undefined)
     throw new TallyhouseError('invalid-argument', 'covers needs an idempotency key.');
   const request =
-    idempotencyKey === undefined ? undefined : requestKeyOf(actor, namespace, idempotencyKey, copy, covers);
+    idempotencyKey === undefined
+      ? undefined
+      : buildRequestKey(actor, namespace, idempotencyKey, copy, covers);
   return { source, request, skipsBadRows, namesNewKeys, names };
 }
 
-function choice<T extends string>(
+function checkChoice<T extends string>(
   option: string,
   value: T | undefined,
   allowed: readonly T[],

@@ -9,20 +9,23 @@ import { usageOf } from '../../storage/usage.js';
 import type { HoldInfo, NamespaceInfo } from './results.js';
 
 export function infoOfHold({ name, reason, fromMs, toMs, placedAt }: Hold): HoldInfo {
-  const from = fromMs === undefined ? null : dateOf(dayOf(fromMs));
   return {
     name,
     reason,
-    from,
+    from: fromMs === undefined ? null : dateOf(dayOf(fromMs)),
     to: toMs === undefined ? null : dateOf(dayOf(toMs) - 1),
     placedAt: timeText(placedAt),
   };
 }
 
-export function infoOf(snapshot: Snapshot, namespace: Namespace, isForAdmin: boolean): NamespaceInfo {
+export function describeNamespace(
+  snapshot: Snapshot,
+  namespace: Namespace,
+  isForAdmin: boolean,
+): NamespaceInfo {
   return {
     name: namespace.name,
-    createdAt: new Date(namespace.createdAt).toISOString(),
+    createdAt: timeText(namespace.createdAt),
     retention: namespace.retention ?? null,
     effectiveRetention: retentionOf(namespace, storagePolicyOf(snapshot.state).defaultRetention) ?? null,
     minRetention: namespace.minRetention ?? null,

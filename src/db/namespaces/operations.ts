@@ -9,7 +9,7 @@ import { totalUsage } from '../../storage/usage.js';
 import { NAMESPACE_CHANGES, type NamespaceChanges, namespaceDecision } from '../ingest/namespace-changes.js';
 import { type Context, operationsOn } from '../operation.js';
 import { Visible } from '../query/visible.js';
-import { infoOf } from './namespace-info.js';
+import { describeNamespace } from './namespace-info.js';
 import type { NamespaceInfo } from './results.js';
 import { NAMESPACE_INFO, STATS, type Stats } from './results.js';
 
@@ -35,7 +35,9 @@ function countVisible<T>(
 }
 
 function* listNamespaces(visible: Visible, snapshot: Snapshot): Sliced<NamespaceInfo[]> {
-  return yield* slicedMap(yield* visible.list(), (found) => infoOf(snapshot, found, visible.actor.admin));
+  return yield* slicedMap(yield* visible.list(), (found) =>
+    describeNamespace(snapshot, found, visible.actor.admin),
+  );
 }
 
 function* countAll(visible: Visible, snapshot: Snapshot): Sliced<Stats> {
@@ -73,7 +75,7 @@ export const NAMESPACE_OPERATIONS = {
       countVisible(context, (visible, snapshot) =>
         inOneStep(() => {
           const found = visible.find(String(name));
-          return found && infoOf(snapshot, found, visible.actor.admin);
+          return found && describeNamespace(snapshot, found, visible.actor.admin);
         }),
       ),
     async serve({ path }, namespace) {
@@ -95,7 +97,7 @@ export const NAMESPACE_OPERATIONS = {
     async run({ store, actor }, namespace: string, changes: NamespaceChanges) {
       await store.metastore.administer(actor.id, (state) => namespaceDecision(state, namespace, changes));
       return withSnapshot(store.metastore, (snapshot) =>
-        infoOf(snapshot, findNamespace(snapshot.state, namespace) as Namespace, true),
+        describeNamespace(snapshot, findNamespace(snapshot.state, namespace) as Namespace, true),
       );
     },
   }),

@@ -25,7 +25,7 @@ test.each([{ 'decode-lane WAITING_BODIES_MAX': 1 }, { 'decode-lane WAITING_BYTES
   },
 );
 
-test.each([{ 'head-room WAITING_WRITES_MAX': 1 }, { 'head-room WAITING_BYTES_MAX': 1 }])(
+test.each([{ 'backpressure WAITING_WRITES_MAX': 1 }, { 'backpressure WAITING_BYTES_MAX': 1 }])(
   'a write past %j in front of a full head is refused at once, and the one that waits is stored',
   async (limit) => {
     lower(limit);

@@ -8,7 +8,10 @@ import type { Actor } from '../access/actor.js';
 const WAITING_BYTES_MAX = 256 * 1024 * 1024;
 const WAITING_WRITES_MAX = 10_000;
 
-/** Between two flushes, each tenant may write this share of a full head without waiting, until all have added the second. */
+/**
+ * A light writer need not wait for a full head. A tenant is light while it has written at most LIGHT_SHARE of
+ * the head's limit since the last flush. Together they may overfill the head by OVERFLOW_SHARE.
+ */
 const LIGHT_SHARE = 1 / 128;
 const OVERFLOW_SHARE = 1 / 4;
 
@@ -20,19 +23,19 @@ function overloaded(): TallyhouseError {
 }
 
 /**
- * Back-pressure: a write waits a little while the head is full or merges are far behind, and is then refused.
- * A tenant that has written little of late is not the cause, and passes.
+ * While the head is full or merges are far behind, a write waits a little, and is then refused. A tenant that
+ * has written little since the last flush is not the cause, and passes.
  */
-export class HeadRoom {
+export class Backpressure {
   readonly #env: Environment;
   readonly #metastore: Metastore;
   readonly #room: DiskRoom;
   /** In order of arrival. */
   readonly #waiting = new Set<() => void>();
   #waitingBytes = 0;
-  /** Of the writes that were let in, and that the head does not count yet. */
+  /** The bytes of the writes that were let in, and that the head does not count yet. */
   #enteredBytes = 0;
-  /** By tenant, since the head was last flushed. */
+  /** The bytes that each tenant has written since the last flush. */
   readonly #written = new Map<string, number>();
   #flushedThrough = 0;
 
@@ -43,12 +46,17 @@ export class HeadRoom {
     store.metastore.onRoom(() => this.#letIn());
   }
 
-  /** For a body that is held meanwhile, and that takes no room yet. */
+  /**
+   * Waits before decoding, and reserves nothing. `bytes` is the size of the body, which stays in memory
+   * meanwhile.
+   */
   async waitWhileFull(actor: Actor, bytes: number): Promise<void> {
-    if (this.#isFull && !this.#isLight(actor, bytes)) (await this.#enter(bytes, false))();
+    if (!this.#isFull || this.#isLight(actor, bytes)) return;
+    const release = await this.#enter(bytes, false);
+    release();
   }
 
-  /** Takes room for decoded rows, until the result is called. */
+  /** Reserves room for decoded rows. Call the returned function to release it. */
   enter(actor: Actor, bytes: number): Promise<() => void> {
     const isLight = this.#isLight(actor, bytes);
     this.#written.set(actor.tenant, (this.#written.get(actor.tenant) ?? 0) + bytes);
@@ -113,7 +121,7 @@ export class HeadRoom {
       };
       const cancelTimer = host.clock.after(settings.writeWaitMsMax, () => {
         leave();
-        // A head that a full disk keeps from being flushed is no overload.
+        // If a full disk is what keeps the head from being flushed, report that instead of overload.
         this.#room.requireFree(2 * this.#metastore.headBytes).then(() => reject(overloaded()), reject);
       });
       this.#waiting.add(enter);

@@ -1,12 +1,15 @@
 import type { RowSource } from '../../formats/decode-batch.js';
 
-/** A write reads its rows later, and perhaps twice, while its caller may change them as soon as the call returns. */
-export function ownCopyOf(rows: RowSource): RowSource {
+/**
+ * Copies the caller's rows. A write reads them later, and perhaps twice, while the caller may change them as
+ * soon as the call returns.
+ */
+export function copyRows(rows: RowSource): RowSource {
   if (typeof rows === 'string') return rows;
-  return rows instanceof Uint8Array ? Buffer.from(rows) : Array.from(rows, copyOfRow);
+  return rows instanceof Uint8Array ? Buffer.from(rows) : Array.from(rows, copyRow);
 }
 
-function copyOfRow(row: unknown): unknown {
+function copyRow(row: unknown): unknown {
   if (typeof row !== 'object' || row === null || Array.isArray(row)) return row;
   const copy: Record<string, unknown> = { ...row };
   for (const key in copy) {
