@@ -13,7 +13,7 @@ export const TIMER_MS_MAX: number = 2 ** 31 - 1;
 /** One run of a job. If it returns a number, the next run is scheduled after that many milliseconds. */
 export type Work = () => Promise<unknown>;
 
-export interface JobContext {
+interface JobContext {
   readonly host: { readonly clock: Clock };
   readonly logger: Logger;
   /** Without these, nothing reports that the job has stalled. */

@@ -1,8 +1,8 @@
 import type { SlotSet } from './slot-set.js';
 
 /**
- * Encoded rows of one namespace and one UTC day: the form that rows have in the log and the head.
- * The encoding is the engine's RowBinary, so that it reads them as they are.
+ * Encoded rows of one namespace and one UTC day: the form that rows have in the log and the head. The
+ * encoding is ClickHouse's RowBinary, so the engine reads them without any conversion.
  */
 export interface RowBlock {
   readonly rows: number;

@@ -26,7 +26,7 @@ export class LatencyRecorder {
   readonly #windowSeconds: number;
   readonly #startMicros: number;
   readonly #readers: CounterReader[] = [];
-  readonly #own = new ThreadRecorder(this.forThread());
+  readonly #mainThread = new ThreadRecorder(this.forThread());
   /** By the second since the start, oldest first. */
   readonly #slices = new Map<number, SampleSum>();
   #undrained = new SampleSum();
@@ -54,7 +54,7 @@ export class LatencyRecorder {
   }
 
   record(micros: number): void {
-    this.#own.record(micros);
+    this.#mainThread.record(micros);
   }
 
   /** Of the window: its whole seconds, and the one under way. */

@@ -8,7 +8,10 @@ export type CpuProfile = Profiler.Profile;
 /** A semicolon or a line break would end a frame of a folded stack. */
 export const frameOf = (text: string): string => printable(text.replace(/[;\s]+/g, ' ').trim()) || '(empty)';
 
-/** A line for each stack, with its microseconds. With an earlier period its time comes first, as flamegraph.pl wants it. */
+/**
+ * The folded format of flamegraph.pl: a line for each stack, with its microseconds. If an earlier period is
+ * compared, its time comes first.
+ */
 export function foldedStacks(stacks: readonly ProfileStack[]): string {
   return stacks
     .map(
@@ -21,10 +24,10 @@ export function foldedStacks(stacks: readonly ProfileStack[]): string {
 /** One sample for each stack, which lasts as long as that stack took. */
 export function cpuProfileOf(stacks: readonly ProfileStack[]): CpuProfile {
   const nodes = new Map<string, Required<Pick<Profiler.ProfileNode, 'id' | 'callFrame' | 'children'>>>();
-  const nodeOf = (frames: readonly string[]): NonNullable<ReturnType<typeof nodes.get>> => {
+  const findOrAddNode = (frames: readonly string[]): NonNullable<ReturnType<typeof nodes.get>> => {
     const known = nodes.get(frames.join(';'));
     if (known !== undefined) return known;
-    const parent = frames.length > 0 ? nodeOf(frames.slice(0, -1)) : undefined;
+    const parent = frames.length > 0 ? findOrAddNode(frames.slice(0, -1)) : undefined;
     const callFrame = {
       functionName: frames.at(-1) ?? '(root)',
       scriptId: '0',
@@ -37,7 +40,7 @@ export function cpuProfileOf(stacks: readonly ProfileStack[]): CpuProfile {
     parent?.children.push(node.id);
     return node;
   };
-  const samples = [...stacks.map(({ frames }) => nodeOf(frames).id), nodeOf([]).id];
+  const samples = [...stacks.map(({ frames }) => findOrAddNode(frames).id), findOrAddNode([]).id];
   const timeDeltas = [0, ...stacks.map(({ micros }) => micros)];
   return {
     nodes: [...nodes.values()],
@@ -49,7 +52,8 @@ export function cpuProfileOf(stacks: readonly ProfileStack[]): CpuProfile {
 }
 
 export function stacksOfCpuProfile({ nodes, samples = [], timeDeltas = [] }: CpuProfile): ProfileStack[] {
-  const [byId, micros] = [new Map(nodes.map((node) => [node.id, node])), new Map<number, number>()];
+  const byId = new Map(nodes.map((node) => [node.id, node]));
+  const micros = new Map<number, number>();
   for (const [at, id] of samples.entries())
     micros.set(id, (micros.get(id) ?? 0) + Math.max(0, timeDeltas[at + 1] ?? 0));
   const stacks: ProfileStack[] = [];

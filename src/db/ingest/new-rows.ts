@@ -17,8 +17,8 @@ interface NewRows extends RowHistory {
 
 /**
  * Whether a block of a resent request is among the rows that are gone. A row without a time of its own falls
- * on today, and fell on another day the first time. So if all the request's rows were lost, today's count
- * too.
+ * on today now, but fell on another day the first time. So if the whole request was lost, today's block is
+ * gone too.
  */
 function isGone({ timeMin }: BatchBlock, gone: GoneRows | undefined, nowMs: number): boolean {
   if (gone?.days === undefined) return gone !== undefined;

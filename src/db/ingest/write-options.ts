@@ -13,7 +13,7 @@ import {
   type RowSource,
 } from '../../formats/decode-batch.js';
 import { type Actor, mayWrite } from '../access/actor.js';
-import { copyRows } from './copy-rows.js';
+import { copyRows } from './defensive-copy.js';
 import { buildRequestKey, type Coverage, type RequestKey } from './request-keys.js';
 
 const STRUCTURED_OPTIONS = z.object({

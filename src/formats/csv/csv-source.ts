@@ -50,14 +50,11 @@ export function openCsvSource(file: TextFile, start: string, isWhole: boolean, o
   const headerAfterMark = `\ufeff${header?.text}`;
 
   function widthFault({ cells }: TextRecord): FieldError | undefined {
+    if (cells.length === columns.length) return undefined;
     // A separator at the end of each row, or of the header alone, loses nothing.
-    if (
-      cells.length === columns.length ||
-      (cells.length >= namedWidth &&
-        cells.slice(columns.length).join('') === '' &&
-        cells.length <= columns.length + 1)
-    )
-      return undefined;
+    const lacksNoCell = cells.length >= namedWidth;
+    const hasNoExtraValue = cells.length <= columns.length + 1 && !cells[columns.length];
+    if (lacksNoCell && hasNoExtraValue) return undefined;
     return new FieldError(undefined, widthProblem(cells, names as string[]) as string);
   }
 

@@ -9,7 +9,7 @@ const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:\s*(?=(\[\s*[{\]])?))?|[{}[\]]/g;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 
-export interface Wrapper {
+interface Wrapper {
   readonly key: string;
   /** The text before the array. */
   readonly before: string;

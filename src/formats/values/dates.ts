@@ -113,11 +113,9 @@ export const looksLikeClock = (text: string): boolean => CLOCK_ALONE.test(tidy(t
 
 /** Digits alone may be an id, and `1.2.10` a version, so neither counts. */
 export function looksLikeDate(text: string): boolean {
-  if (
-    text.length > 80 ||
-    (/^[\d.]{0,9}$|^\d+$/.test(text) && !/^\d\d?\.\d\d?\.\d{4}$|^\d\d\.\d\d\.\d\d$/.test(text))
-  )
-    return false;
+  if (text.length > 80) return false;
+  const mayBeIdOrVersion = /^[\d.]{0,9}$|^\d+$/.test(text);
+  if (mayBeIdOrVersion && !/^\d\d?\.\d\d?\.\d{4}$|^\d\d\.\d\d\.\d\d$/.test(text)) return false;
   return (
     DATE_START.test(text) ||
     hasShortYear(text) ||
