@@ -11,7 +11,7 @@ import {
   SUBSCRIPTION_DEFINITION,
   type SubscriptionDefinition,
 } from './plans/subscriptions.js';
-import { billingPolicyOf, unnoticed } from './records.js';
+import { billingPolicyOf, resetNoticed } from './records.js';
 import type { BillingStatus } from './results.js';
 
 const DEFAULTS = { grace: '1h', deadline: '6h', periodGrace: '1h' } as const;
@@ -71,15 +71,14 @@ export function billingDecision(changes: BillingChanges): Decide {
     const periodGrace = changed('periodGrace');
     if (durationMs(deadline ?? DEFAULTS.deadline) <= durationMs(grace ?? DEFAULTS.grace))
       throw fieldError('deadline', 'it counts from midnight UTC, as the grace does, and must be later.');
-    const defaultSubscription =
-      changes.default === undefined
-        ? old.defaultSubscription
-        : ((changes.default && makeSubscription(state, nowMs, changes.default, old.defaultSubscription)) ??
-          undefined);
+    let { defaultSubscription } = old;
+    if (changes.default === null) defaultSubscription = undefined;
+    else if (changes.default !== undefined)
+      defaultSubscription = makeSubscription(state, nowMs, changes.default, old.defaultSubscription);
     const policy = { id: old.id, grace, deadline, periodGrace, defaultSubscription };
     if (isSameRecord(old, policy)) return undefined;
     // A new default may cover usage that nobody was billed for, so the accounts must look at all usage again.
-    const watermarks = isSameRecord(old.defaultSubscription, defaultSubscription) ? [] : unnoticed(state);
+    const watermarks = isSameRecord(old.defaultSubscription, defaultSubscription) ? [] : resetNoticed(state);
     return recording(
       { put: { billing: [policy], watermarks } },
       { action: 'billing.change', details: changes },

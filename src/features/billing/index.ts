@@ -1,9 +1,7 @@
 /** What other features may use of billing. */
 
 export {
-  billingStatusOf,
   describeHowToResume,
-  describeLostUsage,
   describeWaitingPeriods,
   HOW_TO_CLOSE_WAITING,
 } from './billing-status.js';

@@ -166,7 +166,7 @@ export const accountOf = ({ accounts }: RecordMaps, id: string): Account =>
   accounts.get(id) ?? { id, billedThroughMs: 0, settled: 0, unbilled: [] };
 
 /** Watermarks that make the accounts look at all usage again. Usage that no plan priced may be billable now. */
-export function unnoticed({ watermarks }: RecordMaps): Watermark[] {
+export function resetNoticed({ watermarks }: RecordMaps): Watermark[] {
   return [...watermarks.values()]
     .filter(({ noticed }) => noticed > 0)
     .map((each) => ({ ...each, noticed: 0 }));

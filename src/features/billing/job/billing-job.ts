@@ -37,8 +37,8 @@ export interface CloseRequest {
 
 export const CLOSE_REQUEST = z.strictObject({ customer: SUBJECT.optional(), until: LOCAL_TIME.optional() });
 
-/** Starts an engine that calls `onProgress` as its statements advance. */
-export type NewEngine = (onProgress: () => void) => Engine;
+/** Starts an engine that calls `onProgress` as its queries advance. */
+type NewEngine = (onProgress: () => void) => Engine;
 
 type MeterTest = (meter: Meter) => boolean;
 
@@ -215,10 +215,10 @@ export class BillingJob {
    * Call it within the turn, and await `finished` outside it. The promise is wrapped so that `await` does not wait
    * for it.
    */
-  async #startRun(order: RunOptions): Promise<{ finished: Promise<Run> }> {
+  async #startRun(options: RunOptions): Promise<{ finished: Promise<Run> }> {
     const run = new BillingRun(
       { store: this.#store, job: this.#job, lanes: this.#lanes, withEngine: this.#withEngine },
-      order,
+      options,
     );
     await run.start();
     const { hasBackgroundWork } = run;

@@ -18,7 +18,7 @@ const FAILURES_KEPT = 100;
 
 export type BillingStore = RollupStore & StatementStore;
 
-export interface RunTools {
+interface RunTools {
   readonly store: BillingStore;
   readonly job: Job;
   readonly lanes: RollupLanes;

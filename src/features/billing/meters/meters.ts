@@ -34,7 +34,6 @@ export function infoOfMeter(state: State, meter: Meter): MeterInfo {
     seqAfter: __,
     ...rest
   } = meter;
-  const times = { createdAt: timeText(createdAt), updatedAt: timeText(updatedAt) };
   return {
     name,
     ...rest,
@@ -42,11 +41,12 @@ export function infoOfMeter(state: State, meter: Meter): MeterInfo {
     value,
     groupBy: Object.fromEntries(groupBy),
     skippedRows: watermarkOf(state, meter).skippedRows,
-    ...times,
+    createdAt: timeText(createdAt),
+    updatedAt: timeText(updatedAt),
   };
 }
 
-export const metersOfPlan = ({ versions }: Plan): string[] =>
+const metersOfPlan = ({ versions }: Plan): string[] =>
   versions.flatMap(({ terms }) => terms.charges.flatMap(({ meter }) => meter ?? []));
 
 export const namesOfPricedMeters = ({ plans }: State): Set<string> =>
@@ -134,7 +134,7 @@ export function meterDecision(name: string, definition: MeterDefinition): Decide
     }
     const namespaceId = requireNamespaceId(state, measure.namespace);
     for (const plan of old === undefined ? [] : plansOfMeter(state, name))
-      for (const { terms } of plan.versions) requireGroupsOf(terms, name, measure);
+      for (const { terms } of plan.versions) requirePricedGroups(terms, name, measure);
     const why = old && whyFrozen(state, old);
     if (old !== undefined && why !== undefined)
       return recording(
@@ -172,7 +172,7 @@ export function meterDecision(name: string, definition: MeterDefinition): Decide
 }
 
 /** The groups that a plan prices a meter by must be among that meter's. */
-export function requireGroupsOf({ charges }: PlanTerms, name: string, { groupBy }: Measure): void {
+export function requirePricedGroups({ charges }: PlanTerms, name: string, { groupBy }: Measure): void {
   for (const { name: charge, prices } of charges.filter(({ meter }) => meter === name)) {
     const groups = prices.flatMap((price) => Object.keys(('when' in price && price.when) || {}));
     const missing = groups.find((group) => !groupBy.some(([defined]) => defined === group));
@@ -202,12 +202,13 @@ export function meterRemoval(name: string): Decide {
 /** Has the engine check each expression against the namespace's columns. It reads no row. */
 export async function requireRunnable(reader: OwnReader, measure: Measure): Promise<void> {
   const table = `${quoteName(measure.namespace)} WHERE timestamp < '1970-01-01 00:00:00'`;
+  const conditionSql = ([field, text]: readonly [string, string]): string =>
+    field === 'filter' ? `(${text}\n)` : `${textSql(text)} != ''`;
   const tryOut = (expressions: ReturnType<typeof expressionsOfMeter>): Promise<unknown> =>
-    reader.rows(
-      `SELECT count() FROM ${table} AND ${expressions.map(([field, text]) => (field === 'filter' ? `(${text}\n)` : `${textSql(text)} != ''`)).join(' AND ')}`,
-    );
+    reader.rows(`SELECT count() FROM ${table} AND ${expressions.map(conditionSql).join(' AND ')}`);
   const all = expressionsOfMeter(measure);
   await tryOut(all).catch(async (failure: unknown) => {
+    // Try each alone, to name the field at fault.
     for (const [field, text] of all) {
       await tryOut([[field, text]]).catch((error: unknown) => {
         if (!hasType(error, 'invalid-sql')) throw error;

@@ -136,15 +136,12 @@ export function usageSource(state: State, meter: Meter, selection: UsageSelectio
   };
   const hasCountedRows = findNamespace(state, meter.namespace)?.hasCountedRows;
   const uncounted = hasCountedRows ? [`NOT ${wasCountedSql(`${meter.serial}`)}`] : [];
-  const selects = [
-    ...(coarse === undefined
-      ? []
-      : [
-          `SELECT ${columns}, _seq FROM ${rollups}`,
-          rollUpRowsSql('_new', watermarkOf(state, meter).through, coarse, uncounted),
-        ]),
-    ...fine.map((span) => rollUpRowsSql('_fine', meter.seqAfter, span)),
-  ];
+  const selects: string[] = [];
+  if (coarse !== undefined) {
+    selects.push(`SELECT ${columns}, _seq FROM ${rollups}`);
+    selects.push(rollUpRowsSql('_new', watermarkOf(state, meter).through, coarse, uncounted));
+  }
+  for (const span of fine) selects.push(rollUpRowsSql('_fine', meter.seqAfter, span));
   return { sql: `(${selects.join(' UNION ALL ')}) WHERE events > 0`, reaches, rows };
 }
 
@@ -173,13 +170,25 @@ const QUANTITIES: Readonly<Record<Exclude<Aggregation, 'peakHourlySum'>, string>
   latest: `argMax(${NUMBER}, (latest_ms, latest_seq, ${NUMBER}))`,
 };
 
-/** Its columns are the keys, as `key1` and so on, then `quantity` as text and, beside keys, `event_count`. */
+/**
+ * Aggregates usage by `keys`. The columns are `key1` and so on, then `quantity` as text, then `event_count` if
+ * there are keys.
+ */
 export function quantitySql({ aggregation }: Measure, from: string, keys: readonly string[] = []): string {
   const names = keys.map((_, at) => `key${at + 1}`);
   const named = keys.map((key, at) => `${key} AS ${names[at]}`);
-  const select = (first: readonly string[], quantity: string, events: string, source: string): string =>
-    `SELECT ${[...first, `toString(${quantity}) AS quantity`, ...(keys.length > 0 ? [`toFloat64(${events}) AS event_count`] : [])].join(', ')} ` +
-    `FROM ${source}${keys.length > 0 ? ` GROUP BY ${names.join(', ')}` : ''}`;
+  const select = (
+    keyColumns: readonly string[],
+    quantity: string,
+    events: string,
+    source: string,
+  ): string => {
+    const quantityColumn = `toString(${quantity}) AS quantity`;
+    if (keys.length === 0) return `SELECT ${quantityColumn} FROM ${source}`;
+    const columns = [...keyColumns, quantityColumn, `toFloat64(${events}) AS event_count`];
+    return `SELECT ${columns.join(', ')} FROM ${source} GROUP BY ${names.join(', ')}`;
+  };
+  // Groups by one more key first, and then combines those groups.
   const inTwoSteps = (quantity: string, partial: string, partKey: string): string => {
     const columns = [...named, `${partial} AS total`, `${EVENTS} AS part_events`];
     const parts = `SELECT ${columns.join(', ')} FROM ${from} GROUP BY ${[...names, partKey].join(', ')}`;
@@ -187,7 +196,7 @@ export function quantitySql({ aggregation }: Measure, from: string, keys: readon
   };
   if (aggregation === 'peakHourlySum')
     return inTwoSteps('max(total)', QUANTITIES.sum, 'toStartOfHour(timestamp)');
-  // A grouping can go on in scratch files, where uniqExact must hold every value in memory. It uses the same hash.
+  // `uniqExact` holds every value in memory, while a GROUP BY can spill to scratch files. Both use the same hash.
   if (aggregation === 'uniqueCount' && keys.length > 0)
     return inTwoSteps('count()', '1', `sipHash128(${shortenedSql('value')})`);
   return select(named, QUANTITIES[aggregation], EVENTS, from);

@@ -7,14 +7,14 @@ import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../
 import { type Decide, recording } from '../../../storage/decision.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';
 import type { State } from '../../../storage/state/state.js';
-import { requireGroupsOf, requireMeter } from '../meters/meters.js';
+import { requireMeter, requirePricedGroups } from '../meters/meters.js';
 import {
   billingPolicyOf,
   type Plan,
   type PlanChoice,
   type PlanVersion,
+  resetNoticed,
   type Subscription,
-  unnoticed,
 } from '../records.js';
 import type { PlanInfo } from '../results.js';
 import { LOCAL_TIME, localDateOf, localTimeMs } from './periods.js';
@@ -106,7 +106,7 @@ export function planDecision(name: string, definition: PlanDefinition): Decide {
     if (old.versions.length >= VERSIONS_MAX)
       throw new TallyhouseError('too-large', `A plan may have ${count(VERSIONS_MAX, 'version')}.`);
     for (const { meter } of terms.charges)
-      if (meter !== undefined) requireGroupsOf(terms, meter, requireMeter(state, meter));
+      if (meter !== undefined) requirePricedGroups(terms, meter, requireMeter(state, meter));
     const version = {
       version: old.versions.length + 1,
       effectiveFromMs: givenMs ?? nowMs,
@@ -128,7 +128,7 @@ export function planDecision(name: string, definition: PlanDefinition): Decide {
           // A restored store is not paused while it has no plans. With a plan, it must wait for its missing statements.
           schedules: gap === undefined ? [] : [{ id: 'billing', pausedBecause: gap.because }],
           plans: [{ ...old, versions: [...old.versions, version] }],
-          watermarks: isDefault ? unnoticed(state) : [],
+          watermarks: isDefault ? resetNoticed(state) : [],
           billing: billsMoreOfPast
             ? [{ ...policy, defaultSubscription: { ...defaultSubscription, setAtMs: nowMs } }]
             : [],

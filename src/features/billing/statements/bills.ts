@@ -26,7 +26,7 @@ const ACCOUNTS_PER_TURN = 1000;
 /** One query looks up the closed periods of this many accounts, which it lists in its SQL. */
 const LATE_ACCOUNTS_PER_QUERY = 500;
 
-export interface DueStatement {
+interface DueStatement {
   /** A draft: closing gives it its number. */
   readonly statement: Statement;
   /** True if it bills a period. False if it only adjusts earlier statements. */

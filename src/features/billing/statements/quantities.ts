@@ -74,32 +74,37 @@ export async function measureAll(
   const measurements = [...groupBy(usages, ({ terms }) => terms)].flatMap(([terms, alike]) =>
     splitByCharge(state, terms).flatMap((charge) => alike.map((usage): Measurement => ({ usage, charge }))),
   );
-  for (const alike of groupBy(
-    measurements,
-    ({ charge }) => `${charge.meter.serial} ${charge.itemSql}`,
-  ).values()) {
-    // A query can measure only one period of each subject, so a subject's nth period goes into the nth round.
-    const seen = new Map<string, number>();
-    const rounds = groupBy(alike, ({ usage: { subject } }) => {
-      const round = seen.get(subject) ?? 0;
-      seen.set(subject, round + 1);
-      return round;
-    });
-    for (const round of rounds.values()) {
-      const inOrder = round
-        .map((measurement) => [bytesOf(measurement.usage.subject), measurement] as const)
-        .sort(([a], [b]) => (a < b ? -1 : 1));
-      const sqlBytes = ([bytes]: (typeof inOrder)[number]): number =>
-        quoteBytes(bytes).length + RANGE_SQL_BYTES;
-      for (const some of cutIntoRuns(inOrder, sqlBytes, SUBJECT_BYTES_PER_QUERY, SUBJECTS_PER_QUERY))
-        await measureSome(
-          reader,
-          state,
-          some.map(([, measurement]) => measurement),
-          isLive,
-        );
+  const byQuery = groupBy(measurements, ({ charge }) => `${charge.meter.serial} ${charge.itemSql}`);
+  for (const alike of byQuery.values()) {
+    for (const round of cutIntoRounds(alike)) {
+      for (const some of cutIntoQueries(round)) await measureSome(reader, state, some, isLive);
     }
   }
+}
+
+/** A query can measure only one period of each subject, so a subject's nth period goes into the nth round. */
+function cutIntoRounds(measurements: readonly Measurement[]): Iterable<Measurement[]> {
+  const seen = new Map<string, number>();
+  const rounds = groupBy(measurements, ({ usage: { subject } }) => {
+    const round = seen.get(subject) ?? 0;
+    seen.set(subject, round + 1);
+    return round;
+  });
+  return rounds.values();
+}
+
+/** Sorts subjects as the rollups are sorted, by their bytes, so that each query reads one stretch of them. */
+function cutIntoQueries(round: readonly Measurement[]): Measurement[][] {
+  const sorted = round
+    .map((measurement) => ({ bytes: bytesOf(measurement.usage.subject), measurement }))
+    .sort((a, b) => (a.bytes < b.bytes ? -1 : 1));
+  const runs = cutIntoRuns(
+    sorted,
+    ({ bytes }) => quoteBytes(bytes).length + RANGE_SQL_BYTES,
+    SUBJECT_BYTES_PER_QUERY,
+    SUBJECTS_PER_QUERY,
+  );
+  return runs.map((run) => run.map(({ measurement }) => measurement));
 }
 
 /**

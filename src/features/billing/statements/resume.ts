@@ -23,7 +23,7 @@ import type { State } from '../../../storage/state/state.js';
 import { describeHowToResume } from '../billing-status.js';
 import { LOCAL_TIME, localTimeMs, TIME_ZONE } from '../plans/periods.js';
 import { SUBJECT } from '../plans/subscriptions.js';
-import { type Account, accountOf, BILLED_THROUGH_MS, LAST_LOST_STATEMENT, unnoticed } from '../records.js';
+import { type Account, accountOf, BILLED_THROUGH_MS, LAST_LOST_STATEMENT, resetNoticed } from '../records.js';
 import { ACCOUNTS_PER_ENTRY, flushIfHeadIsFull, type StatementStore } from './close-periods.js';
 import { readStatements } from './closed-statements.js';
 import { STATEMENT, type Statement } from './statement.js';
@@ -124,7 +124,7 @@ export async function closeGap(
     const details = { nextNumber: last + 1, billedThrough: billedThrough && timeText(billedThroughMs) };
     // What the accounts had noticed may be lost too, so they must look at all usage again.
     return recording(
-      { put: { counters, watermarks: unnoticed(state) }, remove: { gaps: ['billing'] } },
+      { put: { counters, watermarks: resetNoticed(state) }, remove: { gaps: ['billing'] } },
       { action: 'billing.recover', details },
     );
   });
@@ -250,7 +250,7 @@ async function updateAccounts({ store, reader, tokenId, gap }: Resumption): Prom
 function withStatement(account: Account, statement: Statement, nowMs: number): Account {
   const covers = coversPeriod(statement);
   const billedThroughMs = Math.max(account.billedThroughMs, covers ? Date.parse(statement.periodEnd) : 0);
-  // Less than a day is what a change of zone leaves over, and no period of its own.
+  // A statement that starts well after the last one may have left periods open. A change of zone leaves less than a day.
   const skipsPeriods = covers && Date.parse(statement.periodStart) >= account.billedThroughMs + DAY_MS;
   const periods = statement.lines.map(({ adjusts }) => Date.parse((adjusts ?? statement).periodStart));
   const hasLateUsage = account.unbilled.some(([firstMs]) => firstMs < billedThroughMs);
