@@ -10,7 +10,7 @@ import type { Erasure } from './records.js';
 import { withRecords } from './records.js';
 import type { State } from './state.js';
 
-/** After its definitions. */
+/** The caller has already applied the entry's namespace definitions. */
 export function applyAttach(state: State, { usedSlots, put }: AttachEntry): State {
   const namespaces = state.namespaces.clone();
   for (const [id, slots] of usedSlots) {
@@ -20,6 +20,7 @@ export function applyAttach(state: State, { usedSlots, put }: AttachEntry): Stat
   return withRecords({ ...state, namespaces }, { put });
 }
 
+/** Notes an erasure on the namespace's attached table, whose rows can be hidden but never purged. */
 export function withAttachedErasure(state: State, namespace: Namespace, erasure: Erasure): State {
   const { indexSha256, fromMs, toMs, deletesNamespace } = erasure;
   const old = (deletesNamespace ? attachedOf : stillAttachedOf)(state, namespace);
@@ -30,7 +31,7 @@ export function withAttachedErasure(state: State, namespace: Namespace, erasure:
   return withRecords(state, { put: { attachedNamespaces: [next] } });
 }
 
-/** Whether a namespace still hides just the rows that it hid when they were copied. */
+/** Whether a backfill's copy is still right: no erasure or change of policy has come since it read the rows. */
 export function isCopyCurrent(state: State, { namespaceId, policyVersion, erasures }: Copied): boolean {
   const namespace = state.namespaces.get(namespaceId);
   return (
@@ -49,13 +50,14 @@ export function mayBackfill(state: State, entry: BackfillEntry): boolean {
   );
 }
 
-function sumOfRows(earlier: PartitionRows, added: PartitionRows): PartitionRows {
+function addPartitionRows(earlier: PartitionRows, added: PartitionRows): PartitionRows {
   const sums = new Map(earlier);
   for (const [id, rows] of added)
     if (sums.has(id) || sums.size < COUNTED_PARTITIONS_MAX) sums.set(id, (sums.get(id) ?? 0) + rows);
   return [...sums];
 }
 
+/** Adds the copied parts and moves the cut-over in one step, so that no state has a row twice or not at all. */
 export function applyBackfill(state: State, entry: BackfillEntry): State {
   const next = mayBackfill(state, entry) ? replaceSections(state, [], entry.parts) : undefined;
   if (next === undefined) return state;
@@ -64,7 +66,7 @@ export function applyBackfill(state: State, entry: BackfillEntry): State {
     ...old,
     cutoverMs: entry.fromMs,
     backfilledRows: old.backfilledRows + entry.rows,
-    settledRows: sumOfRows(old.settledRows, entry.settledRows),
+    settledRows: addPartitionRows(old.settledRows, entry.settledRows),
   };
   return withRecords(next, { put: { attachments: [moved] } });
 }

@@ -1,4 +1,7 @@
-/** The entries that delete rows. Each is checked once more here against what protects them. */
+/**
+ * Applies the entries that delete rows. A hold may have been placed since a job planned one, so each is checked
+ * again here.
+ */
 
 import { firstOpenDay } from '../../base/model/retention.js';
 import type { Section, Slice } from '../parts/part.js';
@@ -15,7 +18,7 @@ import { billedThrough } from './watermarks.js';
 /** Why a day must stay, whatever its age. */
 export type Protection = 'held' | 'unbilled';
 
-/** Given a day and the sections that hold it. */
+/** Says why a day may not be dropped, or undefined if it may. `sections` are those with rows of that day. */
 export type Protector = (day: number, sections: readonly Section[]) => Protection | undefined;
 
 /** Undefined if nothing protects any of the namespace's days. */
@@ -29,7 +32,7 @@ export function protectorOf({ watermarks }: State, namespace: Namespace): Protec
   };
 }
 
-/** Undefined if it is gone, or its policy has changed. */
+/** The namespace that a sweep planned for. Undefined if it has since been deleted, or its policy has changed. */
 export function plannedNamespace(
   state: State,
   { namespaceId, policyVersion }: Planned,
@@ -38,9 +41,10 @@ export function plannedNamespace(
   return (namespace?.policyVersion ?? 0) === policyVersion ? namespace : undefined;
 }
 
-/** Says whether a day is closed and unprotected. */
+/** Makes a test of whether a day may be dropped: it takes no more writes, and no hold or meter needs it. */
 export function droppableIn(state: State, namespace: Namespace): (day: number) => boolean {
-  const [protector, { days }] = [protectorOf(state, namespace), holdingOf(state.catalog, namespace.id)];
+  const protector = protectorOf(state, namespace);
+  const { days } = holdingOf(state.catalog, namespace.id);
   return (day) => day < firstOpenDay(namespace) && protector?.(day, days.get(day) ?? []) === undefined;
 }
 
@@ -77,7 +81,8 @@ export function applyDrop(state: State, entry: DropEntry): State {
 export function applyErase(state: State, { erasure, index }: EraseEntry): State {
   const namespace = state.namespaces.get(erasure.namespaceId);
   if (namespace === undefined || holdOn(namespace, erasure) !== undefined) return state;
-  const [namespaces, namespaceIds] = [state.namespaces.clone(), state.namespaceIds.clone()];
+  const namespaces = state.namespaces.clone();
+  const namespaceIds = state.namespaceIds.clone();
   if (erasure.deletesNamespace) {
     namespaces.delete(namespace.id);
     namespaceIds.delete(namespace.name);

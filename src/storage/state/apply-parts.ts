@@ -5,7 +5,7 @@ import { editCatalog } from './catalog.js';
 import type { DamageEntry } from './entry.js';
 import type { State } from './state.js';
 
-/** Undefined if the edit is stale. */
+/** Swaps sections for new parts in the catalog. Returns undefined if another edit has made this one stale. */
 export function replaceSections(
   state: State,
   removed: readonly SectionId[],

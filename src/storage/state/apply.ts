@@ -33,7 +33,7 @@ export function applyEntry(state: State, entry: Entry): State {
   const appliedIndex = state.appliedIndex + 1;
   const lastRowsIndex = entry.blocks?.length ? appliedIndex : state.lastRowsIndex;
   const next = applyKind({ ...state, appliedIndex, lastRowsIndex }, entry);
-  // With an empty head, no earlier entry is needed to rebuild it.
+  // If every row is in a part, a restart need replay none of the entries so far.
   return next.lastRowsIndex <= next.flushedThrough ? { ...next, flushedThrough: next.appliedIndex } : next;
 }
 
@@ -52,9 +52,12 @@ export function editFits(state: State, edit: Edit): boolean {
 function applyKind(state: State, entry: Entry): State {
   switch (entry.kind) {
     case 'rows':
-      return applyRows(countCreated(state, define(state, entry.definitions, entry.time), entry), entry);
+      return applyRows(
+        countCreated(state, defineNamespaces(state, entry.definitions, entry.time), entry),
+        entry,
+      );
     case 'namespace':
-      return define(state, [entry.definition], entry.time);
+      return defineNamespaces(state, [entry.definition], entry.time);
     case 'flush':
       return applyFlush(state, entry);
     case 'merge':
@@ -70,7 +73,7 @@ function applyKind(state: State, entry: Entry): State {
     case 'rollup':
       return applyRollup(state, entry);
     case 'attach':
-      return applyAttach(define(state, entry.definitions, entry.time), entry);
+      return applyAttach(defineNamespaces(state, entry.definitions, entry.time), entry);
     case 'backfill':
       return applyBackfill(state, entry);
     case 'damage':
@@ -84,7 +87,7 @@ function applyKind(state: State, entry: Entry): State {
   }
 }
 
-function define(state: State, definitions: readonly NamespaceDefinition[], time: number): State {
+function defineNamespaces(state: State, definitions: readonly NamespaceDefinition[], time: number): State {
   if (definitions.length === 0) return state;
   const namespaces = state.namespaces.clone();
   const namespaceIds = state.namespaceIds.clone();
@@ -92,7 +95,7 @@ function define(state: State, definitions: readonly NamespaceDefinition[], time:
   for (const { id, name, columns, ...settings } of definitions) {
     const created = { id, name, createdAt: time, usedSlots: 0, dedupWindow: DEFAULT_DEDUP_WINDOW };
     const changesPolicy = POLICY_KEYS.some((key) => key in settings);
-    // What a sweep has closed under the old policy is open again.
+    // Days that a sweep closed to writes under the old policy take writes again.
     const policy = changesPolicy && { policyVersion: state.appliedIndex, closedBefore: undefined };
     namespaces.set(id, {
       ...(namespaces.get(id) ?? created),
@@ -128,6 +131,7 @@ function applyRows(state: State, entry: RowsEntry): State {
   return changed === undefined ? state : { ...state, namespaces: changed };
 }
 
+/** Counts the namespaces that a write created against its token. */
 function countCreated(before: State, after: State, { creator }: RowsEntry): State {
   const token = creator === undefined ? undefined : before.tokens.get(creator);
   if (token === undefined) return after;
@@ -135,7 +139,10 @@ function countCreated(before: State, after: State, { creator }: RowsEntry): Stat
   return withRecords(after, { put: { tokens: [{ ...token, namespacesCreated }] } });
 }
 
-/** Only a rollup moves a watermark. If a salvage has lost one, a later copy of its watermark must not vouch for it. */
+/**
+ * Only a rollup entry moves a watermark forward. Say a salvage loses the rollup that moved one from 10 to 20, and a
+ * later records entry carries a copy that says 20. It must stay at 10, so that those rows are rolled up again.
+ */
 function applyRecords(state: State, entry: RecordsEntry): State {
   const watermarks = entry.put?.watermarks?.map((watermark) => {
     const old = state.watermarks.get(watermark.id);
@@ -148,7 +155,7 @@ function applyRecords(state: State, entry: RecordsEntry): State {
 }
 
 function applyLoss(state: State, entry: LossEntry): State {
-  const defined = define(state, entry.definitions, entry.time);
+  const defined = defineNamespaces(state, entry.definitions, entry.time);
   const paused = withRecords(defined, { put: recordsAfterLoss(state, entry) });
   if (entry.removed.length > 0) return replaceSections(paused, entry.removed, []) ?? defined;
   // The lost entry may have had rows, and a later flush that holds them must still fit.

@@ -6,7 +6,7 @@ import { ownBlocksOf } from './own-rows.js';
 const DETAILS_LENGTH_MAX = 8000;
 const TARGET_LENGTH_MAX = 1024;
 
-/** Who acts when nobody asked: the store's own jobs. */
+/** The token id under which the store's own jobs are audited. */
 export const SYSTEM_ID = 'system';
 
 /** An administrative act. */
@@ -31,7 +31,7 @@ export function auditBlocks(tokenId: string, acts: readonly Act[], nowMs: number
   return ownBlocksOf(AUDIT_NAMESPACE, rows, nowMs);
 }
 
-/** It stays JSON when it is cut. */
+/** Details as JSON. If that is too long, its start is wrapped as `{"cut": "…"}`, so that it still parses. */
 export function detailsText(details: object): string {
   const text = JSON.stringify(details);
   return text.length <= DETAILS_LENGTH_MAX

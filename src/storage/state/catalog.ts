@@ -8,7 +8,7 @@ import { type DraftMap, emptyMap, type SortedMap } from './sorted-map.js';
 
 /** What one namespace has in parts. */
 export interface Holding {
-  /** A section stands under each day that it has rows for. */
+  /** The sections with rows of each day. One that has several days is listed under each of them. */
   readonly days: SortedMap<number, readonly Section[]>;
   readonly parts: number;
   readonly rows: number;
@@ -41,7 +41,7 @@ export function holdingOf(catalog: Catalog, namespaceId: number): Holding {
   return catalog.holdings.get(namespaceId) ?? EMPTY_HOLDING;
 }
 
-/** The number of parts, without those of the product's own namespaces, which share with no other. */
+/** The number of parts that hold tenants' rows. A system namespace shares no part, so its count can be subtracted. */
 export function tenantParts(catalog: Catalog): number {
   return OWN_NAMESPACES.reduce((parts, { id }) => parts - holdingOf(catalog, id).parts, catalog.parts.size);
 }

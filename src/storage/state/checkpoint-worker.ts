@@ -12,7 +12,8 @@ import type { WorkerReply, WorkerRequest } from './sqlite-checkpoints.js';
 const SCHEMA_VERSION = 1;
 const CHECKSUM_MODULUS = 2 ** 32;
 const PAGE_RECORDS = 1024;
-const [NEWLINE, COMMA] = [0x0a, 0x2c];
+const NEWLINE = 0x0a;
+const COMMA = 0x2c;
 const path: string = workerData;
 let database: Database.Database | undefined;
 
@@ -64,7 +65,7 @@ function load(db: Database.Database): Page[] {
     .raw();
   const pages: Page[] = [];
   let total = 0;
-  // Records of any other kind are missed, and so fail the checksum.
+  // A record of an unknown kind is not read, so the checksum then fails.
   for (const kind of RECORD_KINDS) {
     const kindChecksum = crc32(kind);
     for (let from = ''; ; ) {

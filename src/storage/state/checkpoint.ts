@@ -24,17 +24,17 @@ export interface CheckpointStore {
   close(): Promise<void>;
 }
 
-/** How far the marks were known to be durable. They are kept elsewhere, and may be further. */
+/** How far the dedup marks were known to be durable. They have a database of their own, which may be further on. */
 export interface MarksProgress {
   /** The last entry that had marks. Marks that have not reached it are damaged. */
   readonly marksIndex: number;
-  /** No entry up to here is needed to bring them up to date. */
+  /** A restart brings the marks up to date by replaying the entries after this one. */
   readonly marksThrough: number;
-  /** For the meters made up to this index, they have the ids of all stored rows. */
+  /** The marks have the ids of all stored rows for each meter made at or before this index. */
   readonly learntThrough?: number;
   /** The last entry whose marks may be of format 1, which all end with their window. */
   readonly upgradedAt?: number;
-  /** A recent time that the store believed, against which a restart checks the clock. */
+  /** A recent time at which the clock was trusted. A restart compares the clock with it. */
   readonly believedAt?: number;
 }
 
@@ -84,7 +84,7 @@ export function* changesBetween(
     next: SortedMap<Key, Value>,
     recordOf: (key: Key, value: Value | undefined) => RecordChange,
   ): Sliced {
-    // Comparing cannot pause, and costs far less than the JSON.
+    // The diff cannot yield, but it is cheap. Only the JSON is made in slices.
     const changed: [Key, Value | undefined][] = [];
     forEachChange(old, next, (key, value) => changed.push([key, value]));
     yield* slicedMap(changed, ([key, value]) => changes.push(recordOf(key, value)));
@@ -113,9 +113,13 @@ export function* recordsOf(checkpoint: Checkpoint, storeId: string): Generator<R
     for (const [key, value] of checkpoint.state[kind].entries()) yield [kind, key, JSON.stringify(value)];
 }
 
-/** It empties `pages` as it goes, so that a large state is never in memory twice, and pauses between them. */
+/**
+ * Builds the state from a checkpoint's pages. It empties `pages` as it goes, so that a large state is never in
+ * memory twice.
+ */
 export async function checkpointOf(pages: Page[], storeId: string): Promise<Checkpoint> {
-  const [namespaces, namespaceIds] = [emptyMap<number, Namespace>(), emptyMap<string, number>()];
+  const namespaces = emptyMap<number, Namespace>();
+  const namespaceIds = emptyMap<string, number>();
   const damagedParts = emptyMap<string, true>();
   const plain = Object.fromEntries(PLAIN_KINDS.map((kind) => [kind, emptyMap<string, object>()]));
   const catalog = new CatalogDraft(EMPTY_CATALOG);

@@ -1,6 +1,7 @@
 /**
- * Which meters must pass over rows that were gone and are sent again. Such rows are new to the log. They carry these
- * meters' serials in the column `_counted_by`, and every other meter counts them like any row.
+ * Keeps a row from being billed twice when it was lost or deleted and a client sends it again. The new copy carries,
+ * in the column `_counted_by`, the serials of the meters that counted the first. Those skip it, and other meters
+ * count it.
  */
 
 import { groupBy } from '../../base/jobs/group-by.js';
@@ -23,7 +24,10 @@ function findMeters({ meters }: RecordMaps, name: string): readonly MeterScope[]
   return byName.get(name) ?? [];
 }
 
-/** A later meter without a backfill is among them, since the events are from before its start. */
+/**
+ * The serials of the meters that must skip such rows. That includes a meter made later without a backfill, since the
+ * events are from before its start.
+ */
 export function findCountingMeters(state: RecordMaps, name: string, counted: Counted): number[] {
   const { goneAt, countedBy } = counted;
   return findMeters(state, name)
@@ -31,7 +35,7 @@ export function findCountingMeters(state: RecordMaps, name: string, counted: Cou
     .map(({ serial }) => serial);
 }
 
-/** Gives one of the two lists itself, if that has the other's serials. */
+/** The union of two lists. It returns `a` itself if `b` adds nothing, so callers can compare by identity. */
 export function uniteSerials(a: readonly number[], b: readonly number[]): readonly number[] {
   if (a === b || b.length === 0) return a;
   if (a.length === 0) return b;

@@ -1,4 +1,7 @@
-/** A meter outlives its namespace, and counts the next one of that name. So the ids that it has counted must too. */
+/**
+ * A meter outlives its namespace, and goes on to count the next one of that name. So a deleted namespace's event ids
+ * are kept while a meter that counted them exists. Otherwise an event sent again would be billed twice.
+ */
 
 import type { DeletedNamespace, RecordMaps } from './records.js';
 import { valuesUnder } from './sorted-map.js';
@@ -23,7 +26,7 @@ export function meteredPredecessors(state: RecordMaps, name: string): DeletedNam
   return [...valuesUnder(state.deletedNamespaces, `${name} `)].filter((each) => isStillMetered(state, each));
 }
 
-/** The ids of all such namespaces, whatever their names. */
+/** The ids of all deleted namespaces whose rows are in the usage of a meter that still exists. */
 export function meteredDeletedIds(state: RecordMaps): Set<number> {
   const metered = [...state.deletedNamespaces.values()].filter((each) => isStillMetered(state, each));
   return new Set(metered.map(({ namespaceId }) => namespaceId));

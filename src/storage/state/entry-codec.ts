@@ -42,7 +42,7 @@ export function encodeEntry(entry: Entry): Buffer {
   return atOnce(encodeWith(entry, JSON.stringify(bodyOf(entry))));
 }
 
-/** The same bytes. */
+/** Gives the same bytes as `encodeEntry`, and pauses for other work on the way. */
 export function* slicedEncodeEntry(entry: Entry): Sliced<Buffer> {
   return yield* encodeWith(entry, yield* slicedStringify(bodyOf(entry)));
 }
@@ -72,21 +72,21 @@ function* encodeWith(entry: Entry, body: string): Sliced<Buffer> {
 
 /** The blocks of the result are views of `bytes`. */
 export function decodeEntry(bytes: Buffer): Entry {
-  const kind = kindOf(bytes);
+  const kind = decodeKind(bytes);
   return atOnce(
     decodeWith(bytes, kind, JSON.parse(bytes.toString('utf8', HEADER_BYTES + 4, endOfJson(bytes)))),
   );
 }
 
 export function* slicedDecodeEntry(bytes: Buffer): Sliced<Entry> {
-  const kind = kindOf(bytes);
+  const kind = decodeKind(bytes);
   const body = yield* slicedParse(bytes.subarray(HEADER_BYTES + 4, endOfJson(bytes)));
   return yield* decodeWith(bytes, kind, body as object);
 }
 
 const endOfJson = (bytes: Buffer): number => HEADER_BYTES + 4 + bytes.readUInt32LE(HEADER_BYTES);
 
-function kindOf(bytes: Buffer): Entry['kind'] {
+function decodeKind(bytes: Buffer): Entry['kind'] {
   const [kind] = Object.entries(CODES).find(([, code]) => code === bytes[0]) ?? [];
   const version = bytes[1] ?? 0;
   if (kind === undefined || version < OLDEST_VERSION || version > VERSION) {

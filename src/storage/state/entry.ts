@@ -31,7 +31,7 @@ export interface KeyedRequest {
   /** In hex, if each row named its namespace: of the key, the body and those names, whatever the token. */
   readonly contentHash?: string;
   readonly bodyCrc32: number;
-  /** Its good rows, duplicates included, or the length that it says it covers. */
+  /** How many valid rows it had, duplicates included, or the number that the request says it covers. */
   readonly rows: number;
   /** How long the key is remembered, if not for the dedup window. */
   readonly ttlMs?: number;
@@ -39,14 +39,17 @@ export interface KeyedRequest {
 
 export type Blocks = readonly (RowBlock & { readonly namespaceId: number })[];
 
-/** An entry of any kind may bring rows. So an act and its row of `_audit` are stored together or not at all. */
-interface Fact {
+/**
+ * What every entry has. Any kind may carry rows, so that an act and its row of `_audit` are stored together or not
+ * at all.
+ */
+interface BaseEntry {
   readonly time: number;
   readonly blocks?: Blocks;
 }
 
 /** One request, whole: its rows, and the namespaces and column names that they need. */
-export interface RowsEntry extends Fact {
+export interface RowsEntry extends BaseEntry {
   readonly kind: 'rows';
   readonly definitions: readonly NamespaceDefinition[];
   readonly blocks: Blocks;
@@ -54,7 +57,10 @@ export interface RowsEntry extends Fact {
   readonly creator?: string;
   /** Whether its event ids count only within their `index1`. */
   readonly hasIndexedIds?: boolean;
-  /** Whether each of those keeps out only the very same row of a wider token. */
+  /**
+   * Whether the ids come from an untrusted token. Such an id makes a wider token's row a duplicate only if the rows
+   * are equal.
+   */
   readonly hasUntrustedIds?: boolean;
   /** The time from which its marks count, if the clock had jumped back. */
   readonly markedAt?: number;
@@ -65,13 +71,13 @@ export interface RowsEntry extends Fact {
   readonly request?: KeyedRequest;
 }
 
-export interface NamespaceEntry extends Fact {
+export interface NamespaceEntry extends BaseEntry {
   readonly kind: 'namespace';
   readonly definition: NamespaceDefinition;
 }
 
 /** The parts hold exactly the rows logged after `after`, up to and including `through`. */
-export interface FlushEntry extends Fact {
+export interface FlushEntry extends BaseEntry {
   readonly kind: 'flush';
   readonly after: number;
   readonly through: number;
@@ -79,7 +85,7 @@ export interface FlushEntry extends Fact {
 }
 
 /** The parts hold exactly the rows of the removed sections. */
-export interface MergeEntry extends Fact {
+export interface MergeEntry extends BaseEntry {
   readonly kind: 'merge';
   readonly removed: readonly SectionId[];
   readonly parts: readonly PartRecord[];
@@ -92,16 +98,16 @@ export interface Planned {
 }
 
 /** The first step of a drop: from here on, the days before `before` take no rows. */
-export interface CloseEntry extends Fact {
+export interface CloseEntry extends BaseEntry {
   readonly kind: 'close';
   readonly closed: readonly (Planned & { readonly before: number })[];
 }
 
 /**
- * The second: those days go, whole. The parts hold the other days of the removed sections. Sections of the product's
- * own namespaces need no `dropped`.
+ * The second step of a drop: the closed days are removed. `parts` hold the other days of the removed sections.
+ * System namespaces are never closed, so they need no item in `dropped`.
  */
-export interface DropEntry extends Fact {
+export interface DropEntry extends BaseEntry {
   readonly kind: 'drop';
   readonly dropped: readonly (Planned & { readonly days: readonly number[] })[];
   readonly removed: readonly SectionId[];
@@ -109,14 +115,17 @@ export interface DropEntry extends Fact {
 }
 
 /** Hides the rows logged so far, or removes their namespace. */
-export interface EraseEntry extends Fact {
+export interface EraseEntry extends BaseEntry {
   readonly kind: 'erase';
   readonly erasure: Erasure;
   readonly index?: string;
 }
 
-/** The parts hold the rows of the removed sections that are not erased. No part then has rows of `finished`. */
-export interface PurgeEntry extends Fact {
+/**
+ * The parts hold what is not erased of the removed sections. `finished` lists the erasures whose rows are then in no
+ * part.
+ */
+export interface PurgeEntry extends BaseEntry {
   readonly kind: 'purge';
   readonly removed: readonly SectionId[];
   readonly parts: readonly PartRecord[];
@@ -124,7 +133,7 @@ export interface PurgeEntry extends Fact {
 }
 
 /** The parts hold these meters' rollups of exactly the rows logged after each one's `after`, up to `through`. */
-export interface RollupEntry extends Fact {
+export interface RollupEntry extends BaseEntry {
   readonly kind: 'rollup';
   readonly through: number;
   readonly watermarks: readonly {
@@ -139,21 +148,24 @@ export interface RollupEntry extends Fact {
 }
 
 /** Makes or changes an attachment, with the namespaces and the names that its rows need. */
-export interface AttachEntry extends Fact, Pick<RecordChanges, 'put'> {
+export interface AttachEntry extends BaseEntry, Pick<RecordChanges, 'put'> {
   readonly kind: 'attach';
   readonly definitions: readonly NamespaceDefinition[];
   /** By namespace id: the slots that the old table fills. */
   readonly usedSlots: readonly (readonly [number, SlotSet])[];
 }
 
-/** What decided which of a namespace's rows a backfill left out. */
+/**
+ * The policy and the erasures under which a backfill copied a namespace's rows. If either has changed, the copy is
+ * void.
+ */
 export interface Copied extends Planned {
-  /** How many it had for the old table. */
+  /** How many erasures the namespace had for its attached table. */
   readonly erasures: number;
 }
 
 /** The parts hold an old table's rows from `fromMs` up to its cut-over, `toMs`, but for the hidden ones. */
-export interface BackfillEntry extends Fact {
+export interface BackfillEntry extends BaseEntry {
   readonly kind: 'backfill';
   readonly attachment: string;
   readonly serial: number;
@@ -166,14 +178,14 @@ export interface BackfillEntry extends Fact {
 }
 
 /** What a check of parts has found. */
-export interface DamageEntry extends Fact {
+export interface DamageEntry extends BaseEntry {
   readonly kind: 'damage';
   readonly damaged: readonly string[];
   readonly sound: readonly string[];
 }
 
 /** Written by a salvage, in place of an entry that could not be read, or to give up damaged parts. */
-export interface LossEntry extends Fact {
+export interface LossEntry extends BaseEntry {
   readonly kind: 'loss';
   /** Namespaces that later entries need, and that the lost one may have created. */
   readonly definitions: readonly NamespaceDefinition[];
@@ -182,16 +194,19 @@ export interface LossEntry extends Fact {
   readonly opensGap?: boolean;
 }
 
-export interface RecordsEntry extends Fact, RecordChanges {
+export interface RecordsEntry extends BaseEntry, RecordChanges {
   readonly kind: 'records';
 }
 
 /** An act that changes no state, such as a backup. It has only its row of `_audit`. */
-export interface NoteEntry extends Fact {
+export interface NoteEntry extends BaseEntry {
   readonly kind: 'note';
 }
 
-/** What a job appends. It is checked against the state as it is applied, so it can be sent again. */
+/**
+ * An entry that a background job appends. It does nothing once it no longer fits the state, so it is safe to append
+ * twice.
+ */
 export type Edit =
   FlushEntry | MergeEntry | DropEntry | PurgeEntry | RollupEntry | BackfillEntry | DamageEntry;
 

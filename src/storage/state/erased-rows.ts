@@ -18,7 +18,10 @@ export function mayHaveErased(section: Section, tombstone: Tombstone): boolean {
   );
 }
 
-/** The condition of the rows that one namespace's tombstones hide. There is at least one. */
+/**
+ * The SQL condition that matches the rows which these tombstones hide. They are of one namespace, and there is at
+ * least one.
+ */
 export function erasedSql(tombstones: readonly Tombstone[], read: Read): string {
   // Customers are often forgotten by the hundred, and one lookup is far cheaper than a condition for each.
   const customers = new Map<string, number>();
@@ -39,14 +42,15 @@ export function erasedSql(tombstones: readonly Tombstone[], read: Read): string 
   }
   if (customers.size > 0) {
     const indexes = [...customers.keys()].map(quoteText);
-    // Strictly below, since backfilled rows have a `_seq` of 0, as the other customers have here.
+    // `transform` gives 0 for a customer who is not erased. Backfilled rows have a `_seq` of 0, so `<=` would hide
+    // theirs.
     const ends = [...customers.values()].map((through) => through + 1);
     conditions.push(`${read('_seq')} < transform(${read('index1')}, [${indexes}], [${ends}], toUInt64(0))`);
   }
   return `(${conditions.join(' OR ')})`;
 }
 
-/** An erasure, in the terms of the marks. */
+/** An erasure in the form that can be checked against a dedup mark, which has only a hash of the row's `index1`. */
 export interface PastErasure extends Span {
   /** It took the rows logged up to here. */
   readonly through: number;
@@ -55,7 +59,7 @@ export interface PastErasure extends Span {
 
 const ERASURES_BY_NAMESPACE = new WeakMap<RecordMaps['erasures'], Map<number | undefined, PastErasure[]>>();
 
-/** Those that are still listed, whether or not they are purged. */
+/** A namespace's erasures that the state still has, whether or not they are purged. */
 export function findErasures({ erasures }: RecordMaps, namespaceId: number | undefined): PastErasure[] {
   let byId = ERASURES_BY_NAMESPACE.get(erasures);
   if (byId === undefined) {
@@ -65,15 +69,15 @@ export function findErasures({ erasures }: RecordMaps, namespaceId: number | und
       const { fromMs, toMs, indexSha256, loggedIndex, unlistedIndex } = erasure;
       const through = loggedIndex ?? unlistedIndex ?? Number.POSITIVE_INFINITY;
       const indexTag = indexSha256 && Buffer.from(indexSha256, 'hex').toString('latin1', 0, TAG_BYTES);
-      const own = byId.get(erasure.namespaceId) ?? [];
-      own.push({ fromMs, toMs, through, indexTag });
-      byId.set(erasure.namespaceId, own);
+      const listed = byId.get(erasure.namespaceId) ?? [];
+      listed.push({ fromMs, toMs, through, indexTag });
+      byId.set(erasure.namespaceId, listed);
     }
   }
   return byId.get(namespaceId) ?? [];
 }
 
-/** Without the row's time, only an erasure of all times counts. */
+/** Whether one of the erasures covers a row. If the row's time is unknown, only an erasure without a time range does. */
 export function wasErased(
   erasures: readonly PastErasure[],
   seq: number,

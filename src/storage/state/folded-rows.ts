@@ -11,9 +11,9 @@ const FOLDED_AT_ONCE = 500;
 
 export interface FoldedRows {
   readonly entry: RowsEntry;
-  /** The namespaces that it was decided by. */
+  /** The names of the namespaces that the entry depends on. */
   readonly names: ReadonlySet<string>;
-  /** The state that it was decided on, and the same with its changes to namespaces and to its creator. */
+  /** The state that the entry was built from. `after` adds the entry's changes to namespaces and to its token. */
   readonly before: State;
   readonly after: State;
 }

@@ -11,26 +11,29 @@ import type { State } from './state.js';
 import { daysToRebuild } from './watermarks.js';
 
 type Puts = NonNullable<RecordChanges['put']>;
-type GapFacts = Pick<RecordMaps, 'gaps' | 'counters' | 'plans'>;
+type GapRecordMaps = Pick<RecordMaps, 'gaps' | 'counters' | 'plans'>;
 
-export const tokenGapOf = ({ gaps }: GapFacts): TokenGap | undefined =>
+export const tokenGapOf = ({ gaps }: GapRecordMaps): TokenGap | undefined =>
   gaps.get('tokens') as TokenGap | undefined;
 
-export const billingGapOf = ({ gaps }: GapFacts): BillingGap | undefined =>
+export const billingGapOf = ({ gaps }: GapRecordMaps): BillingGap | undefined =>
   gaps.get('billing') as BillingGap | undefined;
 
-/** The gap, if billing waits for it. Without plans nothing can close, so it waits only from the first plan on. */
-export function blockingGapOf(state: GapFacts): BillingGap | undefined {
+/**
+ * The gap that billing waits for, if any. A store without plans or statements has nothing to bill, and does not
+ * wait.
+ */
+export function blockingGapOf(state: GapRecordMaps): BillingGap | undefined {
   return hasPlansOrStatements(state) ? billingGapOf(state) : undefined;
 }
 
-function hasPlansOrStatements({ plans, counters }: GapFacts): boolean {
+function hasPlansOrStatements({ plans, counters }: GapRecordMaps): boolean {
   return plans.size > 0 || (counters.get('statements')?.last ?? 0) > 0;
 }
 
 /** The records that stop billing until it is given the statements after `lastNumber`. */
 export function billingGapRecords(
-  state: GapFacts,
+  state: GapRecordMaps,
   lastNumber: number,
   because: string,
 ): Required<Pick<Puts, 'gaps' | 'schedules'>> {
@@ -48,9 +51,12 @@ export function billingGapRecords(
   };
 }
 
-/** The records that mark a gap after the entry at `index`. The first plan may have been made, and billed, in the gap. */
+/**
+ * The records that mark a gap after the entry at `index`. Billing's is written even if there is no plan, since the
+ * first one may have been made, and billed, within the gap.
+ */
 export function gapRecords(
-  state: GapFacts,
+  state: GapRecordMaps,
   index: number,
   because: string,
 ): Required<Pick<Puts, 'gaps' | 'schedules'>> {

@@ -8,7 +8,7 @@ export interface QueryLimits {
 /** Of a namespace, or of a token. Bytes are those of the rows as the log encodes them. */
 export interface Limits extends QueryLimits {
   readonly rowsPerSecond?: number;
-  /** What may come at once after a pause. By default ten seconds' worth. */
+  /** How many rows may arrive at once after a pause. By default ten seconds' worth. */
   readonly rowsBurst?: number;
   readonly bytesPerSecond?: number;
   readonly bytesBurst?: number;

@@ -19,7 +19,7 @@ function findSections({ catalog }: State, ids: readonly SectionId[]): Section[] 
   );
 }
 
-/** A rollup's `index1` starts with its meter's serial and a slash, and "0" is the character after that. */
+/** The rollups of meter 7 have an `index1` from "7/" up to "70", since "0" is the character after the slash. */
 function mayHoldMeter({ indexMin, indexMax }: Section, { serial }: MeterScope): boolean {
   return indexMax >= `${serial}/` && indexMin < `${serial}0`;
 }
@@ -28,7 +28,7 @@ function mayHoldMeter({ indexMin, indexMax }: Section, { serial }: MeterScope): 
 function mayLackRows(state: State, meter: MeterScope, day: number): boolean {
   const namespace = findNamespace(state, meter.namespace);
   if (namespace === undefined || day < (namespace.floorDay ?? 0)) return true;
-  // What the meter was before its change is not kept.
+  // A changed meter's earlier definition is not kept, so the day cannot be counted in the same way again.
   if (meter.updatedAt > Math.max(meter.createdAt, day * DAY_MS)) return true;
   return [...state.erasures.values()].some(
     (erasure) =>

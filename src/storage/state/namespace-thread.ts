@@ -16,20 +16,20 @@ const CHANGES_PER_MESSAGE = 500;
 
 type Namespaces = Pick<State, 'namespaces' | 'namespaceIds'>;
 
-function* changesIn<Key, Value>(
+function* batchChanges<Key, Value>(
   before: SortedMap<Key, Value>,
   after: SortedMap<Key, Value>,
 ): Generator<Change<Key, Value>[]> {
   const listed: Change<Key, Value>[] = [];
-  // Comparing two maps cannot pause, so the first copy does without it.
+  // A diff cannot yield, so the first copy, which may be large, iterates over the map instead.
   if (before.size > 0) forEachChange(before, after, (key, value) => listed.push([key, value]));
-  let some: Change<Key, Value>[] = [];
+  let batch: Change<Key, Value>[] = [];
   for (const change of before.size > 0 ? listed : after.entries()) {
-    if (some.push(change) < CHANGES_PER_MESSAGE) continue;
-    yield some;
-    some = [];
+    if (batch.push(change) < CHANGES_PER_MESSAGE) continue;
+    yield batch;
+    batch = [];
   }
-  if (some.length > 0) yield some;
+  if (batch.length > 0) yield batch;
 }
 
 /**
@@ -84,11 +84,11 @@ export class NamespaceThread<Request, Reply> {
   }
 
   *#copy(worker: Worker, { namespaces, namespaceIds }: Namespaces): Sliced {
-    for (const changes of changesIn(this.#copied.namespaces, namespaces)) {
+    for (const changes of batchChanges(this.#copied.namespaces, namespaces)) {
       worker.postMessage({ namespaces: changes } satisfies ToWorker<Request>);
       yield;
     }
-    for (const changes of changesIn(this.#copied.namespaceIds, namespaceIds)) {
+    for (const changes of batchChanges(this.#copied.namespaceIds, namespaceIds)) {
       worker.postMessage({ namespaceIds: changes } satisfies ToWorker<Request>);
       yield;
     }

@@ -11,7 +11,7 @@ export interface Namespace extends Schema {
   readonly createdAt: number;
   /** A duration, as it was given. */
   readonly dedupWindow: string;
-  /** Whether an admin set that. Format 1 lacks it: ask `ownDedupWindowMs`. */
+  /** Whether an admin set `dedupWindow`. Format 1 lacks this field, so read it through `ownDedupWindowMs`. */
   readonly hasOwnDedupWindow?: boolean;
   readonly limits?: Limits;
   /** Whether a token for one `index1` has ever written event ids to it. */
@@ -28,13 +28,13 @@ export interface Namespace extends Schema {
   readonly tombstones?: readonly Tombstone[];
 }
 
-/** A range of time that has its start and lacks its end. Without either it is open on that side. */
+/** A range of time that includes its start and excludes its end. A missing bound leaves that side open. */
 export interface Span {
   readonly fromMs?: number;
   readonly toMs?: number;
 }
 
-/** Its span is whole days. */
+/** A legal hold: no row in its span may be dropped or erased. The span is whole UTC days. */
 export interface Hold extends Span {
   readonly name: string;
   readonly reason: string;
@@ -43,7 +43,7 @@ export interface Hold extends Span {
 
 /** Hides the rows of an erasure from every read, until no part has them. */
 export interface Tombstone extends Span {
-  /** That of its erasure. */
+  /** The id of its erasure. */
   readonly id: string;
   readonly index?: string;
   /** Rows logged later are not erased. */
@@ -59,6 +59,7 @@ export const spanOfDay = (day: number): Span => ({ fromMs: day * DAY_MS, toMs: (
 
 export const weightOf = ({ weight }: Namespace): number => weight ?? 1;
 
+/** The namespace with only the tombstones that were logged before `index`. */
 export function withErasuresBefore(namespace: Namespace, index: number): Namespace {
   const tombstones = namespace.tombstones?.filter(({ through }) => through < index);
   return tombstones === undefined

@@ -1,6 +1,6 @@
 /**
- * The product's own namespaces. They are defined here and not by entries, so nothing that lists the state's
- * namespaces has them. Their ids and slots are part of the format: a new column takes the next free slot.
+ * The system namespaces, such as `_audit`. They are defined here and not by entries, so `state.namespaces` lacks
+ * them. Their ids and slots are part of the format: a new column takes the next free slot.
  */
 
 import type { Slot } from '../../base/model/columns.js';
@@ -8,7 +8,7 @@ import { slotSetFrom } from '../../base/model/slot-set.js';
 import type { Namespace } from './namespace.js';
 import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
 
-/** The ids below it are the product's. */
+/** Lower ids are reserved for system namespaces. */
 export const FIRST_TENANT_ID = 256;
 
 export const isOwnNamespace = (id: number): boolean => id < FIRST_TENANT_ID;
@@ -23,10 +23,23 @@ export const QUERIES_COLUMNS = {
   index: 'token',
   texts: ['query_id', 'namespaces', 'sql', 'outcome'],
   numbers: [
-    ...['duration_ms', 'parts_read', 'parts_stored', 'head_rows', 'result_bytes'],
-    ...['parse_ms', 'parse_cpu_ms', 'plan_ms', 'plan_cpu_ms', 'engine_ms', 'engine_cpu_ms'],
-    ...['queue_wait_ms', 'disk_wait_ms', 'engine_wait_ms', 'client_wait_ms', 'attached_wait_ms'],
-    ...['bucket_wait_ms'],
+    'duration_ms',
+    'parts_read',
+    'parts_stored',
+    'head_rows',
+    'result_bytes',
+    'parse_ms',
+    'parse_cpu_ms',
+    'plan_ms',
+    'plan_cpu_ms',
+    'engine_ms',
+    'engine_cpu_ms',
+    'queue_wait_ms',
+    'disk_wait_ms',
+    'engine_wait_ms',
+    'client_wait_ms',
+    'attached_wait_ms',
+    'bucket_wait_ms',
   ],
 } as const;
 
@@ -64,18 +77,22 @@ export const ALERT_COLUMNS = {
   numbers: ['number'],
 } as const;
 
-interface OwnColumns {
+interface SystemColumns {
   readonly index: string;
   readonly texts: readonly string[];
   readonly numbers: readonly string[];
 }
 
-/** A row with every column of an own namespace. */
-export type RowOf<Columns extends OwnColumns> = { readonly timestamp: number } & Readonly<
+/** A row with every column of a system namespace. */
+export type RowOf<Columns extends SystemColumns> = { readonly timestamp: number } & Readonly<
   Record<Columns['index'] | Columns['texts'][number], string> & Record<Columns['numbers'][number], number>
 >;
 
-function own(id: number, name: string, { index, texts, numbers }: OwnColumns): Namespace {
+function defineSystemNamespace(
+  id: number,
+  name: string,
+  { index, texts, numbers }: SystemColumns,
+): Namespace {
   const columns = new Map<string, Slot>([
     [index, 'index1'],
     ...texts.map((text, at): [string, Slot] => [text, `blob${at + 1}`]),
@@ -91,14 +108,14 @@ function own(id: number, name: string, { index, texts, numbers }: OwnColumns): N
   };
 }
 
-export const METRICS_NAMESPACE: Namespace = own(1, '_metrics', METRICS_COLUMNS);
-export const QUERIES_NAMESPACE: Namespace = own(2, '_queries', QUERIES_COLUMNS);
-export const AUDIT_NAMESPACE: Namespace = own(3, '_audit', AUDIT_COLUMNS);
-export const ROLLUPS_NAMESPACE: Namespace = own(4, '_rollups', ROLLUP_COLUMNS);
-export const STATEMENTS_NAMESPACE: Namespace = own(5, '_statements', STATEMENT_COLUMNS);
-export const ALERTS_NAMESPACE: Namespace = own(6, '_alerts', ALERT_COLUMNS);
-export const TRACES_NAMESPACE: Namespace = own(7, '_traces', TRACES_COLUMNS);
-/** Those whose old days are dropped. */
+export const METRICS_NAMESPACE: Namespace = defineSystemNamespace(1, '_metrics', METRICS_COLUMNS);
+export const QUERIES_NAMESPACE: Namespace = defineSystemNamespace(2, '_queries', QUERIES_COLUMNS);
+export const AUDIT_NAMESPACE: Namespace = defineSystemNamespace(3, '_audit', AUDIT_COLUMNS);
+export const ROLLUPS_NAMESPACE: Namespace = defineSystemNamespace(4, '_rollups', ROLLUP_COLUMNS);
+export const STATEMENTS_NAMESPACE: Namespace = defineSystemNamespace(5, '_statements', STATEMENT_COLUMNS);
+export const ALERTS_NAMESPACE: Namespace = defineSystemNamespace(6, '_alerts', ALERT_COLUMNS);
+export const TRACES_NAMESPACE: Namespace = defineSystemNamespace(7, '_traces', TRACES_COLUMNS);
+/** The system namespaces whose old days are dropped. */
 export const MONITOR_NAMESPACES: readonly Namespace[] = [
   METRICS_NAMESPACE,
   QUERIES_NAMESPACE,

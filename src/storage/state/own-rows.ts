@@ -5,9 +5,10 @@ import { dayOf } from '../../base/model/time.js';
 import type { Blocks } from './entry.js';
 import type { Namespace } from './namespace.js';
 
-/** Encodes rows of one of the product's own namespaces. They are its own making, so a tenant's limits do not apply. */
+/** Encodes rows of a system namespace. The store made them itself, so the limits on tenants' rows are not checked. */
 export function ownBlocksOf(namespace: Namespace, rows: readonly JsonObject[], nowMs: number): Blocks {
-  const [writer, row] = [new BlockWriter(), new Row()];
+  const writer = new BlockWriter();
+  const row = new Row();
   const columns = [...namespace.columns].map(
     ([name, slot]) => [name, slot[0], Number(/\d+/.exec(slot)) - 1] as const,
   );

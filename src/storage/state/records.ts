@@ -18,7 +18,7 @@ export interface Erasure extends Span {
   readonly deletesNamespace?: boolean;
   readonly reason: string;
   readonly requestedAt: number;
-  /** The index of its entry. One from release 0.1 lacks it. */
+  /** The index of its entry. An erasure stored by release 0.1 lacks it. */
   readonly loggedIndex?: number;
   /** The index of the entry after which no live part has its rows. */
   readonly unlistedIndex?: number;
@@ -36,12 +36,12 @@ export interface DeletedNamespace {
   readonly deletedAt: number;
 }
 
-/** There is one, with the id `storage`. */
+/** The store's default retention and disk budget. There is one such record. */
 export interface StoragePolicy {
   readonly id: 'storage';
   readonly defaultRetention?: string;
   readonly diskBudget?: string;
-  /** The settings of these names, if they were last given above their defaults. */
+  /** These two settings are kept here if they were last given above their defaults. */
   readonly monitorDays?: number;
   readonly monitorBytesMax?: number;
 }
@@ -51,11 +51,14 @@ export interface Schedule {
   readonly id: 'sweep' | 'billing';
   /** Why it does not run by itself. */
   readonly pausedBecause?: string;
-  /** A recent time that it believed, against which a restart checks the clock. */
+  /** A recent time at which the clock was trusted. A restart compares the clock with it. */
   readonly checkedAt?: number;
 }
 
-/** There is one in a cluster, with the id `leader`. Each term's first entry puts it, so a state says which term its last entry is of. */
+/**
+ * A cluster's current leader. The first entry of each term writes it, so every state knows the term of its last
+ * entry.
+ */
 export interface Leadership {
   readonly id: 'leader';
   readonly term: string;
@@ -149,4 +152,5 @@ export function storagePolicyOf({ policies }: RecordMaps): StoragePolicy {
   return policies.get('storage') ?? { id: 'storage' };
 }
 
+/** The value of a counter, or 0 if it was never set. */
 export const lastOf = ({ counters }: RecordMaps, id: string): number => counters.get(id)?.last ?? 0;

@@ -39,11 +39,11 @@ export const EMPTY_STATE: State = {
 
 export function findNamespace(state: State, name: string): Namespace | undefined {
   const id = state.namespaceIds.get(name);
-  return id === undefined ? OWN_NAMESPACES.find((own) => own.name === name) : state.namespaces.get(id);
+  return id === undefined ? OWN_NAMESPACES.find((system) => system.name === name) : state.namespaces.get(id);
 }
 
 export function nameOfNamespace(state: State, id: number): string {
-  return (state.namespaces.get(id) ?? OWN_NAMESPACES.find((own) => own.id === id))?.name ?? '';
+  return (state.namespaces.get(id) ?? OWN_NAMESPACES.find((system) => system.id === id))?.name ?? '';
 }
 
 /** The tenants' namespaces in order of name, from `first` on. */

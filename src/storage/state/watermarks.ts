@@ -25,7 +25,7 @@ export interface Watermark {
   readonly id: string;
   /** Each row logged up to here is in its rollups, once, and no later row is. */
   readonly through: number;
-  /** The accounts know of its rollups up to here. */
+  /** Billing's accounts have been updated from its rollups up to here. */
   readonly noticed: number;
   /** Rows without a usable value or subject, or on which an expression throws. */
   readonly skippedRows: number;
@@ -55,7 +55,10 @@ export const watermarkIdOf = ({ namespace, serial }: Pick<MeterScope, 'namespace
 /** The counter of how much a namespace has added to the rollups, before compression. */
 export const ROLLUP_WEIGHTS = 'rollups ';
 
-/** The least watermark of a namespace's meters. Infinity if it has none, and 0 while one needs its old rows again. */
+/**
+ * The index up to which all of a namespace's meters have counted its rows. It is Infinity without meters, and 0
+ * while one has lost rollups to make again.
+ */
 export function billedThrough(watermarks: SortedMap<string, Watermark>, namespace: string): number {
   let least = Number.POSITIVE_INFINITY;
   if (watermarks.size === 0) return least;
