@@ -7,10 +7,13 @@ import { Worker } from 'node:worker_threads';
 import { atOnce } from '../../dist/base/jobs/slices.js';
 import { OWNER } from '../../dist/db/access/actor.js';
 import { draftStatement } from '../../dist/db/query/draft.js';
+import { HeadSource } from '../../dist/db/query/head-source.js';
 import { parseAndCheck } from '../../dist/db/query/parsed-statement.js';
+import { PartSource } from '../../dist/db/query/part-source.js';
 import { planQuery } from '../../dist/db/query/planner.js';
 import { Visible } from '../../dist/db/query/visible.js';
 import { Budget } from '../../dist/db/sql/budget.js';
+import { AttachedSource } from '../../dist/features/attach/attached-source.js';
 import { Head } from '../../dist/storage/head.js';
 import { applyEntry } from '../../dist/storage/state/apply.js';
 import { EMPTY_STATE } from '../../dist/storage/state/state.js';
@@ -57,6 +60,8 @@ function stateOf(parts) {
 
 const states = SIZES.map(stateOf);
 const head = new Head().viewAt(0);
+// Selecting rows looks only at the snapshot, so the sources need no store.
+const sources = { parts: new PartSource(), head: new HeadSource(), attached: new AttachedSource() };
 
 async function plan(at) {
   const sql = topPaths(`${tenant(below(SIZES[at] / DAYS))} WHERE 1`, below(DAYS));
@@ -66,10 +71,16 @@ async function plan(at) {
   const state = states[at];
   const request = { actor: OWNER, dialect: 'own', nowMs: FIRST_DAY };
   const draft = draftStatement(parsed, request, state, budget);
-  const context = { ...request, snapshot: { state, head }, visible: new Visible(state, OWNER), budget };
+  const context = {
+    ...request,
+    snapshot: { state, head },
+    sources,
+    visible: new Visible(state, OWNER),
+    budget,
+  };
   const { scans } = atOnce(planQuery(draft, context));
   const millis = performance.now() - start;
-  assert.equal(scans[0].sections.length, 1);
+  assert.equal(scans[0].parts.chunks.length, 1);
   return { millis };
 }
 

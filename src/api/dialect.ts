@@ -3,8 +3,8 @@
 import { parseStatement } from '../db/sql/parse.js';
 
 export { findFormat, isBinaryFormat } from '../db/query/formats.js';
-export { ALL_TABLE } from '../db/query/planner.js';
 export type { CompatOptions } from '../db/query/query-runner.js';
+export { ALL_TABLE } from '../db/query/statement-context.js';
 export { CLICKHOUSE_SETTINGS } from '../db/query/system-tables.js';
 export { SQL_BYTES_MAX } from '../db/sql/limits.js';
 export { NUMBER_PATTERN } from '../features/billing/rollups/rollup-sql.js';

@@ -9,11 +9,12 @@ import { OWNER, SERVER_ADMIN } from '../db/access/actor.js';
 import { Tokens } from '../db/access/tokens.js';
 import { Admission } from '../db/ingest/admission.js';
 import { EngineLanes } from '../db/query/engine-lanes.js';
-import type { Remote } from '../db/query/part-source.js';
 import { QueryRunner } from '../db/query/query-runner.js';
+import type { RemoteServer } from '../db/query/table-source.js';
 import { AlertWatch } from '../features/alerts/alert-watch.js';
+import { AttachedSource } from '../features/attach/attached-source.js';
 import { Attacher } from '../features/attach/attacher.js';
-import { OldServers } from '../features/attach/upstream/old-servers.js';
+import { UpstreamServers } from '../features/attach/upstream/upstream-servers.js';
 import { BillingJob } from '../features/billing/job/billing-job.js';
 import { requireOwnUsageOnly } from '../features/billing/meters/own-usage.js';
 import type { StripeAccount } from '../features/billing/stripe/stripe.js';
@@ -85,7 +86,7 @@ export interface Tallyhouse extends Session {
   close(): Promise<void>;
 }
 
-async function createRemote(address: EngineAddress, host: Host, settings: Settings): Promise<Remote> {
+async function createRemote(address: EngineAddress, host: Host, settings: Settings): Promise<RemoteServer> {
   const { RemoteEngine } = await import('../base/engine/remote-engine.js');
   const {
     queriesAtOnce: sessions,
@@ -99,7 +100,7 @@ async function createRemote(address: EngineAddress, host: Host, settings: Settin
 }
 
 /** An engine that could never answer stops the start. One that is only down does not, since writes do not need it. */
-async function checkRemote({ engine }: Remote, logger: Logger): Promise<void> {
+async function checkRemote({ engine }: RemoteServer, logger: Logger): Promise<void> {
   try {
     await engine.start();
   } catch (error) {
@@ -143,9 +144,15 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const admission = new Admission(store, new BudgetGuard(store, sweeper), requireOwnUsageOnly);
   const monitor = new Monitor(store);
   const lanes = new EngineLanes(foreground, engines.heavyQueries, world.host.clock);
-  const oldServers = new OldServers(world.host.clock, settings.attachedSilenceMsMax);
-  const queries = new QueryRunner(store, lanes, monitor, oldServers, remote);
-  const attacher = new Attacher(store, oldServers);
+  const upstreams = new UpstreamServers(world.host.clock, settings.attachedSilenceMsMax);
+  const queries = new QueryRunner(
+    store,
+    lanes,
+    monitor,
+    (query) => new AttachedSource(store, upstreams, query),
+    remote,
+  );
+  const attacher = new Attacher(store, upstreams);
   const tokens = new Tokens(store);
   const billing = new BillingJob(store, queries, engines.billing);
   const purger = new Purger(store, {

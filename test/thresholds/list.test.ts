@@ -33,6 +33,7 @@ const NO_THRESHOLDS = {
     'import-files NOTE_END_LENGTH',
   ],
   'a weight in an estimate': [
+    'attached-source FETCHED_ROW_BYTES',
     'budget STEPS_PER_BYTE',
     'copy-rows ROW_OVERHEAD_BYTES',
     'draft PRINTED_BYTES_PER_STEP',
@@ -40,7 +41,6 @@ const NO_THRESHOLDS = {
     'head BLOCK_OVERHEAD_BYTES',
     'planner TABLE_BYTES_PER_STEP',
     'quantities RANGE_SQL_BYTES',
-    'query-executor FETCHED_ROW_BYTES',
     'rebuild-marks RECORD_BYTES',
     'rewriter FILE_BYTES_MIN',
     'rollup-spool ROW_OVERHEAD_BYTES',

@@ -72,7 +72,7 @@ describe('past a limit on bounds, a query reads more and answers the same', () =
   });
 
   test('the ranges that the engine is given, and that EXPLAIN shows', async () => {
-    // Crosses 'bounds-sql RANGES_MAX', 'introspection RANGES_SHOWN_MAX'.
+    // Crosses 'bounds-sql RANGES_MAX', 'explain RANGES_SHOWN_MAX'.
     const where = list(9, (at) => `toDate(timestamp) = today() - ${2 * at}`).join(' OR ');
     expect(await countWhere(where)).toEqual([9, 9]);
     const { data } = await shared.store.query(`EXPLAIN SELECT 1 FROM web WHERE ${where}`);

@@ -42,7 +42,7 @@ export class ActiveQuery {
     return this.#limits;
   }
 
-  /** Takes the least of each limit, and from the first call on keeps the time. */
+  /** Lowers each limit to the least of these. The first call starts the timeout, which counts from the query's arrival. */
   limitTo(others: readonly (QueryLimits | undefined)[]): void {
     const least = (name: keyof QueryLimits): number =>
       others.reduce((most, limits) => Math.min(most, limits?.[name] ?? most), this.#limits[name]);
@@ -58,7 +58,7 @@ export class ActiveQuery {
     );
   }
 
-  /** Stops the query in place of handing on more than its limit. */
+  /** Wraps `output`, and stops the query before its result passes the limit on bytes. */
   bounded(output: Output): Output {
     let bytes = 0;
     return (piece) => {

@@ -46,7 +46,8 @@ function rangesSql<Key extends number | string>(
   column: string,
   literal: (key: Key) => string,
 ): string | undefined {
-  const [first, last] = [set[0] as Range<Key>, set.at(-1) as Range<Key>];
+  const first = set[0] as Range<Key>;
+  const last = set.at(-1) as Range<Key>;
   const ranges: RangeSet<Key> = set.length > RANGES_MAX ? [[first[0], last[1]]] : set;
   if (domain.isAll(ranges)) return undefined;
   const tests = ranges.map(([from, to]) => {

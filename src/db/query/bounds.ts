@@ -62,7 +62,7 @@ export function boundsOf(conditions: readonly Expression[], constants: Constants
   );
 }
 
-/** The rows for which `condition` is true, or, unless `holds`, false. NULL is neither, so NOT can sink. */
+/** Bounds the rows for which `condition` equals `holds`. A NULL equals neither, so `NOT x` is just `x` with `holds` flipped. */
 function boundsWhere(condition: Expression, holds: boolean, constants: Constants): Bounds {
   if (condition.kind === 'keyword' || condition.kind === 'number') {
     const value = constants.valueOf(condition);

@@ -38,15 +38,16 @@ export function conditionsOn(
   budget.spend(select.joins.length);
   const joins = select.joins.filter((join) => join.kind === 'join');
   const position = joins.findIndex((join) => join.table === table.node);
-  const own = joins[position];
+  const itsJoin = joins[position];
   const conditions: Expression[] = [];
-  const isPlain = own === undefined || (own.strictness ?? 'ALL') === 'ALL';
-  if (own?.on !== undefined && isPlain && (own.side === 'INNER' || own.side === 'LEFT'))
-    conditions.push(own.on);
-  const isKeptAsItIs = (own === undefined || isInner(own)) && joins.slice(position + 1).every(keepsLeftRows);
+  const isPlain = itsJoin === undefined || (itsJoin.strictness ?? 'ALL') === 'ALL';
+  if (itsJoin?.on !== undefined && isPlain && (itsJoin.side === 'INNER' || itsJoin.side === 'LEFT'))
+    conditions.push(itsJoin.on);
+  const isKeptAsItIs =
+    (itsJoin === undefined || isInner(itsJoin)) && joins.slice(position + 1).every(keepsLeftRows);
   if (select.where !== undefined && isKeptAsItIs) conditions.push(select.where);
 
-  const inliner = new Inliner(table, outline, columnOf, own === undefined, budget);
+  const inliner = new Inliner(table, outline, columnOf, itsJoin === undefined, budget);
   return conditions.map((condition) => inliner.inline(condition, table.scope, undefined, 0));
 }
 
@@ -109,14 +110,14 @@ class Inliner {
 
   #identifier(node: Identifier, scope: Scope, inAliases: Names | undefined, depth: number): Expression {
     const [name, second, third] = node.parts;
-    const isOwnScope = scope === this.#scope;
+    const isTableScope = scope === this.#scope;
     if (second !== undefined) {
-      return isOwnScope && name === this.#qualifier && third === undefined ? this.#column(second) : UNKNOWN;
+      return isTableScope && name === this.#qualifier && third === undefined ? this.#column(second) : UNKNOWN;
     }
     const aliasScope = findAlias(scope, name);
     if (aliasScope === undefined || (aliasScope === scope && inAliases?.name === name)) {
       const isShadowed = findAlias(scope.parent, name) !== undefined;
-      return isOwnScope && this.#takesBareNames && !isShadowed ? this.#column(name) : UNKNOWN;
+      return isTableScope && this.#takesBareNames && !isShadowed ? this.#column(name) : UNKNOWN;
     }
     const value = aliasScope.aliases.get(name);
     if (value === undefined || hasName(inAliases, name) || this.#mayBeColumn(name, scope, aliasScope))

@@ -13,26 +13,25 @@ import { printQuery } from '../sql/printer.js';
 import type { TableColumns } from '../sql/resolve-columns.js';
 import { resolveColumns } from '../sql/resolve-columns.js';
 import type { Dialect, Identifier, Query, TableName } from '../sql/syntax.js';
-import { call, stringLiteral } from '../sql/syntax.js';
+import { call, stringLiteral, withoutAlias } from '../sql/syntax.js';
 import { type ConstantsAnswer, constantsToAsk, learnConstants } from './ask-constants.js';
-import { firstRowsOf } from './attached-reads.js';
 import { type Bounds, boundsOf } from './bounds.js';
 import { type ColumnOf, conditionsOn } from './conditions.js';
 import { Constants } from './constants.js';
 import { describeSql, existsSql, showSql, TIMEZONE_SQL } from './introspection.js';
 import type { ParsedStatement } from './parsed-statement.js';
-import { ALL_TABLE, type Asker, requireNamespace, viewpointOf } from './planner.js';
 import { coarsened, overlaps, type RangeSet } from './range-set.js';
+import { ALL_TABLE, requireNamespace, type StatementContext } from './statement-context.js';
 import { columnsOfSystemTable, requireSystemTable } from './system-tables.js';
 import { builtInColumnOf, slotsNamed, TableSchema } from './table-schema.js';
 import { Visible } from './visible.js';
 
 /** The tables of a statement share so many ranges of each kind. More are joined with their neighbours. */
 const RANGES_MAX = 10_000;
-/** The printer escapes this character wherever a statement has it. */
+/** Marks the place of a table in the printed SQL. It cannot come from the statement, since the printer escapes it. */
 const TABLE_MARK = '\0';
 const PRINTED_BYTES_PER_STEP = 2;
-/** Stands for a name that may be a column, but not one that bounds anything. */
+/** Stands for a name that may be a column, but is not the namespace, the time or `index1`. */
 const UNSURE = '?';
 const INDEX: Identifier = { kind: 'identifier', parts: ['index1'], at: 0 };
 
@@ -43,7 +42,7 @@ export interface StoredTableDraft {
   readonly namespaceIds: Uint32Array;
   /** The names that the query needs from it, each with the built-in column that it stands for. */
   readonly columns: readonly (readonly [name: string, builtIn: string])[];
-  /** Set if the query only looks at so many of its rows. */
+  /** Set if this many rows are enough, whichever they are. */
   readonly firstRows: number | undefined;
 }
 
@@ -73,7 +72,7 @@ export interface DraftRequest {
   readonly answer: ConstantsAnswer | undefined;
 }
 
-interface Choice {
+interface ChosenTable {
   readonly table: TableName;
   readonly bounds: Bounds;
   readonly namespaces: readonly Namespace[];
@@ -88,30 +87,30 @@ export function draftStatement(
   state: State,
   budget: Budget,
 ): Draft | Wanted {
-  const asker = { visible: new Visible(state, request.actor, budget), dialect: request.dialect, budget };
-  if (command.kind === 'show') return withoutTables(showSql(command, asker));
+  const context = { visible: new Visible(state, request.actor, budget), dialect: request.dialect, budget };
+  if (command.kind === 'show') return withoutTables(showSql(command, context));
   if (command.kind === 'show-timezone') return withoutTables(TIMEZONE_SQL);
   if ('table' in command)
-    return withoutTables((command.kind === 'exists' ? existsSql : describeSql)(command.table, asker));
-  // Its counts of rows have the neighbours' in a shared part.
+    return withoutTables((command.kind === 'exists' ? existsSql : describeSql)(command.table, context));
+  // The engine's counts of rows include other tenants' rows in a shared part.
   if (command.kind === 'analyze') requireAdmin(request.actor);
-  return draftQuery(command.query, outline as Outline, request, asker, command.kind !== 'explain');
+  return draftQuery(command.query, outline as Outline, request, context, command.kind !== 'explain');
 }
 
 function draftQuery(
   query: Query,
   outline: Outline,
   { nowMs, answer }: DraftRequest,
-  asker: Asker,
+  context: StatementContext,
   isPrinted: boolean,
 ): Draft | Wanted {
-  const { budget } = asker;
+  const { budget } = context;
   const constants = new Constants(nowMs, budget);
   if (answer !== undefined) learnConstants(constants, answer);
   const system = outline.storedTables.filter(({ node }) => node.database === 'system');
   const choices = outline.storedTables
     .filter(({ node }) => node.database !== 'system')
-    .map((table) => choose(table, outline, asker, constants));
+    .map((table) => chooseNamespaces(table, outline, context, constants));
   if (answer === undefined && constants.wanted.size > 0) return { constants: constantsToAsk(constants) };
 
   const tables = new Map<TableName, TableColumns>([
@@ -136,7 +135,7 @@ function draftQuery(
       },
       namespaceIds: new Uint32Array(namespaces.map(({ id }) => id)),
       columns: (columnsOf.get(table) ?? []).map((name) => [name, schema.columnOf(name) as string]),
-      firstRows: firstRowsOf(query, table),
+      firstRows: findFirstRows(query, table),
     })),
     system: system.map((reference) => ({
       table: reference.node,
@@ -154,15 +153,14 @@ function namesIn(reference: Reference<TableName>, outline: Outline, constants: C
   return boundsOf(conditionsOn(reference, outline, columnOf, constants.budget), constants).namespace;
 }
 
-function choose(
+function chooseNamespaces(
   reference: Reference<TableName>,
   outline: Outline,
-  asker: Asker,
+  context: StatementContext,
   constants: Constants,
-): Choice {
+): ChosenTable {
   const table = reference.node;
-  const viewpoint = viewpointOf(asker);
-  const { visible, budget } = asker;
+  const { visible, budget } = context;
   const { index } = visible.actor;
   const allowed = index === undefined ? [] : [call('equals', [INDEX, stringLiteral(bytesOf(index), 0)], 0)];
   const boundsBy = (columnOf: ColumnOf): Bounds =>
@@ -171,25 +169,25 @@ function choose(
     candidates.filter(({ name }) => overlaps(names, name, name));
 
   if (table.name !== ALL_TABLE) {
-    const only = [requireNamespace(table, asker)];
-    const schema = TableSchema.of(only, viewpoint);
+    const only = [requireNamespace(table, context)];
+    const schema = TableSchema.of(only, context);
     const bounds = boundsBy((name) => schema.columnOf(name));
     return { table, bounds, namespaces: within(only, bounds), schema };
   }
 
   // What a name means depends on the namespaces, so they are first chosen by the built-in columns alone.
-  let hasOwnNames = false;
+  let hasUserNames = false;
   let bounds = boundsBy((name) => {
-    hasOwnNames ||= builtInColumnOf(name) === undefined;
+    hasUserNames ||= builtInColumnOf(name) === undefined;
     return builtInColumnOf(name) ?? UNSURE;
   });
   const candidates = visible.within(bounds.namespace);
-  if (hasOwnNames) bounds = boundsBy(columnAmong(candidates, budget));
+  if (hasUserNames) bounds = boundsBy(columnAmong(candidates, budget));
   const namespaces = within(candidates, bounds);
   const schema =
     namespaces.length > 0
-      ? TableSchema.of(namespaces, viewpoint)
-      : TableSchema.ofAny(() => (candidates.length > 0 ? candidates : visible.within()), viewpoint);
+      ? TableSchema.of(namespaces, context)
+      : TableSchema.ofAny(() => (candidates.length > 0 ? candidates : visible.within()), context);
   return { table, bounds, namespaces, schema };
 }
 
@@ -202,4 +200,16 @@ function columnAmong(candidates: readonly Namespace[], budget: Budget): ColumnOf
     known.set(name, slots);
     return slots.length > 1 ? UNSURE : slots[0];
   };
+}
+
+/** The 10 in `SELECT * FROM web LIMIT 10`, where any rows will do. Undefined for a query that filters, sorts or computes. */
+function findFirstRows(query: Query, table: TableName): number | undefined {
+  if (query.kind !== 'select' || query.from !== table) return undefined;
+  const { items, joins, orderBy, limit, isDistinct, where, groupBy, having, qualify, limitBy } = query;
+  const isPreview =
+    query.with.length + joins.length + orderBy.length === 0 &&
+    !(isDistinct || where || groupBy || having || qualify || limitBy || limit?.offset) &&
+    items.every((item) => ['identifier', 'star'].includes(withoutAlias(item).kind));
+  const count = limit?.count?.kind === 'number' ? limit.count.text : '';
+  return isPreview && /^[1-9]\d{0,8}$/.test(count) ? Number(count) : undefined;
 }

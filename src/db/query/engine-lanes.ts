@@ -1,7 +1,8 @@
 /**
- * Where a query runs. Tenants share one engine process for quick queries, and no answer starts to leave it before it
- * is whole, so its death loses nothing. All else runs in a process that its tenant has to itself meanwhile, and that
- * gives way to the shared one. So a flood slows others little, and a kill fails nobody else.
+ * Chooses the engine process for a query. Quick queries of all tenants run in the shared lane, which is one process. Their
+ * answers are held back until they are whole, so if that process dies they can simply run again. Every other query runs in
+ * the dedicated lane: a process of lower priority that only its tenant uses meanwhile. So one tenant's flood of queries slows
+ * the others little, and killing its process fails nobody else.
  */
 
 import type { Engine, RunOptions } from '../../base/engine/engine.js';
@@ -14,7 +15,7 @@ import type { Clock } from '../../base/host/host.js';
 import type { Ticket } from '../../base/jobs/fair-queue.js';
 
 const QUICK_MS_MAX = 250;
-/** Past the first, a query is tried in the shared lane only to spare its tenant the start of a process. */
+/** Between these two sizes, a query is tried in the shared lane only if a dedicated process would first have to start. */
 const LIGHT_ROWS_MAX = 250_000;
 const QUICK_ROWS_MAX = 4_000_000;
 /**
@@ -23,20 +24,20 @@ const QUICK_ROWS_MAX = 4_000_000;
  */
 const LOAD_MEMORY_MS = 2000;
 const HEAVY_LOAD_MS = 1.2 * LOAD_MEMORY_MS;
-/** While such a query runs, and for some seconds after, its tenant's next ones are not tried in the shared lane. */
+/** While a query slower than this runs, and for some seconds after, its tenant's next ones are not tried in the shared lane. */
 const SLOW_MS = 1000;
 const IDLE_MS_MAX = 60_000;
 
-export type Lane = 'shared' | 'own';
+export type Lane = 'shared' | 'dedicated';
 
-/** The query must start again, in its tenant's own lane. None of its answer has left. */
+/** The query must start again, in the dedicated lane. None of its answer has left. */
 export class TooHeavy extends Error {}
 
-type Statement = Parameters<Engine['select']>;
+type SelectArguments = Parameters<Engine['select']>;
 
-interface OwnEngine {
+interface DedicatedEngine {
   readonly engine: Engine;
-  /** The last that it served. */
+  /** The last tenant that it served. */
   tenant: string;
   /** In order of start. */
   readonly statements: Set<{ readonly startMs: number }>;
@@ -47,7 +48,7 @@ export class EngineLanes {
   readonly #shared: Engine;
   readonly #newEngine: () => Engine;
   readonly #clock: Clock;
-  readonly #own = new Set<OwnEngine>();
+  readonly #dedicated = new Set<DedicatedEngine>();
   readonly #retiring = new Set<Promise<void>>();
   /** The tenant that was active last is at the end. */
   readonly #loads = new Map<string, { readonly ms: number; readonly atMs: number }>();
@@ -61,17 +62,19 @@ export class EngineLanes {
   }
 
   laneOf({ tenant, leavesRoom }: Ticket): Lane {
-    const [oldest] = [...this.#own].find((own) => own.tenant === tenant)?.statements ?? [];
+    const [oldest] = [...this.#dedicated].find((dedicated) => dedicated.tenant === tenant)?.statements ?? [];
     const isHeavy =
       this.#loadOf(tenant) > HEAVY_LOAD_MS ||
       (oldest !== undefined && this.#nowMs - oldest.startMs > SLOW_MS);
-    return leavesRoom && isHeavy ? 'own' : 'shared';
+    return leavesRoom && isHeavy ? 'dedicated' : 'shared';
   }
 
-  /** Throws TooHeavy, or lets a query of so many rows stay in its lane until the result is called. */
+  /** Throws TooHeavy if a query of so many rows may not stay in its lane. Call the result when the query ends. */
   admit({ tenant, leavesRoom, lane }: Ticket, rows: number): () => void {
     if (!leavesRoom || lane !== 'shared' || rows <= LIGHT_ROWS_MAX) return () => {};
-    const hasProcess = [...this.#own].some((own) => own.tenant === tenant || own.statements.size === 0);
+    const hasProcess = [...this.#dedicated].some(
+      (dedicated) => dedicated.tenant === tenant || dedicated.statements.size === 0,
+    );
     if (rows > QUICK_ROWS_MAX || hasProcess || this.#large.has(tenant)) throw new TooHeavy();
     this.#large.add(tenant);
     return () => void this.#large.delete(tenant);
@@ -89,7 +92,7 @@ export class EngineLanes {
           cpuMs = cost.cpuMicros / 1000;
           given.onCost?.(cost);
         };
-        const statement: Statement = [sql, format, output, { ...given, onCost }];
+        const statement: SelectArguments = [sql, format, output, { ...given, onCost }];
         try {
           await (lane === 'shared'
             ? this.#selectQuickly(...statement)
@@ -103,7 +106,7 @@ export class EngineLanes {
   }
 
   async close(): Promise<void> {
-    for (const own of this.#own) this.#retire(own);
+    for (const dedicated of this.#dedicated) this.#retire(dedicated);
     await Promise.all([this.#shared.close(), ...this.#retiring]);
   }
 
@@ -116,12 +119,12 @@ export class EngineLanes {
     let whole: Buffer | undefined;
     try {
       signal?.throwIfAborted();
-      const hold: Output = (piece) => {
+      const holdBack: Output = (piece) => {
         if (whole !== undefined || piece.length > PIECE_BYTES / 2) stop();
         whole = piece;
         return undefined;
       };
-      await this.#shared.select(sql, format, hold, { ...options, signal: attempt.signal });
+      await this.#shared.select(sql, format, holdBack, { ...options, signal: attempt.signal });
     } catch (error) {
       throw error instanceof TallyhouseError && error.cause instanceof EngineLost ? new TooHeavy() : error;
     } finally {
@@ -131,33 +134,33 @@ export class EngineLanes {
     if (whole !== undefined) void output(whole);
   }
 
-  async #selectAlone(tenant: string, statement: Statement): Promise<void> {
-    const all = [...this.#own];
-    const own = all.find((each) => each.tenant === tenant) ??
+  async #selectAlone(tenant: string, statement: SelectArguments): Promise<void> {
+    const all = [...this.#dedicated];
+    const dedicated = all.find((each) => each.tenant === tenant) ??
       all.find((each) => each.statements.size === 0) ?? {
         engine: this.#newEngine(),
         tenant,
         statements: new Set(),
         cancelRetirement() {},
       };
-    this.#own.add(own);
-    own.cancelRetirement();
-    own.tenant = tenant;
+    this.#dedicated.add(dedicated);
+    dedicated.cancelRetirement();
+    dedicated.tenant = tenant;
     const running = { startMs: this.#nowMs };
-    own.statements.add(running);
+    dedicated.statements.add(running);
     try {
-      await own.engine.select(...statement);
+      await dedicated.engine.select(...statement);
     } finally {
-      own.statements.delete(running);
-      if (own.statements.size === 0 && this.#own.has(own))
-        own.cancelRetirement = this.#clock.after(IDLE_MS_MAX, () => this.#retire(own));
+      dedicated.statements.delete(running);
+      if (dedicated.statements.size === 0 && this.#dedicated.has(dedicated))
+        dedicated.cancelRetirement = this.#clock.after(IDLE_MS_MAX, () => this.#retire(dedicated));
     }
   }
 
-  #retire(own: OwnEngine): void {
-    own.cancelRetirement();
-    this.#own.delete(own);
-    const closing = own.engine.close().finally(() => this.#retiring.delete(closing));
+  #retire(dedicated: DedicatedEngine): void {
+    dedicated.cancelRetirement();
+    this.#dedicated.delete(dedicated);
+    const closing = dedicated.engine.close().finally(() => this.#retiring.delete(closing));
     this.#retiring.add(closing);
   }
 

@@ -60,7 +60,7 @@ export function explainEngineError(
     .replace(/[.:\s]+$/, '');
   const safeReason = reason === '' || STORE_DETAIL.test(reason) ? 'The engine cannot run this query' : reason;
   const message = `${printable(safeReason.slice(0, REASON_LENGTH_MAX))} (${codeName}).`;
-  const at = query && placeOf(safeReason, error.message, query);
+  const at = query && findPlace(safeReason, error.message, query);
   if (at === undefined) return new TallyhouseError('invalid-sql', message, { reason: message }, error);
   return new SqlError(message, at, undefined, error);
 }
@@ -76,7 +76,7 @@ function isAboutAValue({ message, codeName }: EngineError): boolean {
 }
 
 /** Where the function or column that the message names stands, if the query has it only once. */
-function placeOf(reason: string, message: string, query: Query): number | undefined {
+function findPlace(reason: string, message: string, query: Query): number | undefined {
   const column = /^Column '?(?:[^' ]*\.)?([^' .]+)'? is not under/.exec(reason)?.[1];
   const name = (/[Ff]unction (?:with name )?['`]?(\w+)/.exec(reason) ??
     /while executing 'FUNCTION (\w+)/.exec(message))?.[1];

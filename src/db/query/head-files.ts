@@ -9,9 +9,9 @@ import { encodeBlockFile } from '../../storage/parts/logged-block.js';
 import { SCRATCH_DIRECTORY } from '../../storage/parts/part.js';
 import type { BlockSource } from '../../storage/parts/scan-sql.js';
 
-/** Beyond this, one file is written at a time, since the threads that write them also sync the log. It is shared. */
+/** Larger files are shared between queries, and written one at a time, since the threads that write them also sync the log. */
 const SMALL_BYTES_MAX = 256 * 1024;
-/** A flush takes only some of the blocks, and the files of the others stay of use. */
+/** The head is cut into files of this size. A flush takes only some blocks, so the other files can still be reused. */
 const FILE_BYTES = 4 * 1024 * 1024;
 /** How long a shared file waits for its next query. */
 const LINGER_MS = 3000;
@@ -93,7 +93,8 @@ export class HeadFiles {
     for (let start = 0; start < blocks.length; ) {
       let file = sharedAt(start);
       if (file === undefined) {
-        let [end, bytes] = [start, 0];
+        let end = start;
+        let bytes = 0;
         while (end < blocks.length && bytes < FILE_BYTES && sharedAt(end) === undefined)
           bytes += bytesInHead([blocks[end++] as LoggedBlock]);
         file = this.#write(tenant, blocks.slice(start, end), form);

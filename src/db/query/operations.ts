@@ -1,14 +1,14 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
-import type { Store } from '../../storage/store.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { noteInAudit } from '../access/audit-note.js';
 import { operationsOn } from '../operation.js';
 import type { QueryRunner } from './query-runner.js';
 import { QUERY_INFO } from './results.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'env' | 'metastore'>;
   readonly queries: QueryRunner;
 }
 
@@ -26,7 +26,7 @@ export const QUERY_OPERATIONS = {
     listedAs: 'queries',
     run({ store, queries, actor }) {
       const listing = slicedMap(queries.activeOf(actor), (query) => query.info());
-      return inSlices(store.workshop.host.clock, listing, actor);
+      return inSlices(store.env.host.clock, listing, actor);
     },
   }),
 

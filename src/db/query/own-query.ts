@@ -1,7 +1,7 @@
 import type { Engine } from '../../base/engine/engine.js';
-import type { Snapshot } from '../../storage/workshop.js';
+import type { Snapshot } from '../../storage/interfaces.js';
 
-/** How the store's own SQL reads one table, where SQL itself cannot say it. */
+/** Tells the planner how a system query reads one table, where SQL cannot say it. */
 export interface Reach {
   /** Attached tables, and parts and blocks without a later row, are left out. The SQL must still filter by `_seq`. */
   readonly seqAfter: number;
@@ -9,12 +9,12 @@ export interface Reach {
   readonly erasedBefore?: number;
 }
 
-/** What the store's own queries may ask for. */
+/** The options of a system query: one that the store runs for itself, as for billing or alerts. */
 export interface OwnQuery {
   /** The caller releases it. */
   readonly snapshot?: Snapshot;
-  /** By the table's alias. */
+  /** Each key is the alias of a table in the SQL. */
   readonly reaches?: Readonly<Record<string, Reach>>;
-  /** An engine of its own, with no queue and no limit on time. */
+  /** Runs the query in this engine, with no queue and no limit on time. */
   readonly engine?: Pick<Engine, 'select'>;
 }

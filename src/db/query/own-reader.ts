@@ -2,8 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { didYouMean } from '../../base/errors/wording.js';
 import type { Sliced } from '../../base/jobs/slices.js';
+import type { Snapshot } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
-import type { Snapshot } from '../../storage/workshop.js';
 import type { Actor } from '../access/actor.js';
 import { OWNER } from '../access/actor.js';
 import { SqlError } from '../sql/sql-error.js';
@@ -16,22 +16,22 @@ export const SYSTEM_ACTOR: Actor = { ...OWNER, id: SYSTEM_ID };
 const ROWS_PER_TURN = 2000;
 const REASON_LENGTH_MAX = 1000;
 
-/** Runs the store's own SQL, and hands on the rows as arrays. 64-bit integers come as text. */
+/** Runs system queries, and hands on the rows as arrays. 64-bit integers come as text. */
 export class OwnReader {
   readonly #queries: QueryRunner;
   readonly #actor: Actor;
-  readonly #own: OwnQuery;
+  readonly #options: OwnQuery;
   readonly #signal: AbortSignal | undefined;
 
-  constructor(queries: QueryRunner, actor: Actor, own: OwnQuery = {}, signal?: AbortSignal) {
+  constructor(queries: QueryRunner, actor: Actor, options: OwnQuery = {}, signal?: AbortSignal) {
     this.#queries = queries;
     this.#actor = actor;
-    this.#own = own;
+    this.#options = options;
     this.#signal = signal;
   }
 
   at(snapshot: Snapshot): OwnReader {
-    return new OwnReader(this.#queries, this.#actor, { ...this.#own, snapshot }, this.#signal);
+    return new OwnReader(this.#queries, this.#actor, { ...this.#options, snapshot }, this.#signal);
   }
 
   /** Runs long work within its actor's share of the main thread. */
@@ -40,7 +40,11 @@ export class OwnReader {
   }
 
   async *batches<Row>(sql: string, reaches?: OwnQuery['reaches']): AsyncGenerator<Row[]> {
-    const options = { format: 'JSONCompactEachRow', signal: this.#signal, own: { ...this.#own, reaches } };
+    const options = {
+      format: 'JSONCompactEachRow',
+      signal: this.#signal,
+      own: { ...this.#options, reaches },
+    };
     const { body } = await this.#queries.stream(this.#actor, sql, options);
     let rest = '';
     for await (const piece of body.setEncoding('utf8')) {
@@ -60,7 +64,7 @@ export class OwnReader {
   }
 }
 
-/** Without its place in SQL that the user never saw. */
+/** The error's message without its line and column, which point into SQL that the user never saw. */
 export function reasonOf(error: unknown): string {
   const { reason, suggestion } =
     error instanceof SqlError

@@ -1,100 +1,139 @@
 import { setMaxListeners } from 'node:events';
-import type { Engine } from '../../base/engine/engine.js';
 import { EngineError } from '../../base/engine/engine-error.js';
+import { type Sliced, slicedFilter } from '../../base/jobs/slices.js';
 import type { ObjectAccess } from '../../storage/bucket/object-store.js';
+import type { Snapshot, StoreWith } from '../../storage/interfaces.js';
 import { checkParts, requireSound } from '../../storage/parts/damage.js';
 import type { FooterGuard } from '../../storage/parts/footer-guard.js';
 import type { Section } from '../../storage/parts/part.js';
 import type { Hold } from '../../storage/parts/part-files.js';
-import { fileName, objectsTable, type PartsTable } from '../../storage/parts/scan-sql.js';
+import {
+  emptyTableSql,
+  FENCE,
+  fileName,
+  objectsTable,
+  type PartsTable,
+  slicedSectionsSql,
+} from '../../storage/parts/scan-sql.js';
 import type { State } from '../../storage/state/state.js';
-import type { Workshop } from '../../storage/workshop.js';
 import type { ActiveQuery } from './active-query.js';
-import { Unready } from './unready.js';
+import { boundsSql } from './bounds-sql.js';
+import { pruneParts } from './prune.js';
+import { erasureFilters, indexFilters, recordColumns, selectList } from './scan-select.js';
+import {
+  type NameSql,
+  type Need,
+  READY,
+  type ReadContext,
+  type Readiness,
+  type Selection,
+  type TableScan,
+  type TableSource,
+} from './table-source.js';
 
-/** A ClickHouse server that reads the bucket by itself. */
-export interface Remote {
-  readonly engine: Engine;
-  /** A name in its `remote_servers`. */
-  readonly cluster: string | undefined;
-}
+export type QueryStore = StoreWith<'env' | 'metastore' | 'parts'>;
 
-/** How one query reads its parts. */
-export interface Reading {
-  /** Absent for files in the data directory. */
-  readonly table?: PartsTable;
-  /** Absent for the embedded engine. */
-  readonly remote?: Engine;
+export interface PartSelection extends Selection {
+  readonly chunks: readonly Section[];
 }
 
 /**
- * One query's parts, if they are in a bucket. They are fetched into the cache between two of its turns, so an outage holds up no
+ * One query's rows in parts. Parts in a bucket are fetched into the cache between two of its turns, so an outage holds up no
  * query of local parts. A remote engine reads the objects themselves, and so does a query that the cache has no room for.
  */
-export class PartSource {
-  readonly #workshop: Workshop;
-  readonly #query: ActiveQuery;
+export class PartSource implements TableSource<PartSelection> {
+  readonly #store: QueryStore;
   readonly #footers: FooterGuard;
+  readonly #query: ActiveQuery;
   /** The keys of the objects whose footers this query has checked. */
   readonly #checked = new Set<string>();
-  #isDirect = false;
-  #hold: Hold | undefined;
+  /** These two are as the last `check` found them. The table is undefined if the engine reads local files. */
+  #sections: readonly Section[] = [];
+  #objectsTable: PartsTable | undefined;
+  /** Keeps the query's parts in the cache. */
+  #cachePin: Hold | undefined;
   #access: ObjectAccess | undefined;
 
-  constructor(workshop: Workshop, footers: FooterGuard, query: ActiveQuery) {
+  constructor(store: QueryStore, footers: FooterGuard, query: ActiveQuery) {
+    this.#store = store;
     this.#footers = footers;
-    this.#workshop = workshop;
     this.#query = query;
   }
 
-  /** Throws Unready, unless the engine can read the sections now. */
-  require(state: State, sections: readonly Section[], remote: Remote | undefined): Reading {
-    const { bucket } = this.#workshop;
-    if (bucket === undefined || sections.length === 0) return {};
+  /** Whether the engine reads objects in the bucket, and not local files. */
+  get readsObjects(): boolean {
+    return this.#objectsTable !== undefined;
+  }
+
+  *select(scan: TableScan, snapshot: Snapshot): Sliced<PartSelection> {
+    const { sections, rows } = yield* pruneParts(snapshot, scan.namespaces, scan.bounds, scan.hint?.seqAfter);
+    return {
+      chunks: sections,
+      countRows: () => rows,
+      printSelects: (nameSql) => this.#printSelects(scan, nameSql, sections),
+    };
+  }
+
+  /** Fails as `damaged` if one of the parts is known to be. */
+  check(selections: readonly PartSelection[], { state, remote }: ReadContext): Readiness {
+    // `flatMap` is many times slower on long lists.
+    const sections = ([] as Section[]).concat(...selections.map(({ chunks }) => chunks));
+    this.#sections = sections;
+    this.#objectsTable = undefined;
+    requireSound(state, sections, state.damagedParts);
+    const { bucket } = this.#store.parts;
+    if (bucket === undefined || sections.length === 0) return READY;
     const { signal } = this.#query;
     setMaxListeners(0, signal);
     const files = new Set(sections.map(({ file }) => file));
-    this.#isDirect = remote !== undefined || !bucket.cache.fits(files);
-    if (this.#isDirect) {
+    if (remote !== undefined || !bucket.cache.fits(files)) {
       const unchecked = sections.filter(({ file }) => !this.#checked.has(file.key));
-      if (this.#access !== undefined && unchecked.length === 0)
-        return { table: objectsTable(this.#access, remote?.cluster), remote: remote?.engine };
-      throw this.#waitingFor(async () => {
+      if (this.#access !== undefined && unchecked.length === 0) {
+        this.#objectsTable = objectsTable(this.#access, remote?.cluster);
+        return READY;
+      }
+      return this.#needFromBucket(async () => {
         this.#access ??= await bucket.objects.access(signal);
         await this.#footers.require(state, unchecked, 'bucket', signal);
         for (const { file } of unchecked) this.#checked.add(file.key);
       });
     }
-    const hold = bucket.hold(files);
+    // The new pin comes first, so that a part which both need is not evicted in between.
+    const pin = bucket.hold(files);
     this.release();
-    this.#hold = hold;
-    if (hold.isReady) return {};
-    throw this.#waitingFor(async () => {
-      const lost = await hold.fetch(signal);
+    this.#cachePin = pin;
+    if (pin.isReady) return READY;
+    return this.#needFromBucket(async () => {
+      const lost = await pin.fetch(signal);
       const suspects = [...files].filter(({ key }) => lost.has(key));
-      requireSound(state, sections, await checkParts(this.#workshop, state, suspects, 'read'));
+      requireSound(state, sections, await checkParts(this.#store, state, suspects, 'read'));
     });
   }
 
-  /** After `require`, which has done the same for objects that the engine reads by itself. */
-  async checkFooters(state: State, sections: readonly Section[]): Promise<void> {
-    if (this.#isDirect || sections.length === 0) return;
+  /** Checks the footers of local files. Those of objects were checked before `check` answered ready. */
+  async open(_selections: readonly PartSelection[], { state }: ReadContext): Promise<void> {
+    if (this.readsObjects || this.#sections.length === 0) return;
     const { signal, trace } = this.#query;
-    await trace.steps.during('disk', () => this.#footers.require(state, sections, 'disk', signal));
+    await trace.steps.during('disk', () => this.#footers.require(state, this.#sections, 'disk', signal));
   }
 
-  /** Fails as `damaged` if that is why the engine could not read the sections. */
-  async requireUndamaged(state: State, sections: readonly Section[], error: EngineError): Promise<void> {
+  release(): void {
+    this.#cachePin?.release();
+  }
+
+  /** Fails as `damaged` if that is why the engine could not read the parts. */
+  async requireUndamaged(state: State, error: EngineError): Promise<void> {
+    const sections = this.#sections;
     const files = sections.map(({ file }) => file);
-    requireSound(state, sections, await checkParts(this.#workshop, state, files, 'quick'));
-    if (!this.#isDirect) return;
-    // Of an object, that has checked only the size. The engine names the one that it stumbled on.
+    requireSound(state, sections, await checkParts(this.#store, state, files, 'quick'));
+    if (!this.readsObjects) return;
+    // The quick check looks only at an object's size. So the object that the engine's message names is read whole.
     const named = new Set(error.message.match(/(?<=in file\/uri \S*)[^/\s]+\.parquet/g));
     const suspects = files.filter(({ key }) => named.has(fileName(key)));
-    requireSound(state, sections, await checkParts(this.#workshop, state, suspects, 'whole'));
+    requireSound(state, sections, await checkParts(this.#store, state, suspects, 'whole'));
   }
 
-  /** The engine may quote its statement, and a failure goes to the log. */
+  /** The engine's message may quote the statement, which has the bucket's credentials, and failures are logged. */
   withoutSecrets(error: EngineError): EngineError {
     const secrets = [this.#access?.secretAccessKey, this.#access?.sessionToken].filter((each) => each);
     if (secrets.length === 0) return error;
@@ -103,14 +142,45 @@ export class PartSource {
     );
   }
 
-  release(): void {
-    this.#hold?.release();
+  #needFromBucket(work: () => Promise<void>): Need {
+    return {
+      kind: 'need',
+      fetch: () => {
+        this.#query.trace.steps.enter('bucket');
+        return work();
+      },
+    };
   }
 
-  #waitingFor(work: () => Promise<void>): Unready {
-    return new Unready(() => {
-      this.#query.trace.steps.enter('bucket');
-      return work();
-    });
+  /** Shared parts get a SELECT apart, since they need a filter that leaves out the other namespaces' rows. */
+  *#printSelects(scan: TableScan, nameSql: NameSql, all: readonly Section[]): Sliced<string[]> {
+    const selects: string[] = [];
+    for (const isShared of [false, true]) {
+      const sections = yield* slicedFilter(all, ({ file }) => file.isShared === isShared);
+      if (sections.length > 0)
+        selects.push(yield* printPartsSelect(scan, nameSql, sections, this.#objectsTable));
+    }
+    return selects;
   }
+}
+
+/** With no sections, it prints a SELECT that has the scan's columns and no rows. */
+export function* printPartsSelect(
+  scan: TableScan,
+  nameSql: NameSql,
+  sections: readonly Section[],
+  tableSql?: PartsTable,
+): Sliced<string> {
+  const used = new Set<string>();
+  const read = recordColumns(used);
+  const list = selectList(scan, nameSql, read);
+  const filters = [...new Set([...indexFilters(scan, read), ...boundsSql(scan.bounds, sections, read)])];
+  const erasures = erasureFilters(scan, read);
+  const columns = used.size > 0 ? [...used] : ['_sample_interval'];
+  if (sections.length === 0) return `SELECT ${list} FROM ${emptyTableSql(columns)}`;
+  const { table, condition } = yield* slicedSectionsSql(sections, columns, tableSql);
+  if (condition !== undefined) filters.unshift(condition);
+  const rows = `${table}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''} ${FENCE}`;
+  if (erasures.length === 0) return `SELECT ${list} FROM ${rows}`;
+  return `SELECT ${list} FROM (SELECT ${columns.join(', ')} FROM ${rows}) WHERE ${erasures.join(' AND ')} ${FENCE}`;
 }

@@ -1,85 +1,68 @@
-/** The second half of planning: what each table of a draft reads in a snapshot. It costs what it finds, so it runs in slices. */
+/**
+ * The second half of planning: which rows each table of a draft reads in a snapshot. Its cost grows with the number of
+ * parts that it finds, so it runs in slices.
+ */
 
-import { nearestName, shown } from '../../base/errors/wording.js';
 import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
-import { isNamespaceName } from '../../base/model/row.js';
-import type { OldRead } from '../../features/attach/upstream/old-read.js';
-import type { Namespace } from '../../storage/state/namespace.js';
+import type { Snapshot } from '../../storage/interfaces.js';
 import { unwrittenNamespace, withErasuresBefore } from '../../storage/state/namespace.js';
 import { findNamespace } from '../../storage/state/state.js';
-import type { Snapshot } from '../../storage/workshop.js';
-import type { Budget } from '../sql/budget.js';
-import { SqlError } from '../sql/sql-error.js';
-import type { Dialect, TableName } from '../sql/syntax.js';
-import { attachedReadsOf } from './attached-reads.js';
 import type { Draft, StoredTableDraft } from './draft.js';
+import type { HeadSelection } from './head-source.js';
 import type { OwnQuery } from './own-query.js';
-import { type Reading, slicedPrune } from './prune.js';
+import { type PartSelection, printPartsSelect } from './part-source.js';
+import { prepareNameSql } from './scan-select.js';
+import type { StatementContext } from './statement-context.js';
 import { systemTableSql } from './system-tables.js';
-import type { Viewpoint } from './table-schema.js';
-import type { Visible } from './visible.js';
+import type { AttachedSelection, TableScan, TableSource } from './table-source.js';
 
-export const ALL_TABLE = '_all';
-/** A table's SELECT may stand in several places. On a full disk it holds the head's rows, and a full head must fit the budget. */
+/**
+ * A table's SELECT may be printed in several places, so the budget pays for its length. The price is low because on a full
+ * disk the SELECT holds the head's rows themselves, and a full head must fit the budget.
+ */
 const TABLE_BYTES_PER_STEP = 32;
 
-export interface Choice extends Pick<StoredTableDraft, 'table' | 'bounds' | 'columns'> {
-  readonly namespaces: readonly Namespace[];
-  /** The one `index1` whose rows the actor may see. */
-  readonly onlyIndex: string | undefined;
+export interface TableSources {
+  readonly parts: TableSource<PartSelection>;
+  readonly head: TableSource<HeadSelection>;
+  readonly attached: TableSource<AttachedSelection>;
 }
 
-/** One use of a stored table in a query. */
-export interface Scan extends Choice, Reading {
-  /** Those of its namespaces that have tombstones. */
-  readonly erased: readonly Namespace[];
-  /** Those that have limits. */
-  readonly limited: readonly Namespace[];
-  /** What it reads in attached tables. Undefined if none of its namespaces has one. */
-  readonly attached: readonly OldRead[] | undefined;
+/** One use of a stored table, with the rows that it reads from each source. */
+export interface Scan extends TableScan {
+  readonly parts: PartSelection;
+  readonly head: HeadSelection;
+  readonly attached: AttachedSelection;
 }
 
 export interface Plan {
   readonly scans: readonly Scan[];
-  /** The whole query for the engine, given the SELECT of each scan. */
+  /** Prints the whole query for the engine, given the way to print the SELECT of a scan. */
   print(scanSql: (scan: Scan) => Sliced<string>): Sliced<string>;
 }
 
-export interface Asker {
-  readonly visible: Visible;
-  readonly dialect: Dialect;
-  readonly budget: Budget;
-}
-
-export interface PlanContext extends Asker {
+export interface PlanContext extends StatementContext {
   readonly snapshot: Snapshot;
+  readonly sources: TableSources;
   readonly nowMs: number;
-  readonly reaches?: OwnQuery['reaches'];
+  readonly hints?: OwnQuery['reaches'];
 }
 
-export const viewpointOf = ({ visible, dialect, budget }: Asker): Viewpoint => ({
-  isAdmin: visible.actor.admin,
-  dialect,
-  budget,
-});
-
-/** The draft must be of the same snapshot's namespaces. */
+/** The draft must have been made from the same snapshot's state. */
 export function* planQuery({ stored, system, pieces }: Draft, context: PlanContext): Sliced<Plan> {
-  const { snapshot, visible, budget } = context;
   const scans: Scan[] = [];
   for (const table of stored) scans.push(yield* planScan(table, context));
   return {
     scans,
     *print(scanSql: (scan: Scan) => Sliced<string>): Sliced<string> {
-      const viewpoint = viewpointOf(context);
       const selects: string[] = [];
       for (const scan of scans) selects.push(yield* scanSql(scan));
       for (const { table, columns, names } of system)
-        selects.push(yield* systemTableSql(table, columns, { visible, snapshot, viewpoint, names }));
+        selects.push(yield* systemTableSql(table, columns, { ...context, names }));
       let sql = '';
       for (const piece of pieces) {
         const text = typeof piece === 'number' ? (selects[piece] as string) : piece;
-        if (typeof piece === 'number') budget.spend(text.length / TABLE_BYTES_PER_STEP);
+        if (typeof piece === 'number') context.budget.spend(text.length / TABLE_BYTES_PER_STEP);
         sql += text;
       }
       return sql;
@@ -88,33 +71,43 @@ export function* planQuery({ stored, system, pieces }: Draft, context: PlanConte
 }
 
 function* planScan(draft: StoredTableDraft, context: PlanContext): Sliced<Scan> {
-  const { table, bounds, columns } = draft;
-  const { snapshot, nowMs, visible, budget } = context;
+  const { table, bounds, columns, firstRows } = draft;
+  const { snapshot, sources, nowMs, visible, budget } = context;
   const { state } = snapshot;
-  const reach = context.reaches?.[table.alias ?? ''];
+  const hint = context.hints?.[table.alias ?? ''];
   const namespaces = yield* slicedMap(draft.namespaceIds, (id) => {
     const namespace =
       state.namespaces.get(id) ?? findNamespace(state, table.name) ?? unwrittenNamespace(table.name);
-    return reach?.erasedBefore === undefined ? namespace : withErasuresBefore(namespace, reach.erasedBefore);
+    return hint?.erasedBefore === undefined ? namespace : withErasuresBefore(namespace, hint.erasedBefore);
   });
-  const choice = { table, bounds, columns, namespaces, onlyIndex: visible.actor.index };
-  const reading = yield* slicedPrune(snapshot, namespaces, bounds, reach?.seqAfter);
-  budget.spend(reading.sections.length + reading.blocks.length);
-  const mayBeAttached = reach === undefined && state.attachments.size > 0;
-  return {
-    ...choice,
-    ...reading,
+  const scan: TableScan = {
+    table,
+    bounds,
+    columns,
+    firstRows,
+    namespaces,
     erased: yield* slicedFilter(namespaces, ({ tombstones }) => tombstones !== undefined),
     limited: yield* slicedFilter(namespaces, ({ limits }) => limits !== undefined),
-    attached: mayBeAttached ? yield* attachedReadsOf(state, choice, nowMs, draft.firstRows) : undefined,
+    onlyIndex: visible.actor.index,
+    hint,
   };
+  const parts = yield* sources.parts.select(scan, snapshot, nowMs);
+  const head = yield* sources.head.select(scan, snapshot, nowMs);
+  budget.spend(parts.chunks.length + head.chunks.length);
+  const attached = yield* sources.attached.select(scan, snapshot, nowMs);
+  return { ...scan, parts, head, attached };
 }
 
-export function requireNamespace({ name, at }: TableName, { visible, dialect }: Asker): Namespace {
-  const namespace = visible.find(name);
-  if (namespace !== undefined) return namespace;
-  // There a dataset is made by its first write, and dashboards are opened before that.
-  if (dialect === 'analytics-engine' && isNamespaceName(name)) return unwrittenNamespace(name);
-  const suggestion = nearestName(name, [ALL_TABLE, ...visible.within().map((other) => other.name)]);
-  throw new SqlError(`Unknown namespace ${shown(name)}.`, at, suggestion);
+/** Prints the SELECT that stands for a table. Its sources must be open. */
+export function* printScan(scan: Scan): Sliced<string> {
+  const selections = [scan.parts, scan.head, scan.attached];
+  const nameSql = yield* prepareNameSql(scan, selections);
+  const selects: string[] = [];
+  for (const selection of selections) selects.push(...(yield* selection.printSelects(nameSql)));
+  return selects.length > 0 ? selects.join(' UNION ALL ') : yield* printPartsSelect(scan, nameSql, []);
+}
+
+/** Prints a SELECT with the table's columns and no rows, for a statement that only describes a query. */
+export function* printScanWithoutRows(scan: Scan): Sliced<string> {
+  return yield* printPartsSelect(scan, yield* prepareNameSql(scan, [scan.attached]), []);
 }

@@ -50,20 +50,20 @@ export class PlanningThreads {
 
   async #planInTurn({ tenant, signal }: Ticket, request: PlanningRequest, state: State): Promise<Planned> {
     signal?.throwIfAborted();
-    const own = this.#idle.pop() as PlanningThread;
-    const stop = (): unknown => Atomics.store(own.stopFlag, 0, 1);
+    const worker = this.#idle.pop() as PlanningThread;
+    const stop = (): unknown => Atomics.store(worker.stopFlag, 0, 1);
     const start = this.#clock.micros();
-    Atomics.store(own.stopFlag, 0, 0);
+    Atomics.store(worker.stopFlag, 0, 0);
     signal?.addEventListener('abort', stop);
     try {
-      const reply = await own.thread.ask(request, state, tenant).catch((cause: unknown) => {
+      const reply = await worker.thread.ask(request, state, tenant).catch((cause: unknown) => {
         throw new TallyhouseError('unavailable', 'The statement could not be planned. Try again.', {}, cause);
       });
       if ('type' in reply) throw new TallyhouseError(reply.type, reply.message, reply.details);
       return reply;
     } finally {
       signal?.removeEventListener('abort', stop);
-      this.#idle.push(own);
+      this.#idle.push(worker);
       this.#charge(tenant, (this.#clock.micros() - start) / 1000);
     }
   }

@@ -6,8 +6,8 @@
 import type { Engine } from '../../base/engine/engine.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { inOneStep } from '../../base/jobs/slices.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import { ticketOf } from '../access/actor.js';
 import { Budget, PLANNING_STEPS_MAX } from '../sql/budget.js';
 import type { Query } from '../sql/syntax.js';
@@ -23,7 +23,7 @@ import {
 } from './parsed-statement.js';
 import type { PlanningThreads } from './planning-threads.js';
 import type { PlanningResult } from './planning-worker.js';
-import { Unready } from './unready.js';
+import type { Need } from './table-source.js';
 
 /** About ten milliseconds. */
 const MAIN_THREAD_STEPS_MAX = 40_000;
@@ -38,21 +38,28 @@ interface Drafting {
   result?: Draft | Wanted;
 }
 
+interface ReadyDraft {
+  readonly kind: 'ready';
+  readonly draft: Draft;
+  /** The instant that the statement takes for `now()`. */
+  readonly nowMs: number;
+}
+
 export class Planning {
   readonly #query: ActiveQuery;
   #text: StatementText;
-  readonly #store: Store;
+  readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #threads: PlanningThreads;
   #stepsLeft: number;
   /** Undefined if a thread has parsed it. */
   #parsed: ParsedStatement | undefined;
   #drafting: Drafting | undefined;
 
-  /** The store's own jobs must always finish, so their statements are not limited. */
+  /** `isLimited` is false for the billing job, which must finish however large its statements are. */
   constructor(
     query: ActiveQuery,
     text: StatementText,
-    store: Store,
+    store: StoreWith<'env' | 'metastore'>,
     threads: PlanningThreads,
     isLimited: boolean,
   ) {
@@ -78,29 +85,27 @@ export class Planning {
     this.#parsed = await this.#onMainThread((budget) => parseAndCheck(this.#text, budget));
     if (this.#parsed !== undefined) return summarize(this.#parsed);
     // It is read again for the draft, and by then its caller may have changed the parameters.
-    this.#text = ownCopyOf(this.#text);
-    return (await this.#onThread(undefined, this.#store.applied)) as Summary;
+    this.#text = copyText(this.#text);
+    return (await this.#onThread(undefined, this.#store.metastore.applied)) as Summary;
   }
 
   /**
-   * Throws Unready if it needs a thread, so that the query holds no place at the engine meanwhile. Asked again about the same
-   * state, it goes on from where it was, and keeps the time of the first call.
+   * Returns a need if a thread must make the draft, so that the query holds no place at the engine meanwhile. Called again with
+   * the same state, it goes on from where it was, and `now()` in the statement keeps the time of the first call.
    */
-  async draft(
-    state: State,
-    nowMs: number,
-    engine: Pick<Engine, 'select'>,
-  ): Promise<{ draft: Draft; nowMs: number }> {
-    if (this.#drafting?.state !== state) this.#drafting = { state, nowMs };
+  async draft(state: State, engine: Pick<Engine, 'select'>): Promise<ReadyDraft | Need> {
+    if (this.#drafting?.state !== state) this.#drafting = { state, nowMs: this.#store.env.host.clock.now() };
     const drafting = this.#drafting;
     for (;;) {
       drafting.result ??= await this.#draftOnMainThread(drafting);
       if (drafting.result === undefined) {
-        throw new Unready(async () => {
+        const fetch = async (): Promise<void> => {
           drafting.result = (await this.#onThread(this.#requestFor(drafting), state)) as Draft | Wanted;
-        });
+        };
+        return { kind: 'need', fetch };
       }
-      if ('pieces' in drafting.result) return { draft: drafting.result, nowMs: drafting.nowMs };
+      if ('pieces' in drafting.result)
+        return { kind: 'ready', draft: drafting.result, nowMs: drafting.nowMs };
       drafting.answer = await askForConstants(engine, drafting.result.constants, this.#query.signal);
       drafting.result = undefined;
     }
@@ -136,7 +141,7 @@ export class Planning {
 
   async #onThread(draft: DraftRequest | undefined, state: State): Promise<PlanningResult> {
     const { actor, signal, trace } = this.#query;
-    const ticket = { ...ticketOf(actor, this.#store.applied), signal };
+    const ticket = { ...ticketOf(actor, this.#store.metastore.applied), signal };
     const request = { id: trace.id, text: this.#text, stepsLeft: this.#stepsLeft, draft };
     const { result, stepsLeft } = await this.#threads.plan(ticket, request, state);
     this.#stepsLeft = stepsLeft;
@@ -144,7 +149,7 @@ export class Planning {
   }
 }
 
-function ownCopyOf(text: StatementText): StatementText {
+function copyText(text: StatementText): StatementText {
   try {
     return structuredClone(text);
   } catch {

@@ -1,35 +1,25 @@
+/** Finds the sections of parts, and the blocks of the head, that may have rows within some bounds and after `seqAfter`. */
+
 import { bytesOf } from '../../base/engine/quote.js';
 import { atOnce, type Sliced } from '../../base/jobs/slices.js';
 import { dayOf } from '../../base/model/time.js';
+import type { Snapshot } from '../../storage/interfaces.js';
 import type { LoggedBlock } from '../../storage/parts/logged-block.js';
-import type { Section } from '../../storage/parts/part.js';
-import { rowsIn } from '../../storage/parts/part.js';
+import { rowsIn, type Section } from '../../storage/parts/part.js';
 import { holdingOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
-import type { Snapshot } from '../../storage/workshop.js';
 import { type Bounds, isEmpty } from './bounds.js';
 import { overlaps, TEXTS } from './range-set.js';
 
-/** What one table of a query reads. */
-export interface Reading {
-  readonly sections: readonly Section[];
-  readonly blocks: readonly LoggedBlock[];
-  /** The rows in those sections, and in those blocks. */
-  readonly partRows: number;
-  readonly headRows: number;
-}
-
-/** Looks up each namespace, searches its days, and checks each section there. It never visits any other. */
-export function* slicedPrune(
-  { state, head }: Snapshot,
+/** Looks up each namespace, searches its days, and checks each section there. It never visits another namespace or day. */
+export function* pruneParts(
+  { state }: Snapshot,
   namespaces: readonly Namespace[],
   bounds: Bounds,
   seqAfter = 0,
-): Sliced<Reading> {
+): Sliced<{ sections: Section[]; rows: number }> {
   const sections = new Set<Section>();
-  const blocks: LoggedBlock[] = [];
-  let partRows = 0;
-  let headRows = 0;
+  let rows = 0;
   const anyIndex = TEXTS.isAll(bounds.index1);
   const mayMatch = (section: Section): boolean =>
     (seqAfter === 0 || section.slices.some(({ seqMax }) => seqMax > seqAfter)) &&
@@ -44,22 +34,42 @@ export function* slicedPrune(
         for (const section of ofDay) {
           if (sections.has(section) || !mayMatch(section)) continue;
           sections.add(section);
-          partRows += rowsIn(section);
+          rows += rowsIn(section);
         }
         yield;
       }
       yield;
     }
+  }
+  return { sections: [...sections], rows };
+}
+
+export function* pruneHead(
+  { head }: Snapshot,
+  namespaces: readonly Namespace[],
+  bounds: Bounds,
+  seqAfter = 0,
+): Sliced<{ blocks: LoggedBlock[]; rows: number }> {
+  const blocks: LoggedBlock[] = [];
+  let rows = 0;
+  for (const { id } of isEmpty(bounds) ? [] : namespaces) {
     for (const block of head.blocksOf(id)) {
       if (block.seq <= seqAfter || !overlaps(bounds.time, block.timeMin, block.timeMax)) continue;
       blocks.push(block);
-      headRows += block.rows;
+      rows += block.rows;
     }
+    yield;
   }
-  return { sections: [...sections], blocks, partRows, headRows };
+  return { blocks, rows };
 }
 
-/** The same without a pause, for a few namespaces. */
-export function prune(...args: Parameters<typeof slicedPrune>): Reading {
-  return atOnce(slicedPrune(...args));
+/** Does both without a pause, so it is only for a few namespaces. */
+export function prune(...args: Parameters<typeof pruneParts>): {
+  sections: Section[];
+  blocks: LoggedBlock[];
+} {
+  return {
+    sections: atOnce(pruneParts(...args)).sections,
+    blocks: atOnce(pruneHead(...args)).blocks,
+  };
 }

@@ -1,190 +1,149 @@
-import type { Engine, RunOptions } from '../../base/engine/engine.js';
-import { selectBytes } from '../../base/engine/engine.js';
+import { type Engine, type RunOptions, selectBytes } from '../../base/engine/engine.js';
 import { EngineError } from '../../base/engine/engine-error.js';
 import type { Output } from '../../base/engine/statement.js';
-import type { Cap, Ticket, Turn } from '../../base/jobs/fair-queue.js';
-import { FairQueue } from '../../base/jobs/fair-queue.js';
-import type { OldServers } from '../../features/attach/upstream/old-servers.js';
+import { type Cap, FairQueue, type Ticket, type Turn } from '../../base/jobs/fair-queue.js';
 import { bytesInHead } from '../../storage/head.js';
-import { requireSound } from '../../storage/parts/damage.js';
+import type { Snapshot } from '../../storage/interfaces.js';
 import { FooterGuard } from '../../storage/parts/footer-guard.js';
-import { encodeBlockFile } from '../../storage/parts/logged-block.js';
-import type { Section } from '../../storage/parts/part.js';
-import type { BlockSource } from '../../storage/parts/scan-sql.js';
 import { tenantParts } from '../../storage/state/catalog.js';
 import type { Limits } from '../../storage/state/limits.js';
-import type { Store } from '../../storage/store.js';
-import type { Snapshot } from '../../storage/workshop.js';
 import { ticketOf } from '../access/actor.js';
 import type { Dialect } from '../sql/syntax.js';
 import type { ActiveQuery } from './active-query.js';
 import { analyzedStepsSql } from './analyzed-steps.js';
-import { AttachedRows } from './attached-rows.js';
-import type { EngineLanes, Lane } from './engine-lanes.js';
-import { TooHeavy } from './engine-lanes.js';
+import { type EngineLanes, type Lane, TooHeavy } from './engine-lanes.js';
 import { isFaultOfTheStore } from './engine-messages.js';
+import { countPartsRead, explainSql } from './explain.js';
 import type { Format } from './formats.js';
-import type { Lease } from './head-files.js';
 import { HeadFiles } from './head-files.js';
-import { explainSql, partsReadBy } from './introspection.js';
+import { HeadSource } from './head-source.js';
 import type { OwnQuery } from './own-query.js';
 import type { Summary } from './parsed-statement.js';
-import { PartSource, type Reading, type Remote } from './part-source.js';
-import type { Scan } from './planner.js';
-import { planQuery } from './planner.js';
+import { PartSource, type QueryStore } from './part-source.js';
+import { planQuery, printScan, printScanWithoutRows, type Scan, type TableSources } from './planner.js';
 import type { Planning } from './planning.js';
 import { TEXTS } from './range-set.js';
 import { RightOfWay } from './right-of-way.js';
 import { rowCountsFor, withRowCounts } from './row-counts.js';
-import { blockFormOf, scanSelect } from './scan-select.js';
 import { SlowReaders } from './slow-readers.js';
-import { Unready } from './unready.js';
+import type { CreateAttachedSource, Need, RemoteServer } from './table-source.js';
 import { Visible } from './visible.js';
 
-/** Up to here, starting threads costs more than they save. */
+/** For a query up to this size, starting the engine's threads costs more than they save. */
 const SMALL_ROWS_MAX = 65_536;
 const SMALL_PARTS_MAX = 16;
-/** Fetched rows are not counted, and are taken to be this short. */
-const FETCHED_ROW_BYTES = 8;
-/** Head rows travel to another engine inside the statement, which is made in one piece on the main thread. */
+/** Head rows travel to a remote engine inside the statement, which is made in one piece on the main thread. */
 const TRAVELLING_BYTES_MAX = 64 * 1024 * 1024;
 /** For each place at the engine, so many queries may have stepped aside for their slow readers. */
 const SLOW_READERS_PER_PLACE = 2;
 
 /** A statement that has been parsed, and how it is to be answered. */
-export interface Question {
+export interface QueryRequest {
   readonly summary: Summary;
   readonly planning: Planning;
   readonly format: Format;
   readonly dialect: Dialect;
   readonly rowsMax: number | undefined;
   readonly quotesIntegers: boolean;
-  readonly own: OwnQuery;
+  readonly system: OwnQuery;
 }
 
-/** One turn at the engine. */
-interface Attempt {
+/** What lasts through all the attempts at one query. */
+interface Execution {
+  readonly query: ActiveQuery;
+  readonly request: QueryRequest;
+  readonly output: Output;
+  readonly sources: TableSources & { readonly parts: PartSource };
+  /**
+   * The snapshot on which it first had a need. Later attempts must use the same: if a backfill copied a day between the
+   * fetch of an upstream's rows and the next plan, that day would count twice.
+   */
+  keptSnapshot?: Snapshot;
+}
+
+/** A query's place at an engine. */
+interface Place {
   readonly ticket: Ticket & { readonly lane: Lane };
-  /** Absent with an engine of its own. */
+  /** Absent for a system query that brings an engine, and so does not queue. */
   readonly turn?: Turn;
+  readonly engine: Pick<Engine, 'select'>;
+}
+
+/** One try at planning and running a query. Planning fills in the fields that can change. */
+interface Attempt extends Place {
   readonly snapshot: Snapshot;
-  engine: Pick<Engine, 'select'>;
-  readonly headFiles: Lease;
-  readonly attached: AttachedRows;
-  readonly parts: PartSource;
-  /** What it reads in parts, once it is planned. */
-  sections: readonly Section[];
+  engine: Place['engine'];
   isSmall: boolean;
-  /** Those of its namespaces, once it is planned. */
-  caps?: readonly Cap[];
+  /** The limits of its namespaces on queries at once. */
+  caps: readonly Cap[];
   leaveLane?: () => void;
 }
 
-/** The query reads a namespace that has all the queries it may have, so it must wait again. */
-class Crowded extends Error {
+/** One of the query's namespaces already has all the queries that it may have, so this one must queue under these caps. */
+interface Crowded {
+  readonly kind: 'crowded';
   readonly caps: readonly Cap[];
-
-  constructor(caps: readonly Cap[]) {
-    super();
-    this.caps = caps;
-  }
 }
+
+type Planned = { readonly kind: 'ready'; readonly sql: string } | Need | Crowded;
 
 const capsOf = (key: string, limits: Limits | undefined): Cap[] =>
   limits?.queriesAtOnce === undefined ? [] : [[key, limits.queriesAtOnce]];
 
-function headBytesIn(scans: readonly Scan[]): number {
-  return scans.reduce((bytes, { blocks }) => bytes + bytesInHead(blocks), 0);
-}
+const countRows = (scans: readonly Scan[]): number =>
+  scans.reduce(
+    (sum, { parts, head, attached }) => sum + parts.countRows() + head.countRows() + attached.countRows(),
+    0,
+  );
 
-/** Queues a query, pins a snapshot, plans, and runs it in the engine. It holds no turn while it waits. */
+/** Queues a query, pins a snapshot, plans, and runs it in the engine. A query that must wait for anything else leaves its turn first. */
 export class QueryExecutor {
   readonly rightOfWay: RightOfWay;
-  readonly #store: Store;
+  readonly #store: QueryStore;
   readonly #lanes: EngineLanes;
+  readonly #createAttachedSource: CreateAttachedSource;
+  readonly #remote: RemoteServer | undefined;
   readonly #turns: FairQueue;
   readonly #slowReaders: SlowReaders;
   readonly #headFiles: HeadFiles;
   readonly #footers: FooterGuard;
-  readonly #servers: OldServers;
-  readonly #remote: Remote | undefined;
 
-  constructor(store: Store, lanes: EngineLanes, servers: OldServers, remote: Remote | undefined) {
-    this.#remote = remote;
-    const { host, root, settings } = store.workshop;
+  constructor(
+    store: QueryStore,
+    lanes: EngineLanes,
+    createAttachedSource: CreateAttachedSource,
+    remote: RemoteServer | undefined,
+  ) {
+    const { host, root, settings } = store.env;
     this.#store = store;
     this.#lanes = lanes;
-    this.#servers = servers;
+    this.#createAttachedSource = createAttachedSource;
+    this.#remote = remote;
     this.rightOfWay = new RightOfWay(host.clock);
     this.#turns = new FairQueue(settings.queriesAtOnce, settings.queriesWaitingMax);
     this.#slowReaders = new SlowReaders(host.clock, SLOW_READERS_PER_PLACE * settings.queriesAtOnce);
     this.#headFiles = new HeadFiles(host, root);
-    this.#footers = new FooterGuard(store.workshop);
+    this.#footers = new FooterGuard(store);
   }
 
-  async run(query: ActiveQuery, question: Question, output: Output): Promise<void> {
-    const attached = new AttachedRows(this.#store, this.#servers, query);
-    const parts = new PartSource(this.#store.workshop, this.#footers, query);
+  async run(query: ActiveQuery, request: QueryRequest, output: Output): Promise<void> {
+    const sources = {
+      parts: new PartSource(this.#store, this.#footers, query),
+      head: new HeadSource(this.#headFiles, query),
+      attached: this.#createAttachedSource(query),
+    };
+    const execution: Execution = { query, request, output, sources };
     try {
       for (;;) {
-        try {
-          return await this.#runInTurn(query, question, { attached, parts }, output);
-        } catch (error) {
-          if (!(error instanceof Unready)) throw error;
-          await error.prepare();
-        }
+        const need = await this.#runInTurn(execution);
+        if (need === undefined) return;
+        await need.fetch();
       }
     } finally {
-      parts.release();
-      await attached.release();
-    }
-  }
-
-  async #runInTurn(
-    query: ActiveQuery,
-    question: Question,
-    { attached, parts }: Pick<Attempt, 'attached' | 'parts'>,
-    output: Output,
-  ): Promise<void> {
-    const { actor, signal, trace } = query;
-    const tenant = ticketOf(actor, this.#store.applied);
-    const attempt = async (place: Pick<Attempt, 'ticket' | 'turn' | 'engine'>): Promise<void> => {
-      trace.steps.enter('plan');
-      query.state = 'running';
-      const fresh = {
-        ...place,
-        engine: trace.around(place.engine),
-        headFiles: [],
-        attached,
-        parts,
-        sections: [],
-        isSmall: true,
-      };
-      const on = (snapshot: Snapshot): Promise<void> =>
-        this.#attempt(query, question, { ...fresh, snapshot }, output);
-      return question.own.snapshot === undefined ? attached.withSnapshot(on) : on(question.own.snapshot);
-    };
-    if (question.own.engine !== undefined)
-      return attempt({ ticket: { ...tenant, lane: 'own' }, engine: question.own.engine });
-    const ownCaps = capsOf(`token ${actor.id}`, actor.limits);
-    for (let ticket = { ...tenant, signal, lane: this.#lanes.laneOf(tenant), caps: ownCaps }; ; ) {
-      trace.steps.enter('queue');
-      query.state = 'waiting';
-      const turn = await this.#turns.enter(ticket);
-      try {
-        // Its tenant may have turned heavy while it waited.
-        if (this.#lanes.laneOf(tenant) === 'own' && ticket.lane === 'shared') throw new TooHeavy();
-        const leave = await this.rightOfWay.yield(signal);
-        return await attempt({ ticket, turn, engine: this.#lanes.engineFor(tenant, ticket.lane) }).finally(
-          leave,
-        );
-      } catch (error) {
-        if (error instanceof TooHeavy) ticket = { ...ticket, lane: 'own' };
-        else if (error instanceof Crowded) ticket = { ...ticket, caps: [...ownCaps, ...error.caps] };
-        else throw error;
-      } finally {
-        turn.leave();
-      }
+      sources.parts.release();
+      // The fetched files go before the snapshot, since a purge of erased rows waits only for snapshots.
+      await sources.attached.release();
+      execution.keptSnapshot?.release();
     }
   }
 
@@ -193,113 +152,179 @@ export class QueryExecutor {
     return this.#headFiles.clear();
   }
 
-  async #attempt(query: ActiveQuery, question: Question, attempt: Attempt, output: Output): Promise<void> {
-    const { summary, format, dialect, rowsMax, quotesIntegers } = question;
-    const { state } = attempt.snapshot;
+  /** Queues until the query is answered, or has a need. */
+  async #runInTurn(execution: Execution): Promise<Need | undefined> {
+    const { query, request } = execution;
+    const { actor, signal, trace } = query;
+    const tenant = ticketOf(actor, this.#store.metastore.applied);
+    const { engine } = request.system;
+    if (engine !== undefined) {
+      const obstacle = await this.#attempt(execution, { ticket: { ...tenant, lane: 'dedicated' }, engine });
+      // Without a turn, it is never crowded.
+      return obstacle as Need | undefined;
+    }
+    const tokenCaps = capsOf(`token ${actor.id}`, actor.limits);
+    let ticket = { ...tenant, signal, lane: this.#lanes.laneOf(tenant), caps: tokenCaps };
+    for (;;) {
+      trace.steps.enter('queue');
+      query.state = 'waiting';
+      const turn = await this.#turns.enter(ticket);
+      try {
+        // Its tenant may have turned heavy while it waited.
+        if (this.#lanes.laneOf(tenant) === 'dedicated' && ticket.lane === 'shared') {
+          ticket = { ...ticket, lane: 'dedicated' };
+          continue;
+        }
+        const leave = await this.rightOfWay.yield(signal);
+        const place = { ticket, turn, engine: this.#lanes.engineFor(tenant, ticket.lane) };
+        const obstacle = await this.#attempt(execution, place).finally(leave);
+        if (obstacle?.kind !== 'crowded') return obstacle;
+        ticket = { ...ticket, caps: [...tokenCaps, ...obstacle.caps] };
+      } catch (error) {
+        if (!(error instanceof TooHeavy)) throw error;
+        ticket = { ...ticket, lane: 'dedicated' };
+      } finally {
+        turn.leave();
+      }
+    }
+  }
+
+  /** Answers the query, or returns what stands in its way. */
+  async #attempt(execution: Execution, place: Place): Promise<Need | Crowded | undefined> {
+    const { query, request, sources } = execution;
+    query.trace.steps.enter('plan');
+    query.state = 'running';
+    const given = request.system.snapshot;
+    const snapshot = given ?? execution.keptSnapshot ?? this.#store.metastore.pin();
+    const attempt: Attempt = {
+      ...place,
+      snapshot,
+      engine: query.trace.around(place.engine),
+      isSmall: true,
+      caps: [],
+    };
     try {
-      const whole = await this.#engineSql(query, question, attempt);
-      const sql =
-        rowsMax === undefined || summary.kind !== 'select'
-          ? whole
-          : `SELECT * FROM (${whole}) LIMIT ${rowsMax}`;
-      const options: RunOptions = {
-        signal: query.signal,
-        isSmall: attempt.isSmall,
-        memoryBytesMax: query.limits.queryMemoryBytesMax,
-        settings: quotesIntegers ? {} : { output_format_json_quote_64bit_integers: 0 },
-      };
-      const select = (into: Output): Promise<void> => attempt.engine.select(sql, format, into, options);
-      const counts = rowCountsFor(summary, format, dialect);
-      const answer = (into: Output): Promise<void> =>
-        counts === undefined ? select(into) : withRowCounts(counts, select, into);
-      const { turn, ticket, caps = [] } = attempt;
-      // Until there are tokens, there is nobody to step aside for.
-      if (turn === undefined || !ticket.leavesRoom) await answer(output);
-      else await this.#slowReaders.watch(query, output, () => turn.stepAside(caps), answer);
-      query.signal.throwIfAborted();
+      const planned = await this.#plan(execution, attempt);
+      if (planned.kind === 'need' && given === undefined) execution.keptSnapshot = snapshot;
+      if (planned.kind !== 'ready') return planned;
+      await this.#answer(execution, attempt, planned.sql);
+      return undefined;
     } catch (error) {
       if (!(error instanceof EngineError)) throw error;
-      if (isFaultOfTheStore(error)) await attempt.parts.requireUndamaged(state, attempt.sections, error);
-      throw attempt.parts.withoutSecrets(error);
+      if (isFaultOfTheStore(error)) await sources.parts.requireUndamaged(snapshot.state, error);
+      throw sources.parts.withoutSecrets(error);
     } finally {
       attempt.leaveLane?.();
-      this.#headFiles.release(attempt.headFiles);
+      void sources.head.release();
+      if (snapshot !== given && snapshot !== execution.keptSnapshot) snapshot.release();
     }
   }
 
-  async #engineSql(
-    query: ActiveQuery,
-    { summary: { kind }, planning, dialect, own }: Question,
-    attempt: Attempt,
-  ): Promise<string> {
+  /** Makes the SQL for the engine. */
+  async #plan(execution: Execution, attempt: Attempt): Promise<Planned> {
+    const { query, request, sources } = execution;
+    const { summary, planning, dialect, system } = request;
     const { actor, signal, trace } = query;
-    const { snapshot, engine, ticket } = attempt;
+    const { snapshot } = attempt;
     trace.partsStored = tenantParts(snapshot.state.catalog);
-    const { draft, nowMs } = await planning.draft(snapshot.state, attempt.attached.now(), engine);
+    const drafted = await planning.draft(snapshot.state, attempt.engine);
+    if (drafted.kind === 'need') return drafted;
     const budget = planning.remainingBudget();
-    const asker = { visible: new Visible(snapshot.state, actor, budget), dialect, budget };
-    const plan = await query.inSlices(planQuery(draft, { ...asker, snapshot, nowMs, reaches: own.reaches }));
-    if (kind === 'explain') return query.inSlices(explainSql(plan.scans, asker));
-    if (kind !== 'select' && kind !== 'analyze') {
-      const sql = await query.inSlices(
-        plan.print((scan) => scanSelect({ ...scan, sections: [], blocks: [] })),
-      );
-      return kind === 'describe-query' ? `DESCRIBE (${sql})` : sql;
+    const visible = new Visible(snapshot.state, actor, budget);
+    const context = {
+      visible,
+      dialect,
+      budget,
+      snapshot,
+      sources,
+      nowMs: drafted.nowMs,
+      hints: system.reaches,
+    };
+    const plan = await query.inSlices(planQuery(drafted.draft, context));
+    if (summary.kind === 'explain')
+      return { kind: 'ready', sql: await query.inSlices(explainSql(plan.scans, visible)) };
+    if (summary.kind !== 'select' && summary.kind !== 'analyze') {
+      const sql = await query.inSlices(plan.print(printScanWithoutRows));
+      return { kind: 'ready', sql: summary.kind === 'describe-query' ? `DESCRIBE (${sql})` : sql };
     }
 
-    trace.noteScans(plan.scans, await query.inSlices(partsReadBy(plan.scans)));
-    const { table, remote } = this.#admit(query, plan.scans, attempt);
-    await attempt.parts.checkFooters(snapshot.state, attempt.sections);
-    if (remote !== undefined) attempt.engine = trace.around(remote);
-    const blocks = new Map<Scan, BlockSource>();
-    for (const scan of plan.scans.filter((each) => each.blocks.length > 0)) {
-      signal.throwIfAborted();
-      const place = (): Promise<BlockSource> =>
-        this.#headFiles.place(ticket.tenant, scan.blocks, blockFormOf(scan), attempt.headFiles);
-      const travelling = remote && Buffer.concat(encodeBlockFile(scan.blocks, blockFormOf(scan)));
-      blocks.set(scan, travelling ?? (await trace.steps.during('disk', place)));
-    }
-    const sql = await query.inSlices(
-      plan.print((scan) => scanSelect(scan, blocks.get(scan), attempt.attached.of(scan), table)),
-    );
-    if (kind !== 'analyze') return sql;
+    trace.noteScans(plan.scans, await query.inSlices(countPartsRead(plan.scans)));
+    const obstacle = await this.#openSources(execution, attempt, plan.scans);
+    if (obstacle !== undefined) return obstacle;
+    const sql = await query.inSlices(plan.print(printScan));
+    if (summary.kind === 'select') return { kind: 'ready', sql };
     const options = { signal, isSmall: attempt.isSmall, memoryBytesMax: query.limits.queryMemoryBytesMax };
-    return analyzedStepsSql(
-      String(await selectBytes(attempt.engine, `EXPLAIN ANALYZE ${sql}`, 'TabSeparatedRaw', options)),
-    );
+    const analysis = await selectBytes(attempt.engine, `EXPLAIN ANALYZE ${sql}`, 'TabSeparatedRaw', options);
+    return { kind: 'ready', sql: analyzedStepsSql(String(analysis)) };
   }
 
-  /** Holds the query to what its plan has shown. */
-  #admit(query: ActiveQuery, scans: readonly Scan[], attempt: Attempt): Reading {
+  /** Applies the limits of the namespaces that the plan reads, chooses the engine, and makes the rows readable for it. */
+  async #openSources(
+    { query, sources }: Execution,
+    attempt: Attempt,
+    scans: readonly Scan[],
+  ): Promise<Need | Crowded | undefined> {
     const { ticket, turn, snapshot } = attempt;
     const limited = new Map(scans.flatMap((scan) => scan.limited).map(({ id, limits }) => [id, limits]));
     if (turn !== undefined && limited.size > 0) query.limitTo([...limited.values()]);
-    attempt.attached.require(scans);
-    // `flatMap` is many times slower on long lists.
-    attempt.sections = ([] as Section[]).concat(...scans.map((scan) => scan.sections));
-    requireSound(snapshot.state, attempt.sections, snapshot.state.damagedParts);
-    // Fetched rows are in local files, and billing has an engine that nothing else can crowd.
-    const isLocal = turn === undefined || scans.some(({ attached }) => attached?.length);
-    const isRemote = this.#remote !== undefined && !isLocal && headBytesIn(scans) <= TRAVELLING_BYTES_MAX;
-    const reading = attempt.parts.require(
-      snapshot.state,
-      attempt.sections,
-      isRemote ? this.#remote : undefined,
-    );
-    const caps = [...limited].flatMap(([id, limits]) => capsOf(`namespace ${id}`, limits));
-    if (turn?.claim(caps) === false) throw new Crowded(caps);
-    attempt.caps = caps;
-    const fetchedRowsOf = (scan: Scan): number =>
-      attempt.attached.of(scan).reduce((sum, { bytes }) => sum + bytes / FETCHED_ROW_BYTES, 0);
-    const rowsOf = (some: readonly Scan[]): number =>
-      some.reduce((sum, scan) => sum + scan.partRows + scan.headRows + fetchedRowsOf(scan), 0);
-    const scannedRows = rowsOf(scans.filter(({ bounds }) => TEXTS.isAll(bounds.index1)));
-    if (reading.remote === undefined) attempt.leaveLane = this.#lanes.admit(ticket, scannedRows);
-    // Threads hide the waits for objects.
+
+    // A system query that brings an engine must run there, where nothing else can crowd it.
+    const remote = turn === undefined ? undefined : this.#chooseRemote(scans);
+    const context = { state: snapshot.state, remote };
+    const parts = scans.map((scan) => scan.parts);
+    const head = scans.map((scan) => scan.head);
+    const attached = scans.map((scan) => scan.attached);
+    let readiness = sources.attached.check(attached, context);
+    if (readiness.kind === 'ready') readiness = sources.parts.check(parts, context);
+    if (readiness.kind === 'ready') readiness = sources.head.check(head, context);
+    if (readiness.kind === 'need') return readiness;
+
+    attempt.caps = [...limited].flatMap(([id, limits]) => capsOf(`namespace ${id}`, limits));
+    if (turn?.claim(attempt.caps) === false) return { kind: 'crowded', caps: attempt.caps };
+    if (remote === undefined) {
+      // A bound on `index1` lets the engine skip most rows, so such a scan does not make a query heavy.
+      const fullScans = scans.filter(({ bounds }) => TEXTS.isAll(bounds.index1));
+      attempt.leaveLane = this.#lanes.admit(ticket, countRows(fullScans));
+    } else attempt.engine = query.trace.around(remote.engine);
+    // Reading objects is mostly waiting, so threads pay off at any size.
     attempt.isSmall =
-      reading.table === undefined &&
-      rowsOf(scans) <= SMALL_ROWS_MAX &&
+      !sources.parts.readsObjects &&
+      countRows(scans) <= SMALL_ROWS_MAX &&
       query.trace.partsRead <= SMALL_PARTS_MAX;
-    return reading;
+
+    await sources.parts.open(parts, context);
+    await sources.head.open?.(head, context);
+    await sources.attached.open?.(attached, context);
+    return undefined;
+  }
+
+  /** A remote engine is worth it only for parts. It cannot read an upstream's rows, which are fetched into local files. */
+  #chooseRemote(scans: readonly Scan[]): RemoteServer | undefined {
+    if (this.#remote === undefined) return undefined;
+    const readsParts = scans.some(({ parts }) => parts.chunks.length > 0);
+    const readsAttached = scans.some(({ attached }) => attached.chunks.length > 0);
+    const headBytes = scans.reduce((bytes, { head }) => bytes + bytesInHead(head.chunks), 0);
+    return readsParts && !readsAttached && headBytes <= TRAVELLING_BYTES_MAX ? this.#remote : undefined;
+  }
+
+  async #answer({ query, request, output }: Execution, attempt: Attempt, planned: string): Promise<void> {
+    const { summary, format, dialect, rowsMax, quotesIntegers } = request;
+    const { engine, turn, ticket, caps } = attempt;
+    const isLimited = rowsMax !== undefined && summary.kind === 'select';
+    const sql = isLimited ? `SELECT * FROM (${planned}) LIMIT ${rowsMax}` : planned;
+    const options: RunOptions = {
+      signal: query.signal,
+      isSmall: attempt.isSmall,
+      memoryBytesMax: query.limits.queryMemoryBytesMax,
+      settings: quotesIntegers ? {} : { output_format_json_quote_64bit_integers: 0 },
+    };
+    const select = (into: Output): Promise<void> => engine.select(sql, format, into, options);
+    const counts = rowCountsFor(summary, format, dialect);
+    const answer = (into: Output): Promise<void> =>
+      counts === undefined ? select(into) : withRowCounts(counts, select, into);
+    // In a store without tokens there is no other tenant to step aside for.
+    if (turn === undefined || !ticket.leavesRoom) await answer(output);
+    else await this.#slowReaders.watch(query, output, () => turn.stepAside(caps), answer);
+    query.signal.throwIfAborted();
   }
 }

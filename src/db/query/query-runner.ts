@@ -5,9 +5,7 @@ import type { Output } from '../../base/engine/statement.js';
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { onAbort } from '../../base/host/on-abort.js';
 import { inSlices, type Sliced, type SliceOptions } from '../../base/jobs/slices.js';
-import type { OldServers } from '../../features/attach/upstream/old-servers.js';
 import type { QueryLimits } from '../../storage/state/limits.js';
-import type { Store } from '../../storage/store.js';
 import type { Actor } from '../access/actor.js';
 import { Rates } from '../access/rates.js';
 import { SQL_BYTES_MAX } from '../sql/limits.js';
@@ -19,12 +17,13 @@ import type { EngineLanes } from './engine-lanes.js';
 import { explainEngineError } from './engine-messages.js';
 import { chooseFormat, contentTypeOf, type Format } from './formats.js';
 import type { OwnQuery } from './own-query.js';
-import type { Remote } from './part-source.js';
+import type { QueryStore } from './part-source.js';
 import { Planning } from './planning.js';
 import { PlanningThreads } from './planning-threads.js';
-import type { Question } from './query-executor.js';
+import type { QueryRequest } from './query-executor.js';
 import { QueryExecutor } from './query-executor.js';
 import type { QueryLog } from './query-trace.js';
+import type { CreateAttachedSource, RemoteServer } from './table-source.js';
 import { Visible } from './visible.js';
 
 /** Statements are held in memory while they wait, so each tenant may send only so much of it. */
@@ -52,7 +51,7 @@ export interface StreamOptions extends QueryOptions {
 }
 
 /** What the routes of other products ask for. */
-export interface CompatOptions extends Partial<Pick<Question, 'rowsMax' | 'quotesIntegers'>> {
+export interface CompatOptions extends Partial<Pick<QueryRequest, 'rowsMax' | 'quotesIntegers'>> {
   readonly dialect: Dialect;
   readonly clientId?: string;
   readonly limits?: QueryLimits;
@@ -72,7 +71,7 @@ export interface ResultStream {
 
 /** Takes SQL from text to a result or to an error that is fit to show, and knows the queries under way. */
 export class QueryRunner {
-  readonly #store: Store;
+  readonly #store: QueryStore;
   readonly #log: QueryLog;
   readonly #executor: QueryExecutor;
   readonly #threads: PlanningThreads;
@@ -80,11 +79,17 @@ export class QueryRunner {
   readonly #active = new Map<ActiveQuery, Promise<unknown>>();
   #isClosed = false;
 
-  constructor(store: Store, lanes: EngineLanes, log: QueryLog, servers: OldServers, remote?: Remote) {
+  constructor(
+    store: QueryStore,
+    lanes: EngineLanes,
+    log: QueryLog,
+    createAttachedSource: CreateAttachedSource,
+    remote?: RemoteServer,
+  ) {
     this.#store = store;
     this.#log = log;
-    this.#executor = new QueryExecutor(store, lanes, servers, remote);
-    const { host, settings } = store.workshop;
+    this.#executor = new QueryExecutor(store, lanes, createAttachedSource, remote);
+    const { host, settings } = store.env;
     this.#threads = new PlanningThreads(host.clock, settings.queriesWaitingMax, (tenant, spentMs) =>
       lanes.addLoad(tenant, spentMs),
     );
@@ -93,7 +98,7 @@ export class QueryRunner {
 
   async stream(actor: Actor, sql: string, options: StreamOptions): Promise<ResultStream> {
     if (this.#isClosed) throw closedError();
-    const { host, settings } = this.#store.workshop;
+    const { host, settings } = this.#store.env;
     const query = new ActiveQuery(
       actor,
       typeof sql === 'string' ? sql : '',
@@ -106,9 +111,9 @@ export class QueryRunner {
     const planning = new Planning(query, text, this.#store, this.#threads, own?.engine === undefined);
     let format: Format = 'JSON';
     const run = async (output: Output): Promise<void> => {
-      const question = await this.#parse(query, planning, options);
-      format = question.format;
-      await this.#run(query, question, output);
+      const request = await this.#parse(query, planning, options);
+      format = request.format;
+      await this.#run(query, request, output);
     };
     const cancel = (): void => query.cancel();
     const produce = async (output: Output): Promise<void> => {
@@ -131,7 +136,7 @@ export class QueryRunner {
     const { id: queryId, partsRead, partsStored: ofAll } = query.trace;
     const partsStored = actor.admin
       ? ofAll
-      : await inSlices(host.clock, new Visible(this.#store.applied, actor).partsStored(), actor);
+      : await inSlices(host.clock, new Visible(this.#store.metastore.applied, actor).partsStored(), actor);
     const parts = { partsStored, partsRead: partsStored === undefined ? undefined : partsRead };
     return { queryId, format, contentType: contentTypeOf(format), ...parts, body };
   }
@@ -148,7 +153,7 @@ export class QueryRunner {
 
   /** Runs long work on a query's rows without holding up other requests. */
   inSlices<Result>(work: Sliced<Result>, options: SliceOptions): Promise<Result> {
-    return inSlices(this.#store.workshop.host.clock, work, options);
+    return inSlices(this.#store.env.host.clock, work, options);
   }
 
   /** Resolves once no query that has ended has a scratch file. */
@@ -168,7 +173,7 @@ export class QueryRunner {
     { actor, sql }: ActiveQuery,
     planning: Planning,
     { params = {}, format = 'JSON', compat, own = {} }: StreamOptions,
-  ): Promise<Question> {
+  ): Promise<QueryRequest> {
     const { dialect = 'own', rowsMax, quotesIntegers = true } = compat ?? {};
     if (!actor.admin) {
       const amount = Object.values(params).reduce(
@@ -185,21 +190,21 @@ export class QueryRunner {
       dialect,
       rowsMax,
       quotesIntegers,
-      own,
+      system: own,
     };
   }
 
-  async #run(query: ActiveQuery, question: Question, output: Output): Promise<void> {
-    if (query.actor.admin && question.summary.readsQueryLog) {
+  async #run(query: ActiveQuery, request: QueryRequest, output: Output): Promise<void> {
+    if (query.actor.admin && request.summary.readsQueryLog) {
       query.trace.steps.enter('queue');
       await this.#log.settle();
     }
-    await this.#executor.run(query, question, output);
+    await this.#executor.run(query, request, output);
   }
 
-  /** Returns the failure as its asker may see it. */
+  /** Returns the failure as the actor may see it. */
   #finish(query: ActiveQuery, { tree }: Planning, error: unknown): unknown {
-    const { instruments } = this.#store.workshop;
+    const { instruments } = this.#store.env;
     const { trace, sql, actor, limits } = query;
     const explained =
       error instanceof EngineError ? explainEngineError(error, tree, limits.queryMemoryBytesMax) : error;

@@ -21,7 +21,7 @@ export interface QueryLog {
   settle(): Promise<void>;
 }
 
-/** `disk` is the writing of head rows for the engine, `client` the wait for a slow reader, `attached` that for an old server, and `bucket` that for parts. */
+/** `disk` is the writing of head rows for the engine, `client` the wait for a slow reader, `attached` that for an upstream server, and `bucket` that for parts. */
 type Step = 'parse' | 'queue' | 'plan' | 'disk' | 'engine' | 'client' | 'attached' | 'bucket';
 
 /** What one query did, and where its time went. */
@@ -46,7 +46,7 @@ export class QueryTrace {
     this.partsRead = partsRead;
   }
 
-  /** The engine, with all that it does counted here. */
+  /** Wraps an engine, so that the time and cost of its statements count toward this query. */
   around(engine: Pick<Engine, 'select'>): Pick<Engine, 'select'> {
     const onCost = ({ micros, cpuMicros }: Cost): void => {
       this.#cost = { micros: this.#cost.micros + micros, cpuMicros: this.#cost.cpuMicros + cpuMicros };
@@ -96,7 +96,7 @@ export class QueryTrace {
       duration_ms: ms(this.steps.totalMicros),
       parts_read: this.partsRead,
       parts_stored: this.partsStored,
-      head_rows: this.#scans.reduce((sum, scan) => sum + scan.headRows, 0),
+      head_rows: this.#scans.reduce((sum, scan) => sum + scan.head.countRows(), 0),
       result_bytes: this.#resultBytes,
       parse_ms: ms(wall('parse')),
       parse_cpu_ms: ms(this.steps.cpuMicros('parse')),

@@ -55,7 +55,7 @@ export class Domain<Key extends number | string> {
 /** Milliseconds that a DateTime can hold. */
 export const TIMES = new Domain<number>(0, 2 ** 32 * 1000);
 
-/** No character of Bytes is as high as the end. */
+/** Each character of Bytes is at most 0xff, so U+0100 sorts after every text. */
 export const TEXTS = new Domain<Bytes>('', '\u0100');
 
 /** The least text above `text`. */
@@ -85,7 +85,8 @@ export function coarsened<Key>(set: RangeSet<Key>, rangesMax: number): RangeSet<
 
 /** Whether the set has a key from `min` to `max`, both included. */
 export function overlaps<Key extends number | string>(set: RangeSet<Key>, min: Key, max: Key): boolean {
-  let [low, high] = [0, set.length];
+  let low = 0;
+  let high = set.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
     if ((set[middle] as Range<Key>)[1] <= min) low = middle + 1;

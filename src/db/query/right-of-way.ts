@@ -5,7 +5,7 @@ import { Gate } from '../../base/jobs/gate.js';
 /** A slow query must not keep all others waiting, so it counts only for this long. */
 const COUNTED_MS_MAX = 250;
 
-/** A process cannot raise its own priority. So while work with a deadline runs, fewer queries do. */
+/** Leaves processor time to work with a deadline, such as billing, by running fewer queries meanwhile. A process cannot raise its priority. */
 export class RightOfWay {
   readonly #clock: Clock;
   readonly #places = new Gate(Math.max(1, Math.floor(availableParallelism() / 2)));

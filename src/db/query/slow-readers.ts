@@ -17,7 +17,7 @@ interface Reader {
 
 /**
  * The queries that go at their readers' pace. They have given their places at the engine to others, and run on in their
- * tenants' own processes. Each still takes memory there, so their number is limited. Past the limit a reader that has
+ * tenants' dedicated processes. Each still takes memory there, so their number is limited. Past the limit a reader that has
  * stopped loses its query. If all are reading, the newcomer keeps its place at the engine.
  */
 export class SlowReaders {

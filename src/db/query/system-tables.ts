@@ -1,11 +1,11 @@
-/** The `system` database. It is made of what the actor may know, and has nothing of the engine's own. */
+/** The `system` database. Its tables list only what the actor may know, and never show the engine's real system tables. */
 
 import type { Bytes } from '../../base/engine/quote.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, nearestName, shown } from '../../base/errors/wording.js';
 import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
+import type { Snapshot } from '../../storage/interfaces.js';
 import { usageOf } from '../../storage/usage.js';
-import type { Snapshot } from '../../storage/workshop.js';
 import { TYPE_NAMES } from '../sql/data-types.js';
 import { COMBINATORS } from '../sql/function-names.js';
 import { FUNCTIONS } from '../sql/functions.js';
@@ -16,16 +16,13 @@ import { FORMATS } from './formats.js';
 import type { Cell, Structure } from './literal-table.js';
 import { slicedRowsSql } from './literal-table.js';
 import type { RangeSet } from './range-set.js';
-import type { Viewpoint } from './table-schema.js';
+import type { StatementContext } from './statement-context.js';
 import { BUILT_IN_COLUMNS, TableSchema } from './table-schema.js';
-import type { Visible } from './visible.js';
 
 /** Listing columns takes about 50 rows for each namespace. */
 const COLUMN_ROWS_MAX = 250_000;
 
-export interface SystemContext {
-  readonly visible: Visible;
-  readonly viewpoint: Viewpoint;
+interface SystemContext extends StatementContext {
   /** The namespaces that the query can be about. */
   readonly names: RangeSet<Bytes>;
   readonly snapshot: Snapshot;
@@ -64,7 +61,9 @@ export const SYSTEM_TABLES: ReadonlyMap<string, SystemTable> = new Map(
     columns: {
       structure: {
         ...texts('database', 'table', 'name', 'type', 'default_kind', 'default_expression', 'comment'),
-        ...{ position: 'UInt64', is_in_sorting_key: 'UInt8', is_in_primary_key: 'UInt8' },
+        position: 'UInt64',
+        is_in_sorting_key: 'UInt8',
+        is_in_primary_key: 'UInt8',
       },
       nameColumn: 'table',
       rows: columnRows,
@@ -93,7 +92,8 @@ export const SYSTEM_TABLES: ReadonlyMap<string, SystemTable> = new Map(
     tables: {
       structure: {
         ...texts('database', 'name', 'engine', 'sorting_key', 'primary_key', 'comment'),
-        ...{ is_temporary: 'UInt8', total_rows: 'Nullable(UInt64)' },
+        is_temporary: 'UInt8',
+        total_rows: 'Nullable(UInt64)',
       },
       nameColumn: 'name',
       rows: tableRows,
@@ -108,15 +108,15 @@ function* tableRows({ visible, names, snapshot }: SystemContext): Sliced<Cell[][
   });
 }
 
-function* columnRows({ visible, viewpoint, names }: SystemContext): Sliced<Cell[][]> {
-  const namespaces = yield* visible.list(names);
+function* columnRows(context: SystemContext): Sliced<Cell[][]> {
+  const namespaces = yield* context.visible.list(context.names);
   if (namespaces.length * BUILT_IN_COLUMNS.size > COLUMN_ROWS_MAX) {
     const message = `system.columns lists up to ${count(COLUMN_ROWS_MAX, 'row')}. Choose with WHERE table = '…'.`;
     throw new TallyhouseError('too-large', message);
   }
   const rows: Cell[][] = [];
   for (const namespace of namespaces) {
-    const schema = TableSchema.of([namespace], viewpoint);
+    const schema = TableSchema.of([namespace], context);
     for (const [at, { name, type, kind, expression, comment }] of schema.described().entries()) {
       const isKey = Number(kind === '' && ['index1', 'timestamp'].includes(schema.columnOf(name) as string));
       rows.push(['default', namespace.name, name, type, kind, expression, comment, at + 1, isKey, isKey]);
@@ -157,7 +157,7 @@ export function* systemTableSql(
   const columns = used.length > 0 ? used : names.slice(0, 1);
   const places = columns.map((column) => names.indexOf(column));
   const rows = typeof table.rows === 'function' ? yield* table.rows(context) : table.rows;
-  context.viewpoint.budget.spend(rows.length * columns.length);
+  context.budget.spend(rows.length * columns.length);
   return yield* slicedRowsSql(
     Object.fromEntries(columns.map((column) => [column, table.structure[column] as string])),
     yield* slicedMap(rows, (row) => places.map((at) => row[at] ?? null)),

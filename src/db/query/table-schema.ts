@@ -6,7 +6,7 @@ import { hasSlot, unionOfSlots } from '../../base/model/slot-set.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import type { Budget } from '../sql/budget.js';
 import type { TableColumns } from '../sql/resolve-columns.js';
-import type { Dialect } from '../sql/syntax.js';
+import type { StatementContext } from './statement-context.js';
 
 /** Listing names costs a pass over the namespaces for each. Those past this many still work when used. */
 const NAMES_LISTED_MAX = 256;
@@ -21,13 +21,6 @@ const ANALYTICS_ENGINE_STAR = [
   ...BLOB_SLOTS,
   ...DOUBLE_SLOTS,
 ];
-
-/** Who asks, how, and on which budget. */
-export interface Viewpoint {
-  readonly isAdmin: boolean;
-  readonly dialect: Dialect;
-  readonly budget: Budget;
-}
 
 /** The columns that every table has, and their types. */
 export const BUILT_IN_COLUMNS: ReadonlyMap<string, string> = new Map([
@@ -64,24 +57,24 @@ export interface DescribedColumn {
 export class TableSchema implements TableColumns {
   readonly #find: () => readonly Namespace[];
   readonly #isLenient: boolean;
-  readonly #viewpoint: Viewpoint;
+  readonly #context: StatementContext;
   readonly #slots = new Map<string, Slot | undefined>();
   #found: readonly Namespace[] | undefined;
   #star: readonly string[] | undefined;
 
-  private constructor(find: () => readonly Namespace[], isLenient: boolean, viewpoint: Viewpoint) {
-    this.#viewpoint = viewpoint;
+  private constructor(find: () => readonly Namespace[], isLenient: boolean, context: StatementContext) {
+    this.#context = context;
     this.#find = find;
     this.#isLenient = isLenient;
   }
 
-  static of(namespaces: readonly Namespace[], viewpoint: Viewpoint): TableSchema {
-    return new TableSchema(() => namespaces, false, viewpoint);
+  static of(namespaces: readonly Namespace[], context: StatementContext): TableSchema {
+    return new TableSchema(() => namespaces, false, context);
   }
 
-  /** For a table that reads no rows, where any namespace's name will do. They are found only if needed. */
-  static ofAny(find: () => readonly Namespace[], viewpoint: Viewpoint): TableSchema {
-    return new TableSchema(find, true, viewpoint);
+  /** For a table that reads no rows, so a column name from any namespace will do. `find` is called only if needed. */
+  static ofAny(find: () => readonly Namespace[], context: StatementContext): TableSchema {
+    return new TableSchema(find, true, context);
   }
 
   get #namespaces(): readonly Namespace[] {
@@ -91,10 +84,10 @@ export class TableSchema implements TableColumns {
 
   /** The built-in column that `name` stands for. */
   columnOf(name: string): string | undefined {
-    // The log's indexes count everybody's writes.
-    if (name === '_seq' && !this.#viewpoint.isAdmin) return undefined;
+    // `_seq` is an index of the log, so its gaps would tell a tenant how much the others write.
+    if (name === '_seq' && !this.#context.visible.actor.admin) return undefined;
     // It is for meters, and no list of columns shows it.
-    if (name === '_counted_by') return this.#viewpoint.isAdmin ? name : undefined;
+    if (name === '_counted_by') return this.#context.visible.actor.admin ? name : undefined;
     return builtInColumnOf(name) ?? this.#slotOf(name);
   }
 
@@ -103,12 +96,12 @@ export class TableSchema implements TableColumns {
   }
 
   names(): string[] {
-    return [...this.#ownNames(), ...BUILT_IN_COLUMNS.keys()].filter((name) => this.has(name));
+    return [...this.#userNames(), ...BUILT_IN_COLUMNS.keys()].filter((name) => this.has(name));
   }
 
   /**
-   * As ClickHouse describes a table. Its clients insert into the columns of no kind, in this order, so each slot
-   * has one such: under its name if it has one.
+   * The columns as ClickHouse's DESCRIBE lists them. Its clients insert into every column whose kind is empty, so each slot
+   * has exactly one such. If `blob1` is named `path`, then `path` is that column, and `blob1` is listed as its ALIAS.
    */
   described(): DescribedColumn[] {
     const names = this.names();
@@ -121,7 +114,8 @@ export class TableSchema implements TableColumns {
     const first = [...plain.values()];
     return [...first, ...names.filter((name) => !first.includes(name))].map((name) => {
       const column = this.columnOf(name) as string;
-      const [type, same] = [BUILT_IN_COLUMNS.get(column) as string, plain.get(column)];
+      const type = BUILT_IN_COLUMNS.get(column) as string;
+      const same = plain.get(column);
       if (same === name)
         return { name, type, kind: '', expression: '', comment: name === column ? '' : column };
       return {
@@ -136,8 +130,7 @@ export class TableSchema implements TableColumns {
 
   /** The standard columns. Once there are names, slots go by them, and those never used are left out. */
   star(): readonly string[] {
-    this.#star ??=
-      this.#viewpoint.dialect === 'analytics-engine' ? ANALYTICS_ENGINE_STAR : this.#starColumns();
+    this.#star ??= this.#context.dialect === 'analytics-engine' ? ANALYTICS_ENGINE_STAR : this.#starColumns();
     return this.#star;
   }
 
@@ -145,7 +138,7 @@ export class TableSchema implements TableColumns {
     if (name === '_seq') return 'Only an admin may read _seq.';
     const owner = this.#first((namespace) => namespace.columns.has(name));
     const slot = owner?.columns.get(name);
-    const other = slot && this.#dissenter(name, slot);
+    const other = slot && this.#findDisagreeing(name, slot);
     if (owner === undefined || other === undefined) return undefined;
     const otherSlot = other.columns.get(name);
     const otherView =
@@ -158,14 +151,14 @@ export class TableSchema implements TableColumns {
 
   #first(test: (namespace: Namespace) => boolean): Namespace | undefined {
     const position = this.#namespaces.findIndex(test);
-    this.#viewpoint.budget.spend((position < 0 ? this.#namespaces.length : position) * LOOKUP_STEPS);
+    this.#context.budget.spend((position < 0 ? this.#namespaces.length : position) * LOOKUP_STEPS);
     return this.#namespaces[position];
   }
 
-  #ownNames(): string[] {
+  #userNames(): string[] {
     const names = new Set<string>();
     for (const { columns } of this.#namespaces) {
-      this.#viewpoint.budget.spend(columns.size * LOOKUP_STEPS);
+      this.#context.budget.spend(columns.size * LOOKUP_STEPS);
       for (const name of columns.keys()) names.add(name);
     }
     return [...names].slice(0, NAMES_LISTED_MAX).filter((name) => this.#slotOf(name) !== undefined);
@@ -174,23 +167,26 @@ export class TableSchema implements TableColumns {
   #slotOf(name: string): Slot | undefined {
     if (!this.#slots.has(name)) {
       const slot = this.#first((namespace) => namespace.columns.has(name))?.columns.get(name);
-      const isAgreed = slot !== undefined && (this.#isLenient || this.#dissenter(name, slot) === undefined);
+      const isAgreed =
+        slot !== undefined && (this.#isLenient || this.#findDisagreeing(name, slot) === undefined);
       this.#slots.set(name, isAgreed ? slot : undefined);
     }
     return this.#slots.get(name);
   }
 
-  /** A namespace without the name still agrees if the slot cannot mean anything else there. */
-  #dissenter(name: string, slot: Slot): Namespace | undefined {
+  /** Finds a namespace in which `name` is not `slot`. One without the name still agrees, if the slot has no other meaning there. */
+  #findDisagreeing(name: string, slot: Slot): Namespace | undefined {
     return this.#first((namespace) => {
-      const own = namespace.columns.get(name);
-      return own === undefined ? !hasFixedMeaning(slot) && !isFreeSlot(namespace, slot) : own !== slot;
+      const slotThere = namespace.columns.get(name);
+      return slotThere === undefined
+        ? !hasFixedMeaning(slot) && !isFreeSlot(namespace, slot)
+        : slotThere !== slot;
     });
   }
 
   #starColumns(): string[] {
     const standard = [...WRITABLE_COLUMNS.keys()];
-    const names = this.#isLenient ? [] : this.#ownNames();
+    const names = this.#isLenient ? [] : this.#userNames();
     if (names.length === 0) return standard;
     const used = this.#namespaces.reduce((slots, namespace) => unionOfSlots(slots, namespace.usedSlots), 0);
     return standard.flatMap((column) => {

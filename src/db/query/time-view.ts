@@ -83,7 +83,8 @@ export function timesEqualTo(view: TimeView, value: Value, isMember: boolean): R
 }
 
 function firstTime(isReached: (timeMs: number) => boolean): number {
-  let [low, high] = [TIMES.least, TIMES.beyond];
+  let low = TIMES.least;
+  let high = TIMES.beyond;
   while (low < high) {
     const middle = Math.floor((low + high) / 2);
     if (isReached(middle)) high = middle;

@@ -15,7 +15,7 @@ import type { Range } from './range-set.js';
 import { type RangeSet, startingWith, successor, TEXTS } from './range-set.js';
 
 const ALL_SLOTS = slotSetFrom(SLOTS);
-/** By a token's patterns. Counting costs all that they match, which no query should pay each time. */
+/** Caches the number of parts that a token's patterns match. Counting visits each of those namespaces, which is too slow for every query. */
 const PART_COUNTS = new WeakMap<Catalog, Map<string, number>>();
 
 /** The namespaces as one actor may know them. Planning sees no others, so no answer or error can tell of them. */
@@ -36,7 +36,7 @@ export class Visible {
     return this.#shown(findNamespace(this.#state, name));
   }
 
-  /** The same for its columns alone, which a writer may know too. */
+  /** Like `find`, for a caller that shows only the columns, which a writer may know too. */
   findSchema(name: string): Namespace | undefined {
     return mayWrite(this.actor, name) ? this.#shown(findNamespace(this.#state, name)) : this.find(name);
   }
@@ -44,9 +44,9 @@ export class Visible {
   /** In order of name. It makes a search for each range, so a list of names, or a prefix, costs what it names. */
   *list(names: RangeSet<Bytes> = TEXTS.all): Sliced<Namespace[]> {
     const { admin, read } = this.actor;
-    const reach = admin ? TEXTS.all : TEXTS.of(read.map(rangeOfGlob));
+    const readable = admin ? TEXTS.all : TEXTS.of(read.map(rangeOfGlob));
     const found: Namespace[] = [];
-    for (const [from, to] of TEXTS.intersection([names, reach])) {
+    for (const [from, to] of TEXTS.intersection([names, readable])) {
       this.#budget?.spend(4);
       for (const namespace of namespacesFrom(this.#state, from)) {
         if (namespace.name >= to) break;
@@ -60,7 +60,7 @@ export class Visible {
     return found;
   }
 
-  /** The same without a pause, for a draft, which its budget bounds. */
+  /** Like `list`, without a pause. It is for drafts, where the budget bounds the work. */
   within(names?: RangeSet<Bytes>): Namespace[] {
     return atOnce(this.list(names));
   }
@@ -82,7 +82,7 @@ export class Visible {
     return parts;
   }
 
-  /** Which slots are used tells of the other rows too. */
+  /** A token for one `index1` sees every slot as used, since the real set would tell it about other customers' rows. */
   #shown(namespace: Namespace | undefined): Namespace | undefined {
     return namespace && this.actor.index !== undefined ? { ...namespace, usedSlots: ALL_SLOTS } : namespace;
   }

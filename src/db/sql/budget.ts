@@ -1,7 +1,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
 
-/** A step is about one visit to one node of the tree. These are a few seconds of them. */
+/** A step is about one visit to one node of the tree. This many take a few seconds. */
 export const PLANNING_STEPS_MAX = 10_000_000;
 /** Reading a byte of SQL costs this many. */
 export const STEPS_PER_BYTE = 2;
@@ -35,7 +35,7 @@ export class Budget {
     );
   }
 
-  /** For work that depends on what other tenants hold. A refusal would tell of that, so it costs only time. */
+  /** For work that depends on other tenants' namespaces. It uses up no steps, since a refusal would reveal how many there are. */
   spendTime(steps: number): void {
     this.#onWork?.(steps);
   }

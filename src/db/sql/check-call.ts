@@ -44,7 +44,7 @@ export function checkCall(call: Call): SqlFunction {
   checkLambda(call, found);
 
   const typePosition = TYPE_POSITIONS.get(name);
-  // It stands for several arguments, so the others would not be where they are checked. `untuple` is refused for that.
+  // `*` expands to several arguments, which would move the others away from the places that are checked. So would `untuple`.
   const star = call.args.find((arg) => withoutAlias(arg).kind === 'star');
   if (star !== undefined && (typePosition !== undefined || name === 'arrayReduce' || takesZone(name)))
     throw new SqlError(`${name} takes no "*".`, star.at);

@@ -19,7 +19,7 @@ export interface DataType {
   readonly family: string;
   /** The types among its arguments. */
   readonly inner: readonly DataType[];
-  /** Printed anew. */
+  /** The type as we print it. Nothing of the user's text is copied. */
   readonly text: string;
 }
 

@@ -1,9 +1,9 @@
 import { DAY_MS } from '../../base/model/time.js';
 import { type Call, call, type Expression, numberLiteral, stringLiteral } from './syntax.js';
 
-/** Of the embedded ClickHouse, whose SQL this is. A test holds it to the engine. */
+/** The version of the embedded ClickHouse. A test checks it against the engine. */
 export const ENGINE_VERSION = '26.7.2.1';
-/** Of the Native format: the newest that ClickHouse's clients need, and that nothing newer is written for. */
+/** The revision of the Native format: the newest that ClickHouse's clients need, and that nothing newer is written for. */
 const NATIVE_REVISION = 54_460;
 
 /**

@@ -31,8 +31,22 @@ const COMMENT_EDGE = /\/\*|\*\//g;
 
 /** After any other character the backslash stays, as in ClickHouse, so that `\d` and `\%` reach a pattern. */
 const ESCAPES: Readonly<Record<string, string>> = {
-  ...{ a: '\x07', b: '\b', e: '\x1b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v', '0': '\0', N: '' },
-  ...{ '\\': '\\', "'": "'", '"': '"', '`': '`', '/': '/', '=': '=' },
+  a: '\x07',
+  b: '\b',
+  e: '\x1b',
+  f: '\f',
+  n: '\n',
+  r: '\r',
+  t: '\t',
+  v: '\v',
+  '0': '\0',
+  N: '',
+  '\\': '\\',
+  "'": "'",
+  '"': '"',
+  '`': '`',
+  '/': '/',
+  '=': '=',
 };
 
 function matchAt(pattern: RegExp, sql: string, at: number): string | undefined {

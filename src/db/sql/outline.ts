@@ -40,7 +40,7 @@ export interface Reference<Node> {
   readonly inAliases: Names | undefined;
 }
 
-/** A stack that costs nothing to share. */
+/** An immutable stack of names, as a linked list. */
 export interface Names {
   readonly name: string;
   readonly rest: Names | undefined;

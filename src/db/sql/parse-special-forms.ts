@@ -20,9 +20,19 @@ const UNITS: ReadonlyMap<string, string> = new Map([
 
 const EXTRACTORS: ReadonlyMap<string, string> = new Map(
   Object.entries({
-    ...{ Millisecond: 'toMillisecond', Second: 'toSecond', Minute: 'toMinute', Hour: 'toHour' },
-    ...{ Day: 'toDayOfMonth', Week: 'toISOWeek', Month: 'toMonth', Quarter: 'toQuarter', Year: 'toYear' },
-    ...{ EPOCH: 'toUnixTimestamp', DOY: 'toDayOfYear', ISODOW: 'toDayOfWeek', ISOYEAR: 'toISOYear' },
+    Millisecond: 'toMillisecond',
+    Second: 'toSecond',
+    Minute: 'toMinute',
+    Hour: 'toHour',
+    Day: 'toDayOfMonth',
+    Week: 'toISOWeek',
+    Month: 'toMonth',
+    Quarter: 'toQuarter',
+    Year: 'toYear',
+    EPOCH: 'toUnixTimestamp',
+    DOY: 'toDayOfYear',
+    ISODOW: 'toDayOfWeek',
+    ISOYEAR: 'toISOYear',
   }),
 );
 

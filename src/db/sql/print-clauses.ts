@@ -7,7 +7,7 @@ export function printList(expressions: readonly Expression[], print: Print): str
   return expressions.map((expression) => print(expression)).join(', ');
 }
 
-/** Joins the words that are there. */
+/** Joins words with spaces, leaving out the missing ones. */
 export function words(...parts: (string | false | undefined)[]): string {
   return parts.filter((part) => typeof part === 'string' && part !== '').join(' ');
 }

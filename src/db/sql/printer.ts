@@ -141,7 +141,7 @@ class Printer {
       if (sql !== printed) this.#rewrites++;
       return sql;
     }
-    // Screening writes an argument three times.
+    // The check of a time zone prints its argument three times, so nested checks grow exponentially.
     if (++this.#screenDepth > SCREEN_DEPTH_MAX)
       throw new SqlError('Computed time zones are nested too deeply.', node.at);
     const sql = screened(this.expression(node));

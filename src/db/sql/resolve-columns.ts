@@ -12,7 +12,7 @@ export interface TableColumns {
   names(): Iterable<string>;
   /** What `*` stands for, in order. */
   star(): readonly string[];
-  /** More to say about a name that it lacks. */
+  /** Explains why the table lacks this name, if there is more to say than that it is unknown. */
   explainMissing(name: string): string | undefined;
 }
 
@@ -43,7 +43,7 @@ export function resolveColumns(
   };
 }
 
-/** It errs toward accepting: the engine has the last word on a name that is in reach. */
+/** Where a name might be valid, it is accepted, and the engine decides. */
 class Resolver {
   readonly used: Map<TableName, Set<string>>;
   readonly #outline: Outline;

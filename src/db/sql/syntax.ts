@@ -166,7 +166,7 @@ export interface Select {
   readonly windows: readonly (readonly [string, Window])[];
   readonly qualify: Expression | undefined;
   readonly orderBy: readonly Ordering[];
-  /** `ORDER BY ALL`, whose one ordering has no value to speak of. */
+  /** `ORDER BY ALL`, where the expression of the single ordering is ignored. */
   readonly ordersByAll: boolean;
   readonly interpolate: readonly (readonly [Identifier, Expression | undefined])[] | undefined;
   readonly limitBy: (Limit & { readonly by: readonly Expression[] }) | undefined;

@@ -25,7 +25,7 @@ const TAKES_ZONE: ReadonlySet<string> = new Set([
   ...CONVERSIONS.filter((name) => /date|time|^toString$/i.test(name)),
 ]);
 
-/** Of a function as the engine spells it. */
+/** The function's name must be spelt as the engine spells it. */
 export const takesZone = (name: string): boolean => TAKES_ZONE.has(name);
 
 export function firstZonePlace(name: string): number {
@@ -46,7 +46,7 @@ export function mayBeZone(name: string, place: number, argument: Expression): bo
 
 /** The same value, of whatever type, unless it names a file. */
 export function screened(argument: string): string {
-  // The engine also reads what lies under a NULL.
+  // A Nullable column stores a value behind each NULL, and the engine reads that as a zone too.
   const sql = `assumeNotNull(${argument})`;
   return `if(startsWith(toString(${sql}), '${FILE_PREFIX}'), defaultValueOfArgumentType(${sql}), ${sql})`;
 }

@@ -11,6 +11,7 @@ import type { SlotSet } from '../../base/model/slot-set.js';
 import { slotSetFrom } from '../../base/model/slot-set.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRoomForNamespaces } from '../../db/ingest/rows-entry.js';
+import type { Metastore } from '../../storage/interfaces.js';
 import type {
   AttachedErasure,
   AttachedNamespace,
@@ -22,10 +23,9 @@ import { namespacesOfAttachment, tableNameOf } from '../../storage/state/attachm
 import type { AttachEntry, NamespaceDefinition } from '../../storage/state/entry.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import { isValueSlot, slotsLike } from './map-columns.js';
 import { ATTACHED_NAMESPACES_MAX, tooManyNamespaces } from './survey.js';
-import { isText } from './upstream/old-read.js';
+import { isText } from './upstream/upstream-read.js';
 
 const conflict = (namespace: string, what: string): TallyhouseError =>
   new TallyhouseError('conflict', `The namespace ${shown(namespace)} ${what}`);
@@ -34,7 +34,7 @@ export const slotSetOfTargets = (targets: readonly Target[]): SlotSet =>
   slotSetFrom(targets.filter((slot) => slot !== '_sample_interval'));
 
 /** A column goes where the namespace has its name, and else into a slot that means nothing yet. */
-function slotsIn(name: string, schema: Schema, columns: readonly OldColumn[]): Target[] {
+function assignSlots(name: string, schema: Schema, columns: readonly OldColumn[]): Target[] {
   const settled = columns.map((column) => (column.isPinned ? column.slot : schema.columns.get(column.name)));
   const taken = new Set(settled);
   return columns.map((column, at) => {
@@ -53,7 +53,11 @@ function slotsIn(name: string, schema: Schema, columns: readonly OldColumn[]): T
   });
 }
 
-function namesFor(schema: Schema, columns: readonly OldColumn[], slots: readonly Target[]): [string, Slot][] {
+function nameSlots(
+  schema: Schema,
+  columns: readonly OldColumn[],
+  slots: readonly Target[],
+): [string, Slot][] {
   const names = new Map<string, Slot>();
   for (const [at, { name }] of columns.entries()) {
     const slot = slots[at] as Target;
@@ -77,7 +81,7 @@ function requireNoOverlap(attachment: Attachment, former: AttachedNamespace): vo
 
 /**
  * The erasures of customers that the store remembers, by namespace. A customer who was forgotten must not come back with
- * an old table. An erasure of a time alone is left out, since it may only have undone an import.
+ * an upstream table. An erasure of a time alone is left out, since it may only have undone an import.
  */
 function customerErasures({ erasures }: State): Map<number, AttachedErasure[]> {
   const byNamespace = new Map<number, AttachedErasure[]>();
@@ -95,8 +99,8 @@ function withoutRepeats(erasures: readonly AttachedErasure[]): AttachedErasure[]
   return [...byKey.values()];
 }
 
-/** The entry that stores `attachment`, with those of these namespaces that it lacks. */
-export function adoptionOf(
+/** Makes the entry that stores `attachment`, and adds to it those of these namespaces that it does not have yet. */
+export function planAdoption(
   state: State,
   attachment: Attachment,
   names: Iterable<string>,
@@ -108,7 +112,8 @@ export function adoptionOf(
   const earlierErasures = customerErasures(state);
   let { nextNamespaceId } = state;
   for (const name of [...names].filter(isNamespaceName).sort()) {
-    const [existing, former] = [findNamespace(state, name), state.attachedNamespaces.get(name)];
+    const existing = findNamespace(state, name);
+    const former = state.attachedNamespaces.get(name);
     const kept = former?.namespaceId === existing?.id ? former : undefined;
     if (kept !== undefined) requireNoOverlap(attachment, kept);
     if (former?.attachment === attachment.id) continue;
@@ -118,12 +123,16 @@ export function adoptionOf(
       attachedNamespaces.push({ ...former, attachment: attachment.id });
       continue;
     }
-    const [schema, id] = [existing ?? EMPTY_SCHEMA, existing?.id ?? nextNamespaceId++];
-    const slots = slotsIn(name, schema, attachment.columns);
-    definitions.push({ id, name, columns: namesFor(schema, attachment.columns, slots) });
+    const schema = existing ?? EMPTY_SCHEMA;
+    const id = existing?.id ?? nextNamespaceId++;
+    const slots = assignSlots(name, schema, attachment.columns);
+    definitions.push({ id, name, columns: nameSlots(schema, attachment.columns, slots) });
     usedSlots.push([id, slotSetOfTargets(slots)]);
     attachedNamespaces.push({
-      ...{ id: name, namespaceId: id, attachment: attachment.id, table },
+      id: name,
+      namespaceId: id,
+      attachment: attachment.id,
+      table,
       slots: attachment.columns.every(({ slot }, at) => slot === slots[at]) ? undefined : slots,
       erasures: withoutRepeats([...(kept?.erasures ?? []), ...(earlierErasures.get(id) ?? [])]),
       expired: [],
@@ -139,19 +148,19 @@ export function adoptionOf(
   return { kind: 'attach', definitions, usedSlots, put: { attachments: [attachment], attachedNamespaces } };
 }
 
-/** Takes in the namespaces that have turned up in the old table since it was attached. */
+/** Takes in the namespaces that have turned up in the upstream table since it was attached. */
 export async function adoptNew(
-  store: Store,
+  metastore: Metastore,
   tokenId: string,
   { id, serial }: Attachment,
   names: Iterable<string>,
 ): Promise<void> {
   const valid = [...names].filter(isNamespaceName);
-  await store.administer(tokenId, (state) => {
+  await metastore.administer(tokenId, (state) => {
     const attachment = state.attachments.get(id);
     const added = valid.filter((name) => state.attachedNamespaces.get(name)?.attachment !== id);
     if (attachment?.serial !== serial || added.length === 0) return undefined;
     const act = { action: 'attachment.extend', target: id, details: { namespaces: added } };
-    return { entry: adoptionOf(state, attachment, added), acts: [act] };
+    return { entry: planAdoption(state, attachment, added), acts: [act] };
   });
 }

@@ -8,17 +8,17 @@ import { timeMsOf } from '../../base/model/instant.js';
 import { DAY_MS, timeText } from '../../base/model/time.js';
 import type { Attachment } from '../../storage/state/attachments.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
-import type { Store } from '../../storage/store.js';
 import { adoptNew } from './adoption.js';
 import type { AttachOptions } from './attachments.js';
-import { attach, infoOfAttachment, requireAttachment } from './attachments.js';
+import { attach, describeAttachment, requireAttachment } from './attachments.js';
 import { BackfillDay } from './backfill-day.js';
+import type { BackfillStore } from './copy-rows.js';
 import type { AttachmentDefinition } from './definition.js';
 import { DATE_OR_TIME } from './definition.js';
 import type { AttachResult, BackfilledDay, BackfillResult } from './results.js';
 import { reachedPartitions } from './safe-partitions.js';
-import { rowsByName } from './survey.js';
-import type { Caller, OldServers } from './upstream/old-servers.js';
+import { countRowsByName } from './survey.js';
+import type { Caller, UpstreamServers } from './upstream/upstream-servers.js';
 
 export interface BackfillRequest {
   /** Copies no row before this date or time. */
@@ -40,17 +40,17 @@ export const BACKFILL_REQUEST = z.strictObject({
 
 /** Owns the work on attached tables: attaching, backfills, and the watch for namespaces that are new there. */
 export class Attacher {
-  readonly #store: Store;
-  readonly #servers: OldServers;
+  readonly #store: BackfillStore;
+  readonly #servers: UpstreamServers;
   readonly #watch: Job;
   readonly #running = new Set<Promise<unknown>>();
   readonly #searchedWhole = new Set<string>();
   readonly #backfilling = new Set<string>();
 
-  constructor(store: Store, servers: OldServers) {
+  constructor(store: BackfillStore, servers: UpstreamServers) {
     this.#store = store;
     this.#servers = servers;
-    this.#watch = new Job('search for new namespaces in attached tables', store.workshop, () =>
+    this.#watch = new Job('search for new namespaces in attached tables', store.env, () =>
       this.#asCaller(undefined, (caller) => this.#adoptNew(caller)),
     );
     this.#scheduleWatch();
@@ -63,7 +63,7 @@ export class Attacher {
     { dryRun = false, signal }: AttachOptions,
   ): Promise<AttachResult> {
     const result = await this.#asCaller(signal, (caller) =>
-      attach(this.#store, this.#servers.asking(caller), tokenId, name, definition, dryRun),
+      attach(this.#store, this.#servers.queryAs(caller), tokenId, name, definition, dryRun),
     );
     this.#scheduleWatch();
     return result;
@@ -77,10 +77,10 @@ export class Attacher {
   ): Promise<BackfillResult> {
     const { from, days: daysMax = Number.POSITIVE_INFINITY } = checkedObject(BACKFILL_REQUEST, request);
     const firstMs = from === undefined ? 0 : timeMsOf(from);
-    const now = (): Attachment => requireAttachment(this.#store.applied, name);
+    const now = (): Attachment => requireAttachment(this.#store.metastore.applied, name);
     return this.#asCaller(signal, async (caller) => {
       const days: BackfilledDay[] = [];
-      if (daysMax > 0) this.#claim(now());
+      if (daysMax > 0) this.#claimBackfill(now());
       try {
         while (days.length < daysMax && now().cutoverMs > firstMs) {
           const day = await new BackfillDay(this.#store, this.#servers, caller, tokenId, now()).run(firstMs);
@@ -91,10 +91,10 @@ export class Attacher {
       }
       const attachment = now();
       return {
-        cutover: infoOfAttachment(this.#store.applied, attachment).cutover,
+        cutover: describeAttachment(this.#store.metastore.applied, attachment).cutover,
         days,
         isDone: attachment.cutoverMs <= firstMs,
-        partitions: await reachedPartitions(this.#servers.asking(caller), attachment),
+        partitions: await reachedPartitions(this.#servers.queryAs(caller), attachment),
       };
     });
   }
@@ -104,11 +104,11 @@ export class Attacher {
     await Promise.allSettled([this.#watch.close(), ...this.#running]);
   }
 
-  #claim({ id, cutoverMs }: Attachment): void {
-    this.#store.requireWritable();
+  #claimBackfill({ id, cutoverMs }: Attachment): void {
+    this.#store.metastore.requireWritable();
     if (this.#backfilling.has(id))
       throw new TallyhouseError('conflict', `A backfill of ${shown(id)} is running already.`);
-    if (cutoverMs > this.#store.workshop.host.clock.now())
+    if (cutoverMs > this.#store.env.host.clock.now())
       throw new TallyhouseError(
         'conflict',
         `The table may get rows until its cut-over, ${timeText(cutoverMs)}. Wait until then, or attach it again with an earlier one.`,
@@ -117,13 +117,14 @@ export class Attacher {
   }
 
   async #asCaller<T>(given: AbortSignal | undefined, work: (caller: Caller) => Promise<T>): Promise<T> {
-    const [closing, own] = [this.#store.workshop.signal, new AbortController()];
+    const closing = this.#store.env.signal;
+    const controller = new AbortController();
     const stop = (): void =>
-      own.abort(
+      controller.abort(
         closing.reason ?? new TallyhouseError('cancelled', 'It was cancelled. What was done so far stays.'),
       );
     const stopListening = onAbort([closing, given], stop);
-    const running = work({ tenant: SYSTEM_ID, signal: own.signal });
+    const running = work({ tenant: SYSTEM_ID, signal: controller.signal });
     this.#running.add(running);
     try {
       return await running;
@@ -133,28 +134,30 @@ export class Attacher {
     }
   }
 
-  /** Those whose tables may still get rows that count. */
-  #live(): Attachment[] {
-    const sinceMs = this.#store.workshop.host.clock.now() - DAY_MS;
-    return [...this.#store.applied.attachments.values()].filter(({ cutoverMs }) => cutoverMs > sinceMs);
+  /** The attachments whose cut-over is recent or still to come, so that their tables may get new namespaces. */
+  #liveAttachments(): Attachment[] {
+    const sinceMs = this.#store.env.host.clock.now() - DAY_MS;
+    return [...this.#store.metastore.applied.attachments.values()].filter(
+      ({ cutoverMs }) => cutoverMs > sinceMs,
+    );
   }
 
   #scheduleWatch(): void {
-    if (this.#live().length > 0) this.#watch.schedule(this.#store.workshop.settings.attachIntervalMs);
+    if (this.#liveAttachments().length > 0) this.#watch.schedule(this.#store.env.settings.attachIntervalMs);
   }
 
   /** A server that is down must not keep the others from being searched. */
   async #adoptNew(caller: Caller): Promise<void> {
-    const { host, logger } = this.#store.workshop;
-    for (const attachment of this.#live().filter(({ namespace }) => namespace === undefined)) {
+    const { host, logger } = this.#store.env;
+    for (const attachment of this.#liveAttachments().filter(({ namespace }) => namespace === undefined)) {
       try {
         // Rows of any date may have come while nobody watched, and may come until the writers have switched.
         const phase = `${attachment.serial} ${attachment.id} ${host.clock.now() > attachment.cutoverMs}`;
         const times = [
           [this.#searchedWhole.has(phase) ? host.clock.now() - DAY_MS : 0, attachment.cutoverMs],
         ] as const;
-        const found = await rowsByName(this.#servers.asking(caller), attachment, times);
-        await adoptNew(this.#store, SYSTEM_ID, attachment, found.keys());
+        const found = await countRowsByName(this.#servers.queryAs(caller), attachment, times);
+        await adoptNew(this.#store.metastore, SYSTEM_ID, attachment, found.keys());
         this.#searchedWhole.add(phase);
       } catch (err) {
         caller.signal.throwIfAborted();

@@ -5,17 +5,17 @@ import { timeText } from '../../base/model/time.js';
 import { isSameRecord, requireName, requireRecord, requireRoom } from '../../db/access/named-records.js';
 import type { Decide, Decision } from '../../storage/decision.js';
 import { recording, stateAfter } from '../../storage/decision.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import type { AttachedNamespace, Attachment } from '../../storage/state/attachments.js';
 import { namespacesOfAttachment, tableNameOf } from '../../storage/state/attachments.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
-import { adoptionOf } from './adoption.js';
+import { planAdoption } from './adoption.js';
 import type { AttachmentDefinition, CheckedDefinition } from './definition.js';
-import { checkedDefinition } from './definition.js';
+import { checkDefinition } from './definition.js';
 import type { AttachmentInfo, AttachResult } from './results.js';
-import { mapTable, rowsByName } from './survey.js';
-import { OldServerError } from './upstream/old-request.js';
-import type { Ask } from './upstream/old-servers.js';
+import { countRowsByName, mapTable } from './survey.js';
+import { UpstreamError } from './upstream/upstream-request.js';
+import type { QueryUpstream } from './upstream/upstream-servers.js';
 
 const ATTACHMENTS_MAX = 1000;
 const INVALID_NAMES_LISTED_MAX = 20;
@@ -29,59 +29,76 @@ export interface AttachOptions {
 export const requireAttachment = ({ attachments }: State, name: string): Attachment =>
   requireRecord(attachments, 'attachment', name);
 
-export function infoOfAttachment(state: State, attachment: Attachment): AttachmentInfo {
+export function describeAttachment(state: State, attachment: Attachment): AttachmentInfo {
   const { id: name, server, cutoverMs, columns, leftOutColumns, backfilledRows } = attachment;
   return {
-    ...{ name, server, table: tableNameOf(attachment) },
+    name,
+    server,
+    table: tableNameOf(attachment),
     cutover: cutoverMs === 0 ? null : timeText(cutoverMs),
     attachedAt: timeText(attachment.attachedAt),
     namespaces: namespacesOfAttachment(state, name).flatMap(({ id, isDeleted }) => (isDeleted ? [] : id)),
     columns: columns.map(({ isPinned: _, ...column }) => column),
-    ...{ leftOutColumns, backfilledRows },
+    leftOutColumns,
+    backfilledRows,
   };
 }
 
 /** The server and the credentials may change at any time, and the cut-over until a backfill has moved it. */
-function changed(old: Attachment, { place, cutoverMs, mapping }: CheckedDefinition): Attachment {
+function updateAttachment(
+  existing: Attachment,
+  { place, cutoverMs, mapping }: CheckedDefinition,
+): Attachment {
   const refusal = (what: string): TallyhouseError =>
-    new TallyhouseError('conflict', `The attachment ${shown(old.id)} ${what}`);
-  if (tableNameOf(old) !== tableNameOf(place) || !isSameRecord(old.mapping, mapping))
+    new TallyhouseError('conflict', `The attachment ${shown(existing.id)} ${what}`);
+  if (tableNameOf(existing) !== tableNameOf(place) || !isSameRecord(existing.mapping, mapping))
     throw refusal('has another table or mapping. Detach it first, or choose another name.');
-  if (cutoverMs === old.givenCutoverMs || cutoverMs === old.cutoverMs) return { ...old, ...place };
-  if (old.cutoverMs !== old.givenCutoverMs)
-    throw refusal(`has a backfill behind it, so its cut-over must stay ${timeText(old.givenCutoverMs)}.`);
-  return { ...old, ...place, givenCutoverMs: cutoverMs, cutoverMs };
+  if (cutoverMs === existing.givenCutoverMs || cutoverMs === existing.cutoverMs)
+    return { ...existing, ...place };
+  if (existing.cutoverMs !== existing.givenCutoverMs)
+    throw refusal(
+      `has a backfill behind it, so its cut-over must stay ${timeText(existing.givenCutoverMs)}.`,
+    );
+  return { ...existing, ...place, givenCutoverMs: cutoverMs, cutoverMs };
 }
 
 function asBadArgument(error: unknown): never {
-  throw error instanceof OldServerError && error.isRefusal
+  throw error instanceof UpstreamError && error.isRefusal
     ? new TallyhouseError('invalid-argument', error.message)
     : error;
 }
 
 export async function attach(
-  store: Store,
-  ask: Ask,
+  { env, metastore }: StoreWith<'env' | 'metastore'>,
+  query: QueryUpstream,
   tokenId: string,
   name: string,
   definition: AttachmentDefinition,
   dryRun: boolean,
 ): Promise<AttachResult> {
   requireName(name);
-  const checked = checkedDefinition(definition);
+  const checked = checkDefinition(definition);
   const { place, cutoverMs, mapping } = checked;
-  const known = store.applied.attachments.get(name);
-  const table = known ? changed(known, checked) : await mapTable(ask, place, mapping).catch(asBadArgument);
-  const found = await rowsByName(ask, table, [[0, cutoverMs]]).catch(asBadArgument);
+  const known = metastore.applied.attachments.get(name);
+  const table = known
+    ? updateAttachment(known, checked)
+    : await mapTable(query, place, mapping).catch(asBadArgument);
+  const found = await countRowsByName(query, table, [[0, cutoverMs]]).catch(asBadArgument);
   const decide = (state: State, attachedAt: number): Decision => {
     requireRoom(state.attachments, 'attachment', name, ATTACHMENTS_MAX);
-    const old = state.attachments.get(name);
-    const attachment = old
-      ? changed(old, checked)
+    const existing = state.attachments.get(name);
+    const attachment = existing
+      ? updateAttachment(existing, checked)
       : {
           ...table,
-          ...{ id: name, serial: state.appliedIndex + 1, attachedAt, mapping },
-          ...{ givenCutoverMs: cutoverMs, cutoverMs, backfilledRows: 0, settledRows: [] },
+          id: name,
+          serial: state.appliedIndex + 1,
+          attachedAt,
+          mapping,
+          givenCutoverMs: cutoverMs,
+          cutoverMs,
+          backfilledRows: 0,
+          settledRows: [],
         };
     const details = {
       server: place.server,
@@ -89,25 +106,25 @@ export async function attach(
       cutover: timeText(cutoverMs),
       ...mapping,
     };
-    const act = { action: old ? 'attachment.change' : 'attachment.create', target: name, details };
-    return { entry: adoptionOf(state, attachment, found.keys()), acts: [act] };
+    const act = { action: existing ? 'attachment.change' : 'attachment.create', target: name, details };
+    return { entry: planAdoption(state, attachment, found.keys()), acts: [act] };
   };
-  const time = store.workshop.host.clock.now();
+  const time = env.host.clock.now();
   const after = dryRun
-    ? stateAfter(store.applied, decide(store.applied, time), time)
-    : await store.administer(tokenId, decide);
+    ? stateAfter(metastore.applied, decide(metastore.applied, time), time)
+    : await metastore.administer(tokenId, decide);
   const invalid = [...found.keys()].filter((each) => !isNamespaceName(each)).sort();
   const rowsOf = (names: Iterable<string>): number =>
     [...names].reduce((sum, each) => sum + (found.get(each) ?? 0), 0);
   return {
-    ...infoOfAttachment(after, requireAttachment(after, name)),
+    ...describeAttachment(after, requireAttachment(after, name)),
     rows: rowsOf(found.keys()),
     invalidRows: rowsOf(invalid),
     invalidNames: invalid.slice(0, INVALID_NAMES_LISTED_MAX),
   };
 }
 
-/** Backfilled rows stay, and so does what another attachment of the table must know. */
+/** Backfilled rows stay. So does the record of erasures and backfills, in case the table is attached again. */
 export function detachment(name: string): Decide {
   return (state) => {
     const attachment = requireAttachment(state, name);
@@ -115,7 +132,9 @@ export function detachment(name: string): Decide {
     const detached = namespacesOfAttachment(state, name).map(
       (each): AttachedNamespace => ({
         ...each,
-        ...{ attachment: undefined, slots: undefined, expired: [] },
+        attachment: undefined,
+        slots: undefined,
+        expired: [],
         backfilledFromMs: cutoverMs < givenCutoverMs ? cutoverMs : each.backfilledFromMs,
       }),
     );
@@ -130,7 +149,7 @@ export function detachment(name: string): Decide {
       {
         action: 'attachment.delete',
         target: name,
-        details: { cutover: infoOfAttachment(state, attachment).cutover },
+        details: { cutover: describeAttachment(state, attachment).cutover },
       },
     );
   };

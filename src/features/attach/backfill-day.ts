@@ -1,13 +1,12 @@
 /**
- * One step of a backfill: a day's parts are written aside, and one entry adds them and moves the cut-over back. Before it,
- * no query sees them, and after a crash they are orphans.
+ * One step of a backfill. A day's parts are written aside, and then one log entry both adds them and moves the cut-over back,
+ * so every query sees that day exactly once. Parts that a crash leaves without their entry are deleted as orphans.
  */
 
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { dateOf, dayOf, timeText } from '../../base/model/time.js';
-import { readsWithin } from '../../db/query/attached-reads.js';
 import type { Part, Section } from '../../storage/parts/part.js';
 import { recordOfPart, rowsIn } from '../../storage/parts/part.js';
 import { isCopyCurrent } from '../../storage/state/apply-attachments.js';
@@ -17,14 +16,15 @@ import type { BackfillEntry, Copied } from '../../storage/state/entry.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
 import { adoptNew } from './adoption.js';
-import type { Census } from './census.js';
-import { nextCensus } from './census.js';
+import { planReads } from './attached-reads.js';
+import type { DayCounts } from './census.js';
+import { countNextDay } from './census.js';
+import type { BackfillStore } from './copy-rows.js';
 import { changedWhileCopied, copyRows } from './copy-rows.js';
 import type { BackfilledDay } from './results.js';
-import type { OldRead } from './upstream/old-read.js';
-import type { Caller, OldServers } from './upstream/old-servers.js';
+import type { UpstreamRead } from './upstream/upstream-read.js';
+import type { Caller, UpstreamServers } from './upstream/upstream-servers.js';
 
 /** A namespace is copied anew if its erasures, holds or retention change meanwhile. */
 const ROUNDS_MAX = 5;
@@ -36,16 +36,22 @@ const sumOf = (numbers: Iterable<number>): number => [...numbers].reduce((sum, e
 const sectionOf = ({ sections }: Part): Section => sections[0] as Section;
 
 export class BackfillDay {
-  readonly #store: Store;
-  readonly #servers: OldServers;
+  readonly #store: BackfillStore;
+  readonly #servers: UpstreamServers;
   readonly #caller: Caller;
   readonly #tokenId: string;
   readonly #attachment: Attachment;
   readonly #copied = new Map<number, Copied>();
-  /** With what ends each one's claim on the disk budget. */
+  /** The parts written so far, each with the function that releases its room in the disk budget. */
   readonly #parts = new Map<Part, () => void>();
 
-  constructor(store: Store, servers: OldServers, caller: Caller, tokenId: string, attachment: Attachment) {
+  constructor(
+    store: BackfillStore,
+    servers: UpstreamServers,
+    caller: Caller,
+    tokenId: string,
+    attachment: Attachment,
+  ) {
     this.#store = store;
     this.#servers = servers;
     this.#caller = caller;
@@ -55,18 +61,20 @@ export class BackfillDay {
 
   /** Moves the cut-over back by a day with rows. If there is none, it moves it to `firstMs`, and returns nothing. */
   async run(firstMs: number): Promise<BackfilledDay | undefined> {
-    const ask = this.#servers.asking(this.#caller);
-    const census = await nextCensus(ask, this.#attachment, firstMs);
-    if (census === undefined) return void (await this.#commit(firstMs, [], 0));
-    await adoptNew(this.#store, this.#tokenId, this.#attachment, census.rowsByName.keys());
+    const query = this.#servers.queryAs(this.#caller);
+    const counts = await countNextDay(query, this.#attachment, firstMs);
+    if (counts === undefined) return void (await this.#commit(firstMs, [], 0));
+    await adoptNew(this.#store.metastore, this.#tokenId, this.#attachment, counts.rowsByName.keys());
     try {
       for (let round = 0; round < ROUNDS_MAX; round++) {
-        await this.#copyMissing(census);
-        const stale = [...this.#copied.values()].filter((each) => !isCopyCurrent(this.#store.decided, each));
+        await this.#copyMissing(counts);
+        const stale = [...this.#copied.values()].filter(
+          (each) => !isCopyCurrent(this.#store.metastore.decided, each),
+        );
         if (stale.length === 0) {
-          const all = sumOf(census.rowsByName.values()) + census.invalidRows;
-          const rows = await this.#commit(census.fromMs, census.partitionRows, all);
-          return { day: dateOf(dayOf(census.fromMs)), rows, leftOutRows: all - rows };
+          const all = sumOf(counts.rowsByName.values()) + counts.invalidRows;
+          const rows = await this.#commit(counts.fromMs, counts.partitionRows, all);
+          return { day: dateOf(dayOf(counts.fromMs)), rows, leftOutRows: all - rows };
         }
         for (const { namespaceId } of stale) this.#copied.delete(namespaceId);
         await this.#discard((part) => !this.#copied.has(sectionOf(part).namespaceId));
@@ -80,31 +88,33 @@ export class BackfillDay {
     }
   }
 
-  async #copyMissing(census: Census): Promise<void> {
-    const { workshop } = this.#store;
-    // It waits for the entries on their way, which may be the ones that made a copy stale.
-    const state = await this.#store.administer(this.#tokenId, () => undefined);
+  async #copyMissing(counts: DayCounts): Promise<void> {
+    const { env, budget } = this.#store;
+    // An empty act waits until all pending entries are applied. One of them may have made a copy stale.
+    const state = await this.#store.metastore.administer(this.#tokenId, () => undefined);
     this.#requireUnchanged(state);
-    const missing = [...census.rowsByName.keys()]
+    const missing = [...counts.rowsByName.keys()]
       .sort()
       .flatMap((name) => findNamespace(state, name) ?? [])
       .filter((namespace) => attachedOf(state, namespace) !== undefined && !this.#copied.has(namespace.id));
     const keep = (parts: readonly Part[]): void => {
-      for (const part of parts) this.#parts.set(part, workshop.budget.reserve(part.file.bytes));
+      for (const part of parts) this.#parts.set(part, budget.reserve(part.file.bytes));
     };
-    const rowsOf = ({ id }: AttachedNamespace): number => census.rowsByName.get(id) ?? 0;
-    const readRows = Math.max(READ_ROWS_MIN, sumOf(census.rowsByName.values()) / READS_PER_DAY);
-    const reads =
-      readsWithin(state, missing, [[census.fromMs, census.lastMs]], workshop.host.clock.now()) ?? [];
-    const cut = (read: OldRead): OldRead[] =>
+    const rowsOf = ({ id }: AttachedNamespace): number => counts.rowsByName.get(id) ?? 0;
+    const readRows = Math.max(READ_ROWS_MIN, sumOf(counts.rowsByName.values()) / READS_PER_DAY);
+    const reads = planReads(state, missing, [[counts.fromMs, counts.lastMs]], env.host.clock.now()) ?? [];
+    const cut = (read: UpstreamRead): UpstreamRead[] =>
       cutIntoRuns(read.namespaces, rowsOf, readRows).map((namespaces) => ({ ...read, namespaces }));
     for (const read of reads.flatMap(cut)) {
-      const rows = await copyRows({ workshop, servers: this.#servers, caller: this.#caller, keep }, read);
+      const rows = await copyRows(
+        { store: this.#store, servers: this.#servers, caller: this.#caller, keep },
+        read,
+      );
       const counted = sumOf(read.namespaces.map(rowsOf));
       if (rows !== counted) throw changedWhileCopied(read, `${rows} rows in place of ${counted}`);
     }
     for (const namespace of missing) this.#copied.set(namespace.id, copiedOf(state, namespace));
-    this.#requireUnchanged(this.#store.decided);
+    this.#requireUnchanged(this.#store.metastore.decided);
   }
 
   #requireUnchanged({ attachments }: State): void {
@@ -121,21 +131,20 @@ export class BackfillDay {
   }
 
   async #commit(fromMs: number, settledRows: BackfillEntry['settledRows'], allRows: number): Promise<number> {
-    const { host, commitEdit } = this.#store.workshop;
+    const { env, metastore } = this.#store;
     const { id, serial, cutoverMs: toMs } = this.#attachment;
-    const [parts, releases] = [[...this.#parts.keys()], [...this.#parts.values()]];
+    const parts = [...this.#parts.keys()];
+    const releases = [...this.#parts.values()];
     const rows = sumOf(parts.map((part) => rowsIn(sectionOf(part))));
     const edit: BackfillEntry = {
-      ...{
-        kind: 'backfill',
-        time: host.clock.now(),
-        attachment: id,
-        serial,
-        fromMs,
-        toMs,
-        rows,
-        settledRows,
-      },
+      kind: 'backfill',
+      time: env.host.clock.now(),
+      attachment: id,
+      serial,
+      fromMs,
+      toMs,
+      rows,
+      settledRows,
       copied: [...this.#copied.values()],
       parts: parts.map(recordOfPart),
     };
@@ -143,7 +152,7 @@ export class BackfillDay {
     this.#parts.clear();
     try {
       if (
-        await commitEdit(edit, {
+        await metastore.commitEdit(edit, {
           tokenId: this.#tokenId,
           acts: [{ action: 'backfill', target: id, details }],
         })
@@ -155,11 +164,11 @@ export class BackfillDay {
     }
   }
 
-  async #discard(goes: (part: Part) => boolean): Promise<void> {
+  async #discard(shouldGo: (part: Part) => boolean): Promise<void> {
     for (const [part, release] of this.#parts) {
-      if (!goes(part)) continue;
+      if (!shouldGo(part)) continue;
       this.#parts.delete(part);
-      await this.#store.workshop.files.discard([part.file.key]);
+      await this.#store.parts.files.discard([part.file.key]);
       release();
     }
   }

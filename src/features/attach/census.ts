@@ -3,36 +3,34 @@ import { count } from '../../base/errors/wording.js';
 import { isNamespaceName } from '../../base/model/row.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
 import type { Attachment, PartitionRows } from '../../storage/state/attachments.js';
-import { latestTime } from './survey.js';
-import type { Ask } from './upstream/old-servers.js';
-import { oldNamespaceSql, oldTableSql, oldTimesSql } from './upstream/old-sql.js';
+import { findLatestTime } from './survey.js';
+import type { QueryUpstream } from './upstream/upstream-servers.js';
+import { upstreamNamespaceSql, upstreamTableSql, upstreamTimesSql } from './upstream/upstream-sql.js';
 
 const PAIRS_MAX = 200_000;
 
-/** What an old table has from `fromMs` up to its cut-over. That is within one day, and the rest of the time is empty. */
-export interface Census {
+/** The rows of an upstream table from `fromMs` to `lastMs`, which is within one day. It has none from there to the cut-over. */
+export interface DayCounts {
   readonly fromMs: number;
   /** The end of that day, or the cut-over. */
   readonly lastMs: number;
-  /** Of valid names only, as `partitionRows` is. */
+  /** This and `partitionRows` count only rows whose namespace is a valid name. */
   readonly rowsByName: ReadonlyMap<string, number>;
   readonly partitionRows: PartitionRows;
   readonly invalidRows: number;
 }
 
-async function censusOfDay(
-  ask: Ask,
+async function countDay(
+  query: QueryUpstream,
   attachment: Attachment,
   day: number,
   firstMs: number,
-): Promise<Census | undefined> {
-  const [fromMs, lastMs] = [
-    Math.max(day * DAY_MS, firstMs),
-    Math.min((day + 1) * DAY_MS, attachment.cutoverMs),
-  ];
-  const keys = `materialize(${oldNamespaceSql(attachment)}), ${attachment.hasPartitions ? '_partition_id' : "materialize('')"}`;
-  const from = `${oldTableSql(attachment)} WHERE ${oldTimesSql(attachment, [[fromMs, lastMs]])}`;
-  const found = await ask(
+): Promise<DayCounts | undefined> {
+  const fromMs = Math.max(day * DAY_MS, firstMs);
+  const lastMs = Math.min((day + 1) * DAY_MS, attachment.cutoverMs);
+  const keys = `materialize(${upstreamNamespaceSql(attachment)}), ${attachment.hasPartitions ? '_partition_id' : "materialize('')"}`;
+  const from = `${upstreamTableSql(attachment)} WHERE ${upstreamTimesSql(attachment, [[fromMs, lastMs]])}`;
+  const found = await query(
     attachment,
     `SELECT ${keys}, toString(count()) FROM ${from} GROUP BY ${keys} LIMIT ${PAIRS_MAX + 1}`,
   );
@@ -42,7 +40,8 @@ async function censusOfDay(
       `One day may have ${count(PAIRS_MAX, 'pair')} of a namespace and a partition.`,
     );
   if (found.length === 0) return undefined;
-  const [rowsByName, partitions] = [new Map<string, number>(), new Map<string, number>()];
+  const rowsByName = new Map<string, number>();
+  const partitions = new Map<string, number>();
   let invalidRows = 0;
   for (const [name = '', partition = '', rows] of found) {
     if (isNamespaceName(name)) {
@@ -59,17 +58,17 @@ async function censusOfDay(
   };
 }
 
-/** Of the last day before the cut-over that has rows from `firstMs` on. Only an empty day costs a search of the older ones. */
-export async function nextCensus(
-  ask: Ask,
+/** Counts the last day before the cut-over that has rows from `firstMs` on. Only an empty day costs a search of the older ones. */
+export async function countNextDay(
+  query: QueryUpstream,
   attachment: Attachment,
   firstMs: number,
-): Promise<Census | undefined> {
-  const last = await censusOfDay(ask, attachment, dayOf(attachment.cutoverMs - 1), firstMs);
+): Promise<DayCounts | undefined> {
+  const last = await countDay(query, attachment, dayOf(attachment.cutoverMs - 1), firstMs);
   if (last !== undefined) return last;
-  const latestMs = await latestTime(ask, attachment, [[firstMs, attachment.cutoverMs]]);
+  const latestMs = await findLatestTime(query, attachment, [[firstMs, attachment.cutoverMs]]);
   if (latestMs === undefined) return undefined;
-  const census = await censusOfDay(ask, attachment, dayOf(latestMs), firstMs);
+  const census = await countDay(query, attachment, dayOf(latestMs), firstMs);
   if (census !== undefined) return census;
   throw new TallyhouseError(
     'conflict',

@@ -4,7 +4,7 @@ import { timeMsOf } from '../../base/model/instant.js';
 import { requireNamespaceName } from '../../base/model/row.js';
 import type { OldTable } from '../../storage/state/attachments.js';
 
-/** How an old table's columns become a row's. Those with the standard schema's names need no mention. */
+/** How an upstream table's columns become a row's. Those with the standard schema's names need no mention. */
 export interface Mapping {
   /** The namespace of all its rows, or else the column that names each row's. */
   readonly namespace?: string;
@@ -89,7 +89,7 @@ function decoded(text: string): string | undefined {
 }
 
 /** Credentials in the address move out of it, so that it can be shown. */
-export function checkedDefinition(definition: AttachmentDefinition): CheckedDefinition {
+export function checkDefinition(definition: AttachmentDefinition): CheckedDefinition {
   const { server, user, password, table, cutover, ...mapping } = checkedObject(
     ATTACHMENT_DEFINITION,
     definition,
@@ -98,7 +98,8 @@ export function checkedDefinition(definition: AttachmentDefinition): CheckedDefi
   if (mapping.namespace !== undefined && mapping.namespaceFrom !== undefined)
     throw fieldError('namespaceFrom', 'give either this or "namespace".');
   if (timeMsOf(cutover) === 0) throw fieldError('cutover', 'no row is older than that.');
-  const [url, dot] = [new URL(server), table.indexOf('.')];
+  const url = new URL(server);
+  const dot = table.indexOf('.');
   const place = {
     server: url.origin + url.pathname.replace(/^\/$/, ''),
     user: user || decoded(url.username),

@@ -1,16 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import { timeText } from '../../base/model/time.js';
-import { expiredTimes } from '../../db/query/attached-reads.js';
 import { TIMES } from '../../db/query/range-set.js';
 import { recording } from '../../storage/decision.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import type { AttachedNamespace, Attachment } from '../../storage/state/attachments.js';
 import { attachedOf } from '../../storage/state/attachments.js';
-import type { Store } from '../../storage/store.js';
+import { expiredTimes } from './attached-reads.js';
 
-/** A sweep's part in attached tables: what retention hides now stays hidden, as a dropped day stays gone. */
-export async function expireAttachedDays(store: Store, tokenId: string, nowMs: number): Promise<void> {
-  if (store.applied.attachments.size === 0) return;
-  await store.administer(tokenId, (state) => {
+/** Records the attached days that are past their retention. They stay hidden if it is raised later, as dropped days stay gone. */
+export async function expireAttachedDays(
+  { metastore }: StoreWith<'metastore'>,
+  tokenId: string,
+  nowMs: number,
+): Promise<void> {
+  if (metastore.applied.attachments.size === 0) return;
+  await metastore.administer(tokenId, (state) => {
     const changed = [...state.attachedNamespaces.values()].flatMap((attached): AttachedNamespace[] => {
       const namespace = state.namespaces.get(attached.namespaceId);
       if (namespace === undefined || attachedOf(state, namespace) !== attached) return [];

@@ -1,4 +1,4 @@
-/** Which of an old table's columns goes into which slot. */
+/** Which of an upstream table's columns goes into which slot. */
 
 import { fieldError } from '../../base/errors/checked-object.js';
 import { didYouMean, nearestName, shown } from '../../base/errors/wording.js';
@@ -6,8 +6,8 @@ import type { Slot } from '../../base/model/columns.js';
 import { BLOB_SLOTS, columnNameProblem, DOUBLE_SLOTS, SLOT_COUNT } from '../../base/model/columns.js';
 import type { OldColumn, Target } from '../../storage/state/attachments.js';
 import type { Mapping } from './definition.js';
-import { isText } from './upstream/old-read.js';
-import { isDate, isDateTime, isNumber } from './upstream/old-types.js';
+import { isText } from './upstream/upstream-read.js';
+import { isDate, isDateTime, isNumber } from './upstream/upstream-types.js';
 
 export type Described = Pick<OldColumn, 'name' | 'type'>;
 
@@ -16,7 +16,7 @@ const VALUE_SLOTS: readonly string[] = [...BLOB_SLOTS, ...DOUBLE_SLOTS];
 export const isValueSlot = (slot: string): slot is Slot => VALUE_SLOTS.includes(slot);
 export const slotsLike = (slot: Target): readonly Slot[] => (isText(slot) ? BLOB_SLOTS : DOUBLE_SLOTS);
 
-/** The fields of a mapping, with the slot that each fills and the names that are taken for it unasked. */
+/** The fields of a mapping, with the slot that each fills and the column names that fill it by default. */
 const ROLES = [
   ['namespaceFrom', 'namespace', ['namespace', 'dataset']],
   ['timestamp', 'timestamp', ['timestamp']],
@@ -42,7 +42,7 @@ function pinned({ name, type }: Described, slot: Target, field: string): OldColu
   );
 }
 
-function onlyTimeOf(table: readonly Described[]): Described {
+function requireOnlyTimeColumn(table: readonly Described[]): Described {
   const times = table.filter(({ type }) => isDateTime(type));
   const candidates = times.length > 0 ? times : table.filter(({ type }) => isDate(type));
   if (candidates.length === 1) return candidates[0] as Described;
@@ -62,7 +62,7 @@ export function pinnedColumns(table: readonly Described[], mapping: Mapping): Ol
     if (name !== undefined) return pinned(requireColumn(table, field, name), slot, field);
     if (slot === 'namespace' && mapping.namespace !== undefined) return [];
     const found = names.flatMap((usual) => unchosen.filter((column) => column.name === usual))[0];
-    if (slot === 'timestamp') return pinned(found ?? onlyTimeOf(unchosen), slot, field);
+    if (slot === 'timestamp') return pinned(found ?? requireOnlyTimeColumn(unchosen), slot, field);
     if (found === undefined && slot === 'namespace')
       throw fieldError(
         'namespace',
@@ -85,7 +85,7 @@ export function pinnedColumns(table: readonly Described[], mapping: Mapping): Ol
   return columns;
 }
 
-/** Those that take a free slot under their own names. */
+/** The remaining columns. Each takes a free slot, and keeps its name. */
 export function looseColumns(
   table: readonly Described[],
   mapping: Mapping,
@@ -101,7 +101,8 @@ export function withFreeSlots(
   loose: readonly Described[],
   inexact: ReadonlySet<string>,
 ): OldColumn[] {
-  const [columns, unplaced] = [[...placed], [] as string[]];
+  const columns = [...placed];
+  const unplaced = [] as string[];
   for (const { name, type } of loose) {
     const slots = isNumber(type) && !inexact.has(name) ? DOUBLE_SLOTS : BLOB_SLOTS;
     const slot = slots.find((free) => !columns.some((each) => each.slot === free));

@@ -2,14 +2,14 @@ import { z } from 'zod';
 import { knownOptions } from '../../base/errors/known-options.js';
 import { SWITCH_OPTION } from '../../base/model/schemas.js';
 import { operationsOn } from '../../db/operation.js';
-import type { Store } from '../../storage/store.js';
+import type { StoreWith } from '../../storage/interfaces.js';
 import { type Attacher, BACKFILL_REQUEST, type BackfillRequest } from './attacher.js';
-import { type AttachOptions, detachment, infoOfAttachment } from './attachments.js';
+import { type AttachOptions, describeAttachment, detachment } from './attachments.js';
 import { ATTACHMENT_DEFINITION, type AttachmentDefinition } from './definition.js';
 import { ATTACH_RESULT, ATTACHMENT_INFO, BACKFILL_RESULT } from './results.js';
 
 interface Services {
-  readonly store: Store;
+  readonly store: StoreWith<'metastore'>;
   readonly attacher: Attacher;
 }
 
@@ -40,7 +40,9 @@ export const ATTACH_OPERATIONS = {
     answer: ATTACHMENT_INFO,
     listedAs: 'attachments',
     run: ({ store }) =>
-      [...store.applied.attachments.values()].map((each) => infoOfAttachment(store.applied, each)),
+      [...store.metastore.applied.attachments.values()].map((each) =>
+        describeAttachment(store.metastore.applied, each),
+      ),
   }),
 
   /** Copies the table's days here, the latest first. Each is whole or absent, so after any stop it goes on from there. */
@@ -66,7 +68,7 @@ export const ATTACH_OPERATIONS = {
     summary: 'Detaches a table. Backfilled rows stay.',
     access: 'admin',
     async run({ store, actor }, name: string) {
-      await store.administer(actor.id, detachment(name));
+      await store.metastore.administer(actor.id, detachment(name));
     },
   }),
 };

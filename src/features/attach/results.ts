@@ -73,7 +73,7 @@ export const BACKFILL_RESULT = result({
   days: list<BackfilledDay>(BACKFILLED_DAY),
   /** Whether nothing is left to copy, from `from` on. */
   isDone: z.boolean(),
-  /** Those of the old table that a backfill has reached. `null` if it has none of its own, or the user may not list them. */
+  /** Those of the upstream table that a backfill has reached. `null` if it has none of its own, or the user may not list them. */
   partitions: list<OldPartition>(OLD_PARTITION).nullable(),
 });
 export interface BackfillResult extends Result<typeof BACKFILL_RESULT> {}

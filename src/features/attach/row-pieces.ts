@@ -1,12 +1,12 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize } from '../../base/errors/wording.js';
-import type { OldRead } from './upstream/old-read.js';
-import { isText, ROW_END } from './upstream/old-read.js';
+import type { UpstreamRead } from './upstream/upstream-read.js';
+import { isText, ROW_END } from './upstream/upstream-read.js';
 
 const ROW_BYTES_MAX = 16 * 1024 * 1024;
 
-/** Where the last whole row ends. A server's error message in place of a row is none. */
-function endOfRows(bytes: Buffer, { columns }: OldRead): number {
+/** Where the last whole row ends. An error message that the server sent after its rows does not count as one. */
+function endOfRows(bytes: Buffer, { columns }: UpstreamRead): number {
   const texts = columns.filter(({ slot }) => isText(slot)).length;
   const numberBytes = 8 * (columns.length - texts);
   for (let end = 0; ; ) {
@@ -28,10 +28,11 @@ function endOfRows(bytes: Buffer, { columns }: OldRead): number {
 /** Cuts fetched rows into pieces of whole rows, each of about `pieceBytes`. Memory holds one piece at a time. */
 export async function* piecesOf(
   stream: AsyncIterable<Buffer>,
-  read: OldRead,
+  read: UpstreamRead,
   pieceBytes: number,
 ): AsyncGenerator<Buffer[]> {
-  let [piece, bytes] = [[] as Buffer[], 0];
+  let piece = [] as Buffer[];
+  let bytes = 0;
   let rest: Buffer = Buffer.alloc(0);
   for await (const chunk of stream) {
     const joined = rest.length === 0 ? chunk : Buffer.concat([rest, chunk]);

@@ -2,21 +2,24 @@ import { quoteText } from '../../base/engine/quote.js';
 import type { Attachment } from '../../storage/state/attachments.js';
 import type { OldPartition } from './results.js';
 import { unlessRefused } from './survey.js';
-import type { Ask } from './upstream/old-servers.js';
-import { oldTableSql } from './upstream/old-sql.js';
+import type { QueryUpstream } from './upstream/upstream-servers.js';
+import { upstreamTableSql } from './upstream/upstream-sql.js';
 
 const LISTED_MAX = 200_000;
 
 /**
- * The partitions that a backfill has reached. One is safe to drop if it has exactly the rows that were settled, which a
- * late row, a row after the cut-over and one of no valid namespace each prevent. Null if the server does not tell.
+ * The partitions that a backfill has reached. One is safe to drop only if it has exactly the rows that backfills have counted
+ * in it. A late row, a row after the cut-over, or one without a valid namespace makes it unsafe. Null if the server does not tell.
  */
-export async function reachedPartitions(ask: Ask, attachment: Attachment): Promise<OldPartition[] | null> {
+export async function reachedPartitions(
+  query: QueryUpstream,
+  attachment: Attachment,
+): Promise<OldPartition[] | null> {
   if (!attachment.hasPartitions) return null;
-  const own = `database = ${quoteText(attachment.database)} AND table = ${quoteText(attachment.table)}`;
-  const found = await ask(
+  const isThisTable = `database = ${quoteText(attachment.database)} AND table = ${quoteText(attachment.table)}`;
+  const found = await query(
     attachment,
-    `SELECT partition_id, any(partition), toString(sum(rows)) FROM system.parts WHERE active AND ${own} ` +
+    `SELECT partition_id, any(partition), toString(sum(rows)) FROM system.parts WHERE active AND ${isThisTable} ` +
       `GROUP BY partition_id ORDER BY partition_id LIMIT ${LISTED_MAX}`,
   ).catch(unlessRefused);
   if (found === undefined) return null;
@@ -24,7 +27,7 @@ export async function reachedPartitions(ask: Ask, attachment: Attachment): Promi
   return found.flatMap(([id = '', partition = '', rows]) => {
     const settledRows = settled.get(id);
     if (settledRows === undefined) return [];
-    const drop = `ALTER TABLE ${oldTableSql(attachment)} DROP PARTITION ID ${quoteText(id)}`;
+    const drop = `ALTER TABLE ${upstreamTableSql(attachment)} DROP PARTITION ID ${quoteText(id)}`;
     return {
       id,
       partition,

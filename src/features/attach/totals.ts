@@ -1,12 +1,12 @@
 /** Counts and sums by which a copy is checked. They add bits and hashes modulo 2⁶⁴, so order and rounding play no part. */
 
 import type { OldColumn } from '../../storage/state/attachments.js';
-import { isText } from './upstream/old-read.js';
+import { isText } from './upstream/upstream-read.js';
 
 /** The number of rows, and then a sum for each column. */
 export type Totals = readonly bigint[];
 
-/** Each is text. They mean the same on an old server and in the engine. */
+/** The totals as a select list of strings. It gives the same values on an upstream server and in the engine. */
 export function totalsSql(
   columns: readonly OldColumn[],
   valueSql: (column: OldColumn) => string,
@@ -33,7 +33,7 @@ export const sumOfTotals = (all: readonly (readonly (bigint | string)[])[], leng
   );
 
 /** What differs first, in words. */
-export function differenceOf(
+export function describeDifference(
   columns: readonly OldColumn[],
   expected: Totals,
   found: Totals,

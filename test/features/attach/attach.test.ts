@@ -200,7 +200,7 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     lower({
       'attached-reads RANGES_MAX': 1,
       'attached-reads INDEX_BYTES_MAX': 3,
-      'attached-rows UNCHECKED_BYTES_MAX': 16,
+      'attached-source UNCHECKED_BYTES_MAX': 16,
     });
     const days = [1, 5].map((ago) => Math.floor(CUTOVER / DAY) - ago);
     const dates = days.map((day) => `'${iso(day * DAY).slice(0, 10)}'`);

@@ -40,7 +40,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   });
 
   test('over 500 namespaces are read in two statements, and 20 invalid names are listed', async () => {
-    // Crosses 'old-read READ_NAMESPACES_MAX', 'attachments INVALID_NAMES_LISTED_MAX'.
+    // Crosses 'upstream-read READ_NAMESPACES_MAX', 'attachments INVALID_NAMES_LISTED_MAX'.
     const store = await openStore();
     const relay = await relayTo(old);
     const definition = await tableOf(526, "concat(number < 501 ? 'team' : 'no name ', toString(number))");
@@ -93,7 +93,7 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   });
 
   test("a long value of the user's profile is cut in the refusal", async () => {
-    lower({ 'old-profile VALUE_LENGTH_MAX': 3 });
+    lower({ 'upstream-profile VALUE_LENGTH_MAX': 3 });
     const definition = { ...(await tableOf(1, "'web'")), ...READER };
     await old.setProfile({ timeout_overflow_mode: 'break' });
     const store = await openStore();

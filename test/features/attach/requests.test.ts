@@ -2,8 +2,8 @@
 import { expect, test } from 'vitest';
 import { systemHost } from '../../../src/base/host/system-host.js';
 import { piecesOf } from '../../../src/features/attach/row-pieces.js';
-import { OldServers } from '../../../src/features/attach/upstream/old-servers.js';
 import { requireSpareRoom } from '../../../src/features/attach/upstream/spare-room.js';
+import { UpstreamServers } from '../../../src/features/attach/upstream/upstream-servers.js';
 import { answerWithoutEnd, listenWith } from '../../support/listen.js';
 import { eventually } from '../../support/processes.js';
 import { failureOf } from '../../support/store.js';
@@ -17,14 +17,14 @@ async function askerOf(answer) {
     else if (sql.includes('system.settings')) response.end('{"data": [["200", [], [], "0"]]}');
     else answer(response);
   });
-  const servers = new OldServers(systemHost.clock, 60_000);
+  const servers = new UpstreamServers(systemHost.clock, 60_000);
   return (signal = new AbortController().signal) =>
     servers.asking({ tenant: 'a', signal })({ server }, 'SELECT 2');
 }
 
 test('an answer or an error without end is cut off, and so is a long reason', async () => {
-  // Crosses 'old-servers TABLE_BYTES_MAX', 'old-request MESSAGE_BYTES_MAX',
-  // 'old-request REASON_LENGTH_MAX'.
+  // Crosses 'upstream-servers TABLE_BYTES_MAX', 'upstream-request MESSAGE_BYTES_MAX',
+  // 'upstream-request REASON_LENGTH_MAX'.
   const table = await askerOf(answerWithoutEnd);
   expect((await failureOf(table())).message).toContain('sent over 64 MiB');
   const error = await askerOf((response) => {
@@ -35,7 +35,7 @@ test('an answer or an error without end is cut off, and so is a long reason', as
 });
 
 test('a failure is found after more rows than are kept of an answer’s end', async () => {
-  // Crosses 'old-request LATE_MESSAGE_BYTES_MAX'.
+  // Crosses 'upstream-request LATE_MESSAGE_BYTES_MAX'.
   const ask = await askerOf((response) => {
     const failure = '\r\n__exception__\r\ntag\r\nCode: 241. DB::Exception: Out of memory\n';
     response.write(' '.repeat(40_000) + failure, () => response.socket.end());
@@ -44,7 +44,7 @@ test('a failure is found after more rows than are kept of an answer’s end', as
 });
 
 test('8 requests run at once, 1,000 wait, and more are refused', async () => {
-  // Crosses 'old-servers REQUESTS_AT_ONCE', 'old-servers REQUESTS_WAITING_MAX'.
+  // Crosses 'upstream-servers REQUESTS_AT_ONCE', 'upstream-servers REQUESTS_WAITING_MAX'.
   const held = [];
   const ask = await askerOf((response) => held.push(response));
   const callers = Array.from({ length: 1008 }, () => new AbortController());

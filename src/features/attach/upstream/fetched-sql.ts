@@ -5,15 +5,15 @@ import { SAMPLE_INTERVAL_MAX } from '../../../base/model/row.js';
 import type { AttachedErasure, Target } from '../../../storage/state/attachments.js';
 import { ATTACHED_SEQ } from '../../../storage/state/attachments.js';
 import type { Read } from '../../../storage/state/erased-rows.js';
-import type { OldRead } from './old-read.js';
-import { inFetchedOrder, isText } from './old-read.js';
-import { columnFor } from './old-sql.js';
+import type { UpstreamRead } from './upstream-read.js';
+import { inFetchedOrder, isText } from './upstream-read.js';
+import { columnFor } from './upstream-sql.js';
 
-/** A value as the old server gave it. */
+/** A value as the upstream server gave it. */
 export const rawColumnSql = (slot: Target): string => `_old_${slot}`;
 
 /** What follows FROM to read the answer to `fetchSql`. */
-export function fetchedTableSql(read: OldRead, path: string): string {
+export function fetchedTableSql(read: UpstreamRead, path: string): string {
   const typeOf = (slot: Target): string =>
     isText(slot) ? 'String' : slot === 'timestamp' ? 'Int64' : 'Float64';
   const columns = inFetchedOrder(read).map(({ slot }) => `${rawColumnSql(slot)} ${typeOf(slot)}`);
@@ -21,7 +21,7 @@ export function fetchedTableSql(read: OldRead, path: string): string {
 }
 
 /** The value of a stored column in `fetchedTableSql`. No constant is left for the engine to fold. */
-export function fetchedColumnSql(read: OldRead, column: string): string {
+export function fetchedColumnSql(read: UpstreamRead, column: string): string {
   if (column === '_seq') return `materialize(toUInt64(${ATTACHED_SEQ}))`;
   if (column === '_counted_by') return 'materialize(emptyArrayUInt64())';
   if (column === '_timestamp_ms' || column === '_received')
@@ -60,7 +60,7 @@ function erasedSql(erasures: readonly AttachedErasure[], read: Read): string {
 }
 
 /** The condition of the rows that no erasure hides. */
-export function shownSql({ namespaces }: OldRead, read: Read): string {
+export function shownSql({ namespaces }: UpstreamRead, read: Read): string {
   const erased = namespaces
     .filter(({ erasures }) => erasures.length > 0)
     .map(

@@ -1,5 +1,6 @@
 /**
- * The way to the old servers. Requests take fair turns at each. A long statement may send nothing for minutes, so silence
+ * Sends requests to upstream servers, the ones that hold attached tables. Tenants take fair turns at each.
+ * A long statement may send nothing for minutes, so silence
  * alone proves nothing: a silent server is asked for `SELECT 1`, and if that gets no answer either, all its requests fail.
  */
 
@@ -11,11 +12,11 @@ import { readAtLeast } from '../../../base/host/read-at-least.js';
 import type { Ticket } from '../../../base/jobs/fair-queue.js';
 import { FairQueue } from '../../../base/jobs/fair-queue.js';
 import type { Endpoint } from '../../../storage/state/attachments.js';
-import { requireWholeAnswers } from './old-profile.js';
-import type { OldRead } from './old-read.js';
-import { ROW_END } from './old-read.js';
-import { answerOf, MESSAGE_BYTES_MAX, OldServerError, post, refusalIn } from './old-request.js';
-import { columnsThatMayRound, fetchSql } from './old-sql.js';
+import { requireWholeAnswers } from './upstream-profile.js';
+import type { UpstreamRead } from './upstream-read.js';
+import { ROW_END } from './upstream-read.js';
+import { MESSAGE_BYTES_MAX, parseRefusal, post, requestAnswer, UpstreamError } from './upstream-request.js';
+import { columnsThatMayRound, fetchSql } from './upstream-sql.js';
 
 const REQUESTS_AT_ONCE = 8;
 const REQUESTS_WAITING_MAX = 1000;
@@ -27,21 +28,21 @@ const THROW_IF_CODE = 395;
 export type Caller = Pick<Ticket, 'tenant' | 'leavesRoom'> & { readonly signal: AbortSignal };
 
 /** Gives the whole result of a statement whose values are all text. */
-export type Ask = (endpoint: Endpoint, sql: string) => Promise<string[][]>;
+export type QueryUpstream = (endpoint: Endpoint, sql: string) => Promise<string[][]>;
 
 /** One server, while it has requests. */
-interface Line {
+interface ServerQueue {
   readonly turns: FairQueue;
-  /** With those that wait. */
+  /** Both those that run and those that wait. */
   readonly requests: Set<AbortController>;
   wasHeard: boolean;
   stopWatching: () => void;
 }
 
-export class OldServers {
+export class UpstreamServers {
   readonly #clock: Clock;
   readonly #silenceMsMax: number;
-  readonly #lines = new Map<string, Line>();
+  readonly #queues = new Map<string, ServerQueue>();
 
   /** `silenceMsMax` is how long a server may answer nothing at all, as one does while it wakes. */
   constructor(clock: Clock, silenceMsMax: number) {
@@ -50,16 +51,16 @@ export class OldServers {
   }
 
   /** The rows as they come, in pieces of any size. It fails at their end unless they are all there, and exact. */
-  async *fetch(read: OldRead, caller: Caller): AsyncGenerator<Buffer> {
+  async *fetch(read: UpstreamRead, caller: Caller): AsyncGenerator<Buffer> {
     try {
       yield* this.#fetchWhole(read, caller);
     } catch (error) {
-      const wasThrown = error instanceof OldServerError && error.serverCode === THROW_IF_CODE;
+      const wasThrown = error instanceof UpstreamError && error.serverCode === THROW_IF_CODE;
       throw wasThrown && columnsThatMayRound(read).length > 0 ? wouldRoundError(read) : error;
     }
   }
 
-  async *#fetchWhole(read: OldRead, caller: Caller): AsyncGenerator<Buffer> {
+  async *#fetchWhole(read: UpstreamRead, caller: Caller): AsyncGenerator<Buffer> {
     let tail: Buffer = Buffer.alloc(0);
     for await (const piece of this.#stream(read.attachment, fetchSql(read), caller)) {
       tail = Buffer.concat([tail, piece.subarray(-MESSAGE_BYTES_MAX)]).subarray(-MESSAGE_BYTES_MAX);
@@ -67,25 +68,26 @@ export class OldServers {
     }
     if (tail.length > 0 && tail.at(-1) !== ROW_END)
       throw (
-        refusalIn(read.attachment, String(tail.subarray(tail.lastIndexOf(ROW_END) + 1))) ??
-        new OldServerError(read.attachment, 'broke off its answer')
+        parseRefusal(read.attachment, String(tail.subarray(tail.lastIndexOf(ROW_END) + 1))) ??
+        new UpstreamError(read.attachment, 'broke off its answer')
       );
   }
 
-  asking(caller: Caller): Ask {
+  queryAs(caller: Caller): QueryUpstream {
     return (endpoint, sql) => readTable(endpoint, this.#stream(endpoint, asTableSql(sql), caller));
   }
 
   async *#stream(endpoint: Endpoint, sql: string, caller: Caller): AsyncGenerator<Buffer> {
     caller.signal.throwIfAborted();
-    const [line, request] = [this.#lineTo(endpoint), new AbortController()];
+    const queue = this.#queueFor(endpoint);
+    const request = new AbortController();
     const stopListening = onAbort([caller.signal], () => request.abort(caller.signal.reason));
-    line.requests.add(request);
+    queue.requests.add(request);
     try {
-      const turn = await line.turns.enter({ ...caller, signal: request.signal });
+      const turn = await queue.turns.enter({ ...caller, signal: request.signal });
       try {
-        for await (const piece of wholeAnswerOf(endpoint, sql, request.signal)) {
-          line.wasHeard = true;
+        for await (const piece of requestWholeAnswer(endpoint, sql, request.signal)) {
+          queue.wasHeard = true;
           yield piece;
         }
       } finally {
@@ -95,40 +97,40 @@ export class OldServers {
       throw request.signal.aborted ? request.signal.reason : error;
     } finally {
       stopListening();
-      line.requests.delete(request);
-      if (line.requests.size === 0) {
-        line.stopWatching();
-        this.#lines.delete(endpoint.server);
+      queue.requests.delete(request);
+      if (queue.requests.size === 0) {
+        queue.stopWatching();
+        this.#queues.delete(endpoint.server);
       }
     }
   }
 
-  #lineTo(endpoint: Endpoint): Line {
-    let line = this.#lines.get(endpoint.server);
-    if (line === undefined) {
+  #queueFor(endpoint: Endpoint): ServerQueue {
+    let queue = this.#queues.get(endpoint.server);
+    if (queue === undefined) {
       const turns = new FairQueue(REQUESTS_AT_ONCE, REQUESTS_WAITING_MAX);
-      line = { turns, requests: new Set(), wasHeard: false, stopWatching(): void {} };
-      this.#lines.set(endpoint.server, line);
-      this.#watch(line, endpoint);
+      queue = { turns, requests: new Set(), wasHeard: false, stopWatching(): void {} };
+      this.#queues.set(endpoint.server, queue);
+      this.#watch(queue, endpoint);
     }
-    return line;
+    return queue;
   }
 
-  #watch(line: Line, endpoint: Endpoint): void {
-    line.wasHeard = false;
-    line.stopWatching = this.#clock.after(PROBE_AFTER_MS, async () => {
-      const isThere = line.wasHeard || (await this.#probe(line, endpoint)) || line.wasHeard;
+  #watch(queue: ServerQueue, endpoint: Endpoint): void {
+    queue.wasHeard = false;
+    queue.stopWatching = this.#clock.after(PROBE_AFTER_MS, async () => {
+      const isThere = queue.wasHeard || (await this.#probe(queue, endpoint)) || queue.wasHeard;
       const seconds = this.#silenceMsMax / 1000;
-      for (const request of isThere ? [] : line.requests)
-        request.abort(new OldServerError(endpoint, `has not answered for ${seconds} s`));
-      if (line.requests.size > 0) this.#watch(line, endpoint);
+      for (const request of isThere ? [] : queue.requests)
+        request.abort(new UpstreamError(endpoint, `has not answered for ${seconds} s`));
+      if (queue.requests.size > 0) this.#watch(queue, endpoint);
     });
   }
 
-  async #probe(line: Line, endpoint: Endpoint): Promise<boolean> {
+  async #probe(queue: ServerQueue, endpoint: Endpoint): Promise<boolean> {
     const probe = new AbortController();
-    line.stopWatching = () => probe.abort();
-    const cancelTimer = this.#clock.after(this.#silenceMsMax - PROBE_AFTER_MS, line.stopWatching);
+    queue.stopWatching = () => probe.abort();
+    const cancelTimer = this.#clock.after(this.#silenceMsMax - PROBE_AFTER_MS, queue.stopWatching);
     try {
       (await post(endpoint, 'SELECT 1', probe.signal)).on('error', () => {}).resume();
       return true;
@@ -141,7 +143,7 @@ export class OldServers {
   }
 }
 
-function wouldRoundError(read: OldRead): TallyhouseError {
+function wouldRoundError(read: UpstreamRead): TallyhouseError {
   const names = columnsThatMayRound(read).map(({ name }) => shown(name));
   return new TallyhouseError(
     'conflict',
@@ -153,24 +155,28 @@ function wouldRoundError(read: OldRead): TallyhouseError {
 const asTableSql = (sql: string): string => `${sql} FORMAT JSONCompact`;
 
 /** A profile may change at any time, so it is checked on both sides of each statement. */
-async function* wholeAnswerOf(endpoint: Endpoint, sql: string, signal: AbortSignal): AsyncGenerator<Buffer> {
-  const ask = (check: string): Promise<string[][]> =>
-    readTable(endpoint, answerOf(endpoint, asTableSql(check), signal));
-  await requireWholeAnswers(endpoint, ask);
-  yield* answerOf(endpoint, sql, signal);
-  await requireWholeAnswers(endpoint, ask);
+async function* requestWholeAnswer(
+  endpoint: Endpoint,
+  sql: string,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  const query = (check: string): Promise<string[][]> =>
+    readTable(endpoint, requestAnswer(endpoint, asTableSql(check), signal));
+  await requireWholeAnswers(endpoint, query);
+  yield* requestAnswer(endpoint, sql, signal);
+  await requireWholeAnswers(endpoint, query);
 }
 
 async function readTable(endpoint: Endpoint, answer: AsyncIterable<Buffer>): Promise<string[][]> {
   const bytes = await readAtLeast(answer, TABLE_BYTES_MAX + 1);
   if (bytes.length > TABLE_BYTES_MAX)
-    throw new OldServerError(endpoint, `sent over ${byteSize(TABLE_BYTES_MAX)}`);
+    throw new UpstreamError(endpoint, `sent over ${byteSize(TABLE_BYTES_MAX)}`);
   const text = String(bytes);
   const { data, exception } = jsonIn(text);
   if (Array.isArray(data) && exception === undefined) return data;
   throw (
-    refusalIn(endpoint, String(exception ?? text.slice(-MESSAGE_BYTES_MAX))) ??
-    new OldServerError(endpoint, 'does not answer as ClickHouse does')
+    parseRefusal(endpoint, String(exception ?? text.slice(-MESSAGE_BYTES_MAX))) ??
+    new UpstreamError(endpoint, 'does not answer as ClickHouse does')
   );
 }
 

@@ -1,4 +1,4 @@
-/** What the type of an old table's column allows. */
+/** What the type of an upstream table's column allows. */
 
 const WRAPPED = /^(?:Nullable|LowCardinality)\((.*)\)$|^SimpleAggregateFunction\(\w+, (.*)\)$/s;
 /** A double holds every decimal of so many digits. */

@@ -1,4 +1,4 @@
-/** One request to an old server's HTTP interface. No failure of it holds a credential, so each is fit for an admin and a log. */
+/** One request to an upstream server's HTTP interface. No failure of it holds a credential, so each is fit for an admin and a log. */
 
 import type { IncomingMessage } from 'node:http';
 import { codeOf, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
@@ -7,7 +7,7 @@ import { sendRequest } from '../../../base/host/http-request.js';
 import { readAtLeast } from '../../../base/host/read-at-least.js';
 import type { Endpoint } from '../../../storage/state/attachments.js';
 
-/** For a server that answers others, and never this request. */
+/** Ends a request that gets no answer although its server answers others. */
 const SILENCE_MS_MAX = 3_600_000;
 export const MESSAGE_BYTES_MAX = 4096;
 /** ClickHouse's limit for a failure that follows rows. */
@@ -17,7 +17,7 @@ const DEFAULT_USER = 'default';
 /** ClickHouse's codes for an unknown user, and for a wrong or missing password. */
 const BAD_CREDENTIALS = ['192', '193', '194', '516'];
 
-export class OldServerError extends TallyhouseError {
+export class UpstreamError extends TallyhouseError {
   /** The server is there, and will not do this. */
   readonly isRefusal: boolean;
   /** ClickHouse's number for the failure, if it gave one. */
@@ -33,19 +33,19 @@ export class OldServerError extends TallyhouseError {
 const basicOf = ({ user = DEFAULT_USER, password = '' }: Endpoint): string =>
   Buffer.from(`${user}:${password}`).toString('base64');
 
-/** The server's own error, if `text` has one. What else answers at that address is never quoted. */
-export function refusalIn(endpoint: Endpoint, text: string): OldServerError | undefined {
+/** The server's own error, if `text` has one. Any other text is never quoted, since the address may not be ClickHouse's. */
+export function parseRefusal(endpoint: Endpoint, text: string): UpstreamError | undefined {
   const [, code, said] = /Code: (\d+)[.,] (?:e\.displayText\(\) = )?DB::\w+: (.*)/s.exec(text) ?? [];
   if (code === undefined || said === undefined) return undefined;
   if (BAD_CREDENTIALS.includes(code))
-    return new OldServerError(endpoint, 'does not accept the user and password', true);
+    return new UpstreamError(endpoint, 'does not accept the user and password', true);
   const { user, password } = endpoint;
   const reason = [basicOf(endpoint), password, user === DEFAULT_USER ? '' : user]
     .reduce((rest: string, secret) => (secret ? rest.replaceAll(secret, '…') : rest), said)
     .replace(/(, e\.what\(\)| \(version |\n).*/s, '')
     .slice(0, REASON_LENGTH_MAX)
     .replace(/[.\s]+$/, '');
-  return new OldServerError(endpoint, `refused: ${printable(reason)} (code ${code})`, true, Number(code));
+  return new UpstreamError(endpoint, `refused: ${printable(reason)} (code ${code})`, true, Number(code));
 }
 
 /** Resolves with an answer of any status. It follows no redirect, which would take the credentials elsewhere. */
@@ -64,12 +64,12 @@ export function post(endpoint: Endpoint, sql: string, signal: AbortSignal): Prom
     timeout: SILENCE_MS_MAX,
     onStart: (request) => request.on('timeout', () => request.destroy()),
   }).catch((error: unknown) => {
-    throw new OldServerError(endpoint, `cannot be reached (${codeOf(error) ?? 'no answer'})`);
+    throw new UpstreamError(endpoint, `cannot be reached (${codeOf(error) ?? 'no answer'})`);
   });
 }
 
 /** A newer server that fails midway sends its message after a marker, and then drops the connection. */
-async function* resultOf(endpoint: Endpoint, response: IncomingMessage): AsyncGenerator<Buffer> {
+async function* streamResult(endpoint: Endpoint, response: IncomingMessage): AsyncGenerator<Buffer> {
   let tail: Buffer = Buffer.alloc(0);
   try {
     for await (const piece of response) {
@@ -79,20 +79,20 @@ async function* resultOf(endpoint: Endpoint, response: IncomingMessage): AsyncGe
   } catch {
     // What had arrived but was not taken yet is still in the stream.
     const [, message = ''] = /__exception__\r\n(.*)/s.exec(`${tail}${response.read() ?? ''}`) ?? [];
-    throw refusalIn(endpoint, message) ?? new OldServerError(endpoint, 'broke off its answer');
+    throw parseRefusal(endpoint, message) ?? new UpstreamError(endpoint, 'broke off its answer');
   }
 }
 
-export async function* answerOf(
+export async function* requestAnswer(
   endpoint: Endpoint,
   sql: string,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer> {
   const response = await post(endpoint, sql, signal);
-  if (response.statusCode === 200) return yield* resultOf(endpoint, response);
+  if (response.statusCode === 200) return yield* streamResult(endpoint, response);
   const message = await readAtLeast(response, MESSAGE_BYTES_MAX + 1).then(String, () => {
-    throw new OldServerError(endpoint, 'broke off its answer');
+    throw new UpstreamError(endpoint, 'broke off its answer');
   });
   const advice = `answered ${response.statusCode}. The address must be that of its HTTP interface, often on port 8123`;
-  throw refusalIn(endpoint, message) ?? new OldServerError(endpoint, advice);
+  throw parseRefusal(endpoint, message) ?? new UpstreamError(endpoint, advice);
 }

@@ -1,10 +1,10 @@
-/** A reader may not change its settings, so an old server whose profile would cut an answer short is refused. */
+/** A reader may not change its settings, so an upstream server whose profile would cut an answer short is refused. */
 
 import { quoteText } from '../../../base/engine/quote.js';
 import { WHOLE_ANSWER_SETTINGS } from '../../../base/engine/whole-answers.js';
 import { printable } from '../../../base/errors/wording.js';
 import type { Endpoint } from '../../../storage/state/attachments.js';
-import { OldServerError } from './old-request.js';
+import { UpstreamError } from './upstream-request.js';
 
 const VALUE_LENGTH_MAX = 100;
 /** How one version or another shows a setting that is off. */
@@ -22,22 +22,22 @@ const PROFILE_SQL =
 
 type AskTable = (sql: string) => Promise<readonly (readonly unknown[])[]>;
 
-async function findHarmfulSettings(ask: AskTable): Promise<string[]> {
-  const [row] = await ask(PROFILE_SQL);
+async function findHarmfulSettings(query: AskTable): Promise<string[]> {
+  const [row] = await query(PROFILE_SQL);
   if (row === undefined) return ['an offset, or a result_overflow_mode or read_overflow_mode of break'];
   const [settingsRead, names, values, changedLimits] = row as [string, string[], string[], string];
   if (Number(settingsRead) === 0) return ['a read_overflow_mode or timeout_overflow_mode of break'];
   if (names.length > 0)
     return names.map((name, at) => printable(`${name} = ${values[at]?.slice(0, VALUE_LENGTH_MAX)}`));
   // A current server moves `limit` into the query's plan, and then shows the setting as changed to 0.
-  const hasLimit = Number(changedLimits) > 0 && /\bLimit\b/.test(String(await ask('EXPLAIN SELECT 1')));
+  const hasLimit = Number(changedLimits) > 0 && /\bLimit\b/.test(String(await query('EXPLAIN SELECT 1')));
   return hasLimit ? ['a limit'] : [];
 }
 
-export async function requireWholeAnswers(endpoint: Endpoint, ask: AskTable): Promise<void> {
-  const harmful = await findHarmfulSettings(ask);
+export async function requireWholeAnswers(endpoint: Endpoint, query: AskTable): Promise<void> {
+  const harmful = await findHarmfulSettings(query);
   if (harmful.length === 0) return;
-  throw new OldServerError(
+  throw new UpstreamError(
     endpoint,
     `may give part of an answer as if it were all, since the user's profile has ${harmful.join(', ')}. ` +
       'Take that out of the profile, or attach as another user',

@@ -1,12 +1,12 @@
-/** The SQL for an old server. It keeps to what ClickHouse 18.16 has, and needs no setting, which a reader may not change. */
+/** The SQL for an upstream server. It keeps to what ClickHouse 18.16 has, and needs no setting, which a reader may not change. */
 
 import { isUtf8 } from 'node:buffer';
 import type { Bytes } from '../../../base/engine/quote.js';
 import { bytesOf, quoteBytes, quoteName, quoteText } from '../../../base/engine/quote.js';
 import { DAY_MS, dateOf, dayOf } from '../../../base/model/time.js';
 import type { OldColumn, OldTable, Target } from '../../../storage/state/attachments.js';
-import type { OldRead, Times } from './old-read.js';
-import { inFetchedOrder, isText, ROW_END } from './old-read.js';
+import type { Times, UpstreamRead } from './upstream-read.js';
+import { inFetchedOrder, isText, ROW_END } from './upstream-read.js';
 import {
   hasFractions,
   inexactFrom,
@@ -15,20 +15,20 @@ import {
   isInteger,
   isNullable,
   plainTypeOf,
-} from './old-types.js';
+} from './upstream-types.js';
 
 /** Older servers read an integer of more digits as a double. */
 const PLAIN_INTEGER = /^(0|-?[1-9]\d{0,17})$/;
 const REPLACEMENT = bytesOf('\ufffd');
 
-export const oldTableSql = ({ database, table }: Pick<OldTable, 'database' | 'table'>): string =>
+export const upstreamTableSql = ({ database, table }: Pick<OldTable, 'database' | 'table'>): string =>
   `${quoteName(database)}.${quoteName(table)}`;
 
 export const columnFor = ({ columns }: Pick<OldTable, 'columns'>, slot: Target): OldColumn | undefined =>
   columns.find((column) => column.slot === slot);
 
 /** A String for a slot of text, milliseconds as Int64 for the time, and else a Float64. */
-export function oldValueSql({ name, type, slot }: OldColumn): string {
+export function upstreamValueSql({ name, type, slot }: OldColumn): string {
   const column = quoteName(name);
   const orElse = (value: string, empty: string): string =>
     isNullable(type) ? `ifNull(${value}, ${empty})` : value;
@@ -40,15 +40,15 @@ export function oldValueSql({ name, type, slot }: OldColumn): string {
   return orElse(timeMs, 'toInt64(0)');
 }
 
-export function oldNamespaceSql(table: OldTable): string {
+export function upstreamNamespaceSql(table: OldTable): string {
   const column = columnFor(table, 'namespace');
-  return column === undefined ? quoteText(table.namespace as string) : oldValueSql(column);
+  return column === undefined ? quoteText(table.namespace as string) : upstreamValueSql(column);
 }
 
 const dateSql = (day: number): string => `toDate('${dateOf(Math.max(0, day))}')`;
 
 /** On the bare columns, so that the server can skip partitions. */
-export function oldTimesSql(table: OldTable, times: Times): string {
+export function upstreamTimesSql(table: OldTable, times: Times): string {
   const { name, type } = columnFor(table, 'timestamp') as OldColumn;
   const firstFrom = (timeMs: number): string => {
     if (hasFractions(type)) return `fromUnixTimestamp64Milli(toInt64(${timeMs}))`;
@@ -61,7 +61,8 @@ export function oldTimesSql(table: OldTable, times: Times): string {
   const exact = `(${ranges.join(' OR ')})`;
   if (table.dateColumn === undefined) return exact;
   // The date may be that of any time zone.
-  const [first, last] = [dayOf(times[0]?.[0] ?? 0) - 1, dayOf(times.at(-1)?.[1] ?? 0) + 1];
+  const first = dayOf(times[0]?.[0] ?? 0) - 1;
+  const last = dayOf(times.at(-1)?.[1] ?? 0) + 1;
   return `${exact} AND ${quoteName(table.dateColumn)} BETWEEN ${dateSql(first)} AND ${dateSql(last)}`;
 }
 
@@ -71,42 +72,43 @@ function amongSql(column: OldColumn, values: readonly Bytes[]): string {
   if (isInteger(type) && values.every((value) => PLAIN_INTEGER.test(value)))
     return `${quoteName(name)} IN (${values.join(', ')})`;
   const isBare = plainTypeOf(type) === 'String' && !(isNullable(type) && values.includes(''));
-  return `${isBare ? quoteName(name) : oldValueSql(column)} IN (${values.map(quoteBytes).join(', ')})`;
+  return `${isBare ? quoteName(name) : upstreamValueSql(column)} IN (${values.map(quoteBytes).join(', ')})`;
 }
 
-/** Broken UTF-8 is mended only here, so the old server may know such a text by other bytes. */
-export const isSameOnOldServer = (text: Bytes): boolean =>
+/** Invalid UTF-8 is replaced after it is fetched, so a text with U+FFFD may have other bytes upstream. */
+export const isSameUpstream = (text: Bytes): boolean =>
   isUtf8(Buffer.from(text, 'latin1')) && !text.includes(REPLACEMENT);
 
 /** What follows FROM. */
-export function oldRowsSql({ attachment, namespaces, times, indexes }: OldRead): string {
-  const [namespace, index] = [columnFor(attachment, 'namespace'), columnFor(attachment, 'index1')];
+export function upstreamRowsSql({ attachment, namespaces, times, indexes }: UpstreamRead): string {
+  const namespace = columnFor(attachment, 'namespace');
+  const index = columnFor(attachment, 'index1');
   const names = namespaces.map(({ id }) => id);
   const conditions = [
-    oldTimesSql(attachment, times),
+    upstreamTimesSql(attachment, times),
     ...(namespace ? [amongSql(namespace, names)] : []),
     ...(index && indexes ? [amongSql(index, indexes)] : []),
   ];
-  return `${oldTableSql(attachment)} WHERE ${conditions.join(' AND ')}`;
+  return `${upstreamTableSql(attachment)} WHERE ${conditions.join(' AND ')}`;
 }
 
 /** Wide numbers that were given a double only because all their values fitted one when the table was attached. */
-export function columnsThatMayRound({ columns }: OldRead): OldColumn[] {
+export function columnsThatMayRound({ columns }: UpstreamRead): OldColumn[] {
   return columns.filter(
     ({ type, slot, isPinned }) => !isPinned && !isText(slot) && inexactFrom(type) !== undefined,
   );
 }
 
 /** `throwIf` gives 0, which is `ROW_END`, for a row that it lets pass. So the check costs no second statement. */
-function rowEndSql(read: OldRead): string {
+function rowEndSql(read: UpstreamRead): string {
   const checks = columnsThatMayRound(read).map(
-    (column) => `abs(${oldValueSql(column)}) >= ${inexactFrom(column.type)}`,
+    (column) => `abs(${upstreamValueSql(column)}) >= ${inexactFrom(column.type)}`,
   );
   return checks.length === 0 ? `toUInt8(${ROW_END})` : `throwIf(${checks.join(' OR ')})`;
 }
 
-export function fetchSql(read: OldRead): string {
-  const values = [...inFetchedOrder(read).map(oldValueSql), rowEndSql(read)];
+export function fetchSql(read: UpstreamRead): string {
+  const values = [...inFetchedOrder(read).map(upstreamValueSql), rowEndSql(read)];
   const limit = read.rowsMax === undefined ? '' : ` LIMIT ${read.rowsMax}`;
-  return `SELECT ${values.join(', ')} FROM ${oldRowsSql(read)}${limit} FORMAT RowBinary`;
+  return `SELECT ${values.join(', ')} FROM ${upstreamRowsSql(read)}${limit} FORMAT RowBinary`;
 }

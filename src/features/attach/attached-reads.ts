@@ -6,27 +6,26 @@ import { groupBy } from '../../base/jobs/group-by.js';
 import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { firstKeptDay, retentionOf } from '../../base/model/retention.js';
 import { DAY_MS } from '../../base/model/time.js';
-import type { OldRead } from '../../features/attach/upstream/old-read.js';
-import { READ_NAMESPACES_MAX } from '../../features/attach/upstream/old-read.js';
-import { columnFor, isSameOnOldServer } from '../../features/attach/upstream/old-sql.js';
+import type { Bounds } from '../../db/query/bounds.js';
+import { isEmpty } from '../../db/query/bounds.js';
+import type { Range, RangeSet } from '../../db/query/range-set.js';
+import { overlaps, successor, TIMES } from '../../db/query/range-set.js';
+import type { TableScan } from '../../db/query/table-source.js';
 import type { AttachedNamespace, Attachment } from '../../storage/state/attachments.js';
 import { attachedOf, columnsIn } from '../../storage/state/attachments.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
-import type { Query, TableName } from '../sql/syntax.js';
-import { withoutAlias } from '../sql/syntax.js';
-import type { Bounds } from './bounds.js';
-import { isEmpty } from './bounds.js';
-import type { Choice } from './planner.js';
-import type { Range, RangeSet } from './range-set.js';
-import { overlaps, successor, TIMES } from './range-set.js';
+import type { UpstreamRead } from './upstream/upstream-read.js';
+import { READ_NAMESPACES_MAX } from './upstream/upstream-read.js';
+import { columnFor, isSameUpstream } from './upstream/upstream-sql.js';
 
-/** More are not pushed down, or only as the one range around them all. */
+/** More time ranges than this are sent upstream as the one range around them all. */
 const RANGES_MAX = 32;
+/** A longer list of `index1` values is not sent upstream, and the engine filters the rows here. */
 const INDEX_BYTES_MAX = 16 * 1024;
 
-/** The days past a namespace's retention that no hold keeps. While sweeps are paused, the clock is not believed. */
+/** The days past a namespace's retention that no hold keeps. While sweeps are paused the clock may be wrong, so no more days expire. */
 export function expiredTimes(
   state: State,
   namespace: Namespace,
@@ -42,12 +41,12 @@ export function expiredTimes(
 }
 
 /** Namespaces share a read where they agree on its columns and times. Undefined if none of them is attached. */
-export function readsWithin(
+export function planReads(
   state: State,
   namespaces: readonly Namespace[],
   wanted: RangeSet<number>,
   nowMs: number,
-): OldRead[] | undefined {
+): UpstreamRead[] | undefined {
   const each = namespaces.flatMap((namespace) => {
     const attached = attachedOf(state, namespace);
     if (attached === undefined) return [];
@@ -66,50 +65,39 @@ export function readsWithin(
     .map((some) => {
       const { attachment, attached, times } = some[0] as (typeof some)[number];
       const columns = columnsIn(attachment, attached);
-      return { attachment, columns, times, namespaces: some.map((own) => own.attached) };
+      return { attachment, columns, times, namespaces: some.map((each) => each.attached) };
     });
 }
 
-function indexesIn({ index1 }: Bounds): Bytes[] | undefined {
+function indexesToPushDown({ index1 }: Bounds): Bytes[] | undefined {
   const values = index1.map(([from]) => from);
   const arePushed =
-    index1.every(([from, to]) => to === successor(from) && isSameOnOldServer(from)) &&
+    index1.every(([from, to]) => to === successor(from) && isSameUpstream(from)) &&
     values.join("', '").length <= INDEX_BYTES_MAX;
   return arePushed ? values : undefined;
 }
 
-export function* attachedReadsOf(
+/** Undefined if none of the scan's namespaces has an attached table. */
+export function* planScanReads(
   state: State,
-  { namespaces, bounds, onlyIndex }: Choice,
+  { namespaces, bounds, onlyIndex, firstRows }: TableScan,
   nowMs: number,
-  rowsMax: number | undefined,
-): Sliced<OldRead[] | undefined> {
+): Sliced<UpstreamRead[] | undefined> {
   const attached = yield* slicedFilter(namespaces, (namespace) => attachedOf(state, namespace) !== undefined);
   if (attached.length === 0) return undefined;
   const time = isEmpty(bounds) ? [] : bounds.time;
   const wanted = time.length > RANGES_MAX ? TIMES.of([[time[0]?.[0] ?? 0, time.at(-1)?.[1] ?? 0]]) : time;
-  const indexes = indexesIn(bounds);
+  const indexes = indexesToPushDown(bounds);
   const runs = cutIntoRuns(attached, () => 1, READ_NAMESPACES_MAX);
-  const reads = yield* slicedMap(runs, (some) => readsWithin(state, some, wanted, nowMs) ?? []);
+  const reads = yield* slicedMap(runs, (some) => planReads(state, some, wanted, nowMs) ?? []);
   return reads
     .flat()
     .filter((read) => columnFor(read, 'index1') !== undefined || overlaps(bounds.index1, '', ''))
     .map((read) => {
+      // A LIMIT can be sent upstream only if no filter here will remove any of the fetched rows.
       const showsAll =
         (onlyIndex === undefined || indexes !== undefined) &&
         read.namespaces.every(({ erasures }) => erasures.length === 0);
-      return { ...read, indexes, rowsMax: showsAll ? rowsMax : undefined };
+      return { ...read, indexes, rowsMax: showsAll ? firstRows : undefined };
     });
-}
-
-/** How many rows a look at a table needs, as in `SELECT * FROM web LIMIT 10`. Undefined for any other query. */
-export function firstRowsOf(query: Query, table: TableName): number | undefined {
-  if (query.kind !== 'select' || query.from !== table) return undefined;
-  const { items, joins, orderBy, limit, isDistinct, where, groupBy: keys, having, qualify, limitBy } = query;
-  const isLook =
-    query.with.length + joins.length + orderBy.length === 0 &&
-    !(isDistinct || where || keys || having || qualify || limitBy || limit?.offset) &&
-    items.every((item) => ['identifier', 'star'].includes(withoutAlias(item).kind));
-  const count = limit?.count?.kind === 'number' ? limit.count.text : '';
-  return isLook && /^[1-9]\d{0,8}$/.test(count) ? Number(count) : undefined;
 }

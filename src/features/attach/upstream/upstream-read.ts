@@ -1,19 +1,19 @@
 import type { Bytes } from '../../../base/engine/quote.js';
 import type { AttachedNamespace, Attachment, OldColumn, Target } from '../../../storage/state/attachments.js';
 
-/** Each has its start and lacks its end. */
+/** Each range includes its start and excludes its end. */
 export type Times = readonly (readonly [fromMs: number, toMs: number])[];
 
-/** Some rows of an old table, as one statement fetches them. */
-export interface OldRead {
+/** Some rows of an upstream table, as one statement fetches them. */
+export interface UpstreamRead {
   readonly attachment: Attachment;
-  /** They agree on `columns`. */
+  /** All of them keep `columns` in the same slots. */
   readonly namespaces: readonly AttachedNamespace[];
   readonly columns: readonly OldColumn[];
   readonly times: Times;
   /** Only these values of `index1`. */
   readonly indexes?: readonly Bytes[];
-  /** Any so many of them will do. */
+  /** Set if this many rows are enough, whichever they are. */
   readonly rowsMax?: number;
 }
 
@@ -27,16 +27,16 @@ const STORED_AS: Readonly<Partial<Record<Target, readonly string[]>>> = {
   timestamp: ['_timestamp_ms', '_received'],
 };
 
-/** With just the columns that these stored ones come from. */
-export function withOnly(read: OldRead, stored: ReadonlySet<string>): OldRead {
+/** Narrows a read to the upstream columns that these stored columns are made from. */
+export function withOnly(read: UpstreamRead, stored: ReadonlySet<string>): UpstreamRead {
   const isNeeded = ({ slot }: OldColumn): boolean =>
     (STORED_AS[slot] ?? [slot]).some((name) => stored.has(name)) &&
     (slot !== 'namespace' || read.namespaces.length > 1);
   return { ...read, columns: read.columns.filter(isNeeded) };
 }
 
-/** As a fetched row has them, in RowBinary: the texts, the numbers of 8 bytes each, and then `ROW_END`. */
-export const inFetchedOrder = ({ columns }: OldRead): OldColumn[] => [
+/** The order of a fetched row's values in RowBinary: the texts, the numbers of 8 bytes each, and then `ROW_END`. */
+export const inFetchedOrder = ({ columns }: UpstreamRead): OldColumn[] => [
   ...columns.filter(({ slot }) => isText(slot)),
   ...columns.filter(({ slot }) => !isText(slot)),
 ];

@@ -1,0 +1,99 @@
+import type { Sliced } from '../../base/jobs/slices.js';
+import type { Snapshot } from '../../storage/interfaces.js';
+import { type BlockForm, encodeBlockFile, type LoggedBlock } from '../../storage/parts/logged-block.js';
+import {
+  type BlockSource,
+  bareColumnSql,
+  bareRowsTableSql,
+  blockColumnSql,
+  blocksTableSql,
+  FENCE,
+  isInRow,
+} from '../../storage/parts/scan-sql.js';
+import type { ActiveQuery } from './active-query.js';
+import type { HeadFiles, Lease } from './head-files.js';
+import { pruneHead } from './prune.js';
+import { erasureFilters, indexFilters, recordColumns, selectList } from './scan-select.js';
+import {
+  type NameSql,
+  READY,
+  type ReadContext,
+  type Readiness,
+  type Selection,
+  type TableScan,
+  type TableSource,
+} from './table-source.js';
+
+export interface HeadSelection extends Selection {
+  readonly scan: TableScan;
+  readonly chunks: readonly LoggedBlock[];
+}
+
+/** One query's rows in the head. The embedded engine reads them from scratch files, and a remote one from the statement. */
+export class HeadSource implements TableSource<HeadSelection> {
+  readonly #files: HeadFiles;
+  readonly #query: ActiveQuery;
+  readonly #opened = new Map<TableScan, BlockSource>();
+  readonly #lease: Lease = [];
+
+  constructor(files: HeadFiles, query: ActiveQuery) {
+    this.#files = files;
+    this.#query = query;
+  }
+
+  *select(scan: TableScan, snapshot: Snapshot): Sliced<HeadSelection> {
+    const { blocks, rows } = yield* pruneHead(snapshot, scan.namespaces, scan.bounds, scan.hint?.seqAfter);
+    return {
+      scan,
+      chunks: blocks,
+      countRows: () => rows,
+      printSelects: (nameSql) => this.#printSelects(scan, nameSql),
+    };
+  }
+
+  /** The head is in memory, so there is never anything to wait for. */
+  check(): Readiness {
+    return READY;
+  }
+
+  async open(selections: readonly HeadSelection[], { remote }: ReadContext): Promise<void> {
+    const { actor, signal, trace } = this.#query;
+    for (const { scan, chunks } of selections) {
+      if (chunks.length === 0) continue;
+      signal.throwIfAborted();
+      const form = chooseBlockForm(scan);
+      const blocks =
+        remote === undefined
+          ? await trace.steps.during('disk', () => this.#files.place(actor.tenant, chunks, form, this.#lease))
+          : Buffer.concat(encodeBlockFile(chunks, form));
+      this.#opened.set(scan, blocks);
+    }
+  }
+
+  /** It can be opened again afterwards. */
+  release(): void {
+    this.#files.release(this.#lease.splice(0));
+    this.#opened.clear();
+  }
+
+  *#printSelects(scan: TableScan, nameSql: NameSql): Sliced<string[]> {
+    const blocks = this.#opened.get(scan);
+    if (blocks === undefined) return [];
+    yield;
+    const isWhole = chooseBlockForm(scan) === 'whole';
+    const read = isWhole ? blockColumnSql : bareColumnSql;
+    const table = isWhole ? blocksTableSql(blocks) : bareRowsTableSql(blocks);
+    const filters = [...indexFilters(scan, read), ...erasureFilters(scan, read)];
+    const where = filters.length > 0 ? ` WHERE ${filters.join(' AND ')} ${FENCE}` : '';
+    return [`SELECT ${selectList(scan, nameSql, read)} FROM ${table}${where}`];
+  }
+}
+
+/** Bare rows are quicker for the engine to plan and to read. They lack the columns of a block's header, such as `_seq`. */
+function chooseBlockForm(scan: TableScan): BlockForm {
+  const used = new Set<string>();
+  const read = recordColumns(used);
+  selectList(scan, () => (scan.namespaces.length > 1 ? read('_namespace_id') : ''), read);
+  erasureFilters(scan, read);
+  return [...used].every((column) => isInRow(column)) ? 'bare' : 'whole';
+}

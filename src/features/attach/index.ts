@@ -1,0 +1,3 @@
+/** What other features may use of attach. */
+
+export { expireAttachedDays } from './expire.js';
