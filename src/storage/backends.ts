@@ -15,7 +15,7 @@ import { SqliteCheckpoints } from './state/sqlite-checkpoints.js';
 export interface EngineSize {
   readonly sessions: number;
   readonly memoryBytesMax: number;
-  /** How far it gives way to queries. */
+  /** Its process's nice value: the higher, the more it gives way to queries. */
   readonly niceness: number;
   readonly stalls?: StallPolicy;
 }
@@ -25,7 +25,7 @@ export function backgroundEngine(mergesAtOnce: number): EngineSize {
   return { sessions: mergesAtOnce + 1, memoryBytesMax: 2 * 1024 ** 3, niceness: NICENESS.background };
 }
 
-/** The parts that reach the disk by themselves and not through the host, so a simulation replaces them too. */
+/** The components that do their own I/O, and not through the host. A simulation replaces them too. */
 export interface Backends {
   checkpoints(path: string): CheckpointStore;
   readonly openMarks: OpenOrderedStore;

@@ -10,7 +10,7 @@ import {
   type RecordChange,
 } from './state/checkpoint.js';
 
-/** Brings the checkpoint up to a state, and trims the log behind it. The state is immutable, so apply goes on. */
+/** Brings the checkpoint up to a state, and trims the log behind it. The state is immutable, so commits go on meanwhile. */
 export class Checkpointer {
   readonly #checkpoints: CheckpointStore;
   readonly #log: Log;
@@ -18,7 +18,7 @@ export class Checkpointer {
   readonly #clock: Clock;
   /** A commit that reported failure may still have happened, so its records are written until one succeeds. */
   readonly #unconfirmed = new Map<string, RecordChange>();
-  readonly #logHolds = new Set<{ readonly after: number }>();
+  readonly #logPins = new Set<{ readonly after: number }>();
   #compared: Checkpoint;
   #saved: Checkpoint;
 
@@ -60,13 +60,13 @@ export class Checkpointer {
   }
 
   /** Keeps all of the log that the checkpoint needs now, until the result is called. */
-  holdLog(): () => void {
-    const hold = { after: this.replaysAfter };
-    this.#logHolds.add(hold);
-    return () => this.#logHolds.delete(hold);
+  pinLog(): () => void {
+    const pin = { after: this.replaysAfter };
+    this.#logPins.add(pin);
+    return () => this.#logPins.delete(pin);
   }
 
   trimLog(): Promise<void> {
-    return this.#log.trim(Math.min(this.replaysAfter, ...[...this.#logHolds].map(({ after }) => after)));
+    return this.#log.trim(Math.min(this.replaysAfter, ...[...this.#logPins].map(({ after }) => after)));
   }
 }

@@ -14,7 +14,7 @@ import type { State } from './state/state.js';
 
 /** The blocks of an entry with more go into the head in slices. */
 const TICK_BLOCKS_MAX = 20_000;
-/** It has a share of the main thread to itself, since every write waits for it. */
+/** The log is scheduled as a tenant of its own, with its own share of the main thread, since every write waits for it. */
 const THE_LOG = { tenant: 'the log' };
 
 type OnApplied = (entry: Entry, state: State, marks: readonly NewFields[]) => void;

@@ -8,7 +8,7 @@ import type { State } from './state/state.js';
 
 type Untimed<Kind> = Kind extends unknown ? Omit<Kind, 'time' | 'blocks'> : never;
 
-/** An entry with its rows of `_audit`, and any other rows of the product's own that must be stored with it. */
+/** An entry with its rows of `_audit`, and any rows of other system tables that must be stored with it. */
 export interface Decision {
   readonly entry: Untimed<Exclude<Entry, RowsEntry>>;
   readonly acts: readonly Act[];
@@ -30,7 +30,7 @@ export function recording(changes: RecordChanges, ...acts: Act[]): Decision {
   return { entry: { kind: 'records', ...changes }, acts };
 }
 
-/** What a decision would lead to. Only the encoding makes a field that is `undefined` an absent one. */
+/** The state that a decision would lead to. The entry is encoded and decoded, as in a commit, which drops `undefined` fields. */
 export function stateAfter(state: State, { entry }: Decision, time: number): State {
   return applyEntry(state, decodeEntry(encodeEntry({ ...entry, time })));
 }

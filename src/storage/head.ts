@@ -46,7 +46,7 @@ export class Head {
     this.dropFlushed(flushedThrough);
   }
 
-  /** No view at an earlier index shows them, so this may pause. */
+  /** Adds an entry's blocks. It may pause halfway, since readers' views end at an earlier index and hide them. */
   *addBlocks(index: number, entry: Entry): Sliced {
     const countedBy = entry.kind === 'rows' && entry.countedBy ? new Map(entry.countedBy) : undefined;
     for (const [position, block] of (entry.blocks ?? []).entries()) {

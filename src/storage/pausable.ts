@@ -7,10 +7,13 @@ import { SYSTEM_ID } from './state/audit.js';
 import type { Schedule } from './state/records.js';
 import type { State } from './state/state.js';
 
-/** How often the time that was believed is logged. */
+/** How often the time is written to the log, so that the next start can tell whether the clock has jumped. */
 const CHECK_LOGGED_MS = DAY_MS / 4;
 
-/** Keeps a job that acts by the clock, for good, from running by itself while that clock or the store is in doubt. */
+/**
+ * Pauses a job whose work depends on the time and cannot be undone, such as a sweep. After a jump of the clock or a restore,
+ * the job runs again only once an admin has run it by hand.
+ */
 export class Pausable {
   readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #id: Schedule['id'];
@@ -38,12 +41,12 @@ export class Pausable {
     return this.#clock.check() !== undefined;
   }
 
-  /** For as long as nothing depends on the clock. */
+  /** Accepts the clock as it is now. Call it while the job has nothing that depends on the time. */
   trustClock(): void {
     this.#clock.trust();
   }
 
-  /** Pauses the job if need be, and says so. */
+  /** Whether the job may run by itself. If the clock has jumped, this records the pause and logs a warning. */
   async mayRun(): Promise<boolean> {
     const { host, logger } = this.#store.env;
     const { checkedAt = 0, pausedBecause } = this.#store.metastore.decided.schedules.get(this.#id) ?? {};

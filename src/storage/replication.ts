@@ -19,7 +19,7 @@ export interface Leading {
 /** The store of a node that only applies the leader's entries, and answers queries. */
 export interface Following {
   readonly role: 'follower';
-  /** Has the leader log an entry with nothing but the product's own rows. */
+  /** Has the leader log an entry with nothing but rows of system tables. */
   relay(entry: Buffer): Promise<void>;
 }
 

@@ -274,7 +274,7 @@ export class Store implements StoreInterfaces {
       await this.#submit(entry, marks, folded);
     } catch (error) {
       if (hasType(error, 'disk-full')) {
-        room.doubt();
+        room.invalidate();
         // Rows take less room in parts than in the log.
         this.upkeep.flushSoon();
       }
@@ -373,7 +373,7 @@ export class Store implements StoreInterfaces {
   }
 
   #holdLog(): () => void {
-    const release = this.#checkpointer.holdLog();
+    const release = this.#checkpointer.pinLog();
     return () => {
       release();
       this.upkeep.scheduleCheckpoint();
@@ -384,9 +384,9 @@ export class Store implements StoreInterfaces {
   async #commitPrepared(edit: FlushEntry): Promise<boolean> {
     for (let left = FLUSH_PREPARATIONS_MAX; left > 0; left--) {
       const prepared = await inSlices(this.workshop.host.clock, prepareFlush(edit, this.decided.catalog));
-      const folded = prepared.foldInto(this.decided);
-      if (folded === undefined) continue;
-      await this.#submit(prepared.entry, [], folded);
+      const stateAfter = prepared.foldInto(this.decided);
+      if (stateAfter === undefined) continue;
+      await this.#submit(prepared.entry, [], { bytes: prepared.bytes, stateAfter });
       return true;
     }
     return false;

@@ -1,14 +1,15 @@
 import { selectBytes } from '../../base/engine/engine.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
+import type { Rewrite } from '../../storage/compaction/layout.js';
 import { slicesOf } from '../../storage/compaction/layout.js';
-import type { CompactedStore, Rewrite } from '../../storage/compaction/rewriter.js';
+import type { CompactedStore } from '../../storage/compaction/rewriter.js';
 import { Rewriter, totalOf } from '../../storage/compaction/rewriter.js';
 import { withSnapshot } from '../../storage/interfaces.js';
 import { checkParts, requireSound } from '../../storage/parts/damage.js';
 import type { Section } from '../../storage/parts/part.js';
 import { bytesIn, rowsIn } from '../../storage/parts/part.js';
-import { holding } from '../../storage/parts/part-files.js';
+import { withPinnedFiles } from '../../storage/parts/part-files.js';
 import { DAY_SQL, fileName, sectionsSql } from '../../storage/parts/scan-sql.js';
 import type { Act } from '../../storage/state/audit.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
@@ -41,7 +42,7 @@ async function* purgesOf(
       : await withSnapshot(store.metastore, ({ state }) => {
           const live = some.filter((section) => hasSection(state.catalog, idOfSection(section)));
           const files = live.map(({ file }) => file);
-          return holding(store.parts.files, files, () => countErased(store, state, live, tombstones));
+          return withPinnedFiles(store.parts.files, files, () => countErased(store, state, live, tombstones));
         });
   }
 }

@@ -15,7 +15,7 @@ const FORMAT_VERSION = 2;
 export const MANIFEST_FILE = 'backup.json';
 /** Holds the store's id. It is written first, so that even an unfinished backup is known for one. */
 export const OWNER_FILE = 'backup-of';
-/** All but the parts, under names that are never reused for other bytes. */
+/** Holds all files but the parts, under names that are never reused for other bytes. */
 export const FILES_DIRECTORY = 'files';
 const RECORDS_PER_CHUNK = 256;
 
@@ -98,7 +98,7 @@ export async function readBackup(disk: Disk, directory: string): Promise<Backup>
     start = end + 1;
   }
   const parts = records.filter(([kind]) => kind === 'part').map(([, , json]) => JSON.parse(json as string));
-  // A path is followed, so a backup that was made by hand must not lead out of its directory or the store's.
+  // A restore reads and writes these paths, so a forged backup must not be able to name one outside the directories.
   const paths = [...parts, ...manifest.files].flatMap((named) => [named.key, named.restoreAs ?? named.key]);
   if (!paths.every((path) => /^(parts|files|log|marks)\/\w[\w.-]*$/.test(path))) {
     throw damagedBackupFile(directory, MANIFEST_FILE);

@@ -20,7 +20,7 @@ import { encodeSegment, MARKER_BYTES, SEGMENT_VERSION } from '../log/segment.js'
 import { isIntact } from '../parts/checksum.js';
 import { checkParts } from '../parts/damage.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
-import { holding } from '../parts/part-files.js';
+import { withPinnedFiles } from '../parts/part-files.js';
 import type { BackupResult } from '../results.js';
 import { tenantParts } from '../state/catalog.js';
 import { logNeededAfter, type MarksProgress, recordsOf } from '../state/checkpoint.js';
@@ -48,7 +48,7 @@ export interface BackupOptions {
   readonly copy?: boolean;
 }
 
-/** Nothing waits for a backup. It pins a snapshot and holds the log, as any reader might. */
+/** Nothing waits for a backup. It pins a snapshot and the log, as any reader might. */
 export async function backUp(
   store: BackupSource,
   directory: string,
@@ -75,7 +75,7 @@ export async function backUp(
   }
 }
 
-/** Into an empty scratch directory, for a store whose parts last elsewhere. */
+/** Backs up into an empty scratch directory, for a store whose parts are safe in a bucket. */
 export async function backUpWithoutParts(store: BackupSource, directory: string): Promise<void> {
   await writeOwner(store.env.host.disk, directory, store.env.storeId);
   const releaseLog = store.log.pin();
@@ -87,9 +87,9 @@ async function claim({ host, storeId }: Environment, directory: string): Promise
   const { disk } = host;
   await makeDirectoryDurably(disk, directory);
   const owner = (await readIfPresent(disk, join(directory, OWNER_FILE)))?.toString().trim();
-  if (
-    owner === undefined ? !(await isEmptyBut(disk, directory, [`${OWNER_FILE}.draft`])) : owner !== storeId
-  ) {
+  const isUsable =
+    owner === undefined ? await isEmptyBut(disk, directory, [`${OWNER_FILE}.draft`]) : owner === storeId;
+  if (!isUsable) {
     const holds = owner === undefined ? 'is not empty' : 'holds a backup of another store';
     const message = `${directory} ${holds}. Choose an empty directory, or an earlier backup of this store.`;
     throw new TallyhouseError('invalid-argument', message);
@@ -149,11 +149,11 @@ class BackupRun {
       await makeDirectoryDurably(disk, join(directory, folder));
       for (const name of await disk.list(join(directory, folder))) this.#present.add(`${folder}/${name}`);
     }
-    // The marks come before the cut: any past it would refuse rows that the backup does not have.
+    // Copy the marks before taking the snapshot. Newer marks would refuse, as duplicates, rows that the backup lacks.
     const marksProgress = marks.durable;
     const marksFiles = marksProgress.marksIndex > 0 ? await this.#addMarks() : [];
     const manifest = await withSnapshot(this.#store.metastore, (snapshot) =>
-      this.#addCut(snapshot, marksProgress, marksFiles),
+      this.#addSnapshot(snapshot, marksProgress, marksFiles),
     );
     for (const folder of folders) await disk.syncDirectory(join(directory, folder));
     await writeManifest(disk, directory, manifest);
@@ -182,7 +182,7 @@ class BackupRun {
       await this.#disk.makeDirectory(staged);
       for (const name of await marks.copyTo(staged)) {
         const measure = await measureFile(this.#disk, join(staged, name));
-        // A restored store uses the same names again, for other bytes.
+        // RocksDB in a restored store reuses file names for other bytes, so the key includes the checksum.
         const file = {
           key: `${FILES_DIRECTORY}/${measure.crc32.toString(16)}-${measure.bytes}-${name}`,
           ...measure,
@@ -201,7 +201,11 @@ class BackupRun {
     }
   }
 
-  async #addCut(snapshot: Snapshot, marks: MarksProgress, marksFiles: Manifest['files']): Promise<Manifest> {
+  async #addSnapshot(
+    snapshot: Snapshot,
+    marks: MarksProgress,
+    marksFiles: Manifest['files'],
+  ): Promise<Manifest> {
     const { host, storeId } = this.#store.env;
     const { log } = this.#store;
     const createdAt = new Date(host.clock.now()).toISOString();
@@ -236,10 +240,10 @@ class BackupRun {
     const { files, bucket } = this.#store.parts;
     for (const { file } of state.catalog.parts.values()) {
       if (await this.#keep(join(root, file.key), file)) continue;
-      const isAdded = await holding(files, [file], async (hold) => {
+      const isAdded = await withPinnedFiles(files, [file], async (pin) => {
         // A copy in the cache may be bad where its object is not.
         if (bucket?.cache.has(file.key)) await files.isIntact(file, 'read', signal);
-        await hold.fetch(signal);
+        await pin.fetch(signal);
         return this.#add(join(root, file.key), file, true);
       });
       if (isAdded) continue;

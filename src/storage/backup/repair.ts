@@ -7,7 +7,7 @@ import { PARTS_DIRECTORY, type Part, recordOfPart, SCRATCH_DIRECTORY } from '../
 import type { RepairResult } from '../results.js';
 import { readBackup } from './backup-directory.js';
 
-/** By content, since a part that was repaired before has another key than its copy. */
+/** Copies are matched by content, since a part that was repaired before has another key than its copy. */
 const contentOf = ({ bytes, crc32 }: Measure): string => `${bytes} ${crc32}`;
 
 /** Checks every part, and replaces the damaged ones by their copies in a backup. No merge may run meanwhile. */
@@ -22,18 +22,16 @@ export async function repairParts(
   const copies = new Map(backup.parts.map((part) => [contentOf(part), join(from, part.key)]));
   return withSnapshot(store.metastore, async ({ state }) => {
     const { parts } = state.catalog;
-    const result = { repaired: [] as string[], unrepaired: [] as string[] };
-    for (const key of await checkParts(
-      store,
-      state,
-      [...parts.values()].map((part) => part.file),
-      'whole',
-    )) {
+    const files = [...parts.values()].map((part) => part.file);
+    const repaired: string[] = [];
+    const unrepaired: string[] = [];
+    for (const key of await checkParts(store, state, files, 'whole')) {
       const part = parts.get(key) as Part;
       const copy = copies.get(contentOf(part.file));
-      result[copy !== undefined && (await replace(store, part, copy)) ? 'repaired' : 'unrepaired'].push(key);
+      if (copy !== undefined && (await replace(store, part, copy))) repaired.push(key);
+      else unrepaired.push(key);
     }
-    return result;
+    return { repaired, unrepaired };
   });
 }
 
@@ -48,7 +46,8 @@ async function replace(
   const { disk } = host;
   if ((await disk.sizeOf(copy)) === undefined) return false;
   const name = `${host.random.bytes(12).toString('hex')}-0.parquet`;
-  const [draft, key] = [join(root, SCRATCH_DIRECTORY, name), `${PARTS_DIRECTORY}/${name}`];
+  const draft = join(root, SCRATCH_DIRECTORY, name);
+  const key = `${PARTS_DIRECTORY}/${name}`;
   try {
     if (!isSame(await copyFile(disk, copy, draft), part.file)) return false;
     await disk.rename(draft, join(root, key));

@@ -30,7 +30,7 @@ import { type Backup, damagedBackupFile, type Manifest, readBackup, summaryOf } 
 const FOLDERS = [PARTS_DIRECTORY, LOG_DIRECTORY, MARKS_DIRECTORY];
 
 /** What was done after the backup is unknown, so tokens, sweeps and billing wait for an admin. */
-function gapChangesOf({ manifest, records }: Backup): RecordChange[] {
+function planGapRecords({ manifest, records }: Backup): RecordChange[] {
   const recordsOf = <Kind extends PlainKind>(wanted: Kind): RecordTypes[Kind][] =>
     records.filter(([kind]) => kind === wanted).map(([, , json]) => JSON.parse(json as string));
   const put = { gaps: recordsOf('gaps'), counters: recordsOf('counters'), plans: recordsOf('plans') };
@@ -72,9 +72,9 @@ export async function restoreStore(world: World, from: string, root: string): Pr
       await disk.remove(join(root, name));
     await copyFiles(disk, filesOf(backup), from, root);
     const checkpoints = world.backends.checkpoints(join(root, CHECKPOINT_FILE));
-    // It belongs to no cluster, whatever it was taken from.
+    // A restored store belongs to no cluster, even if the backup came from one.
     const records = backup.records.filter(([kind]) => kind !== 'leaders');
-    await checkpoints.commit([...records, ...gapChangesOf(backup)]).finally(() => checkpoints.close());
+    await checkpoints.commit([...records, ...planGapRecords(backup)]).finally(() => checkpoints.close());
     await writeIdentity(disk, root, backup.manifest.storeId);
     await disk.remove(join(root, RESTORING_FILE));
     return summaryOf(backup.manifest);

@@ -1,4 +1,4 @@
-/** Makes a whole log of a damaged one: each entry that can be read stays, and a loss stands for each other. */
+/** Makes a whole log of a damaged one: each entry that can be read stays, and a loss entry replaces each other. */
 
 import { join } from 'node:path';
 import { hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
@@ -34,7 +34,7 @@ export async function salvageLog(
   }
   const { found, lastIndex } = await scavenge(disk, directory, checkpoint);
   const lostIndexes: number[] = [];
-  let definitions = missingDefinitions(
+  let definitions = findMissingDefinitions(
     checkpoint,
     [...found].sort(([a], [b]) => a - b),
   );
@@ -44,11 +44,11 @@ export async function salvageLog(
     entries.set(index, bytes ?? encodeLoss(definitions, nowMs));
     if (bytes !== undefined) continue;
     lostIndexes.push(index);
-    // The first loss that will be applied defines them.
+    // Only the first loss entry after the checkpoint carries the missing namespaces' definitions.
     if (index > checkpoint.state.appliedIndex) definitions = [];
   }
   if (lostIndexes.some((index) => index > checkpoint.state.appliedIndex)) {
-    // A loss pauses jobs and tokens. One more at the end keeps the entries in between from undoing that.
+    // A loss entry pauses jobs and tokens, and a surviving entry after it could resume them. So the log ends with another.
     entries.set(lastIndex + 1, encodeLoss([], nowMs));
   }
   return { entries, lostIndexes, wasDamaged: true };
@@ -94,7 +94,7 @@ function namespacesUsedBy(entry: Entry): number[] {
 }
 
 /** The namespaces whose rows are there and whose creation is lost. A later entry may still tell their names. */
-function missingDefinitions(
+function findMissingDefinitions(
   { state }: Checkpoint,
   inOrder: readonly [number, Buffer][],
 ): NamespaceDefinition[] {

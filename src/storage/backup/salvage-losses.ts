@@ -31,10 +31,10 @@ export class Losses {
   ) {
     this.#state = state;
     this.#reader = reader;
-    for (const [id, own] of groupBy(sections, ({ namespaceId }) => namespaceId))
+    for (const [id, lost] of groupBy(sections, ({ namespaceId }) => namespaceId))
       this.#slices.set(
         id,
-        own.flatMap(({ slices }) => slices),
+        lost.flatMap(({ slices }) => slices),
       );
     // The rows of an entry that was flushed are in a part.
     this.#entries = new Set(lostIndexes.filter((index) => index > state.flushedThrough));
@@ -53,8 +53,8 @@ export class Losses {
     return seqs.length === 0 ? undefined : seqs.reduce((least, seq) => Math.min(least, seq));
   }
 
-  /** What is to be remembered of lost rows, given their `_seq` and the expiry of their mark. */
-  ofRows(namespaceId: number, seq: number, expiresAt: number): LossMark {
+  /** The loss mark for rows with this `_seq`: which meters had counted them, so that a resend is not billed again. */
+  describeRows(namespaceId: number, seq: number, expiresAt: number): LossMark {
     const { namespaces, watermarks, appliedIndex } = this.#state;
     const namespace = namespaces.get(namespaceId);
     if (namespace === undefined) return { goneAt: appliedIndex, countedBy: [] };
@@ -67,11 +67,11 @@ export class Losses {
   }
 
   /** What a request has lost in one of its namespaces, if anything. A deleted one has nothing to lose. */
-  async ofRequest(namespaceId: number, seq: number, expiresAt: number): Promise<LossMark | undefined> {
+  async describeRequest(namespaceId: number, seq: number, expiresAt: number): Promise<LossMark | undefined> {
     if (!this.#state.namespaces.has(namespaceId) || !this.mayInclude(namespaceId, seq)) return undefined;
-    const loss = this.ofRows(namespaceId, seq, expiresAt);
+    const loss = this.describeRows(namespaceId, seq, expiresAt);
     if (this.#isEntryLost(seq)) return { ...loss, isWhole: true };
-    const daysLeft = (await this.#survivorsIn(namespaceId)).get(seq) ?? [];
+    const daysLeft = (await this.#findSurvivors(namespaceId)).get(seq) ?? [];
     const slices = (this.#slices.get(namespaceId) ?? []).filter((slice) => hasSeq(slice, seq));
     const days = slices.map(({ day }) => day).filter((day) => !daysLeft.includes(day));
     return days.length === 0 ? undefined : { ...loss, days, isWhole: daysLeft.length === 0 };
@@ -82,7 +82,7 @@ export class Losses {
   }
 
   /** By `_seq`, within the lost range: the days that still have rows. */
-  async #survivorsIn(namespaceId: number): Promise<Map<number, number[]>> {
+  async #findSurvivors(namespaceId: number): Promise<Map<number, number[]>> {
     const known = this.#survivors.get(namespaceId);
     if (known !== undefined) return known;
     const lost = this.#slices.get(namespaceId) ?? [];

@@ -66,7 +66,7 @@ export async function salvageMarks(
       .openMarks(join(root, MARKS_DIRECTORY), false)
       .then(TtlHash.open)
       .catch(unlessDamaged);
-    const carrier = new Carrier(
+    const carrier = new MarkCarrier(
       hash,
       old,
       state,
@@ -88,7 +88,7 @@ export async function salvageMarks(
   }
 }
 
-/** The indexes of the losses that end the log. If its end was lost without a trace, they were once those of rows. */
+/** The indexes of the loss entries that end the log. If the log's end vanished, rows may once have had these indexes. */
 function trailingLosses(entries: Salvaged['entries']): number[] {
   const indexes: number[] = [];
   for (const [index, bytes] of [...entries].reverse()) {
@@ -122,7 +122,7 @@ function indexedFieldOf({ field, value }: LiveField): ByteString {
 }
 
 /** Carries earlier marks over into the new ones, which have those of the rows that are left. */
-class Carrier {
+class MarkCarrier {
   readonly #hash: TtlHash;
   readonly #old: TtlHash | undefined;
   readonly #state: State;
@@ -181,7 +181,7 @@ class Carrier {
     await this.#hash.add(kept.map((mark) => markOf(key, mark)));
   }
 
-  /** They keep what an earlier loss of the same rows has left. */
+  /** Adds loss marks, each merged with any that an earlier salvage left for the same rows. */
   async #addLosses(key: ByteString, marks: readonly LiveField[]): Promise<void> {
     const fields = marks.map(({ field }) => field);
     const [present = []] = await this.#hash.get([{ key, fields }], BEFORE_ALL_EXPIRIES);
@@ -196,7 +196,7 @@ class Carrier {
   /** Returns the marks that stay as they are: their row is there, or it was dropped or erased. */
   async #setLostIdsApart(id: number, marks: readonly LiveField[]): Promise<LiveField[]> {
     const hasRow = await this.#haveRows(id, marks);
-    const seqs = await this.#seqsOf(id, marks);
+    const seqs = await this.#findSeqs(id, marks);
     const erasures = findErasures(this.#state, id);
     const kept: LiveField[] = [];
     const lost: LiveField[] = [];
@@ -212,7 +212,7 @@ class Carrier {
         kept.push(mark);
         continue;
       }
-      const loss = this.#losses.ofRows(id, seq, mark.expiresAt);
+      const loss = this.#losses.describeRows(id, seq, mark.expiresAt);
       if (loss.countedBy.length > 0 || loss.firstCopy !== undefined)
         lost.push({ field, value: JSON.stringify(loss), expiresAt: mark.expiresAt });
     }
@@ -233,8 +233,8 @@ class Carrier {
     return marks.map((_, at) => found.some((values, group) => isSameRow(values[at], group, at)));
   }
 
-  /** A mark of format 1 has none. The upgrade gave it a twin that has; failing that, it counts as the first lost. */
-  async #seqsOf(id: number, marks: readonly LiveField[]): Promise<(number | undefined)[]> {
+  /** A mark of format 1 has no `_seq`. It takes that of the mark that the upgrade added for its id, or else the first lost one. */
+  async #findSeqs(id: number, marks: readonly LiveField[]): Promise<(number | undefined)[]> {
     const seqs = marks.map(({ value }) => seqOfIdMark(value));
     if (!seqs.includes(undefined)) return seqs;
     const key = markKey('ids', id);
@@ -251,7 +251,7 @@ class Carrier {
     for (const { value, expiresAt } of marks) {
       const { seq, namespaceIds } = parseRequestMark(value);
       for (const id of namespaceIds) {
-        const loss = await this.#losses.ofRequest(id, seq, expiresAt);
+        const loss = await this.#losses.describeRequest(id, seq, expiresAt);
         if (loss === undefined) continue;
         const mark = { field: encodeNumber(seq), value: JSON.stringify(loss), expiresAt };
         await this.#addLosses(markKey('lostRequests', id), [mark]);

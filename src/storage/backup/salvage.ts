@@ -133,7 +133,7 @@ async function salvage(
     : undefined;
   const nextMarks = join(root, NEXT_MARKS_DIRECTORY);
   if (newMarks !== undefined) await renameDurably(disk, newMarks.path, nextMarks);
-  // The old marks go first and the new come last, so none can outlive its row.
+  // The old marks are moved away before the log is replaced, and the new ones moved in after. So no crash leaves a mark without its row.
   if ((await disk.list(root)).includes(MARKS_DIRECTORY))
     await moveDurably(disk, join(root, MARKS_DIRECTORY), keptIn);
   if (!isLossless)
@@ -179,7 +179,7 @@ async function areMarksSound(
   }
 }
 
-/** The new log is one file. Until the old files after it are gone, it overlaps them, which is damage. */
+/** The new log is one file. A crash before the old files are gone leaves an overlap, so the store asks for a salvage again. */
 async function replaceLog(
   { host: { disk, random } }: World,
   { root, storeId }: DataDirectory,

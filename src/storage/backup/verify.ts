@@ -9,7 +9,7 @@ import { ANY_NAMESPACE_ID, namespaceIdOfKey, slicedMarksOf } from '../dedup/entr
 import { type StoreWith, withSnapshot } from '../interfaces.js';
 import { checkParts, describeSection } from '../parts/damage.js';
 import type { Part } from '../parts/part.js';
-import { holding } from '../parts/part-files.js';
+import { withPinnedFiles } from '../parts/part-files.js';
 import { holdsItsSections, readBack } from '../parts/read-back.js';
 import { fileName } from '../parts/scan-sql.js';
 import { replayEntry } from '../replay-entry.js';
@@ -47,13 +47,13 @@ export async function verifyStore(
         'marks',
         store.marks.check(store.env.signal).then(() => true),
       );
-      const found = checkpoint && (await check('log', problemsOfReplay(store, checkpoint, state, hasMarks)));
+      const found = checkpoint && (await check('log', verifyReplay(store, checkpoint, state, hasMarks)));
       releaseLog();
       return {
         index: state.appliedIndex,
         parts: tenantParts(state.catalog),
         rows: totalRows(snapshot),
-        problems: [...problems, ...(found ?? []), ...(await problemsOfParts(store, state))],
+        problems: [...problems, ...(found ?? []), ...(await verifyParts(store, state))],
       };
     });
   } finally {
@@ -62,7 +62,7 @@ export async function verifyStore(
 }
 
 /** The checkpoint and the log on disk must add up to the state in memory, and the log's ids must be marked. */
-async function problemsOfReplay(
+async function verifyReplay(
   store: VerifiedStore,
   checkpoint: Checkpoint,
   state: State,
@@ -133,7 +133,7 @@ async function countUnmarked(
   );
 }
 
-async function problemsOfParts(store: VerifiedStore, state: State): Promise<VerifyProblem[]> {
+async function verifyParts(store: VerifiedStore, state: State): Promise<VerifyProblem[]> {
   const problems: VerifyProblem[] = [];
   const report = ({ file, sections }: Part, what: string): void => {
     const named = sections.slice(0, SECTIONS_NAMED_MAX).map((section) => describeSection(state, section));
@@ -156,8 +156,8 @@ async function problemsOfParts(store: VerifiedStore, state: State): Promise<Veri
     const files = parts.map((part) => part.file);
     const damaged = await checkParts(store, state, files, 'whole');
     const sound = files.filter(({ key }) => !damaged.has(key));
-    const found = await holding(store.parts.files, sound, async (hold) => {
-      for (const key of await hold.fetch(signal)) damaged.add(key);
+    const found = await withPinnedFiles(store.parts.files, sound, async (pin) => {
+      for (const key of await pin.fetch(signal)) damaged.add(key);
       const keys = sound.map(({ key }) => key).filter((key) => !damaged.has(key));
       return keys.length > 0 ? readBack(engine, keys, { signal }) : [];
     });

@@ -1,4 +1,4 @@
-/** What ties a data directory to its prefix in a bucket. Whoever holds the prefix deletes the parts that it does not know. */
+/** What ties a data directory to its prefix in a bucket. Only one store may have a prefix, since it deletes the objects that its catalog does not list. */
 
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -21,9 +21,9 @@ const MARKER = z.object({
 });
 const LINK = MARKER.extend({ url: z.string(), isMoved: z.boolean() });
 
-/** In the bucket. */
+/** Kept in the bucket. It says whose the prefix is. */
 export type Marker = z.infer<typeof MARKER>;
-/** In the data directory. Until `isMoved`, every part is local too. */
+/** Kept in the data directory. Until `isMoved`, every part is local too. */
 export type BucketLink = z.infer<typeof LINK>;
 
 export function decodeRecord<T>(
@@ -88,10 +88,10 @@ function requireMarker(objects: ObjectStore, marker: Marker | undefined): Marker
   );
 }
 
-export function requireOwn(objects: ObjectStore, found: Marker | undefined, own: Marker): void {
+export function requireOwn(objects: ObjectStore, found: Marker | undefined, expected: Marker): void {
   const { id, claim, stream } = requireMarker(objects, found);
-  if (id === own.id && claim === own.claim && stream === own.stream) return;
-  const owner = id === own.id ? 'another copy of this store' : 'another store';
+  if (id === expected.id && claim === expected.claim && stream === expected.stream) return;
+  const owner = id === expected.id ? 'another copy of this store' : 'another store';
   throw new TallyhouseError(
     'invalid-argument',
     `${objects.url} belongs to ${owner}. Choose an empty prefix.`,

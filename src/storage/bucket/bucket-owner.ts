@@ -99,18 +99,18 @@ export class BucketOwner {
     if (this.#refusal !== undefined) throw this.#refusal;
   }
 
-  /** Before an upload. It leaves behind every copy that was made so far. */
+  /** Call it before an upload. Every copy of the directory that was made so far is then behind, and will be refused. */
   takeTurn(signal?: AbortSignal): Promise<void> {
     return this.#oneAtATime.run(async () => {
       if (!this.#hasTakenTurn) await this.#requireMarker(signal);
-      await this.#writeTurn(await this.#readOwnTurn(signal), signal);
+      await this.#writeTurn(await this.#checkTurn(signal), signal);
     });
   }
 
-  /** Before a deletion. */
+  /** Call it before a deletion. It fails if another copy has taken a turn. */
   async confirm(signal?: AbortSignal): Promise<void> {
     if (!this.#hasTakenTurn) return this.takeTurn(signal);
-    await this.#oneAtATime.run(() => this.#readOwnTurn(signal));
+    await this.#oneAtATime.run(() => this.#checkTurn(signal));
   }
 
   async close(): Promise<void> {
@@ -134,14 +134,14 @@ export class BucketOwner {
     }
   }
 
-  async #readOwnTurn(signal: AbortSignal | undefined): Promise<BucketRecord | undefined> {
+  async #checkTurn(signal: AbortSignal | undefined): Promise<BucketRecord | undefined> {
     if (this.#refusal !== undefined) throw this.#refusal;
     const objects = this.#objects;
     const bytes = await readObject(objects, OWNER_FILE, signal);
     const found = decodeRecord(BUCKET_RECORD, bytes, `${objects.url}/${OWNER_FILE}`);
     const { runs, turn } = this.#record;
     if (found === undefined || (runs.includes(found.run) && found.turn <= turn)) return found;
-    // Two are running at once. This one stops the other too, before it deletes what this one needs.
+    // Two copies are running at once. Mark the prefix as contested, so that the other stops before it deletes our parts.
     if (this.#hasTakenTurn) await objects.put(OWNER_FILE, encodeRecord({ run: CONTESTED, turn }), signal);
     const isContested = this.#hasTakenTurn || found.run === CONTESTED;
     const cause = isContested

@@ -9,7 +9,7 @@ import { WAIT } from '../../base/observe/trace-sums.js';
 import { isIntact } from '../parts/checksum.js';
 import type { PartFile } from '../parts/part.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
-import type { Depth, Hold, PartFiles, PartOrder } from '../parts/part-files.js';
+import type { Depth, FilePin, PartFiles, PartOrder } from '../parts/part-files.js';
 import type { ObjectStore } from './object-store.js';
 import { PartCache } from './part-cache.js';
 
@@ -18,7 +18,7 @@ export const TRANSFERS_AT_ONCE = 8;
 
 export interface BucketOptions {
   readonly cacheBytesMax: number;
-  /** Fails unless the prefix is this store's. At another endpoint, new parts would be lost and old ones look so. */
+  /** Fails unless the prefix is this store's. With a wrong endpoint, new parts would go astray and old ones would look lost. */
   readonly requireOwn?: (signal?: AbortSignal) => Promise<void>;
   /** Runs before new parts are uploaded, and may refuse them. */
   readonly beforePublish?: (signal: AbortSignal) => Promise<void>;
@@ -26,7 +26,7 @@ export interface BucketOptions {
   readonly onOrphan?: (key: string) => void;
 }
 
-/** A part lasts in the bucket from before its edit. The data directory has copies of some. */
+/** Parts in a bucket. Each is uploaded before the edit that lists it, and the data directory caches some. */
 export class BucketParts implements PartFiles {
   readonly objects: ObjectStore;
   readonly cache: PartCache;
@@ -67,7 +67,7 @@ export class BucketParts implements PartFiles {
   async publish(files: readonly PartFile[], { job, instruments, signal }: PartOrder): Promise<void> {
     for (const { key, bytes } of files) {
       this.#unnamed.add(key);
-      this.cache.hold(key, bytes);
+      this.cache.pin(key, bytes);
       this.cache.notePresent(key, bytes);
     }
     await this.cache.shrink();
@@ -97,16 +97,20 @@ export class BucketParts implements PartFiles {
   }
 
   async discard(keys: readonly string[]): Promise<void> {
-    // A discard must not wait out an outage.
+    // The collector deletes the objects later, so that a discard never waits for the bucket.
     for (const key of keys) if (this.#unnamed.has(key)) this.#options.onOrphan?.(key);
     this.noteNamed(keys);
     for (const key of keys) await this.removeLocal(key).catch(() => {});
   }
 
-  hold(given: Iterable<PartFile>): Hold {
+  hold(given: Iterable<PartFile>): FilePin {
+    return this.pin(given);
+  }
+
+  pin(given: Iterable<PartFile>): FilePin {
     const { cache } = this;
     const files = [...new Set(given)];
-    for (const { key, bytes } of files) cache.hold(key, bytes);
+    for (const { key, bytes } of files) cache.pin(key, bytes);
     return {
       isReady: files.every(({ key }) => cache.has(key)),
       fetch: async (signal) => {
@@ -123,9 +127,9 @@ export class BucketParts implements PartFiles {
     };
   }
 
-  /** Either copy mends the other. */
+  /** A bad local copy is dropped, and a bad object is uploaded again if the local copy is sound. */
   async isIntact(file: PartFile, depth: Depth, signal?: AbortSignal): Promise<boolean> {
-    const hold = this.hold(depth === 'read' || this.cache.has(file.key) ? [file] : []);
+    const pin = this.pin(depth === 'read' || this.cache.has(file.key) ? [file] : []);
     try {
       if (this.cache.has(file.key) && !(await isIntact(this.#host.disk, this.#root, file)))
         await this.cache.remove(file.key);
@@ -134,12 +138,12 @@ export class BucketParts implements PartFiles {
       await this.#options.requireOwn?.(signal);
       return this.cache.has(file.key) && (await this.upload(file, signal));
     } finally {
-      hold.release();
+      pin.release();
     }
   }
 
   async removeLocal(key: string): Promise<void> {
-    // Its reader may have given up on it.
+    // A download may still be under way, for a reader that has given up.
     await this.#fetches.get(key)?.catch(() => {});
     this.cache.keep(key, 0, false);
     await this.cache.remove(key);

@@ -28,7 +28,7 @@ export class Bucket {
       cacheBytesMax: settings.cacheBytesMax,
       requireOwn: (signal) => this.#requireOwn(signal),
       beforePublish: async (signal) => this.#owner?.takeTurn(signal),
-      onOrphan: (key) => this.#collector?.doom(key, 0),
+      onOrphan: (key) => this.#collector?.scheduleRemoval(key, 0),
     });
     this.#link = link?.url === objects.url ? link : undefined;
   }
@@ -67,7 +67,7 @@ export class Bucket {
 
   /** No reader of this node needs the part any more. */
   noteCollected(key: string, unlistedIndex: number): void {
-    this.#collector?.doom(key, unlistedIndex);
+    this.#collector?.scheduleRemoval(key, unlistedIndex);
   }
 
   isClearThrough(index: number): boolean {
@@ -97,7 +97,7 @@ export class Bucket {
     requireOwn(objects, await readMarker(objects, signal), this.#link as BucketLink);
   }
 
-  /** Copies every part of a local store. One that is cut short goes on where it was. */
+  /** Copies every part of a local store. After an interruption, it skips those that are there. */
   async #moveParts({ host, logger, root, storeId }: Environment, state: State): Promise<BucketLink> {
     const { objects } = this.parts;
     const claim = host.random.bytes(16).toString('hex');

@@ -10,12 +10,12 @@ const FIRST_SEARCH_MS_MAX = 60_000;
 const WAIT_FOR_BACKUP_MS = 1000;
 const REMOVALS_PER_STEP = 1000;
 
-interface Doomed {
-  /** On the clock that never goes back. */
+interface PendingRemoval {
+  /** On the monotonic clock. */
   readonly dueMicros: number;
   /** The state at this index no longer names it. */
   readonly unlistedIndex: number;
-  /** No state before this index is known to lack it. */
+  /** The earliest index at which it may have been replaced. It is 0 for an orphan, whose history is unknown. */
   readonly sinceIndex: number;
 }
 
@@ -38,7 +38,7 @@ export class ObjectCollector {
   readonly #guards: Guards;
   readonly #leading: Leading | undefined;
   /** In order of `dueMicros`. */
-  readonly #doomed = new Map<string, Doomed>();
+  readonly #pending = new Map<string, PendingRemoval>();
   readonly #removal: Job;
   readonly #search: Job;
   #hasSearched = false;
@@ -53,16 +53,16 @@ export class ObjectCollector {
     this.#search.schedule(Math.min(this.#graceMs, FIRST_SEARCH_MS_MAX));
   }
 
-  doom(key: string, unlistedIndex: number, sinceIndex: number = unlistedIndex): void {
-    if (this.#doomed.has(key)) return;
+  scheduleRemoval(key: string, unlistedIndex: number, sinceIndex: number = unlistedIndex): void {
+    if (this.#pending.has(key)) return;
     const dueMicros = this.#store.env.host.clock.micros() + 1000 * this.#graceMs;
-    this.#doomed.set(key, { dueMicros, unlistedIndex, sinceIndex });
+    this.#pending.set(key, { dueMicros, unlistedIndex, sinceIndex });
     this.#removal.schedule(this.#graceMs);
   }
 
   /** Whether no object is left that had been replaced by `index`. */
   isClearThrough(index: number): boolean {
-    return this.#hasSearched && ![...this.#doomed.values()].some(({ sinceIndex }) => sinceIndex <= index);
+    return this.#hasSearched && ![...this.#pending.values()].some(({ sinceIndex }) => sinceIndex <= index);
   }
 
   async close(): Promise<void> {
@@ -79,7 +79,7 @@ export class ObjectCollector {
     const backedUpIndex = this.#leading?.backedUpIndex() ?? Number.POSITIVE_INFINITY;
     const keys: string[] = [];
     let delayMs: number | undefined;
-    for (const [key, { dueMicros, unlistedIndex }] of this.#doomed) {
+    for (const [key, { dueMicros, unlistedIndex }] of this.#pending) {
       const leftMs = (dueMicros - host.clock.micros()) / 1000;
       if (leftMs > 0 || keys.length === REMOVALS_PER_STEP) delayMs = Math.max(0, leftMs);
       else if (unlistedIndex > backedUpIndex) delayMs = WAIT_FOR_BACKUP_MS;
@@ -88,7 +88,7 @@ export class ObjectCollector {
     }
     if (keys.length > 0) await this.#guards.requireOwn();
     await this.#parts.objects.remove(keys, signal);
-    for (const key of keys) this.#doomed.delete(key);
+    for (const key of keys) this.#pending.delete(key);
     return delayMs;
   }
 
@@ -104,7 +104,7 @@ export class ObjectCollector {
     await this.#leading?.confirm();
     const { state, release } = this.#store.metastore.pin();
     release();
-    for (const key of suspects.filter(isOrphan)) this.doom(key, state.appliedIndex, 0);
+    for (const key of suspects.filter(isOrphan)) this.scheduleRemoval(key, state.appliedIndex, 0);
     this.#hasSearched = true;
     return DAY_MS;
   }

@@ -2,7 +2,7 @@ import { Job } from '../../base/jobs/job.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
 import { type StoreWith, withSnapshot } from '../interfaces.js';
 import type { Part } from '../parts/part.js';
-import { holding } from '../parts/part-files.js';
+import { withPinnedFiles } from '../parts/part-files.js';
 import type { State } from '../state/state.js';
 import type { BucketParts } from './bucket-parts.js';
 
@@ -68,7 +68,7 @@ export class RecentParts {
       const keys: string[] = [];
       for (const key of this.#missing) if (keys.push(key) === FETCHES_PER_STEP) break;
       const files = keys.flatMap((key) => state.catalog.parts.get(key)?.file ?? []);
-      await holding(this.#parts, files, (hold) => hold.fetch(this.#store.env.signal));
+      await withPinnedFiles(this.#parts, files, (pin) => pin.fetch(this.#store.env.signal));
       for (const key of keys) this.#missing.delete(key);
       return this.#missing.size > 0 ? 0 : undefined;
     });

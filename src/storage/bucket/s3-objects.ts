@@ -24,7 +24,7 @@ const SILENCE_MS_MAX = 20_000;
 const RETRY_MS_MIN = 100;
 const RETRY_MS_MAX = 2000;
 const REMOVALS_AT_ONCE = 16;
-/** Refusals that pass: a timeout, a conditional write that met another, throttling. */
+/** Refusals that are worth a retry: a timeout, a conditional write that met another, throttling. */
 const PASSING_STATUSES = [408, 409, 429];
 const PRECONDITION_FAILED = 412;
 const RANGE_NOT_SATISFIABLE = 416;
@@ -48,7 +48,7 @@ function statusOf(error: unknown): number | undefined {
   return (error as { $metadata?: { httpStatusCode?: number } } | undefined)?.$metadata?.httpStatusCode;
 }
 
-function mayPass(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   if (error instanceof CutShort) return true;
   if (!(error instanceof Error) || !('$metadata' in error)) return false;
   const status = statusOf(error) ?? 500;
@@ -74,7 +74,7 @@ export class S3Objects implements ObjectStore {
   #baseUrl: string | undefined;
 
   static async open(host: Host, place: BucketPlace, patienceMs: number): Promise<S3Objects> {
-    // It warns of its own later versions, which this package does not take.
+    // The SDK warns that its later versions will need a newer Node. This package does not use those.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     const { config } = new S3Client();
     const region = await config.region().catch(() => 'us-east-1');
@@ -114,7 +114,7 @@ export class S3Objects implements ObjectStore {
 
   async put(key: string, bytes: Buffer, abortSignal?: AbortSignal): Promise<void> {
     const command = new PutObjectCommand({ ...this.#at(key), Body: bytes });
-    await this.#patiently(abortSignal, () => this.#client.send(command, { abortSignal }));
+    await this.#withRetries(abortSignal, () => this.#client.send(command, { abortSignal }));
   }
 
   /**
@@ -146,12 +146,12 @@ export class S3Objects implements ObjectStore {
     consume: (chunks: AsyncIterable<Buffer>) => Promise<T>,
     abortSignal?: AbortSignal,
   ): Promise<T | undefined> {
-    return this.#patiently(abortSignal, () => this.#get(this.#at(key), consume, abortSignal));
+    return this.#withRetries(abortSignal, () => this.#get(this.#at(key), consume, abortSignal));
   }
 
   readRange(key: string, start: number, length: number, abortSignal?: AbortSignal): Promise<Buffer> {
     const input = { ...this.#at(key), Range: `bytes=${start}-${start + length - 1}` };
-    return this.#patiently(abortSignal, async () => {
+    return this.#withRetries(abortSignal, async () => {
       const bytes = await this.#get(input, buffer, abortSignal).catch((error: unknown) => {
         if (statusOf(error) !== RANGE_NOT_SATISFIABLE) throw error;
       });
@@ -160,7 +160,7 @@ export class S3Objects implements ObjectStore {
   }
 
   sizeOf(key: string, abortSignal?: AbortSignal): Promise<number | undefined> {
-    return this.#patiently(abortSignal, async () => {
+    return this.#withRetries(abortSignal, async () => {
       const command = new HeadObjectCommand(this.#at(key));
       return (await this.#client.send(command, { abortSignal }).catch(unlessMissing))?.ContentLength;
     });
@@ -171,7 +171,7 @@ export class S3Objects implements ObjectStore {
     let ContinuationToken: string | undefined;
     do {
       const command = new ListObjectsV2Command({ Bucket, Prefix: `${prefix}${folder}/`, ContinuationToken });
-      const page = await this.#patiently(abortSignal, () => this.#client.send(command, { abortSignal }));
+      const page = await this.#withRetries(abortSignal, () => this.#client.send(command, { abortSignal }));
       for (const { Key = '' } of page.Contents ?? []) yield Key.slice(prefix.length);
       ContinuationToken = page.IsTruncated ? page.NextContinuationToken : undefined;
     } while (ContinuationToken !== undefined);
@@ -196,7 +196,7 @@ export class S3Objects implements ObjectStore {
 
   async access(signal?: AbortSignal): Promise<ObjectAccess> {
     this.#baseUrl ??= await this.#findBaseUrl(signal);
-    const { accessKeyId, secretAccessKey, sessionToken } = await this.#patiently(signal, () =>
+    const { accessKeyId, secretAccessKey, sessionToken } = await this.#withRetries(signal, () =>
       this.#client.config.credentials(),
     );
     return { baseUrl: this.#baseUrl, accessKeyId, secretAccessKey, sessionToken };
@@ -231,7 +231,7 @@ export class S3Objects implements ObjectStore {
   /** Asks the server to store the object only if there is none. */
   #isPutRefusedAsPresent(key: string, bytes: Buffer): Promise<boolean> {
     const command = new PutObjectCommand({ ...this.#at(key), Body: bytes, IfNoneMatch: '*' });
-    return this.#patiently(undefined, async () => {
+    return this.#withRetries(undefined, async () => {
       try {
         await this.#client.send(command);
         return false;
@@ -247,7 +247,7 @@ export class S3Objects implements ObjectStore {
   async #removeOne(key: string, abortSignal: AbortSignal | undefined): Promise<boolean> {
     const removeVersion = (VersionId?: string): Promise<DeleteObjectCommandOutput | undefined> => {
       const command = new DeleteObjectCommand({ ...this.#at(key), VersionId });
-      return this.#patiently(abortSignal, () =>
+      return this.#withRetries(abortSignal, () =>
         this.#client.send(command, { abortSignal }).catch(unlessMissing),
       );
     };
@@ -257,7 +257,7 @@ export class S3Objects implements ObjectStore {
       for (const version of await this.#listVersions(key, abortSignal))
         if (version.key === key) await removeVersion(version.id);
     } catch (error) {
-      if (!hasType(error, 'unavailable') || mayPass(error.cause)) throw error;
+      if (!hasType(error, 'unavailable') || isTransient(error.cause)) throw error;
       throw new TallyhouseError('unavailable', `${error.message} ${VERSIONS_ADVICE}`, {}, error.cause);
     }
     return true;
@@ -280,7 +280,7 @@ export class S3Objects implements ObjectStore {
         KeyMarker: page?.NextKeyMarker,
         VersionIdMarker: page?.NextVersionIdMarker,
       });
-      page = await this.#patiently(abortSignal, () => this.#client.send(command, { abortSignal }));
+      page = await this.#withRetries(abortSignal, () => this.#client.send(command, { abortSignal }));
       versions.push(...(page.Versions ?? []).map(toVersion));
       markers.push(...(page.DeleteMarkers ?? []).map(toVersion));
     } while (page.IsTruncated);
@@ -294,7 +294,7 @@ export class S3Objects implements ObjectStore {
   ): Promise<T | undefined> {
     const answer = await this.#client.send(new GetObjectCommand(input), { abortSignal }).catch(unlessMissing);
     const body = answer?.Body as Readable | undefined;
-    return body && consume(this.#watched(body)).finally(() => body.destroy());
+    return body && consume(this.#watch(body)).finally(() => body.destroy());
   }
 
   /** Many settings and redirects decide where a request goes, so one is sent and watched. */
@@ -309,14 +309,14 @@ export class S3Objects implements ObjectStore {
       },
       { step: 'deserialize' },
     );
-    await this.#patiently(abortSignal, () =>
+    await this.#withRetries(abortSignal, () =>
       this.#client.send(command, { abortSignal }).catch(unlessMissing),
     );
     return url.slice(0, -1);
   }
 
   /** Tells the failures of the connection from those of whoever takes the chunks. */
-  async *#watched(body: Readable): AsyncGenerator<Buffer> {
+  async *#watch(body: Readable): AsyncGenerator<Buffer> {
     const chunks: AsyncIterator<Buffer> = body[Symbol.asyncIterator]();
     for (;;) {
       const cancel = this.#host.clock.after(SILENCE_MS_MAX, () => body.destroy(new Error('it fell silent')));
@@ -330,7 +330,7 @@ export class S3Objects implements ObjectStore {
   }
 
   /** The SDK's own retries would give up within a second, and would not try a body again. */
-  async #patiently<T>(signal: AbortSignal | undefined, attempt: () => Promise<T>): Promise<T> {
+  async #withRetries<T>(signal: AbortSignal | undefined, attempt: () => Promise<T>): Promise<T> {
     const { clock } = this.#host;
     const deadline = clock.micros() + 1000 * this.#patienceMs;
     for (let attempts = 1; ; attempts++) {
@@ -339,13 +339,13 @@ export class S3Objects implements ObjectStore {
         return await attempt();
       } catch (error) {
         signal?.throwIfAborted();
-        if (!mayPass(error) || clock.micros() + 1000 * retryMs > deadline) throw this.#explained(error);
+        if (!isTransient(error) || clock.micros() + 1000 * retryMs > deadline) throw this.#explain(error);
       }
       await pause(clock, retryMs, signal);
     }
   }
 
-  #explained(error: unknown): unknown {
+  #explain(error: unknown): unknown {
     if (!(error instanceof Error)) return error;
     if (error.name === 'CredentialsProviderError') {
       const advice = 'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE.';

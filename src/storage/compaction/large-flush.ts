@@ -1,7 +1,6 @@
-/** The entry of a flush of very many slices is encoded and folded ahead of its commit, a part at a time. */
+/** The entry of a flush of very many slices is encoded and folded ahead of its commit, with pauses, so that it never blocks the main thread. */
 
 import type { Sliced } from '../../base/jobs/slices.js';
-import type { Folded } from '../committer.js';
 import { partOfRecord } from '../parts/part.js';
 import { applyEntry } from '../state/apply.js';
 import { type Catalog, editCatalog } from '../state/catalog.js';
@@ -14,8 +13,9 @@ const TICK_SLICES_MAX = 5000;
 
 export interface PreparedFlush {
   readonly entry: FlushEntry;
-  /** Undefined if the catalog of `state` is no longer the one that it was prepared on. */
-  foldInto(state: State): Folded | undefined;
+  readonly bytes: Buffer;
+  /** The state after the flush. Undefined if the catalog has changed since it was prepared. */
+  foldInto(state: State): State | undefined;
 }
 
 export function isLargeFlush(edit: Edit): edit is FlushEntry {
@@ -28,14 +28,7 @@ export function isLargeFlush(edit: Edit): edit is FlushEntry {
 export function* prepareFlush(draft: FlushEntry, before: Catalog): Sliced<PreparedFlush> {
   const bytes = yield* slicedEncodeEntry(draft);
   const entry = (yield* slicedDecodeEntry(bytes)) as FlushEntry;
-  const stateAfterFlush = yield* foldFlush(entry, before);
-  return {
-    entry,
-    foldInto(state) {
-      const stateAfter = stateAfterFlush(state);
-      return stateAfter && { bytes, stateAfter };
-    },
-  };
+  return { entry, bytes, foldInto: yield* foldFlush(entry, before) };
 }
 
 /** Its result gives what `applyEntry` would, or undefined for a state whose catalog is not `before`. */

@@ -10,7 +10,6 @@ import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
 import { gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
 import type { Settings } from '../settings.js';
 import { isOwnNamespace, MONITOR_NAMESPACES } from '../state/own-namespaces.js';
-import type { Rewrite } from './rewriter.js';
 
 /** Today and yesterday still get rows and most queries, so they are never packed. */
 const HOT_DAYS = 2;
@@ -26,10 +25,16 @@ const SIMILAR_RATIO = 2;
 /** Below this, the cost of a part is its file and not its rows, so all such parts weigh the same. */
 const WEIGHT_BYTES_MIN = 32 * 1024;
 
+/** Sections of one namespace, and the parts that are to replace them. */
+export interface Rewrite {
+  readonly inputs: readonly Section[];
+  readonly plans: readonly PartPlan<Section>[];
+}
+
 export interface Layout {
   readonly settings: Settings;
   readonly nowMs: number;
-  /** The size on disk of what one edit may copy, so that all at once fit the headroom of a budget. */
+  /** The size on disk of what one edit may copy, so that all concurrent merges fit the disk budget's headroom. */
   readonly rewriteBytesMax: number;
 }
 
@@ -50,7 +55,7 @@ function isCold(day: number, { nowMs }: Layout): boolean {
   return day <= dayOf(nowMs) - HOT_DAYS;
 }
 
-/** The monitor's days stay apart, so that each can be dropped. */
+/** The days of the monitoring tables are never packed, so that dropping one needs no rewrite. */
 function isPackable(namespaceId: number, slice: Slice, layout: Layout): boolean {
   const { ownPartBytesMin, packBytesMax } = layout.settings;
   return (
@@ -61,7 +66,10 @@ function isPackable(namespaceId: number, slice: Slice, layout: Layout): boolean 
 }
 
 /** Parts for the slices of one namespace: packs of its small cold days, and one for each other day. */
-function planOwnParts<Input>(slices: readonly PlannedSlice<Input>[], layout: Layout): PartPlan<Input>[] {
+function planDedicatedParts<Input>(
+  slices: readonly PlannedSlice<Input>[],
+  layout: Layout,
+): PartPlan<Input>[] {
   const packable = slices.filter((slice) => isPackable(slice.namespaceId, slice, layout));
   const others = slices.filter((slice) => !isPackable(slice.namespaceId, slice, layout));
   return [
@@ -86,7 +94,7 @@ export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Slic
   const large = yield* slicedFilter(slices, isApart);
   const small = yield* slicedFilter(slices, (slice) => !isApart(slice));
   const runs = cutIntoRuns(small, rawBytes, sharedPartBytesMax, SHARED_SLICES_MAX).flatMap((run) =>
-    run[0]?.namespaceId === run.at(-1)?.namespaceId ? planOwnParts(run, layout) : [run],
+    run[0]?.namespaceId === run.at(-1)?.namespaceId ? planDedicatedParts(run, layout) : [run],
   );
   return [...large.map((slice) => [slice]), ...runs];
 }
@@ -100,14 +108,14 @@ export function slicesOf(sections: readonly Section[]): PlannedSlice<Section>[] 
 
 /** Moves one namespace's sections out of shared parts. */
 export function planSplit(inputs: readonly Section[], layout: Layout): Rewrite {
-  return { inputs, plans: planOwnParts(slicesOf(inputs), layout) };
+  return { inputs, plans: planDedicatedParts(slicesOf(inputs), layout) };
 }
 
 /** Keeps the other days of one namespace's sections. */
 export function planWithout(inputs: readonly Section[], days: ReadonlySet<number>, layout: Layout): Rewrite {
   return {
     inputs,
-    plans: planOwnParts(
+    plans: planDedicatedParts(
       slicesOf(inputs).filter(({ day }) => !days.has(day)),
       layout,
     ),
@@ -118,7 +126,7 @@ export function planWithout(inputs: readonly Section[], days: ReadonlySet<number
 export type Pace = 'eager' | 'usual' | 'busy';
 
 /**
- * Combines a namespace's own parts where they are of similar size: those of one day, and its packs and small
+ * Combines the parts that a namespace has to itself where they are of similar size: those of one day, and its packs and small
  * cold days in order of time. No two of the results hold the same day.
  */
 export function planCombines(inOrder: readonly Section[], layout: Layout, pace: Pace): Rewrite[] {
@@ -129,13 +137,14 @@ export function planCombines(inOrder: readonly Section[], layout: Layout, pace: 
     const first = section.slices[0] as Slice;
     if (section.file.isShared) continue;
     if (section.slices.length > 1 || isPackable(section.namespaceId, first, layout)) packable.push(section);
-    else if (byDay.get(first.day)?.push(section) === undefined) byDay.set(first.day, [section]);
+    else if (byDay.has(first.day)) byDay.get(first.day)?.push(section);
+    else byDay.set(first.day, [section]);
   }
-  const runs = similarRuns(packable, 2, packBytesMax, layout);
+  const runs = findSimilarRuns(packable, 2, packBytesMax, layout);
   for (const [day, sections] of byDay) {
     sections.sort((a, b) => rawBytesIn(a) - rawBytesIn(b));
     const fanIn = pace === 'busy' ? BUSY_FAN_IN : pace === 'eager' || isCold(day, layout) ? 2 : HOT_FAN_IN;
-    runs.push(...similarRuns(sections, fanIn, partBytesMax, layout));
+    runs.push(...findSimilarRuns(sections, fanIn, partBytesMax, layout));
   }
 
   const takenDays = new Set<number>();
@@ -147,8 +156,8 @@ export function planCombines(inOrder: readonly Section[], layout: Layout, pace: 
   });
 }
 
-/** The longest runs of neighbours in which no section dwarfs the others. */
-function similarRuns(
+/** The longest runs of neighbours in which no section dwarfs the others: sizes 4, 3 and 2 are merged, but 9, 1 and 1 are not. */
+function findSimilarRuns(
   sections: readonly Section[],
   countMin: number,
   bytesMax: number,
@@ -157,7 +166,11 @@ function similarRuns(
   const sizes = sections.map(rawBytesIn);
   const runs: Section[][] = [];
   for (let start = 0; start < sections.length - 1; ) {
-    let [bytes, fileBytes, weight, heaviest, bestEnd] = [0, 0, 0, 0, start];
+    let bytes = 0;
+    let fileBytes = 0;
+    let weight = 0;
+    let heaviest = 0;
+    let bestEnd = start;
     for (let end = start + 1; end <= Math.min(sections.length, start + MERGE_INPUTS_MAX); end++) {
       const size = sizes[end - 1] as number;
       bytes += size;

@@ -12,9 +12,8 @@ import { holdingOf, sectionsOf } from '../state/catalog.js';
 import type { Entry } from '../state/entry.js';
 import type { State } from '../state/state.js';
 import { splittableBytes } from '../state/state.js';
-import type { Pace } from './layout.js';
+import type { Pace, Rewrite } from './layout.js';
 import { layoutOf, planCombines, planSplit } from './layout.js';
-import type { Rewrite } from './rewriter.js';
 import { type CompactedStore, Rewriter, totalOf } from './rewriter.js';
 
 const NAMESPACES_PER_TURN = 256;
@@ -24,7 +23,7 @@ const COMPACT_PASSES_MAX = 32;
 /** Splits shared parts and combines small ones. Its runs must not overlap. */
 export class Merger {
   readonly #store: CompactedStore;
-  /** The namespaces whose own parts have changed since they were last looked at. */
+  /** The namespaces whose unshared parts have changed since they were last looked at. */
   readonly #changed = new Set<number>();
   #surveyedDay: number | undefined;
   #combiningBytes = 0;
@@ -48,7 +47,7 @@ export class Merger {
   /** Does what is due, and says whether more is due already. */
   async merge(): Promise<boolean> {
     const today = dayOf(layoutOf(this.#store).nowMs);
-    // Each midnight turns a day cold everywhere.
+    // At midnight a day turns cold in every namespace, so all must be looked at again.
     if (today !== this.#surveyedDay) this.#noteAll();
     this.#surveyedDay = today;
     if (this.#isSplitDue()) await this.split();
@@ -82,7 +81,7 @@ export class Merger {
     await this.#rewrite(rewriter, await inSlices(this.#store.env.host.clock, planning));
   }
 
-  /** For planning, which needs no file. */
+  /** The applied state, for planning, which reads no file. It throws once the store is closing. */
   get #state(): State {
     const { state, release } = this.#store.metastore.pin();
     release();
@@ -123,7 +122,7 @@ export class Merger {
 
   async #combineSome(ids: readonly number[], pace: Pace): Promise<void> {
     const { catalog, damagedParts } = this.#state;
-    // What a busy pass leaves must be looked at again.
+    // A busy pass merges less than it could, so its namespaces stay on the list.
     if (pace !== 'busy') for (const id of ids) this.#changed.delete(id);
     const rewrites = ids.flatMap((id) => {
       const sections = [...sectionsOf(holdingOf(catalog, id))];
@@ -137,9 +136,8 @@ export class Merger {
     await this.#rewrite(new Rewriter(this.#store, 'merge'), rewrites);
     // The sound parts beside one that has turned out damaged can still be combined.
     const found = this.#state.damagedParts;
-    for (const { file, namespaceId } of found === damagedParts
-      ? []
-      : rewrites.flatMap(({ inputs }) => inputs))
+    if (found === damagedParts) return;
+    for (const { file, namespaceId } of rewrites.flatMap(({ inputs }) => inputs))
       if (found.has(file.key)) this.#changed.add(namespaceId);
   }
 

@@ -5,12 +5,11 @@ import { withSnapshot } from '../interfaces.js';
 import { checkParts } from '../parts/damage.js';
 import type { PartFile, PartRecord, Section } from '../parts/part.js';
 import { bytesIn, rawBytesIn, recordOfPart } from '../parts/part.js';
-import type { Hold } from '../parts/part-files.js';
-import type { PartPlan } from '../parts/part-plan.js';
+import type { FilePin } from '../parts/part-files.js';
 import type { SectionId } from '../state/catalog.js';
 import { hasSection, idOfSection } from '../state/catalog.js';
 import type { State } from '../state/state.js';
-import { layoutOf } from './layout.js';
+import { layoutOf, type Rewrite } from './layout.js';
 
 export type CompactedStore = StoreWith<'env' | 'metastore' | 'parts' | 'room' | 'budget'>;
 
@@ -19,12 +18,6 @@ const EDIT_RAW_BYTES_MAX = 128 * 1024 * 1024;
 const EDIT_REWRITES_MAX = 128;
 /** A new file has its footer, whatever it holds. */
 const FILE_BYTES_MIN = 2048;
-
-/** Sections of one namespace, and the parts that are to replace them. */
-export interface Rewrite {
-  readonly inputs: readonly Section[];
-  readonly plans: readonly PartPlan<Section>[];
-}
 
 export interface Rewritten<Kind extends Rewrite> {
   readonly rewrites: readonly Kind[];
@@ -36,8 +29,8 @@ export const totalOf = ({ inputs }: Rewrite, sizeOf: (input: Section) => number)
   inputs.reduce((sum, input) => sum + sizeOf(input), 0);
 
 /**
- * Writes the parts of one round of merges, drops or purges. It pins the state only for each edit, so that what the
- * edits before have replaced can go meanwhile.
+ * Writes the parts of one round of merges, drops or purges. It pins a snapshot for each edit and not for the round, so
+ * that the files which earlier edits have replaced can be deleted meanwhile.
  */
 export class Rewriter {
   readonly #store: CompactedStore;
@@ -72,11 +65,11 @@ export class Rewriter {
     const { instruments, signal } = this.#store.env;
     const bytes = batch.reduce((sum, rewrite) => sum + bytesToWrite(rewrite), 0);
     const release = await budget.reserveFor(bytes);
-    let hold: Hold | undefined;
+    let pin: FilePin | undefined;
     await withSnapshot(this.#store.metastore, async ({ state }) => {
       const listed = batch.flatMap(filesReadBy).filter(({ key }) => state.catalog.parts.has(key));
-      hold = files.hold(listed);
-      await hold.fetch(signal);
+      pin = files.pin(listed);
+      await pin.fetch(signal);
       const rewrites: Kind[] = [];
       for (const rewrite of batch) if (await this.#isReadable(state, rewrite)) rewrites.push(rewrite);
       if (rewrites.length === 0) return;
@@ -89,7 +82,7 @@ export class Rewriter {
       const removed = rewrites.flatMap(({ inputs }) => inputs.map(idOfSection));
       await commit({ rewrites, removed, parts: parts.map(recordOfPart) });
     }).finally(() => {
-      hold?.release();
+      pin?.release();
       release();
     });
   }

@@ -120,7 +120,7 @@ export interface IdMarks {
   readonly windowMs: number | undefined;
 }
 
-/** An id that counts in its whole namespace notes its `index1` in its value, so that a token for that one finds it. */
+/** The mark of a namespace-wide id keeps the tag of its `index1`, so that a token limited to that `index1` finds it too. */
 export function marksOfIds({ namespaceId, ids, isIndexed, seq, setAt, windowMs }: IdMarks): NewFields {
   return {
     key: markKey(windowMs === undefined ? 'ids' : 'timedIds', namespaceId),
@@ -152,7 +152,7 @@ function marksOfRequest(
   return [mark(keyHash, request.ttlMs ?? DEFAULT_DEDUP_WINDOW_MS), mark(contentHash, request.ttlMs)];
 }
 
-/** For a request that brings counted rows back. It has lost no day yet, but a salvage would need to know those meters. */
+/** For a request that resends rows which meters have counted. It notes those meters, in case a salvage loses the rows again. */
 function marksOfReturn({ blocks, countedBy = [] }: RowsEntry, index: number, setAt: number): NewFields[] {
   const serialsById = new Map<number, readonly number[]>();
   for (const [position, serials] of countedBy) {

@@ -21,7 +21,7 @@ export interface FilterRoom {
   freeBytes: number;
 }
 
-function mixed(hash: number): number {
+function mix(hash: number): number {
   const once = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
   const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
   return twice ^ (twice >>> 16);
@@ -97,8 +97,8 @@ export class FieldFilter {
       place = Math.imul(place ^ byte, 0x01000193);
       pattern = Math.imul(((pattern << 5) | (pattern >>> 27)) + byte, 0x9e3779b1);
     }
-    this.#place = mixed(place) >>> 2;
-    this.#pattern = mixed(pattern);
+    this.#place = mix(place) >>> 2;
+    this.#pattern = mix(pattern);
   }
 
   #blockIn(slice: Int32Array): number {

@@ -53,7 +53,7 @@ export class Generation {
     return true;
   }
 
-  /** Fills the filter after a restart, at a cost that follows the lookups that it would have saved. */
+  /** Refills the filter after a restart, a page for every so many lookups that missed it. An unused filter costs nothing. */
   async learn(store: OrderedStore): Promise<void> {
     if (this.#isLearning) return;
     this.#isLearning = true;

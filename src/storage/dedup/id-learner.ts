@@ -81,7 +81,7 @@ export class IdLearner {
     if (pending.length === 0) return undefined;
     return withSnapshot(this.#store.metastore, (snapshot) => {
       const hasOldRows = ({ namespace: name }: NamespaceRows): boolean => {
-        const { sections, blocks } = this.#oldRowsOf(snapshot, findNamespace(snapshot.state, name));
+        const { sections, blocks } = this.#findOldRows(snapshot, findNamespace(snapshot.state, name));
         return sections.length + blocks.length > 0;
       };
       return pending.find(hasOldRows)?.namespace;
@@ -100,7 +100,7 @@ export class IdLearner {
     return rowTimeMs - DAY_MS + DEFAULT_DEDUP_WINDOW_MS <= Math.max(host.clock.now(), marks.clock.now());
   }
 
-  #oldRowsOf({ state, head }: StoreView, namespace: Namespace | undefined): OldRows {
+  #findOldRows({ state, head }: StoreView, namespace: Namespace | undefined): OldRows {
     if (namespace === undefined || ownDedupWindowMs(namespace) !== undefined)
       return { sections: [], blocks: [] };
     const { upgradedAt = 0 } = this.#store.marks.durable;
@@ -124,14 +124,14 @@ export class IdLearner {
         if (serial > learntThrough && !wasMeteredAt(state, namespace, learntThrough)) names.add(namespace);
       if (names.size === 0) return;
       const damaged: Section[] = [];
-      await store.marks.addMissing(this.#marksOf(snapshot, names, damaged));
+      await store.marks.addMissing(this.#readMarks(snapshot, names, damaged));
       this.#doneThrough = state.appliedIndex;
       // The ids in a damaged part are read once it is repaired.
       if (damaged.length === 0) store.marks.noteLearnt(state.appliedIndex);
     });
   }
 
-  async *#marksOf(
+  async *#readMarks(
     view: StoreView,
     names: ReadonlySet<string>,
     damaged: Section[],
@@ -142,7 +142,7 @@ export class IdLearner {
     for (const name of names) {
       const namespace = findNamespace(view.state, name);
       if (namespace === undefined) continue;
-      const { sections, blocks } = this.#oldRowsOf(view, namespace);
+      const { sections, blocks } = this.#findOldRows(view, namespace);
       if (sections.length > 0)
         logger.info({ namespace: name }, 'Reading the ids of stored rows, for a meter');
       const sound: Section[] = [];

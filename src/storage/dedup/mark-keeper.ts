@@ -36,7 +36,7 @@ export async function openCheckedMarks(
 }
 
 /** The groups without the fields that the hash has. */
-async function missingFrom(hash: TtlHash, groups: readonly NewFields[]): Promise<NewFields[]> {
+async function findMissing(hash: TtlHash, groups: readonly NewFields[]): Promise<NewFields[]> {
   const found = await hash.get(groups, BEFORE_ALL_EXPIRIES);
   return groups.map((group, at) => {
     const isMissing = (_: ByteString, position: number): boolean => found[at]?.[position] === undefined;
@@ -49,7 +49,7 @@ async function missingFrom(hash: TtlHash, groups: readonly NewFields[]): Promise
  * its row. After any failure they are opened anew and caught up from the log, just as after a restart.
  */
 export class MarkKeeper {
-  /** What expiries are judged by. */
+  /** The clock that decides whether a mark has expired. */
   readonly clock: SteadyClock;
   readonly #sources: MarkSources;
   readonly #turn = new Gate(1);
@@ -119,7 +119,7 @@ export class MarkKeeper {
     for await (const page of pages) {
       await this.#change(async (hash) => {
         usedHashes.add(hash);
-        await hash.add(await missingFrom(hash, page));
+        await hash.add(await findMissing(hash, page));
       });
     }
     if (usedHashes.size === 0) return;
@@ -127,7 +127,7 @@ export class MarkKeeper {
       usedHashes.add(hash);
       return this.#flush(hash, through);
     });
-    // The log cannot bring back what a failure in between has lost of these.
+    // The marks were reopened meanwhile, which may have lost earlier pages, and the log does not have those.
     if (usedHashes.size > 1)
       throw new TallyhouseError('unavailable', 'The marks failed while ids were added.');
   }
@@ -209,7 +209,7 @@ export class MarkKeeper {
         if (queue.length > 0) await this.#hash.add(queue.flat(), this.#lastMarkedIndex);
         await work(this.#hash, through);
       } catch (error) {
-        // It must not grow for as long as the marks fail. The log has the same.
+        // Drop the queue, or it would grow for as long as the marks fail. Reopening reads the same marks from the log.
         this.#takeQueue();
         await this.#discard();
         throw error;

@@ -1,7 +1,8 @@
 /**
- * How long marks last. Each has an expiry: its arrival plus its window, by default 32 days. A mark outlasts that by
- * being judged at an earlier time than now, one at which none of the marks of the namespace's rows had expired.
- * That is so in a metered namespace without a window of its own.
+ * How long marks last. Each has an expiry: its arrival plus its window, by default 32 days. But a metered namespace
+ * without a window of its own must know an id for as long as it keeps the row. Expiries are never rewritten for that.
+ * Instead, lookups use an earlier time than now. If the oldest row that is kept arrived on 1 March, they use a time just
+ * before 2 April, at which no mark from 1 March on had expired.
  */
 
 import { firstWritableDay } from '../../base/model/retention.js';

@@ -53,7 +53,7 @@ export interface Marks {
   close(): Promise<void>;
 }
 
-function encoded(what: keyof typeof BYTES_MAX, text: unknown): ByteString {
+function encode(what: keyof typeof BYTES_MAX, text: unknown): ByteString {
   if (typeof text === 'string' && text.isWellFormed()) {
     const bytes = Buffer.byteLength(text);
     if (bytes <= BYTES_MAX[what]) return bytes === text.length ? text : Buffer.from(text).toString('latin1');
@@ -62,12 +62,12 @@ function encoded(what: keyof typeof BYTES_MAX, text: unknown): ByteString {
   throw new TallyhouseError('invalid-argument', message);
 }
 
-const decoded = (bytes: ByteString): string => Buffer.from(bytes, 'latin1').toString();
+const decode = (bytes: ByteString): string => Buffer.from(bytes, 'latin1').toString();
 
-function encodedFields(fields: readonly string[]): ByteString[] {
+function encodeFields(fields: readonly string[]): ByteString[] {
   if (!Array.isArray(fields))
     throw new TallyhouseError('invalid-argument', `Expected fields, not ${shown(fields)}.`);
-  if (fields.length <= FIELDS_PER_CALL_MAX) return fields.map((field) => encoded('field', field));
+  if (fields.length <= FIELDS_PER_CALL_MAX) return fields.map((field) => encode('field', field));
   throw new TallyhouseError('too-large', `One call may have at most ${count(FIELDS_PER_CALL_MAX, 'field')}.`);
 }
 
@@ -115,29 +115,29 @@ export async function openMarks(directory: string, options: MarksOptions = {}): 
         throw new TallyhouseError('invalid-argument', `set() takes an object or a Map, not ${shown(given)}.`);
       }
       const pairs: [string, string][] = given instanceof Map ? [...given] : Object.entries(given);
-      const fields = encodedFields(pairs.map(([field]) => field));
+      const fields = encodeFields(pairs.map(([field]) => field));
       const group = {
-        key: encoded('key', key),
+        key: encode('key', key),
         fields,
-        values: pairs.map(([, value]) => encoded('value', value)),
+        values: pairs.map(([, value]) => encode('value', value)),
       };
       if (fields.length > 0) await use((open) => open.set({ ...group, ttlMs, setAt: clock.now() }));
     },
     async get(key, fields): Promise<(string | undefined)[]> {
-      const group = { key: encoded('key', key), fields: encodedFields(fields) };
+      const group = { key: encode('key', key), fields: encodeFields(fields) };
       const [values = []] = await use((open) => open.get([group], clock.now()));
-      return values.map((value) => value && decoded(value));
+      return values.map((value) => value && decode(value));
     },
     async *scan(key): AsyncGenerator<Mark> {
-      const bytes = encoded('key', key);
+      const bytes = encode('key', key);
       for await (const { field, value, expiresAt } of await use(async (open) =>
         open.scan(bytes, clock.now()),
       )) {
-        yield { field: decoded(field), value: decoded(value), expiresAt };
+        yield { field: decode(field), value: decode(value), expiresAt };
       }
     },
     async drop(key): Promise<void> {
-      const bytes = encoded('key', key);
+      const bytes = encode('key', key);
       await use((open) => open.drop(bytes));
     },
     reclaim: () => reclaiming.run(),

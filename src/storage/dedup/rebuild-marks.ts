@@ -1,4 +1,4 @@
-/** Marks the ids of the rows in parts: for a salvage, and for a meter that comes after they are forgotten. */
+/** Marks the ids of the rows in parts: for a salvage, and for a meter that is created after their marks have expired. */
 
 import { type Engine, selectBytes } from '../../base/engine/engine.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
@@ -6,7 +6,7 @@ import { HASH_BYTES, TAG_BYTES } from '../../base/model/id-hash.js';
 import { readUint64 } from '../../base/model/row-block.js';
 import { hasSlot } from '../../base/model/slot-set.js';
 import { rowsIn, type Section } from '../parts/part.js';
-import { holding, type PartFiles } from '../parts/part-files.js';
+import { type PartFiles, withPinnedFiles } from '../parts/part-files.js';
 import { sectionsSql } from '../parts/scan-sql.js';
 import { holdingOf, sectionsOf } from '../state/catalog.js';
 import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
@@ -38,8 +38,8 @@ export async function* selectFromSections(
     const { table, condition = '1' } = sectionsSql(run, columns);
     const sql = `SELECT ${what} FROM ${table} WHERE ${condition} AND ${filter}`;
     const parts = run.map(({ file }) => file);
-    yield await holding(files, parts, (hold) =>
-      hold.fetch().then(() => selectBytes(engine, sql, 'RowBinary')),
+    yield await withPinnedFiles(files, parts, (pin) =>
+      pin.fetch().then(() => selectBytes(engine, sql, 'RowBinary')),
     );
   }
 }
@@ -60,7 +60,7 @@ export function placeOfStoredIds(namespace: Namespace): IdPlace {
   };
 }
 
-function marksOfRecords(records: Buffer, place: IdPlace): NewFields[] {
+function parseMarks(records: Buffer, place: IdPlace): NewFields[] {
   const arrivals = new Map<string, { start: number; idHashes: string[]; indexTags: string[] }>();
   for (let start = 0; start < records.length; start += RECORD_BYTES) {
     const hashStart = start + 16;
@@ -92,7 +92,7 @@ export async function* marksOfSections(
   const turnBytes = ROWS_PER_TURN * RECORD_BYTES;
   for await (const records of selectFromSections(reader, sections, columns, what, "event_id != ''")) {
     for (let start = 0; start < records.length; start += turnBytes)
-      yield marksOfRecords(records.subarray(start, start + turnBytes), placeOfStoredIds(namespace));
+      yield parseMarks(records.subarray(start, start + turnBytes), placeOfStoredIds(namespace));
   }
 }
 

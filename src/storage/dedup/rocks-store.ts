@@ -111,10 +111,13 @@ export class RocksStore implements OrderedStore {
   write(changes: readonly Change[]): Promise<void> {
     return this.#explaining(async () => {
       const batch = this.#database.write({ capacity: changes.length });
-      let [text, value] = ['', bytesOf('')];
+      let text = '';
+      let value = bytesOf('');
       for (const change of changes) {
         if (change.kind === 'put') {
-          if (change.value !== text) [text, value] = [change.value, bytesOf(change.value)];
+          // Neighbouring marks often have the same value, and then share its buffer.
+          if (change.value !== text) value = bytesOf(change.value);
+          text = change.value;
           batch.tryPut(bytesOf(change.key), value);
         } else if (change.kind === 'delete') batch.tryDelete(bytesOf(change.key));
         else batch.tryDeleteRange(bytesOf(change.from), bytesOf(change.to));

@@ -26,7 +26,7 @@ import {
 
 /** One call into the store holds the event loop for a few milliseconds. */
 const RECORDS_PER_CALL = 2048;
-/** So do this many looks at a filter, which need no call. */
+/** This many checks of a filter hold it about as long. */
 const LOOKS_PER_TURN = 20_000;
 /** For all generations together. A field takes 2 bytes, and up to 6 just after its filter has grown. */
 const FILTER_BYTES_MAX = 224 * 1024 * 1024;
@@ -238,7 +238,7 @@ export class TtlHash {
     }
   }
 
-  /** The fields go before what says that they exist, so none can be left that nothing would reclaim. */
+  /** Fields are deleted before their key's record. The other way round, a crash could leave fields that nothing reclaims. */
   async #delete(
     ranges: readonly { from: ByteString; to: ByteString }[],
     keyChanges: readonly Change[],
@@ -258,7 +258,7 @@ export class TtlHash {
     }
   }
 
-  /** What says that a key has fields comes before them, for the same reason. */
+  /** A key's record is written before its fields, so that a crash leaves no field that nothing reclaims. */
   *#batchesToAdd(groups: readonly NewFields[]): Generator<Change[]> {
     let changes: Change[] = [];
     for (const group of groups) {
@@ -302,9 +302,9 @@ export class TtlHash {
       probes = [];
     };
     let looks = 0;
-    for (const [group, { key, fields, nowMs: ownMs = nowMs }] of groups.entries()) {
+    for (const [group, { key, fields, nowMs: groupMs = nowMs }] of groups.entries()) {
       if (++looks % LOOKS_PER_TURN === 0) await nextTurn();
-      for (const generation of this.#liveGenerations(key, ownMs)) {
+      for (const generation of this.#liveGenerations(key, groupMs)) {
         const prefix = fieldPrefix(generation.end, key);
         for (let position = 0; position < fields.length; position++) {
           const field = fields[position] as ByteString;

@@ -17,12 +17,12 @@ export const HOME = z.object({
 
 export type Home = z.infer<typeof HOME>;
 
-/** By the log's folder, which keeps its inode whether the directory is renamed or its contents are moved. */
+/** Identifies a store by its log's folder, which keeps its inode whether the directory is renamed or its contents are moved. */
 function identifyStore(disk: Disk, root: string): Promise<FileIdentity | undefined> {
   return disk.identify(join(root, LOG_DIRECTORY));
 }
 
-/** Of a directory that is locked. */
+/** The caller must have locked the directory. */
 export async function findHome(disk: Disk, root: string): Promise<Home> {
   const identity = (await identifyStore(disk, root)) as FileIdentity;
   return { root, ...identity, isClosed: false };

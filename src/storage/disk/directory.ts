@@ -67,10 +67,11 @@ export async function makeDirectoryPrivate(
   directory: string,
   names: readonly string[],
 ): Promise<void> {
-  const own = [LOCK_FILE, ...names, ...names.map((name) => `${name}.draft`)];
+  const known = [LOCK_FILE, ...names, ...names.map((name) => `${name}.draft`)];
   const present = await disk.list(directory);
-  for (const name of present) if (own.includes(name)) await disk.makePrivate(join(directory, name));
-  if (present.every((name) => own.includes(name) || name === 'lost+found')) await disk.makePrivate(directory);
+  for (const name of present) if (known.includes(name)) await disk.makePrivate(join(directory, name));
+  if (present.every((name) => known.includes(name) || name === 'lost+found'))
+    await disk.makePrivate(directory);
 }
 
 export function makeStorePrivate(disk: Disk, root: string): Promise<void> {
@@ -166,7 +167,7 @@ async function createIdentity(host: Host, root: string, lock: DirectoryLock): Pr
   return id;
 }
 
-/** Must come before anything is written that an older Tallyhouse would misread. That one then refuses the directory. */
+/** Raises the format version, so that an older Tallyhouse refuses the directory. Call it before writing anything new. */
 export async function upgradeIdentity(disk: Disk, { root, storeId, lock }: DataDirectory): Promise<void> {
   const { format } = parseIdentity(String(await disk.read(join(root, IDENTITY_FILE))));
   if (format === FORMAT_VERSION) return;

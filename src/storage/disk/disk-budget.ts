@@ -25,7 +25,7 @@ export function headroomOf(budgetBytes: number): number {
 
 /** Of that, this share is for what is written unannounced: checkpoints, rows of `_audit`, and the footers of files. */
 const MARGIN_SHARE = 1 / 4;
-/** The pages that a large edit changes. Only under a small budget is this more than the margin. */
+/** The size of SQLite's journal for a large edit. Only under a small budget is this more than the margin. */
 const JOURNAL_BYTES_MAX = 512 * 1024;
 
 /** What is kept free beside the headroom, since a checkpoint first copies each page that it changes to a journal. */
@@ -82,7 +82,7 @@ export class DiskBudget {
   readonly #store: BudgetedStore;
   readonly #collector: Collector;
   readonly #turn = new Gate(1);
-  /** The ends of the work that `reserveFor` has been called for. */
+  /** One promise for each reservation of `reserveFor`, resolved when it is released. */
   readonly #underWay = new Set<Promise<void>>();
   #last: Measurement | undefined;
   #measuredAt = Number.NEGATIVE_INFINITY;
@@ -136,7 +136,7 @@ export class DiskBudget {
     });
   }
 
-  /** Brings up to date what `fits` decides by, unless that is recent enough. */
+  /** Measures again for `fits`, unless the last measurement is recent. */
   async refresh(): Promise<void> {
     if (Math.abs(this.#host.clock.now() - this.#measuredAt) < MEASURE_MS_MAX) return;
     this.#refreshing ??= this.measure().finally(() => {
@@ -145,7 +145,7 @@ export class DiskBudget {
     await this.#refreshing;
   }
 
-  /** Whether so many more bytes leave room to flush the head. */
+  /** Whether the budget has room for this many more bytes, and still for a flush of the head. */
   fits(bytes: number): boolean {
     const margin = MARGIN_SHARE * this.headroomBytes + journalRoomOf(this.bytes, this.#last?.use.state ?? 0);
     const promised = this.#reservedBytes + FLUSH_COPIES * this.#store.headBytes + margin;

@@ -8,7 +8,7 @@ import { type DiskBudget, FLUSH_COPIES } from './disk-budget.js';
 const MIB = 1024 * 1024;
 /** Enough for an edit, its checkpoint and a new file of the log. */
 const RESERVE_BYTES_MAX = 4 * MIB;
-/** A small filesystem must not be all floor. */
+/** Caps each allowance by the filesystem's size, so that a small one still has room for rows. */
 const SMALL_SHARE = 1 / 16;
 /** After each of its flushes, RocksDB's next write sets this much aside for a new log of its own. */
 const MARKS_BYTES = 18 * MIB;
@@ -43,7 +43,7 @@ export class DiskRoom {
     this.#root = root;
   }
 
-  /** Brings up to date what `take` decides by. Undefined if that is recent enough. */
+  /** Measures the free space for `take`. It returns no promise if the last measurement is recent, so a write need not wait. */
   measure(): Promise<void> | undefined {
     const isRecent = Math.abs(this.#host.clock.now() - this.#measuredAt) < MEASURE_MS_MAX;
     const isFarFromFloor =
@@ -68,13 +68,17 @@ export class DiskRoom {
       this.#takenBytes += bytes;
       return;
     }
-    this.doubt();
+    this.invalidate();
     const figures = `it has ${byteSize(Math.max(free, 0))} free, and this write needs ${byteSize(floor + bytes)}`;
     throw new TallyhouseError('disk-full', `The disk is nearly full: ${figures}. Nothing was stored.`);
   }
 
   /** Makes the next `measure` look at the disk. */
   doubt(): void {
+    this.invalidate();
+  }
+
+  invalidate(): void {
     this.#measuredAt = Number.NEGATIVE_INFINITY;
   }
 
@@ -93,7 +97,7 @@ export class DiskRoom {
       if (!isDiskFull(error)) throw error;
       await this.#measuring?.catch(() => {});
       this.#hasReserve = false;
-      this.doubt();
+      this.invalidate();
       await this.#host.disk.remove(join(this.#root, RESERVE_FILE));
       return work();
     }
@@ -112,10 +116,10 @@ export class DiskRoom {
       const path = join(this.#root, RESERVE_FILE);
       const bytes = this.#hasReserve ? this.#reserveBytes : ((await disk.sizeOf(path)) ?? 0);
       this.#hasReserve = bytes >= this.#reserveBytes;
-      // One that is too large is from before there was a budget.
-      if (
-        this.#hasReserve ? bytes > 2 * this.#reserveBytes : this.#space.freeBytes >= 2 * this.#reserveBytes
-      ) {
+      // A reserve that was written before a budget was set may be too large for it.
+      const isTooLarge = this.#hasReserve && bytes > 2 * this.#reserveBytes;
+      const isRestorable = !this.#hasReserve && this.#space.freeBytes >= 2 * this.#reserveBytes;
+      if (isTooLarge || isRestorable) {
         // Random, or a filesystem that compresses would set nothing aside.
         await disk.write(path, random.bytes(this.#reserveBytes));
         this.#space = await disk.space(this.#root);

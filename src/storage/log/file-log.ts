@@ -137,7 +137,7 @@ export class FileLog implements Log {
       const active = this.#active;
       if (active === undefined) return;
       this.#active = undefined;
-      // The seal only sharpens a later diagnosis, so a failure to write it loses nothing.
+      // An empty last group lets recovery tell damage from a torn write. A failure to write it loses no entry.
       if (this.#needsSeal && this.#failure === undefined) await this.#writeGroup(active, []).catch(() => {});
       await active.file.close();
     });

@@ -31,7 +31,7 @@ const MESSAGE_BYTES_MAX = 1024 * 1024;
 const HEADERS_BYTES = 1024;
 /** For an account that takes no stream without a size. It holds what is written between two trims, with room to spare. */
 const REQUIRED_BYTES = 2 * 1024 ** 3;
-/** NATS's code for that demand. */
+/** NATS's error code when the account requires a size. */
 const MAX_BYTES_REQUIRED = 10113;
 /** Its codes for a stream that the account or the servers have no room for. */
 const NO_ROOM = [10002, 10027, 10047, 10122];
@@ -73,9 +73,16 @@ export class JetStream {
   static async connect(address: StreamAddress, creds?: Buffer): Promise<JetStream> {
     const servers = [...address.servers];
     const connection = await connect({
-      ...{ servers, ...address.login, name: 'tallyhouse', timeout: ANSWER_MS_MAX },
-      ...{ pingInterval: PING_INTERVAL_MS, maxPingOut: 2, maxReconnectAttempts: -1 },
-      ...{ reconnectTimeWait: RECONNECT_MS, reconnectJitterTLS: RECONNECT_MS, ignoreAuthErrorAbort: true },
+      servers,
+      ...address.login,
+      name: 'tallyhouse',
+      timeout: ANSWER_MS_MAX,
+      pingInterval: PING_INTERVAL_MS,
+      maxPingOut: 2,
+      maxReconnectAttempts: -1,
+      reconnectTimeWait: RECONNECT_MS,
+      reconnectJitterTLS: RECONNECT_MS,
+      ignoreAuthErrorAbort: true,
       ...(address.needsTls && { tls: {} }),
       ...(creds && { authenticator: credsAuthenticator(creds) }),
       noAsyncTraces: true,

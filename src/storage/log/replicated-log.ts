@@ -27,7 +27,7 @@ export class ReplicatedLog implements Log {
 
   async append(firstIndex: number, entries: readonly Buffer[]): Promise<void> {
     await this.#term.append(firstIndex, entries);
-    // Its beats would go on, and no other node would take over.
+    // A leader whose disk hangs would go on sending beats, and no other node would take over. So it resigns.
     const cancel = this.#clock.after(DISK_MS_MAX, () => this.#term.end('its disk does not answer'));
     try {
       await this.#local.append(firstIndex, entries);

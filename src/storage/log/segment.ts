@@ -14,7 +14,8 @@ export const MARKER_BYTES = 8;
 const MAGIC = Buffer.from('TALLYLOG');
 const FRAME_HEADER_BYTES = 33;
 const FRAME_PAYLOAD_BYTES_MAX = 512 * 1024;
-const [STARTS_ENTRY, ENDS_ENTRY] = [1, 2];
+const STARTS_ENTRY = 1;
+const ENDS_ENTRY = 2;
 
 export interface SegmentHeader {
   readonly version: number;
@@ -110,7 +111,8 @@ export function readSegment(file: Buffer, header: SegmentHeader): SegmentContent
   const entries: Buffer[] = [];
   let pieces: Buffer[] = [];
   let soundBytes = SEGMENT_HEADER_BYTES;
-  let [lastGroupOffset, lastGroupIndex] = [0, 0];
+  let lastGroupOffset = 0;
+  let lastGroupIndex = 0;
   let frame = frameAt(file, soundBytes, header.marker);
   while (frame !== undefined && frame.index === header.firstIndex + entries.length) {
     const isEmptyGroup = frame.flags === 0 && frame.payload.length === 0;
@@ -123,8 +125,8 @@ export function readSegment(file: Buffer, header: SegmentHeader): SegmentContent
       pieces = [];
     }
     if (pieces.length === 0) {
-      if (frame.groupIndex !== lastGroupIndex)
-        [lastGroupOffset, lastGroupIndex] = [soundBytes, frame.groupIndex];
+      if (frame.groupIndex !== lastGroupIndex) lastGroupOffset = soundBytes;
+      lastGroupIndex = frame.groupIndex;
       soundBytes = frame.end;
     }
     frame = frameAt(file, frame.end, header.marker);
@@ -178,13 +180,16 @@ export async function* encodeSegment(
   header: SegmentHeader,
   entries: AsyncIterable<readonly [number, Buffer]> | Iterable<readonly [number, Buffer]>,
 ): AsyncGenerator<Buffer> {
-  let [pieces, bytes, nextIndex] = [[encodeHeader(header)], 0, header.firstIndex];
+  let pieces = [encodeHeader(header)];
+  let bytes = 0;
+  let nextIndex = header.firstIndex;
   for await (const [, entry] of entries) {
     pieces.push(...encodeGroup(header.marker, nextIndex++, [entry]));
     bytes += entry.length;
     if (bytes < FRAME_PAYLOAD_BYTES_MAX) continue;
     yield Buffer.concat(pieces);
-    [pieces, bytes] = [[], 0];
+    pieces = [];
+    bytes = 0;
   }
   yield Buffer.concat([...pieces, ...encodeGroup(header.marker, nextIndex, [])]);
 }

@@ -31,7 +31,8 @@ export function streamAddressOf(text: string): StreamAddress {
   const hasKnownOptions = query?.split('&').every((option) => OPTION.test(option)) ?? true;
   try {
     if (hasKnownOptions && servers.every((server) => SERVER.test(server))) {
-      const [first, second] = [user, pass].map((part) => part && decodeURIComponent(part));
+      const first = user && decodeURIComponent(user);
+      const second = pass && decodeURIComponent(pass);
       const login = second === undefined ? { token: first } : { user: first, pass: second };
       return { servers, needsTls: scheme === 'tls', login, name, replicas, bytesMax };
     }

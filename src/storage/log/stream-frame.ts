@@ -27,7 +27,8 @@ export interface Frame {
 }
 
 export function encodeFrame(frame: Frame): Buffer {
-  const [header, url] = [Buffer.alloc(HEADER_BYTES), Buffer.from(frame.url)];
+  const header = Buffer.alloc(HEADER_BYTES);
+  const url = Buffer.from(frame.url);
   header[0] = VERSION;
   header[1] = KINDS.indexOf(frame.kind) + 1;
   header.writeUInt16LE(url.length, 6);

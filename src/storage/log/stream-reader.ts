@@ -28,7 +28,9 @@ export async function findStart(
   index: number,
 ): Promise<{ readonly seq: number; readonly index: number } | undefined> {
   let found: { seq: number; index: number } | undefined;
-  for (let [low, high] = [firstSeq, lastSeq]; low <= high; ) {
+  let low = firstSeq;
+  let high = lastSeq;
+  while (low <= high) {
     const middle = Math.floor((low + high) / 2);
     const next = await stream.getFrom(middle);
     const frame = next && decodeFrame(next.message, next.seq);

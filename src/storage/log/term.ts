@@ -84,7 +84,7 @@ export class Term {
       const { nextIndex } = this.#position;
       if (firstIndex !== nextIndex) throw new Error(`Entry ${nextIndex} is next, not ${firstIndex}`);
       const payloads = cutGroup(entries, this.#stream.messageBytesMax - FRAME_BYTES);
-      // One at a time: if a claim took the first one's place, the second would fit right behind it.
+      // Never pipelined: if a rival's claim took the first piece's place, the second piece would be accepted right behind it.
       for (const [piece, payload] of payloads.entries())
         await this.#publish('piece', { payload, piece, pieces: payloads.length });
       this.#position = { seq: this.seq, nextIndex: nextIndex + entries.length, priorTerm: this.id };
@@ -150,7 +150,9 @@ export class Term {
 
   /** An attempt whose answer was lost may have been stored, so a refusal is checked against what is there. */
   async #store(message: Buffer, patienceMs: number): Promise<void> {
-    const [stream, clock, seq] = [this.#stream, this.#clock, this.seq + 1];
+    const stream = this.#stream;
+    const clock = this.#clock;
+    const seq = this.seq + 1;
     const sent = { micros: clock.micros(), ms: clock.now() };
     const wasEnded = this.#failure !== undefined;
     for (;;) {

@@ -14,7 +14,7 @@ export function keysNamedBy(entry: Entry): string[] {
 }
 
 /**
- * The only one that removes a part which an edit has named. A file is retired at the first index whose state
+ * Deletes the files of replaced parts, which nothing else may do. A file is retired at the first index whose state
  * lacks it, and goes once the checkpoint and every reader have reached that index.
  */
 export class Collector {
@@ -23,7 +23,7 @@ export class Collector {
   readonly #remove: Remove;
   /** In order of index. */
   readonly #retired = new Map<string, number>();
-  /** How many readers hold the state at each index, in order of index. */
+  /** How many readers have pinned the state at each index, in order of index. */
   readonly #pins = new Map<number, number>();
 
   constructor(disk: Disk, root: string, remove: Remove) {
@@ -54,10 +54,10 @@ export class Collector {
   /** Keeps the files of the current state until the result is called. */
   pin(index: number): () => void {
     this.#pins.set(index, (this.#pins.get(index) ?? 0) + 1);
-    let isHeld = true;
+    let isPinned = true;
     return () => {
-      if (!isHeld) return;
-      isHeld = false;
+      if (!isPinned) return;
+      isPinned = false;
       const readers = (this.#pins.get(index) ?? 1) - 1;
       if (readers > 0) this.#pins.set(index, readers);
       else this.#pins.delete(index);
@@ -68,7 +68,7 @@ export class Collector {
     return this.#retired.has(key);
   }
 
-  /** Only for files that no job will still name, and no edit of unknown outcome. */
+  /** Retires those of the files that `state` does not list. No edit that is under way, or of unknown outcome, may name them. */
   retireUnlisted(keys: readonly string[], state: State): void {
     for (const key of keys) {
       if (!state.catalog.parts.has(key) && !this.#retired.has(key))

@@ -18,7 +18,8 @@ export async function checkParts(
 ): Promise<Set<string>> {
   const { host, logger, signal } = store.env;
   const { bucket } = store.parts;
-  const [damaged, sound] = [new Set<string>(), new Set<string>()];
+  const damaged = new Set<string>();
+  const sound = new Set<string>();
   await forEachFewAtOnce([...new Set(files)], bucket === undefined ? 1 : TRANSFERS_AT_ONCE, async (file) => {
     signal.throwIfAborted();
     ((await store.parts.files.isIntact(file, depth, signal)) ? sound : damaged).add(file.key);
@@ -36,13 +37,13 @@ export async function checkParts(
   return damaged;
 }
 
-/** Whose rows, of which days. */
+/** Names a section's namespace and days, for a message. */
 export function describeSection(state: State, { namespaceId, slices }: Section): string {
   const days = [...new Set([slices[0], slices.at(-1)].map((slice) => dateOf(slice?.day ?? 0)))];
   return `${shown(nameOfNamespace(state, namespaceId))} on ${days.join(' to ')}`;
 }
 
-/** An answer without those rows would be wrong, so there is none. */
+/** Fails if any of the sections is in a damaged part, since an answer without its rows would be wrong. */
 export function requireSound(
   state: State,
   sections: readonly Section[],

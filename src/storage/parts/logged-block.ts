@@ -13,7 +13,7 @@ export interface LoggedBlock extends RowBlock {
 
 const PREFIX_BYTES_MAX = 4 + 8 + 8 + 5 + 5;
 
-/** Below this, a piece of its own costs a block more than a copy does. */
+/** A smaller block is cheaper to copy into a shared buffer than to write as a piece of its own. */
 const OWN_PIECE_BYTES_MIN = 2048;
 
 /** `bare` leaves out all but the rows. */
@@ -26,7 +26,8 @@ export function encodeBlockFile(blocks: readonly LoggedBlock[], form: BlockForm)
     PREFIX_BYTES_MAX + 8 * (block.countedBy?.length ?? 0) + (isCopied(block) ? block.data.length : 0);
   const small = Buffer.allocUnsafe(blocks.reduce((sum, block) => sum + smallBytesMax(block), 0));
   const pieces: Buffer[] = [];
-  let [start, end] = [0, 0];
+  let start = 0;
+  let end = 0;
   for (const block of blocks) {
     if (form === 'whole') {
       end = small.writeUInt32LE(block.namespaceId, end);

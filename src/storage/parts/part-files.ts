@@ -6,43 +6,43 @@ import { isIntact } from './checksum.js';
 import type { PartFile } from './part.js';
 
 /**
- * How a part is checked. `read` is for one that is about to be read, `quick` transfers nothing from elsewhere, and `whole`
- * reads the copy that lasts.
+ * How a part in a bucket is checked. `read` fetches it for a reader, `quick` only asks the bucket for its size, and `whole`
+ * checksums the object itself. A local file is always checksummed.
  */
 export type Depth = 'read' | 'quick' | 'whole';
 
 /** Keeps files in the data directory, where the engine reads them by their keys. */
-export interface Hold {
+export interface FilePin {
   /** Whether they are all there already. */
   readonly isReady: boolean;
-  /** Brings those that are not, and returns the keys of which there is no sound copy. */
+  /** Downloads those that are not, and returns the keys of which there is no sound copy. */
   fetch(signal?: AbortSignal): Promise<Set<string>>;
   release(): void;
 }
 
-/** Whom parts are written for. */
+/** The job that parts are written for. */
 export interface PartOrder {
   readonly job: JobStage;
   readonly instruments: Instruments;
   readonly signal: AbortSignal;
 }
 
-/** Where the files of parts last. */
+/** Where the files of parts are durably kept: the data directory, or a bucket. */
 export interface PartFiles {
-  /** Takes new files that are synced at their keys. They stay there until they are named or discarded. */
+  /** Takes new files that are synced at their keys. They stay there until an edit names them, or they are discarded. */
   publish(files: readonly PartFile[], order: PartOrder): Promise<void>;
   /** An edit has named these, whether or not it took effect. */
   noteNamed(keys: readonly string[]): void;
   /** For files that no edit has named. What cannot be removed now is an orphan. */
   discard(keys: readonly string[]): Promise<void>;
-  hold(files: Iterable<PartFile>): Hold;
+  pin(files: Iterable<PartFile>): FilePin;
   isIntact(file: PartFile, depth: Depth, signal?: AbortSignal): Promise<boolean>;
   /** Removes a file that nobody reads any more from the data directory. */
   removeLocal(key: string): Promise<void>;
 }
 
 const NONE: Set<string> = new Set();
-const HELD: Hold = { isReady: true, fetch: async () => NONE, release() {} };
+const ALWAYS_LOCAL: FilePin = { isReady: true, fetch: async () => NONE, release() {} };
 
 /** The data directory itself. */
 export class LocalParts implements PartFiles {
@@ -62,8 +62,8 @@ export class LocalParts implements PartFiles {
     for (const key of keys) await this.removeLocal(key).catch(() => {});
   }
 
-  hold(): Hold {
-    return HELD;
+  pin(): FilePin {
+    return ALWAYS_LOCAL;
   }
 
   isIntact(file: PartFile): Promise<boolean> {
@@ -75,16 +75,18 @@ export class LocalParts implements PartFiles {
   }
 }
 
-/** Runs `work` while the files are held. It must check or fetch them. */
-export async function holding<T>(
+/** Runs `work` while the files are pinned. `work` must fetch or check them before it reads them. */
+export async function withPinnedFiles<T>(
   partFiles: PartFiles,
   files: Iterable<PartFile>,
-  work: (hold: Hold) => Promise<T>,
+  work: (pin: FilePin) => Promise<T>,
 ): Promise<T> {
-  const hold = partFiles.hold(files);
+  const pin = partFiles.pin(files);
   try {
-    return await work(hold);
+    return await work(pin);
   } finally {
-    hold.release();
+    pin.release();
   }
 }
+
+export type Hold = FilePin;

@@ -20,6 +20,7 @@ const STATEMENT_FILES_MAX = 64;
 const STATEMENT_RAW_BYTES_MAX = 64 * 1024 * 1024;
 /** Leaves threads of Node's pool free for the log. */
 const SYNCS_AT_ONCE = 2;
+/** If a write fails with less than this free, the disk counts as full. */
 const FULL_BYTES = 64 * 1024;
 
 /** From here on, a part is written by a statement of its own, which spares the engine the sorting of rows into files. */
@@ -104,7 +105,7 @@ export class PartWriter {
     const keys: string[] = [];
     try {
       const parts: Part[] = [];
-      for (const batch of batchesOf(plans))
+      for (const batch of cutIntoBatches(plans))
         parts.push(...(await this.#writeBatch(batch, order, rowsSql, keys)));
       await disk.syncDirectory(join(this.#root, PARTS_DIRECTORY));
       await this.#files.publish(
@@ -179,7 +180,7 @@ export class PartWriter {
 }
 
 /** One statement gives all its files the same columns, so it takes only plans that use the same slots. */
-function batchesOf<Input>(plans: readonly PartPlan<Input>[]): PartPlan<Input>[][] {
+function cutIntoBatches<Input>(plans: readonly PartPlan<Input>[]): PartPlan<Input>[][] {
   const bySlots = new Map<number, PartPlan<Input>[]>();
   const isAlone = (plan: PartPlan<Input>): boolean =>
     isShared(plan) || rawBytesOf(plan) >= ALONE_RAW_BYTES_MIN;

@@ -38,12 +38,12 @@ export async function readBack(
 export function holdsItsSections({ file, sections }: Part, found: readonly ReadBackRow[]): boolean {
   const live = new Set(sections.map(({ namespaceId }) => namespaceId));
   const name = fileName(file.key);
-  const own = found.filter(([foundName, id]) => foundName === name && (!file.isShared || live.has(id)));
+  const rows = found.filter(([foundName, id]) => foundName === name && (!file.isShared || live.has(id)));
   const plan = sections.flatMap(({ namespaceId, slices }) =>
     slices.map((slice) => ({ ...slice, namespaceId, inputs: [] })),
   );
   try {
-    return isDeepStrictEqual(sectionsOfPart(file, plan, own), sections);
+    return isDeepStrictEqual(sectionsOfPart(file, plan, rows), sections);
   } catch {
     return false;
   }

@@ -10,7 +10,7 @@ const FILE_BYTES_MIN = 256 * 1024;
 /** Reads every part in turn, slowly, to find damage before a query does. */
 export class Scrubber {
   readonly #store: StoreWith<'env' | 'metastore' | 'parts'>;
-  /** Keys are random, and so is the first, so a store that restarts often still has all its parts read. */
+  /** Each start begins at a random key, so a store that restarts often still has all its parts read. */
   #nextKey: string;
   #partsLeft = 0;
 
@@ -26,7 +26,8 @@ export class Scrubber {
       const { parts } = state.catalog;
       this.#partsLeft = Math.min(this.#partsLeft || parts.size, parts.size);
       const files: PartFile[] = [];
-      let [bytes, nextKey] = [0, this.#nextKey];
+      let bytes = 0;
+      let nextKey = this.#nextKey;
       while (bytes < STEP_BYTES && files.length < this.#partsLeft) {
         const [key, { file }] = parts.entries(nextKey).next().value ?? parts.entries().next().value;
         files.push(file);

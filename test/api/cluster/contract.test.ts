@@ -24,7 +24,7 @@ import { streamAddressOf } from '../../../src/storage/log/stream-address.js';
 import { NO_TERM } from '../../../src/storage/log/stream-frame.js';
 import { findStart, StreamReader } from '../../../src/storage/log/stream-reader.js';
 import { Term } from '../../../src/storage/log/term.js';
-import { holding, LocalParts } from '../../../src/storage/parts/part-files.js';
+import { LocalParts, withPinnedFiles } from '../../../src/storage/parts/part-files.js';
 import { flipBit } from '../../support/damage.js';
 import { ENDLESS_QUERY, failureOf, tempDirectory } from '../../support/store.js';
 import { startClickHouse } from './clickhouse-stand-in.js';
@@ -311,7 +311,7 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
       expect(sums(files)).toEqual(expected);
       parts.noteNamed(files.map(({ key }) => key));
       for (const reader of [parts, open()]) {
-        const read = () => holding(reader, files, async (hold) => [await hold.fetch(), sums(files)]);
+        const read = () => withPinnedFiles(reader, files, async (hold) => [await hold.fetch(), sums(files)]);
         expect(await Promise.all([read(), read()])).toEqual(Array(2).fill([new Set(), expected]));
         await reader.cache?.shrink();
         for (const { key } of files) await reader.cache?.removed(key);
