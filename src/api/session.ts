@@ -48,7 +48,7 @@ const WRITE_OPTIONS = {
   insert: false,
 };
 const QUERY_OPTIONS = { params: true, signal: true };
-const STREAM_OPTIONS = { ...QUERY_OPTIONS, format: true, compat: false, own: false };
+const STREAM_OPTIONS = { ...QUERY_OPTIONS, format: true, compat: false, system: false };
 
 const LIBRARY_OPERATIONS = NAMED_OPERATIONS.filter(([, { only }]) => only !== 'route');
 

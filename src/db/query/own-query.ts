@@ -14,7 +14,7 @@ export interface OwnQuery {
   /** The caller releases it. */
   readonly snapshot?: Snapshot;
   /** Each key is the alias of a table in the SQL. */
-  readonly reaches?: Readonly<Record<string, Reach>>;
+  readonly hints?: Readonly<Record<string, Reach>>;
   /** Runs the query in this engine, with no queue and no limit on time. */
   readonly engine?: Pick<Engine, 'select'>;
 }

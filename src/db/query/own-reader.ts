@@ -39,11 +39,11 @@ export class OwnReader {
     return this.#queries.inSlices(work, { tenant: this.#actor.tenant, signal: this.#signal });
   }
 
-  async *batches<Row>(sql: string, reaches?: OwnQuery['reaches']): AsyncGenerator<Row[]> {
+  async *batches<Row>(sql: string, hints?: OwnQuery['hints']): AsyncGenerator<Row[]> {
     const options = {
       format: 'JSONCompactEachRow',
       signal: this.#signal,
-      own: { ...this.#options, reaches },
+      system: { ...this.#options, hints },
     };
     const { body } = await this.#queries.stream(this.#actor, sql, options);
     let rest = '';
@@ -57,9 +57,9 @@ export class OwnReader {
     }
   }
 
-  async rows<Row>(sql: string, reaches?: OwnQuery['reaches']): Promise<Row[]> {
+  async rows<Row>(sql: string, hints?: OwnQuery['hints']): Promise<Row[]> {
     const rows: Row[] = [];
-    for await (const batch of this.batches<Row>(sql, reaches)) rows.push(...batch);
+    for await (const batch of this.batches<Row>(sql, hints)) rows.push(...batch);
     return rows;
   }
 }

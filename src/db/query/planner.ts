@@ -45,7 +45,7 @@ export interface PlanContext extends StatementContext {
   readonly snapshot: Snapshot;
   readonly sources: TableSources;
   readonly nowMs: number;
-  readonly hints?: OwnQuery['reaches'];
+  readonly hints?: OwnQuery['hints'];
 }
 
 /** The draft must have been made from the same snapshot's state. */

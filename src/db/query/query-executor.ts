@@ -238,7 +238,7 @@ export class QueryExecutor {
       snapshot,
       sources,
       nowMs: drafted.nowMs,
-      hints: system.reaches,
+      hints: system.hints,
     };
     const plan = await query.inSlices(planQuery(drafted.draft, context));
     if (summary.kind === 'explain')

@@ -47,7 +47,7 @@ export interface StreamOptions extends QueryOptions {
   /** @internal */
   readonly compat?: CompatOptions;
   /** @internal */
-  readonly own?: OwnQuery;
+  readonly system?: OwnQuery;
 }
 
 /** What the routes of other products ask for. */
@@ -106,9 +106,9 @@ export class QueryRunner {
       host,
       settings,
     );
-    const { params = {}, compat, own } = options;
+    const { params = {}, compat, system } = options;
     const text = { sql, params, dialect: compat?.dialect ?? 'own' };
-    const planning = new Planning(query, text, this.#store, this.#threads, own?.engine === undefined);
+    const planning = new Planning(query, text, this.#store, this.#threads, system?.engine === undefined);
     let format: Format = 'JSON';
     const run = async (output: Output): Promise<void> => {
       const request = await this.#parse(query, planning, options);
@@ -117,7 +117,7 @@ export class QueryRunner {
     };
     const cancel = (): void => query.cancel();
     const produce = async (output: Output): Promise<void> => {
-      if (options.own?.engine === undefined) query.limitTo([actor.limits, options.compat?.limits]);
+      if (options.system?.engine === undefined) query.limitTo([actor.limits, options.compat?.limits]);
       const stopListening = onAbort([options.signal], cancel);
       const running = run(query.bounded(query.trace.counting(output)));
       this.#active.set(query, running);
@@ -172,7 +172,7 @@ export class QueryRunner {
   async #parse(
     { actor, sql }: ActiveQuery,
     planning: Planning,
-    { params = {}, format = 'JSON', compat, own = {} }: StreamOptions,
+    { params = {}, format = 'JSON', compat, system = {} }: StreamOptions,
   ): Promise<QueryRequest> {
     const { dialect = 'own', rowsMax, quotesIntegers = true } = compat ?? {};
     if (!actor.admin) {
@@ -190,7 +190,7 @@ export class QueryRunner {
       dialect,
       rowsMax,
       quotesIntegers,
-      system: own,
+      system,
     };
   }
 

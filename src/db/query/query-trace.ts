@@ -5,9 +5,9 @@ import type { ErrorType } from '../../base/errors/tallyhouse-error.js';
 import type { Host } from '../../base/host/host.js';
 import type { Instruments } from '../../base/observe/instruments.js';
 import { Trace } from '../../base/observe/trace.js';
+import type { Namespace } from '../../storage/state/namespace.js';
 import type { QUERIES_COLUMNS, RowOf } from '../../storage/state/own-namespaces.js';
 import { normalizeSql } from '../sql/normalize.js';
-import type { Scan } from './planner.js';
 
 const NAMESPACES_LISTED_MAX = 16;
 
@@ -24,6 +24,12 @@ export interface QueryLog {
 /** `disk` is the writing of head rows for the engine, `client` the wait for a slow reader, `attached` that for an upstream server, and `bucket` that for parts. */
 type Step = 'parse' | 'queue' | 'plan' | 'disk' | 'engine' | 'client' | 'attached' | 'bucket';
 
+/** What `_queries` records of one table that a query reads. */
+interface TracedScan {
+  readonly namespaces: readonly Namespace[];
+  readonly head: { countRows(): number };
+}
+
 /** What one query did, and where its time went. */
 export class QueryTrace {
   readonly id: string;
@@ -31,7 +37,7 @@ export class QueryTrace {
   partsRead = 0;
   partsStored = 0;
   readonly startedAt: number;
-  #scans: readonly Scan[] = [];
+  #scans: readonly TracedScan[] = [];
   #resultBytes = 0;
   #cost = { micros: 0, cpuMicros: 0 };
 
@@ -41,7 +47,7 @@ export class QueryTrace {
     this.startedAt = clock.now();
   }
 
-  noteScans(scans: readonly Scan[], partsRead: number): void {
+  noteScans(scans: readonly TracedScan[], partsRead: number): void {
     this.#scans = scans;
     this.partsRead = partsRead;
   }

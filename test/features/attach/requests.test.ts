@@ -19,7 +19,7 @@ async function askerOf(answer) {
   });
   const servers = new UpstreamServers(systemHost.clock, 60_000);
   return (signal = new AbortController().signal) =>
-    servers.asking({ tenant: 'a', signal })({ server }, 'SELECT 2');
+    servers.queryAs({ tenant: 'a', signal })({ server }, 'SELECT 2');
 }
 
 test('an answer or an error without end is cut off, and so is a long reason', async () => {

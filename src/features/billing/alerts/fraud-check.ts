@@ -49,10 +49,7 @@ async function judgeSubjects(
   const days = quantitySql(meter, source.sql, ['subject', 'toUInt32(toDate(timestamp))']);
   const sql = `SELECT key1, min(key2), groupArray([key2, toFloat64(quantity), event_count]) FROM (${days}) GROUP BY key1 HAVING max(key2) >= ${today - 1}`;
   const findings: Finding[] = [];
-  for await (const batch of reader.batches<[string, number, [number, number, number][]]>(
-    sql,
-    source.reaches,
-  )) {
+  for await (const batch of reader.batches<[string, number, [number, number, number][]]>(sql, source.hints)) {
     for (const [at, [subject, first, used]] of batch.entries()) {
       const history: DayUsage[] = Array.from({ length: today + 1 - first }, () => ({ value: 0, events: 0 }));
       for (const [day, value, events] of used) history[day - first] = { value, events };

@@ -46,8 +46,9 @@ export async function withJobEngine<T>(
       reader: new OwnReader(queries, SYSTEM_ACTOR, { engine: { select } }, env.signal),
       writer: new PartWriter({ ...env, files: parts.files }, raw),
       async selectParquet(sql, options) {
-        const own = { ...options, engine: { select } };
-        return (await queries.stream(SYSTEM_ACTOR, sql, { format: 'Parquet', signal: env.signal, own })).body;
+        const system = { ...options, engine: { select } };
+        return (await queries.stream(SYSTEM_ACTOR, sql, { format: 'Parquet', signal: env.signal, system }))
+          .body;
       },
     });
   } finally {

@@ -45,7 +45,7 @@ export interface UsageSelection {
 export interface UsageSource {
   /** What follows FROM. It ends in a WHERE clause, so a caller can append `AND …`. */
   readonly sql: string;
-  readonly reaches: Readonly<Record<string, Reach>>;
+  readonly hints: Readonly<Record<string, Reach>>;
   /** The raw rows that it reads beside the rollups, for the search for bad rows. */
   readonly rows: readonly RowSource[];
 }
@@ -97,9 +97,9 @@ export function usageSource(state: State, meter: Meter, selection: UsageSelectio
     ...(after > 0 ? [`_seq > ${after}`] : []),
   ];
   const rollups = `_rollups${after > 0 ? ' AS _noticed' : ''} WHERE ${coarse === undefined ? 0 : rolled.join(' AND ')}`;
-  const reaches: Record<string, Reach> = { _noticed: { seqAfter: after } };
+  const hints: Record<string, Reach> = { _noticed: { seqAfter: after } };
   if (!isLive || findNamespace(state, meter.namespace) === undefined)
-    return { sql: `${rollups} AND events > 0`, reaches, rows: [] };
+    return { sql: `${rollups} AND events > 0`, hints, rows: [] };
 
   const columns = [
     'timestamp',
@@ -118,13 +118,13 @@ export function usageSource(state: State, meter: Meter, selection: UsageSelectio
     span: Span,
     more: readonly string[] = [],
   ): string => {
-    reaches[alias] = { seqAfter, erasedBefore: meter.serial };
+    hints[alias] = { seqAfter, erasedBefore: meter.serial };
     const table = `${quoteName(meter.namespace)} AS ${alias}`;
     const isIndexed = isByIndex(state, meter);
     const inRange = [`_seq > ${seqAfter}`, ...withinSql('_timestamp_ms', span), ...more];
     const subject = isIndexed ? 'index1' : compileMeter(meter).subject.sqlOr("''");
     const conditions = [...inRange, ...subjectConditions(subject, '', selection)];
-    rows.push({ table, conditions: isIndexed ? conditions : inRange, reaches });
+    rows.push({ table, conditions: isIndexed ? conditions : inRange, hints });
     const source = {
       table,
       conditions,
@@ -142,7 +142,7 @@ export function usageSource(state: State, meter: Meter, selection: UsageSelectio
     selects.push(rollUpRowsSql('_new', watermarkOf(state, meter).through, coarse, uncounted));
   }
   for (const span of fine) selects.push(rollUpRowsSql('_fine', meter.seqAfter, span));
-  return { sql: `(${selects.join(' UNION ALL ')}) WHERE events > 0`, reaches, rows };
+  return { sql: `(${selects.join(' UNION ALL ')}) WHERE events > 0`, hints, rows };
 }
 
 /** Runs a query of usage, and again if it meets rows that the meter throws on. */

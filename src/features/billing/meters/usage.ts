@@ -95,7 +95,7 @@ async function windowSql(
   let { fromMs, toMs } = selection;
   if (fromMs === undefined || toMs === undefined) {
     const sql = `SELECT toUInt32(min(timestamp)), toUInt32(max(timestamp)) FROM ${source.sql}`;
-    const [[first, last] = [0, 0]] = await reader.rows<[number, number]>(sql, source.reaches);
+    const [[first, last] = [0, 0]] = await reader.rows<[number, number]>(sql, source.hints);
     fromMs = 1000 * first;
     toMs = 1000 * last + 1;
   }
@@ -161,7 +161,7 @@ export async function measureUsage(
       ...groupBy.map(columnOf),
     ];
     const sql = `${quantitySql(meter, source.sql, keys)} ORDER BY ALL LIMIT ${ROWS_MAX + 1}`;
-    return reader.rows<[start: number, ...rest: (string | number)[]]>(sql, source.reaches);
+    return reader.rows<[start: number, ...rest: (string | number)[]]>(sql, source.hints);
   });
   if (rows.length > ROWS_MAX)
     throw new TallyhouseError(

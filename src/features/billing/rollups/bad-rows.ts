@@ -23,7 +23,7 @@ export interface RowSource {
   /** What follows FROM. */
   readonly table: string;
   readonly conditions: readonly string[];
-  readonly reaches: OwnQuery['reaches'];
+  readonly hints: OwnQuery['hints'];
 }
 
 /** Whether a row may have caused an error. A failure of the machine or of a file has another type. */
@@ -62,7 +62,7 @@ class BadInputSearch {
     if (failure === undefined) return;
     if (first === last) return this.#noteBad(first, failure);
     const sql = `SELECT DISTINCT ${this.#value.inputSql} FROM ${this.#rowsSql(first, last)} LIMIT ${LISTED_MAX + 1}`;
-    const inputs = await this.#reader.rows<[string]>(sql, this.#source.reaches);
+    const inputs = await this.#reader.rows<[string]>(sql, this.#source.hints);
     if (inputs.length <= LISTED_MAX) {
       for (const [input] of inputs) await this.#searchRange(BigInt(input), BigInt(input));
       return;
@@ -78,10 +78,7 @@ class BadInputSearch {
     const known = [...badInputs].filter((input) => first <= BigInt(input) && BigInt(input) <= last);
     const value = this.#value.sqlUnless(`${inputSql} IN (${known.length > 0 ? known : 0})`);
     try {
-      await this.#reader.rows(
-        `SELECT max(${value}) FROM ${this.#rowsSql(first, last)}`,
-        this.#source.reaches,
-      );
+      await this.#reader.rows(`SELECT max(${value}) FROM ${this.#rowsSql(first, last)}`, this.#source.hints);
       return undefined;
     } catch (error) {
       if (!mayBeBadRow(error)) throw error;

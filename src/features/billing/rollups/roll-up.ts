@@ -200,13 +200,13 @@ export class Rollup {
     const rows = {
       table: `${ALL_TABLE} AS _new`,
       conditions: [`namespace IN (${names})`, ...isWanted, ...withinSql('_timestamp_ms', piece)],
-      reaches: { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } },
+      hints: { _new: { seqAfter: after, erasedBefore: Math.min(...serials) } },
     };
     const columns = spoolColumns(meter);
     const query = async (): Promise<Spool> => {
       const rollups = rollupSql(meter, { ...rows, serialSql, bucketMs: BUCKET_MS });
       const sql = `SELECT timestamp, ${columns} FROM (${piece.isLost ? lostRollupSql(meter, rollups, piece) : rollups})`;
-      const result = await this.#engine.selectParquet(sql, { snapshot, reaches: rows.reaches });
+      const result = await this.#engine.selectParquet(sql, { snapshot, hints: rows.hints });
       return saveSpool(this.#store, columns, result);
     };
     if (batch.length > 1 || !this.#maySearch) return query();

@@ -84,11 +84,11 @@ export async function noticeUsage(
       yield;
     }
   }
-  async function noticeIn({ sql: from, reaches }: UsageSource): Promise<void> {
+  async function noticeIn({ sql: from, hints }: UsageSource): Promise<void> {
     // A day touches at most two periods, so its first and its last usage find both.
     const days = `SELECT subject, toUInt32(min(timestamp)) AS first, toUInt32(max(timestamp)) AS last, toFloat64(max(_seq)) AS seq FROM ${from} GROUP BY subject, toDate(timestamp)`;
     const sql = `SELECT subject, groupArray([first, last, seq]) FROM (${days}) GROUP BY subject`;
-    for await (const batch of reader.batches<SubjectUsage>(sql, reaches))
+    for await (const batch of reader.batches<SubjectUsage>(sql, hints))
       await reader.inSlices(noticeEach(batch));
   }
   for (const meter of pricedMeters(state)) {

@@ -141,7 +141,7 @@ async function measureSome(
   const bySubject = new Map(measurements.map((measurement) => [measurement.usage.subject, measurement]));
   await readUsage(reader, state, meter, selection, async (source) => {
     const sql = quantitySql(meter, `${source.sql} AND ${isWanted}`, ['subject', itemSql]);
-    for await (const batch of reader.batches<[string, number, string]>(sql, source.reaches)) {
+    for await (const batch of reader.batches<[string, number, string]>(sql, source.hints)) {
       for (const [subject, item, quantity] of batch) {
         const { usage, charge } = bySubject.get(subject) as Measurement;
         usage.quantities.set((charge.items[item] as BillableItem).key, quantity);
