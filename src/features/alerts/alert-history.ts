@@ -29,7 +29,7 @@ export const infoOfFiring = ({ alert, key, summary, firedAt }: Firing): FiringIn
   firedAt: timeText(firedAt),
 });
 
-/** `rest` is what follows WHERE. */
+/** Reads events from `_alerts`. `rest` is the SQL that follows WHERE. */
 export async function alertEventsWhere(reader: OwnReader, rest: string): Promise<AlertEvent[]> {
   const sql = `SELECT number, toUnixTimestamp64Milli(_timestamp_ms), alert, key, state, summary, details FROM _alerts WHERE ${rest}`;
   const rows = await reader.rows<[number, string, string, string, AlertEvent['state'], string, string]>(sql);

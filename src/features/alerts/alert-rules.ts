@@ -39,6 +39,7 @@ export type AlertInfo = AlertRule & Pick<Alert, 'every' | 'description'> & { rea
 
 const EXPECTED_EVERY = `expected ${DURATION_FORM}, from 10s`;
 const EXPECTED_SUM = 'expected a sum of money, such as "500.00"';
+/** The fields that each kind of alert takes. The first is required. */
 const FIELDS: Readonly<
   Record<AlertRule['kind'], readonly [needed: keyof AlertDefinition, ...optional: string[]]>
 > = {
@@ -67,7 +68,7 @@ export const ALERT_DEFINITION = z.strictObject({
 
 export const infoOfAlert = ({ id: name, ...rest }: Alert): AlertInfo => ({ name, ...rest });
 
-function ruleOf({ kind, ...given }: Omit<AlertDefinition, 'every' | 'description'>): AlertRule {
+function parseRule({ kind, ...given }: Omit<AlertDefinition, 'every' | 'description'>): AlertRule {
   const [needed] = FIELDS[kind];
   const [stray] =
     Object.entries(given).find(
@@ -91,7 +92,7 @@ export function alertDecision(name: string, definition: AlertDefinition): Decide
     description = '',
     ...given
   } = checkedObject(ALERT_DEFINITION, definition);
-  const alert: Alert = { id: name, ...ruleOf(given), every, description };
+  const alert: Alert = { id: name, ...parseRule(given), every, description };
   return ({ alerts, meters, plans }) => {
     requireRoom(alerts, 'alert', name, ALERTS_MAX);
     if (alert.kind === 'spend' && alert.plan !== undefined) requireRecord(plans, 'plan', alert.plan);
@@ -108,8 +109,8 @@ export function alertDecision(name: string, definition: AlertDefinition): Decide
   };
 }
 
-/** What it has fired resolves at the next check. */
-export function alertRemoval(name: string): Decide {
+/** Deletes an alert. What it has fired resolves at the next check. */
+export function decideAlertDeletion(name: string): Decide {
   return ({ alerts }) =>
     recording(
       { remove: { alerts: [requireRecord(alerts, 'alert', name).id] } },

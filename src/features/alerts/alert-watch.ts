@@ -17,7 +17,7 @@ const KEY_LENGTH_MAX = 512;
 /** Fires for each alert whose check fails. */
 export const FAILED_CHECKS = '_check_failed';
 
-/** One thing that is wrong. It is the same one for as long as its key is. */
+/** One thing that an alert's check has found. Findings with the same key are the same finding, and fire once. */
 export interface Finding {
   readonly key: string;
   readonly summary: string;
@@ -25,9 +25,9 @@ export interface Finding {
 }
 
 export interface Checks {
-  /** It may stop once it has more than FINDINGS_MAX. */
+  /** Runs the rule's check. It may stop once it has more than FINDINGS_MAX findings. */
   of(rule: AlertRule): Promise<Finding[]>;
-  /** By the names of the built-in alerts, which start with "_". */
+  /** The findings of each built-in alert. Their names start with "_". */
   builtIn(): Readonly<Record<string, readonly Finding[]>>;
 }
 
@@ -36,7 +36,7 @@ export class AlertWatch {
   readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #checks: Checks;
   readonly #job: Job;
-  /** A changed alert is another object, and so is due at once. */
+  /** Each alert's last check. Changing an alert makes a new object, which is not in here and so is due at once. */
   readonly #checked = new WeakMap<Alert, { readonly atMicros: number; readonly failure?: string }>();
 
   constructor(store: StoreWith<'env' | 'metastore'>, checks: Checks) {
@@ -69,7 +69,7 @@ export class AlertWatch {
         atMicros - (this.#checked.get(alert)?.atMicros ?? Number.NEGATIVE_INFINITY) >=
           1000 * durationMs(alert.every)
       ) {
-        // A check that fails has found nothing out, so what it has fired stays.
+        // A failed check says nothing about the data, so the alert's firings stay as they are.
         const failure = await this.#checks
           .of(alert)
           .then((findings) => this.#record(alert.id, findings))
@@ -87,7 +87,10 @@ export class AlertWatch {
       if (!name.startsWith('_') && !alerts.has(name)) await this.#record(name, []);
   }
 
-  /** The events and the firings that say they were sent are one entry, so each fires once. */
+  /**
+   * Logs what has begun and what has ended. The rows of `_alerts` and the firings are one entry, so a crash cannot
+   * fire one twice.
+   */
   async #record(alert: string, findings: readonly Finding[]): Promise<void> {
     if (findings.length > FINDINGS_MAX) throw new Error(`It finds over ${count(FINDINGS_MAX, 'thing')}.`);
     const found = new Map(
@@ -102,7 +105,11 @@ export class AlertWatch {
         .map(([key, { summary }]): Firing => ({ id: `${alert} ${key}`, alert, key, summary, firedAt: nowMs }))
         .filter(({ id }) => !state.firings.has(id));
       const events = [...ended, ...begun].map(({ key, summary }, at) => ({
-        ...{ timestamp: nowMs, alert, key, summary, number: lastOf(state, 'alerts') + at + 1 },
+        timestamp: nowMs,
+        alert,
+        key,
+        summary,
+        number: lastOf(state, 'alerts') + at + 1,
         state: at < ended.length ? 'resolved' : 'firing',
         details: detailsText(found.get(key)?.details ?? {}),
       }));

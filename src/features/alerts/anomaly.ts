@@ -25,7 +25,7 @@ export interface Verdict {
   readonly limit: number;
 }
 
-/** Each weekday twice. */
+/** Enough to have seen each weekday twice. */
 const HISTORY_DAYS_MIN = 14;
 export const HISTORY_DAYS_MAX = 56;
 
@@ -48,8 +48,11 @@ function peersOf(values: readonly number[], day: number): number[] {
   return values.filter((_, other) => other !== day && other % WEEK === day % WEEK);
 }
 
-/** For each day, between like weekdays. A decline is not followed, since a return to earlier usage is no fraud. */
-function growthOf(levels: readonly number[]): number {
+/**
+ * The growth per day, measured between days of the same weekday. A decline counts as 0, since a return to earlier
+ * usage is no fraud.
+ */
+function estimateGrowth(levels: readonly number[]): number {
   const slopes: number[] = [];
   for (const [day, level] of levels.entries()) {
     for (let earlier = day - WEEK; earlier >= 0; earlier -= WEEK)
@@ -58,10 +61,10 @@ function growthOf(levels: readonly number[]): number {
   return Math.max(0, median(slopes));
 }
 
-/** The next level, and how far above it one may be. */
-function forecastOf(levels: readonly number[], spreads: number): { level: number; margin: number } {
+/** Forecasts today's level, and the margin by which it may be exceeded. */
+function forecast(levels: readonly number[], spreads: number): { level: number; margin: number } {
   const today = levels.length;
-  const growth = growthOf(levels);
+  const growth = estimateGrowth(levels);
   const grown = levels.map((level, day) => level + growth * (today - day));
   // Each day is forecast without itself, as today is, or a short history would look steadier than it is.
   const misses = grown.map((level, day) => level - median(peersOf(grown, day)));
@@ -73,8 +76,8 @@ function forecastOf(levels: readonly number[], spreads: number): { level: number
   };
 }
 
-/** A subject that has been idle all along has only today's events to go by. */
-function typicalEventOf(days: readonly DayUsage[], current: DayUsage): number {
+/** The size of a typical event. For a subject that has always been idle, it comes from today's events. */
+function estimateEventSize(days: readonly DayUsage[], current: DayUsage): number {
   const sizesOf = (some: readonly DayUsage[]): number[] =>
     some.filter(({ value }) => value > 0).map(({ value, events }) => value / Math.max(1, events));
   // Above the median, since sizes are skewed and the few events of a small subject mostly fall below their mean.
@@ -96,9 +99,9 @@ export function judge(
   const values = days.map(({ value }) => Math.max(0, value));
   if (days.length < HISTORY_DAYS_MIN)
     return { isAnomalous: false, expected: median(values), limit: Number.POSITIVE_INFINITY };
-  const unit = typicalEventOf(days, current);
+  const unit = estimateEventSize(days, current);
   const spreads = SPREADS[sensitivity];
-  const { level, margin } = forecastOf(
+  const { level, margin } = forecast(
     values.map((value) => Math.log1p(value / unit / PADDING_EVENTS)),
     spreads,
   );

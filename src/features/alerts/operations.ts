@@ -7,7 +7,7 @@ import { OwnReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { alertHistory, type HistoryFilter, infoOfFiring } from './alert-history.js';
-import { ALERT_DEFINITION, type AlertDefinition, alertRemoval, infoOfAlert } from './alert-rules.js';
+import { ALERT_DEFINITION, type AlertDefinition, decideAlertDeletion, infoOfAlert } from './alert-rules.js';
 import type { AlertWatch } from './alert-watch.js';
 import type { FiringInfo } from './results.js';
 import { ALERT_EVENT, FIRING_INFO } from './results.js';
@@ -95,7 +95,7 @@ export const ALERT_OPERATIONS = {
     summary: 'Deletes an alert.',
     access: 'admin',
     async run({ store, actor }, name: string) {
-      await store.metastore.administer(actor.id, alertRemoval(name));
+      await store.metastore.administer(actor.id, decideAlertDeletion(name));
     },
   }),
 };

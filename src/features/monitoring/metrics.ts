@@ -52,12 +52,12 @@ export interface Metrics {
 const marginOf = (run: Run | undefined): number =>
   run === undefined ? Number.NaN : (run.deadlineAt - run.startedAt - run.durationMs) / 1000;
 
-/** It costs the same however much is stored. */
-export async function levelsOf(store: MeasuredStore): Promise<Omit<Metrics, 'stages'>> {
+/** The gauges and the counters. It costs the same however much is stored. */
+export async function collectLevels(store: MeasuredStore): Promise<Omit<Metrics, 'stages'>> {
   const { marks, budget } = store;
   const { instruments, settings } = store.env;
   const { bucket } = store.parts;
-  // Failing marks must not hide every other figure.
+  // A failure of the dedup index must not hide the other figures.
   const { bytes, iteratorSkips } = await marks
     .stats()
     .catch(() => ({ bytes: Number.NaN, iteratorSkips: Number.NaN }));
@@ -100,10 +100,10 @@ export async function levelsOf(store: MeasuredStore): Promise<Omit<Metrics, 'sta
   );
 }
 
-export async function metricsOf(store: MeasuredStore): Promise<Metrics> {
+export async function collectMetrics(store: MeasuredStore): Promise<Metrics> {
   const stages = Object.entries(store.env.instruments.stages).map(([stage, recorder]) => [
     stage,
     { ...recorder.summary(), total: recorder.total() },
   ]);
-  return { stages: Object.fromEntries(stages), ...(await levelsOf(store)) };
+  return { stages: Object.fromEntries(stages), ...(await collectLevels(store)) };
 }

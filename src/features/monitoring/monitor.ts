@@ -20,7 +20,7 @@ import {
 import { ownBlocksOf } from '../../storage/state/own-rows.js';
 import { nameOfNamespace } from '../../storage/state/state.js';
 import type { MeasuredStore } from './metrics.js';
-import { levelsOf } from './metrics.js';
+import { collectLevels } from './metrics.js';
 import { expiredOwnSections } from './own-retention.js';
 
 type MonitoredStore = MeasuredStore & StoreWith<'room'>;
@@ -56,7 +56,7 @@ export class Monitor implements QueryLog {
       ]),
     );
     this.#sampling = new Job('monitoring', store.env, async () => {
-      // The levels of several nodes would not add up.
+      // Only the leader samples, since `_metrics` has no column to tell nodes apart.
       const metrics = store.metastore.isFollower ? [] : await this.#sample();
       await Promise.all([this.#write(METRICS_NAMESPACE, metrics), this.settle()]);
       if (!store.metastore.isFollower) await this.#dropExpired();
@@ -74,7 +74,7 @@ export class Monitor implements QueryLog {
     return this.#writing.run().catch(() => {});
   }
 
-  /** Before the store stops. */
+  /** Writes the last rows, so call it before the store stops. */
   async close(): Promise<void> {
     this.#stopWatching();
     await this.#sampling.close();
@@ -95,7 +95,8 @@ export class Monitor implements QueryLog {
   /** Each row of a stage covers the time since the one before. */
   async #sample(): Promise<MetricRow[]> {
     const { host, instruments } = this.#store.env;
-    const [timestamp, micros] = [host.clock.now(), host.clock.micros()];
+    const timestamp = host.clock.now();
+    const micros = host.clock.micros();
     const seconds = Math.max(micros - this.#sampledAtMicros, 1) / 1e6;
     this.#sampledAtMicros = micros;
     const stages = Object.entries(instruments.stages).flatMap(([name, recorder]): MetricRow[] => {
@@ -107,7 +108,7 @@ export class Monitor implements QueryLog {
       ]);
       return count === 0 ? [] : [{ timestamp, name, count, ...Object.fromEntries(rounded) }];
     });
-    const { gauges, counters } = await levelsOf(this.#store);
+    const { gauges, counters } = await collectLevels(this.#store);
     const levels = Object.entries({ ...gauges, ...counters }).filter(([, value]) => Number.isFinite(value));
     return [...stages, ...levels.map(([name, value]) => ({ timestamp, name: snakeCase(name), value }))];
   }

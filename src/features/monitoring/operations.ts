@@ -1,7 +1,7 @@
 import { TextAnswer } from '../../base/model/route.js';
 import { operationsOn } from '../../db/operation.js';
 import type { MeasuredStore } from './metrics.js';
-import { metricsOf } from './metrics.js';
+import { collectMetrics } from './metrics.js';
 import { PROMETHEUS_TYPE, prometheusText } from './prometheus.js';
 
 interface Services {
@@ -19,7 +19,7 @@ export const MONITORING_OPERATIONS = {
     access: 'admin',
     answeredBy: 'this',
     answer: { 'text/plain': "Prometheus's text format." },
-    run: ({ store }) => metricsOf(store),
+    run: ({ store }) => collectMetrics(store),
     serve: async (_, metrics) => new TextAnswer(PROMETHEUS_TYPE, await prometheusText(await metrics())),
   }),
 };

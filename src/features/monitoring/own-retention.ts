@@ -32,7 +32,10 @@ export async function keepMonitorLimits(
   await store.metastore.administer(SYSTEM_ID, () => recording({ put: { policies: [policy] } }, act));
 }
 
-/** The sections of the product's own namespaces that are too old, or the oldest of one that is too large. */
+/**
+ * The monitoring sections to drop: those that are too old, and the oldest of a namespace that is over its size
+ * limit.
+ */
 export function expiredOwnSections(
   state: State,
   store: StoreWith<'env' | 'budget'>,

@@ -6,21 +6,21 @@ import type { StoreWith } from '../../storage/interfaces.js';
 import { weightOf } from '../../storage/state/namespace.js';
 import type { Tenant } from './sweep-plan.js';
 import { isOverShare } from './sweep-plan.js';
-import type { Standing, Sweeper } from './sweeper.js';
+import type { LatestSweep, Sweeper } from './sweeper.js';
 
-/** A namespace that is refused is looked at again this often. */
+/** A refusal rests on a sweep no older than this. After that, a write waits for a new sweep. */
 const STANDING_MS_MAX = 5000;
 const WAITING_WRITES_MAX = 1000;
-/** Between two tries, while other work keeps the room. */
+/** The pause between two sweeps, while other work still has the room reserved. */
 const PAUSE_MS = 20;
-/** Its bytes in the log, and in the flush. */
+/** A write takes room once in the log, and again while it is flushed. */
 const WRITE_COPIES = 1 + FLUSH_COPIES;
 
-/** A standing, in the form in which each write can afford to look at it. */
+/** The latest sweep, indexed by namespace so that each write can check it cheaply. */
 interface Allowances {
-  readonly standing: Standing;
+  readonly latest: LatestSweep;
   readonly byName: Map<string, Tenant>;
-  /** What each namespace has written past the budget since. */
+  /** The bytes that each namespace has written over the budget since that sweep. */
   readonly written: Map<string, number>;
 }
 
@@ -32,7 +32,7 @@ export class BudgetGuard implements WriteGuard {
   readonly #store: StoreWith<'env' | 'metastore' | 'budget'>;
   readonly #sweeper: Sweeper;
   #allowances: Allowances | undefined;
-  /** Those that the log has told of since the store last had room. */
+  /** The namespaces whose refusal has been logged since the store last had room. */
   readonly #reported = new Set<string>();
   #waiting = 0;
 
@@ -70,48 +70,49 @@ export class BudgetGuard implements WriteGuard {
     return release ?? Promise.reject(overloaded());
   }
 
-  /** Undefined if the write must wait for a sweep. */
+  /** Reserves room, and returns the function that releases it. Returns undefined if the write must wait for a sweep. */
   #tryAdmit(bytesByName: ReadonlyMap<string, number>, isAfterSweep: boolean): (() => void) | undefined {
     const { budget } = this.#store;
     const { host } = this.#store.env;
-    const { standing } = this.#sweeper;
-    const bytes = WRITE_COPIES * [...bytesByName.values()].reduce((sum, own) => sum + own, 0);
-    const full = standing?.plan.excessBytes ? this.#allowancesOf(standing) : undefined;
+    const { latest } = this.#sweeper;
+    const bytes = WRITE_COPIES * [...bytesByName.values()].reduce((sum, writeBytes) => sum + writeBytes, 0);
+    const full = latest?.plan.excessBytes ? this.#indexAllowances(latest) : undefined;
     if (full === undefined) this.#reported.clear();
     const over =
       full && [...bytesByName.keys()].flatMap((name) => full.byName.get(name) ?? []).find(isOverShare);
     if (full !== undefined && over !== undefined) {
-      if (!isAfterSweep && Math.abs(host.clock.now() - full.standing.atMs) >= STANDING_MS_MAX)
-        return undefined;
-      throw this.#refusal(over, full.standing);
+      if (!isAfterSweep && Math.abs(host.clock.now() - full.latest.atMs) >= STANDING_MS_MAX) return undefined;
+      throw this.#refusal(over, full.latest);
     }
     if (budget.fits(bytes + sharedBytesOf(this.#store.metastore.applied))) return budget.reserve(bytes);
-    // No history is evicted for what a write needs only until its flush. So one too large for the headroom goes alone.
+    // A write needs extra room only until its flush, which is no reason to evict history. So a large one runs alone
+    // instead.
     if (isAfterSweep && bytes > budget.headroomBytes / 4 && budget.isAtRest) return budget.reserve(bytes);
-    if (full === undefined || (!isAfterSweep && full.standing.plan.excessBytes <= budget.headroomBytes / 4))
+    if (full === undefined || (!isAfterSweep && full.latest.plan.excessBytes <= budget.headroomBytes / 4))
       return undefined;
 
-    // No flush would make it fit. A namespace writes up to its share, and is then looked at again.
+    // The store is over budget even after a flush. Each namespace may write up to its share, and then waits for a
+    // sweep.
     const { byName, written } = full;
-    const { level } = full.standing.plan;
-    for (const [name, own] of isAfterSweep ? [] : bytesByName) {
+    const { level } = full.latest.plan;
+    for (const [name, writeBytes] of isAfterSweep ? [] : bytesByName) {
       const tenant = byName.get(name);
       const allowed = tenant === undefined ? level : level * weightOf(tenant.namespace) - tenant.bytes;
-      if ((written.get(name) ?? 0) + own > allowed) return undefined;
+      if ((written.get(name) ?? 0) + writeBytes > allowed) return undefined;
     }
-    for (const [name, own] of bytesByName) written.set(name, (written.get(name) ?? 0) + own);
+    for (const [name, writeBytes] of bytesByName) written.set(name, (written.get(name) ?? 0) + writeBytes);
     return budget.reserve(bytes);
   }
 
-  #allowancesOf(standing: Standing): Allowances {
-    if (this.#allowances?.standing !== standing) {
-      const byName = new Map(standing.plan.tenants.map((tenant) => [tenant.namespace.name, tenant]));
-      this.#allowances = { standing, byName, written: new Map() };
+  #indexAllowances(latest: LatestSweep): Allowances {
+    if (this.#allowances?.latest !== latest) {
+      const byName = new Map(latest.plan.tenants.map((tenant) => [tenant.namespace.name, tenant]));
+      this.#allowances = { latest, byName, written: new Map() };
     }
     return this.#allowances;
   }
 
-  #refusal({ namespace, bytes, shareBytes }: Tenant, { disk, keepsAll }: Standing): TallyhouseError {
+  #refusal({ namespace, bytes, shareBytes }: Tenant, { disk, keepsAll }: LatestSweep): TallyhouseError {
     const fixedBytes = disk.fixedBytes.get(namespace.id) ?? 0;
     const why = keepsAll
       ? 'sweeps are paused or off'

@@ -10,7 +10,7 @@ import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
 import { ROLLUP_WEIGHTS } from '../../storage/state/watermarks.js';
 
-/** RocksDB has files of its own, which the first few marks should not be charged with. */
+/** The most that one dedup mark is charged. Otherwise the first few would pay for RocksDB's fixed overhead. */
 const MARK_BYTES_MAX = 128;
 
 /** What the fair share needs to know of the disk. */
@@ -19,9 +19,9 @@ export interface DiskFacts extends Measurement {
   readonly budgetBytes: number;
   /** What the namespaces share: the budget, less its headroom and the lasting files that are no tenant's. */
   readonly roomBytes: number;
-  /** By namespace id. */
+  /** The size of each namespace's dedup marks, by its id. */
   readonly marksBytes: ReadonlyMap<number, number>;
-  /** Those, and its part of the rollups: what counts toward its use and cannot be evicted. */
+  /** A namespace's marks and its part of the rollups. They count toward its share, and cannot be evicted. */
   readonly fixedBytes: ReadonlyMap<number, number>;
 }
 
@@ -32,7 +32,7 @@ export function monitorBytesMaxOf(state: State, { env, budget }: StoreWith<'env'
 }
 
 /** Rollups share files, so each namespace is charged by how much it has put in. */
-function rollupBytesOf({ catalog, counters, namespaces }: State): [id: number, bytes: number][] {
+function apportionRollups({ catalog, counters, namespaces }: State): [id: number, bytes: number][] {
   const weights = [...valuesUnder(counters, ROLLUP_WEIGHTS)];
   const bytesPerWeight =
     holdingOf(catalog, ROLLUPS_NAMESPACE.id).bytes / weights.reduce((sum, { last }) => sum + last, 0);
@@ -66,9 +66,9 @@ export async function measureDisk(
     for (const sizes of [marksBytes, fixedBytes]) sizes.set(id, Math.floor(count * bytesPerMark));
   };
   await inSlices(store.env.host.clock, slicedMap(counts, chargeMarks));
-  for (const [id, bytes] of rollupBytesOf(state)) fixedBytes.set(id, (fixedBytes.get(id) ?? 0) + bytes);
+  for (const [id, bytes] of apportionRollups(state)) fixedBytes.set(id, (fixedBytes.get(id) ?? 0) + bytes);
   const charged = [...fixedBytes.values()].reduce((sum, bytes) => sum + bytes, 0);
-  // What the monitor has beyond its limit is about to go.
+  // Monitoring rows beyond their limit are about to be dropped, so they do not count.
   const lastingBytes = (own: Namespace): number =>
     Math.min(
       holdingOf(state.catalog, own.id).bytes,

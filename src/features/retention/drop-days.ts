@@ -21,14 +21,14 @@ import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { dayReader } from './stored-days.js';
 import type { DropReason, SweepPlan, Tenant } from './sweep-plan.js';
-import type { Fate } from './sweep-result.js';
-import { fatesOf, summarizeFates } from './sweep-result.js';
+import type { DayOutcome } from './sweep-result.js';
+import { daysToDrop, summarizeDays } from './sweep-result.js';
 
 type DroppingStore = CompactedStore & StoreWith<'maintenance'>;
 
 /** An entry of this size holds the main thread for a few milliseconds. */
 const DAYS_PER_ENTRY = 128;
-/** A checkpoint finds what has changed in one go, on the main thread too. */
+/** A checkpoint diffs the state without yielding, so one is taken after this many days to keep each diff short. */
 const DAYS_PER_CHECKPOINT = 2048;
 const NAMESPACES_PER_ENTRY = 512;
 
@@ -36,14 +36,14 @@ const NO_ROOM_TO_REWRITE =
   'The disk is too full to finish the sweep. The days that are left share files with rows that stay, and those must be copied out first. ' +
   'Free a few MiB, or shorten a retention until whole files go.';
 
-type Doomed = Fate<DropReason>;
+type DroppedDay = DayOutcome<DropReason>;
 
-/** Returns what went. Whatever has become protected meanwhile stays. */
+/** Returns the days that were dropped. A day that has become protected since the plan stays. */
 export async function dropDays(
   store: DroppingStore,
   tokenId: string,
   { tenants }: SweepPlan,
-): Promise<Doomed[]> {
+): Promise<DroppedDay[]> {
   const involved = tenants.filter(
     ({ namespace, going }) =>
       going.retention.length + going.budget.length > 0 || namespace.closedBefore !== undefined,
@@ -65,9 +65,9 @@ export async function dropDays(
   const dropper = new Dropper(store, tokenId);
   // What needs no writing goes first, so that a full disk can free itself.
   let inHead = await headDays();
-  const isInHead = ({ namespace, stored }: Doomed): boolean =>
+  const isInHead = ({ namespace, stored }: DroppedDay): boolean =>
     inHead.has(partitionKey(namespace.id, stored.day));
-  let left: Doomed[] = [];
+  let left: DroppedDay[] = [];
   let checkpointed = 0;
   for (const batch of dayBatches(involved)) {
     left.push(...batch.filter(isInHead), ...(await dropper.unlink(batch.filter((each) => !isInHead(each)))));
@@ -100,34 +100,37 @@ function closingOf({ namespace, going }: Tenant): CloseEntry['closed'][number] {
   return { ...plannedOf(namespace), before: last === undefined ? 0 : last.day + 1 };
 }
 
-/** The days of one pack stay together. */
-function* dayBatches(tenants: readonly Tenant[]): Generator<Doomed[]> {
-  const batch: Doomed[] = [];
+/**
+ * Cuts the days to drop into batches. Days that share a file stay in one batch, so that the file can go without a
+ * rewrite.
+ */
+function* dayBatches(tenants: readonly Tenant[]): Generator<DroppedDay[]> {
+  const batch: DroppedDay[] = [];
   for (const tenant of tenants) {
     let packedThrough = 0;
-    for (const doomed of fatesOf(tenant)) {
-      if (batch.length >= DAYS_PER_ENTRY && doomed.stored.day > packedThrough) yield batch.splice(0);
-      batch.push(doomed);
-      for (const { timeMax } of doomed.stored.sections)
+    for (const dropping of daysToDrop(tenant)) {
+      if (batch.length >= DAYS_PER_ENTRY && dropping.stored.day > packedThrough) yield batch.splice(0);
+      batch.push(dropping);
+      for (const { timeMax } of dropping.stored.sections)
         packedThrough = Math.max(packedThrough, dayOf(timeMax));
     }
   }
   if (batch.length > 0) yield batch;
 }
 
-const sectionsIn = (doomed: readonly Doomed[]): Section[] => [
-  ...new Set(doomed.flatMap(({ stored }) => stored.sections)),
+const sectionsIn = (dropping: readonly DroppedDay[]): Section[] => [
+  ...new Set(dropping.flatMap(({ stored }) => stored.sections)),
 ];
 
-function byNamespace(all: readonly Doomed[]): [Namespace, Doomed[]][] {
-  return [...groupBy(all, ({ namespace }) => namespace.id).values()].map((own) => [
-    (own[0] as Doomed).namespace,
-    own,
+function byNamespace(all: readonly DroppedDay[]): [Namespace, DroppedDay[]][] {
+  return [...groupBy(all, ({ namespace }) => namespace.id).values()].map((group) => [
+    (group[0] as DroppedDay).namespace,
+    group,
   ]);
 }
 
 class Dropper {
-  readonly dropped: Doomed[] = [];
+  readonly dropped: DroppedDay[] = [];
   readonly #store: DroppingStore;
   readonly #tokenId: string;
 
@@ -137,12 +140,13 @@ class Dropper {
   }
 
   /** Drops the days whose files have no day that stays, and returns the others. */
-  async unlink(planned: readonly Doomed[]): Promise<Doomed[]> {
-    const [going, left] = [[] as Doomed[], [] as Doomed[]];
-    for (const doomed of this.#asOfNow(planned)) {
-      const days = new Set(doomed.map(({ stored }) => stored.day));
-      const isWhole = sectionsIn(doomed).every(({ slices }) => slices.every(({ day }) => days.has(day)));
-      for (const each of doomed)
+  async unlink(planned: readonly DroppedDay[]): Promise<DroppedDay[]> {
+    const going: DroppedDay[] = [];
+    const left: DroppedDay[] = [];
+    for (const dropping of this.#recheck(planned)) {
+      const days = new Set(dropping.map(({ stored }) => stored.day));
+      const isWhole = sectionsIn(dropping).every(({ slices }) => slices.every(({ day }) => days.has(day)));
+      for (const each of dropping)
         (isWhole || each.stored.sections.every(({ slices }) => slices.length === 1) ? going : left).push(
           each,
         );
@@ -152,43 +156,47 @@ class Dropper {
   }
 
   /** Copies the days that stay out of the files of those that go. */
-  async rewrite(planned: readonly Doomed[]): Promise<void> {
+  async rewrite(planned: readonly DroppedDay[]): Promise<void> {
     const layout = layoutOf(this.#store);
-    const rewrites = this.#asOfNow(planned).map((doomed) => ({
-      ...planWithout(sectionsIn(doomed), new Set(doomed.map(({ stored }) => stored.day)), layout),
-      doomed,
+    const rewrites = this.#recheck(planned).map((dropping) => ({
+      ...planWithout(sectionsIn(dropping), new Set(dropping.map(({ stored }) => stored.day)), layout),
+      dropping,
     }));
     const rewriter = new Rewriter(this.#store, 'sweep');
     for (const batch of rewriter.batchesOf(rewrites))
       await rewriter.rewrite(batch, ({ rewrites: done, removed, parts }) =>
         this.#commit(
-          done.flatMap(({ doomed }) => doomed),
+          done.flatMap(({ dropping }) => dropping),
           removed,
           parts,
         ),
       );
   }
 
-  /** By namespace: those that may still go, with the sections that hold them now. */
-  #asOfNow(planned: readonly Doomed[]): Doomed[][] {
+  /**
+   * Checks the plan against the current state. Returns the days that may still go, by namespace, with their current
+   * sections.
+   */
+  #recheck(planned: readonly DroppedDay[]): DroppedDay[][] {
     const state = this.#store.metastore.decided;
     return byNamespace(planned)
-      .map(([old, doomed]) => {
+      .map(([old, dropping]) => {
         const namespace = plannedNamespace(state, plannedOf(old));
-        const [{ days }, read] = [holdingOf(state.catalog, old.id), dayReader()];
+        const { days } = holdingOf(state.catalog, old.id);
+        const read = dayReader();
         const mayGo = namespace && droppableIn(state, namespace);
-        return doomed.flatMap(({ reason, stored: { day } }) => {
+        return dropping.flatMap(({ reason, stored: { day } }) => {
           const sections = days.get(day);
           return namespace && sections && mayGo?.(day)
             ? [{ namespace, reason, stored: read(day, sections) }]
             : [];
         });
       })
-      .filter((doomed) => doomed.length > 0);
+      .filter((dropping) => dropping.length > 0);
   }
 
   async #commit(
-    going: readonly Doomed[],
+    going: readonly DroppedDay[],
     removed: readonly SectionId[],
     parts: readonly PartRecord[],
   ): Promise<void> {
@@ -196,12 +204,12 @@ class Dropper {
     const state = this.#store.metastore.decided;
     const { defaultRetention, diskBudget } = storagePolicyOf(state);
     const groups = byNamespace(going);
-    const dropped = groups.map(([namespace, doomed]) => ({
+    const dropped = groups.map(([namespace, dropping]) => ({
       ...plannedOf(namespace),
-      days: doomed.map(({ stored }) => stored.day),
+      days: dropping.map(({ stored }) => stored.day),
     }));
-    const acts = groups.flatMap(([namespace, doomed]) =>
-      atOnce(summarizeFates(doomed)).map(({ namespace: target, reason, rows, bytes, ...days }) => {
+    const acts = groups.flatMap(([namespace, dropping]) =>
+      atOnce(summarizeDays(dropping)).map(({ namespace: target, reason, rows, bytes, ...days }) => {
         const why =
           reason === 'budget' ? { diskBudget } : { retention: retentionOf(namespace, defaultRetention) };
         return { action: `drop.${reason}`, target, rows, bytes, details: { ...days, ...why } };

@@ -18,9 +18,9 @@ import { billedThrough } from '../../storage/state/watermarks.js';
 import { REASON, requireTenantNamespace } from './holds.js';
 import type { ErasureInfo } from './results.js';
 
-/** Every query of a namespace checks them all. */
+/** The most unpurged erasures of one namespace. Every query of it has to check them all. */
 const TOMBSTONES_MAX = 1000;
-/** These no purge ends. */
+/** An attached table cannot be purged, so its erasures stay until it is backfilled or detached. */
 const ATTACHED_ERASURES_MAX = 10_000;
 const EXPECTED_INDEX = `expected text of up to ${INDEX_BYTES_MAX} bytes`;
 
@@ -48,9 +48,16 @@ export const ERASURE_REQUEST = z.strictObject({
 export function infoOfErasure(erasure: Erasure): ErasureInfo {
   const { id, namespace, deletesNamespace = false, indexSha256 = null, reason, purgedAt } = erasure;
   return {
-    ...{ id, namespace, status: purgedAt === undefined ? 'hidden' : 'purged', deletesNamespace, indexSha256 },
-    ...{ from: timeOrNull(erasure.fromMs), to: timeOrNull(erasure.toMs), reason },
-    ...{ requestedAt: timeText(erasure.requestedAt), purgedAt: timeOrNull(purgedAt) },
+    id,
+    namespace,
+    status: purgedAt === undefined ? 'hidden' : 'purged',
+    deletesNamespace,
+    indexSha256,
+    from: timeOrNull(erasure.fromMs),
+    to: timeOrNull(erasure.toMs),
+    reason,
+    requestedAt: timeText(erasure.requestedAt),
+    purgedAt: timeOrNull(purgedAt),
   };
 }
 
@@ -60,7 +67,7 @@ export function requireErasure({ erasures }: State, id: string): Erasure {
   throw new TallyhouseError('not-found', `There is no erasure ${shown(id)}. An old one is only in _audit.`);
 }
 
-function spanOf({ index, from, to }: ErasureRequest, deletesNamespace: boolean): Span {
+function parseSpan({ index, from, to }: ErasureRequest, deletesNamespace: boolean): Span {
   const [fromMs, toMs] = [from, to].map((text) => (text === undefined ? undefined : parseDateTime(text)));
   if (deletesNamespace !== (index === undefined && from === undefined && to === undefined))
     throw new TallyhouseError(
@@ -72,7 +79,7 @@ function spanOf({ index, from, to }: ErasureRequest, deletesNamespace: boolean):
   return { fromMs, toMs };
 }
 
-/** Once it resolves, no query sees the rows. */
+/** Hides the rows, or deletes the namespace. Once it resolves, no query sees them. */
 export async function erase(
   store: StoreWith<'env' | 'metastore'>,
   actor: Actor,
@@ -81,7 +88,7 @@ export async function erase(
   deletesNamespace: boolean,
 ): Promise<ErasureInfo> {
   const { index, reason = '' } = checkedObject(ERASURE_REQUEST, request);
-  const span = spanOf(request, deletesNamespace);
+  const span = parseSpan(request, deletesNamespace);
   const id = store.env.host.random.bytes(8).toString('hex');
   const after = await store.metastore.administer(actor.id, (state, requestedAt) => {
     const namespace = requireTenantNamespace(state, target);
@@ -114,7 +121,13 @@ export async function erase(
         `The meters or the policy of ${shown(target)} have just changed. Try again.`,
       );
     const erasure: Erasure = {
-      ...{ id, namespaceId: namespace.id, namespace: target, deletesNamespace, ...span, reason, requestedAt },
+      id,
+      namespaceId: namespace.id,
+      namespace: target,
+      deletesNamespace,
+      ...span,
+      reason,
+      requestedAt,
       indexSha256: index === undefined ? undefined : hash('sha256', index),
     };
     const { indexSha256, from, to } = infoOfErasure(erasure);

@@ -25,7 +25,9 @@ export function* slicedFairLevel(claims: readonly Claim[], room: number): Sliced
   const bends = yield* slicedSort(unsorted, (a, b) => a.level - b.level);
   let free = claims.reduce((rest, { floor }) => rest - floor, room);
   if (free < 0) return 0;
-  let [level, slope, rising] = [0, 0, 0];
+  let level = 0;
+  let slope = 0;
+  let rising = 0;
   for (const bend of bends) {
     const taken = rising > 0 ? slope * (bend.level - level) : 0;
     if (taken > free) break;
@@ -37,7 +39,7 @@ export function* slicedFairLevel(claims: readonly Claim[], room: number): Sliced
   return rising > 0 ? level + free / slope : Number.POSITIVE_INFINITY;
 }
 
-/** The same without a pause. */
+/** `slicedFairLevel`, run to its end without yielding. */
 export function fairLevel(claims: readonly Claim[], room: number): number {
   return atOnce(slicedFairLevel(claims, room));
 }

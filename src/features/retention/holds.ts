@@ -34,7 +34,10 @@ export const HOLD_REQUEST = z.strictObject({
   to: DATE.optional().describe('The last.'),
 });
 
-/** A hold or an erasure on a misspelt name must not seem to have worked. */
+/**
+ * Throws if there is no such namespace, so that a hold or an erasure on a misspelt name does not seem to have
+ * worked.
+ */
 export function requireTenantNamespace(state: State, name: string): Namespace {
   requireNamespaceName(name);
   const namespace = findNamespace(state, name);
@@ -42,11 +45,11 @@ export function requireTenantNamespace(state: State, name: string): Namespace {
   throw new TallyhouseError('not-found', `There is no namespace ${shown(name)}.`);
 }
 
-function entryOf({ id, name, columns }: Namespace, holds: readonly Hold[]): Decision['entry'] {
+function holdsEntry({ id, name, columns }: Namespace, holds: readonly Hold[]): Decision['entry'] {
   return { kind: 'namespace', definition: { id, name, columns: [...columns], holds } };
 }
 
-/** It replaces a hold of that name. */
+/** Places a legal hold, in place of any with the same name. */
 export async function placeHold(
   store: StoreWith<'env' | 'metastore'>,
   actor: Actor,
@@ -76,7 +79,7 @@ export async function placeHold(
     if (others.length >= HOLDS_MAX)
       throw new TallyhouseError('too-large', `A namespace may have ${count(HOLDS_MAX, 'hold')}.`);
     return {
-      entry: entryOf(namespace, [...others, hold]),
+      entry: holdsEntry(namespace, [...others, hold]),
       acts: [{ action: 'hold.place', target, details: { name, ...request } }],
     };
   });
@@ -97,7 +100,7 @@ export async function liftHold(
       throw new TallyhouseError('not-found', `${shown(target)} has no hold ${shown(name)}.`);
     const others = holds.filter((other) => other !== hold);
     return {
-      entry: entryOf(namespace, others),
+      entry: holdsEntry(namespace, others),
       acts: [{ action: 'hold.lift', target, details: infoOfHold(hold) }],
     };
   });

@@ -1,4 +1,4 @@
 /** What other features may use of retention. */
 
 export { measureDisk, monitorBytesMaxOf } from './disk-facts.js';
-export { storageReportOf } from './storage-report.js';
+export { buildStorageReport } from './storage-report.js';

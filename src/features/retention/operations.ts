@@ -21,12 +21,12 @@ import type { Purger } from './purger.js';
 import type { ErasureInfo, SweepResult } from './results.js';
 import { ERASURE_INFO, STORAGE_REPORT, SWEEP_RESULT } from './results.js';
 import { ASSUMED_POLICIES, type AssumedPolicies, assuming } from './storage-policy.js';
-import { storageReportOf } from './storage-report.js';
+import { buildStorageReport } from './storage-report.js';
 import type { Sweeper } from './sweeper.js';
 
-/** Meters must count rows before those go. */
+/** What retention needs of billing: meters must count rows before those are deleted. */
 interface Rollups {
-  /** Gives the meters that failed. */
+  /** Rolls up the wanted meters, and returns those that failed. */
   rollUp(
     isWanted: (meter: { readonly namespace: string }) => boolean,
   ): Promise<readonly { readonly meter: string | null; readonly message: string }[]>;
@@ -77,7 +77,7 @@ async function deleteNamespace(
   const isMetered = Number.isFinite(billedThrough(store.metastore.decided.watermarks, namespace));
   if (!isMetered || holds?.length) return startErasure(context, namespace, request, true);
   // No meter can read a namespace that is gone, so its last rows are rolled up first.
-  // No sweep runs while it is closed to writes, so most of them are rolled up before that.
+  // Closing it to writes holds up sweeps. So most rows are rolled up now, and only the last few while it is closed.
   await rollUpNamespace(billing, namespace);
   return sweeper.whileClosed(requireTenantNamespace(store.metastore.decided, namespace), async () => {
     await rollUpNamespace(billing, namespace);
@@ -137,7 +137,7 @@ export const RETENTION_OPERATIONS = {
     async run({ store }) {
       const { clock } = store.env.host;
       const disk = await measureDisk(store, store.metastore.applied);
-      return inSlices(clock, storageReportOf(store.metastore.applied, clock.now(), disk));
+      return inSlices(clock, buildStorageReport(store.metastore.applied, clock.now(), disk));
     },
   }),
 

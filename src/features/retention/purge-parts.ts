@@ -26,8 +26,11 @@ interface Purge extends Rewrite {
   readonly erasedRows: number;
 }
 
-/** A namespace that is gone loses all. */
-async function* purgesOf(
+/**
+ * Plans the rewrites that take erased rows out. Without `tombstones` the namespace is deleted, and all its sections
+ * go.
+ */
+async function* planPurges(
   store: CompactedStore,
   namespaceId: number,
   tombstones: readonly Tombstone[] | undefined,
@@ -87,8 +90,11 @@ async function countErased(
   });
 }
 
-/** One statement finds each row's file by its day, so it cannot take two files with the same. */
-function apartByDay(purges: readonly Purge[]): Purge[][] {
+/**
+ * Splits purges into groups in which no two files have the same day, since a statement picks each row's output file
+ * by its day.
+ */
+function separateByDay(purges: readonly Purge[]): Purge[][] {
   const filesOfDay = new Map<number, number>();
   const turnOf = ({ inputs, plans }: Purge): number => {
     const days = plans.length === 0 ? [] : inputs.flatMap(({ slices }) => slices.map(({ day }) => day));
@@ -116,9 +122,9 @@ export async function purgeParts(store: CompactedStore, erasures: readonly Erasu
     );
   const rewriter = new Rewriter(store, 'purge');
   const inputs: Section[] = [];
-  for await (const purges of purgesOf(store, namespaceId, tombstones)) {
+  for await (const purges of planPurges(store, namespaceId, tombstones)) {
     inputs.push(...purges.flatMap((purge) => purge.inputs));
-    for (const batch of apartByDay(purges).flatMap((some) => rewriter.batchesOf(some))) {
+    for (const batch of separateByDay(purges).flatMap((some) => rewriter.batchesOf(some))) {
       await rewriter.rewrite(
         batch,
         ({ rewrites, removed, parts }) => {

@@ -14,7 +14,7 @@ type PurgedStore = CompactedStore & StoreWith<'marks' | 'maintenance'>;
 
 /** An erasure stays listed this long after its purge. */
 const PURGED_KEPT_MS = 90 * DAY_MS;
-/** The first round may leave the erasure's own entry in the log's last file. */
+/** The first round may leave the erasure's group entry in the log's last file. */
 const ROUNDS_MAX = 3;
 
 const isPending = ({ purgedAt }: Erasure): boolean => purgedAt === undefined;
@@ -61,7 +61,10 @@ export class Purger {
     return [...this.#store.metastore.applied.erasures.values()].filter(isPending);
   }
 
-  /** A meter reads past a tombstone, so what was used is billed although it is erased. */
+  /**
+   * Whether the meters have counted the erased rows. Meters ignore tombstones, so usage is billed even though it is
+   * erased.
+   */
   #isBilled({ id, namespaceId, namespace }: Erasure): boolean {
     const { namespaces, watermarks } = this.#store.metastore.applied;
     const tombstone = namespaces.get(namespaceId)?.tombstones?.find((each) => each.id === id);
@@ -74,7 +77,8 @@ export class Purger {
     const unbilled = hidden.filter((erasure) => !this.#isBilled(erasure));
     if (unbilled.length > 0) await this.#steps.rollUp(new Set(unbilled.map(({ namespace }) => namespace)));
     const listed = hidden.filter((erasure) => this.#isBilled(erasure));
-    // While only the bucket is waited for, flushes would just fill it with small parts.
+    // Flush only while the log may have erased rows. If just the bucket is awaited, flushes would only fill it with
+    // small parts.
     const isLogged = ({ unlistedIndex }: Erasure): boolean =>
       unlistedIndex === undefined || !store.maintenance.hasForgotten(unlistedIndex);
     if (this.#pending().some(isLogged)) await store.maintenance.flush();
@@ -89,18 +93,22 @@ export class Purger {
     if (failures.length > 0) throw failures[0];
   }
 
-  /** One namespace's damaged part must not keep the others' rows. */
+  /**
+   * Takes the erased rows out of the catalog. It returns the failures, so that one namespace's damaged part stops no
+   * other's purge.
+   */
   async #unlist(erasures: readonly Erasure[]): Promise<unknown[]> {
     const store = this.#store;
-    // A shared part keeps rows that are no longer listed in it, so all of them must go.
+    // A shared part's file still has the rows of sections that were removed from it, so every shared part is split
+    // first.
     const shared = [...store.metastore.applied.catalog.sharedParts.keys()];
     await store.maintenance.splitSharedParts();
     const { catalog, damagedParts } = store.metastore.applied;
     const left = shared.flatMap((key) => catalog.parts.get(key)?.sections ?? []);
     requireSound(store.metastore.applied, left, damagedParts);
     const failures: unknown[] = [];
-    for (const own of left.length > 0 ? [] : groupBy(erasures, ({ namespaceId }) => namespaceId).values())
-      await purgeParts(store, own).catch((error: unknown) => failures.push(error));
+    for (const group of left.length > 0 ? [] : groupBy(erasures, ({ namespaceId }) => namespaceId).values())
+      await purgeParts(store, group).catch((error: unknown) => failures.push(error));
     return failures;
   }
 

@@ -51,15 +51,13 @@ function changedPolicy(state: State, options: StorageOptions): StoragePolicy {
   };
 }
 
-/** It logs nothing unless something changes. */
+/** Stores the default retention and the disk budget, if they have changed. */
 export async function setStoragePolicy(
   store: StoreWith<'metastore' | 'parts'>,
   options: StorageOptions,
 ): Promise<void> {
-  const [old, policy] = [
-    storagePolicyOf(store.metastore.applied),
-    changedPolicy(store.metastore.applied, options),
-  ];
+  const old = storagePolicyOf(store.metastore.applied);
+  const policy = changedPolicy(store.metastore.applied, options);
   const { defaultRetention = null, diskBudget = null } = policy;
   if (store.parts.bucket !== undefined && diskBudget?.endsWith('%')) {
     const message = `With parts in a bucket, the budget counts them too, so it is a size such as 10TiB, not ${diskBudget}.`;
@@ -74,6 +72,7 @@ export async function setStoragePolicy(
   }));
 }
 
+/** The state as it would be under these policies, for a dry run. */
 export function* assuming(state: State, assumed: AssumedPolicies): Sliced<State> {
   const { namespaces: changes = {}, ...options } = yield* checkedDocument(ASSUMED_POLICIES, assumed);
   const namespaces = state.namespaces.clone();

@@ -13,10 +13,10 @@ import { bytesOfDays, storedDays } from './stored-days.js';
 import type { Tenant } from './sweep-plan.js';
 import { isOverShare, planSweep, withFloorsThatFit } from './sweep-plan.js';
 
-/** Growth is the mean of so many days before today. */
+/** Growth per day is the mean over this many days before today. */
 const GROWTH_DAYS = 7;
 
-function growthOf(holding: Holding, nowMs: number): number {
+function measureGrowth(holding: Holding, nowMs: number): number {
   const today = dayOf(nowMs);
   const [oldest = today] = holding.days.keys();
   const days = Math.min(GROWTH_DAYS, today - oldest);
@@ -26,7 +26,7 @@ function growthOf(holding: Holding, nowMs: number): number {
 const daysOf = (retention: string | null | undefined): number => retentionMs(retention) / DAY_MS;
 
 /** The days that each tenant keeps once all have reached their retention or their share. */
-function* expectedDaysOf(
+function* forecastDaysKept(
   tenants: readonly Tenant[],
   rates: readonly number[],
   disk: DiskFacts,
@@ -39,8 +39,9 @@ function* expectedDaysOf(
     !!namespace.holds?.some(({ toMs }) => toMs === undefined);
   const claims = yield* slicedMap(tenants, (tenant, at): Claim => {
     const { namespace, retention, bytes } = tenant;
-    const [rate = 0, weight] = [rates[at], weightOf(namespace)];
-    // What grows without end has no lasting share, so it counts as it is today.
+    const rate = rates[at] ?? 0;
+    const weight = weightOf(namespace);
+    // A namespace that keeps everything has no final size, so it counts at today's size.
     if (keepsAll(tenant)) return { demand: bytes, floor: bytes, weight };
     if (rate === 0) return { demand: retention === undefined ? bytes : fixedBytes(tenant), floor: 0, weight };
     const floor =
@@ -53,7 +54,8 @@ function* expectedDaysOf(
     : Number.POSITIVE_INFINITY;
   return yield* slicedMap(tenants, (tenant, at) => {
     const { minRetention } = tenant.namespace;
-    const [claim, rate] = [fitting[at] as Claim, rates[at] as number];
+    const claim = fitting[at] as Claim;
+    const rate = rates[at] as number;
     if (keepsAll(tenant)) return Number.POSITIVE_INFINITY;
     const share = shareAt(level, claim);
     if (rate === 0 || share >= claim.demand) return daysOf(tenant.retention);
@@ -61,15 +63,15 @@ function* expectedDaysOf(
   });
 }
 
-export function* storageReportOf(state: State, nowMs: number, disk: DiskFacts): Sliced<StorageReport> {
+export function* buildStorageReport(state: State, nowMs: number, disk: DiskFacts): Sliced<StorageReport> {
   const { defaultRetention, diskBudget = null } = storagePolicyOf(state);
   const pausedBecause = state.schedules.get('sweep')?.pausedBecause ?? null;
   const { tenants, excessBytes } = yield* planSweep(state, nowMs, disk, {
     hasAll: true,
     keepsAll: pausedBecause !== null,
   });
-  const rates = yield* slicedMap(tenants, ({ holding }) => growthOf(holding, nowMs));
-  const expectedDays = yield* expectedDaysOf(tenants, rates, disk);
+  const rates = yield* slicedMap(tenants, ({ holding }) => measureGrowth(holding, nowMs));
+  const expectedDays = yield* forecastDaysKept(tenants, rates, disk);
   const finite = (value = Number.NaN): number | null => (Number.isFinite(value) ? value : null);
   const namespaces = yield* slicedMap(tenants, (tenant, at): NamespaceStorage => {
     const { namespace, holding } = tenant;

@@ -10,7 +10,10 @@ export interface StoredDay {
   readonly sections: readonly Section[];
 }
 
-/** Gives the days of a holding. It costs the days that are asked for, and the packs that hold them. */
+/**
+ * Makes a function that measures one day of a namespace. It splits a file of several days once, and remembers the
+ * result.
+ */
 export function dayReader(): (day: number, sections: readonly Section[]) => StoredDay {
   let packs: Map<Section, Map<number, readonly [rows: number, bytes: number]>> | undefined;
   const unpack = (section: Section): Map<number, readonly [number, number]> => {

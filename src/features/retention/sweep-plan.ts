@@ -1,4 +1,7 @@
-/** What a sweep would delete. It is pure, and looks only at the days that it takes or that are floors. */
+/**
+ * Plans a sweep, as a pure function. It reads only the days that go and the days that make up a floor: the part of a
+ * namespace that the budget may not evict.
+ */
 
 import { type Sliced, slicedFilter, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { FOREVER, firstKeptDay, retentionOf } from '../../base/model/retention.js';
@@ -35,9 +38,9 @@ export interface Tenant {
   readonly going: Readonly<Record<DropReason, StoredDay[]>>;
   /** Past its retention, and protected. */
   readonly spared: StoredDay[];
-  /** What the marks of one row take, if they last as long as it does. */
+  /** The size of one row's dedup marks, if they are deleted with the row. Otherwise 0. */
   readonly marksBytesPerRow: number;
-  /** What it has once those are gone. */
+  /** Its size once the days in `going` are dropped. */
   bytes: number;
   shareBytes: number;
 }
@@ -51,9 +54,9 @@ export interface SweepPlan {
 }
 
 export interface PlanOptions {
-  /** Also those that hold nothing. */
+  /** Whether to include the namespaces that hold nothing. */
   readonly hasAll?: boolean;
-  /** While sweeps are paused, all stays. */
+  /** Whether to plan no deletion, as while sweeps are paused. */
   readonly keepsAll?: boolean;
 }
 
@@ -73,7 +76,8 @@ export function* planSweep(
     const protector = protectorOf(state, namespace);
     const retention = retentionOf(namespace, defaultRetention);
     const first = keepsAll ? 0 : firstKeptDay(retention, nowMs);
-    const [expired, spared] = [[] as StoredDay[], [] as StoredDay[]];
+    const expired: StoredDay[] = [];
+    const spared: StoredDay[] = [];
     for (const stored of first > 0 ? storedDays(holding, 0, first) : [])
       (protector?.(stored.day, stored.sections) === undefined ? expired : spared).push(stored);
     const keepsMarks = isMetered(state, namespace.name) && ownDedupWindowMs(namespace) === undefined;
@@ -104,7 +108,7 @@ export function* planSweep(
   const claims = withFloorsThatFit(
     yield* slicedMap(tenants, (tenant) => ({
       demand: tenant.bytes,
-      floor: floorOf(tenant, nowMs, evenLevel, fixedBytes.get(tenant.namespace.id) ?? 0),
+      floor: computeFloor(tenant, nowMs, evenLevel, fixedBytes.get(tenant.namespace.id) ?? 0),
       weight: weightOf(tenant.namespace),
     })),
     roomBytes,
@@ -119,7 +123,10 @@ export function* planSweep(
   };
 }
 
-/** An old day takes its marks along. If those stay after all, the next round of the sweep takes more days. */
+/**
+ * What dropping a day frees, with its marks if it is past the dedup window. If the marks stay after all, the sweep's
+ * next round drops more.
+ */
 function bytesFreedBy({ day, rows, bytes }: StoredDay, marksBytesPerRow: number, nowMs: number): number {
   return bytes + (day < dayOf(nowMs - DEFAULT_DEDUP_WINDOW_MS) ? rows * marksBytesPerRow : 0);
 }
@@ -130,19 +137,21 @@ export function withFloorsThatFit(claims: readonly Claim[], roomBytes: number): 
   return fit ? claims : claims.map((claim) => ({ ...claim, floor: 0 }));
 }
 
-/** The budget takes no day from here on. */
+/** The first day that `minRetention`, or a retention of forever, keeps the budget from evicting. */
 function firstPromisedDay({ namespace, retention }: Tenant, nowMs: number): number {
   if (retention === FOREVER) return 0;
   return namespace.minRetention ? firstKeptDay(namespace.minRetention, nowMs) : Number.POSITIVE_INFINITY;
 }
 
 /**
- * Today's rows, marks and rollups cannot be evicted either. Unless today is promised, they raise a floor by no more than an
- * even share, or one tenant's flood would cost the others their history.
+ * The bytes that the budget may not evict: protected days, promised days, today's rows, marks and rollups. Unless
+ * today is promised or held, the last three count for at most an even share. Otherwise one tenant's flood would
+ * evict the others' history.
  */
-function floorOf(tenant: Tenant, nowMs: number, evenLevel: number, fixedBytes: number): number {
+function computeFloor(tenant: Tenant, nowMs: number, evenLevel: number, fixedBytes: number): number {
   const { namespace, holding, protector, spared, bytes } = tenant;
-  const [today, promisedFrom] = [dayOf(nowMs), firstPromisedDay(tenant, nowMs)];
+  const today = dayOf(nowMs);
+  const promisedFrom = firstPromisedDay(tenant, nowMs);
   const firstSafe = Math.min(today, promisedFrom);
   const guarded =
     protector === undefined
@@ -192,7 +201,8 @@ function* evict(
     );
     yield;
   }
-  // Days go whole, which frees too much. Those who would be least over their share keep their last one.
+  // Days are dropped whole, which frees too much. So give last days back while they fit, to the smallest tenants
+  // first.
   const levelWithLast = (tenant: Tenant): number =>
     (tenant.bytes + lastFreedBy(tenant)) / weightOf(tenant.namespace);
   for (const tenant of yield* slicedSort(cut, (a, b) => levelWithLast(a) - levelWithLast(b))) {

@@ -6,15 +6,16 @@ import type { Deletion, SweepResult } from './results.js';
 import type { StoredDay } from './stored-days.js';
 import type { DropReason, SweepPlan, Tenant } from './sweep-plan.js';
 
-export interface Fate<Reason> {
+/** One day of a namespace, and why it is dropped or spared. */
+export interface DayOutcome<Reason> {
   readonly namespace: Namespace;
   readonly reason: Reason;
   readonly stored: StoredDay;
 }
 
 /** One line for each namespace and reason. */
-export function* summarizeFates<Reason extends string>(
-  fates: Iterable<Fate<Reason>>,
+export function* summarizeDays<Reason extends string>(
+  outcomes: Iterable<DayOutcome<Reason>>,
 ): Sliced<(Omit<Deletion, 'reason'> & { readonly reason: Reason })[]> {
   type Sum = {
     namespace: string;
@@ -26,8 +27,9 @@ export function* summarizeFates<Reason extends string>(
     bytes: number;
   };
   const sums = new Map<string, Sum>();
-  for (const { namespace, reason, stored } of fates) {
-    const [key, { day }] = [`${namespace.name} ${reason}`, stored];
+  for (const { namespace, reason, stored } of outcomes) {
+    const key = `${namespace.name} ${reason}`;
+    const { day } = stored;
     const sum = sums.get(key) ?? {
       namespace: namespace.name,
       reason,
@@ -58,33 +60,33 @@ export function* summarizeFates<Reason extends string>(
 }
 
 /** Oldest first. */
-export function* fatesOf({ namespace, going }: Tenant): Generator<Fate<DropReason>> {
+export function* daysToDrop({ namespace, going }: Tenant): Generator<DayOutcome<DropReason>> {
   for (const reason of ['retention', 'budget'] as const)
     for (const stored of going[reason]) yield { namespace, reason, stored };
 }
 
-function* goingFates(tenants: readonly Tenant[]): Generator<Fate<DropReason>> {
-  for (const tenant of tenants) yield* fatesOf(tenant);
+function* allDaysToDrop(tenants: readonly Tenant[]): Generator<DayOutcome<DropReason>> {
+  for (const tenant of tenants) yield* daysToDrop(tenant);
 }
 
-function* sparedFates(tenants: readonly Tenant[]): Generator<Fate<Protection>> {
+function* sparedDays(tenants: readonly Tenant[]): Generator<DayOutcome<Protection>> {
   for (const { namespace, protector, spared } of tenants)
     for (const stored of spared)
       yield { namespace, stored, reason: protector?.(stored.day, stored.sections) as Protection };
 }
 
-/** Without `dropped`, it is that of a dry run. */
-export function* sweepResultOf(
+/** Sums up a sweep. Without `dropped`, it sums up the plan, as a dry run does. */
+export function* summarizeSweep(
   { tenants }: SweepPlan,
-  dropped?: readonly Fate<DropReason>[],
+  dropped?: readonly DayOutcome<DropReason>[],
 ): Sliced<SweepResult> {
-  const deletions = yield* summarizeFates(dropped ?? goingFates(tenants));
+  const deletions = yield* summarizeDays(dropped ?? allDaysToDrop(tenants));
   const total = (key: 'rows' | 'bytes'): number =>
     deletions.reduce((sum, deletion) => sum + deletion[key], 0);
   return {
     dryRun: dropped === undefined,
     deletions,
-    spared: yield* summarizeFates(sparedFates(tenants)),
+    spared: yield* summarizeDays(sparedDays(tenants)),
     rows: total('rows'),
     bytes: total('bytes'),
   };

@@ -4,7 +4,10 @@ import { Job } from '../../base/jobs/job.js';
 import { inSlices, type Sliced } from '../../base/jobs/slices.js';
 import { FOREVER, retentionMs } from '../../base/model/retention.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
+import type { CompactedStore } from '../../storage/compaction/rewriter.js';
 import { sharedBytesOf } from '../../storage/disk/disk-budget.js';
+import type { StoreWith } from '../../storage/interfaces.js';
+import { withSnapshot } from '../../storage/interfaces.js';
 import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
 import { Pausable } from '../../storage/pausable.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
@@ -12,25 +15,25 @@ import type { Namespace } from '../../storage/state/namespace.js';
 import { isOwnNamespace } from '../../storage/state/own-namespaces.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
-import type { Store } from '../../storage/store.js';
-import { withSnapshot } from '../../storage/workshop.js';
-import { expireAttachedDays } from '../attach/expire.js';
+import { expireAttachedDays } from '../attach/index.js';
 import type { DiskFacts } from './disk-facts.js';
 import { measureDisk } from './disk-facts.js';
 import { dropDays, plannedOf } from './drop-days.js';
 import type { SweepResult } from './results.js';
 import type { DropReason, SweepPlan } from './sweep-plan.js';
 import { planSweep } from './sweep-plan.js';
-import type { Fate } from './sweep-result.js';
-import { sweepResultOf } from './sweep-result.js';
+import type { DayOutcome } from './sweep-result.js';
+import { summarizeSweep } from './sweep-result.js';
+
+type SweptStore = CompactedStore & StoreWith<'marks' | 'maintenance'>;
 
 /** Rewriting a pack frees a little less than its days' share of it, so a budget may need another round. */
 const ROUNDS_MAX = 4;
 const DOWNTIME_MS_MAX = 7 * DAY_MS;
 const PAUSED = 'Automatic sweeps are paused. Check with "tallyhouse sweep --dry-run"; a sweep resumes them';
 
-/** The last plan that was carried out, by which writes are judged until the next. */
-export interface Standing {
+/** The plan of the latest sweep. Until the next one, it decides which writes the disk budget refuses. */
+export interface LatestSweep {
   readonly plan: SweepPlan;
   readonly disk: DiskFacts;
   readonly atMs: number;
@@ -39,28 +42,28 @@ export interface Standing {
 
 /** Runs sweeps, by the clock, on request, and when a write finds the budget full. They never overlap. */
 export class Sweeper {
-  standing: Standing | undefined;
-  readonly #store: Store;
+  latest: LatestSweep | undefined;
+  readonly #store: SweptStore;
   readonly #job: Job;
   readonly #pausable: Pausable;
 
-  constructor(store: Store) {
-    const { settings } = store.workshop;
+  constructor(store: SweptStore) {
+    const { settings } = store.env;
     this.#store = store;
     this.#pausable = new Pausable(store, 'sweep', DOWNTIME_MS_MAX, PAUSED);
     const sweep = async (): Promise<number> => {
       if (await this.#mayRunByItself()) await this.#sweep(SYSTEM_ID, false);
       return settings.sweepIntervalMs;
     };
-    this.#job = new Job('sweep', store.workshop, sweep, ['sweep', 'merge']);
+    this.#job = new Job('sweep', store.env, sweep, ['sweep', 'merge']);
     this.#job.schedule(settings.sweepIntervalMs);
   }
 
-  /** It ends a pause. */
+  /** Sweeps now, and resumes automatic sweeps if they are paused. */
   sweep(tokenId: string): Promise<SweepResult> {
     return this.#job.inTurn(async () => {
       await this.#pausable.resume(tokenId);
-      await this.#flushIfItMatters(this.#store.applied);
+      await this.#flushIfItMatters(this.#store.metastore.applied);
       return this.#sweep(tokenId, false);
     });
   }
@@ -68,24 +71,27 @@ export class Sweeper {
   /** What a sweep would delete under the policies that `assume` gives the state. */
   async preview(assume: (state: State) => Sliced<State>): Promise<SweepResult> {
     const store = this.#store;
-    const { clock } = store.workshop.host;
-    await this.#flushIfItMatters(await inSlices(clock, assume(store.applied)));
-    const assumed = await inSlices(clock, assume(store.applied));
-    const disk = await measureDisk(store.workshop, assumed);
+    const { clock } = store.env.host;
+    await this.#flushIfItMatters(await inSlices(clock, assume(store.metastore.applied)));
+    const assumed = await inSlices(clock, assume(store.metastore.applied));
+    const disk = await measureDisk(store, assumed);
     const plan = await inSlices(clock, planSweep(assumed, clock.now(), disk));
-    return inSlices(clock, sweepResultOf(plan));
+    return inSlices(clock, summarizeSweep(plan));
   }
 
-  /** Empties the log and evicts, if `isNeeded` still holds at its turn. It answers whether that holds afterwards. */
+  /**
+   * Flushes and sweeps, unless `isNeeded` is false by the time that its turn comes. Returns whether room is still
+   * needed.
+   */
   makeRoom(isNeeded: (isAfterSweep: boolean) => boolean): Promise<boolean> {
     return this.#job.inTurn(async () => {
       if (!isNeeded(false)) return false;
       const store = this.#store;
-      await store.upkeep.flush().catch(unlessDiskFull);
-      if (sharedBytesOf(store.applied) > store.workshop.budget.headroomBytes / 8)
-        await store.upkeep
-          .inTurn('merge', () => store.upkeep.splitSharedParts())
-          .then(() => store.upkeep.checkpoint(), unlessDiskFull);
+      await store.maintenance.flush().catch(unlessDiskFull);
+      if (sharedBytesOf(store.metastore.applied) > store.budget.headroomBytes / 8)
+        await store.maintenance
+          .inTurn('merge', () => store.maintenance.splitSharedParts())
+          .then(() => store.maintenance.checkpoint(), unlessDiskFull);
       await this.#sweep(SYSTEM_ID, !(await this.#mayRunByItself()));
       return isNeeded(true);
     });
@@ -94,11 +100,11 @@ export class Sweeper {
   /** Runs `work` while the namespace takes no rows, unless its policy changes meanwhile. */
   whileClosed<T>(namespace: Namespace, work: () => Promise<T>): Promise<T> {
     const close = (before: number): Promise<State> =>
-      this.#store.administer(SYSTEM_ID, () => ({
+      this.#store.metastore.administer(SYSTEM_ID, () => ({
         entry: { kind: 'close', closed: [{ ...plannedOf(namespace), before }] },
         acts: [],
       }));
-    // What a crash leaves closed, the next sweep opens.
+    // If a crash leaves the namespace closed, the next sweep opens it.
     return this.#job.inTurn(() =>
       close(DAYS_PER_NAMESPACE)
         .then(work)
@@ -111,7 +117,7 @@ export class Sweeper {
   }
 
   #hasPolicy(): boolean {
-    const state = this.#store.applied;
+    const state = this.#store.metastore.applied;
     const { defaultRetention, diskBudget } = storagePolicyOf(state);
     if (diskBudget !== undefined || Number.isFinite(retentionMs(defaultRetention))) return true;
     for (const { retention, closedBefore } of state.namespaces.values())
@@ -120,67 +126,74 @@ export class Sweeper {
   }
 
   async #mayRunByItself(): Promise<boolean> {
-    if (!Number.isFinite(this.#store.workshop.settings.sweepIntervalMs)) return false;
+    if (!Number.isFinite(this.#store.env.settings.sweepIntervalMs)) return false;
     if (this.#hasPolicy()) return this.#pausable.mayRun();
     this.#pausable.trustClock();
     return false;
   }
 
-  /** A plan sees only parts. A full disk must still be able to lose those. */
+  /**
+   * A plan sees only parts, so flush first if the head could change it. On a full disk the sweep goes on without the
+   * flush.
+   */
   async #flushIfItMatters(assumed: State): Promise<void> {
-    const today = dayOf(this.#store.workshop.host.clock.now());
-    const matters = await withSnapshot(this.#store, ({ head }) =>
+    const today = dayOf(this.#store.env.host.clock.now());
+    const matters = await withSnapshot(this.#store.metastore, ({ head }) =>
       [...head.namespaceIds()].some(
         (id) => !isOwnNamespace(id) && head.blocksOf(id).some(({ day }) => day < today),
       ),
     );
     if (matters || storagePolicyOf(assumed).diskBudget !== undefined)
-      await this.#store.upkeep.flush().catch(unlessDiskFull);
+      await this.#store.maintenance.flush().catch(unlessDiskFull);
   }
 
-  async #plan(isPaused: boolean): Promise<Standing> {
+  async #plan(isPaused: boolean): Promise<LatestSweep> {
     const store = this.#store;
-    const disk = await measureDisk(store.workshop, store.applied);
-    const atMs = store.workshop.host.clock.now();
+    const disk = await measureDisk(store, store.metastore.applied);
+    const atMs = store.env.host.clock.now();
     // The clock may have jumped while this sweep was under way.
     const keepsAll = isPaused || this.#pausable.hasClockJumped;
     const plan = await inSlices(
-      store.workshop.host.clock,
-      planSweep(store.applied, atMs, disk, { keepsAll }),
+      store.env.host.clock,
+      planSweep(store.metastore.applied, atMs, disk, { keepsAll }),
     );
     return { plan, disk, atMs, keepsAll };
   }
 
-  /** A budget that is too small takes history within a minute, which the log should show. */
-  #record(went: readonly Fate<DropReason>[]): void {
-    const { instruments, logger } = this.#store.workshop;
-    for (const [reason, fates] of groupBy(went, (fate) => fate.reason)) {
-      const rows = fates.reduce((sum, { stored }) => sum + stored.rows, 0);
-      const namespaces = new Set(fates.map(({ namespace }) => namespace.id)).size;
+  /**
+   * Logs what was dropped. A budget that is too small deletes history within a minute, and the operator should see
+   * that.
+   */
+  #record(droppedNow: readonly DayOutcome<DropReason>[]): void {
+    const { instruments, logger } = this.#store.env;
+    for (const [reason, outcomes] of groupBy(droppedNow, (outcome) => outcome.reason)) {
+      const rows = outcomes.reduce((sum, { stored }) => sum + stored.rows, 0);
+      const namespaces = new Set(outcomes.map(({ namespace }) => namespace.id)).size;
       instruments.counters.rowsDropped += rows;
-      logger.info({ reason, namespaces, days: fates.length, rows }, 'Deleted old days; _audit lists them');
+      logger.info({ reason, namespaces, days: outcomes.length, rows }, 'Deleted old days; _audit lists them');
     }
   }
 
   #sweep(tokenId: string, isPaused: boolean): Promise<SweepResult> {
     const store = this.#store;
-    return store.workshop.instruments.time('sweep', async () => {
-      store.requireWritable();
-      // This shrinks a reserve from before the budget, which would otherwise cost tenants their days.
-      if (store.workshop.budget.isSet) await store.workshop.room.measure()?.catch(() => {});
-      let dropped: Fate<DropReason>[] = [];
+    return store.env.instruments.time('sweep', async () => {
+      store.metastore.requireWritable();
+      // Measuring shrinks a reserve file made before the budget was set. Otherwise tenants would lose days to make
+      // room for it.
+      if (store.budget.isSet) await store.room.measure()?.catch(() => {});
+      let dropped: DayOutcome<DropReason>[] = [];
       for (let round = 1; ; round++) {
-        const standing = await this.#plan(isPaused);
-        this.standing = standing;
-        const went = await dropDays(store, tokenId, standing.plan);
-        if (!standing.keepsAll) await expireAttachedDays(store, tokenId, standing.atMs);
-        dropped = dropped.concat(went);
-        this.#record(went);
-        // The next plan must not evict rows for marks that can go. If they cannot be written, their own job says so.
-        if (went.length > 0 && store.workshop.budget.isSet)
-          await store.workshop.marks.reclaim().catch(() => {});
-        if (went.length === 0 || !store.workshop.budget.isSet || round === ROUNDS_MAX)
-          return inSlices(store.workshop.host.clock, sweepResultOf(standing.plan, dropped));
+        const latest = await this.#plan(isPaused);
+        this.latest = latest;
+        const droppedNow = await dropDays(store, tokenId, latest.plan);
+        if (!latest.keepsAll) await expireAttachedDays(store, tokenId, latest.atMs);
+        dropped = dropped.concat(droppedNow);
+        this.#record(droppedNow);
+        // Free expired marks first, or the next plan would evict rows in their place. The marks' own job reports a
+        // failure.
+        if (droppedNow.length > 0 && store.budget.isSet) await store.marks.reclaim().catch(() => {});
+        if (droppedNow.length === 0 || !store.budget.isSet || round === ROUNDS_MAX)
+          return inSlices(store.env.host.clock, summarizeSweep(latest.plan, dropped));
       }
     });
   }

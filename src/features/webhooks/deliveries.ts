@@ -1,6 +1,6 @@
 /**
- * Offers each numbered message of a feed to each of its targets, in order and at least once. A target has a cursor, and
- * a record only for what it has refused, so a hundred thousand statements cost the state nothing.
+ * Offers each numbered message of a feed to each of its targets, in order and at least once. The state has a cursor
+ * for each target, and a record for each message that it has refused. Delivered messages take no room there.
  */
 
 import { messageOf } from '../../base/errors/tallyhouse-error.js';
@@ -22,7 +22,7 @@ import type { DeliveryInfo } from './results.js';
 import { cursorIdOf } from './webhooks.js';
 
 const PAGE_LENGTH = 200;
-/** With so many refused, a target gets nothing new until it takes some of those. */
+/** A target that has refused this many messages gets no new ones until it accepts some of those. */
 const RETRIES_MAX = 1000;
 const RETRY_MS_MIN = 5000;
 const RETRY_MS_MAX = 6 * 3_600_000;
@@ -40,11 +40,11 @@ export interface Channel<Kind extends Message = Message> {
   read(numbers: readonly number[]): Promise<Kind[]>;
   /** For a feed whose numbers may have gaps: the number of the next message, if there is one. */
   findNext?(after: number): Promise<number | undefined>;
-  /** A failure's message is kept and shown. */
+  /** Throws if the target refuses. The error's message is stored and shown to admins, so it must hold no secret. */
   send(message: Kind, earlier: Retry | undefined): Promise<unknown>;
 }
 
-export function deliveriesOf(state: State): DeliveryInfo[] {
+export function listDeliveries(state: State): DeliveryInfo[] {
   return FEEDS.flatMap((feed) =>
     [...valuesUnder(state.counters, `${feed} `)].map(({ id, last }) => ({
       feed,
@@ -62,7 +62,7 @@ export function deliveriesOf(state: State): DeliveryInfo[] {
   );
 }
 
-export function retryRemoval(feed: string, target: string, number: number): Decide {
+export function decideDiscard(feed: string, target: string, number: number): Decide {
   return ({ retries }) => {
     const { id } = requireRecord(retries, 'refused delivery', `${feed} ${target} ${number}`);
     return recording({ remove: { retries: [id] } }, { action: 'delivery.discard', target: id });
@@ -73,7 +73,7 @@ export class Deliveries {
   readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #channels: () => readonly Channel[];
   readonly #timer: Job;
-  /** By cursor. Each goes at its own pace, so a slow target holds up no other. */
+  /** The rounds under way, by cursor id. Each channel has its own, so a slow target holds up no other. */
   readonly #rounds = new Map<string, Promise<void>>();
 
   constructor(store: StoreWith<'env' | 'metastore'>, channels: () => readonly Channel[]) {
@@ -133,12 +133,18 @@ export class Deliveries {
     }
   }
 
-  /** False if the target seems to be down, and it gave up early. */
+  /**
+   * Sends these messages, and records the cursor and the refusals. Returns false if it stopped early because the
+   * target seems down.
+   */
   async #offer(channel: Channel, numbers: readonly number[]): Promise<boolean> {
     const { host, logger, signal } = this.#store.env;
-    const [{ feed, target }, id] = [channel, idOf(channel)];
-    const [taken, refused] = [[] as string[], [] as Retry[]];
-    let [isUp, last] = [true, numbers.at(-1) as number];
+    const { feed, target } = channel;
+    const id = idOf(channel);
+    const taken: string[] = [];
+    const refused: Retry[] = [];
+    let isUp = true;
+    let last = numbers.at(-1) as number;
     const messages = await channel.read(numbers);
     if (
       messages.length === 0 &&
@@ -158,10 +164,8 @@ export class Deliveries {
             if (earlier !== undefined) taken.push(earlier.id);
             return undefined;
           } catch (error) {
-            const [attempts, isPermanent] = [
-              (earlier?.attempts ?? 0) + 1,
-              (error as { isPermanent?: boolean }).isPermanent === true,
-            ];
+            const attempts = (earlier?.attempts ?? 0) + 1;
+            const isPermanent = (error as { isPermanent?: boolean }).isPermanent === true;
             const nextAt =
               host.clock.now() +
               (isPermanent ? RETRY_MS_MAX : backoffMs(attempts, RETRY_MS_MIN, RETRY_MS_MAX));

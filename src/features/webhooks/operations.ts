@@ -1,14 +1,14 @@
 import { requireRecord } from '../../db/access/named-records.js';
 import { operationsOn } from '../../db/operation.js';
 import type { StoreWith } from '../../storage/interfaces.js';
-import { type Deliveries, deliveriesOf, retryRemoval } from './deliveries.js';
+import { type Deliveries, decideDiscard, listDeliveries } from './deliveries.js';
 import { DELIVERY_INFO, NEW_WEBHOOK, type NewWebhook, WEBHOOK_INFO } from './results.js';
 import {
+  decideWebhook,
+  decideWebhookDeletion,
   infoOfWebhook,
   WEBHOOK_DEFINITION,
   type WebhookDefinition,
-  webhookDecision,
-  webhookRemoval,
 } from './webhooks.js';
 
 interface Services {
@@ -27,7 +27,7 @@ export const WEBHOOK_OPERATIONS = {
     body: WEBHOOK_DEFINITION,
     answer: NEW_WEBHOOK,
     async run({ store, actor }, name: string, definition: WebhookDefinition): Promise<NewWebhook> {
-      const decide = webhookDecision(name, definition, store.env.host.random);
+      const decide = decideWebhook(name, definition, store.env.host.random);
       const { webhooks } = await store.metastore.administer(actor.id, decide);
       const webhook = requireRecord(webhooks, 'webhook', name);
       return { ...infoOfWebhook(webhook), secret: webhook.secret };
@@ -52,7 +52,7 @@ export const WEBHOOK_OPERATIONS = {
     access: 'admin',
     answer: DELIVERY_INFO,
     listedAs: 'deliveries',
-    run: ({ store }) => deliveriesOf(store.metastore.applied),
+    run: ({ store }) => listDeliveries(store.metastore.applied),
   }),
 
   /** Sends now all that has not been taken, and gives what is left. */
@@ -64,7 +64,7 @@ export const WEBHOOK_OPERATIONS = {
     listedAs: 'deliveries',
     async run({ store, deliveries }) {
       await deliveries.sendAll();
-      return deliveriesOf(store.metastore.applied);
+      return listDeliveries(store.metastore.applied);
     },
   }),
 
@@ -74,7 +74,7 @@ export const WEBHOOK_OPERATIONS = {
     summary: 'Gives up a message that a target refuses.',
     access: 'admin',
     async run({ store, actor }, feed: string, target: string, number: number) {
-      await store.metastore.administer(actor.id, retryRemoval(feed, target, number));
+      await store.metastore.administer(actor.id, decideDiscard(feed, target, number));
     },
   }),
 
@@ -83,7 +83,7 @@ export const WEBHOOK_OPERATIONS = {
     summary: 'Deletes a webhook, with what it has not taken.',
     access: 'admin',
     async run({ store, actor }, name: string) {
-      await store.metastore.administer(actor.id, webhookRemoval(name));
+      await store.metastore.administer(actor.id, decideWebhookDeletion(name));
     },
   }),
 };

@@ -32,6 +32,6 @@ export interface Retry {
   readonly attempts: number;
   readonly nextAt: number;
   readonly error: string;
-  /** Whether somebody must change something first. */
+  /** Whether it will keep failing until somebody changes something, such as a customer's id. */
   readonly isPermanent: boolean;
 }

@@ -38,7 +38,8 @@ export function infoOfWebhook({ id: name, url: text, feeds }: Webhook): WebhookI
   return { name, url: url.href, feeds };
 }
 
-function forgetting(state: State, name: string, feeds: readonly Feed[]): RecordChanges['remove'] {
+/** The cursors and retries to remove when a webhook stops getting these feeds. */
+function recordsOfFeeds(state: State, name: string, feeds: readonly Feed[]): RecordChanges['remove'] {
   const counters = feeds.map((feed) => cursorIdOf(feed, targetOfWebhook(name)));
   return {
     counters,
@@ -46,7 +47,7 @@ function forgetting(state: State, name: string, feeds: readonly Feed[]): RecordC
   };
 }
 
-export function webhookDecision(name: string, definition: WebhookDefinition, random: Random): Decide {
+export function decideWebhook(name: string, definition: WebhookDefinition, random: Random): Decide {
   requireName(name);
   const { url, feeds: given = FEEDS, secret } = checkedObject(WEBHOOK_DEFINITION, definition);
   const feeds = FEEDS.filter((feed) => given.includes(feed));
@@ -57,12 +58,12 @@ export function webhookDecision(name: string, definition: WebhookDefinition, ran
     const counters = feeds
       .filter((feed) => !old?.feeds.includes(feed))
       .map((feed) => ({ id: cursorIdOf(feed, targetOfWebhook(name)), last: lastOf(state, feed) }));
-    const remove = forgetting(
+    const remove = recordsOfFeeds(
       state,
       name,
       FEEDS.filter((feed) => !feeds.includes(feed)),
     );
-    // A path is often the secret itself.
+    // Only the origin is audited, since a webhook's path is often a secret.
     const act = {
       action: old ? 'webhook.change' : 'webhook.create',
       target: name,
@@ -72,11 +73,11 @@ export function webhookDecision(name: string, definition: WebhookDefinition, ran
   };
 }
 
-export function webhookRemoval(name: string): Decide {
+export function decideWebhookDeletion(name: string): Decide {
   return (state) => {
     const { id } = requireRecord(state.webhooks, 'webhook', name);
     return recording(
-      { remove: { webhooks: [id], ...forgetting(state, id, FEEDS) } },
+      { remove: { webhooks: [id], ...recordsOfFeeds(state, id, FEEDS) } },
       { action: 'webhook.delete', target: id },
     );
   };

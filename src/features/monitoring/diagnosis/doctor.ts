@@ -10,21 +10,21 @@ import {
   WAITING_PERIODS,
   WARNING_DAYS,
 } from '../../billing/index.js';
-import type { Examination } from './examination.js';
-import { sinceSql } from './examination.js';
-import { latencyFollowsParts, waiting } from './latency-checks.js';
+import type { CheckContext } from './check-context.js';
+import { sinceSql } from './check-context.js';
+import { checkLatencyByParts, checkWaits } from './latency-checks.js';
 import type { DoctorFinding } from './results.js';
-import { diskFull, overShare } from './room-checks.js';
-import { recurringSpikes } from './spike-check.js';
+import { checkDiskRoom, checkShares } from './room-checks.js';
+import { checkSpikes } from './spike-check.js';
 
 const SKIPS_MAX = 100_000;
-/** Sooner than the alert, since the doctor is asked and wakes nobody. */
+/** The doctor warns earlier than the alert does, since it only answers when asked and wakes nobody. */
 const MARGIN_DAYS = 2 * WARNING_DAYS;
 
 /** The counter starts again with each process, so its rises are added up. */
-async function tombstoneSkips(examination: Examination): Promise<DoctorFinding[]> {
-  const values = `SELECT value FROM _metrics WHERE ${sinceSql(examination, 24)} AND name = 'marks_iterator_skips' ORDER BY _timestamp_ms`;
-  const counts = (await examination.reader.rows<[number]>(values)).flat();
+async function checkTombstoneSkips(context: CheckContext): Promise<DoctorFinding[]> {
+  const values = `SELECT value FROM _metrics WHERE ${sinceSql(context, 24)} AND name = 'marks_iterator_skips' ORDER BY _timestamp_ms`;
+  const counts = (await context.reader.rows<[number]>(values)).flat();
   const skips = counts.reduce((sum, value, at) => sum + Math.max(0, value - (counts[at - 1] ?? value)), 0);
   if (skips <= SKIPS_MAX) return [];
   const summary = `In the last day, reads of the dedup marks stepped over ${count(skips, 'deleted record')}. There should be next to none.`;
@@ -38,13 +38,13 @@ async function tombstoneSkips(examination: Examination): Promise<DoctorFinding[]
   ];
 }
 
-/** Debt builds up between splits, so only one that never comes down counts. */
-async function mergeDebt(examination: Examination): Promise<DoctorFinding[]> {
+/** Merge debt always rises between merges, so only a debt that never comes down is reported. */
+async function checkMergeDebt(context: CheckContext): Promise<DoctorFinding[]> {
   const sql =
     'SELECT min(value), argMax(value, _timestamp_ms), toFloat64(max(timestamp) - min(timestamp)) FROM _metrics ' +
-    `WHERE ${sinceSql(examination, 0.5)} AND name = 'merge_debt_bytes'`;
-  const [[least, latest, seconds] = [0, 0, 0]] = await examination.reader.rows<[number, number, number]>(sql);
-  const { mergeDebtBytesMax } = examination.settings;
+    `WHERE ${sinceSql(context, 0.5)} AND name = 'merge_debt_bytes'`;
+  const [[least, latest, seconds] = [0, 0, 0]] = await context.reader.rows<[number, number, number]>(sql);
+  const { mergeDebtBytesMax } = context.settings;
   if (seconds < 900 || least < mergeDebtBytesMax / 4) return [];
   const summary = `Merges have been at least ${byteSize(least)} behind for ${Math.round(seconds / 60)} minutes, and are ${byteSize(latest)} behind now. Writes wait at ${byteSize(mergeDebtBytesMax)}.`;
   return [
@@ -57,7 +57,7 @@ async function mergeDebt(examination: Examination): Promise<DoctorFinding[]> {
   ];
 }
 
-function billingMargin({ state }: Examination): DoctorFinding[] {
+function checkBillingMargin({ state }: CheckContext): DoctorFinding[] {
   const days = daysToDeadline(state);
   if (days > MARGIN_DAYS) return [];
   const summary =
@@ -74,7 +74,7 @@ function billingMargin({ state }: Examination): DoctorFinding[] {
   ];
 }
 
-function waitingPeriods({ state }: Examination): DoctorFinding[] {
+function checkWaitingPeriods({ state }: CheckContext): DoctorFinding[] {
   const periods = lastOf(state, WAITING_PERIODS);
   if (periods === 0) return [];
   return [
@@ -82,7 +82,7 @@ function waitingPeriods({ state }: Examination): DoctorFinding[] {
   ];
 }
 
-function suspendedTokens({ state }: Examination): DoctorFinding[] {
+function checkSuspendedTokens({ state }: CheckContext): DoctorFinding[] {
   const gap = tokenGapOf(state);
   if (gap === undefined) return [];
   let suspended = 0;
@@ -97,7 +97,7 @@ function suspendedTokens({ state }: Examination): DoctorFinding[] {
   ];
 }
 
-function standstills({ state }: Examination): DoctorFinding[] {
+function checkPausesAndDamage({ state }: CheckContext): DoctorFinding[] {
   const paused = [...state.schedules.values()].flatMap(({ id, pausedBecause }): DoctorFinding[] => {
     const job = id === 'sweep' ? 'Sweeps are' : 'Billing is';
     const advice =
@@ -120,7 +120,7 @@ function standstills({ state }: Examination): DoctorFinding[] {
   ];
 }
 
-function stalls({ store, settings }: Examination): DoctorFinding[] {
+function checkStalls({ store, settings }: CheckContext): DoctorFinding[] {
   const advice =
     'Look in the log for its errors, and at the machine for a hung disk, a stopped process or a lack of memory. A restart loses nothing.';
   return store.env.instruments.stalls
@@ -129,23 +129,23 @@ function stalls({ store, settings }: Examination): DoctorFinding[] {
 }
 
 const CHECKS_OF_STATE = [
-  diskFull,
-  overShare,
-  standstills,
-  suspendedTokens,
-  waitingPeriods,
-  stalls,
-  billingMargin,
+  checkDiskRoom,
+  checkShares,
+  checkPausesAndDamage,
+  checkSuspendedTokens,
+  checkWaitingPeriods,
+  checkStalls,
+  checkBillingMargin,
 ];
-const CHECKS_OF_HISTORY = [latencyFollowsParts, waiting, recurringSpikes, tombstoneSkips, mergeDebt];
+const CHECKS_OF_HISTORY = [checkLatencyByParts, checkWaits, checkSpikes, checkTombstoneSkips, checkMergeDebt];
 
 /** Says what is wrong, from what the store has recorded of itself. On a healthy store it finds nothing. */
-export async function diagnose(examination: Examination): Promise<DoctorFinding[]> {
-  const { store, settings } = examination;
+export async function diagnose(context: CheckContext): Promise<DoctorFinding[]> {
+  const { store, settings } = context;
   const findings: DoctorFinding[] = [];
-  for (const check of CHECKS_OF_STATE) findings.push(...(await check(examination)));
+  for (const check of CHECKS_OF_STATE) findings.push(...(await check(context)));
   // Whatever holds up a job could hold up the queries of the history too, and the stall would go unreported.
   if (store.env.instruments.stalls.stalledJobs(settings.jobStallMs).length > 0) return findings;
-  for (const check of CHECKS_OF_HISTORY) findings.push(...(await check(examination)));
+  for (const check of CHECKS_OF_HISTORY) findings.push(...(await check(context)));
   return findings;
 }

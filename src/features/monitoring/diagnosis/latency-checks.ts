@@ -2,9 +2,9 @@ import { count, millis, shown } from '../../../base/errors/wording.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { ProfileStack } from '../../../base/observe/profile.js';
 import { WAIT } from '../../../base/observe/trace-sums.js';
-import type { Examination } from './examination.js';
-import { sinceSql } from './examination.js';
-import { profileOf } from './profile.js';
+import type { CheckContext } from './check-context.js';
+import { sinceSql } from './check-context.js';
+import { readProfile } from './profile.js';
 import type { DoctorFinding } from './results.js';
 
 const PART_STEPS = 8;
@@ -28,10 +28,13 @@ const REMEDIES: Readonly<Record<string, string>> = {
   'write fsync': 'The disk is slow to sync the log. Use a quicker disk, or take other work off it.',
 };
 
-/** Only queries of one shape that read equally many parts are compared, so that a growing tenant is not taken for it. */
-export async function latencyFollowsParts(examination: Examination): Promise<DoctorFinding[]> {
-  const recent = `_queries WHERE ${sinceSql(examination, 7 * 24)} AND outcome = 'ok'`;
-  const [[least, most] = [0, 0]] = await examination.reader.rows<[number, number]>(
+/**
+ * Finds queries that slow down as the store gains parts. It compares only queries of one shape that read equally
+ * many parts, so a tenant whose inStore data grows is not reported.
+ */
+export async function checkLatencyByParts(context: CheckContext): Promise<DoctorFinding[]> {
+  const recent = `_queries WHERE ${sinceSql(context, 7 * 24)} AND outcome = 'ok'`;
+  const [[least, most] = [0, 0]] = await context.reader.rows<[number, number]>(
     `SELECT min(parts_stored), max(parts_stored) FROM ${recent}`,
   );
   if (most < 1.5 * least + 100) return [];
@@ -41,7 +44,7 @@ export async function latencyFollowsParts(examination: Examination): Promise<Doc
   const sql =
     `SELECT sql, min(parts), max(parts), argMin(ms, parts) AS before, argMax(ms, parts) AS after FROM (${steps}) GROUP BY sql, parts_read ` +
     'HAVING count() >= 4 AND corr(parts, ms) > 0.9 AND after > 1.5 * before + 5 ORDER BY after - before DESC LIMIT 1';
-  return (await examination.reader.rows<[string, number, number, number, number]>(sql)).map(
+  return (await context.reader.rows<[string, number, number, number, number]>(sql)).map(
     ([shape, few, many, before, after]) => ({
       condition: 'latency-follows-parts',
       summary: `A query that reads no more than before took ${millis(before)} at ${count(Math.round(few), 'part')} and ${millis(after)} at ${count(Math.round(many))}: ${shown(shape)}.`,
@@ -50,23 +53,24 @@ export async function latencyFollowsParts(examination: Examination): Promise<Doc
   );
 }
 
-export async function waiting(examination: Examination): Promise<DoctorFinding[]> {
-  const { reader, nowMs } = examination;
-  const since = sinceSql(examination, 1);
+export async function checkWaits(context: CheckContext): Promise<DoctorFinding[]> {
+  const { reader, nowMs } = context;
+  const since = sinceSql(context, 1);
   const sql = `SELECT (SELECT toFloat64(count()) FROM _queries WHERE ${since}), (SELECT sum(count) FROM _traces WHERE ${since} AND stack = 'write')`;
   const [[queries, writes] = [0, 0]] = await reader.rows<[number, number]>(sql);
-  const { stacks } = await profileOf(reader, nowMs, {});
+  const { stacks } = await readProfile(reader, nowMs, {});
   return Object.entries({ query: queries, write: writes }).flatMap(([root, requests]): DoctorFinding[] => {
     // A slow reader is no fault of the store.
-    const own = stacks.filter(({ frames }) => frames[0] === root && frames.at(-1) !== `${WAIT}client`);
+    const inStore = stacks.filter(({ frames }) => frames[0] === root && frames.at(-1) !== `${WAIT}client`);
     const msOf = (some: readonly ProfileStack[]): number =>
       some.reduce((sum, { micros }) => sum + micros / 1000, 0);
-    const waits = [...groupBy(own, ({ frames }) => frames.at(-1) ?? '')]
+    const waits = [...groupBy(inStore, ({ frames }) => frames.at(-1) ?? '')]
       .filter(([frame]) => frame.startsWith(WAIT))
       .sort(([, a], [, b]) => msOf(b) - msOf(a));
-    const [waitMs, cause = ''] = [msOf(waits.flatMap(([, some]) => some)), waits[0]?.[0].slice(WAIT.length)];
-    if (requests < REQUESTS_MIN || waitMs < msOf(own) / 2 || waitMs / requests < WAIT_MS_MIN) return [];
-    const share = Math.round((100 * waitMs) / msOf(own));
+    const waitMs = msOf(waits.flatMap(([, some]) => some));
+    const cause = waits[0]?.[0].slice(WAIT.length) ?? '';
+    if (requests < REQUESTS_MIN || waitMs < msOf(inStore) / 2 || waitMs / requests < WAIT_MS_MIN) return [];
+    const share = Math.round((100 * waitMs) / msOf(inStore));
     const summary = `In the last hour a ${root} spent ${share}% of its time waiting, ${millis(waitMs / requests)} on average, mostly for ${cause}.`;
     return [{ condition: 'waiting', summary, advice: REMEDIES[`${root} ${cause}`] ?? '' }];
   });

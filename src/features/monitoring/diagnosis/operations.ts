@@ -11,14 +11,14 @@ import {
 import { operationsOn } from '../../../db/operation.js';
 import { OwnReader } from '../../../db/query/own-reader.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
+import type { CheckedStore } from './check-context.js';
 import { SAMPLING, sampleCpu } from './cpu-sampler.js';
 import { diagnose } from './doctor.js';
-import type { ExaminedStore } from './examination.js';
-import { PROFILE_REQUEST, type ProfileRequest, profileOf } from './profile.js';
+import { PROFILE_REQUEST, type ProfileRequest, readProfile } from './profile.js';
 import { DOCTOR_FINDING } from './results.js';
 
 interface Services {
-  readonly store: ExaminedStore;
+  readonly store: CheckedStore;
   readonly queries: QueryRunner;
 }
 
@@ -47,7 +47,7 @@ export const DIAGNOSIS_OPERATIONS = {
     body: PROFILE_REQUEST,
     answer: PROFILE,
     run: ({ store, queries, actor }, request: ProfileRequest = {}) =>
-      profileOf(new OwnReader(queries, actor), store.env.host.clock.now(), request),
+      readProfile(new OwnReader(queries, actor), store.env.host.clock.now(), request),
     serve: async ({ query, body }, profile) => inFormat(query.format, await profile(body)),
   }),
 

@@ -15,7 +15,7 @@ const HOUR_MS = 3_600_000;
 const SHAPES_MAX = 200;
 const SHAPE_LENGTH_MAX = 120;
 
-/** By frame, its columns for the wall clock and for processor time. */
+/** For each frame, the columns of `_queries` with its wall time and its processor time. */
 const QUERY_STEPS: Readonly<Record<string, readonly [wall: string, cpu?: string]>> = {
   parse: ['parse_ms', 'parse_cpu_ms'],
   plan: ['plan_ms', 'plan_cpu_ms'],
@@ -53,8 +53,8 @@ export const PROFILE_REQUEST = z.strictObject({
   queryId: z.string().optional(),
 });
 
-/** By stack, the time in its last frame itself. */
-async function timesIn(
+/** The self time of each stack, in microseconds: that of its last frame, without the frames below it. */
+async function readSelfTimes(
   reader: OwnReader,
   { kind, token, namespace, queryId }: ProfileRequest,
   fromMs: number,
@@ -88,17 +88,21 @@ async function timesIn(
   return times;
 }
 
-export async function profileOf(reader: OwnReader, nowMs: number, request: ProfileRequest): Promise<Profile> {
+export async function readProfile(
+  reader: OwnReader,
+  nowMs: number,
+  request: ProfileRequest,
+): Promise<Profile> {
   const { kind = 'wall', from, to, baseFrom } = checkedObject(PROFILE_REQUEST, request);
   const toMs = to === undefined ? nowMs : instantOf(to);
   const fromMs = from === undefined ? toMs - HOUR_MS : instantOf(from);
   if (fromMs > toMs) throw fieldError('from', 'expected a time before "to".');
   // The newest traces are written by this very read, so their time is later than `nowMs`.
-  const times = await timesIn(reader, request, fromMs, to === undefined ? undefined : toMs);
+  const times = await readSelfTimes(reader, request, fromMs, to === undefined ? undefined : toMs);
   const base =
     baseFrom === undefined
       ? undefined
-      : await timesIn(reader, request, instantOf(baseFrom), instantOf(baseFrom) + toMs - fromMs);
+      : await readSelfTimes(reader, request, instantOf(baseFrom), instantOf(baseFrom) + toMs - fromMs);
   const microsIn = (all: ReadonlyMap<string, number>, stack: string): number =>
     Math.max(0, Math.round(all.get(stack) ?? 0));
   const stacks = [...new Set([...times.keys(), ...(base?.keys() ?? [])])].sort().map((stack) => ({

@@ -1,14 +1,14 @@
 import { isDiskFull } from '../../../base/errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../../../base/errors/wording.js';
 import { inSlices } from '../../../base/jobs/slices.js';
-import { measureDisk, storageReportOf } from '../../retention/index.js';
-import type { Examination } from './examination.js';
+import { buildStorageReport, measureDisk } from '../../retention/index.js';
+import type { CheckContext } from './check-context.js';
 import type { DoctorFinding } from './results.js';
 
 const NAMES_MAX = 3;
 
 /** Asks for room as a write of no bytes would. */
-export async function diskFull({ store, state, settings }: Examination): Promise<DoctorFinding[]> {
+export async function checkDiskRoom({ store, state, settings }: CheckContext): Promise<DoctorFinding[]> {
   const { room, budget, marks } = store;
   try {
     room.doubt();
@@ -33,10 +33,10 @@ export async function diskFull({ store, state, settings }: Examination): Promise
   ];
 }
 
-export async function overShare({ store, state, nowMs }: Examination): Promise<DoctorFinding[]> {
+export async function checkShares({ store, state, nowMs }: CheckContext): Promise<DoctorFinding[]> {
   if (!store.budget.isSet) return [];
   const disk = await measureDisk(store, state);
-  const { namespaces } = await inSlices(store.env.host.clock, storageReportOf(state, nowMs, disk));
+  const { namespaces } = await inSlices(store.env.host.clock, buildStorageReport(state, nowMs, disk));
   const refused = namespaces.filter(({ isRefused }) => isRefused).sort((a, b) => b.bytes - a.bytes);
   if (refused.length === 0) return [];
   const names = refused.slice(0, NAMES_MAX).map(({ name }) => shown(name));

@@ -3,8 +3,8 @@ import { count, millis } from '../../../base/errors/wording.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import { median } from '../../../base/model/quantile.js';
 import { JOBS } from '../../../base/observe/stages.js';
-import type { Examination } from './examination.js';
-import { sinceSql } from './examination.js';
+import type { CheckContext } from './check-context.js';
+import { sinceSql } from './check-context.js';
 import type { DoctorFinding } from './results.js';
 
 const WATCHED = ['query', 'write', 'event_loop'];
@@ -23,8 +23,8 @@ interface Sample {
 const gapsOf = (times: readonly number[]): number[] =>
   times.slice(1).map((time, at) => time - (times[at] as number));
 
-/** The job that is mostly at work during the spikes, and mostly not otherwise. */
-function jobBeside(
+/** The job that runs during most spikes and seldom otherwise, if there is one. */
+function findCoincidingJob(
   byName: ReadonlyMap<string, readonly Sample[]>,
   spikes: readonly Sample[],
   calm: readonly Sample[],
@@ -47,11 +47,11 @@ function jobBeside(
   return scores.filter(({ score }) => score >= 0.6).sort((a, b) => b.score - a.score)[0]?.job;
 }
 
-export async function recurringSpikes(examination: Examination): Promise<DoctorFinding[]> {
+export async function checkSpikes(context: CheckContext): Promise<DoctorFinding[]> {
   const sql =
     'SELECT name, toFloat64(toUnixTimestamp64Milli(_timestamp_ms)) AS at, p99_us / 1000, max_us / 1000 FROM _metrics ' +
-    `WHERE ${sinceSql(examination, 24)} AND name IN (${[...WATCHED, ...JOBS].map(quoteText)}) ORDER BY at`;
-  const rows = await examination.reader.rows<[string, number, number, number]>(sql);
+    `WHERE ${sinceSql(context, 24)} AND name IN (${[...WATCHED, ...JOBS].map(quoteText)}) ORDER BY at`;
+  const rows = await context.reader.rows<[string, number, number, number]>(sql);
   const byName = groupBy(
     rows.map(([name, endMs, p99Ms, longestMs]): Sample => ({ name, endMs, p99Ms, longestMs })),
     ({ name }) => name,
@@ -59,10 +59,8 @@ export async function recurringSpikes(examination: Examination): Promise<DoctorF
   return WATCHED.flatMap((name): DoctorFinding[] => {
     const samples = byName.get(name) ?? [];
     if (samples.length < 3 * SPIKES_MIN) return [];
-    const [usualMs, stepMs] = [
-      median(samples.map(({ p99Ms }) => p99Ms)),
-      median(gapsOf(samples.map(({ endMs }) => endMs))),
-    ];
+    const usualMs = median(samples.map(({ p99Ms }) => p99Ms));
+    const stepMs = median(gapsOf(samples.map(({ endMs }) => endMs)));
     const isSpike = (sample?: Sample): boolean =>
       sample !== undefined && sample.p99Ms > Math.max(SPIKE.factor * usualMs, usualMs + SPIKE.moreMs);
     const spikes = samples.filter((sample, at) => isSpike(sample) && !isSpike(samples[at - 1]));
@@ -72,7 +70,7 @@ export async function recurringSpikes(examination: Examination): Promise<DoctorF
     const isRegular = (gap: number): boolean =>
       Math.abs(gap - periodMs) <= Math.max(0.1 * periodMs, Math.min(1.1 * stepMs, periodMs / 3));
     if (gaps.filter(isRegular).length < 0.8 * gaps.length) return [];
-    const job = jobBeside(
+    const job = findCoincidingJob(
       byName,
       spikes,
       samples.filter((sample) => !isSpike(sample)),

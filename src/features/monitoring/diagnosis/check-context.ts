@@ -4,16 +4,16 @@ import type { StoreWith } from '../../../storage/interfaces.js';
 import type { Settings } from '../../../storage/settings.js';
 import type { State } from '../../../storage/state/state.js';
 
-export type ExaminedStore = StoreWith<'env' | 'metastore' | 'room' | 'budget' | 'marks'>;
+export type CheckedStore = StoreWith<'env' | 'metastore' | 'room' | 'budget' | 'marks'>;
 
 /** What each of the doctor's checks is given. */
-export interface Examination {
-  readonly store: ExaminedStore;
+export interface CheckContext {
+  readonly store: CheckedStore;
   readonly reader: OwnReader;
   readonly state: State;
   readonly settings: Settings;
   readonly nowMs: number;
 }
 
-export const sinceSql = ({ nowMs }: Examination, hours: number): string =>
+export const sinceSql = ({ nowMs }: CheckContext, hours: number): string =>
   `timestamp >= ${timeSql(nowMs - (nowMs % 1000) - hours * 3_600_000)}`;
