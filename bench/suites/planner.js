@@ -66,10 +66,10 @@ const sources = { parts: new PartSource(), head: new HeadSource(), attached: new
 async function plan(at) {
   const sql = topPaths(`${tenant(below(SIZES[at] / DAYS))} WHERE 1`, below(DAYS));
   const budget = new Budget();
-  const parsed = parseAndCheck({ sql, params: {}, dialect: 'own' }, budget);
+  const parsed = parseAndCheck({ sql, params: {}, dialect: 'native' }, budget);
   const start = performance.now();
   const state = states[at];
-  const request = { actor: OWNER, dialect: 'own', nowMs: FIRST_DAY };
+  const request = { actor: OWNER, dialect: 'native', nowMs: FIRST_DAY };
   const draft = draftStatement(parsed, request, state, budget);
   const context = {
     ...request,

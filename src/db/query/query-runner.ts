@@ -107,7 +107,7 @@ export class QueryRunner {
       settings,
     );
     const { params = {}, compat, system } = options;
-    const text = { sql, params, dialect: compat?.dialect ?? 'own' };
+    const text = { sql, params, dialect: compat?.dialect ?? 'native' };
     const planning = new Planning(query, text, this.#store, this.#threads, system?.engine === undefined);
     let format: Format = 'JSON';
     const run = async (output: Output): Promise<void> => {
@@ -174,7 +174,7 @@ export class QueryRunner {
     planning: Planning,
     { params = {}, format = 'JSON', compat, system = {} }: StreamOptions,
   ): Promise<QueryRequest> {
-    const { dialect = 'own', rowsMax, quotesIntegers = true } = compat ?? {};
+    const { dialect = 'native', rowsMax, quotesIntegers = true } = compat ?? {};
     if (!actor.admin) {
       const amount = Object.values(params).reduce(
         (sum: number, value) => sum + String(value).length,

@@ -59,7 +59,7 @@ class StatementParser extends Cursor implements Parser {
 export function parseStatement(
   sql: string,
   parameters: QueryParameters = {},
-  dialect: Dialect = 'own',
+  dialect: Dialect = 'native',
   budget: Budget = new Budget(),
 ): Statement {
   const bytes = Buffer.byteLength(sql);

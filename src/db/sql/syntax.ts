@@ -197,8 +197,8 @@ export type Command =
       readonly filter: { readonly test: string; readonly pattern: Bytes } | undefined;
     };
 
-/** `clickhouse` differs from `own` only in what it takes for granted: see docs/compatibility.md. */
-export type Dialect = 'own' | 'clickhouse' | 'analytics-engine';
+/** `clickhouse` differs from `native` only in what it takes for granted: see docs/compatibility.md. */
+export type Dialect = 'native' | 'clickhouse' | 'analytics-engine';
 
 export interface Statement {
   readonly command: Command;

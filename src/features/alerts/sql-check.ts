@@ -16,7 +16,7 @@ export async function sqlFindings(
   sql: string,
   signal: AbortSignal,
 ): Promise<Finding[]> {
-  const compat = { dialect: 'own', rowsMax: FINDINGS_MAX + 1 } as const;
+  const compat = { dialect: 'native', rowsMax: FINDINGS_MAX + 1 } as const;
   const { data, meta } = await collectResult<Record<string, unknown>>(
     await queries.stream(SYSTEM_ACTOR, sql, { format: 'JSON', signal, compat }),
     queries,

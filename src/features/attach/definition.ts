@@ -32,7 +32,7 @@ export interface AttachmentDefinition extends Mapping {
 }
 
 const TEXT_LENGTH_MAX = 1024;
-/** Old servers count no further than 2105. */
+/** A DateTime of older ClickHouse versions ends in 2105. */
 const TIME_MS_MAX = Date.UTC(2100, 0);
 const EXPECTED_SERVER = 'expected an address such as "http://127.0.0.1:8123", with nothing after "?"';
 const EXPECTED_TIME = 'expected a date or a time before 2100, such as "2026-03-10T11:00:00Z"';

@@ -141,7 +141,7 @@ test.each(Array.from({ length: scaled(2) }, (_, run) => [run, run % 2 ? 'ada' : 
         for (const store of stores) await (round === 4 ? store.compact() : store.flush());
       for (let left = 30; left > 0; left--) {
         const sql = queryOf(random);
-        const compat = { dialect: random.pick(['own', 'own', 'clickhouse', 'analytics-engine']) };
+        const compat = { dialect: random.pick(['native', 'native', 'clickhouse', 'analytics-engine']) };
         // It is a lower bound, which depends on the order in which the tenant's own rows are read.
         const withoutBound = (text) => text.replace(/(?<="rows_before_limit_at_least": )\d+/, '');
         await compare(sql, (session) => resultText(session, sql, { compat }).then(withoutBound));

@@ -50,7 +50,7 @@ describe('a statement has one budget', () => {
     const stepsFor = (uses) => {
       const budget = new Budget(1e9);
       const sql = `SELECT ${list(uses, () => '{p:Array(UInt8)}')}`;
-      parseAndCheck({ sql, params: { p: list(1000, () => 1) }, dialect: 'own' }, budget);
+      parseAndCheck({ sql, params: { p: list(1000, () => 1) }, dialect: 'native' }, budget);
       return 1e9 - budget.stepsLeft;
     };
     expect(stepsFor(10)).toBeGreaterThan(9 * stepsFor(1));
