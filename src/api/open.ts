@@ -213,7 +213,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     },
     asServerAdmin: () => serverAdmin,
     replica: store.replica,
-    storagePolicy: () => storagePolicyOf(store.applied),
+    storagePolicy: () => storagePolicyOf(store.metastore.applied),
     async ready(): Promise<void> {
       store.metastore.requireWritable();
       await foreground.start();

@@ -10,11 +10,11 @@ import type { MeterDefinition } from '../features/billing/meters/meter-definitio
 import type { Purger } from '../features/retention/purger.js';
 import type { Sweeper } from '../features/retention/sweeper.js';
 import type { Deliveries } from '../features/webhooks/deliveries.js';
-import type { Store } from '../storage/store.js';
+import type { StoreInterfaces } from '../storage/interfaces.js';
 
 /** The parts of an open store that requests go to. Each feature's operations name those that they use. */
 export interface Services {
-  readonly store: Store;
+  readonly store: StoreInterfaces;
   readonly admission: Admission;
   readonly queries: QueryRunner;
   readonly tokens: Tokens;

@@ -57,7 +57,7 @@ const NO_THRESHOLDS = {
     'diagnosis-commands SHOWN_SHARE_MIN',
     'jet-stream MAX_BYTES_REQUIRED',
     'priority NICENESS_MAX',
-    'upkeep OWN_ROWS_PATIENCE',
+    'maintenance SYSTEM_ROWS_INTERVALS',
   ],
 };
 

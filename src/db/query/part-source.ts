@@ -6,7 +6,7 @@ import type { Snapshot, StoreWith } from '../../storage/interfaces.js';
 import { checkParts, requireSound } from '../../storage/parts/damage.js';
 import type { FooterGuard } from '../../storage/parts/footer-guard.js';
 import type { Section } from '../../storage/parts/part.js';
-import type { Hold } from '../../storage/parts/part-files.js';
+import type { FilePin } from '../../storage/parts/part-files.js';
 import {
   emptyTableSql,
   FENCE,
@@ -51,7 +51,7 @@ export class PartSource implements TableSource<PartSelection> {
   #sections: readonly Section[] = [];
   #objectsTable: PartsTable | undefined;
   /** Keeps the query's parts in the cache. */
-  #cachePin: Hold | undefined;
+  #cachePin: FilePin | undefined;
   #access: ObjectAccess | undefined;
 
   constructor(store: QueryStore, footers: FooterGuard, query: ActiveQuery) {
@@ -99,7 +99,7 @@ export class PartSource implements TableSource<PartSelection> {
       });
     }
     // The new pin comes first, so that a part which both need is not evicted in between.
-    const pin = bucket.hold(files);
+    const pin = bucket.pin(files);
     this.release();
     this.#cachePin = pin;
     if (pin.isReady) return READY;

@@ -103,10 +103,6 @@ export class BucketParts implements PartFiles {
     for (const key of keys) await this.removeLocal(key).catch(() => {});
   }
 
-  hold(given: Iterable<PartFile>): FilePin {
-    return this.pin(given);
-  }
-
   pin(given: Iterable<PartFile>): FilePin {
     const { cache } = this;
     const files = [...new Set(given)];

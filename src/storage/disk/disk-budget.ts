@@ -69,11 +69,10 @@ const KINDS: ReadonlyMap<string, keyof DiskUse> = new Map([
   [RESERVE_FILE, 'reserve'],
 ]);
 
-export interface BudgetedStore {
-  readonly applied: State;
-  readonly headBytes: number;
+interface BudgetedStore {
+  readonly metastore: { readonly applied: State; readonly headBytes: number };
   /** A checkpoint removes the files and the log that nothing needs any more. */
-  readonly upkeep: { checkpoint(): Promise<void>; flush(): Promise<void> };
+  readonly maintenance: { checkpoint(): Promise<void>; flush(): Promise<void> };
 }
 
 export class DiskBudget {
@@ -99,12 +98,12 @@ export class DiskBudget {
   }
 
   get isSet(): boolean {
-    return storagePolicyOf(this.#store.applied).diskBudget !== undefined;
+    return storagePolicyOf(this.#store.metastore.applied).diskBudget !== undefined;
   }
 
   /** Infinity without a budget. A share of the filesystem is known once that is measured. */
   get bytes(): number {
-    const { diskBudget } = storagePolicyOf(this.#store.applied);
+    const { diskBudget } = storagePolicyOf(this.#store.metastore.applied);
     const filesystemBytes = this.#last?.space.totalBytes ?? Number.POSITIVE_INFINITY;
     return diskBudget === undefined ? Number.POSITIVE_INFINITY : budgetBytesOf(diskBudget, filesystemBytes);
   }
@@ -123,7 +122,7 @@ export class DiskBudget {
     const { disk, clock } = this.#host;
     return this.#turn.run(async () => {
       const writtenBefore = this.#writtenBytes;
-      const parts = this.#store.applied.catalog.bytes + (await this.#collector.retiredBytes());
+      const parts = this.#store.metastore.applied.catalog.bytes + (await this.#collector.retiredBytes());
       const use = { parts, log: 0, marks: 0, state: 0, scratch: 0, reserve: 0, other: 0 };
       for (const name of await disk.list(this.#root))
         if (name !== PARTS_DIRECTORY)
@@ -148,7 +147,7 @@ export class DiskBudget {
   /** Whether the budget has room for this many more bytes, and still for a flush of the head. */
   fits(bytes: number): boolean {
     const margin = MARGIN_SHARE * this.headroomBytes + journalRoomOf(this.bytes, this.#last?.use.state ?? 0);
-    const promised = this.#reservedBytes + FLUSH_COPIES * this.#store.headBytes + margin;
+    const promised = this.#reservedBytes + FLUSH_COPIES * this.#store.metastore.headBytes + margin;
     return (this.#last?.usedBytes ?? 0) + this.#writtenBytes + promised + bytes <= this.bytes;
   }
 
@@ -197,12 +196,12 @@ export class DiskBudget {
 
   async #freeIfTight(): Promise<void> {
     if (this.fits(0)) return;
-    await (this.#isHeadLarge ? this.#store.upkeep.flush() : this.#store.upkeep.checkpoint());
+    await (this.#isHeadLarge ? this.#store.maintenance.flush() : this.#store.maintenance.checkpoint());
     await this.measure();
   }
 
   get #isHeadLarge(): boolean {
-    return this.#store.headBytes > this.headroomBytes / 32;
+    return this.#store.metastore.headBytes > this.headroomBytes / 32;
   }
 }
 

@@ -74,10 +74,6 @@ export class DiskRoom {
   }
 
   /** Makes the next `measure` look at the disk. */
-  doubt(): void {
-    this.invalidate();
-  }
-
   invalidate(): void {
     this.#measuredAt = Number.NEGATIVE_INFINITY;
   }

@@ -88,5 +88,3 @@ export async function withPinnedFiles<T>(
     pin.release();
   }
 }
-
-export type Hold = FilePin;

@@ -163,7 +163,7 @@ test("a follower takes large entries in slices, in their order, and ends with it
 });
 
 test('a large flush that has no preparations left is committed in one tick', async () => {
-  lower({ 'large-flush TICK_SLICES_MAX': 1, 'store FLUSH_PREPARATIONS_MAX': 0 });
+  lower({ 'large-flush TICK_SLICES_MAX': 1, 'metastore FLUSH_PREPARATIONS_MAX': 0 });
   const store = await openStore();
   await store.write([{ namespace: 'a' }, { namespace: 'b' }]);
   await store.flush();

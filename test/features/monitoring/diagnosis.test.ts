@@ -201,7 +201,7 @@ describe('the doctor', () => {
       instruments: new Instruments(host.clock),
       engine: backends.engine(root, backgroundEngine(1)),
     });
-    await store.commit({
+    await store.metastore.commit({
       kind: 'records',
       time: NOW,
       put: { runs },

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { expiredOwnSections } from '../../../src/features/monitoring/own-retention.js';
 import { monitorBytesMaxOf } from '../../../src/features/retention/index.js';
 import { DEFAULT_SETTINGS } from '../../../src/storage/settings.js';
-import { countOf, DAY, NOW, openStore, tempDirectory } from '../../support/store.js';
+import { countOf, DAY, NOW, openStore, storageOf, tempDirectory } from '../../support/store.js';
 
 test('a start without the raised limits of the history deletes none of it, until they are lowered by name', async () => {
   const directory = tempDirectory();
@@ -13,9 +13,10 @@ test('a start without the raised limits of the history deletes none of it, until
   const aMonthOn = async (options) => {
     const store = await openStore(directory, options);
     await store.flush();
-    const { applied, workshop } = store.internals;
-    const deletes = expiredOwnSections(applied, workshop, NOW + 30 * DAY).length > 0;
-    const bytesMax = monitorBytesMaxOf(applied, workshop);
+    const storage = storageOf(store);
+    const { applied } = storage.metastore;
+    const deletes = expiredOwnSections(applied, storage, NOW + 30 * DAY).length > 0;
+    const bytesMax = monitorBytesMaxOf(applied, storage);
     await store.close();
     return { deletes, bytesMax };
   };

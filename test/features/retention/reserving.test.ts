@@ -13,7 +13,7 @@ test.each([
   const directory = tempDirectory();
   writeFileSync(join(directory, 'used'), Buffer.alloc(usedBytes));
   const applied = withRecords(EMPTY_STATE, { put: { policies: [{ id: 'storage', diskBudget: '1MB' }] } });
-  const store = { applied, headBytes: 0, upkeep: { checkpoint: async () => {} } };
+  const store = { metastore: { applied, headBytes: 0 }, maintenance: { checkpoint: async () => {} } };
   const budget = new DiskBudget(hostAt(NOW), directory, store, { retiredBytes: async () => 0 });
   const events = [];
   const release = await budget.reserveFor(20_000);

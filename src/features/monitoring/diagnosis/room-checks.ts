@@ -11,7 +11,7 @@ const NAMES_MAX = 3;
 export async function checkDiskRoom({ store, state, settings }: CheckContext): Promise<DoctorFinding[]> {
   const { room, budget, marks } = store;
   try {
-    room.doubt();
+    room.invalidate();
     await room.measure();
     room.take(0, {
       headBytes: store.metastore.headBytes,
