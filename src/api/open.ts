@@ -27,10 +27,10 @@ import type { StorageOptions } from '../features/retention/storage-policy.js';
 import { STORAGE_OPTIONS, setStoragePolicy } from '../features/retention/storage-policy.js';
 import { Sweeper } from '../features/retention/sweeper.js';
 import { Deliveries } from '../features/webhooks/deliveries.js';
-import { bucketPlaceOf } from '../storage/bucket/object-store.js';
+import { parseBucketUrl } from '../storage/bucket/object-store.js';
 import type { Replica } from '../storage/replica.js';
 import type { Replication } from '../storage/replication.js';
-import { type Settings, settingsWith } from '../storage/settings.js';
+import { resolveSettings, type Settings } from '../storage/settings.js';
 import { storagePolicyOf } from '../storage/state/records.js';
 import { Store } from '../storage/store.js';
 import { applyStep } from './apply/apply-steps.js';
@@ -115,10 +115,10 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const root = resolveDirectory(directory, 'open');
   const { logger, host, backends } = knownOptions(options, OPEN_OPTIONS);
   const world = resolveWorld({ logger, host, backends });
-  const settings = settingsWith(options.settings);
+  const settings = resolveSettings(options.settings);
   const { defaultRetention, diskBudget } = options;
   const storage = checkedObject(STORAGE_OPTIONS, { defaultRetention, diskBudget });
-  const parts = options.parts === undefined ? undefined : bucketPlaceOf(options.parts).url;
+  const parts = options.parts === undefined ? undefined : parseBucketUrl(options.parts).url;
   const address = options.engine === undefined ? undefined : engineAddressOf(options.engine);
   const remote = address && (await createRemote(address, world.host, settings));
   // A new leader has already checked the engine as a follower, and a failover must not wait for another check.

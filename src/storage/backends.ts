@@ -5,7 +5,7 @@ import { requireEngineBuild } from '../base/engine/platform.js';
 import type { StallPolicy } from '../base/engine/stall-check.js';
 import type { Host, Logger } from '../base/host/host.js';
 import { NICENESS } from '../base/host/priority.js';
-import { bucketPlaceOf, type ObjectStore } from './bucket/object-store.js';
+import { type ObjectStore, parseBucketUrl } from './bucket/object-store.js';
 import type { OpenOrderedStore } from './dedup/ordered-store.js';
 import { RocksStore } from './dedup/rocks-store.js';
 import { SCRATCH_DIRECTORY } from './parts/part.js';
@@ -49,7 +49,7 @@ export function systemBackends(host: Host, logger: Logger): Backends {
     openMarks: (directory, mayCreate) => RocksStore.open(host.disk, directory, mayCreate),
     async objects(url, patienceMs) {
       const { S3Objects } = await import('./bucket/s3-objects.js');
-      const objects = await S3Objects.open(host, bucketPlaceOf(url), patienceMs);
+      const objects = await S3Objects.open(host, parseBucketUrl(url), patienceMs);
       s3Region = objects.signingRegion;
       return objects;
     },

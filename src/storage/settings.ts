@@ -142,7 +142,7 @@ function rangeOf(name: string): readonly [number, number] {
   return [0, /Ms(Max)?$/.test(name) ? TIMER_MS_MAX : Number.MAX_SAFE_INTEGER];
 }
 
-export function settingsWith(changes: Partial<Settings> = {}): Settings {
+export function resolveSettings(changes: Partial<Settings> = {}): Settings {
   const given = Object.entries(changes).filter(([, value]) => value !== undefined);
   for (const [name, value] of given) {
     if (!Object.hasOwn(DEFAULT_SETTINGS, name)) {

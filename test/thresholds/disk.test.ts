@@ -2,7 +2,7 @@ import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readRange } from '../../src/base/host/read-range.js';
-import { budgetBytesOf, journalRoomOf } from '../../src/storage/disk/disk-budget.js';
+import { journalRoomOf, parseBudget } from '../../src/storage/disk/disk-budget.js';
 import { DiskRoom } from '../../src/storage/disk/disk-room.js';
 import { hostAt, NOW, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
@@ -45,7 +45,7 @@ test('the disk is measured again after enough is written, however little time ha
 
 test('a budget has a least size, and keeps room for only so much of a journal', () => {
   // Crosses 'disk-budget BUDGET_BYTES_MIN', 'disk-budget JOURNAL_BYTES_MAX'.
-  expect([budgetBytesOf('65535', 0), budgetBytesOf('64KiB', 0)]).toEqual([Number.NaN, 65_536]);
+  expect([parseBudget('65535', 0), parseBudget('64KiB', 0)]).toEqual([Number.NaN, 65_536]);
   const rooms = [256, 512, 4096].map((kib) => journalRoomOf(MIB, kib * 1024) / 1024);
   expect(rooms).toEqual([224, 480, 480]);
 });

@@ -12,7 +12,7 @@ import type { StreamAddress } from '../../storage/log/stream-address.js';
 import { NO_TERM } from '../../storage/log/stream-frame.js';
 import { findStart, Hole, type Position, Trimmed } from '../../storage/log/stream-reader.js';
 import type { Term } from '../../storage/log/term.js';
-import { type Settings, settingsWith } from '../../storage/settings.js';
+import { resolveSettings, type Settings } from '../../storage/settings.js';
 import { type OpenOptions, open, type Tallyhouse } from '../open.js';
 import { findLatestBackup, listBackups, saveBackup } from './bucket-backups.js';
 import { Follower, followingOn } from './follower.js';
@@ -143,7 +143,7 @@ export class ClusterNode {
     const root = this.#root;
     const { signal } = this.#closing;
     const backends = systemBackends(host, logger);
-    const objects = await backends.objects(parts, settingsWith(options.settings).objectRetryMsMax);
+    const objects = await backends.objects(parts, resolveSettings(options.settings).objectRetryMsMax);
     const startMicros = host.clock.micros();
     let hasJoined = false;
     let failures = 0;

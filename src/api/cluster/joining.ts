@@ -12,7 +12,7 @@ import {
   readLink,
   readMarker,
   replaceMarker,
-  requireOwn,
+  requireOwnPrefix,
   writeLink,
 } from '../../storage/bucket/bucket-link.js';
 import {
@@ -59,7 +59,7 @@ export async function joinCluster(member: Member): Promise<void> {
     throw refusal(
       `${objects.url} belongs to the cluster whose stream is ${found.stream}, not ${stream.name}.`,
     );
-  if (link?.isMoved) requireOwn(objects, found, { ...link, stream: found?.stream });
+  if (link?.isMoved) requireOwnPrefix(objects, found, { ...link, stream: found?.stream });
   if (hasStore && found?.stream === undefined) await bringStore(member);
   else if (hasStore && link?.stream === undefined)
     throw refusal(

@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { z } from 'zod';
 import type { Settings } from '../../api/index.js';
-import { budgetBytesOf, STORAGE_OPTIONS } from '../../api/open-options.js';
+import { parseBudget, STORAGE_OPTIONS } from '../../api/open-options.js';
 import { NO_POLICY } from '../flags.js';
 import { DEMO_DIRECTORY, type ServeFlags, serve } from './serve.js';
 import { resolveServeOptions } from './serve-options.js';
@@ -38,7 +38,7 @@ function addOrigin(text: string, earlier: readonly string[] = []): string[] {
 }
 
 function parseSize(text: string): number {
-  const bytes = budgetBytesOf(text, Number.NaN);
+  const bytes = parseBudget(text, Number.NaN);
   if (bytes >= 0) return bytes;
   throw new InvalidArgumentError('A size is written as 10GiB or 500MB, from 64KiB.');
 }

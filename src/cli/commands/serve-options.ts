@@ -3,7 +3,7 @@
 import { dirname, resolve } from 'node:path';
 import type { Command, Option } from 'commander';
 import { CONFIGURATION } from '../../api/apply/configuration.js';
-import { DEFAULT_SETTINGS, settingsWith } from '../../api/open-options.js';
+import { DEFAULT_SETTINGS, resolveSettings } from '../../api/open-options.js';
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown, snakeCase } from '../../base/errors/wording.js';
 import { readYaml } from '../yaml-file.js';
@@ -46,7 +46,7 @@ function parseSetting(name: string, text: unknown, field: string): [string, numb
   if (!/^(\d+|Infinity)$/.test(String(text)))
     throw refusal(`${field}: Write it as a whole number, or as Infinity.`, field);
   try {
-    settingsWith({ [name]: Number(text) });
+    resolveSettings({ [name]: Number(text) });
   } catch (error) {
     throw refusal(`${field}: ${messageOf(error)}`, field);
   }

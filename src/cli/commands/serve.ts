@@ -9,7 +9,7 @@ import {
   storedAdminToken,
 } from '../../api/admin-token.js';
 import type { Logger, OpenOptions, Settings, Tallyhouse } from '../../api/index.js';
-import { bucketPlaceOf, streamAddressOf } from '../../api/open-options.js';
+import { parseBucketUrl, parseStreamAddress } from '../../api/open-options.js';
 import { messageOf } from '../../base/errors/tallyhouse-error.js';
 import { systemHost } from '../../base/host/system-host.js';
 import { refusal } from '../../formats/files/refusal.js';
@@ -119,7 +119,7 @@ async function serveAlone(context: ServeContext): Promise<void> {
  */
 async function serveAsNode(context: ServeContext, logUrl: string): Promise<void> {
   const { flags, root, logger, givenToken: adminToken } = context;
-  const log = streamAddressOf(logUrl);
+  const log = parseStreamAddress(logUrl);
   if (flags.parts === undefined)
     throw refusal('The nodes of a cluster share their parts. Give --parts s3://bucket/prefix too.');
   if (adminToken === undefined)
@@ -131,7 +131,7 @@ async function serveAsNode(context: ServeContext, logUrl: string): Promise<void>
     import('../../server/server.js'),
   ]);
   const creds = process.env.NATS_CREDS ? await readCreds(process.env.NATS_CREDS) : undefined;
-  const parts = bucketPlaceOf(flags.parts).url;
+  const parts = parseBucketUrl(flags.parts).url;
   const node = new ClusterNode(root, {
     ...context.openOptions,
     logger,

@@ -1,6 +1,6 @@
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import type { Measurement } from '../../storage/disk/disk-budget.js';
-import { budgetBytesOf, headroomOf, journalRoomOf } from '../../storage/disk/disk-budget.js';
+import { headroomOf, journalRoomOf, parseBudget } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { holdingOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
@@ -53,7 +53,7 @@ export async function measureDisk(
   const { use, space } = measurement;
   const { diskBudget } = storagePolicyOf(state);
   const budgetBytes =
-    diskBudget === undefined ? Number.POSITIVE_INFINITY : budgetBytesOf(diskBudget, space.totalBytes);
+    diskBudget === undefined ? Number.POSITIVE_INFINITY : parseBudget(diskBudget, space.totalBytes);
   const counts = [...marks.counts()];
   const bytesPerMark = Math.min(
     use.marks / counts.reduce((sum, [, count]) => sum + count, 0),

@@ -163,7 +163,7 @@ class Dropper {
       dropping,
     }));
     const rewriter = new Rewriter(this.#store, 'sweep');
-    for (const batch of rewriter.batchesOf(rewrites))
+    for (const batch of rewriter.cutIntoBatches(rewrites))
       await rewriter.rewrite(batch, ({ rewrites: done, removed, parts }) =>
         this.#commit(
           done.flatMap(({ dropping }) => dropping),

@@ -124,7 +124,7 @@ export async function purgeParts(store: CompactedStore, erasures: readonly Erasu
   const inputs: Section[] = [];
   for await (const purges of planPurges(store, namespaceId, tombstones)) {
     inputs.push(...purges.flatMap((purge) => purge.inputs));
-    for (const batch of separateByDay(purges).flatMap((some) => rewriter.batchesOf(some))) {
+    for (const batch of separateByDay(purges).flatMap((some) => rewriter.cutIntoBatches(some))) {
       await rewriter.rewrite(
         batch,
         ({ rewrites, removed, parts }) => {

@@ -5,7 +5,7 @@ import { keysOf } from '../../base/jobs/sliced-json.js';
 import type { Sliced } from '../../base/jobs/slices.js';
 import type { NamespaceChanges } from '../../db/ingest/namespace-changes.js';
 import { definitionOf, NAMESPACE_CHANGES, RETENTION } from '../../db/ingest/namespace-changes.js';
-import { budgetBytesOf } from '../../storage/disk/disk-budget.js';
+import { parseBudget } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import type { StoragePolicy } from '../../storage/state/records.js';
@@ -33,7 +33,7 @@ export const STORAGE_OPTIONS = z.strictObject({
   defaultRetention: RETENTION.nullish(),
   diskBudget: z
     .string(EXPECTED_BUDGET)
-    .refine((text) => budgetBytesOf(text, 1) >= 0, EXPECTED_BUDGET)
+    .refine((text) => parseBudget(text, 1) >= 0, EXPECTED_BUDGET)
     .nullish(),
 });
 

@@ -10,7 +10,7 @@ import { makeDirectoryDurably } from '../../base/host/durable-files.js';
 import type { Disk } from '../../base/host/host.js';
 import { dateOf } from '../../base/model/time.js';
 import type { World } from '../backends.js';
-import { readLink, readMarker, requireNoMember, requireOwn } from '../bucket/bucket-link.js';
+import { readLink, readMarker, requireNoMember, requireOwnPrefix } from '../bucket/bucket-link.js';
 import { BucketOwner } from '../bucket/bucket-owner.js';
 import { BucketParts } from '../bucket/bucket-parts.js';
 import { openCheckedMarks } from '../dedup/mark-keeper.js';
@@ -73,7 +73,8 @@ export async function salvageStore(world: World, root: string): Promise<SalvageR
     const files = new BucketParts(world.host, root, objects, DEFAULT_SETTINGS);
     try {
       // At another endpoint, or from an older copy of the directory, sound parts would look lost.
-      const requireMarker = async (): Promise<void> => requireOwn(objects, await readMarker(objects), link);
+      const requireMarker = async (): Promise<void> =>
+        requireOwnPrefix(objects, await readMarker(objects), link);
       const owner = await BucketOwner.load(world.host, root, objects, requireMarker);
       await owner.takeTurn();
       return await salvage(world, directory, checkpoint, files);

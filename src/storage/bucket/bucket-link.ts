@@ -88,7 +88,7 @@ function requireMarker(objects: ObjectStore, marker: Marker | undefined): Marker
   );
 }
 
-export function requireOwn(objects: ObjectStore, found: Marker | undefined, expected: Marker): void {
+export function requireOwnPrefix(objects: ObjectStore, found: Marker | undefined, expected: Marker): void {
   const { id, claim, stream } = requireMarker(objects, found);
   if (id === expected.id && claim === expected.claim && stream === expected.stream) return;
   const owner = id === expected.id ? 'another copy of this store' : 'another store';

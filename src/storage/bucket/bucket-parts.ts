@@ -19,7 +19,7 @@ export const TRANSFERS_AT_ONCE = 8;
 export interface BucketOptions {
   readonly cacheBytesMax: number;
   /** Fails unless the prefix is this store's. With a wrong endpoint, new parts would go astray and old ones would look lost. */
-  readonly requireOwn?: (signal?: AbortSignal) => Promise<void>;
+  readonly requireOwnPrefix?: (signal?: AbortSignal) => Promise<void>;
   /** Runs before new parts are uploaded, and may refuse them. */
   readonly beforePublish?: (signal: AbortSignal) => Promise<void>;
   /** Is told of an object that no edit will name. */
@@ -71,7 +71,7 @@ export class BucketParts implements PartFiles {
       this.cache.notePresent(key, bytes);
     }
     await this.cache.shrink();
-    if (!this.#hasPublished) await this.#options.requireOwn?.(signal);
+    if (!this.#hasPublished) await this.#options.requireOwnPrefix?.(signal);
     this.#hasPublished = true;
     await this.#options.beforePublish?.(signal);
     await instruments.step(job, `${WAIT}bucket`, () =>
@@ -131,7 +131,7 @@ export class BucketParts implements PartFiles {
         await this.cache.remove(file.key);
       if (await (depth === 'read' ? this.#fetch(file, signal) : this.#isObjectSound(file, depth, signal)))
         return true;
-      await this.#options.requireOwn?.(signal);
+      await this.#options.requireOwnPrefix?.(signal);
       return this.cache.has(file.key) && (await this.upload(file, signal));
     } finally {
       pin.release();

@@ -5,7 +5,7 @@ import type { Environment, StoreWith } from '../interfaces.js';
 import type { Replication } from '../replication.js';
 import type { Settings } from '../settings.js';
 import type { State } from '../state/state.js';
-import { type BucketLink, offerMarker, readMarker, requireOwn, writeLink } from './bucket-link.js';
+import { type BucketLink, offerMarker, readMarker, requireOwnPrefix, writeLink } from './bucket-link.js';
 import { BucketOwner } from './bucket-owner.js';
 import { BucketParts, TRANSFERS_AT_ONCE } from './bucket-parts.js';
 import { type IsInUse, ObjectCollector } from './object-collector.js';
@@ -26,7 +26,7 @@ export class Bucket {
   constructor({ host }: World, root: string, settings: Settings, objects: ObjectStore, link?: BucketLink) {
     this.parts = new BucketParts(host, root, objects, {
       cacheBytesMax: settings.cacheBytesMax,
-      requireOwn: (signal) => this.#requireOwn(signal),
+      requireOwnPrefix: (signal) => this.#requireOwnPrefix(signal),
       beforePublish: async (signal) => this.#owner?.takeTurn(signal),
       onOrphan: (key) => this.#collector?.scheduleRemoval(key, 0),
     });
@@ -52,7 +52,10 @@ export class Bucket {
     await this.parts.adoptCopies((key) => state.catalog.parts.get(key)?.file);
     if (!this.#link?.isMoved) this.#link = await this.#moveParts(store.env, state);
     if (this.#link.stream === undefined) await this.#becomeOwner(store.env);
-    const guards = { isInUse, requireOwn: (): Promise<void> => this.#requireOwn(store.env.signal) };
+    const guards = {
+      isInUse,
+      requireOwnPrefix: (): Promise<void> => this.#requireOwnPrefix(store.env.signal),
+    };
     if (replication?.role !== 'follower')
       this.#collector = new ObjectCollector(store, this.parts, guards, replication);
     if (store.env.settings.localDays > 0) this.#recent = new RecentParts(store, this.parts);
@@ -87,14 +90,14 @@ export class Bucket {
     this.#owner = owner;
   }
 
-  async #requireOwn(signal: AbortSignal | undefined): Promise<void> {
+  async #requireOwnPrefix(signal: AbortSignal | undefined): Promise<void> {
     await this.#requireMarker(signal);
     await this.#owner?.confirm(signal);
   }
 
   async #requireMarker(signal: AbortSignal | undefined): Promise<void> {
     const { objects } = this.parts;
-    requireOwn(objects, await readMarker(objects, signal), this.#link as BucketLink);
+    requireOwnPrefix(objects, await readMarker(objects, signal), this.#link as BucketLink);
   }
 
   /** Copies every part of a local store. After an interruption, it skips those that are there. */
@@ -103,7 +106,7 @@ export class Bucket {
     const claim = host.random.bytes(16).toString('hex');
     const link = this.#link ?? { url: objects.url, id: storeId, claim, isMoved: false };
     await writeLink(host.disk, root, link);
-    requireOwn(objects, await offerMarker(objects, link), link);
+    requireOwnPrefix(objects, await offerMarker(objects, link), link);
     const files = [...state.catalog.parts.values()].map(({ file }) => file);
     let left = files.length;
     await forEachFewAtOnce(files, TRANSFERS_AT_ONCE, async (file) => {

@@ -25,7 +25,7 @@ export type IsInUse = (key: string) => boolean;
 interface Guards {
   readonly isInUse: IsInUse;
   /** Fails unless the prefix is still this store's. */
-  requireOwn(): Promise<void>;
+  requireOwnPrefix(): Promise<void>;
 }
 
 /**
@@ -86,7 +86,7 @@ export class ObjectCollector {
       else keys.push(key);
       if (delayMs !== undefined) break;
     }
-    if (keys.length > 0) await this.#guards.requireOwn();
+    if (keys.length > 0) await this.#guards.requireOwnPrefix();
     await this.#parts.objects.remove(keys, signal);
     for (const key of keys) this.#pending.delete(key);
     return delayMs;
@@ -96,7 +96,7 @@ export class ObjectCollector {
     const { signal } = this.#store.env;
     const { objects } = this.#parts;
     const isOrphan = (key: string): boolean => !this.#guards.isInUse(key) && !this.#parts.isUnnamed(key);
-    await this.#guards.requireOwn();
+    await this.#guards.requireOwnPrefix();
     const suspects: string[] = [];
     for await (const key of objects.listEver(PARTS_DIRECTORY, signal))
       if (isPartKey(key) && isOrphan(key)) suspects.push(key);

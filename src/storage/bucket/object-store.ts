@@ -50,7 +50,7 @@ export interface BucketPlace {
 }
 
 /** The engine reads a URL as a pattern, so a prefix has only plain characters. */
-export function bucketPlaceOf(text: unknown): BucketPlace {
+export function parseBucketUrl(text: unknown): BucketPlace {
   const [, bucket, path = ''] =
     /^s3:\/\/([a-z\d][a-z\d.-]{1,61}[a-z\d])((?:\/[\w-][\w.=-]*){0,32})\/?$/.exec(
       String(text).slice(0, 800),

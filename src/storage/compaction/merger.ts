@@ -143,7 +143,7 @@ export class Merger {
 
   #rewrite(rewriter: Rewriter, rewrites: readonly Rewrite[]): Promise<void> {
     const { host, settings, instruments } = this.#store.env;
-    return forEachFewAtOnce(rewriter.batchesOf(rewrites), settings.mergesAtOnce, (batch) =>
+    return forEachFewAtOnce(rewriter.cutIntoBatches(rewrites), settings.mergesAtOnce, (batch) =>
       instruments.time('merge', () =>
         rewriter.rewrite(batch, ({ removed, parts }) =>
           this.#store.metastore.commitEdit({ kind: 'merge', time: host.clock.now(), removed, parts }),

@@ -44,7 +44,7 @@ export class Rewriter {
   }
 
   /** Cuts rewrites into what one edit takes. */
-  batchesOf<Kind extends Rewrite>(rewrites: readonly Kind[]): Kind[][] {
+  cutIntoBatches<Kind extends Rewrite>(rewrites: readonly Kind[]): Kind[][] {
     const { rewriteBytesMax } = layoutOf(this.#store);
     return cutIntoRuns(
       rewrites,

@@ -41,7 +41,7 @@ const PREFIXES = 'kmgtp';
 const BUDGET_BYTES_MIN = 64 * 1024;
 
 /** NaN unless it is a size such as `10GiB` or `500MB`, or a share of the filesystem such as `90%`. */
-export function budgetBytesOf(text: string, filesystemBytes: number): number {
+export function parseBudget(text: string, filesystemBytes: number): number {
   const [, amount, share, prefix = '', binary] =
     /^(\d+(?:\.\d+)?) ?(?:(%)|(?:([kmgtp])(i)?)?b|)$/i.exec(text) ?? [];
   if (share)
@@ -105,7 +105,7 @@ export class DiskBudget {
   get bytes(): number {
     const { diskBudget } = storagePolicyOf(this.#store.metastore.applied);
     const filesystemBytes = this.#last?.space.totalBytes ?? Number.POSITIVE_INFINITY;
-    return diskBudget === undefined ? Number.POSITIVE_INFINITY : budgetBytesOf(diskBudget, filesystemBytes);
+    return diskBudget === undefined ? Number.POSITIVE_INFINITY : parseBudget(diskBudget, filesystemBytes);
   }
 
   get headroomBytes(): number {

@@ -18,7 +18,7 @@ export interface StreamAddress {
   readonly bytesMax: number | undefined;
 }
 
-export function streamAddressOf(text: string): StreamAddress {
+export function parseStreamAddress(text: string): StreamAddress {
   // NATS's own tools give each server its scheme.
   const [, scheme, user, pass, hosts = '', name = 'tallyhouse', query] =
     ADDRESS.exec(text.replace(/,\s*(?:(?:nats|tls):\/\/)?/g, ',')) ?? [];

@@ -20,7 +20,7 @@ import { FileLog } from '../../../src/storage/log/file-log.js';
 import { JetStream } from '../../../src/storage/log/jet-stream.js';
 import { readLog } from '../../../src/storage/log/log-reader.js';
 import { ReplicatedLog } from '../../../src/storage/log/replicated-log.js';
-import { streamAddressOf } from '../../../src/storage/log/stream-address.js';
+import { parseStreamAddress } from '../../../src/storage/log/stream-address.js';
 import { NO_TERM } from '../../../src/storage/log/stream-frame.js';
 import { findStart, StreamReader } from '../../../src/storage/log/stream-reader.js';
 import { Term } from '../../../src/storage/log/term.js';
@@ -59,7 +59,7 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
   const servers = sharedServers({ natsServers: 1 });
 
   async function newStream() {
-    const stream = await JetStream.connect(streamAddressOf(`${servers.nats.url}/${newName()}`));
+    const stream = await JetStream.connect(parseStreamAddress(`${servers.nats.url}/${newName()}`));
     onTestFinished(() => stream.close());
     await stream.create('a test');
     return stream;
@@ -230,7 +230,7 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
     });
 
     test('is not looked for on servers that are no cluster', async () => {
-      const address = streamAddressOf(`${servers.nats.url},${servers.nats.url}/x`);
+      const address = parseStreamAddress(`${servers.nats.url},${servers.nats.url}/x`);
       await expect(JetStream.connect(address)).rejects.toThrow('are not one cluster');
     });
 

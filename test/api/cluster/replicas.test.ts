@@ -2,7 +2,7 @@ import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { createClient } from '@clickhouse/client';
 import { describe, expect, test } from 'vitest';
-import { streamAddressOf } from '../../../src/storage/log/stream-address.js';
+import { parseStreamAddress } from '../../../src/storage/log/stream-address.js';
 import { cli, TOKEN } from '../../support/processes.js';
 import { failureOf, openStore, tempDirectory } from '../../support/store.js';
 import {
@@ -24,23 +24,23 @@ const withIds = (prefix, count) =>
 
 test('an address of a log is read in each usual spelling, and a wrong one is refused without its password', () => {
   // Crosses 'stream-address STREAM_BYTES_MIN'.
-  expect(streamAddressOf('nats://a:4222')).toMatchObject({
+  expect(parseStreamAddress('nats://a:4222')).toMatchObject({
     servers: ['a:4222'],
     name: 'tallyhouse',
     needsTls: false,
   });
-  expect(streamAddressOf('tls://me:p%40ss@a:1, nats://b,[::1]:3/bills?replicas=5')).toEqual({
+  expect(parseStreamAddress('tls://me:p%40ss@a:1, nats://b,[::1]:3/bills?replicas=5')).toEqual({
     ...{ servers: ['a:1', 'b', '[::1]:3'], name: 'bills', needsTls: true, replicas: 5 },
     login: { user: 'me', pass: 'p@ss' },
   });
-  expect(streamAddressOf('nats://a/b?max_bytes=16777216&replicas=3')).toMatchObject({
+  expect(parseStreamAddress('nats://a/b?max_bytes=16777216&replicas=3')).toMatchObject({
     bytesMax: 2 ** 24,
     replicas: 3,
   });
-  expect(() => streamAddressOf('nats://a/b?max_bytes=16777215')).toThrow('at least 16777216');
-  expect(streamAddressOf('nats://secret@a/').login).toEqual({ token: 'secret' });
+  expect(() => parseStreamAddress('nats://a/b?max_bytes=16777215')).toThrow('at least 16777216');
+  expect(parseStreamAddress('nats://secret@a/').login).toEqual({ token: 'secret' });
   for (const text of ['a:4222', 'nats://', 'nats://me:secret@a/x.y', 'nats://me:secret%@a', 'nats://a?x=1'])
-    expect(() => streamAddressOf(text)).toThrow(/^A log is written as (?!.*secret)/);
+    expect(() => parseStreamAddress(text)).toThrow(/^A log is written as (?!.*secret)/);
 });
 
 describe.skipIf(!canRunCluster('replicas'))('replicas', () => {

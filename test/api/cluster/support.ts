@@ -16,7 +16,7 @@ import {
 } from '../../../scripts/cluster/local-cluster.js';
 import { PATH } from '../../../scripts/processes.js';
 import { systemHost } from '../../../src/base/host/system-host.js';
-import { bucketPlaceOf } from '../../../src/storage/bucket/object-store.js';
+import { parseBucketUrl } from '../../../src/storage/bucket/object-store.js';
 import { S3Objects } from '../../../src/storage/bucket/s3-objects.js';
 import { canRun, skip } from '../../support/outside.js';
 import { client, TOKEN } from '../../support/processes.js';
@@ -87,7 +87,7 @@ export function sharedServers({ natsServers = 0 } = {}) {
 }
 
 export async function objectsAt(url, patienceMs = 10_000) {
-  const objects = await S3Objects.open(systemHost, bucketPlaceOf(url), patienceMs);
+  const objects = await S3Objects.open(systemHost, parseBucketUrl(url), patienceMs);
   onTestFinished(() => objects.close());
   return objects;
 }

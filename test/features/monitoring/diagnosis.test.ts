@@ -9,7 +9,7 @@ import { Instruments } from '../../../src/base/observe/instruments.js';
 import { cpuProfileOf, stacksOfCpuProfile } from '../../../src/base/observe/profile-formats.js';
 import { prometheusText } from '../../../src/features/monitoring/prometheus.js';
 import { backgroundEngine, systemBackends } from '../../../src/storage/backends.js';
-import { settingsWith } from '../../../src/storage/settings.js';
+import { resolveSettings } from '../../../src/storage/settings.js';
 import { METRICS_NAMESPACE, QUERIES_NAMESPACE } from '../../../src/storage/state/own-namespaces.js';
 import { ownBlocksOf } from '../../../src/storage/state/own-rows.js';
 import { Store } from '../../../src/storage/store.js';
@@ -197,7 +197,7 @@ describe('the doctor', () => {
     };
     const store = await Store.open({
       ...world,
-      settings: settingsWith(QUIET),
+      settings: resolveSettings(QUIET),
       instruments: new Instruments(host.clock),
       engine: backends.engine(root, backgroundEngine(1)),
     });
