@@ -12,18 +12,13 @@ import { slotSetFrom } from '../../base/model/slot-set.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRoomForNamespaces } from '../../db/ingest/rows-entry.js';
 import type { Metastore } from '../../storage/interfaces.js';
-import type {
-  AttachedErasure,
-  AttachedNamespace,
-  Attachment,
-  OldColumn,
-  Target,
-} from '../../storage/state/attachments.js';
-import { namespacesOfAttachment, tableNameOf } from '../../storage/state/attachments.js';
 import type { AttachEntry, NamespaceDefinition } from '../../storage/state/entry.js';
+import type { AttachedErasure } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
 import { isValueSlot, slotsLike } from './map-columns.js';
+import type { AttachedNamespace, Attachment, OldColumn, Target } from './records.js';
+import { namespacesOfAttachment, tableNameOf } from './records.js';
 import { ATTACHED_NAMESPACES_MAX, tooManyNamespaces } from './survey.js';
 import { isText } from './upstream/upstream-read.js';
 

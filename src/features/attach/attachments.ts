@@ -6,12 +6,12 @@ import { isSameRecord, requireName, requireRecord, requireRoom } from '../../db/
 import type { Decide, Decision } from '../../storage/decision.js';
 import { recording, stateAfter } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';
-import type { AttachedNamespace, Attachment } from '../../storage/state/attachments.js';
-import { namespacesOfAttachment, tableNameOf } from '../../storage/state/attachments.js';
 import type { State } from '../../storage/state/state.js';
 import { planAdoption } from './adoption.js';
 import type { AttachmentDefinition, CheckedDefinition } from './definition.js';
 import { checkDefinition } from './definition.js';
+import type { AttachedNamespace, Attachment } from './records.js';
+import { namespacesOfAttachment, tableNameOf } from './records.js';
 import type { AttachmentInfo, AttachResult } from './results.js';
 import { countRowsByName, mapTable } from './survey.js';
 import { UpstreamError } from './upstream/upstream-request.js';

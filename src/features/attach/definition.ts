@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { checkedObject, fieldError } from '../../base/errors/checked-object.js';
 import { timeMsOf } from '../../base/model/instant.js';
 import { requireNamespaceName } from '../../base/model/row.js';
-import type { OldTable } from '../../storage/state/attachments.js';
+import type { OldTable } from './records.js';
 
 /** How an upstream table's columns become a row's. Those with the standard schema's names need no mention. */
 export interface Mapping {

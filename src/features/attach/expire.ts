@@ -3,9 +3,9 @@ import { timeText } from '../../base/model/time.js';
 import { TIMES } from '../../db/query/range-set.js';
 import { recording } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';
-import type { AttachedNamespace, Attachment } from '../../storage/state/attachments.js';
 import { attachedOf } from '../../storage/state/attachments.js';
 import { expiredTimes } from './attached-reads.js';
+import type { AttachedNamespace, Attachment } from './records.js';
 
 /** Records the attached days that are past their retention. They stay hidden if it is raised later, as dropped days stay gone. */
 export async function expireAttachedDays(

@@ -4,8 +4,8 @@ import { fieldError } from '../../base/errors/checked-object.js';
 import { didYouMean, nearestName, shown } from '../../base/errors/wording.js';
 import type { Slot } from '../../base/model/columns.js';
 import { BLOB_SLOTS, columnNameProblem, DOUBLE_SLOTS, SLOT_COUNT } from '../../base/model/columns.js';
-import type { OldColumn, Target } from '../../storage/state/attachments.js';
 import type { Mapping } from './definition.js';
+import type { OldColumn, Target } from './records.js';
 import { isText } from './upstream/upstream-read.js';
 import { isDate, isDateTime, isNumber } from './upstream/upstream-types.js';
 

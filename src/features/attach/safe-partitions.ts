@@ -1,5 +1,5 @@
 import { quoteText } from '../../base/engine/quote.js';
-import type { Attachment } from '../../storage/state/attachments.js';
+import type { Attachment } from './records.js';
 import type { OldPartition } from './results.js';
 import { unlessRefused } from './survey.js';
 import type { QueryUpstream } from './upstream/upstream-servers.js';

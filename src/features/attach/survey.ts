@@ -3,10 +3,10 @@
 import { quoteName, quoteText } from '../../base/engine/quote.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
-import type { OldColumn, OldTable } from '../../storage/state/attachments.js';
 import type { CheckedDefinition, Mapping } from './definition.js';
 import type { Described } from './map-columns.js';
 import { looseColumns, pinnedColumns, withFreeSlots } from './map-columns.js';
+import type { OldColumn, OldTable } from './records.js';
 import type { Times } from './upstream/upstream-read.js';
 import { UpstreamError } from './upstream/upstream-request.js';
 import type { QueryUpstream } from './upstream/upstream-servers.js';

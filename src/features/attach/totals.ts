@@ -1,6 +1,6 @@
 /** Counts and sums by which a copy is checked. They add bits and hashes modulo 2⁶⁴, so order and rounding play no part. */
 
-import type { OldColumn } from '../../storage/state/attachments.js';
+import type { OldColumn } from './records.js';
 import { isText } from './upstream/upstream-read.js';
 
 /** The number of rows, and then a sum for each column. */

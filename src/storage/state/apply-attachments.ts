@@ -2,11 +2,10 @@
 
 import { unionOfSlots } from '../../base/model/slot-set.js';
 import { replaceSections } from './apply-parts.js';
-import type { Attachment, PartitionRows } from './attachments.js';
 import { attachedOf, COUNTED_PARTITIONS_MAX, stillAttachedOf } from './attachments.js';
 import type { AttachEntry, BackfillEntry, Copied } from './entry.js';
 import type { Namespace } from './namespace.js';
-import type { Erasure } from './records.js';
+import type { Erasure, PartitionRows, RecordTypes } from './records.js';
 import { withRecords } from './records.js';
 import type { State } from './state.js';
 
@@ -61,7 +60,7 @@ function addPartitionRows(earlier: PartitionRows, added: PartitionRows): Partiti
 export function applyBackfill(state: State, entry: BackfillEntry): State {
   const next = mayBackfill(state, entry) ? replaceSections(state, [], entry.parts) : undefined;
   if (next === undefined) return state;
-  const old = state.attachments.get(entry.attachment) as Attachment;
+  const old = state.attachments.get(entry.attachment) as RecordTypes['attachments'];
   const moved = {
     ...old,
     cutoverMs: entry.fromMs,

@@ -4,11 +4,10 @@ import type { Slot } from '../../base/model/columns.js';
 import type { RowBlock } from '../../base/model/row-block.js';
 import type { SlotSet } from '../../base/model/slot-set.js';
 import type { PartRecord } from '../parts/part.js';
-import type { PartitionRows } from './attachments.js';
 import type { SectionId } from './catalog.js';
 import type { Limits } from './limits.js';
 import type { Namespace } from './namespace.js';
-import type { Erasure, RecordChanges } from './records.js';
+import type { Erasure, PartitionRows, RecordChanges } from './records.js';
 
 /** Creates a namespace, or replaces its column names and each setting that is given. */
 export interface NamespaceDefinition

@@ -3,7 +3,6 @@
  * Storage has types only for what it reads itself. Each feature declares its own in `FeatureRecords`.
  */
 
-import type { AttachedNamespace, Attachment } from './attachments.js';
 import type { Span } from './namespace.js';
 import { PLAIN_KINDS, type PlainKind } from './record-kinds.js';
 import { emptyMap, type SortedMap } from './sorted-map.js';
@@ -93,6 +92,37 @@ export interface TokenCount {
   readonly namespacesCreated: number;
 }
 
+export type PartitionRows = readonly (readonly [partitionId: string, rows: number])[];
+
+/** What storage reads of an attachment: how far its backfill has come. */
+export interface Cutover {
+  /** The attachment's name. */
+  readonly id: string;
+  /** The index of the entry that made it. */
+  readonly serial: number;
+  /** Rows before this time are read from the attached table. Backfills move it back, to 0 once they are done. */
+  readonly cutoverMs: number;
+  readonly backfilledRows: number;
+  /** How many rows of each partition a backfill has copied, or found erased or expired. */
+  readonly settledRows: PartitionRows;
+}
+
+/** An erasure as it applies to an attached table, which no purge can reach. */
+export interface AttachedErasure extends Span {
+  readonly indexSha256?: string;
+}
+
+/** What storage reads of an attached namespace: which of its rows in the attached table are erased. */
+export interface AttachedRows {
+  /** The namespace's name. */
+  readonly id: string;
+  readonly namespaceId: number;
+  /** The attachment's name. Absent once that is detached. */
+  readonly attachment?: string;
+  readonly erasures: readonly AttachedErasure[];
+  readonly isDeleted?: boolean;
+}
+
 interface StorageRecords {
   tokens: TokenCount;
   erasures: Erasure;
@@ -102,8 +132,8 @@ interface StorageRecords {
   meters: MeterScope;
   watermarks: Watermark;
   counters: Counter;
-  attachments: Attachment;
-  attachedNamespaces: AttachedNamespace;
+  attachments: Cutover;
+  attachedNamespaces: AttachedRows;
   leaders: Leadership;
   gaps: TokenGap | BillingGap;
 }

@@ -3,7 +3,7 @@
 import { quoteText } from '../../../base/engine/quote.js';
 import { WHOLE_ANSWER_SETTINGS } from '../../../base/engine/whole-answers.js';
 import { printable } from '../../../base/errors/wording.js';
-import type { Endpoint } from '../../../storage/state/attachments.js';
+import type { Endpoint } from '../records.js';
 import { UpstreamError } from './upstream-request.js';
 
 const VALUE_LENGTH_MAX = 100;

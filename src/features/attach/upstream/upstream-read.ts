@@ -1,5 +1,5 @@
 import type { Bytes } from '../../../base/engine/quote.js';
-import type { AttachedNamespace, Attachment, OldColumn, Target } from '../../../storage/state/attachments.js';
+import type { AttachedNamespace, Attachment, OldColumn, Target } from '../records.js';
 
 /** Each range includes its start and excludes its end. */
 export type Times = readonly (readonly [fromMs: number, toMs: number])[];

@@ -5,7 +5,7 @@ import { codeOf, TallyhouseError } from '../../../base/errors/tallyhouse-error.j
 import { printable } from '../../../base/errors/wording.js';
 import { sendRequest } from '../../../base/host/http-request.js';
 import { readAtLeast } from '../../../base/host/read-at-least.js';
-import type { Endpoint } from '../../../storage/state/attachments.js';
+import type { Endpoint } from '../records.js';
 
 /** Ends a request that gets no answer although its server answers others. */
 const SILENCE_MS_MAX = 3_600_000;

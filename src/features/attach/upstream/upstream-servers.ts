@@ -11,7 +11,7 @@ import { onAbort } from '../../../base/host/on-abort.js';
 import { readAtLeast } from '../../../base/host/read-at-least.js';
 import type { Ticket } from '../../../base/jobs/fair-queue.js';
 import { FairQueue } from '../../../base/jobs/fair-queue.js';
-import type { Endpoint } from '../../../storage/state/attachments.js';
+import type { Endpoint } from '../records.js';
 import { requireWholeAnswers } from './upstream-profile.js';
 import type { UpstreamRead } from './upstream-read.js';
 import { ROW_END } from './upstream-read.js';

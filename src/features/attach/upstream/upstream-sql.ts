@@ -4,7 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import type { Bytes } from '../../../base/engine/quote.js';
 import { bytesOf, quoteBytes, quoteName, quoteText } from '../../../base/engine/quote.js';
 import { DAY_MS, dateOf, dayOf } from '../../../base/model/time.js';
-import type { OldColumn, OldTable, Target } from '../../../storage/state/attachments.js';
+import type { OldColumn, OldTable, Target } from '../records.js';
 import type { Times, UpstreamRead } from './upstream-read.js';
 import { inFetchedOrder, isText, ROW_END } from './upstream-read.js';
 import {
