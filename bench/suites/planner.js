@@ -11,7 +11,7 @@ import { HeadSource } from '../../dist/db/query/head-source.js';
 import { parseAndCheck } from '../../dist/db/query/parsed-statement.js';
 import { PartSource } from '../../dist/db/query/part-source.js';
 import { planQuery } from '../../dist/db/query/planner.js';
-import { Visible } from '../../dist/db/query/visible.js';
+import { VisibleNamespaces } from '../../dist/db/query/visible.js';
 import { Budget } from '../../dist/db/sql/budget.js';
 import { AttachedSource } from '../../dist/features/attach/attached-source.js';
 import { Head } from '../../dist/storage/head.js';
@@ -75,7 +75,7 @@ async function plan(at) {
     ...request,
     snapshot: { state, head },
     sources,
-    visible: new Visible(state, OWNER),
+    visible: new VisibleNamespaces(state, OWNER),
     budget,
   };
   const { scans } = atOnce(planQuery(draft, context));

@@ -7,7 +7,7 @@ import { atOnce } from '../../dist/base/jobs/slices.js';
 import { assuming } from '../../dist/features/retention/storage-policy.js';
 import { planSweep } from '../../dist/features/retention/sweep-plan.js';
 import { open } from '../../dist/index.js';
-import { checkpointOf } from '../../dist/storage/state/checkpoint.js';
+import { decodeCheckpoint } from '../../dist/storage/state/checkpoint.js';
 import { SqliteCheckpoints } from '../../dist/storage/state/sqlite-checkpoints.js';
 import { DAY, isQuick, millisOf, summaryOf } from '../support/measure.js';
 import { figure, ms, printTable, times, whole } from '../support/report.js';
@@ -19,7 +19,7 @@ const [PARTS, READ_PARTS, QUERY_EVERY_MS] = [isQuick ? 4000 : 160_000, 1000, 25]
 const directory = await ourStore(PARTS);
 
 const checkpoints = new SqliteCheckpoints(`${directory}/state.sqlite`);
-const { state } = await checkpointOf(
+const { state } = await decodeCheckpoint(
   await checkpoints.load(),
   JSON.parse(readFileSync(`${directory}/store.json`)).id,
 );

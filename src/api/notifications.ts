@@ -1,11 +1,11 @@
 /** Connects the features that notify: what each kind of alert checks, and where alerts and statements are delivered. */
 
-import { OwnReader, SYSTEM_ACTOR } from '../db/query/own-reader.js';
+import { SYSTEM_ACTOR, SystemReader } from '../db/query/own-reader.js';
 import type { QueryRunner } from '../db/query/query-runner.js';
-import { alertEventsWhere } from '../features/alerts/alert-history.js';
+import { readAlertEvents } from '../features/alerts/alert-history.js';
 import type { Checks } from '../features/alerts/alert-watch.js';
 import type { AlertEvent } from '../features/alerts/results.js';
-import { sqlFindings } from '../features/alerts/sql-check.js';
+import { checkSql } from '../features/alerts/sql-check.js';
 import { checkFraud } from '../features/billing/alerts/fraud-check.js';
 import { checkBillingJob } from '../features/billing/alerts/job-checks.js';
 import { checkSpend } from '../features/billing/alerts/spend-check.js';
@@ -22,14 +22,14 @@ export function alertChecks(
   queries: QueryRunner,
 ): Checks {
   const { host, signal, instruments, settings } = env;
-  const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, signal);
+  const reader = new SystemReader(queries, SYSTEM_ACTOR, {}, signal);
   return {
     builtIn: () => ({
       ...checkBillingJob(metastore.applied, host.clock.now()),
       _stalled: instruments.stalls.stalls(settings.jobStallMs),
     }),
     of(rule) {
-      if (rule.kind === 'sql') return sqlFindings(queries, rule.sql, signal);
+      if (rule.kind === 'sql') return checkSql(queries, rule.sql, signal);
       return withSnapshot(metastore, (snapshot) =>
         rule.kind === 'spend'
           ? checkSpend(reader.at(snapshot), snapshot.state, host.clock.now(), rule)
@@ -45,7 +45,7 @@ export function listChannels(
   queries: QueryRunner,
   stripe: StripeAccount | undefined,
 ): Channel[] {
-  const reader = new OwnReader(queries, SYSTEM_ACTOR, {}, store.env.signal);
+  const reader = new SystemReader(queries, SYSTEM_ACTOR, {}, store.env.signal);
   const statements: WebhookFeed<ClosedStatement> = {
     ...statementsClosedHere(reader),
     envelopeOf: ({ closedAt }) => ({ type: 'statement.closed', timestamp: closedAt }),
@@ -53,7 +53,7 @@ export function listChannels(
   const alerts: WebhookFeed<AlertEvent> = {
     feed: 'alerts',
     atOnce: 1,
-    read: (numbers) => alertEventsWhere(reader, `number IN (${numbers}) ORDER BY number`),
+    read: (numbers) => readAlertEvents(reader, `number IN (${numbers}) ORDER BY number`),
     envelopeOf: ({ state, time }) => ({ type: `alert.${state}`, timestamp: time }),
   };
   const isBillingPaused = store.metastore.applied.schedules.get('billing')?.pausedBecause !== undefined;

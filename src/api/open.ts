@@ -1,5 +1,5 @@
-import { type EngineAddress, engineAddressOf } from '../base/engine/engine-address.js';
-import { checkedObject } from '../base/errors/checked-object.js';
+import { type EngineAddress, parseEngineAddress } from '../base/engine/engine-address.js';
+import { checkObject } from '../base/errors/checked-object.js';
 import { knownOptions } from '../base/errors/known-options.js';
 import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { resolveDirectory } from '../base/host/directory-path.js';
@@ -16,7 +16,7 @@ import { AttachedSource } from '../features/attach/attached-source.js';
 import { Attacher } from '../features/attach/attacher.js';
 import { UpstreamServers } from '../features/attach/upstream/upstream-servers.js';
 import { BillingJob } from '../features/billing/job/billing-job.js';
-import { requireOwnUsageOnly } from '../features/billing/meters/own-usage.js';
+import { requireOnlyAddsUsage } from '../features/billing/meters/own-usage.js';
 import type { StripeAccount } from '../features/billing/stripe/stripe.js';
 import { startStripeCursor } from '../features/billing/stripe/stripe-channel.js';
 import { Monitor } from '../features/monitoring/monitor.js';
@@ -117,9 +117,9 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
   const world = resolveWorld({ logger, host, backends });
   const settings = resolveSettings(options.settings);
   const { defaultRetention, diskBudget } = options;
-  const storage = checkedObject(STORAGE_OPTIONS, { defaultRetention, diskBudget });
+  const storage = checkObject(STORAGE_OPTIONS, { defaultRetention, diskBudget });
   const parts = options.parts === undefined ? undefined : parseBucketUrl(options.parts).url;
-  const address = options.engine === undefined ? undefined : engineAddressOf(options.engine);
+  const address = options.engine === undefined ? undefined : parseEngineAddress(options.engine);
   const remote = address && (await createRemote(address, world.host, settings));
   // A new leader has already checked the engine as a follower, and a failover must not wait for another check.
   if (remote !== undefined && options.replication?.role !== 'leader') await checkRemote(remote, world.logger);
@@ -141,7 +141,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     onFailed: () => foreground.close(),
   });
   const sweeper = new Sweeper(store);
-  const admission = new Admission(store, new BudgetGuard(store, sweeper), requireOwnUsageOnly);
+  const admission = new Admission(store, new BudgetGuard(store, sweeper), requireOnlyAddsUsage);
   const monitor = new Monitor(store);
   const lanes = new EngineLanes(foreground, engines.heavyQueries, world.host.clock);
   const upstreams = new UpstreamServers(world.host.clock, settings.attachedSilenceMsMax);

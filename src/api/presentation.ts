@@ -9,4 +9,4 @@ export {
 } from '../features/billing/billing-status.js';
 export { localDateOf } from '../features/billing/plans/periods.js';
 export { describeSkipped } from '../features/billing/rollups/skipped-rows.js';
-export { totalOfLines } from '../features/billing/statements/statement-lines.js';
+export { sumLines } from '../features/billing/statements/statement-lines.js';

@@ -1,7 +1,7 @@
 /** Parsers for the flags that several commands have. */
 
 import { InvalidArgumentError } from 'commander';
-import { timeMsOf } from '../base/model/instant.js';
+import { parseInstantOrDate } from '../base/model/instant.js';
 
 /** For a flag that may be repeated. */
 export const collect = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
@@ -20,7 +20,7 @@ export const withMidnight = (text: string): string =>
 
 /** A flag's date or time, in milliseconds. */
 export function parseTime(text: string): number {
-  const timeMs = timeMsOf(text);
+  const timeMs = parseInstantOrDate(text);
   if (timeMs >= 0) return timeMs;
   throw new InvalidArgumentError(
     'Write a UTC date such as 2026-03-10, or a time such as 2026-03-10T11:00:00Z.',

@@ -8,7 +8,7 @@ import { FieldError, invalidRowError } from '../base/model/field-error.js';
 import { matchesAny, outOfScope } from '../base/model/globs.js';
 import { hashOfId, indexTagger } from '../base/model/id-hash.js';
 import type { RawRow } from '../base/model/raw-row.js';
-import { checkedNamespace, Row } from '../base/model/row.js';
+import { checkNamespace, Row } from '../base/model/row.js';
 import type { RowBlock } from '../base/model/row-block.js';
 import { asRowObject, RowReader } from '../base/model/row-reader.js';
 import type { Schema } from '../base/model/schema.js';
@@ -124,7 +124,7 @@ export class BatchBuilder {
     const known = this.#drafts.get(named as string);
     if (known !== undefined) return known;
     if (named === undefined || named === null) throw new FieldError('namespace', 'every row needs one here.');
-    const namespace = checkedNamespace('namespace', named);
+    const namespace = checkNamespace('namespace', named);
     const { writable } = this.options;
     // Check access before reading the schema, since an error about a row would reveal its columns.
     if (writable !== undefined && !matchesAny(writable, namespace)) throw outOfScope('write', namespace);

@@ -1,11 +1,11 @@
 import type { FastifyReply } from 'fastify';
 import type { z } from 'zod';
 import { requireAdmin } from '../api/access.js';
-import { checkedObject } from '../base/errors/checked-object.js';
+import { checkObject } from '../base/errors/checked-object.js';
 import { unknownOption } from '../base/errors/known-options.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { shown } from '../base/errors/wording.js';
-import { checkedDocument } from '../base/jobs/sliced-check.js';
+import { checkDocument } from '../base/jobs/sliced-check.js';
 import type { AnsweredBy, HttpMethod, Media } from '../base/model/route.js';
 import type { Backend } from './backend.js';
 import { sendJson } from './large-answers.js';
@@ -78,9 +78,9 @@ async function checkedBody(
   bytesMax: number | undefined,
   request: Request,
 ): Promise<Record<string, unknown>> {
-  if (bytesMax === undefined) return checkedObject(schema, await readJson(request));
+  if (bytesMax === undefined) return checkObject(schema, await readJson(request));
   const document = await request.inSlices(parseJsonBody(await request.body(bytesMax)));
-  return request.inSlices(checkedDocument(schema, document));
+  return request.inSlices(checkDocument(schema, document));
 }
 
 /** A misspelt option is refused, since ignoring it would change what the request means. */
@@ -98,6 +98,6 @@ function readOptions(
     options[name] = value;
   }
   if (schema !== undefined)
-    checkedObject(schema, Object.fromEntries(known.map((name) => [name, options[name]])));
+    checkObject(schema, Object.fromEntries(known.map((name) => [name, options[name]])));
   return options;
 }

@@ -5,7 +5,7 @@ import {
   type Checkpoint,
   type CheckpointStore,
   changesBetween,
-  checkpointOf,
+  decodeCheckpoint,
   logNeededAfter,
   type RecordChange,
 } from './state/checkpoint.js';
@@ -38,7 +38,7 @@ export class Checkpointer {
 
   /** What is on disk now. It must not overlap a `save`. */
   async load(): Promise<Checkpoint> {
-    return checkpointOf(await this.#checkpoints.load(), this.#storeId);
+    return decodeCheckpoint(await this.#checkpoints.load(), this.#storeId);
   }
 
   async save(next: Checkpoint): Promise<void> {

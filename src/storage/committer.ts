@@ -1,8 +1,8 @@
 import { closedError, isDiskFull, TallyhouseError } from '../base/errors/tallyhouse-error.js';
-import { Gate } from '../base/jobs/gate.js';
+import { Semaphore } from '../base/jobs/gate.js';
 import { atOnce, inSlices } from '../base/jobs/slices.js';
 import type { Instruments } from '../base/observe/instruments.js';
-import { slicedMarksOf } from './dedup/entry-marks.js';
+import { slicedDeriveMarks } from './dedup/entry-marks.js';
 import type { NewFields } from './dedup/ttl-hash.js';
 import { type Head, headBytesOf } from './head.js';
 import type { Log } from './log/log.js';
@@ -44,7 +44,7 @@ export class Committer {
   readonly #head: Head;
   readonly #onApplied: OnApplied;
   readonly #instruments: Instruments;
-  readonly #following = new Gate(1);
+  readonly #following = new Semaphore(1);
   #applied: State;
   #decided: State;
   #queue: Pending[] = [];
@@ -99,7 +99,7 @@ export class Committer {
       const start = clock.micros();
       const state = this.#decided;
       const { entry, stateAfter } = await inSlices(clock, replayEntry(state, bytes), THE_LOG);
-      const marks = await inSlices(clock, slicedMarksOf(entry, index), THE_LOG);
+      const marks = await inSlices(clock, slicedDeriveMarks(entry, index), THE_LOG);
       if (this.#decided !== state || index !== stateAfter.appliedIndex)
         throw new Error(`Entry ${this.#decided.appliedIndex + 1} is next, not ${index}`);
       return { applying: this.#enqueue(entry, bytes, marks, start, stateAfter) };

@@ -3,7 +3,7 @@ import type { RowBlock } from '../base/model/row-block.js';
 import { dayOf } from '../base/model/time.js';
 import type { LoggedBlock } from './parts/logged-block.js';
 import type { Entry } from './state/entry.js';
-import { OWN_NAMESPACES } from './state/own-namespaces.js';
+import { SYSTEM_NAMESPACES } from './state/own-namespaces.js';
 
 /** What a block costs in memory beside its rows. */
 const BLOCK_OVERHEAD_BYTES = 256;
@@ -37,7 +37,7 @@ export class Head {
   }
 
   get hasTenantRows(): boolean {
-    return this.#blocks.size > OWN_NAMESPACES.filter(({ id }) => this.#blocks.has(id)).length;
+    return this.#blocks.size > SYSTEM_NAMESPACES.filter(({ id }) => this.#blocks.has(id)).length;
   }
 
   /** Takes the entry at `index`, after which the state's `flushedThrough` is as given. */

@@ -14,7 +14,7 @@ const CHECK_LOGGED_MS = DAY_MS / 4;
  * Pauses a job whose work depends on the time and cannot be undone, such as a sweep. After a jump of the clock or a restore,
  * the job runs again only once an admin has run it by hand.
  */
-export class Pausable {
+export class PauseGuard {
   readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #id: Schedule['id'];
   readonly #warning: string;

@@ -11,7 +11,12 @@ import type { LogPlace } from './log/log-reader.js';
 import { type LogEnd, logDamage, readLog } from './log/log-reader.js';
 import { PARTS_DIRECTORY } from './parts/part.js';
 import { applyEntry } from './state/apply.js';
-import { type Checkpoint, type CheckpointStore, checkpointOf, logNeededAfter } from './state/checkpoint.js';
+import {
+  type Checkpoint,
+  type CheckpointStore,
+  decodeCheckpoint,
+  logNeededAfter,
+} from './state/checkpoint.js';
 import { decodeEntry } from './state/entry-codec.js';
 import type { State } from './state/state.js';
 
@@ -38,7 +43,7 @@ export function withSalvageAdvice(error: unknown, root: string): unknown {
 
 export async function loadCheckpoint(checkpoints: CheckpointStore, storeId: string): Promise<Checkpoint> {
   try {
-    return await checkpointOf(await checkpoints.load(), storeId);
+    return await decodeCheckpoint(await checkpoints.load(), storeId);
   } catch (error) {
     throw withAdvice(error, 'The log cannot rebuild it; restore a backup with "tallyhouse restore".');
   }

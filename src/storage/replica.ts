@@ -3,7 +3,7 @@ import { type BackupSource, backUpWithoutParts } from './backup/backup.js';
 import type { Environment, StoreWith } from './interfaces.js';
 import { SCRATCH_DIRECTORY } from './parts/part.js';
 import { decodeEntry } from './state/entry-codec.js';
-import { isOwnNamespace } from './state/own-namespaces.js';
+import { isSystemNamespace } from './state/own-namespaces.js';
 import type { State } from './state/state.js';
 
 type ReplicatedStore = BackupSource & StoreWith<'room' | 'maintenance'>;
@@ -36,7 +36,7 @@ export class Replica {
       await metastore.commit(entry);
       return '';
     }
-    if (entry.kind !== 'rows' || !entry.blocks.every(({ namespaceId }) => isOwnNamespace(namespaceId)))
+    if (entry.kind !== 'rows' || !entry.blocks.every(({ namespaceId }) => isSystemNamespace(namespaceId)))
       return `Only the leader may log an entry of the kind "${entry.kind}"`;
     await room.measure();
     if (metastore.headBytes >= 2 * env.settings.headBytesMax) return 'The head is not being flushed';

@@ -5,10 +5,10 @@ import { closedError, hasType } from '../base/errors/tallyhouse-error.js';
 import type { Instruments } from '../base/observe/instruments.js';
 import type { World } from './backends.js';
 import { Bucket } from './bucket/bucket.js';
-import { bucketUrlOf, readLink, requireNoMember } from './bucket/bucket-link.js';
+import { readLink, requireNoMember, resolveBucketUrl } from './bucket/bucket-link.js';
 import { Checkpointer } from './checkpointer.js';
 import { recording } from './decision.js';
-import { MarkKeeper } from './dedup/mark-keeper.js';
+import { DedupIndex } from './dedup/mark-keeper.js';
 import {
   CHECKPOINT_FILE,
   claimDirectory,
@@ -55,7 +55,7 @@ export class Store implements StoreInterfaces {
   readonly parts: PartIo;
   readonly room: DiskRoom;
   readonly budget: DiskBudget;
-  readonly marks: MarkKeeper;
+  readonly marks: DedupIndex;
   readonly log: LogReader;
   readonly maintenance: MaintenanceJobs;
   readonly replica: Replica;
@@ -73,7 +73,7 @@ export class Store implements StoreInterfaces {
     try {
       const link = await readLink(host.disk, root);
       if (options.replication === undefined) requireNoMember(root, link);
-      const url = bucketUrlOf(root, link, options.parts);
+      const url = resolveBucketUrl(root, link, options.parts);
       if (url !== undefined) {
         const objects = await options.backends.objects(url, settings.objectRetryMsMax);
         bucket = new Bucket(options, root, settings, objects, link);
@@ -126,7 +126,7 @@ export class Store implements StoreInterfaces {
     this.env = { host, logger, settings, instruments, root, storeId, signal: this.#closing.signal };
     const writer = new PartWriter({ host, root, files, settings }, engine);
     this.parts = { engine, writer, files, bucket: bucket?.parts };
-    this.marks = new MarkKeeper(
+    this.marks = new DedupIndex(
       {
         log,
         clock: host.clock,

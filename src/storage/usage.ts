@@ -1,12 +1,12 @@
 import type { Sliced } from '../base/jobs/slices.js';
 import type { Snapshot } from './interfaces.js';
 import type { Usage } from './results.js';
-import { holdingOf } from './state/catalog.js';
+import { namespacePartsOf } from './state/catalog.js';
 import type { Namespace } from './state/namespace.js';
-import { FIRST_TENANT_ID, isOwnNamespace } from './state/own-namespaces.js';
+import { FIRST_TENANT_ID, isSystemNamespace } from './state/own-namespaces.js';
 
-export function usageOf({ state, head }: Snapshot, namespaceId: number): Usage {
-  const { days, parts, rows, bytes } = holdingOf(state.catalog, namespaceId);
+export function sumNamespaceUsage({ state, head }: Snapshot, namespaceId: number): Usage {
+  const { days, parts, rows, bytes } = namespacePartsOf(state.catalog, namespaceId);
   const blocks = head.blocksOf(namespaceId);
   const newDays = new Set(blocks.map((block) => block.day).filter((day) => !days.has(day)));
   return {
@@ -23,7 +23,7 @@ export function* totalUsage(
 ): Sliced<Omit<Usage, 'parts'>> {
   const total = { partitions: 0, rows: 0, bytes: 0 };
   for (const { id } of namespaces) {
-    const { partitions, rows, bytes } = usageOf(snapshot, id);
+    const { partitions, rows, bytes } = sumNamespaceUsage(snapshot, id);
     total.partitions += partitions;
     total.rows += rows;
     total.bytes += bytes;
@@ -36,6 +36,6 @@ export function totalRows({ state, head }: Snapshot): number {
   let total = 0;
   for (const [, { rows }] of state.catalog.holdings.entries(FIRST_TENANT_ID)) total += rows;
   for (const id of head.namespaceIds())
-    if (!isOwnNamespace(id)) for (const { rows } of head.blocksOf(id)) total += rows;
+    if (!isSystemNamespace(id)) for (const { rows } of head.blocksOf(id)) total += rows;
   return total;
 }

@@ -3,7 +3,7 @@ import { atOnce } from '../../src/base/jobs/slices.js';
 import { OWNER } from '../../src/db/access/actor.js';
 import { UNBOUNDED } from '../../src/db/query/bounds.js';
 import { prune } from '../../src/db/query/prune.js';
-import { Visible } from '../../src/db/query/visible.js';
+import { VisibleNamespaces } from '../../src/db/query/visible.js';
 import { applyEntry } from '../../src/storage/state/apply.js';
 import { changesBetween } from '../../src/storage/state/checkpoint.js';
 import { EMPTY_STATE } from '../../src/storage/state/state.js';
@@ -97,7 +97,7 @@ test('pruning touches only the sections that it returns, however many are stored
   };
   const { sections } = prune(
     { state, head: { blocksOf: () => [] } },
-    new Visible(state, OWNER).within(bounds.namespace),
+    new VisibleNamespaces(state, OWNER).within(bounds.namespace),
     bounds,
   );
   expect(sections.map(({ file }) => file.key)).toEqual(['17/50', '5/50']);

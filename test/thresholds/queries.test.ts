@@ -3,7 +3,7 @@ import { EngineError } from '../../src/base/engine/engine-error.js';
 import { systemHost } from '../../src/base/host/system-host.js';
 import { EngineLanes, TooHeavy } from '../../src/db/query/engine-lanes.js';
 import { explainEngineError } from '../../src/db/query/engine-messages.js';
-import { OwnReader, reasonOf, SYSTEM_ACTOR } from '../../src/db/query/own-reader.js';
+import { reasonOf, SYSTEM_ACTOR, SystemReader } from '../../src/db/query/own-reader.js';
 import { withRowCounts } from '../../src/db/query/row-counts.js';
 import { normalizeSql } from '../../src/db/sql/normalize.js';
 import { systemBackends } from '../../src/storage/backends.js';
@@ -175,7 +175,7 @@ test("the store's own reader hands on its rows 2,000 at a time", async () => {
   // Crosses 'own-reader ROWS_PER_TURN'.
   const queries = { stream: (_, sql, { format }) => shared.store.stream(sql, { format }) };
   const lengths = [];
-  for await (const batch of new OwnReader(queries, SYSTEM_ACTOR).batches('SELECT arrayJoin(range(4001))'))
+  for await (const batch of new SystemReader(queries, SYSTEM_ACTOR).batches('SELECT arrayJoin(range(4001))'))
     lengths.push(batch.length);
   expect(lengths).toEqual([2000, 2000, 1]);
 });

@@ -3,7 +3,7 @@ import { slicedFromEntries } from '../../base/jobs/sliced-json.js';
 import { inOneStep, inSlices, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { shortensRetention } from '../../base/model/retention.js';
 import type { Actor } from '../../db/access/actor.js';
-import { OwnReader, SYSTEM_ACTOR } from '../../db/query/own-reader.js';
+import { SYSTEM_ACTOR, SystemReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import type { BillingJob } from '../../features/billing/job/billing-job.js';
 import { isSameMeasure, whyFrozen } from '../../features/billing/meters/meters.js';
@@ -84,7 +84,7 @@ function applySteps(
           );
           if (decision === undefined) continue;
           await step.check?.(
-            new OwnReader(
+            new SystemReader(
               queries,
               { ...SYSTEM_ACTOR, id: actor.id, tenant: actor.tenant },
               { snapshot: { state, head, release() {} } },

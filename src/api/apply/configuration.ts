@@ -1,17 +1,17 @@
 /** Namespaces, meters, plans, customers and alerts in one document. It adds and changes, and never removes. */
 
 import { z } from 'zod';
-import { fieldError } from '../../base/errors/checked-object.js';
+import { invalidField } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { checkedDocument } from '../../base/jobs/sliced-check.js';
+import { checkDocument } from '../../base/jobs/sliced-check.js';
 import { keysOf } from '../../base/jobs/sliced-json.js';
 import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { GLOB, matchesAny } from '../../base/model/globs.js';
 import type { NamespaceChanges } from '../../db/ingest/namespace-changes.js';
 import { NAMESPACE_CHANGES, namespaceDecision } from '../../db/ingest/namespace-changes.js';
-import type { OwnReader } from '../../db/query/own-reader.js';
+import type { SystemReader } from '../../db/query/own-reader.js';
 import type { AlertDefinition } from '../../features/alerts/alert-rules.js';
-import { ALERT_DEFINITION, alertDecision } from '../../features/alerts/alert-rules.js';
+import { ALERT_DEFINITION, decideAlert } from '../../features/alerts/alert-rules.js';
 import { requireSelect } from '../../features/alerts/sql-check.js';
 import type { BillingChanges } from '../../features/billing/billing-policy.js';
 import {
@@ -20,7 +20,7 @@ import {
   billingSettingsOf,
 } from '../../features/billing/billing-policy.js';
 import type { MeterDefinition } from '../../features/billing/meters/meter-definition.js';
-import { METER_DEFINITION, measureOf } from '../../features/billing/meters/meter-definition.js';
+import { METER_DEFINITION, parseMeasure } from '../../features/billing/meters/meter-definition.js';
 import { infoOfMeter, meterDecision, requireRunnable } from '../../features/billing/meters/meters.js';
 import type { PlanDefinition } from '../../features/billing/plans/plans.js';
 import { infoOfPlan, PLAN_DEFINITION, planDecision } from '../../features/billing/plans/plans.js';
@@ -33,7 +33,7 @@ import {
 import type { Customer, Plan } from '../../features/billing/records.js';
 import type { Decide } from '../../storage/decision.js';
 import { stateAfter } from '../../storage/decision.js';
-import { ownDedupWindowMs, weightOf } from '../../storage/state/namespace.js';
+import { explicitDedupWindowMs, weightOf } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
 import { differences } from './differences.js';
@@ -69,7 +69,7 @@ export interface Step {
   /** What a diff shows of it. Undefined if it does not exist. */
   view(state: State): object | undefined;
   /** Has the engine check its SQL. */
-  check?(reader: OwnReader): Promise<void>;
+  check?(reader: SystemReader): Promise<void>;
 }
 
 export function meterStep(name: string, definition: MeterDefinition): Step {
@@ -89,7 +89,7 @@ export function meterStep(name: string, definition: MeterDefinition): Step {
         }
       );
     },
-    check: (reader) => requireRunnable(reader, measureOf(definition)),
+    check: (reader) => requireRunnable(reader, parseMeasure(definition)),
   };
 }
 
@@ -97,7 +97,7 @@ export function alertStep(name: string, definition: AlertDefinition): Step {
   return {
     kind: 'alert',
     name,
-    decide: alertDecision(name, definition),
+    decide: decideAlert(name, definition),
     view: ({ alerts }) => alerts.get(name),
     check: async (reader) =>
       definition.sql === undefined ? undefined : requireSelect(reader, definition.sql),
@@ -125,7 +125,7 @@ function namespaceStep(name: string, changes: NamespaceChanges): Step {
       retention,
       minRetention,
       weight: weightOf(namespace),
-      dedupWindow: ownDedupWindowMs(namespace) === undefined ? undefined : dedupWindow,
+      dedupWindow: explicitDedupWindowMs(namespace) === undefined ? undefined : dedupWindow,
       limits,
       columns: Object.fromEntries(columns),
     };
@@ -163,7 +163,7 @@ export function* expandPatterns(
   };
   for (const pattern of patterns) {
     if (!GLOB.test(pattern))
-      throw fieldError(`namespaces.${pattern}`, 'expected a namespace, or a pattern with * and ?.');
+      throw invalidField(`namespaces.${pattern}`, 'expected a namespace, or a pattern with * and ?.');
     yield* slicedMap(all, (name) => matchesAny([pattern], name) && add(name, pattern));
   }
   yield* slicedMap(names, (name) => add(name, name));
@@ -179,7 +179,7 @@ export function withFieldPath(error: unknown, { kind, name }: Pick<Step, 'kind' 
     return error;
   const { field, reason = error.message } = error.details;
   const path = [kind === 'billing' ? kind : `${kind}s.${name}`, ...(field ? [field] : [])].join('.');
-  return fieldError(path, reason, error.type === 'not-found' ? 'invalid-argument' : error.type);
+  return invalidField(path, reason, error.type === 'not-found' ? 'invalid-argument' : error.type);
 }
 
 /** Orders the steps so that each follows those that it may refer to: a plan follows its meters, for example. */
@@ -191,7 +191,7 @@ export function* planSteps(state: State, configuration: Configuration): Sliced<S
     customers,
     billing,
     alerts,
-  } = yield* checkedDocument(CONFIGURATION, configuration);
+  } = yield* checkDocument(CONFIGURATION, configuration);
   const each = <Definition>(
     kind: Step['kind'],
     all: ByName<Definition> = {},

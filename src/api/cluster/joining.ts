@@ -5,7 +5,6 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { makeDirectoryDurably } from '../../base/host/durable-files.js';
 import {
   type BucketLink,
-  bucketUrlOf,
   LINK_FILE,
   type Marker,
   offerMarker,
@@ -13,6 +12,7 @@ import {
   readMarker,
   replaceMarker,
   requireOwnPrefix,
+  resolveBucketUrl,
   writeLink,
 } from '../../storage/bucket/bucket-link.js';
 import {
@@ -21,8 +21,8 @@ import {
   IDENTITY_FILE,
   isEmptyBut,
   lockDirectory,
-  OWN_NAMES,
   requirePlainPath,
+  STORE_ENTRY_NAMES,
   writeIdentity,
 } from '../../storage/disk/directory.js';
 import { NO_TERM } from '../../storage/log/stream-frame.js';
@@ -46,7 +46,7 @@ export async function joinCluster(member: Member): Promise<void> {
   // The stream is made after the marker, so it is read before it.
   const owner = await stream.owner();
   const link = await readLink(host.disk, root);
-  bucketUrlOf(root, link, objects.url);
+  resolveBucketUrl(root, link, objects.url);
   const hasStore = (await host.disk.sizeOf(join(root, IDENTITY_FILE))) !== undefined;
   // A node restarts even while the bucket is down.
   if (hasStore && link?.stream === stream.name && owner === ownerOf(link)) return;
@@ -105,7 +105,7 @@ export async function startFromBackup(member: Member): Promise<void> {
     await writeLink(disk, root, { ...marker, url: objects.url, isMoved: true });
     await disk.remove(join(root, IDENTITY_FILE));
     await disk.syncDirectory(root);
-    for (const name of [...OWN_NAMES, CHECKPOINT_JOURNAL_FILE, LED_TERM_FILE])
+    for (const name of [...STORE_ENTRY_NAMES, CHECKPOINT_JOURNAL_FILE, LED_TERM_FILE])
       await disk.remove(join(root, name));
     await restoreLatest(member);
     await writeIdentity(disk, root, marker.id);

@@ -2,7 +2,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { closedError, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Host, Logger } from '../host/host.js';
-import { Gate } from '../jobs/gate.js';
+import { Semaphore } from '../jobs/gate.js';
 import type { Engine, RunOptions } from './engine.js';
 import { EngineLost } from './engine-error.js';
 import { EngineProcess } from './engine-process.js';
@@ -38,19 +38,19 @@ interface ChildEngineOptions {
 export class ChildEngine implements Engine {
   readonly #options: ChildEngineOptions;
   readonly #stallPolicy: StallPolicy;
-  readonly #sessions: Gate;
+  readonly #sessions: Semaphore;
   /**
    * Statements that were running when a child died are retried one at a time, so only the one that caused it
    * fails.
    */
-  readonly #suspects = new Gate(1);
+  readonly #suspects = new Semaphore(1);
   #current: Promise<EngineProcess> | undefined;
   #isClosed = false;
 
   constructor(options: ChildEngineOptions) {
     this.#options = options;
     this.#stallPolicy = options.stalls ?? DEFAULT_STALL_POLICY;
-    this.#sessions = new Gate(options.sessions);
+    this.#sessions = new Semaphore(options.sessions);
   }
 
   async start(): Promise<void> {

@@ -9,7 +9,7 @@ export interface EngineAddress {
   readonly cluster: string | undefined;
 }
 
-export function engineAddressOf(text: unknown): EngineAddress {
+export function parseEngineAddress(text: unknown): EngineAddress {
   try {
     const { protocol, origin, pathname, username, password, searchParams } = new URL(String(text));
     const isPlain = pathname === '/' && [...searchParams.keys()].every((key) => key === 'cluster');

@@ -5,7 +5,10 @@ import type { Output } from './statement.js';
  * Runs `produce`, and resolves with a stream of its output as soon as there is some. A failure before that
  * rejects; a later one destroys the stream. Destroying the stream calls `cancel`.
  */
-export function streamOf(produce: (output: Output) => Promise<void>, cancel: () => void): Promise<Readable> {
+export function streamResult(
+  produce: (output: Output) => Promise<void>,
+  cancel: () => void,
+): Promise<Readable> {
   return new Promise((resolve, reject) => {
     let makeRoom: (() => void) | undefined;
     let hasStarted = false;

@@ -4,7 +4,7 @@ import { TallyhouseError } from './tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from './wording.js';
 
 /** Returns the value if it fits the schema, and otherwise fails with its first fault and that field's name. */
-export function checkedObject<Schema extends z.ZodObject>(schema: Schema, value: unknown): z.input<Schema> {
+export function checkObject<Schema extends z.ZodObject>(schema: Schema, value: unknown): z.input<Schema> {
   const issues = schema.safeParse(value).error?.issues ?? [];
   // A misspelt key also makes the right key missing. The misspelling is the more useful to report.
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
@@ -24,7 +24,7 @@ export function checkedObject<Schema extends z.ZodObject>(schema: Schema, value:
 }
 
 /** An error in the same form, for a field that fails a check which its schema cannot express. */
-export function fieldError(
+export function invalidField(
   field: string,
   reason: string,
   type: ErrorType = 'invalid-argument',

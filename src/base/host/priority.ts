@@ -26,7 +26,7 @@ export function lowerChildPriority(pid: number, niceness: number): void {
 /**
  * Gives the calling thread background priority. Only Linux can do that without lowering the whole process.
  */
-export function yieldThisThread(): void {
+export function lowerThreadPriority(): void {
   if (process.platform === 'linux') lower(() => [0], NICENESS.background);
 }
 

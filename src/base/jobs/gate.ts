@@ -1,7 +1,7 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 
 /** Lets a fixed number of tasks run at once and a bounded number wait, in order of arrival. */
-export class Gate {
+export class Semaphore {
   readonly #waitingMax: number;
   readonly #waiting = new Set<() => void>();
   #free: number;

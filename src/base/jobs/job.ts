@@ -3,7 +3,7 @@ import type { Clock, Logger } from '../host/host.js';
 import type { JobStage } from '../observe/stages.js';
 import type { JobActivity, StallWatch } from '../observe/stall-watch.js';
 import { backoffMs } from './backoff.js';
-import { Gate } from './gate.js';
+import { Semaphore } from './gate.js';
 
 const RETRY_MS_MIN = 500;
 const RETRY_MS_MAX = 60_000;
@@ -30,7 +30,7 @@ export class Job {
   readonly #clock: Clock;
   readonly #logger: Logger;
   readonly #work: Work;
-  readonly #turn = new Gate(1);
+  readonly #turn = new Semaphore(1);
   #timer: { readonly dueAt: number; readonly cancel: () => void } | undefined;
   #isQueued = false;
   #isClosed = false;

@@ -1,7 +1,7 @@
 /** Checks large JSON against a schema without holding the main thread. A schema itself cannot pause. */
 
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../errors/checked-object.js';
+import { checkObject, invalidField } from '../errors/checked-object.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { count } from '../errors/wording.js';
 import { countValues, keysOf } from './sliced-json.js';
@@ -19,7 +19,7 @@ export function requireFewValues<Value>(value: Value, field?: string): Value {
   if (countValues(value, CHECKED_VALUES_MAX) <= CHECKED_VALUES_MAX) return value;
   const limit = `at most ${count(CHECKED_VALUES_MAX)} JSON values.`;
   if (field === undefined) throw new TallyhouseError('too-large', `The body may have ${limit}`);
-  throw fieldError(field, `expected ${limit}`, 'too-large');
+  throw invalidField(field, `expected ${limit}`, 'too-large');
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {
@@ -30,12 +30,12 @@ function isObject(value: unknown): value is Record<string, unknown> {
  * Checks a document whose fields may be records or lists of any length. It first checks the document with
  * those cut down, and then their members, a few at a time.
  */
-export function* checkedDocument<Schema extends z.ZodObject>(
+export function* checkDocument<Schema extends z.ZodObject>(
   schema: Schema,
   document: unknown,
 ): Sliced<z.input<Schema>> {
   if (!isObject(document) || keysOf(document).length > Object.keys(schema.shape).length)
-    return checkedObject(schema, requireFewValues(document));
+    return checkObject(schema, requireFewValues(document));
   const skeleton = { ...document };
   const collections: [string, Record<string, unknown> | unknown[]][] = [];
   for (const [field, value] of Object.entries(document)) {
@@ -49,7 +49,7 @@ export function* checkedDocument<Schema extends z.ZodObject>(
     collections.push([field, value as Record<string, unknown> | unknown[]]);
     skeleton[field] = Array.isArray(value) ? value.slice(0, 1) : {};
   }
-  checkedObject(schema, requireFewValues(skeleton));
+  checkObject(schema, requireFewValues(skeleton));
   for (const [field, collection] of collections) yield* checkMembers(schema, field, collection);
   return document as z.input<Schema>;
 }
@@ -71,10 +71,10 @@ function* checkMembers(
     pending.push([key, member]);
     values += countValues(member, VALUES_PER_STEP);
     if (values < VALUES_PER_STEP) continue;
-    checkedObject(part, { [field]: Object.fromEntries(pending) });
+    checkObject(part, { [field]: Object.fromEntries(pending) });
     pending = [];
     values = 0;
     yield;
   }
-  checkedObject(part, { [field]: Object.fromEntries(pending) });
+  checkObject(part, { [field]: Object.fromEntries(pending) });
 }

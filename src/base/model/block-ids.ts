@@ -72,7 +72,7 @@ class RowWalk {
 }
 
 /** Hashes the ids of the rows that have one, in their order. It yields now and then, as sliced work. */
-export function* idsIn(block: RowBlock): Generator<void, RowIds, void> {
+export function* hashIdsIn(block: RowBlock): Generator<void, RowIds, void> {
   const idHashes: string[] = [];
   const indexTags: string[] = [];
   const tagOf = indexTagger();
@@ -98,7 +98,7 @@ const withoutTime = (row: Buffer): Buffer => row.subarray(8);
  * A short hash of an encoded row. A row without a time of its own got its arrival time, which differs in a
  * resend, so that time is left out.
  */
-export function rowTagOf(row: Buffer, arrivalMs: number): string {
+export function hashRow(row: Buffer, arrivalMs: number): string {
   return shortHash(readUint64(row, 0) === arrivalMs ? withoutTime(row) : row);
 }
 

@@ -43,7 +43,7 @@ export function isReservedName(name: string): boolean {
 }
 
 /** Why `name` cannot name a slot, or undefined if it can. */
-export function columnNameProblem(name: string): string | undefined {
+export function findColumnNameProblem(name: string): string | undefined {
   if (name === '') return 'a column name cannot be empty';
   if (name.startsWith('_')) return 'names that start with "_" are reserved';
   if (isReservedName(name)) return `${shown(name)} is a built-in name`;

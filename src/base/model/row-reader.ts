@@ -3,8 +3,8 @@ import type { BatchOptions } from './batch.js';
 import {
   BLOB_SLOTS,
   type ColumnNames,
-  columnNameProblem,
   DOUBLE_SLOTS,
+  findColumnNameProblem,
   SLOT_COUNT,
   type Slot,
 } from './columns.js';
@@ -162,7 +162,7 @@ export class RowReader {
   }
 
   #findFreeSlot(schema: Schema, key: string, value: unknown): Slot {
-    const problem = columnNameProblem(key);
+    const problem = findColumnNameProblem(key);
     if (problem !== undefined) throw new FieldError(key, `${problem}.`);
     if (!['string', 'number', 'bigint'].includes(typeof value)) {
       throw new FieldError(key, `expected a string or a number, got ${shown(value)}.`);

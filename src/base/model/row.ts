@@ -26,7 +26,7 @@ export function requireNamespaceName(name: string): void {
   if (problem !== undefined) throw new TallyhouseError('invalid-argument', problem);
 }
 
-export function checkedNamespace(field: string, name: unknown): string {
+export function checkNamespace(field: string, name: unknown): string {
   const problem = namespaceProblem(name);
   if (problem !== undefined) throw new FieldError(field, problem);
   return name as string;

@@ -1,6 +1,13 @@
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from '../errors/wording.js';
-import { type ColumnNames, columnNameProblem, hasFixedMeaning, isSlot, SLOTS, type Slot } from './columns.js';
+import {
+  type ColumnNames,
+  findColumnNameProblem,
+  hasFixedMeaning,
+  isSlot,
+  SLOTS,
+  type Slot,
+} from './columns.js';
 import type { Retained } from './retention.js';
 import { hasSlot, type SlotSet } from './slot-set.js';
 
@@ -50,7 +57,7 @@ function checkSlot(name: string, slot: string): Slot {
   if (isSlot(name) && !isSlot(slot)) {
     throw refusal('invalid-argument', name, `write the name first, as in {${shown(slot)}: ${shown(name)}}.`);
   }
-  const problem = columnNameProblem(name);
+  const problem = findColumnNameProblem(name);
   if (problem !== undefined) throw refusal('invalid-argument', name, `${problem}.`);
   if (isSlot(slot)) return slot;
   const hint = didYouMean(nearestName(slot, SLOTS));

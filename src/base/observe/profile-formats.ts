@@ -22,7 +22,7 @@ export function foldedStacks(stacks: readonly ProfileStack[]): string {
 }
 
 /** One sample for each stack, which lasts as long as that stack took. */
-export function cpuProfileOf(stacks: readonly ProfileStack[]): CpuProfile {
+export function buildCpuProfile(stacks: readonly ProfileStack[]): CpuProfile {
   const nodes = new Map<string, Required<Pick<Profiler.ProfileNode, 'id' | 'callFrame' | 'children'>>>();
   const findOrAddNode = (frames: readonly string[]): NonNullable<ReturnType<typeof nodes.get>> => {
     const known = nodes.get(frames.join(';'));

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { CONFIGURATION } from '../../api/apply/configuration.js';
 import type { ApplyResult, ConfigurationChange } from '../../api/apply/results.js';
 import type { Connection } from '../../api/remote/remote-store.js';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { count, printable } from '../../base/errors/wording.js';
 import { confirm } from '../output/confirm.js';
 import { readYaml } from '../yaml-file.js';
@@ -66,7 +66,7 @@ function describeApply({ dryRun, changes, unchanged, sweep }: ApplyResult): stri
 async function applyFile(store: Connection, flags: ApplyFlags, path: string): Promise<ApplyResult> {
   const file = await readYaml(path);
   try {
-    const configuration = checkedObject(CONFIGURATION, file.value);
+    const configuration = checkObject(CONFIGURATION, file.value);
     if (flags.dryRun || (!flags.yes && configuration.namespaces !== undefined)) {
       const preview = await store.apply(configuration, { dryRun: true });
       if (flags.dryRun) return preview;

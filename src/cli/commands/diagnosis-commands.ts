@@ -4,7 +4,7 @@ import type { ProfileRequest, ProfileStack } from '../../api/index.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { millis, printable } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
-import { cpuProfileOf, foldedStacks, stacksOfCpuProfile } from '../../base/observe/profile-formats.js';
+import { buildCpuProfile, foldedStacks, stacksOfCpuProfile } from '../../base/observe/profile-formats.js';
 import type { StoreFlags } from '../connection.js';
 import { withConnection, withStoreFlags } from '../connection.js';
 import { reportCommand } from './report-command.js';
@@ -66,7 +66,7 @@ async function printProfile(flags: ProfileFlags): Promise<void> {
         : await explainAnalyze(store, sql);
     if (format === 'folded') return foldedStacks(stacks);
     if (format !== 'tree')
-      return `${JSON.stringify(format === 'json' ? stacks : (taken ?? cpuProfileOf(stacks)))}\n`;
+      return `${JSON.stringify(format === 'json' ? stacks : (taken ?? buildCpuProfile(stacks)))}\n`;
     return `${treeLines(stacks, totalOfStacks(stacks, 'micros'), 0).join('\n') || 'Nothing was recorded then.'}\n`;
   });
   process.stdout.write(output);

@@ -4,10 +4,10 @@ import { Command, Option } from 'commander';
 import type { ErasureInfo, ErasureRequest } from '../../api/index.js';
 import { bodySchemaOf } from '../../api/operations.js';
 import type { Connection } from '../../api/remote/remote-store.js';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
-import { instantOf } from '../../base/model/instant.js';
+import { parseInstant } from '../../base/model/instant.js';
 import type { StoreFlags } from '../connection.js';
 import { withMidnight } from '../flags.js';
 import { confirm } from '../output/confirm.js';
@@ -52,8 +52,8 @@ async function describeMatches(
 ): Promise<string> {
   const conditions = [
     index !== undefined && 'index1 = {index:String}',
-    from !== undefined && `_timestamp_ms >= fromUnixTimestamp64Milli(${instantOf(from)})`,
-    to !== undefined && `_timestamp_ms < fromUnixTimestamp64Milli(${instantOf(to)})`,
+    from !== undefined && `_timestamp_ms >= fromUnixTimestamp64Milli(${parseInstant(from)})`,
+    to !== undefined && `_timestamp_ms < fromUnixTimestamp64Milli(${parseInstant(to)})`,
   ];
   const sql = `SELECT count() FROM {namespace:Identifier} WHERE ${conditions.filter(Boolean).join(' AND ') || 'true'}`;
   try {
@@ -72,7 +72,7 @@ async function eraseRows(store: Connection, flags: EraseFlags, namespace: string
   const { index, from, to, reason, all = false } = flags;
   if (!all && (index ?? from ?? to) === undefined)
     throw new TallyhouseError('invalid-argument', 'Say what to erase, with --index, --from, --to or --all.');
-  checkedObject(bodySchemaOf('erase'), { index, from, to, reason });
+  checkObject(bodySchemaOf('erase'), { index, from, to, reason });
   const what = describeErasedRows(
     { deletesNamespace: all, from: from ?? null, to: to ?? null },
     index === undefined ? null : shown(index),

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import type { HoldInfo, HoldRequest } from '../../api/index.js';
 import { bodySchemaOf } from '../../api/operations.js';
 import type { Connection } from '../../api/remote/remote-store.js';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { confirm } from '../output/confirm.js';
 import { drawList } from '../output/list.js';
 import { reportCommand } from './report-command.js';
@@ -34,7 +34,7 @@ async function placeHold(
   name: string,
 ): Promise<HoldInfo> {
   const { reason, from, to } = flags;
-  checkedObject(bodySchemaOf('placeHold'), { reason, from, to });
+  checkObject(bodySchemaOf('placeHold'), { reason, from, to });
   const old = (await store.namespace(namespace))?.holds?.find((hold) => hold.name === name);
   const startsLater = from !== undefined && (!old?.from || from > old.from);
   const endsSooner = to !== undefined && (!old?.to || to < old.to);

@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import type { NamespaceChanges, NamespaceInfo, SweepResult } from '../../api/index.js';
 import { bodySchemaOf } from '../../api/operations.js';
 import type { Connection } from '../../api/remote/remote-store.js';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../../base/errors/wording.js';
 import { matchesAny } from '../../base/model/globs.js';
@@ -65,7 +65,7 @@ async function setNamespaces(
     columns: flags.column,
     limits: flags.limit,
   };
-  checkedObject(bodySchemaOf('configure'), changes);
+  checkObject(bodySchemaOf('configure'), changes);
   const isPattern = /[*?]/.test(target);
   const existing = isPattern
     ? await findMatching(store, target)

@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
 import type { Statement, StatementFilter } from '../../api/index.js';
 import { statementsCsv, statementsHtml } from '../../api/index.js';
-import { localDateOf, totalOfLines } from '../../api/presentation.js';
+import { localDateOf, sumLines } from '../../api/presentation.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, printable, shown } from '../../base/errors/wording.js';
@@ -44,7 +44,7 @@ function describeAll(statements: readonly Statement[]): string {
   });
   const totals = [...groupBy(statements, ({ currency }) => currency)].map(([currency, inCurrency]) => {
     const amounts = inCurrency.map(({ total }) => ({ amount: total }));
-    return `, ${totalOfLines(amounts, currency)} ${currency}`;
+    return `, ${sumLines(amounts, currency)} ${currency}`;
   });
   return `${table}${count(statements.length, 'statement')}${totals.join('')}\n`;
 }

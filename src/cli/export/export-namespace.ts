@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { selectBytes } from '../../base/engine/engine.js';
 import { quoteName, quoteText } from '../../base/engine/quote.js';
-import { streamOf } from '../../base/engine/result-stream.js';
+import { streamResult } from '../../base/engine/result-stream.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { DAY_MS } from '../../base/model/time.js';
@@ -122,7 +122,7 @@ export class Export implements AsyncIterable<Buffer | string> {
       list.push(`if(rowNumberInAllBlocks() = 0, ${quoteText(this.#names)}, '') AS ${SLOTS_COLUMN}`);
     const stop = new AbortController();
     const sql = `SELECT ${list} FROM ${table} ${PARQUET_SETTINGS}`;
-    yield* await streamOf(
+    yield* await streamResult(
       (output) => scratch.engine.select(sql, 'Parquet', output, { signal: stop.signal }),
       () => stop.abort(),
     );

@@ -1,10 +1,10 @@
 import { shown } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
-import { BLOB_BYTES_MAX, checkedNamespace, INDEX_BYTES_MAX, Row } from '../../base/model/row.js';
+import { BLOB_BYTES_MAX, checkNamespace, INDEX_BYTES_MAX, Row } from '../../base/model/row.js';
 import { DAY_MS } from '../../base/model/time.js';
 import { type Cell, isEmpty, type Source, type SourceRow } from '../../formats/files/source.js';
 import type { DayOrder } from '../../formats/values/dates.js';
-import { forcedNumberIn, meansMissing, numberIn, plainInteger } from '../../formats/values/numbers.js';
+import { meansMissing, numberIn, parseKnownNumber, plainInteger } from '../../formats/values/numbers.js';
 import type { TimeReader } from '../../formats/values/time-reader.js';
 import type { ColumnSurvey } from './column-survey.js';
 import type { Floors } from './floors.js';
@@ -75,7 +75,7 @@ export class Converter {
       const at = this.#survey.roles.namespace;
       const name = at === undefined ? (this.#context.namespace as string) : String(cells[at] ?? '');
       if (name !== this.namespace || name === '')
-        this.namespace = checkedNamespace(this.source.columns[at ?? -1]?.name ?? 'namespace', name);
+        this.namespace = checkNamespace(this.source.columns[at ?? -1]?.name ?? 'namespace', name);
       this.#trial.reset(0);
       for (let column = 0; column < this.values.length; column++)
         this.values[column] = this.#readers[column]?.(cells);
@@ -133,10 +133,10 @@ function readNumber(
 ): number | undefined {
   if (typeof cell !== 'string') return cell ?? undefined;
   let value = plainInteger(cell);
-  if (Number.isNaN(value)) value = (isForced ? forcedNumberIn : numberIn)(cell, decimal);
+  if (Number.isNaN(value)) value = (isForced ? parseKnownNumber : numberIn)(cell, decimal);
   if (!Number.isNaN(value)) return value;
   if (cell.trim() === '' || meansMissing(cell)) return undefined;
-  if (Number.isNaN(forcedNumberIn(cell, decimal)))
+  if (Number.isNaN(parseKnownNumber(cell, decimal)))
     throw new FieldError(column, `${shown(cell)} is not a number that ${slot} can hold.`);
   const advice =
     'To store it as a number anyway, say --number; as text, give the column another name with --header.';

@@ -3,8 +3,8 @@ import { printable, shown } from '../../base/errors/wording.js';
 import {
   BLOB_SLOTS,
   COLUMN_NAME_BYTES_MAX,
-  columnNameProblem,
   DOUBLE_SLOTS,
+  findColumnNameProblem,
   hasFixedMeaning,
   isReservedName,
   type Slot,
@@ -94,13 +94,13 @@ export function otherName(name: string, siblings: readonly string[]): string {
 }
 
 function usableName(column: string, siblings: readonly string[]): string {
-  if (columnNameProblem(column) === undefined) return column;
+  if (findColumnNameProblem(column) === undefined) return column;
   const cleaned = printable(column.toWellFormed().replace(/\s+/g, ' '));
   const name =
     isReservedName(cleaned) || cleaned === '' || siblings.includes(cleaned)
       ? otherName(cleaned, siblings)
       : cleaned;
-  if (columnNameProblem(name) === undefined) return name;
+  if (findColumnNameProblem(name) === undefined) return name;
   throw refusal(
     `The name of the column ${shown(column)} is over ${COLUMN_NAME_BYTES_MAX} bytes long. Shorten it, or leave it out with --skip.`,
   );

@@ -1,7 +1,7 @@
 /** The first pass over a file. It learns what each column holds before anything is stored. */
 import { count } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
-import { checkedNamespace } from '../../base/model/row.js';
+import { checkNamespace } from '../../base/model/row.js';
 import { refusal, rowErrorIn } from '../../formats/files/refusal.js';
 import { SLOTS_COLUMN } from '../../formats/files/slots-column.js';
 import { isBlank, type OnProgress, type Source, type SourceRow } from '../../formats/files/source.js';
@@ -83,7 +83,7 @@ export class Survey {
   #takeNamespace(at: number, name: string): void {
     if (this.#namespaces.has(name)) return;
     // A copy, since a slice would keep its whole chunk of the file in memory.
-    this.#namespaces.add(structuredClone(checkedNamespace(this.source.columns[at]?.name ?? '', name)));
+    this.#namespaces.add(structuredClone(checkNamespace(this.source.columns[at]?.name ?? '', name)));
     if (this.#namespaces.size > NAMESPACES_MAX)
       throw refusal(`One import may fill at most ${count(NAMESPACES_MAX, 'namespace')}.`);
   }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { fieldError } from '../../base/errors/checked-object.js';
+import { invalidField } from '../../base/errors/checked-object.js';
 import type { Limits, TokenLimits } from '../../storage/state/limits.js';
 
 const QUERY_MEMORY_BYTES_MIN = 32 * 1024 * 1024;
@@ -37,7 +37,7 @@ export function changedLimits(
   const result: TokenLimits = Object.fromEntries(all.filter(([, value]) => value !== null));
   for (const unit of ['rows', 'bytes'] as const) {
     if (result[`${unit}Burst`] === undefined || result[`${unit}PerSecond`] !== undefined) continue;
-    throw fieldError(`limits.${unit}Burst`, `a burst needs ${unit}PerSecond beside it.`);
+    throw invalidField(`limits.${unit}Burst`, `a burst needs ${unit}PerSecond beside it.`);
   }
   return result;
 }

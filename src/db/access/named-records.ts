@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, didYouMean, nearestName, shown } from '../../base/errors/wording.js';
 import type { SortedMap } from '../../storage/state/sorted-map.js';
@@ -13,7 +13,7 @@ export const NAME = z.string(EXPECTED_NAME).regex(/^[A-Za-z0-9][\w.-]{0,199}$/, 
 export const DESCRIPTION = z.string().max(1024, 'expected at most 1,024 characters').optional();
 
 export function requireName(name: string): void {
-  checkedObject(z.object({ name: NAME }), { name });
+  checkObject(z.object({ name: NAME }), { name });
 }
 
 export function requireRecord<Value>(records: SortedMap<string, Value>, noun: string, id: string): Value {

@@ -41,7 +41,7 @@ interface Bucket {
 }
 
 /** Limits rates with token buckets. A full bucket is forgotten, so only recent users take memory. */
-export class Rates {
+export class RateLimiter {
   readonly #clock: Clock;
   readonly #buckets = new Map<string, Bucket>();
   #sweptAtMs = 0;

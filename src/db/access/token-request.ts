@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
 import { GLOB } from '../../base/model/globs.js';
@@ -90,7 +90,7 @@ export function buildToken(request: TokenRequest, nowMs: number): Omit<Token, 'i
     limits,
     expiresIn,
     expiresAt: time,
-  } = checkedObject(TOKEN_REQUEST, request);
+  } = checkObject(TOKEN_REQUEST, request);
   const refuse = (message: string): TallyhouseError => new TallyhouseError('invalid-argument', message);
   if (admin && (read.length + write.length > 0 || index !== undefined))
     throw refuse("An admin's token may do everything, so it takes no read, write or index.");

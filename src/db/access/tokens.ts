@@ -1,5 +1,5 @@
 import { hash, timingSafeEqual } from 'node:crypto';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
 import { Job } from '../../base/jobs/job.js';
@@ -119,7 +119,7 @@ export class Tokens {
   }
 
   async change(actor: Actor, id: string, changes: TokenChanges): Promise<TokenInfo> {
-    const { name, limits, trusted } = checkedObject(TOKEN_CHANGES, changes);
+    const { name, limits, trusted } = checkObject(TOKEN_CHANGES, changes);
     const after = await this.#metastore.administer(actor.id, (state) => {
       const old = requireToken(state, id);
       const token = {

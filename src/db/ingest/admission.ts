@@ -8,7 +8,7 @@ import { Trace } from '../../base/observe/trace.js';
 import type { Body, RowSource } from '../../formats/decode-batch.js';
 import type { Folded } from '../../storage/committer.js';
 import type { RequestMark } from '../../storage/dedup/entry-marks.js';
-import { marksOf } from '../../storage/dedup/entry-marks.js';
+import { deriveMarks } from '../../storage/dedup/entry-marks.js';
 import type { DiskBudget } from '../../storage/disk/disk-budget.js';
 import type { DiskRoom } from '../../storage/disk/disk-room.js';
 import { bytesInHead } from '../../storage/head.js';
@@ -19,7 +19,7 @@ import { findNamespace, type State } from '../../storage/state/state.js';
 import type { Actor } from '../access/actor.js';
 import { isUntrusted, ticketOf } from '../access/actor.js';
 import type { Charge } from '../access/rates.js';
-import { Rates, writeCharges } from '../access/rates.js';
+import { RateLimiter, writeCharges } from '../access/rates.js';
 import { Backpressure } from './backpressure.js';
 import { Decoder } from './decoder.js';
 import { Dedup, type DedupFindings } from './dedup.js';
@@ -92,7 +92,7 @@ export class Admission {
   readonly #checkUsage: UsageCheck;
   readonly #dedup: Dedup;
   readonly #decoder: Decoder;
-  readonly #rateLimiter: Rates;
+  readonly #rateLimiter: RateLimiter;
   readonly #underWay = new Set<Promise<unknown>>();
   #isClosed = false;
 
@@ -110,7 +110,7 @@ export class Admission {
     this.#backpressure = new Backpressure(store);
     this.#dedup = new Dedup(store);
     this.#decoder = new Decoder(store);
-    this.#rateLimiter = new Rates(store.env.host.clock);
+    this.#rateLimiter = new RateLimiter(store.env.host.clock);
   }
 
   async write(
@@ -322,7 +322,7 @@ export class Admission {
     { entry, idsByBlock, rows, folded }: Admitted & { readonly folded?: Folded },
     releaseRoom: () => void,
   ): Promise<WriteResult> {
-    const marks = marksOf(entry, this.#metastore.decided.appliedIndex + 1, idsByBlock);
+    const marks = deriveMarks(entry, this.#metastore.decided.appliedIndex + 1, idsByBlock);
     // A new key is remembered even if all of its rows were duplicates.
     const hasNewKey = write.request !== undefined && findings.gone === undefined && batch.rows > 0;
     const syncing = (rows > 0 || hasNewKey) && this.#metastore.commitRows(entry, marks, folded);

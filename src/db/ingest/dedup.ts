@@ -11,7 +11,7 @@ import {
   type RequestMark,
   uniteLosses,
 } from '../../storage/dedup/entry-marks.js';
-import type { MarkKeeper } from '../../storage/dedup/mark-keeper.js';
+import type { DedupIndex } from '../../storage/dedup/mark-keeper.js';
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../../storage/dedup/mark-lifetime.js';
 import { encodeNumber } from '../../storage/dedup/records.js';
 import type { Environment, Maintenance, Metastore, StoreWith } from '../../storage/interfaces.js';
@@ -57,7 +57,7 @@ function findLatest(marks: readonly (RequestMark | undefined)[]): RequestMark | 
 export class Dedup {
   readonly #env: Environment;
   readonly #metastore: Metastore;
-  readonly #marks: MarkKeeper;
+  readonly #marks: DedupIndex;
   readonly #maintenance: Maintenance;
   readonly #requests = new Claims();
   readonly #events = new Claims();

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../base/errors/checked-object.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
 import type { Retained } from '../../base/model/retention.js';
 import { FOREVER, retentionMs } from '../../base/model/retention.js';
@@ -59,7 +59,11 @@ export const NAMESPACE_CHANGES = z.strictObject({
 /**
  * Checks the changes, and builds the definition that applies them. It creates the namespace if that is new.
  */
-export function definitionOf(state: State, name: string, changes: NamespaceChanges): NamespaceDefinition {
+export function buildNamespaceDefinition(
+  state: State,
+  name: string,
+  changes: NamespaceChanges,
+): NamespaceDefinition {
   requireNamespaceName(name);
   const {
     columns = {},
@@ -68,7 +72,7 @@ export function definitionOf(state: State, name: string, changes: NamespaceChang
     retention,
     minRetention,
     weight,
-  } = checkedObject(NAMESPACE_CHANGES, changes);
+  } = checkObject(NAMESPACE_CHANGES, changes);
   const existing = findNamespace(state, name);
   if (existing === undefined) requireRoomForNamespaces(state, 1);
   const policy = Object.fromEntries(
@@ -89,11 +93,11 @@ export function definitionOf(state: State, name: string, changes: NamespaceChang
 function requireMinimumWithin({ retention, minRetention }: Retained): void {
   if (!minRetention || retentionMs(minRetention) <= retentionMs(retention)) return;
   const reason = `${minRetention} is longer than the retention of ${retention}. Change both together.`;
-  throw fieldError('minRetention', reason);
+  throw invalidField('minRetention', reason);
 }
 
 export function namespaceDecision(state: State, name: string, changes: NamespaceChanges): Decision {
-  const definition = definitionOf(state, name, changes);
+  const definition = buildNamespaceDefinition(state, name, changes);
   const action = state.namespaces.has(definition.id) ? 'namespace.change' : 'namespace.create';
   return { entry: { kind: 'namespace', definition }, acts: [{ action, target: name, details: changes }] };
 }

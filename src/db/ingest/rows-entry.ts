@@ -5,7 +5,7 @@ import { count } from '../../base/errors/wording.js';
 import { JUMP_MS_MAX } from '../../base/jobs/clock-watch.js';
 import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import type { Batch } from '../../base/model/batch.js';
-import { rowsWithIds, rowTagOf } from '../../base/model/block-ids.js';
+import { hashRow, rowsWithIds } from '../../base/model/block-ids.js';
 import type { ColumnNames } from '../../base/model/columns.js';
 import { durationMs } from '../../base/model/duration.js';
 import { hashOfId } from '../../base/model/id-hash.js';
@@ -14,7 +14,7 @@ import { EMPTY_SCHEMA } from '../../base/model/schema.js';
 import { dayOf } from '../../base/model/time.js';
 import { ANY_NAMESPACE_ID, type BlockIds } from '../../storage/dedup/entry-marks.js';
 import type { KeyedRequest, NamespaceDefinition, RowsEntry } from '../../storage/state/entry.js';
-import { ownDedupWindowMs } from '../../storage/state/namespace.js';
+import { explicitDedupWindowMs } from '../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { type Actor, isUntrusted } from '../access/actor.js';
 import type { DedupFindings } from './dedup.js';
@@ -107,7 +107,7 @@ export function* buildRowsEntry(
     namespaceIds.push(id);
     if (existing === undefined || !areSame(columns, existing.columns))
       definitions.push({ id, name, columns: [...columns] });
-    const windowMs = existing && ownDedupWindowMs(existing);
+    const windowMs = existing && explicitDedupWindowMs(existing);
     if (windowMs !== undefined && (findings.ids.has(name) || request !== undefined))
       dedupWindows.push([id, windowMs]);
     for (const { block, countedBy } of yield* pickNewRows(written, findings, state, time)) {
@@ -116,7 +116,7 @@ export function* buildRowsEntry(
       blocks.push({ namespaceId: id, rows, timeMin, timeMax, slots, data });
       const { idHashes, indexTags } = block;
       const rowTags = hasUntrustedIds
-        ? yield* slicedMap(rowsWithIds(block), (row) => rowTagOf(row, time))
+        ? yield* slicedMap(rowsWithIds(block), (row) => hashRow(row, time))
         : undefined;
       idsByBlock.push({ idHashes, indexTags, rowTags });
       yield;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { outOfScope } from '../../base/model/globs.js';
@@ -76,7 +76,7 @@ export function checkWrite(
   const copy = given.givesBytes ? rows : copyRows(rows);
   const source = typeof copy === 'string' || copy instanceof Uint8Array ? bodyOf(copy, format) : copy;
   const { idempotencyKey, names, covers } = given;
-  if (names !== undefined || covers !== undefined) checkedObject(STRUCTURED_OPTIONS, { names, covers });
+  if (names !== undefined || covers !== undefined) checkObject(STRUCTURED_OPTIONS, { names, covers });
   if (covers !== undefined && idempotencyKey === undefined)
     throw new TallyhouseError('invalid-argument', 'covers needs an idempotency key.');
   const request =

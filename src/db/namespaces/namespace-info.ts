@@ -2,13 +2,13 @@ import { retentionOf } from '../../base/model/retention.js';
 import { slotsIn } from '../../base/model/slot-set.js';
 import { dateOf, dayOf, timeText } from '../../base/model/time.js';
 import type { Snapshot } from '../../storage/interfaces.js';
-import type { Hold, Namespace } from '../../storage/state/namespace.js';
+import type { LegalHold, Namespace } from '../../storage/state/namespace.js';
 import { weightOf } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
-import { usageOf } from '../../storage/usage.js';
+import { sumNamespaceUsage } from '../../storage/usage.js';
 import type { HoldInfo, NamespaceInfo } from './results.js';
 
-export function infoOfHold({ name, reason, fromMs, toMs, placedAt }: Hold): HoldInfo {
+export function describeHold({ name, reason, fromMs, toMs, placedAt }: LegalHold): HoldInfo {
   return {
     name,
     reason,
@@ -30,11 +30,11 @@ export function describeNamespace(
     effectiveRetention: retentionOf(namespace, storagePolicyOf(snapshot.state).defaultRetention) ?? null,
     minRetention: namespace.minRetention ?? null,
     weight: weightOf(namespace),
-    ...(isForAdmin && { holds: (namespace.holds ?? []).map(infoOfHold) }),
+    ...(isForAdmin && { holds: (namespace.holds ?? []).map(describeHold) }),
     dedupWindow: namespace.dedupWindow,
     limits: namespace.limits ?? {},
     columns: Object.fromEntries(namespace.columns),
     usedSlots: slotsIn(namespace.usedSlots),
-    ...usageOf(snapshot, namespace.id),
+    ...sumNamespaceUsage(snapshot, namespace.id),
   };
 }

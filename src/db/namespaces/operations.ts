@@ -8,7 +8,7 @@ import { findNamespace } from '../../storage/state/state.js';
 import { totalUsage } from '../../storage/usage.js';
 import { NAMESPACE_CHANGES, type NamespaceChanges, namespaceDecision } from '../ingest/namespace-changes.js';
 import { type Context, operationsOn } from '../operation.js';
-import { Visible } from '../query/visible.js';
+import { VisibleNamespaces } from '../query/visible.js';
 import { describeNamespace } from './namespace-info.js';
 import type { NamespaceInfo } from './results.js';
 import { NAMESPACE_INFO, STATS, type Stats } from './results.js';
@@ -22,7 +22,7 @@ const operation = operationsOn<Services>();
 /** Runs work that counts whole namespaces' rows, over the namespaces that the caller may read. */
 function countVisible<T>(
   { store, actor }: Context<Services>,
-  work: (visible: Visible, snapshot: Snapshot) => Sliced<T>,
+  work: (visible: VisibleNamespaces, snapshot: Snapshot) => Sliced<T>,
 ): Promise<T> {
   if (actor.index !== undefined)
     throw new TallyhouseError(
@@ -30,17 +30,17 @@ function countVisible<T>(
       'A token for one index1 gets no counts of a whole namespace. Use SQL.',
     );
   return withSnapshot(store.metastore, (snapshot) =>
-    inSlices(store.env.host.clock, work(new Visible(snapshot.state, actor), snapshot), actor),
+    inSlices(store.env.host.clock, work(new VisibleNamespaces(snapshot.state, actor), snapshot), actor),
   );
 }
 
-function* listNamespaces(visible: Visible, snapshot: Snapshot): Sliced<NamespaceInfo[]> {
+function* listNamespaces(visible: VisibleNamespaces, snapshot: Snapshot): Sliced<NamespaceInfo[]> {
   return yield* slicedMap(yield* visible.list(), (found) =>
     describeNamespace(snapshot, found, visible.actor.admin),
   );
 }
 
-function* countAll(visible: Visible, snapshot: Snapshot): Sliced<Stats> {
+function* countAll(visible: VisibleNamespaces, snapshot: Snapshot): Sliced<Stats> {
   const namespaces = yield* visible.list();
   const { partitions, rows, bytes } = yield* totalUsage(snapshot, namespaces);
   const parts = (yield* visible.partsStored()) ?? 0;

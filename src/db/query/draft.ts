@@ -24,7 +24,7 @@ import { coarsened, overlaps, type RangeSet } from './range-set.js';
 import { ALL_TABLE, requireNamespace, type StatementContext } from './statement-context.js';
 import { columnsOfSystemTable, requireSystemTable } from './system-tables.js';
 import { builtInColumnOf, slotsNamed, TableSchema } from './table-schema.js';
-import { Visible } from './visible.js';
+import { VisibleNamespaces } from './visible.js';
 
 /** The tables of a statement share so many ranges of each kind. More are joined with their neighbours. */
 const RANGES_MAX = 10_000;
@@ -87,7 +87,11 @@ export function draftStatement(
   state: State,
   budget: Budget,
 ): Draft | Wanted {
-  const context = { visible: new Visible(state, request.actor, budget), dialect: request.dialect, budget };
+  const context = {
+    visible: new VisibleNamespaces(state, request.actor, budget),
+    dialect: request.dialect,
+    budget,
+  };
   if (command.kind === 'show') return withoutTables(showSql(command, context));
   if (command.kind === 'show-timezone') return withoutTables(TIMEZONE_SQL);
   if ('table' in command)

@@ -15,7 +15,7 @@ import {
   TIMES,
 } from './range-set.js';
 import { ALL_TABLE } from './statement-context.js';
-import type { Visible } from './visible.js';
+import type { VisibleNamespaces } from './visible.js';
 
 const RANGES_SHOWN_MAX = 8;
 
@@ -30,7 +30,7 @@ export function* countPartsRead(scans: readonly Scan[]): Sliced<number> {
   return files.size;
 }
 
-export function* explainSql(scans: readonly Scan[], visible: Visible): Sliced<string> {
+export function* explainSql(scans: readonly Scan[], visible: VisibleNamespaces): Sliced<string> {
   const stored = yield* visible.partsStored();
   const partsRead: number[] = [];
   for (const scan of scans) partsRead.push(yield* countPartsRead([scan]));

@@ -7,7 +7,7 @@ import { SYSTEM_ID } from '../../storage/state/audit.js';
 import type { Actor } from '../access/actor.js';
 import { OWNER } from '../access/actor.js';
 import { SqlError } from '../sql/sql-error.js';
-import type { OwnQuery } from './own-query.js';
+import type { SystemQuery } from './own-query.js';
 import type { QueryRunner } from './query-runner.js';
 
 export const SYSTEM_ACTOR: Actor = { ...OWNER, id: SYSTEM_ID };
@@ -17,21 +17,21 @@ const ROWS_PER_TURN = 2000;
 const REASON_LENGTH_MAX = 1000;
 
 /** Runs system queries, and hands on the rows as arrays. 64-bit integers come as text. */
-export class OwnReader {
+export class SystemReader {
   readonly #queries: QueryRunner;
   readonly #actor: Actor;
-  readonly #options: OwnQuery;
+  readonly #options: SystemQuery;
   readonly #signal: AbortSignal | undefined;
 
-  constructor(queries: QueryRunner, actor: Actor, options: OwnQuery = {}, signal?: AbortSignal) {
+  constructor(queries: QueryRunner, actor: Actor, options: SystemQuery = {}, signal?: AbortSignal) {
     this.#queries = queries;
     this.#actor = actor;
     this.#options = options;
     this.#signal = signal;
   }
 
-  at(snapshot: Snapshot): OwnReader {
-    return new OwnReader(this.#queries, this.#actor, { ...this.#options, snapshot }, this.#signal);
+  at(snapshot: Snapshot): SystemReader {
+    return new SystemReader(this.#queries, this.#actor, { ...this.#options, snapshot }, this.#signal);
   }
 
   /** Runs long work within its actor's share of the main thread. */
@@ -39,7 +39,7 @@ export class OwnReader {
     return this.#queries.inSlices(work, { tenant: this.#actor.tenant, signal: this.#signal });
   }
 
-  async *batches<Row>(sql: string, hints?: OwnQuery['hints']): AsyncGenerator<Row[]> {
+  async *batches<Row>(sql: string, hints?: SystemQuery['hints']): AsyncGenerator<Row[]> {
     const options = {
       format: 'JSONCompactEachRow',
       signal: this.#signal,
@@ -57,7 +57,7 @@ export class OwnReader {
     }
   }
 
-  async rows<Row>(sql: string, hints?: OwnQuery['hints']): Promise<Row[]> {
+  async rows<Row>(sql: string, hints?: SystemQuery['hints']): Promise<Row[]> {
     const rows: Row[] = [];
     for await (const batch of this.batches<Row>(sql, hints)) rows.push(...batch);
     return rows;

@@ -1,6 +1,6 @@
 import { QUERIES_NAMESPACE, TRACES_NAMESPACE } from '../../storage/state/own-namespaces.js';
 import type { Budget } from '../sql/budget.js';
-import { type Outline, outlineOf } from '../sql/outline.js';
+import { buildOutline, type Outline } from '../sql/outline.js';
 import type { QueryParameters } from '../sql/parameters.js';
 import { parseStatement } from '../sql/parse.js';
 import type { Command, Dialect, Statement } from '../sql/syntax.js';
@@ -29,7 +29,7 @@ export interface Summary extends Pick<Statement, 'format'> {
 
 export function parseAndCheck({ sql, params, dialect }: StatementText, budget: Budget): ParsedStatement {
   const { command, format } = parseStatement(sql, params, dialect, budget);
-  const outline = 'query' in command ? outlineOf(command.query, budget) : undefined;
+  const outline = 'query' in command ? buildOutline(command.query, budget) : undefined;
   return { command, format, outline };
 }
 

@@ -9,7 +9,7 @@ import { unwrittenNamespace, withErasuresBefore } from '../../storage/state/name
 import { findNamespace } from '../../storage/state/state.js';
 import type { Draft, StoredTableDraft } from './draft.js';
 import type { HeadSelection } from './head-source.js';
-import type { OwnQuery } from './own-query.js';
+import type { SystemQuery } from './own-query.js';
 import { type PartSelection, printPartsSelect } from './part-source.js';
 import { prepareNameSql } from './scan-select.js';
 import type { StatementContext } from './statement-context.js';
@@ -45,7 +45,7 @@ export interface PlanContext extends StatementContext {
   readonly snapshot: Snapshot;
   readonly sources: TableSources;
   readonly nowMs: number;
-  readonly hints?: OwnQuery['hints'];
+  readonly hints?: SystemQuery['hints'];
 }
 
 /** The draft must have been made from the same snapshot's state. */

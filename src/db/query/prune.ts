@@ -6,7 +6,7 @@ import { dayOf } from '../../base/model/time.js';
 import type { Snapshot } from '../../storage/interfaces.js';
 import type { LoggedBlock } from '../../storage/parts/logged-block.js';
 import { rowsIn, type Section } from '../../storage/parts/part.js';
-import { holdingOf } from '../../storage/state/catalog.js';
+import { namespacePartsOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { type Bounds, isEmpty } from './bounds.js';
 import { overlaps, TEXTS } from './range-set.js';
@@ -27,7 +27,7 @@ export function* pruneParts(
     (anyIndex || overlaps(bounds.index1, bytesOf(section.indexMin), bytesOf(section.indexMax)));
 
   for (const { id } of isEmpty(bounds) ? [] : namespaces) {
-    const { days } = holdingOf(state.catalog, id);
+    const { days } = namespacePartsOf(state.catalog, id);
     for (const [from, to] of bounds.time) {
       for (const [day, ofDay] of days.entries(dayOf(from))) {
         if (day > dayOf(to - 1)) break;

@@ -17,7 +17,7 @@ import { countPartsRead, explainSql } from './explain.js';
 import type { Format } from './formats.js';
 import { HeadFiles } from './head-files.js';
 import { HeadSource } from './head-source.js';
-import type { OwnQuery } from './own-query.js';
+import type { SystemQuery } from './own-query.js';
 import type { Summary } from './parsed-statement.js';
 import { PartSource, type QueryStore } from './part-source.js';
 import { planQuery, printScan, printScanWithoutRows, type Scan, type TableSources } from './planner.js';
@@ -27,7 +27,7 @@ import { RightOfWay } from './right-of-way.js';
 import { rowCountsFor, withRowCounts } from './row-counts.js';
 import { SlowReaders } from './slow-readers.js';
 import type { CreateAttachedSource, Need, RemoteServer } from './table-source.js';
-import { Visible } from './visible.js';
+import { VisibleNamespaces } from './visible.js';
 
 /** For a query up to this size, starting the engine's threads costs more than they save. */
 const SMALL_ROWS_MAX = 65_536;
@@ -45,7 +45,7 @@ export interface QueryRequest {
   readonly dialect: Dialect;
   readonly rowsMax: number | undefined;
   readonly quotesIntegers: boolean;
-  readonly system: OwnQuery;
+  readonly system: SystemQuery;
 }
 
 /** What lasts through all the attempts at one query. */
@@ -230,7 +230,7 @@ export class QueryExecutor {
     const drafted = await planning.draft(snapshot.state, attempt.engine);
     if (drafted.kind === 'need') return drafted;
     const budget = planning.remainingBudget();
-    const visible = new Visible(snapshot.state, actor, budget);
+    const visible = new VisibleNamespaces(snapshot.state, actor, budget);
     const context = {
       visible,
       dialect,

@@ -1,13 +1,13 @@
 import type { Readable } from 'node:stream';
 import { EngineError } from '../../base/engine/engine-error.js';
-import { streamOf } from '../../base/engine/result-stream.js';
+import { streamResult } from '../../base/engine/result-stream.js';
 import type { Output } from '../../base/engine/statement.js';
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { onAbort } from '../../base/host/on-abort.js';
 import { inSlices, type Sliced, type SliceOptions } from '../../base/jobs/slices.js';
 import type { QueryLimits } from '../../storage/state/limits.js';
 import type { Actor } from '../access/actor.js';
-import { Rates } from '../access/rates.js';
+import { RateLimiter } from '../access/rates.js';
 import { SQL_BYTES_MAX } from '../sql/limits.js';
 import type { QueryParameters } from '../sql/parameters.js';
 import { SqlError } from '../sql/sql-error.js';
@@ -16,7 +16,7 @@ import { ActiveQuery } from './active-query.js';
 import type { EngineLanes } from './engine-lanes.js';
 import { explainEngineError } from './engine-messages.js';
 import { chooseFormat, contentTypeOf, type Format } from './formats.js';
-import type { OwnQuery } from './own-query.js';
+import type { SystemQuery } from './own-query.js';
 import type { QueryStore } from './part-source.js';
 import { Planning } from './planning.js';
 import { PlanningThreads } from './planning-threads.js';
@@ -24,7 +24,7 @@ import type { QueryRequest } from './query-executor.js';
 import { QueryExecutor } from './query-executor.js';
 import type { QueryLog } from './query-trace.js';
 import type { CreateAttachedSource, RemoteServer } from './table-source.js';
-import { Visible } from './visible.js';
+import { VisibleNamespaces } from './visible.js';
 
 /** Statements are held in memory while they wait, so each tenant may send only so much of it. */
 const SQL_RATE = {
@@ -47,7 +47,7 @@ export interface StreamOptions extends QueryOptions {
   /** @internal */
   readonly compat?: CompatOptions;
   /** @internal */
-  readonly system?: OwnQuery;
+  readonly system?: SystemQuery;
 }
 
 /** What the routes of other products ask for. */
@@ -75,7 +75,7 @@ export class QueryRunner {
   readonly #log: QueryLog;
   readonly #executor: QueryExecutor;
   readonly #threads: PlanningThreads;
-  readonly #rates: Rates;
+  readonly #rates: RateLimiter;
   readonly #active = new Map<ActiveQuery, Promise<unknown>>();
   #isClosed = false;
 
@@ -93,7 +93,7 @@ export class QueryRunner {
     this.#threads = new PlanningThreads(host.clock, settings.queriesWaitingMax, (tenant, spentMs) =>
       lanes.addLoad(tenant, spentMs),
     );
-    this.#rates = new Rates(host.clock);
+    this.#rates = new RateLimiter(host.clock);
   }
 
   async stream(actor: Actor, sql: string, options: StreamOptions): Promise<ResultStream> {
@@ -132,11 +132,15 @@ export class QueryRunner {
         this.#active.delete(query);
       }
     };
-    const body = await streamOf(produce, () => this.#active.has(query) && cancel());
+    const body = await streamResult(produce, () => this.#active.has(query) && cancel());
     const { id: queryId, partsRead, partsStored: ofAll } = query.trace;
     const partsStored = actor.admin
       ? ofAll
-      : await inSlices(host.clock, new Visible(this.#store.metastore.applied, actor).partsStored(), actor);
+      : await inSlices(
+          host.clock,
+          new VisibleNamespaces(this.#store.metastore.applied, actor).partsStored(),
+          actor,
+        );
     const parts = { partsStored, partsRead: partsStored === undefined ? undefined : partsRead };
     return { queryId, format, contentType: contentTypeOf(format), ...parts, body };
   }

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import type { Clock } from '../../base/host/host.js';
-import { Gate } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/gate.js';
 
 /** A slow query must not keep all others waiting, so it counts only for this long. */
 const COUNTED_MS_MAX = 250;
@@ -8,7 +8,7 @@ const COUNTED_MS_MAX = 250;
 /** Leaves processor time to work with a deadline, such as billing, by running fewer queries meanwhile. A process cannot raise its priority. */
 export class RightOfWay {
   readonly #clock: Clock;
-  readonly #places = new Gate(Math.max(1, Math.floor(availableParallelism() / 2)));
+  readonly #places = new Semaphore(Math.max(1, Math.floor(availableParallelism() / 2)));
   #holders = 0;
 
   constructor(clock: Clock) {

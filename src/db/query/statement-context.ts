@@ -4,14 +4,14 @@ import { type Namespace, unwrittenNamespace } from '../../storage/state/namespac
 import type { Budget } from '../sql/budget.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { Dialect, TableName } from '../sql/syntax.js';
-import type { Visible } from './visible.js';
+import type { VisibleNamespaces } from './visible.js';
 
 /** The table that has the rows of every namespace that the actor may read. */
 export const ALL_TABLE = '_all';
 
 /** What gives a statement's names their meaning, and the budget that pays for looking them up. */
 export interface StatementContext {
-  readonly visible: Visible;
+  readonly visible: VisibleNamespaces;
   readonly dialect: Dialect;
   readonly budget: Budget;
 }

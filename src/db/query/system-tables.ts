@@ -5,7 +5,7 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, nearestName, shown } from '../../base/errors/wording.js';
 import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import type { Snapshot } from '../../storage/interfaces.js';
-import { usageOf } from '../../storage/usage.js';
+import { sumNamespaceUsage } from '../../storage/usage.js';
 import { TYPE_NAMES } from '../sql/data-types.js';
 import { COMBINATORS } from '../sql/function-names.js';
 import { FUNCTIONS } from '../sql/functions.js';
@@ -103,7 +103,7 @@ export const SYSTEM_TABLES: ReadonlyMap<string, SystemTable> = new Map(
 
 function* tableRows({ visible, names, snapshot }: SystemContext): Sliced<Cell[][]> {
   return yield* slicedMap(yield* visible.list(names), ({ id, name }) => {
-    const rows = visible.actor.index === undefined ? usageOf(snapshot, id).rows : null;
+    const rows = visible.actor.index === undefined ? sumNamespaceUsage(snapshot, id).rows : null;
     return ['default', name, 'Tallyhouse', 'index1, timestamp', 'index1, timestamp', '', 0, rows];
   });
 }

@@ -16,7 +16,7 @@ import type { Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import type { ActiveQuery } from './active-query.js';
 import type { StoredTableDraft } from './draft.js';
-import type { Reach } from './own-query.js';
+import type { TableHint } from './own-query.js';
 import type { RangeSet } from './range-set.js';
 
 /** One use of a stored table in a query, with its namespaces as they are in the snapshot. */
@@ -28,7 +28,7 @@ export interface TableScan extends Omit<StoredTableDraft, 'namespaceIds'> {
   readonly limited: readonly Namespace[];
   /** Set if the actor may see only the rows with this `index1`. */
   readonly onlyIndex: string | undefined;
-  readonly hint: Reach | undefined;
+  readonly hint: TableHint | undefined;
 }
 
 /** Prints the name of a row's namespace. `read` prints a stored column, which each source does in its own way. */

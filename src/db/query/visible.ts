@@ -4,7 +4,7 @@ import { SLOTS } from '../../base/model/columns.js';
 import { fixedStartOf, outOfScope } from '../../base/model/globs.js';
 import { slotSetFrom } from '../../base/model/slot-set.js';
 import type { Catalog } from '../../storage/state/catalog.js';
-import { holdingOf, tenantParts } from '../../storage/state/catalog.js';
+import { namespacePartsOf, tenantParts } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace, namespacesFrom } from '../../storage/state/state.js';
@@ -19,7 +19,7 @@ const ALL_SLOTS = slotSetFrom(SLOTS);
 const PART_COUNTS = new WeakMap<Catalog, Map<string, number>>();
 
 /** The namespaces as one actor may know them. Planning sees no others, so no answer or error can tell of them. */
-export class Visible {
+export class VisibleNamespaces {
   readonly actor: Actor;
   readonly #state: State;
   readonly #budget: Budget | undefined;
@@ -75,7 +75,7 @@ export class Visible {
     if (known !== undefined) return known;
     let parts = 0;
     for (const { id } of yield* this.list()) {
-      parts += holdingOf(catalog, id).parts;
+      parts += namespacePartsOf(catalog, id).parts;
       yield;
     }
     PART_COUNTS.set(catalog, (PART_COUNTS.get(catalog) ?? new Map<string, number>()).set(key, parts));

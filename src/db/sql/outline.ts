@@ -72,7 +72,7 @@ interface Outlining extends Outline {
 }
 
 /** Checks every call against the allow-list, and finds out which scope each name belongs to. */
-export function outlineOf(query: Query, budget: Budget = new Budget()): Outline {
+export function buildOutline(query: Query, budget: Budget = new Budget()): Outline {
   const outline: Outlining = {
     budget,
     scopes: new Map(),

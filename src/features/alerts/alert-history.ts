@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { quoteText } from '../../base/engine/quote.js';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { timeText } from '../../base/model/time.js';
-import type { OwnReader } from '../../db/query/own-reader.js';
+import type { SystemReader } from '../../db/query/own-reader.js';
 import type { Firing } from './records.js';
 import type { AlertEvent, FiringInfo } from './results.js';
 
@@ -30,7 +30,7 @@ export const infoOfFiring = ({ alert, key, summary, firedAt }: Firing): FiringIn
 });
 
 /** Reads events from `_alerts`. `rest` is the SQL that follows WHERE. */
-export async function alertEventsWhere(reader: OwnReader, rest: string): Promise<AlertEvent[]> {
+export async function readAlertEvents(reader: SystemReader, rest: string): Promise<AlertEvent[]> {
   const sql = `SELECT number, toUnixTimestamp64Milli(_timestamp_ms), alert, key, state, summary, details FROM _alerts WHERE ${rest}`;
   const rows = await reader.rows<[number, string, string, string, AlertEvent['state'], string, string]>(sql);
   return rows.map(([number, timeMs, alert, key, state, summary, details]) => ({
@@ -45,9 +45,9 @@ export async function alertEventsWhere(reader: OwnReader, rest: string): Promise
 }
 
 /** Newest first. */
-export async function alertHistory(reader: OwnReader, filter: HistoryFilter): Promise<AlertEvent[]> {
-  const { alert, before = Number.MAX_SAFE_INTEGER, limit = 100 } = checkedObject(HISTORY_FILTER, filter);
-  return alertEventsWhere(
+export async function alertHistory(reader: SystemReader, filter: HistoryFilter): Promise<AlertEvent[]> {
+  const { alert, before = Number.MAX_SAFE_INTEGER, limit = 100 } = checkObject(HISTORY_FILTER, filter);
+  return readAlertEvents(
     reader,
     `number < ${before}${alert === undefined ? '' : ` AND alert = ${quoteText(alert)}`} ORDER BY number DESC LIMIT ${limit}`,
   );

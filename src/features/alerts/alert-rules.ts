@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../base/errors/checked-object.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
 import { INDEX_BYTES_MAX } from '../../base/model/row.js';
 import {
@@ -75,23 +75,23 @@ function parseRule({ kind, ...given }: Omit<AlertDefinition, 'every' | 'descript
       ([field, value]) => value !== undefined && !FIELDS[kind].includes(field as typeof needed),
     ) ?? [];
   if (stray !== undefined)
-    throw fieldError(stray, `an alert of the kind ${kind} takes only ${FIELDS[kind].join(', ')}.`);
+    throw invalidField(stray, `an alert of the kind ${kind} takes only ${FIELDS[kind].join(', ')}.`);
   const { sql = '', threshold, plan, customer, meter = '', sensitivity = 'normal' } = given;
   if (given[needed as keyof typeof given] === undefined)
-    throw fieldError(needed, `an alert of the kind ${kind} needs it.`);
+    throw invalidField(needed, `an alert of the kind ${kind} needs it.`);
   if (kind === 'sql') return { kind, sql };
   return kind === 'spend'
     ? { kind, threshold: String(threshold), plan, customer }
     : { kind, meter, sensitivity };
 }
 
-export function alertDecision(name: string, definition: AlertDefinition): Decide {
+export function decideAlert(name: string, definition: AlertDefinition): Decide {
   requireName(name);
   const {
     every = definition.kind === 'sql' ? '5m' : '1h',
     description = '',
     ...given
-  } = checkedObject(ALERT_DEFINITION, definition);
+  } = checkObject(ALERT_DEFINITION, definition);
   const alert: Alert = { id: name, ...parseRule(given), every, description };
   return ({ alerts, meters, plans }) => {
     requireRoom(alerts, 'alert', name, ALERTS_MAX);
@@ -100,7 +100,7 @@ export function alertDecision(name: string, definition: AlertDefinition): Decide
       alert.kind === 'fraud' &&
       !['sum', 'count'].includes(requireRecord(meters, 'meter', alert.meter).aggregation)
     )
-      throw fieldError('meter', 'the fraud check needs a meter that sums or counts.');
+      throw invalidField('meter', 'the fraud check needs a meter that sums or counts.');
     if (isSameRecord(alerts.get(name), alert)) return undefined;
     return recording(
       { put: { alerts: [alert] } },

@@ -7,8 +7,8 @@ import type { StoreWith } from '../../storage/interfaces.js';
 import { detailsText, SYSTEM_ID } from '../../storage/state/audit.js';
 import type { RowOf } from '../../storage/state/own-namespaces.js';
 import { type ALERT_COLUMNS, ALERTS_NAMESPACE } from '../../storage/state/own-namespaces.js';
-import { ownBlocksOf } from '../../storage/state/own-rows.js';
-import { lastOf } from '../../storage/state/records.js';
+import { encodeSystemRows } from '../../storage/state/own-rows.js';
+import { counterValue } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { Alert, AlertRule, Firing } from './records.js';
 
@@ -109,16 +109,16 @@ export class AlertWatch {
         alert,
         key,
         summary,
-        number: lastOf(state, 'alerts') + at + 1,
+        number: counterValue(state, 'alerts') + at + 1,
         state: at < ended.length ? 'resolved' : 'firing',
         details: detailsText(found.get(key)?.details ?? {}),
       }));
       logged.splice(0, logged.length, ...events);
       if (events.length === 0) return undefined;
-      const counters = [{ id: 'alerts', last: lastOf(state, 'alerts') + events.length }];
+      const counters = [{ id: 'alerts', last: counterValue(state, 'alerts') + events.length }];
       return {
         ...recording({ put: { firings: begun, counters }, remove: { firings: ended.map(({ id }) => id) } }),
-        blocks: ownBlocksOf(ALERTS_NAMESPACE, events, nowMs),
+        blocks: encodeSystemRows(ALERTS_NAMESPACE, events, nowMs),
       };
     });
     const [first, ...more] = logged.filter(({ state }) => state === 'firing');

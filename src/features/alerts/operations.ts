@@ -3,7 +3,7 @@ import { text, WHOLE_OPTION } from '../../base/model/schemas.js';
 import type { Actor } from '../../db/access/actor.js';
 import { requireRecord } from '../../db/access/named-records.js';
 import { operationsOn } from '../../db/operation.js';
-import { OwnReader } from '../../db/query/own-reader.js';
+import { SystemReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { alertHistory, type HistoryFilter, infoOfFiring } from './alert-history.js';
@@ -87,7 +87,7 @@ export const ALERT_OPERATIONS = {
     answer: ALERT_EVENT,
     listedAs: 'events',
     run: ({ queries, actor }, filter: HistoryFilter = {}) =>
-      alertHistory(new OwnReader(queries, actor), filter),
+      alertHistory(new SystemReader(queries, actor), filter),
   }),
 
   deleteAlert: operation({

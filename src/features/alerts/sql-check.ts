@@ -1,7 +1,7 @@
-import { fieldError } from '../../base/errors/checked-object.js';
+import { invalidField } from '../../base/errors/checked-object.js';
 import { hasType } from '../../base/errors/tallyhouse-error.js';
 import { collectResult } from '../../db/query/collect-result.js';
-import { type OwnReader, reasonOf, SYSTEM_ACTOR } from '../../db/query/own-reader.js';
+import { reasonOf, SYSTEM_ACTOR, type SystemReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import { parseStatement } from '../../db/sql/parse.js';
 import { SqlError } from '../../db/sql/sql-error.js';
@@ -11,11 +11,7 @@ import { FINDINGS_MAX } from './alert-watch.js';
 const SUMMARY_LENGTH_MAX = 500;
 
 /** Each row is a finding, told apart by its column `key`. Without that column, all rows are one. */
-export async function sqlFindings(
-  queries: QueryRunner,
-  sql: string,
-  signal: AbortSignal,
-): Promise<Finding[]> {
+export async function checkSql(queries: QueryRunner, sql: string, signal: AbortSignal): Promise<Finding[]> {
   const compat = { dialect: 'native', rowsMax: FINDINGS_MAX + 1 } as const;
   const { data, meta } = await collectResult<Record<string, unknown>>(
     await queries.stream(SYSTEM_ACTOR, sql, { format: 'JSON', signal, compat }),
@@ -34,14 +30,14 @@ export async function sqlFindings(
 }
 
 /** Has the engine check a query, and reads no row. */
-export async function requireSelect(reader: OwnReader, sql: string): Promise<void> {
+export async function requireSelect(reader: SystemReader, sql: string): Promise<void> {
   try {
     const { command, format } = parseStatement(sql);
     if (command.kind !== 'select' || format !== undefined)
-      throw fieldError('sql', 'expected a SELECT, without FORMAT.');
+      throw invalidField('sql', 'expected a SELECT, without FORMAT.');
     await reader.rows(`DESCRIBE ${sql}`);
   } catch (error) {
     if (!(error instanceof SqlError || hasType(error, 'invalid-sql'))) throw error;
-    throw fieldError('sql', reasonOf(error));
+    throw invalidField('sql', reasonOf(error));
   }
 }

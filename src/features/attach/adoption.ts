@@ -3,7 +3,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import type { Slot } from '../../base/model/columns.js';
-import { columnNameProblem, hasFixedMeaning } from '../../base/model/columns.js';
+import { findColumnNameProblem, hasFixedMeaning } from '../../base/model/columns.js';
 import { isNamespaceName } from '../../base/model/row.js';
 import type { Schema } from '../../base/model/schema.js';
 import { EMPTY_SCHEMA, isFreeSlot, nameOfSlot, renameColumns } from '../../base/model/schema.js';
@@ -56,7 +56,7 @@ function nameSlots(
   const names = new Map<string, Slot>();
   for (const [at, { name }] of columns.entries()) {
     const slot = slots[at] as Target;
-    if (slot === '_sample_interval' || schema.columns.has(name) || columnNameProblem(name)) continue;
+    if (slot === '_sample_interval' || schema.columns.has(name) || findColumnNameProblem(name)) continue;
     if (hasFixedMeaning(slot) || nameOfSlot(schema.columns, slot) === undefined) names.set(name, slot);
   }
   return [...renameColumns(schema, names)];

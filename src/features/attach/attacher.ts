@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { onAbort } from '../../base/host/on-abort.js';
 import { Job } from '../../base/jobs/job.js';
-import { timeMsOf } from '../../base/model/instant.js';
+import { parseInstantOrDate } from '../../base/model/instant.js';
 import { DAY_MS, timeText } from '../../base/model/time.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { adoptNew } from './adoption.js';
@@ -75,8 +75,8 @@ export class Attacher {
     request: BackfillRequest,
     signal?: AbortSignal,
   ): Promise<BackfillResult> {
-    const { from, days: daysMax = Number.POSITIVE_INFINITY } = checkedObject(BACKFILL_REQUEST, request);
-    const firstMs = from === undefined ? 0 : timeMsOf(from);
+    const { from, days: daysMax = Number.POSITIVE_INFINITY } = checkObject(BACKFILL_REQUEST, request);
+    const firstMs = from === undefined ? 0 : parseInstantOrDate(from);
     const now = (): Attachment => requireAttachment(this.#store.metastore.applied, name);
     return this.#asCaller(signal, async (caller) => {
       const days: BackfilledDay[] = [];

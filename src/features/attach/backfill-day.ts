@@ -11,7 +11,7 @@ import type { Part, Section } from '../../storage/parts/part.js';
 import { recordOfPart, rowsIn } from '../../storage/parts/part.js';
 import { isCopyCurrent } from '../../storage/state/apply-attachments.js';
 import { attachedOf } from '../../storage/state/attachments.js';
-import type { BackfillEntry, Copied } from '../../storage/state/entry.js';
+import type { BackfillEntry, CopiedNamespace } from '../../storage/state/entry.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
@@ -41,7 +41,7 @@ export class BackfillDay {
   readonly #caller: Caller;
   readonly #tokenId: string;
   readonly #attachment: Attachment;
-  readonly #copied = new Map<number, Copied>();
+  readonly #copied = new Map<number, CopiedNamespace>();
   /** The parts written so far, each with the function that releases its room in the disk budget. */
   readonly #parts = new Map<Part, () => void>();
 
@@ -174,7 +174,7 @@ export class BackfillDay {
   }
 }
 
-function copiedOf(state: State, namespace: Namespace): Copied {
+function copiedOf(state: State, namespace: Namespace): CopiedNamespace {
   const erasures = attachedOf(state, namespace)?.erasures.length ?? 0;
   return { namespaceId: namespace.id, policyVersion: namespace.policyVersion ?? 0, erasures };
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../../base/errors/checked-object.js';
-import { timeMsOf } from '../../base/model/instant.js';
+import { checkObject, invalidField } from '../../base/errors/checked-object.js';
+import { parseInstantOrDate } from '../../base/model/instant.js';
 import { requireNamespaceName } from '../../base/model/row.js';
 import type { OldTable } from './records.js';
 
@@ -49,7 +49,7 @@ const column = (description: string): z.ZodOptional<z.ZodString> => TEXT.optiona
 
 export const DATE_OR_TIME = z
   .string(EXPECTED_TIME)
-  .refine((text) => timeMsOf(text) >= 0 && timeMsOf(text) < TIME_MS_MAX, EXPECTED_TIME);
+  .refine((text) => parseInstantOrDate(text) >= 0 && parseInstantOrDate(text) < TIME_MS_MAX, EXPECTED_TIME);
 
 export const ATTACHMENT_DEFINITION = z.strictObject({
   server: z
@@ -84,20 +84,20 @@ function decoded(text: string): string | undefined {
   try {
     return decodeURIComponent(text) || undefined;
   } catch {
-    throw fieldError('server', 'its user or password has a "%" that starts no escape.');
+    throw invalidField('server', 'its user or password has a "%" that starts no escape.');
   }
 }
 
 /** Credentials in the address move out of it, so that it can be shown. */
 export function checkDefinition(definition: AttachmentDefinition): CheckedDefinition {
-  const { server, user, password, table, cutover, ...mapping } = checkedObject(
+  const { server, user, password, table, cutover, ...mapping } = checkObject(
     ATTACHMENT_DEFINITION,
     definition,
   );
   if (mapping.namespace !== undefined) requireNamespaceName(mapping.namespace);
   if (mapping.namespace !== undefined && mapping.namespaceFrom !== undefined)
-    throw fieldError('namespaceFrom', 'give either this or "namespace".');
-  if (timeMsOf(cutover) === 0) throw fieldError('cutover', 'no row is older than that.');
+    throw invalidField('namespaceFrom', 'give either this or "namespace".');
+  if (parseInstantOrDate(cutover) === 0) throw invalidField('cutover', 'no row is older than that.');
   const url = new URL(server);
   const dot = table.indexOf('.');
   const place = {
@@ -107,5 +107,5 @@ export function checkDefinition(definition: AttachmentDefinition): CheckedDefini
     database: dot < 0 ? 'default' : table.slice(0, dot),
     table: table.slice(dot + 1),
   };
-  return { place, cutoverMs: timeMsOf(cutover), mapping };
+  return { place, cutoverMs: parseInstantOrDate(cutover), mapping };
 }

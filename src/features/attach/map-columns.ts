@@ -1,9 +1,9 @@
 /** Which of an upstream table's columns goes into which slot. */
 
-import { fieldError } from '../../base/errors/checked-object.js';
+import { invalidField } from '../../base/errors/checked-object.js';
 import { didYouMean, nearestName, shown } from '../../base/errors/wording.js';
 import type { Slot } from '../../base/model/columns.js';
-import { BLOB_SLOTS, columnNameProblem, DOUBLE_SLOTS, SLOT_COUNT } from '../../base/model/columns.js';
+import { BLOB_SLOTS, DOUBLE_SLOTS, findColumnNameProblem, SLOT_COUNT } from '../../base/model/columns.js';
 import type { Mapping } from './definition.js';
 import type { OldColumn, Target } from './records.js';
 import { isText } from './upstream/upstream-read.js';
@@ -29,14 +29,14 @@ function requireColumn(table: readonly Described[], field: string, name: string)
   const column = table.find((each) => each.name === name);
   if (column !== undefined) return column;
   const names = table.map((each) => each.name);
-  throw fieldError(field, `the table has no column ${shown(name)}.${didYouMean(nearestName(name, names))}`);
+  throw invalidField(field, `the table has no column ${shown(name)}.${didYouMean(nearestName(name, names))}`);
 }
 
 function pinned({ name, type }: Described, slot: Target, field: string): OldColumn {
   const fits = slot === 'timestamp' ? isDateTime(type) || isDate(type) : isText(slot) || isNumber(type);
   if (fits) return { name, type, slot, isPinned: true };
   const wanted = slot === 'timestamp' ? 'a DateTime or a Date' : 'a number';
-  throw fieldError(
+  throw invalidField(
     field,
     `${shown(name)} is ${shown(type)}, and ${slot} takes ${wanted}. A view can convert it.`,
   );
@@ -47,7 +47,7 @@ function requireOnlyTimeColumn(table: readonly Described[]): Described {
   const candidates = times.length > 0 ? times : table.filter(({ type }) => isDate(type));
   if (candidates.length === 1) return candidates[0] as Described;
   const names = candidates.map(({ name }) => shown(name)).join(', ');
-  throw fieldError(
+  throw invalidField(
     'timestamp',
     names ? `say which column has the time: ${names}.` : 'the table has no DateTime or Date column.',
   );
@@ -64,7 +64,7 @@ export function pinnedColumns(table: readonly Described[], mapping: Mapping): Ol
     const found = names.flatMap((usual) => unchosen.filter((column) => column.name === usual))[0];
     if (slot === 'timestamp') return pinned(found ?? requireOnlyTimeColumn(unchosen), slot, field);
     if (found === undefined && slot === 'namespace')
-      throw fieldError(
+      throw invalidField(
         'namespace',
         'name the namespace of its rows, or the column that has it, with namespaceFrom or --namespace-from.',
       );
@@ -75,13 +75,13 @@ export function pinnedColumns(table: readonly Described[], mapping: Mapping): Ol
     const field = `columns.${name}`;
     const column = requireColumn(table, field, name);
     if (slot === null) continue;
-    if (!isValueSlot(slot)) throw fieldError(field, `expected blob1 to blob20, or double1 to double20.`);
+    if (!isValueSlot(slot)) throw invalidField(field, `expected blob1 to blob20, or double1 to double20.`);
     const other = columns.find((each) => each.slot === slot);
-    if (other !== undefined) throw fieldError(field, `${slot} is taken by ${shown(other.name)}.`);
+    if (other !== undefined) throw invalidField(field, `${slot} is taken by ${shown(other.name)}.`);
     columns.push(pinned(column, slot, field));
   }
   if (mapping.date !== undefined && !isDate(requireColumn(table, 'date', mapping.date).type))
-    throw fieldError('date', `${shown(mapping.date)} is no Date.`);
+    throw invalidField('date', `${shown(mapping.date)} is no Date.`);
   return columns;
 }
 
@@ -92,7 +92,7 @@ export function looseColumns(
   placed: readonly OldColumn[],
 ): Described[] {
   const settled = new Set([...placed.map(({ name }) => name), ...Object.keys(mapping.columns ?? {})]);
-  return table.filter(({ name }) => !settled.has(name) && columnNameProblem(name) === undefined);
+  return table.filter(({ name }) => !settled.has(name) && findColumnNameProblem(name) === undefined);
 }
 
 /** Numbers that a double would change, named in `inexact`, stay text. */
@@ -110,7 +110,7 @@ export function withFreeSlots(
     else columns.push({ name, type, slot, isPinned: false });
   }
   if (unplaced.length === 0) return columns;
-  throw fieldError(
+  throw invalidField(
     'columns',
     `a row has ${SLOT_COUNT} texts and ${SLOT_COUNT} numbers, so there is no slot for ${unplaced.join(', ')}. Leave out as many columns, with null or --skip.`,
   );

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../base/errors/checked-object.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
 import { DAY_MS } from '../../base/model/time.js';
 import { isSameRecord } from '../../db/access/named-records.js';
@@ -61,7 +61,7 @@ export function billingSettingsOf(state: State): BillingSettings {
 }
 
 export function billingDecision(changes: BillingChanges): Decide {
-  checkedObject(BILLING_CHANGES, changes);
+  checkObject(BILLING_CHANGES, changes);
   return (state, nowMs) => {
     const old = billingPolicyOf(state);
     const changed = (key: keyof typeof DEFAULTS): string | undefined =>
@@ -70,7 +70,7 @@ export function billingDecision(changes: BillingChanges): Decide {
     const deadline = changed('deadline');
     const periodGrace = changed('periodGrace');
     if (durationMs(deadline ?? DEFAULTS.deadline) <= durationMs(grace ?? DEFAULTS.grace))
-      throw fieldError('deadline', 'it counts from midnight UTC, as the grace does, and must be later.');
+      throw invalidField('deadline', 'it counts from midnight UTC, as the grace does, and must be later.');
     let { defaultSubscription } = old;
     if (changes.default === null) defaultSubscription = undefined;
     else if (changes.default !== undefined)

@@ -1,7 +1,7 @@
 import { count } from '../../base/errors/wording.js';
 import { dateOf, timeText } from '../../base/model/time.js';
 import { blockingGapOf } from '../../storage/state/gaps.js';
-import { lastOf } from '../../storage/state/records.js';
+import { counterValue } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { billingSettingsOf } from './billing-policy.js';
 import { daysToDeadline, infoOfRun, scheduleAt } from './job/run-schedule.js';
@@ -37,17 +37,17 @@ function listLostUsage(state: State): LostUsage[] {
   });
 }
 
-export function billingStatusOf(state: State, nowMs: number): BillingStatus {
+export function getBillingStatus(state: State, nowMs: number): BillingStatus {
   const days = daysToDeadline(state);
   return {
     ...billingSettingsOf(state),
     pausedBecause: state.schedules.get('billing')?.pausedBecause ?? null,
     needsStatementsAfter: blockingGapOf(state)?.lastNumber ?? null,
-    waitingPeriods: lastOf(state, WAITING_PERIODS),
+    waitingPeriods: counterValue(state, WAITING_PERIODS),
     lostUsage: listLostUsage(state),
     nextRunAt: timeText(Math.max(nowMs, scheduleAt(state, nowMs).nextRunAt)),
     daysToDeadline: Number.isFinite(days) ? days : null,
-    statements: lastOf(state, 'statements'),
+    statements: counterValue(state, 'statements'),
     runs: [...state.runs.values()].slice(-RUNS_LISTED).reverse().map(infoOfRun),
   };
 }

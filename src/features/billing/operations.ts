@@ -1,16 +1,16 @@
 import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TextAnswer } from '../../base/model/route.js';
 import { WHOLE_OPTION } from '../../base/model/schemas.js';
 import { requireRecord } from '../../db/access/named-records.js';
 import { type Context, operationsOn } from '../../db/operation.js';
-import { OwnReader } from '../../db/query/own-reader.js';
+import { SystemReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import type { Decide } from '../../storage/decision.js';
 import { type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { State } from '../../storage/state/state.js';
 import { BILLING_CHANGES, type BillingChanges, billingDecision } from './billing-policy.js';
-import { billingStatusOf } from './billing-status.js';
+import { getBillingStatus } from './billing-status.js';
 import { type BillingJob, CLOSE_REQUEST, type CloseRequest } from './job/billing-job.js';
 import { infoOfRun } from './job/run-schedule.js';
 import {
@@ -71,10 +71,10 @@ function changeBetweenRuns(
 
 function readAtOneMoment<T>(
   { store, queries, actor }: Context<Services>,
-  read: (reader: OwnReader, state: State) => Promise<T>,
+  read: (reader: SystemReader, state: State) => Promise<T>,
 ): Promise<T> {
   return withSnapshot(store.metastore, (snapshot) =>
-    read(new OwnReader(queries, actor, { snapshot }), snapshot.state),
+    read(new SystemReader(queries, actor, { snapshot }), snapshot.state),
   );
 }
 
@@ -150,7 +150,7 @@ export const BILLING_OPERATIONS = {
     answer: CUSTOMER_INFO,
     listedAs: 'customers',
     run({ store }, page: CustomerPage = {}) {
-      const { after = '', limit = PAGE_LENGTH_MAX } = checkedObject(CUSTOMER_PAGE, page);
+      const { after = '', limit = PAGE_LENGTH_MAX } = checkObject(CUSTOMER_PAGE, page);
       const found: CustomerInfo[] = [];
       for (const [, customer] of store.metastore.applied.customers.entries(`${after}\0`)) {
         if (found.push(infoOfCustomer(customer)) === limit) break;
@@ -194,7 +194,7 @@ export const BILLING_OPERATIONS = {
     listedAs: 'statements',
     run: (context, page: CustomerPage = {}) =>
       readAtOneMoment(context, async (reader, state) => {
-        const { after, limit = PAGE_LENGTH_MAX } = checkedObject(CUSTOMER_PAGE, page);
+        const { after, limit = PAGE_LENGTH_MAX } = checkObject(CUSTOMER_PAGE, page);
         const all: Statement[] = [];
         for await (const some of draftOpenPeriods(reader, state, now(context.store), { after, limit })) {
           all.push(...some);
@@ -210,7 +210,7 @@ export const BILLING_OPERATIONS = {
     summary: "Gives billing's settings, and the daily job's runs and outlook.",
     access: 'admin',
     answer: BILLING_STATUS,
-    run: ({ store }) => billingStatusOf(store.metastore.applied, now(store)),
+    run: ({ store }) => getBillingStatus(store.metastore.applied, now(store)),
   }),
 
   configureBilling: operation({
@@ -221,7 +221,7 @@ export const BILLING_OPERATIONS = {
     answer: BILLING_STATUS,
     async run(context, changes: BillingChanges) {
       const state = await changeBetweenRuns(context, () => billingDecision(changes));
-      return billingStatusOf(state, now(context.store));
+      return getBillingStatus(state, now(context.store));
     },
   }),
 
@@ -258,7 +258,7 @@ export const BILLING_OPERATIONS = {
     answer: BILLING_STATUS,
     async run({ store, billing, actor }, request: ResumeRequest) {
       await billing.resume(actor.id, request);
-      return billingStatusOf(store.metastore.applied, now(store));
+      return getBillingStatus(store.metastore.applied, now(store));
     },
   }),
 

@@ -17,11 +17,11 @@ import {
   type TRACES_COLUMNS,
   TRACES_NAMESPACE,
 } from '../../storage/state/own-namespaces.js';
-import { ownBlocksOf } from '../../storage/state/own-rows.js';
+import { encodeSystemRows } from '../../storage/state/own-rows.js';
 import { nameOfNamespace } from '../../storage/state/state.js';
 import type { MeasuredStore } from './metrics.js';
 import { collectLevels } from './metrics.js';
-import { expiredOwnSections } from './own-retention.js';
+import { findExpiredHistory } from './own-retention.js';
 
 type MonitoredStore = MeasuredStore & StoreWith<'room'>;
 
@@ -129,7 +129,7 @@ export class Monitor implements QueryLog {
         throw new Error('The head is not being flushed');
       const time = host.clock.now();
       await this.#store.metastore.commitRows(
-        { kind: 'rows', time, definitions: [], blocks: ownBlocksOf(namespace, rows, time) },
+        { kind: 'rows', time, definitions: [], blocks: encodeSystemRows(namespace, rows, time) },
         [],
       );
     } catch {
@@ -141,7 +141,7 @@ export class Monitor implements QueryLog {
     const { host } = this.#store.env;
     const time = host.clock.now();
     const state = this.#store.metastore.decided;
-    const expired = expiredOwnSections(state, this.#store, time);
+    const expired = findExpiredHistory(state, this.#store, time);
     if (expired.length === 0) return;
     const acts = expired.map((section) => ({
       action: 'drop.monitor',

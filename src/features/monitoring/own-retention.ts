@@ -4,7 +4,7 @@ import type { StoreWith } from '../../storage/interfaces.js';
 import type { Section } from '../../storage/parts/part.js';
 import { DEFAULT_SETTINGS, type Settings } from '../../storage/settings.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
-import { holdingOf, sectionsOf } from '../../storage/state/catalog.js';
+import { namespacePartsOf, sectionsOf } from '../../storage/state/catalog.js';
 import { MONITOR_NAMESPACES } from '../../storage/state/own-namespaces.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
@@ -36,7 +36,7 @@ export async function keepMonitorLimits(
  * The monitoring sections to drop: those that are too old, and the oldest of a namespace that is over its size
  * limit.
  */
-export function expiredOwnSections(
+export function findExpiredHistory(
   state: State,
   store: StoreWith<'env' | 'budget'>,
   nowMs: number,
@@ -44,7 +44,7 @@ export function expiredOwnSections(
   const { monitorDays = store.env.settings.monitorDays } = storagePolicyOf(state);
   const firstDay = dayOf(nowMs) - monitorDays;
   return MONITOR_NAMESPACES.flatMap(({ id }) => {
-    const holding = holdingOf(state.catalog, id);
+    const holding = namespacePartsOf(state.catalog, id);
     const expired: Section[] = [];
     let { bytes } = holding;
     for (const section of [...sectionsOf(holding)].sort((a, b) => a.timeMax - b.timeMax)) {

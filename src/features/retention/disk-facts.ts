@@ -2,9 +2,13 @@ import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import type { Measurement } from '../../storage/disk/disk-budget.js';
 import { headroomOf, journalRoomOf, parseBudget } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';
-import { holdingOf } from '../../storage/state/catalog.js';
+import { namespacePartsOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
-import { MONITOR_NAMESPACES, OWN_NAMESPACES, ROLLUPS_NAMESPACE } from '../../storage/state/own-namespaces.js';
+import {
+  MONITOR_NAMESPACES,
+  ROLLUPS_NAMESPACE,
+  SYSTEM_NAMESPACES,
+} from '../../storage/state/own-namespaces.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
@@ -35,7 +39,7 @@ export function monitorBytesMaxOf(state: State, { env, budget }: StoreWith<'env'
 function apportionRollups({ catalog, counters, namespaces }: State): [id: number, bytes: number][] {
   const weights = [...valuesUnder(counters, ROLLUP_WEIGHTS)];
   const bytesPerWeight =
-    holdingOf(catalog, ROLLUPS_NAMESPACE.id).bytes / weights.reduce((sum, { last }) => sum + last, 0);
+    namespacePartsOf(catalog, ROLLUPS_NAMESPACE.id).bytes / weights.reduce((sum, { last }) => sum + last, 0);
   return weights
     .map(({ id, last }): [number, number] => [
       Number(id.slice(ROLLUP_WEIGHTS.length)),
@@ -71,10 +75,10 @@ export async function measureDisk(
   // Monitoring rows beyond their limit are about to be dropped, so they do not count.
   const lastingBytes = (own: Namespace): number =>
     Math.min(
-      holdingOf(state.catalog, own.id).bytes,
+      namespacePartsOf(state.catalog, own.id).bytes,
       MONITOR_NAMESPACES.includes(own) ? monitorBytesMaxOf(state, store) : Number.POSITIVE_INFINITY,
     );
-  const ownParts = OWN_NAMESPACES.reduce((sum, own) => sum + lastingBytes(own), 0);
+  const ownParts = SYSTEM_NAMESPACES.reduce((sum, own) => sum + lastingBytes(own), 0);
   const overhead = use.state + use.reserve + use.other + use.marks + ownParts - charged;
   const keptFree = headroomOf(budgetBytes) + journalRoomOf(budgetBytes, use.state);
   const roomBytes =

@@ -15,8 +15,8 @@ import type { PartRecord, Section } from '../../storage/parts/part.js';
 import { partitionKey } from '../../storage/parts/part-plan.js';
 import { droppableIn, plannedNamespace } from '../../storage/state/apply-deletion.js';
 import type { SectionId } from '../../storage/state/catalog.js';
-import { holdingOf, idOfSection } from '../../storage/state/catalog.js';
-import type { CloseEntry, Planned } from '../../storage/state/entry.js';
+import { idOfSection, namespacePartsOf } from '../../storage/state/catalog.js';
+import type { CloseEntry, PlannedUnderPolicy } from '../../storage/state/entry.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { dayReader } from './stored-days.js';
@@ -90,7 +90,7 @@ export async function dropDays(
   return dropper.dropped;
 }
 
-export const plannedOf = ({ id, policyVersion = 0 }: Namespace): Planned => ({
+export const plannedOf = ({ id, policyVersion = 0 }: Namespace): PlannedUnderPolicy => ({
   namespaceId: id,
   policyVersion,
 });
@@ -182,7 +182,7 @@ class Dropper {
     return byNamespace(planned)
       .map(([old, dropping]) => {
         const namespace = plannedNamespace(state, plannedOf(old));
-        const { days } = holdingOf(state.catalog, old.id);
+        const { days } = namespacePartsOf(state.catalog, old.id);
         const read = dayReader();
         const mayGo = namespace && droppableIn(state, namespace);
         return dropping.flatMap(({ reason, stored: { day } }) => {

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
 import { INSTANT } from '../../base/model/instant.js';
@@ -11,7 +11,7 @@ import type { StoreWith } from '../../storage/interfaces.js';
 import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
 import { stillAttachedOf } from '../../storage/state/attachments.js';
 import type { Span } from '../../storage/state/namespace.js';
-import { holdOn } from '../../storage/state/namespace.js';
+import { findHold } from '../../storage/state/namespace.js';
 import type { Erasure } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { billedThrough } from '../../storage/state/watermarks.js';
@@ -87,12 +87,12 @@ export async function erase(
   request: ErasureRequest,
   deletesNamespace: boolean,
 ): Promise<ErasureInfo> {
-  const { index, reason = '' } = checkedObject(ERASURE_REQUEST, request);
+  const { index, reason = '' } = checkObject(ERASURE_REQUEST, request);
   const span = parseSpan(request, deletesNamespace);
   const id = store.env.host.random.bytes(8).toString('hex');
   const after = await store.metastore.administer(actor.id, (state, requestedAt) => {
     const namespace = requireTenantNamespace(state, target);
-    const hold = holdOn(namespace, span);
+    const hold = findHold(namespace, span);
     if (hold !== undefined)
       throw new TallyhouseError(
         'conflict',

@@ -1,15 +1,15 @@
 import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
 import { requireNamespaceName } from '../../base/model/row.js';
 import { DAY_MS, parseDateTime } from '../../base/model/time.js';
 import type { Actor } from '../../db/access/actor.js';
-import { infoOfHold } from '../../db/namespaces/namespace-info.js';
+import { describeHold } from '../../db/namespaces/namespace-info.js';
 import type { HoldInfo } from '../../db/namespaces/results.js';
 import type { Decision } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';
-import type { Hold, Namespace } from '../../storage/state/namespace.js';
+import type { LegalHold, Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
 
@@ -45,7 +45,7 @@ export function requireTenantNamespace(state: State, name: string): Namespace {
   throw new TallyhouseError('not-found', `There is no namespace ${shown(name)}.`);
 }
 
-function holdsEntry({ id, name, columns }: Namespace, holds: readonly Hold[]): Decision['entry'] {
+function holdsEntry({ id, name, columns }: Namespace, holds: readonly LegalHold[]): Decision['entry'] {
   return { kind: 'namespace', definition: { id, name, columns: [...columns], holds } };
 }
 
@@ -57,7 +57,7 @@ export async function placeHold(
   name: string,
   request: HoldRequest,
 ): Promise<HoldInfo> {
-  const { reason = '', from, to } = checkedObject(HOLD_REQUEST, request);
+  const { reason = '', from, to } = checkObject(HOLD_REQUEST, request);
   if (typeof name !== 'string' || !HOLD_NAME.test(name))
     throw new TallyhouseError(
       'invalid-argument',
@@ -83,7 +83,7 @@ export async function placeHold(
       acts: [{ action: 'hold.place', target, details: { name, ...request } }],
     };
   });
-  return infoOfHold(hold);
+  return describeHold(hold);
 }
 
 export async function liftHold(
@@ -101,7 +101,7 @@ export async function liftHold(
     const others = holds.filter((other) => other !== hold);
     return {
       entry: holdsEntry(namespace, others),
-      acts: [{ action: 'hold.lift', target, details: infoOfHold(hold) }],
+      acts: [{ action: 'hold.lift', target, details: describeHold(hold) }],
     };
   });
 }

@@ -2,7 +2,7 @@ import { selectBytes } from '../../base/engine/engine.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import type { Rewrite } from '../../storage/compaction/layout.js';
-import { slicesOf } from '../../storage/compaction/layout.js';
+import { planSlices } from '../../storage/compaction/layout.js';
 import type { CompactedStore } from '../../storage/compaction/rewriter.js';
 import { Rewriter, totalOf } from '../../storage/compaction/rewriter.js';
 import { withSnapshot } from '../../storage/interfaces.js';
@@ -13,7 +13,7 @@ import { withPinnedFiles } from '../../storage/parts/part-files.js';
 import { DAY_SQL, fileName, sectionsSql } from '../../storage/parts/scan-sql.js';
 import type { Act } from '../../storage/state/audit.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
-import { hasSection, holdingOf, idOfSection, sectionsOf } from '../../storage/state/catalog.js';
+import { hasSection, idOfSection, namespacePartsOf, sectionsOf } from '../../storage/state/catalog.js';
 import type { PurgeEntry } from '../../storage/state/entry.js';
 import { erasedSql, mayHaveErased } from '../../storage/state/erased-rows.js';
 import type { Tombstone } from '../../storage/state/namespace.js';
@@ -36,7 +36,7 @@ async function* planPurges(
   tombstones: readonly Tombstone[] | undefined,
 ): AsyncGenerator<Purge[]> {
   const all = await withSnapshot(store.metastore, ({ state }) => [
-    ...sectionsOf(holdingOf(state.catalog, namespaceId)),
+    ...sectionsOf(namespacePartsOf(state.catalog, namespaceId)),
   ]);
   const suspects = all.filter((section) => tombstones?.some((each) => mayHaveErased(section, each)) ?? true);
   for (const some of cutIntoRuns(suspects, () => 1, SECTIONS_PER_STATEMENT)) {
@@ -79,7 +79,7 @@ async function countErased(
   return live.flatMap((section) => {
     const erased = new Map(byFile.get(fileName(section.file.key))?.map(([, day, rows]) => [day, rows]));
     if (erased.size === 0) return [];
-    const plan = slicesOf([section])
+    const plan = planSlices([section])
       .map((slice) => {
         const rows = slice.rows - (erased.get(slice.day) ?? 0);
         return { ...slice, rows, rawBytes: Math.ceil((slice.rawBytes * rows) / slice.rows) };

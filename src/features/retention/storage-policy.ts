@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { checkedDocument } from '../../base/jobs/sliced-check.js';
+import { checkDocument } from '../../base/jobs/sliced-check.js';
 import { keysOf } from '../../base/jobs/sliced-json.js';
 import type { Sliced } from '../../base/jobs/slices.js';
 import type { NamespaceChanges } from '../../db/ingest/namespace-changes.js';
-import { definitionOf, NAMESPACE_CHANGES, RETENTION } from '../../db/ingest/namespace-changes.js';
+import { buildNamespaceDefinition, NAMESPACE_CHANGES, RETENTION } from '../../db/ingest/namespace-changes.js';
 import { parseBudget } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
@@ -74,11 +74,15 @@ export async function setStoragePolicy(
 
 /** The state as it would be under these policies, for a dry run. */
 export function* assuming(state: State, assumed: AssumedPolicies): Sliced<State> {
-  const { namespaces: changes = {}, ...options } = yield* checkedDocument(ASSUMED_POLICIES, assumed);
+  const { namespaces: changes = {}, ...options } = yield* checkDocument(ASSUMED_POLICIES, assumed);
   const namespaces = state.namespaces.clone();
   for (const name of keysOf(changes)) {
     const existing = requireTenantNamespace(state, name);
-    const { columns: _, ...settings } = definitionOf(state, name, changes[name] as NamespaceChanges);
+    const { columns: _, ...settings } = buildNamespaceDefinition(
+      state,
+      name,
+      changes[name] as NamespaceChanges,
+    );
     namespaces.set(existing.id, { ...existing, ...settings });
     yield;
   }

@@ -1,7 +1,7 @@
 import { type Sliced, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { FOREVER, retentionMs } from '../../base/model/retention.js';
 import { DAY_MS, dateOf, dayOf } from '../../base/model/time.js';
-import type { Holding } from '../../storage/state/catalog.js';
+import type { NamespaceParts } from '../../storage/state/catalog.js';
 import { weightOf } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
@@ -16,7 +16,7 @@ import { isOverShare, planSweep, withFloorsThatFit } from './sweep-plan.js';
 /** Growth per day is the mean over this many days before today. */
 const GROWTH_DAYS = 7;
 
-function measureGrowth(holding: Holding, nowMs: number): number {
+function measureGrowth(holding: NamespaceParts, nowMs: number): number {
   const today = dayOf(nowMs);
   const [oldest = today] = holding.days.keys();
   const days = Math.min(GROWTH_DAYS, today - oldest);

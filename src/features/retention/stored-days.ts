@@ -1,6 +1,6 @@
 import type { Section, Slice } from '../../storage/parts/part.js';
 import { bytesIn, rawBytesIn } from '../../storage/parts/part.js';
-import type { Holding } from '../../storage/state/catalog.js';
+import type { NamespaceParts } from '../../storage/state/catalog.js';
 
 export interface StoredDay {
   readonly day: number;
@@ -44,7 +44,7 @@ const STOP = { break: true };
 
 /** Oldest first, from `first` up to the day before `end`, for as long as `take` says to go on. */
 export function forEachStoredDay(
-  { days }: Holding,
+  { days }: NamespaceParts,
   first: number,
   end: number,
   take: (stored: StoredDay) => boolean,
@@ -53,7 +53,7 @@ export function forEachStoredDay(
   days.forRange(first, end, false, (day, sections) => (take(read(day, sections)) ? undefined : STOP));
 }
 
-export function storedDays(holding: Holding, first: number, end: number): StoredDay[] {
+export function storedDays(holding: NamespaceParts, first: number, end: number): StoredDay[] {
   const all: StoredDay[] = [];
   forEachStoredDay(holding, first, end, (stored) => all.push(stored) > 0);
   return all;

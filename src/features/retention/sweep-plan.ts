@@ -12,10 +12,10 @@ import type { Section } from '../../storage/parts/part.js';
 import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
 import type { Protector } from '../../storage/state/apply-deletion.js';
 import { protectorOf } from '../../storage/state/apply-deletion.js';
-import type { Holding } from '../../storage/state/catalog.js';
-import { holdingOf } from '../../storage/state/catalog.js';
+import type { NamespaceParts } from '../../storage/state/catalog.js';
+import { namespacePartsOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
-import { holdOn, ownDedupWindowMs, spanOfDay, weightOf } from '../../storage/state/namespace.js';
+import { explicitDedupWindowMs, findHold, spanOfDay, weightOf } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import type { DiskFacts } from './disk-facts.js';
@@ -29,7 +29,7 @@ export type DropReason = 'retention' | 'budget';
 /** One namespace in a plan. Its sizes are on disk, with its marks and rollups. */
 export interface Tenant {
   readonly namespace: Namespace;
-  readonly holding: Holding;
+  readonly holding: NamespaceParts;
   readonly protector: Protector | undefined;
   readonly retention: string | undefined;
   /** The days before it are past that retention. */
@@ -72,7 +72,7 @@ export function* planSweep(
     ({ id }) => hasAll || state.catalog.holdings.has(id) || fixedBytes.has(id),
   );
   const tenants = yield* slicedMap(namespaces, (namespace): Tenant => {
-    const holding = holdingOf(state.catalog, namespace.id);
+    const holding = namespacePartsOf(state.catalog, namespace.id);
     const protector = protectorOf(state, namespace);
     const retention = retentionOf(namespace, defaultRetention);
     const first = keepsAll ? 0 : firstKeptDay(retention, nowMs);
@@ -80,7 +80,7 @@ export function* planSweep(
     const spared: StoredDay[] = [];
     for (const stored of first > 0 ? storedDays(holding, 0, first) : [])
       (protector?.(stored.day, stored.sections) === undefined ? expired : spared).push(stored);
-    const keepsMarks = isMetered(state, namespace.name) && ownDedupWindowMs(namespace) === undefined;
+    const keepsMarks = isMetered(state, namespace.name) && explicitDedupWindowMs(namespace) === undefined;
     const marksBytesPerRow = keepsMarks ? (marksBytes.get(namespace.id) ?? 0) / Math.max(holding.rows, 1) : 0;
     const expiredBytes = expired.reduce(
       (sum, stored) => sum + bytesFreedBy(stored, marksBytesPerRow, nowMs),
@@ -160,7 +160,7 @@ function computeFloor(tenant: Tenant, nowMs: number, evenLevel: number, fixedByt
           protector(day, sections),
         );
   const latest = fixedBytes + bytesOfDays(storedDays(holding, firstSafe, DAYS_PER_NAMESPACE));
-  const isPromised = promisedFrom <= today || holdOn(namespace, spanOfDay(today)) !== undefined;
+  const isPromised = promisedFrom <= today || findHold(namespace, spanOfDay(today)) !== undefined;
   const floor =
     bytesOfDays(spared) +
     bytesOfDays(guarded) +

@@ -9,10 +9,10 @@ import { sharedBytesOf } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { withSnapshot } from '../../storage/interfaces.js';
 import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
-import { Pausable } from '../../storage/pausable.js';
+import { PauseGuard } from '../../storage/pausable.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import type { Namespace } from '../../storage/state/namespace.js';
-import { isOwnNamespace } from '../../storage/state/own-namespaces.js';
+import { isSystemNamespace } from '../../storage/state/own-namespaces.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { expireAttachedDays } from '../attach/index.js';
@@ -45,12 +45,12 @@ export class Sweeper {
   latest: LatestSweep | undefined;
   readonly #store: SweptStore;
   readonly #job: Job;
-  readonly #pausable: Pausable;
+  readonly #pausable: PauseGuard;
 
   constructor(store: SweptStore) {
     const { settings } = store.env;
     this.#store = store;
-    this.#pausable = new Pausable(store, 'sweep', DOWNTIME_MS_MAX, PAUSED);
+    this.#pausable = new PauseGuard(store, 'sweep', DOWNTIME_MS_MAX, PAUSED);
     const sweep = async (): Promise<number> => {
       if (await this.#mayRunByItself()) await this.#sweep(SYSTEM_ID, false);
       return settings.sweepIntervalMs;
@@ -140,7 +140,7 @@ export class Sweeper {
     const today = dayOf(this.#store.env.host.clock.now());
     const matters = await withSnapshot(this.#store.metastore, ({ head }) =>
       [...head.namespaceIds()].some(
-        (id) => !isOwnNamespace(id) && head.blocksOf(id).some(({ day }) => day < today),
+        (id) => !isSystemNamespace(id) && head.blocksOf(id).some(({ day }) => day < today),
       ),
     );
     if (matters || storagePolicyOf(assumed).diskBudget !== undefined)

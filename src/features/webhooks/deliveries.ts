@@ -13,7 +13,7 @@ import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
-import { lastOf } from '../../storage/state/records.js';
+import { counterValue } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
 import type { Feed, Retry } from './records.js';
@@ -49,7 +49,7 @@ export function listDeliveries(state: State): DeliveryInfo[] {
     [...valuesUnder(state.counters, `${feed} `)].map(({ id, last }) => ({
       feed,
       target: id.slice(feed.length + 1),
-      waiting: lastOf(state, feed) - last,
+      waiting: counterValue(state, feed) - last,
       refused: [...valuesUnder(state.retries, `${id} `)]
         .sort((a, b) => a.number - b.number)
         .map(({ number, attempts, error, nextAt }) => ({
@@ -123,7 +123,7 @@ export class Deliveries {
     if (due.length > 0) await this.#offer(channel, due);
     for (let isUp = true; isUp && retries().length < RETRIES_MAX; ) {
       const offered = store.metastore.applied.counters.get(idOf(channel))?.last ?? Number.POSITIVE_INFINITY;
-      const length = Math.min(PAGE_LENGTH, lastOf(store.metastore.applied, channel.feed) - offered);
+      const length = Math.min(PAGE_LENGTH, counterValue(store.metastore.applied, channel.feed) - offered);
       isUp =
         length > 0 &&
         (await this.#offer(
@@ -149,9 +149,9 @@ export class Deliveries {
     if (
       messages.length === 0 &&
       channel.findNext !== undefined &&
-      last > lastOf(this.#store.metastore.applied, id)
+      last > counterValue(this.#store.metastore.applied, id)
     ) {
-      const newest = lastOf(this.#store.metastore.applied, feed);
+      const newest = counterValue(this.#store.metastore.applied, feed);
       last = Math.min(((await channel.findNext(last)) ?? Number.POSITIVE_INFINITY) - 1, newest);
     }
     for (const wave of cutIntoRuns(messages, () => 1, channel.atOnce)) {
@@ -199,7 +199,7 @@ export class Deliveries {
       // Its webhook may have been removed meanwhile.
       if (!state.counters.has(id)) return undefined;
       return recording({
-        put: { counters: [{ id, last: Math.max(lastOf(state, id), last) }], retries: refused },
+        put: { counters: [{ id, last: Math.max(counterValue(state, id), last) }], retries: refused },
         remove: { retries: taken },
       });
     });

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { checkedObject } from '../../base/errors/checked-object.js';
+import { checkObject } from '../../base/errors/checked-object.js';
 import type { Random } from '../../base/host/host.js';
 import { requireName, requireRecord, requireRoom } from '../../db/access/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
 import type { RecordChanges } from '../../storage/state/records.js';
-import { lastOf } from '../../storage/state/records.js';
+import { counterValue } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
 import type { Feed, Webhook } from './records.js';
@@ -49,7 +49,7 @@ function recordsOfFeeds(state: State, name: string, feeds: readonly Feed[]): Rec
 
 export function decideWebhook(name: string, definition: WebhookDefinition, random: Random): Decide {
   requireName(name);
-  const { url, feeds: given = FEEDS, secret } = checkedObject(WEBHOOK_DEFINITION, definition);
+  const { url, feeds: given = FEEDS, secret } = checkObject(WEBHOOK_DEFINITION, definition);
   const feeds = FEEDS.filter((feed) => given.includes(feed));
   return (state) => {
     requireRoom(state.webhooks, 'webhook', name, WEBHOOKS_MAX);
@@ -57,7 +57,7 @@ export function decideWebhook(name: string, definition: WebhookDefinition, rando
     const webhook = { id: name, url, feeds, secret: secret ?? old?.secret ?? newWebhookSecret(random) };
     const counters = feeds
       .filter((feed) => !old?.feeds.includes(feed))
-      .map((feed) => ({ id: cursorIdOf(feed, targetOfWebhook(name)), last: lastOf(state, feed) }));
+      .map((feed) => ({ id: cursorIdOf(feed, targetOfWebhook(name)), last: counterValue(state, feed) }));
     const remove = recordsOfFeeds(
       state,
       name,

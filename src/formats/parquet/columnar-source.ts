@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import { selectBytes } from '../../base/engine/engine.js';
 import { EngineError } from '../../base/engine/engine-error.js';
 import { quoteName } from '../../base/engine/quote.js';
-import { streamOf } from '../../base/engine/result-stream.js';
+import { streamResult } from '../../base/engine/result-stream.js';
 import { count } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { COLUMNS_MAX } from '../csv/csv-text.js';
@@ -124,7 +124,7 @@ export async function openColumnarSource(
     let pending = Buffer.alloc(0);
     let done = 0;
     try {
-      const body = await streamOf(
+      const body = await streamResult(
         (output) => scratch.engine.select(sql, 'JSONCompactEachRow', output, { signal: stop.signal }),
         () => stop.abort(),
       );

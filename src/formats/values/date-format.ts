@@ -3,7 +3,7 @@ import { shown } from '../../base/errors/wording.js';
 import { DAY_MS } from '../../base/model/time.js';
 import { refusal } from '../files/refusal.js';
 import { composeInstant, type FromLocal, OPTIONAL_CLOCK, parseWrittenTime, tidy, ZONE } from './dates.js';
-import { forcedNumberIn } from './numbers.js';
+import { parseKnownNumber } from './numbers.js';
 
 /** Undefined if the text is not in the format; NaN if the calendar has no such moment. */
 export type DateFormat = (text: string, fromLocal: FromLocal) => number | undefined;
@@ -42,7 +42,7 @@ const inOrder =
   };
 
 const asSerial: DateFormat = (text, fromLocal) => {
-  const days = forcedNumberIn(text, text.includes(',') ? 'comma' : 'point');
+  const days = parseKnownNumber(text, text.includes(',') ? 'comma' : 'point');
   // A spreadsheet saves about ten decimals of a day, which is too few for milliseconds.
   return days < 1e6 ? fromLocal(Math.round(((days - SERIAL_EPOCH_DAY) * DAY_MS) / 1000) * 1000) : undefined;
 };

@@ -54,7 +54,7 @@ export function numberIn(cell: string, mark: DecimalMark): number {
 }
 
 /** For a column that is known to hold numbers, where leading zeros and many digits make no id. */
-export function forcedNumberIn(cell: string, mark: DecimalMark): number {
+export function parseKnownNumber(cell: string, mark: DecimalMark): number {
   const value = numberIn(cell, mark);
   if (!Number.isNaN(value)) return value;
   const text = cell.trim().replace(mark === 'comma' ? ',' : '.', '.');

@@ -10,7 +10,7 @@ import { readLogAfter } from '../recovery.js';
 import { type Checkpoint, logNeededAfter } from '../state/checkpoint.js';
 import type { Entry, NamespaceDefinition } from '../state/entry.js';
 import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
-import { isOwnNamespace } from '../state/own-namespaces.js';
+import { isSystemNamespace } from '../state/own-namespaces.js';
 
 export interface SalvagedLog {
   /** By index, without a gap, from the first that the checkpoint needs. */
@@ -90,7 +90,7 @@ async function scavenge(
 
 function namespacesUsedBy(entry: Entry): number[] {
   const rows = 'parts' in entry ? entry.parts.flatMap((part) => part.sections) : (entry.blocks ?? []);
-  return rows.map(({ namespaceId }) => namespaceId).filter((id) => !isOwnNamespace(id));
+  return rows.map(({ namespaceId }) => namespaceId).filter((id) => !isSystemNamespace(id));
 }
 
 /** The namespaces whose rows are there and whose creation is lost. A later entry may still tell their names. */

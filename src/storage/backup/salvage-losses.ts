@@ -6,10 +6,10 @@ import { DEFAULT_DEDUP_WINDOW_MS, type LossMark } from '../dedup/entry-marks.js'
 import { type PartReader, selectFromSections } from '../dedup/rebuild-marks.js';
 import type { Section, Slice } from '../parts/part.js';
 import { DAY_SQL } from '../parts/scan-sql.js';
-import { holdingOf, sectionsOf } from '../state/catalog.js';
+import { namespacePartsOf, sectionsOf } from '../state/catalog.js';
 import { serialOfWatermark } from '../state/deleted-namespaces.js';
 import { findErasures } from '../state/erased-rows.js';
-import { ownDedupWindowMs } from '../state/namespace.js';
+import { explicitDedupWindowMs } from '../state/namespace.js';
 import { valuesUnder } from '../state/sorted-map.js';
 import type { State } from '../state/state.js';
 
@@ -61,7 +61,7 @@ export class Losses {
     const countedBy = [...valuesUnder(watermarks, `${namespace.name} `)]
       .filter(({ through }) => through >= seq)
       .map(serialOfWatermark);
-    const arrivalMs = expiresAt - (ownDedupWindowMs(namespace) ?? DEFAULT_DEDUP_WINDOW_MS);
+    const arrivalMs = expiresAt - (explicitDedupWindowMs(namespace) ?? DEFAULT_DEDUP_WINDOW_MS);
     const mayBeErased = findErasures(this.#state, namespaceId).some(({ through }) => through >= seq);
     return { goneAt: appliedIndex, countedBy, firstCopy: mayBeErased ? { seq, arrivalMs } : undefined };
   }
@@ -88,8 +88,8 @@ export class Losses {
     const lost = this.#slices.get(namespaceId) ?? [];
     const first = lost.reduce((least, { seqMin }) => Math.min(least, seqMin), Number.POSITIVE_INFINITY);
     const last = lost.reduce((most, { seqMax }) => Math.max(most, seqMax), 0);
-    const sections = [...sectionsOf(holdingOf(this.#state.catalog, namespaceId))].filter(({ slices }) =>
-      slices.some(({ seqMin, seqMax }) => seqMin <= last && seqMax >= first),
+    const sections = [...sectionsOf(namespacePartsOf(this.#state.catalog, namespaceId))].filter(
+      ({ slices }) => slices.some(({ seqMin, seqMax }) => seqMin <= last && seqMax >= first),
     );
     const survivors = new Map<number, number[]>();
     const answers = selectFromSections(

@@ -10,9 +10,9 @@ import { backgroundEngine, type World } from '../backends.js';
 import {
   ANY_NAMESPACE_ID,
   DEFAULT_DEDUP_WINDOW_MS,
+  deriveMarks,
   kindOfKey,
   markKey,
-  marksOf,
   namespaceIdOfKey,
   parseRequestMark,
   seqOfIdMark,
@@ -73,7 +73,7 @@ export async function salvageMarks(
       new Losses(state, reader, lostSections, [...lostIndexes, ...trailingLosses(entries)]),
     );
     for (const [index, bytes] of entries) {
-      const marks = marksOf(decodeEntry(bytes), index);
+      const marks = deriveMarks(decodeEntry(bytes), index);
       if (index > state.flushedThrough) await hash.add(marks);
       // The earlier marks may lag behind the log, and these rows may have been in a lost part.
       else for (const group of marks) await carrier.carry(group.key, fieldsIn(group));

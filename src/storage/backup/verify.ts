@@ -5,7 +5,7 @@ import { count } from '../../base/errors/wording.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
-import { ANY_NAMESPACE_ID, namespaceIdOfKey, slicedMarksOf } from '../dedup/entry-marks.js';
+import { ANY_NAMESPACE_ID, namespaceIdOfKey, slicedDeriveMarks } from '../dedup/entry-marks.js';
 import { type StoreWith, withSnapshot } from '../interfaces.js';
 import { checkParts, describeSection } from '../parts/damage.js';
 import type { Part } from '../parts/part.js';
@@ -118,7 +118,7 @@ async function countUnmarked(
   entry: Entry,
   index: number,
 ): Promise<number> {
-  const all = await inSlices(env.host.clock, slicedMarksOf(entry, index));
+  const all = await inSlices(env.host.clock, slicedDeriveMarks(entry, index));
   const nowMs = marks.clock.now();
   const groups = all.filter(({ key }) => {
     const id = namespaceIdOfKey(key);

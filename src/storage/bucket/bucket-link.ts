@@ -99,7 +99,7 @@ export function requireOwnPrefix(objects: ObjectStore, found: Marker | undefined
 }
 
 /** The bucket that a directory must be opened with, if any. */
-export function bucketUrlOf(
+export function resolveBucketUrl(
   root: string,
   link: BucketLink | undefined,
   given: string | undefined,

@@ -9,7 +9,7 @@ import { WAIT } from '../../base/observe/trace-sums.js';
 import { isIntact } from '../parts/checksum.js';
 import type { PartFile } from '../parts/part.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
-import type { Depth, FilePin, PartFiles, PartOrder } from '../parts/part-files.js';
+import type { CheckDepth, FilePin, PartFiles, WriteContext } from '../parts/part-files.js';
 import type { ObjectStore } from './object-store.js';
 import { PartCache } from './part-cache.js';
 
@@ -64,7 +64,7 @@ export class BucketParts implements PartFiles {
     return this.#unnamed.has(key);
   }
 
-  async publish(files: readonly PartFile[], { job, instruments, signal }: PartOrder): Promise<void> {
+  async publish(files: readonly PartFile[], { job, instruments, signal }: WriteContext): Promise<void> {
     for (const { key, bytes } of files) {
       this.#unnamed.add(key);
       this.cache.pin(key, bytes);
@@ -124,7 +124,7 @@ export class BucketParts implements PartFiles {
   }
 
   /** A bad local copy is dropped, and a bad object is uploaded again if the local copy is sound. */
-  async isIntact(file: PartFile, depth: Depth, signal?: AbortSignal): Promise<boolean> {
+  async isIntact(file: PartFile, depth: CheckDepth, signal?: AbortSignal): Promise<boolean> {
     const pin = this.pin(depth === 'read' || this.cache.has(file.key) ? [file] : []);
     try {
       if (this.cache.has(file.key) && !(await isIntact(this.#host.disk, this.#root, file)))
@@ -151,7 +151,7 @@ export class BucketParts implements PartFiles {
     this.objects.close();
   }
 
-  async #isObjectSound(file: PartFile, depth: Depth, signal?: AbortSignal): Promise<boolean> {
+  async #isObjectSound(file: PartFile, depth: CheckDepth, signal?: AbortSignal): Promise<boolean> {
     if (depth === 'quick') return (await this.objects.sizeOf(file.key, signal)) === file.bytes;
     const measure = await this.objects.read(file.key, measureChunks, signal);
     return measure !== undefined && isSame(measure, file);

@@ -9,7 +9,7 @@ import type { LoggedBlock } from '../parts/logged-block.js';
 import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
 import { gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
 import type { Settings } from '../settings.js';
-import { isOwnNamespace, MONITOR_NAMESPACES } from '../state/own-namespaces.js';
+import { isSystemNamespace, MONITOR_NAMESPACES } from '../state/own-namespaces.js';
 
 /** Today and yesterday still get rows and most queries, so they are never packed. */
 const HOT_DAYS = 2;
@@ -90,7 +90,7 @@ export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Slic
     }),
   );
   const isApart = (slice: PlannedSlice<LoggedBlock>): boolean =>
-    slice.rawBytes >= ownPartBytesMin || isOwnNamespace(slice.namespaceId);
+    slice.rawBytes >= ownPartBytesMin || isSystemNamespace(slice.namespaceId);
   const large = yield* slicedFilter(slices, isApart);
   const small = yield* slicedFilter(slices, (slice) => !isApart(slice));
   const runs = cutIntoRuns(small, rawBytes, sharedPartBytesMax, SHARED_SLICES_MAX).flatMap((run) =>
@@ -99,7 +99,7 @@ export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Slic
   return [...large.map((slice) => [slice]), ...runs];
 }
 
-export function slicesOf(sections: readonly Section[]): PlannedSlice<Section>[] {
+export function planSlices(sections: readonly Section[]): PlannedSlice<Section>[] {
   const pieces = sections.flatMap((input) =>
     input.slices.map((slice) => ({ namespaceId: input.namespaceId, slice, input })),
   );
@@ -108,7 +108,7 @@ export function slicesOf(sections: readonly Section[]): PlannedSlice<Section>[] 
 
 /** Moves one namespace's sections out of shared parts. */
 export function planSplit(inputs: readonly Section[], layout: Layout): Rewrite {
-  return { inputs, plans: planDedicatedParts(slicesOf(inputs), layout) };
+  return { inputs, plans: planDedicatedParts(planSlices(inputs), layout) };
 }
 
 /** Keeps the other days of one namespace's sections. */
@@ -116,7 +116,7 @@ export function planWithout(inputs: readonly Section[], days: ReadonlySet<number
   return {
     inputs,
     plans: planDedicatedParts(
-      slicesOf(inputs).filter(({ day }) => !days.has(day)),
+      planSlices(inputs).filter(({ day }) => !days.has(day)),
       layout,
     ),
   };
@@ -149,7 +149,7 @@ export function planCombines(inOrder: readonly Section[], layout: Layout, pace: 
 
   const takenDays = new Set<number>();
   return runs.flatMap((inputs) => {
-    const plan = slicesOf(inputs);
+    const plan = planSlices(inputs);
     if (plan.some((slice) => takenDays.has(slice.day))) return [];
     for (const slice of plan) takenDays.add(slice.day);
     return [{ inputs, plans: [plan] }];

@@ -8,7 +8,7 @@ import { sharedBytesOf } from '../disk/disk-budget.js';
 import { withSnapshot } from '../interfaces.js';
 import type { Part } from '../parts/part.js';
 import { type PartFile, rawBytesIn } from '../parts/part.js';
-import { holdingOf, sectionsOf } from '../state/catalog.js';
+import { namespacePartsOf, sectionsOf } from '../state/catalog.js';
 import type { Entry } from '../state/entry.js';
 import type { State } from '../state/state.js';
 import { splittableBytes } from '../state/state.js';
@@ -125,7 +125,7 @@ export class Merger {
     // A busy pass merges less than it could, so its namespaces stay on the list.
     if (pace !== 'busy') for (const id of ids) this.#changed.delete(id);
     const rewrites = ids.flatMap((id) => {
-      const sections = [...sectionsOf(holdingOf(catalog, id))];
+      const sections = [...sectionsOf(namespacePartsOf(catalog, id))];
       return planCombines(
         sections.filter(({ file }) => !damagedParts.has(file.key)),
         layoutOf(this.#store),

@@ -4,7 +4,7 @@
  */
 
 import { atOnce, type Sliced, slicedMap } from '../../base/jobs/slices.js';
-import { idsIn, rowsWithIds, rowTagOf } from '../../base/model/block-ids.js';
+import { hashIdsIn, hashRow, rowsWithIds } from '../../base/model/block-ids.js';
 import { durationMs } from '../../base/model/duration.js';
 import { type RowIds, TAG_BYTES } from '../../base/model/id-hash.js';
 import type { RowBlock } from '../../base/model/row-block.js';
@@ -105,9 +105,9 @@ export interface BlockIds extends RowIds {
 
 function* idsOfBlock(block: RowBlock, { hasUntrustedIds, time }: RowsEntry): Sliced<BlockIds> {
   const rowTags = hasUntrustedIds
-    ? yield* slicedMap(rowsWithIds(block), (row) => rowTagOf(row, time))
+    ? yield* slicedMap(rowsWithIds(block), (row) => hashRow(row, time))
     : undefined;
-  return { ...(yield* idsIn(block)), rowTags };
+  return { ...(yield* hashIdsIn(block)), rowTags };
 }
 
 export interface IdMarks {
@@ -121,7 +121,7 @@ export interface IdMarks {
 }
 
 /** The mark of a namespace-wide id keeps the tag of its `index1`, so that a token limited to that `index1` finds it too. */
-export function marksOfIds({ namespaceId, ids, isIndexed, seq, setAt, windowMs }: IdMarks): NewFields {
+export function buildIdMarks({ namespaceId, ids, isIndexed, seq, setAt, windowMs }: IdMarks): NewFields {
   return {
     key: markKey(windowMs === undefined ? 'ids' : 'timedIds', namespaceId),
     fields: isIndexed ? indexedFields(ids) : ids.idHashes,
@@ -169,13 +169,13 @@ function marksOfReturn({ blocks, countedBy = [] }: RowsEntry, index: number, set
 }
 
 /** For the entry at `index`. Admission has the ids of its blocks at hand; without them they are found again. */
-export function marksOf(entry: Entry, index: number, idsByBlock?: readonly BlockIds[]): NewFields[] {
+export function deriveMarks(entry: Entry, index: number, idsByBlock?: readonly BlockIds[]): NewFields[] {
   if (!hasMarks(entry)) return [];
   const { blocks, request } = entry;
   const windows = new Map(entry.dedupWindows);
   const setAt = entry.markedAt ?? entry.time;
   const marks = blocks.map((block, position) =>
-    marksOfIds({
+    buildIdMarks({
       namespaceId: block.namespaceId,
       ids: idsByBlock?.[position] ?? atOnce(idsOfBlock(block, entry)),
       isIndexed: entry.hasIndexedIds === true,
@@ -193,12 +193,12 @@ export function marksOf(entry: Entry, index: number, idsByBlock?: readonly Block
 }
 
 /** The same while requests are being served, since hashing a large entry's ids takes long. */
-export function* slicedMarksOf(entry: Entry, index: number): Sliced<NewFields[]> {
+export function* slicedDeriveMarks(entry: Entry, index: number): Sliced<NewFields[]> {
   if (!hasMarks(entry)) return [];
   const idsByBlock: BlockIds[] = [];
   for (const block of entry.blocks) {
     idsByBlock.push(yield* idsOfBlock(block, entry));
     yield;
   }
-  return marksOf(entry, index, idsByBlock);
+  return deriveMarks(entry, index, idsByBlock);
 }

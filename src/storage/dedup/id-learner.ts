@@ -9,7 +9,7 @@ import { pause } from '../../base/host/pause.js';
 import { Job } from '../../base/jobs/job.js';
 import { inSlices } from '../../base/jobs/slices.js';
 import type { NamespaceRows } from '../../base/model/batch.js';
-import { idsIn } from '../../base/model/block-ids.js';
+import { hashIdsIn } from '../../base/model/block-ids.js';
 import type { RowBlock } from '../../base/model/row-block.js';
 import { hasSlot } from '../../base/model/slot-set.js';
 import { DAY_MS } from '../../base/model/time.js';
@@ -18,11 +18,11 @@ import type { LoggedBlock } from '../parts/logged-block.js';
 import type { Section } from '../parts/part.js';
 import { wasMeteredAt } from '../state/deleted-namespaces.js';
 import type { Entry } from '../state/entry.js';
-import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
+import { explicitDedupWindowMs, type Namespace } from '../state/namespace.js';
 import { findNamespace } from '../state/state.js';
-import { DEFAULT_DEDUP_WINDOW_MS, marksOfIds } from './entry-marks.js';
+import { buildIdMarks, DEFAULT_DEDUP_WINDOW_MS } from './entry-marks.js';
 import { isMetered, type StoreView } from './mark-lifetime.js';
-import { marksOfSections, placeOfStoredIds, sectionsWithIds } from './rebuild-marks.js';
+import { placeOfStoredIds, readMarksFromParts, sectionsWithIds } from './rebuild-marks.js';
 import type { NewFields } from './ttl-hash.js';
 
 /** The rows of one namespace whose ids may be forgotten. */
@@ -101,7 +101,7 @@ export class IdLearner {
   }
 
   #findOldRows({ state, head }: StoreView, namespace: Namespace | undefined): OldRows {
-    if (namespace === undefined || ownDedupWindowMs(namespace) !== undefined)
+    if (namespace === undefined || explicitDedupWindowMs(namespace) !== undefined)
       return { sections: [], blocks: [] };
     const { upgradedAt = 0 } = this.#store.marks.durable;
     const isOldSection = ({ timeMin, slices }: Section): boolean =>
@@ -150,16 +150,16 @@ export class IdLearner {
         ((await files.isIntact(section.file, 'whole', signal)) ? sound : damaged).push(section);
         this.#job.noteProgress();
       }
-      for await (const marks of marksOfSections(store.parts, namespace, sound)) {
+      for await (const marks of readMarksFromParts(store.parts, namespace, sound)) {
         signal.throwIfAborted();
         this.#job.noteProgress();
         yield marks;
       }
       for (const block of blocks)
         yield [
-          marksOfIds({
+          buildIdMarks({
             ...placeOfStoredIds(namespace),
-            ids: await inSlices(store.env.host.clock, idsIn(block)),
+            ids: await inSlices(store.env.host.clock, hashIdsIn(block)),
             seq: block.seq,
             setAt: block.receivedAt,
           }),

@@ -1,12 +1,12 @@
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Clock } from '../../base/host/host.js';
-import { Gate } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/gate.js';
 import { SteadyClock } from '../../base/jobs/steady-clock.js';
 import type { Log } from '../log/log.js';
 import type { MarksStats } from '../results.js';
 import type { MarksProgress } from '../state/checkpoint.js';
 import { decodeEntry } from '../state/entry-codec.js';
-import { MARK_KINDS, markKey, marksOf, namespaceIdOfKey } from './entry-marks.js';
+import { deriveMarks, MARK_KINDS, markKey, namespaceIdOfKey } from './entry-marks.js';
 import { BEFORE_ALL_EXPIRIES, neededMarks, type StoreView } from './mark-lifetime.js';
 import type { ByteString, OrderedStore } from './ordered-store.js';
 import { type Fields, type NewFields, type OnLive, TtlHash } from './ttl-hash.js';
@@ -48,11 +48,11 @@ async function findMissing(hash: TtlHash, groups: readonly NewFields[]): Promise
  * Keeps the marks in step with the log. They are written after their entry is synced, so an id never outlives
  * its row. After any failure they are opened anew and caught up from the log, just as after a restart.
  */
-export class MarkKeeper {
+export class DedupIndex {
   /** The clock that decides whether a mark has expired. */
   readonly clock: SteadyClock;
   readonly #sources: MarkSources;
-  readonly #turn = new Gate(1);
+  readonly #turn = new Semaphore(1);
   #hash: TtlHash | undefined;
   /** For the entries after those in the open hash. */
   readonly #queue: (readonly NewFields[])[] = [];
@@ -227,7 +227,7 @@ export class MarkKeeper {
     try {
       const first = Math.max(hash.cursor, this.#durable.marksThrough) + 1;
       for await (const [index, bytes] of this.#sources.log.read(first, this.#queuedAfter)) {
-        const marks = marksOf(decodeEntry(bytes), index);
+        const marks = deriveMarks(decodeEntry(bytes), index);
         if (marks.length > 0) await hash.add(marks, index);
       }
       return hash;

@@ -8,9 +8,9 @@
 import { firstWritableDay } from '../../base/model/retention.js';
 import { DAY_MS } from '../../base/model/time.js';
 import type { HeadView } from '../head.js';
-import { holdingOf } from '../state/catalog.js';
+import { namespacePartsOf } from '../state/catalog.js';
 import { meteredDeletedIds } from '../state/deleted-namespaces.js';
-import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
+import { explicitDedupWindowMs, type Namespace } from '../state/namespace.js';
 import { storagePolicyOf } from '../state/records.js';
 import { findNamespace, type State } from '../state/state.js';
 import { billedThrough } from '../state/watermarks.js';
@@ -33,8 +33,8 @@ export interface StoreView {
 
 /** The marks of the namespace's rows in parts, and of any from `firstDay` on, all expire after this time. */
 function keptAfter({ catalog }: State, namespace: Namespace, firstDay: number): number {
-  if (ownDedupWindowMs(namespace) !== undefined) return Number.POSITIVE_INFINITY;
-  const [firstStoredDay = firstDay] = holdingOf(catalog, namespace.id).days.keys();
+  if (explicitDedupWindowMs(namespace) !== undefined) return Number.POSITIVE_INFINITY;
+  const [firstStoredDay = firstDay] = namespacePartsOf(catalog, namespace.id).days.keys();
   // A row arrives at most a day before its own time.
   const firstArrivalMs = (Math.min(firstDay, firstStoredDay) - 1) * DAY_MS;
   return firstArrivalMs + DEFAULT_DEDUP_WINDOW_MS - 1;

@@ -6,7 +6,7 @@ import { count, shown } from '../../base/errors/wording.js';
 import type { Host, Logger } from '../../base/host/host.js';
 import { warningLogger } from '../../base/host/loggers.js';
 import { systemHost } from '../../base/host/system-host.js';
-import { Gate } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/gate.js';
 import { Job } from '../../base/jobs/job.js';
 import type { MarksStats } from '../results.js';
 import type { ByteString } from './ordered-store.js';
@@ -82,7 +82,7 @@ export async function openMarks(directory: string, options: MarksOptions = {}): 
   });
   const openHash = async (): Promise<TtlHash> =>
     TtlHash.open(await RocksStore.open(disk, resolve(directory), true));
-  const turn = new Gate(1, CALLS_WAITING_MAX);
+  const turn = new Semaphore(1, CALLS_WAITING_MAX);
   let hash: TtlHash | undefined = await openHash();
   let isClosed = false;
 

@@ -8,10 +8,10 @@ import { hasSlot } from '../../base/model/slot-set.js';
 import { rowsIn, type Section } from '../parts/part.js';
 import { type PartFiles, withPinnedFiles } from '../parts/part-files.js';
 import { sectionsSql } from '../parts/scan-sql.js';
-import { holdingOf, sectionsOf } from '../state/catalog.js';
-import { type Namespace, ownDedupWindowMs } from '../state/namespace.js';
+import { namespacePartsOf, sectionsOf } from '../state/catalog.js';
+import { explicitDedupWindowMs, type Namespace } from '../state/namespace.js';
 import type { State } from '../state/state.js';
-import { DEFAULT_DEDUP_WINDOW_MS, type IdMarks, marksOfIds } from './entry-marks.js';
+import { buildIdMarks, DEFAULT_DEDUP_WINDOW_MS, type IdMarks } from './entry-marks.js';
 import { isMetered } from './mark-lifetime.js';
 import type { NewFields, TtlHash } from './ttl-hash.js';
 
@@ -45,7 +45,7 @@ export async function* selectFromSections(
 }
 
 export function sectionsWithIds(state: State, namespaceId: number): Section[] {
-  const sections = [...sectionsOf(holdingOf(state.catalog, namespaceId))];
+  const sections = [...sectionsOf(namespacePartsOf(state.catalog, namespaceId))];
   return sections.filter(({ slices }) => slices.some(({ slots }) => hasSlot(slots, 'event_id')));
 }
 
@@ -56,7 +56,7 @@ export function placeOfStoredIds(namespace: Namespace): IdPlace {
     namespaceId: namespace.id,
     // A row does not say which token wrote it, and a customer's id must not keep out another's.
     isIndexed: namespace.hasIndexedIds === true,
-    windowMs: ownDedupWindowMs(namespace),
+    windowMs: explicitDedupWindowMs(namespace),
   };
 }
 
@@ -71,7 +71,7 @@ function parseMarks(records: Buffer, place: IdPlace): NewFields[] {
     ids.indexTags.push(records.toString('latin1', hashStart + HASH_BYTES, start + RECORD_BYTES));
   }
   return [...arrivals.values()].map((ids) =>
-    marksOfIds({
+    buildIdMarks({
       ...place,
       ids,
       seq: readUint64(records, ids.start),
@@ -80,7 +80,7 @@ function parseMarks(records: Buffer, place: IdPlace): NewFields[] {
   );
 }
 
-export async function* marksOfSections(
+export async function* readMarksFromParts(
   reader: PartReader,
   namespace: Namespace,
   sections: readonly Section[],
@@ -105,9 +105,9 @@ export async function markStoredIds(
 ): Promise<void> {
   for (const namespace of state.namespaces.values()) {
     const defaultMs = isMetered(state, namespace.name) ? Number.POSITIVE_INFINITY : DEFAULT_DEDUP_WINDOW_MS;
-    const windowMs = ownDedupWindowMs(namespace) ?? defaultMs;
+    const windowMs = explicitDedupWindowMs(namespace) ?? defaultMs;
     const isRemembered = ({ file }: Section): boolean => file.writtenAt + windowMs > nowMs;
     const sections = sectionsWithIds(state, namespace.id).filter(isRemembered);
-    for await (const marks of marksOfSections(reader, namespace, sections)) await hash.add(marks);
+    for await (const marks of readMarksFromParts(reader, namespace, sections)) await hash.add(marks);
   }
 }

@@ -4,7 +4,7 @@ import { hasType, messageOf, TallyhouseError } from '../../base/errors/tallyhous
 import { linkOrCopy } from '../../base/host/copy-files.js';
 import { makeDirectoryDurably, readIfPresent } from '../../base/host/durable-files.js';
 import type { Disk } from '../../base/host/host.js';
-import { Gate } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/gate.js';
 import type { MarksStats } from '../results.js';
 import type { ByteString, Change, OrderedStore } from './ordered-store.js';
 
@@ -67,7 +67,7 @@ export class RocksStore implements OrderedStore {
   readonly #directory: string;
   readonly #database: RocksDB;
   /** Each call holds one of Node's four threads, and the log's sync needs one too. */
-  readonly #reads = new Gate(1);
+  readonly #reads = new Semaphore(1);
 
   static async open(disk: Disk, directory: string, mayCreate: boolean): Promise<RocksStore> {
     if (mayCreate) await makeDirectoryDurably(disk, directory);

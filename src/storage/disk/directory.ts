@@ -18,7 +18,7 @@ export const CHECKPOINT_JOURNAL_FILE = `${CHECKPOINT_FILE}-journal`;
 export const RESERVE_FILE = 'reserve';
 /** There while a restore is under way. */
 export const RESTORING_FILE = 'restoring';
-export const OWN_NAMES = [
+export const STORE_ENTRY_NAMES = [
   LOG_DIRECTORY,
   PARTS_DIRECTORY,
   SCRATCH_DIRECTORY,
@@ -75,7 +75,7 @@ export async function makeDirectoryPrivate(
 }
 
 export function makeStorePrivate(disk: Disk, root: string): Promise<void> {
-  return makeDirectoryPrivate(disk, root, [...OWN_NAMES, ...FURTHER_NAMES]);
+  return makeDirectoryPrivate(disk, root, [...STORE_ENTRY_NAMES, ...FURTHER_NAMES]);
 }
 
 function inUseError(root: string): TallyhouseError {
@@ -156,7 +156,7 @@ function parseIdentity(text: string): { format?: unknown; id?: unknown } {
 
 async function createIdentity(host: Host, root: string, lock: DirectoryLock): Promise<string> {
   // The store empties and prunes these, so they must not be somebody else's.
-  const taken = (await host.disk.list(root)).find((name) => OWN_NAMES.includes(name));
+  const taken = (await host.disk.list(root)).find((name) => STORE_ENTRY_NAMES.includes(name));
   if (taken !== undefined) {
     const message = `${root} has "${taken}" but no ${IDENTITY_FILE}. For a new store, choose an empty directory.`;
     throw new TallyhouseError('invalid-argument', message);

@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import type { Host, Space } from '../../base/host/host.js';
-import { Gate } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/gate.js';
 import { headBytesOf } from '../head.js';
 import type { Collector } from '../parts/collector.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
@@ -80,7 +80,7 @@ export class DiskBudget {
   readonly #root: string;
   readonly #store: BudgetedStore;
   readonly #collector: Collector;
-  readonly #turn = new Gate(1);
+  readonly #turn = new Semaphore(1);
   /** One promise for each reservation of `reserveFor`, resolved when it is released. */
   readonly #underWay = new Set<Promise<void>>();
   #last: Measurement | undefined;

@@ -1,7 +1,7 @@
 import { isDiskFull } from '../../base/errors/tallyhouse-error.js';
 import { readIfPresent } from '../../base/host/durable-files.js';
 import type { Host, WritableFile } from '../../base/host/host.js';
-import { Gate } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/gate.js';
 import type { LatencyRecorder } from '../../base/observe/latency-recorder.js';
 import type { Log } from './log.js';
 import { type LastSegment, type LogEnd, type LogPlace, logDamage, segmentPath } from './log-reader.js';
@@ -46,7 +46,7 @@ async function settleEnd(
 export class FileLog implements Log {
   readonly #host: Host;
   readonly #options: FileLogOptions;
-  readonly #turn = new Gate(1);
+  readonly #turn = new Semaphore(1);
   readonly #segments: number[];
   #active: OpenSegment | undefined;
   #nextIndex: number;

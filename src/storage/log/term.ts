@@ -1,7 +1,7 @@
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Clock, Host } from '../../base/host/host.js';
 import { pause } from '../../base/host/pause.js';
-import { Gate } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/gate.js';
 import type { JetStream } from './jet-stream.js';
 import { cutGroup, encodeFrame, type Frame, TERM_BYTES } from './stream-frame.js';
 import type { Position } from './stream-reader.js';
@@ -32,7 +32,7 @@ export class Term {
   readonly ended: Promise<void>;
   readonly #stream: JetStream;
   readonly #clock: Clock;
-  readonly #turn = new Gate(1);
+  readonly #turn = new Semaphore(1);
   #position: Position;
   #failure: TallyhouseError | undefined;
   #onEnded = (): void => {};

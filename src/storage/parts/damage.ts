@@ -7,14 +7,14 @@ import type { StoreWith } from '../interfaces.js';
 import type { State } from '../state/state.js';
 import { nameOfNamespace } from '../state/state.js';
 import type { PartFile, Section } from './part.js';
-import type { Depth } from './part-files.js';
+import type { CheckDepth } from './part-files.js';
 
 /** Checks files of a pinned state against their checksums, records what is new, and returns the damaged keys. */
 export async function checkParts(
   store: StoreWith<'env' | 'metastore' | 'parts'>,
   state: State,
   files: Iterable<PartFile>,
-  depth: Depth,
+  depth: CheckDepth,
 ): Promise<Set<string>> {
   const { host, logger, signal } = store.env;
   const { bucket } = store.parts;

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Measure } from '../../base/host/copy-files.js';
 import { readIfPresent } from '../../base/host/durable-files.js';
 import type { Disk } from '../../base/host/host.js';
-import { Gate } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/gate.js';
 
 const FOOTERS_FILE = 'footers';
 const LINE = /^(parts\/\S+) ([1-9]\d*) (\d+)$/gm;
@@ -14,7 +14,7 @@ const LINE = /^(parts\/\S+) ([1-9]\d*) (\d+)$/gm;
 export class LearnedFooters {
   readonly #disk: Disk;
   readonly #path: string;
-  readonly #writing = new Gate(1);
+  readonly #writing = new Semaphore(1);
   #footers: Promise<Map<string, Measure>> | undefined;
 
   constructor(disk: Disk, root: string) {

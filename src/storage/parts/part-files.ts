@@ -9,7 +9,7 @@ import type { PartFile } from './part.js';
  * How a part in a bucket is checked. `read` fetches it for a reader, `quick` only asks the bucket for its size, and `whole`
  * checksums the object itself. A local file is always checksummed.
  */
-export type Depth = 'read' | 'quick' | 'whole';
+export type CheckDepth = 'read' | 'quick' | 'whole';
 
 /** Keeps files in the data directory, where the engine reads them by their keys. */
 export interface FilePin {
@@ -21,7 +21,7 @@ export interface FilePin {
 }
 
 /** The job that parts are written for. */
-export interface PartOrder {
+export interface WriteContext {
   readonly job: JobStage;
   readonly instruments: Instruments;
   readonly signal: AbortSignal;
@@ -30,13 +30,13 @@ export interface PartOrder {
 /** Where the files of parts are durably kept: the data directory, or a bucket. */
 export interface PartFiles {
   /** Takes new files that are synced at their keys. They stay there until an edit names them, or they are discarded. */
-  publish(files: readonly PartFile[], order: PartOrder): Promise<void>;
+  publish(files: readonly PartFile[], order: WriteContext): Promise<void>;
   /** An edit has named these, whether or not it took effect. */
   noteNamed(keys: readonly string[]): void;
   /** For files that no edit has named. What cannot be removed now is an orphan. */
   discard(keys: readonly string[]): Promise<void>;
   pin(files: Iterable<PartFile>): FilePin;
-  isIntact(file: PartFile, depth: Depth, signal?: AbortSignal): Promise<boolean>;
+  isIntact(file: PartFile, depth: CheckDepth, signal?: AbortSignal): Promise<boolean>;
   /** Removes a file that nobody reads any more from the data directory. */
   removeLocal(key: string): Promise<void>;
 }

@@ -3,15 +3,15 @@ import type { Engine } from '../../base/engine/engine.js';
 import { isDiskFull, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Host } from '../../base/host/host.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
-import { forEachFewAtOnce, Gate } from '../../base/jobs/gate.js';
+import { forEachFewAtOnce, Semaphore } from '../../base/jobs/gate.js';
 import { WAIT } from '../../base/observe/trace-sums.js';
 import { measurePart } from './footer.js';
 import { encodeBlockFile, type LoggedBlock } from './logged-block.js';
 import type { Part, PartFile, Section } from './part.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from './part.js';
-import type { PartFiles, PartOrder } from './part-files.js';
+import type { PartFiles, WriteContext } from './part-files.js';
 import { type PartPlan, rawBytesOf, slotsOf } from './part-plan.js';
-import { readBack, sectionsOfPart } from './read-back.js';
+import { describeNewPart, readBack } from './read-back.js';
 import { blockColumnSql, blocksTableSql, FENCE, sectionsSql, storedColumnsFor } from './scan-sql.js';
 import { byPartitionSql, isShared, outputsOf, PARTITION_SQL, sortIntoFilesSql } from './write-sql.js';
 
@@ -48,7 +48,7 @@ export class PartWriter {
   readonly #root: string;
   readonly #files: PartFiles;
   readonly #zstdLevel: number;
-  readonly #syncs = new Gate(SYNCS_AT_ONCE);
+  readonly #syncs = new Semaphore(SYNCS_AT_ONCE);
 
   constructor({ host, root, files, settings }: PartPlace, engine: Engine) {
     this.#zstdLevel = settings.zstdLevel;
@@ -58,7 +58,7 @@ export class PartWriter {
     this.#root = root;
   }
 
-  writeBlocks(plans: readonly PartPlan<LoggedBlock>[], order: PartOrder): Promise<Part[]> {
+  writeBlocks(plans: readonly PartPlan<LoggedBlock>[], order: WriteContext): Promise<Part[]> {
     return this.#write(plans, order, async (batch, columns, folder) => {
       const blocks = batch.flatMap((plan) => plan.flatMap((slice) => slice.inputs));
       const path = `${folder}/blocks`;
@@ -69,7 +69,11 @@ export class PartWriter {
   }
 
   /** No two of the plans may hold the same (namespace, day). Only the rows that pass `keepSql` are written. */
-  rewriteSections(plans: readonly PartPlan<Section>[], order: PartOrder, keepSql?: string): Promise<Part[]> {
+  rewriteSections(
+    plans: readonly PartPlan<Section>[],
+    order: WriteContext,
+    keepSql?: string,
+  ): Promise<Part[]> {
     return this.#write(plans, order, async (batch, columns) => {
       const sections = new Set(batch.flatMap((plan) => plan.flatMap((slice) => slice.inputs)));
       const { table, condition } = sectionsSql([...sections], [...columns, 'index1']);
@@ -85,7 +89,7 @@ export class PartWriter {
   /** For rows from elsewhere. `selectOf` gives a SELECT of these stored columns, for at least the planned rows. */
   writeSelected(
     plans: readonly PartPlan<never>[],
-    order: PartOrder,
+    order: WriteContext,
     selectOf: (columns: readonly string[]) => string,
   ): Promise<Part[]> {
     return this.#write(
@@ -98,7 +102,7 @@ export class PartWriter {
 
   async #write<Input>(
     plans: readonly PartPlan<Input>[],
-    order: PartOrder,
+    order: WriteContext,
     rowsSql: RowsSql<Input>,
   ): Promise<Part[]> {
     const { disk } = this.#host;
@@ -121,7 +125,7 @@ export class PartWriter {
 
   async #writeBatch<Input>(
     plans: readonly PartPlan<Input>[],
-    order: PartOrder,
+    order: WriteContext,
     rowsSql: RowsSql<Input>,
     keys: string[],
   ): Promise<Part[]> {
@@ -153,7 +157,7 @@ export class PartWriter {
           writtenAt: clock.now(),
         };
         const slices = found.filter(([fileName]) => fileName === `${output}.parquet`);
-        parts[output] = { file, sections: sectionsOfPart(file, plan, slices) };
+        parts[output] = { file, sections: describeNewPart(file, plan, slices) };
         await this.#syncs.run(() => disk.syncFile(draft));
         keys.push(file.key);
         await disk.rename(draft, join(this.#root, file.key));

@@ -43,14 +43,14 @@ export function holdsItsSections({ file, sections }: Part, found: readonly ReadB
     slices.map((slice) => ({ ...slice, namespaceId, inputs: [] })),
   );
   try {
-    return isDeepStrictEqual(sectionsOfPart(file, plan, rows), sections);
+    return isDeepStrictEqual(describeNewPart(file, plan, rows), sections);
   } catch {
     return false;
   }
 }
 
 /** Checks a new file against its plan, slice by slice, and describes it. Both are ordered alike. */
-export function sectionsOfPart<Input>(
+export function describeNewPart<Input>(
   file: PartFile,
   plan: PartPlan<Input>,
   found: readonly ReadBackRow[],

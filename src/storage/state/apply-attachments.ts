@@ -3,7 +3,7 @@
 import { unionOfSlots } from '../../base/model/slot-set.js';
 import { replaceSections } from './apply-parts.js';
 import { attachedOf, COUNTED_PARTITIONS_MAX, stillAttachedOf } from './attachments.js';
-import type { AttachEntry, BackfillEntry, Copied } from './entry.js';
+import type { AttachEntry, BackfillEntry, CopiedNamespace } from './entry.js';
 import type { Namespace } from './namespace.js';
 import type { Erasure, PartitionRows, RecordTypes } from './records.js';
 import { withRecords } from './records.js';
@@ -31,7 +31,10 @@ export function withAttachedErasure(state: State, namespace: Namespace, erasure:
 }
 
 /** Whether a backfill's copy is still right: no erasure or change of policy has come since it read the rows. */
-export function isCopyCurrent(state: State, { namespaceId, policyVersion, erasures }: Copied): boolean {
+export function isCopyCurrent(
+  state: State,
+  { namespaceId, policyVersion, erasures }: CopiedNamespace,
+): boolean {
   const namespace = state.namespaces.get(namespaceId);
   return (
     namespace !== undefined &&

@@ -7,10 +7,10 @@ import { firstOpenDay } from '../../base/model/retention.js';
 import type { Section, Slice } from '../parts/part.js';
 import { withAttachedErasure } from './apply-attachments.js';
 import { replaceSections } from './apply-parts.js';
-import { holdingOf } from './catalog.js';
-import type { CloseEntry, DropEntry, EraseEntry, Planned, PurgeEntry } from './entry.js';
+import { namespacePartsOf } from './catalog.js';
+import type { CloseEntry, DropEntry, EraseEntry, PlannedUnderPolicy, PurgeEntry } from './entry.js';
 import type { Namespace } from './namespace.js';
-import { holdOn, spanOfDay } from './namespace.js';
+import { findHold, spanOfDay } from './namespace.js';
 import { withRecords } from './records.js';
 import type { State } from './state.js';
 import { billedThrough } from './watermarks.js';
@@ -26,7 +26,7 @@ export function protectorOf({ watermarks }: State, namespace: Namespace): Protec
   const through = billedThrough(watermarks, namespace.name);
   if (!namespace.holds?.length && !Number.isFinite(through)) return undefined;
   return (day, sections) => {
-    if (holdOn(namespace, spanOfDay(day)) !== undefined) return 'held';
+    if (findHold(namespace, spanOfDay(day)) !== undefined) return 'held';
     const isUnbilled = (slice: Slice): boolean => slice.day === day && slice.seqMax > through;
     return sections.some(({ slices }) => slices.some(isUnbilled)) ? 'unbilled' : undefined;
   };
@@ -35,7 +35,7 @@ export function protectorOf({ watermarks }: State, namespace: Namespace): Protec
 /** The namespace that a sweep planned for. Undefined if it has since been deleted, or its policy has changed. */
 export function plannedNamespace(
   state: State,
-  { namespaceId, policyVersion }: Planned,
+  { namespaceId, policyVersion }: PlannedUnderPolicy,
 ): Namespace | undefined {
   const namespace = state.namespaces.get(namespaceId);
   return (namespace?.policyVersion ?? 0) === policyVersion ? namespace : undefined;
@@ -44,7 +44,7 @@ export function plannedNamespace(
 /** Makes a test of whether a day may be dropped: it takes no more writes, and no hold or meter needs it. */
 export function droppableIn(state: State, namespace: Namespace): (day: number) => boolean {
   const protector = protectorOf(state, namespace);
-  const { days } = holdingOf(state.catalog, namespace.id);
+  const { days } = namespacePartsOf(state.catalog, namespace.id);
   return (day) => day < firstOpenDay(namespace) && protector?.(day, days.get(day) ?? []) === undefined;
 }
 
@@ -80,7 +80,7 @@ export function applyDrop(state: State, entry: DropEntry): State {
 
 export function applyErase(state: State, { erasure, index }: EraseEntry): State {
   const namespace = state.namespaces.get(erasure.namespaceId);
-  if (namespace === undefined || holdOn(namespace, erasure) !== undefined) return state;
+  if (namespace === undefined || findHold(namespace, erasure) !== undefined) return state;
   const namespaces = state.namespaces.clone();
   const namespaceIds = state.namespaceIds.clone();
   if (erasure.deletesNamespace) {

@@ -19,8 +19,8 @@ import type {
 import { recordsAfterLoss } from './gaps.js';
 import type { Namespace } from './namespace.js';
 import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
-import { isOwnNamespace } from './own-namespaces.js';
-import { lastOf, withRecords } from './records.js';
+import { isSystemNamespace } from './own-namespaces.js';
+import { counterValue, withRecords } from './records.js';
 import type { DraftMap } from './sorted-map.js';
 import type { State } from './state.js';
 import type { Watermark } from './watermarks.js';
@@ -112,7 +112,7 @@ function defineNamespaces(state: State, definitions: readonly NamespaceDefinitio
 function applyRows(state: State, entry: RowsEntry): State {
   let changed: DraftMap<number, Namespace> | undefined;
   for (const block of entry.blocks) {
-    if (isOwnNamespace(block.namespaceId)) continue;
+    if (isSystemNamespace(block.namespaceId)) continue;
     const namespace = (changed ?? state.namespaces).get(block.namespaceId) as Namespace;
     const usedSlots = unionOfSlots(namespace.usedSlots, block.slots);
     const hasIndexedIds = namespace.hasIndexedIds ?? entry.hasIndexedIds;
@@ -178,7 +178,7 @@ function applyRollup(state: State, entry: RollupEntry): State {
   const weights = new Map<string, number>();
   for (const { namespaceId, weight } of entry.watermarks.filter((each) => each.weight > 0)) {
     const id = ROLLUP_WEIGHTS + namespaceId;
-    weights.set(id, (weights.get(id) ?? lastOf(state, id)) + weight);
+    weights.set(id, (weights.get(id) ?? counterValue(state, id)) + weight);
   }
   return withRecords(next, {
     put: { watermarks, counters: [...weights].map(([id, last]) => ({ id, last })) },

@@ -1,6 +1,6 @@
 import type { Blocks } from './entry.js';
 import { AUDIT_NAMESPACE } from './own-namespaces.js';
-import { ownBlocksOf } from './own-rows.js';
+import { encodeSystemRows } from './own-rows.js';
 
 /** A row's texts may have 32 KiB together, and a character takes up to three bytes. */
 const DETAILS_LENGTH_MAX = 8000;
@@ -28,7 +28,7 @@ export function auditBlocks(tokenId: string, acts: readonly Act[], nowMs: number
     target: target.slice(0, TARGET_LENGTH_MAX).toWellFormed(),
     details: detailsText(details),
   }));
-  return ownBlocksOf(AUDIT_NAMESPACE, rows, nowMs);
+  return encodeSystemRows(AUDIT_NAMESPACE, rows, nowMs);
 }
 
 /** Details as JSON. If that is too long, its start is wrapped as `{"cut": "…"}`, so that it still parses. */

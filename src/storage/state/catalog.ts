@@ -3,11 +3,11 @@
  * a new one that shares the rest, so it costs what it changes, and a reader needs neither lock nor copy.
  */
 import { bytesIn, type Part, rawBytesIn, rowsIn, type Section } from '../parts/part.js';
-import { OWN_NAMESPACES } from './own-namespaces.js';
+import { SYSTEM_NAMESPACES } from './own-namespaces.js';
 import { type DraftMap, emptyMap, type SortedMap } from './sorted-map.js';
 
 /** What one namespace has in parts. */
-export interface Holding {
+export interface NamespaceParts {
   /** The sections with rows of each day. One that has several days is listed under each of them. */
   readonly days: SortedMap<number, readonly Section[]>;
   readonly parts: number;
@@ -19,7 +19,7 @@ export interface Catalog {
   readonly parts: SortedMap<string, Part>;
   /** Those of `parts` that merges have yet to split. */
   readonly sharedParts: SortedMap<string, Part>;
-  readonly holdings: SortedMap<number, Holding>;
+  readonly holdings: SortedMap<number, NamespaceParts>;
   /** The size of all the parts' files. */
   readonly bytes: number;
   /** The raw size of the rows that are still read from shared parts. */
@@ -35,19 +35,22 @@ export const EMPTY_CATALOG: Catalog = {
   bytes: 0,
   sharedRawBytes: 0,
 };
-const EMPTY_HOLDING: Holding = { days: emptyMap(), parts: 0, rows: 0, bytes: 0 };
+const EMPTY_HOLDING: NamespaceParts = { days: emptyMap(), parts: 0, rows: 0, bytes: 0 };
 
-export function holdingOf(catalog: Catalog, namespaceId: number): Holding {
+export function namespacePartsOf(catalog: Catalog, namespaceId: number): NamespaceParts {
   return catalog.holdings.get(namespaceId) ?? EMPTY_HOLDING;
 }
 
 /** The number of parts that hold tenants' rows. A system namespace shares no part, so its count can be subtracted. */
 export function tenantParts(catalog: Catalog): number {
-  return OWN_NAMESPACES.reduce((parts, { id }) => parts - holdingOf(catalog, id).parts, catalog.parts.size);
+  return SYSTEM_NAMESPACES.reduce(
+    (parts, { id }) => parts - namespacePartsOf(catalog, id).parts,
+    catalog.parts.size,
+  );
 }
 
 /** Each section once, in the order of their first days. */
-export function* sectionsOf(holding: Holding): Generator<Section> {
+export function* sectionsOf(holding: NamespaceParts): Generator<Section> {
   for (const [day, sections] of holding.days.entries()) {
     for (const section of sections) if (section.slices[0]?.day === day) yield section;
   }
@@ -153,7 +156,7 @@ export class CatalogDraft {
   #count(section: Section, sign: 1 | -1): HoldingDraft {
     let holding = this.#holdings.get(section.namespaceId);
     if (holding === undefined) {
-      const original = holdingOf(this.#original, section.namespaceId);
+      const original = namespacePartsOf(this.#original, section.namespaceId);
       holding = { ...original, days: original.days.clone() };
       this.#holdings.set(section.namespaceId, holding);
     }

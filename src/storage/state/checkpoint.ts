@@ -117,7 +117,7 @@ export function* recordsOf(checkpoint: Checkpoint, storeId: string): Generator<R
  * Builds the state from a checkpoint's pages. It empties `pages` as it goes, so that a large state is never in
  * memory twice.
  */
-export async function checkpointOf(pages: Page[], storeId: string): Promise<Checkpoint> {
+export async function decodeCheckpoint(pages: Page[], storeId: string): Promise<Checkpoint> {
   const namespaces = emptyMap<number, Namespace>();
   const namespaceIds = emptyMap<string, number>();
   const damagedParts = emptyMap<string, true>();

@@ -91,7 +91,7 @@ export interface MergeEntry extends BaseEntry {
 }
 
 /** A decision on a namespace's old days. It is void once the namespace's policy has changed. */
-export interface Planned {
+export interface PlannedUnderPolicy {
   readonly namespaceId: number;
   readonly policyVersion: number;
 }
@@ -99,7 +99,7 @@ export interface Planned {
 /** The first step of a drop: from here on, the days before `before` take no rows. */
 export interface CloseEntry extends BaseEntry {
   readonly kind: 'close';
-  readonly closed: readonly (Planned & { readonly before: number })[];
+  readonly closed: readonly (PlannedUnderPolicy & { readonly before: number })[];
 }
 
 /**
@@ -108,7 +108,7 @@ export interface CloseEntry extends BaseEntry {
  */
 export interface DropEntry extends BaseEntry {
   readonly kind: 'drop';
-  readonly dropped: readonly (Planned & { readonly days: readonly number[] })[];
+  readonly dropped: readonly (PlannedUnderPolicy & { readonly days: readonly number[] })[];
   readonly removed: readonly SectionId[];
   readonly parts: readonly PartRecord[];
 }
@@ -158,7 +158,7 @@ export interface AttachEntry extends BaseEntry, Pick<RecordChanges, 'put'> {
  * The policy and the erasures under which a backfill copied a namespace's rows. If either has changed, the copy is
  * void.
  */
-export interface Copied extends Planned {
+export interface CopiedNamespace extends PlannedUnderPolicy {
   /** How many erasures the namespace had for its attached table. */
   readonly erasures: number;
 }
@@ -171,7 +171,7 @@ export interface BackfillEntry extends BaseEntry {
   readonly fromMs: number;
   readonly toMs: number;
   readonly rows: number;
-  readonly copied: readonly Copied[];
+  readonly copied: readonly CopiedNamespace[];
   readonly settledRows: PartitionRows;
   readonly parts: readonly PartRecord[];
 }

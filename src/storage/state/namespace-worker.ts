@@ -1,7 +1,7 @@
 /** The other end of a NamespaceThread. */
 
 import { parentPort } from 'node:worker_threads';
-import { yieldThisThread } from '../../base/host/priority.js';
+import { lowerThreadPriority } from '../../base/host/priority.js';
 import type { Namespace } from './namespace.js';
 import type { DraftMap } from './sorted-map.js';
 import { emptyMap } from './sorted-map.js';
@@ -28,7 +28,7 @@ export function answerRequests<Request>(answer: (request: Request, state: State)
   const namespaces = emptyMap<number, Namespace>();
   const namespaceIds = emptyMap<string, number>();
   const state = { ...EMPTY_STATE, namespaces, namespaceIds };
-  yieldThisThread();
+  lowerThreadPriority();
   parentPort?.on('message', (message: ToWorker<Request>) => {
     if ('namespaces' in message) applyChanges(namespaces, message.namespaces);
     else if ('namespaceIds' in message) applyChanges(namespaceIds, message.namespaceIds);

@@ -11,7 +11,7 @@ export interface Namespace extends Schema {
   readonly createdAt: number;
   /** A duration, as it was given. */
   readonly dedupWindow: string;
-  /** Whether an admin set `dedupWindow`. Format 1 lacks this field, so read it through `ownDedupWindowMs`. */
+  /** Whether an admin set `dedupWindow`. Format 1 lacks this field, so read it through `explicitDedupWindowMs`. */
   readonly hasOwnDedupWindow?: boolean;
   readonly limits?: Limits;
   /** Whether a token for one `index1` has ever written event ids to it. */
@@ -20,7 +20,7 @@ export interface Namespace extends Schema {
   readonly hasCountedRows?: boolean;
   /** Its share of a disk budget against others. By default 1. */
   readonly weight?: number | null;
-  readonly holds?: readonly Hold[];
+  readonly holds?: readonly LegalHold[];
   /** The index of the last entry that changed its retentions, its weight or its holds. */
   readonly policyVersion?: number;
   /** The index of the last entry that dropped or erased rows of it. */
@@ -35,7 +35,7 @@ export interface Span {
 }
 
 /** A legal hold: no row in its span may be dropped or erased. The span is whole UTC days. */
-export interface Hold extends Span {
+export interface LegalHold extends Span {
   readonly name: string;
   readonly reason: string;
   readonly placedAt: number;
@@ -67,7 +67,7 @@ export function withErasuresBefore(namespace: Namespace, index: number): Namespa
     : { ...namespace, tombstones: tombstones.length > 0 ? tombstones : undefined };
 }
 
-export function holdOn({ holds }: Namespace, span: Span): Hold | undefined {
+export function findHold({ holds }: Namespace, span: Span): LegalHold | undefined {
   return holds?.find((hold) => spansOverlap(hold, span));
 }
 
@@ -75,7 +75,7 @@ export function holdOn({ holds }: Namespace, span: Span): Hold | undefined {
 export const DEFAULT_DEDUP_WINDOW = '32d';
 
 /** The window that an admin has set. Without one, marks last for 32 days and for as long as their rows. */
-export function ownDedupWindowMs({ dedupWindow, hasOwnDedupWindow }: Namespace): number | undefined {
+export function explicitDedupWindowMs({ dedupWindow, hasOwnDedupWindow }: Namespace): number | undefined {
   return hasOwnDedupWindow || dedupWindow !== DEFAULT_DEDUP_WINDOW ? durationMs(dedupWindow) : undefined;
 }
 

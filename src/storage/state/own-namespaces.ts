@@ -11,7 +11,7 @@ import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
 /** Lower ids are reserved for system namespaces. */
 export const FIRST_TENANT_ID = 256;
 
-export const isOwnNamespace = (id: number): boolean => id < FIRST_TENANT_ID;
+export const isSystemNamespace = (id: number): boolean => id < FIRST_TENANT_ID;
 
 export const METRICS_COLUMNS = {
   index: 'name',
@@ -121,7 +121,7 @@ export const MONITOR_NAMESPACES: readonly Namespace[] = [
   QUERIES_NAMESPACE,
   TRACES_NAMESPACE,
 ];
-export const OWN_NAMESPACES: readonly Namespace[] = [
+export const SYSTEM_NAMESPACES: readonly Namespace[] = [
   ...MONITOR_NAMESPACES,
   AUDIT_NAMESPACE,
   ROLLUPS_NAMESPACE,

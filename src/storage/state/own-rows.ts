@@ -6,7 +6,7 @@ import type { Blocks } from './entry.js';
 import type { Namespace } from './namespace.js';
 
 /** Encodes rows of a system namespace. The store made them itself, so the limits on tenants' rows are not checked. */
-export function ownBlocksOf(namespace: Namespace, rows: readonly JsonObject[], nowMs: number): Blocks {
+export function encodeSystemRows(namespace: Namespace, rows: readonly JsonObject[], nowMs: number): Blocks {
   const writer = new BlockWriter();
   const row = new Row();
   const columns = [...namespace.columns].map(

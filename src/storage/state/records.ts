@@ -183,4 +183,4 @@ export function storagePolicyOf({ policies }: RecordMaps): StoragePolicy {
 }
 
 /** The value of a counter, or 0 if it was never set. */
-export const lastOf = ({ counters }: RecordMaps, id: string): number => counters.get(id)?.last ?? 0;
+export const counterValue = ({ counters }: RecordMaps, id: string): number => counters.get(id)?.last ?? 0;

@@ -1,7 +1,7 @@
 import { rawBytesIn } from '../parts/part.js';
 import { type Catalog, EMPTY_CATALOG } from './catalog.js';
 import type { Namespace } from './namespace.js';
-import { FIRST_TENANT_ID, OWN_NAMESPACES } from './own-namespaces.js';
+import { FIRST_TENANT_ID, SYSTEM_NAMESPACES } from './own-namespaces.js';
 import type { RecordMaps } from './records.js';
 import { NO_RECORDS } from './records.js';
 import { emptyMap, type SortedMap } from './sorted-map.js';
@@ -39,11 +39,13 @@ export const EMPTY_STATE: State = {
 
 export function findNamespace(state: State, name: string): Namespace | undefined {
   const id = state.namespaceIds.get(name);
-  return id === undefined ? OWN_NAMESPACES.find((system) => system.name === name) : state.namespaces.get(id);
+  return id === undefined
+    ? SYSTEM_NAMESPACES.find((system) => system.name === name)
+    : state.namespaces.get(id);
 }
 
 export function nameOfNamespace(state: State, id: number): string {
-  return (state.namespaces.get(id) ?? OWN_NAMESPACES.find((system) => system.id === id))?.name ?? '';
+  return (state.namespaces.get(id) ?? SYSTEM_NAMESPACES.find((system) => system.id === id))?.name ?? '';
 }
 
 /** The tenants' namespaces in order of name, from `first` on. */

@@ -6,7 +6,7 @@ import { crc32 } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Follower } from '../../../src/api/cluster/follower.js';
 import { selectBytes } from '../../../src/base/engine/engine.js';
-import { engineAddressOf } from '../../../src/base/engine/engine-address.js';
+import { parseEngineAddress } from '../../../src/base/engine/engine-address.js';
 import { EngineError } from '../../../src/base/engine/engine-error.js';
 import { RemoteEngine } from '../../../src/base/engine/remote-engine.js';
 import { PIECE_BYTES } from '../../../src/base/engine/statement.js';
@@ -356,7 +356,12 @@ describe.skipIf(!canRunCluster('the contracts of the log, the parts and the engi
       async () => {
         const { url, running } = await startClickHouse();
         return {
-          engine: new RemoteEngine({ ...size, address: engineAddressOf(url), statementMsMax: 60_000, host }),
+          engine: new RemoteEngine({
+            ...size,
+            address: parseEngineAddress(url),
+            statementMsMax: 60_000,
+            host,
+          }),
           running,
         };
       },

@@ -1,13 +1,13 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { selectBytes } from '../../../src/base/engine/engine.js';
-import { engineAddressOf } from '../../../src/base/engine/engine-address.js';
+import { parseEngineAddress } from '../../../src/base/engine/engine-address.js';
 import { RemoteEngine } from '../../../src/base/engine/remote-engine.js';
 import { systemHost } from '../../../src/base/host/system-host.js';
 import { failureOf, openStore } from '../../support/store.js';
 import { startClickHouse } from './clickhouse-stand-in.js';
 
 function engineAt(url) {
-  const address = engineAddressOf(url);
+  const address = parseEngineAddress(url);
   const engine = new RemoteEngine({
     address,
     sessions: 1,

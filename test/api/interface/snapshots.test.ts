@@ -7,7 +7,7 @@ import { commandsOf, helpOf, reference } from '../../../scripts/reference.js';
 import { OPENMETER_ROUTES } from '../../../src/server/compat/openmeter/routes.js';
 import { buildOpenApi } from '../../../src/server/openapi.js';
 import { ROUTES } from '../../../src/server/routes/all.js';
-import { OWN_NAMESPACES } from '../../../src/storage/state/own-namespaces.js';
+import { SYSTEM_NAMESPACES } from '../../../src/storage/state/own-namespaces.js';
 import { publicTypes } from './public-types.js';
 import { updateRecord } from './recorded-types.js';
 
@@ -33,7 +33,7 @@ test('the routes, and the columns of the product’s own tables', async () => {
     ]),
   );
   const others = OPENMETER_ROUTES.map(({ method, path }) => `${method} ${path}`);
-  const tables = OWN_NAMESPACES.map(
+  const tables = SYSTEM_NAMESPACES.map(
     ({ id, name, columns }) => `${id} ${name} ${[...columns].map((pair) => pair.join('='))}`,
   );
   await expect([...routes, stringify(components), ...others, ...tables, ''].join('\n')).toMatchFileSnapshot(

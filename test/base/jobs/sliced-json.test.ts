@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { checkedDocument } from '../../../src/base/jobs/sliced-check.js';
+import { checkDocument } from '../../../src/base/jobs/sliced-check.js';
 import { keysOf, slicedParse, slicedStringify } from '../../../src/base/jobs/sliced-json.js';
 import { atOnce } from '../../../src/base/jobs/slices.js';
 import { seedFor } from '../../support/random.js';
@@ -63,7 +63,7 @@ test('a large document is checked in many steps, and a fault is named by its pla
     list: z.array(item).optional(),
   });
   const list = Array.from({ length: 5000 }, (_, n) => ({ n }));
-  const check = (document) => [...checkedDocument(schema, document)];
+  const check = (document) => [...checkDocument(schema, document)];
   expect(check({ list, byName: { ...list } }).length).toBeGreaterThan(20);
   expect(() => check({ list: [...list, { n: 'x' }] })).toThrow('"list.5000.n"');
   expect(() => check({ byName: { ...list, last: { n: 1, mroe: [] } } })).toThrow('Did you mean "more"');

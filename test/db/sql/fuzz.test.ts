@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { outlineOf } from '../../../src/db/sql/outline.js';
+import { buildOutline } from '../../../src/db/sql/outline.js';
 import { parseStatement } from '../../../src/db/sql/parse.js';
 import { printQuery } from '../../../src/db/sql/printer.js';
 import { SqlError } from '../../../src/db/sql/sql-error.js';
@@ -62,7 +62,7 @@ function reprinted(sql) {
   try {
     const { command } = parseStatement(sql, PARAMS);
     if (command.kind !== 'select') return undefined;
-    const { commonTableOf } = outlineOf(command.query);
+    const { commonTableOf } = buildOutline(command.query);
     return printQuery(command.query, {
       nowMs: 0,
       commonTableOf,

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { PLAN_TERMS, planTermsOf } from '../../../src/features/billing/plans/plan-terms.js';
+import { PLAN_TERMS, parsePlanTerms } from '../../../src/features/billing/plans/plan-terms.js';
 
 const planOf = (charges, more = '') => parse(`{ currency: USD, charges: [${charges}], ${more} }`);
 const metered = (fields) => planOf(`{ name: a, meter: m, ${fields} }`);
@@ -10,7 +10,7 @@ const UNIT = 'model: perUnit, price: 1';
 const many = (length, make) => Array.from({ length }, (_, position) => make(position)).join(',');
 
 test('two spellings of a plan give the same JSON, which is valid input', () => {
-  const one = planTermsOf(
+  const one = parsePlanTerms(
     parse(`
       currency: usd
       minimumSpend: 0
@@ -18,7 +18,7 @@ test('two spellings of a plan give the same JSON, which is valid input', () => {
         - { name: a, meter: m, model: graduated, per: 1, freeUnits: 0, tiers: [{ upTo: 1e3, price: 0.50, flatFee: 0 }, { price: 0 }] }
         - { name: b, meter: m, prices: [{ when: { y: "2", x: "1" }, price: 1, model: perUnit }, { when: {}, model: package, price: 2, per: 1 }] }`),
   );
-  const other = planTermsOf(
+  const other = parsePlanTerms(
     parse(`
       charges:
         - { prices: [{ tiers: [{ price: "0.5", upTo: "1000.0" }, { price: "0.00" }], model: graduated }], meter: m, name: a }
@@ -26,7 +26,7 @@ test('two spellings of a plan give the same JSON, which is valid input', () => {
       currency: USD`),
   );
   expect(JSON.stringify(one)).toBe(JSON.stringify(other));
-  expect(planTermsOf(one)).toStrictEqual(JSON.parse(JSON.stringify(one)));
+  expect(parsePlanTerms(one)).toStrictEqual(JSON.parse(JSON.stringify(one)));
   expect(one.charges[0]).toStrictEqual({
     name: 'a',
     meter: 'm',
@@ -96,7 +96,7 @@ test.each([
     '200 prices',
   ],
 ])('a fault is named by its field: %#', (input, field, words) => {
-  expect(() => planTermsOf(input)).toThrow(
+  expect(() => parsePlanTerms(input)).toThrow(
     expect.objectContaining({
       type: 'invalid-argument',
       details: { field, reason: expect.stringContaining(words) },

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { planTermsOf } from '../../../src/features/billing/plans/plan-terms.js';
+import { parsePlanTerms } from '../../../src/features/billing/plans/plan-terms.js';
 import { itemsOf, priceLines } from '../../../src/features/billing/plans/pricing.js';
 import { Random, scaled, seedFor } from '../../support/random.js';
 
 const chargeOf = (fields, currency = 'USD') =>
-  planTermsOf({ currency, charges: [{ name: 'a', meter: 'm', ...fields }] });
+  parsePlanTerms({ currency, charges: [{ name: 'a', meter: 'm', ...fields }] });
 
 test.each([
   [
@@ -58,7 +58,7 @@ test.each([
   expect(priceLines(chargeOf({ model: 'perUnit', price: '2.5005' }, currency), () => '1').total).toBe(total);
 });
 
-const LLM = planTermsOf(
+const LLM = parsePlanTerms(
   parse(`
     currency: USD
     minimumSpend: 20

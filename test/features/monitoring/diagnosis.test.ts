@@ -6,12 +6,12 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { silentLogger } from '../../../src/base/host/loggers.js';
 import { Instruments } from '../../../src/base/observe/instruments.js';
-import { cpuProfileOf, stacksOfCpuProfile } from '../../../src/base/observe/profile-formats.js';
+import { buildCpuProfile, stacksOfCpuProfile } from '../../../src/base/observe/profile-formats.js';
 import { prometheusText } from '../../../src/features/monitoring/prometheus.js';
 import { backgroundEngine, systemBackends } from '../../../src/storage/backends.js';
 import { resolveSettings } from '../../../src/storage/settings.js';
 import { METRICS_NAMESPACE, QUERIES_NAMESPACE } from '../../../src/storage/state/own-namespaces.js';
-import { ownBlocksOf } from '../../../src/storage/state/own-rows.js';
+import { encodeSystemRows } from '../../../src/storage/state/own-rows.js';
 import { Store } from '../../../src/storage/store.js';
 import { canRun } from '../../support/outside.js';
 import { cli, serve } from '../../support/processes.js';
@@ -94,7 +94,7 @@ describe('a profile', () => {
     const cpu = await store.profile({ kind: 'cpu' });
     expect(msIn(cpu, 'flush;engine: write parts')).toBeGreaterThan(0);
     const sorted = (stacks) => stacks.map(({ frames, micros }) => `${frames} ${micros}`).sort();
-    expect(sorted(stacksOfCpuProfile(cpuProfileOf(cpu.stacks)))).toEqual(sorted(cpu.stacks));
+    expect(sorted(stacksOfCpuProfile(buildCpuProfile(cpu.stacks)))).toEqual(sorted(cpu.stacks));
     expect((await failureOf(store.withToken(token).profile())).type).toBe('forbidden');
   });
 
@@ -206,8 +206,8 @@ describe('the doctor', () => {
       time: NOW,
       put: { runs },
       blocks: [
-        ...ownBlocksOf(METRICS_NAMESPACE, metrics, NOW),
-        ...ownBlocksOf(QUERIES_NAMESPACE, queries, NOW),
+        ...encodeSystemRows(METRICS_NAMESPACE, metrics, NOW),
+        ...encodeSystemRows(QUERIES_NAMESPACE, queries, NOW),
       ],
     });
     await store.stop().then(() => store.close());

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { expiredOwnSections } from '../../../src/features/monitoring/own-retention.js';
+import { findExpiredHistory } from '../../../src/features/monitoring/own-retention.js';
 import { monitorBytesMaxOf } from '../../../src/features/retention/index.js';
 import { DEFAULT_SETTINGS } from '../../../src/storage/settings.js';
 import { countOf, DAY, NOW, openStore, storageOf, tempDirectory } from '../../support/store.js';
@@ -15,7 +15,7 @@ test('a start without the raised limits of the history deletes none of it, until
     await store.flush();
     const storage = storageOf(store);
     const { applied } = storage.metastore;
-    const deletes = expiredOwnSections(applied, storage, NOW + 30 * DAY).length > 0;
+    const deletes = findExpiredHistory(applied, storage, NOW + 30 * DAY).length > 0;
     const bytesMax = monitorBytesMaxOf(applied, storage);
     await store.close();
     return { deletes, bytesMax };

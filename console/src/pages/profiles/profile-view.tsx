@@ -1,7 +1,11 @@
 import { Download } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { useMemo } from 'react';
-import { type CpuProfile, cpuProfileOf, foldedStacks } from '../../../../src/base/observe/profile-formats.js';
+import {
+  buildCpuProfile,
+  type CpuProfile,
+  foldedStacks,
+} from '../../../../src/base/observe/profile-formats.js';
 import type { ProfileStack } from '../../../../src/index.js';
 import { download } from '../../ui/download.js';
 import { FlameGraph, signed } from '../../ui/flame-graph.js';
@@ -35,7 +39,7 @@ export function ProfileView({ title, stacks, original }: ProfileProps): ReactNod
       </button>
       <button
         type="button"
-        onClick={() => download('tallyhouse.cpuprofile', JSON.stringify(original ?? cpuProfileOf(stacks)))}
+        onClick={() => download('tallyhouse.cpuprofile', JSON.stringify(original ?? buildCpuProfile(stacks)))}
       >
         <Download aria-hidden />
         .cpuprofile

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { count } from '../../../base/errors/wording.js';
 import { DAY_MS, dateOf, dayOf } from '../../../base/model/time.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import {
   type AlertRule,
@@ -19,7 +19,7 @@ const SUBJECTS_PER_TURN = 50;
 
 /** Finds the subjects whose usage of a meter, today or yesterday, is far from their usual. */
 export function checkFraud(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   nowMs: number,
   { meter: name, sensitivity }: Extract<AlertRule, { kind: 'fraud' }>,
@@ -39,7 +39,7 @@ export function checkFraud(
 
 /** Yesterday is judged too, since its last hour came after its last check. */
 async function judgeSubjects(
-  reader: OwnReader,
+  reader: SystemReader,
   source: UsageSource,
   meter: Meter,
   today: number,

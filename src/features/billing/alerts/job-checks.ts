@@ -1,6 +1,6 @@
 import { count } from '../../../base/errors/wording.js';
 import { DAY_MS, dateOf, timeText } from '../../../base/model/time.js';
-import { lastOf } from '../../../storage/state/records.js';
+import { counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import type { Finding } from '../../alerts/index.js';
 import { describeWaitingPeriods } from '../billing-status.js';
@@ -21,7 +21,7 @@ export function checkBillingJob(state: State, nowMs: number): Record<string, Fin
   const days = daysToDeadline(state);
   const pausedBecause = state.schedules.get('billing')?.pausedBecause;
   const priced = namesOfPricedMeters(state);
-  const waiting = lastOf(state, WAITING_PERIODS);
+  const waiting = counterValue(state, WAITING_PERIODS);
   return {
     _billing_late: isLate
       ? [{ key: dateOf(day), summary: `The billing job missed its deadline of ${timeText(deadlineAt)}.` }]

@@ -1,4 +1,4 @@
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { type AlertRule, FINDINGS_MAX, type Finding } from '../../alerts/index.js';
 import { Decimal } from '../decimal.js';
@@ -6,7 +6,7 @@ import { draftOpenPeriods } from '../statements/drafts.js';
 
 /** Finds the customers whose draft for the running period has reached the threshold. */
 export async function checkSpend(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   nowMs: number,
   { threshold, plan, customer }: Extract<AlertRule, { kind: 'spend' }>,

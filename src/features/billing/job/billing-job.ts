@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import type { Engine } from '../../../base/engine/engine.js';
-import { checkedObject } from '../../../base/errors/checked-object.js';
+import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { Job } from '../../../base/jobs/job.js';
 import { durationMs } from '../../../base/model/duration.js';
 import { DAY_MS } from '../../../base/model/time.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
-import { Pausable } from '../../../storage/pausable.js';
+import { PauseGuard } from '../../../storage/pausable.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
 import type { State } from '../../../storage/state/state.js';
 import { billingSettingsOf } from '../billing-policy.js';
@@ -61,7 +61,7 @@ export class BillingJob {
   readonly #queries: QueryRunner;
   readonly #newEngine: NewEngine;
   readonly #job: Job;
-  readonly #pausable: Pausable;
+  readonly #pausable: PauseGuard;
   readonly #lanes: RollupLanes;
   /** The scheduled runs that have not ended, by the day that they were due on. */
   readonly #scheduledRuns = new Map<number, Promise<unknown>>();
@@ -71,7 +71,7 @@ export class BillingJob {
     this.#store = store;
     this.#queries = queries;
     this.#newEngine = newEngine;
-    this.#pausable = new Pausable(store, 'billing', DOWNTIME_MS_MAX, PAUSED);
+    this.#pausable = new PauseGuard(store, 'billing', DOWNTIME_MS_MAX, PAUSED);
     this.#job = new Job('billing job', store.env, () =>
       this.#runIfDue().then(() => settings.billingIntervalMs),
     );
@@ -86,7 +86,7 @@ export class BillingJob {
 
   /** Runs now, and closes ended periods without waiting for their grace, backdated ones too. */
   async closePeriods(tokenId: string, request: CloseRequest): Promise<Run> {
-    const { customer, until } = checkedObject(CLOSE_REQUEST, request);
+    const { customer, until } = checkObject(CLOSE_REQUEST, request);
     const run = await this.#runOnCommand(tokenId, (nowMs) => ({
       customer,
       includesBackdated: true,

@@ -2,7 +2,7 @@ import { pause } from '../../../base/host/pause.js';
 import type { Job } from '../../../base/jobs/job.js';
 import { reasonOf } from '../../../db/query/own-reader.js';
 import { recording } from '../../../storage/decision.js';
-import { lastOf } from '../../../storage/state/records.js';
+import { counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import { namesOfPricedMeters } from '../meters/meters.js';
 import type { Meter, Run } from '../records.js';
@@ -154,7 +154,8 @@ export class BillingRun {
         ),
       )
       .finally(() => {
-        this.#statements += lastOf(store.metastore.applied, 'statements') - lastOf(applied, 'statements');
+        this.#statements +=
+          counterValue(store.metastore.applied, 'statements') - counterValue(applied, 'statements');
       });
   }
 

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { Engine } from '../../../base/engine/engine.js';
-import type { OwnQuery } from '../../../db/query/own-query.js';
-import { OwnReader, SYSTEM_ACTOR } from '../../../db/query/own-reader.js';
+import type { SystemQuery } from '../../../db/query/own-query.js';
+import { SYSTEM_ACTOR, SystemReader } from '../../../db/query/own-reader.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
 import type { StoreWith } from '../../../storage/interfaces.js';
 import { PartWriter } from '../../../storage/parts/part-writer.js';
@@ -17,10 +17,10 @@ export interface JobEngine {
   /** Runs SQL as it is, for scratch files. */
   readonly raw: Engine;
   /** Runs SQL over the store's tables. */
-  readonly reader: OwnReader;
+  readonly reader: SystemReader;
   readonly writer: PartWriter;
   /** Runs SQL over the store's tables, and streams the result as a Parquet file. */
-  selectParquet(sql: string, options: Omit<OwnQuery, 'engine'>): Promise<Readable>;
+  selectParquet(sql: string, options: Omit<SystemQuery, 'engine'>): Promise<Readable>;
 }
 
 /** Runs `work` on `raw`, and closes that engine afterwards. */
@@ -43,7 +43,7 @@ export async function withJobEngine<T>(
   try {
     return await work({
       raw,
-      reader: new OwnReader(queries, SYSTEM_ACTOR, { engine: { select } }, env.signal),
+      reader: new SystemReader(queries, SYSTEM_ACTOR, { engine: { select } }, env.signal),
       writer: new PartWriter({ ...env, files: parts.files }, raw),
       async selectParquet(sql, options) {
         const system = { ...options, engine: { select } };

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { DESCRIPTION } from '../../../db/access/named-records.js';
 import { reasonOf } from '../../../db/query/own-reader.js';
-import { outlineOf } from '../../../db/sql/outline.js';
+import { buildOutline } from '../../../db/sql/outline.js';
 import { parseStatement } from '../../../db/sql/parse.js';
 import { printConstant } from '../../../db/sql/printer.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
@@ -77,12 +77,12 @@ function requireExpression(field: string, text: string): void {
       expression === undefined ||
       [...descendantsOf(expression)].some(({ kind }) => ['subquery', 'alias', 'star'].includes(kind))
     )
-      throw fieldError(field, 'expected one expression, without a subquery or an alias.');
-    if ('query' in command) outlineOf(command.query);
+      throw invalidField(field, 'expected one expression, without a subquery or an alias.');
+    if ('query' in command) buildOutline(command.query);
     if (printConstant(expression, 0) !== printConstant(expression, 1e12))
-      throw fieldError(field, 'it may not depend on the present time.');
+      throw invalidField(field, 'it may not depend on the present time.');
   } catch (error) {
-    throw error instanceof SqlError ? fieldError(field, reasonOf(error)) : error;
+    throw error instanceof SqlError ? invalidField(field, reasonOf(error)) : error;
   }
 }
 
@@ -100,7 +100,7 @@ export function expressionsOfMeter({
 }
 
 /** Checks a definition, and fills in its defaults. */
-export function measureOf(definition: MeterDefinition): Measure {
+export function parseMeasure(definition: MeterDefinition): Measure {
   const {
     namespace,
     aggregation,
@@ -110,9 +110,9 @@ export function measureOf(definition: MeterDefinition): Measure {
     groupBy = [],
     useSampleInterval = true,
     backfill = true,
-  } = checkedObject(METER_DEFINITION, definition);
+  } = checkObject(METER_DEFINITION, definition);
   if ((aggregation === 'count') !== (value === undefined))
-    throw fieldError(
+    throw invalidField(
       'value',
       value === undefined
         ? `${aggregation} needs one, such as a column.`
@@ -121,10 +121,10 @@ export function measureOf(definition: MeterDefinition): Measure {
   const groups = Array.isArray(groupBy)
     ? groupBy.map((name) => [name, /^\w+$/.test(name) ? name : `"${name}"`] as const)
     : Object.entries(groupBy);
-  if (groups.length > GROUPS_MAX) throw fieldError('groupBy', `expected at most ${GROUPS_MAX}.`);
+  if (groups.length > GROUPS_MAX) throw invalidField('groupBy', `expected at most ${GROUPS_MAX}.`);
   for (const [at, [name]] of groups.entries()) {
     if (!GROUP_NAME.test(name) || name === 'subject' || groups.findIndex(([other]) => other === name) < at)
-      throw fieldError(
+      throw invalidField(
         'groupBy',
         `${shown(name)} cannot name a group. Give it a plain name of its own, as in {"region": "lower(blob3)"}.`,
       );

@@ -1,17 +1,17 @@
 import { quoteName } from '../../../base/engine/quote.js';
-import { fieldError } from '../../../base/errors/checked-object.js';
+import { invalidField } from '../../../base/errors/checked-object.js';
 import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from '../../../base/errors/wording.js';
 import { requireNamespaceName } from '../../../base/model/row.js';
 import { timeText } from '../../../base/model/time.js';
 import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/access/named-records.js';
-import { type OwnReader, reasonOf } from '../../../db/query/own-reader.js';
+import { reasonOf, type SystemReader } from '../../../db/query/own-reader.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import { findNamespace, type State } from '../../../storage/state/state.js';
 import { type Watermark, watermarkIdOf } from '../../../storage/state/watermarks.js';
 import type { PlanTerms } from '../plans/plan.js';
 import type { Measure, Meter, Plan } from '../records.js';
-import { expressionsOfMeter, type MeterDefinition, measureOf } from './meter-definition.js';
+import { expressionsOfMeter, type MeterDefinition, parseMeasure } from './meter-definition.js';
 import { textSql } from './meter-values.js';
 import type { MeterInfo } from './results.js';
 
@@ -91,7 +91,7 @@ function continueMeasure(old: Meter, next: Measure, why: string): Measure {
     (['namespace', 'aggregation', 'backfill'] as const).find((key) => old[key] !== next[key]) ??
     (old.groupBy.some(([name]) => !given.has(name)) && 'groupBy');
   if (fixed)
-    throw fieldError(
+    throw invalidField(
       fixed,
       `the meter's rollups must stay, since ${why}. Make a new meter for this.`,
       'conflict',
@@ -117,7 +117,7 @@ function requireNamespaceId(state: State, name: string): number {
  */
 export function meterDecision(name: string, definition: MeterDefinition): Decide {
   requireName(name);
-  const measure = measureOf(definition);
+  const measure = parseMeasure(definition);
   return (state, nowMs) => {
     requireRoom(state.meters, 'meter', name, METERS_MAX);
     const old = state.meters.get(name);
@@ -200,7 +200,7 @@ export function meterRemoval(name: string): Decide {
 }
 
 /** Has the engine check each expression against the namespace's columns. It reads no row. */
-export async function requireRunnable(reader: OwnReader, measure: Measure): Promise<void> {
+export async function requireRunnable(reader: SystemReader, measure: Measure): Promise<void> {
   const table = `${quoteName(measure.namespace)} WHERE timestamp < '1970-01-01 00:00:00'`;
   const conditionSql = ([field, text]: readonly [string, string]): string =>
     field === 'filter' ? `(${text}\n)` : `${textSql(text)} != ''`;
@@ -212,7 +212,7 @@ export async function requireRunnable(reader: OwnReader, measure: Measure): Prom
     for (const [field, text] of all) {
       await tryOut([[field, text]]).catch((error: unknown) => {
         if (!hasType(error, 'invalid-sql')) throw error;
-        throw fieldError(field, reasonOf(error));
+        throw invalidField(field, reasonOf(error));
       });
     }
     throw failure;

@@ -1,11 +1,11 @@
-import { checkedObject } from '../../../base/errors/checked-object.js';
+import { checkObject } from '../../../base/errors/checked-object.js';
 import { knownOptions } from '../../../base/errors/known-options.js';
 import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { inSlices, slicedFilter, slicedMap } from '../../../base/jobs/slices.js';
 import { type Actor, mayRead } from '../../../db/access/actor.js';
 import { type Context, operationsOn } from '../../../db/operation.js';
-import { OwnReader, reasonOf } from '../../../db/query/own-reader.js';
+import { reasonOf, SystemReader } from '../../../db/query/own-reader.js';
 import type { QueryOptions, QueryRunner } from '../../../db/query/query-runner.js';
 import { type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import { findNamespace, type State } from '../../../storage/state/state.js';
@@ -60,11 +60,11 @@ async function answerUsage(
 ): Promise<UsageResult> {
   const { signal } = knownOptions(options, { signal: true });
   const { index } = actor;
-  const { subjects } = checkedObject(USAGE_REQUEST, request);
+  const { subjects } = checkObject(USAGE_REQUEST, request);
   if (index !== undefined && subjects?.some((subject) => subject !== index))
     throw new TallyhouseError('forbidden', `This token reads only the usage of ${shown(index)}.`);
   // Reading `_rollups` needs an admin's rights. The query still queues under the caller's name, with the caller's limits.
-  const reader = new OwnReader(queries, { ...actor, admin: true, index: undefined }, {}, signal);
+  const reader = new SystemReader(queries, { ...actor, admin: true, index: undefined }, {}, signal);
   const allowed = index === undefined ? request : { ...request, subjects: [index] };
   try {
     return await withSnapshot(store.metastore, (snapshot) =>

@@ -114,7 +114,7 @@ function objectToValue({ aggregation, value }: ParsedMeter, rows: WrittenRows): 
 }
 
 /** Refuses the rows of an untrusted token for one `index1`, if a meter would let them bill another or lower a bill. */
-export function requireOwnUsageOnly(batch: Batch, state: State): void {
+export function requireOnlyAddsUsage(batch: Batch, state: State): void {
   for (const { namespace, columns } of batch.namespaces) {
     const rows = { columns, values: batch.scopedValues.get(namespace) as ScopedValues };
     for (const meter of metersIn(state, namespace)) {

@@ -8,7 +8,7 @@
 
 import { findFunction } from '../../../db/sql/functions.js';
 import { LAMBDA_PARAMETERS_MAX } from '../../../db/sql/limits.js';
-import { outlineOf } from '../../../db/sql/outline.js';
+import { buildOutline } from '../../../db/sql/outline.js';
 import { parseStatement } from '../../../db/sql/parse.js';
 import { printConstant } from '../../../db/sql/printer.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
@@ -137,7 +137,7 @@ const isArrayJoin = (node: SyntaxNode): boolean =>
 
 export function parseExpression(text: string): Expression {
   const query = (parseStatement(`SELECT ${text}\n`).command as { query: Select }).query;
-  outlineOf(query);
+  buildOutline(query);
   return query.items[0] as Expression;
 }
 

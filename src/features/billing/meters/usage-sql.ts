@@ -3,8 +3,8 @@
 import { quoteName, quoteText } from '../../../base/engine/quote.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
-import type { Reach } from '../../../db/query/own-query.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { TableHint } from '../../../db/query/own-query.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { Span } from '../../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../../storage/state/state.js';
 import type { GroupValues } from '../plans/plan.js';
@@ -45,7 +45,7 @@ export interface UsageSelection {
 export interface UsageSource {
   /** What follows FROM. It ends in a WHERE clause, so a caller can append `AND …`. */
   readonly sql: string;
-  readonly hints: Readonly<Record<string, Reach>>;
+  readonly hints: Readonly<Record<string, TableHint>>;
   /** The raw rows that it reads beside the rollups, for the search for bad rows. */
   readonly rows: readonly RowSource[];
 }
@@ -97,7 +97,7 @@ export function usageSource(state: State, meter: Meter, selection: UsageSelectio
     ...(after > 0 ? [`_seq > ${after}`] : []),
   ];
   const rollups = `_rollups${after > 0 ? ' AS _noticed' : ''} WHERE ${coarse === undefined ? 0 : rolled.join(' AND ')}`;
-  const hints: Record<string, Reach> = { _noticed: { seqAfter: after } };
+  const hints: Record<string, TableHint> = { _noticed: { seqAfter: after } };
   if (!isLive || findNamespace(state, meter.namespace) === undefined)
     return { sql: `${rollups} AND events > 0`, hints, rows: [] };
 
@@ -147,7 +147,7 @@ export function usageSource(state: State, meter: Meter, selection: UsageSelectio
 
 /** Runs a query of usage, and again if it meets rows that the meter throws on. */
 export function readUsage<T>(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   meter: Meter,
   selection: UsageSelection,

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { quoteText } from '../../../base/engine/quote.js';
-import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count } from '../../../base/errors/wording.js';
 import { type Sliced, slicedMap } from '../../../base/jobs/slices.js';
 import { DAY_MS, dateOf, dayOf, timeOrNull } from '../../../base/model/time.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import { GROUPS_MAX } from '../../../storage/state/own-namespaces.js';
 import { findNamespace, type State } from '../../../storage/state/state.js';
 import { LOCAL_TIME, localTimeMs, TIME_ZONE, type WindowUnit, windowAt } from '../plans/periods.js';
@@ -85,7 +85,7 @@ function requireRows(state: State, meter: Meter, selection: UsageSelection): voi
  * older than ours.
  */
 async function windowSql(
-  reader: OwnReader,
+  reader: SystemReader,
   source: UsageSource,
   selection: UsageSelection,
   unit: WindowUnit,
@@ -121,7 +121,7 @@ function* windowStarts(unit: WindowUnit, timeZone: string, fromMs: number, toMs:
 
 /** `reader` must read the snapshot that `state` belongs to, or a row could count twice or not at all. */
 export async function measureUsage(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   meter: Meter,
   request: UsageRequest,
@@ -134,12 +134,12 @@ export async function measureUsage(
     subjects,
     where = {},
     groupBy = [],
-  } = checkedObject(USAGE_REQUEST, request);
+  } = checkObject(USAGE_REQUEST, request);
   const parseTime = (text: string | undefined): number | undefined =>
     text === undefined ? undefined : Math.min(localTimeMs(text, timeZone), TIME_MS_MAX - BUCKET_MS);
   const fromMs = parseTime(from);
   const toMs = parseTime(to);
-  if (toMs !== undefined && toMs <= (fromMs ?? 0)) throw fieldError('to', 'expected a time after "from".');
+  if (toMs !== undefined && toMs <= (fromMs ?? 0)) throw invalidField('to', 'expected a time after "from".');
   const selection = {
     fromMs: fromMs && Math.max(0, fromMs),
     toMs,

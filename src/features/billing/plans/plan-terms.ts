@@ -1,7 +1,7 @@
 /** Checks a plan's terms as a user gives them, and brings them into the one form that is stored. */
 
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import type { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { DECIMAL, Decimal, decimalsIn, decimalText } from '../decimal.js';
@@ -97,7 +97,7 @@ const CHARGE = z.strictObject({
   ...SPEND_LIMITS,
 });
 
-/** The shape alone. `planTermsOf` also checks how the fields fit together. */
+/** The shape alone. `parsePlanTerms` also checks how the fields fit together. */
 export const PLAN_TERMS = z.strictObject({
   currency: CURRENCY,
   charges: listOf(CHARGE, CHARGES_MAX, 'charge'),
@@ -107,7 +107,7 @@ export const PLAN_TERMS = z.strictObject({
 export type PlanTermsInput = z.input<typeof PLAN_TERMS>;
 type Given = string | number | undefined;
 
-const refusal = (field: string, cause: string): TallyhouseError => fieldError(field, `${cause}.`);
+const refusal = (field: string, cause: string): TallyhouseError => invalidField(field, `${cause}.`);
 
 /** A decimal in its one spelling. Undefined if it equals the default, which is never stored. */
 function normalizeDecimal(given: Given, byDefault?: string): string | undefined {
@@ -230,8 +230,8 @@ function parseCharge(given: z.input<typeof CHARGE>, currency: string, at: string
 }
 
 /** Terms that differ only in spelling give equal values, with the same JSON. The result is valid input. */
-export function planTermsOf(input: unknown): PlanTerms {
-  const given = checkedObject(PLAN_TERMS, input);
+export function parsePlanTerms(input: unknown): PlanTerms {
+  const given = checkObject(PLAN_TERMS, input);
   const currency = given.currency.toUpperCase();
   if (given.charges.reduce((sum, { prices }) => sum + (prices?.length ?? 1), 0) > PRICES_MAX)
     throw refusal('charges', `expected at most ${PRICES_MAX} prices in all`);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkedObject } from '../../../base/errors/checked-object.js';
+import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { timeText } from '../../../base/model/time.js';
@@ -18,7 +18,7 @@ import {
 } from '../records.js';
 import type { PlanInfo } from '../results.js';
 import { LOCAL_TIME, localDateOf, localTimeMs } from './periods.js';
-import { PLAN_TERMS, type PlanTermsInput, planTermsOf } from './plan-terms.js';
+import { PLAN_TERMS, type PlanTermsInput, parsePlanTerms } from './plan-terms.js';
 
 const PLANS_MAX = 10_000;
 const VERSIONS_MAX = 1000;
@@ -90,8 +90,8 @@ function freshEffectiveFrom(
 /** Changed terms are a new version. No version ever changes. */
 export function planDecision(name: string, definition: PlanDefinition): Decide {
   requireName(name);
-  const { effectiveFrom: _, replacesVersion: __, ...given } = checkedObject(PLAN_DEFINITION, definition);
-  const terms = planTermsOf(given);
+  const { effectiveFrom: _, replacesVersion: __, ...given } = checkObject(PLAN_DEFINITION, definition);
+  const terms = parsePlanTerms(given);
   return (state, nowMs) => {
     requireRoom(state.plans, 'plan', name, PLANS_MAX);
     const old = state.plans.get(name) ?? { id: name, versions: [] };

@@ -4,7 +4,7 @@
  */
 
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { INDEX_BYTES_MAX } from '../../../base/model/row.js';
 import { DAY_MS, timeOrNull, timeText } from '../../../base/model/time.js';
@@ -121,17 +121,18 @@ function requireSoundStart(
   { billedThroughMs }: Account,
   nowMs: number,
 ): void {
-  if (startMs < nowMs - START_AGE_MS_MAX) throw fieldError('start', 'expected a time in the last 20 years.');
+  if (startMs < nowMs - START_AGE_MS_MAX)
+    throw invalidField('start', 'expected a time in the last 20 years.');
   if (old === undefined) return;
   if (startMs < old.startMs && old.startMs < billedThroughMs)
-    throw fieldError(
+    throw invalidField(
       'start',
       `it has statements from ${timeText(old.startMs)} on, so it cannot start earlier.`,
       'conflict',
     );
   const openMs = Math.max(old.startMs, billedThroughMs);
   if (openMs < Math.min(startMs, nowMs, old.endMs ?? nowMs))
-    throw fieldError(
+    throw invalidField(
       'start',
       `its time from ${timeText(openMs)} would not be billed. A new plan needs no new start. To give that time up, delete the customer first.`,
       'conflict',
@@ -150,11 +151,11 @@ export function makeSubscription(
   const { plan, planVersion, timeZone = 'UTC', anchor } = given;
   const { versions } = requirePlan(state, plan);
   if (planVersion !== undefined && planVersion > versions.length)
-    throw fieldError('planVersion', `${shown(plan)} has ${count(versions.length, 'version')}.`);
+    throw invalidField('planVersion', `${shown(plan)} has ${count(versions.length, 'version')}.`);
   const parseTime = (field: 'start' | 'end'): number | undefined => {
     const timeMs = given[field] === undefined ? undefined : localTimeMs(given[field], timeZone);
     if (timeMs !== undefined && timeMs % BUCKET_MS !== 0)
-      throw fieldError(field, 'expected a time on a quarter hour.');
+      throw invalidField(field, 'expected a time on a quarter hour.');
     return timeMs;
   };
   const givenStartMs = parseTime('start');
@@ -163,7 +164,7 @@ export function makeSubscription(
     givenStartMs ?? (account ? defaultStartMs({ timeZone, anchor, endMs }, old, account, nowMs) : 0);
   if (account && startMs !== old?.startMs) requireSoundStart(startMs, old, account, nowMs);
   if (endMs !== undefined && endMs <= startMs)
-    throw fieldError('end', `expected a time after the start, ${timeText(startMs)}.`);
+    throw invalidField('end', `expected a time after the start, ${timeText(startMs)}.`);
   const hasSwitched = old !== undefined && (old.plan !== plan || old.planVersion !== planVersion);
   const former = hasSwitched
     ? [...(old.former ?? []), { plan: old.plan, planVersion: old.planVersion, untilMs: nowMs }]
@@ -191,8 +192,8 @@ function coversMoreOfPast(
 }
 
 export function customerDecision(subject: string, definition: CustomerDefinition): Decide {
-  checkedObject(z.object({ subject: SUBJECT }), { subject });
-  const { name, externalId, ...given } = checkedObject(CUSTOMER_DEFINITION, definition);
+  checkObject(z.object({ subject: SUBJECT }), { subject });
+  const { name, externalId, ...given } = checkObject(CUSTOMER_DEFINITION, definition);
   return (state, nowMs) => {
     requireRoom(state.customers, 'customer', subject, CUSTOMERS_MAX);
     const old = state.customers.get(subject);

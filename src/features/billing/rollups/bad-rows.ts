@@ -7,8 +7,8 @@
 
 import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count } from '../../../base/errors/wording.js';
-import type { OwnQuery } from '../../../db/query/own-query.js';
-import { type OwnReader, reasonOf } from '../../../db/query/own-reader.js';
+import type { SystemQuery } from '../../../db/query/own-query.js';
+import { reasonOf, type SystemReader } from '../../../db/query/own-reader.js';
 import { compileMeter, type MeterValue } from '../meters/meter-values.js';
 import type { Meter } from '../records.js';
 
@@ -23,7 +23,7 @@ export interface RowSource {
   /** What follows FROM. */
   readonly table: string;
   readonly conditions: readonly string[];
-  readonly hints: OwnQuery['hints'];
+  readonly hints: SystemQuery['hints'];
 }
 
 /** Whether a row may have caused an error. A failure of the machine or of a file has another type. */
@@ -39,12 +39,12 @@ export function forgetBadInputs(meter: Meter): void {
 
 /** The search for one expression's bad inputs among some rows. */
 class BadInputSearch {
-  readonly #reader: OwnReader;
+  readonly #reader: SystemReader;
   readonly #meter: Meter;
   readonly #value: MeterValue;
   readonly #source: RowSource;
 
-  constructor(reader: OwnReader, meter: Meter, value: MeterValue, source: RowSource) {
+  constructor(reader: SystemReader, meter: Meter, value: MeterValue, source: RowSource) {
     this.#reader = reader;
     this.#meter = meter;
     this.#value = value;
@@ -104,7 +104,7 @@ class BadInputSearch {
   }
 }
 
-async function findBadInputs(reader: OwnReader, meter: Meter, source: RowSource): Promise<void> {
+async function findBadInputs(reader: SystemReader, meter: Meter, source: RowSource): Promise<void> {
   const { filter, all } = compileMeter(meter);
   const knownBefore = countBadInputs(meter);
   for (const value of all) {
@@ -124,7 +124,7 @@ async function findBadInputs(reader: OwnReader, meter: Meter, source: RowSource)
  * again. So `query` must build its SQL on each call, and be safe to repeat.
  */
 export async function skippingBadRows<T>(
-  reader: OwnReader,
+  reader: SystemReader,
   meter: Meter,
   sources: readonly RowSource[],
   query: () => Promise<T>,

@@ -10,7 +10,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
-import { Gate } from '../../../base/jobs/gate.js';
+import { Semaphore } from '../../../base/jobs/gate.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { Job } from '../../../base/jobs/job.js';
 import { reasonOf } from '../../../db/query/own-reader.js';
@@ -76,8 +76,8 @@ export class RollupLanes {
   readonly #store: RollupStore;
   readonly #job: Job;
   readonly #withEngine: WithEngine;
-  readonly #pricedGate = new Gate(BACKGROUND_SHARES_AT_ONCE);
-  readonly #unpricedGate = new Gate(BACKGROUND_SHARES_AT_ONCE);
+  readonly #pricedGate = new Semaphore(BACKGROUND_SHARES_AT_ONCE);
+  readonly #unpricedGate = new Semaphore(BACKGROUND_SHARES_AT_ONCE);
   /** The latest background rollup of each share, until it ends. */
   readonly #background = new Map<string, Promise<RollupResult>>();
   /** The log's index when accounts last changed by closing periods or resuming. */

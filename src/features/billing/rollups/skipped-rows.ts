@@ -1,5 +1,5 @@
 import { count, shown } from '../../../base/errors/wording.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { watermarkIdOf } from '../../../storage/state/watermarks.js';
 import { namesOfPricedMeters } from '../meters/meters.js';
@@ -27,7 +27,7 @@ export function findSkippingMeters(before: State, after: State): Meter[] {
 
 /** Whose rows these meters have skipped in the rollups that began at an index or later. The most come first. */
 export async function listSkippedRows(
-  reader: OwnReader,
+  reader: SystemReader,
   meters: readonly Meter[],
   sinceIndex: number,
 ): Promise<NonNullable<Run['skipped']>> {

@@ -5,7 +5,7 @@
  */
 
 import { type Sliced, slicedFilter } from '../../../base/jobs/slices.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { namesOfPricedMeters, requireMeter, watermarkOf } from '../meters/meters.js';
 import { readUsage, type UsageSelection, type UsageSource, usageSource } from '../meters/usage-sql.js';
@@ -63,7 +63,7 @@ export function withUsageAt(
  * its periods have moved. `reader` must read the snapshot that `state` belongs to.
  */
 export async function noticeUsage(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   nowMs: number,
   selection: Pick<UsageSelection, 'subjects' | 'isLive'>,

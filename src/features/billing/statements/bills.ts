@@ -9,7 +9,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { quoteText } from '../../../base/engine/quote.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { timeText } from '../../../base/model/time.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { type Period, periodAt } from '../plans/periods.js';
 import type { PlanTerms } from '../plans/plan.js';
@@ -20,7 +20,7 @@ import { type ClosedPeriod, type Due, type DueOptions, findDue, needsClosedPerio
 import { measureAll, type PeriodUsage } from './quantities.js';
 import { type Adjustment, hasLostUsage, useStatedQuantities } from './stated-quantities.js';
 import type { Statement, StatementLine } from './statement.js';
-import { adjustmentLines, chargeLines, totalOfLines } from './statement-lines.js';
+import { adjustmentLines, chargeLines, sumLines } from './statement-lines.js';
 
 const ACCOUNTS_PER_TURN = 1000;
 /** One query looks up the closed periods of this many accounts, which it lists in its SQL. */
@@ -75,7 +75,7 @@ interface OpenStatement extends Period, Required<PlanChoice> {
 
 /** The periods that have been billed to these accounts, by customer. */
 async function readClosedPeriods(
-  reader: OwnReader,
+  reader: SystemReader,
   accounts: readonly Account[],
 ): Promise<Map<string, ClosedPeriod[]>> {
   const byCustomer = new Map(accounts.map(({ id }): [string, ClosedPeriod[]] => [id, []]));
@@ -166,7 +166,7 @@ function toDraft(state: State, subject: string, statement: OpenStatement): State
     timeZone: statement.timeZone,
     closedAt: null,
     lines: statement.lines,
-    total: totalOfLines(statement.lines, statement.currency),
+    total: sumLines(statement.lines, statement.currency),
   };
 }
 
@@ -226,7 +226,7 @@ function priceWork(state: State, work: AccountWork, { isLive, keepsEmpty }: Bill
  * it.
  */
 export async function workOutStatements(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   accounts: readonly Account[],
   options: BillOptions,

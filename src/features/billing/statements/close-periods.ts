@@ -3,14 +3,14 @@
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { type Sliced, slicedFilter, slicedMap, slicedSort } from '../../../base/jobs/slices.js';
 import { timeText } from '../../../base/model/time.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import { type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';
 import { STATEMENTS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
-import { ownBlocksOf } from '../../../storage/state/own-rows.js';
-import { lastOf } from '../../../storage/state/records.js';
+import { encodeSystemRows } from '../../../storage/state/own-rows.js';
+import { counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import { watermarkOf } from '../meters/meters.js';
 import type { Period } from '../plans/periods.js';
@@ -67,7 +67,7 @@ export function* billableSubjects(
  */
 async function commitNoticedUsage(
   { env, metastore }: StoreWith<'env' | 'metastore'>,
-  reader: OwnReader,
+  reader: SystemReader,
 ): Promise<void> {
   await withSnapshot(metastore, async (snapshot) => {
     const { state } = snapshot;
@@ -88,7 +88,7 @@ async function commitNoticedUsage(
  */
 function closeDecision(outcomes: readonly AccountOutcome[], through: number): Decide {
   return (state, nowMs) => {
-    const first = lastOf(state, 'statements') + 1;
+    const first = counterValue(state, 'statements') + 1;
     const rows = outcomes
       .flatMap(({ statements }) => statements)
       .map(({ statement: draft, covers }, at) => {
@@ -104,7 +104,7 @@ function closeDecision(outcomes: readonly AccountOutcome[], through: number): De
     const accounts = outcomes.map(({ account }) => account);
     const waitingPeriods = accounts.reduce(
       (sum, { id, waitingPeriods = 0 }) => sum + waitingPeriods - (accountOf(state, id).waitingPeriods ?? 0),
-      lastOf(state, WAITING_PERIODS),
+      counterValue(state, WAITING_PERIODS),
     );
     const put = {
       accounts,
@@ -115,14 +115,14 @@ function closeDecision(outcomes: readonly AccountOutcome[], through: number): De
       plans: plansFirstBilled(state, rows),
     };
     const acts = rows.length > 0 ? [{ action: 'statements.close', details: { first, last } }] : [];
-    return { ...recording({ put }, ...acts), blocks: ownBlocksOf(STATEMENTS_NAMESPACE, rows, nowMs) };
+    return { ...recording({ put }, ...acts), blocks: encodeSystemRows(STATEMENTS_NAMESPACE, rows, nowMs) };
   };
 }
 
 /** Call it after a rollup, and within the job's turn, so that no meter, plan or account changes meanwhile. */
 export async function closePeriods(
   store: StatementStore,
-  reader: OwnReader,
+  reader: SystemReader,
   tokenId: string,
   { dueByMs, includesBackdated = false, customer, failedMeters }: CloseOptions,
 ): Promise<void> {

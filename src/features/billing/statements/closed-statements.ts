@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { quoteText } from '../../../base/engine/quote.js';
-import { checkedObject } from '../../../base/errors/checked-object.js';
+import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { slicedMap } from '../../../base/jobs/slices.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import { LOCAL_TIME, localTimeMs } from '../plans/periods.js';
 import { SUBJECT } from '../plans/subscriptions.js';
 import type { Statement } from './statement.js';
@@ -33,7 +33,7 @@ export const STATEMENT_FILTER = z.strictObject({
 
 /** The first `limit` closed statements that meet an SQL condition, in order of number. */
 export async function readStatements(
-  reader: OwnReader,
+  reader: SystemReader,
   condition: string,
   limit: number,
 ): Promise<ClosedStatement[]> {
@@ -50,8 +50,8 @@ export async function readStatements(
   return reader.inSlices(slicedMap(rows, ([json]) => JSON.parse(json)));
 }
 
-export async function listStatements(reader: OwnReader, filter: StatementFilter): Promise<Statement[]> {
-  const { customer, from, to, after = 0, limit = PAGE_LENGTH_MAX } = checkedObject(STATEMENT_FILTER, filter);
+export async function listStatements(reader: SystemReader, filter: StatementFilter): Promise<Statement[]> {
+  const { customer, from, to, after = 0, limit = PAGE_LENGTH_MAX } = checkObject(STATEMENT_FILTER, filter);
   const conditions = [
     `number > ${after}`,
     customer !== undefined && `customer = ${quoteText(customer)}`,
@@ -61,7 +61,7 @@ export async function listStatements(reader: OwnReader, filter: StatementFilter)
   return readStatements(reader, conditions.filter(Boolean).join(' AND '), limit);
 }
 
-export async function findStatement(reader: OwnReader, number: number): Promise<Statement> {
+export async function findStatement(reader: SystemReader, number: number): Promise<Statement> {
   const [statement] = Number.isSafeInteger(number)
     ? await readStatements(reader, `number = ${number}`, 1)
     : [];

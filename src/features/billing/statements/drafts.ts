@@ -5,11 +5,11 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
-import { checkedObject } from '../../../base/errors/checked-object.js';
+import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import type { UsageSelection } from '../meters/usage-sql.js';
 import { SUBJECT } from '../plans/subscriptions.js';
@@ -42,12 +42,12 @@ const draftOptionsAt = (nowMs: number): BillOptions => ({
 
 /** The draft of a subject's running period, even if it has no usage yet. */
 export async function draftRunningPeriod(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   nowMs: number,
   subject: string,
 ): Promise<Statement> {
-  checkedObject(z.object({ customer: SUBJECT }), { customer: subject });
+  checkObject(z.object({ customer: SUBJECT }), { customer: subject });
   const noticed = await noticeUsage(reader, state, nowMs, { subjects: [subject], isLive: true });
   // Pretend that there is usage now, so that the running period is due.
   const account = withUsageAt(state, noticed.get(subject) ?? accountOf(state, subject), nowMs, 0, nowMs);
@@ -67,7 +67,7 @@ export async function draftRunningPeriod(
 
 /** Yields one customer's drafts at a time, in order of subject: every period that has begun and is not closed. */
 export async function* draftOpenPeriods(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   nowMs: number,
   {

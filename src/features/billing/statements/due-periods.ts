@@ -1,7 +1,7 @@
 /** Decides which periods an account is due a statement for, and which closed periods its late usage adjusts. */
 
 import { DAY_MS } from '../../../base/model/time.js';
-import { lastOf } from '../../../storage/state/records.js';
+import { counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import type { Period } from '../plans/periods.js';
 import { type BillingPeriod, billingPeriodAt } from '../plans/subscriptions.js';
@@ -84,7 +84,7 @@ export function findDue(
   const periods: BillingPeriod[] = [];
   const waiting: BillingPeriod[] = [];
   const joined = findJoinedPeriod(state, account);
-  const billedElsewhereMs = lastOf(state, BILLED_THROUGH_MS);
+  const billedElsewhereMs = counterValue(state, BILLED_THROUGH_MS);
 
   /** The period around a moment, less what is billed already. They can overlap after a change of zone or anchor. */
   function unbilledPeriodAt(timeMs: number): BillingPeriod | undefined {
@@ -134,7 +134,7 @@ export function findDue(
     const [firstMs, lastMs] = span;
     const overlapped = closed.filter(({ startMs, endMs }) => startMs <= lastMs && firstMs < endMs);
     // A lost statement may have adjusted any earlier one by an unknown amount, so those are never adjusted again.
-    const adjustable = overlapped.filter(({ number }) => number > lastOf(state, LAST_LOST_STATEMENT));
+    const adjustable = overlapped.filter(({ number }) => number > counterValue(state, LAST_LOST_STATEMENT));
     for (const period of adjustable) toAdjust.add(period);
     let isRunning = false;
     for (const timeMs of span) {

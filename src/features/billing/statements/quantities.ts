@@ -3,7 +3,7 @@
 import { bytesOf, quoteBytes, quoteText } from '../../../base/engine/quote.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { requireMeter } from '../meters/meters.js';
 import {
@@ -66,7 +66,7 @@ function splitByCharge(state: State, terms: PlanTerms): ChargeItems[] {
 
 /** Fills in the `quantities` of each. `reader` must read the snapshot that `state` belongs to. */
 export async function measureAll(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   usages: readonly PeriodUsage[],
   isLive: boolean,
@@ -114,7 +114,7 @@ function cutIntoQueries(round: readonly Measurement[]): Measurement[][] {
  * range, and then keeps the row only if it lies within that range's bounds.
  */
 async function measureSome(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   measurements: readonly Measurement[],
   isLive: boolean,

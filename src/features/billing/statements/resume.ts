@@ -8,17 +8,17 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { DAY_MS, timeText } from '../../../base/model/time.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import { recording } from '../../../storage/decision.js';
 import { billingGapOf, billingGapRecords, blockingGapOf } from '../../../storage/state/gaps.js';
 import { STATEMENTS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
-import { ownBlocksOf } from '../../../storage/state/own-rows.js';
-import { type BillingGap, lastOf } from '../../../storage/state/records.js';
+import { encodeSystemRows } from '../../../storage/state/own-rows.js';
+import { type BillingGap, counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import { describeHowToResume } from '../billing-status.js';
 import { LOCAL_TIME, localTimeMs, TIME_ZONE } from '../plans/periods.js';
@@ -70,7 +70,7 @@ export const RESUME_REQUEST = z.strictObject({
 
 interface Resumption {
   readonly store: StatementStore;
-  readonly reader: OwnReader;
+  readonly reader: SystemReader;
   readonly tokenId: string;
   readonly gap: BillingGap;
 }
@@ -87,24 +87,24 @@ export function requireNoGap(state: State): void {
 /** Call it within the job's turn. */
 export async function closeGap(
   store: StatementStore,
-  reader: OwnReader,
+  reader: SystemReader,
   tokenId: string,
   request: ResumeRequest,
 ): Promise<void> {
-  const { statements, hasMore, nextNumber, billedThrough } = checkedObject(RESUME_REQUEST, request);
+  const { statements, hasMore, nextNumber, billedThrough } = checkObject(RESUME_REQUEST, request);
   if ((nextNumber === undefined) !== (billedThrough === undefined))
-    throw fieldError(
+    throw invalidField(
       nextNumber === undefined ? 'nextNumber' : 'billedThrough',
       'nextNumber and billedThrough go together.',
     );
   if (statements === undefined && nextNumber === undefined)
-    throw fieldError(
+    throw invalidField(
       'statements',
       'expected those issued since the backup, or an empty list, or else nextNumber and billedThrough.',
     );
   const billedThroughMs = billedThrough === undefined ? 0 : localTimeMs(billedThrough, 'UTC');
   if (billedThroughMs > store.env.host.clock.now())
-    throw fieldError('billedThrough', 'expected a time that has passed.');
+    throw invalidField('billedThrough', 'expected a time that has passed.');
 
   const resumption = { store, reader, tokenId, gap: await findOrOpenGap(store, tokenId) };
   const byNumber = (statements ?? []).toSorted((a, b) => a.number - b.number);
@@ -117,8 +117,8 @@ export async function closeGap(
     const { laterCursor } = resumption.gap;
     const counters = [
       { id: 'statements', last },
-      { id: LAST_LOST_STATEMENT, last: Math.max(lastLost, lastOf(state, LAST_LOST_STATEMENT)) },
-      { id: BILLED_THROUGH_MS, last: Math.max(billedThroughMs, lastOf(state, BILLED_THROUGH_MS)) },
+      { id: LAST_LOST_STATEMENT, last: Math.max(lastLost, counterValue(state, LAST_LOST_STATEMENT)) },
+      { id: BILLED_THROUGH_MS, last: Math.max(billedThroughMs, counterValue(state, BILLED_THROUGH_MS)) },
       ...(laterCursor === undefined ? [] : [{ id: laterCursor, last }]),
     ];
     const details = { nextNumber: last + 1, billedThrough: billedThrough && timeText(billedThroughMs) };
@@ -137,7 +137,7 @@ export async function closeGap(
 async function findOrOpenGap(store: StatementStore, tokenId: string): Promise<BillingGap> {
   const after = await store.metastore.administer(tokenId, (state) => {
     if (billingGapOf(state) !== undefined) return undefined;
-    if (lastOf(state, 'statements') > 0)
+    if (counterValue(state, 'statements') > 0)
       throw new TallyhouseError('conflict', 'Billing is not waiting for statements. Nothing was changed.');
     return recording({ put: billingGapRecords(state, 0, 'it is being given earlier statements') });
   });
@@ -180,7 +180,7 @@ async function storeStatements(
     };
     return {
       ...recording({ put: { plans: plansFirstBilled(state, fresh) } }, act),
-      blocks: ownBlocksOf(STATEMENTS_NAMESPACE, rows, nowMs),
+      blocks: encodeSystemRows(STATEMENTS_NAMESPACE, rows, nowMs),
     };
   });
 }
@@ -214,9 +214,9 @@ async function checkNumbers(
       found++;
     }
   }
-  const lastKnown = Math.max(lastFound, lastOf(store.metastore.applied, 'statements'));
+  const lastKnown = Math.max(lastFound, counterValue(store.metastore.applied, 'statements'));
   if (nextNumber !== undefined && nextNumber <= lastKnown)
-    throw fieldError('nextNumber', `the numbers up to ${lastKnown} have been used.`, 'conflict');
+    throw invalidField('nextNumber', `the numbers up to ${lastKnown} have been used.`, 'conflict');
   const last = nextNumber === undefined ? lastKnown : nextNumber - 1;
   if (last > lastFound) lastLost = last;
   if (lastLost === 0 || nextNumber !== undefined) return { last, lastLost };

@@ -8,7 +8,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { quoteText } from '../../../base/engine/quote.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import { spanOfDay, spansOverlap } from '../../../storage/state/namespace.js';
 import type { State } from '../../../storage/state/state.js';
 import { Decimal } from '../decimal.js';
@@ -47,7 +47,7 @@ export function hasLostUsage(state: State, { statement, billed }: Adjustment): b
  * fall below them.
  */
 export async function useStatedQuantities(
-  reader: OwnReader,
+  reader: SystemReader,
   state: State,
   adjustments: readonly Adjustment[],
 ): Promise<void> {
@@ -75,7 +75,7 @@ export async function useStatedQuantities(
 
 /** By the number of the statement that covers a period: its own lines, then those that have adjusted it. */
 async function readLines(
-  reader: OwnReader,
+  reader: SystemReader,
   adjustments: readonly Adjustment[],
 ): Promise<Map<number, StatementLine[]>> {
   const customers = adjustments.map(({ billed }) => quoteText(billed.subject));

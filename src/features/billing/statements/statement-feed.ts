@@ -1,4 +1,4 @@
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { Channel } from '../../webhooks/index.js';
 import { readStatements } from './closed-statements.js';
 import { CLOSED_HERE, type ClosedStatement } from './statement-rows.js';
@@ -9,7 +9,7 @@ const STATEMENTS_AT_ONCE = 8;
 export type StatementFeed = Omit<Channel<ClosedStatement>, 'target' | 'send'>;
 
 /** `condition` is SQL over `_statements`. */
-function statementFeed(reader: OwnReader, condition: string): StatementFeed {
+function statementFeed(reader: SystemReader, condition: string): StatementFeed {
   return {
     feed: 'statements',
     atOnce: STATEMENTS_AT_ONCE,
@@ -21,7 +21,8 @@ function statementFeed(reader: OwnReader, condition: string): StatementFeed {
   };
 }
 
-export const allStatements = (reader: OwnReader): StatementFeed => statementFeed(reader, 'true');
+export const allStatements = (reader: SystemReader): StatementFeed => statementFeed(reader, 'true');
 
 /** Leaves out those that an admin gave back after a restore, since the lost store has announced them. */
-export const statementsClosedHere = (reader: OwnReader): StatementFeed => statementFeed(reader, CLOSED_HERE);
+export const statementsClosedHere = (reader: SystemReader): StatementFeed =>
+  statementFeed(reader, CLOSED_HERE);

@@ -74,7 +74,7 @@ export function adjustmentLines(
   });
 }
 
-export const totalOfLines = (lines: readonly Pick<StatementLine, 'amount'>[], currency: string): string =>
+export const sumLines = (lines: readonly Pick<StatementLine, 'amount'>[], currency: string): string =>
   fixedText(
     lines.reduce((sum, { amount }) => sum.plus(amount), ZERO),
     decimalsOf(currency),

@@ -1,11 +1,11 @@
 /** Makes Stripe a target of the deliveries of statements. */
 
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import { recording } from '../../../storage/decision.js';
 import type { Metastore, StoreWith } from '../../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';
-import { lastOf } from '../../../storage/state/records.js';
+import { counterValue } from '../../../storage/state/records.js';
 import { type Channel, cursorIdOf } from '../../webhooks/index.js';
 import { allStatements } from '../statements/statement-feed.js';
 import type { ClosedStatement } from '../statements/statement-rows.js';
@@ -18,7 +18,7 @@ export async function startStripeCursor(metastore: Metastore): Promise<void> {
   const id = cursorIdOf('statements', TARGET);
   if (metastore.applied.counters.has(id)) return;
   await metastore.administer(SYSTEM_ID, (state) => {
-    const counters = [{ id, last: lastOf(state, 'statements') }];
+    const counters = [{ id, last: counterValue(state, 'statements') }];
     // The statements that a restored store is still missing were closed earlier too. Resuming moves the cursor past them.
     const gap = billingGapOf(state);
     const gaps = gap === undefined ? [] : [{ ...gap, laterCursor: id }];
@@ -28,7 +28,7 @@ export async function startStripeCursor(metastore: Metastore): Promise<void> {
 
 export function stripeChannel(
   { env, metastore }: StoreWith<'env' | 'metastore'>,
-  reader: OwnReader,
+  reader: SystemReader,
   account: StripeAccount,
 ): Channel<ClosedStatement> {
   return {

@@ -1,5 +1,5 @@
 import { timeSql } from '../../../base/engine/quote.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 import type { StoreWith } from '../../../storage/interfaces.js';
 import type { Settings } from '../../../storage/settings.js';
 import type { State } from '../../../storage/state/state.js';
@@ -9,7 +9,7 @@ export type CheckedStore = StoreWith<'env' | 'metastore' | 'room' | 'budget' | '
 /** What each of the doctor's checks is given. */
 export interface CheckContext {
   readonly store: CheckedStore;
-  readonly reader: OwnReader;
+  readonly reader: SystemReader;
   readonly state: State;
   readonly settings: Settings;
   readonly nowMs: number;

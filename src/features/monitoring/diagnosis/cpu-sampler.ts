@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { checkedObject } from '../../../base/errors/checked-object.js';
+import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { pause } from '../../../base/host/pause.js';
 import type { CpuProfile } from '../../../base/observe/profile-formats.js';
@@ -18,7 +18,7 @@ export async function sampleCpu(
   { host, signal }: Environment,
   request: z.input<typeof SAMPLING>,
 ): Promise<CpuProfile> {
-  const { seconds = 10 } = checkedObject(SAMPLING, request);
+  const { seconds = 10 } = checkObject(SAMPLING, request);
   const session = new (await import('node:inspector/promises')).Session();
   if (isSampling) throw new TallyhouseError('conflict', 'A CPU profile is being taken already.');
   isSampling = true;

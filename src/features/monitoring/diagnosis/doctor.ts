@@ -1,7 +1,7 @@
 import { byteSize, count } from '../../../base/errors/wording.js';
 import { isSuspended } from '../../../db/access/token.js';
 import { billingGapOf, tokenGapOf } from '../../../storage/state/gaps.js';
-import { lastOf } from '../../../storage/state/records.js';
+import { counterValue } from '../../../storage/state/records.js';
 import {
   daysToDeadline,
   describeHowToResume,
@@ -75,7 +75,7 @@ function checkBillingMargin({ state }: CheckContext): DoctorFinding[] {
 }
 
 function checkWaitingPeriods({ state }: CheckContext): DoctorFinding[] {
-  const periods = lastOf(state, WAITING_PERIODS);
+  const periods = counterValue(state, WAITING_PERIODS);
   if (periods === 0) return [];
   return [
     { condition: 'waiting-periods', summary: describeWaitingPeriods(periods), advice: HOW_TO_CLOSE_WAITING },

@@ -3,13 +3,13 @@ import { jsonPieces } from '../../../base/jobs/sliced-json.js';
 import { TextAnswer } from '../../../base/model/route.js';
 import { PROFILE, type Profile } from '../../../base/observe/profile.js';
 import {
+  buildCpuProfile,
   type CpuProfile,
-  cpuProfileOf,
   foldedStacks,
   stacksOfCpuProfile,
 } from '../../../base/observe/profile-formats.js';
 import { operationsOn } from '../../../db/operation.js';
-import { OwnReader } from '../../../db/query/own-reader.js';
+import { SystemReader } from '../../../db/query/own-reader.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
 import type { CheckedStore } from './check-context.js';
 import { SAMPLING, sampleCpu } from './cpu-sampler.js';
@@ -32,7 +32,7 @@ function asCpuProfileFile(profile: CpuProfile): TextAnswer {
 
 function inFormat(format: z.output<typeof FORMAT>, profile: Profile): Profile | TextAnswer {
   if (format === 'folded') return new TextAnswer('text/plain; charset=utf-8', foldedStacks(profile.stacks));
-  return format === 'cpuprofile' ? asCpuProfileFile(cpuProfileOf(profile.stacks)) : profile;
+  return format === 'cpuprofile' ? asCpuProfileFile(buildCpuProfile(profile.stacks)) : profile;
 }
 
 export const DIAGNOSIS_OPERATIONS = {
@@ -47,7 +47,7 @@ export const DIAGNOSIS_OPERATIONS = {
     body: PROFILE_REQUEST,
     answer: PROFILE,
     run: ({ store, queries, actor }, request: ProfileRequest = {}) =>
-      readProfile(new OwnReader(queries, actor), store.env.host.clock.now(), request),
+      readProfile(new SystemReader(queries, actor), store.env.host.clock.now(), request),
     serve: async ({ query, body }, profile) => inFormat(query.format, await profile(body)),
   }),
 
@@ -82,7 +82,7 @@ export const DIAGNOSIS_OPERATIONS = {
     run: ({ store, queries, actor }) =>
       diagnose({
         store,
-        reader: new OwnReader(queries, actor),
+        reader: new SystemReader(queries, actor),
         state: store.metastore.applied,
         settings: store.env.settings,
         nowMs: store.env.host.clock.now(),

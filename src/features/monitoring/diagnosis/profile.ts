@@ -2,13 +2,13 @@
 
 import { z } from 'zod';
 import { quoteText, timeSql } from '../../../base/engine/quote.js';
-import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { slicedMap } from '../../../base/jobs/slices.js';
-import { INSTANT, instantOf } from '../../../base/model/instant.js';
+import { INSTANT, parseInstant } from '../../../base/model/instant.js';
 import type { Profile } from '../../../base/observe/profile.js';
 import { frameOf } from '../../../base/observe/profile-formats.js';
 import { WAIT } from '../../../base/observe/trace-sums.js';
-import type { OwnReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/own-reader.js';
 
 const HOUR_MS = 3_600_000;
 /** Queries beyond so many shapes are added up under one frame. */
@@ -55,7 +55,7 @@ export const PROFILE_REQUEST = z.strictObject({
 
 /** The self time of each stack, in microseconds: that of its last frame, without the frames below it. */
 async function readSelfTimes(
-  reader: OwnReader,
+  reader: SystemReader,
   { kind, token, namespace, queryId }: ProfileRequest,
   fromMs: number,
   toMs: number | undefined,
@@ -89,20 +89,20 @@ async function readSelfTimes(
 }
 
 export async function readProfile(
-  reader: OwnReader,
+  reader: SystemReader,
   nowMs: number,
   request: ProfileRequest,
 ): Promise<Profile> {
-  const { kind = 'wall', from, to, baseFrom } = checkedObject(PROFILE_REQUEST, request);
-  const toMs = to === undefined ? nowMs : instantOf(to);
-  const fromMs = from === undefined ? toMs - HOUR_MS : instantOf(from);
-  if (fromMs > toMs) throw fieldError('from', 'expected a time before "to".');
+  const { kind = 'wall', from, to, baseFrom } = checkObject(PROFILE_REQUEST, request);
+  const toMs = to === undefined ? nowMs : parseInstant(to);
+  const fromMs = from === undefined ? toMs - HOUR_MS : parseInstant(from);
+  if (fromMs > toMs) throw invalidField('from', 'expected a time before "to".');
   // The newest traces are written by this very read, so their time is later than `nowMs`.
   const times = await readSelfTimes(reader, request, fromMs, to === undefined ? undefined : toMs);
   const base =
     baseFrom === undefined
       ? undefined
-      : await readSelfTimes(reader, request, instantOf(baseFrom), instantOf(baseFrom) + toMs - fromMs);
+      : await readSelfTimes(reader, request, parseInstant(baseFrom), parseInstant(baseFrom) + toMs - fromMs);
   const microsIn = (all: ReadonlyMap<string, number>, stack: string): number =>
     Math.max(0, Math.round(all.get(stack) ?? 0));
   const stacks = [...new Set([...times.keys(), ...(base?.keys() ?? [])])].sort().map((stack) => ({

@@ -4,13 +4,13 @@ import { mayRead } from '../../../api/access.js';
 import { NUMBER_PATTERN } from '../../../api/dialect.js';
 import type { Session } from '../../../api/session.js';
 import { quoteName, quoteText, timeSql } from '../../../base/engine/quote.js';
-import { checkedObject } from '../../../base/errors/checked-object.js';
+import { checkObject } from '../../../base/errors/checked-object.js';
 import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { slicedStringify } from '../../../base/jobs/sliced-json.js';
 import type { Sliced } from '../../../base/jobs/slices.js';
 import { outOfScope } from '../../../base/model/globs.js';
-import { INSTANT, instantOf } from '../../../base/model/instant.js';
+import { INSTANT, parseInstant } from '../../../base/model/instant.js';
 import { DAY_MS, timeText } from '../../../base/model/time.js';
 import type { Request } from '../../request.js';
 import { parseJsonPath, valueAt } from './json-path.js';
@@ -77,7 +77,7 @@ function* encodeEvents(events: readonly unknown[]): Sliced<Buffer> {
 
 function checkedEvent(event: unknown, row: number): z.input<typeof CLOUD_EVENT> {
   try {
-    return checkedObject(CLOUD_EVENT, event);
+    return checkObject(CLOUD_EVENT, event);
   } catch (error) {
     if (!hasType(error, 'invalid-argument')) throw error;
     throw new TallyhouseError('invalid-row', `Event ${row}: ${error.message}`, { ...error.details, row });
@@ -136,12 +136,12 @@ export async function listEvents(
     id,
     subject,
     limit = LISTED_MAX,
-  } = checkedObject(EVENT_FILTER, Object.fromEntries(options));
+  } = checkObject(EVENT_FILTER, Object.fromEntries(options));
   const namespace = namespaceOf(session);
   if (!mayRead(session.actor(), namespace)) throw outOfScope('read', namespace);
   if ((await session.asAdmin().namespace(namespace))?.columns.data === undefined) return [];
   const bound = (test: string, text: string | undefined): string | false =>
-    text !== undefined && `${test} ${timeSql(instantOf(text))}`;
+    text !== undefined && `${test} ${timeSql(parseInstant(text))}`;
   const conditions = [
     bound('_timestamp_ms >=', from) || `timestamp >= now() - ${LISTED_AGE_MS / 1000}`,
     bound('_timestamp_ms <', to),

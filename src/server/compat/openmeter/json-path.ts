@@ -1,5 +1,5 @@
 import { quoteText } from '../../../base/engine/quote.js';
-import { fieldError } from '../../../base/errors/checked-object.js';
+import { invalidField } from '../../../base/errors/checked-object.js';
 import { shown } from '../../../base/errors/wording.js';
 
 const STEP = /\.([^.[\]*\s]+)|\[(\d{1,6})\]|\['([^']*)'\]|\["([^"]*)"\]/gy;
@@ -17,7 +17,7 @@ export function parseJsonPath(field: string, text: string): JsonPath {
     steps.map(([step]) => step).join('') === text.slice(1)
   )
     return steps.map(([, key, position, single, double]) => key ?? single ?? double ?? Number(position));
-  throw fieldError(
+  throw invalidField(
     field,
     `expected a JSONPath to one value, such as "$.tokens" or "$.items[0].size", not ${shown(text)}.`,
   );

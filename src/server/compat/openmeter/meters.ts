@@ -7,11 +7,11 @@ import type { MeterInfo } from '../../../api/index.js';
 import { bodySchemaOf } from '../../../api/operations.js';
 import type { Session } from '../../../api/session.js';
 import { quoteText, timeSql } from '../../../base/engine/quote.js';
-import { checkedObject, fieldError } from '../../../base/errors/checked-object.js';
+import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { TallyhouseError, unlessNotFound } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
-import { Gate } from '../../../base/jobs/gate.js';
-import { INSTANT, instantOf } from '../../../base/model/instant.js';
+import { Semaphore } from '../../../base/jobs/gate.js';
+import { INSTANT, parseInstant } from '../../../base/model/instant.js';
 import { jsonPathSql, parseJsonPath } from './json-path.js';
 import { DEFAULT_NAMESPACE, namespaceOf, prepareNamespace } from './scope.js';
 
@@ -123,7 +123,7 @@ async function save(
 ): Promise<OpenMeterMeter> {
   const { slug, aggregation, eventType, eventFrom, valueProperty, groupBy = {} } = given;
   if ((aggregation === 'COUNT') !== (valueProperty === undefined))
-    throw fieldError(
+    throw invalidField(
       'valueProperty',
       aggregation === 'COUNT' ? 'COUNT takes none.' : `${aggregation} needs one, such as "$.tokens".`,
     );
@@ -131,7 +131,7 @@ async function save(
   const definition = {
     namespace,
     aggregation: AGGREGATION_OF[aggregation],
-    filter: `type = ${quoteText(eventType)}${eventFrom ? ` AND _timestamp_ms >= ${timeSql(instantOf(eventFrom))}` : ''}`,
+    filter: `type = ${quoteText(eventType)}${eventFrom ? ` AND _timestamp_ms >= ${timeSql(parseInstant(eventFrom))}` : ''}`,
     value:
       valueProperty === undefined ? undefined : jsonPathSql(parseJsonPath('valueProperty', valueProperty)),
     groupBy: Object.fromEntries(
@@ -153,14 +153,14 @@ async function save(
 /**
  * Meters are created one at a time, so that two requests cannot both pass the checks of the name and of the count.
  */
-const creations = new Gate(1);
+const creations = new Semaphore(1);
 
 export function createMeter(session: Session, body: unknown): Promise<OpenMeterMeter> {
   return creations.run(() => create(session, body));
 }
 
 async function create(session: Session, body: unknown): Promise<OpenMeterMeter> {
-  const given = METER_CREATE.parse(checkedObject(METER_CREATE, body));
+  const given = METER_CREATE.parse(checkObject(METER_CREATE, body));
   const namespace = namespaceOf(session);
   const all = await session.asAdmin().meters();
   if (all.some(({ name }) => name === meterNameOf(namespace, given.slug)))
@@ -185,7 +185,7 @@ export async function updateMeter(
     eventType,
     eventFrom,
     valueProperty,
-    ...METER_UPDATE.parse(checkedObject(METER_UPDATE, body)),
+    ...METER_UPDATE.parse(checkObject(METER_UPDATE, body)),
   });
 }
 

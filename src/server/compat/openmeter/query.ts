@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import type { UsageRequest } from '../../../api/index.js';
 import { bodySchemaOf } from '../../../api/operations.js';
-import { checkedObject } from '../../../base/errors/checked-object.js';
+import { checkObject } from '../../../base/errors/checked-object.js';
 import { groupBy as grouped } from '../../../base/jobs/group-by.js';
 import { requireFewValues } from '../../../base/jobs/sliced-check.js';
 import { slicedMap } from '../../../base/jobs/slices.js';
-import { INSTANT, instantOf } from '../../../base/model/instant.js';
+import { INSTANT, parseInstant } from '../../../base/model/instant.js';
 import { timeText } from '../../../base/model/time.js';
 import type { Request } from '../../request.js';
 import { findMeter, meterNameOf } from './meters.js';
@@ -50,9 +50,9 @@ export async function queryMeter(
     subject = [],
     groupBy = [],
     filterGroupBy = {},
-  } = checkedObject(METER_QUERY, body);
+  } = checkObject(METER_QUERY, body);
   const name = meterNameOf(namespaceOf(session), (await findMeter(session, idOrSlug)).slug);
-  const range = { from: from && timeText(instantOf(from)), to: to && timeText(instantOf(to)) };
+  const range = { from: from && timeText(parseInstant(from)), to: to && timeText(parseInstant(to)) };
   // In OpenMeter, an empty list filters nothing.
   const where = Object.fromEntries(Object.entries(filterGroupBy).filter(([, values]) => values.length > 0));
   const request = { ...range, timeZone, where, subjects: subject.length > 0 ? subject : undefined };
@@ -78,7 +78,7 @@ export async function listValues(
   idOrSlug: string,
   group: string,
 ): Promise<string[]> {
-  const { from, to } = checkedObject(METER_QUERY.pick({ from: true, to: true }), Object.fromEntries(options));
+  const { from, to } = checkObject(METER_QUERY.pick({ from: true, to: true }), Object.fromEntries(options));
   const name = meterNameOf(namespaceOf(session), (await findMeter(session, idOrSlug)).slug);
   const { data } = await session.usage(name, { from, to, groupBy: [group] }, { signal });
   return data.map(({ subject, groups }) => subject ?? (groups[group] as string));
