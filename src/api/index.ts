@@ -1,17 +1,17 @@
 /** The library. Whatever is named here stays for good, so a type is here only if a program has to name it. */
 
+export type { RowProblem, WriteResult } from '../base/contract/write-result.js';
 export { type ErrorDetails, type ErrorType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 export type { Logger } from '../base/host/host.js';
 export type { Slot } from '../base/model/columns.js';
-export type { RowProblem, WriteResult } from '../base/model/write-result.js';
 export { LatencyRecorder, type LatencyRecorderOptions } from '../base/observe/latency-recorder.js';
 export type { LatencySamples, LatencySummary } from '../base/observe/latency-samples.js';
 export type { Profile, ProfileStack } from '../base/observe/profile.js';
 export { ThreadRecorder } from '../base/observe/thread-recorder.js';
 export type { NewToken, TokenInfo } from '../db/access/results.js';
 export type { TokenChanges, TokenRequest } from '../db/access/token-request.js';
-export type { NamespaceChanges } from '../db/ingest/namespace-changes.js';
 export type { WriteOptions } from '../db/ingest/write-options.js';
+export type { NamespaceChanges } from '../db/namespaces/namespace-changes.js';
 export type { HoldInfo, NamespaceInfo, Stats } from '../db/namespaces/results.js';
 export type { QueryResult } from '../db/query/collect-result.js';
 export type { Format } from '../db/query/formats.js';

@@ -1,7 +1,7 @@
 /** Connects the features that notify: what each kind of alert checks, and where alerts and statements are delivered. */
 
-import { SYSTEM_ACTOR, SystemReader } from '../db/query/own-reader.js';
 import type { QueryRunner } from '../db/query/query-runner.js';
+import { SYSTEM_ACTOR, SystemReader } from '../db/query/system-reader.js';
 import { readAlertEvents } from '../features/alerts/alert-history.js';
 import type { Checks } from '../features/alerts/alert-watch.js';
 import type { AlertEvent } from '../features/alerts/results.js';

@@ -1,5 +1,5 @@
+import type { WriteResult } from '../base/contract/write-result.js';
 import { knownOptions } from '../base/errors/known-options.js';
-import type { WriteResult } from '../base/model/write-result.js';
 import type { Actor } from '../db/access/actor.js';
 import type { WriteOptions } from '../db/ingest/write-options.js';
 import type { Context } from '../db/operation.js';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { WriteResult } from '../base/contract/write-result.js';
 import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
-import type { WriteResult } from '../base/model/write-result.js';
 import type { WriteOptions } from '../db/ingest/write-options.js';
 import type { NamespaceInfo } from '../db/namespaces/results.js';
 

@@ -17,7 +17,7 @@ import type {
   PathValues,
   RouteText,
   TextAnswer,
-} from '../base/model/route.js';
+} from '../base/contract/route.js';
 import type { Actor } from './access/actor.js';
 
 /** What a handler is given: the parts of the store that its feature asks for, and who is calling. */

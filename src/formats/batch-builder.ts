@@ -1,3 +1,4 @@
+import type { RowProblem } from '../base/contract/write-result.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../base/errors/wording.js';
 import type { Batch, BatchOptions } from '../base/model/batch.js';
@@ -14,7 +15,6 @@ import { asRowObject, RowReader } from '../base/model/row-reader.js';
 import type { Schema } from '../base/model/schema.js';
 import { noScopedValues, noteScopedValues, type ScopedValues } from '../base/model/scoped-values.js';
 import { dayOf } from '../base/model/time.js';
-import type { RowProblem } from '../base/model/write-result.js';
 import { coerceRow } from './clickhouse/coerce.js';
 import { addWritersNames } from './writers-names.js';
 

@@ -1,8 +1,8 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
+import { text, whole } from '../base/contract/result-schemas.js';
+import { type Media, placeholdersIn } from '../base/contract/route.js';
 import { ERROR_TYPES, type ErrorDetails } from '../base/errors/tallyhouse-error.js';
-import { type Media, placeholdersIn } from '../base/model/route.js';
-import { text, whole } from '../base/model/schemas.js';
 import type { Route } from './route.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');

@@ -1,12 +1,12 @@
 import type { FastifyReply } from 'fastify';
 import type { z } from 'zod';
 import { requireAdmin } from '../api/access.js';
+import type { AnsweredBy, HttpMethod, Media } from '../base/contract/route.js';
 import { checkObject } from '../base/errors/checked-object.js';
 import { unknownOption } from '../base/errors/known-options.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { shown } from '../base/errors/wording.js';
 import { checkDocument } from '../base/jobs/sliced-check.js';
-import type { AnsweredBy, HttpMethod, Media } from '../base/model/route.js';
 import type { Backend } from './backend.js';
 import { sendJson } from './large-answers.js';
 import type { Request } from './request.js';

@@ -1,5 +1,5 @@
 import { closedError, isDiskFull, TallyhouseError } from '../base/errors/tallyhouse-error.js';
-import { Semaphore } from '../base/jobs/gate.js';
+import { Semaphore } from '../base/jobs/semaphore.js';
 import { atOnce, inSlices } from '../base/jobs/slices.js';
 import type { Instruments } from '../base/observe/instruments.js';
 import { slicedDeriveMarks } from './dedup/entry-marks.js';

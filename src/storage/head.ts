@@ -3,7 +3,7 @@ import type { RowBlock } from '../base/model/row-block.js';
 import { dayOf } from '../base/model/time.js';
 import type { LoggedBlock } from './parts/logged-block.js';
 import type { Entry } from './state/entry.js';
-import { SYSTEM_NAMESPACES } from './state/own-namespaces.js';
+import { SYSTEM_NAMESPACES } from './state/system-namespaces.js';
 
 /** What a block costs in memory beside its rows. */
 const BLOCK_OVERHEAD_BYTES = 256;

@@ -10,7 +10,7 @@ import type { Instruments } from '../base/observe/instruments.js';
 import type { BucketParts } from './bucket/bucket-parts.js';
 import type { Folded } from './committer.js';
 import type { Decide } from './decision.js';
-import type { DedupIndex } from './dedup/mark-keeper.js';
+import type { DedupIndex } from './dedup/dedup-index.js';
 import type { NewFields } from './dedup/ttl-hash.js';
 import type { DiskBudget } from './disk/disk-budget.js';
 import type { DiskRoom } from './disk/disk-room.js';

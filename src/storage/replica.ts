@@ -3,8 +3,8 @@ import { type BackupSource, backUpWithoutParts } from './backup/backup.js';
 import type { Environment, StoreWith } from './interfaces.js';
 import { SCRATCH_DIRECTORY } from './parts/part.js';
 import { decodeEntry } from './state/entry-codec.js';
-import { isSystemNamespace } from './state/own-namespaces.js';
 import type { State } from './state/state.js';
+import { isSystemNamespace } from './state/system-namespaces.js';
 
 type ReplicatedStore = BackupSource & StoreWith<'room' | 'maintenance'>;
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { list, type Result, result, text, time, whole } from '../base/model/schemas.js';
+import { list, type Result, result, text, time, whole } from '../base/contract/result-schemas.js';
 
 export const USAGE = result({
   /** (namespace, day) pairs that have rows. */

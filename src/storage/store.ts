@@ -8,7 +8,7 @@ import { Bucket } from './bucket/bucket.js';
 import { readLink, requireNoMember, resolveBucketUrl } from './bucket/bucket-link.js';
 import { Checkpointer } from './checkpointer.js';
 import { recording } from './decision.js';
-import { DedupIndex } from './dedup/mark-keeper.js';
+import { DedupIndex } from './dedup/dedup-index.js';
 import {
   CHECKPOINT_FILE,
   claimDirectory,

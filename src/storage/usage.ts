@@ -3,7 +3,7 @@ import type { Snapshot } from './interfaces.js';
 import type { Usage } from './results.js';
 import { namespacePartsOf } from './state/catalog.js';
 import type { Namespace } from './state/namespace.js';
-import { FIRST_TENANT_ID, isSystemNamespace } from './state/own-namespaces.js';
+import { FIRST_TENANT_ID, isSystemNamespace } from './state/system-namespaces.js';
 
 export function sumNamespaceUsage({ state, head }: Snapshot, namespaceId: number): Usage {
   const { days, parts, rows, bytes } = namespacePartsOf(state.catalog, namespaceId);

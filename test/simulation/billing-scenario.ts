@@ -4,7 +4,7 @@
  */
 import { join } from 'node:path';
 import { open, restore, salvage } from '../../src/index.js';
-import { ROLLUPS_NAMESPACE } from '../../src/storage/state/own-namespaces.js';
+import { ROLLUPS_NAMESPACE } from '../../src/storage/state/system-namespaces.js';
 import { DAY, NOW, rowsOf } from '../support/store.js';
 import { CONFIGURATION, CYCLES, compareWithModel } from './billing-model.js';
 import { check } from './ledger.js';

@@ -64,7 +64,7 @@ test('a large buffer is freed at once, and a small one is left alone', () => {
 });
 
 test('a meter may have eight groups, and no more', async () => {
-  // Crosses 'own-namespaces GROUPS_MAX'.
+  // Crosses 'system-namespaces GROUPS_MAX'.
   const store = await openStore();
   await store.write('api', [{ blob8: 'last' }]);
   const meterWith = (groups) => ({

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { TraceSums } from '../../src/base/observe/trace-sums.js';
 import { decodeEntry } from '../../src/storage/state/entry-codec.js';
-import { QUERIES_NAMESPACE } from '../../src/storage/state/own-namespaces.js';
+import { QUERIES_NAMESPACE } from '../../src/storage/state/system-namespaces.js';
 import { eventually } from '../support/processes.js';
 import { countOf, openStore } from '../support/store.js';
 import { lower } from '../support/thresholds.js';

@@ -3,8 +3,8 @@ import { EngineError } from '../../src/base/engine/engine-error.js';
 import { systemHost } from '../../src/base/host/system-host.js';
 import { EngineLanes, TooHeavy } from '../../src/db/query/engine-lanes.js';
 import { explainEngineError } from '../../src/db/query/engine-messages.js';
-import { reasonOf, SYSTEM_ACTOR, SystemReader } from '../../src/db/query/own-reader.js';
 import { withRowCounts } from '../../src/db/query/row-counts.js';
+import { reasonOf, SYSTEM_ACTOR, SystemReader } from '../../src/db/query/system-reader.js';
 import { normalizeSql } from '../../src/db/sql/normalize.js';
 import { systemBackends } from '../../src/storage/backends.js';
 import {
@@ -165,14 +165,14 @@ test('_queries lists the first namespaces of a query, and the start of its SQL',
 });
 
 test('long reasons are cut', () => {
-  // Crosses 'engine-messages REASON_LENGTH_MAX', 'own-reader REASON_LENGTH_MAX'.
+  // Crosses 'engine-messages REASON_LENGTH_MAX', 'system-reader REASON_LENGTH_MAX'.
   const error = new EngineError(`Code: 36. DB::Exception: ${'x'.repeat(600)}. (BAD_ARGUMENTS)`);
   expect(explainEngineError(error, undefined, 0).message).toBe(`${'x'.repeat(500)} (BAD_ARGUMENTS).`);
   expect(reasonOf(new Error('x'.repeat(1001)))).toHaveLength(1000);
 });
 
 test("the store's own reader hands on its rows 2,000 at a time", async () => {
-  // Crosses 'own-reader ROWS_PER_TURN'.
+  // Crosses 'system-reader ROWS_PER_TURN'.
   const queries = { stream: (_, sql, { format }) => shared.store.stream(sql, { format }) };
   const lengths = [];
   for await (const batch of new SystemReader(queries, SYSTEM_ACTOR).batches('SELECT arrayJoin(range(4001))'))

@@ -1,6 +1,6 @@
 import type { Routes } from '../../../src/api/operations.js';
 import { SQL_ROUTE } from '../../../src/api/stream-routes.js';
-import { buildUrl, type RouteText, splitRoute } from '../../../src/base/model/route.js';
+import { buildUrl, type RouteText, splitRoute } from '../../../src/base/contract/route.js';
 import { storedToken } from './credentials.js';
 
 interface Problem {

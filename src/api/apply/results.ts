@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { list, named, type Result, result, text, whole } from '../../base/model/schemas.js';
+import { list, named, type Result, result, text, whole } from '../../base/contract/result-schemas.js';
 import type { SweepResult } from '../../features/retention/results.js';
 import { SWEEP_RESULT } from '../../features/retention/results.js';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { nested, type Result, result, text, whole } from '../../base/model/schemas.js';
+import { nested, type Result, result, text, whole } from '../../base/contract/result-schemas.js';
 import { operationsOn } from '../../db/operation.js';
 
 const CLUSTER_INFO = result({

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { buildUrl, placeholdersIn, splitRoute } from '../../base/model/route.js';
+import { buildUrl, placeholdersIn, splitRoute } from '../../base/contract/route.js';
 import type { Format } from '../../db/query/formats.js';
 import type { ResultStream } from '../../db/query/query-runner.js';
 import { type AnyOperation, type Methods, NAMED_OPERATIONS } from '../operations.js';

@@ -1,6 +1,6 @@
+import { buildUrl, splitRoute } from '../../base/contract/route.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize } from '../../base/errors/wording.js';
-import { buildUrl, splitRoute } from '../../base/model/route.js';
 import type { WriteOptions } from '../../db/ingest/write-options.js';
 import { NAMESPACE_WRITE_ROUTE, WRITE_ROUTE } from '../stream-routes.js';
 import type { ImportTarget } from '../target.js';

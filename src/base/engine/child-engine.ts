@@ -2,13 +2,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { closedError, messageOf, TallyhouseError } from '../errors/tallyhouse-error.js';
 import type { Host, Logger } from '../host/host.js';
-import { Semaphore } from '../jobs/gate.js';
+import { Semaphore } from '../jobs/semaphore.js';
 import type { Engine, RunOptions } from './engine.js';
 import { EngineLost } from './engine-error.js';
 import { EngineProcess } from './engine-process.js';
 import { baseSettings, CACHE_SETTINGS, settingsOfRun } from './engine-settings.js';
+import type { Output } from './output.js';
 import { DEFAULT_STALL_POLICY, type StallPolicy, watchForStalls } from './stall-check.js';
-import type { Output } from './statement.js';
 
 /** Some functions never look for a cancellation. After this long, their child is killed instead. */
 const CANCEL_GRACE_MS = 1500;

@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { lowerChildPriority } from '../host/priority.js';
 import { EngineLost, type LossCause } from './engine-error.js';
 import { Execution } from './execution.js';
+import type { Output } from './output.js';
 import { makePipes, type Pipe } from './pipes.js';
 import type { ChildOptions, Reply, Request, RunRequest } from './protocol.js';
-import type { Output } from './statement.js';
 
 const CHILD_PATH = createRequire(import.meta.url).resolve('#engine-child');
 const START_MS_MAX = 60_000;

@@ -1,5 +1,5 @@
+import type { Output } from './output.js';
 import type { Cost } from './protocol.js';
-import type { Output } from './statement.js';
 
 export interface RunOptions {
   /** For a SELECT that reads so little that more threads, or compiling its expressions, would only slow it. */

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { EngineError } from './engine-error.js';
+import { type Output, PIECE_BYTES } from './output.js';
 import type { Cost } from './protocol.js';
-import { type Output, PIECE_BYTES } from './statement.js';
 
 /**
  * One run of some SQL in a child's session. Its outcome arrives by IPC and its output through a pipe, in

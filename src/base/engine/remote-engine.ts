@@ -7,7 +7,7 @@ import type { Engine, RunOptions } from './engine.js';
 import type { EngineAddress } from './engine-address.js';
 import { EngineError } from './engine-error.js';
 import { baseSettings, settingsOfRun } from './engine-settings.js';
-import { type Output, PIECE_BYTES } from './statement.js';
+import { type Output, PIECE_BYTES } from './output.js';
 import { WHOLE_ANSWER_SETTINGS } from './whole-answers.js';
 
 /** The first ClickHouse version that knows every setting that we send. */

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import type { Output } from './statement.js';
+import type { Output } from './output.js';
 
 /**
  * Runs `produce`, and resolves with a stream of its output as soon as there is some. A failure before that

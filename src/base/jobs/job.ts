@@ -3,7 +3,7 @@ import type { Clock, Logger } from '../host/host.js';
 import type { JobStage } from '../observe/stages.js';
 import type { JobActivity, StallWatch } from '../observe/stall-watch.js';
 import { backoffMs } from './backoff.js';
-import { Semaphore } from './gate.js';
+import { Semaphore } from './semaphore.js';
 
 const RETRY_MS_MIN = 500;
 const RETRY_MS_MAX = 60_000;

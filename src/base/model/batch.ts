@@ -1,11 +1,11 @@
+import type { RowProblem } from '../contract/write-result.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
+import type { Insert } from './clickhouse-insert.js';
 import type { ColumnNames } from './columns.js';
 import type { RowIds } from './id-hash.js';
-import type { Insert } from './insert.js';
 import type { RowBlock } from './row-block.js';
 import type { Schema } from './schema.js';
 import type { ScopedValues } from './scoped-values.js';
-import type { RowProblem } from './write-result.js';
 
 export const BODY_BYTES_MAX = 64 * 1024 * 1024;
 

@@ -1,6 +1,6 @@
+import type { RowProblem } from '../contract/write-result.js';
 import { TallyhouseError } from '../errors/tallyhouse-error.js';
 import { shown } from '../errors/wording.js';
-import type { RowProblem } from './write-result.js';
 
 /**
  * Why a row cannot be stored. The reader that knows where the row stands turns it into a RowProblem.

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { list, type Result, result, text, whole } from '../model/schemas.js';
+import { list, type Result, result, text, whole } from '../contract/result-schemas.js';
 
 const PROFILE_STACK = result({
   /** From the root. */

@@ -2,7 +2,7 @@
 
 import type { ImportTarget } from '../../api/target.js';
 import { hasType } from '../../base/errors/tallyhouse-error.js';
-import { forEachFewAtOnce } from '../../base/jobs/gate.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { requireNamespaceName } from '../../base/model/row.js';
 import { EMPTY_SCHEMA, type Schema } from '../../base/model/schema.js';
 import { slotSetFrom } from '../../base/model/slot-set.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { whole } from '../../base/contract/result-schemas.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { whole } from '../../base/model/schemas.js';
 import { operationsOn } from '../operation.js';
 import type { QueryRunner } from '../query/query-runner.js';
 import { NEW_TOKEN, TOKEN_INFO } from './results.js';

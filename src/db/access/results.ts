@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { list, type Result, result, text, time, whole } from '../../base/model/schemas.js';
+import { list, type Result, result, text, time, whole } from '../../base/contract/result-schemas.js';
 import type { Limits, TokenLimits } from '../../storage/state/limits.js';
 import { LIMITS, TOKEN_LIMITS } from './limit-changes.js';
 

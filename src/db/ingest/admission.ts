@@ -1,9 +1,9 @@
+import type { WriteResult } from '../../base/contract/write-result.js';
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { free } from '../../base/host/memory.js';
 import { atOnce, inSlices, type Sliced } from '../../base/jobs/slices.js';
 import type { Batch, BatchOptions, NamespaceRows } from '../../base/model/batch.js';
 import { isNamespaceName } from '../../base/model/row.js';
-import type { WriteResult } from '../../base/model/write-result.js';
 import { Trace } from '../../base/observe/trace.js';
 import type { Body, RowSource } from '../../formats/decode-batch.js';
 import type { Folded } from '../../storage/committer.js';

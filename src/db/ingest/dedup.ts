@@ -3,6 +3,7 @@ import { shown } from '../../base/errors/wording.js';
 import { inSlices, type RunInSlices } from '../../base/jobs/slices.js';
 import type { Batch, BatchOptions } from '../../base/model/batch.js';
 import { hashOfId } from '../../base/model/id-hash.js';
+import type { DedupIndex } from '../../storage/dedup/dedup-index.js';
 import {
   ANY_NAMESPACE_ID,
   type LossMark,
@@ -11,7 +12,6 @@ import {
   type RequestMark,
   uniteLosses,
 } from '../../storage/dedup/entry-marks.js';
-import type { DedupIndex } from '../../storage/dedup/mark-keeper.js';
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../../storage/dedup/mark-lifetime.js';
 import { encodeNumber } from '../../storage/dedup/records.js';
 import type { Environment, Maintenance, Metastore, StoreWith } from '../../storage/interfaces.js';

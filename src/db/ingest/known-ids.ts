@@ -4,8 +4,8 @@ import { type RunInSlices, type Sliced, slicedFilter, slicedMap } from '../../ba
 import type { Batch, BatchBlock } from '../../base/model/batch.js';
 import { hasRowTag, rowsWithIds } from '../../base/model/block-ids.js';
 import { concatIds, type RowIds } from '../../base/model/id-hash.js';
+import type { DedupIndex } from '../../storage/dedup/dedup-index.js';
 import { type LossMark, markKey, rowTagOfIndexedMark, tagOfIdMark } from '../../storage/dedup/entry-marks.js';
-import type { DedupIndex } from '../../storage/dedup/mark-keeper.js';
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../../storage/dedup/mark-lifetime.js';
 import type { ByteString } from '../../storage/dedup/ordered-store.js';
 import type { Fields } from '../../storage/dedup/ttl-hash.js';

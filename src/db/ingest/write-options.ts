@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import type { Insert } from '../../base/model/clickhouse-insert.js';
 import { outOfScope } from '../../base/model/globs.js';
-import type { Insert } from '../../base/model/insert.js';
 import { requireNamespaceName } from '../../base/model/row.js';
 import {
   BODY_FORMATS,

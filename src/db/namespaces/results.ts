@@ -1,6 +1,15 @@
 import { z } from 'zod';
+import {
+  date,
+  list,
+  type Result,
+  record,
+  result,
+  text,
+  time,
+  whole,
+} from '../../base/contract/result-schemas.js';
 import { SLOTS, type Slot } from '../../base/model/columns.js';
-import { date, list, type Result, record, result, text, time, whole } from '../../base/model/schemas.js';
 import { USAGE, type Usage } from '../../storage/results.js';
 import { LIMITS_INFO } from '../access/results.js';
 

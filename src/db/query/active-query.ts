@@ -1,4 +1,4 @@
-import type { Output } from '../../base/engine/statement.js';
+import type { Output } from '../../base/engine/output.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize } from '../../base/errors/wording.js';
 import type { Clock, Host } from '../../base/host/host.js';

@@ -1,4 +1,4 @@
-import { QUERIES_NAMESPACE, TRACES_NAMESPACE } from '../../storage/state/own-namespaces.js';
+import { QUERIES_NAMESPACE, TRACES_NAMESPACE } from '../../storage/state/system-namespaces.js';
 import type { Budget } from '../sql/budget.js';
 import { buildOutline, type Outline } from '../sql/outline.js';
 import type { QueryParameters } from '../sql/parameters.js';

@@ -9,10 +9,10 @@ import { unwrittenNamespace, withErasuresBefore } from '../../storage/state/name
 import { findNamespace } from '../../storage/state/state.js';
 import type { Draft, StoredTableDraft } from './draft.js';
 import type { HeadSelection } from './head-source.js';
-import type { SystemQuery } from './own-query.js';
 import { type PartSelection, printPartsSelect } from './part-source.js';
 import { prepareNameSql } from './scan-select.js';
 import type { StatementContext } from './statement-context.js';
+import type { SystemQuery } from './system-query.js';
 import { systemTableSql } from './system-tables.js';
 import type { AttachedSelection, TableScan, TableSource } from './table-source.js';
 

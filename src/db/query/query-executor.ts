@@ -1,6 +1,6 @@
 import { type Engine, type RunOptions, selectBytes } from '../../base/engine/engine.js';
 import { EngineError } from '../../base/engine/engine-error.js';
-import type { Output } from '../../base/engine/statement.js';
+import type { Output } from '../../base/engine/output.js';
 import { type Cap, FairQueue, type Ticket, type Turn } from '../../base/jobs/fair-queue.js';
 import { bytesInHead } from '../../storage/head.js';
 import type { Snapshot } from '../../storage/interfaces.js';
@@ -17,7 +17,6 @@ import { countPartsRead, explainSql } from './explain.js';
 import type { Format } from './formats.js';
 import { HeadFiles } from './head-files.js';
 import { HeadSource } from './head-source.js';
-import type { SystemQuery } from './own-query.js';
 import type { Summary } from './parsed-statement.js';
 import { PartSource, type QueryStore } from './part-source.js';
 import { planQuery, printScan, printScanWithoutRows, type Scan, type TableSources } from './planner.js';
@@ -26,6 +25,7 @@ import { TEXTS } from './range-set.js';
 import { RightOfWay } from './right-of-way.js';
 import { rowCountsFor, withRowCounts } from './row-counts.js';
 import { SlowReaders } from './slow-readers.js';
+import type { SystemQuery } from './system-query.js';
 import type { CreateAttachedSource, Need, RemoteServer } from './table-source.js';
 import { VisibleNamespaces } from './visible.js';
 

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { EngineError } from '../../base/engine/engine-error.js';
+import type { Output } from '../../base/engine/output.js';
 import { streamResult } from '../../base/engine/result-stream.js';
-import type { Output } from '../../base/engine/statement.js';
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { onAbort } from '../../base/host/on-abort.js';
 import { inSlices, type Sliced, type SliceOptions } from '../../base/jobs/slices.js';
@@ -16,13 +16,13 @@ import { ActiveQuery } from './active-query.js';
 import type { EngineLanes } from './engine-lanes.js';
 import { explainEngineError } from './engine-messages.js';
 import { chooseFormat, contentTypeOf, type Format } from './formats.js';
-import type { SystemQuery } from './own-query.js';
 import type { QueryStore } from './part-source.js';
 import { Planning } from './planning.js';
 import { PlanningThreads } from './planning-threads.js';
 import type { QueryRequest } from './query-executor.js';
 import { QueryExecutor } from './query-executor.js';
 import type { QueryLog } from './query-trace.js';
+import type { SystemQuery } from './system-query.js';
 import type { CreateAttachedSource, RemoteServer } from './table-source.js';
 import { VisibleNamespaces } from './visible.js';
 

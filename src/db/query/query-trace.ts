@@ -1,12 +1,12 @@
 import type { Engine } from '../../base/engine/engine.js';
+import type { Output } from '../../base/engine/output.js';
 import type { Cost } from '../../base/engine/protocol.js';
-import type { Output } from '../../base/engine/statement.js';
 import type { ErrorType } from '../../base/errors/tallyhouse-error.js';
 import type { Host } from '../../base/host/host.js';
 import type { Instruments } from '../../base/observe/instruments.js';
 import { Trace } from '../../base/observe/trace.js';
 import type { Namespace } from '../../storage/state/namespace.js';
-import type { QUERIES_COLUMNS, RowOf } from '../../storage/state/own-namespaces.js';
+import type { QUERIES_COLUMNS, RowOf } from '../../storage/state/system-namespaces.js';
 import { normalizeSql } from '../sql/normalize.js';
 
 const NAMESPACES_LISTED_MAX = 16;

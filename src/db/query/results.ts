@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Result, result, text, time, whole } from '../../base/model/schemas.js';
+import { type Result, result, text, time, whole } from '../../base/contract/result-schemas.js';
 
 export const QUERY_INFO = result({
   /** Its `query_id` in `_queries`. */

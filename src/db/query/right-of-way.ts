@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import type { Clock } from '../../base/host/host.js';
-import { Semaphore } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 
 /** A slow query must not keep all others waiting, so it counts only for this long. */
 const COUNTED_MS_MAX = 250;

@@ -1,4 +1,4 @@
-import type { Output } from '../../base/engine/statement.js';
+import type { Output } from '../../base/engine/output.js';
 import type { Dialect } from '../sql/syntax.js';
 import type { Format } from './formats.js';
 import type { Summary } from './parsed-statement.js';

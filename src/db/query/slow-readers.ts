@@ -1,4 +1,4 @@
-import type { Output } from '../../base/engine/statement.js';
+import type { Output } from '../../base/engine/output.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Clock } from '../../base/host/host.js';
 import { groupBy } from '../../base/jobs/group-by.js';

@@ -1,6 +1,6 @@
 import { shown } from '../../base/errors/wording.js';
+import { WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
 import { BLOB_SLOTS, DOUBLE_SLOTS, hasFixedMeaning, type Slot } from '../../base/model/columns.js';
-import { WRITABLE_COLUMNS } from '../../base/model/insert.js';
 import { isFreeSlot } from '../../base/model/schema.js';
 import { hasSlot, unionOfSlots } from '../../base/model/slot-set.js';
 import type { Namespace } from '../../storage/state/namespace.js';

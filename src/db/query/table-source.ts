@@ -16,8 +16,8 @@ import type { Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import type { ActiveQuery } from './active-query.js';
 import type { StoredTableDraft } from './draft.js';
-import type { TableHint } from './own-query.js';
 import type { RangeSet } from './range-set.js';
+import type { TableHint } from './system-query.js';
 
 /** One use of a stored table in a query, with its namespaces as they are in the snapshot. */
 export interface TableScan extends Omit<StoredTableDraft, 'namespaceIds'> {

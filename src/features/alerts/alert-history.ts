@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { quoteText } from '../../base/engine/quote.js';
 import { checkObject } from '../../base/errors/checked-object.js';
 import { timeText } from '../../base/model/time.js';
-import type { SystemReader } from '../../db/query/own-reader.js';
+import type { SystemReader } from '../../db/query/system-reader.js';
 import type { Firing } from './records.js';
 import type { AlertEvent, FiringInfo } from './results.js';
 

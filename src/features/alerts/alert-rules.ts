@@ -9,7 +9,7 @@ import {
   requireName,
   requireRecord,
   requireRoom,
-} from '../../db/access/named-records.js';
+} from '../../db/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
 import type { Sensitivity } from './anomaly.js';

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { text, WHOLE_OPTION } from '../../base/model/schemas.js';
+import { text, WHOLE_OPTION } from '../../base/contract/result-schemas.js';
 import type { Actor } from '../../db/access/actor.js';
-import { requireRecord } from '../../db/access/named-records.js';
+import { requireRecord } from '../../db/named-records.js';
 import { operationsOn } from '../../db/operation.js';
-import { SystemReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
+import { SystemReader } from '../../db/query/system-reader.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { alertHistory, type HistoryFilter, infoOfFiring } from './alert-history.js';
 import { ALERT_DEFINITION, type AlertDefinition, decideAlertDeletion, infoOfAlert } from './alert-rules.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Result, record, result, text, time, whole } from '../../base/model/schemas.js';
+import { type Result, record, result, text, time, whole } from '../../base/contract/result-schemas.js';
 
 const FOUND = {
   alert: text,

@@ -1,8 +1,8 @@
 import { invalidField } from '../../base/errors/checked-object.js';
 import { hasType } from '../../base/errors/tallyhouse-error.js';
 import { collectResult } from '../../db/query/collect-result.js';
-import { reasonOf, SYSTEM_ACTOR, type SystemReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
+import { reasonOf, SYSTEM_ACTOR, type SystemReader } from '../../db/query/system-reader.js';
 import { parseStatement } from '../../db/sql/parse.js';
 import { SqlError } from '../../db/sql/sql-error.js';
 import type { Finding } from './alert-watch.js';

@@ -2,7 +2,7 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { isNamespaceName } from '../../base/model/row.js';
 import { timeText } from '../../base/model/time.js';
-import { isSameRecord, requireName, requireRecord, requireRoom } from '../../db/access/named-records.js';
+import { isSameRecord, requireName, requireRecord, requireRoom } from '../../db/named-records.js';
 import type { Decide, Decision } from '../../storage/decision.js';
 import { recording, stateAfter } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';

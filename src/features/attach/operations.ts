@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { SWITCH_OPTION } from '../../base/contract/result-schemas.js';
 import { knownOptions } from '../../base/errors/known-options.js';
-import { SWITCH_OPTION } from '../../base/model/schemas.js';
 import { operationsOn } from '../../db/operation.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { type Attacher, BACKFILL_REQUEST, type BackfillRequest } from './attacher.js';

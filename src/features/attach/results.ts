@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { SLOTS, type Slot } from '../../base/model/columns.js';
 import {
   date,
   list,
@@ -10,7 +9,8 @@ import {
   text,
   time,
   whole,
-} from '../../base/model/schemas.js';
+} from '../../base/contract/result-schemas.js';
+import { SLOTS, type Slot } from '../../base/model/columns.js';
 
 export const ATTACHMENT_INFO = result({
   name: text,

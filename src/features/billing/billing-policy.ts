@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { checkObject, invalidField } from '../../base/errors/checked-object.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
 import { DAY_MS } from '../../base/model/time.js';
-import { isSameRecord } from '../../db/access/named-records.js';
+import { isSameRecord } from '../../db/named-records.js';
 import { type Decide, recording } from '../../storage/decision.js';
 import type { State } from '../../storage/state/state.js';
 import {

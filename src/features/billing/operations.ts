@@ -1,11 +1,11 @@
 import { z } from 'zod';
+import { WHOLE_OPTION } from '../../base/contract/result-schemas.js';
+import { TextAnswer } from '../../base/contract/route.js';
 import { checkObject } from '../../base/errors/checked-object.js';
-import { TextAnswer } from '../../base/model/route.js';
-import { WHOLE_OPTION } from '../../base/model/schemas.js';
-import { requireRecord } from '../../db/access/named-records.js';
+import { requireRecord } from '../../db/named-records.js';
 import { type Context, operationsOn } from '../../db/operation.js';
-import { SystemReader } from '../../db/query/own-reader.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
+import { SystemReader } from '../../db/query/system-reader.js';
 import type { Decide } from '../../storage/decision.js';
 import { type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { State } from '../../storage/state/state.js';

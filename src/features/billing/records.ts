@@ -8,7 +8,7 @@
 
 import type { RecordMaps } from '../../storage/state/records.js';
 import type { MeterScope, Watermark } from '../../storage/state/watermarks.js';
-import type { PlanTerms } from './plans/plan.js';
+import type { PlanTerms } from './plans/plan-types.js';
 
 declare module '../../storage/state/records.js' {
   interface FeatureRecords {

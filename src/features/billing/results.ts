@@ -1,7 +1,16 @@
 import { z } from 'zod';
-import { list, named, nested, type Result, result, text, time, whole } from '../../base/model/schemas.js';
-import type { PlanTerms } from './plans/plan.js';
+import {
+  list,
+  named,
+  nested,
+  type Result,
+  result,
+  text,
+  time,
+  whole,
+} from '../../base/contract/result-schemas.js';
 import { PLAN_TERMS } from './plans/plan-terms.js';
+import type { PlanTerms } from './plans/plan-types.js';
 
 const VERSION = z.object({ version: whole, effectiveFrom: time });
 

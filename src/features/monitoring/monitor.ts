@@ -10,18 +10,18 @@ import { rowsIn } from '../../storage/parts/part.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { idOfSection } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
-import type { METRICS_COLUMNS, RowOf } from '../../storage/state/own-namespaces.js';
+import { nameOfNamespace } from '../../storage/state/state.js';
+import type { METRICS_COLUMNS, RowOf } from '../../storage/state/system-namespaces.js';
 import {
   METRICS_NAMESPACE,
   QUERIES_NAMESPACE,
   type TRACES_COLUMNS,
   TRACES_NAMESPACE,
-} from '../../storage/state/own-namespaces.js';
-import { encodeSystemRows } from '../../storage/state/own-rows.js';
-import { nameOfNamespace } from '../../storage/state/state.js';
+} from '../../storage/state/system-namespaces.js';
+import { encodeSystemRows } from '../../storage/state/system-rows.js';
+import { findExpiredHistory } from './history-limits.js';
 import type { MeasuredStore } from './metrics.js';
 import { collectLevels } from './metrics.js';
-import { findExpiredHistory } from './own-retention.js';
 
 type MonitoredStore = MeasuredStore & StoreWith<'room'>;
 

@@ -1,4 +1,4 @@
-import { TextAnswer } from '../../base/model/route.js';
+import { TextAnswer } from '../../base/contract/route.js';
 import { operationsOn } from '../../db/operation.js';
 import type { MeasuredStore } from './metrics.js';
 import { collectMetrics } from './metrics.js';

@@ -4,14 +4,14 @@ import { headroomOf, journalRoomOf, parseBudget } from '../../storage/disk/disk-
 import type { StoreWith } from '../../storage/interfaces.js';
 import { namespacePartsOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
+import { storagePolicyOf } from '../../storage/state/records.js';
+import { valuesUnder } from '../../storage/state/sorted-map.js';
+import type { State } from '../../storage/state/state.js';
 import {
   MONITOR_NAMESPACES,
   ROLLUPS_NAMESPACE,
   SYSTEM_NAMESPACES,
-} from '../../storage/state/own-namespaces.js';
-import { storagePolicyOf } from '../../storage/state/records.js';
-import { valuesUnder } from '../../storage/state/sorted-map.js';
-import type { State } from '../../storage/state/state.js';
+} from '../../storage/state/system-namespaces.js';
 import { ROLLUP_WEIGHTS } from '../../storage/state/watermarks.js';
 
 /** The most that one dedup mark is charged. Otherwise the first few would pay for RocksDB's fixed overhead. */

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { SWITCH_OPTION } from '../../base/contract/result-schemas.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
-import { SWITCH_OPTION } from '../../base/model/schemas.js';
 import { HOLD_INFO } from '../../db/namespaces/results.js';
 import { type Context, operationsOn } from '../../db/operation.js';
 import type { StoreWith } from '../../storage/interfaces.js';

@@ -9,7 +9,7 @@ import {
   text,
   time,
   whole,
-} from '../../base/model/schemas.js';
+} from '../../base/contract/result-schemas.js';
 import { DISK_USE, type DiskUse } from '../../storage/results.js';
 
 const SOME_DAYS = {

@@ -8,7 +8,7 @@ import { backoffMs } from '../../base/jobs/backoff.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { Job } from '../../base/jobs/job.js';
 import { timeText } from '../../base/model/time.js';
-import { requireRecord } from '../../db/access/named-records.js';
+import { requireRecord } from '../../db/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';

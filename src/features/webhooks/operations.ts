@@ -1,4 +1,4 @@
-import { requireRecord } from '../../db/access/named-records.js';
+import { requireRecord } from '../../db/named-records.js';
 import { operationsOn } from '../../db/operation.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { type Deliveries, decideDiscard, listDeliveries } from './deliveries.js';

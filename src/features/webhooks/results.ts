@@ -1,5 +1,14 @@
 import { z } from 'zod';
-import { list, named, nested, type Result, result, text, time, whole } from '../../base/model/schemas.js';
+import {
+  list,
+  named,
+  nested,
+  type Result,
+  result,
+  text,
+  time,
+  whole,
+} from '../../base/contract/result-schemas.js';
 import { FEEDS, type Feed } from './records.js';
 
 const FEED = named<Feed>(z.enum(FEEDS));

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { checkObject } from '../../base/errors/checked-object.js';
 import type { Random } from '../../base/host/host.js';
-import { requireName, requireRecord, requireRoom } from '../../db/access/named-records.js';
+import { requireName, requireRecord, requireRoom } from '../../db/named-records.js';
 import type { Decide } from '../../storage/decision.js';
 import { recording } from '../../storage/decision.js';
 import type { RecordChanges } from '../../storage/state/records.js';

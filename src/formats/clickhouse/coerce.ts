@@ -1,6 +1,7 @@
 /** ClickHouse converts a value to its column's type, so its producers rely on that. Nothing here loses a digit. */
+
+import type { Insert } from '../../base/model/clickhouse-insert.js';
 import { FieldError } from '../../base/model/field-error.js';
-import type { Insert } from '../../base/model/insert.js';
 import type { JsonObject, RowReader } from '../../base/model/row-reader.js';
 import { LIST_SLOTS, newRowObject } from '../../base/model/row-reader.js';
 

@@ -1,12 +1,12 @@
 /** Reads the data of ClickHouse's INSERT. Arrow is read by its own reader. */
 
+import type { RowProblem } from '../../base/contract/write-result.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
+import type { Insert } from '../../base/model/clickhouse-insert.js';
+import { WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
 import { FieldError } from '../../base/model/field-error.js';
-import type { Insert } from '../../base/model/insert.js';
-import { WRITABLE_COLUMNS } from '../../base/model/insert.js';
 import { newRowObject } from '../../base/model/row-reader.js';
-import type { RowProblem } from '../../base/model/write-result.js';
 import type { BatchBuilder } from '../batch-builder.js';
 import { BinaryCursor } from '../binary/binary-cursor.js';
 import { parseHeader } from '../csv/csv-text.js';

@@ -1,9 +1,9 @@
 /** How delimited text is read, in a request and in a file alike. */
 
 import type { CsvError, Options } from 'csv-parse';
+import type { RowProblem } from '../../base/contract/write-result.js';
 import { count, shown } from '../../base/errors/wording.js';
 import { invalidRowError } from '../../base/model/field-error.js';
-import type { RowProblem } from '../../base/model/write-result.js';
 import { RECORD_BYTES_MAX } from '../json/json-splitter.js';
 
 export const COLUMNS_MAX = 1000;

@@ -1,7 +1,7 @@
+import type { RowProblem } from '../../base/contract/write-result.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { printable } from '../../base/errors/wording.js';
 import { invalidRowError } from '../../base/model/field-error.js';
-import type { RowProblem } from '../../base/model/write-result.js';
 
 export const refusal = (message: string): TallyhouseError => new TallyhouseError('invalid-argument', message);
 

@@ -1,8 +1,8 @@
+import type { RowProblem } from '../../base/contract/write-result.js';
 import { hasType } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { asRowObject, type JsonObject, LIST_SLOTS } from '../../base/model/row-reader.js';
-import type { RowProblem } from '../../base/model/write-result.js';
 import { COLUMNS_MAX } from '../csv/csv-text.js';
 import { cannotImport, rowErrorIn } from '../files/refusal.js';
 import {

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import type { WriteOptions, WriteResult } from '../../api/index.js';
 import { NAMESPACE_WRITE_ROUTE, WRITE_ROUTE } from '../../api/stream-routes.js';
+import { splitRoute } from '../../base/contract/route.js';
+import { WRITE_RESULT } from '../../base/contract/write-result.js';
 import { free } from '../../base/host/memory.js';
 import { requireFewValues } from '../../base/jobs/sliced-check.js';
 import { atOnce } from '../../base/jobs/slices.js';
 import { BODY_BYTES_MAX } from '../../base/model/batch.js';
-import { splitRoute } from '../../base/model/route.js';
-import { WRITE_RESULT } from '../../base/model/write-result.js';
 import type { BodyFormat } from '../../formats/decode-batch.js';
 import { BODY_FORMATS } from '../../formats/decode-batch.js';
 import { parseJsonBody } from '../request.js';

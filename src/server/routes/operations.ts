@@ -2,8 +2,8 @@
 
 import { z } from 'zod';
 import { type AnyOperation, callOperation, NAMED_OPERATIONS } from '../../api/operations.js';
+import { placeholdersIn, splitRoute, TextAnswer } from '../../base/contract/route.js';
 import { snakeCase } from '../../base/errors/wording.js';
-import { placeholdersIn, splitRoute, TextAnswer } from '../../base/model/route.js';
 import { streamOfText } from '../large-answers.js';
 import type { Call, Route } from '../route.js';
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { SQL_BYTES_MAX } from '../../api/dialect.js';
 import { PARAMETER_PREFIX, SQL_ROUTE } from '../../api/stream-routes.js';
-import { splitRoute } from '../../base/model/route.js';
+import { splitRoute } from '../../base/contract/route.js';
 import { textOfBytes } from '../request.js';
 import { type Route, route } from '../route.js';
 

@@ -10,7 +10,7 @@ import { readLogAfter } from '../recovery.js';
 import { type Checkpoint, logNeededAfter } from '../state/checkpoint.js';
 import type { Entry, NamespaceDefinition } from '../state/entry.js';
 import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
-import { isSystemNamespace } from '../state/own-namespaces.js';
+import { isSystemNamespace } from '../state/system-namespaces.js';
 
 export interface SalvagedLog {
   /** By index, without a gap, from the first that the checkpoint needs. */

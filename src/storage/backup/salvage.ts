@@ -13,7 +13,7 @@ import type { World } from '../backends.js';
 import { readLink, readMarker, requireNoMember, requireOwnPrefix } from '../bucket/bucket-link.js';
 import { BucketOwner } from '../bucket/bucket-owner.js';
 import { BucketParts } from '../bucket/bucket-parts.js';
-import { openCheckedMarks } from '../dedup/mark-keeper.js';
+import { openCheckedMarks } from '../dedup/dedup-index.js';
 import {
   CHECKPOINT_FILE,
   claimDirectory,

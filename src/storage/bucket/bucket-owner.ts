@@ -14,7 +14,7 @@ import { z } from 'zod';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { readIfPresent, replaceDurably } from '../../base/host/durable-files.js';
 import type { Host } from '../../base/host/host.js';
-import { Semaphore } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 import { findHome, HOME, type Home, isCopy } from '../disk/directory-home.js';
 import { decodeRecord, encodeRecord } from './bucket-link.js';
 import { type ObjectStore, readObject } from './object-store.js';

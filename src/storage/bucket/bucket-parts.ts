@@ -4,7 +4,7 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { isSame, measureChunks, writeChunks } from '../../base/host/copy-files.js';
 import type { Host } from '../../base/host/host.js';
 import { unlessAborted } from '../../base/host/pause.js';
-import { forEachFewAtOnce } from '../../base/jobs/gate.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { WAIT } from '../../base/observe/trace-sums.js';
 import { isIntact } from '../parts/checksum.js';
 import type { PartFile } from '../parts/part.js';

@@ -1,5 +1,5 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { forEachFewAtOnce } from '../../base/jobs/gate.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import type { World } from '../backends.js';
 import type { Environment, StoreWith } from '../interfaces.js';
 import type { Replication } from '../replication.js';

@@ -9,7 +9,7 @@ import type { LoggedBlock } from '../parts/logged-block.js';
 import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
 import { gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
 import type { Settings } from '../settings.js';
-import { isSystemNamespace, MONITOR_NAMESPACES } from '../state/own-namespaces.js';
+import { isSystemNamespace, MONITOR_NAMESPACES } from '../state/system-namespaces.js';
 
 /** Today and yesterday still get rows and most queries, so they are never packed. */
 const HOT_DAYS = 2;

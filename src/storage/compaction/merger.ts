@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
-import { forEachFewAtOnce } from '../../base/jobs/gate.js';
 import { groupBy } from '../../base/jobs/group-by.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import { dayOf } from '../../base/model/time.js';
 import { sharedBytesOf } from '../disk/disk-budget.js';

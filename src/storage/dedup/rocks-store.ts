@@ -4,7 +4,7 @@ import { hasType, messageOf, TallyhouseError } from '../../base/errors/tallyhous
 import { linkOrCopy } from '../../base/host/copy-files.js';
 import { makeDirectoryDurably, readIfPresent } from '../../base/host/durable-files.js';
 import type { Disk } from '../../base/host/host.js';
-import { Semaphore } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 import type { MarksStats } from '../results.js';
 import type { ByteString, Change, OrderedStore } from './ordered-store.js';
 

@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import type { Host, Space } from '../../base/host/host.js';
-import { Semaphore } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 import { headBytesOf } from '../head.js';
 import type { Collector } from '../parts/collector.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';

@@ -1,7 +1,7 @@
 import { isDiskFull } from '../../base/errors/tallyhouse-error.js';
 import { readIfPresent } from '../../base/host/durable-files.js';
 import type { Host, WritableFile } from '../../base/host/host.js';
-import { Semaphore } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 import type { LatencyRecorder } from '../../base/observe/latency-recorder.js';
 import type { Log } from './log.js';
 import { type LastSegment, type LogEnd, type LogPlace, logDamage, segmentPath } from './log-reader.js';

@@ -1,7 +1,7 @@
 import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Clock, Host } from '../../base/host/host.js';
 import { pause } from '../../base/host/pause.js';
-import { Semaphore } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 import type { JetStream } from './jet-stream.js';
 import { cutGroup, encodeFrame, type Frame, TERM_BYTES } from './stream-frame.js';
 import type { Position } from './stream-reader.js';

@@ -1,6 +1,6 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
-import { forEachFewAtOnce } from '../../base/jobs/gate.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { dateOf } from '../../base/model/time.js';
 import { TRANSFERS_AT_ONCE } from '../bucket/bucket-parts.js';
 import type { StoreWith } from '../interfaces.js';

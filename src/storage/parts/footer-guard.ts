@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 import { codeOf } from '../../base/errors/tallyhouse-error.js';
 import type { Measure } from '../../base/host/copy-files.js';
 import { unlessAborted } from '../../base/host/pause.js';
-import { forEachFewAtOnce } from '../../base/jobs/gate.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import type { StoreWith } from '../interfaces.js';
 import type { State } from '../state/state.js';
 import { checkParts, requireSound } from './damage.js';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Measure } from '../../base/host/copy-files.js';
 import { readIfPresent } from '../../base/host/durable-files.js';
 import type { Disk } from '../../base/host/host.js';
-import { Semaphore } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 
 const FOOTERS_FILE = 'footers';
 const LINE = /^(parts\/\S+) ([1-9]\d*) (\d+)$/gm;

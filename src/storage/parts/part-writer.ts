@@ -3,7 +3,7 @@ import type { Engine } from '../../base/engine/engine.js';
 import { isDiskFull, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Host } from '../../base/host/host.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
-import { forEachFewAtOnce, Semaphore } from '../../base/jobs/gate.js';
+import { forEachFewAtOnce, Semaphore } from '../../base/jobs/semaphore.js';
 import { WAIT } from '../../base/observe/trace-sums.js';
 import { measurePart } from './footer.js';
 import { encodeBlockFile, type LoggedBlock } from './logged-block.js';

@@ -19,10 +19,10 @@ import type {
 import { recordsAfterLoss } from './gaps.js';
 import type { Namespace } from './namespace.js';
 import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
-import { isSystemNamespace } from './own-namespaces.js';
 import { counterValue, withRecords } from './records.js';
 import type { DraftMap } from './sorted-map.js';
 import type { State } from './state.js';
+import { isSystemNamespace } from './system-namespaces.js';
 import type { Watermark } from './watermarks.js';
 import { ROLLUP_WEIGHTS } from './watermarks.js';
 

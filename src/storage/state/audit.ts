@@ -1,6 +1,6 @@
 import type { Blocks } from './entry.js';
-import { AUDIT_NAMESPACE } from './own-namespaces.js';
-import { encodeSystemRows } from './own-rows.js';
+import { AUDIT_NAMESPACE } from './system-namespaces.js';
+import { encodeSystemRows } from './system-rows.js';
 
 /** A row's texts may have 32 KiB together, and a character takes up to three bytes. */
 const DETAILS_LENGTH_MAX = 8000;

@@ -3,8 +3,8 @@
  * a new one that shares the rest, so it costs what it changes, and a reader needs neither lock nor copy.
  */
 import { bytesIn, type Part, rawBytesIn, rowsIn, type Section } from '../parts/part.js';
-import { SYSTEM_NAMESPACES } from './own-namespaces.js';
 import { type DraftMap, emptyMap, type SortedMap } from './sorted-map.js';
+import { SYSTEM_NAMESPACES } from './system-namespaces.js';
 
 /** What one namespace has in parts. */
 export interface NamespaceParts {

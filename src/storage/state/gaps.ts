@@ -5,9 +5,9 @@
 
 import type { LossEntry } from './entry.js';
 import { markLostDays } from './lost-rollups.js';
-import { STATEMENTS_NAMESPACE } from './own-namespaces.js';
 import type { BillingGap, RecordChanges, RecordMaps, TokenGap } from './records.js';
 import type { State } from './state.js';
+import { STATEMENTS_NAMESPACE } from './system-namespaces.js';
 import { daysToRebuild } from './watermarks.js';
 
 type Puts = NonNullable<RecordChanges['put']>;

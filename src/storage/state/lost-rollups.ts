@@ -5,9 +5,9 @@ import { DAY_MS } from '../../base/model/time.js';
 import type { Section } from '../parts/part.js';
 import type { SectionId } from './catalog.js';
 import { spanOfDay, spansOverlap } from './namespace.js';
-import { ROLLUPS_NAMESPACE } from './own-namespaces.js';
 import type { State } from './state.js';
 import { findNamespace } from './state.js';
+import { ROLLUPS_NAMESPACE } from './system-namespaces.js';
 import type { LostDay, MeterScope, Watermark } from './watermarks.js';
 import { daysToRebuild, watermarkIdOf } from './watermarks.js';
 

@@ -1,10 +1,10 @@
 import { rawBytesIn } from '../parts/part.js';
 import { type Catalog, EMPTY_CATALOG } from './catalog.js';
 import type { Namespace } from './namespace.js';
-import { FIRST_TENANT_ID, SYSTEM_NAMESPACES } from './own-namespaces.js';
 import type { RecordMaps } from './records.js';
 import { NO_RECORDS } from './records.js';
 import { emptyMap, type SortedMap } from './sorted-map.js';
+import { FIRST_TENANT_ID, SYSTEM_NAMESPACES } from './system-namespaces.js';
 
 export interface Progress {
   /** The last entry that this state includes. */

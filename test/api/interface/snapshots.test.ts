@@ -7,7 +7,7 @@ import { commandsOf, helpOf, reference } from '../../../scripts/reference.js';
 import { OPENMETER_ROUTES } from '../../../src/server/compat/openmeter/routes.js';
 import { buildOpenApi } from '../../../src/server/openapi.js';
 import { ROUTES } from '../../../src/server/routes/all.js';
-import { SYSTEM_NAMESPACES } from '../../../src/storage/state/own-namespaces.js';
+import { SYSTEM_NAMESPACES } from '../../../src/storage/state/system-namespaces.js';
 import { publicTypes } from './public-types.js';
 import { updateRecord } from './recorded-types.js';
 

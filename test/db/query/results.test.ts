@@ -39,7 +39,7 @@ test('JSON is valid even where a string is not UTF-8', async () => {
 });
 
 test('a result of many pieces is one document, with one header', async () => {
-  // Crosses 'statement PIECE_BYTES'.
+  // Crosses 'output PIECE_BYTES'.
   const result = await shared.store.query(`${many(400_000)} ORDER BY n`);
   expect(Object.keys(result)).toEqual(['meta', 'data', 'rows']);
   expect(result.data.every(({ n }, position) => Number(n) === position)).toBe(true);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { AGGREGATIONS } from '../../../src/features/billing/records.js';
 import { salvage } from '../../../src/index.js';
-import { ROLLUPS_NAMESPACE } from '../../../src/storage/state/own-namespaces.js';
+import { ROLLUPS_NAMESPACE } from '../../../src/storage/state/system-namespaces.js';
 import { flipBit } from '../../support/damage.js';
 import { meteredAt, perUnit, UNITS } from './support.js';
 

@@ -2,7 +2,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { restore, salvage } from '../../../src/index.js';
-import { STATEMENTS_NAMESPACE } from '../../../src/storage/state/own-namespaces.js';
+import { STATEMENTS_NAMESPACE } from '../../../src/storage/state/system-namespaces.js';
 import { flipBit } from '../../support/damage.js';
 import { failureOf, openStore, tempDirectory } from '../../support/store.js';
 import { startStripeStandIn } from '../../support/stripe-stand-in.js';

@@ -10,8 +10,8 @@ import { buildCpuProfile, stacksOfCpuProfile } from '../../../src/base/observe/p
 import { prometheusText } from '../../../src/features/monitoring/prometheus.js';
 import { backgroundEngine, systemBackends } from '../../../src/storage/backends.js';
 import { resolveSettings } from '../../../src/storage/settings.js';
-import { METRICS_NAMESPACE, QUERIES_NAMESPACE } from '../../../src/storage/state/own-namespaces.js';
-import { encodeSystemRows } from '../../../src/storage/state/own-rows.js';
+import { METRICS_NAMESPACE, QUERIES_NAMESPACE } from '../../../src/storage/state/system-namespaces.js';
+import { encodeSystemRows } from '../../../src/storage/state/system-rows.js';
 import { Store } from '../../../src/storage/store.js';
 import { canRun } from '../../support/outside.js';
 import { cli, serve } from '../../support/processes.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findExpiredHistory } from '../../../src/features/monitoring/own-retention.js';
+import { findExpiredHistory } from '../../../src/features/monitoring/history-limits.js';
 import { monitorBytesMaxOf } from '../../../src/features/retention/index.js';
 import { DEFAULT_SETTINGS } from '../../../src/storage/settings.js';
 import { countOf, DAY, NOW, openStore, storageOf, tempDirectory } from '../../support/store.js';

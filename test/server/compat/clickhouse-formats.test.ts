@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { brotliCompressSync, deflateSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { TallyhouseError } from '../../../src/base/errors/tallyhouse-error.js';
-import { INSERT_FORMATS } from '../../../src/base/model/insert.js';
+import { INSERT_FORMATS } from '../../../src/base/model/clickhouse-insert.js';
 import { EMPTY_SCHEMA } from '../../../src/base/model/schema.js';
 import { decodeBatch } from '../../../src/formats/decode-batch.js';
 import { inRevision } from '../../../src/server/compat/clickhouse/native-revision.js';

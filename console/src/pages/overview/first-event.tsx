@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { NAMESPACE_WRITE_ROUTE } from '../../../../src/api/stream-routes.js';
-import { buildUrl, splitRoute } from '../../../../src/base/model/route.js';
+import { buildUrl, splitRoute } from '../../../../src/base/contract/route.js';
 import { useCaller } from '../../api/hooks.js';
 import { CopyButton } from '../../ui/controls.js';
 import { Card } from '../../ui/layout.js';

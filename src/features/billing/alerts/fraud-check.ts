@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { count } from '../../../base/errors/wording.js';
 import { DAY_MS, dateOf, dayOf } from '../../../base/model/time.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import {
   type AlertRule,

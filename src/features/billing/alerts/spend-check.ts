@@ -1,4 +1,4 @@
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { type AlertRule, FINDINGS_MAX, type Finding } from '../../alerts/index.js';
 import { Decimal } from '../decimal.js';

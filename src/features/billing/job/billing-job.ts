@@ -7,7 +7,7 @@ import { Job } from '../../../base/jobs/job.js';
 import { durationMs } from '../../../base/model/duration.js';
 import { DAY_MS } from '../../../base/model/time.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
-import { PauseGuard } from '../../../storage/pausable.js';
+import { PauseGuard } from '../../../storage/pause-guard.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
 import type { State } from '../../../storage/state/state.js';
 import { billingSettingsOf } from '../billing-policy.js';

@@ -1,6 +1,6 @@
 import { pause } from '../../../base/host/pause.js';
 import type { Job } from '../../../base/jobs/job.js';
-import { reasonOf } from '../../../db/query/own-reader.js';
+import { reasonOf } from '../../../db/query/system-reader.js';
 import { recording } from '../../../storage/decision.js';
 import { counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';

@@ -1,8 +1,8 @@
 import type { Readable } from 'node:stream';
 import type { Engine } from '../../../base/engine/engine.js';
-import type { SystemQuery } from '../../../db/query/own-query.js';
-import { SYSTEM_ACTOR, SystemReader } from '../../../db/query/own-reader.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
+import type { SystemQuery } from '../../../db/query/system-query.js';
+import { SYSTEM_ACTOR, SystemReader } from '../../../db/query/system-reader.js';
 import type { StoreWith } from '../../../storage/interfaces.js';
 import { PartWriter } from '../../../storage/parts/part-writer.js';
 

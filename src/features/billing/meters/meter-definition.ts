@@ -1,15 +1,15 @@
 import { z } from 'zod';
 import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { count, shown } from '../../../base/errors/wording.js';
-import { DESCRIPTION } from '../../../db/access/named-records.js';
-import { reasonOf } from '../../../db/query/own-reader.js';
+import { DESCRIPTION } from '../../../db/named-records.js';
+import { reasonOf } from '../../../db/query/system-reader.js';
 import { buildOutline } from '../../../db/sql/outline.js';
 import { parseStatement } from '../../../db/sql/parse.js';
 import { printConstant } from '../../../db/sql/printer.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import type { Expression } from '../../../db/sql/syntax.js';
 import { descendantsOf } from '../../../db/sql/walk.js';
-import { GROUPS_MAX } from '../../../storage/state/own-namespaces.js';
+import { GROUPS_MAX } from '../../../storage/state/system-namespaces.js';
 import { AGGREGATIONS, type Aggregation, type Measure } from '../records.js';
 
 const EXPRESSION_LENGTH_MAX = 8192;

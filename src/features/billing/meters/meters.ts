@@ -4,12 +4,12 @@ import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.
 import { didYouMean, nearestName, shown } from '../../../base/errors/wording.js';
 import { requireNamespaceName } from '../../../base/model/row.js';
 import { timeText } from '../../../base/model/time.js';
-import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/access/named-records.js';
-import { reasonOf, type SystemReader } from '../../../db/query/own-reader.js';
+import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/named-records.js';
+import { reasonOf, type SystemReader } from '../../../db/query/system-reader.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import { findNamespace, type State } from '../../../storage/state/state.js';
 import { type Watermark, watermarkIdOf } from '../../../storage/state/watermarks.js';
-import type { PlanTerms } from '../plans/plan.js';
+import type { PlanTerms } from '../plans/plan-types.js';
 import type { Measure, Meter, Plan } from '../records.js';
 import { expressionsOfMeter, type MeterDefinition, parseMeasure } from './meter-definition.js';
 import { textSql } from './meter-values.js';

@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { list, type Result, record, result, text, time, whole } from '../../../base/model/schemas.js';
+import {
+  list,
+  type Result,
+  record,
+  result,
+  text,
+  time,
+  whole,
+} from '../../../base/contract/result-schemas.js';
 import { DECIMAL_OUTPUT } from '../decimal.js';
 import { AGGREGATIONS } from '../records.js';
 

@@ -3,11 +3,11 @@
 import { quoteName, quoteText } from '../../../base/engine/quote.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
-import type { TableHint } from '../../../db/query/own-query.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { TableHint } from '../../../db/query/system-query.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { Span } from '../../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../../storage/state/state.js';
-import type { GroupValues } from '../plans/plan.js';
+import type { GroupValues } from '../plans/plan-types.js';
 import type { Aggregation, Measure, Meter } from '../records.js';
 import { type RowSource, skippingBadRows } from '../rollups/bad-rows.js';
 import {

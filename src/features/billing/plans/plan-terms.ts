@@ -6,7 +6,7 @@ import type { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { DECIMAL, Decimal, decimalsIn, decimalText } from '../decimal.js';
 import { CURRENCY, decimalsOf } from './currencies.js';
-import type { Charge, GroupValues, PlanTerms, Price, SpendLimits, Tier } from './plan.js';
+import type { Charge, GroupValues, PlanTerms, Price, SpendLimits, Tier } from './plan-types.js';
 
 const CHARGES_MAX = 50;
 /** In all the charges of a plan together. */

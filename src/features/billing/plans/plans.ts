@@ -3,7 +3,7 @@ import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
 import { timeText } from '../../../base/model/time.js';
-import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/access/named-records.js';
+import { isSameRecord, requireName, requireRecord, requireRoom } from '../../../db/named-records.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';
 import type { State } from '../../../storage/state/state.js';

@@ -5,7 +5,7 @@
 
 import { Decimal, decimalText, fixedText, quotient, ZERO } from '../decimal.js';
 import { decimalsOf } from './currencies.js';
-import type { Charge, GroupValues, PlanTerms, SpendLimits, Tier, UsagePrice } from './plan.js';
+import type { Charge, GroupValues, PlanTerms, SpendLimits, Tier, UsagePrice } from './plan-types.js';
 
 /**
  * A quantity that a plan prices: the usage of a meter whose groups match `when`, and match none of `unless`. For

@@ -8,7 +8,7 @@ import { checkObject, invalidField } from '../../../base/errors/checked-object.j
 import { count, shown } from '../../../base/errors/wording.js';
 import { INDEX_BYTES_MAX } from '../../../base/model/row.js';
 import { DAY_MS, timeOrNull, timeText } from '../../../base/model/time.js';
-import { isSameRecord, NAME, requireRecord, requireRoom } from '../../../db/access/named-records.js';
+import { isSameRecord, NAME, requireRecord, requireRoom } from '../../../db/named-records.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import type { State } from '../../../storage/state/state.js';
 import {

@@ -7,8 +7,8 @@
 
 import { hasType, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { count } from '../../../base/errors/wording.js';
-import type { SystemQuery } from '../../../db/query/own-query.js';
-import { reasonOf, type SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemQuery } from '../../../db/query/system-query.js';
+import { reasonOf, type SystemReader } from '../../../db/query/system-reader.js';
 import { compileMeter, type MeterValue } from '../meters/meter-values.js';
 import type { Meter } from '../records.js';
 

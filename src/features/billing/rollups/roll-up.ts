@@ -5,8 +5,8 @@
  */
 
 import { quoteText, timeSql } from '../../../base/engine/quote.js';
-import { reasonOf } from '../../../db/query/own-reader.js';
 import { ALL_TABLE } from '../../../db/query/statement-context.js';
+import { reasonOf } from '../../../db/query/system-reader.js';
 import { type Snapshot, type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import { recordOfPart } from '../../../storage/parts/part.js';
 import type { RollupEntry } from '../../../storage/state/entry.js';

@@ -10,10 +10,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
-import { Semaphore } from '../../../base/jobs/gate.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { Job } from '../../../base/jobs/job.js';
-import { reasonOf } from '../../../db/query/own-reader.js';
+import { Semaphore } from '../../../base/jobs/semaphore.js';
+import { reasonOf } from '../../../db/query/system-reader.js';
 import { type Snapshot, withSnapshot } from '../../../storage/interfaces.js';
 import type { State } from '../../../storage/state/state.js';
 import type { JobEngine } from '../job/job-engine.js';

@@ -12,7 +12,7 @@ import type { Slot } from '../../../base/model/columns.js';
 import { slotSetFrom } from '../../../base/model/slot-set.js';
 import type { Environment, StoreWith } from '../../../storage/interfaces.js';
 import { type Part, SCRATCH_DIRECTORY } from '../../../storage/parts/part.js';
-import { ROLLUPS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
+import { ROLLUPS_NAMESPACE } from '../../../storage/state/system-namespaces.js';
 import type { JobEngine } from '../job/job-engine.js';
 import type { Measure } from '../records.js';
 import { groupColumns } from './rollup-sql.js';

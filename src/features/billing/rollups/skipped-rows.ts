@@ -1,5 +1,5 @@
 import { count, shown } from '../../../base/errors/wording.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { watermarkIdOf } from '../../../storage/state/watermarks.js';
 import { namesOfPricedMeters } from '../meters/meters.js';

@@ -5,7 +5,7 @@
  */
 
 import { type Sliced, slicedFilter } from '../../../base/jobs/slices.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { namesOfPricedMeters, requireMeter, watermarkOf } from '../meters/meters.js';
 import { readUsage, type UsageSelection, type UsageSource, usageSource } from '../meters/usage-sql.js';

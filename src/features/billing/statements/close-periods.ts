@@ -3,15 +3,15 @@
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { type Sliced, slicedFilter, slicedMap, slicedSort } from '../../../base/jobs/slices.js';
 import { timeText } from '../../../base/model/time.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import { type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
 import { billingGapOf } from '../../../storage/state/gaps.js';
-import { STATEMENTS_NAMESPACE } from '../../../storage/state/own-namespaces.js';
-import { encodeSystemRows } from '../../../storage/state/own-rows.js';
 import { counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
+import { STATEMENTS_NAMESPACE } from '../../../storage/state/system-namespaces.js';
+import { encodeSystemRows } from '../../../storage/state/system-rows.js';
 import { watermarkOf } from '../meters/meters.js';
 import type { Period } from '../plans/periods.js';
 import { accountOf, WAITING_PERIODS } from '../records.js';

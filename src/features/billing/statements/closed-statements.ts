@@ -4,7 +4,7 @@ import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { slicedMap } from '../../../base/jobs/slices.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import { LOCAL_TIME, localTimeMs } from '../plans/periods.js';
 import { SUBJECT } from '../plans/subscriptions.js';
 import type { Statement } from './statement.js';

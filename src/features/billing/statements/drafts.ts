@@ -9,7 +9,7 @@ import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import type { UsageSelection } from '../meters/usage-sql.js';
 import { SUBJECT } from '../plans/subscriptions.js';

@@ -3,7 +3,7 @@
 import { bytesOf, quoteBytes, quoteText } from '../../../base/engine/quote.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { requireMeter } from '../meters/meters.js';
 import {
@@ -14,7 +14,7 @@ import {
   usageSource,
 } from '../meters/usage-sql.js';
 import type { Period } from '../plans/periods.js';
-import type { PlanTerms } from '../plans/plan.js';
+import type { PlanTerms } from '../plans/plan-types.js';
 import { type BillableItem, itemsOf } from '../plans/pricing.js';
 import type { Meter } from '../records.js';
 

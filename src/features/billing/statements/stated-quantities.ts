@@ -8,7 +8,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { quoteText } from '../../../base/engine/quote.js';
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import { spanOfDay, spansOverlap } from '../../../storage/state/namespace.js';
 import type { State } from '../../../storage/state/state.js';
 import { Decimal } from '../decimal.js';

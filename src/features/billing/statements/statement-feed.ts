@@ -1,4 +1,4 @@
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { Channel } from '../../webhooks/index.js';
 import { readStatements } from './closed-statements.js';
 import { CLOSED_HERE, type ClosedStatement } from './statement-rows.js';

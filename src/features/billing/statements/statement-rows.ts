@@ -1,7 +1,7 @@
 /** How closed statements are stored. */
 
-import type { RowOf, STATEMENT_COLUMNS } from '../../../storage/state/own-namespaces.js';
 import type { State } from '../../../storage/state/state.js';
+import type { RowOf, STATEMENT_COLUMNS } from '../../../storage/state/system-namespaces.js';
 import { requirePlan } from '../plans/plans.js';
 import type { Plan } from '../records.js';
 import type { Statement } from './statement.js';

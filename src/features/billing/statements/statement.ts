@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { list, named, type Result, record, result, text, time } from '../../../base/model/schemas.js';
+import {
+  list,
+  named,
+  type Result,
+  record,
+  result,
+  text,
+  time,
+} from '../../../base/contract/result-schemas.js';
 import { DECIMAL_OUTPUT } from '../decimal.js';
 
 const PERIOD = {

@@ -1,6 +1,6 @@
 /** Makes Stripe a target of the deliveries of statements. */
 
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import { recording } from '../../../storage/decision.js';
 import type { Metastore, StoreWith } from '../../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';

@@ -1,5 +1,5 @@
 import { timeSql } from '../../../base/engine/quote.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { StoreWith } from '../../../storage/interfaces.js';
 import type { Settings } from '../../../storage/settings.js';
 import type { State } from '../../../storage/state/state.js';

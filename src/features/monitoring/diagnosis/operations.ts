@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { TextAnswer } from '../../../base/contract/route.js';
 import { jsonPieces } from '../../../base/jobs/sliced-json.js';
-import { TextAnswer } from '../../../base/model/route.js';
 import { PROFILE, type Profile } from '../../../base/observe/profile.js';
 import {
   buildCpuProfile,
@@ -9,8 +9,8 @@ import {
   stacksOfCpuProfile,
 } from '../../../base/observe/profile-formats.js';
 import { operationsOn } from '../../../db/operation.js';
-import { SystemReader } from '../../../db/query/own-reader.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
+import { SystemReader } from '../../../db/query/system-reader.js';
 import type { CheckedStore } from './check-context.js';
 import { SAMPLING, sampleCpu } from './cpu-sampler.js';
 import { diagnose } from './doctor.js';

@@ -8,7 +8,7 @@ import { INSTANT, parseInstant } from '../../../base/model/instant.js';
 import type { Profile } from '../../../base/observe/profile.js';
 import { frameOf } from '../../../base/observe/profile-formats.js';
 import { WAIT } from '../../../base/observe/trace-sums.js';
-import type { SystemReader } from '../../../db/query/own-reader.js';
+import type { SystemReader } from '../../../db/query/system-reader.js';
 
 const HOUR_MS = 3_600_000;
 /** Queries beyond so many shapes are added up under one frame. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Result, result, text } from '../../../base/model/schemas.js';
+import { type Result, result, text } from '../../../base/contract/result-schemas.js';
 
 export const DOCTOR_FINDING = result({
   condition: z.enum([

@@ -1,8 +1,8 @@
 import { ALL_TABLE, findFormat } from '../../../api/dialect.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
-import type { Insert } from '../../../base/model/insert.js';
-import { INSERT_FORMATS } from '../../../base/model/insert.js';
+import type { Insert } from '../../../base/model/clickhouse-insert.js';
+import { INSERT_FORMATS } from '../../../base/model/clickhouse-insert.js';
 import { Cursor, isName } from '../../../db/sql/cursor.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import { textOfBytes } from '../../request.js';

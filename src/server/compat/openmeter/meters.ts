@@ -10,7 +10,7 @@ import { quoteText, timeSql } from '../../../base/engine/quote.js';
 import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { TallyhouseError, unlessNotFound } from '../../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../../base/errors/wording.js';
-import { Semaphore } from '../../../base/jobs/gate.js';
+import { Semaphore } from '../../../base/jobs/semaphore.js';
 import { INSTANT, parseInstant } from '../../../base/model/instant.js';
 import { jsonPathSql, parseJsonPath } from './json-path.js';
 import { DEFAULT_NAMESPACE, namespaceOf, prepareNamespace } from './scope.js';

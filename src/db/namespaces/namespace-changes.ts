@@ -13,7 +13,7 @@ import type { State } from '../../storage/state/state.js';
 import { findNamespace } from '../../storage/state/state.js';
 import type { LimitChanges } from '../access/limit-changes.js';
 import { changedLimits, LIMITS } from '../access/limit-changes.js';
-import { requireRoomForNamespaces } from './rows-entry.js';
+import { requireRoomForNamespaces } from '../ingest/rows-entry.js';
 
 export interface NamespaceChanges {
   /** Names for slots, such as `{ path: 'blob2' }`, beside those it has. `null` removes a name. */

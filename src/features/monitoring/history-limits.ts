@@ -5,9 +5,9 @@ import type { Section } from '../../storage/parts/part.js';
 import { DEFAULT_SETTINGS, type Settings } from '../../storage/settings.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { namespacePartsOf, sectionsOf } from '../../storage/state/catalog.js';
-import { MONITOR_NAMESPACES } from '../../storage/state/own-namespaces.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
+import { MONITOR_NAMESPACES } from '../../storage/state/system-namespaces.js';
 import { monitorBytesMaxOf } from '../retention/index.js';
 
 /** Stores limits that are above their defaults, since a later start without them would delete the history. */

@@ -7,8 +7,8 @@ import { SYSTEM_ID } from '../../storage/state/audit.js';
 import type { Actor } from '../access/actor.js';
 import { OWNER } from '../access/actor.js';
 import { SqlError } from '../sql/sql-error.js';
-import type { SystemQuery } from './own-query.js';
 import type { QueryRunner } from './query-runner.js';
+import type { SystemQuery } from './system-query.js';
 
 export const SYSTEM_ACTOR: Actor = { ...OWNER, id: SYSTEM_ID };
 

@@ -1,6 +1,6 @@
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Clock } from '../../base/host/host.js';
-import { Semaphore } from '../../base/jobs/gate.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 import { SteadyClock } from '../../base/jobs/steady-clock.js';
 import type { Log } from '../log/log.js';
 import type { MarksStats } from '../results.js';

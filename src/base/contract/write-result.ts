@@ -1,4 +1,4 @@
-import { list, type Result, result, text, whole } from './schemas.js';
+import { list, type Result, result, text, whole } from './result-schemas.js';
 
 const ROW_PROBLEM = result({
   /** Its place among the rows, from 1. */

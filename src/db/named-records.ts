@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { checkObject } from '../../base/errors/checked-object.js';
-import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { count, didYouMean, nearestName, shown } from '../../base/errors/wording.js';
-import type { SortedMap } from '../../storage/state/sorted-map.js';
+import { checkObject } from '../base/errors/checked-object.js';
+import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { count, didYouMean, nearestName, shown } from '../base/errors/wording.js';
+import type { SortedMap } from '../storage/state/sorted-map.js';
 
 const SUGGESTED_AMONG_MAX = 10_000;
 const EXPECTED_NAME = 'expected up to 200 letters, digits, "_", "." and "-"';
