@@ -1,4 +1,3 @@
-import type { LucideIcon } from 'lucide-react';
 import {
   Activity,
   Boxes,
@@ -6,13 +5,13 @@ import {
   HardDrive,
   LayoutDashboard,
   LogOut,
+  type LucideIcon,
   Moon,
   ReceiptText,
   SquareTerminal,
   Sun,
 } from 'lucide-react';
-import type { ComponentType, ReactNode } from 'react';
-import { lazy, Suspense } from 'react';
+import { type ComponentType, lazy, type ReactNode, Suspense } from 'react';
 import { Link, useLocation } from 'wouter';
 import { setToken } from './api/credentials.js';
 import { useCaller } from './api/hooks.js';

@@ -1,5 +1,4 @@
-import type { ReactNode } from 'react';
-import { useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import { setToken, storedToken } from './api/credentials.js';
 import logo from './logo.svg';
 import { Form, Input } from './ui/controls.js';

@@ -2,8 +2,7 @@
 
 import type { z } from 'zod';
 import type { Media, PathValues, RouteText } from '../base/contract/route.js';
-import type { ErrorType } from '../base/errors/tallyhouse-error.js';
-import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { type ErrorType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { type Actor, OWNER, requireAdmin } from '../db/access/actor.js';
 import { noteInAudit } from '../db/access/audit-note.js';
 import { TOKEN_OPERATIONS } from '../db/access/operations.js';

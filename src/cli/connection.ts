@@ -1,8 +1,7 @@
 import { type Command, Option } from 'commander';
 import { type Logger, type OpenOptions, open, type Tallyhouse } from '../api/index.js';
 import { RemoteServer } from '../api/remote/remote-server.js';
-import type { Connection } from '../api/remote/remote-store.js';
-import { remoteStore } from '../api/remote/remote-store.js';
+import { type Connection, remoteStore } from '../api/remote/remote-store.js';
 import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 
 export interface StoreFlags {

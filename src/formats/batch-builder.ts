@@ -1,10 +1,8 @@
 import type { RowProblem } from '../base/contract/write-result.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../base/errors/wording.js';
-import type { Batch, BatchOptions } from '../base/model/batch.js';
-import { tooLargeForOneWrite } from '../base/model/batch.js';
-import type { BlockDraft } from '../base/model/block-writer.js';
-import { BlockWriter } from '../base/model/block-writer.js';
+import { type Batch, type BatchOptions, tooLargeForOneWrite } from '../base/model/batch.js';
+import { type BlockDraft, BlockWriter } from '../base/model/block-writer.js';
 import { FieldError, invalidRowError } from '../base/model/field-error.js';
 import { matchesAny, outOfScope } from '../base/model/globs.js';
 import { hashOfId, indexTagger } from '../base/model/id-hash.js';

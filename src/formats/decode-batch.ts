@@ -1,9 +1,7 @@
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { byteSize } from '../base/errors/wording.js';
-import type { Batch, BatchOptions } from '../base/model/batch.js';
-import { BODY_BYTES_MAX, tooLargeForOneWrite } from '../base/model/batch.js';
-import type { FindSchema } from './batch-builder.js';
-import { BatchBuilder } from './batch-builder.js';
+import { type Batch, type BatchOptions, BODY_BYTES_MAX, tooLargeForOneWrite } from '../base/model/batch.js';
+import { BatchBuilder, type FindSchema } from './batch-builder.js';
 import { BINARY_MAGIC } from './binary/binary-format.js';
 import { addBinary } from './binary/binary-rows.js';
 import { addInsert } from './clickhouse/insert-rows.js';

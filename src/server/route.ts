@@ -9,8 +9,7 @@ import { shown } from '../base/errors/wording.js';
 import { checkDocument } from '../base/jobs/sliced-check.js';
 import type { Backend } from './backend.js';
 import { sendJson } from './large-answers.js';
-import type { Request } from './request.js';
-import { parseJsonBody, readJson } from './request.js';
+import { parseJsonBody, type Request, readJson } from './request.js';
 
 /** What a handler is given. Its options and its JSON have passed their schemas. */
 export interface Call<Options, Json>

@@ -1,8 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import type { Tallyhouse } from '../api/index.js';
 import { codeOf, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
-import type { AppOptions } from './app.js';
-import { buildApp } from './app.js';
+import { type AppOptions, buildApp } from './app.js';
 import type { Backend } from './backend.js';
 
 /** How long requests under way get to finish at shutdown. */

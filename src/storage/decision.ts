@@ -1,6 +1,5 @@
 import { applyEntry } from './state/apply.js';
-import type { Act } from './state/audit.js';
-import { auditBlocks } from './state/audit.js';
+import { type Act, auditBlocks } from './state/audit.js';
 import type { Blocks, Entry, RowsEntry } from './state/entry.js';
 import { decodeEntry, encodeEntry } from './state/entry-codec.js';
 import type { RecordChanges } from './state/records.js';

@@ -2,8 +2,7 @@ import { ClockWatch } from '../base/jobs/clock-watch.js';
 import { DAY_MS } from '../base/model/time.js';
 import { recording } from './decision.js';
 import type { StoreWith } from './interfaces.js';
-import type { Act } from './state/audit.js';
-import { SYSTEM_ID } from './state/audit.js';
+import { type Act, SYSTEM_ID } from './state/audit.js';
 import type { Schedule } from './state/records.js';
 import type { State } from './state/state.js';
 

@@ -4,11 +4,9 @@ import type { Disk, Host, Logger } from '../base/host/host.js';
 import { hasMarks } from './dedup/entry-marks.js';
 import { type DataDirectory, LOG_DIRECTORY } from './disk/directory.js';
 import { Head } from './head.js';
-import type { FileLogOptions } from './log/file-log.js';
-import { FileLog } from './log/file-log.js';
+import { FileLog, type FileLogOptions } from './log/file-log.js';
 import type { Log } from './log/log.js';
-import type { LogPlace } from './log/log-reader.js';
-import { type LogEnd, logDamage, readLog } from './log/log-reader.js';
+import { type LogEnd, type LogPlace, logDamage, readLog } from './log/log-reader.js';
 import { PARTS_DIRECTORY } from './parts/part.js';
 import { applyEntry } from './state/apply.js';
 import {

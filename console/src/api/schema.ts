@@ -1,7 +1,6 @@
 /** Lists tables and columns, using only SQL that every kind of token may run. */
 
-import type { Loading, Refresh } from './hooks.js';
-import { useSql } from './hooks.js';
+import { type Loading, type Refresh, useSql } from './hooks.js';
 import { sqlName } from './sql-text.js';
 
 export interface ColumnInfo {

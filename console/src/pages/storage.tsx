@@ -1,5 +1,4 @@
-import type { ReactNode } from 'react';
-import { useMemo } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import { durationMs } from '../../../src/base/model/duration.js';
 import type { NamespaceStorage, StorageReport } from '../../../src/index.js';
 import { LIVE_MS, useAnswer } from '../api/hooks.js';
@@ -8,8 +7,7 @@ import { Badge, Bar, Card, Figure, Page, Swatch } from '../ui/layout.js';
 import { paletteColor } from '../ui/plot-options.js';
 import { byName, useSearch } from '../ui/search.js';
 import { Empty, Loaded, Problem } from '../ui/states.js';
-import type { Column } from '../ui/table.js';
-import { numberColumn, Table } from '../ui/table.js';
+import { type Column, numberColumn, Table } from '../ui/table.js';
 import { NAME_COLUMN } from './namespaces/namespaces.js';
 
 const USES: Readonly<Record<keyof StorageReport['use'], string>> = {

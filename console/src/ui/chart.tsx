@@ -1,10 +1,8 @@
-import type { ReactNode } from 'react';
-import { useEffect, useRef, useState } from 'react';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
 import uPlot from 'uplot';
 import 'uplot/dist/uPlot.min.css';
 import { Swatch } from './layout.js';
-import type { Plot } from './plot-options.js';
-import { colorOf, plotOptions } from './plot-options.js';
+import { colorOf, type Plot, plotOptions } from './plot-options.js';
 import { useIsDark } from './theme.js';
 
 interface ChartProps extends Plot {

@@ -1,6 +1,5 @@
 import { Check, Copy } from 'lucide-react';
-import type { ComponentProps, ReactNode } from 'react';
-import { useEffect, useId, useState } from 'react';
+import { type ComponentProps, type ReactNode, useEffect, useId, useState } from 'react';
 
 interface ChoiceProps<Key extends string> {
   readonly label: string;

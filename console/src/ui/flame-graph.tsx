@@ -1,8 +1,6 @@
-import type { KeyboardEvent, ReactNode } from 'react';
-import { useMemo, useState } from 'react';
+import { type KeyboardEvent, type ReactNode, useMemo, useState } from 'react';
 import type { ProfileStack } from '../../../src/index.js';
-import type { Frame, PlacedFrame } from './flame-tree.js';
-import { buildTree, isWait, placeFrames } from './flame-tree.js';
+import { buildTree, type Frame, isWait, type PlacedFrame, placeFrames } from './flame-tree.js';
 import { duration, percent } from './format.js';
 import { Swatch } from './layout.js';
 

@@ -1,5 +1,4 @@
-import type { ReactNode } from 'react';
-import { useDeferredValue, useMemo, useState } from 'react';
+import { type ReactNode, useDeferredValue, useMemo, useState } from 'react';
 
 /** A search box, and the rows whose name contains its text. */
 export function useSearch<Row>(

@@ -1,6 +1,5 @@
 import { CircleAlert } from 'lucide-react';
-import type { ReactNode } from 'react';
-import { Component } from 'react';
+import { Component, type ReactNode } from 'react';
 import type { Loading } from '../api/hooks.js';
 import { messageOf } from '../api/request.js';
 

@@ -13,10 +13,8 @@ import { stateAfter } from '../../storage/decision.js';
 import { type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
-import type { State } from '../../storage/state/state.js';
-import { findNamespace } from '../../storage/state/state.js';
-import type { Configuration, Step } from './configuration.js';
-import { expandPatterns, planSteps, withFieldPath } from './configuration.js';
+import { findNamespace, type State } from '../../storage/state/state.js';
+import { type Configuration, expandPatterns, planSteps, type Step, withFieldPath } from './configuration.js';
 import { differences } from './differences.js';
 import type { ApplyResult, ConfigurationChange } from './results.js';
 

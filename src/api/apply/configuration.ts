@@ -10,12 +10,11 @@ import { GLOB, matchesAny } from '../../base/model/globs.js';
 import type { NamespaceChanges } from '../../db/namespaces/namespace-changes.js';
 import { NAMESPACE_CHANGES, namespaceDecision } from '../../db/namespaces/namespace-changes.js';
 import type { SystemReader } from '../../db/query/system-reader.js';
-import type { AlertDefinition } from '../../features/alerts/alert-rules.js';
-import { ALERT_DEFINITION, decideAlert } from '../../features/alerts/alert-rules.js';
+import { ALERT_DEFINITION, type AlertDefinition, decideAlert } from '../../features/alerts/alert-rules.js';
 import { requireSelect } from '../../features/alerts/sql-check.js';
-import type { BillingChanges } from '../../features/billing/billing-policy.js';
 import {
   BILLING_CHANGES,
+  type BillingChanges,
   billingDecision,
   billingSettingsOf,
 } from '../../features/billing/billing-policy.js';
@@ -24,18 +23,16 @@ import { METER_DEFINITION, parseMeasure } from '../../features/billing/meters/me
 import { infoOfMeter, meterDecision, requireRunnable } from '../../features/billing/meters/meters.js';
 import type { PlanDefinition } from '../../features/billing/plans/plans.js';
 import { infoOfPlan, PLAN_DEFINITION, planDecision } from '../../features/billing/plans/plans.js';
-import type { CustomerDefinition } from '../../features/billing/plans/subscriptions.js';
 import {
   CUSTOMER_DEFINITION,
+  type CustomerDefinition,
   customerDecision,
   infoOfCustomer,
 } from '../../features/billing/plans/subscriptions.js';
 import type { Customer, Plan } from '../../features/billing/records.js';
-import type { Decide } from '../../storage/decision.js';
-import { stateAfter } from '../../storage/decision.js';
+import { type Decide, stateAfter } from '../../storage/decision.js';
 import { explicitDedupWindowMs, weightOf } from '../../storage/state/namespace.js';
-import type { State } from '../../storage/state/state.js';
-import { findNamespace } from '../../storage/state/state.js';
+import { findNamespace, type State } from '../../storage/state/state.js';
 import { differences } from './differences.js';
 import type { ConfigurationChange } from './results.js';
 

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { list, named, type Result, result, text, whole } from '../../base/contract/result-schemas.js';
-import type { SweepResult } from '../../features/retention/results.js';
-import { SWEEP_RESULT } from '../../features/retention/results.js';
+import { SWEEP_RESULT, type SweepResult } from '../../features/retention/results.js';
 
 const DIFFERENCE = result({
   /** With dots. */

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import type { ErrorType } from './tallyhouse-error.js';
-import { TallyhouseError } from './tallyhouse-error.js';
+import { type ErrorType, TallyhouseError } from './tallyhouse-error.js';
 import { didYouMean, nearestName, shown } from './wording.js';
 
 /** Returns the value if it fits the schema, and otherwise fails with its first fault and that field's name. */

@@ -1,8 +1,7 @@
 /** Reads the event ids inside encoded rows, and filters rows by them. */
 
 import type { BatchBlock } from './batch.js';
-import type { RowIds } from './id-hash.js';
-import { hashOfId, indexTagger, TAG_BYTES } from './id-hash.js';
+import { hashOfId, indexTagger, type RowIds, TAG_BYTES } from './id-hash.js';
 import { type RowBlock, readUint64 } from './row-block.js';
 import { EVENT_ID_BIT, hasSlot, INDEX_BIT, slotSetOf } from './slot-set.js';
 

@@ -4,11 +4,9 @@
  */
 
 import { SLOT_COUNT } from './columns.js';
-import type { RawRow } from './raw-row.js';
-import { EVENT_ID_POSITION, INDEX_POSITION } from './raw-row.js';
+import { EVENT_ID_POSITION, INDEX_POSITION, type RawRow } from './raw-row.js';
 import type { Row } from './row.js';
-import type { RowBlock } from './row-block.js';
-import { writeVarint } from './row-block.js';
+import { type RowBlock, writeVarint } from './row-block.js';
 import { EVENT_ID_BIT, INDEX_BIT, slotSetOf } from './slot-set.js';
 
 const PREFIX_BYTES = 8;

@@ -1,7 +1,6 @@
 import type { Clock } from '../host/host.js';
 import { LatencyRecorder } from './latency-recorder.js';
-import type { JobStage, Stage } from './stages.js';
-import { JOBS, STAGES } from './stages.js';
+import { JOBS, type JobStage, STAGES, type Stage } from './stages.js';
 import { StallWatch } from './stall-watch.js';
 import { TraceSums } from './trace-sums.js';
 

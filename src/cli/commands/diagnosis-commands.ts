@@ -5,8 +5,7 @@ import type { Connection } from '../../api/remote/remote-store.js';
 import { millis, printable } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { buildCpuProfile, foldedStacks, stacksOfCpuProfile } from '../../base/observe/profile-formats.js';
-import type { StoreFlags } from '../connection.js';
-import { withConnection, withStoreFlags } from '../connection.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 import { reportCommand } from './report-command.js';
 
 /** A frame below this share of the whole is left out of the tree. */

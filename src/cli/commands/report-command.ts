@@ -1,8 +1,7 @@
 import { Command } from 'commander';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { printable, printableLines } from '../../base/errors/wording.js';
-import type { StoreFlags } from '../connection.js';
-import { withConnection, withStoreFlags } from '../connection.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 
 interface Report<Flags, Result> {
   readonly example: string;

@@ -1,13 +1,11 @@
 import { Command, Option } from 'commander';
-import type { Statement, StatementFilter } from '../../api/index.js';
-import { statementsCsv, statementsHtml } from '../../api/index.js';
+import { type Statement, type StatementFilter, statementsCsv, statementsHtml } from '../../api/index.js';
 import { localDateOf, sumLines } from '../../api/presentation.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, printable, shown } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
-import type { StoreFlags } from '../connection.js';
-import { withConnection, withStoreFlags } from '../connection.js';
+import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 import { drawList } from '../output/list.js';
 import { collectPages, fetchPages } from '../pages.js';
 import { commandGroup } from './report-command.js';

@@ -2,8 +2,7 @@ import { Command } from 'commander';
 import type { NewToken, TokenInfo } from '../../api/index.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
-import type { LimitFlags } from '../flags.js';
-import { addLimit, withMidnight } from '../flags.js';
+import { addLimit, type LimitFlags, withMidnight } from '../flags.js';
 import { describeLimits, drawList } from '../output/list.js';
 import { reportCommand } from './report-command.js';
 

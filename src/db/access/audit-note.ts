@@ -1,6 +1,5 @@
 import type { StoreWith } from '../../storage/interfaces.js';
-import type { Act } from '../../storage/state/audit.js';
-import { auditBlocks } from '../../storage/state/audit.js';
+import { type Act, auditBlocks } from '../../storage/state/audit.js';
 
 /**
  * Writes a row to `_audit` for an act that has no log entry of its own. A failure is only logged, since a

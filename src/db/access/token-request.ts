@@ -6,8 +6,7 @@ import { GLOB } from '../../base/model/globs.js';
 import { INDEX_BYTES_MAX } from '../../base/model/row.js';
 import { parseDateTime } from '../../base/model/time.js';
 import type { TokenLimits } from '../../storage/state/limits.js';
-import type { LimitChanges } from './limit-changes.js';
-import { changedLimits, TOKEN_LIMITS } from './limit-changes.js';
+import { changedLimits, type LimitChanges, TOKEN_LIMITS } from './limit-changes.js';
 import type { Token } from './token.js';
 
 const GLOBS_MAX = 256;

@@ -10,14 +10,11 @@ import type { Environment, Metastore, StoreWith } from '../../storage/interfaces
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { tokenGapOf } from '../../storage/state/gaps.js';
 import type { State } from '../../storage/state/state.js';
-import type { Actor } from './actor.js';
-import { actorOf } from './actor.js';
+import { type Actor, actorOf } from './actor.js';
 import { changedLimits } from './limit-changes.js';
 import type { NewToken, TokenInfo } from './results.js';
-import type { Token } from './token.js';
-import { isSuspended } from './token.js';
-import type { TokenChanges, TokenRequest } from './token-request.js';
-import { buildToken, TOKEN_CHANGES } from './token-request.js';
+import { isSuspended, type Token } from './token.js';
+import { buildToken, TOKEN_CHANGES, type TokenChanges, type TokenRequest } from './token-request.js';
 
 const TOKENS_MAX = 1_000_000;
 /** An expired token is kept this long, so that its holder is told why it no longer works. */

@@ -7,8 +7,7 @@ import { isNamespaceName } from '../../base/model/row.js';
 import { Trace } from '../../base/observe/trace.js';
 import type { Body, RowSource } from '../../formats/decode-batch.js';
 import type { Folded } from '../../storage/committer.js';
-import type { RequestMark } from '../../storage/dedup/entry-marks.js';
-import { deriveMarks } from '../../storage/dedup/entry-marks.js';
+import { deriveMarks, type RequestMark } from '../../storage/dedup/entry-marks.js';
 import type { DiskBudget } from '../../storage/disk/disk-budget.js';
 import type { DiskRoom } from '../../storage/disk/disk-room.js';
 import { bytesInHead } from '../../storage/head.js';
@@ -16,10 +15,8 @@ import type { Environment, Metastore, StoreWith } from '../../storage/interfaces
 import { stateAfterFolded } from '../../storage/state/folded-rows.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
-import type { Actor } from '../access/actor.js';
-import { isUntrusted, ticketOf } from '../access/actor.js';
-import type { Charge } from '../access/rates.js';
-import { RateLimiter, writeCharges } from '../access/rates.js';
+import { type Actor, isUntrusted, ticketOf } from '../access/actor.js';
+import { type Charge, RateLimiter, writeCharges } from '../access/rates.js';
 import { Backpressure } from './backpressure.js';
 import { Decoder } from './decoder.js';
 import { Dedup, type DedupFindings } from './dedup.js';
@@ -28,8 +25,7 @@ import { isLarge, prepareWrite, requireShortCommit } from './large-write.js';
 import type { RequestKey } from './request-keys.js';
 import { type Admitted, buildRowsEntry, fitsState } from './rows-entry.js';
 import { checkWrite, type WriteOptions } from './write-options.js';
-import type { WriteTrace } from './write-trace.js';
-import { recordWrite } from './write-trace.js';
+import { recordWrite, type WriteTrace } from './write-trace.js';
 
 /**
  * A write is decoded again whenever another write has named or first used one of its namespace's slots

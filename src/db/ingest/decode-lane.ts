@@ -1,7 +1,6 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Clock } from '../../base/host/host.js';
-import type { Ticket } from '../../base/jobs/fair-queue.js';
-import { FairQueue } from '../../base/jobs/fair-queue.js';
+import { FairQueue, type Ticket } from '../../base/jobs/fair-queue.js';
 import type { LatencyRecorder } from '../../base/observe/latency-recorder.js';
 import { DecodeThread } from './decode-thread.js';
 

@@ -7,8 +7,7 @@ import { EMPTY_SCHEMA } from '../../base/model/schema.js';
 import type { LatencyRecorder } from '../../base/observe/latency-recorder.js';
 import type { Body } from '../../formats/decode-batch.js';
 import { NamespaceThread } from '../../storage/state/namespace-thread.js';
-import type { State } from '../../storage/state/state.js';
-import { findNamespace } from '../../storage/state/state.js';
+import { findNamespace, type State } from '../../storage/state/state.js';
 import type { DecodeReply, DecodeRequest } from './decode-worker.js';
 import { unpackBatch } from './packed-batch.js';
 

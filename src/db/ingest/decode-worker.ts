@@ -1,18 +1,15 @@
 /** A thread that decodes large bodies. */
 
 import { parentPort, workerData } from 'node:worker_threads';
-import type { ErrorDetails, ErrorType } from '../../base/errors/tallyhouse-error.js';
-import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { type ErrorDetails, type ErrorType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { systemHost } from '../../base/host/system-host.js';
 import type { BatchOptions } from '../../base/model/batch.js';
 import { EMPTY_SCHEMA } from '../../base/model/schema.js';
 import { ThreadRecorder } from '../../base/observe/thread-recorder.js';
-import type { BodyFormat } from '../../formats/decode-batch.js';
-import { decodeBatch } from '../../formats/decode-batch.js';
+import { type BodyFormat, decodeBatch } from '../../formats/decode-batch.js';
 import { answerRequests } from '../../storage/state/namespace-worker.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
-import type { PackedBatch } from './packed-batch.js';
-import { packBatch } from './packed-batch.js';
+import { type PackedBatch, packBatch } from './packed-batch.js';
 
 export interface DecodeRequest {
   readonly bytes: Uint8Array;

@@ -1,10 +1,8 @@
 import { availableParallelism } from 'node:os';
 import type { Ticket } from '../../base/jobs/fair-queue.js';
 import type { Batch, BatchOptions } from '../../base/model/batch.js';
-import type { Schema } from '../../base/model/schema.js';
-import { EMPTY_SCHEMA } from '../../base/model/schema.js';
-import type { Body } from '../../formats/decode-batch.js';
-import { decodeBatch } from '../../formats/decode-batch.js';
+import { EMPTY_SCHEMA, type Schema } from '../../base/model/schema.js';
+import { type Body, decodeBatch } from '../../formats/decode-batch.js';
 import type { Environment, Metastore, StoreWith } from '../../storage/interfaces.js';
 import { findNamespace } from '../../storage/state/state.js';
 import { DecodeLane } from './decode-lane.js';

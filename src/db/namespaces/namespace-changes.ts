@@ -1,18 +1,15 @@
 import { z } from 'zod';
 import { checkObject, invalidField } from '../../base/errors/checked-object.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
-import type { Retained } from '../../base/model/retention.js';
-import { FOREVER, retentionMs } from '../../base/model/retention.js';
+import { FOREVER, type Retained, retentionMs } from '../../base/model/retention.js';
 import { requireNamespaceName } from '../../base/model/row.js';
 import { EMPTY_SCHEMA, renameColumns } from '../../base/model/schema.js';
 import { DAY_MS } from '../../base/model/time.js';
 import type { Decision } from '../../storage/decision.js';
 import type { NamespaceDefinition } from '../../storage/state/entry.js';
 import { DEFAULT_DEDUP_WINDOW } from '../../storage/state/namespace.js';
-import type { State } from '../../storage/state/state.js';
-import { findNamespace } from '../../storage/state/state.js';
-import type { LimitChanges } from '../access/limit-changes.js';
-import { changedLimits, LIMITS } from '../access/limit-changes.js';
+import { findNamespace, type State } from '../../storage/state/state.js';
+import { changedLimits, LIMITS, type LimitChanges } from '../access/limit-changes.js';
 import { requireRoomForNamespaces } from '../ingest/rows-entry.js';
 
 export interface NamespaceChanges {

@@ -1,8 +1,7 @@
 import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inOneStep, inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
-import type { StoreWith } from '../../storage/interfaces.js';
-import { type Snapshot, withSnapshot } from '../../storage/interfaces.js';
+import { type Snapshot, type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { findNamespace } from '../../storage/state/state.js';
 import { totalUsage } from '../../storage/usage.js';
@@ -10,8 +9,7 @@ import { type Context, operationsOn } from '../operation.js';
 import { VisibleNamespaces } from '../query/visible.js';
 import { NAMESPACE_CHANGES, type NamespaceChanges, namespaceDecision } from './namespace-changes.js';
 import { describeNamespace } from './namespace-info.js';
-import type { NamespaceInfo } from './results.js';
-import { NAMESPACE_INFO, STATS, type Stats } from './results.js';
+import { NAMESPACE_INFO, type NamespaceInfo, STATS, type Stats } from './results.js';
 
 interface Services {
   readonly store: StoreWith<'env' | 'metastore'>;

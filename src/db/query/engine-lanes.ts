@@ -7,8 +7,7 @@
 
 import type { Engine, RunOptions } from '../../base/engine/engine.js';
 import { EngineLost } from '../../base/engine/engine-error.js';
-import type { Output } from '../../base/engine/output.js';
-import { PIECE_BYTES } from '../../base/engine/output.js';
+import { type Output, PIECE_BYTES } from '../../base/engine/output.js';
 import type { Cost } from '../../base/engine/protocol.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Clock } from '../../base/host/host.js';

@@ -4,8 +4,7 @@ import type { Host } from '../../base/host/host.js';
 import { FairQueue } from '../../base/jobs/fair-queue.js';
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import { bytesInHead } from '../../storage/head.js';
-import type { BlockForm, LoggedBlock } from '../../storage/parts/logged-block.js';
-import { encodeBlockFile } from '../../storage/parts/logged-block.js';
+import { type BlockForm, encodeBlockFile, type LoggedBlock } from '../../storage/parts/logged-block.js';
 import { SCRATCH_DIRECTORY } from '../../storage/parts/part.js';
 import type { BlockSource } from '../../storage/parts/scan-sql.js';
 

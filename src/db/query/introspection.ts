@@ -8,8 +8,7 @@ import type { Command, TableName } from '../sql/syntax.js';
 import { rowsSql } from './literal-table.js';
 import { ALL_TABLE, requireNamespace, type StatementContext } from './statement-context.js';
 import { requireSystemTable, SYSTEM_TABLES } from './system-tables.js';
-import type { DescribedColumn } from './table-schema.js';
-import { TableSchema } from './table-schema.js';
+import { type DescribedColumn, TableSchema } from './table-schema.js';
 
 export function showSql(
   { subject, database, filter }: Extract<Command, { kind: 'show' }>,

@@ -3,16 +3,12 @@ import { atOnce, type Sliced } from '../../base/jobs/slices.js';
 import { SLOTS } from '../../base/model/columns.js';
 import { fixedStartOf, outOfScope } from '../../base/model/globs.js';
 import { slotSetFrom } from '../../base/model/slot-set.js';
-import type { Catalog } from '../../storage/state/catalog.js';
-import { namespacePartsOf, tenantParts } from '../../storage/state/catalog.js';
+import { type Catalog, namespacePartsOf, tenantParts } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
-import type { State } from '../../storage/state/state.js';
-import { findNamespace, namespacesFrom } from '../../storage/state/state.js';
-import type { Actor } from '../access/actor.js';
-import { mayRead, mayWrite } from '../access/actor.js';
+import { findNamespace, namespacesFrom, type State } from '../../storage/state/state.js';
+import { type Actor, mayRead, mayWrite } from '../access/actor.js';
 import type { Budget } from '../sql/budget.js';
-import type { Range } from './range-set.js';
-import { type RangeSet, startingWith, successor, TEXTS } from './range-set.js';
+import { type Range, type RangeSet, startingWith, successor, TEXTS } from './range-set.js';
 
 const ALL_SLOTS = slotSetFrom(SLOTS);
 /** Caches the number of parts that a token's patterns match. Counting visits each of those namespaces, which is too slow for every query. */

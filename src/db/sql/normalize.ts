@@ -1,5 +1,4 @@
-import type { Token } from './lexer.js';
-import { tokenize } from './lexer.js';
+import { type Token, tokenize } from './lexer.js';
 import { SqlError } from './sql-error.js';
 
 /** Longer SQL is cut here first, so that describing a query never costs as much as parsing it. */

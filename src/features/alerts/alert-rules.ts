@@ -10,10 +10,8 @@ import {
   requireRecord,
   requireRoom,
 } from '../../db/named-records.js';
-import type { Decide } from '../../storage/decision.js';
-import { recording } from '../../storage/decision.js';
-import type { Sensitivity } from './anomaly.js';
-import { SENSITIVITIES } from './anomaly.js';
+import { type Decide, recording } from '../../storage/decision.js';
+import { SENSITIVITIES, type Sensitivity } from './anomaly.js';
 import type { Alert, AlertRule } from './records.js';
 
 const ALERTS_MAX = 1000;

@@ -7,8 +7,7 @@ import type { StoreWith } from '../../storage/interfaces.js';
 import { detailsText, SYSTEM_ID } from '../../storage/state/audit.js';
 import { counterValue } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
-import type { RowOf } from '../../storage/state/system-namespaces.js';
-import { type ALERT_COLUMNS, ALERTS_NAMESPACE } from '../../storage/state/system-namespaces.js';
+import { type ALERT_COLUMNS, ALERTS_NAMESPACE, type RowOf } from '../../storage/state/system-namespaces.js';
 import { encodeSystemRows } from '../../storage/state/system-rows.js';
 import type { Alert, AlertRule, Firing } from './records.js';
 

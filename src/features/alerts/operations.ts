@@ -9,8 +9,7 @@ import type { StoreWith } from '../../storage/interfaces.js';
 import { alertHistory, type HistoryFilter, infoOfFiring } from './alert-history.js';
 import { ALERT_DEFINITION, type AlertDefinition, decideAlertDeletion, infoOfAlert } from './alert-rules.js';
 import type { AlertWatch } from './alert-watch.js';
-import type { FiringInfo } from './results.js';
-import { ALERT_EVENT, FIRING_INFO } from './results.js';
+import { ALERT_EVENT, FIRING_INFO, type FiringInfo } from './results.js';
 
 interface Services {
   readonly store: StoreWith<'metastore'>;

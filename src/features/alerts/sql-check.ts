@@ -5,8 +5,7 @@ import type { QueryRunner } from '../../db/query/query-runner.js';
 import { reasonOf, SYSTEM_ACTOR, type SystemReader } from '../../db/query/system-reader.js';
 import { parseStatement } from '../../db/sql/parse.js';
 import { SqlError } from '../../db/sql/sql-error.js';
-import type { Finding } from './alert-watch.js';
-import { FINDINGS_MAX } from './alert-watch.js';
+import { FINDINGS_MAX, type Finding } from './alert-watch.js';
 
 const SUMMARY_LENGTH_MAX = 500;
 

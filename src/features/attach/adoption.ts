@@ -2,20 +2,16 @@
 
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
-import type { Slot } from '../../base/model/columns.js';
-import { findColumnNameProblem, hasFixedMeaning } from '../../base/model/columns.js';
+import { findColumnNameProblem, hasFixedMeaning, type Slot } from '../../base/model/columns.js';
 import { isNamespaceName } from '../../base/model/row.js';
-import type { Schema } from '../../base/model/schema.js';
-import { EMPTY_SCHEMA, isFreeSlot, nameOfSlot, renameColumns } from '../../base/model/schema.js';
-import type { SlotSet } from '../../base/model/slot-set.js';
-import { slotSetFrom } from '../../base/model/slot-set.js';
+import { EMPTY_SCHEMA, isFreeSlot, nameOfSlot, renameColumns, type Schema } from '../../base/model/schema.js';
+import { type SlotSet, slotSetFrom } from '../../base/model/slot-set.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRoomForNamespaces } from '../../db/ingest/rows-entry.js';
 import type { Metastore } from '../../storage/interfaces.js';
 import type { AttachEntry, NamespaceDefinition } from '../../storage/state/entry.js';
 import type { AttachedErasure } from '../../storage/state/records.js';
-import type { State } from '../../storage/state/state.js';
-import { findNamespace } from '../../storage/state/state.js';
+import { findNamespace, type State } from '../../storage/state/state.js';
 import { isValueSlot, slotsLike } from './map-columns.js';
 import type { AttachedNamespace, Attachment, OldColumn, Target } from './records.js';
 import { namespacesOfAttachment, tableNameOf } from './records.js';

@@ -6,19 +6,15 @@ import { groupBy } from '../../base/jobs/group-by.js';
 import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { firstKeptDay, retentionOf } from '../../base/model/retention.js';
 import { DAY_MS } from '../../base/model/time.js';
-import type { Bounds } from '../../db/query/bounds.js';
-import { isEmpty } from '../../db/query/bounds.js';
-import type { Range, RangeSet } from '../../db/query/range-set.js';
-import { overlaps, successor, TIMES } from '../../db/query/range-set.js';
+import { type Bounds, isEmpty } from '../../db/query/bounds.js';
+import { overlaps, type Range, type RangeSet, successor, TIMES } from '../../db/query/range-set.js';
 import type { TableScan } from '../../db/query/table-source.js';
 import { attachedOf } from '../../storage/state/attachments.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
-import type { AttachedNamespace, Attachment } from './records.js';
-import { columnsIn } from './records.js';
-import type { UpstreamRead } from './upstream/upstream-read.js';
-import { READ_NAMESPACES_MAX } from './upstream/upstream-read.js';
+import { type AttachedNamespace, type Attachment, columnsIn } from './records.js';
+import { READ_NAMESPACES_MAX, type UpstreamRead } from './upstream/upstream-read.js';
 import { columnFor, isSameUpstream } from './upstream/upstream-sql.js';
 
 /** More time ranges than this are sent upstream as the one range around them all. */

@@ -1,7 +1,6 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize } from '../../base/errors/wording.js';
-import type { UpstreamRead } from './upstream/upstream-read.js';
-import { isText, ROW_END } from './upstream/upstream-read.js';
+import { isText, ROW_END, type UpstreamRead } from './upstream/upstream-read.js';
 
 const ROW_BYTES_MAX = 16 * 1024 * 1024;
 

@@ -1,8 +1,7 @@
 import type { Counters } from '../../base/observe/instruments.js';
 import type { LatencySummary } from '../../base/observe/latency-samples.js';
 import type { Stage } from '../../base/observe/stages.js';
-import type { Backlog, StoreWith } from '../../storage/interfaces.js';
-import { withSnapshot } from '../../storage/interfaces.js';
+import { type Backlog, type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import { tenantParts } from '../../storage/state/catalog.js';
 import type { Run } from '../billing/index.js';
 

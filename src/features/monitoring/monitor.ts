@@ -11,17 +11,17 @@ import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { idOfSection } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { nameOfNamespace } from '../../storage/state/state.js';
-import type { METRICS_COLUMNS, RowOf } from '../../storage/state/system-namespaces.js';
 import {
+  type METRICS_COLUMNS,
   METRICS_NAMESPACE,
   QUERIES_NAMESPACE,
+  type RowOf,
   type TRACES_COLUMNS,
   TRACES_NAMESPACE,
 } from '../../storage/state/system-namespaces.js';
 import { encodeSystemRows } from '../../storage/state/system-rows.js';
 import { findExpiredHistory } from './history-limits.js';
-import type { MeasuredStore } from './metrics.js';
-import { collectLevels } from './metrics.js';
+import { collectLevels, type MeasuredStore } from './metrics.js';
 
 type MonitoredStore = MeasuredStore & StoreWith<'room'>;
 

@@ -1,7 +1,6 @@
 import { TextAnswer } from '../../base/contract/route.js';
 import { operationsOn } from '../../db/operation.js';
-import type { MeasuredStore } from './metrics.js';
-import { collectMetrics } from './metrics.js';
+import { collectMetrics, type MeasuredStore } from './metrics.js';
 import { PROMETHEUS_TYPE, prometheusText } from './prometheus.js';
 
 interface Services {

@@ -4,8 +4,7 @@ import type { WriteGuard } from '../../db/ingest/admission.js';
 import { FLUSH_COPIES, sharedBytesOf } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { weightOf } from '../../storage/state/namespace.js';
-import type { Tenant } from './sweep-plan.js';
-import { isOverShare } from './sweep-plan.js';
+import { isOverShare, type Tenant } from './sweep-plan.js';
 import type { LatestSweep, Sweeper } from './sweeper.js';
 
 /** A refusal rests on a sweep no older than this. After that, a write waits for a new sweep. */

@@ -1,6 +1,5 @@
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
-import type { Measurement } from '../../storage/disk/disk-budget.js';
-import { headroomOf, journalRoomOf, parseBudget } from '../../storage/disk/disk-budget.js';
+import { headroomOf, journalRoomOf, type Measurement, parseBudget } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { namespacePartsOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';

@@ -7,22 +7,18 @@ import { atOnce } from '../../base/jobs/slices.js';
 import { retentionOf } from '../../base/model/retention.js';
 import { dayOf } from '../../base/model/time.js';
 import { layoutOf, planWithout } from '../../storage/compaction/layout.js';
-import type { CompactedStore } from '../../storage/compaction/rewriter.js';
-import { Rewriter } from '../../storage/compaction/rewriter.js';
-import type { StoreWith } from '../../storage/interfaces.js';
-import { withSnapshot } from '../../storage/interfaces.js';
+import { type CompactedStore, Rewriter } from '../../storage/compaction/rewriter.js';
+import { type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { PartRecord, Section } from '../../storage/parts/part.js';
 import { partitionKey } from '../../storage/parts/part-plan.js';
 import { droppableIn, plannedNamespace } from '../../storage/state/apply-deletion.js';
-import type { SectionId } from '../../storage/state/catalog.js';
-import { idOfSection, namespacePartsOf } from '../../storage/state/catalog.js';
+import { idOfSection, namespacePartsOf, type SectionId } from '../../storage/state/catalog.js';
 import type { CloseEntry, PlannedUnderPolicy } from '../../storage/state/entry.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { dayReader } from './stored-days.js';
 import type { DropReason, SweepPlan, Tenant } from './sweep-plan.js';
-import type { DayOutcome } from './sweep-result.js';
-import { daysToDrop, summarizeDays } from './sweep-result.js';
+import { type DayOutcome, daysToDrop, summarizeDays } from './sweep-result.js';
 
 type DroppingStore = CompactedStore & StoreWith<'maintenance'>;
 

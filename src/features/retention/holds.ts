@@ -10,8 +10,7 @@ import type { HoldInfo } from '../../db/namespaces/results.js';
 import type { Decision } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import type { LegalHold, Namespace } from '../../storage/state/namespace.js';
-import type { State } from '../../storage/state/state.js';
-import { findNamespace } from '../../storage/state/state.js';
+import { findNamespace, type State } from '../../storage/state/state.js';
 
 const HOLDS_MAX = 1000;
 const HOLD_NAME = /^[A-Za-z0-9][\w.-]{0,127}$/;

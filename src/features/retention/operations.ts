@@ -18,8 +18,7 @@ import {
   requireTenantNamespace,
 } from './holds.js';
 import type { Purger } from './purger.js';
-import type { ErasureInfo, SweepResult } from './results.js';
-import { ERASURE_INFO, STORAGE_REPORT, SWEEP_RESULT } from './results.js';
+import { ERASURE_INFO, type ErasureInfo, STORAGE_REPORT, SWEEP_RESULT, type SweepResult } from './results.js';
 import { ASSUMED_POLICIES, type AssumedPolicies, assuming } from './storage-policy.js';
 import { buildStorageReport } from './storage-report.js';
 import type { Sweeper } from './sweeper.js';

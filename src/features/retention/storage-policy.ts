@@ -3,17 +3,16 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { checkDocument } from '../../base/jobs/sliced-check.js';
 import { keysOf } from '../../base/jobs/sliced-json.js';
 import type { Sliced } from '../../base/jobs/slices.js';
-import type { NamespaceChanges } from '../../db/namespaces/namespace-changes.js';
 import {
   buildNamespaceDefinition,
   NAMESPACE_CHANGES,
+  type NamespaceChanges,
   RETENTION,
 } from '../../db/namespaces/namespace-changes.js';
 import { parseBudget } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
-import type { StoragePolicy } from '../../storage/state/records.js';
-import { storagePolicyOf, withRecords } from '../../storage/state/records.js';
+import { type StoragePolicy, storagePolicyOf, withRecords } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { requireTenantNamespace } from './holds.js';
 

@@ -6,12 +6,10 @@ import { weightOf } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import type { DiskFacts } from './disk-facts.js';
-import type { Claim } from './fair-share.js';
-import { shareAt, slicedFairLevel } from './fair-share.js';
+import { type Claim, shareAt, slicedFairLevel } from './fair-share.js';
 import type { NamespaceStorage, StorageReport } from './results.js';
 import { bytesOfDays, storedDays } from './stored-days.js';
-import type { Tenant } from './sweep-plan.js';
-import { isOverShare, planSweep, withFloorsThatFit } from './sweep-plan.js';
+import { isOverShare, planSweep, type Tenant, withFloorsThatFit } from './sweep-plan.js';
 
 /** Growth per day is the mean over this many days before today. */
 const GROWTH_DAYS = 7;

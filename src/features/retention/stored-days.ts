@@ -1,5 +1,4 @@
-import type { Section, Slice } from '../../storage/parts/part.js';
-import { bytesIn, rawBytesIn } from '../../storage/parts/part.js';
+import { bytesIn, rawBytesIn, type Section, type Slice } from '../../storage/parts/part.js';
 import type { NamespaceParts } from '../../storage/state/catalog.js';
 
 export interface StoredDay {

@@ -10,19 +10,15 @@ import { DEFAULT_DEDUP_WINDOW_MS } from '../../storage/dedup/entry-marks.js';
 import { isMetered } from '../../storage/dedup/mark-lifetime.js';
 import type { Section } from '../../storage/parts/part.js';
 import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
-import type { Protector } from '../../storage/state/apply-deletion.js';
-import { protectorOf } from '../../storage/state/apply-deletion.js';
-import type { NamespaceParts } from '../../storage/state/catalog.js';
-import { namespacePartsOf } from '../../storage/state/catalog.js';
+import { type Protector, protectorOf } from '../../storage/state/apply-deletion.js';
+import { type NamespaceParts, namespacePartsOf } from '../../storage/state/catalog.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { explicitDedupWindowMs, findHold, spanOfDay, weightOf } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import type { DiskFacts } from './disk-facts.js';
-import type { Claim } from './fair-share.js';
-import { shareAt, slicedFairLevel } from './fair-share.js';
-import type { StoredDay } from './stored-days.js';
-import { bytesOfDays, forEachStoredDay, storedDays } from './stored-days.js';
+import { type Claim, shareAt, slicedFairLevel } from './fair-share.js';
+import { bytesOfDays, forEachStoredDay, type StoredDay, storedDays } from './stored-days.js';
 
 export type DropReason = 'retention' | 'budget';
 

@@ -6,8 +6,7 @@ import { FOREVER, retentionMs } from '../../base/model/retention.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
 import type { CompactedStore } from '../../storage/compaction/rewriter.js';
 import { sharedBytesOf } from '../../storage/disk/disk-budget.js';
-import type { StoreWith } from '../../storage/interfaces.js';
-import { withSnapshot } from '../../storage/interfaces.js';
+import { type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
 import { PauseGuard } from '../../storage/pause-guard.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
@@ -16,14 +15,11 @@ import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { isSystemNamespace } from '../../storage/state/system-namespaces.js';
 import { expireAttachedDays } from '../attach/index.js';
-import type { DiskFacts } from './disk-facts.js';
-import { measureDisk } from './disk-facts.js';
+import { type DiskFacts, measureDisk } from './disk-facts.js';
 import { dropDays, plannedOf } from './drop-days.js';
 import type { SweepResult } from './results.js';
-import type { DropReason, SweepPlan } from './sweep-plan.js';
-import { planSweep } from './sweep-plan.js';
-import type { DayOutcome } from './sweep-result.js';
-import { summarizeSweep } from './sweep-result.js';
+import { type DropReason, planSweep, type SweepPlan } from './sweep-plan.js';
+import { type DayOutcome, summarizeSweep } from './sweep-result.js';
 
 type SweptStore = CompactedStore & StoreWith<'marks' | 'maintenance'>;
 

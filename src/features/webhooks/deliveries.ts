@@ -9,15 +9,13 @@ import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { Job } from '../../base/jobs/job.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRecord } from '../../db/named-records.js';
-import type { Decide } from '../../storage/decision.js';
-import { recording } from '../../storage/decision.js';
+import { type Decide, recording } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { counterValue } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
-import type { Feed, Retry } from './records.js';
-import { FEEDS } from './records.js';
+import { FEEDS, type Feed, type Retry } from './records.js';
 import type { DeliveryInfo } from './results.js';
 import { cursorIdOf } from './webhooks.js';
 

@@ -2,14 +2,11 @@ import { z } from 'zod';
 import { checkObject } from '../../base/errors/checked-object.js';
 import type { Random } from '../../base/host/host.js';
 import { requireName, requireRecord, requireRoom } from '../../db/named-records.js';
-import type { Decide } from '../../storage/decision.js';
-import { recording } from '../../storage/decision.js';
-import type { RecordChanges } from '../../storage/state/records.js';
-import { counterValue } from '../../storage/state/records.js';
+import { type Decide, recording } from '../../storage/decision.js';
+import { counterValue, type RecordChanges } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
-import type { Feed, Webhook } from './records.js';
-import { FEEDS } from './records.js';
+import { FEEDS, type Feed, type Webhook } from './records.js';
 import type { WebhookInfo } from './results.js';
 import { newWebhookSecret, WEBHOOK_SECRET, WEBHOOK_URL } from './webhook-request.js';
 

@@ -17,11 +17,9 @@ import type { Batch, BatchOptions } from '../../base/model/batch.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { newRowObject } from '../../base/model/row-reader.js';
 import { DAY_MS } from '../../base/model/time.js';
-import type { FindSchema } from '../batch-builder.js';
-import { BatchBuilder } from '../batch-builder.js';
+import { BatchBuilder, type FindSchema } from '../batch-builder.js';
 import { parseHeader } from '../csv/csv-text.js';
-import type { Body } from '../decode-batch.js';
-import { ARROW_FILE_MARK } from '../decode-batch.js';
+import { ARROW_FILE_MARK, type Body } from '../decode-batch.js';
 import { checkMetadata } from './arrow-metadata.js';
 
 /** The value at a position, as JSON would bring it. It may throw a FieldError. */

@@ -8,8 +8,7 @@ import { tooLargeForOneWrite } from '../../base/model/batch.js';
 import type { ColumnNames } from '../../base/model/columns.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { FIRST_DOUBLE, RawRow, roleOf, SLOW_PATH } from '../../base/model/raw-row.js';
-import type { JsonObject } from '../../base/model/row-reader.js';
-import { newRowObject } from '../../base/model/row-reader.js';
+import { type JsonObject, newRowObject } from '../../base/model/row-reader.js';
 import type { BatchBuilder, NamespaceDraft } from '../batch-builder.js';
 import { BinaryCursor } from './binary-cursor.js';
 import {

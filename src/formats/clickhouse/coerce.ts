@@ -2,8 +2,7 @@
 
 import type { Insert } from '../../base/model/clickhouse-insert.js';
 import { FieldError } from '../../base/model/field-error.js';
-import type { JsonObject, RowReader } from '../../base/model/row-reader.js';
-import { LIST_SLOTS, newRowObject } from '../../base/model/row-reader.js';
+import { type JsonObject, LIST_SLOTS, newRowObject, type RowReader } from '../../base/model/row-reader.js';
 
 const WITHOUT_ZONE = /^\d{4}-\d\d-\d\d(T[\d:.]+)?$/;
 const DECIMAL = /^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$/;

@@ -3,8 +3,7 @@
 import type { RowProblem } from '../../base/contract/write-result.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
-import type { Insert } from '../../base/model/clickhouse-insert.js';
-import { WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
+import { type Insert, WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { newRowObject } from '../../base/model/row-reader.js';
 import type { BatchBuilder } from '../batch-builder.js';
@@ -12,10 +11,8 @@ import { BinaryCursor } from '../binary/binary-cursor.js';
 import { parseHeader } from '../csv/csv-text.js';
 import { addJson } from '../json/json-rows.js';
 import { buildList, readNativeBlock } from './native-block.js';
-import type { LineFormat } from './records.js';
-import { forEachRecord } from './records.js';
-import type { WireType } from './wire-type.js';
-import { requireWireType, textAt } from './wire-type.js';
+import { forEachRecord, type LineFormat } from './records.js';
+import { requireWireType, textAt, type WireType } from './wire-type.js';
 
 export function addInsert(bytes: Buffer, insert: Insert, builder: BatchBuilder): void {
   if (bytes.length === 0) return;

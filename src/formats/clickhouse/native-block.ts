@@ -3,8 +3,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
 import type { BinaryCursor } from '../binary/binary-cursor.js';
-import type { WireType } from './wire-type.js';
-import { requireWireType, textAt } from './wire-type.js';
+import { requireWireType, textAt, type WireType } from './wire-type.js';
 
 /** The value at a position. It may throw a FieldError. */
 type Getter = (position: number) => unknown;

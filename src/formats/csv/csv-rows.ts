@@ -3,8 +3,7 @@
 import { CsvError, parse } from 'csv-parse/sync';
 import { shown } from '../../base/errors/wording.js';
 import { FieldError, invalidRowError } from '../../base/model/field-error.js';
-import type { JsonObject } from '../../base/model/row-reader.js';
-import { newRowObject } from '../../base/model/row-reader.js';
+import { type JsonObject, newRowObject } from '../../base/model/row-reader.js';
 import type { BatchBuilder } from '../batch-builder.js';
 import { RECORD_BYTES_MAX } from '../json/json-splitter.js';
 import {

@@ -7,8 +7,7 @@ import { free } from '../../base/host/memory.js';
 import { requireFewValues } from '../../base/jobs/sliced-check.js';
 import { atOnce } from '../../base/jobs/slices.js';
 import { BODY_BYTES_MAX } from '../../base/model/batch.js';
-import type { BodyFormat } from '../../formats/decode-batch.js';
-import { BODY_FORMATS } from '../../formats/decode-batch.js';
+import { BODY_FORMATS, type BodyFormat } from '../../formats/decode-batch.js';
 import { parseJsonBody } from '../request.js';
 import { type Call, type Route, route } from '../route.js';
 

@@ -24,8 +24,7 @@ import {
 } from '../disk/directory.js';
 import { listSegments, segmentPath } from '../log/log-reader.js';
 import { encodeSegment, MARKER_BYTES, SEGMENT_VERSION } from '../log/segment.js';
-import type { Part } from '../parts/part.js';
-import { SCRATCH_DIRECTORY } from '../parts/part.js';
+import { type Part, SCRATCH_DIRECTORY } from '../parts/part.js';
 import { LocalParts, type PartFiles } from '../parts/part-files.js';
 import { loadCheckpoint } from '../recovery.js';
 import { DEFAULT_SETTINGS } from '../settings.js';
@@ -33,8 +32,7 @@ import { applyEntry } from '../state/apply.js';
 import { type Checkpoint, logNeededAfter } from '../state/checkpoint.js';
 import type { LossEntry } from '../state/entry.js';
 import { decodeEntry, encodeEntry } from '../state/entry-codec.js';
-import type { State } from '../state/state.js';
-import { nameOfNamespace } from '../state/state.js';
+import { nameOfNamespace, type State } from '../state/state.js';
 import { salvageLog } from './salvage-log.js';
 import { salvageMarks } from './salvage-marks.js';
 

@@ -6,14 +6,11 @@ import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import { dayOf } from '../../base/model/time.js';
 import { sharedBytesOf } from '../disk/disk-budget.js';
 import { withSnapshot } from '../interfaces.js';
-import type { Part } from '../parts/part.js';
-import { type PartFile, rawBytesIn } from '../parts/part.js';
+import { type Part, type PartFile, rawBytesIn } from '../parts/part.js';
 import { namespacePartsOf, sectionsOf } from '../state/catalog.js';
 import type { Entry } from '../state/entry.js';
-import type { State } from '../state/state.js';
-import { splittableBytes } from '../state/state.js';
-import type { Pace, Rewrite } from './layout.js';
-import { layoutOf, planCombines, planSplit } from './layout.js';
+import { type State, splittableBytes } from '../state/state.js';
+import { layoutOf, type Pace, planCombines, planSplit, type Rewrite } from './layout.js';
 import { type CompactedStore, Rewriter, totalOf } from './rewriter.js';
 
 const NAMESPACES_PER_TURN = 256;

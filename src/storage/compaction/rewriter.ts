@@ -1,13 +1,11 @@
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import type { JobStage } from '../../base/observe/stages.js';
-import type { StoreWith } from '../interfaces.js';
-import { withSnapshot } from '../interfaces.js';
+import { type StoreWith, withSnapshot } from '../interfaces.js';
 import { checkParts } from '../parts/damage.js';
 import type { PartFile, PartRecord, Section } from '../parts/part.js';
 import { bytesIn, rawBytesIn, recordOfPart } from '../parts/part.js';
 import type { FilePin } from '../parts/part-files.js';
-import type { SectionId } from '../state/catalog.js';
-import { hasSection, idOfSection } from '../state/catalog.js';
+import { hasSection, idOfSection, type SectionId } from '../state/catalog.js';
 import type { State } from '../state/state.js';
 import { layoutOf, type Rewrite } from './layout.js';
 

@@ -4,8 +4,7 @@ import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { dateOf } from '../../base/model/time.js';
 import { TRANSFERS_AT_ONCE } from '../bucket/bucket-parts.js';
 import type { StoreWith } from '../interfaces.js';
-import type { State } from '../state/state.js';
-import { nameOfNamespace } from '../state/state.js';
+import { nameOfNamespace, type State } from '../state/state.js';
 import type { PartFile, Section } from './part.js';
 import type { CheckDepth } from './part-files.js';
 

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { RunOptions } from '../../base/engine/engine.js';
-import { type Engine, selectBytes } from '../../base/engine/engine.js';
+import { type Engine, type RunOptions, selectBytes } from '../../base/engine/engine.js';
 import { bytesOf } from '../../base/engine/quote.js';
 import type { Part, PartFile, Section, Slice } from './part.js';
 import type { PartPlan } from './part-plan.js';

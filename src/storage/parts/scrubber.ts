@@ -1,7 +1,6 @@
 import { type StoreWith, withSnapshot } from '../interfaces.js';
 import { checkParts } from './damage.js';
-import type { PartFile } from './part.js';
-import { PARTS_DIRECTORY } from './part.js';
+import { PARTS_DIRECTORY, type PartFile } from './part.js';
 
 const STEP_BYTES = 4 * 1024 * 1024;
 /** Opening a file costs about as much as reading this many bytes. */

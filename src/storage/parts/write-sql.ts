@@ -2,8 +2,7 @@
 
 import { quoteText } from '../../base/engine/quote.js';
 import { hasSlot } from '../../base/model/slot-set.js';
-import type { PartPlan } from './part-plan.js';
-import { DAYS_PER_NAMESPACE, partitionKey, slotsOf } from './part-plan.js';
+import { DAYS_PER_NAMESPACE, type PartPlan, partitionKey, slotsOf } from './part-plan.js';
 import { DAY_SQL } from './scan-sql.js';
 
 // Statements run side by side, and each is cheapest on one thread.

@@ -5,8 +5,7 @@ import { replaceSections } from './apply-parts.js';
 import { attachedOf, COUNTED_PARTITIONS_MAX, stillAttachedOf } from './attachments.js';
 import type { AttachEntry, BackfillEntry, CopiedNamespace } from './entry.js';
 import type { Namespace } from './namespace.js';
-import type { Erasure, PartitionRows, RecordTypes } from './records.js';
-import { withRecords } from './records.js';
+import { type Erasure, type PartitionRows, type RecordTypes, withRecords } from './records.js';
 import type { State } from './state.js';
 
 /** The caller has already applied the entry's namespace definitions. */

@@ -1,7 +1,5 @@
-import type { PartRecord } from '../parts/part.js';
-import { partOfRecord } from '../parts/part.js';
-import type { SectionId } from './catalog.js';
-import { editCatalog } from './catalog.js';
+import { type PartRecord, partOfRecord } from '../parts/part.js';
+import { editCatalog, type SectionId } from './catalog.js';
 import type { DamageEntry } from './entry.js';
 import type { State } from './state.js';
 

@@ -17,14 +17,12 @@ import type {
   RowsEntry,
 } from './entry.js';
 import { recordsAfterLoss } from './gaps.js';
-import type { Namespace } from './namespace.js';
-import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
+import { DEFAULT_DEDUP_WINDOW, type Namespace } from './namespace.js';
 import { counterValue, withRecords } from './records.js';
 import type { DraftMap } from './sorted-map.js';
 import type { State } from './state.js';
 import { isSystemNamespace } from './system-namespaces.js';
-import type { Watermark } from './watermarks.js';
-import { ROLLUP_WEIGHTS } from './watermarks.js';
+import { ROLLUP_WEIGHTS, type Watermark } from './watermarks.js';
 
 const POLICY_KEYS = ['retention', 'minRetention', 'weight', 'holds'] as const;
 

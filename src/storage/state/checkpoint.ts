@@ -6,8 +6,7 @@ import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import { type Part, partOfRecord, recordOfPart } from '../parts/part.js';
 import { CatalogDraft, EMPTY_CATALOG } from './catalog.js';
 import type { Namespace } from './namespace.js';
-import type { RecordKind } from './record-kinds.js';
-import { PLAIN_KINDS } from './record-kinds.js';
+import { PLAIN_KINDS, type RecordKind } from './record-kinds.js';
 import { emptyMap, forEachChange, type SortedMap } from './sorted-map.js';
 import { EMPTY_STATE, type Progress, type State } from './state.js';
 

@@ -1,8 +1,7 @@
 import { bytesOf, quoteText } from '../../base/engine/quote.js';
 import { TAG_BYTES } from '../../base/model/id-hash.js';
 import type { Section } from '../parts/part.js';
-import type { Span, Tombstone } from './namespace.js';
-import { spansOverlap } from './namespace.js';
+import { type Span, spansOverlap, type Tombstone } from './namespace.js';
 import type { RecordMaps } from './records.js';
 
 /** Gives the SQL for a stored column. */

@@ -5,11 +5,9 @@ import { DAY_MS } from '../../base/model/time.js';
 import type { Section } from '../parts/part.js';
 import type { SectionId } from './catalog.js';
 import { spanOfDay, spansOverlap } from './namespace.js';
-import type { State } from './state.js';
-import { findNamespace } from './state.js';
+import { findNamespace, type State } from './state.js';
 import { ROLLUPS_NAMESPACE } from './system-namespaces.js';
-import type { LostDay, MeterScope, Watermark } from './watermarks.js';
-import { daysToRebuild, watermarkIdOf } from './watermarks.js';
+import { daysToRebuild, type LostDay, type MeterScope, type Watermark, watermarkIdOf } from './watermarks.js';
 
 type SectionsByNamespace = ReadonlyMap<number, readonly Section[]>;
 

@@ -1,13 +1,10 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import type { Clock } from '../../base/host/host.js';
-import type { Sliced } from '../../base/jobs/slices.js';
-import { inSlices } from '../../base/jobs/slices.js';
+import { inSlices, type Sliced } from '../../base/jobs/slices.js';
 import type { Change, ToWorker } from './namespace-worker.js';
-import type { SortedMap } from './sorted-map.js';
-import { forEachChange } from './sorted-map.js';
-import type { State } from './state.js';
-import { EMPTY_STATE } from './state.js';
+import { forEachChange, type SortedMap } from './sorted-map.js';
+import { EMPTY_STATE, type State } from './state.js';
 
 /** Far above what the largest good request takes. */
 const REPLY_MS_MAX = 120_000;

@@ -3,10 +3,8 @@
 import { parentPort } from 'node:worker_threads';
 import { lowerThreadPriority } from '../../base/host/priority.js';
 import type { Namespace } from './namespace.js';
-import type { DraftMap } from './sorted-map.js';
-import { emptyMap } from './sorted-map.js';
-import type { State } from './state.js';
-import { EMPTY_STATE } from './state.js';
+import { type DraftMap, emptyMap } from './sorted-map.js';
+import { EMPTY_STATE, type State } from './state.js';
 
 /** Without a value, the key has gone. */
 export type Change<Key, Value> = readonly [key: Key, value: Value | undefined];

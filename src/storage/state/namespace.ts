@@ -1,6 +1,5 @@
 import { durationMs } from '../../base/model/duration.js';
-import type { Schema } from '../../base/model/schema.js';
-import { EMPTY_SCHEMA } from '../../base/model/schema.js';
+import { EMPTY_SCHEMA, type Schema } from '../../base/model/schema.js';
 import { DAY_MS } from '../../base/model/time.js';
 import type { Limits } from './limits.js';
 

@@ -1,8 +1,7 @@
 import { rawBytesIn } from '../parts/part.js';
 import { type Catalog, EMPTY_CATALOG } from './catalog.js';
 import type { Namespace } from './namespace.js';
-import type { RecordMaps } from './records.js';
-import { NO_RECORDS } from './records.js';
+import { NO_RECORDS, type RecordMaps } from './records.js';
 import { emptyMap, type SortedMap } from './sorted-map.js';
 import { FIRST_TENANT_ID, SYSTEM_NAMESPACES } from './system-namespaces.js';
 

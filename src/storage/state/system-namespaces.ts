@@ -5,8 +5,7 @@
 
 import type { Slot } from '../../base/model/columns.js';
 import { slotSetFrom } from '../../base/model/slot-set.js';
-import type { Namespace } from './namespace.js';
-import { DEFAULT_DEDUP_WINDOW } from './namespace.js';
+import { DEFAULT_DEDUP_WINDOW, type Namespace } from './namespace.js';
 
 /** Lower ids are reserved for system namespaces. */
 export const FIRST_TENANT_ID = 256;

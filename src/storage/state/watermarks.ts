@@ -1,7 +1,6 @@
 /** Meters consume the log, and a watermark is one meter's cursor in it. Storage deletes no row that a meter has yet to read. */
 
-import type { SortedMap } from './sorted-map.js';
-import { valuesUnder } from './sorted-map.js';
+import { type SortedMap, valuesUnder } from './sorted-map.js';
 
 /** What storage reads of a meter: which rows it counts. Billing's `Meter` has the rest. */
 export interface MeterScope {

@@ -4,8 +4,7 @@ import { LIVE_MS, useAnswer, useSql } from '../../api/hooks.js';
 import { dateTime } from '../../ui/format.js';
 import { Badge, Card } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
-import type { Column } from '../../ui/table.js';
-import { Clipped, Table } from '../../ui/table.js';
+import { Clipped, type Column, Table } from '../../ui/table.js';
 
 const HISTORY_SQL =
   'SELECT toUInt32(timestamp) AS time, alert, state, summary FROM _alerts ORDER BY number DESC LIMIT 200';

@@ -7,8 +7,7 @@ import { ConfirmButton } from '../../ui/dialog.js';
 import { count, DAY_S, dateTime, duration } from '../../ui/format.js';
 import { Badge, Card, Figure } from '../../ui/layout.js';
 import { Empty, Loaded, Problem } from '../../ui/states.js';
-import type { Column } from '../../ui/table.js';
-import { Clipped, numberColumn, Table } from '../../ui/table.js';
+import { Clipped, type Column, numberColumn, Table } from '../../ui/table.js';
 
 const WARNING_DAYS = 14;
 

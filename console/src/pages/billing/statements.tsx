@@ -1,13 +1,11 @@
-import type { ReactNode } from 'react';
-import { useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import type { Statement } from '../../../../src/index.js';
 import { useAnswer } from '../../api/hooks.js';
 import { Form } from '../../ui/controls.js';
 import { count } from '../../ui/format.js';
 import { Card } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
-import type { Column } from '../../ui/table.js';
-import { Clipped, Table } from '../../ui/table.js';
+import { Clipped, type Column, Table } from '../../ui/table.js';
 import { useOptions } from '../../ui/use-options.js';
 import { periodOf, StatementDialog, totalOf } from './statement-dialog.js';
 

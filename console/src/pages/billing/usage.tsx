@@ -1,5 +1,4 @@
-import type { ReactNode } from 'react';
-import { useMemo } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import type { MeterInfo, UsageRow } from '../../../../src/index.js';
 import { useAnswer, useCaller } from '../../api/hooks.js';
 import { Chart } from '../../ui/chart.js';

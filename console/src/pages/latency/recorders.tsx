@@ -10,11 +10,9 @@ import { compact, duration } from '../../ui/format.js';
 import { Card } from '../../ui/layout.js';
 import { COMPARISONS, shiftsOf } from '../../ui/periods.js';
 import { Empty, Loaded } from '../../ui/states.js';
-import type { Column } from '../../ui/table.js';
-import { Table } from '../../ui/table.js';
+import { type Column, Table } from '../../ui/table.js';
 import { useOptions } from '../../ui/use-options.js';
-import type { Statistics } from './statistics.js';
-import { STATISTICS, STATISTICS_SQL } from './statistics.js';
+import { STATISTICS, STATISTICS_SQL, type Statistics } from './statistics.js';
 
 const POINTS = 60;
 const LABELS = ['Now', ...Object.values(COMPARISONS)];

@@ -8,8 +8,7 @@ import { bytes, count } from '../../ui/format.js';
 import { Badge, Card, Page } from '../../ui/layout.js';
 import { byName, useSearch } from '../../ui/search.js';
 import { Empty, Loaded } from '../../ui/states.js';
-import type { Column } from '../../ui/table.js';
-import { Clipped, numberColumn, Table } from '../../ui/table.js';
+import { Clipped, type Column, numberColumn, Table } from '../../ui/table.js';
 import { Namespace } from './namespace.js';
 
 interface Named {

@@ -1,5 +1,4 @@
-import type { ReactNode } from 'react';
-import { useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import type { NamespaceChanges, NamespaceInfo, SweepResult } from '../../../../src/index.js';
 import { useAction } from '../../api/hooks.js';
 import { call } from '../../api/request.js';

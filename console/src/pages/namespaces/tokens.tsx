@@ -1,5 +1,4 @@
-import type { ReactNode } from 'react';
-import { useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import { matchesAny } from '../../../../src/base/model/globs.js';
 import type { TokenInfo } from '../../../../src/index.js';
 import { useAnswer, useChange } from '../../api/hooks.js';
@@ -9,8 +8,7 @@ import { ConfirmButton, Dialog } from '../../ui/dialog.js';
 import { dateTime } from '../../ui/format.js';
 import { Card } from '../../ui/layout.js';
 import { Empty, Loaded, Problem } from '../../ui/states.js';
-import type { Column } from '../../ui/table.js';
-import { Clipped, Table } from '../../ui/table.js';
+import { Clipped, type Column, Table } from '../../ui/table.js';
 
 const ACCESS = { read: 'Read', write: 'Write', both: 'Read and write' };
 

@@ -1,6 +1,5 @@
 import { Download } from 'lucide-react';
-import type { ReactNode } from 'react';
-import { useMemo } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import {
   buildCpuProfile,
   type CpuProfile,

@@ -1,5 +1,4 @@
-import type { ReactNode } from 'react';
-import { useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import { type CpuProfile, stacksOfCpuProfile } from '../../../../src/base/observe/profile-formats.js';
 import type { ProfileStack } from '../../../../src/index.js';
 import { useAction } from '../../api/hooks.js';

@@ -6,8 +6,7 @@ import type {
 } from '@codemirror/autocomplete';
 import { syntaxTree } from '@codemirror/language';
 import { selectRows } from '../../api/request.js';
-import type { ColumnInfo } from '../../api/schema.js';
-import { describeSql } from '../../api/schema.js';
+import { type ColumnInfo, describeSql } from '../../api/schema.js';
 import { sqlName } from '../../api/sql-text.js';
 
 export const KEYWORDS =

@@ -2,17 +2,16 @@ import { Plus, X } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { path } from '../../api/request.js';
-import type { ColumnInfo } from '../../api/schema.js';
-import { useColumns } from '../../api/schema.js';
+import { type ColumnInfo, useColumns } from '../../api/schema.js';
 import { Form, Input, named, Select } from '../../ui/controls.js';
 import { Card } from '../../ui/layout.js';
 import { Problem } from '../../ui/states.js';
 import { useOptions } from '../../ui/use-options.js';
-import type { Filter } from './question.js';
 import {
   buildSql,
   chooseMeasured,
   DEFAULT_QUESTION,
+  type Filter,
   filtersText,
   MEASURES,
   parseFilters,

@@ -1,13 +1,11 @@
 /** Charts a result by its shape: over time if it starts with a time, and otherwise as a bar for each row. */
 
-import type { ReactNode } from 'react';
-import { useMemo } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import type { Cell, Result } from '../../api/results.js';
 import { Chart } from '../../ui/chart.js';
 import { compact, decimal } from '../../ui/format.js';
 import { Bar } from '../../ui/layout.js';
-import type { Plot } from '../../ui/plot-options.js';
-import { PALETTE_SIZE } from '../../ui/plot-options.js';
+import { PALETTE_SIZE, type Plot } from '../../ui/plot-options.js';
 import { Empty } from '../../ui/states.js';
 import { Clipped, Table } from '../../ui/table.js';
 

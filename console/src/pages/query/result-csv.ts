@@ -1,6 +1,5 @@
 import { textCell } from '../../../../src/base/model/spreadsheet.js';
-import type { Result, ResultLimits } from '../../api/results.js';
-import { runSql } from '../../api/results.js';
+import { type Result, type ResultLimits, runSql } from '../../api/results.js';
 import { download } from '../../ui/download.js';
 
 const DOWNLOAD_LIMITS: ResultLimits = { rowsMax: 1_000_000, lengthMax: 128 * 2 ** 20 };

@@ -1,9 +1,7 @@
-import type { ReactNode } from 'react';
-import { useMemo } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import type { Cell, Result } from '../../api/results.js';
 import { Empty } from '../../ui/states.js';
-import type { Column } from '../../ui/table.js';
-import { Clipped, Table } from '../../ui/table.js';
+import { Clipped, type Column, Table } from '../../ui/table.js';
 
 const WIDTH_CHARACTERS_MAX = 48;
 

@@ -1,6 +1,5 @@
 import { History, Play, Square } from 'lucide-react';
-import type { ReactNode } from 'react';
-import { useEffect, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import { useCaller } from '../../api/hooks.js';
 import { sqlName } from '../../api/sql-text.js';
 import { Dialog } from '../../ui/dialog.js';

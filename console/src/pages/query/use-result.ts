@@ -1,6 +1,5 @@
 import { useEffect, useState } from 'react';
-import type { Result } from '../../api/results.js';
-import { runSql, SHOWN_LIMITS } from '../../api/results.js';
+import { type Result, runSql, SHOWN_LIMITS } from '../../api/results.js';
 
 export interface Running {
   readonly isRunning: boolean;

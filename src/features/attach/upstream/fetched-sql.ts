@@ -4,10 +4,8 @@ import { quoteText } from '../../../base/engine/quote.js';
 import { SAMPLE_INTERVAL_MAX } from '../../../base/model/row.js';
 import type { Read } from '../../../storage/state/erased-rows.js';
 import type { AttachedErasure } from '../../../storage/state/records.js';
-import type { Target } from '../records.js';
-import { ATTACHED_SEQ } from '../records.js';
-import type { UpstreamRead } from './upstream-read.js';
-import { inFetchedOrder, isText } from './upstream-read.js';
+import { ATTACHED_SEQ, type Target } from '../records.js';
+import { inFetchedOrder, isText, type UpstreamRead } from './upstream-read.js';
 import { columnFor } from './upstream-sql.js';
 
 /** A value as the upstream server gave it. */

@@ -9,12 +9,10 @@ import { byteSize, shown } from '../../../base/errors/wording.js';
 import type { Clock } from '../../../base/host/host.js';
 import { onAbort } from '../../../base/host/on-abort.js';
 import { readAtLeast } from '../../../base/host/read-at-least.js';
-import type { Ticket } from '../../../base/jobs/fair-queue.js';
-import { FairQueue } from '../../../base/jobs/fair-queue.js';
+import { FairQueue, type Ticket } from '../../../base/jobs/fair-queue.js';
 import type { Endpoint } from '../records.js';
 import { requireWholeAnswers } from './upstream-profile.js';
-import type { UpstreamRead } from './upstream-read.js';
-import { ROW_END } from './upstream-read.js';
+import { ROW_END, type UpstreamRead } from './upstream-read.js';
 import { MESSAGE_BYTES_MAX, parseRefusal, post, requestAnswer, UpstreamError } from './upstream-request.js';
 import { columnsThatMayRound, fetchSql } from './upstream-sql.js';
 

@@ -1,12 +1,10 @@
 /** The SQL for an upstream server. It keeps to what ClickHouse 18.16 has, and needs no setting, which a reader may not change. */
 
 import { isUtf8 } from 'node:buffer';
-import type { Bytes } from '../../../base/engine/quote.js';
-import { bytesOf, quoteBytes, quoteName, quoteText } from '../../../base/engine/quote.js';
+import { type Bytes, bytesOf, quoteBytes, quoteName, quoteText } from '../../../base/engine/quote.js';
 import { DAY_MS, dateOf, dayOf } from '../../../base/model/time.js';
 import type { OldColumn, OldTable, Target } from '../records.js';
-import type { Times, UpstreamRead } from './upstream-read.js';
-import { inFetchedOrder, isText, ROW_END } from './upstream-read.js';
+import { inFetchedOrder, isText, ROW_END, type Times, type UpstreamRead } from './upstream-read.js';
 import {
   hasFractions,
   inexactFrom,

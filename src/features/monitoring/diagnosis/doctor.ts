@@ -10,8 +10,7 @@ import {
   WAITING_PERIODS,
   WARNING_DAYS,
 } from '../../billing/index.js';
-import type { CheckContext } from './check-context.js';
-import { sinceSql } from './check-context.js';
+import { type CheckContext, sinceSql } from './check-context.js';
 import { checkLatencyByParts, checkWaits } from './latency-checks.js';
 import type { DoctorFinding } from './results.js';
 import { checkDiskRoom, checkShares } from './room-checks.js';

@@ -2,8 +2,7 @@ import { count, millis, shown } from '../../../base/errors/wording.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { ProfileStack } from '../../../base/observe/profile.js';
 import { WAIT } from '../../../base/observe/trace-sums.js';
-import type { CheckContext } from './check-context.js';
-import { sinceSql } from './check-context.js';
+import { type CheckContext, sinceSql } from './check-context.js';
 import { readProfile } from './profile.js';
 import type { DoctorFinding } from './results.js';
 

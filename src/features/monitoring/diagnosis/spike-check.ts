@@ -3,8 +3,7 @@ import { count, millis } from '../../../base/errors/wording.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 import { median } from '../../../base/model/quantile.js';
 import { JOBS } from '../../../base/observe/stages.js';
-import type { CheckContext } from './check-context.js';
-import { sinceSql } from './check-context.js';
+import { type CheckContext, sinceSql } from './check-context.js';
 import type { DoctorFinding } from './results.js';
 
 const WATCHED = ['query', 'write', 'event_loop'];

@@ -10,8 +10,7 @@ import { BODY_BYTES_MAX } from '../../../base/model/batch.js';
 import { requireSqlSize } from '../../../db/sql/limits.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import { type Answer, PLAIN_TEXT, type Request, textOfBytes } from '../../request.js';
-import type { InsertStatement } from './insert-statement.js';
-import { readInsert, requireDefaultDatabase } from './insert-statement.js';
+import { type InsertStatement, readInsert, requireDefaultDatabase } from './insert-statement.js';
 import { inRevision } from './native-revision.js';
 import { ClickHouseSettings } from './settings.js';
 

@@ -1,8 +1,7 @@
 import { ALL_TABLE, findFormat } from '../../../api/dialect.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
-import type { Insert } from '../../../base/model/clickhouse-insert.js';
-import { INSERT_FORMATS } from '../../../base/model/clickhouse-insert.js';
+import { INSERT_FORMATS, type Insert } from '../../../base/model/clickhouse-insert.js';
 import { Cursor, isName } from '../../../db/sql/cursor.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import { textOfBytes } from '../../request.js';

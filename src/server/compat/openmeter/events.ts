@@ -14,8 +14,7 @@ import { INSTANT, parseInstant } from '../../../base/model/instant.js';
 import { DAY_MS, timeText } from '../../../base/model/time.js';
 import type { Request } from '../../request.js';
 import { parseJsonPath, valueAt } from './json-path.js';
-import type { OpenMeterMeter } from './meters.js';
-import { listMeters } from './meters.js';
+import { listMeters, type OpenMeterMeter } from './meters.js';
 import { namespaceOf, prepareNamespace } from './scope.js';
 
 const NUMBER = new RegExp(NUMBER_PATTERN);

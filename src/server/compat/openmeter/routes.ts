@@ -1,7 +1,6 @@
 /** OpenMeter's routes for events and meters. */
 
-import type { Request } from '../../request.js';
-import { parseJsonBody, readJson } from '../../request.js';
+import { parseJsonBody, type Request, readJson } from '../../request.js';
 import { ingestEvents, listEvents } from './events.js';
 import { createMeter, deleteMeter, findMeter, listMeters, updateMeter } from './meters.js';
 import { listValues, queryMeter, readQueryOptions } from './query.js';
