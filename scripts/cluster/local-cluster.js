@@ -1,7 +1,8 @@
 // NATS, SeaweedFS and Tallyhouse nodes on the loopback interface, for the tests, the benchmark and `npm run cluster`.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { freePorts, PATH, Program } from '../processes.js';
@@ -69,10 +70,10 @@ export function hasNewNats() {
   return version.localeCompare('2.10.27', 'en', { numeric: true }) >= 0;
 }
 
-/** `config` is added to each server's `jetstream` block, and `extra` to its file. `programs` has each one's command. */
-export async function startNats(directory, count = 3, config = '', { extra = '', programs = [] } = {}) {
+async function startNatsServers(directory, count, config, { extra = '', programs = [] }) {
   mkdirSync(directory, { recursive: true });
   const ports = await freePorts(2 * count);
+  const monitorPorts = await freePorts(count);
   const routes = ports.slice(count).map((port) => `nats://127.0.0.1:${port}`);
   const servers = [];
   // In turn: servers of 2.10 that dial each other at the same moment may lose a route, and never form a cluster.
@@ -82,15 +83,51 @@ export async function startNats(directory, count = 3, config = '', { extra = '',
     const store = `jetstream { store_dir: ${JSON.stringify(join(directory, name))}, ${config} }`;
     writeFileSync(
       path,
-      [`server_name: ${name}`, `listen: "127.0.0.1:${port}"`, store, count > 1 ? cluster : '', extra].join(
-        '\n',
-      ),
+      [
+        `server_name: ${name}`,
+        `listen: "127.0.0.1:${port}"`,
+        `http: "127.0.0.1:${monitorPorts[at]}"`,
+        store,
+        count > 1 ? cluster : '',
+        extra,
+      ].join('\n'),
     );
     const server = new Program(programs[at] ?? 'nats-server', ['-c', path]);
     const restart = () => server.start((said) => said.includes('Server is ready'));
-    servers.push(Object.assign(await restart(), { name, port, restart, directory: join(directory, name) }));
+    servers.push(
+      Object.assign(await restart(), {
+        name,
+        port,
+        monitorPort: monitorPorts[at],
+        restart,
+        directory: join(directory, name),
+      }),
+    );
   }
   return { servers, url: `nats://${servers.map(({ port }) => `127.0.0.1:${port}`)}` };
+}
+
+/** Whether one of the servers leads, and all the others follow it. */
+async function hasFormedCluster(servers) {
+  for (const { monitorPort } of servers) {
+    const status = await (await fetch(`http://127.0.0.1:${monitorPort}/jsz`)).json();
+    const followers = status.meta_cluster?.replicas?.filter(({ current }) => current) ?? [];
+    if (followers.length === servers.length - 1) return true;
+  }
+  return false;
+}
+
+/** `config` is added to each server's `jetstream` block, and `extra` to its file. `programs` has each one's command. */
+export async function startNats(directory, count = 3, config = '', options = {}) {
+  // Even servers that start in turn now and then form no cluster, and only a new start mends that.
+  for (let attempt = 1; attempt <= 3; attempt++) {
+    const nats = await startNatsServers(directory, count, config, options);
+    for (const deadline = Date.now() + 15_000; Date.now() < deadline; await sleep(100))
+      if (count < 2 || (await hasFormedCluster(nats.servers))) return nats;
+    await Promise.all(nats.servers.map((server) => server.stop()));
+    for (const server of nats.servers) rmSync(server.directory, { recursive: true, force: true });
+  }
+  throw new Error('The NATS servers did not form a cluster.');
 }
 
 /** A `tallyhouse serve` that is not started yet. It keeps its port. */
