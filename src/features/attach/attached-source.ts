@@ -126,7 +126,7 @@ export class AttachedSource implements TableSource<UpstreamSelection> {
         if (this.#bytes > settings.attachedBytesMax)
           throw new TallyhouseError(
             'too-large',
-            `The query needs over ${byteSize(settings.attachedBytesMax)} from an attached table. QueryUpstream for less time, or fewer columns.`,
+            `The query needs over ${byteSize(settings.attachedBytesMax)} from an attached table. Ask for less time, or fewer columns.`,
           );
         if (this.#bytes % UNCHECKED_BYTES_MAX < piece.length)
           await requireSpareRoom(env, UNCHECKED_BYTES_MAX);
