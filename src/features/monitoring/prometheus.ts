@@ -81,6 +81,6 @@ export async function prometheusText({ stages, gauges, counters }: Metrics): Pro
   // Loaded here, so that a server starts without it. Unlike its Summary class, `aggregate` takes finished quantiles.
   const { AggregatorRegistry } = await import('prom-client');
   const text = await AggregatorRegistry.aggregate([families]).metrics();
-  // The format's specification spells it NaN.
-  return text.replaceAll(' Nan\n', ' NaN\n');
+  // prom-client writes "Nan" where the format has "NaN", and puts an empty line between metrics.
+  return text.replaceAll(' Nan\n', ' NaN\n').replaceAll('\n\n', '\n');
 }

@@ -14,7 +14,7 @@ type PurgedStore = CompactedStore & StoreWith<'marks' | 'maintenance'>;
 
 /** An erasure stays listed this long after its purge. */
 const PURGED_KEPT_MS = 90 * DAY_MS;
-/** The first round may leave the erasure's group entry in the log's last file. */
+/** The first round may leave the erasure's own entry in the log's last file. */
 const ROUNDS_MAX = 3;
 
 const isPending = ({ purgedAt }: Erasure): boolean => purgedAt === undefined;

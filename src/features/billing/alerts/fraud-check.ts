@@ -32,12 +32,11 @@ export function checkFraud(
     isLive: true,
   };
   return readUsage(reader, state, meter, selection, (source) =>
-    /** Yesterday is judged too, since usage may have come after its last check. */
     judgeSubjects(reader, source, meter, today, sensitivity),
   );
 }
 
-/** Yesterday is judged too, since its last hour came after its last check. */
+/** Yesterday is judged too, since usage may have come after its last check. */
 async function judgeSubjects(
   reader: SystemReader,
   source: UsageSource,

@@ -29,7 +29,7 @@ const REMEDIES: Readonly<Record<string, string>> = {
 
 /**
  * Finds queries that slow down as the store gains parts. It compares only queries of one shape that read equally
- * many parts, so a tenant whose inStore data grows is not reported.
+ * many parts, so a tenant whose own data grows is not reported.
  */
 export async function checkLatencyByParts(context: CheckContext): Promise<DoctorFinding[]> {
   const recent = `_queries WHERE ${sinceSql(context, 7 * 24)} AND outcome = 'ok'`;
