@@ -31,7 +31,9 @@ describe('with the usual patience', () => {
     const tokens = await Promise.all([...'abcdef'].map((name) => tokenFor(shared, name)));
     const sockets = Array.from({ length: 10 }, (_, n) => begin(shared, tokens[n % 6], '/v1/sql', LARGE));
     const running = async () => (await shared.store.queries()).filter(({ state }) => state === 'running');
-    await eventually(async () => (await running()).length === 10);
+    // Until its answer begins, a query may still move to its tenant's own engine, and wait meanwhile.
+    await Promise.all(sockets.map((socket) => once(socket, 'readable')));
+    expect(await running()).toHaveLength(10);
     const sql = LARGE.replace(' FORMAT', ' LIMIT 150000 FORMAT');
     const response = await shared.send('POST', '/v1/sql', sql, bearer(await tokenFor(shared, 'quiet')));
     expect((await response.text()).length).toBe(1_200_000);

@@ -53,6 +53,7 @@ const NO_THRESHOLDS = {
     'packed-batch NUMBERS_PER_BLOCK',
   ],
   'no size': [
+    'thread-recorder MAX',
     'anomaly SPREAD_MIN',
     'diagnosis-commands SHOWN_SHARE_MIN',
     'jet-stream MAX_BYTES_REQUIRED',

@@ -21,11 +21,6 @@ export async function meteredStore(configuration, options) {
   const world = await meteredAt('2026-03-10', configuration, options);
   return Object.assign(world, {
     reclaim: () => storageOf(world.store).marks.reclaim(),
-    markCount: () =>
-      [
-        storageOf(...world.store)
-          .marks.counts()
-          .values(),
-      ].reduce((a, b) => a + b, 0),
+    markCount: () => [...storageOf(world.store).marks.counts().values()].reduce((a, b) => a + b, 0),
   });
 }
