@@ -20,9 +20,10 @@ export interface Placement {
 
 export function placeColumns(surveys: readonly Survey[], options: ImportOptions): Placement[] {
   const sources = surveys.map(({ source }) => source);
-  const [keep, skip, number, text] = [options.keep, options.skip, options.number, options.text].map((lists) =>
-    columnsNamed(sources, lists),
-  );
+  const keep = columnsNamed(sources, options.keep);
+  const skip = columnsNamed(sources, options.skip);
+  const number = columnsNamed(sources, options.number);
+  const text = columnsNamed(sources, options.text);
   return surveys.flatMap((survey) => {
     const { source, roles } = survey;
     const exportedAs = (at: number): Slot | undefined =>

@@ -67,7 +67,8 @@ export function requireErasure({ erasures }: State, id: string): Erasure {
 }
 
 function parseSpan({ index, from, to }: ErasureRequest, deletesNamespace: boolean): Span {
-  const [fromMs, toMs] = [from, to].map((text) => (text === undefined ? undefined : parseDateTime(text)));
+  const fromMs = from === undefined ? undefined : parseDateTime(from);
+  const toMs = to === undefined ? undefined : parseDateTime(to);
   if (deletesNamespace !== (index === undefined && from === undefined && to === undefined))
     throw new TallyhouseError(
       'invalid-argument',
