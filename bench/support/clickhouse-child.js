@@ -15,18 +15,38 @@ process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
 const idle = [];
 
 /** A session of its own lets it overlap with others. */
-async function beside(sql) {
+async function beside(sql, format) {
   const own = idle.pop() ?? new Session(process.argv[2], { connectionArgs });
-  await own.queryAsync(sql, { format: 'Null' });
+  const result = await own.queryAsync(sql, { format });
   idle.push(own);
-  return '';
+  return result.text();
 }
 
-process.on('message', async ({ id, sql, overlaps }) => {
+async function runAll(statements, sessions) {
+  const texts = [];
+  const work = async () => {
+    while (texts.length < statements.length) {
+      const at = texts.push('') - 1;
+      texts[at] = await beside(statements[at], 'JSONCompact');
+    }
+  };
+  await Promise.all(Array.from({ length: sessions }, work));
+  return texts;
+}
+
+function run({ sql, overlaps, statements, sessions }) {
+  if (statements !== undefined) return runAll(statements, sessions);
+  return overlaps ? beside(sql, 'Null') : session.query(sql, 'JSONCompact');
+}
+
+const rowsOf = (text) => (text === '' ? [] : JSON.parse(text).data);
+
+process.on('message', async ({ id, ...request }) => {
   const start = performance.now();
   try {
-    const text = overlaps ? await beside(sql) : session.query(sql, 'JSONCompact');
-    process.send({ id, millis: performance.now() - start, data: text === '' ? [] : JSON.parse(text).data });
+    const answer = await run(request);
+    const millis = performance.now() - start;
+    process.send({ id, millis, data: Array.isArray(answer) ? answer.map(rowsOf) : rowsOf(answer) });
   } catch (error) {
     process.send({ id, error: error.message });
   }

@@ -1,4 +1,4 @@
-// The peer: MergeTree with the standard schema, in three layouts, at the best settings that we found.
+// The peer: MergeTree with the standard schema, at the best settings that we found. The main layout is the table by day.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
@@ -10,16 +10,17 @@ import { ROW_STRUCTURE } from './rows.js';
 export const BASELINE = 'ClickHouse by (namespace, day)';
 export const BY_DAY = 'ClickHouse by day';
 export const BY_TABLE = 'ClickHouse, a table each';
-export const LAYOUTS = [BASELINE, BY_DAY, BY_TABLE];
+export const LAYOUTS = [BY_DAY, BASELINE, BY_TABLE];
 export const SYNCED = ', fsync_after_insert = 1, fsync_part_directory = 1';
 
 const FILLED = 'namespace, timestamp, index1, blob1, blob2, blob3, blob4, double1, double2';
-const SLOTS = Array.from({ length: 20 }, (_, n) => [`blob${n + 1} String`, `double${n + 1} Float64`]).flat();
-const COLUMNS = [
+const SLOT_NUMBERS = Array.from({ length: 20 }, (_, n) => n + 1);
+/** The texts that the rows fill repeat, so they get the type given. An unused column costs least as a plain String. */
+const columnsWith = (textType) => [
   'namespace UInt32',
-  'index1 String',
+  `index1 ${textType}`,
   'timestamp DateTime64(3)',
-  ...SLOTS,
+  ...SLOT_NUMBERS.flatMap((n) => [`blob${n} ${n <= 4 ? textType : 'String'}`, `double${n} Float64`]),
   '_sample_interval UInt32 DEFAULT 1',
   'event_id String',
 ];
@@ -44,23 +45,24 @@ export async function clickhouse(directory, layout) {
   await once(child, 'message');
   const waiting = [];
   child.on('message', (reply) => waiting[reply.id](reply));
-  async function run(sql, overlaps = false) {
-    const reply = await new Promise((resolve) =>
-      child.send({ id: waiting.push(resolve) - 1, sql, overlaps }),
-    );
+  async function ask(request) {
+    const reply = await new Promise((resolve) => child.send({ id: waiting.push(resolve) - 1, ...request }));
     if (reply.error !== undefined) throw new Error(reply.error);
     return reply;
   }
+  const run = (sql, overlaps = false) => ask({ sql, overlaps });
   const tablesOf = (numbers) => (layout === BY_TABLE ? numbers.map((n) => `db.t${n}`) : ['db.events']);
   return {
     pid: child.pid,
     run,
-    async create(numbers, { settings = '', codec = '' } = {}) {
+    /** Runs all the statements, so many at once. Its `data` has the rows of each. */
+    runAll: (statements, sessions) => ask({ statements, sessions }),
+    async create(numbers, { settings = '', codec = '', textType = 'LowCardinality(String)' } = {}) {
       await run('CREATE DATABASE IF NOT EXISTS db');
       const partition = layout === BASELINE ? '(namespace, toDate(timestamp))' : 'toDate(timestamp)';
       const engine = `MergeTree PARTITION BY ${partition} ORDER BY (namespace, index1, timestamp)`;
       for (const table of tablesOf(numbers)) {
-        const columns = COLUMNS.map((column) => `${column} ${codec}`);
+        const columns = columnsWith(textType).map((column) => `${column} ${codec}`);
         await run(
           `CREATE TABLE IF NOT EXISTS ${table} (${columns}) ENGINE = ${engine} SETTINGS ${SETTINGS}${settings}`,
         );
