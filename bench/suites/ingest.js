@@ -1,10 +1,15 @@
-// Sustained ingest, with each batch spread over all namespaces. Ratios count the time until all merges are done.
+// Sustained ingest in each format, against ClickHouse fed the same. Each batch is spread over all namespaces, and
+// ratios count the time until all merges are done.
+//
+// BENCH_ONLY=regex picks rows by their names, such as "^binary, slots$" or "flood". BENCH_BATCHES sets their length.
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BATCH_ROWS, batchRows, bodies, FORMATS } from '../support/batches.js';
-import { BASELINE, BY_DAY, BY_TABLE, clickhouse, SYNCED, sourceOf } from '../support/clickhouse.js';
+import { BATCH_ROWS, batchRows, bodies, FORMATS, SHAPES } from '../support/batches.js';
+import { BY_DAY, clickhouse, SYNCED } from '../support/clickhouse.js';
 import {
+  cpuMillis,
   fromClients,
   isQuick,
   millisOf,
@@ -17,101 +22,186 @@ import { serve } from '../support/server.js';
 import { rowsOfTenant, topPaths } from '../support/tenants.js';
 
 const NAMESPACES = 1000;
+/** Each has one body of its own, since a body is changed in place. */
 const CLIENTS = 3;
-const VARIANTS = isQuick ? 3 : 8;
+const BATCHES = CLIENTS * Math.ceil(Number(process.env.BENCH_BATCHES ?? (isQuick ? 6 : 39)) / CLIENTS);
+const ONLY = new RegExp(process.env.BENCH_ONLY ?? (isQuick ? '^(NDJSON|binary), slots$|flood' : ''));
 
-async function withPeakMemory(pid, work) {
+const RUNS = [
+  { format: 'NDJSON', shape: 'slots' },
+  { format: 'NDJSON', shape: 'named' },
+  { format: 'NDJSON', shape: 'nested' },
+  { format: 'CSV', shape: 'named' },
+  { format: 'Arrow', shape: 'named' },
+  { format: 'binary', shape: 'slots' },
+  { format: 'INSERT Native', shape: 'named' },
+  { format: 'INSERT RowBinary', shape: 'slots' },
+  { format: 'INSERT JSONEachRow', shape: 'named' },
+  { format: 'INSERT CSV', shape: 'named' },
+  { format: 'binary', shape: 'slots', namespaces: 10 * NAMESPACES },
+];
+
+const nameOf = ({ format, shape, namespaces }) =>
+  `${format}, ${shape}${namespaces === undefined ? '' : `, ${whole(namespaces)} namespaces`}`;
+
+/** What `work` costs in a process and its children. */
+async function costOf(pid, work) {
   let bytes = 0;
   const sample = () => {
     bytes = Math.max(bytes, residentBytes(pid));
   };
-  const timer = setInterval(sample, 2000);
+  const timer = setInterval(sample, 1000);
+  const cpuBefore = cpuMillis(pid);
   const millis = await millisOf(work);
+  const cpu = cpuMillis(pid) - cpuBefore;
   clearInterval(timer);
   sample();
-  return { millis, bytes };
+  return { millis, cpu, bytes };
 }
 
-/** Each client has bodies of its own, since a body is changed in place. */
-function flood(server, format, namespaces) {
-  const idle = Array.from({ length: CLIENTS }, (_, client) =>
-    bodies(format, namespaces, Math.ceil(VARIANTS / CLIENTS), client),
-  );
-  return async (batch) => {
-    const bodyOf = idle.pop();
-    assert.equal((await server.write(bodyOf(batch), FORMATS[format].headers)).accepted, BATCH_ROWS);
-    idle.push(bodyOf);
-  };
+/** For each client, a function that sends its body as the nth batch. */
+function makeWriters(server, { format, shape, namespaces = NAMESPACES }) {
+  return Array.from({ length: CLIENTS }, (_, client) => {
+    const bodyOf = bodies(format, namespaces, 1, client, shape);
+    const write = (body) =>
+      server.send('POST', FORMATS[format].path, body).catch((error) => {
+        if (error.status !== 429) throw error;
+        return write(body);
+      });
+    return (batch) => write(bodyOf(batch));
+  });
 }
+
+/** Each writer sends an equal share, so that both systems get the very same rows. */
+const writeAll = (writers) =>
+  fromClients(CLIENTS, CLIENTS, async (client) => {
+    for (let batch = client; batch < BATCHES; batch += CLIENTS) await writers[client](batch);
+  });
 
 /** Once the writes end, a second server splits the last shared parts without waiting for more of them. */
-async function ours(format, batches, namespaces = NAMESPACES) {
-  const directory = workDirectory();
-  const writer = await serve(directory);
-  const send = flood(writer, format, namespaces);
-  const writing = await withPeakMemory(writer.pid, () => fromClients(CLIENTS, batches, send));
+async function settle(writer, directory) {
+  const flushing = await costOf(writer.pid, () => writer.send('POST', '/v1/admin/flush'));
   let server;
-  const settlingMillis = await millisOf(async () => {
-    await writer.send('POST', '/v1/admin/flush');
+  const restartMillis = await millisOf(async () => {
     await writer.stop();
     server = await serve(directory, { sharedPartsMax: 0, mergeIntervalMs: 10 });
-    const debt = async () =>
-      (await server.gauge('merge_debt_bytes')) + (await server.gauge('merge_debt_namespaces'));
+  });
+  const restart = { millis: restartMillis, cpu: cpuMillis(server.pid), bytes: 0 };
+  const debt = async () =>
+    (await server.gauge('merge_debt_bytes')) + (await server.gauge('merge_debt_namespaces'));
+  const merging = await costOf(server.pid, async () => {
     for (let calm = 0; calm < 3; calm = (await debt()) > 0 ? 0 : calm + 1) await sleep(100);
   });
-  const { rows, parts, partitions } = await server.send('GET', '/v1/stats');
-  assert.deepEqual(
-    [rows, await server.sql('SELECT toFloat64(count()) FROM _all')],
-    [batches * BATCH_ROWS, [[rows]]],
-  );
-  await server.stop();
-  const name = `Tallyhouse, ${format}${namespaces === NAMESPACES ? '' : `, ${whole(namespaces)} namespaces`}`;
-  return { name, rows, ...writing, settlingMillis, parts: parts / partitions };
+  return { server, costs: [flushing, restart, merging] };
 }
 
-/** With as many clients, in its own process, from files in its own Native format that are split by table already. */
-async function peer(layout, settings, seconds) {
+async function ours(run) {
   const directory = workDirectory();
-  const house = await clickhouse(join(directory, 'data'), layout);
-  const numbers = Array.from({ length: NAMESPACES }, (_, n) => n);
-  const file = (variant, table) => `file('${directory}/${variant}-${table}.native', Native)`;
-  await house.create(numbers, { settings });
-  for (let variant = 0; variant < VARIANTS; variant++) {
-    const target = `${file(variant, '{_partition_id}')} PARTITION BY ${layout === BY_TABLE ? 'namespace' : 'namespace * 0'}`;
-    await house.run(
-      `INSERT INTO FUNCTION ${target} SELECT * FROM ${sourceOf(batchRows(variant, NAMESPACES))}`,
-    );
-  }
-  async function insert(batch) {
-    const time = `timestamp + toIntervalMillisecond(${batch * 100} + intDiv(rowNumberInAllBlocks(), 1000))`;
-    for (const table of layout === BY_TABLE ? numbers : [0])
-      await house.insert(
-        [table],
-        `(SELECT * REPLACE (${time} AS timestamp) FROM ${file(batch % VARIANTS, table)})`,
-      );
+  const writer = await serve(directory);
+  const writers = makeWriters(writer, run);
+  const writing = await costOf(writer.pid, () => writeAll(writers));
+  const { server, costs } = await settle(writer, directory);
+  const [[rows]] = await server.sql('SELECT toFloat64(count()) FROM _all');
+  const [[sum]] = await server.sql(`SELECT toFloat64(sum(${SHAPES[run.shape].bytes})) FROM t7`);
+  await server.stop();
+  return { answers: [rows, sum], costs: [writing, ...costs] };
+}
+
+/**
+ * Writes the peer's body for a client, and returns what follows FROM to read it. A namespace is its number, and the
+ * binary formats have the table's own types.
+ */
+async function writePeerBody(house, path, client, { format, shape, namespaces = NAMESPACES }) {
+  const { encode, peerFormat, isText } = FORMATS[format];
+  const rows = batchRows(client, namespaces, shape, Number);
+  const structure = (timeType) =>
+    `'namespace UInt32, timestamp ${timeType}, index1 LowCardinality(String), ${SHAPES[shape].columns}'`;
+  const asNumber = shape === 'slots';
+  const readText = (textFormat) =>
+    `(SELECT * REPLACE (${asNumber ? 'fromUnixTimestamp64Milli(timestamp)' : 'timestamp'} AS timestamp) ` +
+    `FROM file('${path}', ${textFormat}, ${structure(asNumber ? 'Int64' : 'DateTime64(3)')}))`;
+  writeFileSync(path, (isText ? encode : FORMATS.NDJSON.encode)(rows));
+  if (isText) return readText(peerFormat);
+  const file = `file('${path}.converted', ${peerFormat}, ${structure('DateTime64(3)')})`;
+  await house.run(
+    `INSERT INTO FUNCTION ${file} SELECT * FROM ${readText('JSONEachRow')} SETTINGS output_format_arrow_compression_method = 'none'`,
+  );
+  return file;
+}
+
+/** In its own process, from files, into a table of just these columns. */
+async function peer(run) {
+  const directory = workDirectory();
+  const house = await clickhouse(join(directory, 'data'), BY_DAY);
+  const { columns, bytes } = SHAPES[run.shape];
+  await house.run('CREATE DATABASE db');
+  await house.run(
+    `CREATE TABLE db.events (namespace UInt32, timestamp DateTime64(3), index1 LowCardinality(String), ${columns}) ` +
+      'ENGINE = MergeTree PARTITION BY toDate(timestamp) ORDER BY (namespace, index1, timestamp) ' +
+      `SETTINGS auto_statistics_types = ''${SYNCED}`,
+  );
+  const writers = [];
+  for (let client = 0; client < CLIENTS; client++) {
+    const source = await writePeerBody(house, join(directory, `body-${client}`), client, run);
+    writers.push((batch) => {
+      const time = `timestamp + toIntervalMillisecond(${batch * 100} + intDiv(rowNumberInAllBlocks(), 1000))`;
+      return house.run(`INSERT INTO db.events SELECT * REPLACE (${time} AS timestamp) FROM ${source}`, true);
+    });
   }
   const one = async (sql) => Number((await house.run(sql)).data[0][0]);
-  let batches = 0;
-  const end = performance.now() + 1000 * seconds;
-  const client = async () => {
-    while (performance.now() < end) await insert(batches++);
-  };
-  const writing = await withPeakMemory(house.pid, () => fromClients(CLIENTS, CLIENTS, client));
-  const settlingMillis = await millisOf(async () => {
-    while ((await one('SELECT count() FROM system.merges')) > 0) await sleep(100);
+  const cost = await costOf(house.pid, async () => {
+    await writeAll(writers);
+    while ((await one('SELECT count() FROM system.merges')) > 0) await sleep(50);
   });
-  const active = "FROM system.parts WHERE active AND database = 'db'";
-  const rows = await one(`SELECT sum(rows) ${active}`);
-  const parts = await one(`SELECT count() / uniqExact(table, partition) ${active}`);
-  assert.equal(rows, batches * BATCH_ROWS);
+  const answers = [
+    await one('SELECT count() FROM db.events'),
+    await one(`SELECT sum(${bytes}) FROM db.events WHERE namespace = 7`),
+  ];
   await house.stop();
+  return { answers, costs: [cost] };
+}
+
+function summarize({ costs }) {
+  const rows = BATCHES * BATCH_ROWS;
+  const total = (key) => costs.reduce((sum, cost) => sum + cost[key], 0);
   return {
-    name: `${layout}${settings === SYNCED ? '' : ', not synced'}`,
-    rows,
-    ...writing,
-    settlingMillis,
-    parts,
+    rate: (1000 * rows) / total('millis'),
+    cpuMicros: (1000 * total('cpu')) / rows,
+    bytes: Math.max(...costs.map(({ bytes }) => bytes)),
   };
+}
+
+async function againstPeer(runs) {
+  // Doors that take the same format share one run of the peer.
+  const peerRuns = new Map();
+  const lines = [];
+  const rates = new Map();
+  for (const run of runs) {
+    const key = [FORMATS[run.format].peerFormat, run.shape, run.namespaces].join();
+    const own = await ours(run);
+    if (!peerRuns.has(key)) peerRuns.set(key, await peer(run));
+    assert.equal(own.answers[0], BATCHES * BATCH_ROWS);
+    assert.deepEqual(own.answers, peerRuns.get(key).answers);
+    const [we, they] = [own, peerRuns.get(key)].map(summarize);
+    rates.set(nameOf(run), we.rate);
+    lines.push([
+      nameOf(run),
+      figure(we.rate),
+      figure(they.rate),
+      times(we.rate / they.rate),
+      figure(we.cpuMicros),
+      figure(they.cpuMicros),
+      megabytes(we.bytes),
+    ]);
+  }
+  printTable(
+    `Ingest of ${whole(BATCHES * BATCH_ROWS)} rows over ${whole(NAMESPACES)} namespaces, until merged`,
+    ['Body', 'Rows a second', 'The peer', 'Ratio', 'CPU µs a row', 'The peer', 'Peak memory'],
+    lines,
+  );
+  const many = RUNS.at(-1);
+  const share = rates.get(nameOf(many)) / rates.get(nameOf({ ...many, namespaces: undefined }));
+  if (share > 0) console.log(`\nAt ${whole(many.namespaces)} namespaces our rate is ${times(share)}.`);
 }
 
 /** A quiet tenant's query, alone and beside clients that write as fast as they can. */
@@ -121,62 +211,39 @@ async function besideFloods() {
   await server.send('POST', '/v1/admin/flush');
   const small = JSON.stringify(batchRows(0, NAMESPACES).slice(0, 100));
   const floods = [
-    ['Alone', 0, undefined],
-    ['Beside 3 clients with large NDJSON bodies', CLIENTS, flood(server, 'NDJSON', NAMESPACES)],
-    ['Beside 200 clients with 100 rows each', 200, () => server.write(small)],
+    ['Alone', []],
+    ['Beside 3 clients with large NDJSON bodies', makeWriters(server, RUNS[0])],
+    ['Beside 200 clients with 100 rows each', Array(200).fill(() => server.write(small))],
   ];
-  const rows = [];
-  for (const [name, clients, send] of floods) {
+  const results = [];
+  let asked = 0;
+  // No two queries are the same, so that no cache answers them.
+  const ask = () => server.sql(topPaths(`t9999 WHERE double1 != -${++asked}`, 0));
+  await fromClients(1, 20, ask);
+  for (const [name, writers] of floods) {
     const millis = [];
-    const end = performance.now() + (isQuick ? 1500 : 15_000);
+    const end = performance.now() + (isQuick ? 1500 : 6000);
     let batch = 0;
     const repeat = async (work) => {
       while (performance.now() < end) await work();
     };
-    const ask = async () => millis.push(await millisOf(() => server.sql(topPaths('t9999 WHERE 1', 0))));
     await Promise.all([
-      repeat(() => ask().then(() => sleep(20))),
-      ...Array.from({ length: clients }, () => repeat(() => send(batch++))),
+      repeat(async () => {
+        millis.push(await millisOf(ask));
+        await sleep(10);
+      }),
+      ...writers.map((write) => repeat(() => write(batch++))),
     ]);
-    rows.push([name, ms(summaryOf(millis).p50), ms(summaryOf(millis).p99)]);
+    results.push({ name, ...summaryOf(millis) });
   }
   await server.stop();
-  printTable("A quiet tenant's query", ['', 'p50', 'p99'], rows);
+  printTable(
+    "A quiet tenant's query",
+    ['', 'p50', 'p99', 'Against alone'],
+    results.map(({ name, p50, p99 }) => [name, ms(p50), ms(p99), times(p99 / results[0].p99)]),
+  );
 }
 
-const runs = [];
-for (const run of isQuick
-  ? [
-      () => ours('binary', 30),
-      () => ours('NDJSON', 10),
-      () => peer(BASELINE, '', 1),
-      () => peer(BY_DAY, SYNCED, 2),
-    ]
-  : [
-      () => ours('binary', 1000),
-      () => peer(BY_DAY, SYNCED, 60),
-      () => peer(BASELINE, SYNCED, 10),
-      () => peer(BASELINE, '', 10),
-      () => peer(BY_TABLE, SYNCED, 10),
-      () => ours('binary', 100),
-      () => ours('binary', 100, 10 * NAMESPACES),
-      () => ours('NDJSON', 200),
-      ...['NDJSON in gzip', 'Arrow', 'CSV'].map((format) => () => ours(format, 50)),
-    ]) {
-  runs.push(await run());
-}
-const rateOf = ({ rows, millis, settlingMillis }) => (1000 * rows) / (millis + settlingMillis);
-printTable(
-  `Ingest in batches of ${whole(BATCH_ROWS)} rows over ${whole(NAMESPACES)} namespaces`,
-  ['Run', 'Rows', 'Rows a second', 'Until merged', 'The first run is', 'Peak memory', 'Parts a partition'],
-  runs.map((run) => [
-    run.name,
-    whole(run.rows),
-    figure((1000 * run.rows) / run.millis),
-    figure(rateOf(run)),
-    times(rateOf(runs[0]) / rateOf(run)),
-    megabytes(run.bytes),
-    figure(run.parts),
-  ]),
-);
-await besideFloods();
+const chosen = RUNS.filter((run) => ONLY.test(nameOf(run)));
+if (chosen.length > 0) await againstPeer(chosen);
+if (ONLY.test('flood')) await besideFloods();

@@ -15,7 +15,8 @@ export function sender(port, token, agent = new Agent({ keepAlive: true })) {
         response.on('data', (chunk) => chunks.push(chunk));
         response.on('end', () => {
           const text = Buffer.concat(chunks).toString();
-          if (response.statusCode === 200) resolve(path === '/metrics' ? text : JSON.parse(text));
+          if (response.statusCode === 200)
+            resolve(path === '/metrics' || text === '' ? text : JSON.parse(text));
           else {
             const retryAfterMs = 1000 * response.headers['retry-after'];
             reject(Object.assign(new Error(text), { status: response.statusCode, retryAfterMs }));
