@@ -9,6 +9,7 @@ const SUITES = [
   'parts',
   'planner',
   'ingest',
+  'small-writes',
   'columns',
   'import',
   'scans',

@@ -46,6 +46,7 @@ const NO_THRESHOLDS = {
     'rollup-spool ROW_OVERHEAD_BYTES',
     'survey SCALAR_BYTES',
     'unbilled-usage SPAN_SQL_BYTES',
+    'write-pace WORK_PER_WRITE',
   ],
   'the shape of a structure': [
     'buckets PER_OCTAVE',

@@ -47,6 +47,8 @@ export class FairQueue {
   /** The waiters by tenant. The tenant that was served last is at the end. */
   readonly #waiting = new Map<string, Set<Waiter>>();
   readonly #running = new Map<string, number>();
+  /** The lanes that anyone has waited for. */
+  readonly #lanes = new Set<string>();
   #waiters = 0;
 
   constructor(runningMax: number, waitingMax = Number.POSITIVE_INFINITY) {
@@ -80,6 +82,7 @@ export class FairQueue {
       };
       const waiter = { ticket, admit };
       this.#waiters++;
+      this.#lanes.add(laneKey(ticket));
       this.#waiting.set(tenant, waiters.add(waiter));
       signal?.addEventListener('abort', giveUp, { once: true });
     });
@@ -139,6 +142,8 @@ export class FairQueue {
   }
 
   #pickNextWaiter(): Waiter | undefined {
+    // Without this, each release would look at every waiter.
+    if ([...this.#lanes].every((lane) => this.#count(lane) >= this.#runningMax)) return undefined;
     let best: Waiter | undefined;
     let fewest = Number.POSITIVE_INFINITY;
     for (const waiters of this.#waiting.values()) {

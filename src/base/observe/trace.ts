@@ -1,5 +1,8 @@
 import type { Clock } from '../host/host.js';
 
+/** Asking for the processor time takes microseconds, so a step shorter than this counts as busy throughout. */
+const BRIEF_MICROS = 250;
+
 /** Where one request's time goes. It is in exactly one step at any moment, so the steps add up to the whole. */
 export class Trace<Step extends string> {
   readonly #clock: Clock;
@@ -19,12 +22,13 @@ export class Trace<Step extends string> {
   /** Ends the step under way. A step may be entered again. */
   enter(step: Step): void {
     const now = this.#clock.micros();
-    const cpuNow = this.#clock.cpuMicros();
     const wall = now - this.#since;
+    const cpuNow = wall < BRIEF_MICROS ? this.#cpuSince + wall : this.#clock.cpuMicros();
     this.#wall.set(this.#step, this.wallMicros(this.#step) + wall);
     // Node 20 reports the processor time of all threads together. This thread's part is at most the wall
     // time.
-    this.#cpu.set(this.#step, this.cpuMicros(this.#step) + Math.min(wall, cpuNow - this.#cpuSince));
+    const cpu = Math.max(0, Math.min(wall, cpuNow - this.#cpuSince));
+    this.#cpu.set(this.#step, this.cpuMicros(this.#step) + cpu);
     this.#step = step;
     this.#since = now;
     this.#cpuSince = cpuNow;

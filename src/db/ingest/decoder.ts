@@ -6,12 +6,12 @@ import { type Body, decodeBatch, formatOfBody } from '../../formats/decode-batch
 import type { Environment, Metastore, StoreWith } from '../../storage/interfaces.js';
 import { findNamespace } from '../../storage/state/state.js';
 import { DecodeLane } from './decode-lane.js';
+import { WritePace } from './write-pace.js';
 
-/**
- * How much decoding one turn of the event loop may do itself: a few milliseconds. The rest goes to threads.
- * Work is measured in bytes of JSON.
- */
-const TURN_WORK_MAX = 128 * 1024;
+/** Handing a body of up to this much work to a thread would cost more than decoding it. Work is measured in bytes of JSON. */
+const TINY_WORK_MAX = 32 * 1024;
+/** A body of up to this much work, a few milliseconds, is decoded on the main thread if no other write wants that. */
+const IDLE_WORK_MAX = 128 * 1024;
 /** A body of up to this much work has its own lane, and so never waits behind a larger one. */
 const SMALL_WORK_MAX = 2 * 1024 * 1024;
 /** How many times as much work a byte is if bad rows are skipped. */
@@ -24,7 +24,7 @@ export class Decoder {
   readonly #metastore: Metastore;
   readonly #small: DecodeLane;
   readonly #large: DecodeLane;
-  #workThisTurn = 0;
+  readonly #pace = new WritePace();
 
   constructor(store: StoreWith<'env' | 'metastore'>) {
     const { host, instruments } = store.env;
@@ -50,14 +50,16 @@ export class Decoder {
     if ('bytes' in source) {
       const { cost, load } = formatOfBody(source, options);
       const work = source.bytes.length * cost;
+      const workAtWorst = work * (options.skipsBadRows ? SKIPPING_COST : 1);
       // Arrow, which has to be loaded, always goes to a thread: a few bytes of it can stand for millions of rows.
-      if (load !== undefined || !this.#fitsThisTurn(work * (options.skipsBadRows ? SKIPPING_COST : 1))) {
+      if (load !== undefined || workAtWorst > (this.#pace.isIdle ? IDLE_WORK_MAX : TINY_WORK_MAX)) {
         const lane = work <= SMALL_WORK_MAX ? this.#small : this.#large;
         return lane.withThread(ticket, source.bytes.length, async (thread) => {
           onStart();
           return onDecoded(await thread.decode(source, options, this.#metastore.decided, ticket.tenant));
         });
       }
+      await this.#pace.wait(ticket, workAtWorst);
     }
     onStart();
     const findSchema = (name: string): Schema => findNamespace(this.#metastore.decided, name) ?? EMPTY_SCHEMA;
@@ -68,16 +70,5 @@ export class Decoder {
 
   async close(): Promise<void> {
     await Promise.all([this.#small.close(), this.#large.close()]);
-  }
-
-  #fitsThisTurn(work: number): boolean {
-    if (this.#workThisTurn + work > TURN_WORK_MAX) return false;
-    if (this.#workThisTurn === 0) {
-      setImmediate(() => {
-        this.#workThisTurn = 0;
-      });
-    }
-    this.#workThisTurn += work;
-    return true;
   }
 }

@@ -1,5 +1,7 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { systemHost } from '../../../src/base/host/system-host.js';
+import { WritePace } from '../../../src/db/ingest/write-pace.js';
 import { countOf, failureOf, hostAt, NOW, openStore, tempDirectory } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 
@@ -8,7 +10,11 @@ const outcomesOf = (writes) =>
 const BODY = '{"blob1": "a"}\n';
 
 test('bodies store the same at once, on the small thread and on the large ones', async () => {
-  lower({ 'decoder TURN_WORK_MAX': BODY.length, 'decoder SMALL_WORK_MAX': 2 * BODY.length });
+  lower({
+    'decoder TINY_WORK_MAX': BODY.length,
+    'decoder IDLE_WORK_MAX': BODY.length,
+    'decoder SMALL_WORK_MAX': 2 * BODY.length,
+  });
   const store = await openStore();
   await Promise.all([1, 2, 3].map((rows) => store.write('web', BODY.repeat(rows))));
   expect(await countOf(store, "web WHERE blob1 = 'a'")).toBe(6);
@@ -17,13 +23,33 @@ test('bodies store the same at once, on the small thread and on the large ones',
 test.each([{ 'decode-lane WAITING_BODIES_MAX': 1 }, { 'decode-lane WAITING_BYTES_MAX': 2 * BODY.length }])(
   'bodies past %j in front of a decoding thread are refused, and not stored',
   async (limit) => {
-    lower({ 'decoder TURN_WORK_MAX': 0, ...limit });
+    lower({ 'decoder TINY_WORK_MAX': 0, 'decoder IDLE_WORK_MAX': 0, ...limit });
     const store = await openStore();
     const outcomes = await outcomesOf(Array.from({ length: 8 }, () => store.write('web', BODY)));
     expect(new Set(outcomes)).toEqual(new Set(['stored', 'overloaded']));
     expect(await countOf(store)).toBe(outcomes.filter((outcome) => outcome === 'stored').length);
   },
 );
+
+test('small writes past the limit in front of the main thread are refused, and not stored', async () => {
+  lower({ 'write-pace WAITING_WRITES_MAX': 2 });
+  const store = await openStore();
+  const outcomes = await outcomesOf(Array.from({ length: 8 }, () => store.write('web', BODY)));
+  expect(new Set(outcomes)).toEqual(new Set(['stored', 'overloaded']));
+  expect(await countOf(store)).toBe(outcomes.filter((outcome) => outcome === 'stored').length);
+});
+
+test('a turn of the event loop takes only a few small writes, and tenants take turns', async () => {
+  lower({ 'write-pace TURN_WORK_MAX': 1 });
+  const pace = new WritePace();
+  const events = [];
+  const write = (tenant) => pace.wait({ tenant }, 1).then(() => events.push(tenant));
+  const writes = ['loud', 'loud', 'loud', 'loud', 'quiet'].map(write);
+  await setImmediate();
+  expect(events.length).toBeLessThanOrEqual(2);
+  await Promise.all(writes);
+  expect(events.indexOf('quiet')).toBeLessThanOrEqual(2);
+});
 
 test.each([{ 'backpressure WAITING_WRITES_MAX': 1 }, { 'backpressure WAITING_BYTES_MAX': 1 }])(
   'a write past %j in front of a full head is refused at once, and the one that waits is stored',
