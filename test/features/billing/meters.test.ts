@@ -63,6 +63,27 @@ test('ten of 0.1 are exactly 1, and no digit of a large or a small value is lost
   ]);
 });
 
+test('a column of numbers counts as its text would, on both sides of the largest whole number', async () => {
+  const kinds = ['sum', 'min', 'max', 'latest'];
+  const meters = Object.fromEntries(
+    kinds.flatMap((aggregation) => [
+      [aggregation, { ...UNITS, aggregation }],
+      [`${aggregation}-of-text`, { ...UNITS, aggregation, value: 'toString(double1)' }],
+    ]),
+  );
+  const world = await meteredAt('2026-03-10', { meters });
+  const values = [0, -0, 7, -7, 0.1, 1e-40, 2 ** 53 - 1, 2 ** 53, 2 ** 60, -(2 ** 63), 9.9e23, 1e24, -1e300];
+  for (const [n, value] of values.entries())
+    await world.use('2026-03-01T10:00Z', value, `c${n}`, { _sample_interval: 3 });
+  await world.store.runBilling();
+  for (const kind of kinds) {
+    const { data } = await world.store.usage(kind, { groupBy: ['subject'] });
+    expect(data.length).toBe(values.length - 2);
+    expect(data).toEqual((await world.store.usage(`${kind}-of-text`, { groupBy: ['subject'] })).data);
+  }
+  expect(await totals(world.store, 'sum', { subjects: ['c8'] })).toEqual(['3458764513820541000']);
+});
+
 test('a day is not 24 hours', async () => {
   const world = await meteredAt('2025-12-01');
   for (const [time, amount] of [

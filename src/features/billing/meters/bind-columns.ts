@@ -52,6 +52,8 @@ export interface BoundExpression {
   readonly missingSql?: string;
   /** Whether its result may be `true` or `false`. */
   readonly readsBoolean?: boolean;
+  /** Whether it is just one column of numbers. */
+  readonly isNumberColumn?: boolean;
   /** The columns of text that it takes for numbers. */
   readonly converted?: readonly string[];
 }
@@ -82,6 +84,9 @@ export function kindOfPlace({ slot, type }: Place): Kind {
   if (type !== undefined && isListType(type)) return 'list';
   return type === 'text' || (type === undefined && !slot.startsWith('double')) ? 'text' : 'number';
 }
+
+const holdsNumbers = (place: Place): boolean =>
+  kindOfPlace(place) === 'number' && place.type !== 'boolean' && place.type !== 'time';
 
 export function missingTextOf(type: ColumnType): string {
   if (isListType(type)) return '[]';
@@ -139,6 +144,7 @@ class Binder {
       misfitSql: misfits.join(' OR ') || undefined,
       missingSql: this.#missingSql(names),
       readsBoolean: places.some(({ type }) => type === 'boolean'),
+      isNumberColumn: this.#expression.kind === 'identifier' && places.some(holdsNumbers),
       converted: this.#converted,
     };
   }

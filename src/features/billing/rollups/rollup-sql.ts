@@ -56,6 +56,35 @@ export interface RawSource extends MeterRows {
   readonly keepsLongTexts?: boolean;
 }
 
+/** The meter's value as a number, if it is a column of numbers. Any other value is read from its text. */
+function numberColumnSql({ aggregation }: Measure, { values: { value } }: RawSource): string | undefined {
+  const isPlain = aggregation !== 'uniqueCount' && value?.bound.isNumberColumn && !value.mayFail;
+  return isPlain ? `(${value.bound.sql}\n)` : undefined;
+}
+
+/** How a row's value is judged and made a decimal. The engine writes a double as its shortest decimal. */
+function decimalSql(isNumberColumn: boolean): { isNumber: string; columns: string[] } {
+  if (isNumberColumn) {
+    // Most values are whole, and going through text would cost three times as much.
+    const isWhole = `abs(_given) <= ${Number.MAX_SAFE_INTEGER} AND _given = trunc(_given)`;
+    const whole = `toDecimal256(toInt64(_given), ${DECIMAL_PLACES})`;
+    const other = `toDecimal256OrZero(toString(_given), ${DECIMAL_PLACES})`;
+    return {
+      isNumber: `abs(_given) < toFloat64('${VALUE_MAX}')`,
+      columns: [`if(${isWhole}, ${whole}, ${other}) AS _number`],
+    };
+  }
+  const isSmall = `ifNull(abs(_parsed) < toDecimal256('${VALUE_MAX}', ${DECIMAL_PLACES}), 0)`;
+  return {
+    // The engine would read "-" as 0, and "1.2.3" as 1.23.
+    isNumber: `${isSmall} AND match(_text, '${NUMBER_PATTERN}')`,
+    columns: [
+      `toDecimal256OrNull(_text, ${DECIMAL_PLACES}) AS _parsed`,
+      `if(_counts, assumeNotNull(_parsed), toDecimal256(0, ${DECIMAL_PLACES})) AS _number`,
+    ],
+  };
+}
+
 /**
  * The meter's values for each row that passes its filter. A row on which the filter throws is kept, so that it is
  * reported as skipped.
@@ -68,12 +97,14 @@ function rowsSql(measure: Measure, source: RawSource): string {
       ? `${text} AS ${alias}`
       : `${text} AS _whole${alias}, ${shortenedSql(`_whole${alias}`)} AS ${alias}`;
   const text = value?.sqlOr("''") ?? "''";
+  const textColumn = measure.aggregation === 'uniqueCount' ? key(text, '_text') : `${text} AS _text`;
+  const number = numberColumnSql(measure, source);
   const failures = all.filter(({ mayFail }) => mayFail).map(({ sql }) => `isNull(${sql})`);
   // Every alias starts with "_", since one would hide a column of the same name from the meter's expressions.
   const columns = [
     `${serialSql} AS _meter`,
     `${subject.sqlOr("''")} AS _whose`,
-    measure.aggregation === 'uniqueCount' ? key(text, '_text') : `${text} AS _text`,
+    number === undefined ? textColumn : `${number} AS _given`,
     ...groups.map((group, at) => key(group.sqlOr("''"), `_group${at + 1}`)),
     'toUnixTimestamp64Milli(_timestamp_ms) AS _ms',
     '_seq AS _order',
@@ -92,17 +123,11 @@ export function rollupSql(measure: Measure, source: RawSource): string {
   const rows = rowsSql(measure, source);
   const isSound = source.values.all.some(({ mayFail }) => mayFail) ? ' AND NOT _is_bad' : '';
   const isNumeric = aggregation !== 'count' && aggregation !== 'uniqueCount';
-  // The engine writes a double as its shortest decimal. It would read "-" as 0, and "1.2.3" as 1.23.
-  const isNumber = `ifNull(abs(_parsed) < toDecimal256('${VALUE_MAX}', ${DECIMAL_PLACES}), 0) AND match(_text, '${NUMBER_PATTERN}')`;
-  const hasValue = isNumeric ? isNumber : aggregation === 'count' ? '1' : "_text != ''";
+  const decimal = decimalSql(numberColumnSql(measure, source) !== undefined);
+  const hasValue = isNumeric ? decimal.isNumber : aggregation === 'count' ? '1' : "_text != ''";
   const checked = [
     `length(_whose) <= ${INDEX_BYTES_MAX} AND ${hasValue}${isSound} AS _counts`,
-    ...(isNumeric
-      ? [
-          `toDecimal256OrNull(_text, ${DECIMAL_PLACES}) AS _parsed`,
-          `if(_counts, assumeNotNull(_parsed), toDecimal256(0, ${DECIMAL_PLACES})) AS _number`,
-        ]
-      : []),
+    ...(isNumeric ? decimal.columns : []),
   ];
   const latest = (position: number): string =>
     aggregation === 'latest'
