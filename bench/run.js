@@ -21,6 +21,7 @@ const SUITES = [
   'sweep',
   'budget',
   'daily',
+  'daily-peers',
   'rollup',
   'month',
   'balance',

@@ -2,6 +2,7 @@ import type { Engine } from '../base/engine/engine.js';
 import type { StallPolicy } from '../base/engine/stall-check.js';
 import { NICENESS } from '../base/host/priority.js';
 import type { StallWatch } from '../base/observe/stall-watch.js';
+import { JOB_STATEMENTS_AT_ONCE } from '../features/billing/job/job-engine.js';
 import { type Backends, backgroundEngine } from '../storage/backends.js';
 import type { Settings } from '../storage/settings.js';
 
@@ -39,7 +40,7 @@ export function createEngines(
     heavyQueries: () => forQueries(NICENESS.heavyQueries),
     billing(onProgress) {
       const stalls = { ...stallPolicy('billing', 'counters'), onProgress };
-      return backends.engine(root, { sessions: 1, memoryBytesMax, niceness: 0, stalls });
+      return backends.engine(root, { sessions: JOB_STATEMENTS_AT_ONCE, memoryBytesMax, niceness: 0, stalls });
     },
   };
 }

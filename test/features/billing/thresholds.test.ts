@@ -58,6 +58,7 @@ test('work that is cut into the smallest pieces gives the same bills', async () 
   expect([expected.delivered.length, expected.firing.length]).toEqual([18, 4]);
   lower({
     'accounts STALE_LISTED_MAX': 2,
+    'job-engine JOB_STATEMENTS_AT_ONCE': 1,
     'fraud-check SUBJECTS_PER_TURN': 2,
     'billed LATE_ACCOUNTS_PER_QUERY': 2,
     'statement-feed STATEMENTS_AT_ONCE': 2,

@@ -9,9 +9,12 @@ import { PartWriter } from '../../../storage/parts/part-writer.js';
 /** Past this, a GROUP BY spills to scratch files, so the job's memory does not grow with the number of customers. */
 const GROUPING_BYTES_MAX = 256 * 1024 * 1024;
 
+/** So one batch of meters can be planned or written while another is read. */
+export const JOB_STATEMENTS_AT_ONCE = 2;
+
 /**
- * An engine that the billing job has to itself, so that users' queries cannot hold it up. It runs one query at a time:
- * never start another while reading a result.
+ * An engine that the billing job has to itself, so that users' queries cannot hold it up. Never wait for another query
+ * while reading a result, since none of its sessions may be free.
  */
 export interface JobEngine {
   /** Runs SQL as it is, for scratch files. */

@@ -6,6 +6,7 @@
 
 import { quoteText, timeSql } from '../../../base/engine/quote.js';
 import { inBatches } from '../../../base/jobs/cut-into-runs.js';
+import { forEachFewAtOnce } from '../../../base/jobs/semaphore.js';
 import { dayOf } from '../../../base/model/time.js';
 import { reasonOf } from '../../../db/query/system-reader.js';
 import { type Snapshot, type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
@@ -15,7 +16,7 @@ import { namespacesOfMeter } from '../../../storage/state/meter-scope.js';
 import { findNamespace, type State } from '../../../storage/state/state.js';
 import { IS_VOIDED_SQL } from '../../../storage/state/voided-rows.js';
 import { daysToRebuild, watermarkIdOf } from '../../../storage/state/watermarks.js';
-import type { JobEngine } from '../job/job-engine.js';
+import { JOB_STATEMENTS_AT_ONCE, type JobEngine } from '../job/job-engine.js';
 import { listMeterRows, type MeterRows } from '../meters/meter-rows.js';
 import { watermarkOf } from '../meters/meters.js';
 import type { Meter, Run } from '../records.js';
@@ -113,28 +114,39 @@ export class Rollup {
   }
 
   async #gather(meters: readonly Meter[]): Promise<void> {
-    const { env, metastore } = this.#store;
-    const queue = cutIntoBatches(this.state, meters);
-    for (const batch of queue) {
-      const meter = batch[0] as Meter;
-      try {
-        const pieces = await withSnapshot(metastore, (snapshot) => [
-          ...cutLostDays(snapshot, meter, daysToRebuild(watermarkOf(this.state, meter))),
-          ...cutIntoPieces(snapshot, batch, this.#after(meter), WAITING_BYTES_MAX),
-        ]);
-        await this.#gatherBatch(batch, pieces);
-        this.#finished.push(...batch);
-      } catch (error) {
-        env.signal.throwIfAborted();
-        // Retry each half of a failed batch, until the meter at fault is alone.
-        const half = Math.ceil(batch.length / 2);
-        if (batch.length > 1) queue.push(batch.slice(0, half), batch.slice(half));
-        else if (!this.#maySearch && mayBeBadRow(error)) this.deferred.push(meter);
-        else this.failures.push({ meter: meter.id, message: reasonOf(error) });
-      }
-      if (this.#waitingBytes > WAITING_BYTES_MAX) await this.#writeWaiting();
+    let batches = cutIntoBatches(this.state, meters);
+    while (batches.length > 0) {
+      const retries: MeterBatch[] = [];
+      await forEachFewAtOnce(batches, JOB_STATEMENTS_AT_ONCE, async (batch) => {
+        retries.push(...(await this.#tryBatch(batch)));
+        if (this.#waitingBytes > WAITING_BYTES_MAX) await this.#writeWaiting();
+      });
+      batches = retries;
     }
+    // Batches end in any order.
+    this.failures.sort((a, b) => String(a.meter).localeCompare(String(b.meter)));
     await this.#writeWaiting();
+  }
+
+  /** Returns the halves of a batch that failed, to be tried in turn until the meter at fault is alone. */
+  async #tryBatch(batch: MeterBatch): Promise<MeterBatch[]> {
+    const { env, metastore } = this.#store;
+    const meter = batch[0] as Meter;
+    try {
+      const pieces = await withSnapshot(metastore, (snapshot) => [
+        ...cutLostDays(snapshot, meter, daysToRebuild(watermarkOf(this.state, meter))),
+        ...cutIntoPieces(snapshot, batch, this.#after(meter), WAITING_BYTES_MAX),
+      ]);
+      await this.#gatherBatch(batch, pieces);
+      this.#finished.push(...batch);
+    } catch (error) {
+      env.signal.throwIfAborted();
+      const half = Math.ceil(batch.length / 2);
+      if (batch.length > 1) return [batch.slice(0, half), batch.slice(half)];
+      if (!this.#maySearch && mayBeBadRow(error)) this.deferred.push(meter);
+      else this.failures.push({ meter: meter.id, message: reasonOf(error) });
+    }
+    return [];
   }
 
   #after(meter: Meter): number {
@@ -170,7 +182,9 @@ export class Rollup {
   async #gatherBatch(batch: MeterBatch, pieces: readonly Piece[]): Promise<void> {
     const [first] = pieces;
     if (pieces.length === 1 && first && first.rawBytes <= WAITING_BYTES_MAX) {
-      this.#waiting.push(...(await this.#spool(batch, first)));
+      // Another batch may start a new list of waiting spools meanwhile, so take that list only afterwards.
+      const spools = await this.#spool(batch, first);
+      this.#waiting.push(...spools);
       this.#waitingBytes += first.rawBytes;
       return;
     }
