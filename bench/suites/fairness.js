@@ -1,4 +1,4 @@
-// A quiet tenant's queries and writes, by turns alone and while another tenant floods the server with both.
+// A quiet tenant's queries and writes, by turns alone and while another tenant floods the server.
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
@@ -9,7 +9,7 @@ import { figure, ms, printTable, times, whole } from '../support/report.js';
 import { randomSource, webEvent } from '../support/rows.js';
 import { serve } from '../support/server.js';
 
-const [TURNS, TURN_MS, LOUD_ROWS] = isQuick ? [1, 3000, 200_000] : [3, 15_000, 3_000_000];
+const [TURNS, TURN_MS, LOUD_ROWS] = isQuick ? [1, 3000, 200_000] : [2, 10_000, 3_000_000];
 const QUERY_EVERY_MS = 50;
 const WRITE_EVERY_MS = 50;
 
@@ -51,15 +51,21 @@ async function beQuiet(millis, into) {
 
 const none = () => ({ queries: [], writes: [] });
 const alone = none();
+const BOTH = { queriers: 32, writers: 4, batchRows: 20_000 };
+const JSON_WRITES = { queriers: 0, isJson: true, token: await tokenFor('loud') };
 const floods = [
-  { name: 'without limits', token: await tokenFor('loud') },
-  { name: 'with limits', token: await tokenFor('loud', LIMITS) },
+  { name: 'of both, without limits', load: { ...BOTH, token: await tokenFor('loud') } },
+  { name: 'of both, with limits', load: { ...BOTH, token: await tokenFor('loud', LIMITS) } },
+  { name: 'of large writes', load: { ...JSON_WRITES, writers: 3, batchRows: 50_000 } },
+  { name: 'of small writes', load: { ...JSON_WRITES, writers: 200, batchRows: 100 } },
+  { name: 'of tiny writes', load: { ...JSON_WRITES, writers: 200, batchRows: 1 } },
 ].map((flood) => ({ ...flood, quiet: none(), queries: 0, rows: 0 }));
 await beQuiet(TURN_MS / 3, none());
 for (let turn = 0; turn < TURNS; turn++) {
   await beQuiet(TURN_MS, alone);
   for (const flood of floods) {
-    const child = fork(new URL('../support/flood.js', import.meta.url), [server.port, flood.token]);
+    const load = JSON.stringify({ ...flood.load, port: server.port });
+    const child = fork(new URL('../support/flood.js', import.meta.url), [load]);
     await once(child, 'message');
     await beQuiet(TURN_MS, flood.quiet);
     child.send('stop');
@@ -74,18 +80,18 @@ for (let turn = 0; turn < TURNS; turn++) {
 await server.stop();
 
 const seconds = (TURNS * TURN_MS) / 1000;
-for (const { name, quiet: flooded, rows, queries } of floods) {
-  printTable(
-    `A quiet tenant beside a flood ${name} that got ${whole(Math.round(rows / seconds))} rows and ${figure(queries / seconds)} heavy queries a second`,
-    ['Its', 'p50 alone', 'p99 alone', 'p50 in the flood', 'p99 in the flood', 'p99 against alone'],
-    ['queries', 'writes'].map((kind) => {
-      const before = summaryOf(alone[kind]);
-      const during = summaryOf(flooded[kind]);
-      return [
-        kind,
-        ...[before.p50, before.p99, during.p50, during.p99].map(ms),
-        times(during.p99 / before.p99),
-      ];
-    }),
-  );
+function cells(millis, kind) {
+  const { p50, p99 } = summaryOf(millis[kind]);
+  return [ms(p50), `${ms(p99)}, ${times(p99 / summaryOf(alone[kind]).p99)}`];
 }
+const line = (name, got, millis) => [name, got, ...cells(millis, 'queries'), ...cells(millis, 'writes')];
+printTable(
+  'A quiet tenant beside a flood',
+  ['The flood', 'It gets, a second', 'Query p50', 'Query p99', 'Write p50', 'Write p99'],
+  [
+    line('none', '', alone),
+    ...floods.map(({ name, quiet: flooded, rows, queries }) =>
+      line(name, `${whole(Math.round(rows / seconds))} rows, ${figure(queries / seconds)} queries`, flooded),
+    ),
+  ],
+);

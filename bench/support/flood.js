@@ -1,19 +1,17 @@
-// A tenant that sends heavy queries and large writes as fast as it may, waiting as each 429 asks. It is a process of its own,
+// A tenant that sends heavy queries and writes as fast as it may, waiting as each 429 asks. It is a process of its own,
 // so that its work does not count as the quiet tenant's waiting.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { encodeBinaryBatch } from '../../dist/index.js';
 import { randomSource, webEvent } from './rows.js';
 import { sender } from './server.js';
 
-const QUERIERS = 32;
-const WRITERS = 4;
-const BATCH_ROWS = 20_000;
-const [port, token] = process.argv.slice(2);
+const { port, token, queriers, writers, batchRows, isJson } = JSON.parse(process.argv[2]);
 const send = sender(port, token);
 const random = randomSource(2);
-const body = encodeBinaryBatch(
-  Array.from({ length: BATCH_ROWS }, () => webEvent(random, 'loud', Date.now())),
-);
+const rows = Array.from({ length: batchRows }, () => webEvent(random, 'loud', Date.now()));
+const body = isJson
+  ? Buffer.from(rows.map((row) => JSON.stringify(row)).join('\n'))
+  : encodeBinaryBatch(rows);
 const HEAVY =
   'SELECT index1, blob1, uniqExact(double1), quantileExact(0.99)(double2) FROM loud GROUP BY ALL ORDER BY 3 DESC LIMIT 10';
 
@@ -30,7 +28,7 @@ async function repeat(kind, amount, path, request) {
   }
 }
 
-for (let n = 0; n < QUERIERS; n++) void repeat('queries', 1, '/v1/sql', HEAVY);
-for (let n = 0; n < WRITERS; n++) void repeat('rows', BATCH_ROWS, '/v1/events', body);
+for (let n = 0; n < queriers; n++) void repeat('queries', 1, '/v1/sql', HEAVY);
+for (let n = 0; n < writers; n++) void repeat('rows', batchRows, '/v1/events', body);
 process.send('started');
 process.on('message', () => process.send(done, () => process.exit()));

@@ -95,6 +95,8 @@ export class RollupLanes {
     meters: readonly Meter[],
   ): Promise<RollupResult & { readonly left: Share[] }> {
     const shares = await this.#cutIntoShares(meters);
+    // The engine starts while the queries are planned. If it cannot, they report that.
+    if (shares.some(({ rawBytes }) => rawBytes > 0)) engine.raw.start().catch(() => {});
     const small = shares
       .filter(({ rawBytes }) => rawBytes <= SHARE_BYTES_MAX)
       .flatMap((share) => share.meters);
