@@ -7,9 +7,17 @@ import { randomSource } from '../support/rows.js';
 import { serve } from '../support/server.js';
 
 const CUSTOMERS = isQuick ? 2000 : 100_000;
-const DAYS = 30;
+const DAYS = 28;
 const ZONES = ['UTC', 'America/New_York', 'Europe/Berlin', 'Asia/Kolkata', 'Asia/Tokyo'];
-const START = Date.parse('2025-06-01T05:00:00Z');
+/** A date in the month before last, which has ended in every zone, or in one after it. */
+function dateAt(months, day) {
+  const now = new Date();
+  return new Date(Date.UTC(now.getUTCFullYear(), now.getUTCMonth() - 2 + months, day))
+    .toISOString()
+    .slice(0, 10);
+}
+const FIRST = dateAt(0, 1);
+const START = Date.parse(`${FIRST}T05:00:00Z`);
 const server = await serve(workDirectory(), { billingIntervalMs: 'Infinity' });
 const post = (path, body = {}) => server.send('POST', path, JSON.stringify(body));
 const names = Array.from({ length: CUSTOMERS }, (_, number) => `customer-${number}`);
@@ -33,7 +41,7 @@ const setUp = await millisOf(() =>
       },
     },
     customers: Object.fromEntries(
-      names.map((name, at) => [name, { plan: 'p', timeZone: ZONES[at % ZONES.length], start: '2025-06-01' }]),
+      names.map((name, at) => [name, { plan: 'p', timeZone: ZONES[at % ZONES.length], start: FIRST }]),
     ),
   }),
 );
@@ -51,10 +59,10 @@ for (let day = 0; day < DAYS; day++) {
   total += rows.reduce((sum, { double1 }) => sum + double1, 0);
   await server.write(encodeBinaryBatch(rows));
   // Each day is rolled up as it would be, but the last is left to the close.
-  if (day < DAYS - 1) lastDay = await millisOf(() => post('/v1/billing/close', { until: '2025-06-01' }));
+  if (day < DAYS - 1) lastDay = await millisOf(() => post('/v1/billing/close', { until: FIRST }));
 }
 const close = await millisOf(async () =>
-  assert.equal((await post('/v1/billing/close', { until: '2025-07-02' })).statements, CUSTOMERS),
+  assert.equal((await post('/v1/billing/close', { until: dateAt(1, 2) })).statements, CUSTOMERS),
 );
 const memory = residentBytes(server.pid);
 assert.deepEqual(

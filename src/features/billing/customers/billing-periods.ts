@@ -35,8 +35,10 @@ function listCurrencies(plan: Plan): readonly string[] {
 }
 
 function hasOneCurrency(state: State, subscription: Subscription): boolean {
-  const all = [subscription, ...(subscription.former ?? [])];
-  return new Set(all.flatMap(({ plan }) => listCurrencies(requirePlan(state, plan)))).size === 1;
+  const current = listCurrencies(requirePlan(state, subscription.plan));
+  const isSame = ({ plan }: { readonly plan: string }): boolean =>
+    listCurrencies(requirePlan(state, plan)).every((currency) => currency === current[0]);
+  return current.length === 1 && (subscription.former ?? []).every(isSame);
 }
 
 function cutToOneCurrency(state: State, subscription: Subscription, period: Period, timeMs: number): Period {
