@@ -5,6 +5,7 @@ import type { FieldError } from '../base/model/field-error.js';
 import type { BatchBuilder } from './batch-builder.js';
 import type { Input } from './files/input.js';
 import type { Scratch } from './files/scratch.js';
+import type { LineSyntax } from './lines/line-syntax.js';
 import type { DecimalMark } from './values/numbers.js';
 
 /** The longest row of any text format. A reader is also shown this much of the input before it reads a row. */
@@ -69,7 +70,26 @@ export interface Table {
   keepWhole?(name: string): void;
   /** Starts a pass over the input, from its first byte. Each pass gives the same rows. */
   newPass(): ReadChunk;
+  /** Set if most rows are one line each, which can be read apart from the others. */
+  readonly lines?: Lines;
 }
+
+export interface Lines {
+  /** How to find the cells of a plain line. It may change as rows are read. */
+  syntax(): LineSyntax;
+  newPass(): LinePass;
+}
+
+/** A pass that can leave some of the lines to a quicker reader. */
+export interface LinePass {
+  readonly read: ReadChunk;
+  /** Whether all that it was given is read, and a row may start on the next line. */
+  isBetweenRows(): boolean;
+  /** Counts so many rows of one line each, and returns the place of the first. Call it only between rows. */
+  skip(rows: number): Place;
+}
+
+export type Place = Pick<TableRow, 'row' | 'line'>;
 
 /** Returns the rows that the next chunk completes. Text comes as UTF-8, in chunks that end between characters. */
 export type ReadChunk = (chunk: Buffer, isLast: boolean) => TableRow[];
@@ -77,12 +97,18 @@ export type ReadChunk = (chunk: Buffer, isLast: boolean) => TableRow[];
 export type OnProgress = (share: number) => void;
 
 /** A file as a table, which reads the same each time. */
-export interface Source extends Omit<Table, 'newPass'> {
+export interface Source extends Omit<Table, 'newPass' | 'lines'> {
   /** As the user gave it. */
   readonly name: string;
   /** What was assumed or passed over in reading it. */
   readonly notes: ReadonlySet<string>;
   read(onProgress: OnProgress): AsyncIterable<readonly TableRow[]>;
+  readonly lines?: SourceLines;
+}
+
+export interface SourceLines extends Lines {
+  /** The bytes for a pass. */
+  chunks(onProgress: OnProgress): AsyncIterable<Buffer>;
 }
 
 export interface TableStart {

@@ -6,6 +6,8 @@ import { unescapeText } from '../clickhouse/escapes.js';
 import { SLOTS_COLUMN } from '../files/slots-column.js';
 import {
   type Cell,
+  type LinePass,
+  type Place,
   parseHeader,
   type ReadChunk,
   type Table,
@@ -13,6 +15,7 @@ import {
   type TableStart,
 } from '../reader.js';
 import { detectCsvLayout } from './csv-layout.js';
+import { LineCutter } from './line-cutter.js';
 import { problemOfRecord, RecordSplitter, type TextRecord } from './record-splitter.js';
 
 /** How databases write NULL. */
@@ -91,10 +94,10 @@ export function openCsv(start: TableStart): Table {
     return text.includes('\\') ? cells.map(readBackslashes) : cells;
   }
 
-  function newPass(): ReadChunk {
+  function newPass(): LinePass {
     const splitter = new RecordSplitter(dialect);
     let row = 0;
-    return (chunk, isLast) => {
+    const read: ReadChunk = (chunk, isLast) => {
       const rows: TableRow[] = [];
       for (const record of splitter.pushBytes(chunk, isLast)) {
         const { line, text, cells } = record;
@@ -113,7 +116,16 @@ export function openCsv(start: TableStart): Table {
       if (splitter.hasTrimmed) notes.add('Spaces around cells were dropped, except within quotes.');
       return rows;
     };
+    function skip(rows: number): Place {
+      const first = { row: row + 1, line: splitter.nextLine };
+      row += rows;
+      splitter.skipLines(rows);
+      return first;
+    }
+    return { read, skip, isBetweenRows: () => (splitter.nextLine ?? 0) > linesBeforeRows };
   }
 
-  return { heading, columns, delimiter, newPass };
+  const syntax = { kind: 'delimited', dialect, width: columns.length, header: header?.text } as const;
+  const lines = isExport || !LineCutter.canCut(dialect) ? undefined : { syntax: () => syntax, newPass };
+  return { heading, columns, delimiter, lines, newPass: () => newPass().read };
 }

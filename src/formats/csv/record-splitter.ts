@@ -57,6 +57,16 @@ export class RecordSplitter {
     this.#hasEscapes = hasEscapes;
   }
 
+  /** The number of the next line, or undefined while a record is under way. */
+  get nextLine(): number | undefined {
+    return this.#pending === '' && !this.#isSkipping ? this.#line : undefined;
+  }
+
+  /** Counts lines that were read elsewhere. */
+  skipLines(lines: number): void {
+    this.#line += lines;
+  }
+
   pushBytes(utf8: Buffer, isLast: boolean): TextRecord[] {
     return this.push(decodeMarkingInvalid(utf8), isLast);
   }

@@ -57,7 +57,7 @@ export async function openSource(origin: Origin, scratch: Scratch, options: File
 
 function sourceOf(
   name: string,
-  { newPass, ...table }: Table,
+  { newPass, lines, ...table }: Table,
   notes: ReadonlySet<string>,
   readChunks: (onProgress: OnProgress) => AsyncIterable<Buffer>,
 ): Source {
@@ -66,7 +66,7 @@ function sourceOf(
     for await (const chunk of readChunks(onProgress)) yield inFile(name, () => readChunk(chunk, false));
     yield inFile(name, () => readChunk(Buffer.alloc(0), true));
   }
-  return { ...table, name, notes, read };
+  return { ...table, name, notes, read, lines: lines && { ...lines, chunks: readChunks } };
 }
 
 async function* readAsUtf8(

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import type { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize } from '../../base/errors/wording.js';
 import { FieldError, invalidRowError } from '../../base/model/field-error.js';
-import { RECORD_BYTES_MAX } from '../reader.js';
+import { type Place, RECORD_BYTES_MAX } from '../reader.js';
 import { type OnRounded, parseJson } from './parse-json.js';
 
 /** One JSON value, not parsed yet, or the reason why its bytes are no text. */
@@ -43,6 +43,19 @@ export class JsonSplitter {
    */
   constructor(fastPath?: FastPath) {
     this.#fastPath = fastPath;
+  }
+
+  /** Whether the input is NDJSON, and no line is under way. */
+  get isBetweenLines(): boolean {
+    return this.#layout === 'lines' && this.#pending.length === 0;
+  }
+
+  /** Counts rows of one line each that were read elsewhere, and returns the place of the first. */
+  skipRows(rows: number): Place {
+    const first = { row: this.#row + 1, line: this.#line };
+    this.#row += rows;
+    this.#line += rows;
+    return first;
   }
 
   /** The rows that `chunk` completes. The generator must be run to its end before the next call. */

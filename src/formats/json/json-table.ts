@@ -5,9 +5,12 @@ import { FieldError, invalidRowError } from '../../base/model/field-error.js';
 import { forEachField, jsonTextOf } from '../../base/model/nested.js';
 import { asRowObject, LIST_SLOTS } from '../../base/model/row-reader.js';
 import { refusal } from '../files/refusal.js';
+import type { LineSyntax } from '../lines/line-syntax.js';
 import {
   type Cell,
   COLUMNS_MAX,
+  type LinePass,
+  type Place,
   type ReadChunk,
   type Table,
   type TableColumn,
@@ -109,17 +112,30 @@ function openJsonRows({ text: start, options, notes }: TableStart, mayBeWrapped:
     }
   }
 
-  function newPass(): ReadChunk {
+  function newPass(): LinePass {
     const splitter = new JsonSplitter();
     const unwrap = wrapper && arrayUnwrapper(wrapper);
-    return (chunk, isLast) => {
+    const read: ReadChunk = (chunk, isLast) => {
       const rows = splitRows(splitter, unwrap?.(chunk) ?? chunk, isLast);
       hasWholePass ||= isLast;
       return rows;
     };
+    function skip(rows: number): Place {
+      // Nothing is known of these rows, and a later pass may parse them.
+      noteSecondReading();
+      return splitter.skipRows(rows);
+    }
+    return { read, skip, isBetweenRows: () => splitter.isBetweenLines };
   }
 
-  return { heading: '', columns, newPass, keepWhole: (name) => keptWhole.add(folded(name)) };
+  const syntax = (): LineSyntax => ({ kind: 'json', positions, keptWhole });
+  return {
+    heading: '',
+    columns,
+    lines: wrapper === undefined ? { syntax, newPass } : undefined,
+    newPass: () => newPass().read,
+    keepWhole: (name) => keptWhole.add(folded(name)),
+  };
 }
 
 /** An object, or a list with more than plain values in it, is its JSON text. */
