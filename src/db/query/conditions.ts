@@ -54,6 +54,17 @@ export function conditionsOn(
   return conditions.map((condition) => inliner.inline(condition, table.scope, undefined, 0));
 }
 
+/** One expression of a SELECT that has no joins, in the form that `conditionsOn` gives. */
+export function inlineCondition(
+  expression: Expression,
+  table: Reference<TableName>,
+  outline: Outline,
+  columnOf: ColumnOf,
+  budget: Budget,
+): Expression {
+  return new Inliner(table, outline, columnOf, true, budget).inline(expression, table.scope, undefined, 0);
+}
+
 function isInner({ side, strictness }: Join): boolean {
   return (side === 'INNER' || side === 'CROSS' || side === 'COMMA') && (strictness ?? 'ALL') === 'ALL';
 }

@@ -18,6 +18,7 @@ import { type Bounds, deriveBounds } from './bounds.js';
 import { type ColumnOf, conditionsOn, UNSURE } from './conditions.js';
 import { Constants } from './constants.js';
 import { describeSql, existsSql, showSql, TIMEZONE_SQL } from './introspection.js';
+import { type Lifted, liftTerms, mayFilter, NOTHING_LIFTED, withoutNamesIn } from './lifted-terms.js';
 import type { NamedColumn } from './named-column.js';
 import type { ParsedStatement } from './parsed-statement.js';
 import { coarsened, overlaps, type RangeSet } from './range-set.js';
@@ -36,7 +37,12 @@ const INDEX: Identifier = { kind: 'identifier', parts: ['index1'], at: 0 };
 /** One use of a namespace, or of `_all`. */
 export interface StoredTableDraft {
   readonly table: TableName;
+  /** No row outside these can count. A source may give such rows or not. */
   readonly bounds: Bounds;
+  /** A source must give no row outside these. They stand for the terms that were lifted out of the SQL. */
+  readonly filter: Bounds;
+  /** False if the printed SQL has no condition at all, which the engine could move into the table's SELECT. */
+  readonly isFiltered: boolean;
   readonly namespaceIds: Uint32Array;
   /** The names that the query needs from it, each with the built-in, automatic or declared column that it stands for. */
   readonly columns: readonly (readonly [name: string, column: string | NamedColumn])[];
@@ -68,9 +74,12 @@ export interface DraftRequest {
   readonly dialect: Dialect;
   readonly nowMs: number;
   readonly answer: ConstantsAnswer | undefined;
+  /** Without it, each table has every column that the statement names, and no filter. */
+  readonly liftsTerms?: boolean;
 }
 
 interface ChosenTable {
+  readonly reference: Reference<TableName>;
   readonly table: TableName;
   readonly bounds: Bounds;
   readonly namespaces: readonly Namespace[];
@@ -102,7 +111,7 @@ export function draftStatement(
 function draftQuery(
   query: Query,
   outline: Outline,
-  { nowMs, answer }: DraftRequest,
+  { nowMs, answer, liftsTerms }: DraftRequest,
   context: StatementContext,
   isPrinted: boolean,
 ): Draft | Wanted {
@@ -119,22 +128,29 @@ function draftQuery(
     ...choices.map(({ table, schema }) => [table, schema] as const),
     ...system.map(({ node }) => [node, columnsOfSystemTable(requireSystemTable(node))] as const),
   ]);
-  const { columnsOf, hiddenFrom } = resolveColumns(outline, tables, budget);
+  const lifts = choices.map(({ reference, namespaces, schema }) => {
+    const columnOf: ColumnOf = (name) => schema.columnOf(name);
+    return liftsTerms ? liftTerms({ reference, namespaces, columnOf }, outline, constants) : NOTHING_LIFTED;
+  });
+  const lifted = new Set(lifts.flatMap(({ terms }) => terms));
+  const { columnsOf, hiddenFrom } = resolveColumns(withoutNamesIn(lifted, outline), tables, budget);
   const order = [...choices.map(({ table }) => table), ...system.map(({ node }) => node)];
   const tableSql = (table: TableName): string => `${TABLE_MARK}${order.indexOf(table)}${TABLE_MARK}`;
   const { commonTableOf } = outline;
-  const printed = isPrinted ? printQuery(query, { nowMs, commonTableOf, hiddenFrom, tableSql }) : '';
+  const printed = isPrinted ? printQuery(query, { nowMs, commonTableOf, hiddenFrom, tableSql, lifted }) : '';
   budget.spend(printed.length / PRINTED_BYTES_PER_STEP);
 
   const rangesMax = Math.floor(RANGES_MAX / order.length);
   return {
-    stored: choices.map(({ table, bounds, namespaces, schema }) => ({
+    stored: choices.map(({ table, bounds, namespaces, schema }, position) => ({
       table,
       bounds: {
         namespace: coarsened(bounds.namespace, rangesMax),
         time: coarsened(bounds.time, rangesMax),
         index1: coarsened(bounds.index1, rangesMax),
       },
+      filter: (lifts[position] as Lifted).filter,
+      isFiltered: mayFilter(query, outline, lifted),
       namespaceIds: new Uint32Array(namespaces.map(({ id }) => id)),
       columns: (columnsOf.get(table) ?? []).map((name) => [
         name,
@@ -177,7 +193,7 @@ function chooseNamespaces(
     const only = [requireNamespace(table, context)];
     const schema = TableSchema.of(only, context);
     const bounds = boundsBy((name) => schema.columnOf(name));
-    return { table, bounds, namespaces: within(only, bounds), schema };
+    return { reference, table, bounds, namespaces: within(only, bounds), schema };
   }
 
   // What a name means depends on the namespaces, so they are first chosen by the built-in columns alone.
@@ -193,7 +209,7 @@ function chooseNamespaces(
     namespaces.length > 0
       ? TableSchema.of(namespaces, context)
       : TableSchema.ofAny(() => (candidates.length > 0 ? candidates : visible.within()), context);
-  return { table, bounds, namespaces, schema };
+  return { reference, table, bounds, namespaces, schema };
 }
 
 const isBounded = (slot: string): boolean => ['namespace', 'timestamp', 'index1'].includes(slot);

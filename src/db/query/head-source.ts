@@ -6,7 +6,7 @@ import { bareColumnSql, blockColumnSql, isInRow, isTypedColumn } from '../../sto
 import type { ActiveQuery } from './active-query.js';
 import type { HeadFiles, Lease } from './head-files.js';
 import { pruneHead } from './prune.js';
-import { erasureFilters, indexFilters, recordColumns, selectList } from './scan-select.js';
+import { erasureFilters, recordColumns, rowFilters, selectList } from './scan-select.js';
 import {
   type NameSql,
   READY,
@@ -40,7 +40,7 @@ export class HeadSource implements TableSource<HeadSelection> {
       scan,
       chunks: blocks,
       countRows: () => rows,
-      printSelects: (nameSql) => this.#printSelects(scan, nameSql),
+      printSelects: (nameSql) => this.#printSelects(scan, nameSql, blocks),
     };
   }
 
@@ -69,14 +69,14 @@ export class HeadSource implements TableSource<HeadSelection> {
     this.#opened.clear();
   }
 
-  *#printSelects(scan: TableScan, nameSql: NameSql): Sliced<string[]> {
-    const blocks = this.#opened.get(scan);
-    if (blocks === undefined) return [];
+  *#printSelects(scan: TableScan, nameSql: NameSql, blocks: readonly LoggedBlock[]): Sliced<string[]> {
+    const source = this.#opened.get(scan);
+    if (source === undefined) return [];
     yield;
     const form = chooseBlockForm(scan);
     const read = form === 'bare' ? bareColumnSql : blockColumnSql;
-    const table = blocksTableSql(blocks, form);
-    const filters = [...indexFilters(scan, read), ...erasureFilters(scan, read)];
+    const table = blocksTableSql(source, form);
+    const filters = [...rowFilters(scan, blocks, read), ...erasureFilters(scan, read)];
     const where = filters.length > 0 ? ` WHERE ${filters.join(' AND ')} ${FENCE}` : '';
     return [`SELECT ${selectList(scan, nameSql, read)} FROM ${table}${where}`];
   }

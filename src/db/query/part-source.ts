@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { EngineError } from '../../base/engine/engine-error.js';
-import { type Sliced, slicedFilter } from '../../base/jobs/slices.js';
+import type { Sliced } from '../../base/jobs/slices.js';
 import type { ObjectAccess } from '../../storage/bucket/object-store.js';
 import type { Snapshot, StoreWith } from '../../storage/interfaces.js';
 import { checkParts, requireSound } from '../../storage/parts/damage.js';
 import type { FooterGuard } from '../../storage/parts/footer-guard.js';
-import type { Section } from '../../storage/parts/part.js';
+import { rowsIn, type Section } from '../../storage/parts/part.js';
 import type { FilePin } from '../../storage/parts/part-files.js';
 import { PartReads } from '../../storage/parts/part-reads.js';
 import {
@@ -18,9 +18,10 @@ import {
 } from '../../storage/parts/scan-sql.js';
 import type { State } from '../../storage/state/state.js';
 import type { ActiveQuery } from './active-query.js';
-import { boundsSql } from './bounds-sql.js';
+import { boundsSql, isWithin } from './bounds-sql.js';
+import { needsOnlyCounts, printCountedSelect } from './counted-rows.js';
 import { pruneParts } from './prune.js';
-import { erasureFilters, indexFilters, selectList } from './scan-select.js';
+import { erasureFilters, rowFilters, selectList } from './scan-select.js';
 import {
   type NameSql,
   type Need,
@@ -31,6 +32,9 @@ import {
   type TableScan,
   type TableSource,
 } from './table-source.js';
+
+/** Planning another SELECT costs the engine about as much as testing this many rows. */
+const SPLIT_ROWS_MIN = 100_000;
 
 export type QueryStore = StoreWith<'env' | 'metastore' | 'parts'>;
 
@@ -153,16 +157,43 @@ export class PartSource implements TableSource<PartSelection> {
     };
   }
 
-  /** Shared parts get a SELECT apart, since they need a filter that leaves out the other namespaces' rows. */
   *#printSelects(scan: TableScan, nameSql: NameSql, all: readonly Section[]): Sliced<string[]> {
-    const selects: string[] = [];
-    for (const isShared of [false, true]) {
-      const sections = yield* slicedFilter(all, ({ file }) => file.isShared === isShared);
-      if (sections.length > 0)
-        selects.push(yield* printPartsSelect(scan, nameSql, sections, this.#objectsTable));
-    }
+    const { counted, groups } = yield* groupSections(scan, all);
+    const selects = counted.length > 0 ? [yield* printCountedSelect(scan, nameSql, counted)] : [];
+    for (const sections of groups)
+      selects.push(yield* printPartsSelect(scan, nameSql, sections, this.#objectsTable));
     return selects;
   }
+}
+
+/**
+ * Finds the sections that need only be counted, and groups the others into SELECTs. Those in shared parts need a filter on
+ * the namespace, and those that a bound cuts need one for that. Many rows are worth keeping apart from a filter that they do not need.
+ */
+function* groupSections(
+  scan: TableScan,
+  sections: readonly Section[],
+): Sliced<{ counted: Section[]; groups: Section[][] }> {
+  const onlyCounts = needsOnlyCounts(scan);
+  const counted: Section[] = [];
+  const alike = new Map<string, { sections: Section[]; rows: number }>();
+  for (const section of sections) {
+    yield;
+    const isWhole = isWithin(scan.filter, section);
+    if (isWhole && onlyCounts) {
+      counted.push(section);
+      continue;
+    }
+    const filters = `${section.file.isShared} ${isWhole && isWithin(scan.bounds, section)}`;
+    const group = alike.get(filters) ?? { sections: [], rows: 0 };
+    alike.set(filters, group);
+    group.sections.push(section);
+    group.rows += rowsIn(section);
+  }
+  const large = [...alike.values()].filter(({ rows }) => rows >= SPLIT_ROWS_MIN);
+  const small = [...alike.values()].filter(({ rows }) => rows < SPLIT_ROWS_MIN);
+  const rest = ([] as Section[]).concat(...small.map((group) => group.sections));
+  return { counted, groups: [...large.map((group) => group.sections), ...(rest.length > 0 ? [rest] : [])] };
 }
 
 /** With no sections, it prints a SELECT that has the scan's columns and no rows. */
@@ -181,12 +212,15 @@ export function* printPartsSelect(
     yield;
   }
   const list = selectList(scan, nameSql, read);
-  const filters = [...new Set([...indexFilters(scan, read), ...boundsSql(scan.bounds, sections, read)])];
+  const filters = [
+    ...new Set([...rowFilters(scan, sections, read), ...boundsSql(scan.bounds, sections, read)]),
+  ];
   const erasures = erasureFilters(scan, read);
   const columns = used.size > 0 ? [...used] : ['_sample_interval'];
   if (sections.length === 0) return `SELECT ${list} FROM ${emptyTableSql(columns)}`;
   const { table, condition } = yield* slicedSectionsSql(sections, columns, tableSql);
   if (condition !== undefined) filters.unshift(condition);
+  if (filters.length + erasures.length === 0 && !scan.isFiltered) return `SELECT ${list} FROM ${table}`;
   const rows = `${table}${filters.length > 0 ? ` WHERE ${filters.join(' AND ')}` : ''} ${FENCE}`;
   if (erasures.length === 0) return `SELECT ${list} FROM ${rows}`;
   return `SELECT ${list} FROM (SELECT ${columns.join(', ')} FROM ${rows}) WHERE ${erasures.join(' AND ')} ${FENCE}`;

@@ -99,7 +99,13 @@ export class Planning {
     const parsed = this.#parsed;
     for (;;) {
       const { nowMs, answer } = drafting;
-      const request = { actor: this.#query.actor, dialect: this.#text.dialect, nowMs, answer };
+      const request = {
+        actor: this.#query.actor,
+        dialect: this.#text.dialect,
+        nowMs,
+        answer,
+        liftsTerms: true,
+      };
       if (parsed !== undefined)
         drafting.result ??= await this.#onMainThread((budget) =>
           draftStatement(parsed, request, state, budget),

@@ -6,12 +6,21 @@ import { hidingDropped } from '../../storage/state/dropped-values.js';
 import { erasedSql, type Read } from '../../storage/state/erased-rows.js';
 import { amountSql } from '../sql/views.js';
 import { isAmountColumn } from './amount-columns.js';
+import { boundsSql, type Extent } from './bounds-sql.js';
 import { type NamedColumn, namedColumnSql } from './named-column.js';
 import type { NameSql, Selection, TableScan } from './table-source.js';
 
-/** Keeps a token for one `index1` to its rows. Bounds only save work and may be left out, but this filter never is. */
-export function indexFilters({ onlyIndex }: TableScan, read: Read): string[] {
-  return onlyIndex === undefined ? [] : [`${read('index1')} = ${quoteText(onlyIndex)}`];
+/**
+ * Keeps a token for one `index1` to its rows, and applies the scan's filter unless all the extents are within it.
+ * Bounds only save work and may be left out, but these never are.
+ */
+export function rowFilters(
+  { onlyIndex, filter }: TableScan,
+  extents: readonly Extent[],
+  read: Read,
+): string[] {
+  const ofToken = onlyIndex === undefined ? [] : [`${read('index1')} = ${quoteText(onlyIndex)}`];
+  return [...ofToken, ...boundsSql(filter, extents, read)];
 }
 
 /** Hides the rows that are erased but not yet purged. It is never left out either. */

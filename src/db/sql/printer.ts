@@ -27,6 +27,7 @@ import {
   withoutAlias,
 } from './syntax.js';
 import { mayBeZone, screened, screenedText } from './time-zones.js';
+import { termsOf } from './walk.js';
 
 const SCREEN_DEPTH_MAX = 2;
 
@@ -36,6 +37,8 @@ interface PrintContext {
   readonly hiddenFrom: ReadonlyMap<Star, readonly string[]>;
   /** The SELECT that stands in for a stored table. */
   readonly tableSql: (table: TableName) => string;
+  /** Terms of a WHERE to leave out, since the table's SELECT has only rows that pass them. */
+  readonly lifted?: ReadonlySet<Expression>;
 }
 
 export function printQuery(query: Query, context: PrintContext): string {
@@ -176,7 +179,7 @@ class Printer {
       printList(select.items, this.#resultColumn),
       from && `FROM ${this.#table(from)}`,
       select.joins.map((join) => this.#join(join)).join(' '),
-      where && `WHERE ${this.expression(where)}`,
+      where && this.#where(where),
       groupBy && `GROUP BY ${this.#grouping(groupBy)}`,
       select.hasTotals && 'WITH TOTALS',
       having && `HAVING ${this.expression(having)}`,
@@ -186,6 +189,14 @@ class Printer {
       limitBy && `${this.#limit(limitBy)} BY ${printList(limitBy.by, this.expression)}`,
       limit && words(this.#limit(limit), limit.hasTies && 'WITH TIES'),
     );
+  }
+
+  #where(condition: Expression): string | undefined {
+    const terms = termsOf(condition);
+    const kept = terms.filter((term) => this.#context.lifted?.has(term) !== true);
+    if (kept.length === terms.length) return `WHERE ${this.expression(condition)}`;
+    // WHERE and `and` take different types, so a lone term stays inside an `and`.
+    return kept.length === 0 ? undefined : `WHERE and(${printList(kept, this.expression)}, 1)`;
   }
 
   #table(table: TableExpression): string {

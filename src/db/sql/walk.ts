@@ -55,6 +55,12 @@ export function operandsOf(expression: Expression): readonly Expression[] {
   return [...(parameters ?? []), ...args, ...(typeof over === 'object' ? expressionsOfWindow(over) : [])];
 }
 
+/** The conditions that AND joins in `condition`, or else the condition itself. */
+export function termsOf(condition: Expression): Expression[] {
+  const isConjunction = condition.kind === 'call' && condition.name === 'and' && condition.args.length > 1;
+  return isConjunction ? condition.args.flatMap(termsOf) : [condition];
+}
+
 export function childrenOf(node: SyntaxNode): readonly SyntaxNode[] {
   if (node.kind === 'subquery') return [node.query];
   if (node.kind === 'compound') return [node.first, ...node.rest.map(([, query]) => query)];

@@ -5,8 +5,9 @@ import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import { timeText } from '../../base/model/time.js';
 import { ticketOf } from '../../db/access/actor.js';
 import type { ActiveQuery } from '../../db/query/active-query.js';
+import { ANY_EXTENT } from '../../db/query/bounds-sql.js';
 import { TIMES } from '../../db/query/range-set.js';
-import { indexFilters, recordColumns, selectList } from '../../db/query/scan-select.js';
+import { recordColumns, rowFilters, selectList } from '../../db/query/scan-select.js';
 import {
   type AttachedSelection,
   type NameSql,
@@ -93,7 +94,7 @@ export class AttachedSource implements TableSource<UpstreamSelection> {
     const withRows = reads.filter((read) => this.#fileOf(read).bytes > 0);
     return slicedMap(withRows, (read) => {
       const columnSql: Read = (column) => fetchedColumnSql(read, column);
-      const filters = [...indexFilters(scan, columnSql), shownSql(read, columnSql)];
+      const filters = [...rowFilters(scan, [ANY_EXTENT], columnSql), shownSql(read, columnSql)];
       const table = fetchedTableSql(read, this.#fileOf(read).path);
       return `SELECT ${selectList(scan, nameSql, columnSql)} FROM ${table} WHERE ${filters.join(' AND ')} ${FENCE}`;
     });
@@ -156,7 +157,7 @@ function withNeededColumns(scan: TableScan, read: UpstreamRead): UpstreamRead {
   const needed = new Set<string>();
   const record = recordColumns(needed);
   selectList(scan, () => record('_namespace_id'), record);
-  indexFilters(scan, record);
+  rowFilters(scan, [ANY_EXTENT], record);
   shownSql(read, record);
   return withOnly(read, needed);
 }
