@@ -14,6 +14,7 @@ import { asRowObject, type JsonObject, RowReader } from '../base/model/row-reade
 import { hasFreeZeros, type Schema } from '../base/model/schema.js';
 import { noScopedValues, noteScopedValues, type ScopedValues } from '../base/model/scoped-values.js';
 import { FREE_ZEROS_SET, unionOfSlots } from '../base/model/slot-set.js';
+import type { Target } from '../base/model/target.js';
 import { dayOf } from '../base/model/time.js';
 import { coerceRow } from './clickhouse/coerce.js';
 import { listNewColumns, MisfitCounts, REPORTED_MAX } from './column-report.js';
@@ -37,6 +38,9 @@ interface DayDraft {
   readonly indexTags: string[];
 }
 
+/** By a RowSink's number for a column, where its cells go. Null stands for no column, and undefined for not asked yet. */
+export type Route = (Target | null | undefined)[];
+
 /** The rows that have been gathered so far for one namespace. */
 export interface NamespaceDraft {
   readonly namespace: string;
@@ -47,6 +51,8 @@ export interface NamespaceDraft {
   readonly days: Map<number, DayDraft>;
   /** How many names the reader had after the last row. */
   names: number;
+  /** Kept by the RowSink, for the reader's current columns. */
+  route: Route | undefined;
   latest: DayDraft | undefined;
   idHashes: Set<string> | undefined;
 }
@@ -119,6 +125,7 @@ export class BatchBuilder {
     const { insert, index } = this.options;
     const { reader } = draft;
     const { revision } = reader;
+    draft.route = undefined;
     reader.read(insert === undefined ? source : coerceRow(source, reader, insert, this.givenTypes), row);
     if (reader.revision !== revision) this.#explainChange(draft, source);
     if (index !== undefined) {
@@ -157,14 +164,6 @@ export class BatchBuilder {
     }
   }
 
-  /**
-   * The draft to pass to `addRaw`. Undefined if the fast path may not be used: no row has named the namespace
-   * yet, or each row's `index1` must be checked.
-   */
-  knownDraft(namespace: string): NamespaceDraft | undefined {
-    return this.options.index === undefined ? this.#drafts.get(namespace) : undefined;
-  }
-
   /** Finds or starts the draft of a namespace. Throws a FieldError if `named` is no valid name. */
   openDraft(named: unknown): NamespaceDraft {
     const known = this.#drafts.get(named as string);
@@ -186,6 +185,7 @@ export class BatchBuilder {
       scopedValues,
       days: new Map<number, DayDraft>(),
       names: withNames.columns.size,
+      route: undefined,
       latest: undefined,
       idHashes: undefined,
     };

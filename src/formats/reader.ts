@@ -77,6 +77,8 @@ export interface Table {
 export interface Lines {
   /** How to find the cells of a plain line. It may change as rows are read. */
   syntax(): LineSyntax;
+  /** Reads a cell of delimited text that has a backslash, as a pass does. */
+  readEscapes?(cell: string): Cell;
   newPass(): LinePass;
 }
 

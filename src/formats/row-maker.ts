@@ -11,7 +11,9 @@ import { slotSetFrom } from '../base/model/slot-set.js';
 import { BUILT_IN_TARGETS } from '../base/model/target.js';
 import { listTimeKeys } from '../base/model/time-key.js';
 import type { BatchBuilder } from './batch-builder.js';
+import { MILLISECONDS_KEY, skipsUnknownKey } from './clickhouse/coerce.js';
 import type { ReadOptions, Table, TableRow } from './reader.js';
+import { NAMESPACE_KEYS } from './row-sink.js';
 import { type CellReader, type Conventions, makeCellReader } from './values/cell-reader.js';
 import { chooseDecimalMark, chooseType, listLosses, type MarkChoice } from './values/column-reading.js';
 import { ColumnSurvey } from './values/column-survey.js';
@@ -21,22 +23,27 @@ import { holdsTimes, sampleColumn } from './values/time-column.js';
 import { dependsOnOrder, LOCAL_TIME, TimeReader } from './values/time-reader.js';
 import { chooseDayOrder, type OrderChoice, type TimeSurvey } from './values/time-survey.js';
 
-/** `Namespace` in a header is a column of the user's. */
-const KEPT_SPELLINGS = ['namespace', 'dataset'];
-
 export interface BodyTable {
   readonly table: Table;
   /** Starts a pass over the body. */
   readRows(): Iterable<readonly TableRow[]>;
 }
 
+/** What a column's usual cells are, which may then be read from their bytes. `other` needs a string for each. */
+export type CellForm = 'text' | 'number' | 'boolean' | 'time' | 'eventTime' | 'other';
+
+interface Reading {
+  readonly form: CellForm;
+  readonly read: CellReader;
+}
+
 /** How the table's columns go into one namespace. */
-interface Layout {
+export interface Layout {
   readonly names: readonly string[];
   /** The position of a new column that gives the event's time. */
   readonly newTimeAt: number | undefined;
   /** Each is chosen at its column's first text. */
-  readonly readers: (CellReader | undefined)[];
+  readonly readings: (Reading | undefined)[];
 }
 
 export class RowMaker {
@@ -59,47 +66,52 @@ export class RowMaker {
     this.#builder = builder;
     this.#notes = notes;
     this.#times = new TimeReader(options, builder.options.nowMs);
-    this.#namespaceAt = KEPT_SPELLINGS.map((wanted) =>
+    this.#namespaceAt = NAMESPACE_KEYS.map((wanted) =>
       body.table.columns.findIndex(({ name }) => name === wanted),
     );
   }
 
-  /** `neighbours` are the rows that were read along with it. */
-  make({ cells, problem }: TableRow, neighbours: readonly TableRow[]): JsonObject {
+  make({ cells, problem, row: number }: TableRow): JsonObject {
     if (problem !== undefined) throw problem;
     const { reader } = this.#builder.openDraft(
       this.#builder.options.namespace ?? this.#namespaceAt.map((at) => cells[at]).find(Boolean),
     );
-    const layout = this.#findLayout(reader, neighbours);
-    const { names, readers } = layout;
+    const layout = this.findLayout(reader, number);
+    const { names } = layout;
     const row = newRowObject();
     for (let at = 0; at < names.length; at++) {
       const cell = cells[at];
       if (cell === '' || cell === undefined || cell === null) continue;
-      if (typeof cell === 'string') readers[at] ??= this.#chooseReader(at, layout, reader);
-      row[names[at] as string] = typeof cell === 'string' ? (readers[at] as CellReader)(cell) : cell;
+      row[names[at] as string] =
+        typeof cell === 'string' ? this.findReading(at, layout, reader).read(cell) : cell;
     }
     return row;
   }
 
-  #findLayout(reader: RowReader, sample: readonly TableRow[]): Layout {
+  /** `row` is the number of the row that needs it. */
+  findLayout(reader: RowReader, row: number): Layout {
     const width = this.#body.table.columns.length;
     let layout = this.#layouts.get(reader);
     if (layout?.names.length === width) return layout;
     layout = this.#layouts.get(reader.revision);
-    if (layout?.names.length !== width) layout = this.#makeLayout(reader, sample);
+    if (layout?.names.length !== width) layout = this.#makeLayout(reader, row);
     this.#layouts.set(reader, layout).set(reader.revision, layout);
     reader.keepSlots(slotSetFrom(layout.names.filter(isSlot)));
     return layout;
   }
 
-  #makeLayout(reader: RowReader, sample: readonly TableRow[]): Layout {
+  findReading(at: number, layout: Layout, reader: RowReader): Reading {
+    layout.readings[at] ??= this.#chooseReading(at, layout, reader);
+    return layout.readings[at];
+  }
+
+  #makeLayout(reader: RowReader, row: number): Layout {
     const { namesNewKeys, isFromShipper } = this.#builder.options;
     const header = this.#body.table.columns.map(({ name }) => name);
     const isKnown = header.every((name) => reader.targetOf(name) !== undefined);
-    if (isKnown) return { names: header, newTimeAt: undefined, readers: [] };
-    // With automatic columns, `Timestamp` becomes a name of the time.
-    const kept = namesNewKeys ? [...KEPT_SPELLINGS, 'timestamp'] : KEPT_SPELLINGS;
+    if (isKnown) return { names: header, newTimeAt: undefined, readings: [] };
+    // `Namespace` in a header is a column of the user's. With automatic columns, `Timestamp` becomes a name of the time.
+    const kept = namesNewKeys ? [...NAMESPACE_KEYS, 'timestamp'] : NAMESPACE_KEYS;
     const builtIn = [...BUILT_IN_TARGETS.keys()].filter((name) => !kept.includes(name));
     const names = respellNames(header, [...reader.columns.keys(), ...builtIn]);
     for (const [at, name] of names.entries())
@@ -107,33 +119,59 @@ export class RowMaker {
     const hasTime = names.some((name) => reader.targetOf(name)?.kind === 'timestamp');
     const newNames =
       namesNewKeys && !hasTime ? names.filter((name) => reader.targetOf(name) === undefined) : [];
-    const timeName = listTimeKeys(newNames, isFromShipper).find((name) => this.#isTime(name, names, sample));
-    return { names, newTimeAt: timeName === undefined ? undefined : names.indexOf(timeName), readers: [] };
+    const timeName = listTimeKeys(newNames, isFromShipper).find((name) => this.#isTime(name, names, row));
+    return { names, newTimeAt: timeName === undefined ? undefined : names.indexOf(timeName), readings: [] };
   }
 
-  #isTime(name: string, names: readonly string[], sample: readonly TableRow[]): boolean {
+  #isTime(name: string, names: readonly string[], row: number): boolean {
     if (!this.#holdsTime.has(name))
-      this.#holdsTime.set(name, holdsTimes(sampleColumn(name, names.indexOf(name), sample), this.#times));
+      this.#holdsTime.set(
+        name,
+        holdsTimes(sampleColumn(name, names.indexOf(name), this.#rowsAround(row)), this.#times),
+      );
     return this.#holdsTime.get(name) === true;
   }
 
-  #chooseReader(at: number, { names, newTimeAt }: Layout, reader: RowReader): CellReader {
+  /** The rows that a pass reads along with that one. */
+  #rowsAround(row: number): readonly TableRow[] {
+    for (const rows of this.#body.readRows()) if ((rows.at(-1)?.row ?? 0) >= row) return rows;
+    return [];
+  }
+
+  /** Options can give the usual spellings of a number or a time another meaning. */
+  #formOf(type: ColumnType | 'eventTime'): CellForm {
+    if (type === 'text' || type === 'boolean') return type;
+    if (type === 'number' || type === 'integer')
+      return this.#options.decimal === 'comma' ? 'other' : 'number';
+    const isTime = type === 'time' || type === 'eventTime';
+    return isTime && !this.#times.hasZone && !this.#times.hasFormat ? type : 'other';
+  }
+
+  #chooseReading(at: number, { names, newTimeAt }: Layout, reader: RowReader): Reading {
     const { delimiter, columns } = this.#body.table;
-    const target = reader.targetOf(names[at] as string);
+    const { insert } = this.#builder.options;
+    const name = names[at] as string;
+    const target = reader.targetOf(name);
     const givenType = columns[at]?.type;
-    // JSON's text is no time or number unless the rules for a row say so.
-    if (delimiter === undefined && this.#builder.options.insert !== undefined) return (cell) => cell;
-    if (at === newTimeAt || target?.kind === 'timestamp') return this.#makeEventTimeReader(at);
+    // JSON's text is no time or number unless the rules for a row say so, and a skipped column may hold anything.
+    if (insert !== undefined) {
+      const isSkipped = target === undefined && name !== MILLISECONDS_KEY && skipsUnknownKey(insert, name);
+      if (delimiter === undefined || isSkipped) return { form: 'text', read: (cell) => cell };
+    }
+    if (at === newTimeAt || target?.kind === 'timestamp')
+      return { form: this.#formOf('eventTime'), read: this.#makeEventTimeReader(at) };
     const isGuessed = target === undefined && delimiter !== undefined && this.#builder.options.namesNewKeys;
     const type = target?.type ?? givenType ?? (isGuessed ? this.#chooseType(at) : 'text');
     const usual = makeCellReader(type, this.#conventionsAt(at));
     const read = this.#body.table.wrapReader?.(type, usual) ?? usual;
-    if (type !== 'time' || isGuessed || this.#times.hasZone) return read;
-    return (cell) => {
+    const form = this.#formOf(type);
+    if (type !== 'time' || isGuessed || this.#times.hasZone) return { form, read };
+    const readNotingZone: CellReader = (cell) => {
       if (LOCAL_TIME.test(cell))
         this.#note(at, 'times without a zone were read as UTC; --timezone says otherwise');
       return read(cell);
     };
+    return { form, read: readNotingZone };
   }
 
   #chooseType(at: number): ColumnType {

@@ -1,23 +1,29 @@
 /**
- * Encodes rows into blocks. They are first written one after another, each behind its block's number and its length,
- * and sorted into their blocks at the end. A growing buffer for each of a thousand blocks costs three times as much.
+ * Encodes rows into blocks. They are first written one after another, each with its tail and behind a prefix of its
+ * block's number and the two lengths. At the end they are sorted into their blocks. A growing buffer for each of a
+ * thousand blocks costs three times as much.
  */
 
-import { ByteWriter } from './byte-writer.js';
+import type { ByteSource } from './byte-source.js';
 import { SLOT_COUNT } from './columns.js';
 import type { RawRow } from './raw-row.js';
 import type { Row } from './row.js';
 import { ROWS_LENGTH_BYTES, type RowBlock, writeVarint } from './row-block.js';
 import { INDEX_BIT, slotSetOf, TAILS_SET, ZEROS_SET } from './slot-set.js';
-import { EMPTY_TAIL_BYTES, type TailDraft } from './tail.js';
+import { EMPTY_TAIL_BYTES, TAIL_COUNTS_BYTES_MAX } from './tail.js';
 import { EVENT_ID_ROLE, INDEX_ROLE } from './target.js';
 
-const PREFIX_BYTES = 8;
+const PREFIX_BYTES = 12;
 const VARINT_BYTES_MAX = 4;
 /** A short text is copied as this many bytes, whatever its length, since a loop would be mispredicted. */
 const SHORT_COPY_BYTES = 16;
 const ROW_BYTES_BESIDE_TEXT =
-  PREFIX_BYTES + 14 + (SLOT_COUNT + 2) * VARINT_BYTES_MAX + SLOT_COUNT * 8 + SHORT_COPY_BYTES;
+  PREFIX_BYTES +
+  14 +
+  (SLOT_COUNT + 2) * VARINT_BYTES_MAX +
+  SLOT_COUNT * 8 +
+  TAIL_COUNTS_BYTES_MAX +
+  SHORT_COPY_BYTES;
 const SPARE_BYTES_MAX = 32 * 1024 * 1024;
 
 /** The last writer's buffer. Fresh memory costs more than the encoding does. */
@@ -35,26 +41,17 @@ export class BlockDraft {
   textBits = 0;
   doubleBits = 0;
   zeroBits = 0;
-  /** Set from the first row that has a tail. */
-  tails: ByteWriter | undefined;
+  /** The rows that have a tail, and the bytes of those tails. If any has one, the others get empty ones. */
+  tails = 0;
+  tailBytes = 0;
 
   constructor(number: number) {
     this.number = number;
   }
 
   get size(): number {
-    return this.tails === undefined ? this.bytes : this.bytes + this.tails.length + ROWS_LENGTH_BYTES;
-  }
-
-  /** Adds the tail of the next row. The rows before it get empty ones, if they have none. Returns the bytes added. */
-  addTail(tail: TailDraft): number {
-    const before = this.size;
-    if (this.tails === undefined) {
-      this.tails = new ByteWriter();
-      this.tails.skip(this.rows * EMPTY_TAIL_BYTES);
-    }
-    tail.writeTo(this.tails);
-    return this.size - before;
+    if (this.tails === 0) return this.bytes;
+    return this.bytes + this.tailBytes + (this.rows - this.tails) * EMPTY_TAIL_BYTES + ROWS_LENGTH_BYTES;
   }
 }
 
@@ -78,7 +75,7 @@ export class BlockWriter {
     let characters = row.index.length + row.eventId.length;
     for (let position = 0; position < blobCount; position++)
       characters += (row.blobs[position] as string).length;
-    let end = this.#startRow(row.timestamp, row.sampleInterval, 3 * characters);
+    let end = this.#startRow(row.timestamp, row.sampleInterval, 3 * characters + row.tail.bytes);
     const buffer = this.#buffer;
     end = writeText(buffer, writeText(buffer, end, row.index), row.eventId);
     buffer[end++] = blobCount;
@@ -90,7 +87,7 @@ export class BlockWriter {
   /** Like `add`, with the same bytes as a result, for a row whose texts are still in the request. */
   addRaw(block: BlockDraft, row: RawRow): number {
     const blobCount = 32 - Math.clz32(row.textBits & (INDEX_BIT - 1));
-    let end = this.#startRow(row.timestamp, row.sampleInterval, row.textBytes);
+    let end = this.#startRow(row.timestamp, row.sampleInterval, row.textBytes + row.tail.bytes);
     end = this.#copyText(this.#copyText(end, row, INDEX_ROLE), row, EVENT_ID_ROLE);
     this.#buffer[end++] = blobCount;
     for (let position = 0; position < blobCount; position++) end = this.#copyText(end, row, position);
@@ -101,46 +98,60 @@ export class BlockWriter {
   finish(blocks: readonly BlockDraft[]): RowBlock[] {
     const data = Buffer.allocUnsafeSlow(blocks.reduce((sum, { size }) => sum + size, 0));
     const ends = new Int32Array(blocks.length);
+    const tailEnds = new Int32Array(blocks.length);
     let end = 0;
     const finished = blocks.map((block) => {
       const { rows, bytes, timeMin, timeMax, tails } = block;
       const start = end;
       ends[block.number] = start;
       end += block.size;
-      if (tails !== undefined) {
-        data.set(tails.bytes.subarray(0, tails.length), start + bytes);
+      if (tails > 0) {
+        tailEnds[block.number] = start + bytes;
         data.writeUInt32LE(bytes, end - ROWS_LENGTH_BYTES);
       }
-      const flags = (block.zeroBits === 0 ? 0 : ZEROS_SET) + (tails === undefined ? 0 : TAILS_SET);
+      const flags = (block.zeroBits === 0 ? 0 : ZEROS_SET) + (tails === 0 ? 0 : TAILS_SET);
       const slots = slotSetOf(block.textBits, block.doubleBits) + flags;
       return { rows, timeMin, timeMax, slots, data: data.subarray(start, end) };
     });
-    this.#scatter(data, ends);
+    this.#scatter(data, ends, tailEnds);
     if (this.#buffer.length <= SPARE_BYTES_MAX) spare = new WeakRef(this.#buffer);
     return finished;
   }
 
-  /** Copies each row to its block's place in `data`. `ends` holds where each block's next row goes. */
-  #scatter(data: Buffer, ends: Int32Array): void {
+  /**
+   * Copies each row to its block's place in `data`. `ends` holds where each block's next row goes, and `tailEnds` where
+   * its next tail does, or 0 if it has no tails.
+   */
+  #scatter(data: Buffer, ends: Int32Array, tailEnds: Int32Array): void {
     const source = this.#view;
     const target = viewOf(data);
     for (let from = PREFIX_BYTES; from < this.#length; ) {
-      const number = source.getInt32(from - 8, true);
-      const bytes = source.getInt32(from - 4, true);
-      const to = ends[number] as number;
-      if (bytes > 256) this.#buffer.copy(data, to, from, from + bytes);
-      else {
-        for (let at = 0; at < bytes - 4; at += 4)
-          target.setInt32(to + at, source.getInt32(from + at, true), true);
-        target.setInt32(to + bytes - 4, source.getInt32(from + bytes - 4, true), true);
+      const number = source.getInt32(from - 12, true);
+      const bytes = source.getInt32(from - 8, true);
+      const tailBytes = source.getInt32(from - 4, true);
+      const tailEnd = tailEnds[number] as number;
+      ends[number] = this.#copyOut(from, bytes, data, target, ends[number] as number);
+      if (tailBytes > 0) tailEnds[number] = this.#copyOut(from + bytes, tailBytes, data, target, tailEnd);
+      else if (tailEnd > 0) {
+        for (let at = 0; at < EMPTY_TAIL_BYTES; at++) data[tailEnd + at] = 0;
+        tailEnds[number] = tailEnd + EMPTY_TAIL_BYTES;
       }
-      ends[number] = to + bytes;
-      from += bytes + PREFIX_BYTES;
+      from += bytes + tailBytes + PREFIX_BYTES;
     }
   }
 
-  #startRow(timestamp: number, sampleInterval: number, textBytesMax: number): number {
-    const needed = this.#length + ROW_BYTES_BESIDE_TEXT + textBytesMax;
+  /** Copies four bytes or more. `target` is a view of `data`. */
+  #copyOut(from: number, bytes: number, data: Buffer, target: DataView, to: number): number {
+    if (bytes > 256) return to + this.#buffer.copy(data, to, from, from + bytes);
+    const source = this.#view;
+    for (let at = 0; at < bytes - 4; at += 4)
+      target.setInt32(to + at, source.getInt32(from + at, true), true);
+    target.setInt32(to + bytes - 4, source.getInt32(from + bytes - 4, true), true);
+    return to + bytes;
+  }
+
+  #startRow(timestamp: number, sampleInterval: number, valueBytesMax: number): number {
+    const needed = this.#length + ROW_BYTES_BESIDE_TEXT + valueBytesMax;
     if (needed > this.#buffer.length) this.#grow(needed);
     const start = this.#length + PREFIX_BYTES;
     const view = this.#view;
@@ -165,11 +176,15 @@ export class BlockWriter {
 
   #endRow(block: BlockDraft, end: number, row: Row | RawRow): number {
     const { timestamp, tail } = row;
-    const tailBytes = tail.isEmpty && block.tails === undefined ? 0 : block.addTail(tail);
+    const sizeBefore = block.size;
     const bytes = end - this.#length - PREFIX_BYTES;
+    const tailBytes = tail.isEmpty ? 0 : tail.writeTo(this.#buffer, end) - end;
     this.#view.setInt32(this.#length, block.number, true);
     this.#view.setInt32(this.#length + 4, bytes, true);
-    this.#length = end;
+    this.#view.setInt32(this.#length + 8, tailBytes, true);
+    this.#length = end + tailBytes;
+    if (tailBytes > 0) block.tails++;
+    block.tailBytes += tailBytes;
     block.rows++;
     block.bytes += bytes;
     if (timestamp < block.timeMin) block.timeMin = timestamp;
@@ -177,17 +192,18 @@ export class BlockWriter {
     block.textBits |= row.textBits;
     block.doubleBits |= row.doubleBits;
     block.zeroBits |= row.zeroBits;
-    return bytes + tailBytes;
+    return block.size - sizeBefore;
   }
 
   #copyText(offset: number, row: RawRow, position: number): number {
     const length = row.textBits & (1 << position) ? (row.textLengths[position] as number) : 0;
     const from = row.textStarts[position] as number;
     const to = writeVarint(this.#buffer, offset, length);
-    const source = row.view;
+    if (length === 0) return to;
+    const { bytes, view: source } = row.textSources[position] as ByteSource;
     const target = this.#view;
-    if (length > 16 * SHORT_COPY_BYTES || from + length + SHORT_COPY_BYTES > row.source.length) {
-      return to + row.source.copy(this.#buffer, to, from, from + length);
+    if (length > 16 * SHORT_COPY_BYTES || from + length + SHORT_COPY_BYTES > bytes.length) {
+      return to + bytes.copy(this.#buffer, to, from, from + length);
     }
     for (let at = 0; at < length; at += SHORT_COPY_BYTES) {
       target.setInt32(to + at, source.getInt32(from + at, true), true);

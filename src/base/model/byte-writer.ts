@@ -10,6 +10,19 @@ const UTF8 = new TextEncoder();
 /** Up to this length, a loop is quicker than a call into the runtime. */
 const LOOP_BYTES_MAX = 64;
 
+/** Returns the offset after the copy. */
+export function copyBytes(
+  source: Uint8Array,
+  start: number,
+  length: number,
+  target: Uint8Array,
+  to: number,
+): number {
+  if (length > LOOP_BYTES_MAX) target.set(source.subarray(start, start + length), to);
+  else for (let at = 0; at < length; at++) target[to + at] = source[start + at] as number;
+  return to + length;
+}
+
 export class ByteWriter {
   bytes: Uint8Array = new Uint8Array(64);
   length = 0;
@@ -42,9 +55,7 @@ export class ByteWriter {
 
   copy(source: Uint8Array, start: number, length: number): void {
     const to = this.#advance(length);
-    const { bytes } = this;
-    if (length > LOOP_BYTES_MAX) bytes.set(source.subarray(start, start + length), to);
-    else for (let at = 0; at < length; at++) bytes[to + at] = source[start + at] as number;
+    copyBytes(source, start, length, this.bytes, to);
   }
 
   text(text: string): void {

@@ -43,12 +43,15 @@ function fitInteger(value: unknown): number | bigint | undefined {
   return Number.isSafeInteger(value) ? (value as number) : undefined;
 }
 
+export const fitTimeMs = (timeMs: number): number | undefined =>
+  timeMs >= TIME_MIN_MS && timeMs <= TIME_MAX_MS ? timeMs : undefined;
+
 function fitTime(value: unknown): number | undefined {
   const timeMs =
     value instanceof Date
       ? value.getTime()
       : ((typeof value === 'string' ? parseDateTime(value) : undefined) ?? epochTimeOf(value));
-  return timeMs !== undefined && timeMs >= TIME_MIN_MS && timeMs <= TIME_MAX_MS ? timeMs : undefined;
+  return fitTimeMs(timeMs ?? Number.NaN);
 }
 
 /** Programs write an exponent with a sign or a point. Text such as "12e4" is far more likely a hash or a code. */

@@ -1,5 +1,6 @@
+import { ByteSource } from './byte-source.js';
 import { SLOT_COUNT } from './columns.js';
-import { fitValue } from './fit-value.js';
+import { fitTimeMs, fitValue } from './fit-value.js';
 import { afterHolding } from './held-values.js';
 import {
   BLOB_BYTES_MAX,
@@ -21,14 +22,15 @@ import {
 import { DAY_MS, epochMs, parseDateTime } from './time.js';
 import { epochTimeOf } from './time-key.js';
 
+/** Holds the texts that came as strings. Rows are read one at a time, so all of a thread share it. */
+const STRINGS = new ByteSource(new Uint8Array(2 * BLOB_BYTES_MAX));
+
 /**
  * The fast path's row: its texts are still in the bytes of the request, so that no string is made for them.
- * Each `take…` method returns false unless the value is plainly valid, and changes no column. The row is then
- * read again by RowReader, which decides whether it is bad and words the error.
+ * Each `take…` method returns false, and changes nothing, unless the value is plainly valid and changes no column.
+ * The row is then read again by RowReader, which decides whether it is bad and words the error.
  */
 export class RawRow {
-  readonly source: Buffer;
-  readonly view: DataView;
   timestamp = 0;
   sampleInterval = 1;
   /** A bit for each text that is not empty, and each double that is not zero. Only those have a place below. */
@@ -38,28 +40,26 @@ export class RawRow {
   zeroBits = 0;
   textBytes = 0;
   /** By role. */
+  readonly textSources: ByteSource[] = new Array(SLOT_COUNT + 2).fill(STRINGS);
   readonly textStarts: Int32Array = new Int32Array(SLOT_COUNT + 2);
   readonly textLengths: Int32Array = new Int32Array(SLOT_COUNT + 2);
   readonly doubles: Float64Array = new Float64Array(SLOT_COUNT);
   readonly tail: TailDraft = new TailDraft();
   readonly #nowMs: number;
+  #stringBytes = 0;
 
-  constructor(source: Buffer, nowMs: number) {
-    this.source = source;
-    this.view = new DataView(source.buffer, source.byteOffset, source.length);
+  constructor(nowMs: number) {
     this.#nowMs = nowMs;
   }
 
   get eventId(): Uint8Array | undefined {
-    if ((this.textBits & EVENT_ID_BIT) === 0) return undefined;
-    const start = this.textStarts[EVENT_ID_ROLE] as number;
-    return this.source.subarray(start, start + (this.textLengths[EVENT_ID_ROLE] as number));
+    return (this.textBits & EVENT_ID_BIT) === 0 ? undefined : this.#bytesOf(EVENT_ID_ROLE);
   }
 
   get index(): string {
     if ((this.textBits & INDEX_BIT) === 0) return '';
-    const start = this.textStarts[INDEX_ROLE] as number;
-    return this.source.toString('utf8', start, start + (this.textLengths[INDEX_ROLE] as number));
+    const source = this.textSources[INDEX_ROLE] as ByteSource;
+    return source.text(this.textStarts[INDEX_ROLE] as number, this.textLengths[INDEX_ROLE] as number);
   }
 
   /** False also for some rows that are within them, such as one with a long text in an automatic column. */
@@ -77,56 +77,99 @@ export class RawRow {
     this.doubleBits = 0;
     this.zeroBits = 0;
     this.textBytes = 0;
+    this.#stringBytes = 0;
     this.tail.reset();
   }
 
   // The next two are short, so that the compiler inlines them. They leave all but the standard slots to others.
 
   /** The bytes must be UTF-8. */
-  takeText(target: Target, start: number, length: number): boolean {
+  takeText(target: Target, source: ByteSource, start: number, length: number): boolean {
     const { role } = target;
-    if (role >= FIRST_DOUBLE_ROLE) return this.#takeOtherText(target, start, length);
+    if (role >= FIRST_DOUBLE_ROLE) return this.#takeTailText(target, source, start, length);
     if (length === 0) return true;
+    if (role >= SLOT_COUNT && length > (role === INDEX_ROLE ? INDEX_BYTES_MAX : EVENT_ID_BYTES_MAX))
+      return false;
     this.textBits |= 1 << role;
     this.textBytes += length;
+    if (this.textSources[role] !== source) this.textSources[role] = source;
     this.textStarts[role] = start;
     this.textLengths[role] = length;
-    return role < SLOT_COUNT || length <= (role === INDEX_ROLE ? INDEX_BYTES_MAX : EVENT_ID_BYTES_MAX);
+    return true;
   }
 
   takeNumber(target: Target, value: number): boolean {
     const position = target.role - FIRST_DOUBLE_ROLE;
     if (position < 0 || position >= SLOT_COUNT) return this.#takeOtherNumber(target, value);
+    if (!isUsualNumber(target, value)) return false;
     if (value === 0) this.zeroBits |= 1 << position;
     else this.doubleBits |= 1 << position;
     this.doubles[position] = value;
-    if (!target.isWhole) return Number.isFinite(value);
-    return Number.isSafeInteger(value) && (value >= 0 || target.column?.hasNegative === true);
+    return true;
   }
 
-  #takeOtherText(target: Target, start: number, length: number): boolean {
-    const { place } = target;
-    if (place?.type !== 'text')
-      return this.takeValue(target, this.source.toString('utf8', start, start + length));
-    if (length > 0) this.tail.setTextBytes(place, this.source, start, length);
+  takeBoolean({ place }: Target, value: boolean): boolean {
+    if (place?.type !== 'boolean') return false;
+    this.tail.startEntry(place).varint(value ? 1 : 0);
+    return true;
+  }
+
+  /** As for a Date of these milliseconds. */
+  takeTime({ role, place }: Target, timeMs: number): boolean {
+    if (role === TIME_ROLE) {
+      if (!(timeMs >= 0 && timeMs <= this.#nowMs + DAY_MS)) return false;
+      this.timestamp = timeMs;
+      return true;
+    }
+    if (place?.type !== 'time' || fitTimeMs(timeMs) === undefined) return false;
+    this.tail.set(place, timeMs);
+    return true;
+  }
+
+  /** For any value but null. */
+  takeValue(target: Target, value: unknown): boolean {
+    if (typeof value === 'number') return this.takeNumber(target, value);
+    if (typeof value === 'string' && target.role < FIRST_DOUBLE_ROLE) return this.#takeString(target, value);
+    if (target.role !== TIME_ROLE) return this.#takeTailValue(target, value);
+    if (value instanceof Date) return this.takeTime(target, value.getTime());
+    const timeMs = typeof value === 'string' ? parseDateTime(value) : undefined;
+    return this.takeTime(target, timeMs ?? epochTimeOf(value) ?? Number.NaN);
+  }
+
+  #takeString(target: Target, text: string): boolean {
+    const start = this.#stringBytes;
+    // A character takes at most 3 bytes.
+    if (start + 3 * text.length > STRINGS.bytes.length || !text.isWellFormed()) return false;
+    const length = STRINGS.bytes.write(text, start);
+    this.#stringBytes += length;
+    return this.takeText(target, STRINGS, start, length);
+  }
+
+  #takeTailText({ place }: Target, source: ByteSource, start: number, length: number): boolean {
+    if (place?.type !== 'text') return false;
+    if (length === 0) return true;
+    const entry = this.tail.startEntry(place);
+    entry.varint(length);
+    entry.copy(source.bytes, start, length);
     return true;
   }
 
   #takeOtherNumber(target: Target, value: number): boolean {
-    const { role } = target;
-    if (role === TIME_ROLE) return value >= 1e8 && this.#takeTime(epochMs(value));
-    if (role !== SAMPLE_ROLE) return this.takeValue(target, value);
-    this.sampleInterval = value;
-    return Number.isInteger(value) && value >= 1 && value <= SAMPLE_INTERVAL_MAX;
+    const { role, place } = target;
+    if (role === TIME_ROLE) return value >= 1e8 && this.takeTime(target, epochMs(value));
+    if (role === SAMPLE_ROLE) {
+      if (!(Number.isInteger(value) && value >= 1 && value <= SAMPLE_INTERVAL_MAX)) return false;
+      this.sampleInterval = value;
+      return true;
+    }
+    if (place?.type !== 'number') return this.#takeTailValue(target, value);
+    if (!isUsualNumber(target, value)) return false;
+    // Adding zero turns -0 into 0.
+    this.tail.startEntry(place).number(value + 0);
+    return true;
   }
 
-  /** For the event's time, and for any value in a typed slot. */
-  takeValue({ role, place, column }: Target, value: unknown): boolean {
-    if (role === TIME_ROLE) {
-      if (value instanceof Date) return this.#takeTime(value.getTime());
-      const timeMs = typeof value === 'string' ? parseDateTime(value) : undefined;
-      return this.#takeTime(timeMs ?? epochTimeOf(value) ?? Number.NaN);
-    }
+  #takeTailValue({ place, column }: Target, value: unknown): boolean {
     if (place === undefined || column === undefined) return false;
     const fitted = fitValue(value, place.type, false);
     if (fitted === undefined || afterHolding(column, fitted) !== column) return false;
@@ -134,8 +177,15 @@ export class RawRow {
     return true;
   }
 
-  #takeTime(timeMs: number): boolean {
-    this.timestamp = timeMs;
-    return timeMs >= 0 && timeMs <= this.#nowMs + DAY_MS;
+  #bytesOf(role: number): Uint8Array {
+    const start = this.textStarts[role] as number;
+    const { bytes } = this.textSources[role] as ByteSource;
+    return bytes.subarray(start, start + (this.textLengths[role] as number));
   }
+}
+
+/** Whether a column of numbers holds it, and learns nothing from it. */
+function isUsualNumber({ isWhole, column }: Target, value: number): boolean {
+  if (!isWhole) return Number.isFinite(value);
+  return Number.isSafeInteger(value) && (value >= 0 || column?.hasNegative === true);
 }

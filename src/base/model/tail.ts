@@ -3,11 +3,15 @@
  * value, in ascending order of number. So a row pays for the columns that it has, however many its namespace has.
  */
 
-import { ByteWriter, type Value } from './byte-writer.js';
+import { ByteWriter, copyBytes, type Value } from './byte-writer.js';
 import { COLUMN_TYPES, type ColumnType, isListType, itemTypeOf, type TypedPlace } from './column-types.js';
+import { writeVarint } from './row-block.js';
 
 /** An empty map is one zero byte. */
 export const EMPTY_TAIL_BYTES: number = COLUMN_TYPES.length;
+
+/** A map's count of entries takes up to 3 bytes. */
+export const TAIL_COUNTS_BYTES_MAX: number = 3 * COLUMN_TYPES.length;
 
 /** A typed slot, with the position of its type among the column types. */
 export interface TailPlace extends TypedPlace {
@@ -35,62 +39,72 @@ class MapDraft {
     return this.entries;
   }
 
-  writeEntries(out: ByteWriter): void {
+  /** Returns the offset after the map. */
+  writeTo(target: Buffer, offset: number): number {
     const { bytes, length } = this.entries;
-    if (this.#isAscending) {
-      out.copy(bytes, 0, length);
-      return;
-    }
+    let end = writeVarint(target, offset, this.count);
+    if (this.#isAscending) return copyBytes(bytes, 0, length, target, end);
     const starts = this.#starts;
     starts[this.count] = length;
     // The low half of each is the entry's position.
     const order = new Uint32Array(this.count).map((_, at) => (this.#numbers[at] as number) * 0x10000 + at);
     for (const entry of order.sort()) {
       const start = starts[entry & 0xffff] as number;
-      out.copy(bytes, start, (starts[(entry & 0xffff) + 1] as number) - start);
+      end = copyBytes(bytes, start, (starts[(entry & 0xffff) + 1] as number) - start, target, end);
     }
+    return end;
   }
 }
 
+/** The position of the lowest bit that is set. */
+const lowestBit = (bits: number): number => 31 - Math.clz32(bits & -bits);
+
 /** The tail of the row that is being read. Decoders reuse one. No slot may be set twice in a row. */
 export class TailDraft {
-  isEmpty = true;
   readonly #maps: (MapDraft | undefined)[] = COLUMN_TYPES.map(() => undefined);
+  /** A bit for each map that has an entry. */
+  #filled = 0;
 
+  get isEmpty(): boolean {
+    return this.#filled === 0;
+  }
+
+  /** Of its entries, without the maps' counts. */
   get bytes(): number {
     let bytes = 0;
-    if (!this.isEmpty) for (const map of this.#maps) bytes += map?.entries.length ?? 0;
+    for (let left = this.#filled; left !== 0; left &= left - 1)
+      bytes += (this.#maps[lowestBit(left)] as MapDraft).entries.length;
     return bytes;
   }
 
   reset(): void {
-    if (!this.isEmpty) for (const map of this.#maps) map?.reset();
-    this.isEmpty = true;
+    this.#filled = 0;
   }
 
   /** Empty text and empty lists are left out, since missing ones read the same. */
   set(place: TailPlace, value: Value): void {
     if (value === '' || (typeof value === 'object' && value.length === 0)) return;
-    this.#startEntry(place).value(place.type, value);
+    this.startEntry(place).value(place.type, value);
   }
 
-  setTextBytes(place: TailPlace, source: Uint8Array, start: number, length: number): void {
-    const out = this.#startEntry(place);
-    out.varint(length);
-    out.copy(source, start, length);
-  }
-
-  writeTo(out: ByteWriter): void {
-    for (const map of this.#maps) {
-      out.varint(map?.count ?? 0);
-      if (map?.count) map.writeEntries(out);
-    }
-  }
-
-  #startEntry({ map, number }: TailPlace): ByteWriter {
-    this.isEmpty = false;
+  /** The caller writes the slot's value to the result. */
+  startEntry({ map, number }: TailPlace): ByteWriter {
     this.#maps[map] ??= new MapDraft();
-    return this.#maps[map].startEntry(number);
+    const draft = this.#maps[map];
+    if ((this.#filled & (1 << map)) === 0) draft.reset();
+    this.#filled |= 1 << map;
+    return draft.startEntry(number);
+  }
+
+  /** Returns the offset after the tail. */
+  writeTo(target: Buffer, offset: number): number {
+    const filled = this.#filled;
+    let end = offset;
+    for (let map = 0; map < EMPTY_TAIL_BYTES; map++) {
+      if ((filled & (1 << map)) === 0) target[end++] = 0;
+      else end = (this.#maps[map] as MapDraft).writeTo(target, end);
+    }
+    return end;
   }
 }
 

@@ -5,14 +5,20 @@ import { byteSize } from '../../base/errors/wording.js';
 import { tooLargeForOneWrite } from '../../base/model/batch.js';
 import { newRowObject } from '../../base/model/row-reader.js';
 import type { BatchBuilder } from '../batch-builder.js';
+import { ColumnFeed, type Give } from '../columnar/column-feed.js';
 import type { ColumnContext, ColumnReader } from '../columnar/column-reader.js';
+import { RowSink } from '../row-sink.js';
 import { TimeZone } from '../values/time-zone.js';
-import { type ArrowInput, readBatches } from './arrow-batches.js';
+import { type ArrowBatch, type ArrowInput, readBatches } from './arrow-batches.js';
+import { ArrowCells } from './arrow-cells.js';
 import { ArrowTable, reasonOf } from './arrow-table.js';
 import type { Getter } from './arrow-values.js';
 
 /** Nulls, dictionaries and lists let a small body stand for any number of values. */
 const VALUE_BYTES_MAX = 1024 * 1024 * 1024;
+
+/** Is given each position of a batch, with its row's number in the body. */
+type OnRow = (position: number, row: number) => void;
 
 export function addArrow(bytes: Buffer, builder: BatchBuilder, notes: Set<string>): void {
   const input = {
@@ -37,6 +43,7 @@ class ArrowBody {
   readonly #context: ColumnContext;
   /** One for each stream. */
   readonly #tables: ArrowTable[] = [];
+  readonly #cells = new ArrowCells();
   #isSampled = false;
   #valueBytes = 0;
 
@@ -47,30 +54,48 @@ class ArrowBody {
   }
 
   add(): void {
-    this.#forEachRow(({ columns }, getters, position, row) => {
-      try {
-        const object = newRowObject();
-        for (let at = 0; at < columns.length; at++) {
-          const column = columns[at] as ColumnReader;
-          object[column.name] = column.read((getters[at] as Getter)(position));
-        }
-        this.#builder.add(object);
-      } catch (error) {
-        this.#builder.refuse(error, { row });
-      }
+    const sink = new RowSink(this.#builder);
+    this.#forEachRow(({ columns }, getters, batch) => {
+      const feed = new ColumnFeed(
+        sink,
+        columns.map((reader, at) => {
+          const get = getters[at] as Getter;
+          const otherwise: Give = (_, column, position) => sink.value(column, reader.read(get(position)));
+          return { name: reader.name, give: this.#cells.bind(batch, reader.path, otherwise) };
+        }),
+      );
+      return (position, row) => {
+        if (!feed.tryAdd(position)) this.#addObject(columns, getters, position, row);
+      };
     });
+  }
+
+  #addObject(
+    columns: readonly ColumnReader[],
+    getters: readonly Getter[],
+    position: number,
+    row: number,
+  ): void {
+    try {
+      const object = newRowObject();
+      for (let at = 0; at < columns.length; at++) {
+        const column = columns[at] as ColumnReader;
+        object[column.name] = column.read((getters[at] as Getter)(position));
+      }
+      this.#builder.add(object);
+    } catch (error) {
+      this.#builder.refuse(error, { row });
+    }
   }
 
   /** A pass of its own over the whole body, which only one with columns of bytes needs. */
   #sample(): void {
     this.#isSampled = true;
-    this.#forEachRow((table, getters, position) => table.sampleRow(getters, position));
+    this.#forEachRow((table, getters) => (position) => table.sampleRow(getters, position));
     for (const table of this.#tables) table.endSampling();
   }
 
-  #forEachRow(
-    onRow: (table: ArrowTable, getters: readonly Getter[], position: number, row: number) => void,
-  ): void {
+  #forEachRow(onBatch: (table: ArrowTable, getters: readonly Getter[], batch: ArrowBatch) => OnRow): void {
     let schema: Schema | undefined;
     let stream = -1;
     let rows = 0;
@@ -81,13 +106,14 @@ class ArrowBody {
       this.#tables[stream] = table;
       if (!this.#isSampled && table.needsSamples) this.#sample();
       this.#builder.expect(rows + batch.rows);
-      const getters = batch.rows === 0 ? [] : table.bind(batch);
+      if (batch.rows === 0) continue;
+      const onRow = onBatch(table, table.bind(batch), batch);
       for (let position = 0, before = table.bytesRead; position < batch.rows; position++) {
-        onRow(table, getters, position, ++rows);
+        onRow(position, ++rows);
         const after = table.bytesRead;
         this.#valueBytes += after - before;
         before = after;
-        if (this.#valueBytes > VALUE_BYTES_MAX)
+        if (this.#valueBytes + this.#cells.bytesGiven > VALUE_BYTES_MAX)
           throw tooLargeForOneWrite(`${byteSize(VALUE_BYTES_MAX)} of values`);
       }
     }

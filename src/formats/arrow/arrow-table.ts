@@ -44,7 +44,9 @@ export class ArrowTable {
 
   /** The size of all the values that have been read. */
   get bytesRead(): number {
-    return this.#values.reduce((sum, { bytesGiven }) => sum + bytesGiven, 0);
+    let bytes = 0;
+    for (const { bytesGiven } of this.#values) bytes += bytesGiven;
+    return bytes;
   }
 
   /** A getter of raw values for each column. */

@@ -12,9 +12,9 @@ import type { Dictionary } from './arrow-batches.js';
 import { digitsOfUnit, isList, isUuid, plainField } from './arrow-shape.js';
 
 /** A few bytes of a dictionary or of offsets can stand for a value of any size. */
-const CELL_BYTES_MAX = 8 * 1024 * 1024;
+export const CELL_BYTES_MAX: number = 8 * 1024 * 1024;
 /** What any value counts for, beside its own bytes. */
-const VALUE_WEIGHT = 8;
+export const VALUE_WEIGHT = 8;
 const VIEW = { length: 16, inlineLength: 12 };
 
 export type Getter = (position: number) => unknown;

@@ -1,13 +1,14 @@
 import { isUtf8 } from 'node:buffer';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { ByteSource } from '../../base/model/byte-source.js';
 
-/** For each length up to 16, four masks: the top bits of that many bytes. */
-const TOP_BITS = new Int32Array(
-  Uint8Array.from({ length: 17 * 16 }, (_, at) => (at % 16 < at >> 4 ? 0x80 : 0)).buffer,
-);
+/** The nearest double, without the cost of a BigInt. */
+export const int64At = (view: DataView, at: number): number =>
+  view.getInt32(at + 4, true) * 2 ** 32 + view.getUint32(at, true);
 
 /** Steps through binary data, and refuses to step past its end. */
 export class BinaryCursor {
+  readonly source: ByteSource;
   readonly bytes: Buffer;
   readonly view: DataView;
   readonly #noun: string;
@@ -18,7 +19,8 @@ export class BinaryCursor {
   constructor(bytes: Buffer, noun = 'binary batch') {
     this.#noun = noun;
     this.bytes = bytes;
-    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.source = new ByteSource(bytes);
+    this.view = this.source.view;
   }
 
   /** Returns where the skipped bytes start. */
@@ -36,21 +38,6 @@ export class BinaryCursor {
   varint(): number {
     const first = this.bytes[this.skip(1)] as number;
     return first < 0x80 ? first : this.#restOfVarint(first & 0x7f);
-  }
-
-  /** Whether those bytes are UTF-8. Most are short and ASCII, which takes no call and no loop to see. */
-  isText(start: number, length: number): boolean {
-    const { view } = this;
-    let seen = length > 128 || start + length + 16 > this.bytes.length ? 1 : 0;
-    for (let at = start, left = length; seen === 0 && left > 0; at += 16, left -= 16) {
-      const masks = 4 * Math.min(left, 16);
-      seen =
-        (view.getInt32(at, true) & (TOP_BITS[masks] as number)) |
-        (view.getInt32(at + 4, true) & (TOP_BITS[masks + 1] as number)) |
-        (view.getInt32(at + 8, true) & (TOP_BITS[masks + 2] as number)) |
-        (view.getInt32(at + 12, true) & (TOP_BITS[masks + 3] as number));
-    }
-    return seen === 0 || isUtf8(this.bytes.subarray(start, start + length));
   }
 
   #restOfVarint(lowBits: number): number {

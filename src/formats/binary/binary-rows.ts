@@ -7,13 +7,11 @@ import { count } from '../../base/errors/wording.js';
 import { tooLargeForOneWrite } from '../../base/model/batch.js';
 import { COLUMN_TYPES, type ColumnType, isListType, itemTypeOf } from '../../base/model/column-types.js';
 import { FieldError } from '../../base/model/field-error.js';
-import { RawRow } from '../../base/model/raw-row.js';
-import type { Revision } from '../../base/model/revision.js';
 import { ROW_BYTES_MAX } from '../../base/model/row.js';
 import { type JsonObject, newRowObject } from '../../base/model/row-reader.js';
-import { SET_ROLES, type Target } from '../../base/model/target.js';
 import type { BatchBuilder, NamespaceDraft } from '../batch-builder.js';
-import { BinaryCursor } from './binary-cursor.js';
+import { RowSink } from '../row-sink.js';
+import { BinaryCursor, int64At } from './binary-cursor.js';
 import {
   BINARY_COLUMNS_MAX,
   BINARY_MAGIC,
@@ -25,30 +23,6 @@ import {
 const NAMESPACES_MAX = 100_000;
 const TYPES_BY_CODE = new Map(COLUMN_TYPES.map((type) => [binaryCodeOf(type), type]));
 
-/** Where the columns of the batch go, for one revision of a namespace's columns. Each is looked up when a row first has it. */
-class Routing {
-  readonly targets: (Target | undefined)[] = [];
-  /** Set once two columns go to one place. Until then no row can set a place twice, and none is checked for that. */
-  sharesRoles = false;
-  readonly #roles = new Set<number>();
-
-  /** Undefined if the current row must take the slow path. */
-  add(position: number, target: Target | undefined): Target | undefined {
-    if (target === undefined) return undefined;
-    this.targets[position] = target;
-    const isShared = this.#roles.has(target.role);
-    this.#roles.add(target.role);
-    this.sharesRoles ||= isShared;
-    return isShared ? undefined : target;
-  }
-}
-
-interface FastPath {
-  readonly draft: NamespaceDraft;
-  readonly revision: Revision;
-  readonly routing: Routing;
-}
-
 export function addBinary(bytes: Buffer, builder: BatchBuilder): void {
   new BinaryReader(bytes, builder).readRows();
 }
@@ -56,12 +30,13 @@ export function addBinary(bytes: Buffer, builder: BatchBuilder): void {
 class BinaryReader {
   readonly #cursor: BinaryCursor;
   readonly #builder: BatchBuilder;
-  readonly #row: RawRow;
+  readonly #sink: RowSink;
   readonly #columns: readonly BinaryColumn[];
   /** A row names its namespace by a position here, where 0 is none. */
   readonly #namespaces: readonly (string | undefined)[];
-  readonly #fastPaths: (FastPath | undefined)[];
-  readonly #routings = new WeakMap<Revision, Routing>();
+  readonly #drafts: (NamespaceDraft | undefined)[];
+  /** The sink's number for each column. */
+  readonly #sinkColumns: readonly number[];
 
   constructor(bytes: Buffer, builder: BatchBuilder) {
     const cursor = new BinaryCursor(bytes);
@@ -82,10 +57,11 @@ class BinaryReader {
       return { name: cursor.name(), type };
     });
     this.#namespaces = [undefined, ...list('namespace', NAMESPACES_MAX, () => cursor.name())];
-    this.#fastPaths = this.#namespaces.map(() => undefined);
+    this.#drafts = this.#namespaces.map(() => undefined);
     this.#cursor = cursor;
     this.#builder = builder;
-    this.#row = new RawRow(bytes, builder.options.nowMs);
+    this.#sink = new RowSink(builder);
+    this.#sinkColumns = this.#columns.map(({ name }) => this.#sink.columnOf(name));
   }
 
   readRows(): void {
@@ -98,18 +74,10 @@ class BinaryReader {
       if (namespacePosition >= this.#namespaces.length)
         throw cursor.broken(`row ${row} names a namespace that is not listed`);
       const start = cursor.at;
-      const fastPath = this.#fastPaths[namespacePosition];
-      if (
-        fastPath !== undefined &&
-        fastPath.revision === fastPath.draft.reader.revision &&
-        this.#readRaw(fastPath) &&
-        builder.addRaw(fastPath.draft, this.#row)
-      )
-        continue;
+      if (this.#tryAdd(namespacePosition)) continue;
       cursor.at = start;
       try {
         builder.add(this.#readObject(this.#namespaces[namespacePosition]));
-        this.#prepareFastPath(namespacePosition);
       } catch (error) {
         builder.refuse(error, { row });
       }
@@ -117,47 +85,34 @@ class BinaryReader {
     if (cursor.at < cursor.bytes.length) throw cursor.broken('there is more after its last row');
   }
 
-  /**
-   * Called after a row has passed the slow path, which has checked its namespace and may have added column
-   * names.
-   */
-  #prepareFastPath(namespacePosition: number): void {
-    const name = this.#namespaces[namespacePosition] ?? this.#builder.options.namespace;
-    const draft = name === undefined ? undefined : this.#builder.knownDraft(name);
-    if (draft === undefined) return;
-    const { revision } = draft.reader;
-    const routing = this.#routings.get(revision) ?? new Routing();
-    this.#routings.set(revision, routing);
-    this.#fastPaths[namespacePosition] = { draft, revision, routing };
-  }
-
   /** The fast path. False if the row must take the slow one. */
-  #readRaw({ draft, routing }: FastPath): boolean {
+  #tryAdd(namespacePosition: number): boolean {
     const cursor = this.#cursor;
     const columns = this.#columns;
-    const row = this.#row;
-    const { bytes, view } = cursor;
-    const { targets, sharesRoles } = routing;
+    const sink = this.#sink;
+    const { bytes, view, source } = cursor;
     const presence = cursor.skip((columns.length + 7) >> 3);
-    row.reset();
-    if (sharesRoles) SET_ROLES.startRow();
+    sink.startRow();
+    if (namespacePosition > 0) {
+      this.#drafts[namespacePosition] ??= sink.findDraft(this.#namespaces[namespacePosition] as string);
+      sink.namespace(this.#drafts[namespacePosition]);
+    }
     for (let position = 0; position < columns.length; position++) {
       const bits = (bytes[presence + (position >> 3)] as number) >> (position & 7);
       // The rest of this byte's columns are not set.
       if (bits === 0) position |= 7;
       if ((bits & 1) === 0) continue;
-      const { name, type } = columns[position] as BinaryColumn;
-      const target = targets[position] ?? routing.add(position, draft.reader.targetOf(name));
-      if (target === undefined || (sharesRoles && !SET_ROLES.add(target.role))) return false;
+      const { type } = columns[position] as BinaryColumn;
+      const column = this.#sinkColumns[position] as number;
       if (type === 'text') {
         const length = cursor.varint();
-        const start = cursor.skip(length);
-        if (!cursor.isText(start, length) || !row.takeText(target, start, length)) return false;
-      } else if (type === 'number') {
-        if (!row.takeNumber(target, view.getFloat64(cursor.skip(8), true))) return false;
-      } else if (!row.takeValue(target, this.#readValue(type))) return false;
+        sink.uncheckedText(column, source, cursor.skip(length), length);
+      } else if (type === 'number') sink.number(column, view.getFloat64(cursor.skip(8), true));
+      else if (type === 'boolean') sink.boolean(column, bytes[cursor.skip(1)] !== 0);
+      else if (type === 'time') sink.time(column, int64At(view, cursor.skip(8)));
+      else sink.value(column, this.#readValue(type));
     }
-    return true;
+    return sink.endRow();
   }
 
   /** Undefined for text that is not UTF-8, and for a list that has such. */
@@ -175,7 +130,7 @@ class BinaryReader {
     if (type === 'text') return cursor.text();
     if (type === 'number') return view.getFloat64(cursor.skip(8), true);
     if (type === 'boolean') return cursor.bytes[cursor.skip(1)] !== 0;
-    if (type === 'time') return new Date(Number(view.getBigInt64(cursor.skip(8), true)));
+    if (type === 'time') return new Date(int64At(view, cursor.skip(8)));
     const at = cursor.skip(16);
     return (view.getBigInt64(at + 8, true) << 64n) + view.getBigUint64(at, true);
   }

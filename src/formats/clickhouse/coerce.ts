@@ -4,7 +4,13 @@ import type { Insert } from '../../base/model/clickhouse-insert.js';
 import { type ColumnType, isListType, itemTypeOf } from '../../base/model/column-types.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { type JsonObject, LIST_SLOTS, newRowObject, type RowReader } from '../../base/model/row-reader.js';
+import type { Target } from '../../base/model/target.js';
 import { parseDateTime } from '../../base/model/time.js';
+
+/** An INSERT may give the event's time under this name too. */
+export const MILLISECONDS_KEY = '_timestamp_ms';
+/** A client sends 1970 for a time that was never set, so no event of an INSERT is earlier than this. */
+export const SET_TIME_MIN_MS = 1e11;
 
 const WITHOUT_ZONE = /^\d{4}-\d\d-\d\d(T[\d:.]+)?$/;
 const DECIMAL = /^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$/;
@@ -23,22 +29,30 @@ export function coerceRow(
 ): JsonObject {
   const row = newRowObject();
   for (const given of Object.keys(source)) {
-    const key = given === '_timestamp_ms' && !('timestamp' in source) ? 'timestamp' : given;
-    const { kind, type } = reader.targetOf(key) ?? {};
+    const key = given === MILLISECONDS_KEY && !('timestamp' in source) ? 'timestamp' : given;
+    const target = reader.targetOf(key);
     const value = source[given];
-    if (kind === undefined && insert.skipsUnknownKeys && !LIST_SLOTS.has(key)) continue;
+    if (target === undefined && skipsUnknownKey(insert, key)) continue;
     if (value === null) row[key] = value;
-    else if (kind === undefined) row[key] = asType(key, value, givenTypes.get(key));
-    else if (kind === 'typed') row[key] = asType(key, value, type);
-    else if (kind === 'timestamp') row[key] = asTime(key, value);
-    else if (kind === 'double') row[key] = asNumber(value);
-    // A positional row has a value for every column, so a sample interval of 0 or an empty namespace means
-    // "not set".
-    else if (kind === 'sample') row[key] = asNumber(value) === 0 ? null : asNumber(value);
-    else if (kind === 'namespace') row[key] = value === '' ? null : value;
-    else row[key] = asText(key, value);
+    else if (target === undefined) row[key] = asType(key, value, givenTypes.get(key));
+    else row[key] = coerceValue(key, value, target);
   }
   return row;
+}
+
+/** Whether a key that is no column is passed over. */
+export const skipsUnknownKey = (insert: Insert, key: string): boolean =>
+  insert.skipsUnknownKeys === true && !LIST_SLOTS.has(key);
+
+/** For a value that is not null. It may throw a FieldError. */
+export function coerceValue(key: string, value: unknown, { kind, type }: Target): unknown {
+  if (kind === 'typed') return asType(key, value, type);
+  if (kind === 'timestamp') return asTime(key, value);
+  if (kind === 'double') return asNumber(value);
+  // A positional row has a value for every column, so a sample interval of 0 or an empty namespace means "not set".
+  if (kind === 'sample') return asNumber(value) === 0 ? null : asNumber(value);
+  if (kind === 'namespace') return value === '' ? null : value;
+  return asText(key, value);
 }
 
 /** A value that cannot be converted is left as it is, for its column to judge. */
@@ -63,7 +77,7 @@ function withZone(text: string): string {
 function asTime(key: string, value: unknown): unknown {
   const looksUnset =
     value instanceof Date
-      ? value.getTime() < 1e11
+      ? value.getTime() < SET_TIME_MIN_MS
       : typeof value === 'string' && value.startsWith('1970-01-01');
   if (looksUnset) throw new FieldError(key, 'the time is so early that it was probably never set.');
   return typeof value === 'string' ? withZone(value) : value;

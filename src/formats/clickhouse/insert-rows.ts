@@ -10,12 +10,14 @@ import { type Columns, EMPTY_SCHEMA } from '../../base/model/schema.js';
 import { addTable } from '../add-table.js';
 import type { BatchBuilder } from '../batch-builder.js';
 import { BinaryCursor } from '../binary/binary-cursor.js';
+import { ColumnFeed } from '../columnar/column-feed.js';
 import { FORMATS } from '../format-table.js';
 import type { Format, Table, TableStart } from '../reader.js';
+import { namesNamespace, RowSink } from '../row-sink.js';
 import { chooseColumnType, findSqlType, listInsertColumns } from './insert-types.js';
-import { buildList, readNativeBlock } from './native-block.js';
+import { buildList, type NativeColumn, readNativeBlock } from './native-block.js';
 import { checkNames, openInsertText, type TextFormat } from './text-table.js';
-import { requireWireType, textAt, type WireType } from './wire-type.js';
+import { giveFixed, requireWireType, textAt, type WireType } from './wire-type.js';
 
 /** Undefined if it is Arrow. */
 export function formatOfInsert(insert: Insert): Format | undefined {
@@ -54,16 +56,28 @@ function listColumns(insert: Insert, builder: BatchBuilder): readonly string[] {
 }
 
 function addNative(cursor: BinaryCursor, builder: BatchBuilder): void {
+  const sink = new RowSink(builder);
   for (let before = 0; cursor.at < cursor.bytes.length; ) {
     const { rows, columns } = readNativeBlock(cursor);
     const names = checkNames(columns.map(({ name }) => name));
     for (const [at, { sqlType }] of columns.entries())
       builder.givenTypes.set(names[at] as string, chooseColumnType(sqlType));
     builder.expect(before + rows);
-    for (let position = 0; position < rows && names.length > 0; position++)
-      addRow(builder, { row: ++before }, names, (column) => columns[column]?.get(position));
+    const feed = new ColumnFeed(
+      sink,
+      columns.map(({ give }, at) => ({ name: names[at] as string, give })),
+    );
+    for (let position = 0; position < rows && names.length > 0; position++) {
+      before++;
+      if (!feed.tryAdd(position)) addRow(builder, { row: before }, names, valuesAt(columns, position));
+    }
   }
 }
+
+const valuesAt =
+  (columns: readonly NativeColumn[], position: number) =>
+  (column: number): unknown =>
+    columns[column]?.get(position);
 
 function addRowBinary(
   cursor: BinaryCursor,
@@ -80,10 +94,67 @@ function addRowBinary(
     builder.givenTypes.set(name, chooseColumnType(sqlType));
     return requireWireType(name, sqlType);
   });
+  const sink = new RowSink(builder);
+  const cells = types.map((type, at) => ({ type, column: sink.columnOf(names[at] as string) }));
+  const namespaceAt = cells.findIndex(({ column }) => namesNamespace(column));
   for (let row = 1; cursor.at < cursor.bytes.length; row++) {
+    const start = cursor.at;
+    if (giveRow(sink, cursor, cells, namespaceAt) && sink.endRow()) continue;
+    cursor.at = start;
     const values = types.map((type) => readValue(cursor, type));
     addRow(builder, { row }, names, (column) => values[column]?.());
   }
+}
+
+interface WireCell {
+  readonly type: WireType;
+  /** The sink's number for it. */
+  readonly column: number;
+}
+
+/** The fast path of RowBinary. It gives the cell at `namespaceAt` first. False if a value is bad. */
+function giveRow(
+  sink: RowSink,
+  cursor: BinaryCursor,
+  cells: readonly WireCell[],
+  namespaceAt: number,
+): boolean {
+  const start = cursor.at;
+  sink.startRow();
+  try {
+    if (namespaceAt > 0) {
+      for (let at = 0; at < namespaceAt; at++) skipValue(cursor, (cells[at] as WireCell).type);
+      const { type, column } = cells[namespaceAt] as WireCell;
+      giveValue(sink, column, cursor, type);
+      cursor.at = start;
+    }
+    for (let at = 0; at < cells.length; at++) {
+      const { type, column } = cells[at] as WireCell;
+      if (at > 0 && at === namespaceAt) skipValue(cursor, type);
+      else giveValue(sink, column, cursor, type);
+    }
+    return true;
+  } catch (error) {
+    if (error instanceof FieldError || error instanceof TallyhouseError) return false;
+    throw error;
+  }
+}
+
+function giveValue(sink: RowSink, column: number, cursor: BinaryCursor, type: WireType): void {
+  if (type.kind === 'String') {
+    const length = cursor.varint();
+    sink.uncheckedText(column, cursor.source, cursor.skip(length), length);
+  } else if (type.kind === 'fixed') giveFixed(sink, column, type, cursor.view, cursor.skip(type.bytes));
+  else if (type.kind === 'Nullable' && cursor.bytes[cursor.skip(1)]) sink.value(column, null);
+  else if (type.kind === 'Nullable' || type.kind === 'LowCardinality')
+    giveValue(sink, column, cursor, type.inner);
+  else sink.value(column, readValue(cursor, type)());
+}
+
+function skipValue(cursor: BinaryCursor, type: WireType): void {
+  if (type.kind === 'String') cursor.skip(cursor.varint());
+  else if (type.kind === 'fixed') cursor.skip(type.bytes);
+  else readValue(cursor, type);
 }
 
 /** Plain RowBinary says nothing of its types, so they are those that DESCRIBE gives. */

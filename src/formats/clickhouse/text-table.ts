@@ -9,6 +9,8 @@ import { type Dialect, problemOfRecord, RecordSplitter, type TextRecord } from '
 import { parseJson } from '../json/parse-json.js';
 import {
   type Cell,
+  type LinePass,
+  type Place,
   parseHeader,
   type ReadChunk,
   type Table,
@@ -29,6 +31,9 @@ const DIALECTS: Readonly<Record<TextFormat, Dialect>> = {
   TabSeparated: { delimiter: '\t', hasEscapes: true },
   JSONCompactEachRow: {},
 };
+
+/** The other escapes are read later, by the column's type. */
+const readEscapes = (cell: string): Cell => (cell === NULL_CELL ? null : cell);
 
 export function checkNames(names: readonly string[]): readonly string[] {
   const found = parseHeader(names);
@@ -51,7 +56,7 @@ export function openInsertText(
     const problem = problemOfRecord(record);
     if (problem !== undefined) return problem;
     if (format === 'JSONCompactEachRow') return parseJsonCells(record.text, notes);
-    return record.cells.map((cell) => (cell === NULL_CELL ? null : cell));
+    return record.cells.map(readEscapes);
   }
 
   const unescaped = (cell: string): string => (dialect.hasEscapes ? unescapeText(cell) : cell);
@@ -90,19 +95,38 @@ export function openInsertText(
     return { row, line, text, cells, problem: new FieldError(undefined, reason) };
   }
 
-  function newPass(): ReadChunk {
+  function newPass(): LinePass {
     const splitter = new RecordSplitter(dialect);
     let row = -recordsBeforeRows;
-    return (chunk, isLast) => {
+    const read: ReadChunk = (chunk, isLast) => {
       const rows: TableRow[] = [];
       for (const record of splitter.pushBytes(chunk, isLast))
         if (isRow(record) && ++row > 0) rows.push(readRow(record, row));
       return rows;
     };
+    function skip(rows: number): Place {
+      const first = { row: row + 1, line: splitter.nextLine };
+      row += rows;
+      splitter.skipLines(rows);
+      return first;
+    }
+    return { read, skip, isBetweenRows: () => row >= 0 && splitter.nextLine !== undefined };
   }
 
   const columns = names.map((name, at) => ({ name, type: chooseColumnType(sqlTypes[at] ?? '') }));
-  return { heading: '', columns, delimiter: dialect.delimiter, wrapReader, newPass };
+  const { delimiter = '', hasQuotes } = dialect;
+  const width = names.length;
+  const syntax = { kind: 'delimited', dialect: { delimiter, hasQuotes }, width, header: undefined } as const;
+  // In a table of one column, a line of white space is no row.
+  const hasPlainLines = delimiter !== '' && !hasZones && width > 1;
+  return {
+    heading: '',
+    columns,
+    delimiter: dialect.delimiter,
+    lines: hasPlainLines ? { syntax: () => syntax, readEscapes, newPass } : undefined,
+    wrapReader,
+    newPass: () => newPass().read,
+  };
 }
 
 /** The zone in a type such as `DateTime('Asia/Tokyo')`, whose values are written in local time. */

@@ -6,6 +6,8 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { dateOf } from '../../base/model/time.js';
+import { int64At } from '../binary/binary-cursor.js';
+import type { RowSink } from '../row-sink.js';
 import { unescapeText } from './escapes.js';
 
 const NESTING_MAX = 64;
@@ -13,13 +15,34 @@ const NESTING_MAX = 64;
 /** Reads a value of fixed width as JSON would bring it, with a time as a Date. It may throw a FieldError. */
 type Read = (view: DataView, at: number) => unknown;
 
+type ReadTime = (view: DataView, at: number) => number;
+
+interface FixedType {
+  readonly kind: 'fixed';
+  readonly bytes: number;
+  readonly read: Read;
+  /** For a time: its milliseconds, which need no Date. */
+  readonly readTimeMs: ReadTime | undefined;
+}
+
 export type WireType =
-  | { readonly kind: 'fixed'; readonly bytes: number; readonly read: Read }
+  | FixedType
   | { readonly kind: 'String' }
   | { readonly kind: 'Nullable' | 'LowCardinality' | 'Array' | 'Map'; readonly inner: WireType }
   | { readonly kind: 'Tuple' | 'Variant'; readonly items: readonly WireType[] };
 
-const fixed = (bytes: number, read: Read): WireType => ({ kind: 'fixed', bytes, read });
+const fixed = (bytes: number, read: Read): WireType => ({
+  kind: 'fixed',
+  bytes,
+  read,
+  readTimeMs: undefined,
+});
+const time = (bytes: number, readTimeMs: ReadTime): WireType => ({
+  kind: 'fixed',
+  bytes,
+  read: (view, at) => new Date(readTimeMs(view, at)),
+  readTimeMs,
+});
 const bytesAt = (view: DataView, at: number, length: number): Buffer =>
   Buffer.from(view.buffer, view.byteOffset + at, length);
 
@@ -34,8 +57,37 @@ function integerAt(view: DataView, at: number, bytes: number, isSigned: boolean)
   if (bytes === 1) return isSigned ? view.getInt8(at) : view.getUint8(at);
   if (bytes === 2) return isSigned ? view.getInt16(at, true) : view.getUint16(at, true);
   if (bytes === 4) return isSigned ? view.getInt32(at, true) : view.getUint32(at, true);
+  const short = bytes === 8 ? int64At(view, at) : Number.NaN;
+  if (Number.isSafeInteger(short) && (isSigned || short >= 0)) return short;
   const value = bigIntAt(view, at, bytes, isSigned);
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+/** By the decimal digits of a second that a time counts in, from 3 on. */
+const UNITS_PER_MS = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000];
+
+/** The milliseconds of an Int64 that counts in so many decimal digits of a second. It rounds toward 1970. */
+export function timeMsAt(view: DataView, at: number, digits: number): number {
+  const high = view.getInt32(at + 4, true);
+  if (digits === 3) return int64At(view, at);
+  if (digits < 3) return int64At(view, at) * (UNITS_PER_MS[3 - digits] as number);
+  const units = UNITS_PER_MS[digits - 3] as number;
+  if (high < 0) return Number(view.getBigInt64(at, true) / BigInt(units));
+  // Long division in two halves, each of which a double holds exactly.
+  const low = (high % units) * 2 ** 32 + view.getUint32(at, true);
+  return Math.floor(high / units) * 2 ** 32 + Math.floor(low / units);
+}
+
+/** Whether `timeMsAt` drops digits of a time since 1970. */
+export function isFinerThanMs(view: DataView, at: number, digits: number): boolean {
+  const units = UNITS_PER_MS[digits - 3] ?? 1;
+  return ((view.getInt32(at + 4, true) % units) * 2 ** 32 + view.getUint32(at, true)) % units !== 0;
+}
+
+/** It may throw a FieldError. */
+export function giveFixed(sink: RowSink, column: number, type: FixedType, view: DataView, at: number): void {
+  if (type.readTimeMs === undefined) sink.value(column, type.read(view, at));
+  else sink.time(column, type.readTimeMs(view, at));
 }
 
 export function textAt(view: DataView, at: number, length: number): string {
@@ -70,7 +122,7 @@ const PLAIN_TYPES: ReadonlyMap<string, WireType> = new Map(
     Nothing: fixed(1, () => null),
     Date: fixed(2, (view, at) => dateOfDay(view.getUint16(at, true))),
     Date32: fixed(4, (view, at) => dateOfDay(view.getInt32(at, true))),
-    DateTime: fixed(4, (view, at) => new Date(view.getUint32(at, true) * 1000)),
+    DateTime: time(4, (view, at) => view.getUint32(at, true) * 1000),
     UUID: fixed(16, uuidAt),
     IPv4: fixed(4, (view, at) => [3, 2, 1, 0].map((offset) => view.getUint8(at + offset)).join('.')),
     IPv6: fixed(16, ipv6At),
@@ -136,20 +188,16 @@ function parseWireType(text: string, depth = 0): WireType | undefined {
   const [first = Number.NaN, second = 0] = args.map(Number);
   const [, unsigned, bits] =
     /^(U?)Int(8|16|32|64|128|256)$/.exec(/^Interval/.test(family) ? 'Int64' : family) ?? [];
-  if (bits !== undefined)
-    return fixed(+bits / 8, (view, at) => integerAt(view, at, +bits / 8, unsigned === ''));
+  const bytes = Number(bits) / 8;
+  const isSigned = unsigned === '';
+  if (bits !== undefined) return fixed(bytes, (view, at) => integerAt(view, at, bytes, isSigned));
   switch (family) {
     case 'FixedString':
       return first >= 1 && Number.isInteger(first)
         ? fixed(first, (view, at) => textAt(view, at, bytesAt(view, at, first).findLastIndex(Boolean) + 1))
         : undefined;
     case 'DateTime64':
-      return /^\d$/.test(args[0] ?? '')
-        ? fixed(
-            8,
-            (view, at) => new Date(Number((view.getBigInt64(at, true) * 1000n) / 10n ** BigInt(first))),
-          )
-        : undefined;
+      return /^\d$/.test(args[0] ?? '') ? time(8, (view, at) => timeMsAt(view, at, first)) : undefined;
     case 'Decimal':
       return /^\d\d?(, ?\d\d?)?$/.test(list) ? decimal(first, second) : undefined;
     case 'Enum8':

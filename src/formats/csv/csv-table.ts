@@ -126,6 +126,9 @@ export function openCsv(start: TableStart): Table {
   }
 
   const syntax = { kind: 'delimited', dialect, width: columns.length, header: header?.text } as const;
-  const lines = isExport || !LineCutter.canCut(dialect) ? undefined : { syntax: () => syntax, newPass };
+  const lines =
+    isExport || !LineCutter.canCut(dialect)
+      ? undefined
+      : { syntax: () => syntax, readEscapes: readBackslashes, newPass };
   return { heading, columns, delimiter, lines, newPass: () => newPass().read };
 }

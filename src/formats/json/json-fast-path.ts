@@ -1,109 +1,55 @@
-/**
- * Copies a valid row of JSON from bytes to bytes, if all of its columns exist. Any other row must be parsed and read as
- * an object, and only that slow path reports errors.
- */
+/** Gives the fields of a row of JSON to the RowSink. A row that it declines must be parsed, and read as an object. */
 
-import { RawRow } from '../../base/model/raw-row.js';
-import type { Revision } from '../../base/model/revision.js';
-import { opensObjects, type RowReader } from '../../base/model/row-reader.js';
-import { LIST_SLOTS, SET_ROLES, type Target } from '../../base/model/target.js';
-import type { BatchBuilder, NamespaceDraft } from '../batch-builder.js';
-import { areSameBytes, type JsonField, JsonFields } from './json-fields.js';
+import { ByteSource } from '../../base/model/byte-source.js';
+import type { BatchBuilder } from '../batch-builder.js';
+import { namesNamespace, RowSink } from '../row-sink.js';
+import { type JsonField, JsonFields, type JsonKey } from './json-fields.js';
+import type { FastPath } from './json-splitter.js';
 
-/** A namespace that rows have named, with the place of its name in the body. */
-interface SeenNamespace {
-  readonly draft: NamespaceDraft;
-  readonly start: number;
-  readonly length: number;
-}
-
-export class JsonFastPath {
-  readonly #builder: BatchBuilder;
+export class JsonFastPath implements FastPath {
   readonly #json: JsonFields;
-  readonly #row: RawRow;
-  /** For each revision of a namespace's columns, the targets by the id of their key. Null stands for no column. */
-  readonly #targets = new WeakMap<Revision, (Target | null)[]>();
-  /** By a hash of the name's bytes, since making a string of them would take a fifth of a row's time. */
-  readonly #namespaces = new Map<number, SeenNamespace>();
+  readonly #source: ByteSource;
+  readonly #sink: RowSink;
+  /** The sink's columns, by the id of their key. */
+  readonly #columns: number[] = [];
 
   constructor(bytes: Buffer, builder: BatchBuilder) {
-    this.#builder = builder;
     this.#json = new JsonFields(bytes);
-    this.#row = new RawRow(bytes, builder.options.nowMs);
+    this.#source = new ByteSource(bytes);
+    this.#sink = new RowSink(builder);
   }
 
-  /** False if the row was not added, and must take the slow path. */
-  tryAdd(start: number, end: number): boolean {
-    if (!this.#json.scan(start, end)) return false;
-    const { fields, count } = this.#json;
-    let namespaceAt = 0;
-    while (namespaceAt < count && (fields[namespaceAt] as JsonField).key.name !== 'namespace') namespaceAt++;
-    const draft = this.#findDraft(namespaceAt < count ? fields[namespaceAt] : undefined);
-    if (draft === undefined) return false;
-    const { reader } = draft;
-    const targets = this.#targetsFor(reader);
-    SET_ROLES.startRow();
-    this.#row.reset();
-    for (let at = 0; at < count; at++) {
-      if (at === namespaceAt) continue;
-      const field = fields[at] as JsonField;
-      const { id, name } = field.key;
-      let target = targets[id];
-      if (target === undefined) {
-        target = reader.targetOf(name) ?? null;
-        targets[id] = target;
-      }
-      if (!(target === null ? isIgnored(field, reader) : this.#take(field, target))) return false;
+  get newlines(): number {
+    return this.#json.newlines;
+  }
+
+  scan(start: number, limit: number): number {
+    return this.#json.scanObject(start, limit);
+  }
+
+  tryAdd(): boolean {
+    const { fields, count, keys } = this.#json;
+    const sink = this.#sink;
+    const columns = this.#columns;
+    while (columns.length < keys.length) {
+      const { name, isNested } = keys[columns.length] as JsonKey;
+      columns.push(isNested ? sink.addNestedColumn(name) : sink.columnOf(name));
     }
-    return this.#builder.addRaw(draft, this.#row);
+    sink.startRow();
+    let first = sink.draft === undefined ? 0 : count;
+    while (first < count && !namesNamespace(columns[(fields[first] as JsonField).key.id] as number)) first++;
+    if (first < count) this.#give(fields[first] as JsonField);
+    for (let at = 0; at < count; at++) if (at !== first) this.#give(fields[at] as JsonField);
+    return sink.endRow();
   }
 
-  #findDraft(field: JsonField | undefined): NamespaceDraft | undefined {
-    const { namespace } = this.#builder.options;
-    if (field === undefined) return namespace === undefined ? undefined : this.#builder.knownDraft(namespace);
-    if (field.kind !== 'text') return undefined;
-    const { start, length } = field;
-    const { source } = this.#row;
-    const hash = hashBytes(source, start, length);
-    const seen = this.#namespaces.get(hash);
-    if (seen?.length === length && areSameBytes(source, start, seen.start, length)) return seen.draft;
-    // This is right only for ASCII, which is all that a namespace's name can be.
-    const name = source.toString('latin1', start, start + length);
-    const draft = name === (namespace ?? name) ? this.#builder.knownDraft(name) : undefined;
-    if (draft !== undefined) this.#namespaces.set(hash, { draft, start, length });
-    return draft;
+  #give(field: JsonField): void {
+    const sink = this.#sink;
+    const column = this.#columns[field.key.id] as number;
+    const { kind, value } = field;
+    if (kind === 'text') sink.text(column, this.#source, field.start, field.length);
+    else if (kind === 'number') sink.number(column, field.number);
+    else if (kind === 'object') sink.object(column);
+    else sink.value(column, value);
   }
-
-  #targetsFor({ revision }: RowReader): (Target | null)[] {
-    let targets = this.#targets.get(revision);
-    if (targets === undefined) {
-      targets = [];
-      this.#targets.set(revision, targets);
-    }
-    return targets;
-  }
-
-  #take(field: JsonField, target: Target): boolean {
-    const { kind } = field;
-    if (kind === 'object') return opensObjects(target);
-    if (!SET_ROLES.add(target.role)) return false;
-    if (kind === 'text') return this.#row.takeText(target, field.start, field.length);
-    if (kind === 'number') return this.#row.takeNumber(target, field.number);
-    return field.value === null || this.#row.takeValue(target, field.value);
-  }
-}
-
-/** FNV-1a, cut to a small integer. */
-function hashBytes(bytes: Buffer, start: number, length: number): number {
-  let hash = 0x811c9dc5 | 0;
-  for (let at = start; at < start + length; at++) hash = Math.imul(hash ^ (bytes[at] as number), 0x01000193);
-  return hash >>> 2;
-}
-
-/** Whether a field that is no column needs none. */
-function isIgnored({ key, kind, value }: JsonField, reader: RowReader): boolean {
-  if (LIST_SLOTS.has(key.name)) return false;
-  if (kind === 'object') return true;
-  const isEmpty = kind === 'other' && (value === null || (Array.isArray(value) && value.length === 0));
-  return isEmpty && reader.takesEmpty(key.name);
 }

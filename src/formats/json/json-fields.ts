@@ -1,7 +1,8 @@
-/** Finds the keys and values of a JSON object without escapes, however nested, and makes no object and no string. */
+/** Finds the keys and values of a JSON object, however nested. It makes no object, and no string of a text without escapes. */
 
-import { EXACT_DIGITS_MAX, parseExactNumber } from '../../base/model/fit-value.js';
+import { parseExactNumber } from '../../base/model/fit-value.js';
 import { NAME_DEPTH_MAX } from '../../base/model/nested.js';
+import { plainNumberAt } from '../values/plain-bytes.js';
 import { isSpace } from './json-splitter.js';
 
 /** Keys past this many in one body are left to the slow path. */
@@ -14,7 +15,13 @@ const OPEN = 0x7b;
 const CLOSE = 0x7d;
 const OPEN_LIST = 0x5b;
 const CLOSE_LIST = 0x5d;
-const ZERO = 0x30;
+const NEWLINE = 0x0a;
+const SPACE = 0x20;
+const wordOf = (letters: string): number => Buffer.from(letters).readInt32LE();
+const TRUE = wordOf('true');
+const NULL = wordOf('null');
+const FALS = wordOf('fals');
+const LETTER_E = 0x65;
 
 /** A key at one place in the objects of a body, such as `in` within `usage`. */
 export class JsonKey {
@@ -22,6 +29,7 @@ export class JsonKey {
   readonly id: number;
   /** With those of the objects around it, as in `usage.in`. */
   readonly name: string;
+  readonly isNested: boolean;
   /** Where it was first seen, and its length with its closing quote. */
   readonly start: number;
   readonly length: number;
@@ -31,9 +39,10 @@ export class JsonKey {
   next: JsonKey | undefined = undefined;
   lastRow = 0;
 
-  constructor(id: number, name: string, start: number, length: number) {
+  constructor(id: number, name: string, isNested: boolean, start: number, length: number) {
     this.id = id;
     this.name = name;
+    this.isNested = isNested;
     this.start = start;
     this.length = length;
   }
@@ -46,7 +55,7 @@ export class JsonField {
   start = 0;
   length = 0;
   number = 0.5;
-  /** Null, a boolean, an integer past 2^53, or a list. */
+  /** Null, a boolean, an integer past 2^53, a list, or a string that had escapes. */
   value: unknown = null;
 
   constructor(key: JsonKey) {
@@ -60,30 +69,51 @@ export class JsonFields {
   /** The first `count` are those of the last object scanned. */
   readonly fields: JsonField[] = [];
   count = 0;
+  /** The line breaks within it. */
+  newlines = 0;
+  /** All that have been met, by their id. */
+  readonly keys: JsonKey[] = [];
   readonly #bytes: Buffer;
-  readonly #root = new JsonKey(-1, '', 0, 0);
+  readonly #view: DataView;
+  readonly #root = new JsonKey(-1, '', false, 0, 0);
   readonly #item = new JsonField(this.#root);
-  #keys = 0;
   #rows = 0;
   #end = 0;
 
   constructor(bytes: Buffer) {
     this.#bytes = bytes;
+    this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
-  /** False unless the bytes, which must be UTF-8, are an object with no escape, no repeated key and no list of lists or objects. */
-  scan(start: number, end: number): boolean {
+  /**
+   * Scans the object at `start`, and returns where it ends. The bytes must be UTF-8. It returns -1 unless the object
+   * ends by `limit`, and has no escape in a key, no repeated key and no list of lists or objects.
+   */
+  scanObject(start: number, limit: number): number {
     this.count = 0;
-    this.#end = end;
+    this.newlines = 0;
+    this.#end = limit;
     this.#rows++;
-    return this.#bytes[start] === OPEN && this.#skipSpace(this.#readObject(this.#root, start, 1)) === end;
+    const end = this.#bytes[start] === OPEN ? this.#readObject(this.#root, start, 1) : FAILED;
+    return end <= limit ? end : -1;
+  }
+
+  /** Whether the bytes are such an object, with nothing but white space after it. */
+  scan(start: number, end: number): boolean {
+    const objectEnd = this.scanObject(start, end);
+    return objectEnd >= 0 && this.#skipSpace(objectEnd) === end;
   }
 
   // Each of these returns the position after what it read, or one past the end if it could not.
 
   #skipSpace(from: number): number {
+    return from < this.#end && (this.#bytes[from] as number) <= SPACE ? this.#skipSomeSpace(from) : from;
+  }
+
+  #skipSomeSpace(from: number): number {
+    const bytes = this.#bytes;
     let at = from;
-    while (at < this.#end && isSpace(this.#bytes[at] as number)) at++;
+    for (; at < this.#end && isSpace(bytes[at] as number); at++) if (bytes[at] === NEWLINE) this.newlines++;
     return at;
   }
 
@@ -109,12 +139,24 @@ export class JsonFields {
 
   #findKey(parent: JsonKey, previous: JsonKey | undefined, from: number): JsonKey | undefined {
     const expected = previous === undefined ? parent.first : previous.next;
-    if (expected !== undefined && areSameBytes(this.#bytes, from, expected.start, expected.length))
-      return expected;
+    if (expected !== undefined && this.#isKeyAt(from, expected)) return expected;
     const key = this.#lookUpKey(parent, from);
     if (previous === undefined) parent.first = key;
     else previous.next = key;
     return key;
+  }
+
+  #isKeyAt(from: number, { start, length }: JsonKey): boolean {
+    if (from + length > this.#end) return false;
+    const view = this.#view;
+    if (length < 4) {
+      let same = 0;
+      while (same < length && this.#bytes[from + same] === this.#bytes[start + same]) same++;
+      return same === length;
+    }
+    for (let at = 0; at < length - 4; at += 4)
+      if (view.getInt32(from + at, true) !== view.getInt32(start + at, true)) return false;
+    return view.getInt32(from + length - 4, true) === view.getInt32(start + length - 4, true);
   }
 
   #lookUpKey(parent: JsonKey, from: number): JsonKey | undefined {
@@ -123,22 +165,50 @@ export class JsonFields {
     const own = this.#bytes.toString('utf8', from, after - 1);
     parent.children ??= new Map();
     const known = parent.children.get(own);
-    if (known !== undefined || this.#keys === KEYS_MAX) return known;
-    const name = parent === this.#root ? own : `${parent.name}.${own}`;
-    const key = new JsonKey(this.#keys++, name, from, after - from);
+    if (known !== undefined || this.keys.length === KEYS_MAX) return known;
+    const isNested = parent !== this.#root;
+    const name = isNested ? `${parent.name}.${own}` : own;
+    const key = new JsonKey(this.keys.length, name, isNested, from, after - from);
+    this.keys.push(key);
     parent.children.set(own, key);
     return key;
   }
 
+  /** For a text without escapes. */
   #readText(from: number): number {
     const bytes = this.#bytes;
+    const view = this.#view;
     const end = this.#end;
-    for (let at = from; at < end; at++) {
+    let at = from;
+    for (; at + 4 <= end; at += 4) {
+      const stops = findStops(view.getInt32(at, true));
+      if (stops === 0) continue;
+      at += (31 - Math.clz32(stops & -stops)) >> 3;
+      return bytes[at] === QUOTE ? at + 1 : FAILED;
+    }
+    for (; at < end; at++) {
       const byte = bytes[at] as number;
       if (byte === QUOTE) return at + 1;
-      if (byte === BACKSLASH || byte < 0x20) break;
+      if (byte === BACKSLASH || byte < SPACE) break;
     }
     return FAILED;
+  }
+
+  /** `from` is at the opening quote. */
+  #readEscapedText(field: JsonField, from: number): number {
+    const bytes = this.#bytes;
+    let at = from + 1;
+    while (at < this.#end && bytes[at] !== QUOTE && bytes[at] !== NEWLINE)
+      at += bytes[at] === BACKSLASH ? 2 : 1;
+    if (at >= this.#end) return FAILED;
+    try {
+      const text: string = JSON.parse(bytes.toString('utf8', from, at + 1));
+      field.kind = 'other';
+      field.value = text;
+      return text.isWellFormed() ? at + 1 : FAILED;
+    } catch {
+      return FAILED;
+    }
   }
 
   #readField(key: JsonKey, from: number, depth: number): number {
@@ -175,27 +245,23 @@ export class JsonFields {
     const end = this.#end;
     if (bytes[from] === QUOTE) {
       const after = this.#readText(from + 1);
+      if (after === FAILED) return this.#readEscapedText(field, from);
       field.kind = 'text';
       field.start = from + 1;
       field.length = after - from - 2;
       return after;
     }
     let at = from;
-    let whole = 0;
-    for (; at < end && ((bytes[at] as number) - ZERO) >>> 0 < 10; at++)
-      whole = whole * 10 + ((bytes[at] as number) - ZERO);
-    const digits = at - from;
     while (at < end && !endsWord(bytes[at] as number)) at++;
-    const isPlain = digits === at - from && (digits === 1 || (digits > 1 && bytes[from] !== ZERO));
-    if (!isPlain || digits > EXACT_DIGITS_MAX) return this.#readWord(field, from, at) ? at : FAILED;
+    const number = plainNumberAt(bytes, from, at - from);
+    if (Number.isNaN(number)) return this.#readWord(field, from, at) ? at : FAILED;
     field.kind = 'number';
-    field.number = whole;
+    field.number = number;
     return at;
   }
 
   #readWord(field: JsonField, from: number, to: number): boolean {
-    const word = this.#bytes.toString('latin1', from, to);
-    const value = word === 'null' ? null : word === 'true' || (word !== 'false' && parseExactNumber(word));
+    const value = this.#wordValue(from, to);
     if (typeof value === 'number') {
       field.kind = 'number';
       field.number = value;
@@ -205,15 +271,28 @@ export class JsonFields {
     }
     return value !== undefined;
   }
+
+  #wordValue(from: number, to: number): boolean | null | number | bigint | undefined {
+    const length = to - from;
+    const start = length >= 4 ? this.#view.getInt32(from, true) : 0;
+    if (length === 4 && start === TRUE) return true;
+    if (length === 4 && start === NULL) return null;
+    if (length === 5 && start === FALS && this.#bytes[from + 4] === LETTER_E) return false;
+    return parseExactNumber(this.#bytes.toString('latin1', from, to));
+  }
 }
 
-/** Compares two runs of one buffer. For short ones it is quicker than `Buffer.compare`. */
-export function areSameBytes(bytes: Buffer, first: number, second: number, length: number): boolean {
-  let same = 0;
-  while (same < length && bytes[first + same] === bytes[second + same]) same++;
-  return same === length;
+/**
+ * Looks at four bytes at once. The lowest bit that is set in the result is the top bit of the first one that is a
+ * quote, a backslash or a control character: subtracting borrows from a byte only if it is less than what is taken.
+ */
+function findStops(word: number): number {
+  const quotes = word ^ 0x22222222;
+  const backslashes = word ^ 0x5c5c5c5c;
+  const borrows = (quotes - 0x01010101) | (backslashes - 0x01010101) | (word - 0x20202020);
+  return borrows & ~word & 0x80808080;
 }
 
 function endsWord(byte: number): boolean {
-  return byte === COMMA || byte === CLOSE || byte === CLOSE_LIST || isSpace(byte);
+  return byte === COMMA || byte === CLOSE || byte === CLOSE_LIST || byte <= SPACE;
 }

@@ -7,11 +7,7 @@ import { JsonSplitter, parseRecord } from './json-splitter.js';
 
 export function addJson(bytes: Buffer, builder: BatchBuilder, notes: Set<string>): void {
   const onRounded = noteRounding(notes);
-  const fastPath = new JsonFastPath(bytes, builder);
-  const splitter = new JsonSplitter((data, start, end) => {
-    const offset = data.byteOffset - bytes.byteOffset;
-    return fastPath.tryAdd(offset + start, offset + end);
-  });
+  const splitter = new JsonSplitter((data) => new JsonFastPath(data, builder));
   for (const { text, row, line } of splitter.push(bytes, true)) {
     try {
       builder.add(parseRecord(text, onRounded));

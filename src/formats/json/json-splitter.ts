@@ -26,11 +26,26 @@ const TOO_LONG = `the row is longer than ${byteSize(RECORD_BYTES_MAX)}.`;
 /** `lines` is NDJSON, where a bad line spoils nothing after it. `values` are indented objects in a row. */
 type Layout = 'lines' | 'array' | 'values';
 
-type FastPath = (data: Buffer, start: number, end: number) => boolean;
+/** Where a value ends, and the line breaks within it. */
+interface Extent {
+  readonly end: number;
+  readonly newlines: number;
+}
+
+/** Takes rows straight from the bytes that it was made for. */
+export interface FastPath {
+  /** Looks at the row at `start`, and returns where it ends, or -1. */
+  scan(start: number, limit: number): number;
+  /** The line breaks within that row. */
+  readonly newlines: number;
+  /** False if that row must take the slow path. */
+  tryAdd(): boolean;
+}
 
 /** Cuts NDJSON or a JSON array into its rows as the bytes arrive, and knows the line of each. */
 export class JsonSplitter {
-  readonly #fastPath: FastPath | undefined;
+  readonly #makeFastPath: ((data: Buffer) => FastPath) | undefined;
+  #fastPath: FastPath | undefined;
   #pending: Buffer = Buffer.alloc(0);
   #layout: Layout | undefined;
   #line = 1;
@@ -38,11 +53,11 @@ export class JsonSplitter {
   #arrayWants: 'open' | 'first' | 'value' | 'comma' | 'nothing' = 'open';
 
   /**
-   * `fastPath` is offered each row's bytes first, if they are UTF-8. If it returns true, the row is counted
-   * but not yielded.
+   * With `makeFastPath`, all of the input must come in one chunk. If that is UTF-8, each row is offered to the fast path
+   * first. One that it takes is counted but not yielded.
    */
-  constructor(fastPath?: FastPath) {
-    this.#fastPath = fastPath;
+  constructor(makeFastPath?: (data: Buffer) => FastPath) {
+    this.#makeFastPath = makeFastPath;
   }
 
   /** Whether the input is NDJSON, and no line is under way. */
@@ -82,26 +97,45 @@ export class JsonSplitter {
   *#splitLines(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
     const limit = isLast ? data.length : data.lastIndexOf(NEWLINE) + 1;
     const isText = isUtf8(data.subarray(0, limit));
-    for (let start = this.#skipSpace(data, 0, limit); start < limit; ) {
+    if (isText) this.#fastPath = this.#makeFastPath?.(data);
+    for (let start = this.#takeLines(data, 0, limit); start < limit; ) {
       const newline = data.indexOf(NEWLINE, start);
       const end = newline < 0 ? limit : newline;
-      if (!this.#tryFastPath(data, start, end, isText)) yield this.#record(data, start, end, isText);
-      start = this.#skipSpace(data, end, limit);
+      yield this.#record(data, start, end, isText);
+      start = this.#takeLines(data, end, limit);
     }
     return limit;
   }
 
+  /** Gives lines to the fast path. Returns the start of the first row that it does not take. */
+  #takeLines(data: Buffer, from: number, limit: number): number {
+    const fastPath = this.#fastPath;
+    let start = this.#skipSpace(data, from, limit);
+    while (fastPath !== undefined && start < limit) {
+      let end = fastPath.scan(start, Math.min(limit, start + RECORD_BYTES_MAX));
+      if (end < 0 || fastPath.newlines > 0) break;
+      while (end < limit && data[end] !== NEWLINE && isSpace(data[end] as number)) end++;
+      const isAlone = end === limit || data[end] === NEWLINE;
+      if (!isAlone || end - start > RECORD_BYTES_MAX || !fastPath.tryAdd()) break;
+      this.#row++;
+      start = this.#skipSpace(data, end, limit);
+    }
+    return start;
+  }
+
   *#splitValues(data: Buffer, isLast: boolean): Generator<JsonRecord, number> {
     const isText = isUtf8(data);
+    if (isText) this.#fastPath = this.#makeFastPath?.(data);
     let start = this.#skipSpace(data, 0, data.length);
     while (start < data.length) {
       let end = start + 1;
       if (this.#layout === 'values' || !this.#takePunctuation(data[start] as number)) {
-        const value = scanValue(data, start);
+        const taken = this.#takeValue(data, start);
+        const value = taken ?? scanValue(data, start);
         if (value === undefined && !isLast) break;
         if (value === undefined) throw this.#broken('the row does not end; the input may be cut short.');
         end = value.end;
-        if (!this.#tryFastPath(data, start, end, isText)) yield this.#record(data, start, end, isText);
+        if (taken === undefined) yield this.#record(data, start, end, isText);
         this.#line += value.newlines;
         this.#arrayWants = 'comma';
       }
@@ -130,10 +164,13 @@ export class JsonSplitter {
     return at;
   }
 
-  #tryFastPath(data: Buffer, start: number, end: number, isText: boolean): boolean {
-    if (!isText || end - start > RECORD_BYTES_MAX || !this.#fastPath?.(data, start, end)) return false;
+  /** Undefined unless the fast path takes the value. */
+  #takeValue(data: Buffer, start: number): Extent | undefined {
+    const fastPath = this.#fastPath;
+    const end = fastPath?.scan(start, Math.min(data.length, start + RECORD_BYTES_MAX)) ?? -1;
+    if (end < 0 || !fastPath?.tryAdd()) return undefined;
     this.#row++;
-    return true;
+    return { end, newlines: fastPath.newlines };
   }
 
   #record(data: Buffer, start: number, end: number, isText: boolean): JsonRecord {
@@ -173,7 +210,7 @@ function detectLayout(data: Buffer): Layout {
 }
 
 /** Finds the end of a value by its brackets and quotes alone. Undefined if `data` ends first. */
-function scanValue(data: Buffer, start: number): { end: number; newlines: number } | undefined {
+function scanValue(data: Buffer, start: number): Extent | undefined {
   let depth = 0;
   let newlines = 0;
   let inString = false;
