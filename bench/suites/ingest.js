@@ -33,12 +33,12 @@ const RUNS = [
   { format: 'NDJSON', shape: 'nested' },
   { format: 'CSV', shape: 'named' },
   { format: 'Arrow', shape: 'named' },
-  { format: 'binary', shape: 'slots' },
+  { format: 'binary', shape: 'slots', showsCold: true },
   { format: 'INSERT Native', shape: 'named' },
   { format: 'INSERT RowBinary', shape: 'slots' },
   { format: 'INSERT JSONEachRow', shape: 'named' },
   { format: 'INSERT CSV', shape: 'named' },
-  { format: 'binary', shape: 'slots', namespaces: 10 * NAMESPACES },
+  { format: 'binary', shape: 'slots', namespaces: 10 * NAMESPACES, showsCold: true },
 ];
 
 const nameOf = ({ format, shape, namespaces }) =>
@@ -78,33 +78,25 @@ const writeAll = (writers) =>
     for (let batch = client; batch < BATCHES; batch += CLIENTS) await writers[client](batch);
   });
 
-/** Once the writes end, a second server splits the last shared parts without waiting for more of them. */
-async function settle(writer, directory) {
-  const flushing = await costOf(writer.pid, () => writer.send('POST', '/v1/admin/flush'));
-  let server;
-  const restartMillis = await millisOf(async () => {
-    await writer.stop();
-    server = await serve(directory, { sharedPartsMax: 0, mergeIntervalMs: 10 });
-  });
-  const restart = { millis: restartMillis, cpu: cpuMillis(server.pid), bytes: 0 };
+/** Flushes, and waits until the store has no work left that it would do while the day is hot. */
+async function settle(server) {
+  await server.send('POST', '/v1/admin/flush');
   const debt = async () =>
     (await server.gauge('merge_debt_bytes')) + (await server.gauge('merge_debt_namespaces'));
-  const merging = await costOf(server.pid, async () => {
-    for (let calm = 0; calm < 3; calm = (await debt()) > 0 ? 0 : calm + 1) await sleep(100);
-  });
-  return { server, costs: [flushing, restart, merging] };
+  while ((await debt()) > 0) await sleep(50);
 }
 
 async function ours(run) {
-  const directory = workDirectory();
-  const writer = await serve(directory);
-  const writers = makeWriters(writer, run);
-  const writing = await costOf(writer.pid, () => writeAll(writers));
-  const { server, costs } = await settle(writer, directory);
+  // Only the pause between rounds of merges is cut short.
+  const server = await serve(workDirectory(), { mergeIntervalMs: 50 });
+  const writers = makeWriters(server, run);
+  const cost = await costOf(server.pid, () => writeAll(writers).then(() => settle(server)));
   const [[rows]] = await server.sql('SELECT toFloat64(count()) FROM _all');
   const [[sum]] = await server.sql(`SELECT toFloat64(sum(${SHAPES[run.shape].bytes})) FROM t7`);
+  // A compaction does now what the store does when the day turns cold: each namespace gets parts of its own.
+  const cold = run.showsCold && (await costOf(server.pid, () => server.send('POST', '/v1/admin/compact')));
   await server.stop();
-  return { answers: [rows, sum], costs: [writing, ...costs] };
+  return { answers: [rows, sum], costs: [cost], cold };
 }
 
 /**
@@ -175,6 +167,7 @@ async function againstPeer(runs) {
   // Doors that take the same format share one run of the peer.
   const peerRuns = new Map();
   const lines = [];
+  const coldLines = [];
   const rates = new Map();
   for (const run of runs) {
     const key = [FORMATS[run.format].peerFormat, run.shape, run.namespaces].join();
@@ -184,6 +177,11 @@ async function againstPeer(runs) {
     assert.deepEqual(own.answers, peerRuns.get(key).answers);
     const [we, they] = [own, peerRuns.get(key)].map(summarize);
     rates.set(nameOf(run), we.rate);
+    if (own.cold) {
+      const cold = summarize({ costs: [own.cold] });
+      const both = summarize({ costs: [...own.costs, own.cold] });
+      coldLines.push([nameOf(run), figure(cold.cpuMicros), figure(both.rate), times(both.rate / they.rate)]);
+    }
     lines.push([
       nameOf(run),
       figure(we.rate),
@@ -199,6 +197,12 @@ async function againstPeer(runs) {
     ['Body', 'Rows a second', 'The peer', 'Ratio', 'CPU µs a row', 'The peer', 'Peak memory'],
     lines,
   );
+  if (coldLines.length > 0)
+    printTable(
+      'The work that follows once the day is cold',
+      ['Body', 'CPU µs a row', 'Rows a second with it', 'Against the peer'],
+      coldLines,
+    );
   const many = RUNS.at(-1);
   const share = rates.get(nameOf(many)) / rates.get(nameOf({ ...many, namespaces: undefined }));
   if (share > 0) console.log(`\nAt ${whole(many.namespaces)} namespaces our rate is ${times(share)}.`);

@@ -115,6 +115,7 @@ export class DeletionScenario {
       monitorIntervalMs: NEVER,
       scrubIntervalMs: NEVER,
       sharedPartsMax: 0,
+      sharedLayersMax: random.pick([0, 1, 2]),
       flushIntervalMs: random.pick([150, NEVER]),
       mergeIntervalMs: random.pick([50, NEVER]),
       sweepIntervalMs: random.pick([60, 60, NEVER]),

@@ -22,6 +22,7 @@ function randomSettings(random) {
     headBytesMax: random.pick([6000, 2 ** 27]),
     ownPartBytesMin: random.pick([200, 2 ** 20]),
     sharedPartsMax: random.pick([0, 24]),
+    sharedLayersMax: random.pick([0, 1, 2]),
     mergeIntervalMs: random.pick([200, NEVER]),
     checkpointIntervalMs: random.pick([0, 100, NEVER]),
     logSegmentBytesMax: random.pick([1, 1000, 2 ** 25]),

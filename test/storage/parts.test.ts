@@ -38,7 +38,8 @@ test('a flush gives a large slice its own part, packs the rest, and a compaction
     rows(300, (n) => ({ namespace: `small-${n % 100}`, timestamp: NOW - Math.floor(n / 100) * DAY })),
   );
   await store.flush();
-  expect(await store.stats()).toMatchObject({ namespaces: 101, partitions: 301, parts: 2, rows: 60_300 });
+  // Today, yesterday and the cold day each have a shared part.
+  expect(await store.stats()).toMatchObject({ namespaces: 101, partitions: 301, parts: 4, rows: 60_300 });
 
   await store.compact();
   expect(await store.stats()).toMatchObject({ partitions: 301, parts: 301, rows: 60_300 });
@@ -109,16 +110,17 @@ test("a namespace's small cold days are packed, and its hot days are not", async
   expect(await countOf(store, 'a WHERE toDate(timestamp) = today() - 17')).toBe(1);
 });
 
-test('merges come by themselves: shared parts split with age, and days are packed as they turn cold', async () => {
+test('merges come by themselves: shared parts of cold days split with age, and days are packed as they turn cold', async () => {
   const host = hostAt(NOW);
   const store = await openStore(undefined, { host, settings: { flushIntervalMs: 10, mergeIntervalMs: 10 } });
   const hasParts = (parts) => eventually(async () => (await store.stats()).parts === parts);
-  await store.write(rows(4, (n) => ({ namespace: `n${n % 2}`, timestamp: NOW - (n >> 1) * DAY })));
-  await hasParts(1);
+  await store.write(rows(4, (n) => ({ namespace: `n${n % 2}`, timestamp: NOW - (n >> 1) * 2 * DAY })));
+  await hasParts(2);
   host.timeMs += 300_000;
-  await hasParts(4);
+  await hasParts(3);
   host.timeMs += 2 * DAY;
   await hasParts(2);
+  expect((await store.metrics()).gauges.sharedParts).toBe(0);
   expect(await countOf(store)).toBe(4);
 });
 

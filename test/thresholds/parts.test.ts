@@ -52,6 +52,7 @@ test.each([
   [{}, 1, 6],
   [{ 'rewriter EDIT_REWRITES_MAX': 4 }, 2, 6],
   [{ 'rewriter EDIT_RAW_BYTES_MAX': 1 }, 6, 6],
+  [{ 'rewriter EDIT_INPUTS_MAX': 4 }, 3, 6],
   [{ 'merger NAMESPACES_PER_TURN': 2 }, 3, 6],
   [{ 'merger COMPACT_PASSES_MAX': 0 }, 0, 12],
 ])('with %j, a compaction of six pairs takes %i edits and leaves %i parts', async (limits, edits, parts) => {

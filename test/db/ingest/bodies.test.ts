@@ -122,20 +122,35 @@ test('closing finishes a write that is being decoded', async () => {
   expect(await countOf(await openStore(directory))).toBe(5 * MANY);
 });
 
-test('writes are refused while merges are far behind, and taken again when they have caught up', async () => {
-  const settings = { mergeIntervalMs: 3_600_000, mergeDebtBytesMax: 20, writeWaitMsMax: 50 };
-  const store = await openStore(tempDirectory(), { settings });
-  await store.write([{ namespace: 'a' }, { namespace: 'b' }]);
-  await store.flush();
-  expect((await failureOf(store.write('a', [{}]))).type).toBe('overloaded');
-  expect(await rowsOf(store, 'SELECT count() FROM a')).toEqual([['1']]);
-  await store.compact();
-  expect((await store.write('a', [{}])).accepted).toBe(1);
-});
+test.each([0, 2])(
+  'writes are refused while merges are far behind, past %i layers, and then taken again',
+  async (sharedLayersMax) => {
+    const settings = {
+      mergeIntervalMs: 3_600_000,
+      mergeDebtBytesMax: 20,
+      writeWaitMsMax: 50,
+      sharedLayersMax,
+    };
+    const store = await openStore(tempDirectory(), { settings });
+    for (let flush = 0; flush <= sharedLayersMax; flush++) {
+      await store.write([{ namespace: 'a' }, { namespace: 'b' }]);
+      await store.flush();
+    }
+    expect((await failureOf(store.write('a', [{}]))).type).toBe('overloaded');
+    expect(await rowsOf(store, 'SELECT count() FROM a')).toEqual([[`${sharedLayersMax + 1}`]]);
+    await store.compact();
+    expect((await store.write('a', [{}])).accepted).toBe(1);
+  },
+);
 
 test('a damaged shared part is no debt that holds up other writes', async () => {
   const directory = tempDirectory();
-  const settings = { mergeIntervalMs: 3_600_000, mergeDebtBytesMax: 20, writeWaitMsMax: 50 };
+  const settings = {
+    mergeIntervalMs: 3_600_000,
+    mergeDebtBytesMax: 20,
+    writeWaitMsMax: 50,
+    sharedLayersMax: 0,
+  };
   const store = await openStore(directory, { settings, logger: recordingLogger() });
   await store.write([{ namespace: 'a' }, { namespace: 'b' }]);
   await store.flush();

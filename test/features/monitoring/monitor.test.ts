@@ -179,7 +179,7 @@ test.each([
 });
 
 test('the gauges follow the head, the log and the merges', async () => {
-  const store = await openStore();
+  const store = await openStore(undefined, { settings: { sharedLayersMax: 0 } });
   const gauges = async () => (await store.metrics()).gauges;
   await store.write([{ namespace: 'a' }, { namespace: 'b' }]);
   expect(await gauges()).toMatchObject({ headBytes: 2 * (256 + 16), logLagEntries: 1, mergeDebtBytes: 0 });
