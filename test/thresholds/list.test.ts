@@ -33,6 +33,8 @@ const NO_THRESHOLDS = {
     'tokens ID_BYTES',
   ],
   'a weight in an estimate': [
+    'answer-cache ENTRY_BYTES',
+    'answer-cache SECTION_BYTES',
     'attached-source FETCHED_ROW_BYTES',
     'budget STEPS_PER_BYTE',
     'copy-rows ROW_OVERHEAD_BYTES',
@@ -44,6 +46,9 @@ const NO_THRESHOLDS = {
     'rebuild-marks RECORD_BYTES',
     'rewriter FILE_BYTES_MIN',
     'rollup-spool ROW_OVERHEAD_BYTES',
+    'state-cache FILE_BYTES',
+    'state-cache PIECE_BYTES',
+    'state-cache SHAPE_BYTES',
     'survey SCALAR_BYTES',
     'unbilled-usage SPAN_SQL_BYTES',
     'write-pace WORK_PER_WRITE',

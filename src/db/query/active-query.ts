@@ -79,7 +79,7 @@ export class ActiveQuery {
     return inSlices(this.#clock, work, { tenant: this.actor.tenant, signal: this.signal });
   }
 
-  stop(reason: TallyhouseError): void {
+  stop(reason: Error): void {
     this.#controller.abort(reason);
   }
 

@@ -41,6 +41,8 @@ export interface StoredTableDraft {
   readonly bounds: Bounds;
   /** A source must give no row outside these. They stand for the terms that were lifted out of the SQL. */
   readonly filter: Bounds;
+  /** The positions of those terms among all in its WHERE. */
+  readonly liftedTerms: readonly number[];
   /** False if the printed SQL has no condition at all, which the engine could move into the table's SELECT. */
   readonly isFiltered: boolean;
   readonly namespaceIds: Uint32Array;
@@ -105,7 +107,7 @@ export function draftStatement(
     return withoutTables((command.kind === 'exists' ? existsSql : describeSql)(command.table, context));
   // The engine's counts of rows include other tenants' rows in a shared part.
   if (command.kind === 'analyze') requireAdmin(request.actor);
-  return draftQuery(command.query, outline as Outline, request, context, command.kind !== 'explain');
+  return draftQuery(command.query, outline as Outline, request, context);
 }
 
 function draftQuery(
@@ -113,7 +115,6 @@ function draftQuery(
   outline: Outline,
   { nowMs, answer, liftsTerms }: DraftRequest,
   context: StatementContext,
-  isPrinted: boolean,
 ): Draft | Wanted {
   const { budget } = context;
   const constants = new Constants(nowMs, budget);
@@ -137,7 +138,7 @@ function draftQuery(
   const order = [...choices.map(({ table }) => table), ...system.map(({ node }) => node)];
   const tableSql = (table: TableName): string => `${TABLE_MARK}${order.indexOf(table)}${TABLE_MARK}`;
   const { commonTableOf } = outline;
-  const printed = isPrinted ? printQuery(query, { nowMs, commonTableOf, hiddenFrom, tableSql, lifted }) : '';
+  const printed = printQuery(query, { nowMs, commonTableOf, hiddenFrom, tableSql, lifted });
   budget.spend(printed.length / PRINTED_BYTES_PER_STEP);
 
   const rangesMax = Math.floor(RANGES_MAX / order.length);
@@ -150,6 +151,7 @@ function draftQuery(
         index1: coarsened(bounds.index1, rangesMax),
       },
       filter: (lifts[position] as Lifted).filter,
+      liftedTerms: (lifts[position] as Lifted).positions,
       isFiltered: mayFilter(query, outline, lifted),
       namespaceIds: new Uint32Array(namespaces.map(({ id }) => id)),
       columns: (columnsOf.get(table) ?? []).map((name) => [

@@ -5,6 +5,7 @@ import { count } from '../../base/errors/wording.js';
 import type { Sliced } from '../../base/jobs/slices.js';
 import { rowsSql } from './literal-table.js';
 import type { Scan } from './planner.js';
+import type { Reused } from './query-trace.js';
 import {
   type Domain,
   type Range,
@@ -14,6 +15,7 @@ import {
   TEXTS,
   TIMES,
 } from './range-set.js';
+import { describeReuse, type Found } from './reuse/reuse.js';
 import { ALL_TABLE } from './statement-context.js';
 import type { VisibleNamespaces } from './visible.js';
 
@@ -30,10 +32,22 @@ export function* countPartsRead(scans: readonly Scan[]): Sliced<number> {
   return files.size;
 }
 
-export function* explainSql(scans: readonly Scan[], visible: VisibleNamespaces): Sliced<string> {
+export function* explainSql(
+  scans: readonly Scan[],
+  visible: VisibleNamespaces,
+  found: Found | undefined,
+): Sliced<string> {
   const stored = yield* visible.partsStored();
+  // For a token for one `index1`, reuse would tell whether others have written.
+  const shown = stored === undefined ? undefined : found;
+  const reused: (Reused | undefined)[] = [];
   const partsRead: number[] = [];
-  for (const scan of scans) partsRead.push(yield* countPartsRead([scan]));
+  for (const scan of scans) {
+    const parts = yield* countPartsRead([scan]);
+    partsRead.push(parts);
+    reused.push(describeReuse(shown, parts));
+  }
+  const isReused = reused[0] !== undefined;
   const countType = stored === undefined ? 'Nullable(UInt64)' : 'UInt64';
   const isAttached = scans.some(({ attached }) => attached.times !== undefined);
   const rows = scans.map((scan, position) => [
@@ -46,7 +60,8 @@ export function* explainSql(scans: readonly Scan[], visible: VisibleNamespaces):
     ...(stored === undefined
       ? [null, null, null, null]
       : [partsRead[position] ?? 0, stored, scan.parts.countRows(), scan.head.countRows()]),
-    describeSet(TIMES, scan.attached.times ?? [], describeTimes),
+    ...(isAttached ? [describeSet(TIMES, scan.attached.times ?? [], describeTimes)] : []),
+    ...(isReused ? [reused[position]?.what ?? '', reused[position]?.parts ?? 0] : []),
   ]);
   return rowsSql(
     {
@@ -59,6 +74,7 @@ export function* explainSql(scans: readonly Scan[], visible: VisibleNamespaces):
       part_rows: countType,
       head_rows: countType,
       ...(isAttached && { attached_time: 'String' }),
+      ...(isReused && { reused: 'String', parts_reused: 'UInt64' }),
     },
     rows,
   );

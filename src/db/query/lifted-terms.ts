@@ -20,11 +20,13 @@ const TERMS_MAX = 32;
 
 export interface Lifted {
   readonly terms: readonly Expression[];
+  /** Of those, among all the terms of the WHERE. */
+  readonly positions: readonly number[];
   /** A row of the table's namespaces passes all the terms if, and only if, it is within these bounds. */
   readonly filter: Bounds;
 }
 
-export const NOTHING_LIFTED: Lifted = { terms: [], filter: UNBOUNDED };
+export const NOTHING_LIFTED: Lifted = { terms: [], positions: [], filter: UNBOUNDED };
 
 interface LiftedTable {
   readonly reference: Reference<TableName>;
@@ -40,9 +42,10 @@ export function liftTerms(
 ): Lifted {
   const { where, joins } = reference.scope.select;
   if (where === undefined || joins.length > 0) return NOTHING_LIFTED;
+  const all = termsOf(where).slice(0, TERMS_MAX);
   const terms: Expression[] = [];
   let filter = UNBOUNDED;
-  for (const term of termsOf(where).slice(0, TERMS_MAX).filter(canLeave)) {
+  for (const term of all.filter(canLeave)) {
     const condition = inlineCondition(term, reference, outline, columnOf, constants.budget);
     const bounds = canLeave(condition) ? findExactBounds(condition, constants) : undefined;
     if (bounds === undefined || isEmpty(bounds)) continue;
@@ -53,7 +56,7 @@ export function liftTerms(
     terms.push(term);
     filter = narrower;
   }
-  return { terms, filter };
+  return { terms, positions: terms.map((term) => all.indexOf(term)), filter };
 }
 
 /** The outline as if the terms had never been written, so that no table supplies a column for their sake. */

@@ -4,6 +4,7 @@ import { buildOutline, type Outline } from '../sql/outline.js';
 import type { QueryParameters } from '../sql/parameters.js';
 import { parseStatement } from '../sql/parse.js';
 import type { Command, Dialect, Statement } from '../sql/syntax.js';
+import { isRepeatable } from './reuse/repeatable.js';
 
 /** A statement as it arrives. */
 export interface StatementText {
@@ -25,6 +26,8 @@ export interface Summary extends Pick<Statement, 'format'> {
   readonly hasLimit: boolean;
   /** Whether it names `_queries` or `_traces`. */
   readonly readsQueryLog: boolean;
+  /** Whether it is a query that gives one result for one set of rows. */
+  readonly isRepeatable: boolean;
 }
 
 export function parseAndCheck({ sql, params, dialect }: StatementText, budget: Budget): ParsedStatement {
@@ -41,5 +44,6 @@ export function summarize({ command, format, outline }: ParsedStatement): Summar
     format,
     hasLimit: selects.some(({ limit }) => limit !== undefined),
     readsQueryLog: names.includes(QUERIES_NAMESPACE.name) || names.includes(TRACES_NAMESPACE.name),
+    isRepeatable: 'query' in command && isRepeatable(command.query),
   };
 }

@@ -3,7 +3,7 @@ import { EngineError } from '../../base/engine/engine-error.js';
 import type { Output } from '../../base/engine/output.js';
 import { type Cap, FairQueue, type Ticket, type Turn } from '../../base/jobs/fair-queue.js';
 import { bytesInHead } from '../../storage/head.js';
-import type { Snapshot } from '../../storage/interfaces.js';
+import type { Snapshot, StoreWith } from '../../storage/interfaces.js';
 import { blockSettings } from '../../storage/parts/block-size.js';
 import { FooterGuard } from '../../storage/parts/footer-guard.js';
 import { tenantParts } from '../../storage/state/catalog.js';
@@ -23,12 +23,18 @@ import { PartSource, type QueryStore } from './part-source.js';
 import { planQuery, printScan, printScanWithoutRows, type Scan, type TableSources } from './planner.js';
 import type { Planning } from './planning.js';
 import { TEXTS } from './range-set.js';
+import { takingTurns } from './reuse/fill-turns.js';
+import { printFromStates, type Recipe } from './reuse/recipe.js';
+import { type Candidate, describeReuse, type Found, type FoundStates, Reuse } from './reuse/reuse.js';
+import { selectPieces } from './reuse/state-fill.js';
 import { RightOfWay } from './right-of-way.js';
 import { rowCountsFor, withRowCounts } from './row-counts.js';
 import { SlowReaders } from './slow-readers.js';
 import type { SystemQuery } from './system-query.js';
 import type { CreateAttachedSource, Need, RemoteServer } from './table-source.js';
 import { VisibleNamespaces } from './visible.js';
+
+export type QueriedStore = QueryStore & StoreWith<'budget'>;
 
 /** For a query up to this size, starting the engine's threads costs more than they save. */
 const SMALL_ROWS_MAX = 65_536;
@@ -60,6 +66,8 @@ interface Execution {
    * fetch of an upstream's rows and the next plan, that day would count twice.
    */
   keptSnapshot?: Snapshot;
+  /** Set once a statement that read states has failed. */
+  avoidsStates?: boolean;
 }
 
 /** A query's place at an engine. */
@@ -79,12 +87,24 @@ interface Attempt extends Place {
   /** The limits of its namespaces on queries at once. */
   caps: readonly Cap[];
   leaveLane?: () => void;
+  /** What earlier queries have left for it. Undefined if it may neither take nor leave anything. */
+  found?: Found;
+  /** The states that it reads, and holds until it ends. */
+  heldStates?: FoundStates;
 }
 
-/** Why a query must queue again. `crowded`: a namespace has all the queries that it may have. `heavy`: it needs the dedicated lane. */
-type Requeue = { readonly kind: 'crowded'; readonly caps: readonly Cap[] } | { readonly kind: 'heavy' };
+/**
+ * Why a query must queue again. `crowded`: a namespace has all the queries that it may have. `heavy`: it needs the dedicated
+ * lane. `retry`: it failed with states, and may not without them.
+ */
+type Requeue =
+  { readonly kind: 'crowded'; readonly caps: readonly Cap[] } | { readonly kind: 'heavy' | 'retry' };
 
-type Planned = { readonly kind: 'ready'; readonly sql: string } | Need | Requeue;
+type Planned =
+  | { readonly kind: 'ready'; readonly sql: string }
+  | { readonly kind: 'answered'; readonly answer: Buffer }
+  | Need
+  | Requeue;
 
 const capsFor = (key: string, limits: Limits | undefined): Cap[] =>
   limits?.queriesAtOnce === undefined ? [] : [[key, limits.queriesAtOnce]];
@@ -98,7 +118,7 @@ const countRows = (scans: readonly Scan[]): number =>
 /** Queues a query, pins a snapshot, plans, and runs it in the engine. A query that must wait for anything else leaves its turn first. */
 export class QueryExecutor {
   readonly rightOfWay: RightOfWay;
-  readonly #store: QueryStore;
+  readonly #store: QueriedStore;
   readonly #lanes: EngineLanes;
   readonly #createAttachedSource: CreateAttachedSource;
   readonly #remote: RemoteServer | undefined;
@@ -106,9 +126,10 @@ export class QueryExecutor {
   readonly #slowReaders: SlowReaders;
   readonly #headFiles: HeadFiles;
   readonly #footers: FooterGuard;
+  readonly #reuse: Reuse;
 
   constructor(
-    store: QueryStore,
+    store: QueriedStore,
     lanes: EngineLanes,
     createAttachedSource: CreateAttachedSource,
     remote: RemoteServer | undefined,
@@ -123,6 +144,7 @@ export class QueryExecutor {
     this.#slowReaders = new SlowReaders(host.clock, SLOW_READERS_PER_PLACE * settings.queriesAtOnce);
     this.#headFiles = new HeadFiles(host, root);
     this.#footers = new FooterGuard(store);
+    this.#reuse = new Reuse(store, this.#footers, takingTurns(store, this.#turns, lanes, this.rightOfWay));
   }
 
   async run(query: ActiveQuery, request: QueryRequest, output: Output): Promise<void> {
@@ -146,9 +168,17 @@ export class QueryExecutor {
     }
   }
 
-  /** Resolves once the queries that have ended have let go of their files. */
-  settle(): Promise<void> {
-    return this.#headFiles.clear();
+  async clearScratch(): Promise<void> {
+    await Promise.all([this.#headFiles.clear(), this.#reuse.dropOutdated()]);
+  }
+
+  settleFills(): Promise<void> {
+    return this.#reuse.settle();
+  }
+
+  /** Call it once every query has ended. */
+  async close(): Promise<void> {
+    await Promise.all([this.#headFiles.clear(), this.#reuse.close()]);
   }
 
   /** Queues until the query is answered, or has a need. */
@@ -179,7 +209,7 @@ export class QueryExecutor {
         const obstacle = await this.#attempt(execution, place).finally(leave);
         if (obstacle === undefined || obstacle.kind === 'need') return obstacle;
         if (obstacle.kind === 'heavy') ticket = { ...ticket, lane: 'dedicated' };
-        else ticket = { ...ticket, caps: [...tokenCaps, ...obstacle.caps] };
+        if (obstacle.kind === 'crowded') ticket = { ...ticket, caps: [...tokenCaps, ...obstacle.caps] };
       } catch (error) {
         if (!(error instanceof TooHeavy)) throw error;
         ticket = { ...ticket, lane: 'dedicated' };
@@ -206,15 +236,26 @@ export class QueryExecutor {
     try {
       const planned = await this.#plan(execution, attempt);
       if (planned.kind === 'need' && given === undefined) execution.keptSnapshot = snapshot;
-      if (planned.kind !== 'ready') return planned;
-      await this.#answer(execution, attempt, planned.sql);
+      if (planned.kind !== 'answered' && planned.kind !== 'ready') return planned;
+      if (planned.kind === 'ready') await this.#answer(execution, attempt, planned.sql);
+      else if (planned.answer.length > 0) void execution.output(planned.answer);
+      query.signal.throwIfAborted();
+      if (planned.kind === 'ready' && attempt.found !== undefined)
+        this.#reuse.noteAnswered(query, attempt.found);
       return undefined;
     } catch (error) {
       if (!(error instanceof EngineError)) throw error;
+      if (attempt.heldStates !== undefined) {
+        // One of their files may be damaged.
+        this.#reuse.states.empty(attempt.heldStates.shape);
+        execution.avoidsStates = true;
+        if (query.trace.resultBytes === 0) return { kind: 'retry' };
+      }
       if (isFaultOfTheStore(error)) await sources.parts.requireUndamaged(snapshot.state, error);
       throw sources.parts.withoutSecrets(error);
     } finally {
       attempt.leaveLane?.();
+      this.#reuse.states.release(attempt.heldStates?.chosen ?? []);
       void sources.head.release();
       if (snapshot !== given && snapshot !== execution.keptSnapshot) snapshot.release();
     }
@@ -241,14 +282,26 @@ export class QueryExecutor {
       hints: system.hints,
     };
     const plan = await query.inSlices(planQuery(drafted.draft, context));
+    const { draft, nowMs } = drafted;
+    const found = await this.#findReusable(execution, {
+      state: snapshot.state,
+      draft,
+      scans: plan.scans,
+      nowMs,
+    });
     if (summary.kind === 'explain')
-      return { kind: 'ready', sql: await query.inSlices(explainSql(plan.scans, visible)) };
+      return { kind: 'ready', sql: await query.inSlices(explainSql(plan.scans, visible, found)) };
     if (summary.kind !== 'select' && summary.kind !== 'analyze') {
       const sql = await query.inSlices(plan.print(printScanWithoutRows));
       return { kind: 'ready', sql: summary.kind === 'describe-query' ? `DESCRIBE (${sql})` : sql };
     }
 
     trace.noteScans(plan.scans, await query.inSlices(countPartsRead(plan.scans)));
+    attempt.found = found;
+    const limits = plan.scans.flatMap((scan) => scan.limited.map((namespace) => namespace.limits));
+    if (attempt.turn !== undefined && limits.length > 0) query.limitTo(limits);
+    const reusing = await this.#planReuse(execution, attempt);
+    if (reusing !== undefined) return reusing;
     const obstacle = await this.#openSources(execution, attempt, plan.scans);
     if (obstacle !== undefined) return obstacle;
     const sql = await query.inSlices(plan.print(printScan));
@@ -259,7 +312,41 @@ export class QueryExecutor {
     return { kind: 'ready', sql: analyzedStepsSql(String(analysis)) };
   }
 
-  /** Applies the limits of the namespaces that the plan reads, chooses the engine, and makes the rows readable for it. */
+  /** A system query that brings an engine is billing's. It reads each row once, so it would only crowd others out. */
+  async #findReusable(
+    { query, request, avoidsStates }: Execution,
+    planned: Pick<Candidate, 'state' | 'draft' | 'scans' | 'nowMs'>,
+  ): Promise<Found | undefined> {
+    const { summary, planning, system, format, dialect, rowsMax, quotesIntegers } = request;
+    const isAsked = summary.kind === 'select' || summary.kind === 'explain';
+    if (!isAsked || !summary.isRepeatable || system.engine !== undefined) return undefined;
+    const encoding = `${format} ${dialect} ${rowsMax} ${quotesIntegers}`;
+    // A remote engine cannot read the files of states.
+    const tree = avoidsStates || this.#remote !== undefined ? undefined : planning.tree;
+    return query.inSlices(this.#reuse.find({ ...planned, query, encoding, tree }));
+  }
+
+  /** Undefined if earlier queries have left nothing for this one. */
+  async #planReuse(execution: Execution, attempt: Attempt): Promise<Planned | undefined> {
+    const { query, sources } = execution;
+    const { trace } = query;
+    const { found } = attempt;
+    trace.reused = describeReuse(found, trace.partsRead);
+    if (found?.answer !== undefined) return { kind: 'answered', answer: found.answer };
+    const states = found?.states;
+    if (trace.reused === undefined || states === undefined || !this.#reuse.states.hold(states.chosen)) {
+      trace.reused = undefined;
+      return undefined;
+    }
+    attempt.heldStates = states;
+    const rest = { ...states.scan, parts: selectPieces(sources.parts, states.scan, states.missing) };
+    const obstacle = await this.#openSources(execution, attempt, [rest]);
+    if (obstacle !== undefined) return obstacle;
+    const sql = await query.inSlices(printFromStates(states.shape.recipe as Recipe, states.chosen, rest));
+    return { kind: 'ready', sql };
+  }
+
+  /** Chooses the engine, and makes the rows readable for it. */
   async #openSources(
     { query, sources }: Execution,
     attempt: Attempt,
@@ -267,7 +354,6 @@ export class QueryExecutor {
   ): Promise<Need | Requeue | undefined> {
     const { ticket, turn, snapshot } = attempt;
     const limited = new Map(scans.flatMap((scan) => scan.limited).map(({ id, limits }) => [id, limits]));
-    if (turn !== undefined && limited.size > 0) query.limitTo([...limited.values()]);
 
     // A system query that brings an engine must run there, where nothing else can crowd it.
     const remote = turn === undefined ? undefined : this.#chooseRemote(scans);
@@ -292,7 +378,7 @@ export class QueryExecutor {
     attempt.isSmall =
       !sources.parts.readsObjects &&
       countRows(scans) <= SMALL_ROWS_MAX &&
-      query.trace.partsRead <= SMALL_PARTS_MAX;
+      query.trace.partsRead - (query.trace.reused?.parts ?? 0) <= SMALL_PARTS_MAX;
     attempt.settings = blockSettings(Math.max(1, ...scans.map(({ columns }) => columns.length)));
 
     await sources.parts.open(parts, context);
@@ -312,7 +398,7 @@ export class QueryExecutor {
 
   async #answer({ query, request, output }: Execution, attempt: Attempt, planned: string): Promise<void> {
     const { summary, format, dialect, rowsMax, quotesIntegers } = request;
-    const { engine, turn, ticket, caps } = attempt;
+    const { engine, turn, ticket, caps, found } = attempt;
     const isLimited = rowsMax !== undefined && summary.kind === 'select';
     const sql = isLimited ? `SELECT * FROM (${planned}) LIMIT ${rowsMax}` : planned;
     const options: RunOptions = {
@@ -326,11 +412,12 @@ export class QueryExecutor {
     };
     const select = (into: Output): Promise<void> => engine.select(sql, format, into, options);
     const counts = rowCountsFor(summary, format, dialect);
-    const answer = (into: Output): Promise<void> =>
+    const compute = (into: Output): Promise<void> =>
       counts === undefined ? select(into) : withRowCounts(counts, select, into);
+    const answer = (into: Output): Promise<void> =>
+      found === undefined ? compute(into) : this.#reuse.answers.record(query, found.answerKey, into, compute);
     // In a store without tokens there is no other tenant to step aside for.
     if (turn === undefined || !ticket.leavesRoom) await answer(output);
     else await this.#slowReaders.watch(query, output, () => turn.stepAside(caps), answer);
-    query.signal.throwIfAborted();
   }
 }

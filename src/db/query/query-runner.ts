@@ -16,10 +16,9 @@ import { ActiveQuery } from './active-query.js';
 import type { EngineLanes } from './engine-lanes.js';
 import { explainEngineError } from './engine-messages.js';
 import { chooseFormat, contentTypeOf, type Format } from './formats.js';
-import type { QueryStore } from './part-source.js';
 import { Planning } from './planning.js';
 import { PlanningThreads } from './planning-threads.js';
-import { QueryExecutor, type QueryRequest } from './query-executor.js';
+import { type QueriedStore, QueryExecutor, type QueryRequest } from './query-executor.js';
 import type { QueryLog } from './query-trace.js';
 import type { SystemQuery } from './system-query.js';
 import type { CreateAttachedSource, RemoteServer } from './table-source.js';
@@ -70,7 +69,7 @@ export interface ResultStream {
 
 /** Takes SQL from text to a result or to an error that is fit to show, and knows the queries under way. */
 export class QueryRunner {
-  readonly #store: QueryStore;
+  readonly #store: QueriedStore;
   readonly #log: QueryLog;
   readonly #executor: QueryExecutor;
   readonly #threads: PlanningThreads;
@@ -79,7 +78,7 @@ export class QueryRunner {
   #isClosed = false;
 
   constructor(
-    store: QueryStore,
+    store: QueriedStore,
     lanes: EngineLanes,
     log: QueryLog,
     createAttachedSource: CreateAttachedSource,
@@ -158,9 +157,14 @@ export class QueryRunner {
     return inSlices(this.#store.env.host.clock, work, options);
   }
 
-  /** Resolves once no query that has ended has a scratch file. */
+  /** Resolves once no query that has ended has a scratch file, and no result is kept of rows that have left the store. */
   clearScratch(): Promise<void> {
-    return this.#executor.settle();
+    return this.#executor.clearScratch();
+  }
+
+  /** Resolves once the states that queries have asked for are computed, or given up. */
+  settleFills(): Promise<void> {
+    return this.#executor.settleFills();
   }
 
   /** Stops the queries under way, and waits until they have let go of their files. */
@@ -168,7 +172,7 @@ export class QueryRunner {
     this.#isClosed = true;
     for (const query of this.#active.keys()) query.stop(closedError());
     await Promise.allSettled(this.#active.values());
-    await Promise.all([this.#executor.settle(), this.#threads.close()]);
+    await Promise.all([this.#executor.close(), this.#threads.close()]);
   }
 
   async #parse(

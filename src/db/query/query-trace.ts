@@ -30,12 +30,19 @@ interface TracedScan {
   readonly head: { countRows(): number };
 }
 
+/** What a query takes from earlier ones, and how many of its parts it need not read for that. */
+export interface Reused {
+  readonly what: 'answer' | 'states';
+  readonly parts: number;
+}
+
 /** What one query did, and where its time went. */
 export class QueryTrace {
   readonly id: string;
   readonly steps: Trace<Step>;
   partsRead = 0;
   partsStored = 0;
+  reused: Reused | undefined;
   readonly startedAt: number;
   #scans: readonly TracedScan[] = [];
   #resultBytes = 0;
@@ -45,6 +52,10 @@ export class QueryTrace {
     this.steps = new Trace(clock, 'parse');
     this.id = random.bytes(8).toString('hex');
     this.startedAt = clock.now();
+  }
+
+  get resultBytes(): number {
+    return this.#resultBytes;
   }
 
   noteScans(scans: readonly TracedScan[], partsRead: number): void {
@@ -99,9 +110,11 @@ export class QueryTrace {
       ].join(),
       sql: normalizeSql(sql),
       outcome,
+      reused: this.reused?.what ?? '',
       duration_ms: ms(this.steps.totalMicros),
       parts_read: this.partsRead,
       parts_stored: this.partsStored,
+      parts_reused: this.reused?.parts ?? 0,
       head_rows: this.#scans.reduce((sum, scan) => sum + scan.head.countRows(), 0),
       result_bytes: this.#resultBytes,
       parse_ms: ms(wall('parse')),

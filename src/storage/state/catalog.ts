@@ -17,12 +17,12 @@ export interface NamespaceParts {
 
 export interface Catalog {
   readonly parts: SortedMap<string, Part>;
-  /** Those of `parts` that hold several namespaces. */
+  /** Those of `parts` that merges have yet to split. */
   readonly sharedParts: SortedMap<string, Part>;
   readonly holdings: SortedMap<number, NamespaceParts>;
   /** The size of all the parts' files. */
   readonly bytes: number;
-  /** The raw size of the rows that are still read from shared parts outside any layer. */
+  /** The raw size of the rows that are still read from shared parts. */
   readonly sharedRawBytes: number;
 }
 
@@ -59,16 +59,7 @@ export function* sectionsOf(holding: NamespaceParts): Generator<Section> {
 export const idOfSection = ({ file, namespaceId }: Section): SectionId => [file.key, namespaceId];
 
 export function hasSection({ parts }: Catalog, [key, namespaceId]: SectionId): boolean {
-  const sections = parts.get(key)?.sections ?? [];
-  // A binary search, since a merge asks for each of a shared part's sections.
-  let low = 0;
-  let high = sections.length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((sections[middle] as Section).namespaceId < namespaceId) low = middle + 1;
-    else high = middle;
-  }
-  return sections[low]?.namespaceId === namespaceId;
+  return parts.get(key)?.sections.some((section) => section.namespaceId === namespaceId) ?? false;
 }
 
 /** Undefined if the edit is stale: something that it removes is gone, or something that it adds is there. */
@@ -169,8 +160,7 @@ export class CatalogDraft {
       holding = { ...original, days: original.days.clone() };
       this.#holdings.set(section.namespaceId, holding);
     }
-    if (section.file.isShared && section.file.layer === undefined)
-      this.#sharedRawBytes += sign * rawBytesIn(section);
+    if (section.file.isShared) this.#sharedRawBytes += sign * rawBytesIn(section);
     holding.parts += sign;
     holding.rows += sign * rowsIn(section);
     holding.bytes += sign * bytesIn(section);

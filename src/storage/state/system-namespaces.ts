@@ -20,7 +20,7 @@ export const METRICS_COLUMNS = {
 
 export const QUERIES_COLUMNS = {
   index: 'token',
-  texts: ['query_id', 'namespaces', 'sql', 'outcome'],
+  texts: ['query_id', 'namespaces', 'sql', 'outcome', 'reused'],
   numbers: [
     'duration_ms',
     'parts_read',
@@ -39,6 +39,7 @@ export const QUERIES_COLUMNS = {
     'client_wait_ms',
     'attached_wait_ms',
     'bucket_wait_ms',
+    'parts_reused',
   ],
 } as const;
 

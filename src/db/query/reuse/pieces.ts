@@ -1,0 +1,71 @@
+/**
+ * A *piece* is what a window of time takes of one section. Most lie wholly inside the window. One at its border is *cut*
+ * on whole hours: into a *core* that stays inside the window while the border moves within its hour, and that hour's *edge*.
+ *
+ *   section  |──────────────────────────────────|
+ *   window               [────────────────────────────
+ *   cut               [ edge )[      core       ]
+ */
+
+import { groupBy } from '../../../base/jobs/group-by.js';
+import type { Sliced } from '../../../base/jobs/slices.js';
+import { dayOf } from '../../../base/model/time.js';
+import { rowsIn, type Section } from '../../../storage/parts/part.js';
+import { type Range, type RangeSet, TIMES } from '../range-set.js';
+import { sectionId } from './keys.js';
+
+const HOUR_MS = 3_600_000;
+/** A section with more rows in an hour is cut on a shorter step, since each refresh reads its edge. */
+const ROWS_PER_HOUR_MAX = 100_000;
+const SHORT_STEP_MS = 300_000;
+/** Fewer rows are as quickly read as their states. */
+const GROUP_ROWS_MIN = 20_000;
+
+export interface Cut {
+  readonly core: RangeSet<number>;
+  readonly edge: RangeSet<number>;
+}
+
+export interface Piece {
+  /** Pieces with one id have the same states, whatever the window. */
+  readonly id: string;
+  readonly section: Section;
+  readonly cut: Cut | undefined;
+}
+
+export const countRowsIn = (pieces: readonly Piece[]): number =>
+  pieces.reduce((rows, { section }) => rows + rowsIn(section), 0);
+
+export const firstDayOf = ({ section }: Piece): number => dayOf(section.timeMin);
+
+export function cutPiece(section: Section, [from, to]: Range<number>): Piece {
+  const { timeMin, timeMax } = section;
+  if (from <= timeMin && timeMax < to) return { id: sectionId(section), section, cut: undefined };
+  const isDense = rowsIn(section) > ROWS_PER_HOUR_MAX * Math.ceil((timeMax + 1 - timeMin) / HOUR_MS);
+  const stepMs = isDense ? SHORT_STEP_MS : HOUR_MS;
+  const around = (timeMs: number): Range<number> => [
+    Math.floor(timeMs / stepMs) * stepMs,
+    Math.min(Math.ceil(timeMs / stepMs) * stepMs, TIMES.beyond),
+  ];
+  const start: Range<number> = from <= timeMin ? [TIMES.least, TIMES.least] : around(from);
+  const end: Range<number> = timeMax < to ? [TIMES.beyond, TIMES.beyond] : around(to);
+  const cut = { core: TIMES.of([[start[1], end[0]]]), edge: TIMES.of([start, end]) };
+  return { id: `${sectionId(section)} ${JSON.stringify(cut)}`, section, cut };
+}
+
+/**
+ * Puts the pieces that have no states into groups that get theirs together: those of one day that are cut alike. A few rows
+ * that came late to a day are left out, since a merge will soon replace their part.
+ */
+export function* groupForFilling(missing: readonly Piece[], all: readonly Piece[]): Sliced<Piece[][]> {
+  const rowsByDay = new Map<number, number>();
+  for (const piece of missing.length > 0 ? all : []) {
+    rowsByDay.set(firstDayOf(piece), (rowsByDay.get(firstDayOf(piece)) ?? 0) + rowsIn(piece.section));
+    yield;
+  }
+  const groups = groupBy(missing, (piece) => `${firstDayOf(piece)} ${JSON.stringify(piece.cut)}`);
+  return [...groups.values()].filter((group) => {
+    const rowsOfDay = rowsByDay.get(firstDayOf(group[0] as Piece)) as number;
+    return countRowsIn(group) >= Math.min(GROUP_ROWS_MIN, rowsOfDay / 2);
+  });
+}
