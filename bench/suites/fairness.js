@@ -7,7 +7,7 @@ import { encodeBinaryBatch } from '../../dist/index.js';
 import { DAY, isQuick, millisOf, summaryOf, workDirectory } from '../support/measure.js';
 import { figure, ms, printTable, times, whole } from '../support/report.js';
 import { randomSource, webEvent } from '../support/rows.js';
-import { serve } from '../support/server.js';
+import { serve, unseen } from '../support/server.js';
 
 const [TURNS, TURN_MS, LOUD_ROWS] = isQuick ? [1, 3000, 200_000] : [2, 10_000, 3_000_000];
 const QUERY_EVERY_MS = 50;
@@ -34,15 +34,17 @@ const trickle = JSON.stringify(eventsOf('quiet', 5));
 /** Requests go out on time whether or not the last is answered, so a stall counts for all that meet it. */
 async function beQuiet(millis, into) {
   const pending = [];
-  const every = (everyMs, list, path, body) =>
+  const every = (everyMs, list, path, makeBody) =>
     setInterval(
       () =>
-        pending.push(millisOf(() => server.send('POST', path, body, quiet)).then((took) => list.push(took))),
+        pending.push(
+          millisOf(() => server.send('POST', path, makeBody(), quiet)).then((took) => list.push(took)),
+        ),
       everyMs,
     );
   const timers = [
-    every(QUERY_EVERY_MS, into.queries, '/v1/sql', DASHBOARD),
-    every(WRITE_EVERY_MS, into.writes, '/v1/events', trickle),
+    every(QUERY_EVERY_MS, into.queries, '/v1/sql', () => unseen(DASHBOARD)),
+    every(WRITE_EVERY_MS, into.writes, '/v1/events', () => trickle),
   ];
   await sleep(millis);
   for (const timer of timers) clearInterval(timer);

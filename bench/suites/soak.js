@@ -15,7 +15,7 @@ import {
 } from '../support/measure.js';
 import { figure, megabytes, ms, printTable, times, whole } from '../support/report.js';
 import { randomSource, tenant, webEvent } from '../support/rows.js';
-import { clientOf, sender } from '../support/server.js';
+import { clientOf, sender, unseen } from '../support/server.js';
 
 const [MINUTES, STRETCHES, DAYS] = isQuick ? [2, 3, 4] : [60, 6, 30];
 const TENANTS = 50;
@@ -101,7 +101,7 @@ async function write() {
 async function query() {
   const n = pick(TENANTS);
   const sql = `SELECT blob1, sum(double1) AS bytes FROM ${tenant(n)} WHERE timestamp > now() - INTERVAL 1 DAY GROUP BY blob1 ORDER BY bytes DESC LIMIT 10`;
-  stretchNow()?.queries.push(await millisOf(() => tokens[n]('POST', '/v1/sql', sql)));
+  stretchNow()?.queries.push(await millisOf(() => tokens[n]('POST', '/v1/sql', unseen(sql))));
 }
 
 async function sample() {

@@ -31,6 +31,12 @@ export function sender(port, token, agent = new Agent({ keepAlive: true })) {
 export const flagsOf = (settings) =>
   Object.entries(settings).flatMap(([name, value]) => ['--set', `${name}=${value}`]);
 
+let statements = 0;
+
+/** The same SELECT with a constant that no other has, so that the server can reuse nothing for it. */
+export const unseen = (sql) =>
+  sql.replace(/^(?:WITH\b|(?=SELECT\b))/, (head) => `WITH ${++statements} AS _run${head && ','} `);
+
 /** It costs the shared cores little. */
 export function clientOf(port) {
   const agent = new Agent({ keepAlive: true });
@@ -39,13 +45,16 @@ export function clientOf(port) {
     send('POST', '/v1/events', body, headers).catch((error) =>
       error.status === 429 ? write(body, headers) : Promise.reject(error),
     );
+  const ask = async (sql) => (await send('POST', '/v1/sql?format=JSONCompact', sql)).data;
   return {
     agent,
     send,
     write,
     gauge: async (name) =>
       Number(new RegExp(`^tallyhouse_${name} (.*)`, 'm').exec(await send('GET', '/metrics'))[1]),
-    sql: async (sql) => (await send('POST', '/v1/sql?format=JSONCompact', sql)).data,
+    sql: (sql) => ask(unseen(sql)),
+    /** Unlike `sql`, it lets the server reuse what it has computed before. */
+    repeat: ask,
   };
 }
 
