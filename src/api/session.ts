@@ -53,7 +53,7 @@ const WRITE_OPTIONS = {
   givesBytes: false,
   insert: false,
   isFromShipper: false,
-  isCloudEvents: false,
+  protocol: false,
 };
 const QUERY_OPTIONS = { params: true, signal: true };
 const STREAM_OPTIONS = { ...QUERY_OPTIONS, format: true, compat: false, system: false };

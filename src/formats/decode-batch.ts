@@ -5,6 +5,7 @@ import { addTable } from './add-table.js';
 import { type BatchBuilder, buildBatch, type FindSchema } from './batch-builder.js';
 import { formatOfInsert } from './clickhouse/insert-rows.js';
 import { FORMATS, type FormatName, findFormatByMagic, findFormatByText } from './format-table.js';
+import { otlpFormat } from './otlp/otlp-format.js';
 import type { Format, ReadOptions } from './reader.js';
 import { Utf8Transcoder } from './utf8-transcoder.js';
 import { respellError, respellFlags } from './write-wording.js';
@@ -69,8 +70,9 @@ const CLOUD_EVENTS: Format = {
 };
 
 /** The reader of a write's body. */
-export function formatOfBody({ format }: Body, { insert, isCloudEvents }: BatchOptions): Format {
-  if (isCloudEvents) return CLOUD_EVENTS;
+export function formatOfBody({ format }: Body, { insert, protocol }: BatchOptions): Format {
+  if (protocol === 'cloud-events') return CLOUD_EVENTS;
+  if (protocol !== undefined) return otlpFormat(protocol, format === 'json');
   return (insert && formatOfInsert(insert)) ?? FORMATS[format];
 }
 

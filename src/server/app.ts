@@ -14,6 +14,7 @@ import {
 import { refuseAsClickHouse } from './compat/clickhouse/exceptions.js';
 import { answerClickHouse, findPassword } from './compat/clickhouse/http.js';
 import { OPENMETER_ROUTES } from './compat/openmeter/routes.js';
+import { answerOtlp, OTLP_SIGNALS, refuseAsOtlp, refuseMetrics } from './compat/otlp.js';
 import { CONSOLE_PATH, serveConsole } from './console.js';
 import { Dispatcher, readRequestHead } from './dispatcher.js';
 import { sendJson } from './large-answers.js';
@@ -145,6 +146,14 @@ export function buildApp(
         ),
     });
   }
+  for (const signal of OTLP_SIGNALS) {
+    app.post(`/v1/${signal}`, refusing(refuseAsOtlp), (_, reply) =>
+      dispatcher.serve(reply, 'leader', async (request) => send(reply, await answerOtlp(request, signal))),
+    );
+  }
+  app.post('/v1/metrics', refusing(refuseAsOtlp), (_, reply) =>
+    dispatcher.serve(reply, 'this', refuseMetrics),
+  );
   app.get('/ping', refusing(refuseAsClickHouse), () => ready().then(() => 'Ok.\n'));
   app.route({
     ...refusing(refuseAsClickHouse),

@@ -2,7 +2,8 @@ import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import { type ErrorType, messageOf, TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import type { Logger } from '../base/host/host.js';
-import type { Refusal } from './request.js';
+import { readRequestHead } from './dispatcher.js';
+import type { Refusal, Request } from './request.js';
 
 const STATUSES: Readonly<Record<ErrorType, number>> = {
   'invalid-argument': 400,
@@ -41,7 +42,7 @@ function asTallyhouseError(error: unknown): TallyhouseError {
   );
 }
 
-export type Refuse = (error: TallyhouseError, status: number) => Refusal;
+export type Refuse = (error: TallyhouseError, status: number, header: Request['header']) => Refusal;
 
 /** RFC 9457's problem details. */
 export const refuseAsProblem: Refuse = (error, status) => {
@@ -57,7 +58,7 @@ export const refuseAsProblem: Refuse = (error, status) => {
 /** Answers with the error, in the form that `refuse` gives it. Its cause goes only to the log. */
 export function sendFailure(reply: FastifyReply, failure: unknown, logger: Logger, refuse: Refuse): void {
   const error = asTallyhouseError(failure);
-  const { status, headers, body } = refuse(error, STATUSES[error.type]);
+  const { status, headers, body } = refuse(error, STATUSES[error.type], readRequestHead(reply).header);
   if (status >= 500 && error.type !== 'over-share')
     logger.error({ err: error.cause ?? error, route: reply.request.routeOptions?.url }, error.message);
   if (status === 429 || status === 503 || error.details.retryAfterMs !== undefined)

@@ -27,13 +27,13 @@ export interface Request {
 
 export interface Answer {
   readonly headers: Readonly<Record<string, string>>;
-  readonly body: string | Readable;
+  readonly body: string | Buffer | Readable;
 }
 
 /** The answer to a failure, in the form that the route's clients expect. */
 export interface Refusal extends Answer {
   readonly status: number;
-  readonly body: string;
+  readonly body: string | Buffer;
 }
 
 export const PLAIN_TEXT = { 'content-type': 'text/plain; charset=utf-8' } as const;

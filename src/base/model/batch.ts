@@ -8,6 +8,8 @@ import type { ScopedValues } from './scoped-values.js';
 
 export const BODY_BYTES_MAX = 64 * 1024 * 1024;
 
+export type Protocol = 'cloud-events' | 'logs' | 'traces';
+
 export interface BatchOptions {
   /** The namespace of every row. Without it, each row names its own. */
   readonly namespace: string | undefined;
@@ -25,8 +27,8 @@ export interface BatchOptions {
   readonly insert?: Insert;
   /** Whether the writer is a log shipper, which keeps the time under `date`. */
   readonly isFromShipper?: boolean;
-  /** Whether the body is CloudEvents, as OpenMeter's route takes them. */
-  readonly isCloudEvents?: boolean;
+  /** Set if the body is CloudEvents, as OpenMeter's route takes them, or OTLP's logs or traces. */
+  readonly protocol?: Protocol;
 }
 
 /** It has the ids of those rows that have one. No two of a namespace in a batch are the same. */

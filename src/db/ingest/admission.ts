@@ -175,7 +175,7 @@ export class Admission {
       names,
       insert: given.insert,
       isFromShipper: given.isFromShipper,
-      isCloudEvents: given.isCloudEvents,
+      protocol: given.protocol,
       writable: actor.admin ? undefined : actor.write,
       index: actor.index,
     };

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import type { Protocol } from '../../base/model/batch.js';
 import type { Insert } from '../../base/model/clickhouse-insert.js';
 import { outOfScope } from '../../base/model/globs.js';
 import { requireNamespaceName } from '../../base/model/row.js';
@@ -67,7 +68,7 @@ export interface WriteOptions {
   /** @internal */
   readonly isFromShipper?: boolean;
   /** @internal */
-  readonly isCloudEvents?: boolean;
+  readonly protocol?: Protocol;
 }
 
 interface CheckedWrite {

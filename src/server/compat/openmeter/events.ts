@@ -10,12 +10,12 @@ import { count, shown } from '../../../base/errors/wording.js';
 import { outOfScope } from '../../../base/model/globs.js';
 import { INSTANT, parseInstant } from '../../../base/model/instant.js';
 import { DAY_MS, timeText } from '../../../base/model/time.js';
+import { citeSkippedRows } from '../skipped-rows.js';
 import { parseJsonPath, valueAt } from './json-path.js';
 import { listMeters, type OpenMeterMeter } from './meters.js';
 import { listMissingColumns, namespaceOf, prepareNamespace } from './scope.js';
 
 const NUMBER = new RegExp(NUMBER_PATTERN);
-const CITED_EVENTS = 10;
 const LISTED_MAX = 100;
 const LISTED_AGE_MS = 32 * DAY_MS;
 
@@ -42,7 +42,7 @@ export async function ingestEvents(session: Session, body: Buffer): Promise<void
   if (!mayAddColumns) await prepareNamespace(session, namespace);
   const written = await session.write(namespace, body, {
     format: 'json',
-    isCloudEvents: true,
+    protocol: 'cloud-events',
     columns: mayAddColumns ? 'auto' : 'known',
     onError: 'skip',
     givesBytes: true,
@@ -57,11 +57,8 @@ function skippedEventsError({
   skipped = 0,
   errors = [],
 }: WriteResult): TallyhouseError {
-  const reasons = errors
-    .slice(0, CITED_EVENTS)
-    .map(({ row, field, reason }) => `Event ${row}${field ? `, field ${shown(field)}` : ''}: ${reason}`);
   const outcome = `Stored: ${count(accepted + duplicates, 'event')}. Left out: ${count(skipped)}.`;
-  return new TallyhouseError('invalid-row', `${reasons.join(' ')} ${outcome}`, errors[0]);
+  return new TallyhouseError('invalid-row', `${citeSkippedRows('Event', errors)} ${outcome}`, errors[0]);
 }
 
 /** Why a meter of the event's type skips it. */
