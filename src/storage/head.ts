@@ -23,17 +23,28 @@ export function bytesInHead(blocks: readonly RowBlock[]): number {
   return blocks.reduce((sum, block) => sum + BLOCK_OVERHEAD_BYTES + block.data.length, 0);
 }
 
+interface NamespaceBlocks {
+  readonly list: LoggedBlock[];
+  bytes: number;
+}
+
 /**
  * Exactly the rows logged after `flushedThrough`. Its lists only grow, and a flush replaces them all, so a
  * view stays true without a copy.
  */
 export class Head {
-  #blocks = new Map<number, LoggedBlock[]>();
+  #blocks = new Map<number, NamespaceBlocks>();
   #bytes = 0;
+  #largestBytes = 0;
   #flushedThrough = 0;
 
   get bytes(): number {
     return this.#bytes;
+  }
+
+  /** The size of the rows of the namespace that has most. */
+  get largestBytes(): number {
+    return this.#largestBytes;
   }
 
   get hasTenantRows(): boolean {
@@ -73,23 +84,30 @@ export class Head {
     const before = this.#blocks;
     this.#blocks = new Map();
     this.#bytes = 0;
+    this.#largestBytes = 0;
     this.#flushedThrough = flushedThrough;
-    for (const blocks of before.values())
-      for (const block of blocks) if (block.seq > flushedThrough) this.#add(block);
+    for (const { list } of before.values())
+      for (const block of list) if (block.seq > flushedThrough) this.#add(block);
   }
 
   viewAt(index: number): HeadView {
     const all = this.#blocks;
     return {
       namespaceIds: () => all.keys(),
-      blocksOf: (namespaceId) => all.get(namespaceId)?.filter((block) => block.seq <= index) ?? [],
+      blocksOf: (namespaceId) => all.get(namespaceId)?.list.filter((block) => block.seq <= index) ?? [],
     };
   }
 
   #add(block: LoggedBlock): void {
-    const blocks = this.#blocks.get(block.namespaceId);
-    if (blocks === undefined) this.#blocks.set(block.namespaceId, [block]);
-    else blocks.push(block);
-    this.#bytes += BLOCK_OVERHEAD_BYTES + block.data.length;
+    const bytes = BLOCK_OVERHEAD_BYTES + block.data.length;
+    let blocks = this.#blocks.get(block.namespaceId);
+    if (blocks === undefined) {
+      blocks = { list: [], bytes: 0 };
+      this.#blocks.set(block.namespaceId, blocks);
+    }
+    blocks.list.push(block);
+    blocks.bytes += bytes;
+    this.#bytes += bytes;
+    this.#largestBytes = Math.max(this.#largestBytes, blocks.bytes);
   }
 }

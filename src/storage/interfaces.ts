@@ -119,6 +119,8 @@ export interface Maintenance {
   checkpoint(): Promise<void>;
   /** The checkpoint as it is on disk. */
   loadCheckpoint(): Promise<Checkpoint>;
+  /** Tells the merges that a query of this namespace alone has read a layer, so that it gets parts of its own. */
+  noteQueried(namespaceId: number): void;
   /** Gives each namespace parts of its own. Call it only within `inTurn('merge')`. */
   splitSharedParts(): Promise<void>;
   /** Runs `work` while no other work of that kind runs. Closing waits for it. */

@@ -23,6 +23,8 @@ const COLLECT_AGAIN_MS_MIN = 250;
 const FIRST_SCRUB_MS = 60_000;
 /** A head with only rows of system tables waits this many flush intervals, so that an idle store seldom writes parts. */
 const SYSTEM_ROWS_INTERVALS = 20;
+/** A query reads the head more slowly than parts, so one namespace's rows there stay below this. */
+const NAMESPACE_HEAD_BYTES_MAX = 32 * 1024 * 1024;
 
 type JobName = Turn | 'flush' | 'checkpoint' | 'scrub' | 'reclaim' | 'marks';
 
@@ -130,6 +132,10 @@ export class MaintenanceJobs implements Maintenance {
     return this.#jobs.checkpoint.run();
   }
 
+  noteQueried(namespaceId: number): void {
+    if (!this.#store.metastore.isFollower) this.#merger.noteQueried(namespaceId);
+  }
+
   splitSharedParts(): Promise<void> {
     return this.#merger.split();
   }
@@ -207,6 +213,8 @@ export class MaintenanceJobs implements Maintenance {
     const { flushBytes, flushIntervalMs, headBytesMax } = this.#store.env.settings;
     if (head.bytes === 0 || this.#isFlushing || this.#store.metastore.isFollower) return;
     const ageMsMax = head.hasTenantRows ? flushIntervalMs : SYSTEM_ROWS_INTERVALS * flushIntervalMs;
-    this.#jobs.flush.schedule(head.bytes >= Math.min(flushBytes, headBytesMax) ? 0 : ageMsMax);
+    const isLarge =
+      head.bytes >= Math.min(flushBytes, headBytesMax) || head.largestBytes >= NAMESPACE_HEAD_BYTES_MAX;
+    this.#jobs.flush.schedule(isLarge ? 0 : ageMsMax);
   }
 }

@@ -15,21 +15,23 @@ export const DEFAULT_SETTINGS = {
   queriesAtOnce: 8,
   /** Past so many that wait, a query is refused. */
   queriesWaitingMax: 1000,
-  /** A head of this size is flushed at once. */
-  flushBytes: 32 * MIB,
+  /** A head of this size is flushed at once, and so is one in which a single namespace has 32 MiB. */
+  flushBytes: 96 * MIB,
   /** The longest that a row stays in the head. */
   flushIntervalMs: 30_000,
   /** Writes wait while the head is this large. */
-  headBytesMax: 128 * MIB,
+  headBytesMax: 224 * MIB,
   /** How long a write waits for room before it is refused. */
   writeWaitMsMax: 5000,
   /** A (namespace, day) slice of this size gets a part of its own. */
   ownPartBytesMin: MIB,
   /** The size of a part that smaller slices share. */
   sharedPartBytesMax: 64 * MIB,
-  /** Shared parts are split once there are more than this many. */
+  /** A namespace's rows of today, or of yesterday, rest in at most this many shared parts. With 0, none rest there. */
+  sharedLayersMax: 8,
+  /** Shared parts of other days are split once there are more than this many. */
   sharedPartsMax: 24,
-  /** They are also split once one is this old. */
+  /** They are also split once one is this old. A namespace that is queried leaves all shared parts at that age. */
   sharedPartAgeMsMax: 300_000,
   /** The size up to which a namespace's small cold days are packed into one part. 0 turns packing off. */
   packBytesMax: 4 * MIB,
@@ -41,7 +43,7 @@ export const DEFAULT_SETTINGS = {
   mergeIntervalMs: 5000,
   /** How many merges run side by side. */
   mergesAtOnce: 2,
-  /** Writes wait while shared parts hold this much. They are split at half of it. */
+  /** Writes wait while shared parts that are due for a merge hold this much. They are split at half of it. */
   mergeDebtBytesMax: 3072 * MIB,
   /** How long a checkpoint may lag behind an edit. */
   checkpointIntervalMs: 1000,

@@ -1,7 +1,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { overdueBytes } from '../../storage/compaction/layers.js';
 import type { DiskRoom } from '../../storage/disk/disk-room.js';
 import type { Environment, Metastore, StoreWith } from '../../storage/interfaces.js';
-import { splittableBytes } from '../../storage/state/state.js';
 import type { Actor } from '../access/actor.js';
 
 /** The requests that wait for room are held in memory, so they are bounded too. */
@@ -90,7 +90,7 @@ export class Backpressure {
     const { settings, signal } = this.#env;
     const isInDebt =
       Number.isFinite(settings.mergeIntervalMs) &&
-      splittableBytes(this.#metastore.decided) > settings.mergeDebtBytesMax;
+      overdueBytes(this.#metastore.decided, settings) > settings.mergeDebtBytesMax;
     return (
       !signal.aborted && (isInDebt || this.#metastore.headBytes + this.#enteredBytes >= settings.headBytesMax)
     );

@@ -36,7 +36,7 @@ import {
 /** Planning another SELECT costs the engine about as much as testing this many rows. */
 const SPLIT_ROWS_MIN = 100_000;
 
-export type QueryStore = StoreWith<'env' | 'metastore' | 'parts'>;
+export type QueryStore = StoreWith<'env' | 'metastore' | 'parts' | 'maintenance'>;
 
 export interface PartSelection extends Selection {
   readonly chunks: readonly Section[];
@@ -72,6 +72,10 @@ export class PartSource implements TableSource<PartSelection> {
 
   *select(scan: TableScan, snapshot: Snapshot): Sliced<PartSelection> {
     const { sections, rows } = yield* pruneParts(snapshot, scan.namespaces, scan.bounds, scan.hint?.seqAfter);
+    // A scan with a hint is billing's, which reads each row once.
+    const isOfOneTenant = scan.namespaces.length === 1 && scan.hint === undefined;
+    const layered = isOfOneTenant ? sections.find(({ file }) => file.layer !== undefined) : undefined;
+    if (layered !== undefined) this.#store.maintenance.noteQueried(layered.namespaceId);
     return this.selectionOf(scan, sections, rows);
   }
 

@@ -8,7 +8,7 @@ export const PROMETHEUS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 const GAUGES: Readonly<Record<keyof Metrics['gauges'], string>> = {
   namespaces: "The tenants' namespaces.",
   parts: "The tenants' Parquet files.",
-  sharedParts: 'Parts that hold several namespaces, and are yet to be split.',
+  sharedParts: 'Parts that hold several namespaces.',
   damagedParts: 'Parts that are missing or fail their checksum.',
   partBytes: 'The size on disk of all parts.',
   cacheBytes: 'The size of the local copies of parts that are in a bucket.',

@@ -3,7 +3,7 @@ import type { HeadView } from '../head.js';
 import type { StoreWith } from '../interfaces.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
 import { recordOfPart } from '../parts/part.js';
-import { layoutOf, planFlush } from './layout.js';
+import { inLayer, layoutOf, planFlush } from './layout.js';
 
 function* blocksIn(head: HeadView): Sliced<LoggedBlock[]> {
   const blocks: LoggedBlock[] = [];
@@ -24,13 +24,17 @@ export async function flushHead(store: StoreWith<'env' | 'metastore' | 'parts' |
   const blocks = await inSlices(host.clock, blocksIn(head));
   if (blocks.length === 0) return;
   const stop = instruments.start('flush');
-  const plans = await inSlices(host.clock, planFlush(blocks, layoutOf(store)));
+  const layout = layoutOf(store);
+  const plans = await inSlices(host.clock, planFlush(blocks, layout));
   const parts = await writer.writeBlocks(plans, {
     job: 'flush',
     instruments,
     signal,
   });
-  const records = await inSlices(host.clock, slicedMap(parts, recordOfPart));
+  const records = await inSlices(
+    host.clock,
+    slicedMap(parts, (part) => inLayer(state.appliedIndex, recordOfPart(part), layout)),
+  );
   await store.metastore.commitEdit({
     kind: 'flush',
     time: host.clock.now(),

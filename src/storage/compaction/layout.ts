@@ -1,16 +1,19 @@
 /** Which rows go into which part. Pure decisions, for flushes and for merges. */
 
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
+import { groupBy } from '../../base/jobs/group-by.js';
 import { atOnce, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { COUNTED_BY_SET, hasFlag, TAILS_SET } from '../../base/model/slot-set.js';
 import { dayOf } from '../../base/model/time.js';
 import type { StoreWith } from '../interfaces.js';
 import { measureFill } from '../parts/fill.js';
 import type { LoggedBlock } from '../parts/logged-block.js';
-import { rawBytesIn, type Section, type Slice } from '../parts/part.js';
-import { gatherSlices, type PartPlan, type PlannedSlice } from '../parts/part-plan.js';
+import { type Part, type PartRecord, rawBytesIn, type Section, type Slice } from '../parts/part.js';
+import { gatherSlices, type PartPlan, type Piece, type PlannedSlice } from '../parts/part-plan.js';
+import { isShared } from '../parts/write-sql.js';
 import type { Settings } from '../settings.js';
 import { isSystemNamespace, MONITOR_NAMESPACES } from '../state/system-namespaces.js';
+import { dayOfLayered } from './layers.js';
 
 /** Today and yesterday still get rows and most queries, so they are never packed. */
 const HOT_DAYS = 2;
@@ -21,12 +24,15 @@ const BUSY_FAN_IN = 16;
 const MERGE_INPUTS_MAX = 256;
 /** Each step on one part, from its writing to its record in the checkpoint, holds the main thread in proportion to its slices. */
 const SHARED_SLICES_MAX = 10_000;
+/** A layer is cut into small parts, since each query reads a part's whole footer, and one edit merges a part of each layer. */
+const LAYERED_PART_BYTES_MAX = 16 * 1024 * 1024;
+const LAYERED_SLICES_MAX = 1000;
 /** A part is rewritten only with others that weigh at least half as much together. */
 const SIMILAR_RATIO = 2;
 /** Below this, the cost of a part is its file and not its rows, so all such parts weigh the same. */
 const WEIGHT_BYTES_MIN = 32 * 1024;
 
-/** Sections of one namespace, and the parts that are to replace them. */
+/** Sections, and the parts that are to replace them. */
 export interface Rewrite {
   readonly inputs: readonly Section[];
   readonly plans: readonly PartPlan<Section>[];
@@ -56,6 +62,22 @@ function isCold(day: number, { nowMs }: Layout): boolean {
   return day <= dayOf(nowMs) - HOT_DAYS;
 }
 
+/** Whether small slices of this day rest in layers. */
+function hasLayers(day: number, layout: Layout): boolean {
+  return layout.settings.sharedLayersMax > 0 && !isCold(day, layout) && day <= dayOf(layout.nowMs);
+}
+
+/** Whether a shared part may stay as it is. No retention ends on a hot day, so it keeps no expired rows on the disk. */
+export function isResting(part: Part, layout: Layout): boolean {
+  return part.file.layer !== undefined && hasLayers(dayOfLayered(part), layout);
+}
+
+/** Puts a new part into the layer, if it is of the kind that rests in one. */
+export function inLayer(layer: number, part: PartRecord, layout: Layout): PartRecord {
+  const day = part.sections[0]?.slices[0]?.day as number;
+  return part.isShared && hasLayers(day, layout) ? { ...part, layer } : part;
+}
+
 /** The days of the monitoring tables are never packed, so that dropping one needs no rewrite. */
 function isPackable(namespaceId: number, slice: Slice, layout: Layout): boolean {
   const { ownPartBytesMin, packBytesMax } = layout.settings;
@@ -79,36 +101,63 @@ function planDedicatedParts<Input>(
   ];
 }
 
-/** Large slices get a part each. The others share a few, so a flush costs little more for many namespaces. */
-export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Sliced<PartPlan<LoggedBlock>[]> {
+/**
+ * Large slices get a part each. The others share a few, so writing costs little more for many namespaces. A day with
+ * layers shares no part with another day.
+ */
+function* planParts<Input>(
+  slices: readonly PlannedSlice<Input>[],
+  layout: Layout,
+): Sliced<PartPlan<Input>[]> {
   const { ownPartBytesMin, sharedPartBytesMax } = layout.settings;
-  const slices = yield* gatherSlices(
-    yield* slicedMap(blocks, (block) => {
-      const { namespaceId, day, rows, seq } = block;
-      const slots = block.countedBy === undefined ? block.slots : block.slots + COUNTED_BY_SET;
-      const slice = { day, rows, rawBytes: block.data.length, slots, seqMin: seq, seqMax: seq };
-      return { namespaceId, slice, input: block };
-    }),
-  );
+  const isApart = (slice: PlannedSlice<Input>): boolean =>
+    slice.rawBytes >= ownPartBytesMin || isSystemNamespace(slice.namespaceId);
+  const large = yield* slicedFilter(slices, isApart);
+  const small = yield* slicedFilter(slices, (slice) => !isApart(slice));
+  const layered = yield* slicedFilter(small, ({ day }) => hasLayers(day, layout));
+  const others = yield* slicedFilter(small, ({ day }) => !hasLayers(day, layout));
+  const layeredBytesMax = Math.min(sharedPartBytesMax, LAYERED_PART_BYTES_MAX);
+  const runs = [...groupBy(layered, ({ day }) => day).values()]
+    .flatMap((ofDay) => cutIntoRuns(ofDay, rawBytes, layeredBytesMax, LAYERED_SLICES_MAX))
+    .concat(cutIntoRuns(others, rawBytes, sharedPartBytesMax, SHARED_SLICES_MAX))
+    .flatMap((run) => (isShared(run) ? [run] : planDedicatedParts(run, layout)));
+  return [...large.map((slice) => [slice]), ...runs];
+}
+
+function* piecesOfBlocks(blocks: readonly LoggedBlock[]): Generator<Piece<LoggedBlock>> {
+  for (const block of blocks) {
+    const { namespaceId, day, rows, seq } = block;
+    const slots = block.countedBy === undefined ? block.slots : block.slots + COUNTED_BY_SET;
+    const slice = { day, rows, rawBytes: block.data.length, slots, seqMin: seq, seqMax: seq };
+    yield { namespaceId, slice, input: block };
+  }
+}
+
+export function* planFlush(blocks: readonly LoggedBlock[], layout: Layout): Sliced<PartPlan<LoggedBlock>[]> {
+  const slices = yield* gatherSlices(piecesOfBlocks(blocks));
   for (const [position, slice] of slices.entries()) {
     if (hasFlag(slice.slots, TAILS_SET))
       slices[position] = { ...slice, fill: yield* measureFill(slice.inputs) };
   }
-  const isApart = (slice: PlannedSlice<LoggedBlock>): boolean =>
-    slice.rawBytes >= ownPartBytesMin || isSystemNamespace(slice.namespaceId);
-  const large = yield* slicedFilter(slices, isApart);
-  const small = yield* slicedFilter(slices, (slice) => !isApart(slice));
-  const runs = cutIntoRuns(small, rawBytes, sharedPartBytesMax, SHARED_SLICES_MAX).flatMap((run) =>
-    run[0]?.namespaceId === run.at(-1)?.namespaceId ? planDedicatedParts(run, layout) : [run],
-  );
-  return [...large.map((slice) => [slice]), ...runs];
+  return yield* planParts(slices, layout);
+}
+
+function* piecesOf(sections: readonly Section[]): Generator<Piece<Section>> {
+  for (const input of sections)
+    for (const slice of input.slices) yield { namespaceId: input.namespaceId, slice, input };
 }
 
 export function planSlices(sections: readonly Section[]): PlannedSlice<Section>[] {
-  const pieces = sections.flatMap((input) =>
-    input.slices.map((slice) => ({ namespaceId: input.namespaceId, slice, input })),
-  );
-  return atOnce(gatherSlices(pieces));
+  return atOnce(gatherSlices(piecesOf(sections)));
+}
+
+/** Makes one layer of the parts of several. A slice that has grown large leaves for a part of its own. */
+export function* planLayerMerge(parts: readonly Part[], layout: Layout): Sliced<Rewrite[]> {
+  const slices = yield* gatherSlices(piecesOf(parts.flatMap(({ sections }) => sections)));
+  return yield* slicedMap(yield* planParts(slices, layout), (plan) => ({
+    inputs: plan.flatMap(({ inputs }) => inputs),
+    plans: [plan],
+  }));
 }
 
 /** Moves one namespace's sections out of shared parts. */

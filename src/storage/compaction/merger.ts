@@ -6,22 +6,41 @@ import { inSlices, slicedMap } from '../../base/jobs/slices.js';
 import { dayOf } from '../../base/model/time.js';
 import { sharedBytesOf } from '../disk/disk-budget.js';
 import { withSnapshot } from '../interfaces.js';
-import { type Part, type PartFile, rawBytesIn } from '../parts/part.js';
+import { type Part, type PartFile, type PartRecord, rawBytesIn, type Section } from '../parts/part.js';
 import { namespacePartsOf, sectionsOf } from '../state/catalog.js';
 import type { Entry } from '../state/entry.js';
-import { type State, splittableBytes } from '../state/state.js';
-import { layoutOf, type Pace, planCombines, planSplit, type Rewrite } from './layout.js';
+import type { State } from '../state/state.js';
+import {
+  chooseLayers,
+  type Layer,
+  layersByDay,
+  liveBytesOf,
+  overdueBytes,
+  soundSharedParts,
+} from './layers.js';
+import {
+  inLayer,
+  isResting,
+  layoutOf,
+  type Pace,
+  planCombines,
+  planLayerMerge,
+  planSplit,
+  type Rewrite,
+} from './layout.js';
 import { type CompactedStore, Rewriter, totalOf } from './rewriter.js';
 
 const NAMESPACES_PER_TURN = 256;
 /** Each pass at least halves what it merges, so this is reached only while new parts keep coming. */
 const COMPACT_PASSES_MAX = 32;
 
-/** Splits shared parts and combines small ones. Its runs must not overlap. */
+/** Splits shared parts, merges layers and combines small parts. Its runs must not overlap. */
 export class Merger {
   readonly #store: CompactedStore;
   /** The namespaces whose unshared parts have changed since they were last looked at. */
   readonly #changed = new Set<number>();
+  /** The namespaces whose queries have read a layer, until they have left all shared parts. */
+  readonly #queried = new Set<number>();
   #surveyedDay: number | undefined;
   #combiningBytes = 0;
 
@@ -31,7 +50,18 @@ export class Merger {
 
   /** The raw size of the rows that are known to need merging, and the namespaces that are yet to be looked at. */
   debt(state: State): { readonly bytes: number; readonly namespaces: number } {
-    return { bytes: splittableBytes(state) + this.#combiningBytes, namespaces: this.#changed.size };
+    const layout = layoutOf(this.#store);
+    const passing = soundSharedParts(state).filter((part) => !isResting(part, layout));
+    const crowded = this.#layersToMerge(state).flatMap((layers) => layers.flatMap(({ parts }) => parts));
+    const bytes = [...passing, ...crowded].reduce(
+      (sum, part) => sum + liveBytesOf(part),
+      this.#combiningBytes,
+    );
+    return { bytes, namespaces: this.#changed.size };
+  }
+
+  noteQueried(namespaceId: number): void {
+    this.#queried.add(namespaceId);
   }
 
   noteEntry(entry: Entry): void {
@@ -47,9 +77,11 @@ export class Merger {
     // At midnight a day turns cold in every namespace, so all must be looked at again.
     if (today !== this.#surveyedDay) this.#noteAll();
     this.#surveyedDay = today;
-    if (this.#isSplitDue()) await this.split();
-    await this.#combine(() => (this.#isSplitDue() ? 'busy' : 'usual'));
-    return this.#isSplitDue();
+    await this.#splitParts(this.#partsToSplit());
+    await this.#splitQueried();
+    await this.#mergeLayers();
+    await this.#combine(() => (this.#isBehind() ? 'busy' : 'usual'));
+    return this.#isBehind();
   }
 
   /** Splits every shared part there is now, and combines until nothing similar is left. */
@@ -60,22 +92,67 @@ export class Merger {
       await this.#combine(() => 'eager');
   }
 
-  /** All sound shared parts go together, so that each namespace gets few new parts. */
-  async split(): Promise<void> {
+  /** Gives each namespace parts of its own. */
+  split(): Promise<void> {
+    return this.#splitParts(soundSharedParts(this.#state));
+  }
+
+  /** The parts go together, so that each namespace gets few new ones. */
+  async #splitParts(parts: readonly Part[]): Promise<void> {
     const rewriter = new Rewriter(this.#store, 'merge');
-    const sound: Part[] = [];
-    await withSnapshot(this.#store.metastore, async ({ state }) => {
-      for (const part of state.catalog.sharedParts.values())
-        if (await rewriter.isSound(state, part.file)) sound.push(part);
-    });
-    const byNamespace = groupBy(
+    const sound = await this.#keepSound(rewriter, parts);
+    await this.#splitSections(
+      rewriter,
       sound.flatMap(({ sections }) => sections),
-      ({ namespaceId }) => namespaceId,
     );
-    const inOrder = [...byNamespace].sort(([a], [b]) => a - b);
+  }
+
+  /** A query is quickest on parts of its own, so they are worth their cost for a namespace that has queries. */
+  async #splitQueried(): Promise<void> {
+    const { catalog, damagedParts } = this.#state;
+    const today = dayOf(layoutOf(this.#store).nowMs);
+    const listing = slicedMap([...this.#queried], (id) => {
+      const { days } = namespacePartsOf(catalog, id);
+      const layered = [today - 1, today]
+        .flatMap((day) => days.get(day) ?? [])
+        .filter(({ file }) => file.layer !== undefined && !damagedParts.has(file.key));
+      if (layered.length === 0) this.#queried.delete(id);
+      return layered.some(({ file }) => this.#isOld(file)) ? layered : [];
+    });
+    const sections = (await inSlices(this.#store.env.host.clock, listing)).flat();
+    await this.#splitSections(new Rewriter(this.#store, 'merge'), sections);
+  }
+
+  async #splitSections(rewriter: Rewriter, sections: readonly Section[]): Promise<void> {
+    const inOrder = [...groupBy(sections, ({ namespaceId }) => namespaceId)].sort(([a], [b]) => a - b);
     const layout = layoutOf(this.#store);
-    const planning = slicedMap(inOrder, ([, sections]) => planSplit(sections, layout));
+    const planning = slicedMap(inOrder, ([, inputs]) => planSplit(inputs, layout));
     await this.#rewrite(rewriter, await inSlices(this.#store.env.host.clock, planning));
+  }
+
+  async #mergeLayers(): Promise<void> {
+    for (const layers of this.#layersToMerge(this.#state)) {
+      const rewriter = new Rewriter(this.#store, 'merge');
+      const layout = layoutOf(this.#store);
+      const sound = await this.#keepSound(
+        rewriter,
+        layers.flatMap(({ parts }) => parts),
+      );
+      const rewrites = await inSlices(this.#store.env.host.clock, planLayerMerge(sound, layout));
+      // The result takes an input's number. So if the merge stops halfway, there are no more layers than before.
+      const id = Math.max(...layers.map((layer) => layer.id));
+      await this.#rewrite(rewriter, rewrites, (part) => inLayer(id, part, layout));
+    }
+  }
+
+  /** Checks the files. Returns the parts that are sound, with the sections that they have now. */
+  #keepSound(rewriter: Rewriter, parts: readonly Part[]): Promise<Part[]> {
+    return withSnapshot(this.#store.metastore, async ({ state }) => {
+      const sound: Part[] = [];
+      for (const part of parts.flatMap(({ file }) => state.catalog.parts.get(file.key) ?? []))
+        if (await rewriter.isSound(state, part.file)) sound.push(part);
+      return sound;
+    });
   }
 
   /** The applied state, for planning, which reads no file. It throws once the store is closing. */
@@ -88,18 +165,36 @@ export class Merger {
     for (const id of this.#state.catalog.holdings.keys()) this.#changed.add(id);
   }
 
-  #isSplitDue(): boolean {
+  /** A part from the future means that the clock was set back, and waiting for it could take for ever. */
+  #isOld({ writtenAt }: PartFile): boolean {
+    const { host, settings } = this.#store.env;
+    return Math.abs(host.clock.now() - writtenAt) >= settings.sharedPartAgeMsMax;
+  }
+
+  #partsToSplit(): Part[] {
     const state = this.#state;
-    const { settings, nowMs } = layoutOf(this.#store);
-    const files = [...state.catalog.sharedParts.values()]
-      .map((part) => part.file)
-      .filter((file) => !state.damagedParts.has(file.key));
-    // A part from the future means that the clock was set back, and waiting for it could take for ever.
-    const isOld = (file: PartFile): boolean =>
-      Math.abs(nowMs - file.writtenAt) >= settings.sharedPartAgeMsMax;
-    const isHeavy = files.length > 0 && splittableBytes(state) >= settings.mergeDebtBytesMax / 2;
-    const isBulky = files.length > 0 && sharedBytesOf(state) > this.#store.budget.headroomBytes / 4;
-    return files.length > settings.sharedPartsMax || isHeavy || isBulky || files.some(isOld);
+    const layout = layoutOf(this.#store);
+    const { settings } = layout;
+    const shared = soundSharedParts(state);
+    if (sharedBytesOf(state) > this.#store.budget.headroomBytes / 4) return shared;
+    const passing = shared.filter((part) => !isResting(part, layout));
+    const isDue =
+      passing.length > settings.sharedPartsMax ||
+      overdueBytes(state, settings) >= settings.mergeDebtBytesMax / 2 ||
+      passing.some(({ file }) => this.#isOld(file));
+    return isDue ? passing : [];
+  }
+
+  /** For each day that has too many layers, those that are to become one. */
+  #layersToMerge(state: State): (readonly Layer[])[] {
+    const layout = layoutOf(this.#store);
+    return layersByDay(soundSharedParts(state).filter((part) => isResting(part, layout)))
+      .map((layers) => chooseLayers(layers, layout.settings.sharedLayersMax))
+      .filter((layers) => layers.length > 0);
+  }
+
+  #isBehind(): boolean {
+    return this.#partsToSplit().length > 0 || this.#layersToMerge(this.#state).length > 0;
   }
 
   async #combine(paceNow: () => Pace): Promise<void> {
@@ -137,12 +232,21 @@ export class Merger {
       if (found.has(file.key)) this.#changed.add(namespaceId);
   }
 
-  #rewrite(rewriter: Rewriter, rewrites: readonly Rewrite[]): Promise<void> {
+  #rewrite(
+    rewriter: Rewriter,
+    rewrites: readonly Rewrite[],
+    place = (part: PartRecord): PartRecord => part,
+  ): Promise<void> {
     const { host, settings, instruments } = this.#store.env;
     return forEachFewAtOnce(rewriter.cutIntoBatches(rewrites), settings.mergesAtOnce, (batch) =>
       instruments.time('merge', () =>
         rewriter.rewrite(batch, ({ removed, parts }) =>
-          this.#store.metastore.commitEdit({ kind: 'merge', time: host.clock.now(), removed, parts }),
+          this.#store.metastore.commitEdit({
+            kind: 'merge',
+            time: host.clock.now(),
+            removed,
+            parts: parts.map(place),
+          }),
         ),
       ),
     );

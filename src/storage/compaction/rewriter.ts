@@ -15,6 +15,8 @@ export type CompactedStore = StoreWith<'env' | 'metastore' | 'parts' | 'room' | 
 /** One edit takes about this much work, so that its parts show up, and its inputs go, in good time. */
 const EDIT_RAW_BYTES_MAX = 128 * 1024 * 1024;
 const EDIT_REWRITES_MAX = 128;
+/** An edit holds the main thread in proportion to the sections that it removes. */
+const EDIT_INPUTS_MAX = 4096;
 /** A new file has its footer, whatever it holds. */
 const FILE_BYTES_MIN = 2048;
 
@@ -50,7 +52,9 @@ export class Rewriter {
       (rewrite) => totalOf(rewrite, rawBytesIn),
       EDIT_RAW_BYTES_MAX,
       EDIT_REWRITES_MAX,
-    ).flatMap((run) => cutIntoRuns(run, bytesToWrite, rewriteBytesMax));
+    )
+      .flatMap((run) => cutIntoRuns(run, ({ inputs }) => inputs.length, EDIT_INPUTS_MAX))
+      .flatMap((run) => cutIntoRuns(run, bytesToWrite, rewriteBytesMax));
   }
 
   /** Leaves out a rewrite whose inputs are gone or damaged. `commit` must hand the parts to the store. */

@@ -12,10 +12,15 @@ export interface PlannedSlice<Input> extends Slice {
 /** The slices that are to become one part. */
 export type PartPlan<Input> = readonly PlannedSlice<Input>[];
 
+/** Some of the rows of one namespace and day, and what holds them. */
+export interface Piece<Input> {
+  readonly namespaceId: number;
+  readonly slice: Slice;
+  readonly input: Input;
+}
+
 /** Adds up pieces by namespace and day, and returns them in that order. */
-export function* gatherSlices<Input>(
-  pieces: Iterable<{ readonly namespaceId: number; readonly slice: Slice; readonly input: Input }>,
-): Sliced<PlannedSlice<Input>[]> {
+export function* gatherSlices<Input>(pieces: Iterable<Piece<Input>>): Sliced<PlannedSlice<Input>[]> {
   type Draft = { -readonly [Key in keyof Slice]: Slice[Key] } & { namespaceId: number; inputs: Input[] };
   const drafts = new Map<number, Draft>();
   const gathered = new Map<Draft, Slice[]>();
@@ -24,7 +29,8 @@ export function* gatherSlices<Input>(
     const key = partitionKey(namespaceId, slice.day);
     const draft = drafts.get(key);
     if (draft === undefined) {
-      drafts.set(key, { ...slice, zeros: undefined, namespaceId, inputs: [input] });
+      const { day, rows, rawBytes, slots, fill, seqMin, seqMax } = slice;
+      drafts.set(key, { day, rows, rawBytes, slots, fill, seqMin, seqMax, namespaceId, inputs: [input] });
       continue;
     }
     if (draft.fill !== undefined || slice.fill !== undefined) {

@@ -103,7 +103,9 @@ export class PartWriter {
       const stamped = `arrayPushBack(_counted_by, toUInt64(${stamp})) AS _counted_by`;
       const select = stamp === undefined ? plain : `SELECT * REPLACE (${stamped}) FROM (${plain})`;
       // Only shared parts have a condition, and only their rows are not sorted already.
-      return condition !== undefined && batch.length > 1 ? byPartitionSql(select) : select;
+      return condition !== undefined && (batch.length > 1 || batch.some(isShared))
+        ? byPartitionSql(select)
+        : select;
     });
   }
 

@@ -24,6 +24,8 @@ export interface PartFile {
   /** Whether it holds several namespaces, whichever of them are still read from it. */
   readonly isShared: boolean;
   readonly writtenAt: number;
+  /** Set for a shared part of one hot day. Those of a day with the same number hold different namespaces. */
+  readonly layer?: number;
 }
 
 export interface Slice {
@@ -57,7 +59,7 @@ export interface Section {
 
 export interface Part {
   readonly file: PartFile;
-  /** The live sections. Rows of any other namespace in the file have moved on, and must not be read. */
+  /** The live sections, in order of namespace. Rows of any other namespace in the file have moved on, and must not be read. */
   readonly sections: readonly Section[];
 }
 
@@ -93,12 +95,14 @@ export function partOfRecord({
   rawBytes,
   isShared,
   writtenAt,
+  layer,
   sections,
 }: PartRecord): Part {
-  const file: PartFile =
+  const plain: PartFile =
     footer === undefined
       ? { key, bytes, crc32, rawBytes, isShared, writtenAt }
       : { key, bytes, crc32, footer, rawBytes, isShared, writtenAt };
+  const file = layer === undefined ? plain : { layer, ...plain };
   return {
     file,
     sections: sections.map(({ namespaceId, timeMin, timeMax, indexMin, indexMax, slices }) => ({

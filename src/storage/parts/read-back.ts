@@ -58,12 +58,22 @@ export function describeNewPart<Input>(
   type Draft = { -readonly [Key in Exclude<keyof Section, 'slices'>]: Section[Key] } & { slices: Slice[] };
   if (found.length !== plan.length) throw mismatch(file);
   const sections: Draft[] = [];
-  for (const [position, { namespaceId, inputs: _, zeros: _zeros, ...planned }] of plan.entries()) {
+  for (const [position, planned] of plan.entries()) {
     const [, foundId, day, rows, indexMin, indexMax, timeMin, timeMax, zeros] = found[
       position
     ] as ReadBackRow;
-    const slice: Slice = zeros === 0 ? planned : { ...planned, zeros };
-    if (foundId !== namespaceId || day !== slice.day || rows !== slice.rows) throw mismatch(file);
+    const { namespaceId, rawBytes, slots, fill, seqMin, seqMax } = planned;
+    const slice: Slice = {
+      day,
+      rows,
+      rawBytes,
+      slots,
+      seqMin,
+      seqMax,
+      ...(fill && { fill }),
+      ...(zeros !== 0 && { zeros }),
+    };
+    if (foundId !== namespaceId || day !== planned.day || rows !== planned.rows) throw mismatch(file);
     const section = sections.at(-1);
     if (section?.namespaceId !== namespaceId) {
       sections.push({ file, namespaceId, timeMin, timeMax, indexMin, indexMax, slices: [slice] });

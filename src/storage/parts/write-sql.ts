@@ -15,8 +15,9 @@ const WRITE_SETTINGS =
 /** In smaller row groups the engine gives even the times a dictionary, which costs a fifth more space. */
 const OWN_SETTINGS =
   'output_format_parquet_row_group_size = 262144, output_format_parquet_data_page_size = 131072';
-/** A shared part lives for minutes, and each reader wants only a little of it. */
-const SHARED_SETTINGS = 'output_format_parquet_row_group_size = 16384';
+/** Each reader of a shared part wants only a little of it, and skips the other row groups and pages. */
+const SHARED_SETTINGS =
+  'output_format_parquet_row_group_size = 16384, output_format_parquet_data_page_size = 4096';
 
 /** Each row group adds all columns to the footer, which every query reads. So a wide part has larger ones. */
 const GROUP_BYTES_PER_COLUMN = 384 * 1024;
@@ -63,7 +64,7 @@ export function sortIntoFilesSql<Input>(
       : `file(${quoteText(`${folder}/{_partition_id}.parquet`)}, Parquet) PARTITION BY ${output}`;
   const insert = `INSERT INTO FUNCTION ${target} ${rowsSql}`;
   const settings = WRITE_SETTINGS + typedSettingsSql(columns);
-  // A flush hands over its blocks in order of namespace and day, and the split will sort them further.
+  // These rows come in order of namespace and day. Their slices are too small for any further order to pay.
   if (plans.every(isShared)) return `${insert} SETTINGS ${settings}, ${SHARED_SETTINGS}, ${codecSql(0)}`;
   const index = hasSlot(slotsOf(plans[0] ?? []), 'index1') ? 'index1, ' : '';
   const order = `${outputs.size > 1 ? `${PARTITION_SQL}, ` : ''}${index}_timestamp_ms`;

@@ -126,13 +126,14 @@ function defineNamespaces(state: State, definitions: readonly NamespaceDefinitio
     // Days that a sweep closed to writes under the old policy take writes again.
     const policy = changesPolicy && { policyVersion: state.appliedIndex, closedBefore: undefined };
     const before: Omit<Namespace, 'columns'> = namespaces.get(id) ?? created;
-    namespaces.set(id, {
-      ...before,
+    const changes = {
+      columns: new Map(columns),
       ...settings,
       ...policy,
       ...noteAddedSlots(state, before, settings.types),
-      columns: new Map(columns),
-    });
+    };
+    // With a spread, V8 would give each namespace a layout of its own, and every read of one would be slow.
+    namespaces.set(id, Object.assign({}, before, changes));
     namespaceIds.set(name, id);
     nextNamespaceId = Math.max(nextNamespaceId, id + 1);
   }

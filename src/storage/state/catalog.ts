@@ -17,12 +17,12 @@ export interface NamespaceParts {
 
 export interface Catalog {
   readonly parts: SortedMap<string, Part>;
-  /** Those of `parts` that merges have yet to split. */
+  /** Those of `parts` that hold several namespaces. */
   readonly sharedParts: SortedMap<string, Part>;
   readonly holdings: SortedMap<number, NamespaceParts>;
   /** The size of all the parts' files. */
   readonly bytes: number;
-  /** The raw size of the rows that are still read from shared parts. */
+  /** The raw size of the rows that are still read from shared parts outside any layer. */
   readonly sharedRawBytes: number;
 }
 
@@ -59,7 +59,16 @@ export function* sectionsOf(holding: NamespaceParts): Generator<Section> {
 export const idOfSection = ({ file, namespaceId }: Section): SectionId => [file.key, namespaceId];
 
 export function hasSection({ parts }: Catalog, [key, namespaceId]: SectionId): boolean {
-  return parts.get(key)?.sections.some((section) => section.namespaceId === namespaceId) ?? false;
+  const sections = parts.get(key)?.sections ?? [];
+  // A binary search, since a merge asks for each of a shared part's sections.
+  let low = 0;
+  let high = sections.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((sections[middle] as Section).namespaceId < namespaceId) low = middle + 1;
+    else high = middle;
+  }
+  return sections[low]?.namespaceId === namespaceId;
 }
 
 /** Undefined if the edit is stale: something that it removes is gone, or something that it adds is there. */
@@ -160,7 +169,8 @@ export class CatalogDraft {
       holding = { ...original, days: original.days.clone() };
       this.#holdings.set(section.namespaceId, holding);
     }
-    if (section.file.isShared) this.#sharedRawBytes += sign * rawBytesIn(section);
+    if (section.file.isShared && section.file.layer === undefined)
+      this.#sharedRawBytes += sign * rawBytesIn(section);
     holding.parts += sign;
     holding.rows += sign * rowsIn(section);
     holding.bytes += sign * bytesIn(section);

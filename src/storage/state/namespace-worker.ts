@@ -3,7 +3,7 @@
 import { parentPort } from 'node:worker_threads';
 import { lowerThreadPriority } from '../../base/host/priority.js';
 import type { Namespace } from './namespace.js';
-import { type DraftMap, emptyMap } from './sorted-map.js';
+import type { SortedMap } from './sorted-map.js';
 import { EMPTY_STATE, type State } from './state.js';
 
 /** Without a value, the key has gone. */
@@ -14,22 +14,27 @@ export type ToWorker<Request> =
   | { readonly namespaceIds: readonly Change<string, number>[] }
   | { readonly request: Request };
 
-function applyChanges<Key, Value>(map: DraftMap<Key, Value>, changes: readonly Change<Key, Value>[]): void {
+function withChanges<Key, Value>(
+  map: SortedMap<Key, Value>,
+  changes: readonly Change<Key, Value>[],
+): SortedMap<Key, Value> {
+  const draft = map.clone();
   for (const [key, value] of changes) {
-    if (value === undefined) map.delete(key);
-    else map.set(key, value);
+    if (value === undefined) draft.delete(key);
+    else draft.set(key, value);
   }
+  return draft;
 }
 
 /** `answer` must post one message for each request. The state that it gets has the namespaces, and nothing else. */
 export function answerRequests<Request>(answer: (request: Request, state: State) => unknown): void {
-  const namespaces = emptyMap<number, Namespace>();
-  const namespaceIds = emptyMap<string, number>();
-  const state = { ...EMPTY_STATE, namespaces, namespaceIds };
+  let state = EMPTY_STATE;
   lowerThreadPriority();
   parentPort?.on('message', (message: ToWorker<Request>) => {
-    if ('namespaces' in message) applyChanges(namespaces, message.namespaces);
-    else if ('namespaceIds' in message) applyChanges(namespaceIds, message.namespaceIds);
+    if ('namespaces' in message)
+      state = { ...state, namespaces: withChanges(state.namespaces, message.namespaces) };
+    else if ('namespaceIds' in message)
+      state = { ...state, namespaceIds: withChanges(state.namespaceIds, message.namespaceIds) };
     else answer(message.request, state);
   });
 }

@@ -39,11 +39,19 @@ export const EMPTY_STATE: State = {
   ...NO_RECORDS,
 };
 
-export function findNamespace(state: State, name: string): Namespace | undefined {
-  const id = state.namespaceIds.get(name);
-  return id === undefined
-    ? SYSTEM_NAMESPACES.find((system) => system.name === name)
-    : state.namespaces.get(id);
+/** The namespaces that have been found in each version of the map. A write of many looks each up several times. */
+const FOUND = new WeakMap<State['namespaces'], Map<string, Namespace>>();
+
+export function findNamespace({ namespaces, namespaceIds }: State, name: string): Namespace | undefined {
+  const found = FOUND.get(namespaces);
+  const known = found?.get(name);
+  if (known !== undefined) return known;
+  const id = namespaceIds.get(name);
+  const namespace =
+    id === undefined ? SYSTEM_NAMESPACES.find((system) => system.name === name) : namespaces.get(id);
+  if (namespace !== undefined)
+    FOUND.set(namespaces, (found ?? new Map<string, Namespace>()).set(namespace.name, namespace));
+  return namespace;
 }
 
 export function nameOfNamespace(state: State, id: number): string {
@@ -55,10 +63,12 @@ export function* namespacesFrom(state: State, first?: string): Generator<Namespa
   for (const [, id] of state.namespaceIds.entries(first)) yield state.namespaces.get(id) as Namespace;
 }
 
-/** The raw size of the rows in shared parts that a merge can read. */
+/** The raw size of the rows in shared parts outside any layer, that a merge can read. */
 export function splittableBytes({ catalog, damagedParts }: State): number {
   let bytes = catalog.sharedRawBytes;
-  for (const key of damagedParts.keys())
-    for (const section of catalog.sharedParts.get(key)?.sections ?? []) bytes -= rawBytesIn(section);
+  for (const key of damagedParts.keys()) {
+    for (const section of catalog.sharedParts.get(key)?.sections ?? [])
+      if (section.file.layer === undefined) bytes -= rawBytesIn(section);
+  }
   return bytes;
 }
