@@ -7,6 +7,7 @@ import type { Bytes } from '../../base/engine/quote.js';
 import type { Budget } from '../sql/budget.js';
 import type { Expression } from '../sql/syntax.js';
 import { type Constants, canonicalName, type Value } from './constants.js';
+import { findImplied } from './implied-conditions.js';
 import {
   type Domain,
   type Range,
@@ -39,11 +40,13 @@ const COMPARISONS: ReadonlyMap<string, Sides> = new Map<string, Sides>([
   ['greaterOrEquals', [false, true, true]],
 ]);
 
+const mirrored = ([below, equal, above]: Sides): Sides => [above, equal, below];
+
 export function isEmpty(bounds: Bounds): boolean {
   return bounds.namespace.length === 0 || bounds.time.length === 0 || bounds.index1.length === 0;
 }
 
-function combine(operation: 'union' | 'intersection', all: readonly Bounds[], budget: Budget): Bounds {
+export function combine(operation: 'union' | 'intersection', all: readonly Bounds[], budget: Budget): Bounds {
   for (const { namespace, time, index1 } of all) budget.spend(namespace.length + time.length + index1.length);
   const parts = operation === 'union' ? all.filter((bounds) => !isEmpty(bounds)) : all;
   return {
@@ -53,38 +56,57 @@ function combine(operation: 'union' | 'intersection', all: readonly Bounds[], bu
   };
 }
 
+/** The names for which a condition on `namespace` alone may equal `holds`. Undefined for any other condition. */
+export type NameTest = (condition: Expression, holds: boolean) => RangeSet<Bytes> | undefined;
+
 /** In the conditions, every identifier must be a built-in column of the table: see `conditionsOn`. */
-export function deriveBounds(conditions: readonly Expression[], constants: Constants): Bounds {
-  return combine(
-    'intersection',
-    conditions.map((condition) => boundsWhere(condition, true, constants)),
-    constants.budget,
+export function deriveBounds(
+  conditions: readonly Expression[],
+  constants: Constants,
+  nameTest?: NameTest,
+): Bounds {
+  /** Bounds the rows for which `condition` equals `holds` or is NULL. So `NOT x` is just `x` with `holds` flipped. */
+  const boundsWhere = (condition: Expression, holds: boolean): Bounds => {
+    const name = condition.kind === 'call' ? canonicalName(condition) : undefined;
+    const args = condition.kind === 'call' ? condition.args : [];
+    if (name === 'and' || name === 'or') {
+      const parts = args.map((arg) => boundsWhere(arg, holds));
+      return combine((name === 'and') === holds ? 'intersection' : 'union', parts, constants.budget);
+    }
+    if (name === 'not' && args.length === 1) return boundsWhere(args[0] as Expression, !holds);
+    const implied = holds ? findImplied(condition, constants) : undefined;
+    if (implied !== undefined) return boundsWhere(implied, true);
+    const bounds = boundsOfTest(condition, holds, constants);
+    if (bounds !== UNBOUNDED && !isLoosePattern(name, args)) return bounds;
+    const truth = constants.truthOf(condition);
+    if (truth !== undefined) return truth === holds ? UNBOUNDED : NOTHING;
+    const namespace = nameTest?.(condition, holds);
+    return namespace === undefined ? bounds : { ...UNBOUNDED, namespace };
+  };
+  const parts = conditions.map((condition) => boundsWhere(condition, true));
+  return combine('intersection', parts, constants.budget);
+}
+
+/** Whether it is a LIKE that asks for more than a prefix. */
+function isLoosePattern(name: string | undefined, [, pattern]: readonly Expression[]): boolean {
+  return (
+    (name === 'like' || name === 'notLike') &&
+    !(pattern?.kind === 'string' && /^[^%_\\]*%$/.test(pattern.value))
   );
 }
 
-/** Bounds the rows for which `condition` equals `holds`. A NULL equals neither, so `NOT x` is just `x` with `holds` flipped. */
-function boundsWhere(condition: Expression, holds: boolean, constants: Constants): Bounds {
-  if (condition.kind === 'keyword' || condition.kind === 'number') {
-    const value = constants.valueOf(condition);
-    const isPlain = value?.type === 'Number' && (value.number === 0 || value.number === 1);
-    return isPlain && (value.number === 1) !== holds ? NOTHING : UNBOUNDED;
-  }
+/** For a condition that is no AND, OR or NOT. */
+function boundsOfTest(condition: Expression, holds: boolean, constants: Constants): Bounds {
   if (condition.kind !== 'call') return UNBOUNDED;
   const name = canonicalName(condition) ?? '';
   const [left, right, ...more] = condition.args;
-  if (name === 'and' || name === 'or') {
-    const parts = condition.args.map((arg) => boundsWhere(arg, holds, constants));
-    return combine((name === 'and') === holds ? 'intersection' : 'union', parts, constants.budget);
-  }
-  if (left === undefined || more.length > 0) return UNBOUNDED;
-  if (right === undefined) return name === 'not' ? boundsWhere(left, !holds, constants) : UNBOUNDED;
+  if (left === undefined || right === undefined || more.length > 0) return UNBOUNDED;
 
   const sides = COMPARISONS.get(name);
   if (sides !== undefined) {
-    const mirrored: Sides = [sides[2], sides[1], sides[0]];
     return (
       compare(left, right, sides, holds, constants) ??
-      compare(right, left, mirrored, holds, constants) ??
+      compare(right, left, mirrored(sides), holds, constants) ??
       UNBOUNDED
     );
   }
@@ -107,10 +129,12 @@ type Subject = (
   isMember: boolean,
 ) => Bounds | undefined;
 
+/** Unless `isExact`, the keys that `equalTo` gives may lie on any side of the value. */
 function subject<Key extends number | string>(
   domain: Domain<Key>,
   equalTo: (value: Value, isMember: boolean) => Range<Key> | undefined,
   bound: (keys: RangeSet<Key>) => Bounds,
+  isExact = true,
 ): Subject {
   return (values, [below, equal, above], holds, isMember) => {
     const ranges: Range<Key>[] = [];
@@ -118,7 +142,7 @@ function subject<Key extends number | string>(
       const range = equalTo(value, isMember);
       if (range === undefined) return undefined;
       if (below) ranges.push([domain.least, range[0]]);
-      if (equal) ranges.push(range);
+      if (isExact ? equal : holds) ranges.push(range);
       if (above) ranges.push([range[1], domain.beyond]);
     }
     const keys = domain.of(ranges);
@@ -142,20 +166,18 @@ function findSubject(expression: Expression, constants: Constants): Subject | un
   }
   const view = findTimeView(expression, constants);
   if (view === undefined) return undefined;
-  const widened = ([from, to]: Range<number>): Range<number> => [
-    Math.max(from - view.slackMs, TIMES.least),
-    Math.min(to + view.slackMs, TIMES.beyond),
-  ];
-  // West of Greenwich the first hours of 1970 fall before the first date, and come out as any date at all.
-  const unsure: Range<number> = [TIMES.least, view.slackMs];
-  return subject(
+  const unsure = TIMES.complement(TIMES.of([view.sure]));
+  const rising = subject(
     TIMES,
     (value, isMember) => {
       constants.budget.spend(view.searchSteps);
       return timesEqualTo(view, value, isMember);
     },
-    (times) => ({ ...UNBOUNDED, time: TIMES.of([unsure, ...times.map(widened)]) }),
+    (times) => ({ ...UNBOUNDED, time: TIMES.union([unsure, times]) }),
+    view.low === view.high,
   );
+  if (!view.isFalling) return rising;
+  return (values, sides, holds, isMember) => rising(values, mirrored(sides), holds, isMember);
 }
 
 function compare(
@@ -190,5 +212,5 @@ function prefix(
   const value = column && holds ? constants.valueOf(pattern) : undefined;
   if (column === undefined || value?.type !== 'String') return UNBOUNDED;
   const start = isLike ? (value.bytes.split(/[%_\\]/, 1)[0] as Bytes) : value.bytes;
-  return { ...UNBOUNDED, [column]: [startingWith(start)] };
+  return start === '' ? UNBOUNDED : { ...UNBOUNDED, [column]: [startingWith(start)] };
 }

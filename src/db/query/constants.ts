@@ -11,7 +11,7 @@ import { findFunction } from '../sql/functions.js';
 import { printConstant } from '../sql/printer.js';
 import type { Call, Expression } from '../sql/syntax.js';
 import { TIMES } from './range-set.js';
-import { TIME_FUNCTIONS, type TimeType } from './time-functions.js';
+import { TIME_FUNCTIONS, type TimeType, UNIT_MS } from './time-functions.js';
 
 export type Value =
   | { readonly type: 'String'; readonly bytes: Bytes }
@@ -19,12 +19,6 @@ export type Value =
   | { readonly type: TimeType; readonly timeMs: number; readonly isUtc: boolean }
   | { readonly type: 'Interval'; readonly ms: number; readonly isWholeDays: boolean }
   | { readonly type: 'List'; readonly items: readonly Value[] };
-
-const INTERVAL_MS: ReadonlyMap<string, number> = new Map(
-  Object.entries({ Second: 1000, Minute: 60_000, Hour: 3_600_000, Day: DAY_MS, Week: 7 * DAY_MS }).map(
-    ([unit, ms]) => [`toInterval${unit}`, ms],
-  ),
-);
 
 /** A time in one of the forms that the engine is sure to read the same way. */
 export function timeOfText(text: Bytes): number | undefined {
@@ -64,10 +58,23 @@ export class Constants {
     }
     const computed = this.#compute(expression);
     if (computed !== undefined || expression.kind !== 'call' || !isConstant(expression)) return computed;
+    return this.ask(expression);
+  }
+
+  /** The engine's value of an expression that needs no table. Undefined until it has answered. */
+  ask(expression: Expression): Value | undefined {
     const sql = printConstant(expression, this.#nowMs);
     this.budget.spend(sql.length / 2);
     if (!this.#answers.has(sql)) this.wanted.add(sql);
     return this.#answers.get(sql);
+  }
+
+  /** Whether a condition holds, if it is constant and that is plain without the engine. */
+  truthOf(condition: Expression): boolean | undefined {
+    const value = this.#compute(condition);
+    return value?.type === 'Number' && (value.number === 0 || value.number === 1)
+      ? value.number === 1
+      : undefined;
   }
 
   learn(sql: string, value: Value | undefined): void {
@@ -103,14 +110,16 @@ function listOf(items: readonly (Value | undefined)[]): Extract<Value, { type: '
   return items.includes(undefined) ? undefined : { type: 'List', items: items as Value[] };
 }
 
-function isConstant(expression: Expression): boolean {
+export function isConstant(expression: Expression): boolean {
   if (expression.kind !== 'call') return ['string', 'number', 'keyword'].includes(expression.kind);
   const name = canonicalName(expression);
   return name !== undefined && name !== 'arrayJoin' && expression.args.every(isConstant);
 }
 
 function computeUnary(name: string, value: Value): Value | undefined {
-  const unitMs = INTERVAL_MS.get(name);
+  const unitMs = name.startsWith('toInterval')
+    ? UNIT_MS.get(name.replace('toInterval', '').toLowerCase())
+    : undefined;
   if (unitMs !== undefined) {
     const isDigits = value.type === 'String' && /^\d{1,9}$/.test(value.bytes);
     const amount = isDigits ? Number(value.bytes) : value.type === 'Number' ? value.number : Number.NaN;
@@ -139,6 +148,7 @@ function computeUnary(name: string, value: Value): Value | undefined {
 }
 
 function computeBinary(name: string, left: Value, right: Value): Value | undefined {
+  if (/^(equals|notEquals|in|notIn)$/.test(name)) return computeEquality(name, left, right);
   if (name === 'CAST' && right.type === 'String') return computeCast(left, right.bytes);
   if ((name !== 'plus' && name !== 'minus') || (left.type !== 'Date' && left.type !== 'DateTime'))
     return undefined;
@@ -148,6 +158,17 @@ function computeBinary(name: string, left: Value, right: Value): Value | undefin
   }
   if (right.type !== 'Number' || !Number.isInteger(right.number)) return undefined;
   return time(left.type, left.timeMs + sign * right.number * (left.type === 'Date' ? DAY_MS : 1000));
+}
+
+/** Dashboards write `'$region' = 'all' OR …`, and builders of queries `1 = 1`. */
+function computeEquality(name: string, left: Value, right: Value): Value | undefined {
+  const keyOf = (value: Value): Bytes | number | undefined => {
+    if (value.type !== left.type) return undefined;
+    return value.type === 'String' ? value.bytes : value.type === 'Number' ? value.number : undefined;
+  };
+  const keys = (right.type === 'List' && /^(in|notIn)$/.test(name) ? right.items : [right]).map(keyOf);
+  if (keyOf(left) === undefined || keys.includes(undefined)) return undefined;
+  return { type: 'Number', number: Number(keys.includes(keyOf(left)) !== name.startsWith('not')) };
 }
 
 /** The casts that parameters turn into. */

@@ -12,6 +12,7 @@ import { type Bounds, deriveBounds, isEmpty, UNBOUNDED } from './bounds.js';
 import { isPrintedExactly } from './bounds-sql.js';
 import { type ColumnOf, inlineCondition } from './conditions.js';
 import { type Constants, canonicalName } from './constants.js';
+import { findImplied } from './implied-conditions.js';
 import { overlaps, TEXTS, TIMES } from './range-set.js';
 
 /** Larger terms, and later ones, stay in the SQL. So lifting takes little of a statement's budget. */
@@ -95,6 +96,7 @@ function canLeave(term: Expression): boolean {
  * in common, each holds no other rows. Every operand must be exact too, since one such as `arrayJoin` does more than test.
  */
 function findExactBounds(condition: Expression, constants: Constants): Bounds | undefined {
+  if (findImplied(condition, constants) !== undefined) return undefined;
   const isInexact = (operand: Expression): boolean => findExactBounds(operand, constants) === undefined;
   if (isLogical(condition) && condition.args.some(isInexact)) return undefined;
   const passing = deriveBounds([condition], constants);

@@ -117,6 +117,15 @@ function parseRightSide(parser: Parser, operator: Operator, left: Expression): E
     if (quantified === 'notEquals ALL') return call('notIn', [left, operand()], at);
     throw new SqlError('Only "= ANY" and "!= ALL" take a subquery. Compare with its min() or max().', at);
   }
+  // In lower case, `any` is the aggregate.
+  if (name === 'equals' && parser.sees('ANY', '(', '[') && parser.peek().text === 'ANY') {
+    parser.next();
+    return call('has', [operand(), left], at);
+  }
+  if (name === 'notEquals' && parser.sees('ALL', '(', '[')) {
+    parser.next();
+    return call('not', [call('has', [operand(), left], at)], at);
+  }
   const args = [left, operand()];
   while (VARIADIC.has(name) && parser.take(...keys)) args.push(operand());
   if (lastKey?.endsWith('LIKE') && parser.take('ESCAPE')) args.push(operand());
