@@ -15,7 +15,7 @@ const INDEXES = ['', 'a', 'a\u0000', 'ab', 'b', "o'neil", 'z%', 'é', '\ufffd', 
 const MIDNIGHT = NOW - (NOW % DAY);
 const OFFSETS = [0, 0, 1, -1, 999, 1000, -1000, 3_600_000, -3_600_001, DAY / 2];
 
-function instant(random) {
+export function instant(random) {
   const day = random.chance(0.85) ? random.int(-10, 0) : random.pick([-68, -69, -400]);
   return MIDNIGHT + day * DAY + (random.chance(0.7) ? random.pick(OFFSETS) : random.int(0, DAY / 2));
 }
@@ -39,10 +39,10 @@ export function generateRows(random, count, namespaces = NAMESPACES) {
 const quote = (text) => `'${text.replace(/['\\]/g, '\\$&').replace('\0', '\\0')}'`;
 const iso = (time) => new Date(time).toISOString();
 const plain = (time) => iso(time).slice(0, 19).replace('T', ' ');
-const ZONES = ['Pacific/Kiritimati', 'America/Los_Angeles', 'Asia/Kathmandu', 'UTC'];
-const COMPARISONS = ['=', '=', '!=', '<', '<=', '>', '>='];
+export const ZONES = ['Pacific/Kiritimati', 'America/Los_Angeles', 'Asia/Kathmandu', 'UTC'];
+export const COMPARISONS = ['=', '=', '!=', '<', '<=', '>', '>='];
 
-function dateConstant(random, time) {
+export function dateConstant(random, time) {
   return random.oneOf(
     () => quote(iso(time).slice(0, 10)),
     () => `toDate('${iso(time).slice(0, 10)}')`,
@@ -54,7 +54,7 @@ function dateConstant(random, time) {
   );
 }
 
-function timeConstant(random, time) {
+export function timeConstant(random, time) {
   return random.oneOf(
     () => quote(plain(time)),
     () => quote(iso(time)),

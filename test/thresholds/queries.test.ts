@@ -52,7 +52,7 @@ describe('past a limit on bounds, a query reads more and answers the same', () =
   });
 
   test('the depth of aliases', async () => {
-    // Crosses 'conditions DEPTH_MAX'.
+    // Crosses 'inliner DEPTH_MAX'.
     const chain = (length) => `WITH 'c1' AS a0, ${list(length, (at) => `a${at} AS a${at + 1}`)}`;
     expect(await countWhere('index1 = a5', chain(5))).toEqual([1, 1]);
     expect(await countWhere('index1 = a260', chain(260))).toEqual([1, 20]);
@@ -61,8 +61,9 @@ describe('past a limit on bounds, a query reads more and answers the same', () =
   test('the constants that the engine is asked for, and their size', async () => {
     // Crosses 'ask-constants CONSTANTS_MAX', 'ask-constants RESULT_BYTES_MAX'.
     const lowered = (length) => `index1 IN (${list(length, (at) => `lower('C${at + 18}')`)})`;
-    expect(await countWhere(lowered(256))).toEqual([2, 2]);
-    expect(await countWhere(lowered(257))).toEqual([2, 20]);
+    // A statement may ask twice.
+    expect(await countWhere(lowered(512))).toEqual([2, 2]);
+    expect(await countWhere(lowered(513))).toEqual([2, 20]);
     expect(await countWhere("index1 IN ['c1', repeat('ab', 600000)]")).toEqual([1, 20]);
   });
 

@@ -12,6 +12,8 @@ export interface ConstantsAnswer {
   readonly asked: readonly string[];
   /** As JSONCompact, read byte for byte, so that strings come out as Bytes. Undefined if it failed. */
   readonly text: string | undefined;
+  /** The answer to the statement's first question, if this is the second. */
+  readonly earlier?: ConstantsAnswer | undefined;
 }
 
 /** Constants past the limit stay unknown, which only makes the bounds wider. */
@@ -40,7 +42,9 @@ export async function askForConstants(
   }
 }
 
-export function learnConstants(constants: Constants, { asked, text }: ConstantsAnswer): void {
+export function learnConstants(constants: Constants, { asked, text, earlier }: ConstantsAnswer): void {
+  if (earlier !== undefined) learnConstants(constants, earlier);
+  for (const sql of asked) constants.learn(sql, undefined);
   if (text === undefined) return;
   constants.budget.spend(text.length);
   const { meta, data }: { meta: { type: string }[]; data: unknown[][] } = JSON.parse(text);

@@ -14,14 +14,18 @@ import { resolveColumns, type TableColumns } from '../sql/resolve-columns.js';
 import type { Dialect, Identifier, Query, TableName } from '../sql/syntax.js';
 import { call, stringLiteral, withoutAlias } from '../sql/syntax.js';
 import { type ConstantsAnswer, constantsToAsk, learnConstants } from './ask-constants.js';
-import { type Bounds, deriveBounds } from './bounds.js';
-import { type ColumnOf, conditionsOn, UNSURE } from './conditions.js';
+import { type Bounds, deriveBounds, type NameTest } from './bounds.js';
+import { type ColumnOf, conditionsOn } from './conditions.js';
 import { Constants } from './constants.js';
+import { UNSURE } from './inliner.js';
 import { describeSql, existsSql, showSql, TIMEZONE_SQL } from './introspection.js';
 import { type Lifted, liftTerms, mayFilter, NOTHING_LIFTED, withoutNamesIn } from './lifted-terms.js';
 import type { NamedColumn } from './named-column.js';
 import type { ParsedStatement } from './parsed-statement.js';
-import { coarsened, overlaps, type RangeSet } from './range-set.js';
+import { isNameCondition } from './pushdown/name-test.js';
+import { type ChosenTable, namespacesWithin, narrowBounds } from './pushdown/narrow-bounds.js';
+import { findTopRows, type TopRows } from './pushdown/top-rows.js';
+import { coarsened, type RangeSet } from './range-set.js';
 import { ALL_TABLE, requireNamespace, type StatementContext } from './statement-context.js';
 import { columnsOfSystemTable, requireSystemTable } from './system-tables.js';
 import { builtInColumnOf, slotsNamed, TableSchema } from './table-schema.js';
@@ -62,6 +66,7 @@ export interface SystemTableDraft {
 export interface Draft {
   readonly stored: readonly StoredTableDraft[];
   readonly system: readonly SystemTableDraft[];
+  readonly topRows: readonly TopRows[];
   /** The SQL for the engine. A number stands for the SELECT of a table: it counts through `stored`, then `system`. */
   readonly pieces: readonly (string | number)[];
 }
@@ -76,19 +81,11 @@ export interface DraftRequest {
   readonly dialect: Dialect;
   readonly nowMs: number;
   readonly answer: ConstantsAnswer | undefined;
-  /** Without it, each table has every column that the statement names, and no filter. */
+  /** Without it, each table has every column that the statement names, the bounds of its own SELECT, and no filter. */
   readonly liftsTerms?: boolean;
 }
 
-interface ChosenTable {
-  readonly reference: Reference<TableName>;
-  readonly table: TableName;
-  readonly bounds: Bounds;
-  readonly namespaces: readonly Namespace[];
-  readonly schema: TableSchema;
-}
-
-const withoutTables = (sql: string): Draft => ({ stored: [], system: [], pieces: [sql] });
+const withoutTables = (sql: string): Draft => ({ stored: [], system: [], topRows: [], pieces: [sql] });
 
 export function draftStatement(
   { command, outline }: ParsedStatement,
@@ -120,10 +117,16 @@ function draftQuery(
   const constants = new Constants(nowMs, budget);
   if (answer !== undefined) learnConstants(constants, answer);
   const system = outline.storedTables.filter(({ node }) => node.database === 'system');
-  const choices = outline.storedTables
+  const chosen = outline.storedTables
     .filter(({ node }) => node.database !== 'system')
     .map((table) => chooseNamespaces(table, outline, context, constants));
   if (answer === undefined && constants.wanted.size > 0) return { constants: constantsToAsk(constants) };
+  // This may need a second question, since a name test lists the namespaces that the first has left.
+  const choices = liftsTerms ? narrowBounds(chosen, outline, constants) : chosen;
+  if (liftsTerms && answer?.earlier === undefined && constants.wanted.size > 0)
+    return { constants: constantsToAsk(constants) };
+  // The catalog counts the rows of every `index1`, which a token for one must not learn of.
+  const seesAllRows = context.visible.actor.index === undefined;
 
   const tables = new Map<TableName, TableColumns>([
     ...choices.map(({ table, schema }) => [table, schema] as const),
@@ -165,6 +168,7 @@ function draftQuery(
       columns: columnsOf.get(reference.node) ?? [],
       names: coarsened(namesIn(reference, outline, constants), rangesMax),
     })),
+    topRows: liftsTerms && seesAllRows ? findTopRows(choices, outline, constants) : [],
     pieces: printed.split(TABLE_MARK).map((piece, position) => (position % 2 === 0 ? piece : Number(piece))),
   };
 }
@@ -186,16 +190,30 @@ function chooseNamespaces(
   const { visible, budget } = context;
   const { index } = visible.actor;
   const allowed = index === undefined ? [] : [call('equals', [INDEX, stringLiteral(bytesOf(index), 0)], 0)];
+  let needsNameTest = false;
+  const noteNameTest: NameTest = (condition) => {
+    needsNameTest ||= isNameCondition(condition);
+    return undefined;
+  };
   const boundsBy = (columnOf: ColumnOf): Bounds =>
-    deriveBounds([...allowed, ...conditionsOn(reference, outline, columnOf, budget)], constants);
-  const within = (candidates: readonly Namespace[], { namespace: names }: Bounds): Namespace[] =>
-    candidates.filter(({ name }) => overlaps(names, name, name));
+    deriveBounds(
+      [...allowed, ...conditionsOn(reference, outline, columnOf, budget)],
+      constants,
+      noteNameTest,
+    );
 
   if (table.name !== ALL_TABLE) {
     const only = [requireNamespace(table, context)];
     const schema = TableSchema.of(only, context);
     const bounds = boundsBy((name) => schema.columnOf(name));
-    return { reference, table, bounds, namespaces: within(only, bounds), schema };
+    return {
+      reference,
+      table,
+      bounds,
+      namespaces: namespacesWithin(only, bounds),
+      schema,
+      needsNameTest: false,
+    };
   }
 
   // What a name means depends on the namespaces, so they are first chosen by the built-in columns alone.
@@ -206,12 +224,12 @@ function chooseNamespaces(
   });
   const candidates = visible.within(bounds.namespace);
   if (hasUserNames) bounds = boundsBy(columnAmong(candidates, budget));
-  const namespaces = within(candidates, bounds);
+  const namespaces = namespacesWithin(candidates, bounds);
   const schema =
     namespaces.length > 0
       ? TableSchema.of(namespaces, context)
       : TableSchema.ofAny(() => (candidates.length > 0 ? candidates : visible.within()), context);
-  return { reference, table, bounds, namespaces, schema };
+  return { reference, table, bounds, namespaces, schema, needsNameTest };
 }
 
 const isBounded = (slot: string): boolean => ['namespace', 'timestamp', 'index1'].includes(slot);

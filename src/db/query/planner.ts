@@ -10,6 +10,7 @@ import { findNamespace } from '../../storage/state/state.js';
 import type { Draft, StoredTableDraft } from './draft.js';
 import type { HeadSelection } from './head-source.js';
 import { type PartSelection, printPartsSelect } from './part-source.js';
+import { narrowToTopRows } from './pushdown/count-top-rows.js';
 import { prepareNameSql } from './scan-select.js';
 import type { StatementContext } from './statement-context.js';
 import type { SystemQuery } from './system-query.js';
@@ -49,7 +50,10 @@ export interface PlanContext extends StatementContext {
 }
 
 /** The draft must have been made from the same snapshot's state. */
-export function* planQuery({ stored, system, pieces }: Draft, context: PlanContext): Sliced<Plan> {
+export function* planQuery(draft: Draft, context: PlanContext): Sliced<Plan> {
+  const { system, pieces } = draft;
+  const { snapshot, nowMs, hints } = context;
+  const stored = hints === undefined ? yield* narrowToTopRows(draft, snapshot, nowMs) : draft.stored;
   const scans: Scan[] = [];
   for (const table of stored) scans.push(yield* planScan(table, context));
   return {

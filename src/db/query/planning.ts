@@ -117,7 +117,8 @@ export class Planning {
         return { kind: 'need', fetch };
       }
       if ('pieces' in drafting.result) return { kind: 'ready', draft: drafting.result, nowMs };
-      drafting.answer = await askForConstants(engine, drafting.result.constants, this.#query.signal);
+      const learnt = await askForConstants(engine, drafting.result.constants, this.#query.signal);
+      drafting.answer = { ...learnt, earlier: answer };
       drafting.result = undefined;
     }
   }

@@ -75,14 +75,14 @@ describe('parts read', () => {
 
   test.each([
     ["SELECT toDate(timestamp) AS day FROM web WHERE day = '2026-03-05'", [1]],
-    ["SELECT timestamp + 86400 AS timestamp FROM web WHERE timestamp < '2026-03-02'", [10]],
+    ["SELECT timestamp + 86400 AS timestamp FROM web WHERE timestamp < '2026-03-03'", [1]],
     [
       'WITH now() - INTERVAL 1 HOUR AS since, t AS (SELECT 1 FROM web WHERE timestamp > since) SELECT * FROM t',
       [1],
     ],
     ["SELECT 1 FROM web w JOIN api a USING index1 WHERE w.who = 'c1' AND a.timestamp > '2026-03-09'", [1, 2]],
     [
-      "SELECT 1 FROM web w LEFT JOIN api a ON w.who = a.who WHERE w.who = 'c1' AND a.timestamp < '2026-03-02'",
+      "SELECT 1 FROM web w LEFT JOIN api a ON w.blob1 = a.blob1 WHERE w.who = 'c1' AND a.timestamp < '2026-03-02'",
       [1, 10],
     ],
     ["SELECT 1 FROM web w LEFT JOIN api a ON w.who = a.who AND a.who = 'c1' AND w.who = 'c1'", [10, 1]],
