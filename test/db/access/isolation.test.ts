@@ -1,7 +1,8 @@
 // Two stores hold the same for one tenant. One has no other rows; the other is full of neighbours', made to be in the way.
 import { expect, test } from 'vitest';
 import { Random, scaled, seedFor } from '../../support/random.js';
-import { DAY, NOW, openStore, resultText } from '../../support/store.js';
+import { keepStatesOfFewRows, settleFills, unseen } from '../../support/reuse.js';
+import { DAY, NOW, openStore, resultText, tempDirectory } from '../../support/store.js';
 
 const SEED = seedFor('isolation');
 const OWN_NAMES = ['shop', 'shop-eu'];
@@ -158,3 +159,63 @@ test.each(Array.from({ length: scaled(2) }, (_, run) => [run, run % 2 ? 'ada' : 
     expect([answered > 80, refused > 20]).toEqual([true, true]);
   },
 );
+
+test('tokens that repeat the same queries each get a fresh answer of their own rows, whatever happens between', async () => {
+  keepStatesOfFewRows();
+  const random = new Random(SEED);
+  const directory = tempDirectory();
+  let store = await openStore(directory);
+  for (const name of OWN_NAMES) await store.configure(name, { columns: COLUMNS });
+  const scopes = [
+    { read: ['*'] },
+    { read: ['shop*'], index: 'ada' },
+    { read: ['shop*'], index: 'bob' },
+    { read: ['shop-eu'] },
+  ];
+  const tokens = [];
+  for (const scope of scopes) tokens.push((await store.createToken(scope)).token);
+  const anyRow = () => {
+    const [namespace, index] = [random.pick([...OWN_NAMES, 'bank']), random.pick(['ada', 'bob', 'cy'])];
+    return rowOf(
+      random,
+      namespace,
+      index,
+      namespace === 'shop-eu' || (namespace === 'shop' && index !== 'cy'),
+    );
+  };
+  const write = () => store.write(random.times(40, 80, anyRow));
+  const statements = [
+    'SELECT blob1, count(), sum(double1) FROM _all WHERE timestamp > now() - INTERVAL 50 HOUR GROUP BY ALL ORDER BY ALL',
+    'SELECT sum(intDiv(9, amount)), uniqExact(path) FROM _all',
+  ];
+  await write();
+  await store.flush();
+  for (const change of [
+    write,
+    write,
+    () => store.compact(),
+    write,
+    () => store.erase('shop', { index: 'ada' }),
+    () => store.purge(),
+    () => store.configure('shop-eu', { retention: '1d' }).then(() => store.sweep()),
+    () => store.dropColumn('shop-eu', 'path'),
+    async () => {
+      await store.close();
+      store = await openStore(directory);
+    },
+  ]) {
+    await change();
+    for (const sql of statements) {
+      for (const [position, token] of tokens.entries()) {
+        const ask = (text) => outcomeOf(() => resultText(store.withToken(token), text));
+        const repeated = await ask(sql);
+        const fresh = await ask(unseen(sql));
+        expect(repeated.type ?? repeated, sql).toEqual(fresh.type ?? fresh);
+        if (position > 0) expect(JSON.stringify(repeated)).not.toContain('SECRET');
+      }
+    }
+    await settleFills(store);
+    // What is reused would tell a token for one `index1` whether others have written.
+    expect(await resultText(store.withToken(tokens[1]), `EXPLAIN ${statements[0]}`)).not.toContain('reused');
+  }
+});

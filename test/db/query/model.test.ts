@@ -9,6 +9,7 @@ import {
 } from '../../support/generate.js';
 import { Random, scaled, seedFor } from '../../support/random.js';
 import { comparable, referenceEngine } from '../../support/reference.js';
+import { keepStatesOfFewRows, reusedBy, settleFills, unseen } from '../../support/reuse.js';
 import {
   DAY,
   hostAt,
@@ -106,6 +107,102 @@ test.each(Array.from({ length: scaled(2) }, (_, run) => run))(
     expect(partFiles(directory)).toHaveLength(stats.parts + auditParts);
     expect(answered).toBeGreaterThan(asked * 0.7);
     expect(logger.lines.filter((line) => line.level !== 'info')).toEqual([]);
+  },
+);
+
+/** An aggregation whose window slides with the clock. `n` is an automatic column, which some rows lack. */
+function generatePanel(random) {
+  const since = random.pick([`${random.int(1, 250)} HOUR`, `${random.int(1, 14_000)} MINUTE`, '100 DAY']);
+  const terms = [
+    `timestamp ${random.pick(['>', '>='])} now() - INTERVAL ${since}`,
+    ...(random.chance(0.4) ? [`timestamp <= now() - ${random.int(0, 50_000)}`] : []),
+    ...(random.chance(0.4)
+      ? [random.pick(['cost >= 0', "index1 > 'a'", "path != '/'", 'toHour(timestamp) < 9'])]
+      : []),
+  ];
+  const keys = ['namespace', 'customer', 'path', 'toDate(timestamp)', 'toStartOfHour(at_time)', 'n % 2'];
+  const values = ['count()', 'sum(n)', 'avg(cost)', 'min(_timestamp_ms)', 'max(path)', 'uniqExact(index1)'];
+  const items = [
+    ...random.times(0, 2, () => random.pick(keys)),
+    'sum(double1)',
+    ...random.times(1, 3, () => random.pick(values)),
+  ];
+  return `SELECT ${items} FROM ${random.pick(['_all', '_all', 'a'])} WHERE ${terms.join(' AND ')} GROUP BY ALL ORDER BY ALL`;
+}
+
+test.each(Array.from({ length: scaled(1) }, (_, run) => run))(
+  'run %i: whatever happens between its runs, a repeated query gets the answer of a fresh one',
+  async (run) => {
+    keepStatesOfFewRows();
+    const random = new Random(seed + run);
+    const directory = tempDirectory();
+    const host = hostAt(NOW);
+    const logger = recordingLogger();
+    const settings = {
+      ownPartBytesMin: random.pick([200, 2 ** 20]),
+      packBytesMax: random.pick([0, 2 ** 22]),
+    };
+    let store = await openStore(directory, { host, logger, settings });
+    const namespaces = NAMESPACES.slice(0, 2);
+    for (const name of namespaces) await store.configure(name, { columns: NAMES });
+    const write = () => {
+      const rows = generateRows(random, random.int(5, 60), namespaces).map((row, at) => ({
+        ...row,
+        namespace: namespaces[at % 2],
+        ...(at % 3 < 2 && { n: random.int(1, 99), m: random.int(1, 99) }),
+      }));
+      return store.write(rows, { columns: 'auto', onError: 'skip' });
+    };
+    const anyName = () => random.pick(namespaces);
+    const changes = [
+      write,
+      write,
+      () => write().then(() => store.flush()),
+      () => store.compact(),
+      () => store.erase(anyName(), { index: random.pick(['a', 'b', 'Z']) }),
+      () => store.purge(),
+      () => store.configure(anyName(), { retention: `${random.int(6, 10)}d` }).then(() => store.sweep()),
+      () => store.dropColumn(anyName(), 'n').then(write),
+      async () => {
+        const name = anyName();
+        for (const [from, to] of ['nx', 'mn', 'xm']) await store.renameColumn(name, from, { name: to });
+      },
+      async () => {
+        await store.close();
+        store = await openStore(directory, { host, logger, settings });
+      },
+    ];
+    const statements = [
+      ...random.times(3, 3, () => generatePanel(random)),
+      generateQuery(random, namespaces),
+    ];
+    const outcomeOf = (sql) =>
+      resultText(store, sql, { format: 'JSONCompact' }).then(comparable, ({ type }) => type);
+    let fromStates = 0;
+    async function expectFreshAnswers() {
+      for (const sql of statements) {
+        if ((await reusedBy(store, sql).catch(() => {})) === 'states') fromStates++;
+        expect(await outcomeOf(sql), sql).toEqual(await outcomeOf(unseen(sql)));
+      }
+    }
+
+    await write().then(write);
+    await store.flush();
+    // Each change comes once, and then some come again. It meets warm caches, and sometimes a fill.
+    const order = changes.map((change) => [random.next(), change]).sort(([a], [b]) => a - b);
+    for (const change of [
+      ...order.map(([, each]) => each),
+      ...random.times(4, 4, () => random.pick(changes)),
+    ]) {
+      host.timeMs += random.pick([1000, 60_000, 1_500_000, DAY / 5]);
+      await expectFreshAnswers();
+      if (random.chance(0.8)) await settleFills(store);
+      await change();
+      await expectFreshAnswers();
+    }
+    expect(fromStates).toBeGreaterThan(5);
+    expect(await reusedBy(store, statements[0])).toBe('answer');
+    expect(logger.lines.filter((line) => line.level === 'error' || /states/.test(line.message))).toEqual([]);
   },
 );
 
