@@ -6,6 +6,7 @@
 import { createHash } from 'node:crypto';
 import type { Sliced } from '../../../base/jobs/slices.js';
 import type { Section } from '../../../storage/parts/part.js';
+import type { Actor } from '../../access/actor.js';
 import { isWithin } from '../bounds-sql.js';
 import type { Draft, StoredTableDraft } from '../draft.js';
 import type { Scan } from '../planner.js';
@@ -16,19 +17,24 @@ export interface AnswerKey {
   readonly origin: Origin;
 }
 
+/** Tokens of one tenant may differ in what they read, and nothing that is kept passes between those. */
+export const scopeOf = ({ admin, read, index }: Actor): string => JSON.stringify([admin, read, index]);
+
 export const sectionId = ({ namespaceId, file }: Section): string => `${namespaceId}:${file.key}`;
 
 /**
- * A query's *shape* is what it computes from each row: its SQL, and each table's columns, erasures and limit to one
- * `index1`. It leaves out which rows are read, and the window of time.
+ * A query's *shape* is what it computes from each row: its token's scope, its SQL, and each table's columns, erasures and
+ * bounds on `index1`. It leaves out which rows are read, and the window of time.
  */
-export function* findShapeKey({ pieces, stored }: Draft, scans: readonly Scan[]): Sliced<string> {
-  const hash = createHash('sha256').update(JSON.stringify(pieces));
-  for (const [position, { onlyIndex, erased, namespaces }] of scans.entries()) {
+export function* findShapeKey(
+  actor: Actor,
+  { pieces, stored }: Draft,
+  scans: readonly Scan[],
+): Sliced<string> {
+  const hash = createHash('sha256').update(scopeOf(actor) + JSON.stringify(pieces));
+  for (const [position, { erased, namespaces }] of scans.entries()) {
     const { table, bounds, filter, namespaceIds: _, ...reading } = stored[position] as StoredTableDraft;
-    hash.update(
-      JSON.stringify([table.name, namespaces.length > 0, bounds.index1, filter.index1, reading, onlyIndex]),
-    );
+    hash.update(JSON.stringify([table.name, namespaces.length > 0, bounds.index1, filter.index1, reading]));
     for (const { id, tombstones, droppedValues } of erased) {
       hash.update(JSON.stringify([id, tombstones, droppedValues]));
       yield;

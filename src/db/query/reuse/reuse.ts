@@ -99,7 +99,7 @@ export class Reuse {
     const { query, state, draft, scans, encoding } = candidate;
     if (scans.length === 0 || draft.system.length > 0) return undefined;
     if (scans.some(({ attached }) => attached.times !== undefined)) return undefined;
-    const shapeKey = yield* findShapeKey(draft, scans);
+    const shapeKey = yield* findShapeKey(query.actor, draft, scans);
     const answerKey = yield* findAnswerKey(shapeKey, scans, encoding);
     const { damagedParts } = state;
     if (damagedParts.size > 0 && answerKey.origin.sections.some(({ file }) => damagedParts.has(file.key)))
