@@ -7,6 +7,7 @@ import { open, restore, salvage } from '../../../src/index.js';
 import { readMarker, replaceMarker } from '../../../src/storage/bucket/bucket-link.js';
 import { flipBit } from '../../support/damage.js';
 import { cli } from '../../support/processes.js';
+import { unseen } from '../../support/reuse.js';
 import {
   countOf,
   DAY,
@@ -78,7 +79,7 @@ describe.skipIf(!canRunS3('parts in S3'))('parts in S3', () => {
     expect(requests.length).toBeGreaterThan(20);
     expect(requests.length).toBeLessThanOrEqual(30);
     expect(requests.filter((line) => !/^GET \S+\.parquet/.test(line))).toEqual([]);
-    expect(await requestsOf(() => rowsOf(store, dayQuery(29)))).toEqual([]);
+    expect(await requestsOf(() => rowsOf(store, unseen(dayQuery(29))))).toEqual([]);
 
     const cached = partFiles(directory);
     const direct = await requestsOf(async () =>
