@@ -13,6 +13,7 @@ import { opensObjects } from '../base/model/row-reader.js';
 import { LIST_SLOTS, SET_ROLES, type Target } from '../base/model/target.js';
 import type { BatchBuilder, NamespaceDraft, Route } from './batch-builder.js';
 import { coerceValue, MILLISECONDS_KEY, SET_TIME_MIN_MS, skipsUnknownKey } from './clickhouse/coerce.js';
+import { NameTable } from './values/name-table.js';
 import { plainTimeAt } from './values/plain-bytes.js';
 
 /** The columns that name a row's namespace. They have the first numbers. */
@@ -43,7 +44,7 @@ export class RowSink {
   readonly #columnsByName = new Map<string, number>();
   readonly #routes = new WeakMap<Revision, Route>();
   /** By a hash of the name's bytes, since making a string of them would take a fifth of a row's time. */
-  readonly #draftsByHash = new Map<number, NamespaceDraft>();
+  readonly #draftsByBytes = new NameTable((name) => this.findDraft(name));
   readonly #timeMin: number;
   #soleDraft: NamespaceDraft | undefined = undefined;
   #route = NO_ROUTE;
@@ -215,22 +216,12 @@ export class RowSink {
     length: number,
   ): void {
     if (namesNamespace(column) && length > 0) {
-      this.namespace(this.#findDraftByBytes(source, start, length));
+      this.namespace(this.#draftsByBytes.findAt(source.bytes, start, length));
       return;
     }
     if (target?.type === 'time' && this.#row.takeTime(target, plainTimeAt(source.bytes, start, length)))
       return;
     if (!this.#isDeclined) this.#takeOther(column, target, source.text(start, length));
-  }
-
-  #findDraftByBytes(source: ByteSource, start: number, length: number): NamespaceDraft | undefined {
-    const { bytes } = source;
-    const hash = hashBytes(bytes, start, length);
-    const seen = this.#draftsByHash.get(hash);
-    if (seen !== undefined && isNameAt(seen.namespace, bytes, start, length)) return seen;
-    const draft = this.findDraft(source.text(start, length));
-    if (draft !== undefined) this.#draftsByHash.set(hash, draft);
-    return draft;
   }
 
   #takeOther(column: number, target: Target | undefined, given: unknown): void {
@@ -278,18 +269,4 @@ export class RowSink {
       throw error;
     }
   }
-}
-
-/** FNV-1a, cut to a small integer. */
-function hashBytes(bytes: Buffer, start: number, length: number): number {
-  let hash = 0x811c9dc5 | 0;
-  for (let at = start; at < start + length; at++) hash = Math.imul(hash ^ (bytes[at] as number), 0x01000193);
-  return hash >>> 2;
-}
-
-/** This is right only for ASCII, which is all that a namespace's name can be. */
-function isNameAt(name: string, bytes: Buffer, start: number, length: number): boolean {
-  if (name.length !== length) return false;
-  for (let at = 0; at < length; at++) if (name.charCodeAt(at) !== bytes[start + at]) return false;
-  return true;
 }

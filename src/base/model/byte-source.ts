@@ -5,6 +5,16 @@ const TOP_BITS = new Int32Array(
   Uint8Array.from({ length: 17 * 16 }, (_, at) => (at % 16 < at >> 4 ? 0x80 : 0)).buffer,
 );
 
+/**
+ * Looks at four bytes at once, for one that is `first`, `second` or less than `least`. Each of those is an ASCII byte, four
+ * times over. Returns how many bytes come before it, or 4. Subtracting borrows from a byte only if it is less than what is taken.
+ */
+export function countUntilStop(word: number, first: number, second: number, least: number): number {
+  const borrows = ((word ^ first) - 0x01010101) | ((word ^ second) - 0x01010101) | (word - least);
+  const stops = borrows & ~word & 0x80808080;
+  return stops === 0 ? 4 : (31 - Math.clz32(stops & -stops)) >> 3;
+}
+
 /** Bytes in which texts lie, with a view that reads four of them at a time. */
 export class ByteSource {
   readonly bytes: Buffer;

@@ -1,4 +1,5 @@
 /** Finds the cells of a plain line of delimited text, and makes no string. Any other line is for `RecordSplitter`. */
+import { countUntilStop } from '../../base/model/byte-source.js';
 import { RECORD_BYTES_MAX } from '../reader.js';
 import type { Dialect } from './record-splitter.js';
 
@@ -7,6 +8,7 @@ const RETURN = 0x0d;
 const SPACE = 0x20;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
+const FOUR_TIMES = 0x01010101;
 
 /** What a byte means within a cell that has no quotes around it. Most mean nothing, which is 0. */
 const ENDS_CELL = 1;
@@ -21,6 +23,7 @@ export class LineCutter {
   /** Where the last line ends, before its line break. */
   lineEnd = 0;
   readonly #bytes: Buffer;
+  readonly #view: DataView;
   readonly #delimiter: number;
   readonly #hasQuotes: boolean;
   readonly #meanings = new Uint8Array(256);
@@ -31,6 +34,7 @@ export class LineCutter {
     this.lengths = new Int32Array(width);
     this.marks = new Uint8Array(width);
     this.#bytes = bytes;
+    this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     this.#delimiter = delimiter.charCodeAt(0);
     this.#hasQuotes = hasQuotes;
     this.#meanings[BACKSLASH] = MARKS_CELL;
@@ -74,13 +78,25 @@ export class LineCutter {
     return mayHaveQuotes ? text.replaceAll('""', '"') : text;
   }
 
+  /** Passes over bytes that are no `stop`, backslash or line break, four at a time. It may end before one. */
+  #skipText(start: number, limit: number, stop: number): number {
+    const view = this.#view;
+    const stops = Math.imul(stop, FOUR_TIMES);
+    let at = start;
+    for (; at + 4 <= limit; at += 4) {
+      const count = countUntilStop(view.getInt32(at, true), stops, 0x5c5c5c5c, 0x0e0e0e0e);
+      if (count < 4) return at + count;
+    }
+    return at;
+  }
+
   // Each of these returns the position after the cell, or -1.
 
   #cutBare(cell: number, start: number, limit: number): number {
     const bytes = this.#bytes;
     const meanings = this.#meanings;
     let mark = 0;
-    let at = start;
+    let at = this.#skipText(start, limit, this.#delimiter);
     for (; at < limit; at++) {
       const meaning = meanings[bytes[at] as number];
       if (meaning === 0) continue;
@@ -98,7 +114,7 @@ export class LineCutter {
   #cutQuoted(cell: number, start: number, limit: number): number {
     const bytes = this.#bytes;
     let mark = 0;
-    for (let at = start; at < limit; at++) {
+    for (let at = this.#skipText(start, limit, QUOTE); at < limit; at++) {
       const byte = bytes[at] as number;
       if (byte > QUOTE && byte !== BACKSLASH) continue;
       if (byte === NEWLINE || byte === RETURN) break;

@@ -1,5 +1,6 @@
 /** Finds the keys and values of a JSON object, however nested. It makes no object, and no string of a text without escapes. */
 
+import { countUntilStop } from '../../base/model/byte-source.js';
 import { parseExactNumber } from '../../base/model/fit-value.js';
 import { NAME_DEPTH_MAX } from '../../base/model/nested.js';
 import { plainNumberAt } from '../values/plain-bytes.js';
@@ -181,9 +182,10 @@ export class JsonFields {
     const end = this.#end;
     let at = from;
     for (; at + 4 <= end; at += 4) {
-      const stops = findStops(view.getInt32(at, true));
-      if (stops === 0) continue;
-      at += (31 - Math.clz32(stops & -stops)) >> 3;
+      // A quote, a backslash or a control character.
+      const count = countUntilStop(view.getInt32(at, true), 0x22222222, 0x5c5c5c5c, 0x20202020);
+      if (count === 4) continue;
+      at += count;
       return bytes[at] === QUOTE ? at + 1 : FAILED;
     }
     for (; at < end; at++) {
@@ -280,17 +282,6 @@ export class JsonFields {
     if (length === 5 && start === FALS && this.#bytes[from + 4] === LETTER_E) return false;
     return parseExactNumber(this.#bytes.toString('latin1', from, to));
   }
-}
-
-/**
- * Looks at four bytes at once. The lowest bit that is set in the result is the top bit of the first one that is a
- * quote, a backslash or a control character: subtracting borrows from a byte only if it is less than what is taken.
- */
-function findStops(word: number): number {
-  const quotes = word ^ 0x22222222;
-  const backslashes = word ^ 0x5c5c5c5c;
-  const borrows = (quotes - 0x01010101) | (backslashes - 0x01010101) | (word - 0x20202020);
-  return borrows & ~word & 0x80808080;
 }
 
 function endsWord(byte: number): boolean {
