@@ -109,7 +109,7 @@ export interface Source extends Omit<Table, 'newPass' | 'lines'> {
 }
 
 export interface SourceLines extends Lines {
-  /** The bytes for a pass. */
+  /** The bytes for a pass. The caller may free each chunk. */
   chunks(onProgress: OnProgress): AsyncIterable<Buffer>;
 }
 

@@ -58,6 +58,16 @@ export class ByteWriter {
     copyBytes(source, start, length, this.bytes, to);
   }
 
+  /** Writes a text that is UTF-8 already. */
+  textAt(source: DataView, start: number, length: number): void {
+    this.varint(length);
+    const to = this.#advance(length);
+    const view = this.#view;
+    let at = 0;
+    for (; at + 4 <= length; at += 4) view.setInt32(to + at, source.getInt32(start + at, true), true);
+    for (; at < length; at++) view.setUint8(to + at, source.getUint8(start + at));
+  }
+
   text(text: string): void {
     if (text.length < 0x80 && this.#tryWriteAscii(text)) return;
     const encoded = UTF8.encode(text);

@@ -4,6 +4,7 @@ import type { ColumnType, ScalarType } from '../../base/model/column-types.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { jsonTextOf } from '../../base/model/nested.js';
 import { DAY_MS } from '../../base/model/time.js';
+import type { ItemKind } from '../lines/line-syntax.js';
 import type { Cell, TableColumn } from '../reader.js';
 import { isRounded, parseDecimal } from '../values/rounding.js';
 import type { TimeZone } from '../values/time-zone.js';
@@ -19,6 +20,7 @@ const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
 const FIRST_LOCAL_MS = Date.parse('1000-01-01T00:00:00Z');
 const LAST_LOCAL_MS = Date.parse('9999-01-01T00:00:00Z');
 const PAST_MILLISECONDS = /\.\d{3}0*[1-9]/;
+const CUT_TIMES = 'its times are cut to the millisecond';
 
 const SCALAR_TYPES: Readonly<Partial<Record<Shape['kind'], ScalarType>>> = {
   boolean: 'boolean',
@@ -85,6 +87,22 @@ export class ColumnReader implements FlatColumn, TableColumn {
   /** Whether `sample` should be given more values, before `endSampling` and the first `read`. */
   get needsSamples(): boolean {
     return this.#samples !== undefined && this.#samples.text + this.#samples.binary < SAMPLES_MAX;
+  }
+
+  /** What its values are in the engine's lines, for `import`. Undefined if only `read` can make its cells. */
+  get itemKind(): ItemKind | undefined {
+    const { shape } = this;
+    if (this.#isJson) return undefined;
+    if (shape.kind === 'float') return 'number';
+    if ('decode' in shape && shape.decode !== undefined) return undefined;
+    if (shape.kind === 'boolean' || shape.kind === 'integer' || shape.kind === 'text') return shape.kind;
+    if (shape.kind === 'bytes') return this.#isHex ? undefined : 'text';
+    if (this.#isExact) return undefined;
+    if (shape.kind === 'decimal') return 'number';
+    if (shape.kind !== 'time') return shape.kind === 'date' ? 'date' : undefined;
+    const mayBeCut = this.isLeftOut || this.#noted.has(CUT_TIMES);
+    if (shape.isLocal) return mayBeCut ? 'cutLocalTime' : 'localTime';
+    return mayBeCut ? 'cutTime' : 'time';
   }
 
   sample(raw: unknown): void {
@@ -219,7 +237,7 @@ export class ColumnReader implements FlatColumn, TableColumn {
       if (this.#isExact) return text();
       const isText = typeof raw === 'string';
       if (digits > 3 && (isText ? PAST_MILLISECONDS.test(raw) : (raw * 1000n) % unitsPerSecond !== 0n))
-        this.#note('its times are cut to the millisecond');
+        this.#note(CUT_TIMES);
       const timeMs = isText ? Date.parse(raw) : Number(floorDivide(raw * 1000n, unitsPerSecond));
       return this.#placeTime(timeMs, isLocal, text);
     };
@@ -247,7 +265,7 @@ export class ColumnReader implements FlatColumn, TableColumn {
 }
 
 /** A bigint only if a double would round it. */
-function readInteger(raw: unknown): number | bigint {
+export function readInteger(raw: unknown): number | bigint {
   const value = Number(raw);
   return Number.isSafeInteger(value) ? value : BigInt(raw as string | bigint);
 }

@@ -53,9 +53,13 @@ export async function spool(bytes: AsyncIterable<Buffer>, scratch: Scratch): Pro
 }
 
 /** Reads the input from its start, and decompresses it if it is gzipped. */
-export async function* readBytes(input: Input, onProgress?: (share: number) => void): AsyncGenerator<Buffer> {
-  const file = createReadStream(input.path, { end: input.bytes - 1, highWaterMark: CHUNK_BYTES });
-  const gunzip = input.isGzipped ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
+export async function* readBytes(
+  input: Input,
+  onProgress?: (share: number) => void,
+  chunkBytes = CHUNK_BYTES,
+): AsyncGenerator<Buffer> {
+  const file = createReadStream(input.path, { end: input.bytes - 1, highWaterMark: chunkBytes });
+  const gunzip = input.isGzipped ? createGunzip({ chunkSize: chunkBytes }) : undefined;
   try {
     for await (const chunk of gunzip ? pipe(file, gunzip, () => {}) : file) {
       yield chunk;

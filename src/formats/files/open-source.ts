@@ -6,10 +6,10 @@ import {
   loadFormat,
   MAGIC_BYTES,
 } from '../format-table.js';
-import type { OnProgress, Source } from '../reader.js';
+import type { OnProgress, Source, SourceLines } from '../reader.js';
 import { RECORD_BYTES_MAX, type ReadOptions, type Table, type TableRow } from '../reader.js';
 import { decodeMarkingInvalid, Utf8Transcoder } from '../utf8-transcoder.js';
-import { type Input, type Origin, openInput, readBytes } from './input.js';
+import { type Origin, openInput, readBytes } from './input.js';
 import { cannotImport, inFile } from './refusal.js';
 import type { Scratch } from './scratch.js';
 
@@ -27,6 +27,8 @@ const WRONG_KINDS: readonly (readonly [string, string])[] = [
   ['\x1f\x8b', 'it is compressed twice. Pipe it through zcat'],
   ['\xff\xfe\0\0', 'it is in UTF-32. Save it as UTF-8'],
 ];
+/** Those who take a file's lines as bytes make no objects of them, and can take more at a time. */
+const LINES_CHUNK_BYTES = 1024 * 1024;
 const UNKNOWN_KIND = 'it is not CSV, JSON, Parquet, Arrow or an access log';
 
 /** Tells the formats apart by what is in the file. */
@@ -40,8 +42,10 @@ export async function openSource(origin: Origin, scratch: Scratch, options: File
   if (known?.openFile !== undefined) return known.openFile(input, scratch, options);
 
   const notes = new Set<string>();
-  const readChunks = (onProgress?: OnProgress): AsyncGenerator<Buffer> =>
-    known?.magic === undefined ? readAsUtf8(input, options, notes, onProgress) : readBytes(input, onProgress);
+  const readChunks = (onProgress?: OnProgress, chunkBytes?: number): AsyncGenerator<Buffer> => {
+    const chunks = readBytes(input, onProgress, chunkBytes);
+    return known?.magic === undefined ? readAsUtf8(input.name, chunks, options, notes) : chunks;
+  };
   const bytes = await readAtLeast(readChunks(), RECORD_BYTES_MAX);
   const text = decodeMarkingInvalid(bytes);
   const { open } = known ?? (await loadFormat(detectTextFormat(input.name, text)));
@@ -59,26 +63,26 @@ function sourceOf(
   name: string,
   { newPass, lines, ...table }: Table,
   notes: ReadonlySet<string>,
-  readChunks: (onProgress: OnProgress) => AsyncIterable<Buffer>,
+  readChunks: (onProgress: OnProgress, chunkBytes?: number) => AsyncIterable<Buffer>,
 ): Source {
   async function* read(onProgress: OnProgress): AsyncGenerator<TableRow[]> {
     const readChunk = newPass();
     for await (const chunk of readChunks(onProgress)) yield inFile(name, () => readChunk(chunk, false));
     yield inFile(name, () => readChunk(Buffer.alloc(0), true));
   }
-  return { ...table, name, notes, read, lines: lines && { ...lines, chunks: readChunks } };
+  const chunks: SourceLines['chunks'] = (onProgress) => readChunks(onProgress, LINES_CHUNK_BYTES);
+  return { ...table, name, notes, read, lines: lines && { ...lines, chunks } };
 }
 
 async function* readAsUtf8(
-  input: Input,
+  name: string,
+  chunks: AsyncIterable<Buffer>,
   { encoding }: ReadOptions,
   notes: Set<string>,
-  onProgress?: OnProgress,
 ): AsyncGenerator<Buffer> {
   const transcoder = new Utf8Transcoder(encoding, notes);
-  for await (const chunk of readBytes(input, onProgress))
-    yield inFile(input.name, () => transcoder.push(chunk, false));
-  yield inFile(input.name, () => transcoder.push(Buffer.alloc(0), true));
+  for await (const chunk of chunks) yield inFile(name, () => transcoder.push(chunk, false));
+  yield inFile(name, () => transcoder.push(Buffer.alloc(0), true));
 }
 
 function detectTextFormat(name: string, start: string): FormatName {

@@ -60,7 +60,7 @@ export class ParquetFile {
     ).data;
   }
 
-  /** Gives the result as whole lines, each a JSON array. */
+  /** Gives the result as lines, each a JSON array. A chunk may end anywhere. */
   async *lines(sql: string): AsyncGenerator<Buffer> {
     const stop = new AbortController();
     const statement = `${sql} ${this.#settings}`;
@@ -69,14 +69,6 @@ export class ParquetFile {
         this.#scratch.engine.select(statement, 'JSONCompactEachRow', output, { signal: stop.signal }),
       () => stop.abort(),
     );
-    let pending: Buffer[] = [];
-    for await (const piece of body as AsyncIterable<Buffer>) {
-      const end = piece.lastIndexOf('\n') + 1;
-      if (end > 0) {
-        yield Buffer.concat([...pending, piece.subarray(0, end)]);
-        pending = [];
-      }
-      pending.push(piece.subarray(end));
-    }
+    yield* body;
   }
 }

@@ -11,13 +11,16 @@ import { engineTimeTextOf } from '../columnar/time-text.js';
 import type { Input } from '../files/input.js';
 import { cannotImport, inFile } from '../files/refusal.js';
 import type { Scratch } from '../files/scratch.js';
-import type { OnProgress, Source, TableRow } from '../reader.js';
+import type { ItemKind } from '../lines/line-syntax.js';
+import type { LinePass, OnProgress, Place, Source, SourceLines, TableRow } from '../reader.js';
 import { TimeZone } from '../values/time-zone.js';
 import { type EngineType, parseEngineType } from './engine-type.js';
 import { ParquetFile } from './parquet-file.js';
 
 /** Outside text, the engine writes a space only between two cells. */
 const CELL_TEXT = /(?:"(?:[^"\\]|\\.)*"|[^", ]|,(?! ))+/g;
+
+const NEWLINE = 0x0a;
 
 const TOO_MUCH_MEMORY = 'needs too much memory. Write it again with smaller row groups';
 
@@ -56,6 +59,7 @@ export async function openParquet(input: Input, scratch: Scratch, options: Colum
       columns: columns.map(({ name, type }) => ({ name, type })),
       notes,
       read: (onProgress) => rows.read(onProgress),
+      lines: rows.lines,
     };
   } catch (error) {
     throw isEngineFault(error) ? cannotImport(input.name, describeFault(error)) : error;
@@ -85,9 +89,33 @@ async function readFarTimesRaw(file: ParquetFile, fields: readonly Field[]): Pro
 const describeFault = (fault: EngineFault): string =>
   lacksMemory(fault) ? `it ${TOO_MUCH_MEMORY}` : `it is not a sound Parquet file (${causeOf(fault)})`;
 
+/** Parses the engine's lines as their bytes arrive. */
+class LineParser {
+  #pending: Buffer[] = [];
+
+  get isBetweenLines(): boolean {
+    return this.#pending.length === 0;
+  }
+
+  /** The lines that `chunk` completes. */
+  push(chunk: Buffer): { lines: string[]; records: unknown[][] } {
+    const end = chunk.lastIndexOf(NEWLINE) + 1;
+    const whole =
+      end > 0 ? Buffer.concat([...this.#pending.splice(0), chunk.subarray(0, end - 1)]) : undefined;
+    if (end < chunk.length) this.#pending.push(chunk.subarray(end));
+    if (whole === undefined) return { lines: [], records: [] };
+    const marked = markedTextOf(whole);
+    const text = marked.isWellFormed() ? marked : whole.toString();
+    // One call for all the lines is quicker than one for each.
+    return { lines: text.split('\n'), records: JSON.parse(`[${marked.replaceAll('\n', ',')}]`) };
+  }
+}
+
 class ParquetRows {
   readonly #fileName: string;
   readonly #file: ParquetFile;
+  /** By the latest pass. */
+  #rowsRead = 0;
   readonly #table: string;
   readonly #columns: readonly ColumnReader[];
   /** The engine cannot read these, and the user has left them out. */
@@ -109,19 +137,53 @@ class ParquetRows {
     this.#unread = new Set(await this.#findUnreadable(this.#columns.filter(({ isLeftOut }) => isLeftOut)));
     const sampled = this.#columns.filter(({ needsSamples }) => needsSamples);
     if (sampled.length === 0) return;
-    for await (const { records } of this.#select(sampled)) {
-      for (const record of records) for (const [at, column] of sampled.entries()) column.sample(record[at]);
+    const parser = new LineParser();
+    for await (const bytes of this.#select(sampled)) {
+      for (const record of parser.push(bytes).records)
+        for (const [at, column] of sampled.entries()) column.sample(record[at]);
       if (!sampled.some(({ needsSamples }) => needsSamples)) break;
     }
     for (const column of sampled) column.endSampling();
   }
 
   async *read(onProgress: OnProgress): AsyncGenerator<TableRow[]> {
-    let done = 0;
-    for await (const { lines, records } of this.#select(this.#columns)) {
-      yield records.map((record, at) => this.#makeRow(++done, lines[at] as string, record));
-      onProgress(done / this.#total);
+    const pass = this.#newPass();
+    for await (const bytes of this.#chunks(onProgress)) yield pass.read(bytes, false);
+  }
+
+  /** Undefined if a column's cells cannot be read from the bytes of a line. */
+  get lines(): SourceLines | undefined {
+    const listItems = (): (ItemKind | undefined)[] => this.#columns.map(({ itemKind }) => itemKind);
+    if (listItems().includes(undefined)) return undefined;
+    return {
+      syntax: () => ({ kind: 'array', items: listItems() as ItemKind[] }),
+      newPass: () => this.#newPass(),
+      chunks: (onProgress) => this.#chunks(onProgress),
+    };
+  }
+
+  async *#chunks(onProgress: OnProgress): AsyncGenerator<Buffer> {
+    this.#rowsRead = 0;
+    for await (const bytes of this.#select(this.#columns)) {
+      yield bytes;
+      onProgress(this.#rowsRead / this.#total);
     }
+  }
+
+  #newPass(): LinePass {
+    const parser = new LineParser();
+    let done = 0;
+    const skip = (rows: number): Place => {
+      done += rows;
+      this.#rowsRead = Math.max(this.#rowsRead, done);
+      return { row: done - rows + 1, line: undefined };
+    };
+    const read = (bytes: Buffer): TableRow[] => {
+      const { lines, records } = parser.push(bytes);
+      const { row } = skip(records.length);
+      return records.map((record, at) => this.#makeRow(row + at, lines[at] as string, record));
+    };
+    return { read, skip, isBetweenRows: () => parser.isBetweenLines };
   }
 
   /** `import` knows a row by its text, so a time that was read raw is written there as the engine would have. */
@@ -145,21 +207,14 @@ class ParquetRows {
     }
   }
 
-  async *#select(
-    columns: readonly ColumnReader[],
-  ): AsyncGenerator<{ lines: string[]; records: unknown[][] }> {
+  async *#select(columns: readonly ColumnReader[]): AsyncGenerator<Buffer> {
     const list = columns.map((column) => (this.#unread.has(column) ? 'NULL' : quoteName(column.name)));
     // Asked for no column, the engine would still read one.
     const table = columns.every((column) => this.#unread.has(column))
       ? `numbers(${this.#total})`
       : this.#table;
     try {
-      for await (const bytes of this.#file.lines(`SELECT ${list} FROM ${table}`)) {
-        const marked = markedTextOf(bytes).slice(0, -1);
-        const text = marked.isWellFormed() ? marked : bytes.toString().slice(0, -1);
-        // One call for all the lines is quicker than one for each.
-        yield { lines: text.split('\n'), records: JSON.parse(`[${marked.replaceAll('\n', ',')}]`) };
-      }
+      yield* this.#file.lines(`SELECT ${list} FROM ${table}`);
     } catch (error) {
       throw isEngineFault(error) ? await this.#explain(error) : error;
     }

@@ -80,12 +80,23 @@ export class ColumnSurvey {
     this.#mark = mark;
   }
 
+  /** Whether it has had so many words or times, and no number, that further cells are not tried as numbers. */
+  get isWords(): boolean {
+    const hasMany = this.#words + this.times > WORDS_TRIED_MAX;
+    return hasMany && this.numbers === 0 && this.first.notTime !== undefined;
+  }
+
+  /** Whether it has had only times, and so many that one cell of another kind makes it `isWords`. */
+  get isTimes(): boolean {
+    return this.times > WORDS_TRIED_MAX && this.first.notTime === undefined;
+  }
+
   take(cell: string, row: TableRow): void {
     if (cell === '') return;
     if (this.cells++ === 0) this.#see('value', cell, row);
     this.dates.take(cell, row);
     if (this.first.notTime === undefined && this.#takeTime(cell, row)) return;
-    if (this.#words > WORDS_TRIED_MAX && this.numbers === 0) return;
+    if (this.isWords) return;
     if (cell[0] === '-' && cell.length > 1) this.first.negative ??= citeCell(cell, row);
     if (!Number.isNaN(plainInteger(cell))) this.numbers++;
     else if (this.#mark !== 'comma' && isPlainDecimal(cell)) this.#takePlainDecimal(cell, row);

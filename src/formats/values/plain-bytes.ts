@@ -3,7 +3,7 @@
  * which is then read as a string. `test/formats/raw-rows` holds them to the readers of strings.
  */
 import { EXACT_DIGITS_MAX } from '../../base/model/fit-value.js';
-import { utcTime } from '../../base/model/time.js';
+import { type FromLocal, utcTime } from '../../base/model/time.js';
 
 const SPACE = 0x20;
 const PLUS = 0x2b;
@@ -71,8 +71,11 @@ function offsetAt(bytes: Uint8Array, start: number): number {
   return (sign === MINUS ? -60_000 : 60_000) * (60 * hours + minutes);
 }
 
-/** The milliseconds of RFC 3339 with its zone, or of `YYYY-MM-DD hh:mm:ss` as UTC. Either may have a fraction. */
-export function plainTimeAt(bytes: Uint8Array, start: number, length: number): number {
+/**
+ * The milliseconds of RFC 3339 with its zone, or of `YYYY-MM-DD hh:mm:ss` as UTC. Either may have a fraction. With
+ * `fromLocal` it reads either without a zone, as local time.
+ */
+export function plainTimeAt(bytes: Uint8Array, start: number, length: number, fromLocal?: FromLocal): number {
   if (length < SECONDS_END) return Number.NaN;
   const end = start + length;
   const separator = bytes[start + 10];
@@ -99,7 +102,17 @@ export function plainTimeAt(bytes: Uint8Array, start: number, length: number): n
     if (at === first || at - first > FRACTION_DIGITS_MAX) return Number.NaN;
   }
   const timeMs = dayStartAt(bytes, start) + clockMs;
+  if (at === end && fromLocal !== undefined && !Number.isNaN(timeMs)) return fromLocal(timeMs);
   if (at === end) return separator === SPACE ? timeMs : Number.NaN;
   if (at === end - 1) return bytes[at] === LETTER_Z ? timeMs : Number.NaN;
   return at === end - '+hh:mm'.length ? timeMs - offsetAt(bytes, at) : Number.NaN;
+}
+
+/** Whether a plain time has a digit other than 0 past its milliseconds. */
+export function isFinerThanMsAt(bytes: Uint8Array, start: number, length: number): boolean {
+  const point = start + SECONDS_END;
+  if (bytes[point] !== POINT) return false;
+  for (let at = point + 1; at < start + length && ((bytes[at] as number) - ZERO) >>> 0 < 10; at++)
+    if (at > point + 3 && bytes[at] !== ZERO) return true;
+  return false;
 }

@@ -42,9 +42,9 @@ export class TimeReader {
   readonly zone: TimeZone;
   readonly hasZone: boolean;
   readonly hasFormat: boolean;
+  readonly nowMs: number;
   readonly #dateFormat: string | undefined;
   readonly #toIso: ToIso | undefined;
-  readonly #nowMs: number;
 
   constructor({ timezone, dateFormat }: ReadOptions, nowMs: number) {
     this.zone = new TimeZone(timezone);
@@ -52,7 +52,7 @@ export class TimeReader {
     this.hasFormat = dateFormat !== undefined;
     this.#dateFormat = dateFormat;
     this.#toIso = dateFormat === undefined ? undefined : compileDateFormat(dateFormat);
-    this.#nowMs = nowMs;
+    this.nowMs = nowMs;
   }
 
   /** Whether it is a date in the user's format. */
@@ -109,6 +109,6 @@ export class TimeReader {
     const time = this.uncheckedTime(field, cell, order);
     if (Number.isNaN(time) && !Number.isNaN(this.uncheckedTime(field, cell, order, asUtc)))
       throw new FieldError(field, `${shown(cell)} is a time that the clocks skip in ${this.zone.name}.`);
-    return checkTime(field, cell, time, this.#nowMs);
+    return checkTime(field, cell, time, this.nowMs);
   }
 }
