@@ -26,7 +26,11 @@ rmSync('dist', { recursive: true, force: true });
 run('node_modules/.bin/tsc');
 // Node takes half a second to load some hundred modules. Each bundle stays at its depth, so paths from it hold.
 const { build } = await import('rolldown');
-for (const input of ['dist/cli/main.js', 'dist/db/ingest/decode-worker.js']) {
+for (const input of [
+  'dist/cli/main.js',
+  'dist/db/ingest/decode-worker.js',
+  'dist/cli/import/threads/piece-worker.js',
+]) {
   const output = { dir: dirname(input), chunkFileNames: 'bundled-[name].js', keepNames: true };
   await build({ input, platform: 'node', external: /^(?!dist\/)[^./]/, output, logLevel: 'silent' });
 }

@@ -45,6 +45,8 @@ async function project(name, packages, files) {
 
 const FILES = {
   'calls.csv': 'time,customer,calls\n2026-01-05 10:00,acme,3\n2026-01-06 10:00,acme,4\n',
+  // Long enough for threads to read it.
+  'long.csv': `time,n\n${'2026-01-05 10:00:00,1\n'.repeat(150_000)}`,
   'billing.yaml': `
 meters: {calls: {namespace: api, aggregation: sum, value: calls}}
 plans: {standard: {currency: USD, charges: [{name: Calls, meter: calls, model: perUnit, price: 1.5}]}}
@@ -69,6 +71,7 @@ async function use(name, source) {
     run(directory, 'npx', '--no', 'tallyhouse', ...line.split(' '), '--data', 'data');
   assert.equal(await run(directory, process.execPath, 'use.js'), '5 function\n');
   await tallyhouse('import calls.csv --namespace api --index customer');
+  assert.equal(JSON.parse(await tallyhouse('import long.csv --namespace long --json')).accepted, 150_000);
   await tallyhouse('apply billing.yaml');
   await tallyhouse('billing close');
   const main = join(directory, 'node_modules/.bin/tallyhouse');

@@ -16,6 +16,7 @@ import { describeType, surveyOf } from './column-type.js';
 import type { MappedColumn } from './mapping.js';
 import type { ImportOptions } from './options.js';
 import type { Value } from './row-writer.js';
+import type { ColumnRecipe } from './threads/encode-piece.js';
 
 /** A value that an automatic column cannot hold. The store keeps it in a text column beside that one. */
 export class Misfit {
@@ -31,6 +32,8 @@ export class ColumnReader {
   readonly notes: string[] = [];
   /** A format with types may have a value of another. In text that is a bad row, since it is more likely a slip. */
   readonly takesMisfits: boolean;
+  /** How its text is read as its type. Undefined if it is taken as a write takes it. */
+  readonly spelling: ColumnRecipe['spelling'];
   readonly #isDelimited: boolean;
   readonly #readText: CellReader | undefined;
 
@@ -52,6 +55,7 @@ export class ColumnReader {
     if (this.takesMisfits || type === 'text') return;
     const mark = type === 'number' || type === 'integer' ? this.#chooseMark(alike, options) : 'point';
     const order = type === 'time' ? this.#chooseOrder(alike) : 'dmy';
+    this.spelling = { mark, order };
     const read = makeCellReader(type, { times, decimalMark: () => mark, dayOrder: () => order });
     this.#readText = this.#isForced ? (cell) => read(withoutLeadingZeros(cell)) : read;
     this.notes.push(...listLosses(surveyOf(mapped).text));

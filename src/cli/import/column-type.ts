@@ -5,7 +5,7 @@ import { cited } from '../../formats/values/cited-cell.js';
 import { chooseType } from '../../formats/values/column-reading.js';
 import type { Placement } from './placement.js';
 import { typeOfSlot } from './row-writer.js';
-import type { SurveyedColumn } from './survey.js';
+import type { SurveyedColumn } from './surveyed-column.js';
 
 export const surveyOf = ({ survey, position }: Placement): SurveyedColumn =>
   survey.columns[position] as SurveyedColumn;

@@ -12,6 +12,7 @@ import type { Floors } from './floors.js';
 import { timeCellOf } from './roles.js';
 import type { Value } from './row-writer.js';
 import type { Survey } from './survey.js';
+import type { EncodeTask } from './threads/encode-piece.js';
 
 /** What the files of one import share. */
 export interface ImportContext {
@@ -73,6 +74,11 @@ export class Converter {
 
   /** False if the survey proves that `convert` will accept every row, which saves reading the file again to check. */
   get mayRefuseRows(): boolean {
+    return this.mayBreakLimits || this.#routes.some(({ reader }) => reader.mayRefuse);
+  }
+
+  /** False if the survey proves that no row is too old or too large. Threads check only that values fit their types. */
+  get mayBreakLimits(): boolean {
     const { time, rowBytesMax } = this.#survey;
     const { floors, nowMs } = this.#context;
     const order = this.#order;
@@ -82,9 +88,21 @@ export class Converter {
     if (rowBytesMax > (hasBlob ? BLOB_BYTES_MAX : ROW_BYTES_MAX)) return true;
     return this.#routes.some(({ reader, target: { kind } }) => {
       const { fitsKey, fitsSampleInterval } = surveyOf(reader.mapped);
-      if (kind === 'index1' || kind === 'event_id') return !fitsKey || reader.mayRefuse;
-      return kind === 'sample' ? !fitsSampleInterval : reader.mayRefuse;
+      if (kind === 'index1' || kind === 'event_id') return !fitsKey;
+      return kind === 'sample' && !fitsSampleInterval;
     });
+  }
+
+  /** Undefined if threads cannot read the file. */
+  makeTask(): EncodeTask | undefined {
+    const rules = this.#survey.makeRules(this.#order);
+    if (rules === undefined || this.mayBreakLimits) return undefined;
+    const columns = this.#routes.map(({ position, reader }) => ({
+      position,
+      type: reader.mapped.type,
+      spelling: reader.spelling,
+    }));
+    return { kind: 'encode', rules, columns, width: this.columns.length };
   }
 
   /** Fills `values` and `namespace`, or says why the row is bad. */

@@ -4,9 +4,10 @@ import { count } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { type ColumnType, itemTypeOf } from '../../base/model/column-types.js';
 import { timeText } from '../../base/model/time.js';
-import type { Source } from '../../formats/reader.js';
+import type { OnProgress, Source } from '../../formats/reader.js';
 import { BatchWriter } from './batch-writer.js';
-import { readBatches } from './batches.js';
+import { groupBatches, type Stretch } from './batches.js';
+import type { Converter, ImportContext } from './converter.js';
 import type { MappedColumn } from './mapping.js';
 import { writeNotes } from './notes.js';
 import type { ImportOptions } from './options.js';
@@ -14,6 +15,9 @@ import { type Plan, planImport, progressReporter } from './plan.js';
 import { type Rejected, Rejects } from './rejects.js';
 import type { Value } from './row-writer.js';
 import { badRowError } from './survey.js';
+import { EncodedRows } from './threads/encoded-rows.js';
+import { PieceThreads } from './threads/piece-threads.js';
+import { readInPieces } from './threads/read-in-pieces.js';
 
 const SAMPLE_ROWS = 5;
 /** Two notes say the same if they differ only in the cells that they cite. */
@@ -45,28 +49,33 @@ export async function importSources(
   options: ImportOptions,
 ): Promise<ImportResult> {
   const rejects = options.rejects === undefined ? undefined : await Rejects.open(options.rejects);
+  const threads = new PieceThreads();
   try {
-    const plan = await planImport(sources, target, options);
+    const plan = await planImport(sources, target, options, threads);
     const isDry = options.dryRun || target === undefined;
-    if (isDry || rejects === undefined) await checkRows(plan, rejects, options);
+    if (isDry || rejects === undefined) await checkRows(plan, rejects, options, threads);
     const stored = isDry
       ? { accepted: 0, duplicates: 0, sample: convertSample(plan) }
-      : await storeRows(plan, target, rejects, options);
+      : await storeRows(plan, target, rejects, options, threads);
     await rejects?.dropEarlier();
     return { ...summarize(plan, options), rejected: rejects?.rows ?? 0, ...stored };
   } finally {
+    await threads.close();
     await rejects?.close();
   }
 }
 
 async function checkRows(
-  { files }: Plan,
+  { files, context }: Plan,
   rejects: Rejects | undefined,
   options: ImportOptions,
+  threads: PieceThreads,
 ): Promise<void> {
   for (const [at, { converter }] of files.entries()) {
     if (rejects === undefined && !converter.mayRefuseRows) continue;
-    for await (const rows of converter.source.read(progressReporter(options, 'checking', at, files.length))) {
+    const onProgress = progressReporter(options, 'checking', at, files.length);
+    for await (const rows of readStretches(converter, context, threads, onProgress)) {
+      if (rows instanceof EncodedRows) continue;
       const rejected: Rejected[] = [];
       for (const row of rows) {
         const problem = converter.convert(row);
@@ -84,19 +93,18 @@ async function storeRows(
   target: ImportTarget,
   rejects: Rejects | undefined,
   options: ImportOptions,
+  threads: PieceThreads,
 ): Promise<Pick<ImportResult, 'accepted' | 'duplicates'>> {
   const writer = new BatchWriter(target, context, write, rejects);
   let writing: Promise<void> = Promise.resolve();
   try {
     for (const [at, { converter, survey }] of files.entries()) {
       const scope = [options.importId ?? '', survey.roles.namespace ?? -1];
-      for await (const batch of readBatches(
-        converter.source,
-        scope,
-        progressReporter(options, 'importing', at, files.length),
-      )) {
+      const onProgress = progressReporter(options, 'importing', at, files.length);
+      const stretches = readStretches(converter, context, threads, onProgress);
+      for await (const group of groupBatches(stretches, scope, converter.source.heading)) {
         await writing;
-        writing = writer.store(converter, batch);
+        writing = writer.store(converter, group).then(() => group.free());
         // A failure is thrown by the next `await writing`. Until then, it must not count as unhandled.
         writing.catch(() => {});
       }
@@ -112,6 +120,18 @@ async function storeRows(
     throw new TallyhouseError('internal', message, {}, error);
   }
   return { accepted: writer.accepted, duplicates: writer.duplicates };
+}
+
+async function* readStretches(
+  converter: Converter,
+  { times }: ImportContext,
+  threads: PieceThreads,
+  onProgress: OnProgress,
+): AsyncGenerator<Stretch> {
+  for await (const rows of readInPieces(converter.source, threads, () => converter.makeTask(), onProgress)) {
+    if ('result' in rows) times.zone.hasMetRepeatedTime ||= rows.result.hasMetRepeatedTime;
+    yield 'result' in rows ? new EncodedRows(rows) : rows;
+  }
 }
 
 function summarize(

@@ -17,6 +17,7 @@ import { rebuildSchema } from './known-columns.js';
 import { type MappedColumn, type Mapping, mapColumns } from './mapping.js';
 import type { ImportOptions } from './options.js';
 import { type Survey, surveyFile } from './survey.js';
+import type { PieceThreads } from './threads/piece-threads.js';
 
 const REQUESTS_AT_ONCE = 32;
 const NO_MAPPING: Mapping = { columns: new Map(), write: {}, schema: EMPTY_SCHEMA };
@@ -45,6 +46,7 @@ export async function planImport(
   sources: readonly Source[],
   target: ImportTarget | undefined,
   options: ImportOptions,
+  threads: PieceThreads,
 ): Promise<Plan> {
   const { namespace } = options;
   const nowMs = Date.now();
@@ -64,7 +66,7 @@ export async function planImport(
     for (const name of wholeNames) source.keepWhole?.(name);
     const survey = await surveyFile(
       source,
-      { options, times: context.times, schema, namespaces: names },
+      { options, times: context.times, schema, namespaces: names, threads },
       progressReporter(options, 'checking', at, sources.length),
     );
     if (survey.rows > 0) surveys.push(survey);

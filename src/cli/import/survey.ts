@@ -1,65 +1,30 @@
 /** The first pass over a file. It learns what each column holds before anything is stored. */
 import { count } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
-import { checkNamespace, INDEX_BYTES_MAX } from '../../base/model/row.js';
+import { checkNamespace } from '../../base/model/row.js';
 import type { Schema } from '../../base/model/schema.js';
 import { refusal, rowErrorIn } from '../../formats/files/refusal.js';
 import { SLOTS_COLUMN } from '../../formats/files/slots-column.js';
 import type { OnProgress, Source } from '../../formats/reader.js';
 import { type Cell, isBlank, type TableRow } from '../../formats/reader.js';
-import { ColumnSurvey } from '../../formats/values/column-survey.js';
 import { folded } from '../../formats/values/names.js';
-import type { DecimalMark } from '../../formats/values/numbers.js';
-import type { TimeReader } from '../../formats/values/time-reader.js';
+import type { DayOrder, TimeReader } from '../../formats/values/time-reader.js';
 import type { TimeSurvey } from '../../formats/values/time-survey.js';
-import { TypeTally } from '../../formats/values/type-tally.js';
+import { mostBytesOf } from './cell-size.js';
 import type { ImportOptions } from './options.js';
 import { findRoles, guessedTimeAdvice, type Roles, timeCellOf } from './roles.js';
+import { SurveyedColumn } from './surveyed-column.js';
+import type { PieceThreads } from './threads/piece-threads.js';
+import type { RowRules } from './threads/plain-rows.js';
+import { type PlainRun, readInPieces } from './threads/read-in-pieces.js';
+import type { SurveyedPiece, SurveyTask } from './threads/survey-piece.js';
 import { TimeRange } from './time-range.js';
 
 const NAMESPACES_MAX = 100_000;
 const SAMPLE_ROWS = 1000;
 const KEPT_ROWS = 5;
 const SAMPLE_LENGTH_MAX = 4 * 1024 * 1024;
-/** No value but text takes more, also as text. */
-const SCALAR_BYTES = 32;
-const SAMPLE_INTERVAL = /^[1-9]\d{0,8}$/;
 const NO_ROLES: Roles = { time: undefined, clock: undefined, namespace: undefined, exported: undefined };
-
-/** What one column of one file holds. */
-export class SurveyedColumn {
-  /** Its cells that are text. */
-  readonly text: ColumnSurvey;
-  /** Its values, if the format has types. */
-  readonly values = new TypeTally();
-  /** Whether every cell could be an `index1` or an `event_id`. */
-  fitsKey = true;
-  fitsSampleInterval: boolean;
-  readonly #isTyped: boolean;
-
-  constructor(name: string, isTyped: boolean, mark: DecimalMark | undefined, times: TimeReader) {
-    this.text = new ColumnSurvey(mark, times);
-    this.fitsSampleInterval = name.toLowerCase() === '_sample_interval';
-    this.#isTyped = isTyped;
-  }
-
-  get hasValues(): boolean {
-    return this.text.cells > 0 || this.values.type !== undefined || this.values.hasUnstorable;
-  }
-
-  take(cell: NonNullable<Cell>, row: TableRow): void {
-    if (this.#isTyped) this.values.take(cell, row);
-    this.fitsSampleInterval &&= SAMPLE_INTERVAL.test(String(cell));
-    if (typeof cell !== 'string') {
-      this.fitsKey &&= !Array.isArray(cell);
-      return;
-    }
-    this.text.take(cell, row);
-    this.fitsKey &&=
-      (3 * cell.length <= INDEX_BYTES_MAX || Buffer.byteLength(cell) <= INDEX_BYTES_MAX) &&
-      (!this.#isTyped || cell.isWellFormed());
-  }
-}
 
 /** What the files of one import are surveyed with. */
 export interface SurveyContext {
@@ -69,6 +34,7 @@ export interface SurveyContext {
   readonly schema: Schema;
   /** Takes the values of the `namespaceFrom` column. */
   readonly namespaces: Set<string>;
+  readonly threads: PieceThreads;
 }
 
 export class Survey {
@@ -86,6 +52,8 @@ export class Survey {
   /** The position of the event's time, unless it may also go to another column. */
   readonly #onlyTimeAt: number | undefined;
   readonly #namespaces: Set<string>;
+  /** How many of the last piece's other cells have been taken. */
+  #othersTaken = 0;
 
   constructor(source: Source, first: readonly TableRow[], context: SurveyContext) {
     const { options, times, schema, namespaces } = context;
@@ -118,6 +86,54 @@ export class Survey {
       if (problem === undefined) this.#takeCells(row);
       else if (this.#options.rejects === undefined) throw this.#badRow(row, problem);
     }
+  }
+
+  /** Undefined if threads cannot read the file. `order` is that of the event's time, once it is known. */
+  makeRules(order: DayOrder | undefined): RowRules | undefined {
+    const { source, roles } = this;
+    if (source.lines === undefined || roles.clock !== undefined || roles === NO_ROLES) return undefined;
+    return {
+      syntax: source.lines.syntax(),
+      timeAt: roles.time ?? -1,
+      namespaceAt: roles.namespace ?? -1,
+      slotsAt: roles.exported?.at ?? -1,
+      timezone: this.#options.timezone,
+      dateFormat: this.#options.dateFormat,
+      order,
+      nowMs: this.#times.nowMs,
+    };
+  }
+
+  makeTask(): SurveyTask | undefined {
+    const rules = this.makeRules(undefined);
+    const columns = this.columns.map(({ usualCells }, at) => ({
+      ...usualCells,
+      all: at === this.#onlyTimeAt,
+    }));
+    return rules && { kind: 'survey', rules, columns };
+  }
+
+  takePlain({ result, from, to, place }: PlainRun<SurveyedPiece>): void {
+    if (from === 0) this.#takeTotals(result);
+    const { rows, positions, cells } = result.others;
+    for (; (rows[this.#othersTaken] ?? to) < to; this.#othersTaken++) {
+      const at = this.#othersTaken;
+      const offset = (rows[at] as number) - from;
+      const line = place.line === undefined ? undefined : place.line + offset;
+      const row = { row: place.row + offset, line, text: undefined, cells: [], problem: undefined };
+      this.columns[positions[at] as number]?.take(cells[at] as NonNullable<Cell>, row);
+    }
+    this.rows += to - from;
+  }
+
+  /** What all the plain rows of a piece show together. */
+  #takeTotals(piece: SurveyedPiece): void {
+    this.#othersTaken = 0;
+    for (const [at, counts] of piece.counts.entries()) this.columns[at]?.countUsual(counts);
+    for (const name of piece.namespaces) this.#takeNamespace(this.roles.namespace as number, name);
+    this.time?.takeRange(piece.earliestMs, piece.latestMs);
+    this.rowBytesMax = Math.max(this.rowBytesMax, piece.rowBytesMax);
+    this.#times.zone.hasMetRepeatedTime ||= piece.hasMetRepeatedTime;
   }
 
   #checkTimeAndNamespace(row: TableRow): FieldError | undefined {
@@ -173,14 +189,6 @@ function isOnlyTime(column: string, { options, schema }: SurveyContext): boolean
   return options.namespace !== undefined && !names.map(folded).includes(folded(column));
 }
 
-/** Text may be read as a list, where `1,` takes 16 bytes. A list may be stored as JSON, where a character takes 6. */
-function mostBytesOf(cell: unknown): number {
-  if (typeof cell === 'string') return SCALAR_BYTES + (cell[0] === '[' ? 8 : 3) * cell.length;
-  return Array.isArray(cell)
-    ? cell.reduce((sum, item) => sum + 2 * mostBytesOf(item), SCALAR_BYTES)
-    : SCALAR_BYTES;
-}
-
 export function badRowError(
   source: Source,
   { row, line }: TableRow,
@@ -204,7 +212,11 @@ export async function surveyFile(
     started.take(first.splice(0));
     return started;
   };
-  for await (const rows of source.read(onProgress)) {
+  for await (const rows of readInPieces(source, context.threads, () => survey?.makeTask(), onProgress)) {
+    if ('result' in rows) {
+      survey?.takePlain(rows);
+      continue;
+    }
     if (survey !== undefined) {
       survey.take(rows);
       continue;

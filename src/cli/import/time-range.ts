@@ -34,6 +34,14 @@ export class TimeRange {
     this.#lastGood = cell;
   }
 
+  /** Takes the range of times that are the same in either order. */
+  takeRange(earliestMs: number, latestMs: number): void {
+    for (const timeMs of [earliestMs, latestMs]) {
+      this.#widen('dmy', timeMs);
+      this.#widen('mdy', timeMs);
+    }
+  }
+
   /** A time that does not exist makes both bounds NaN. */
   #widen(order: DayOrder, timeMs: number): void {
     this.earliest[order] = Math.min(this.earliest[order], timeMs);

@@ -11,6 +11,7 @@ import { sharedServer } from '../../support/http.js';
 import { answerWithoutEnd, listenWith } from '../../support/listen.js';
 import { TOKEN } from '../../support/processes.js';
 import { countOf, DAY, failureOf, NOW, rowsOf, sharedStore, tempDirectory } from '../../support/store.js';
+import { lower } from '../../support/thresholds.js';
 import { importerFor, importFiles, newNamespace } from './support.js';
 
 const shared = sharedStore();
@@ -49,6 +50,7 @@ describe('an import', () => {
 
   test('cuts long rows into batches of 2 MiB, also past the 4 MiB that it samples', async () => {
     // Crosses 'batches BATCH_LENGTH', 'survey SAMPLE_LENGTH_MAX'.
+    lower({ 'batches BATCHES_PER_GROUP': 1 });
     const target = notingWrites();
     const { accepted } = await importerFor({ store: target })(
       `n,text\n${lines(600, (at) => `${at},${'x'.repeat(10_000)}`)}`,

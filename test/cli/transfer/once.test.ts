@@ -8,6 +8,7 @@ import { remoteStore } from '../../../src/api/remote/remote-store.js';
 import { TallyhouseError } from '../../../src/index.js';
 import { sharedServer } from '../../support/http.js';
 import { TOKEN } from '../../support/processes.js';
+import { Random, scaled, seedFor } from '../../support/random.js';
 import {
   countOf,
   DAY,
@@ -18,6 +19,7 @@ import {
   rowsOf,
   tempDirectory,
 } from '../../support/store.js';
+import { lower } from '../../support/thresholds.js';
 import { fileWith, importerFor, importFiles, newNamespace } from './support.js';
 
 const shared = sharedServer();
@@ -69,29 +71,64 @@ test.each(['n\n1\n9\n3\n', 'n\n1\n9\n3\n4\n', 'n\n1\n2\n'])(
 
 test('an import whose answer was lost in mid-file goes on after a restart, a year later', async () => {
   // Crosses 'batches BATCH_ROWS'.
+  lower({ 'batches BATCHES_PER_GROUP': 2 });
   const directory = tempDirectory();
-  const path = fileWith(`ns,n\n${'a,1\nb,1\n'.repeat(10_000)}`);
+  const path = fileWith(`ns,n\n${'a,1\nb,1\n'.repeat(20_000)}`);
   const first = await openStore(directory);
   let writes = 0;
   const failing = {
     namespace: first.namespace,
     async write(...request) {
       const result = await first.write(...request);
-      if (++writes === 2) throw new TallyhouseError('internal', 'The line broke.');
+      if (result.accepted > 0 && ++writes === 2) throw new TallyhouseError('internal', 'The line broke.');
       return result;
     },
   };
   const options = { namespaceFrom: 'ns' };
   expect((await failureOf(importFiles(failing, [path], options))).message).toContain(
-    'stopped after storing 8,192 rows',
+    'stopped after storing 16,384 rows',
   );
   await first.close();
   const second = await openStore(directory, { host: hostAt(NOW + 365 * DAY) });
-  expect(await importFiles(second, [path], options)).toMatchObject({ duplicates: 2 * 8192 });
+  expect(await importFiles(second, [path], options)).toMatchObject({ duplicates: 4 * 8192 });
   expect(await rowsOf(second, 'SELECT ns, sum(n) FROM _all GROUP BY ns ORDER BY ns')).toEqual([
-    ['a', 10_000],
-    ['b', 10_000],
+    ['a', 20_000],
+    ['b', 20_000],
   ]);
+});
+
+test('a growing file counts once, however earlier imports joined its batches and wherever they stopped', async () => {
+  const random = new Random(seedFor('import in groups'));
+  lower({ 'batches BATCH_ROWS': 4 });
+  for (let run = 0; run < scaled(8); run++) {
+    const namespace = newNamespace();
+    const options = random.pick([{ namespace }, { namespaceFrom: 'ns' }]);
+    const upgradedAt = random.int(1, 6);
+    let rows = 0;
+    for (let left = 5; left >= 0; left--) {
+      rows += random.pick([1, 4, random.int(1, 30)]);
+      const path = fileWith(
+        `ns,n\n${Array.from({ length: rows }, (_, n) => `${namespace},${n}\n`).join('')}`,
+      );
+      // Release 0.1 sent each batch by itself, as a group of 1 does. So does a group whose body is too large.
+      lower({
+        'batches BATCHES_PER_GROUP': left >= upgradedAt ? 1 : 3,
+        'batch-writer JOINED_BYTES_MAX': random.pick([200, 1e6]),
+      });
+      let writesLeft = left === 0 ? Infinity : random.int(1, 20);
+      async function write(...request) {
+        const result = await shared.store.write(...request);
+        if (--writesLeft === 0) throw new TallyhouseError('internal', 'The line broke.');
+        return result;
+      }
+      await importFiles({ namespace: shared.store.namespace, write }, [path], options).catch((error) =>
+        expect(error.message).toContain('The line broke.'),
+      );
+    }
+    expect(await rowsOf(shared.store, `SELECT count(), uniqExact(n) FROM ${namespace}`)).toEqual([
+      [`${rows}`, `${rows}`],
+    ]);
+  }
 });
 
 test('--id leaves out the rows that another file has brought', async () => {
