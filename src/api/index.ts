@@ -18,6 +18,8 @@ export type { Format } from '../db/query/formats.js';
 export type { QueryOptions, ResultStream, StreamOptions } from '../db/query/query-runner.js';
 export type { QueryInfo } from '../db/query/results.js';
 export type { ParameterValue, QueryParameters } from '../db/sql/parameters.js';
+export type { ViewInfo } from '../db/views/operations.js';
+export type { ViewDefinition } from '../db/views/view-definition.js';
 export type { HistoryFilter } from '../features/alerts/alert-history.js';
 export type { AlertDefinition, AlertInfo } from '../features/alerts/alert-rules.js';
 export type { AlertEvent, FiringInfo } from '../features/alerts/results.js';

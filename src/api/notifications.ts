@@ -1,5 +1,6 @@
 /** Connects the features that notify: what each kind of alert checks, and where alerts and statements are delivered. */
 
+import { actorOfOwner } from '../db/access/teams.js';
 import type { QueryRunner } from '../db/query/query-runner.js';
 import { SYSTEM_ACTOR, SystemReader } from '../db/query/system-reader.js';
 import { readAlertEvents } from '../features/alerts/alert-history.js';
@@ -19,6 +20,7 @@ import type { Channel } from '../features/webhooks/deliveries.js';
 import { findUndelivered } from '../features/webhooks/delivery-list.js';
 import { type WebhookFeed, webhookChannels } from '../features/webhooks/webhook-channels.js';
 import { type StoreWith, withSnapshot } from '../storage/interfaces.js';
+import { runAs } from './operations.js';
 
 export function createAlertWatch(
   store: StoreWith<'env' | 'metastore'>,
@@ -37,7 +39,8 @@ export function createAlertWatch(
       _stalled: instruments.stalls.stalls(settings.jobStallMs),
     }),
     of(alert) {
-      if (alert.kind === 'sql') return checkSql(queries, alert.sql, signal);
+      const actor = alert.owner === undefined ? SYSTEM_ACTOR : actorOfOwner(alert.owner);
+      if (alert.kind === 'sql') return runAs(actor, () => checkSql(queries, actor, alert.sql, signal));
       if (alert.kind === 'spend') return spend.check(alert);
       return withSnapshot(metastore, (snapshot) =>
         checkFraud(reader.at(snapshot), snapshot.state, host.clock.now(), alert),

@@ -17,7 +17,6 @@ import { Attacher } from '../features/attach/attacher.js';
 import { UpstreamServers } from '../features/attach/upstream/upstream-servers.js';
 import { Balances } from '../features/billing/balances/balances.js';
 import { BillingJob } from '../features/billing/job/billing-job.js';
-import { requireMeteredNamesKept } from '../features/billing/meters/meter-columns.js';
 import { requireOnlyAddsUsage } from '../features/billing/meters/untrusted-writes.js';
 import { decideMode } from '../features/billing/stripe/modes.js';
 import type { StripeAccount } from '../features/billing/stripe/stripe-client.js';
@@ -39,10 +38,12 @@ import { storagePolicyOf } from '../storage/state/records.js';
 import { Store } from '../storage/store.js';
 import { applyStep } from './apply/apply-steps.js';
 import { alertStep, meterStep } from './apply/configuration.js';
+import { viewStep } from './apply/view-steps.js';
 import { createEngines } from './engines.js';
 import { createAlertWatch, createStripeChannel, listChannels } from './notifications.js';
 import type { Services } from './services.js';
 import { createSession, type Session } from './session.js';
+import { requireAllowedChanges } from './team-bounds.js';
 import { resolveWorld, WORLD_OPTIONS, type WorldOptions } from './world.js';
 
 export interface OpenOptions extends WorldOptions, StorageOptions {
@@ -183,9 +184,12 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     deliveries,
     stripe,
     attacher,
-    checkNames: requireMeteredNamesKept,
+    checkChanges: requireAllowedChanges,
     applyMeter: (actor, name, definition) => applyStep(services, actor, () => meterStep(name, definition)),
-    applyAlert: (actor, name, definition) => applyStep(services, actor, () => alertStep(name, definition)),
+    applyAlert: (actor, name, definition) =>
+      applyStep(services, actor, () => alertStep(actor, name, definition)),
+    applyView: (actor, name, definition) =>
+      applyStep(services, actor, () => viewStep(actor, name, definition)),
   };
   let closing: Promise<void> | undefined;
 

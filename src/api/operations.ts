@@ -3,13 +3,14 @@
 import type { z } from 'zod';
 import type { Media, PathValues, RouteText } from '../base/contract/route.js';
 import { type ErrorType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
-import { type Actor, OWNER, requireAdmin, requireBilling } from '../db/access/actor.js';
+import { type Actor, OWNER, requireAdmin, requireBilling, requireManager } from '../db/access/actor.js';
 import { noteInAudit } from '../db/access/audit-note.js';
 import { TOKEN_OPERATIONS } from '../db/access/operations.js';
 import { MAINTENANCE_OPERATIONS } from '../db/maintenance/operations.js';
 import { NAMESPACE_OPERATIONS } from '../db/namespaces/operations.js';
 import type { Answered, Context, Operation } from '../db/operation.js';
 import { QUERY_OPERATIONS } from '../db/query/operations.js';
+import { VIEW_OPERATIONS } from '../db/views/operations.js';
 import { ALERT_OPERATIONS } from '../features/alerts/operations.js';
 import { ATTACH_OPERATIONS } from '../features/attach/operations.js';
 import { BALANCE_OPERATIONS } from '../features/billing/balances/operations.js';
@@ -33,6 +34,7 @@ import type { Services } from './services.js';
 type Operations = typeof QUERY_OPERATIONS &
   typeof NAMESPACE_OPERATIONS &
   typeof COLUMN_OPERATIONS &
+  typeof VIEW_OPERATIONS &
   typeof TOKEN_OPERATIONS &
   typeof MAINTENANCE_OPERATIONS &
   typeof CLUSTER_OPERATIONS &
@@ -60,6 +62,7 @@ const OPERATIONS: Operations = {
   ...QUERY_OPERATIONS,
   ...NAMESPACE_OPERATIONS,
   ...COLUMN_OPERATIONS,
+  ...VIEW_OPERATIONS,
   ...TOKEN_OPERATIONS,
   ...MAINTENANCE_OPERATIONS,
   ...CLUSTER_OPERATIONS,
@@ -172,6 +175,7 @@ export function callOperation(
 ): Promise<unknown> {
   return runAs(context.actor, async (actor) => {
     if (access === 'billing') requireBilling(actor);
+    else if (access === 'manager') requireManager(actor);
     else if (access !== 'tenant') requireAdmin(actor);
     if (audit !== undefined && !(audit.onlyWithToken && actor === OWNER)) {
       const target = audit.target?.(...args) ?? '';

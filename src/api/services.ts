@@ -4,6 +4,7 @@ import type { Tokens } from '../db/access/tokens.js';
 import type { Admission } from '../db/ingest/admission.js';
 import type { NamespaceChanges } from '../db/namespaces/namespace-changes.js';
 import type { QueryRunner } from '../db/query/query-runner.js';
+import type { ViewDefinition } from '../db/views/view-definition.js';
 import type { AlertDefinition } from '../features/alerts/alert-rules.js';
 import type { AlertWatch } from '../features/alerts/alert-watch.js';
 import type { Attacher } from '../features/attach/attacher.js';
@@ -33,7 +34,8 @@ export interface Services {
   /** Undefined without a key. */
   readonly stripe: StripeChannel | undefined;
   readonly attacher: Attacher;
-  readonly checkNames: (state: State, namespace: string, changes: NamespaceChanges) => void;
+  readonly checkChanges: (state: State, actor: Actor, namespace: string, changes: NamespaceChanges) => void;
   readonly applyMeter: (actor: Actor, name: string, definition: MeterDefinition) => Promise<unknown>;
+  readonly applyView: (actor: Actor, name: string, definition: ViewDefinition) => Promise<unknown>;
   readonly applyAlert: (actor: Actor, name: string, definition: AlertDefinition) => Promise<unknown>;
 }

@@ -25,6 +25,7 @@ import { statementCommand } from './commands/statement-commands.js';
 import { storageCommands } from './commands/storage-commands.js';
 import { takeOverCommand } from './commands/take-over-command.js';
 import { tokenCommand } from './commands/token-commands.js';
+import { viewCommand } from './commands/view-commands.js';
 import { voidCommands } from './commands/void-commands.js';
 import { applyStoreVariables } from './connection.js';
 
@@ -53,6 +54,7 @@ export function newProgram(): Command {
     'Tenants and retention:': [
       namespaceCommand(),
       columnCommand(),
+      viewCommand(),
       tokenCommand(),
       ...storageCommands(),
       holdCommand(),

@@ -49,10 +49,10 @@ export interface Operation<
   readonly operationId?: string;
   readonly summary: string;
   /**
-   * By default `admin`. With `billing` a token with that right may call it too, and with `tenant` any token. `run` must
+   * By default `admin`. With `billing` or `manager` a token with that right may call it too, and with `tenant` any token. `run` must
    * then keep each to what is its own.
    */
-  readonly access?: 'admin' | 'billing' | 'tenant';
+  readonly access?: 'admin' | 'billing' | 'manager' | 'tenant';
   /** By default the leader. */
   readonly answeredBy?: AnsweredBy;
   /** A `route` that has no method in the library, or a `method` whose route another operation serves. */

@@ -90,12 +90,13 @@ function describeParameters({ path, options, optionPrefix, headers = {} }: Route
 }
 
 function describeOperation(route: Route): object {
-  const { name, summary, isForAdmins, isForBilling, answer } = route;
+  const { name, summary, isForAdmins, isForBilling, isForManagers, answer } = route;
   const body = route.json ?? route.media;
   return {
     operationId: name,
     summary,
     ...(isForAdmins && { description: "It needs an admin's token." }),
+    ...(isForManagers && { description: "It needs an admin's token, or one with manage." }),
     ...(isForBilling && { description: "It needs an admin's token, or one with billing." }),
     parameters: describeParameters(route),
     ...(body && {

@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import type { z } from 'zod';
-import { requireAdmin } from '../api/access.js';
+import { requireAdmin, requireManager } from '../api/access.js';
 import type { AnsweredBy, HttpMethod, Media } from '../base/contract/route.js';
 import { checkObject } from '../base/errors/checked-object.js';
 import { unknownOption } from '../base/errors/known-options.js';
@@ -33,6 +33,8 @@ interface RouteDefinition<Options extends z.ZodObject, Json extends z.ZodObject>
   readonly isForAdmins?: boolean;
   /** For admins, and for tokens with `billing`. Its handler checks that. */
   readonly isForBilling?: boolean;
+  /** For admins, and for tokens with `manage`. */
+  readonly isForManagers?: boolean;
   /** By default the leader. */
   readonly answeredBy?: AnsweredBy;
   /** The options in the URL's query. */
@@ -68,6 +70,7 @@ export async function answerRoute(
   backend: Backend,
 ): Promise<unknown> {
   if (definition.isForAdmins) requireAdmin(request.session.actor());
+  if (definition.isForManagers) requireManager(request.session.actor());
   const options = readOptions(definition, request.options);
   const json = definition.json && (await checkedBody(definition.json, definition.jsonBytesMax, request));
   const at = (name: string): string => (reply.request.params as Record<string, string>)[name] as string;

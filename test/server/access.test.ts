@@ -18,13 +18,13 @@ const create = async (request) => (await shared.send('POST', '/v1/tokens', JSON.
 
 test('every route needs a token, and those for admins refuse a tenant', async () => {
   const { token } = await create({ read: ['*'], write: ['*'] });
-  for (const { method, path, isForAdmins, isForBilling } of ROUTES) {
+  for (const { method, path, isForAdmins, isForBilling, isForManagers } of ROUTES) {
     const statusWith = async (headers) =>
       (await fetch(shared.url + path.replace(/\{\w+\}/g, 'web'), { method, headers })).status;
     expect([path, await statusWith({}), (await statusWith(bearer(token))) === 403]).toEqual([
       path,
       401,
-      isForAdmins === true || isForBilling === true,
+      isForAdmins === true || isForBilling === true || isForManagers === true,
     ]);
   }
 });

@@ -3,7 +3,7 @@ import { slicedFromEntries } from '../../base/jobs/sliced-json.js';
 import { inOneStep, inSlices, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { shortensRetention } from '../../base/model/retention.js';
 import { timeText } from '../../base/model/time.js';
-import type { Actor } from '../../db/access/actor.js';
+import { type Actor, mayManage } from '../../db/access/actor.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import { SYSTEM_ACTOR, SystemReader } from '../../db/query/system-reader.js';
 import type { BillingJob } from '../../features/billing/job/billing-job.js';
@@ -72,7 +72,11 @@ function applySteps(
   }: { dryRun?: boolean; place?: (error: unknown, step: Step) => unknown },
 ): Promise<{ changes: ConfigurationChange[]; unchanged: number; before: State; after: State }> {
   const { clock } = store.env.host;
-  return billing.between(async (rollUpFirst) => {
+  // A manager changes nothing that billing reads, so it takes no turn, and cannot hold up the bills.
+  const inTurn: BillingJob['between'] = actor.admin
+    ? (work) => billing.between(work)
+    : (work) => work(async () => {});
+  return inTurn(async (rollUpFirst) => {
     const changes: ConfigurationChange[] = [];
     const due: Step[] = [];
     const outcome = await withSnapshot(store.metastore, async ({ state: before, head }) => {
@@ -83,12 +87,14 @@ function applySteps(
       const readerAt = (at: State): SystemReader =>
         new SystemReader(
           queries,
-          { ...SYSTEM_ACTOR, id: actor.id, tenant: actor.tenant },
+          actor.admin
+            ? { ...SYSTEM_ACTOR, id: actor.id, tenant: actor.tenant }
+            : { ...actor, read: actor.manage ?? [] },
           { snapshot: { state: at, head, release() {} } },
         );
       for (const step of steps) {
         try {
-          if (step.load !== undefined) await step.load(readerAt(state), state);
+          if (step.load !== undefined) await step.load(readerAt(state), state, readerAt);
           const decision = await inSlices(
             clock,
             inOneStep(() => step.decide(state, time)),
@@ -141,14 +147,17 @@ export async function applyConfiguration(
   const { changes, unchanged, before, after } = await applySteps(
     services,
     actor,
-    (state) => planSteps(state, configuration),
+    (state) => planSteps(state, actor, configuration),
     { dryRun, place: withFieldPath },
   );
   if (!dryRun && after.erasures !== before.erasures) services.purger.schedule();
   const { clock } = services.store.env.host;
   const assumed = await inSlices(clock, shorteningPolicies(changes, configuration, before, after), actor);
+  const isShown = (name: string): boolean => mayManage(actor, name);
   const sweep =
-    assumed === undefined ? null : await services.sweeper.preview((state) => assuming(state, assumed));
+    assumed === undefined
+      ? null
+      : await services.sweeper.preview((state) => assuming(state, assumed), isShown);
   return { dryRun, changes, unchanged, sweep };
 }
 

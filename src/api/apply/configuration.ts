@@ -1,4 +1,4 @@
-/** Namespaces, meters, plans, customers and alerts in one document. It adds and changes, and never removes. */
+/** Namespaces, views, meters, plans, customers and alerts in one document. What it does not name stays as it is. */
 
 import { z } from 'zod';
 import { invalidField } from '../../base/errors/checked-object.js';
@@ -7,9 +7,16 @@ import { keysOf } from '../../base/jobs/sliced-json.js';
 import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { GLOB, isPattern, matchesAny } from '../../base/model/globs.js';
 import { describeSlot } from '../../base/model/schema.js';
+import { type Actor, requireManaged } from '../../db/access/actor.js';
 import type { NamespaceChanges } from '../../db/namespaces/namespace-changes.js';
 import { NAMESPACE_CHANGES, namespaceDecision } from '../../db/namespaces/namespace-changes.js';
-import { ALERT_DEFINITION, type AlertDefinition, decideAlert } from '../../features/alerts/alert-rules.js';
+import { VIEW_DEFINITION, type ViewDefinition } from '../../db/views/view-definition.js';
+import {
+  ALERT_DEFINITION,
+  type AlertDefinition,
+  decideAlert,
+  infoOfAlert,
+} from '../../features/alerts/alert-rules.js';
 import { requireSelect } from '../../features/alerts/sql-check.js';
 import {
   BILLING_CHANGES,
@@ -18,7 +25,6 @@ import {
   billingSettingsOf,
 } from '../../features/billing/billing-policy.js';
 import { requireRunnable } from '../../features/billing/meters/check-meter.js';
-import { requireMeteredNamesKept } from '../../features/billing/meters/meter-columns.js';
 import type { MeterDefinition } from '../../features/billing/meters/meter-definition.js';
 import { METER_DEFINITION, parseMeasure } from '../../features/billing/meters/meter-definition.js';
 import { infoOfMeter, meterDecision } from '../../features/billing/meters/meters.js';
@@ -29,6 +35,7 @@ import { type Decide, stateAfter } from '../../storage/decision.js';
 import { explicitDedupWindowMs, weightOf } from '../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { COLUMN_MENDS, type ColumnMends, listDropSteps, listRenameSteps } from '../columns/column-steps.js';
+import { requireAllowedChanges } from '../team-bounds.js';
 import {
   CUSTOMER_CONFIGURATION,
   type CustomerConfiguration,
@@ -36,14 +43,19 @@ import {
   orderCustomers,
   releaseStep,
 } from './customer-steps.js';
+import { listDefaultSteps } from './default-steps.js';
 import { differences } from './differences.js';
 import { type Step, withFieldPath } from './step.js';
+import { listViewSteps } from './view-steps.js';
 
 type ByName<Definition> = Readonly<Record<string, Definition>>;
 
 export interface Configuration {
   /** By name, or by a pattern for those that exist. A name wins over a pattern, and a later pattern over an earlier. */
   readonly namespaces?: ByName<NamespaceChanges & ColumnMends>;
+  /** By pattern, for the namespaces that are created later. A later pattern wins over an earlier, and `null` removes one. */
+  readonly namespaceDefaults?: ByName<NamespaceChanges | null>;
+  readonly views?: ByName<ViewDefinition>;
   readonly meters?: ByName<MeterDefinition>;
   readonly plans?: ByName<PlanDefinition>;
   /** By subject. */
@@ -54,6 +66,8 @@ export interface Configuration {
 
 export const CONFIGURATION = z.strictObject({
   namespaces: z.record(z.string(), NAMESPACE_CHANGES.extend(COLUMN_MENDS)).optional(),
+  namespaceDefaults: z.record(z.string(), NAMESPACE_CHANGES.nullable()).optional(),
+  views: z.record(z.string(), VIEW_DEFINITION).optional(),
   meters: z.record(z.string(), METER_DEFINITION).optional(),
   plans: z.record(z.string(), PLAN_DEFINITION).optional(),
   customers: z.record(z.string(), CUSTOMER_CONFIGURATION).optional(),
@@ -82,12 +96,15 @@ export function meterStep(name: string, definition: MeterDefinition): Step {
   };
 }
 
-export function alertStep(name: string, definition: AlertDefinition): Step {
+export function alertStep(actor: Actor, name: string, definition: AlertDefinition): Step {
   return {
     kind: 'alert',
     name,
-    decide: decideAlert(name, definition),
-    view: ({ alerts }) => alerts.get(name),
+    decide: decideAlert(actor, name, definition),
+    view({ alerts }) {
+      const alert = alerts.get(name);
+      return alert && { ...infoOfAlert(alert), name: null };
+    },
     check: async (reader) =>
       definition.sql === undefined ? undefined : requireSelect(reader, definition.sql),
   };
@@ -99,7 +116,7 @@ function planStep(name: string, definition: PlanDefinition): Step {
   return { kind: 'plan', name, decide: planDecision(name, definition), view };
 }
 
-function namespaceStep(name: string, changes: NamespaceChanges): Step {
+function namespaceStep(actor: Actor, name: string, changes: NamespaceChanges): Step {
   const view = (state: State): object | undefined => {
     const namespace = findNamespace(state, name);
     if (namespace === undefined) return undefined;
@@ -120,7 +137,7 @@ function namespaceStep(name: string, changes: NamespaceChanges): Step {
   };
   const decide: Decide = (state, time) => {
     const decision = namespaceDecision(state, name, changes);
-    requireMeteredNamesKept(state, name, changes);
+    requireAllowedChanges(state, actor, name, changes);
     const after = stateAfter(state, decision, time);
     return view(state) !== undefined && differences(view(state), view(after)).length === 0
       ? undefined
@@ -158,16 +175,28 @@ export function* expandPatterns(
   return merged;
 }
 
+function requireOwnSections(
+  actor: Actor,
+  { namespaces = {}, views, alerts, ...others }: Configuration,
+): void {
+  const [section] = Object.entries(others).find(([, given]) => given !== undefined) ?? [];
+  if (section !== undefined) throw invalidField(section, 'only an admin may set it.', 'forbidden');
+  for (const target of keysOf(namespaces)) requireManaged(actor, target);
+}
+
 /** Orders the steps so that each follows those that it may refer to: a plan follows its meters, for example. */
-export function* planSteps(state: State, configuration: Configuration): Sliced<Step[]> {
+export function* planSteps(state: State, actor: Actor, configuration: Configuration): Sliced<Step[]> {
   const {
     namespaces = {},
+    namespaceDefaults = {},
+    views = {},
     meters,
     plans,
     customers,
     billing,
     alerts,
   } = yield* checkDocument(CONFIGURATION, configuration);
+  if (!actor.admin) requireOwnSections(actor, configuration);
   const each = <Definition, Made>(
     kind: Step['kind'],
     all: ByName<Definition> = {},
@@ -182,15 +211,17 @@ export function* planSteps(state: State, configuration: Configuration): Sliced<S
       }
     });
   const namespaceChanges = yield* expandPatterns(state, namespaces);
-  const steps = yield* slicedMap(namespaceChanges, ([name, changes]) => namespaceStep(name, changes));
+  const steps = yield* slicedMap(namespaceChanges, ([name, changes]) => namespaceStep(actor, name, changes));
   const { releasing, ordered } = yield* orderCustomers(state, customers ?? {});
   const ofCustomers = (yield* each('customer', customers, customerSteps, ordered)).flat();
   const ofTargets = (stepsOf: (target: string, given: ColumnMends) => Step[]): Sliced<Step[][]> =>
     slicedMap(keysOf(namespaces), (target) => stepsOf(target, namespaces[target] as ColumnMends));
-  const renames = (yield* ofTargets(listRenameSteps)).flat();
-  const drops = (yield* ofTargets((target, given) => listDropSteps(state, target, given))).flat();
+  const renames = (yield* ofTargets((target, given) => listRenameSteps(actor, target, given))).flat();
+  const drops = (yield* ofTargets((target, given) => listDropSteps(state, actor, target, given))).flat();
   return renames.concat(
+    listDefaultSteps(state, namespaceDefaults),
     steps,
+    yield* listViewSteps(actor, views),
     yield* each('meter', meters, meterStep),
     yield* each('plan', plans, planStep),
     yield* each('customer', customers, releaseStep, releasing),
@@ -199,7 +230,7 @@ export function* planSteps(state: State, configuration: Configuration): Sliced<S
       ? []
       : [{ kind: 'billing', name: '', decide: billingDecision(billing), view: billingSettingsOf }],
     yield* slicedFilter(ofCustomers, ({ kind }) => kind === 'line'),
-    yield* each('alert', alerts, alertStep),
+    yield* each('alert', alerts, (name, definition) => alertStep(actor, name, definition)),
     drops,
   );
 }

@@ -15,7 +15,8 @@ export const APPLY_OPERATIONS = {
   apply: operation({
     route: 'POST /v1/apply',
     summary:
-      'Sets namespaces, meters, plans, customers and alerts from one document, and answers what changed.',
+      'Sets namespaces, views, meters, plans, customers and alerts from one document, and answers what changed.',
+    access: 'manager',
     query: z.object({ dryRun: SWITCH_OPTION }),
     body: CONFIGURATION,
     bodyBytesMax: CONFIGURATION_BYTES_MAX,

@@ -12,7 +12,19 @@ const DIFFERENCE = result({
 export interface Difference extends Result<typeof DIFFERENCE> {}
 
 const CONFIGURATION_CHANGE = result({
-  kind: z.enum(['namespace', 'column', 'meter', 'plan', 'customer', 'grant', 'line', 'billing', 'alert']),
+  kind: z.enum([
+    'namespace',
+    'column',
+    'meter',
+    'plan',
+    'customer',
+    'grant',
+    'line',
+    'billing',
+    'alert',
+    'defaults',
+    'view',
+  ]),
   name: text,
   action: z.enum(['create', 'change']),
   fields: list<Difference>(DIFFERENCE),

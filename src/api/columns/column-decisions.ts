@@ -1,4 +1,4 @@
-/** Renaming and dropping a column. Each is one entry of the log, with the changes to the meters and alerts that name it. */
+/** Renaming and dropping a column. Each is one entry of the log, with the changes to the meters, alerts and views that name it. */
 
 import { hash } from 'node:crypto';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
@@ -12,16 +12,18 @@ import {
   withoutColumns,
   withRenames,
 } from '../../base/model/mend-columns.js';
-import { renameInAlerts, requireNoAlertReads } from '../../features/alerts/alert-columns.js';
+import type { Actor } from '../../db/access/actor.js';
 import { columnsIn } from '../../features/attach/records.js';
 import { dropFromMeters, renameInMeters } from '../../features/billing/meters/meter-columns.js';
-import { requireTenantNamespace } from '../../features/retention/holds.js';
+import { citeHold, requireTenantNamespace } from '../../features/retention/holds.js';
 import type { Decision } from '../../storage/decision.js';
 import { stillAttachedOf } from '../../storage/state/attachments.js';
 import type { ColumnsEntry, NamespaceDefinition } from '../../storage/state/entry.js';
 import { namespacesOfMeter } from '../../storage/state/meter-scope.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
+import { requireOwnColumns } from '../team-bounds.js';
+import { renameInQueries, requireNoQueryReads } from './saved-queries.js';
 
 /** One entry lists all their columns. */
 const RENAMED_NAMESPACES_MAX = 2000;
@@ -58,21 +60,20 @@ export function decideRename(state: State, target: string, from: string, to: str
   const renames = owners.map((namespace) => listRenames(namespace, from, to));
   const all = new Map(renames.flatMap((each) => [...each]));
   const meters = renameInMeters(state, scope, all);
-  const alerts = renameInAlerts(state, scope, all);
+  const { alerts, views } = renameInQueries(state, scope, all);
   // A writer that still sent the old name would start a new column, and its usage would be free.
   const definitions = owners.map((namespace, at) =>
     define(namespace, withRenames(namespace, renames[at] as Map<string, string>, meters.length > 0)),
   );
   return {
-    entry: { kind: 'columns', definitions, put: { meters, alerts } },
+    entry: { kind: 'columns', definitions, put: { meters, alerts, views } },
     acts: [{ action: 'column.rename', target, details: { from, to } }],
   };
 }
 
-function requireDroppable(state: State, namespace: Namespace, slots: readonly AnySlot[]): void {
+function requireDroppable(state: State, actor: Actor, namespace: Namespace, slots: readonly AnySlot[]): void {
   const { name, holds: [hold] = [], tombstones = [], droppedValues = [] } = namespace;
-  if (hold !== undefined)
-    throw conflict(`The hold ${shown(hold.name)} on ${shown(name)} keeps all its columns.`);
+  if (hold !== undefined) throw conflict(`${citeHold(actor, hold)} on ${shown(name)} keeps all its columns.`);
   if (tombstones.some(({ values = [] }) => values.some(({ slot }) => slots.includes(slot))))
     throw conflict('An erasure by that column is not purged yet. Drop it after the purge.');
   if (droppedValues.length >= UNPURGED_DROPS_MAX)
@@ -94,17 +95,19 @@ function requireDroppable(state: State, namespace: Namespace, slots: readonly An
 
 export function decideDrop(
   state: State,
+  actor: Actor,
   target: string,
   column: string,
   reason: string,
   nowMs: number,
 ): ColumnsDecision {
+  requireOwnColumns(state, actor, target, [column]);
   const namespace = requireTenantNamespace(state, target);
   const slots = listDroppedSlots(namespace, column);
-  requireDroppable(state, namespace, slots);
+  requireDroppable(state, actor, namespace, slots);
   const meters = dropFromMeters(state, namespace, slots);
   const names = [...namespace.columns].flatMap(([name, slot]) => (slots.includes(slot) ? name : []));
-  requireNoAlertReads(state, namespace, [...names, ...slots.filter(isSlot)]);
+  requireNoQueryReads(state, namespace, [...names, ...slots.filter(isSlot)]);
   const id = hash('sha256', `${namespace.id} ${state.appliedIndex} ${nowMs}`).slice(0, 16);
   const erasure = { id, namespaceId: namespace.id, namespace: target, column, reason, requestedAt: nowMs };
   return {

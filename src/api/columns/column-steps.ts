@@ -6,6 +6,7 @@ import { shown } from '../../base/errors/wording.js';
 import { isPattern } from '../../base/model/globs.js';
 import { isDroppedBy, listDroppedNames } from '../../base/model/mend-columns.js';
 import { EMPTY_SCHEMA } from '../../base/model/schema.js';
+import type { Actor } from '../../db/access/actor.js';
 import type { SystemReader } from '../../db/query/system-reader.js';
 import { requireSelect } from '../../features/alerts/sql-check.js';
 import { stateAfter } from '../../storage/decision.js';
@@ -13,10 +14,11 @@ import { namespacesOfMeter } from '../../storage/state/meter-scope.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import type { Step } from '../apply/step.js';
+import { requireOwnColumns } from '../team-bounds.js';
 import { type ColumnsDecision, decideDrop, decideRename } from './column-decisions.js';
 
 export interface ColumnMends {
-  /** New names by old ones. The meters and alerts that name a column follow it. */
+  /** New names by old ones. The meters, alerts and views that name a column follow it. */
   readonly renameColumns?: Readonly<Record<string, string>>;
   /** These are dropped with their values, whenever they exist. */
   readonly dropColumns?: readonly string[];
@@ -52,6 +54,7 @@ async function checkRenamedAlerts(
 
 /** With `isDue`, it does nothing in a state for which that is false. */
 export function renameStep(
+  actor: Actor,
   target: string,
   from: string,
   to: string,
@@ -61,6 +64,7 @@ export function renameStep(
   const decisions = new WeakMap<State, ColumnsDecision>();
   const decide = (state: State): ColumnsDecision | undefined => {
     if (isDue?.(state) === false) return undefined;
+    if (!decisions.has(state)) requireOwnColumns(state, actor, target, [from, to]);
     const decision = decisions.get(state) ?? decideRename(state, target, from, to);
     decisions.set(state, decision);
     return decision;
@@ -75,14 +79,20 @@ export function renameStep(
     }),
     check: (_, state, readerAt) => checkRenamedAlerts(readerAt, state, decide(state) as ColumnsDecision),
     describeEffect(before) {
-      const { meters = [], alerts = [] } = decide(before)?.entry.put ?? {};
-      const carried = [...meters.map(({ id }) => `meter ${id}`), ...alerts.map(({ id }) => `alert ${id}`)];
+      const put = decide(before)?.entry.put ?? {};
+      const carried = (['meter', 'alert', 'view'] as const).flatMap((noun) =>
+        (put[`${noun}s`] ?? []).map(({ id }) => `${noun} ${id}`),
+      );
       return carried.length === 0 ? null : `These follow it: ${carried.join(', ')}.`;
     },
   };
 }
 
-export function listRenameSteps(target: string, { renameColumns = {}, columns = {} }: Given): Step[] {
+export function listRenameSteps(
+  actor: Actor,
+  target: string,
+  { renameColumns = {}, columns = {} }: Given,
+): Step[] {
   return Object.entries(renameColumns).map(([from, to]) => {
     if (Object.hasOwn(renameColumns, to))
       throw invalidField(
@@ -92,11 +102,16 @@ export function listRenameSteps(target: string, { renameColumns = {}, columns = 
     // If the document gives the old name to a new column, both exist once it has been applied.
     const isWaiting = (namespace: Namespace): boolean =>
       namespace.columns.has(from) && !(Object.hasOwn(columns, from) && namespace.columns.has(to));
-    return renameStep(target, from, to, (state) => findMatching(state, target).some(isWaiting));
+    return renameStep(actor, target, from, to, (state) => findMatching(state, target).some(isWaiting));
   });
 }
 
-export function listDropSteps(state: State, target: string, { dropColumns = [], ...given }: Given): Step[] {
+export function listDropSteps(
+  state: State,
+  actor: Actor,
+  target: string,
+  { dropColumns = [], ...given }: Given,
+): Step[] {
   const path = `namespaces.${target}.dropColumns`;
   const made = [...Object.keys(given.columns ?? {}), ...Object.values(given.renameColumns ?? {})];
   const remade = made.find((name) => dropColumns.some((column) => isDroppedBy(column, name)));
@@ -112,7 +127,7 @@ export function listDropSteps(state: State, target: string, { dropColumns = [], 
         kind: 'column',
         name: `${column} of ${name}`,
         path,
-        decide: (now, nowMs) => (exists(now) ? decideDrop(now, name, column, '', nowMs) : undefined),
+        decide: (now, nowMs) => (exists(now) ? decideDrop(now, actor, name, column, '', nowMs) : undefined),
         view: (now) => ({ dropped: !exists(now) }),
         describeEffect: () => 'Its values are deleted for good.',
       };

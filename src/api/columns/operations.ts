@@ -29,6 +29,7 @@ const RENAMED_COLUMN = result({
   /** Those that have followed it. If there are any, writes under its old name go on filling it. */
   meters: list(text),
   alerts: list(text),
+  views: list(text),
 });
 export interface RenamedColumn extends Result<typeof RENAMED_COLUMN> {}
 
@@ -41,7 +42,7 @@ async function renameColumn(
   request: ColumnRename,
 ): Promise<RenamedColumn> {
   const { name } = checkObject(COLUMN_RENAME, request);
-  const step = renameStep(String(namespace), String(column), name);
+  const step = renameStep(context.actor, String(namespace), String(column), name);
   // It is decided more than once, and the last decision is the one that is logged.
   let last: ColumnsDecision | undefined;
   const decide: Decide = (state, nowMs) => {
@@ -49,12 +50,13 @@ async function renameColumn(
     return last;
   };
   await applyStep(context, context.actor, () => ({ ...step, decide }));
-  const { definitions, put: { meters = [], alerts = [] } = {} } = (last as ColumnsDecision).entry;
+  const { definitions, put: { meters = [], alerts = [], views = [] } = {} } = (last as ColumnsDecision).entry;
   return {
     name,
     namespaces: definitions.map((each) => each.name),
     meters: meters.map(({ id }) => id),
     alerts: alerts.map(({ id }) => id),
+    views: views.map(({ id }) => id),
   };
 }
 
@@ -68,7 +70,7 @@ async function dropColumn(
   let id = '';
   const after = await billing.between(() =>
     store.metastore.administer(actor.id, (state, nowMs) => {
-      const decision = decideDrop(state, namespace, String(column), reason, nowMs);
+      const decision = decideDrop(state, actor, namespace, String(column), reason, nowMs);
       id = decision.entry.drop?.erasure.id as string;
       return decision;
     }),
@@ -78,10 +80,11 @@ async function dropColumn(
 }
 
 export const COLUMN_OPERATIONS = {
-  /** `namespace` may be a pattern, for all that have the column. Its meters and alerts follow it. */
+  /** `namespace` may be a pattern, for all that have the column. Its meters, alerts and views follow it. */
   renameColumn: operation({
     route: 'PATCH /v1/namespaces/{namespace}/columns/{column}',
-    summary: 'Renames a column, also in the meters and alerts that read it.',
+    summary: 'Renames a column, also in the meters, alerts and views that read it.',
+    access: 'manager',
     body: COLUMN_RENAME,
     answer: RENAMED_COLUMN,
     run: renameColumn,
@@ -91,7 +94,8 @@ export const COLUMN_OPERATIONS = {
   dropColumn: operation({
     route: 'DELETE /v1/namespaces/{namespace}/columns/{column}',
     summary:
-      'Drops a column that no hold keeps and no meter or alert reads, and purges its values in the background.',
+      'Drops a column that no hold keeps and no meter, alert or view reads, and purges its values in the background.',
+    access: 'manager',
     query: COLUMN_DROP,
     answer: ERASURE_INFO,
     run: dropColumn,

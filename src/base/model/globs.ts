@@ -14,12 +14,19 @@ export function matchesAny(globs: readonly string[], name: string): boolean {
   return !name.startsWith('_') && globs.some((glob) => matches(glob, name));
 }
 
+/** Whether `globs` match every name that `others` do. It may say no if that takes several of them together. */
+export const coversAll = (globs: readonly string[], others: readonly string[]): boolean =>
+  others.every((other) => matchesAny(globs, other));
+
 /** What every name that it matches starts with. */
 export function fixedStartOf(glob: string): string {
   return glob.split(/[*?]/, 1)[0] as string;
 }
 
-/** Backtracks only to the latest `*`. A regular expression could take exponential time. */
+/**
+ * Backtracks only to the latest `*`. A regular expression could take exponential time. `name` may be a pattern too, whose
+ * `*` only a `*` matches.
+ */
 function matches(glob: string, name: string): boolean {
   let inGlob = 0;
   let inName = 0;
@@ -29,7 +36,7 @@ function matches(glob: string, name: string): boolean {
     if (glob[inGlob] === '*') {
       afterStar = ++inGlob;
       starEnd = inName;
-    } else if (glob[inGlob] === '?' || glob[inGlob] === name[inName]) {
+    } else if ((glob[inGlob] === '?' && name[inName] !== '*') || glob[inGlob] === name[inName]) {
       inGlob++;
       inName++;
     } else if (afterStar < 0) {
@@ -45,6 +52,6 @@ function matches(glob: string, name: string): boolean {
 }
 
 /** The error is the same whether or not the namespace exists, so that a token cannot probe for names. */
-export function outOfScope(verb: 'read' | 'write', namespace: string): TallyhouseError {
+export function outOfScope(verb: 'read' | 'write' | 'manage', namespace: string): TallyhouseError {
   return new TallyhouseError('forbidden', `This token may not ${verb} the namespace ${shown(namespace)}.`);
 }

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import type { NewToken, TokenInfo } from '../../api/index.js';
+import type { NewToken, TokenChanges, TokenInfo } from '../../api/index.js';
 import { count } from '../../base/errors/wording.js';
 import { refusal } from '../../formats/files/refusal.js';
 import { addLimit, type LimitFlags, withMidnight } from '../flags.js';
@@ -10,6 +10,8 @@ interface TokenFlags {
   readonly name?: string;
   readonly read?: string[];
   readonly write?: string[];
+  readonly manage?: string[];
+  readonly ceiling?: TokenChanges['ceilings'];
   readonly index?: string;
   readonly billing?: boolean;
   readonly admin?: boolean;
@@ -23,6 +25,11 @@ const addPatterns = (text: string, earlier: readonly string[] = []): string[] =>
   ...earlier,
   ...text.split(/\s*,\s*/),
 ];
+
+function addCeiling(text: string, earlier: object = {}): object {
+  const [name = '', value = ''] = text.split('=');
+  return { ...earlier, [name]: value === 'none' ? null : /^\d+$/.test(value) ? Number(value) : value };
+}
 
 /** Takes a token's id, or its secret, which holds the id: whoever finds a leaked token has only the secret. */
 const parseTokenId = (text: string): string => /^th_([\da-f]{16})_/.exec(text)?.[1] ?? text;
@@ -38,7 +45,12 @@ const withDetails = (command: Command): Command =>
       'with an index: let it take free slots, and write rows that could lower its bill or bill another',
     )
     .option('--no-trusted', 'do not let it, which is the default')
-    .option('--limit <name=number>', 'such as rowsPerSecond=1000, or NAME=none; may be repeated', addLimit);
+    .option('--limit <name=number>', 'such as rowsPerSecond=1000, or NAME=none; may be repeated', addLimit)
+    .option(
+      '--ceiling <name=value>',
+      'with --manage: such as retention=90d, or NAME=none; may be repeated',
+      addCeiling,
+    );
 
 const describeTokens = (tokens: readonly TokenInfo[]): string =>
   drawList(tokens, 'There are no tokens.', {
@@ -49,6 +61,16 @@ const describeTokens = (tokens: readonly TokenInfo[]): string =>
     index: ({ index, trusted }) => (index !== null && trusted ? `${index} (trusted)` : (index ?? '')),
     ...(tokens.some(({ billing }) => billing) && {
       billing: ({ billing }: TokenInfo) => (billing ? 'yes' : ''),
+    }),
+    ...(tokens.some(({ manage }) => manage.length > 0) && {
+      manage: ({ manage }: TokenInfo) => manage.join(' '),
+      ceilings: ({ ceilings }: TokenInfo) =>
+        Object.entries(ceilings)
+          .map((pair) => pair.join('='))
+          .join(' '),
+    }),
+    ...(tokens.some(({ madeBy }) => madeBy !== null) && {
+      'made by': ({ madeBy }: TokenInfo) => madeBy ?? '',
     }),
     expires: ({ expiresAt }) => expiresAt ?? 'never',
     limits: ({ limits }) => describeLimits(limits),
@@ -77,6 +99,11 @@ export function tokenCommand(): Command {
     .description('make a token, and print its secret')
     .option('--read <pattern>', 'namespaces that it may read, such as "team-*"; may be repeated', addPatterns)
     .option('--write <pattern>', 'those that it may write; may be repeated', addPatterns)
+    .option(
+      '--manage <pattern>',
+      'those that it looks after, and makes tokens for; may be repeated',
+      addPatterns,
+    )
     .option('--index <value>', 'limit it to the rows with this index1')
     .option(
       '--billing',
@@ -94,12 +121,36 @@ export function tokenCommand(): Command {
       mayCreate: true,
       run: (
         store,
-        { name, read, write, index, billing, admin, trusted, expires, limit: limits }: TokenFlags,
+        {
+          name,
+          read,
+          write,
+          manage,
+          index,
+          billing,
+          admin,
+          trusted,
+          expires,
+          limit: limits,
+          ceiling: ceilings,
+        }: TokenFlags,
       ) => {
-        if (!admin && !billing && (read ?? write) === undefined)
-          throw refusal('Say what the token may do, with --read, --write, --billing or --admin.');
+        if (!admin && !billing && (read ?? write ?? manage) === undefined)
+          throw refusal('Say what the token may do, with --read, --write, --manage, --billing or --admin.');
         const expiry = expires?.includes('-') ? { expiresAt: expires } : { expiresIn: expires };
-        return store.createToken({ name, read, write, index, billing, admin, trusted, limits, ...expiry });
+        return store.createToken({
+          name,
+          read,
+          write,
+          manage,
+          index,
+          billing,
+          admin,
+          trusted,
+          limits,
+          ceilings,
+          ...expiry,
+        });
       },
       describe({ id, token }: NewToken): string {
         // The secret alone goes to standard output, for $(…).
@@ -112,10 +163,10 @@ export function tokenCommand(): Command {
       run: (store) => store.tokens(),
       describe: describeTokens,
     }),
-    reportCommand(withDetails(onToken('change', "change a token's name, limits or trust")), {
+    reportCommand(withDetails(onToken('change', "change a token's name, limits, ceilings or trust")), {
       example: 'token change 3f9c2a7d1b6e8054 --limit queriesAtOnce=2 --data ./data',
-      run: (store, { name, trusted, limit: limits }: TokenFlags, id) =>
-        store.changeToken(id, { name, trusted, limits }),
+      run: (store, { name, trusted, limit: limits, ceiling: ceilings }: TokenFlags, id) =>
+        store.changeToken(id, { name, trusted, limits, ceilings }),
       describe: (token) => describeTokens([token]),
     }),
     reportCommand(onToken('revoke', 'revoke a token'), {

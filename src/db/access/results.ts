@@ -21,6 +21,15 @@ export const TOKEN_INFO = result({
   index: text.nullable(),
   trusted: z.boolean(),
   billing: z.boolean(),
+  manage: list(text),
+  ceilings: result({
+    retention: text.optional(),
+    tokens: whole.optional(),
+    alerts: whole.optional(),
+    views: whole.optional(),
+  }),
+  /** The id of the manager that made it, and with which it ends. */
+  madeBy: text.nullable(),
   createdAt: time,
   expiresAt: time.nullable(),
   limits: TOKEN_LIMITS_INFO,

@@ -8,6 +8,14 @@ declare module '../../storage/state/records.js' {
   }
 }
 
+/** The most that a team may set or have. */
+export interface Ceilings {
+  readonly retention?: string;
+  readonly tokens?: number;
+  readonly alerts?: number;
+  readonly views?: number;
+}
+
 export interface Token extends TokenCount {
   /** The SHA-256 of its text, in hex. The text is kept nowhere. */
   readonly hash: string;
@@ -23,6 +31,12 @@ export interface Token extends TokenCount {
   readonly trusted?: boolean;
   /** It reads balances. With `index`, only that customer's, and its drafts and statements too. */
   readonly billing?: boolean;
+  /** Patterns of the namespaces that it looks after. A token that has any is a *manager*. */
+  readonly manage?: readonly string[];
+  /** Only a manager that an admin made has them. They hold for its *team*: itself, and all tokens that come from it. */
+  readonly ceilings?: Ceilings;
+  /** The ids of the managers that it comes from, starting with the one that an admin made. */
+  readonly makers?: readonly string[];
   readonly createdAt: number;
   readonly expiresAt?: number;
   readonly limits: TokenLimits;

@@ -9,12 +9,19 @@ import type { Environment, Metastore, StoreWith } from '../../storage/interfaces
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { tokenGapOf } from '../../storage/state/gaps.js';
 import type { State } from '../../storage/state/state.js';
-import { type Actor, actorOf } from './actor.js';
+import { type Actor, actorOf, OWNER } from './actor.js';
 import { changedLimits } from './limit-changes.js';
 import type { NewToken, TokenInfo } from './results.js';
+import { asMadeBy, idPrefixFor, listMadeBy, requireNoCeilings } from './team-tokens.js';
 import { isSuspended, type Token } from './token.js';
 import { matchesDigest, tokenDigest } from './token-digest.js';
-import { buildToken, TOKEN_CHANGES, type TokenChanges, type TokenRequest } from './token-request.js';
+import {
+  buildToken,
+  changedCeilings,
+  TOKEN_CHANGES,
+  type TokenChanges,
+  type TokenRequest,
+} from './token-request.js';
 
 const TOKENS_MAX = 1_000_000;
 /** An expired token is kept this long, so that its holder is told why it no longer works. */
@@ -32,6 +39,9 @@ function describeToken(state: State, token: Token): TokenInfo {
     index,
     trusted = false,
     billing = false,
+    manage = [],
+    ceilings = {},
+    makers,
     createdAt,
     expiresAt,
     ...rest
@@ -42,6 +52,9 @@ function describeToken(state: State, token: Token): TokenInfo {
     index: index ?? null,
     trusted,
     billing,
+    manage,
+    ceilings,
+    madeBy: makers?.at(-1) ?? null,
     createdAt: new Date(createdAt).toISOString(),
     expiresAt: expiry,
     suspended: isSuspended(state, token),
@@ -72,8 +85,16 @@ export class Tokens {
     return this.actor(token.id).id;
   }
 
-  /** Fails if the token has been revoked, is suspended, or has expired. */
+  /** Fails if the token, or one that it comes from, has been revoked, is suspended, or has expired. */
   actor(id: string): Actor {
+    const token = this.#requireValid(id);
+    return actorOf(
+      token,
+      token.makers?.map((maker) => this.#requireValid(maker)),
+    );
+  }
+
+  #requireValid(id: string): Token {
     const token = this.#metastore.applied.tokens.get(id);
     if (token === undefined) throw invalidTokenError();
     if (isSuspended(this.#metastore.applied, token))
@@ -82,7 +103,7 @@ export class Tokens {
         'The token is suspended until an admin resumes it, since the store has been restored or salvaged.',
         { retryAfterMs: SUSPENDED_RETRY_MS },
       );
-    if (token.expiresAt === undefined || this.#env.host.clock.now() < token.expiresAt) return actorOf(token);
+    if (token.expiresAt === undefined || this.#env.host.clock.now() < token.expiresAt) return token;
     throw new TallyhouseError(
       'unauthorized',
       `The token expired at ${new Date(token.expiresAt).toISOString()}.`,
@@ -90,12 +111,14 @@ export class Tokens {
   }
 
   /** Oldest first. */
-  async list(): Promise<TokenInfo[]> {
+  async list(actor: Actor): Promise<TokenInfo[]> {
     const { clock } = this.#env.host;
     const state = this.#metastore.applied;
     const infos = await inSlices(
       clock,
-      slicedMap(state.tokens.values(), (token) => describeToken(state, token)),
+      slicedMap(actor.admin ? state.tokens.values() : listMadeBy(state, actor.id), (token) =>
+        describeToken(state, token),
+      ),
     );
     return inSlices(
       clock,
@@ -105,15 +128,18 @@ export class Tokens {
 
   async create(actor: Actor, request: TokenRequest): Promise<NewToken> {
     const { random } = this.#env.host;
-    const id = random.bytes(ID_BYTES).toString('hex');
+    const id = (idPrefixFor(actor) + random.bytes(ID_BYTES).toString('hex')).slice(0, 2 * ID_BYTES);
     const text = `th_${id}_${random.bytes(32).toString('base64url')}`;
     const after = await this.#metastore.administer(actor.id, (state, nowMs) => {
       if (state.tokens.size >= TOKENS_MAX)
         throw new TallyhouseError('too-large', `A store may have ${count(TOKENS_MAX, 'token')}.`);
+      if (state.tokens.has(id)) throw new TallyhouseError('overloaded', 'Its random id is taken. Try again.');
+      // Its maker may have been revoked since the request began.
+      if (!actor.admin && !state.tokens.has(actor.id)) throw invalidTokenError();
       const token = {
         id,
         hash: tokenDigest(text),
-        ...buildToken(request, nowMs),
+        ...asMadeBy(state, actor, buildToken(request, nowMs)),
         vouchedIndex: vouchingIndex(state),
       };
       const acts = [{ action: 'token.create', target: id, details: request }];
@@ -124,14 +150,16 @@ export class Tokens {
   }
 
   async change(actor: Actor, id: string, changes: TokenChanges): Promise<TokenInfo> {
-    const { name, limits, trusted } = checkObject(TOKEN_CHANGES, changes);
+    const { name, limits, trusted, ceilings } = checkObject(TOKEN_CHANGES, changes);
+    requireNoCeilings(actor, ceilings);
     const after = await this.#metastore.administer(actor.id, (state) => {
-      const old = requireToken(state, id);
+      const old = requireToken(state, id, actor);
       const token = {
         ...old,
         name: name ?? old.name,
         trusted: trusted ?? old.trusted,
         limits: changedLimits(old.limits, limits),
+        ceilings: changedCeilings(old, ceilings),
       };
       const acts = [{ action: 'token.change', target: id, details: changes }];
       return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
@@ -155,11 +183,17 @@ export class Tokens {
     return { resumed };
   }
 
+  /** The tokens that come from it go too. */
   async revoke(actor: Actor, id: string): Promise<void> {
-    await this.#metastore.administer(actor.id, (state) => ({
-      entry: { kind: 'records', remove: { tokens: [id] } },
-      acts: [{ action: 'token.revoke', target: id, details: { name: requireToken(state, id).name } }],
-    }));
+    await this.#metastore.administer(actor.id, (state) => {
+      const { name } = requireToken(state, id, actor);
+      const made = listMadeBy(state, id).map((token) => token.id);
+      const details = { name, ...(made.length > 0 && { alsoRevoked: made.length }) };
+      return recording(
+        { remove: { tokens: [id, ...made] } },
+        { action: 'token.revoke', target: id, details },
+      );
+    });
   }
 
   close(): Promise<void> {
@@ -184,9 +218,10 @@ function vouchingIndex(state: State): number | undefined {
   return tokenGapOf(state) === undefined ? undefined : state.appliedIndex + 1;
 }
 
-function requireToken(state: State, id: string): Token {
+/** A manager finds only the tokens that come from it. */
+function requireToken(state: State, id: string, actor: Actor = OWNER): Token {
   const token = state.tokens.get(String(id));
-  if (token !== undefined) return token;
+  if (token !== undefined && (actor.admin || token.makers?.includes(actor.id))) return token;
   // Show no more than an id's length, in case someone has pasted the secret.
   throw new TallyhouseError(
     'not-found',

@@ -15,7 +15,7 @@ import type { Environment, Metastore, StoreWith } from '../../storage/interfaces
 import { stateAfterFolded } from '../../storage/state/folded-rows.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
-import { type Actor, isUntrusted, ticketOf } from '../access/actor.js';
+import { type Actor, chainOf, isUntrusted, ticketOf } from '../access/actor.js';
 import { type Charge, RateLimiter, writeCharges } from '../access/rates.js';
 import { Backpressure } from './backpressure.js';
 import { Decoder } from './decoder.js';
@@ -208,7 +208,11 @@ export class Admission {
         charges.push(...writeCharges(`The namespace ${name}`, `of ${name}`, limits, rows, bytes));
       yield;
     }
-    return [...charges, ...writeCharges('This token', actor.id, actor.limits, total.rows, total.bytes)];
+    for (const { id, limits } of chainOf(actor)) {
+      const owner = id === actor.id ? 'This token' : "This token's team";
+      charges.push(...writeCharges(owner, id, limits, total.rows, total.bytes));
+    }
+    return charges;
   }
 
   #decode<T>({ actor, source, options, trace }: Write, onDecoded: (batch: Batch) => Promise<T>): Promise<T> {

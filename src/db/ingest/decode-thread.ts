@@ -3,11 +3,11 @@ import { codeOf, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Clock } from '../../base/host/host.js';
 import { inSlices, type Sliced, slicedCopy } from '../../base/jobs/slices.js';
 import type { Batch, BatchOptions } from '../../base/model/batch.js';
-import { EMPTY_SCHEMA } from '../../base/model/schema.js';
 import type { LatencyRecorder } from '../../base/observe/latency-recorder.js';
 import type { Body } from '../../formats/decode-batch.js';
+import { schemaForWrites } from '../../storage/state/namespace-defaults.js';
 import { NamespaceThread } from '../../storage/state/namespace-thread.js';
-import { findNamespace, type State } from '../../storage/state/state.js';
+import type { State } from '../../storage/state/state.js';
 import type { DecodeReply, DecodeRequest } from './decode-worker.js';
 import { unpackBatch } from './packed-batch.js';
 
@@ -40,7 +40,7 @@ export class DecodeThread {
       throw explainFailure(error);
     });
     if ('type' in reply) throw new TallyhouseError(reply.type, reply.message, reply.details);
-    const unpacking = unpackBatch(reply.batch, (name) => findNamespace(state, name) ?? EMPTY_SCHEMA);
+    const unpacking = unpackBatch(reply.batch, (name) => schemaForWrites(state, name));
     return inSlices(this.#clock, unpacking, { tenant });
   }
 

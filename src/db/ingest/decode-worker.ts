@@ -4,11 +4,11 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { type ErrorDetails, type ErrorType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { systemHost } from '../../base/host/system-host.js';
 import type { BatchOptions } from '../../base/model/batch.js';
-import { EMPTY_SCHEMA } from '../../base/model/schema.js';
 import { ThreadRecorder } from '../../base/observe/thread-recorder.js';
 import { type Body, decodeBatch, formatOfBody } from '../../formats/decode-batch.js';
+import { schemaForWrites } from '../../storage/state/namespace-defaults.js';
 import { answerRequests } from '../../storage/state/namespace-worker.js';
-import { findNamespace, type State } from '../../storage/state/state.js';
+import type { State } from '../../storage/state/state.js';
 import { type PackedBatch, packBatch } from './packed-batch.js';
 
 export interface DecodeRequest extends Omit<Body, 'bytes'> {
@@ -29,9 +29,7 @@ async function answer({ bytes, format, reading, options }: DecodeRequest, state:
   let reply: DecodeReply;
   try {
     reply = {
-      batch: packBatch(
-        decodeBatch(body, options, (name) => findNamespace(state, name) ?? EMPTY_SCHEMA, loaded),
-      ),
+      batch: packBatch(decodeBatch(body, options, (name) => schemaForWrites(state, name), loaded)),
     };
   } catch (error) {
     if (!(error instanceof TallyhouseError)) throw error;

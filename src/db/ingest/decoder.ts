@@ -1,10 +1,10 @@
 import { availableParallelism } from 'node:os';
 import type { Ticket } from '../../base/jobs/fair-queue.js';
 import type { Batch, BatchOptions } from '../../base/model/batch.js';
-import { EMPTY_SCHEMA, type Schema } from '../../base/model/schema.js';
+import type { Schema } from '../../base/model/schema.js';
 import { type Body, decodeBatch, formatOfBody } from '../../formats/decode-batch.js';
 import type { Environment, Metastore, StoreWith } from '../../storage/interfaces.js';
-import { findNamespace } from '../../storage/state/state.js';
+import { schemaForWrites } from '../../storage/state/namespace-defaults.js';
 import { DecodeLane } from './decode-lane.js';
 import { WritePace } from './write-pace.js';
 
@@ -62,7 +62,7 @@ export class Decoder {
       await this.#pace.wait(ticket, workAtWorst);
     }
     onStart();
-    const findSchema = (name: string): Schema => findNamespace(this.#metastore.decided, name) ?? EMPTY_SCHEMA;
+    const findSchema = (name: string): Schema => schemaForWrites(this.#metastore.decided, name);
     return onDecoded(
       await this.#env.instruments.time('decode', async () => decodeBatch(source, options, findSchema)),
     );

@@ -10,14 +10,16 @@ import { hashRow, rowsWithIds } from '../../base/model/block-ids.js';
 import { durationMs } from '../../base/model/duration.js';
 import { hashOfId } from '../../base/model/id-hash.js';
 import { firstOpenDay } from '../../base/model/retention.js';
-import { type Columns, EMPTY_SCHEMA, type Schema } from '../../base/model/schema.js';
+import type { Columns, Schema } from '../../base/model/schema.js';
 import { slotsIn, unionOfSlots } from '../../base/model/slot-set.js';
 import { dayOf } from '../../base/model/time.js';
 import { ANY_NAMESPACE_ID, type BlockIds } from '../../storage/dedup/entry-marks.js';
 import type { KeyedRequest, NamespaceDefinition, RowsEntry } from '../../storage/state/entry.js';
 import { explicitDedupWindowMs } from '../../storage/state/namespace.js';
+import { schemaForWrites, startOfNamespace } from '../../storage/state/namespace-defaults.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
-import { type Actor, isUntrusted } from '../access/actor.js';
+import { type Actor, chainOf, isUntrusted, rootIdOf } from '../access/actor.js';
+import { requireNoViewNamed } from '../views/visible-views.js';
 import type { DedupFindings } from './dedup.js';
 import { pickNewRows } from './new-rows.js';
 import { buildContentKey, type RequestKey } from './request-keys.js';
@@ -36,7 +38,7 @@ export function requireRoomForNamespaces(state: State, more: number): void {
 /** Whether the decoded rows still fit the state: their columns mean the same, and their days are open. */
 export function* fitsState(batch: Batch, state: State): Sliced<boolean> {
   for (const written of batch.namespaces) {
-    const current = findNamespace(state, written.namespace) ?? EMPTY_SCHEMA;
+    const current = schemaForWrites(state, written.namespace);
     if (written.blocks.some(({ timeMin }) => dayOf(timeMin) < firstOpenDay(current))) return false;
     if (!isCoveredBy(written, current) && !extendsSchema(written, current)) return false;
     yield;
@@ -71,10 +73,17 @@ export interface Admitted {
   readonly rows: number;
 }
 
-function requireTokenMayCreate({ id, admin }: Actor, state: State, more: number): void {
-  const token = state.tokens.get(id);
-  const most = token?.limits.namespacesMax ?? (admin ? NAMESPACES_MAX : TOKEN_NAMESPACES_MAX);
-  if (more === 0 || (token?.namespacesCreated ?? 0) + more <= most) return;
+/** How many namespaces the actor may create. */
+export function namespacesMaxOf(actor: Actor): number {
+  const [first, ...others] = chainOf(actor).map(({ limits }) => limits.namespacesMax);
+  const byDefault = actor.admin ? NAMESPACES_MAX : TOKEN_NAMESPACES_MAX;
+  return Math.min(first ?? byDefault, ...others.filter((most) => most !== undefined));
+}
+
+function requireTokenMayCreate(actor: Actor, state: State, more: number): void {
+  if (more === 0) return;
+  const most = namespacesMaxOf(actor);
+  if ((state.tokens.get(rootIdOf(actor))?.namespacesCreated ?? 0) + more <= most) return;
   const message = `This token may create ${count(most, 'namespace')}, and this write would make more. Nothing was stored.`;
   throw new TallyhouseError('forbidden', message);
 }
@@ -110,13 +119,18 @@ export function* buildRowsEntry(
   const hasUntrustedIds = isUntrusted(actor) && findings.ids.size > 0;
   let created = 0;
   for (const written of batch.namespaces) {
-    const { namespace: name, columns, types } = written;
+    const { namespace: name } = written;
     const existing = findNamespace(state, name);
     const id = existing?.id ?? state.nextNamespaceId + created++;
     namespaceIds.push(id);
-    if (existing === undefined || !isCoveredBy(written, existing))
-      definitions.push({ id, name, columns: [...columns], types });
-    const windowMs = existing && explicitDedupWindowMs(existing);
+    if (existing === undefined) requireNoViewNamed(state, name);
+    const start = existing === undefined ? startOfNamespace(state, name) : undefined;
+    const current = existing ?? (start?.schema as Schema);
+    // The defaults may have gained columns since the rows were read.
+    const defined = isCoveredBy(written, current) ? current : written;
+    if (existing === undefined || defined === written)
+      definitions.push({ id, name, ...start?.settings, columns: [...defined.columns], types: defined.types });
+    const windowMs = explicitDedupWindowMs(existing ?? start?.settings ?? {});
     if (windowMs !== undefined && (findings.ids.has(name) || request !== undefined))
       dedupWindows.push([id, windowMs]);
     for (const { block, countedBy } of yield* pickNewRows(written, findings, state, time)) {
@@ -141,7 +155,7 @@ export function* buildRowsEntry(
     definitions,
     blocks,
     countedBy: counted.length > 0 ? counted : undefined,
-    creator: created > 0 && state.tokens.has(actor.id) ? actor.id : undefined,
+    creator: created > 0 && state.tokens.has(rootIdOf(actor)) ? rootIdOf(actor) : undefined,
     hasIndexedIds: (actor.index !== undefined && findings.ids.size > 0) || undefined,
     hasUntrustedIds: hasUntrustedIds || undefined,
     dedupWindows: dedupWindows.length > 0 ? dedupWindows : undefined,

@@ -2,16 +2,18 @@ import { z } from 'zod';
 import { checkObject, invalidField } from '../../base/errors/checked-object.js';
 import { changeColumns } from '../../base/model/column-editor.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
-import { FOREVER, type Retained, retentionMs } from '../../base/model/retention.js';
+import { type Retained, retentionMs } from '../../base/model/retention.js';
 import { requireNamespaceName } from '../../base/model/row.js';
-import { EMPTY_SCHEMA } from '../../base/model/schema.js';
 import { DAY_MS } from '../../base/model/time.js';
 import type { Decision } from '../../storage/decision.js';
 import type { NamespaceDefinition } from '../../storage/state/entry.js';
 import { DEFAULT_DEDUP_WINDOW } from '../../storage/state/namespace.js';
+import { schemaForWrites, startOfNamespace } from '../../storage/state/namespace-defaults.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { changedLimits, LIMITS, type LimitChanges } from '../access/limit-changes.js';
 import { requireRoomForNamespaces } from '../ingest/rows-entry.js';
+import { requireNoViewNamed } from '../views/visible-views.js';
+import { RETENTION } from './retention-schema.js';
 
 export interface NamespaceChanges {
   /** Slots or types by name, such as `{ path: 'blob2', order: 'integer' }`, beside those it has. `null` removes a name. */
@@ -31,16 +33,7 @@ export interface NamespaceChanges {
 const DEDUP_WINDOW_DAYS_MAX = 3660;
 const EXPECTED_WINDOW = `expected ${DURATION_FORM}, up to ${DEDUP_WINDOW_DAYS_MAX}d`;
 
-const EXPECTED_RETENTION =
-  'expected from a day to 1,000 years, with its unit (h, d, w or y), such as "31d"; or "forever"';
 const EXPECTED_WEIGHT = 'expected a number from 0.001 to 1,000,000, or null';
-
-export const RETENTION = z
-  .string(EXPECTED_RETENTION)
-  .refine(
-    (text) => text === FOREVER || (durationMs(text) >= DAY_MS && durationMs(text) <= durationMs('1000y')),
-    EXPECTED_RETENTION,
-  );
 
 export const NAMESPACE_CHANGES = z.strictObject({
   retention: RETENTION.nullish(),
@@ -77,21 +70,30 @@ export function buildNamespaceDefinition(
     weight,
   } = checkObject(NAMESPACE_CHANGES, changes);
   const existing = findNamespace(state, name);
-  if (existing === undefined) requireRoomForNamespaces(state, 1);
-  const policy = Object.fromEntries(
-    Object.entries({ retention, minRetention, weight }).filter(([, value]) => value !== undefined),
+  if (existing === undefined) {
+    requireRoomForNamespaces(state, 1);
+    requireNoViewNamed(state, name);
+  }
+  const defaults = existing === undefined ? startOfNamespace(state, name).settings : {};
+  const settings = Object.fromEntries(
+    Object.entries({
+      retention,
+      minRetention,
+      weight,
+      dedupWindow: dedupWindow === null ? DEFAULT_DEDUP_WINDOW : dedupWindow,
+      hasOwnDedupWindow: dedupWindow === undefined ? undefined : dedupWindow !== null,
+      limits: limits && changedLimits((existing ?? defaults).limits, limits),
+    }).filter(([, value]) => value !== undefined),
   );
-  requireMinimumWithin({ ...existing, ...policy });
-  const changed = changeColumns(existing ?? EMPTY_SCHEMA, Object.entries(columns), 'declare');
+  requireMinimumWithin({ ...(existing ?? defaults), ...settings });
+  const changed = changeColumns(schemaForWrites(state, name), Object.entries(columns), 'declare');
   return {
     id: existing?.id ?? state.nextNamespaceId,
     name,
     columns: [...changed.columns],
     types: changed.types,
-    dedupWindow: dedupWindow === null ? DEFAULT_DEDUP_WINDOW : dedupWindow,
-    hasOwnDedupWindow: dedupWindow === undefined ? undefined : dedupWindow !== null,
-    limits: limits && changedLimits(existing?.limits, limits),
-    ...policy,
+    ...defaults,
+    ...settings,
   };
 }
 

@@ -5,6 +5,7 @@ import { type Snapshot, type StoreWith, withSnapshot } from '../../storage/inter
 import type { Namespace } from '../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { totalUsage } from '../../storage/usage.js';
+import { type Actor, requireManaged } from '../access/actor.js';
 import { type Context, operationsOn } from '../operation.js';
 import { VisibleNamespaces } from '../query/visible.js';
 import { NAMESPACE_CHANGES, type NamespaceChanges, namespaceDecision } from './namespace-changes.js';
@@ -13,8 +14,8 @@ import { NAMESPACE_INFO, type NamespaceInfo, STATS, type Stats } from './results
 
 interface Services {
   readonly store: StoreWith<'env' | 'metastore'>;
-  /** Refuses changes that would take a name from a meter. */
-  readonly checkNames: (state: State, namespace: string, changes: NamespaceChanges) => void;
+  /** Refuses changes that the actor may not make, or that would take a name from a meter. */
+  readonly checkChanges: (state: State, actor: Actor, namespace: string, changes: NamespaceChanges) => void;
 }
 
 const operation = operationsOn<Services>();
@@ -89,16 +90,18 @@ export const NAMESPACE_OPERATIONS = {
     route: 'PATCH /v1/namespaces/{namespace}',
     operationId: 'configureNamespace',
     summary: 'Creates or changes a namespace.',
+    access: 'manager',
     body: NAMESPACE_CHANGES,
     answer: NAMESPACE_INFO,
-    async run({ store, checkNames, actor }, namespace: string, changes: NamespaceChanges) {
+    async run({ store, checkChanges, actor }, namespace: string, changes: NamespaceChanges) {
+      requireManaged(actor, namespace);
       await store.metastore.administer(actor.id, (state) => {
         const decision = namespaceDecision(state, namespace, changes);
-        checkNames(state, namespace, changes);
+        checkChanges(state, actor, namespace, changes);
         return decision;
       });
       return withSnapshot(store.metastore, (snapshot) =>
-        describeNamespace(snapshot, findNamespace(snapshot.state, namespace) as Namespace, true),
+        describeNamespace(snapshot, findNamespace(snapshot.state, namespace) as Namespace, actor.admin),
       );
     },
   }),

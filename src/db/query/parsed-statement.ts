@@ -1,9 +1,11 @@
 import { QUERIES_NAMESPACE, TRACES_NAMESPACE } from '../../storage/state/system-namespaces.js';
 import type { Budget } from '../sql/budget.js';
+import { inlineViews } from '../sql/inline-views.js';
+import { requireTreeSize } from '../sql/limits.js';
 import { buildOutline, type Outline } from '../sql/outline.js';
 import type { QueryParameters } from '../sql/parameters.js';
 import { parseStatement } from '../sql/parse.js';
-import type { Command, Dialect, Statement } from '../sql/syntax.js';
+import type { Command, Dialect, Select, Statement, TableName } from '../sql/syntax.js';
 import { isRepeatable } from './reuse/repeatable.js';
 
 /** A statement as it arrives. */
@@ -11,6 +13,8 @@ export interface StatementText {
   readonly sql: string;
   readonly params: QueryParameters;
   readonly dialect: Dialect;
+  /** The texts of the views that it reads, by name. */
+  readonly views?: ReadonlyMap<string, string>;
 }
 
 /** A statement that has passed every check that needs no table. */
@@ -22,6 +26,8 @@ export interface ParsedStatement extends Statement {
 /** What running a statement must know of its tree. The tree itself may be too large to pass between threads. */
 export interface Summary extends Pick<Statement, 'format'> {
   readonly kind: Command['kind'];
+  /** The names that it reads or describes, each of which may be a view's. */
+  readonly tables: readonly string[];
   /** Whether any of its SELECTs has a LIMIT. */
   readonly hasLimit: boolean;
   /** Whether it names `_queries` or `_traces`. */
@@ -30,18 +36,38 @@ export interface Summary extends Pick<Statement, 'format'> {
   readonly isRepeatable: boolean;
 }
 
-export function parseAndCheck({ sql, params, dialect }: StatementText, budget: Budget): ParsedStatement {
-  const { command, format } = parseStatement(sql, params, dialect, budget);
+const isInDefault = ({ database = 'default' }: TableName): boolean => database === 'default';
+
+/** A view is described as the query that reads all of it. */
+function describingView(table: TableName): Command {
+  const { query } = parseStatement('SELECT * FROM _').command as { query: Select };
+  return { kind: 'describe-query', query: { ...query, from: table } };
+}
+
+export function parseAndCheck(text: StatementText, budget: Budget): ParsedStatement {
+  const { sql, params, dialect, views } = text;
+  const { command: given, format } = parseStatement(sql, params, dialect, budget);
+  const command =
+    views !== undefined && given.kind === 'describe-table' ? describingView(given.table) : given;
+  if (views !== undefined && 'query' in command) {
+    const isEscaped = dialect === 'clickhouse';
+    inlineViews(buildOutline(command.query, budget), { views, params, isEscaped, budget });
+    requireTreeSize(command.query, budget);
+  }
   const outline = 'query' in command ? buildOutline(command.query, budget) : undefined;
   return { command, format, outline };
 }
 
 export function summarize({ command, format, outline }: ParsedStatement): Summary {
   const selects = [...(outline?.scopes.keys() ?? [])];
-  const names = (outline?.storedTables ?? []).map(({ node }) => node.name);
+  const tables = (outline?.storedTables ?? []).map(({ node }) => node);
+  const names = (command.kind === 'describe-table' ? [command.table] : tables)
+    .filter(isInDefault)
+    .map(({ name }) => name);
   return {
     kind: command.kind,
     format,
+    tables: names,
     hasLimit: selects.some(({ limit }) => limit !== undefined),
     readsQueryLog: names.includes(QUERIES_NAMESPACE.name) || names.includes(TRACES_NAMESPACE.name),
     isRepeatable: 'query' in command && isRepeatable(command.query),

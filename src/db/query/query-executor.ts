@@ -8,7 +8,7 @@ import { blockSettings } from '../../storage/parts/block-size.js';
 import { FooterGuard } from '../../storage/parts/footer-guard.js';
 import { tenantParts } from '../../storage/state/catalog.js';
 import type { Limits } from '../../storage/state/limits.js';
-import { ticketOf } from '../access/actor.js';
+import { chainOf, ticketOf } from '../access/actor.js';
 import type { Dialect } from '../sql/syntax.js';
 import type { ActiveQuery } from './active-query.js';
 import { analyzedStepsSql } from './analyzed-steps.js';
@@ -192,7 +192,7 @@ export class QueryExecutor {
       // Without a turn, it never has to queue again.
       return obstacle as Need | undefined;
     }
-    const tokenCaps = capsFor(`token ${actor.id}`, actor.limits);
+    const tokenCaps = chainOf(actor).flatMap(({ id, limits }) => capsFor(`token ${id}`, limits));
     let ticket = { ...tenant, signal, lane: this.#lanes.chooseLane(tenant), caps: tokenCaps };
     for (;;) {
       trace.steps.enter('queue');

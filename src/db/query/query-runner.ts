@@ -6,16 +6,18 @@ import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error
 import { onAbort } from '../../base/host/on-abort.js';
 import { inSlices, type Sliced, type SliceOptions } from '../../base/jobs/slices.js';
 import type { QueryLimits } from '../../storage/state/limits.js';
-import type { Actor } from '../access/actor.js';
+import { type Actor, chainOf } from '../access/actor.js';
 import { RateLimiter } from '../access/rates.js';
 import { SQL_BYTES_MAX } from '../sql/limits.js';
 import type { QueryParameters } from '../sql/parameters.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { Dialect } from '../sql/syntax.js';
+import { findViewTexts } from '../views/visible-views.js';
 import { ActiveQuery } from './active-query.js';
 import type { EngineLanes } from './engine-lanes.js';
 import { explainEngineError } from './engine-messages.js';
 import { chooseFormat, contentTypeOf, type Format } from './formats.js';
+import type { Summary } from './parsed-statement.js';
 import { Planning } from './planning.js';
 import { PlanningThreads } from './planning-threads.js';
 import { type QueriedStore, QueryExecutor, type QueryRequest } from './query-executor.js';
@@ -67,6 +69,23 @@ export interface ResultStream {
   readonly body: Readable;
 }
 
+function buildRequest(
+  summary: Summary,
+  planning: Planning,
+  { format = 'JSON', compat, system = {} }: StreamOptions,
+): QueryRequest {
+  const { dialect = 'native', rowsMax, quotesIntegers = true } = compat ?? {};
+  return {
+    summary,
+    planning,
+    format: chooseFormat(summary, format),
+    dialect,
+    rowsMax,
+    quotesIntegers,
+    system,
+  };
+}
+
 /** Takes SQL from text to a result or to an error that is fit to show, and knows the queries under way. */
 export class QueryRunner {
   readonly #store: QueriedStore;
@@ -106,10 +125,23 @@ export class QueryRunner {
       settings,
     );
     const text = { sql, params, dialect: compat?.dialect ?? 'native' };
-    const planning = new Planning(query, text, this.#store, this.#threads, system?.engine === undefined);
+    const plan = (views?: ReadonlyMap<string, string>): Planning =>
+      new Planning(query, { ...text, views }, this.#store, this.#threads, system?.engine === undefined);
+    let planning = plan();
     let format: Format = 'JSON';
     const run = async (output: Output): Promise<void> => {
-      const request = await this.#parse(query, planning, options);
+      this.#chargeForText(query, params);
+      let summary = await planning.parse();
+      const views = findViewTexts(
+        system?.snapshot?.state ?? this.#store.metastore.applied,
+        actor,
+        summary.tables,
+      );
+      if (views !== undefined) {
+        planning = plan(views);
+        summary = await planning.parse();
+      }
+      const request = buildRequest(summary, planning, options);
       format = request.format;
       if (actor.admin && request.summary.readsQueryLog) {
         query.trace.steps.enter('queue');
@@ -119,7 +151,8 @@ export class QueryRunner {
     };
     const cancel = (): void => query.cancel();
     const produce = async (output: Output): Promise<void> => {
-      if (system?.engine === undefined) query.limitTo([actor.limits, compat?.limits]);
+      if (system?.engine === undefined)
+        query.limitTo([...chainOf(actor).map(({ limits }) => limits), compat?.limits]);
       const stopListening = onAbort([options.signal], cancel);
       const running = run(query.bounded(query.trace.counting(output)));
       this.#active.set(query, running);
@@ -175,29 +208,13 @@ export class QueryRunner {
     await Promise.all([this.#executor.close(), this.#threads.close()]);
   }
 
-  async #parse(
-    { actor, sql }: ActiveQuery,
-    planning: Planning,
-    { params = {}, format = 'JSON', compat, system = {} }: StreamOptions,
-  ): Promise<QueryRequest> {
-    const { dialect = 'native', rowsMax, quotesIntegers = true } = compat ?? {};
-    if (!actor.admin) {
-      const amount = Object.values(params).reduce(
-        (sum: number, value) => sum + String(value).length,
-        sql.length,
-      );
-      this.#rates.take([{ ...SQL_RATE, key: actor.tenant, amount }]);
-    }
-    const summary = await planning.parse();
-    return {
-      summary,
-      planning,
-      format: chooseFormat(summary, format),
-      dialect,
-      rowsMax,
-      quotesIntegers,
-      system,
-    };
+  #chargeForText({ actor, sql }: ActiveQuery, params: QueryParameters): void {
+    if (actor.admin) return;
+    const amount = Object.values(params).reduce(
+      (sum: number, value) => sum + String(value).length,
+      sql.length,
+    );
+    this.#rates.take([{ ...SQL_RATE, key: actor.tenant, amount }]);
   }
 
   /** Returns the failure as the actor may see it. */

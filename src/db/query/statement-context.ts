@@ -16,7 +16,10 @@ export interface StatementContext {
   readonly budget: Budget;
 }
 
-export function requireNamespace({ name, at }: TableName, { visible, dialect }: StatementContext): Namespace {
+export function requireNamespace(table: TableName, { visible, dialect }: StatementContext): Namespace {
+  const { name, at, viewArguments } = table;
+  if (viewArguments !== undefined)
+    throw new SqlError(`Table functions are not allowed, and there is no view ${shown(name)}.`, at);
   const namespace = visible.find(name);
   if (namespace !== undefined) return namespace;
   // Analytics Engine creates a dataset at its first write, and its users open their dashboards before that.

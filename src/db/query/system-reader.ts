@@ -5,6 +5,7 @@ import type { Sliced } from '../../base/jobs/slices.js';
 import type { Snapshot } from '../../storage/interfaces.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { type Actor, OWNER } from '../access/actor.js';
+import type { QueryParameters } from '../sql/parameters.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { QueryRunner } from './query-runner.js';
 import type { SystemQuery } from './system-query.js';
@@ -38,9 +39,14 @@ export class SystemReader {
     return this.#queries.inSlices(work, { tenant: this.#actor.tenant, signal: this.#signal });
   }
 
-  async *batches<Row>(sql: string, hints?: SystemQuery['hints']): AsyncGenerator<Row[]> {
+  async *batches<Row>(
+    sql: string,
+    hints?: SystemQuery['hints'],
+    params?: QueryParameters,
+  ): AsyncGenerator<Row[]> {
     const options = {
       format: 'JSONCompactEachRow',
+      params,
       signal: this.#signal,
       system: { ...this.#options, hints },
     };
@@ -56,9 +62,9 @@ export class SystemReader {
     }
   }
 
-  async rows<Row>(sql: string, hints?: SystemQuery['hints']): Promise<Row[]> {
+  async rows<Row>(sql: string, hints?: SystemQuery['hints'], params?: QueryParameters): Promise<Row[]> {
     const rows: Row[] = [];
-    for await (const batch of this.batches<Row>(sql, hints)) rows.push(...batch);
+    for await (const batch of this.batches<Row>(sql, hints, params)) rows.push(...batch);
     return rows;
   }
 }

@@ -4,9 +4,10 @@ import { unescapeText } from '../../formats/clickhouse/escapes.js';
 import { type Budget, STEPS_PER_BYTE } from './budget.js';
 import { Cursor } from './cursor.js';
 import { type DataType, parseDataType } from './data-types.js';
-import { NAME_LENGTH_MAX, NESTING_MAX, requireSqlSize } from './limits.js';
+import { NAME_LENGTH_MAX, NESTING_MAX, requireSqlSize, stepsOf } from './limits.js';
 import { SqlError } from './sql-error.js';
 import { call, type Expression, numberLiteral, stringLiteral } from './syntax.js';
+import { descendantsOf } from './walk.js';
 
 /** Text is read as the parameter's type says, so `"42"` fits `UInt8` and `"['a']"` fits `Array(String)`. */
 export type ParameterValue = string | number | bigint | boolean | Date | null | readonly ParameterValue[];
@@ -16,6 +17,42 @@ const INTEGER_TYPE = /^(U?)Int(\d+)$/;
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$/;
 const WRAPPERS: ReadonlySet<string> = new Set(['Nullable', 'LowCardinality']);
 
+export interface Parameter {
+  readonly name: string;
+  /** Undefined for an Identifier. */
+  readonly type: DataType | undefined;
+}
+
+function parseParameter(cursor: Cursor): Parameter {
+  cursor.expect('{');
+  const name = cursor.name('the name of a parameter');
+  cursor.expect(':');
+  const type = cursor.take('IDENTIFIER') ? undefined : parseDataType(cursor);
+  cursor.expect('}');
+  return { name, type };
+}
+
+/** Each `{name:Type}` of a text, in order. */
+export function listParameters(sql: string): Parameter[] {
+  const cursor = new Cursor(sql);
+  const parameters: Parameter[] = [];
+  while (cursor.peek().kind !== 'end') {
+    if (cursor.sees('{')) parameters.push(parseParameter(cursor));
+    else cursor.next();
+  }
+  return parameters;
+}
+
+const refusalFor =
+  (name: string, at: number) =>
+  (wanted: string, found: unknown): SqlError =>
+    new SqlError(`Parameter ${shown(name)} must be ${wanted}, not ${shown(found)}.`, at);
+
+const withType = (value: Expression, { text }: DataType): Expression =>
+  text === 'String' && value.kind === 'string'
+    ? value
+    : call('CAST', [value, stringLiteral(text, value.at)], value.at);
+
 /** Puts values in the tree as literals, so that they are checked, bounded and printed like any other. */
 export class ParameterBinder {
   readonly #values: QueryParameters;
@@ -24,8 +61,17 @@ export class ParameterBinder {
   /** ClickHouse's clients write a backslash before a quote, and for a tab or a line break. */
   readonly #isEscaped: boolean;
   readonly #budget: Budget;
+  /** For a view: its arguments, which come before the statement's values. */
+  readonly #given: ReadonlyMap<string, Expression> | undefined;
 
-  constructor(values: QueryParameters, sqlBytes: number, isEscaped: boolean, budget: Budget) {
+  constructor(
+    values: QueryParameters,
+    sqlBytes: number,
+    isEscaped: boolean,
+    budget: Budget,
+    given?: ReadonlyMap<string, Expression>,
+  ) {
+    this.#given = given;
     this.#budget = budget;
     this.#isEscaped = isEscaped;
     this.#values = values;
@@ -35,11 +81,9 @@ export class ParameterBinder {
   /** Reads `{name:Type}`. */
   bind(cursor: Cursor): Expression {
     const { at } = cursor;
-    cursor.expect('{');
-    const name = cursor.name('the name of a parameter');
-    cursor.expect(':');
-    const type = cursor.take('IDENTIFIER') ? undefined : parseDataType(cursor);
-    cursor.expect('}');
+    const { name, type } = parseParameter(cursor);
+    const argument = this.#given?.get(name);
+    if (argument !== undefined && type !== undefined) return this.#bindArgument(name, argument, type, at);
     const value = Object.hasOwn(this.#values, name) ? this.#values[name] : undefined;
     if (value === undefined) {
       throw new SqlError(
@@ -48,8 +92,7 @@ export class ParameterBinder {
         nearestName(name, Object.keys(this.#values)),
       );
     }
-    const refuse = (wanted: string, found: unknown): SqlError =>
-      new SqlError(`Parameter ${shown(name)} must be ${wanted}, not ${shown(found)}.`, at);
+    const refuse = refusalFor(name, at);
     if (type === undefined) {
       if (typeof value !== 'string' || !/^\P{Cc}+$/u.test(value) || value.length > NAME_LENGTH_MAX) {
         throw refuse('a name', value);
@@ -62,8 +105,17 @@ export class ParameterBinder {
     const isScalar = typeof value === 'string' && !/Array|Tuple|Map/.test(type.text);
     const isNull = value === '\\N' && type.text.includes('Nullable');
     const given = this.#isEscaped && isScalar ? (isNull ? null : unescapeText(value)) : value;
-    const literal = this.#literal(given, type, at, refuse);
-    return type.text === 'String' ? literal : call('CAST', [literal, stringLiteral(type.text, at)], at);
+    return withType(this.#literal(given, type, at, refuse), type);
+  }
+
+  /** A literal is checked against the type, as a value is. Any other constant is cast to it. */
+  #bindArgument(name: string, argument: Expression, type: DataType, at: number): Expression {
+    if (argument.kind === 'number' || argument.kind === 'string') {
+      const text = argument.kind === 'number' ? argument.text : textOf(argument.value);
+      return withType(this.#literal(text, type, at, refusalFor(name, at)), type);
+    }
+    this.#budget.spend([...descendantsOf(argument)].reduce((steps, node) => steps + stepsOf(node), 0));
+    return withType(structuredClone(argument), type);
   }
 
   #literal(

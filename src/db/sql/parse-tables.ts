@@ -1,5 +1,6 @@
 import { shown } from '../../base/errors/wording.js';
 import { type Parser, parseSubquery } from './cursor.js';
+import { parseViewArguments, seesViewArguments } from './parse-view-arguments.js';
 import { SqlError } from './sql-error.js';
 import type { ArrayJoin, Database, Identifier, Join, TableExpression, TableName } from './syntax.js';
 
@@ -30,8 +31,10 @@ export function parseTableName(parser: Parser): TableName {
     parser.peek().kind === 'string'
       ? parser.string('a namespace')
       : parser.name('a namespace, _all or a subquery');
+  const table: TableName = { kind: 'table', name, database, alias: undefined, at };
+  if (seesViewArguments(parser, table)) return parseViewArguments(parser, table);
   if (parser.sees('(')) throw new SqlError('Table functions are not allowed. Read a namespace, or _all.', at);
-  return { kind: 'table', name, database, alias: undefined, at };
+  return table;
 }
 
 export function parseTable(parser: Parser): TableExpression {

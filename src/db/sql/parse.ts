@@ -85,6 +85,15 @@ export function parseStatement(
   return { command, format };
 }
 
+/** Reads the text of a view, which is one SELECT. */
+export function parseView(sql: string, binder: ParameterBinder): Query {
+  const parser = new StatementParser(sql, binder, 'native');
+  const query = parser.query();
+  while (parser.take(';'));
+  if (parser.peek().kind !== 'end') throw trailingText(parser);
+  return query;
+}
+
 function parseCommand(parser: Parser): Command {
   if (seesQuery(parser) || parser.sees('(')) return { kind: 'select', query: parser.query() };
   if (parser.take('EXPLAIN'))

@@ -103,6 +103,8 @@ export interface TableName extends Located {
   /** If it was written. `default.name` is never a common table expression. */
   readonly database: Database | undefined;
   readonly alias: string | undefined;
+  /** The values of a view's parameters, as in `daily(customer = 'acme')`. */
+  readonly viewArguments?: ReadonlyMap<string, Expression>;
 }
 
 export interface DerivedTable extends Located {

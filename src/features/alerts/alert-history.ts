@@ -40,11 +40,18 @@ export async function readAlertEvents(reader: SystemReader, rest: string): Promi
   }));
 }
 
-/** Newest first. */
-export async function alertHistory(reader: SystemReader, filter: HistoryFilter): Promise<AlertEvent[]> {
+/** Newest first. With `teams`, only the events of alerts that have one of those lists of patterns. */
+export async function alertHistory(
+  reader: SystemReader,
+  filter: HistoryFilter,
+  teams?: readonly (readonly string[])[],
+): Promise<AlertEvent[]> {
   const { alert, before = Number.MAX_SAFE_INTEGER, limit = 100 } = checkObject(HISTORY_FILTER, filter);
-  return readAlertEvents(
-    reader,
-    `number < ${before}${alert === undefined ? '' : ` AND alert = ${quoteText(alert)}`} ORDER BY number DESC LIMIT ${limit}`,
-  );
+  const conditions = [
+    `number < ${before}`,
+    alert !== undefined && `alert = ${quoteText(alert)}`,
+    teams !== undefined && `manage IN (${[...new Set(teams.map((each) => quoteText(each.join(' '))))]})`,
+  ];
+  const where = conditions.filter(Boolean).join(' AND ');
+  return readAlertEvents(reader, `${where} ORDER BY number DESC LIMIT ${limit}`);
 }

@@ -3,6 +3,8 @@ import { type Given, requestSchema } from '../../base/contract/result-schemas.js
 import { checkObject, invalidField } from '../../base/errors/checked-object.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
 import { INDEX_BYTES_MAX } from '../../base/model/row.js';
+import type { Actor } from '../../db/access/actor.js';
+import { ownerFor, requireOwned, requireRoomInTeam } from '../../db/access/teams.js';
 import {
   DESCRIPTION,
   isSameRecord,
@@ -15,11 +17,18 @@ import { type Decide, recording } from '../../storage/decision.js';
 import { SENSITIVITIES } from './anomaly.js';
 import type { Alert, AlertRule } from './records.js';
 
-const ALERTS_MAX = 1000;
+const ALERTS_MAX = 50_000;
 const EVERY_MS_MIN = 10_000;
+/** A team's events are kept for good, on a disk that all share. */
+const TEAM_EVERY_MS_MIN = 60_000;
 const SQL_LENGTH_MAX = 65_536;
 
-export type AlertInfo = AlertRule & Pick<Alert, 'every' | 'description'> & { readonly name: string };
+export type AlertInfo = AlertRule &
+  Pick<Alert, 'every' | 'description'> & {
+    readonly name: string;
+    /** If a manager set it: the patterns whose managers may see and change it. */
+    readonly manage?: string[];
+  };
 
 const EXPECTED_EVERY = `expected ${DURATION_FORM}, from 10s`;
 const EXPECTED_SUM = 'expected a sum of money, such as "500.00"';
@@ -65,7 +74,11 @@ export const ALERT_DEFINITION = requestSchema({
 });
 export interface AlertDefinition extends Given<typeof ALERT_DEFINITION> {}
 
-export const infoOfAlert = ({ id: name, ...rest }: Alert): AlertInfo => ({ name, ...rest });
+export const infoOfAlert = ({ id: name, owner, ...rest }: Alert): AlertInfo => ({
+  name,
+  ...rest,
+  ...(owner && { manage: [...owner.manage] }),
+});
 
 function parseRule({ kind, ...given }: Omit<AlertDefinition, 'every' | 'description'>): AlertRule {
   const [needed, optional] = FIELDS[kind];
@@ -85,15 +98,21 @@ function parseRule({ kind, ...given }: Omit<AlertDefinition, 'every' | 'descript
     : { kind, meter, sensitivity };
 }
 
-export function decideAlert(name: string, definition: AlertDefinition): Decide {
+export function decideAlert(actor: Actor, name: string, definition: AlertDefinition): Decide {
   requireName(name);
   const {
     every = definition.kind === 'sql' ? '5m' : '1h',
     description = '',
     ...given
   } = checkObject(ALERT_DEFINITION, definition);
-  const alert: Alert = { id: name, ...parseRule(given), every, description };
-  return ({ alerts, meters, plans }) => {
+  if (!actor.admin && given.kind !== 'sql')
+    throw invalidField('kind', 'only an admin may set an alert that reads bills or meters.', 'forbidden');
+  if (!actor.admin && durationMs(every) < TEAM_EVERY_MS_MIN)
+    throw invalidField('every', "a team's alert is checked at most once a minute.", 'forbidden');
+  const alert: Alert = { id: name, ...parseRule(given), every, description, owner: ownerFor(actor) };
+  return (state) => {
+    const { alerts, meters, plans } = state;
+    requireRoomInTeam(state, actor, 'alert', name);
     requireRoom(alerts, 'alert', name, ALERTS_MAX);
     if (alert.kind === 'spend' && alert.plan !== undefined) requireRecord(plans, 'plan', alert.plan);
     if (
@@ -110,10 +129,10 @@ export function decideAlert(name: string, definition: AlertDefinition): Decide {
 }
 
 /** Deletes an alert. What it has fired resolves at the next check. */
-export function decideAlertDeletion(name: string): Decide {
+export function decideAlertDeletion(actor: Actor, name: string): Decide {
   return ({ alerts }) =>
     recording(
-      { remove: { alerts: [requireRecord(alerts, 'alert', name).id] } },
+      { remove: { alerts: [requireOwned(actor, alerts, 'alert', name).id] } },
       { action: 'alert.delete', target: name },
     );
 }

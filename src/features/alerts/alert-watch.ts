@@ -1,7 +1,9 @@
 import { messageOf } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
 import { inBatches } from '../../base/jobs/cut-into-runs.js';
+import { groupBy } from '../../base/jobs/group-by.js';
 import { Job } from '../../base/jobs/job.js';
+import { Semaphore } from '../../base/jobs/semaphore.js';
 import { inSlices, type Sliced, slicedFilter } from '../../base/jobs/slices.js';
 import { durationMs } from '../../base/model/duration.js';
 import { recording } from '../../storage/decision.js';
@@ -14,6 +16,10 @@ import { encodeSystemRows } from '../../storage/state/system-rows.js';
 import type { Alert, Firing } from './records.js';
 
 export const FINDINGS_MAX = 10_000;
+const TEAM_FINDINGS_MAX = 100;
+const TEAMS_AT_ONCE = 4;
+/** No team has this as its tenant. */
+const ADMINS = '';
 const KEY_LENGTH_MAX = 512;
 const EVENTS_PER_ENTRY = 500;
 /** Fires for each alert whose check fails. */
@@ -26,6 +32,8 @@ export interface Finding {
   readonly details?: object;
   /** It resolves at this time, and no sooner unless its alert's rule changes. So it cannot fire twice before then. */
   readonly untilMs?: number;
+  /** For a built-in alert: the patterns of the team that it is about. */
+  readonly manage?: readonly string[];
 }
 
 export interface Checks {
@@ -58,6 +66,9 @@ export class AlertWatch {
   readonly #job: Job;
   /** Each alert's last check. Changing an alert makes a new object, which is not in here and so is due at once. */
   readonly #checked = new WeakMap<Alert, { readonly atMicros: number; readonly failure?: string }>();
+  /** By tenant, the checks of its alerts that are under way. */
+  readonly #teamRuns = new Map<string, Promise<void>>();
+  readonly #teamTurns = new Semaphore(TEAMS_AT_ONCE);
 
   constructor(store: StoreWith<'env' | 'metastore'>, checks: Checks) {
     const { settings } = store.env;
@@ -81,41 +92,66 @@ export class AlertWatch {
     await this.#log(alert.id, [], await inSlices(env.host.clock, slicedFilter(findings, isNew)), alert);
   }
 
-  close(): Promise<void> {
-    return this.#job.close();
+  async close(): Promise<void> {
+    await this.#job.close();
+    await Promise.all(this.#teamRuns.values());
   }
 
   async #check(isForced: boolean): Promise<void> {
-    const { host, signal } = this.#store.env;
     const { alerts, firings } = this.#store.metastore.applied;
     for (const [name, findings] of Object.entries(this.#checks.builtIn())) await this.#record(name, findings);
-    const failed: Finding[] = [];
-    for (const alert of alerts.values()) {
-      const atMicros = host.clock.micros();
-      const lastMicros = this.#checked.get(alert)?.atMicros ?? Number.NEGATIVE_INFINITY;
-      if (isForced || atMicros - lastMicros >= 1000 * durationMs(alert.every)) {
-        // A failed check says nothing about the data, so the alert's firings stay as they are.
-        const failure = await this.#checks
-          .of(alert)
-          .then((findings) => this.#record(alert.id, findings, alert))
-          .then(() => undefined, messageOf);
-        signal.throwIfAborted();
-        this.#checked.set(alert, { atMicros, failure });
-        this.#job.noteProgress();
-      }
+    const byTenant = groupBy([...alerts.values()], ({ owner }) => owner?.tenant ?? ADMINS);
+    if (isForced) await Promise.all(this.#teamRuns.values());
+    for (const [tenant, own] of byTenant) if (tenant !== ADMINS) this.#startTeam(tenant, own, isForced);
+    for (const alert of byTenant.get(ADMINS) ?? [])
+      if (isForced || this.#isDue(alert)) await this.#checkOne(alert);
+    if (isForced) await Promise.all(this.#teamRuns.values());
+    const failed = [...alerts.values()].flatMap((alert): Finding[] => {
       const failure = this.#checked.get(alert)?.failure;
-      if (failure !== undefined)
-        failed.push({ key: alert.id, summary: `The check of ${alert.id} fails: ${failure}` });
-    }
+      const summary = `The check of ${alert.id} fails: ${failure}`;
+      return failure === undefined ? [] : [{ key: alert.id, summary, manage: alert.owner?.manage }];
+    });
     await this.#record(FAILED_CHECKS, failed);
     for (const name of listFiringAlerts(firings))
       if (!name.startsWith('_') && !alerts.has(name)) await this.#record(name, []);
   }
 
+  /** Each team's alerts are checked aside, one at a time, so that slow ones hold up nobody else's. */
+  #startTeam(tenant: string, alerts: readonly Alert[], isForced: boolean): void {
+    if (this.#teamRuns.has(tenant)) return;
+    const run = async (): Promise<void> => {
+      for (const alert of alerts)
+        if (isForced || this.#isDue(alert)) await this.#teamTurns.run(() => this.#checkOne(alert));
+    };
+    // It fails only when the store closes.
+    const end = (): void => void this.#teamRuns.delete(tenant);
+    this.#teamRuns.set(tenant, run().then(end, end));
+  }
+
+  #isDue(alert: Alert): boolean {
+    const lastMicros = this.#checked.get(alert)?.atMicros ?? Number.NEGATIVE_INFINITY;
+    return this.#store.env.host.clock.micros() - lastMicros >= 1000 * durationMs(alert.every);
+  }
+
+  async #checkOne(alert: Alert): Promise<void> {
+    const { host, signal } = this.#store.env;
+    signal.throwIfAborted();
+    const atMicros = host.clock.micros();
+    // A failed check says nothing about the data, so the alert's firings stay as they are.
+    const failure = await this.#checks
+      .of(alert)
+      .then((findings) => this.#record(alert.id, findings, alert))
+      .then(() => undefined, messageOf);
+    signal.throwIfAborted();
+    this.#checked.set(alert, { atMicros, failure });
+    this.#job.noteProgress();
+  }
+
   /** Logs what has begun and what has ended, from all that a check has found. */
   async #record(name: string, findings: readonly Finding[], alert?: Alert): Promise<void> {
-    if (alert?.kind !== 'spend' && findings.length > FINDINGS_MAX)
-      throw new Error(`It finds over ${count(FINDINGS_MAX, 'thing')}.`);
+    const most = alert?.owner === undefined ? FINDINGS_MAX : TEAM_FINDINGS_MAX;
+    if (alert?.kind !== 'spend' && name !== FAILED_CHECKS && findings.length > most)
+      throw new Error(`It finds over ${count(most, 'thing')}.`);
     const { clock } = this.#store.env.host;
     const { firings } = this.#store.metastore.applied;
     const rule = alert && ruleText(alert);
@@ -163,22 +199,24 @@ export class AlertWatch {
       const ended = toEnd.filter(({ id }) => state.firings.has(id));
       const begun = [...found]
         .map(
-          ([key, { summary, untilMs }]): Firing => ({
+          ([key, { summary, untilMs, manage = alert?.owner?.manage }]): Firing => ({
             id: `${name} ${key}`,
             alert: name,
             key,
             summary,
             firedAt: nowMs,
+            manage,
             ...(untilMs !== undefined && { kept: { untilMs, rule } }),
           }),
         )
         .filter(({ id }) => !state.firings.has(id));
       const events = [...ended, ...begun].map(
-        ({ key, summary }, at): RowOf<typeof ALERT_COLUMNS> => ({
+        ({ key, summary, manage = [] }, at): RowOf<typeof ALERT_COLUMNS> => ({
           timestamp: nowMs,
           alert: name,
           key,
           summary,
+          manage: manage.join(' '),
           number: counterValue(state, 'alerts') + at + 1,
           state: at < ended.length ? 'resolved' : 'firing',
           details: detailsText(found.get(key)?.details ?? {}),

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { text, WHOLE_OPTION } from '../../base/contract/result-schemas.js';
 import type { Actor } from '../../db/access/actor.js';
+import { listOwned, managesAll, ownerFor } from '../../db/access/teams.js';
 import { requireRecord } from '../../db/named-records.js';
-import { operationsOn } from '../../db/operation.js';
+import { type Context, operationsOn } from '../../db/operation.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import { SystemReader } from '../../db/query/system-reader.js';
 import type { StoreWith } from '../../storage/interfaces.js';
@@ -22,10 +23,11 @@ interface Services {
 const operation = operationsOn<Services>();
 
 /** An alert is answered as it may be given, with its name. */
-const ALERT_INFO = ALERT_DEFINITION.extend({ name: text });
+const ALERT_INFO = ALERT_DEFINITION.extend({ name: text, manage: z.array(text).optional() });
 
-function listFiring({ store }: Services): FiringInfo[] {
-  return [...store.metastore.applied.firings.values()].map(infoOfFiring);
+function listFiring({ store, actor }: Context<Services>): FiringInfo[] {
+  const firings = [...store.metastore.applied.firings.values()];
+  return firings.filter(({ manage }) => managesAll(actor, manage)).map(infoOfFiring);
 }
 
 export const ALERT_OPERATIONS = {
@@ -33,6 +35,7 @@ export const ALERT_OPERATIONS = {
   setAlert: operation({
     route: 'PUT /v1/alerts/{name}',
     summary: 'Creates or replaces an alert.',
+    access: 'manager',
     body: ALERT_DEFINITION,
     answer: ALERT_INFO,
     async run({ store, applyAlert, actor }, name: string, definition: AlertDefinition) {
@@ -44,9 +47,10 @@ export const ALERT_OPERATIONS = {
   alerts: operation({
     route: 'GET /v1/alerts',
     summary: 'Lists the alerts.',
+    access: 'manager',
     answer: ALERT_INFO,
     listedAs: 'alerts',
-    run: ({ store }) => [...store.metastore.applied.alerts.values()].map(infoOfAlert),
+    run: ({ store, actor }) => listOwned(actor, store.metastore.applied.alerts).map(infoOfAlert),
   }),
 
   /** Checks every alert now, and gives what is firing. */
@@ -65,6 +69,7 @@ export const ALERT_OPERATIONS = {
   firing: operation({
     route: 'GET /v1/firing',
     summary: 'Lists what has fired and not resolved.',
+    access: 'manager',
     answer: FIRING_INFO,
     listedAs: 'firing',
     run: listFiring,
@@ -74,18 +79,24 @@ export const ALERT_OPERATIONS = {
   alertHistory: operation({
     route: 'GET /v1/alert-history',
     summary: 'Lists what has fired and resolved, newest first.',
+    access: 'manager',
     query: z.object({ alert: text.optional(), before: WHOLE_OPTION, limit: WHOLE_OPTION }),
     answer: ALERT_EVENT,
     listedAs: 'events',
-    run: ({ queries, actor }, filter: HistoryFilter = {}) =>
-      alertHistory(new SystemReader(queries, actor), filter),
+    run({ store, queries, actor }, filter: HistoryFilter = {}) {
+      if (actor.admin) return alertHistory(new SystemReader(queries, actor), filter);
+      const owners = [{ owner: ownerFor(actor) }, ...listOwned(actor, store.metastore.applied.alerts)];
+      const teams = owners.map(({ owner }) => owner?.manage ?? []);
+      return alertHistory(new SystemReader(queries, { ...actor, admin: true }), filter, teams);
+    },
   }),
 
   deleteAlert: operation({
     route: 'DELETE /v1/alerts/{name}',
     summary: 'Deletes an alert.',
+    access: 'manager',
     async run({ store, actor }, name: string) {
-      await store.metastore.administer(actor.id, decideAlertDeletion(name));
+      await store.metastore.administer(actor.id, decideAlertDeletion(actor, name));
     },
   }),
 };

@@ -1,5 +1,7 @@
 /** The records that alerts keep in the store's state. */
 
+import type { Owner } from '../../db/access/teams.js';
+
 declare module '../../storage/state/records.js' {
   interface FeatureRecords {
     alerts: Alert;
@@ -27,6 +29,7 @@ export type Alert = AlertRule & {
   readonly id: string;
   readonly every: string;
   readonly description: string;
+  readonly owner?: Owner;
 };
 
 /** One thing that an alert has found, and that has not resolved. */
@@ -37,6 +40,8 @@ export interface Firing {
   readonly key: string;
   readonly summary: string;
   readonly firedAt: number;
+  /** For a team's alert: the patterns whose managers may see it. */
+  readonly manage?: readonly string[];
   /** It stays until this time though no check finds it, for as long as its alert has this rule. */
   readonly kept?: { readonly untilMs: number; readonly rule: string };
 }

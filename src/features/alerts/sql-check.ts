@@ -1,8 +1,9 @@
 import { invalidField } from '../../base/errors/checked-object.js';
 import { hasType } from '../../base/errors/tallyhouse-error.js';
+import type { Actor } from '../../db/access/actor.js';
 import { collectResult } from '../../db/query/collect-result.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
-import { reasonOf, SYSTEM_ACTOR, type SystemReader } from '../../db/query/system-reader.js';
+import { reasonOf, type SystemReader } from '../../db/query/system-reader.js';
 import { parseStatement } from '../../db/sql/parse.js';
 import { SqlError } from '../../db/sql/sql-error.js';
 import { FINDINGS_MAX, type Finding } from './alert-watch.js';
@@ -10,12 +11,17 @@ import { FINDINGS_MAX, type Finding } from './alert-watch.js';
 const SUMMARY_LENGTH_MAX = 500;
 
 /** Each row is a finding, told apart by its column `key`. Without that column, all rows are one. */
-export async function checkSql(queries: QueryRunner, sql: string, signal: AbortSignal): Promise<Finding[]> {
+export async function checkSql(
+  queries: QueryRunner,
+  actor: Actor,
+  sql: string,
+  signal: AbortSignal,
+): Promise<Finding[]> {
   const compat = { dialect: 'native', rowsMax: FINDINGS_MAX + 1 } as const;
   const { data, meta } = await collectResult<Record<string, unknown>>(
-    await queries.stream(SYSTEM_ACTOR, sql, { format: 'JSON', signal, compat }),
+    await queries.stream(actor, sql, { format: 'JSON', signal, compat }),
     queries,
-    SYSTEM_ACTOR.tenant,
+    actor.tenant,
   );
   const textOf = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
   return (meta.some(({ name }) => name === 'key') ? data : data.slice(0, 1)).map((row) => ({

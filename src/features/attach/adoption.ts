@@ -3,12 +3,12 @@
 import { shown } from '../../base/errors/wording.js';
 import { isSlot } from '../../base/model/columns.js';
 import { isNamespaceName } from '../../base/model/row.js';
-import { EMPTY_SCHEMA } from '../../base/model/schema.js';
 import { type SlotSet, slotSetFrom } from '../../base/model/slot-set.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRoomForNamespaces } from '../../db/ingest/rows-entry.js';
 import type { Metastore } from '../../storage/interfaces.js';
 import type { AttachEntry, NamespaceDefinition } from '../../storage/state/entry.js';
+import { schemaForWrites, startOfNamespace } from '../../storage/state/namespace-defaults.js';
 import type { AttachedErasure } from '../../storage/state/records.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { assignSlots, conflict } from './assign-slots.js';
@@ -78,8 +78,9 @@ export function planAdoption(
     if (existing?.droppedValues !== undefined)
       throw conflict(name, 'has a dropped column that is not purged yet. Try again after the purge.');
     const id = existing?.id ?? nextNamespaceId++;
-    const { slots, columns, types } = assignSlots(name, existing ?? EMPTY_SCHEMA, attachment.columns);
-    definitions.push({ id, name, columns: [...columns], types });
+    const { slots, columns, types } = assignSlots(name, schemaForWrites(state, name), attachment.columns);
+    const settings = existing === undefined && startOfNamespace(state, name).settings;
+    definitions.push({ id, name, ...settings, columns: [...columns], types });
     usedSlots.push([id, slotSetOfTargets(slots)]);
     attachedNamespaces.push({
       id: name,

@@ -6,7 +6,7 @@ import { count, shown } from '../../base/errors/wording.js';
 import { INSTANT } from '../../base/model/instant.js';
 import { INDEX_BYTES_MAX } from '../../base/model/row.js';
 import { parseDateTime, timeOrNull, timeText } from '../../base/model/time.js';
-import type { Actor } from '../../db/access/actor.js';
+import { type Actor, mayManage, OWNER, requireManaged } from '../../db/access/actor.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { DAYS_PER_NAMESPACE } from '../../storage/parts/part-plan.js';
 import { stillAttachedOf } from '../../storage/state/attachments.js';
@@ -15,7 +15,7 @@ import type { Erasure } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { billedThrough } from '../../storage/state/watermarks.js';
 import { findSlotValues } from './erased-value.js';
-import { REASON, requireTenantNamespace } from './holds.js';
+import { citeHold, REASON, requireTenantNamespace } from './holds.js';
 import type { ErasureInfo } from './results.js';
 
 /** The most unpurged erasures of one namespace. Every query of it has to check them all. */
@@ -81,9 +81,9 @@ export function infoOfErasure(erasure: Erasure): ErasureInfo {
   };
 }
 
-export function requireErasure({ erasures }: State, id: string): Erasure {
+export function requireErasure({ erasures }: State, id: string, actor: Actor = OWNER): Erasure {
   const erasure = erasures.get(String(id));
-  if (erasure !== undefined) return erasure;
+  if (erasure !== undefined && mayManage(actor, erasure.namespace)) return erasure;
   throw new TallyhouseError('not-found', `There is no erasure ${shown(id)}. An old one is only in _audit.`);
 }
 
@@ -110,6 +110,7 @@ export async function erase(
   request: ErasureRequest,
   deletesNamespace: boolean,
 ): Promise<ErasureInfo> {
+  requireManaged(actor, target);
   const { index, column, value, reason = '' } = checkObject(ERASURE_REQUEST, request);
   if ((column === undefined) !== (value === undefined))
     throw new TallyhouseError('invalid-argument', 'Give a column and a value together.');
@@ -121,7 +122,7 @@ export async function erase(
     if (hold !== undefined)
       throw new TallyhouseError(
         'conflict',
-        `The hold ${shown(hold.name)} on ${shown(target)} covers some of that time. Nothing was erased.`,
+        `${citeHold(actor, hold)} on ${shown(target)} covers some of that time. Nothing was erased.`,
       );
     if (!deletesNamespace && (namespace.tombstones?.length ?? 0) >= TOMBSTONES_MAX)
       throw new TallyhouseError(

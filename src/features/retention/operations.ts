@@ -3,6 +3,7 @@ import { SWITCH_OPTION } from '../../base/contract/result-schemas.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
+import { mayManage } from '../../db/access/actor.js';
 import { HOLD_INFO } from '../../db/namespaces/results.js';
 import { type Context, operationsOn } from '../../db/operation.js';
 import type { StoreWith } from '../../storage/interfaces.js';
@@ -85,10 +86,10 @@ async function deleteNamespace(
   });
 }
 
-async function listErasures({ store }: Services): Promise<ErasureInfo[]> {
+async function listErasures({ store, actor }: Context<Services>): Promise<ErasureInfo[]> {
   const { clock } = store.env.host;
   const sorting = slicedSort(
-    [...store.metastore.applied.erasures.values()],
+    [...store.metastore.applied.erasures.values()].filter(({ namespace }) => mayManage(actor, namespace)),
     (a, b) => a.requestedAt - b.requestedAt,
   );
   return inSlices(clock, slicedMap(await inSlices(clock, sorting), infoOfErasure));
@@ -158,6 +159,7 @@ export const RETENTION_OPERATIONS = {
     route: 'POST /v1/namespaces/{namespace}/erasures',
     summary:
       "Hides the rows of an index1, of a column's value or of a range of time at once, and purges them in the background.",
+    access: 'manager',
     body: ERASURE_REQUEST,
     answer: ERASURE_INFO,
     run: (context, namespace: string, request: ErasureRequest) =>
@@ -168,6 +170,7 @@ export const RETENTION_OPERATIONS = {
   erasures: operation({
     route: 'GET /v1/erasures',
     summary: 'Lists the erasures, oldest first.',
+    access: 'manager',
     answer: ERASURE_INFO,
     listedAs: 'erasures',
     run: listErasures,
@@ -176,8 +179,9 @@ export const RETENTION_OPERATIONS = {
   erasure: operation({
     route: 'GET /v1/erasures/{id}',
     summary: 'Says whether an erasure has been purged.',
+    access: 'manager',
     answer: ERASURE_INFO,
-    run: ({ store }, id: string) => infoOfErasure(requireErasure(store.metastore.applied, id)),
+    run: ({ store, actor }, id: string) => infoOfErasure(requireErasure(store.metastore.applied, id, actor)),
   }),
 
   /** Purges erased rows now. */

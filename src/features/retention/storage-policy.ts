@@ -8,8 +8,8 @@ import {
   buildNamespaceDefinition,
   NAMESPACE_CHANGES,
   type NamespaceChanges,
-  RETENTION,
 } from '../../db/namespaces/namespace-changes.js';
+import { RETENTION } from '../../db/namespaces/retention-schema.js';
 import { recording } from '../../storage/decision.js';
 import { parseBudget } from '../../storage/disk/disk-budget.js';
 import type { StoreWith } from '../../storage/interfaces.js';

@@ -64,15 +64,19 @@ export class Sweeper {
     });
   }
 
-  /** What a sweep would delete under the policies that `assume` gives the state. */
-  async preview(assume: (state: State) => Sliced<State>): Promise<SweepResult> {
+  /** What a sweep would delete under the policies that `assume` gives the state, of the namespaces that are shown. */
+  async preview(
+    assume: (state: State) => Sliced<State>,
+    isShown = (_name: string): boolean => true,
+  ): Promise<SweepResult> {
     const store = this.#store;
     const { clock } = store.env.host;
     await this.#flushIfItMatters(await inSlices(clock, assume(store.metastore.applied)));
     const assumed = await inSlices(clock, assume(store.metastore.applied));
     const disk = await measureDisk(store, assumed);
     const plan = await inSlices(clock, planSweep(assumed, clock.now(), disk));
-    return inSlices(clock, summarizeSweep(plan));
+    const tenants = plan.tenants.filter(({ namespace }) => isShown(namespace.name));
+    return inSlices(clock, summarizeSweep({ ...plan, tenants }));
   }
 
   /**

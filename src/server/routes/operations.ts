@@ -63,6 +63,7 @@ function deriveRoute(name: string, operation: AnyOperation): Route {
     name: operation.operationId ?? deriveOperationId(name, operation),
     summary: operation.summary,
     isForAdmins: (operation.access ?? 'admin') === 'admin',
+    isForManagers: operation.access === 'manager',
     isForBilling: operation.access === 'billing',
     answeredBy: operation.answeredBy,
     options: operation.query && withUrlNames(operation.query),

@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 import type { Clock } from '../../base/host/host.js';
 import { inBatches } from '../../base/jobs/cut-into-runs.js';
 import { inSlices, type Sliced } from '../../base/jobs/slices.js';
-import type { Change, ToWorker } from './namespace-worker.js';
+import { type Change, COPIED_MAPS, type CopiedMap, type ToWorker } from './namespace-worker.js';
 import { forEachChange, type SortedMap } from './sorted-map.js';
 import { EMPTY_STATE, type State } from './state.js';
 
@@ -12,13 +12,11 @@ const REPLY_MS_MAX = 120_000;
 const HEAP_MIB_MAX = 1536;
 const CHANGES_PER_MESSAGE = 500;
 
-type Namespaces = Pick<State, 'namespaces' | 'namespaceIds'>;
+type Namespaces = Pick<State, CopiedMap>;
+type AnyMap = SortedMap<string | number, unknown>;
 
-function batchChanges<Key, Value>(
-  before: SortedMap<Key, Value>,
-  after: SortedMap<Key, Value>,
-): Generator<Change<Key, Value>[]> {
-  const listed: Change<Key, Value>[] = [];
+function batchChanges(before: AnyMap, after: AnyMap): Generator<Change[]> {
+  const listed: Change[] = [];
   // A diff cannot yield, so the first copy, which may be large, iterates over the map instead.
   if (before.size > 0) forEachChange(before, after, (key, value) => listed.push([key, value]));
   return inBatches(before.size > 0 ? listed : after.entries(), CHANGES_PER_MESSAGE);
@@ -75,15 +73,14 @@ export class NamespaceThread<Request, Reply> {
     return worker;
   }
 
-  *#copy(worker: Worker, { namespaces, namespaceIds }: Namespaces): Sliced {
-    for (const changes of batchChanges(this.#copied.namespaces, namespaces)) {
-      worker.postMessage({ namespaces: changes } satisfies ToWorker<Request>);
-      yield;
+  *#copy(worker: Worker, state: Namespaces): Sliced {
+    for (const map of COPIED_MAPS) {
+      if (this.#copied[map] === state[map]) continue;
+      for (const changes of batchChanges(this.#copied[map], state[map])) {
+        worker.postMessage({ map, changes } satisfies ToWorker<Request>);
+        yield;
+      }
+      this.#copied = { ...this.#copied, [map]: state[map] };
     }
-    for (const changes of batchChanges(this.#copied.namespaceIds, namespaceIds)) {
-      worker.postMessage({ namespaceIds: changes } satisfies ToWorker<Request>);
-      yield;
-    }
-    this.#copied = { namespaces, namespaceIds };
   }
 }

@@ -83,7 +83,7 @@ export function spansOverlap(a: Span, b: Span): boolean {
 
 export const spanOfDay = (day: number): Span => ({ fromMs: day * DAY_MS, toMs: (day + 1) * DAY_MS });
 
-export const weightOf = ({ weight }: Namespace): number => weight ?? 1;
+export const weightOf = ({ weight }: Pick<Namespace, 'weight'>): number => weight ?? 1;
 
 /** The namespace with only the tombstones that were logged before `index`. */
 export function withErasuresBefore(namespace: Namespace, index: number): Namespace {
@@ -101,7 +101,10 @@ export function findHold({ holds }: Namespace, span: Span): LegalHold | undefine
 export const DEFAULT_DEDUP_WINDOW = '32d';
 
 /** The window that an admin has set. Without one, marks last for 32 days and for as long as their rows. */
-export function explicitDedupWindowMs({ dedupWindow, hasOwnDedupWindow }: Namespace): number | undefined {
+export function explicitDedupWindowMs({
+  dedupWindow = DEFAULT_DEDUP_WINDOW,
+  hasOwnDedupWindow,
+}: Partial<Pick<Namespace, 'dedupWindow' | 'hasOwnDedupWindow'>>): number | undefined {
   return hasOwnDedupWindow || dedupWindow !== DEFAULT_DEDUP_WINDOW ? durationMs(dedupWindow) : undefined;
 }
 

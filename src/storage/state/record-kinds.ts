@@ -25,6 +25,8 @@ export const PLAIN_KINDS = [
   'memberships',
   'grants',
   'oneOffs',
+  'namespaceDefaults',
+  'views',
 ] as const;
 
 export type PlainKind = (typeof PLAIN_KINDS)[number];

@@ -3,6 +3,7 @@
  * Storage has types only for what it reads itself. Each feature declares its own in `FeatureRecords`.
  */
 
+import type { Limits } from './limits.js';
 import type { Span } from './namespace.js';
 import { PLAIN_KINDS, type PlainKind } from './record-kinds.js';
 import { emptyMap, type SortedMap } from './sorted-map.js';
@@ -46,6 +47,20 @@ export interface StoragePolicy {
   /** These two settings are kept here if they were last given above their defaults. */
   readonly monitorDays?: number;
   readonly monitorBytesMax?: number;
+}
+
+/** Settings for the namespaces that are created later under a pattern. */
+export interface NamespaceDefaults {
+  /** The pattern. */
+  readonly id: string;
+  /** Of two patterns that match, the one with the greater position wins. */
+  readonly position: number;
+  readonly retention?: string;
+  readonly minRetention?: string;
+  readonly weight?: number;
+  readonly dedupWindow?: string;
+  readonly limits?: Limits;
+  readonly columns?: Readonly<Record<string, string>>;
 }
 
 /** What is known of a job that deletes or bills by the clock. */
@@ -131,6 +146,7 @@ interface StorageRecords {
   erasures: Erasure;
   deletedNamespaces: DeletedNamespace;
   policies: StoragePolicy;
+  namespaceDefaults: NamespaceDefaults;
   schedules: Schedule;
   meters: MeterScope;
   watermarks: Watermark;

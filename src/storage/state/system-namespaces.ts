@@ -73,7 +73,7 @@ export const STATEMENT_COLUMNS = {
 
 export const ALERT_COLUMNS = {
   index: 'alert',
-  texts: ['key', 'state', 'summary', 'details'],
+  texts: ['key', 'state', 'summary', 'details', 'manage'],
   numbers: ['number'],
 } as const;
 

@@ -4,6 +4,8 @@ import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { type AnySlot, hasFixedMeaning } from '../../../base/model/columns.js';
 import { isPattern } from '../../../base/model/globs.js';
+import type { Columns } from '../../../base/model/schema.js';
+import { MISFITS_SUFFIX } from '../../../base/model/typed-fields.js';
 import type { NamespaceChanges } from '../../../db/namespaces/namespace-changes.js';
 import { writeName } from '../../../db/sql/replace-names.js';
 import { findMeters } from '../../../storage/state/counting-meters.js';
@@ -109,6 +111,16 @@ export function dropFromMeters(state: State, namespace: Namespace, slots: readon
     const none = { filter: '0', value, subject: 'index1', groupBy: [], useSampleInterval: false, through };
     return [{ ...meter, history: { formers: [none], unknownUntilMs: meter.updatedAt } }];
   });
+}
+
+/** Whether a meter of the namespace reads this column or slot, under any name, or once did. */
+export function isMetered(state: State, namespace: string, { columns }: Columns, column: string): boolean {
+  const slotOf = (name: string): string => columns.get(name) ?? name;
+  return findMeters(state, namespace).some((meter) =>
+    [...findColumnsRead(meter), ...findFormerColumns(meter), ...(meter.renamed ?? []).flat()].some(
+      (name) => slotOf(name) === slotOf(column) || column.startsWith(name + MISFITS_SUFFIX),
+    ),
+  );
 }
 
 /** A name for the time, the namespace or `event_id` can be removed at any time, and a meter would then read it as missing. */

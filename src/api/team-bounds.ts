@@ -1,0 +1,105 @@
+/** What a manager may change of its namespaces. It may not get a greater share, or change what it is billed. */
+
+import { isDeepStrictEqual } from 'node:util';
+import { invalidField } from '../base/errors/checked-object.js';
+import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
+import { count, shown } from '../base/errors/wording.js';
+import { isDroppedBy } from '../base/model/mend-columns.js';
+import { retentionMs, retentionOf } from '../base/model/retention.js';
+import type { Columns } from '../base/model/schema.js';
+import { type Actor, chainOf, requireManaged } from '../db/access/actor.js';
+import { ceilingsOf, owns } from '../db/access/teams.js';
+import { namespacesMaxOf } from '../db/ingest/rows-entry.js';
+import { buildNamespaceDefinition, type NamespaceChanges } from '../db/namespaces/namespace-changes.js';
+import { isMetered, requireMeteredNamesKept } from '../features/billing/meters/meter-columns.js';
+import type { NamespaceDefinition } from '../storage/state/entry.js';
+import { namespacesOfMeter } from '../storage/state/meter-scope.js';
+import { explicitDedupWindowMs, type Namespace, weightOf } from '../storage/state/namespace.js';
+import { startOfNamespace } from '../storage/state/namespace-defaults.js';
+import { storagePolicyOf } from '../storage/state/records.js';
+import { findNamespace, type State } from '../storage/state/state.js';
+import { listReaders } from './columns/saved-queries.js';
+
+type Settings = Omit<NamespaceDefinition, 'id' | 'name' | 'columns'>;
+
+/** Each decides a share of the store, or how often an event is billed. */
+const SETTINGS_OF_ADMINS: Readonly<Record<string, (settings: Settings) => unknown>> = {
+  limits: ({ limits = {} }) => limits,
+  weight: weightOf,
+  minRetention: ({ minRetention }) => minRetention ?? null,
+  dedupWindow: explicitDedupWindowMs,
+};
+
+const forbidden = (message: string): TallyhouseError => new TallyhouseError('forbidden', message);
+
+function requireUnmetered(state: State, name: string, schema: Columns, columns: readonly string[]): void {
+  const column = columns.find((each) => isMetered(state, name, schema, each));
+  if (column !== undefined)
+    throw forbidden(`${shown(column)} of ${shown(name)} is metered, so only an admin may change it.`);
+}
+
+function requireRoomForNamespace(state: State, actor: Actor): void {
+  const patterns = (chainOf(actor)[0] as Actor).manage ?? [];
+  const managed = new Set(patterns.flatMap((namespace) => namespacesOfMeter(state, { namespace })));
+  const most = namespacesMaxOf(actor);
+  if (managed.size >= most) throw forbidden(`This team may have ${count(most, 'namespace')}.`);
+}
+
+/** Refuses changes to a namespace that the actor may not make, or that would take a name from a meter. */
+export function requireAllowedChanges(
+  state: State,
+  actor: Actor,
+  name: string,
+  changes: NamespaceChanges,
+): void {
+  if (actor.admin) {
+    requireMeteredNamesKept(state, name, changes);
+    return;
+  }
+  requireManaged(actor, name);
+  const existing = findNamespace(state, name);
+  if (existing === undefined) requireRoomForNamespace(state, actor);
+  const start = startOfNamespace(state, name);
+  const before = existing ?? { ...start.schema, ...start.settings };
+  const definition = buildNamespaceDefinition(state, name, changes);
+  const after = { ...before, ...definition, columns: new Map(definition.columns) };
+  for (const [field, read] of Object.entries(SETTINGS_OF_ADMINS))
+    if (!isDeepStrictEqual(read(before), read(after)))
+      throw invalidField(field, 'only an admin may change it.', 'forbidden');
+
+  const most = ceilingsOf(state, actor).retention;
+  const retention = retentionOf(after, storagePolicyOf(state).defaultRetention);
+  const isChanged = (before.retention ?? null) !== (after.retention ?? null);
+  if (isChanged && retentionMs(retention) > retentionMs(most))
+    throw invalidField('retention', `this team may set up to ${most}.`, 'forbidden');
+
+  const describe = ({ columns, types }: Columns, column: string): unknown[] => {
+    const slot = columns.get(column);
+    return [slot, slot && types?.[slot]];
+  };
+  const changed = Object.keys(changes.columns ?? {}).filter(
+    (column) => !isDeepStrictEqual(describe(before, column), describe(after, column)),
+  );
+  requireUnmetered(state, name, before, changed);
+}
+
+/** Refuses a manager's rename or drop that touches a meter, or someone else's alert or view. */
+export function requireOwnColumns(
+  state: State,
+  actor: Actor,
+  target: string,
+  given: readonly string[],
+): void {
+  if (actor.admin) return;
+  requireManaged(actor, target);
+  const scope = namespacesOfMeter(state, { namespace: target });
+  const namesIn = ({ columns }: Namespace): string[] =>
+    [...columns].flatMap((pair) =>
+      given.some((each) => isDroppedBy(each, pair[0]) || each === pair[1]) ? pair : [],
+    );
+  for (const namespace of scope)
+    requireUnmetered(state, namespace.name, namespace, [...given, ...namesIn(namespace)]);
+  const names = [...new Set([...given.slice(0, 1), ...scope.flatMap(namesIn)])];
+  if (!listReaders(state, scope, names).every((reader) => owns(actor, reader)))
+    throw forbidden(`Someone else's alert or view reads ${shown(given[0])}, so only an admin may change it.`);
+}

@@ -1,0 +1,172 @@
+import { expect, test } from 'vitest';
+import { countOf, DAY, failureOf, NOW, openStore, rowsOf } from '../../support/store.js';
+import { lower } from '../../support/thresholds.js';
+
+async function filledStore() {
+  const store = await openStore(undefined, { settings: { ownPartBytesMin: 0, packBytesMax: 0 } });
+  const rows = ['web', 'app'].flatMap((namespace) =>
+    [3, 4, 5].map((age) => ({
+      namespace,
+      timestamp: NOW - age * DAY,
+      index1: age === 3 ? 'ada' : "o'b",
+      path: `/${namespace}`,
+      bytes: age,
+    })),
+  );
+  await store.write(rows, { columns: 'auto' });
+  await store.compact();
+  return store;
+}
+const tokenOf = async (store, request) => store.withToken((await store.createToken(request)).token);
+const messageOf = async (promise) => (await failureOf(promise)).message;
+
+test('a view answers and prunes as its text would', async () => {
+  const store = await filledStore();
+  await store.apply({
+    views: {
+      large: { sql: 'SELECT * FROM hits WHERE bytes > 3' },
+      hits: { sql: 'SELECT namespace, timestamp, path, bytes FROM _all;' },
+    },
+  });
+  const sql =
+    "SELECT sum(bytes) AS bytes FROM large WHERE namespace = 'web' AND timestamp >= '2026-03-06 00:00:00'";
+  expect(await rowsOf(store, sql)).toEqual([[4]]);
+  const { body, partsRead } = await store.stream(`${sql} LIMIT 1`);
+  body.destroy();
+  expect(partsRead).toBe(2);
+  expect((await rowsOf(store, 'DESCRIBE large')).map(([name]) => name)).toEqual([
+    'namespace',
+    'timestamp',
+    'path',
+    'bytes',
+  ]);
+
+  // The statement's own names hide a view, and do not reach into one.
+  await store.setView('ofWeb', { sql: 'SELECT sum(bytes) AS total FROM web' });
+  expect(
+    await rowsOf(store, 'WITH web AS (SELECT 1 AS bytes), 100 AS bytes SELECT ofWeb.total FROM ofWeb'),
+  ).toEqual([[12]]);
+  expect(await rowsOf(store, 'WITH ofWeb AS (SELECT 7 AS total) SELECT total FROM ofWeb')).toEqual([[7]]);
+
+  await store.setView('hits', { sql: 'SELECT namespace, timestamp, path, 10 * bytes AS bytes FROM _all' });
+  expect(await rowsOf(store, sql)).toEqual([[70]]);
+  await store.deleteView('hits');
+  expect(await messageOf(rowsOf(store, 'SELECT *\nFROM large'))).toMatch(
+    /^Line 2, column 6: Unknown namespace "hits"/,
+  );
+});
+
+test('parameters come from its arguments, or else from the statement', async () => {
+  const store = await filledStore();
+  const sql =
+    'SELECT sum(bytes) FROM web WHERE index1 = {who:String} AND bytes IN {sizes:Array(UInt8)} AND timestamp > {from:DateTime}';
+  expect((await store.setView('usage', { sql })).parameters).toEqual({
+    who: 'String',
+    sizes: 'Array(UInt8)',
+    from: 'DateTime',
+  });
+  await store.setView('sized', {
+    sql: "SELECT * FROM usage(who = {who:String}, sizes = [{size:UInt8}], from = '2026-01-01')",
+  });
+  const select = (from, params) => rowsOf(store, `SELECT * FROM ${from}`, params);
+  expect(await select("usage(who = 'o''b', sizes = [4, 5], from = now() - INTERVAL 100 HOUR)")).toEqual([
+    [4],
+  ]);
+  expect(
+    await select('usage(who = {name:String})', { name: "o'b", sizes: [4, 5], from: new Date(0) }),
+  ).toEqual([[9]]);
+  expect(await select('sized(size = 3)', { who: 'ada' })).toEqual([[3]]);
+  for (const [from, message] of [
+    ['sized(size = 3)', 'In the view "sized": Parameter "who" has no value.'],
+    ["sized(who = '', size = 300)", 'Parameter "size" must be of type UInt8'],
+    ['sized(sise = 3)', 'It has no parameter "sise". Did you mean "size"?'],
+    ['sized(size = bytes)', 'must be a constant'],
+    ['sized(size = 1, size = 2)', 'is given twice'],
+    ['web(size = 3)', 'there is no view "web"'],
+    ['_all(size = 3)', 'Table functions are not allowed'],
+  ])
+    expect(await messageOf(select(from))).toContain(message);
+});
+
+test('a view reads with the rights of whoever queries it', async () => {
+  const store = await filledStore();
+  await store.apply({ views: { all: { sql: 'SELECT * FROM _all' }, secret: { sql: 'SELECT * FROM app' } } });
+  const team = await tokenOf(store, { manage: ['web*'] });
+  await team.setView('teams', { sql: 'SELECT * FROM _all' });
+  const customer = await tokenOf(store, { read: ['web'], index: 'ada' });
+  const rival = await tokenOf(store, { manage: ['app*'] });
+  const counts = (name) =>
+    Promise.all([store, team, customer].map((session) => countOf(session, `"${name}"`)));
+  expect([await counts('all'), await counts('teams')]).toEqual([
+    [6, 3, 1],
+    [6, 3, 1],
+  ]);
+  expect((await customer.views()).map(({ name }) => name)).toEqual(['all', 'teams']);
+  for (const [session, name] of [
+    [team, 'secret'],
+    [rival, 'teams'],
+    [rival, 'absent'],
+  ]) {
+    expect(await messageOf(countOf(session, name))).toBe(`This token may not read the namespace "${name}".`);
+    expect(await messageOf(session.view(name))).toBe(`There is no view "${name}".`);
+    expect(await messageOf(session.deleteView(name))).toBe(`There is no view "${name}".`);
+  }
+  for (const [name, sql] of [
+    ['all', 'SELECT 1'],
+    ['spy', 'SELECT * FROM app'],
+    ['spy', 'SELECT * FROM app WHERE {a:Bool}'],
+  ])
+    expect((await failureOf(team.setView(name, { sql }))).type).toBe('forbidden');
+
+  // A team can neither hide another's namespace nor keep a name from it.
+  for (const name of ['app', 'app2']) await team.setView(name, { sql: 'SELECT * FROM web LIMIT 1' });
+  await rival.write('app2', [{}, {}]);
+  expect([await countOf(rival, 'app'), await countOf(store, 'app'), await countOf(store, 'app2')]).toEqual([
+    3, 3, 2,
+  ]);
+  expect(await messageOf(store.write('all', [{}]))).toContain('is a view');
+});
+
+test('a rename carries views along, and a drop waits for them', async () => {
+  const store = await filledStore();
+  await store.apply({
+    views: {
+      whole: { sql: 'SELECT * FROM web' },
+      paths: { sql: 'SELECT DISTINCT path FROM whole WHERE bytes > {least:UInt8}' },
+      outer: { sql: 'SELECT path FROM paths(least = 1)' },
+    },
+    alerts: { seen: { kind: 'sql', sql: 'SELECT path FROM "outer"' } },
+  });
+  expect(await store.renameColumn('web', 'path', { name: 'url' })).toMatchObject({
+    views: ['paths'],
+    alerts: [],
+  });
+  expect((await store.view('paths')).sql).toBe(
+    'SELECT DISTINCT url AS path FROM whole WHERE bytes > {least:UInt8}',
+  );
+  expect((await store.checkAlerts()).map(({ summary }) => summary)).toEqual(['path = /web']);
+  expect(await messageOf(store.dropColumn('web', 'bytes'))).toContain('The view "paths" reads "bytes"');
+});
+
+test('a view that cannot work is refused', async () => {
+  const store = await filledStore();
+  await store.apply({ views: { a: { sql: 'SELECT 1 AS n' }, b: { sql: 'SELECT * FROM a' } } });
+  lower({ 'inline-views VIEW_DEPTH_MAX': 2, 'view-definition VIEWS_MAX': 3 });
+  for (const [name, sql, message] of [
+    ['web', 'SELECT 1', 'is a namespace'],
+    ['_v', 'SELECT 1', 'as for a namespace'],
+    ['v', 'SHOW TABLES', 'expected a SELECT'],
+    ['v', 'SELECT pth FROM web', 'Did you mean "path"?'],
+    ['v', 'SELECT pth FROM web LIMIT {n:UInt8}', 'Did you mean "path"?'],
+    ['v', 'SELECT sum(path) FROM web', 'Illegal type'],
+    ['v', 'SELECT * FROM {t:Identifier}', 'cannot be an Identifier'],
+    ['v', 'SELECT {n:UInt8}, {n:String}', 'has two types'],
+    ['v', 'SELECT * FROM v', 'cannot read itself'],
+    ['a', 'SELECT * FROM b', 'only 2 deep'],
+    // Crosses 'view-definition VIEW_LENGTH_MAX'.
+    ['v', `SELECT 1${' '.repeat(65_536)}`, '"sql"'],
+  ])
+    expect(await messageOf(store.setView(name, { sql }))).toContain(message);
+  await store.setView('c', { sql: 'SELECT 1' });
+  expect(await messageOf(store.setView('d', { sql: 'SELECT 1' }))).toBe('A store may have 3 views.');
+});
