@@ -1,7 +1,9 @@
 import type { Server } from 'node:http';
+import { Readable } from 'node:stream';
 import cors from '@fastify/cors';
 import fastify, { type FastifyInstance, type FastifyReply, type RouteShorthandOptions } from 'fastify';
 import type { Tallyhouse } from '../api/index.js';
+import { unwrapIfWhole } from '../base/engine/result-stream.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { shown } from '../base/errors/wording.js';
 import type { Logger } from '../base/host/host.js';
@@ -177,5 +179,5 @@ export function buildApp(
 }
 
 function send(reply: FastifyReply, { headers, body }: Answer): FastifyReply {
-  return reply.headers(headers).send(body);
+  return reply.headers(headers).send(body instanceof Readable ? unwrapIfWhole(body) : body);
 }

@@ -49,15 +49,42 @@ export class BodyReader {
    * after.
    */
   async bytes(actor: Actor, reply: FastifyReply, bytesMax: number): Promise<Buffer> {
-    const { headers, raw } = reply.request;
+    const { headers } = reply.request;
     const named = headers['content-encoding']?.toLowerCase().replace(/^x-|^identity$/, '') || undefined;
     if (named !== undefined && !UNPACKERS.has(named))
       throw refusal(`Content-Encoding ${shown(named)} is not supported. Use gzip.`);
     if (Number(headers['content-length']) > bytesMax) throw tooLarge(bytesMax);
+    const body = this.#takeArrived(actor, reply) ?? (await this.#receive(actor, reply, bytesMax));
+    const encoding = named ?? (body.subarray(0, 2).equals(GZIP_START) ? 'gzip' : '');
+    const unpack = UNPACKERS.get(encoding);
+    if (unpack === undefined) return body;
+    return this.#unpacking
+      .run(actor, () => this.#gather(actor, unpack(body), reply, bytesMax, new AbortController()))
+      .catch((error: unknown) => {
+        if (error instanceof TallyhouseError) throw error;
+        throw refusal(`The body is not valid ${encoding}: ${messageOf(error)}.`);
+      });
+  }
+
+  /** A small body mostly comes with its headers, and then there is nothing to wait for. */
+  #takeArrived(actor: Actor, reply: FastifyReply): Buffer | undefined {
+    const { headers, raw } = reply.request;
+    const bytes = raw.readableLength;
+    if (bytes === 0 || bytes !== Number(headers['content-length']) || reply.raw.closed) return undefined;
+    const reservation = this.#memory.open(actor, () => {});
+    reservation.markArrived();
+    reply.raw.once('close', reservation.release);
+    if (!reservation.take(bytes)) throw overloaded();
+    const body: Buffer = raw.read();
+    raw.resume();
+    return body;
+  }
+
+  #receive(actor: Actor, reply: FastifyReply, bytesMax: number): Promise<Buffer> {
+    const { raw } = reply.request;
     const dropped = new AbortController();
-    const gather = (source: AsyncIterable<Buffer>): Promise<Buffer> =>
-      this.#gather(actor, source, reply, bytesMax, dropped);
-    const arriving = gather(raw.iterator({ destroyOnReturn: false })).catch((error: unknown) => {
+    const source = raw.iterator({ destroyOnReturn: false });
+    const arriving = this.#gather(actor, source, reply, bytesMax, dropped).catch((error: unknown) => {
       // The rest of a refused body is read and dropped, so that its sender gets to see the answer.
       raw.resume();
       throw error instanceof TallyhouseError
@@ -66,16 +93,7 @@ export class BodyReader {
     });
     // If the body loses its memory to another tenant, a stalled sender is answered without waiting for its next
     // chunk.
-    const body = await unlessAborted(arriving, dropped.signal);
-    const encoding = named ?? (body.subarray(0, 2).equals(GZIP_START) ? 'gzip' : '');
-    const unpack = UNPACKERS.get(encoding);
-    if (unpack === undefined) return body;
-    return this.#unpacking
-      .run(actor, () => gather(unpack(body)))
-      .catch((error: unknown) => {
-        if (error instanceof TallyhouseError) throw error;
-        throw refusal(`The body is not valid ${encoding}: ${messageOf(error)}.`);
-      });
+    return unlessAborted(arriving, dropped.signal);
   }
 
   async #gather(

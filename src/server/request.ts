@@ -7,6 +7,7 @@ import { slicedParse } from '../base/jobs/sliced-json.js';
 import type { Sliced } from '../base/jobs/slices.js';
 
 const JSON_BYTES_MAX = 1024 * 1024;
+const UTF8 = new TextDecoder();
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
 /** A request whose token has been checked. Our own routes and the compatible APIs both get one. */
@@ -49,7 +50,7 @@ function requireText(bytes: Buffer): void {
 
 export function textOfBytes(bytes: Buffer): string {
   requireText(bytes);
-  return new TextDecoder().decode(bytes);
+  return UTF8.decode(bytes);
 }
 
 /** An empty text is an empty object. */

@@ -6,7 +6,13 @@ import { Semaphore } from '../jobs/semaphore.js';
 import type { Engine, RunOptions } from './engine.js';
 import { EngineLost } from './engine-error.js';
 import { EngineProcess } from './engine-process.js';
-import { baseSettings, buildRunSettings, CACHE_SETTINGS } from './engine-settings.js';
+import {
+  baseSettings,
+  buildRunSettings,
+  CACHE_SETTINGS,
+  SMALL_FILE_SETTINGS,
+  SMALL_SETTINGS,
+} from './engine-settings.js';
 import type { Output } from './output.js';
 import { DEFAULT_STALL_POLICY, type StallPolicy, watchForStalls } from './stall-check.js';
 
@@ -101,7 +107,7 @@ export class ChildEngine implements Engine {
     options: RunOptions,
     output: Output | undefined,
   ): Promise<void> {
-    const { signal, onCost } = options;
+    const { signal, onCost, isSmall = false } = options;
     await this.#sessions.enter(signal);
     let watchdog: NodeJS.Timeout | undefined;
     let stop = (): void => {};
@@ -109,7 +115,7 @@ export class ChildEngine implements Engine {
       const child = await this.#liveProcess();
       signal?.throwIfAborted();
       const settings = buildRunSettings(options, this.#options.memoryBytesMax);
-      const execution = child.run({ tag: this.#uniqueName(), sql, format, settings }, output);
+      const execution = child.run({ tag: this.#uniqueName(), sql, format, isSmall, settings }, output);
       stop = (): void => {
         child.cancel(execution);
         watchdog = setTimeout(() => child.kill('runaway'), CANCEL_GRACE_MS);
@@ -146,11 +152,12 @@ export class ChildEngine implements Engine {
   async #startProcess(): Promise<EngineProcess> {
     const { workingDirectory, scratchDirectory, sessions, memoryBytesMax, niceness, logger } = this.#options;
     const settings = { ...baseSettings(memoryBytesMax), ...CACHE_SETTINGS };
+    const smallSettings = { ...SMALL_SETTINGS, ...SMALL_FILE_SETTINGS };
     const residentBytesMax = BASE_RESIDENT_BYTES + 2 * memoryBytesMax;
     const startIn = (parent: string): Promise<EngineProcess> => {
       const directory = join(parent, `tallyhouse-engine-${this.#uniqueName()}`);
       return EngineProcess.start(
-        { directory, sessions, settings, residentBytesMax, niceness },
+        { directory, sessions, settings, smallSettings, residentBytesMax, niceness },
         workingDirectory,
         this.#options.s3Region?.(),
       );

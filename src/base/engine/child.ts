@@ -1,13 +1,12 @@
 /** The program of an engine child: embedded ClickHouse and nothing else. It holds no state worth saving. */
 
-import { write } from 'node:fs';
 import { createRequire } from 'node:module';
+import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import type * as Chdb from 'chdb';
 import { messageOf } from '../errors/tallyhouse-error.js';
 import { systemHost } from '../host/system-host.js';
-import { type ChildOptions, FIRST_PIPE_FD, type Reply, type Request } from './protocol.js';
+import { type ChildOptions, encodeTrailer, pipeDescriptors, type Reply, type Request } from './protocol.js';
 
 // Importing it as a module takes a tenth of a second longer.
 const { Session }: typeof Chdb = createRequire(import.meta.url)('chdb');
@@ -31,9 +30,10 @@ if (!process.connected) die();
 process.umask(0o077);
 
 const options: ChildOptions = JSON.parse(process.argv[2] as string);
-const connectionArgs = Object.entries(options.settings).map(([name, value]) => `--${name}=${value}`);
-const control = new Session(options.directory, { connectionArgs });
-const sessions: Chdb.Session[] = [];
+const control = connect(options.settings);
+/** Small statements have connections of their own, since a SETTINGS clause would add a tenth to their cost. */
+const connections = { small: [] as Chdb.Session[], other: [] as Chdb.Session[] };
+const trailerPipes: Socket[] = [];
 /** The running statements by tag, with the processor time that each has used so far. */
 const running = new Map<string, number>();
 const { clock } = systemHost;
@@ -42,6 +42,11 @@ let controlQueue: Promise<unknown> = Promise.resolve();
 
 // Ctrl-C and service managers signal the whole process group, and the store still has work to finish.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
+
+function connect(settings: ChildOptions['settings']): Chdb.Session {
+  const connectionArgs = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
+  return new Session(options.directory, { connectionArgs });
+}
 
 function reply(message: Reply): void {
   process.send?.(message);
@@ -59,9 +64,9 @@ function shareCpuTime(): void {
 
 // Only `queryAsync` keeps this thread free. chdb's streaming call would run subqueries on it.
 async function run(request: Extract<Request, { kind: 'run' }>): Promise<void> {
-  const { session, tag, sql, format } = request;
-  const pipe = FIRST_PIPE_FD + session;
-  const output = format === undefined ? '' : ` INTO OUTFILE '/dev/fd/${pipe}' APPEND FORMAT ${format}`;
+  const { session, tag, sql, format, isSmall } = request;
+  const pipe = pipeDescriptors(session);
+  const output = format === undefined ? '' : ` INTO OUTFILE '/dev/fd/${pipe.engine}' APPEND FORMAT ${format}`;
   const pairs = Object.entries(request.settings).map(([name, value]) => `${name} = ${value}`);
   const settings = pairs.length > 0 ? ` SETTINGS ${pairs.join(', ')}` : '';
   const start = clock.micros();
@@ -69,16 +74,18 @@ async function run(request: Extract<Request, { kind: 'run' }>): Promise<void> {
   shareCpuTime();
   running.set(tag, 0);
   try {
-    sessions[session] ??= new Session(options.directory, { connectionArgs });
-    await sessions[session].queryAsync(`/*${tag}*/${sql}${output}${settings}`, { format: 'Null' });
+    const alike = isSmall ? connections.small : connections.other;
+    alike[session] ??= connect({ ...options.settings, ...(isSmall && options.smallSettings) });
+    await alike[session].queryAsync(`/*${tag}*/${sql}${output}${settings}`, { format: 'Null' });
   } catch (failure) {
     error = messageOf(failure);
   }
   shareCpuTime();
   const cost = { micros: clock.micros() - start, cpuMicros: running.get(tag) ?? 0 };
   running.delete(tag);
-  reply({ kind: 'done', session, error, cost });
-  await promisify(write)(pipe, tag);
+  if (error !== undefined) reply({ kind: 'failed', session, error });
+  trailerPipes[session] ??= new Socket({ fd: pipe.trailer, readable: false });
+  trailerPipes[session].write(encodeTrailer({ cost, hasFailed: error !== undefined }, tag));
 }
 
 /** The control session takes one statement at a time. A failure gives no rows. */

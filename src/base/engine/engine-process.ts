@@ -21,7 +21,7 @@ function childEnvironment(options: ChildOptions): NodeJS.ProcessEnv {
     // Without a folder of zones, the engine knows only those that are compiled in, and not the machine's own.
     TZDIR: options.directory,
     // Each running statement occupies one thread of the pool.
-    UV_THREADPOOL_SIZE: String(options.sessions + 2),
+    UV_THREADPOOL_SIZE: String(options.sessions + 1),
     // Each statement carries its S3 credentials, so the engine has nothing to ask of the instance metadata service.
     AWS_EC2_METADATA_DISABLED: 'true',
   };
@@ -69,12 +69,12 @@ export class EngineProcess {
       cwd: workingDirectory,
       env: childEnvironment(options),
       execArgv: [],
-      stdio: ['ignore', 'ignore', 'pipe', 'ipc', ...pipes.map((pipe) => pipe.writerFd)],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc', ...pipes.flatMap((pipe) => pipe.writerFds)],
     });
     this.#child = child;
     if (child.pid !== undefined && options.niceness > 0) lowerChildPriority(child.pid, options.niceness);
-    for (const [session, { reader, writerFd }] of pipes.entries()) {
-      closeSync(writerFd);
+    for (const [session, { reader, writerFds }] of pipes.entries()) {
+      for (const descriptor of writerFds) closeSync(descriptor);
       reader.on('data', (chunk: Buffer) => this.#executions[session]?.receiveBytes(chunk));
       reader.on('error', () => this.kill('crash'));
     }
@@ -82,7 +82,7 @@ export class EngineProcess {
       this.#stderr = (this.#stderr + text.toString()).slice(-STDERR_LENGTH_KEPT);
     });
     child.on('message', (reply: Reply) => {
-      if (reply.kind === 'done') this.#executions[reply.session]?.receiveOutcome(reply.error, reply.cost);
+      if (reply.kind === 'failed') this.#executions[reply.session]?.receiveError(reply.error);
       else if (reply.kind === 'progress') this.onProgressReport(reply.counters);
       else if (reply.kind === 'over-memory') this.kill('memory');
     });

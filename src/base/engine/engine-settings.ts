@@ -33,12 +33,18 @@ export const CACHE_SETTINGS = {
 };
 
 /** The engine compiles an expression when it sees it again, which cannot pay off on few rows. */
-const SMALL_SETTINGS = {
+export const SMALL_SETTINGS: Readonly<Record<string, number>> = {
   max_threads: 1,
   max_parsing_threads: 1,
   compile_expressions: 0,
   compile_aggregate_expressions: 0,
   compile_sort_description: 0,
+};
+
+/** A small local file is read sooner than it is mapped, or than a thread is woken to read ahead. */
+export const SMALL_FILE_SETTINGS = {
+  storage_file_read_method: 'pread',
+  input_format_parquet_enable_row_group_prefetch: 0,
 };
 
 function memorySettings(bytesMax: number): Record<string, number> {
@@ -54,11 +60,11 @@ export function baseSettings(memoryBytesMax: number): Record<string, number> {
   return { ...SETTINGS, ...memorySettings(memoryBytesMax) };
 }
 
-/** The settings in which one statement differs from `baseSettings`. */
+/** The settings in which one statement differs from `baseSettings`, apart from those of a small one. */
 export function buildRunSettings(
-  { isSmall, memoryBytesMax = Number.POSITIVE_INFINITY, settings }: RunOptions,
+  { memoryBytesMax = Number.POSITIVE_INFINITY, settings }: RunOptions,
   engineBytesMax: number,
 ): Record<string, number> {
   const memory = memoryBytesMax < engineBytesMax && memorySettings(memoryBytesMax);
-  return { ...(isSmall && SMALL_SETTINGS), ...memory, ...settings };
+  return { ...memory, ...settings };
 }

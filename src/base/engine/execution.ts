@@ -1,35 +1,35 @@
 import type { Readable } from 'node:stream';
 import { EngineError } from './engine-error.js';
 import { type Output, PIECE_BYTES } from './output.js';
-import type { Cost } from './protocol.js';
+import { type Cost, decodeTrailer, OUTCOME_BYTES, type Outcome } from './protocol.js';
 
 /**
- * One run of some SQL in a child's session. Its outcome arrives by IPC and its output through a pipe, in
- * either order, and it is finished once both have come.
+ * One run of some SQL in a child's session. Its output and its outcome arrive through a pipe. If it fails, its error
+ * arrives by IPC, before them or after.
  */
 export class Execution {
   readonly tag: string;
   /** Settles when the session is free again. */
   readonly finished: Promise<void>;
-  /** Set once the engine has finished running it. */
-  cost: Cost | undefined;
   /** How many checks in a row have found that it made no progress. */
   idleChecks = 0;
   /** The engine's counters for it, at the last check. */
   counters: string | undefined;
   readonly #pipe: Readable;
   readonly #endMark: Buffer;
+  readonly #trailerBytes: number;
   #output: Output | undefined;
   #chunks: Buffer[] = [];
   #bytes = 0;
-  #hasOutputEnded = false;
-  #outcome: { readonly error: string | undefined } | undefined;
+  #outcome: Outcome | undefined;
+  #error: string | undefined;
   #resolve: () => void = () => {};
   #reject: (error: Error) => void = () => {};
 
   constructor(tag: string, pipe: Readable, output: Output | undefined) {
     this.tag = tag;
     this.#endMark = Buffer.from(tag);
+    this.#trailerBytes = OUTCOME_BYTES + this.#endMark.length;
     this.#pipe = pipe;
     this.#output = output;
     this.finished = new Promise((resolve, reject) => {
@@ -39,6 +39,11 @@ export class Execution {
     pipe.resume();
   }
 
+  /** Set once all its output has come. */
+  get cost(): Cost | undefined {
+    return this.#outcome?.cost;
+  }
+
   /** Whether the engine waits for the reader of its output. */
   get isWaitingForReader(): boolean {
     return this.#pipe.isPaused();
@@ -46,19 +51,18 @@ export class Execution {
 
   receiveBytes(chunk: Buffer): void {
     this.idleChecks = 0;
-    const markBytes = this.#endMark.length;
-    const previous = chunk.length < markBytes ? this.#chunks.pop() : undefined;
+    const previous = chunk.length < this.#trailerBytes ? this.#chunks.pop() : undefined;
     const last = previous === undefined ? chunk : Buffer.concat([previous, chunk]);
     this.#chunks.push(last);
     this.#bytes += chunk.length;
-    this.#hasOutputEnded = last.subarray(-markBytes).equals(this.#endMark);
-    if (this.#hasOutputEnded) this.#finishIfComplete();
-    else if (this.#bytes > PIECE_BYTES) this.#pauseUntil(this.#flushOutput());
+    if (last.subarray(-this.#endMark.length).equals(this.#endMark)) {
+      this.#outcome = decodeTrailer(last.subarray(-this.#trailerBytes));
+      this.#finishIfComplete();
+    } else if (this.#bytes > PIECE_BYTES) this.#pauseUntil(this.#flushOutput());
   }
 
-  receiveOutcome(error: string | undefined, cost: Cost): void {
-    this.cost = cost;
-    this.#outcome = { error };
+  receiveError(error: string): void {
+    this.#error = error;
     this.#finishIfComplete();
   }
 
@@ -73,12 +77,12 @@ export class Execution {
     this.#reject(error);
   }
 
-  /** Passes on the buffered output, but keeps the last bytes, which may be the start of the end mark. */
+  /** Passes on the buffered output, but keeps the last bytes, which may be the start of the trailer. */
   #flushOutput(): Promise<void> | undefined {
     const all = Buffer.concat(this.#chunks, this.#bytes);
-    const cut = all.length - this.#endMark.length;
+    const cut = all.length - this.#trailerBytes;
     this.#chunks = [all.subarray(cut)];
-    this.#bytes = this.#endMark.length;
+    this.#bytes = this.#trailerBytes;
     return cut > 0 ? this.#output?.(all.subarray(0, cut)) : undefined;
   }
 
@@ -89,12 +93,10 @@ export class Execution {
   }
 
   #finishIfComplete(): void {
-    if (!this.#hasOutputEnded || this.#outcome === undefined) return;
-    if (this.#outcome.error !== undefined) {
-      this.#reject(new EngineError(this.#outcome.error));
-      return;
-    }
-    void this.#flushOutput();
-    this.#resolve();
+    if (this.#outcome === undefined) return;
+    if (!this.#outcome.hasFailed) {
+      void this.#flushOutput();
+      this.#resolve();
+    } else if (this.#error !== undefined) this.#reject(new EngineError(this.#error));
   }
 }

@@ -6,8 +6,11 @@ import { promisify } from 'node:util';
 
 export interface Pipe {
   readonly reader: Socket;
-  /** For the child to inherit. The caller closes it. */
-  readonly writerFd: number;
+  /**
+   * For the child to inherit. The caller closes them. The engine's writes must block and the trailer's must not, so
+   * each has the pipe open for itself.
+   */
+  readonly writerFds: readonly number[];
 }
 
 /**
@@ -21,8 +24,8 @@ export async function makePipes(directory: string, count: number): Promise<Pipe[
   });
   return paths.map((path) => {
     const readerFd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    const writerFd = openSync(path, constants.O_WRONLY);
+    const writerFds = [openSync(path, constants.O_WRONLY), openSync(path, constants.O_WRONLY)];
     unlinkSync(path);
-    return { reader: new Socket({ fd: readerFd, readable: true, writable: false }), writerFd };
+    return { reader: new Socket({ fd: readerFd, readable: true, writable: false }), writerFds };
   });
 }

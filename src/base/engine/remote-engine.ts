@@ -6,7 +6,7 @@ import { unlessAborted } from '../host/pause.js';
 import type { Engine, RunOptions } from './engine.js';
 import type { EngineAddress } from './engine-address.js';
 import { EngineError } from './engine-error.js';
-import { baseSettings, buildRunSettings } from './engine-settings.js';
+import { baseSettings, buildRunSettings, SMALL_SETTINGS } from './engine-settings.js';
 import { type Output, PIECE_BYTES } from './output.js';
 import { WHOLE_ANSWER_SETTINGS } from './whole-answers.js';
 
@@ -131,7 +131,11 @@ export class RemoteEngine implements Engine {
         query,
         query_id: id,
         abort_signal: signal,
-        clickhouse_settings: { ...this.#settings, ...buildRunSettings(options, memoryBytesMax) },
+        clickhouse_settings: {
+          ...this.#settings,
+          ...(options.isSmall && SMALL_SETTINGS),
+          ...buildRunSettings(options, memoryBytesMax),
+        },
       });
       onCost?.({ micros: Number(summary?.elapsed_ns ?? 0) / 1000, cpuMicros: 0 });
       await forwardOutput(stream, output, signal);

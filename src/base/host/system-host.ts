@@ -112,6 +112,16 @@ async function* readChunks(path: string): AsyncGenerator<Buffer> {
   }
 }
 
+let randomPool = Buffer.alloc(0);
+
+/** A call for a few bytes costs as much as one for thousands, and each query makes several. */
+function takeRandomBytes(length: number): Buffer {
+  if (length > randomPool.length) randomPool = randomBytes(Math.max(length, 4096));
+  const taken = Buffer.from(randomPool.subarray(0, length));
+  randomPool = randomPool.fill(0, 0, length).subarray(length);
+  return taken;
+}
+
 const disk: Disk = {
   open: openForWriting,
   write,
@@ -151,5 +161,5 @@ export const systemHost: Host = {
       return user + system;
     },
   },
-  random: { bytes: (length) => randomBytes(length) },
+  random: { bytes: takeRandomBytes },
 };

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { SQL_BYTES_MAX } from '../../api/dialect.js';
 import { PARAMETER_PREFIX, SQL_ROUTE } from '../../api/stream-routes.js';
 import { splitRoute } from '../../base/contract/route.js';
+import { unwrapIfWhole } from '../../base/engine/result-stream.js';
 import { textOfBytes } from '../request.js';
 import { type Route, route } from '../route.js';
 
@@ -27,6 +28,6 @@ export const QUERY_ROUTE: Route = route({
     return reply
       .type(result.contentType)
       .headers({ 'tallyhouse-format': result.format, 'tallyhouse-query-id': result.queryId })
-      .send(result.body);
+      .send(unwrapIfWhole(result.body));
   },
 });
