@@ -197,7 +197,11 @@ test('the counts at the end of a result are found wherever its pieces are cut', 
 });
 
 test('a head that takes several files is read whole', async () => {
-  lower({ 'head-files FILE_BYTES': 100, 'head-files SMALL_BYTES_MAX': 50 });
+  lower({
+    'head-files FILE_BYTES': 100,
+    'head-files SMALL_BYTES_MAX': 50,
+    'head-source INLINE_BYTES_MAX': 0,
+  });
   const store = await openStore();
   for (let at = 0; at < 9; at++) await store.write('web', [{ blob1: 'x'.repeat(60) }]);
   expect(await rowsOf(store, 'SELECT sum(length(blob1)) FROM web')).toEqual([['540']]);

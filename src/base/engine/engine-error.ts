@@ -1,3 +1,6 @@
+/** Rows that a statement carries in itself. They must not reach a log, which no erasure does. */
+const INLINE_ROWS = /(?<=\)', base64Decode\(')[A-Za-z0-9+/=]+/g;
+
 /** The engine refused a statement. The message may quote paths and stored values: never show it as it is. */
 export class EngineError extends Error {
   override readonly name = 'EngineError';
@@ -6,7 +9,7 @@ export class EngineError extends Error {
   readonly code: number;
 
   constructor(message: string) {
-    super(message);
+    super(message.replace(INLINE_ROWS, '…'));
     this.code = Number(/Code: (\d+)/.exec(message.slice(0, 200))?.[1] ?? 0);
     this.codeName =
       /\(([A-Z][A-Z0-9_]+)\)(?: \(version .*\))?\s*$/.exec(message.slice(-200))?.[1] ?? 'UNKNOWN';

@@ -17,12 +17,15 @@ import {
   type TableSource,
 } from './table-source.js';
 
+/** Up to this size, the engine reads rows from its statement as quickly as from a file, and no busy disk is waited for. */
+const INLINE_BYTES_MAX = 16 * 1024;
+
 export interface HeadSelection extends Selection {
   readonly scan: TableScan;
   readonly chunks: readonly LoggedBlock[];
 }
 
-/** One query's rows in the head. The embedded engine reads them from scratch files, and a remote one from the statement. */
+/** One query's rows in the head. The engine reads them from scratch files, or from the statement if they are few or it is remote. */
 export class HeadSource implements TableSource<HeadSelection> {
   readonly #files: HeadFiles;
   readonly #query: ActiveQuery;
@@ -51,14 +54,14 @@ export class HeadSource implements TableSource<HeadSelection> {
 
   async open(selections: readonly HeadSelection[], { remote }: ReadContext): Promise<void> {
     const { actor, signal, trace } = this.#query;
+    const isInline = remote !== undefined || fitsInline(selections);
     for (const { scan, chunks } of selections) {
       if (chunks.length === 0) continue;
       signal.throwIfAborted();
       const form = chooseBlockForm(scan);
-      const blocks =
-        remote === undefined
-          ? await trace.steps.during('disk', () => this.#files.place(actor.tenant, chunks, form, this.#lease))
-          : Buffer.concat(encodeBlockFile(chunks, form));
+      const blocks = isInline
+        ? Buffer.concat(encodeBlockFile(chunks, form))
+        : await trace.steps.during('disk', () => this.#files.place(actor.tenant, chunks, form, this.#lease));
       this.#opened.set(scan, blocks);
     }
   }
@@ -80,6 +83,19 @@ export class HeadSource implements TableSource<HeadSelection> {
     const where = filters.length > 0 ? ` WHERE ${filters.join(' AND ')} ${FENCE}` : '';
     return [`SELECT ${selectList(scan, nameSql, read)} FROM ${table}${where}`];
   }
+}
+
+/** Rows that the query may not see stay out of its statement, which an error might quote. */
+function fitsInline(selections: readonly HeadSelection[]): boolean {
+  let bytes = 0;
+  for (const { scan, chunks } of selections) {
+    if (scan.onlyIndex !== undefined || scan.erased.length > 0) return false;
+    for (const { data } of chunks) {
+      bytes += data.length;
+      if (bytes > INLINE_BYTES_MAX) return false;
+    }
+  }
+  return true;
 }
 
 /** Bare rows are quicker for the engine to plan and to read. They lack the columns of a block's header, such as `_seq`. */

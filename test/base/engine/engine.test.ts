@@ -1,6 +1,14 @@
+import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { ChildEngine } from '../../../src/base/engine/child-engine.js';
+import { selectBytes } from '../../../src/base/engine/engine.js';
+import { Execution } from '../../../src/base/engine/execution.js';
+import { encodeTrailer } from '../../../src/base/engine/protocol.js';
+import { silentLogger } from '../../../src/base/host/loggers.js';
+import { systemHost } from '../../../src/base/host/system-host.js';
 import { enginesIn, eventually } from '../../support/processes.js';
+import { unseen } from '../../support/reuse.js';
 import {
   countOf,
   DEAF_QUERY,
@@ -29,7 +37,7 @@ test('killing the engines loses nothing, and the next query and flush work', asy
     await store.write('web', [{}]);
     expect(await countOf(store)).toBe(2 * round);
     expect(killEngines(directory)).toBe(2);
-    expect(await countOf(store)).toBe(2 * round);
+    expect(await rowsOf(store, unseen('SELECT count() FROM web'))).toEqual([[`${2 * round}`]]);
   }
 });
 
@@ -102,4 +110,40 @@ test('queries past the queue are refused, and closing ends the rest and the engi
   await eventually(() => enginesIn(directory).length === 0);
   expect((await failureOf(store.query('SELECT 1'))).message).toBe('The store is closed.');
   expect((await failureOf(store.write('web', [{}]))).message).toBe('The store is closed.');
+});
+
+test('the settings of a small statement hold for it alone, also after a failure', async () => {
+  const directory = tempDirectory();
+  const engine = new ChildEngine({
+    workingDirectory: directory,
+    scratchDirectory: directory,
+    sessions: 1,
+    memoryBytesMax: 2 ** 30,
+    niceness: 0,
+    host: systemHost,
+    logger: silentLogger,
+  });
+  onTestFinished(() => engine.close());
+  const sql = "SELECT getSetting('compile_expressions'), getSetting('max_memory_usage')";
+  const ask = async (options) => String(await selectBytes(engine, sql, 'CSV', options)).trim();
+  expect(await ask({ isSmall: true, memoryBytesMax: 2 ** 29 })).toBe(`false,${2 ** 29}`);
+  await expect(selectBytes(engine, 'SELECT throwIf(1)', 'CSV', { isSmall: true })).rejects.toThrow('throwIf');
+  expect(await ask({})).toBe(`true,${2 ** 30}`);
+  expect(await ask({ isSmall: true })).toBe(`false,${2 ** 30}`);
+});
+
+test('a result and its outcome are told apart wherever the pipe cuts them', async () => {
+  const tag = '0123456789abcdef'.repeat(2);
+  const cost = { micros: 1.5, cpuMicros: 7 };
+  const bytes = Buffer.concat([
+    Buffer.from('rows'.repeat(20)),
+    encodeTrailer({ cost, hasFailed: false }, tag),
+  ]);
+  for (let length = 1; length <= bytes.length; length++) {
+    const pieces = [];
+    const execution = new Execution(tag, new PassThrough(), (piece) => void pieces.push(piece));
+    for (let at = 0; at < bytes.length; at += length) execution.receiveBytes(bytes.subarray(at, at + length));
+    await execution.finished;
+    expect([pieces.join(''), execution.cost]).toEqual(['rows'.repeat(20), cost]);
+  }
 });
