@@ -1,9 +1,9 @@
 // Scans of one large tenant, and its size on disk. With one tenant, ClickHouse's three layouts are the same.
 import { encodeBinaryBatch, open } from '../../dist/index.js';
-import { BASELINE, clickhouse, sourceOf } from '../support/clickhouse.js';
+import { BY_DAY, clickhouse, sourceOf } from '../support/clickhouse.js';
 import { compare } from '../support/compare.js';
 import { builtDirectory, DAY, isQuick } from '../support/measure.js';
-import { megabytes, ms, printTable, times, whole } from '../support/report.js';
+import { megabytes, ms, printTable, versus, whole } from '../support/report.js';
 import { randomSource, tenant, webEvent } from '../support/rows.js';
 import { serve } from '../support/server.js';
 import { FIRST_DAY } from '../support/tenants.js';
@@ -37,13 +37,13 @@ async function oursWith(name, settings) {
 
 async function peerWith(codec) {
   const directory = await builtDirectory(`peer-scans-${ROWS}${codec && '-zstd'}`, async (path) => {
-    const peer = await clickhouse(path, BASELINE);
+    const peer = await clickhouse(path, BY_DAY);
     await peer.create([0], { codec });
     for (const rows of batches()) await peer.insert([0], sourceOf(rows));
     await peer.run('OPTIMIZE TABLE db.events FINAL');
     await peer.stop();
   });
-  return clickhouse(directory, BASELINE);
+  return clickhouse(directory, BY_DAY);
 }
 
 const peers = [await peerWith(''), await peerWith('CODEC(ZSTD(3))')];
@@ -60,16 +60,12 @@ const sizes = await Promise.all([
 ]);
 await Promise.all([...servers, ...peers].map((system) => system.stop()));
 
-const line = (name, values, format) => [
-  name,
-  ...values.map((value) => `${format(value)}, ${times(value / values[2])}`),
-];
 printTable(
-  `Scans of ${whole(ROWS)} rows, each against MergeTree`,
-  ['', 'Tallyhouse', 'With `zstdLevel` 0', 'MergeTree', 'MergeTree with zstd'],
+  `The first scan of ${whole(ROWS)} rows`,
+  ['', 'Tallyhouse', 'With `zstdLevel` 0', BY_DAY, 'The same with zstd'],
   [
-    ...rows.map(([name, millis]) => line(name, millis, ms)),
-    line('Geometric mean', [0, 1, 2, 3].map(mean), ms),
-    line('On disk', sizes, megabytes),
+    ...rows.map(([name, millis]) => [name, ...versus(millis, ms)]),
+    ['Geometric mean', ...versus([0, 1, 2, 3].map(mean), ms)],
+    ['On disk', ...versus(sizes, megabytes)],
   ],
 );

@@ -56,7 +56,7 @@ export async function clickhouse(directory, layout) {
     pid: child.pid,
     run,
     /** Runs all the statements, so many at once. Its `data` has the rows of each. */
-    runAll: (statements, sessions) => ask({ statements, sessions }),
+    runAll: (statements, sessions, onOneThread) => ask({ statements, sessions, onOneThread }),
     async create(numbers, { settings = '', codec = '', textType = 'LowCardinality(String)' } = {}) {
       await run('CREATE DATABASE IF NOT EXISTS db');
       const partition = layout === BASELINE ? '(namespace, toDate(timestamp))' : 'toDate(timestamp)';
@@ -79,7 +79,7 @@ export async function clickhouse(directory, layout) {
       layout === BY_TABLE ? `db.t${number} WHERE 1` : `db.events WHERE namespace = ${number}`,
     /** Runs statements like `sql` on one thread or on all, whichever is quicker for it. */
     async tunedFor(sql, rounds = 10) {
-      const [all, one] = ['', ' SETTINGS max_threads = 1'].map((settings) => (text) => run(text + settings));
+      const [all, one] = [false, true].map((onOneThread) => (text) => ask({ sql: text, onOneThread }));
       const times = await race(rounds, { all: () => all(sql), one: () => one(sql) });
       return times.one.p50 < times.all.p50 ? one : all;
     },
