@@ -8,12 +8,17 @@ import { type ObjectStore, parseBucketUrl } from './bucket/object-store.js';
 import type { OpenOrderedStore } from './dedup/ordered-store.js';
 import { RocksStore } from './dedup/rocks-store.js';
 import { SCRATCH_DIRECTORY } from './parts/part.js';
+import { FLUSH_STATEMENTS_AT_ONCE } from './parts/part-writer.js';
 import type { CheckpointStore } from './state/checkpoint.js';
 import { SqliteCheckpoints } from './state/sqlite-checkpoints.js';
 
-/** A session for each merge, and one for the flush. */
+/** A session for each merge, and those of the flush. */
 export function backgroundEngine(mergesAtOnce: number): EngineSize {
-  return { sessions: mergesAtOnce + 1, memoryBytesMax: 2 * 1024 ** 3, niceness: NICENESS.background };
+  return {
+    sessions: mergesAtOnce + FLUSH_STATEMENTS_AT_ONCE,
+    memoryBytesMax: 2 * 1024 ** 3,
+    niceness: NICENESS.background,
+  };
 }
 
 /** The components that do their own I/O, and not through the host. A simulation replaces them too. */

@@ -16,11 +16,11 @@ export const DEFAULT_SETTINGS = {
   /** Past so many that wait, a query is refused. */
   queriesWaitingMax: 1000,
   /** A head of this size is flushed at once, and so is one in which a single namespace has 32 MiB. */
-  flushBytes: 96 * MIB,
+  flushBytes: 80 * MIB,
   /** The longest that a row stays in the head. */
   flushIntervalMs: 30_000,
   /** Writes wait while the head is this large. */
-  headBytesMax: 224 * MIB,
+  headBytesMax: 160 * MIB,
   /** How long a write waits for room before it is refused. */
   writeWaitMsMax: 5000,
   /** A (namespace, day) slice of this size gets a part of its own. */

@@ -1,3 +1,4 @@
+import { free } from '../../base/host/memory.js';
 import {
   type RowBlock,
   rowBytesOf,
@@ -67,4 +68,9 @@ export function encodeBlockFile(blocks: readonly LoggedBlock[], form: BlockForm)
   }
   pieces.push(small.subarray(start, end));
   return pieces;
+}
+
+/** Frees what `encodeBlockFile` allocated, which its last piece is a view of. The blocks stay as they are. */
+export function freeBlockFile(pieces: readonly Buffer[]): void {
+  free([new Uint8Array((pieces.at(-1) as Buffer).buffer)]);
 }

@@ -5,24 +5,27 @@ import type { Host } from '../../base/host/host.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { forEachFewAtOnce, Semaphore } from '../../base/jobs/semaphore.js';
+import { COLUMN_TYPES } from '../../base/model/column-types.js';
 import { WAIT } from '../../base/observe/trace-sums.js';
 import type { DroppedValues } from '../state/namespace.js';
 import { chooseOwnSlots } from './fill.js';
 import { measurePart } from './footer.js';
-import { encodeBlockFile, type LoggedBlock } from './logged-block.js';
+import { encodeBlockFile, freeBlockFile, type LoggedBlock } from './logged-block.js';
 import { PARTS_DIRECTORY, type Part, type PartFile, SCRATCH_DIRECTORY, type Section } from './part.js';
 import type { PartFiles, WriteContext } from './part-files.js';
 import { type PartPlan, rawBytesOf } from './part-plan.js';
 import { flushListSql, PartReads } from './part-reads.js';
 import { describeNewPart, readBack } from './read-back.js';
 import { blocksTableSql, FENCE, sectionsSql } from './scan-sql.js';
-import { isTypedColumn, storedColumnsFor } from './stored-columns.js';
+import { storedColumnsFor } from './stored-columns.js';
 import { withoutDroppedSql } from './without-dropped.js';
 import { byPartitionSql, isShared, outputsOf, PARTITION_SQL, sortIntoFilesSql } from './write-sql.js';
 
 /** The engine keeps every file of a statement open, at a megabyte or two each. */
 const STATEMENT_FILES_MAX = 64;
 const STATEMENT_RAW_BYTES_MAX = 64 * 1024 * 1024;
+/** Writes wait for a flush that is behind, so it may use more than one core. */
+export const FLUSH_STATEMENTS_AT_ONCE = 2;
 /** Leaves threads of Node's pool free for the log. */
 const SYNCS_AT_ONCE = 2;
 /** If a write fails with less than this free, the disk counts as full. */
@@ -76,13 +79,19 @@ export class PartWriter {
   }
 
   writeBlocks(plans: readonly PartPlan<LoggedBlock>[], order: WriteContext): Promise<Part[]> {
-    return this.#write(plans, order, async (batch, columns, folder) => {
-      const blocks = batch.flatMap((plan) => plan.flatMap((slice) => slice.inputs));
+    const rowsSql: RowsSql<LoggedBlock> = async (batch, columns, folder) => {
+      const slices = batch.flat();
+      const types = COLUMN_TYPES.filter((type) => slices.some(({ fill }) => fill?.[type] !== undefined));
+      const form = types.length > 0 ? 'tailed' : 'whole';
       const path = `${folder}/blocks`;
-      const form = columns.some(isTypedColumn) ? 'tailed' : 'whole';
-      await this.#host.disk.write(join(this.#root, path), encodeBlockFile(blocks, form));
-      return `SELECT ${flushListSql(columns)} FROM ${blocksTableSql([path], form)}`;
-    });
+      const blocks: LoggedBlock[] = [];
+      for (const { inputs } of slices) for (const block of inputs) blocks.push(block);
+      const pieces = encodeBlockFile(blocks, form);
+      await this.#host.disk.write(join(this.#root, path), pieces);
+      freeBlockFile(pieces);
+      return `SELECT ${flushListSql(columns)} FROM ${blocksTableSql([path], form, types)}`;
+    };
+    return this.#write(plans, order, rowsSql, FLUSH_STATEMENTS_AT_ONCE);
   }
 
   /** No two of the plans may hold the same (namespace, day). */
@@ -127,13 +136,17 @@ export class PartWriter {
     plans: readonly PartPlan<Input>[],
     order: WriteContext,
     rowsSql: RowsSql<Input>,
+    statementsAtOnce = 1,
   ): Promise<Part[]> {
     const { disk } = this.#host;
     const keys: string[] = [];
     try {
-      const parts: Part[] = [];
-      for (const batch of cutIntoBatches(plans.map((plan) => chooseOwnSlots(plan, isShared(plan)))))
-        parts.push(...(await this.#writeBatch(batch, order, rowsSql, keys)));
+      const batches = cutIntoBatches(plans.map((plan) => chooseOwnSlots(plan, isShared(plan))));
+      const written: Part[][] = [];
+      await forEachFewAtOnce([...batches.entries()], statementsAtOnce, async ([position, batch]) => {
+        written[position] = await this.#writeBatch(batch, order, rowsSql, keys);
+      });
+      const parts = written.flat();
       await disk.syncDirectory(join(this.#root, PARTS_DIRECTORY));
       await this.#files.publish(
         parts.map(({ file }) => file),

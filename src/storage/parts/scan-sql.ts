@@ -2,7 +2,7 @@
 
 import { quoteText } from '../../base/engine/quote.js';
 import { atOnce, type Sliced, slicedMap } from '../../base/jobs/slices.js';
-import { COLUMN_TYPES } from '../../base/model/column-types.js';
+import { COLUMN_TYPES, type ColumnType } from '../../base/model/column-types.js';
 import { ENCODED_ROW_TYPES } from '../../base/model/row-block.js';
 import type { ObjectAccess } from '../bucket/object-store.js';
 import type { BlockForm } from './logged-block.js';
@@ -12,7 +12,6 @@ import { sparseMapSqlType, structureOf } from './stored-columns.js';
 const BLOCK_STRUCTURE =
   '_block_namespace UInt32, _block_seq UInt64, _block_received DateTime64(3), _block_counted_by Array(UInt64), ' +
   `_rows Array(Tuple(${ENCODED_ROW_TYPES.join(', ')}))`;
-const TAILS_STRUCTURE = `_tails Array(Tuple(${COLUMN_TYPES.map(sparseMapSqlType).join(', ')}))`;
 
 export const DAY_SQL = 'toUInt32(toDate(_timestamp_ms))';
 
@@ -129,10 +128,20 @@ function rowBinarySql(source: BlockSource, structure: string): string {
   return `format(RowBinary, '${structure}', base64Decode('${source.toString('base64')}'))`;
 }
 
-/** What follows FROM to read what `encodeBlockFile` made. */
-export function blocksTableSql(source: BlockSource, form: BlockForm): string {
+/** An empty map is one zero byte, and the engine reads a byte much more quickly than a map. */
+function tailsStructure(types: readonly ColumnType[]): string {
+  const maps = COLUMN_TYPES.map((type) => (types.includes(type) ? sparseMapSqlType(type) : 'UInt8'));
+  return `_tails Array(Tuple(${maps.join(', ')}))`;
+}
+
+/** What follows FROM to read what `encodeBlockFile` made. No tail may have a value of a type outside `types`. */
+export function blocksTableSql(
+  source: BlockSource,
+  form: BlockForm,
+  types: readonly ColumnType[] = COLUMN_TYPES,
+): string {
   if (form === 'bare')
     return rowBinarySql(source, ENCODED_ROW_TYPES.map((type, at) => `_row_${at + 1} ${type}`).join(', '));
   if (form === 'whole') return `${rowBinarySql(source, BLOCK_STRUCTURE)} ARRAY JOIN _rows AS _row`;
-  return `${rowBinarySql(source, `${BLOCK_STRUCTURE}, ${TAILS_STRUCTURE}`)} ARRAY JOIN _rows AS _row, _tails AS _tail`;
+  return `${rowBinarySql(source, `${BLOCK_STRUCTURE}, ${tailsStructure(types)}`)} ARRAY JOIN _rows AS _row, _tails AS _tail`;
 }
