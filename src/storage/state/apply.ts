@@ -115,6 +115,11 @@ function noteAddedSlots(
   return { addedAt: { ...before.addedAt, ...indexes } };
 }
 
+/** With a spread, V8 would give each namespace a layout of its own, and every read of one would be slow. */
+function withChanges<Before extends object, Changes>(before: Before, changes: Changes): Before & Changes {
+  return Object.assign({}, before, changes);
+}
+
 function defineNamespaces(state: State, definitions: readonly NamespaceDefinition[], time: number): State {
   if (definitions.length === 0) return state;
   const namespaces = state.namespaces.clone();
@@ -132,8 +137,7 @@ function defineNamespaces(state: State, definitions: readonly NamespaceDefinitio
       ...policy,
       ...noteAddedSlots(state, before, settings.types),
     };
-    // With a spread, V8 would give each namespace a layout of its own, and every read of one would be slow.
-    namespaces.set(id, Object.assign({}, before, changes));
+    namespaces.set(id, withChanges(before, changes));
     namespaceIds.set(name, id);
     nextNamespaceId = Math.max(nextNamespaceId, id + 1);
   }
@@ -152,12 +156,8 @@ function applyRows(state: State, entry: RowsEntry): State {
       hasIndexedIds === namespace.hasIndexedIds && hasCountedRows === namespace.hasCountedRows;
     if (usedSlots === namespace.usedSlots && hasSameFlags) continue;
     changed ??= state.namespaces.clone();
-    changed.set(namespace.id, {
-      ...namespace,
-      usedSlots,
-      ...(hasIndexedIds && { hasIndexedIds }),
-      ...(hasCountedRows && { hasCountedRows }),
-    });
+    const flags = { ...(hasIndexedIds && { hasIndexedIds }), ...(hasCountedRows && { hasCountedRows }) };
+    changed.set(namespace.id, withChanges(namespace, { usedSlots, ...flags }));
   }
   return changed === undefined ? state : { ...state, namespaces: changed };
 }

@@ -62,7 +62,11 @@ export function stateAfterFolded(
   if (isStale) return undefined;
 
   const { nextNamespaceId } = creates ? after : current;
-  const merged = { ...current, namespaces, namespaceIds, nextNamespaceId };
+  // Most writes change no namespace. The maps then stay the same objects, which caches go by.
+  const merged =
+    after.namespaces === before.namespaces
+      ? current
+      : { ...current, namespaces, namespaceIds, nextNamespaceId };
   const token = creator === undefined ? undefined : after.tokens.get(creator);
   const counted = token === undefined ? merged : withRecords(merged, { put: { tokens: [token] } });
   // One block is enough to move the indexes as all of them would.

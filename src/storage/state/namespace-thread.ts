@@ -10,6 +10,8 @@ import { EMPTY_STATE, type State } from './state.js';
 /** Far above what the largest good request takes. */
 const REPLY_MS_MAX = 120_000;
 const HEAP_MIB_MAX = 1536;
+/** What a request makes for each of many namespaces dies with it. In a small young generation it is copied first. */
+const YOUNG_HEAP_MIB = 96;
 const CHANGES_PER_MESSAGE = 500;
 
 type Namespaces = Pick<State, CopiedMap>;
@@ -66,7 +68,7 @@ export class NamespaceThread<Request, Reply> {
   }
 
   #start(): Worker {
-    const resourceLimits = { maxOldGenerationSizeMb: HEAP_MIB_MAX };
+    const resourceLimits = { maxOldGenerationSizeMb: HEAP_MIB_MAX, maxYoungGenerationSizeMb: YOUNG_HEAP_MIB };
     const worker = new Worker(this.#path, { workerData: this.#workerData, execArgv: [], resourceLimits });
     this.#copied = EMPTY_STATE;
     this.#worker = worker.on('error', () => {});
