@@ -16,6 +16,7 @@ import type { DiskBudget } from './disk/disk-budget.js';
 import type { DiskRoom } from './disk/disk-room.js';
 import type { HeadView } from './head.js';
 import type { Log } from './log/log.js';
+import type { Part } from './parts/part.js';
 import type { PartFiles } from './parts/part-files.js';
 import type { PartWriter } from './parts/part-writer.js';
 import type { Settings } from './settings.js';
@@ -121,8 +122,8 @@ export interface Maintenance {
   loadCheckpoint(): Promise<Checkpoint>;
   /** Tells the merges that a query of this namespace alone has read a layer, so that it gets parts of its own. */
   noteQueried(namespaceId: number): void;
-  /** Gives each namespace parts of its own. Call it only within `inTurn('merge')`. */
-  splitSharedParts(): Promise<void>;
+  /** Splits these shared parts by namespace, or by default all. Call it only within `inTurn('merge')`. */
+  splitSharedParts(parts?: readonly Part[]): Promise<void>;
   /** Runs `work` while no other work of that kind runs. Closing waits for it. */
   inTurn<T>(name: Turn, work: () => Promise<T>): Promise<T>;
   /** Whether the log up to `index` is gone from the disk, with every part that had been replaced by then. */

@@ -12,6 +12,7 @@ import type { Head } from './head.js';
 import type { Backlog, Maintenance, StoreWith, Turn } from './interfaces.js';
 import type { Log } from './log/log.js';
 import type { Collector } from './parts/collector.js';
+import type { Part } from './parts/part.js';
 import { Scrubber } from './parts/scrubber.js';
 import type { Replication } from './replication.js';
 import type { Checkpoint } from './state/checkpoint.js';
@@ -136,8 +137,8 @@ export class MaintenanceJobs implements Maintenance {
     if (!this.#store.metastore.isFollower) this.#merger.noteQueried(namespaceId);
   }
 
-  splitSharedParts(): Promise<void> {
-    return this.#merger.split();
+  splitSharedParts(parts?: readonly Part[]): Promise<void> {
+    return this.#merger.split(parts);
   }
 
   inTurn<T>(name: Turn, work: () => Promise<T>): Promise<T> {

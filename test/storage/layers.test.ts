@@ -1,7 +1,18 @@
 import { expect, test } from 'vitest';
+import { systemHost } from '../../src/base/host/system-host.js';
 import { chooseLayers } from '../../src/storage/compaction/layers.js';
 import { eventually } from '../support/processes.js';
-import { countOf, DAY, hostAt, NOW, openStore, partFiles, rowsOf, tempDirectory } from '../support/store.js';
+import {
+  countOf,
+  DAY,
+  hostAt,
+  NOW,
+  openStore,
+  partFiles,
+  recordingLogger,
+  rowsOf,
+  tempDirectory,
+} from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 
 const NAMESPACES = ['a', 'b', 'c', 'd', 'e', 'f'];
@@ -95,6 +106,57 @@ test('the rows of a dropped day leave the disk, though they shared a hot part', 
   expect(await countOf(store)).toBe(5);
   await eventually(() => !partFiles(directory).includes(shared));
   expect(await countOf(store)).toBe(5);
+});
+
+test("a purge takes away each layer's part that has had the namespace, and leaves the others", async () => {
+  const { directory, host, store } = await openMerging();
+  lower({ 'layout LAYERED_SLICES_MAX': 3 });
+  await flushRowForEach(store);
+  const flushed = partFiles(directory);
+  // Its rows stay in the file, though the catalog no longer lists them there.
+  expect(await countOf(store, 'c')).toBe(1);
+  host.timeMs += 300_000;
+  await eventually(async () => (await store.stats()).parts === 3);
+  const { id } = await store.erase('c', {
+    from: new Date(NOW).toISOString(),
+    to: new Date(NOW + 1000).toISOString(),
+  });
+  await store.purge();
+  expect((await store.erasure(id)).status).toBe('purged');
+  expect(flushed.filter((name) => partFiles(directory).includes(name))).toHaveLength(1);
+  expect(await gaugesOf(store)).toMatchObject({ parts: 3, sharedParts: 1 });
+  expect(await countOf(store)).toBe(5);
+});
+
+test('layers that turn cold are split over several rounds, into one part for each namespace', async () => {
+  const { host, store } = await openMerging();
+  lower({ 'merger ROUND_SPLIT_BYTES_MAX': 1, 'layout LAYERED_SLICES_MAX': 2 });
+  await flushRowForEach(store);
+  lower({ 'layout LAYERED_SLICES_MAX': 3 });
+  await flushRowForEach(store);
+  const before = store.replica.applied.appliedIndex;
+  host.timeMs += 2 * DAY;
+  await eventually(async () => (await gaugesOf(store)).sharedParts === 0);
+  // The parts end at b, c, d and f.
+  expect(store.replica.applied.appliedIndex - before).toBe(4);
+  expect((await store.stats()).parts).toBe(6);
+  expect(await rowsOf(store, TOTALS)).toEqual(NAMESPACES.map((namespace) => [namespace, 2]));
+});
+
+test.each([1, 2])('a flush of %i statements at once leaves no part if one of them fails', async (atOnce) => {
+  let renames = 0;
+  const rename = (from, to) =>
+    to.endsWith('.parquet') && ++renames === 2
+      ? Promise.reject(new Error('Failed'))
+      : systemHost.disk.rename(from, to);
+  const directory = tempDirectory();
+  const store = await openStore(directory, { host: hostAt(NOW, { rename }), logger: recordingLogger() });
+  lower({ 'layout LAYERED_SLICES_MAX': 2, 'part-writer FLUSH_STATEMENTS_AT_ONCE': atOnce });
+  await expect(flushRowForEach(store)).rejects.toThrow();
+  expect(partFiles(directory)).toEqual([]);
+  await store.flush();
+  expect(partFiles(directory)).toHaveLength(3);
+  expect(await rowsOf(store, TOTALS)).toEqual(NAMESPACES.map((namespace) => [namespace, 1]));
 });
 
 test("one namespace's large share of the head starts a flush", async () => {

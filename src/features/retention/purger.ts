@@ -1,6 +1,7 @@
 import { groupBy } from '../../base/jobs/group-by.js';
 import { Job } from '../../base/jobs/job.js';
 import { DAY_MS } from '../../base/model/time.js';
+import { mayHaveRowsOf } from '../../storage/compaction/layers.js';
 import type { CompactedStore } from '../../storage/compaction/rewriter.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import { requireSound } from '../../storage/parts/damage.js';
@@ -99,12 +100,15 @@ export class Purger {
    */
   async #unlist(erasures: readonly Erasure[]): Promise<unknown[]> {
     const store = this.#store;
-    // A shared part's file still has the rows of sections that were removed from it, so every shared part is split
-    // first.
-    const shared = [...store.metastore.applied.catalog.sharedParts.keys()];
-    await store.maintenance.splitSharedParts();
+    // A shared part's file still has the rows of sections that were removed from it, so each that may have had one of
+    // these namespaces is split first.
+    const ids = erasures.map(({ namespaceId }) => namespaceId);
+    const shared = [...store.metastore.applied.catalog.sharedParts.values()].filter(({ file }) =>
+      mayHaveRowsOf(file, ids),
+    );
+    await store.maintenance.splitSharedParts(shared);
     const { catalog, damagedParts } = store.metastore.applied;
-    const left = shared.flatMap((key) => catalog.parts.get(key)?.sections ?? []);
+    const left = shared.flatMap(({ file }) => catalog.parts.get(file.key)?.sections ?? []);
     requireSound(store.metastore.applied, left, damagedParts);
     const failures: unknown[] = [];
     for (const group of left.length > 0 ? [] : groupBy(erasures, ({ namespaceId }) => namespaceId).values())

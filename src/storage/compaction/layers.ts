@@ -5,7 +5,14 @@
  */
 
 import { groupBy } from '../../base/jobs/group-by.js';
-import { type Part, rawBytesIn, type Section, type Slice } from '../parts/part.js';
+import {
+  type Part,
+  type PartFile,
+  type PlaceInLayer,
+  rawBytesIn,
+  type Section,
+  type Slice,
+} from '../parts/part.js';
 import type { Settings } from '../settings.js';
 import { type State, splittableBytes } from '../state/state.js';
 
@@ -20,6 +27,13 @@ export const dayOfLayered = ({ sections }: Part): number => ((sections[0] as Sec
 export const liveBytesOf = ({ sections }: Part): number =>
   sections.reduce((sum, section) => sum + rawBytesIn(section), 0);
 
+/** Whether a shared file may have rows of one of these namespaces, live or not. */
+export function mayHaveRowsOf({ layer }: PartFile, namespaceIds: readonly number[]): boolean {
+  return (
+    layer === undefined || namespaceIds.some((id) => layer.namespaceMin <= id && id <= layer.namespaceMax)
+  );
+}
+
 /** The shared parts that a merge can read. */
 export function soundSharedParts({ catalog, damagedParts }: State): Part[] {
   return [...catalog.sharedParts.values()].filter(({ file }) => !damagedParts.has(file.key));
@@ -29,7 +43,7 @@ export function soundSharedParts({ catalog, damagedParts }: State): Part[] {
 export function layersByDay(parts: readonly Part[]): Layer[][] {
   const layered = parts.filter(({ file }) => file.layer !== undefined);
   return [...groupBy(layered, dayOfLayered).values()].map((ofDay) =>
-    [...groupBy(ofDay, ({ file }) => file.layer as number)]
+    [...groupBy(ofDay, ({ file }) => (file.layer as PlaceInLayer).id)]
       .map(([id, ofLayer]) => ({
         id,
         parts: ofLayer,

@@ -73,9 +73,10 @@ export function isResting(part: Part, layout: Layout): boolean {
 }
 
 /** Puts a new part into the layer, if it is of the kind that rests in one. */
-export function inLayer(layer: number, part: PartRecord, layout: Layout): PartRecord {
-  const day = part.sections[0]?.slices[0]?.day as number;
-  return part.isShared && hasLayers(day, layout) ? { ...part, layer } : part;
+export function inLayer(id: number, part: PartRecord, layout: Layout): PartRecord {
+  const [first, last] = [part.sections[0], part.sections.at(-1)] as [Section, Section];
+  if (!part.isShared || !hasLayers((first.slices[0] as Slice).day, layout)) return part;
+  return { ...part, layer: { id, namespaceMin: first.namespaceId, namespaceMax: last.namespaceId } };
 }
 
 /** The days of the monitoring tables are never packed, so that dropping one needs no rewrite. */

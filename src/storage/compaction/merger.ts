@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { inBatches } from '../../base/jobs/cut-into-runs.js';
+import { cutIntoRuns, inBatches } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { inSlices, slicedMap } from '../../base/jobs/slices.js';
@@ -31,8 +31,18 @@ import {
 import { type CompactedStore, Rewriter, totalOf } from './rewriter.js';
 
 const NAMESPACES_PER_TURN = 256;
+/** A day's layers all turn cold at once. A round splits about this much of them, so that other merges get their turn. */
+const ROUND_SPLIT_BYTES_MAX = 1024 * 1024 * 1024;
 /** Each pass at least halves what it merges, so this is reached only while new parts keep coming. */
 const COMPACT_PASSES_MAX = 32;
+
+/** The namespace up to which one round splits these parts. At least one of them ends there. */
+function lastNamespaceOfRound(parts: readonly Part[]): number {
+  const lastIdOf = ({ sections }: Part): number => (sections.at(-1) as Section).namespaceId;
+  const inOrder = parts.toSorted((a, b) => lastIdOf(a) - lastIdOf(b));
+  const last = cutIntoRuns(inOrder, liveBytesOf, ROUND_SPLIT_BYTES_MAX)[0]?.at(-1);
+  return last === undefined ? 0 : lastIdOf(last);
+}
 
 /** Splits shared parts, merges layers and combines small parts. Its runs must not overlap. */
 export class Merger {
@@ -77,7 +87,8 @@ export class Merger {
     // At midnight a day turns cold in every namespace, so all must be looked at again.
     if (today !== this.#surveyedDay) this.#noteAll();
     this.#surveyedDay = today;
-    await this.#splitParts(this.#partsToSplit());
+    const due = this.#partsToSplit();
+    await this.#splitParts(due, lastNamespaceOfRound(due));
     await this.#splitQueried();
     await this.#mergeLayers();
     await this.#combine(() => (this.#isBehind() ? 'busy' : 'usual'));
@@ -92,18 +103,22 @@ export class Merger {
       await this.#combine(() => 'eager');
   }
 
-  /** Gives each namespace parts of its own. */
-  split(): Promise<void> {
-    return this.#splitParts(soundSharedParts(this.#state));
+  /** Splits these shared parts by namespace, or by default all. */
+  split(parts: readonly Part[] = soundSharedParts(this.#state)): Promise<void> {
+    return this.#splitParts(parts, Number.POSITIVE_INFINITY);
   }
 
-  /** The parts go together, so that each namespace gets few new ones. */
-  async #splitParts(parts: readonly Part[]): Promise<void> {
+  /** The parts go together, so that each namespace gets few new ones. Namespaces after `lastId` stay. */
+  async #splitParts(parts: readonly Part[], lastId: number): Promise<void> {
     const rewriter = new Rewriter(this.#store, 'merge');
-    const sound = await this.#keepSound(rewriter, parts);
+    const isTaken = ({ namespaceId }: Section): boolean => namespaceId <= lastId;
+    const sound = await this.#keepSound(
+      rewriter,
+      parts.filter(({ sections }) => sections.some(isTaken)),
+    );
     await this.#splitSections(
       rewriter,
-      sound.flatMap(({ sections }) => sections),
+      sound.flatMap(({ sections }) => sections.filter(isTaken)),
     );
   }
 

@@ -24,8 +24,16 @@ export interface PartFile {
   /** Whether it holds several namespaces, whichever of them are still read from it. */
   readonly isShared: boolean;
   readonly writtenAt: number;
-  /** Set for a shared part of one hot day. Those of a day with the same number hold different namespaces. */
-  readonly layer?: number;
+  /** Set for a shared part of one hot day. */
+  readonly layer?: PlaceInLayer;
+}
+
+export interface PlaceInLayer {
+  /** The parts of a day with the same id hold different namespaces. */
+  readonly id: number;
+  /** The range of the namespaces that were written to the file, whichever of them are still read from it. */
+  readonly namespaceMin: number;
+  readonly namespaceMax: number;
 }
 
 export interface Slice {
