@@ -109,7 +109,7 @@ test('a manager cannot raise its share, lift a hold, or change its bill', async 
   await store.liftHold('team-a1', 'secret-case');
   await team.erase('team-a1', { index: 'ada' });
   await store.purge();
-  expect((await store.usage('traffic', {})).rows.map(({ value }) => value)).toEqual(['10']);
+  expect((await store.usage('traffic', {})).data.map(({ value }) => value)).toEqual(['10']);
 });
 
 test("a manager's dry run lists only its own deletions", async () => {
