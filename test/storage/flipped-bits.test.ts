@@ -6,6 +6,7 @@ import { systemHost } from '../../src/base/host/system-host.js';
 import { WHOLE_CHECK_BYTES_MAX } from '../../src/storage/parts/footer.js';
 import { flipBit } from '../support/damage.js';
 import { Random, scaled, seedFor } from '../support/random.js';
+import { unseen } from '../support/reuse.js';
 import {
   DAY,
   failureOf,
@@ -27,6 +28,8 @@ const QUERIES = [
   "SELECT count(), sum(double1) FROM web WHERE index1 = 'c3'",
 ];
 
+/** A kept answer would read no file. */
+const readRows = (store, sql) => rowsOf(store, unseen(sql));
 const partsOf = (store) => [...store.replica.applied.catalog.parts.values()];
 const fileOfWeb = (store) => partsOf(store).find(({ sections }) => sections[0].namespaceId >= 256).file;
 
@@ -81,7 +84,7 @@ test.each([
   const sound = readFileSync(path);
   // Crosses 'footer WHOLE_CHECK_BYTES_MAX'.
   expect(sound.length > WHOLE_CHECK_BYTES_MAX).toBe(rows === LARGE_ROWS);
-  const answers = () => Promise.all(QUERIES.map((sql) => rowsOf(store, sql).catch(({ type }) => type)));
+  const answers = () => Promise.all(QUERIES.map((sql) => readRows(store, sql).catch(({ type }) => type)));
   const right = await answers();
   const metadataStart = sound.length - 8 - sound.readUInt32LE(sound.length - 8);
   let refusals = 0;
@@ -134,23 +137,23 @@ test('a query reads only the footer of a large part, and all of one from release
   };
   const { store, directory, options } = await storeWithPart(LARGE_ROWS, { readChunks });
   wholeReads.length = 0;
-  await rowsOf(store, SUM);
+  await readRows(store, SUM);
   expect(wholeReads).toEqual([]);
 
   const path = await forgetFooter(store);
-  await Promise.all([rowsOf(store, SUM), rowsOf(store, SUM)]);
+  await Promise.all([readRows(store, SUM), readRows(store, SUM)]);
   await store.close();
   const again = await openStore(directory, options);
-  expect(await rowsOf(again, SUM)).toEqual([[LARGE_ROWS]]);
+  expect(await readRows(again, SUM)).toEqual([[LARGE_ROWS]]);
   expect(wholeReads).toEqual([path]);
   renameColumn(path);
-  expect((await failureOf(rowsOf(again, SUM))).type).toBe('damaged');
+  expect((await failureOf(readRows(again, SUM))).type).toBe('damaged');
 });
 
 test('a part from release 0.1 that is damaged before its first read is not believed', async () => {
   const { store } = await storeWithPart(LARGE_ROWS);
   renameColumn(await forgetFooter(store));
-  expect((await failureOf(rowsOf(store, SUM))).type).toBe('damaged');
+  expect((await failureOf(readRows(store, SUM))).type).toBe('damaged');
 });
 
 test('no statement closes over a damaged footer, and the right one does after a repair', async () => {
@@ -178,5 +181,5 @@ test('a purge gives the rows behind a damaged footer no fresh checksum', async (
   await store.erase('web', { index: 'c1', reason: 'asked' });
   renameColumn(path);
   expect((await failureOf(store.purge())).type).toBe('damaged');
-  expect((await failureOf(rowsOf(store, SUM))).type).toBe('damaged');
+  expect((await failureOf(readRows(store, SUM))).type).toBe('damaged');
 });
