@@ -167,6 +167,17 @@ describe('states', () => {
     expect(stateFiles(directory)).toEqual([]);
   });
 
+  test('leave out a small part of late rows, which a merge would soon replace', async () => {
+    keepStatesOfFewRows();
+    const { store, refreshTwice } = await filledStore();
+    await store.write('web', [{ timestamp: NOW - 3 * DAY }]);
+    await store.flush();
+    await refreshTwice(SLIDING);
+    expect((await store.query(`EXPLAIN ${SLIDING}`)).data).toMatchObject([
+      { parts_read: '9', parts_reused: '8' },
+    ]);
+  });
+
   test('of a dense part have a shorter edge', async () => {
     keepStatesOfFewRows();
     lower({ 'pieces ROWS_PER_HOUR_MAX': 1 });

@@ -7,7 +7,6 @@
  *   cut               [ edge )[      core       ]
  */
 
-import { groupBy } from '../../../base/jobs/group-by.js';
 import type { Sliced } from '../../../base/jobs/slices.js';
 import { dayOf } from '../../../base/model/time.js';
 import { rowsIn, type Section } from '../../../storage/parts/part.js';
@@ -20,6 +19,8 @@ const ROWS_PER_HOUR_MAX = 100_000;
 const SHORT_STEP_MS = 300_000;
 /** Fewer rows are as quickly read as their states. */
 const GROUP_ROWS_MIN = 20_000;
+/** A namespace's largest section of a day is in the first *tier*, and those of each next one are this many times smaller. */
+const TIER_RATIO = 3;
 
 export interface Cut {
   readonly core: RangeSet<number>;
@@ -54,18 +55,32 @@ export function cutPiece(section: Section, [from, to]: Range<number>): Piece {
 }
 
 /**
- * Puts the pieces that have no states into groups that get theirs together: those of one day that are cut alike. A few rows
- * that came late to a day are left out, since a merge will soon replace their part.
+ * Puts the pieces that have no states into groups that get theirs together: those of one day that are cut alike, and are
+ * of one tier. A group's states are lost with any of its parts, and merges replace small parts far more often than large
+ * ones. A group of a few rows, such as those that came late to a day, is left out.
  */
 export function* groupForFilling(missing: readonly Piece[], all: readonly Piece[]): Sliced<Piece[][]> {
+  const placeOf = (piece: Piece): string => `${piece.section.namespaceId} ${firstDayOf(piece)}`;
   const rowsByDay = new Map<number, number>();
+  const mostRowsByPlace = new Map<string, number>();
   for (const piece of missing.length > 0 ? all : []) {
-    rowsByDay.set(firstDayOf(piece), (rowsByDay.get(firstDayOf(piece)) ?? 0) + rowsIn(piece.section));
+    const rows = rowsIn(piece.section);
+    rowsByDay.set(firstDayOf(piece), (rowsByDay.get(firstDayOf(piece)) ?? 0) + rows);
+    mostRowsByPlace.set(placeOf(piece), Math.max(mostRowsByPlace.get(placeOf(piece)) ?? 0, rows));
     yield;
   }
-  const groups = groupBy(missing, (piece) => `${firstDayOf(piece)} ${JSON.stringify(piece.cut)}`);
+  const groups = new Map<string, Piece[]>();
+  for (const piece of missing) {
+    const timesSmaller = (mostRowsByPlace.get(placeOf(piece)) as number) / rowsIn(piece.section);
+    const tier = Math.floor(Math.log(timesSmaller) / Math.log(TIER_RATIO));
+    const key = `${firstDayOf(piece)} ${tier} ${JSON.stringify(piece.cut)}`;
+    const group = groups.get(key) ?? [];
+    groups.set(key, group);
+    group.push(piece);
+    yield;
+  }
   return [...groups.values()].filter((group) => {
     const rowsOfDay = rowsByDay.get(firstDayOf(group[0] as Piece)) as number;
-    return countRowsIn(group) >= Math.min(GROUP_ROWS_MIN, rowsOfDay / 2);
+    return countRowsIn(group) >= Math.min(GROUP_ROWS_MIN, rowsOfDay / 4);
   });
 }
