@@ -6,7 +6,6 @@ import { type BlockDraft, BlockWriter } from '../base/model/block-writer.js';
 import type { ColumnType } from '../base/model/column-types.js';
 import { FieldError, invalidRowError } from '../base/model/field-error.js';
 import { matchesAny, outOfScope } from '../base/model/globs.js';
-import { hashOfId, indexTagger } from '../base/model/id-hash.js';
 import type { RawRow } from '../base/model/raw-row.js';
 import { checkNamespace, Row } from '../base/model/row.js';
 import type { RowBlock } from '../base/model/row-block.js';
@@ -16,6 +15,7 @@ import { noScopedValues, noteScopedValues, type ScopedValues } from '../base/mod
 import { FREE_ZEROS_SET, unionOfSlots } from '../base/model/slot-set.js';
 import type { Target } from '../base/model/target.js';
 import { dayOf } from '../base/model/time.js';
+import { BatchIds } from './batch-ids.js';
 import { coerceRow } from './clickhouse/coerce.js';
 import { listNewColumns, MisfitCounts, REPORTED_MAX } from './column-report.js';
 import { explainNewColumns, explainOtherNames } from './new-column-notes.js';
@@ -34,8 +34,8 @@ export type FindSchema = (namespace: string) => Schema;
 interface DayDraft {
   readonly day: number;
   readonly block: BlockDraft;
-  readonly idHashes: string[];
-  readonly indexTags: string[];
+  /** The numbers that BatchIds gave to its rows' ids. */
+  readonly idNumbers: number[];
 }
 
 /** By a RowSink's number for a column, where its cells go. Null stands for no column, and undefined for not asked yet. */
@@ -44,6 +44,8 @@ export type Route = (Target | null | undefined)[];
 /** The rows that have been gathered so far for one namespace. */
 export interface NamespaceDraft {
   readonly namespace: string;
+  /** Its position among the request's namespaces. */
+  readonly number: number;
   readonly schema: Schema;
   readonly reader: RowReader;
   /** Only for a writer with one `index1`. */
@@ -54,7 +56,6 @@ export interface NamespaceDraft {
   /** Kept by the RowSink, for the reader's current columns. */
   route: Route | undefined;
   latest: DayDraft | undefined;
-  idHashes: Set<string> | undefined;
 }
 
 /** By namespace, the new keys that are to be text, whatever their first value. */
@@ -92,7 +93,7 @@ export class BatchBuilder {
   readonly #scopedValues = new Map<string, ScopedValues>();
   readonly #writer = new BlockWriter();
   readonly #row = new Row();
-  readonly #tagOf = indexTagger();
+  readonly #ids = new BatchIds();
   readonly #problems: RowProblem[] = [];
   #explainedRows = 0;
   #rows = 0;
@@ -180,6 +181,7 @@ export class BatchBuilder {
     if (scopedValues !== undefined) this.#scopedValues.set(namespace, scopedValues);
     const draft = {
       namespace,
+      number: this.#drafts.size,
       schema,
       reader,
       scopedValues,
@@ -187,7 +189,6 @@ export class BatchBuilder {
       names: withNames.columns.size,
       route: undefined,
       latest: undefined,
-      idHashes: undefined,
     };
     this.#drafts.set(namespace, draft);
     return draft;
@@ -198,10 +199,11 @@ export class BatchBuilder {
     const drafts: BlockDraft[] = [];
     for (const { days } of filled) for (const { block } of days.values()) drafts.push(block);
     const blocks = this.#writer.finish(drafts).values();
+    const idsOf = this.#ids.finish();
     const namespaces = filled.map(({ namespace, schema, reader, days }) => {
       const { columns, types } = reader;
       for (const note of explainOtherNames(reader)) this.note(note);
-      const finishDay = ({ block: { zeroBits }, idHashes, indexTags }: DayDraft): BatchBlock => {
+      const finishDay = ({ block: { zeroBits }, idNumbers }: DayDraft): BatchBlock => {
         const { rows, timeMin, timeMax, slots, data } = blocks.next().value as RowBlock;
         const usedSlots = unionOfSlots(schema.usedSlots, slots);
         const isFlagged = zeroBits !== 0 && hasFreeZeros({ columns, types, usedSlots }, zeroBits);
@@ -211,8 +213,7 @@ export class BatchBuilder {
           timeMax,
           slots: isFlagged ? slots + FREE_ZEROS_SET : slots,
           data,
-          idHashes,
-          indexTags,
+          ids: idsOf(idNumbers),
         };
       };
       return { namespace, schema, columns, types, blocks: [...days.values()].map(finishDay) };
@@ -244,29 +245,23 @@ export class BatchBuilder {
     row: Row | RawRow,
     id: string | Uint8Array | undefined,
   ): BlockDraft | undefined {
-    const idHash = id === undefined ? undefined : hashOfId(id);
-    if (idHash !== undefined) {
-      draft.idHashes ??= new Set();
-      if (draft.idHashes.size === draft.idHashes.add(idHash).size) {
-        this.#duplicates++;
-        return undefined;
-      }
+    const idNumber = id === undefined ? undefined : this.#ids.add(draft.number, id, row.index);
+    if (idNumber === -1) {
+      this.#duplicates++;
+      return undefined;
     }
     const day = dayOf(row.timestamp);
     const ofDay =
       draft.latest?.day === day ? draft.latest : (draft.days.get(day) ?? this.#newDay(draft, day));
     draft.latest = ofDay;
-    if (idHash !== undefined) {
-      ofDay.idHashes.push(idHash);
-      ofDay.indexTags.push(this.#tagOf(row.index));
-    }
+    if (idNumber !== undefined) ofDay.idNumbers.push(idNumber);
     return ofDay.block;
   }
 
   #newDay(draft: NamespaceDraft, day: number): DayDraft {
     if (++this.#partitions > PARTITIONS_MAX)
       throw tooLargeForOneWrite(count(PARTITIONS_MAX, '(namespace, day) pair'));
-    const ofDay = { day, block: this.#writer.newBlock(), idHashes: [], indexTags: [] };
+    const ofDay = { day, block: this.#writer.newBlock(), idNumbers: [] };
     draft.days.set(day, ofDay);
     return ofDay;
   }

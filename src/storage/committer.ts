@@ -2,8 +2,7 @@ import { closedError, isDiskFull, TallyhouseError } from '../base/errors/tallyho
 import { Semaphore } from '../base/jobs/semaphore.js';
 import { atOnce, inSlices } from '../base/jobs/slices.js';
 import type { Instruments } from '../base/observe/instruments.js';
-import { slicedDeriveMarks } from './dedup/entry-marks.js';
-import type { NewFields } from './dedup/ttl-hash.js';
+import { type NewMarks, slicedDeriveMarks } from './dedup/entry-marks.js';
 import { type Head, measureHeadBytes } from './head.js';
 import type { Log } from './log/log.js';
 import { replayEntry } from './replay-entry.js';
@@ -17,7 +16,7 @@ const TICK_BLOCKS_MAX = 20_000;
 /** The log is scheduled as a tenant of its own, with its own share of the main thread, since every write waits for it. */
 const THE_LOG = { tenant: 'the log' };
 
-type OnApplied = (entry: Entry, state: State, marks: readonly NewFields[]) => void;
+type OnApplied = (entry: Entry, state: State, marks: readonly NewMarks[]) => void;
 
 /** An entry that its caller has encoded, decoded again, and folded into `decided`. */
 export interface Folded {
@@ -28,7 +27,7 @@ export interface Folded {
 interface Pending {
   readonly entry: Entry;
   readonly bytes: Buffer;
-  readonly marks: readonly NewFields[];
+  readonly marks: readonly NewMarks[];
   readonly stateAfter: State;
   readonly foldMicros: number;
   readonly resolve: (state: State) => void;
@@ -83,7 +82,7 @@ export class Committer {
   }
 
   /** Resolves, with the state right after it, once the entry is durable and applied. */
-  commit(draft: Entry, marks: readonly NewFields[], folded?: Folded): Promise<State> {
+  commit(draft: Entry, marks: readonly NewMarks[], folded?: Folded): Promise<State> {
     const start = this.#instruments.clock.micros();
     if (folded !== undefined) return this.#enqueue(draft, folded.bytes, marks, start, folded.stateAfter);
     const bytes = encodeEntry(draft);
@@ -121,7 +120,7 @@ export class Committer {
   #enqueue(
     entry: Entry,
     bytes: Buffer,
-    marks: readonly NewFields[],
+    marks: readonly NewMarks[],
     start: number,
     known?: State,
   ): Promise<State> {

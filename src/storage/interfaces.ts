@@ -11,7 +11,7 @@ import type { BucketParts } from './bucket/bucket-parts.js';
 import type { Folded } from './committer.js';
 import type { Decide } from './decision.js';
 import type { DedupIndex } from './dedup/dedup-index.js';
-import type { NewFields } from './dedup/ttl-hash.js';
+import type { NewMarks } from './dedup/entry-marks.js';
 import type { DiskBudget } from './disk/disk-budget.js';
 import type { DiskRoom } from './disk/disk-room.js';
 import type { HeadView } from './head.js';
@@ -70,7 +70,7 @@ export interface Metastore {
   /** Commits an administrative act, also on a full disk. */
   administer(tokenId: string, decide: Decide): Promise<State>;
   /** Commits rows, which a nearly full disk refuses. The caller first awaits `room.measure()`. */
-  commitRows(entry: RowsEntry, marks: readonly NewFields[], folded?: Folded): Promise<void>;
+  commitRows(entry: RowsEntry, marks: readonly NewMarks[], folded?: Folded): Promise<void>;
   /**
    * Commits an edit of the catalog. Returns false if another edit has made it stale, and then audits nothing. Whatever the
    * outcome, the store takes over the edit's new parts, and deletes those that it does not list.

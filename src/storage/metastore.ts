@@ -3,8 +3,7 @@ import { inSlices } from '../base/jobs/slices.js';
 import { Committer, type Folded } from './committer.js';
 import { isLargeFlush, prepareFlush } from './compaction/large-flush.js';
 import { buildEntry, type Decide } from './decision.js';
-import { slicedDeriveMarks } from './dedup/entry-marks.js';
-import type { NewFields } from './dedup/ttl-hash.js';
+import { type NewMarks, slicedDeriveMarks } from './dedup/entry-marks.js';
 import { measureHeadBytes } from './head.js';
 import type { Audit, Metastore, Snapshot, StoreWith } from './interfaces.js';
 import type { MaintenanceJobs, StoreCore } from './maintenance.js';
@@ -72,7 +71,7 @@ export class LogMetastore implements Metastore {
     });
   }
 
-  async commitRows(entry: RowsEntry, marks: readonly NewFields[], folded?: Folded): Promise<void> {
+  async commitRows(entry: RowsEntry, marks: readonly NewMarks[], folded?: Folded): Promise<void> {
     const { room, env } = this.#store;
     const bytes = measureHeadBytes(entry);
     const mergeBytes = Math.min(env.settings.partBytesMax, this.decided.catalog.bytes);
@@ -145,7 +144,7 @@ export class LogMetastore implements Metastore {
     return this.#committer.close();
   }
 
-  #noteEntry(entry: Entry, state: State, marks: readonly NewFields[]): void {
+  #noteEntry(entry: Entry, state: State, marks: readonly NewMarks[]): void {
     this.#store.marks.note(state.appliedIndex, marks);
     if (entry.kind !== 'rows') this.#noteParts(keysNamedBy(entry), state);
     this.#store.budget.noteEntry(entry);
@@ -161,7 +160,7 @@ export class LogMetastore implements Metastore {
     this.#store.parts.files.noteNamed(keys);
   }
 
-  #submit(entry: Entry, marks: readonly NewFields[], folded?: Folded): Promise<State> {
+  #submit(entry: Entry, marks: readonly NewMarks[], folded?: Folded): Promise<State> {
     const { replication } = this.#core;
     if (replication?.role !== 'follower') return this.#committer.commit(entry, marks, folded);
     return replication.relay(encodeEntry(entry)).then(() => this.applied);

@@ -129,8 +129,9 @@ export class Store implements StoreInterfaces {
     this.marks = new DedupIndex(
       {
         log,
-        clock: host.clock,
-        openStore: (mayCreate) => backends.openMarks(join(root, MARKS_DIRECTORY), mayCreate),
+        host,
+        directory: join(root, MARKS_DIRECTORY),
+        openStore: backends.openMarks,
         view: () => {
           const { applied } = this.metastore;
           return { state: applied, head: head.viewAt(applied.appliedIndex) };
@@ -159,6 +160,8 @@ export class Store implements StoreInterfaces {
   /** After `stop`: takes a last checkpoint and unlocks the directory. */
   async close(): Promise<void> {
     const { log, bucket } = this.#core;
+    // Otherwise the next start would hash the head's ids again.
+    await this.marks.persist(this.metastore.applied.appliedIndex).catch(() => {});
     await this.maintenance.takeCheckpoint().catch((err: unknown) => {
       this.env.logger.warn({ err }, 'The last checkpoint failed; the next start will replay the log');
     });

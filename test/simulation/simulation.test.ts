@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { scaled, seedFor } from '../support/random.js';
+import { lower } from '../support/thresholds.js';
 import { sharedChdb } from './machine.js';
 import { LOG_SEEDS, playLogSeed, playStoreSeed } from './play.js';
 
@@ -13,6 +14,9 @@ test.each(Array.from({ length: scaled(1) }, (_, n) => firstSeed + n * SEEDS_PER_
     let rows = 0;
     let crashes = 0;
     for (let seed = first; seed < first + SEEDS_PER_TEST; seed++) {
+      // So the marks of ids are written in the middle of an entry, and merged all the time.
+      if (seed === first + SEEDS_PER_TEST / 2)
+        lower({ 'fresh-marks FRESH_MARKS_MAX': 2, 'plan-merge MERGE_FAN_IN': 2 });
       const outcome = await playStoreSeed(seed, chdb);
       rows += outcome.rows.length;
       crashes += outcome.crashes;

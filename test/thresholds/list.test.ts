@@ -24,6 +24,8 @@ const NO_THRESHOLDS = {
     'records NUMBER_BYTES',
     'row-block ROWS_LENGTH_BYTES',
     'row-writer NAMESPACE_BYTES',
+    'run-format KEY_BYTES',
+    'run-format PAGE_HEADER_BYTES',
     'segment FRAME_HEADER_BYTES',
     'segment MARKER_BYTES',
     'segment SEGMENT_HEADER_BYTES',
@@ -59,6 +61,8 @@ const NO_THRESHOLDS = {
     'field-filter FIELDS_PER_BLOCK',
     'field-filter WORDS_PER_BLOCK',
     'packed-batch NUMBERS_PER_BLOCK',
+    'run-filter BITS_PER_MARK',
+    'run-format PAGE_BYTES',
   ],
   'no size': [
     'thread-recorder MAX',

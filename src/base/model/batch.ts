@@ -42,7 +42,7 @@ export interface NamespaceRows extends Columns {
   readonly blocks: readonly BatchBlock[];
 }
 
-/** The checked and encoded rows of one request. Its blocks' data fill one buffer, in their order. */
+/** The checked and encoded rows of one request. Its blocks' data fill one buffer, in their order, and so do their ids. */
 export interface Batch {
   readonly namespaces: readonly NamespaceRows[];
   readonly rows: number;

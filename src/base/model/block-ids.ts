@@ -1,7 +1,18 @@
 /** Reads the event ids inside encoded rows, and filters rows by them. */
 
 import type { BatchBlock } from './batch.js';
-import { hashOfId, indexTagger, type RowIds, TAG_BYTES } from './id-hash.js';
+import {
+  copyWords,
+  HASH_WORDS,
+  hashOfId,
+  ID_WORDS,
+  indexTagger,
+  NO_IDS,
+  TAG_BYTES,
+  TAG_WORDS,
+  writeIdHash,
+  writeWords,
+} from './id-hash.js';
 import { ROWS_LENGTH_BYTES, type RowBlock, readUint64, rowBytesOf, tailBytesOf } from './row-block.js';
 import {
   EVENT_ID_BIT,
@@ -81,17 +92,19 @@ class RowWalk {
 }
 
 /** Hashes the ids of the rows that have one, in their order. It yields now and then, as sliced work. */
-export function* hashIdsIn(block: RowBlock): Generator<void, RowIds, void> {
-  const idHashes: string[] = [];
-  const indexTags: string[] = [];
+export function* hashIdsIn(block: RowBlock): Generator<void, Int32Array, void> {
+  if (!hasSlot(block.slots, 'event_id')) return NO_IDS;
+  const ids = new Int32Array(block.rows * ID_WORDS);
   const tagOf = indexTagger();
-  for (const walk = new RowWalk(block); hasSlot(block.slots, 'event_id') && walk.next(); ) {
+  let end = 0;
+  for (const walk = new RowWalk(block); walk.next(); ) {
     if ((walk.textBits & EVENT_ID_BIT) === 0) continue;
-    idHashes.push(hashOfId(walk.eventId));
-    indexTags.push(tagOf(walk.index));
-    if (idHashes.length % ROWS_PER_STEP === 0) yield;
+    writeIdHash(ids, end, walk.eventId);
+    writeWords(ids, end + HASH_WORDS, tagOf(walk.index), TAG_WORDS);
+    end += ID_WORDS;
+    if ((end / ID_WORDS) % ROWS_PER_STEP === 0) yield;
   }
-  return { idHashes, indexTags };
+  return ids.subarray(0, end);
 }
 
 /** The encoded rows that have an id, in their order, each with its tail unless that is empty. */
@@ -130,8 +143,8 @@ export function* keepRows(
   block: BatchBlock,
   isKept: (position: number | undefined, row: Pick<RowWalk, 'timeMs' | 'index'>) => boolean,
 ): Generator<void, BatchBlock, void> {
-  const idHashes: string[] = [];
-  const indexTags: string[] = [];
+  const ids = new Int32Array(block.ids.length);
+  let keptIds = 0;
   let passedRows = 0;
   let passedIds = 0;
   const data = Buffer.allocUnsafe(block.data.length);
@@ -145,23 +158,30 @@ export function* keepRows(
   const tailWalk = new TailWalk(tails);
   const keptTails = Buffer.allocUnsafe(tails.length);
   let tailBytes = 0;
+  /** The kept rows that are not copied yet. Neighbours go in one call. */
+  let from = 0;
+  let to = 0;
   for (const walk = new RowWalk(block); walk.next(); ) {
     if (++passedRows % ROWS_PER_STEP === 0) yield;
     const position = walk.textBits & EVENT_ID_BIT ? passedIds++ : undefined;
     tailWalk.next();
     if (!isKept(position, walk)) continue;
-    if (position !== undefined) {
-      idHashes.push(block.idHashes[position] as string);
-      indexTags.push(block.indexTags[position] as string);
-    }
-    timeMin = Math.min(timeMin, walk.timeMs);
-    timeMax = Math.max(timeMax, walk.timeMs);
+    if (position !== undefined)
+      copyWords(block.ids, position * ID_WORDS, ids, keptIds++ * ID_WORDS, ID_WORDS);
+    const { timeMs } = walk;
+    timeMin = Math.min(timeMin, timeMs);
+    timeMax = Math.max(timeMax, timeMs);
     textBits |= walk.textBits;
     doubleBits |= walk.doubleBits;
-    bytes += block.data.copy(data, bytes, walk.start, walk.end);
+    if (walk.start > to) {
+      bytes += block.data.copy(data, bytes, from, to);
+      from = walk.start;
+    }
+    to = walk.end;
     if (tails.length > 0) tailBytes += tails.copy(keptTails, tailBytes, tailWalk.start, tailWalk.end);
     rows++;
   }
+  bytes += block.data.copy(data, bytes, from, to);
   const hasTails = tailBytes > rows * EMPTY_TAIL_BYTES;
   const zeroFlags = [ZEROS_SET, FREE_ZEROS_SET].filter((flag) => hasFlag(block.slots, flag));
   const flags = zeroFlags.reduce((sum, flag) => sum + flag, hasTails ? TAILS_SET : 0);
@@ -175,7 +195,6 @@ export function* keepRows(
     timeMax,
     slots: slotSetOf(textBits, doubleBits) + flags,
     data: data.subarray(0, bytes),
-    idHashes,
-    indexTags,
+    ids: ids.subarray(0, keptIds * ID_WORDS),
   };
 }

@@ -2,6 +2,9 @@ import { hash } from 'node:crypto';
 
 export const HASH_BYTES = 16;
 export const TAG_BYTES = 8;
+export const HASH_WORDS: number = HASH_BYTES / 4;
+export const TAG_WORDS: number = TAG_BYTES / 4;
+export const ID_WORDS: number = HASH_WORDS + TAG_WORDS;
 const TAGS_KEPT_MAX = 65_536;
 
 /**
@@ -14,50 +17,74 @@ export function hashOfId(id: string | Uint8Array): string {
 
 /** The ids of some rows, in their order. */
 export interface RowIds {
-  readonly idHashes: readonly string[];
-  /** For each id, a short hash of its row's `index1`. */
-  readonly indexTags: readonly string[];
+  /** `ID_WORDS` for each: its hash, and then the short hash, or tag, of its row's `index1`. */
+  readonly ids: Int32Array;
 }
 
-/**
- * Returns a function that gives the short hash, or tag, of an `index1`. It caches them, since values repeat.
- */
+export const NO_IDS: Int32Array = new Int32Array(0);
+
+export function countIds({ ids }: RowIds): number {
+  return ids.length / ID_WORDS;
+}
+
+/** Writes `count` words to `target` from `at` on, each made of four characters of a text of bytes. */
+export function writeWords(target: Int32Array, at: number, text: string, count: number): void {
+  for (let word = 0; word < count; word++) {
+    const start = 4 * word;
+    target[at + word] =
+      (text.charCodeAt(start) << 24) |
+      (text.charCodeAt(start + 1) << 16) |
+      (text.charCodeAt(start + 2) << 8) |
+      text.charCodeAt(start + 3);
+  }
+}
+
+/** Undoes `writeWords`. */
+export function readWords(source: Int32Array, at: number, count: number): string {
+  let text = '';
+  for (let position = at; position < at + count; position++) {
+    const word = source[position] as number;
+    text += String.fromCharCode(word >>> 24, (word >>> 16) & 0xff, (word >>> 8) & 0xff, word & 0xff);
+  }
+  return text;
+}
+
+/** For a few words, this is quicker than `set` with a `subarray`. */
+export function copyWords(
+  source: Int32Array,
+  from: number,
+  target: Int32Array,
+  to: number,
+  count: number,
+): void {
+  for (let word = 0; word < count; word++) target[to + word] = source[from + word] as number;
+}
+
+/** Writes `HASH_WORDS` words. */
+export function writeIdHash(target: Int32Array, at: number, id: string | Uint8Array): void {
+  writeWords(target, at, hash('sha256', id, 'binary'), HASH_WORDS);
+}
+
+/** Returns a function that gives the tag of an `index1`. It caches them, since values repeat. */
 export function indexTagger(): (index: string) => string {
   const tags = new Map<string, string>();
   return (index) => {
-    const tag = tags.get(index) ?? hash('sha256', index, 'binary').slice(0, TAG_BYTES);
+    const known = tags.get(index);
+    if (known !== undefined) return known;
+    const tag = hash('sha256', index, 'binary').slice(0, TAG_BYTES);
     if (tags.size < TAGS_KEPT_MAX) tags.set(index, tag);
     return tag;
   };
 }
 
-export function concatIds(blocks: readonly RowIds[]): RowIds {
-  if (blocks.length === 1) return blocks[0] as RowIds;
-  // `flatMap` is many times slower on long lists.
-  const all = { idHashes: [] as string[], indexTags: [] as string[] };
-  for (const { idHashes, indexTags } of blocks) {
-    for (const idHash of idHashes) all.idHashes.push(idHash);
-    for (const indexTag of indexTags) all.indexTags.push(indexTag);
+/** The ids at the positions that `isKept` accepts. */
+export function filterIds({ ids }: RowIds, isKept: (position: number) => boolean): Int32Array {
+  const kept = new Int32Array(ids.length);
+  let end = 0;
+  for (let at = 0; at < ids.length; at += ID_WORDS) {
+    if (!isKept(at / ID_WORDS)) continue;
+    copyWords(ids, at, kept, end, ID_WORDS);
+    end += ID_WORDS;
   }
-  return all;
-}
-
-/** Joins the ids into two strings, which pass between threads cheaply. */
-export function joinIds(blocks: readonly RowIds[]): [hashes: string, tags: string] {
-  const { idHashes, indexTags } = concatIds(blocks);
-  return [idHashes.join(''), indexTags.join('')];
-}
-
-/** Undoes `joinIds`, for the ids from position `from` up to `to`. */
-export function splitIds([hashes, tags]: readonly [string, string], from: number, to: number): RowIds {
-  return {
-    idHashes: split(hashes.slice(from * HASH_BYTES, to * HASH_BYTES), HASH_BYTES),
-    indexTags: split(tags.slice(from * TAG_BYTES, to * TAG_BYTES), TAG_BYTES),
-  };
-}
-
-function split(joined: string, length: number): string[] {
-  const pieces: string[] = [];
-  for (let at = 0; at < joined.length; at += length) pieces.push(joined.slice(at, at + length));
-  return pieces;
+  return kept.subarray(0, end);
 }

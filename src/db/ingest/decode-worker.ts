@@ -36,7 +36,7 @@ async function answer({ bytes, format, reading, options }: DecodeRequest, state:
     reply = { type: error.type, message: error.message, details: error.details };
   }
   recorder.record(systemHost.clock.micros() - start);
-  parentPort?.postMessage(reply, 'batch' in reply ? [reply.batch.data] : []);
+  parentPort?.postMessage(reply, 'batch' in reply ? [reply.batch.data, reply.batch.ids] : []);
 }
 
 answerRequests(answer);

@@ -2,7 +2,7 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inSlices, type RunInSlices } from '../../base/jobs/slices.js';
 import type { Batch, BatchOptions } from '../../base/model/batch.js';
-import { hashOfId } from '../../base/model/id-hash.js';
+import { hashOfId, ID_WORDS, type RowIds, writeIdHash } from '../../base/model/id-hash.js';
 import type { DedupIndex } from '../../storage/dedup/dedup-index.js';
 import {
   ANY_NAMESPACE_ID,
@@ -46,6 +46,12 @@ interface SentWrite {
   readonly earlier?: RequestMark;
 }
 
+function keyAsId(key: string): RowIds {
+  const ids = new Int32Array(ID_WORDS);
+  writeIdHash(ids, 0, key);
+  return { ids };
+}
+
 function findLatest(marks: readonly (RequestMark | undefined)[]): RequestMark | undefined {
   return marks.filter((mark) => mark !== undefined).sort((a, b) => b.seq - a.seq)[0];
 }
@@ -59,10 +65,13 @@ export class Dedup {
   readonly #metastore: Metastore;
   readonly #marks: DedupIndex;
   readonly #maintenance: Maintenance;
-  readonly #requests = new Claims();
-  readonly #events = new Claims();
+  readonly #requests: Claims;
+  readonly #events: Claims;
 
   constructor(store: StoreWith<'env' | 'metastore' | 'marks' | 'maintenance'>) {
+    const seed = store.env.host.random.bytes(4).readInt32LE();
+    this.#requests = new Claims(seed);
+    this.#events = new Claims(seed);
     this.#env = store.env;
     this.#metastore = store.metastore;
     this.#marks = store.marks;
@@ -79,7 +88,7 @@ export class Dedup {
     const { namespace, key, index, scopedKey, bodyCrc32 } = request;
     // The second claim is the same for any token, so a resend under another token waits too.
     const claimed = [scopedKey, `\n${JSON.stringify([key, index, bodyCrc32])}`];
-    const end = await this.#requests.claim([[namespace ?? '', claimed]]);
+    const end = await this.#requests.claim([{ name: namespace ?? '', blocks: claimed.map(keyAsId) }]);
     try {
       return await work(this.#requireSameBody(request, await this.#findByKey(request)));
     } finally {
@@ -108,10 +117,7 @@ export class Dedup {
     const steadyMs = marks.clock.now();
     if (withIds.length === 0) return work({ ids: new Map(), gone, steadyMs });
     await this.#maintenance.waitForIds(batch.namespaces, sent.options.nowMs);
-    const end = await this.#events.claim(
-      withIds.map(({ name, ids }) => [name, ids.idHashes]),
-      run,
-    );
+    const end = await this.#events.claim(withIds, run);
     try {
       const context = {
         state: this.#metastore.decided,

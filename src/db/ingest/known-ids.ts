@@ -1,10 +1,10 @@
 /** Looks up a write's event ids in the dedup index. */
 
 import { groupBy } from '../../base/jobs/group-by.js';
-import { type RunInSlices, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
+import { type RunInSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import type { Batch, BatchBlock } from '../../base/model/batch.js';
 import { hasRowTag, rowsWithIds } from '../../base/model/block-ids.js';
-import { concatIds, type RowIds } from '../../base/model/id-hash.js';
+import { countIds, HASH_WORDS, ID_WORDS, readWords, TAG_WORDS } from '../../base/model/id-hash.js';
 import type { DedupIndex } from '../../storage/dedup/dedup-index.js';
 import {
   indexedFieldOf,
@@ -17,6 +17,7 @@ import {
 import { BEFORE_ALL_EXPIRIES, lookupTime } from '../../storage/dedup/mark-lifetime.js';
 import type { ByteString } from '../../storage/dedup/ordered-store.js';
 import { decodeNumber } from '../../storage/dedup/records.js';
+import type { FoundId, IdQuery } from '../../storage/dedup/runs/id-search.js';
 import type { Fields } from '../../storage/dedup/ttl-hash.js';
 import { findCountingMeters, uniteSerials } from '../../storage/state/counting-meters.js';
 import { meteredPredecessors } from '../../storage/state/deleted-namespaces.js';
@@ -51,34 +52,49 @@ export interface KnownIds {
   readonly histories: (RowHistory | undefined)[];
 }
 
+/** For a namespace whose ids are all new. */
+export const NONE_KNOWN: KnownIds = { isStored: new Uint8Array(0), histories: [] };
+
+/** Yielding costs as much as planning for a namespace. */
+const NAMESPACES_PER_STEP = 64;
+
 interface LookupResults extends KnownIds {
+  /** The time at which marks that are not timed are judged: see `lookupTime`. */
+  readonly keptMs: number;
+  /** The keys under which a void may have released the marks. */
+  readonly releasedKeys: readonly ByteString[];
   /** The distinct histories, by their JSON. */
   readonly distinctHistories: Map<string, RowHistory>;
-  /** Set where an untrusted token has stored a row under the id: the hash of that row. */
-  readonly untrustedTags: (string | undefined)[];
+  /** Set where an untrusted token has stored a row under the id: the hashes of such rows. */
+  readonly untrustedTags: (string[] | undefined)[];
 }
 
 interface WrittenIds {
   readonly name: string;
   readonly blocks: readonly BatchBlock[];
-  /** The ids of all the blocks, in order. */
-  readonly ids: RowIds;
 }
 
-interface Lookup extends Fields {
-  /** Called with the mark of each id that is in the index, and the id's position. */
-  found(value: ByteString, row: number): void;
-  /** The keys under which a void may have released the marks. */
+/** A block's ids, to be looked up in one namespace. */
+interface BlockInNamespace extends IdQuery {
+  readonly written: WrittenIds;
+  /** The position of its first id among those of all the blocks. */
+  readonly first: number;
+  /** Set for a deleted namespace of this name whose rows are still billed: the history of its rows. */
+  readonly deleted: RowHistory | undefined;
+}
+
+/** The same among the ids that a salvage gave up. */
+interface LossLookup extends Fields {
+  readonly block: BlockInNamespace;
+}
+
+/** A mark that counts unless a void has released it. */
+interface MarkInDoubt {
   readonly releasedKeys: readonly ByteString[];
-  /** Gives the `_seq` of a mark's row. By default the mark is that of an id. */
-  readonly seqOf?: (value: ByteString) => number | undefined;
-}
-
-/** A mark that a lookup has found. */
-interface FoundMark {
-  readonly lookup: Lookup;
-  readonly row: number;
-  readonly value: ByteString;
+  /** The id's hash and the tag of its `index1`. */
+  readonly field: ByteString;
+  readonly seq: number | undefined;
+  take(): void;
 }
 
 interface LookupContext {
@@ -89,16 +105,14 @@ interface LookupContext {
   readonly run: RunInSlices;
 }
 
-/** Collects the write's ids, for each namespace that has any. */
+/** Lists the namespaces that have ids in the write. */
 export function* collectIds({ namespaces }: Batch): Sliced<WrittenIds[]> {
-  const withIds = yield* slicedFilter(namespaces, ({ blocks }) =>
-    blocks.some(({ idHashes }) => idHashes.length > 0),
-  );
-  return yield* slicedMap(withIds, ({ namespace, blocks }) => ({
-    name: namespace,
-    blocks,
-    ids: concatIds(blocks),
-  }));
+  const withIds: WrittenIds[] = [];
+  for (const [at, { namespace, blocks }] of namespaces.entries()) {
+    if (blocks.some(({ ids }) => ids.length > 0)) withIds.push({ name: namespace, blocks });
+    if (at % NAMESPACES_PER_STEP === 0) yield;
+  }
+  return withIds;
 }
 
 /** Returns the results by namespace. */
@@ -106,53 +120,147 @@ export async function lookUpIds(
   context: LookupContext,
   written: readonly WrittenIds[],
 ): Promise<Map<string, KnownIds>> {
-  const foundByName = new Map<string, LookupResults>();
-  const lookups: Lookup[] = [];
-  function* addLookups(): Sliced {
-    for (const { name, ids } of written) {
-      const isStored = new Uint8Array(ids.idHashes.length);
-      const found: LookupResults = {
-        isStored,
-        histories: [],
-        distinctHistories: new Map(),
-        untrustedTags: [],
-      };
-      foundByName.set(name, found);
-      lookups.push(...(yield* planLiveLookups(context, name, ids, found)));
-      lookups.push(...(yield* planDeletedLookups(context, name, ids, found)));
-      yield;
+  const { marks, nowMs, run } = context;
+  const known = new Map<string, KnownIds>();
+  const queries: BlockInNamespace[] = [];
+  const losses: LossLookup[] = [];
+  function* plan(): Sliced {
+    for (const each of written) {
+      known.set(each.name, NONE_KNOWN);
+      for (const block of planQueries(context.state, each)) {
+        queries.push(block);
+        if (!block.isIndexed && marks.mayHave(markKey('lostIds', block.namespaceId)))
+          losses.push(yield* planLossLookup(context, block));
+      }
+      if (known.size % NAMESPACES_PER_STEP === 0) yield;
     }
   }
-  await context.run(addLookups());
-  const inDoubt: FoundMark[] = [];
-  await context.marks.lookUp(lookups, context.nowMs, (position, row, value) => {
-    const lookup = lookups[position] as Lookup;
-    if (lookup.releasedKeys.length > 0) inDoubt.push({ lookup, row, value });
-    else lookup.found(value, row);
-  });
-  if (inDoubt.length > 0) await takeUnlessReleased(context, inDoubt);
-  await context.run(compareRows(written, foundByName));
-  return foundByName;
+  await run(plan());
+  const judge = new MarkJudge(context);
+  await marks.findIds(queries, (block, position, mark) => judge.noteId(block, position, mark), run);
+  if (losses.length > 0)
+    await marks.lookUp(losses, nowMs, (group, position, value) =>
+      judge.noteLoss(losses[group] as LossLookup, position, value),
+    );
+  await takeUnlessReleased(context, judge.inDoubt);
+  for (const [{ name, blocks }, found] of judge.results) {
+    if (found.untrustedTags.length > 0) await run(compareRows(blocks, found));
+    known.set(name, found);
+  }
+  return known;
 }
 
-/** Passes marks on to their lookups, except those whose row was voided so that it may be sent again. */
-async function takeUnlessReleased({ marks, run }: LookupContext, found: readonly FoundMark[]): Promise<void> {
-  for (const [keys, some] of groupBy(found, ({ lookup }) => lookup.releasedKeys)) {
-    const fields = await run(
-      slicedMap(some, ({ lookup, row, value }) => indexedFieldOf(lookup.fields[row] as ByteString, value)),
-    );
+/** Ids are looked up in the namespace that has the name now, and in those deleted ones whose rows are still billed. */
+function planQueries(state: State, written: WrittenIds): BlockInNamespace[] {
+  const { name, blocks } = written;
+  const queries: BlockInNamespace[] = [];
+  const add = (namespaceId: number, isIndexed: boolean, deleted?: RowHistory): void => {
+    let first = 0;
+    for (const block of blocks) {
+      queries.push({ namespaceId, isIndexed, ids: block.ids, written, first, deleted });
+      first += countIds(block);
+    }
+  };
+  const namespace = findNamespace(state, name);
+  if (namespace !== undefined) add(namespace.id, false);
+  if (namespace?.hasIndexedIds) add(namespace.id, true);
+  for (const { namespaceId, deletedIndex } of meteredPredecessors(state, name)) {
+    const history = { countedBy: findCountingMeters(state, name, { goneAt: deletedIndex }) };
+    add(namespaceId, false, history);
+    add(namespaceId, true, history);
+  }
+  return queries;
+}
+
+function* planLossLookup({ state, nowMs }: LookupContext, block: BlockInNamespace): Sliced<LossLookup> {
+  const fields: ByteString[] = [];
+  for (let at = 0; at < block.ids.length; at += ID_WORDS) {
+    fields.push(readWords(block.ids, at, ID_WORDS));
+    yield;
+  }
+  const keptMs = block.deleted ? BEFORE_ALL_EXPIRIES : lookupTime(state, block.written.name, nowMs);
+  return { key: markKey('lostIds', block.namespaceId), nowMs: keptMs, fields, block };
+}
+
+/** Decides what the marks that were found say about their rows. */
+class MarkJudge {
+  /** Only for the namespaces in which a mark was found. */
+  readonly results = new Map<WrittenIds, LookupResults>();
+  readonly inDoubt: MarkInDoubt[] = [];
+  readonly #context: LookupContext;
+
+  constructor(context: LookupContext) {
+    this.#context = context;
+  }
+
+  noteId(block: BlockInNamespace, position: number, { isTimed, expiresAt, value }: FoundId): void {
+    const found = this.#resultsOf(block.written);
+    const keptMs = block.deleted ? BEFORE_ALL_EXPIRIES : found.keptMs;
+    if (expiresAt <= (isTimed ? this.#context.nowMs : keptMs)) return;
+    const take = (): void => this.#takeId(block, position, value, found);
+    const { releasedKeys } = found;
+    if (releasedKeys.length === 0) take();
+    else {
+      const field = readWords(block.ids, position * ID_WORDS, block.isIndexed ? ID_WORDS : HASH_WORDS);
+      this.inDoubt.push({ releasedKeys, field: indexedFieldOf(field, value), seq: seqOfIdMark(value), take });
+    }
+  }
+
+  noteLoss({ block, fields }: LossLookup, position: number, value: ByteString): void {
+    const { written, first } = block;
+    const found = this.#resultsOf(written);
+    const loss: LossMark = JSON.parse(value);
+    const history = historyAfterLoss(this.#context.state, written.name, loss);
+    this.inDoubt.push({
+      releasedKeys: found.releasedKeys,
+      field: fields[position] as ByteString,
+      seq: loss.seq,
+      take: () => addHistory(found, first + position, history),
+    });
+  }
+
+  #takeId(block: BlockInNamespace, position: number, value: ByteString, found: LookupResults): void {
+    const { actor } = this.#context;
+    const { ids, isIndexed, deleted } = block;
+    const row = block.first + position;
+    // A deleted namespace's name may be another tenant's now, so there too an event needs the same `index1`.
+    const needsSameIndex = !isIndexed && (deleted !== undefined || actor.index !== undefined);
+    if (needsSameIndex && tagOfIdMark(value) !== readWords(ids, position * ID_WORDS + HASH_WORDS, TAG_WORDS))
+      return;
+    const rowTag = isIndexed && !isUntrusted(actor) ? rowTagOfIndexedMark(value) : undefined;
+    if (deleted !== undefined) addHistory(found, row, deleted);
+    else if (rowTag === undefined) found.isStored[row] = 1;
+    else found.untrustedTags[row] = [...(found.untrustedTags[row] ?? []), rowTag];
+  }
+
+  #resultsOf(written: WrittenIds): LookupResults {
+    const { state, nowMs } = this.#context;
+    const found = this.results.get(written) ?? {
+      keptMs: lookupTime(state, written.name, nowMs),
+      releasedKeys: findReleasedKeys(this.#context, written.name),
+      isStored: new Uint8Array(written.blocks.reduce((sum, block) => sum + countIds(block), 0)),
+      histories: [],
+      distinctHistories: new Map(),
+      untrustedTags: [],
+    };
+    this.results.set(written, found);
+    return found;
+  }
+}
+
+/** Takes the marks, except those whose row was voided so that it may be sent again. */
+async function takeUnlessReleased(
+  { marks, run }: LookupContext,
+  found: readonly MarkInDoubt[],
+): Promise<void> {
+  for (const [keys, some] of groupBy(found, ({ releasedKeys }) => releasedKeys)) {
+    const fields = some.map(({ field }) => field);
     const isReleased = new Uint8Array(some.length);
     const releases = keys.map((key) => ({ key, fields }));
     await marks.lookUp(releases, BEFORE_ALL_EXPIRIES, (_group, at, through) => {
-      const { lookup, value } = some[at] as FoundMark;
-      if (((lookup.seqOf ?? seqOfIdMark)(value) ?? 0) <= decodeNumber(through)) isReleased[at] = 1;
+      if ((some[at]?.seq ?? 0) <= decodeNumber(through)) isReleased[at] = 1;
     });
-    await run(
-      slicedMap([...some.keys()], (at) => {
-        const { lookup, row, value } = some[at] as FoundMark;
-        if (!isReleased[at]) lookup.found(value, row);
-      }),
-    );
+    await run(slicedMap(some, (mark, at) => isReleased[at] || mark.take()));
   }
 }
 
@@ -160,32 +268,15 @@ async function takeUnlessReleased({ marks, run }: LookupContext, found: readonly
  * An id that an untrusted token has stored makes a duplicate only of the very same row. Otherwise a customer
  * could send a cheap row under the id of a costly one, and so keep the real one out of its bill.
  */
-function* compareRows(
-  written: readonly WrittenIds[],
-  foundByName: ReadonlyMap<string, LookupResults>,
-): Sliced {
-  for (const { name, blocks } of written) {
-    yield;
-    const { isStored, untrustedTags } = foundByName.get(name) as LookupResults;
-    if (untrustedTags.length === 0) continue;
-    let position = 0;
-    for (const block of blocks) {
-      for (const row of rowsWithIds(block)) {
-        const tag = untrustedTags[position];
-        if (tag !== undefined && hasRowTag(row, tag)) isStored[position] = 1;
-        position++;
-        yield;
-      }
+function* compareRows(blocks: readonly BatchBlock[], { isStored, untrustedTags }: LookupResults): Sliced {
+  let position = 0;
+  for (const block of blocks) {
+    for (const row of rowsWithIds(block)) {
+      if (untrustedTags[position]?.some((tag) => hasRowTag(row, tag))) isStored[position] = 1;
+      position++;
+      yield;
     }
   }
-}
-
-/**
- * The index's fields for ids that are unique only within their `index1`, as those of a token for one `index1`
- * are.
- */
-function slicedIndexedFields({ idHashes, indexTags }: RowIds): Sliced<ByteString[]> {
-  return slicedMap(idHashes, (idHash, row) => idHash + indexTags[row]);
 }
 
 /** Adds to a row's history. A row can have been lost or deleted more than once. */
@@ -200,12 +291,6 @@ function addHistory({ histories, distinctHistories }: LookupResults, row: number
   histories[row] = distinctHistories.get(json);
 }
 
-function lossReader(state: State, name: string, found: LookupResults): Lookup['found'] {
-  return (value, row) => addHistory(found, row, historyAfterLoss(state, name, JSON.parse(value)));
-}
-
-const seqOfLoss = (value: ByteString): number | undefined => (JSON.parse(value) as LossMark).seq;
-
 /**
  * The keys that have released ids, in the namespaces that have had this name. A row that was deleted with one of them
  * may have been sent again to the next, and voided there.
@@ -218,91 +303,4 @@ function findReleasedKeys({ state, marks }: LookupContext, name: string): ByteSt
   return ids
     .flatMap((id) => (id === undefined ? [] : markKey('releasedIds', id)))
     .filter((key) => marks.mayHave(key));
-}
-
-/** The lookups in the namespace that has this name now. */
-function* planLiveLookups(
-  context: LookupContext,
-  name: string,
-  ids: RowIds,
-  found: LookupResults,
-): Sliced<Lookup[]> {
-  const { state, marks, nowMs } = context;
-  const { isStored, untrustedTags } = found;
-  const isForOneIndex = context.actor.index !== undefined;
-  const namespace = findNamespace(state, name);
-  if (namespace === undefined) return [];
-  const { idHashes, indexTags } = ids;
-  const keptMs = lookupTime(state, name, nowMs);
-  const lostKey = markKey('lostIds', namespace.id);
-  const hasLostIds = marks.mayHave(lostKey);
-  const indexed = namespace.hasIndexedIds || hasLostIds ? yield* slicedIndexedFields(ids) : [];
-  const markIndexed = (value: ByteString, row: number): void => {
-    const rowTag = isUntrusted(context.actor) ? undefined : rowTagOfIndexedMark(value);
-    if (rowTag === undefined) isStored[row] = 1;
-    else untrustedTags[row] = rowTag;
-  };
-  const markIfSameIndex = (value: ByteString, row: number): void => {
-    if (!isForOneIndex || tagOfIdMark(value) === indexTags[row]) isStored[row] = 1;
-  };
-  const releasedKeys = findReleasedKeys(context, name);
-  const keys = [
-    { key: markKey('ids', namespace.id), nowMs: keptMs, releasedKeys },
-    { key: markKey('timedIds', namespace.id), nowMs, releasedKeys },
-  ];
-  const lookups: Lookup[] = keys.map((place) => ({ ...place, fields: idHashes, found: markIfSameIndex }));
-  if (namespace.hasIndexedIds)
-    lookups.push(...keys.map((place) => ({ ...place, fields: indexed, found: markIndexed })));
-  if (hasLostIds)
-    lookups.push({
-      key: lostKey,
-      nowMs: keptMs,
-      fields: indexed,
-      found: lossReader(state, name, found),
-      releasedKeys,
-      seqOf: seqOfLoss,
-    });
-  return lookups;
-}
-
-/**
- * The lookups in deleted namespaces of this name whose rows are still billed. The name may belong to another
- * tenant now, so an event counts as the same only if both its id and its `index1` are.
- */
-function* planDeletedLookups(
-  context: LookupContext,
-  name: string,
-  ids: RowIds,
-  known: LookupResults,
-): Sliced<Lookup[]> {
-  const { state, nowMs } = context;
-  const predecessors = meteredPredecessors(state, name);
-  if (predecessors.length === 0) return [];
-  const { idHashes, indexTags } = ids;
-  const indexed = yield* slicedIndexedFields(ids);
-  const noteLost = lossReader(state, name, known);
-  const releasedKeys = findReleasedKeys(context, name);
-  return predecessors.flatMap(({ namespaceId, deletedIndex }) => {
-    const history = { countedBy: findCountingMeters(state, name, { goneAt: deletedIndex }) };
-    const note = (_value: ByteString, row: number): void => addHistory(known, row, history);
-    const noteIfSameIndex = (value: ByteString, row: number): void => {
-      if (tagOfIdMark(value) === indexTags[row]) note(value, row);
-    };
-    const keys = [
-      { key: markKey('ids', namespaceId), nowMs: BEFORE_ALL_EXPIRIES, releasedKeys },
-      { key: markKey('timedIds', namespaceId), nowMs, releasedKeys },
-    ];
-    return [
-      ...keys.map((place) => ({ ...place, fields: idHashes, found: noteIfSameIndex })),
-      ...keys.map((place) => ({ ...place, fields: indexed, found: note })),
-      {
-        key: markKey('lostIds', namespaceId),
-        nowMs: BEFORE_ALL_EXPIRIES,
-        fields: indexed,
-        found: noteLost,
-        releasedKeys,
-        seqOf: seqOfLoss,
-      },
-    ];
-  });
 }

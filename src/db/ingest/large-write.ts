@@ -6,6 +6,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import type { Batch } from '../../base/model/batch.js';
+import { countIds } from '../../base/model/id-hash.js';
 import type { RowsEntry } from '../../storage/state/entry.js';
 import { slicedDecodeEntry, slicedEncodeEntry } from '../../storage/state/entry-codec.js';
 import { type FoldedRows, foldRows } from '../../storage/state/folded-rows.js';
@@ -28,10 +29,10 @@ interface PreparedWrite {
 function estimateTicks({ namespaces }: Batch): number {
   const total = { blocks: 0, ids: 0, bytes: 0 };
   for (const { blocks } of namespaces) {
-    for (const { idHashes, data } of blocks) {
+    for (const block of blocks) {
       total.blocks++;
-      total.ids += idHashes.length;
-      total.bytes += data.length;
+      total.ids += countIds(block);
+      total.bytes += block.data.length;
     }
   }
   return Math.max(total.blocks / TICK_BLOCKS_MAX, total.ids / TICK_IDS_MAX, total.bytes / TICK_BYTES_MAX);

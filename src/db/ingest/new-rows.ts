@@ -3,13 +3,13 @@
 import type { Sliced } from '../../base/jobs/slices.js';
 import type { BatchBlock, NamespaceRows } from '../../base/model/batch.js';
 import { keepRows } from '../../base/model/block-ids.js';
-import { indexTagger } from '../../base/model/id-hash.js';
+import { countIds, indexTagger } from '../../base/model/id-hash.js';
 import { dayOf } from '../../base/model/time.js';
 import { uniteSerials } from '../../storage/state/counting-meters.js';
 import { findErasures, wasErased } from '../../storage/state/erased-rows.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import type { DedupFindings, GoneRows } from './dedup.js';
-import { type KnownIds, NO_HISTORY, type RowHistory } from './known-ids.js';
+import { type KnownIds, NO_HISTORY, NONE_KNOWN, type RowHistory } from './known-ids.js';
 
 interface NewRows extends RowHistory {
   readonly block: BatchBlock;
@@ -27,7 +27,7 @@ function isGone({ timeMin }: BatchBlock, gone: GoneRows | undefined, nowMs: numb
 
 /** Drops a block's stored rows, and splits the rest by their history. Its ids start at position `first`. */
 function* splitByIds(whole: BatchBlock, { isStored, histories }: KnownIds, first: number): Sliced<NewRows[]> {
-  const end = first + whole.idHashes.length;
+  const end = first + countIds(whole);
   const historyAt = (position: number | undefined): RowHistory | undefined => {
     if (position === undefined) return NO_HISTORY;
     return isStored[first + position] ? undefined : (histories[first + position] ?? NO_HISTORY);
@@ -39,6 +39,7 @@ function* splitByIds(whole: BatchBlock, { isStored, histories }: KnownIds, first
   }
   if (distinct.size === 1 && !isStored.subarray(first, end).includes(1))
     return [{ ...NO_HISTORY, block: whole }];
+  if (end - first === whole.rows && !isStored.subarray(first, end).includes(0)) return [];
   const found: NewRows[] = [];
   for (const history of distinct)
     found.push({ ...history, block: yield* keepRows(whole, (position) => historyAt(position) === history) });
@@ -68,15 +69,15 @@ export function* pickNewRows(
   nowMs: number,
 ): Sliced<NewRows[]> {
   const gone = findings.gone?.get(name);
-  const ids = findings.ids.get(name);
+  const ids = findings.ids.get(name) ?? NONE_KNOWN;
   const found: NewRows[] = [];
   let passedIds = 0;
   for (const whole of blocks) {
     const first = passedIds;
-    passedIds += whole.idHashes.length;
+    passedIds += countIds(whole);
     if (findings.gone !== undefined && !isGone(whole, gone, nowMs)) continue;
     const split =
-      ids === undefined ? [{ ...NO_HISTORY, block: whole }] : yield* splitByIds(whole, ids, first);
+      ids === NONE_KNOWN ? [{ ...NO_HISTORY, block: whole }] : yield* splitByIds(whole, ids, first);
     for (const { block, countedBy, firstCopy = gone?.firstCopy } of split) {
       const rows = { block, firstCopy, countedBy: uniteSerials(countedBy, gone?.countedBy ?? []) };
       found.push(yield* dropErased(rows, name, state, nowMs));

@@ -2,20 +2,19 @@
 
 import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import type { Batch, BatchBlock } from '../../base/model/batch.js';
-import { joinIds, splitIds } from '../../base/model/id-hash.js';
+import { NO_IDS } from '../../base/model/id-hash.js';
 import type { Columns } from '../../base/model/schema.js';
 import type { FindSchema } from '../../formats/batch-builder.js';
 
 const NUMBERS_PER_BLOCK = 7;
-const IDS_PER_STEP = 2000;
 
 export interface PackedBatch extends Omit<Batch, 'namespaces'> {
   readonly names: readonly string[];
   /** The columns of each namespace whose rows changed them, by its position in `names`. */
   readonly changed: ReadonlyMap<number, Columns>;
-  /** For each block: its namespace's position, rows, timeMin, timeMax, slots, number of ids, and bytes. */
+  /** For each block: its namespace's position, rows, timeMin, timeMax, slots, words of ids, and bytes. */
   readonly numbers: Float64Array;
-  readonly ids: readonly [string, string];
+  readonly ids: ArrayBuffer;
   readonly data: ArrayBuffer;
 }
 
@@ -27,18 +26,19 @@ export function packBatch({ namespaces, ...counts }: Batch): PackedBatch {
   let at = 0;
   for (const [position, { schema, columns, types, blocks: namespaceBlocks }] of namespaces.entries()) {
     if (columns !== schema.columns) changed.set(position, { columns, types });
-    for (const { rows, timeMin, timeMax, slots, idHashes, data: bytes } of namespaceBlocks) {
-      numbers.set([position, rows, timeMin, timeMax, slots, idHashes.length, bytes.length], at);
+    for (const { rows, timeMin, timeMax, slots, ids, data: bytes } of namespaceBlocks) {
+      numbers.set([position, rows, timeMin, timeMax, slots, ids.length, bytes.length], at);
       at += NUMBERS_PER_BLOCK;
     }
   }
   const names = namespaces.map(({ namespace }) => namespace);
-  return { ...counts, names, changed, numbers, ids: joinIds(blocks), data };
+  const ids = (blocks.find((block) => block.ids.length > 0)?.ids.buffer ?? new ArrayBuffer(0)) as ArrayBuffer;
+  return { ...counts, names, changed, numbers, ids, data };
 }
 
 /** `findSchema` must give this thread's originals of the schemas that the decoding thread had copies of. */
 export function* unpackBatch(packed: PackedBatch, findSchema: FindSchema): Sliced<Batch> {
-  const { names, changed, numbers, ids: joined, data, ...counts } = packed;
+  const { names, changed, numbers, ids, data, ...counts } = packed;
   const namespaces = yield* slicedMap(names, (namespace, position) => {
     const schema = findSchema(namespace);
     const { columns, types } = changed.get(position) ?? schema;
@@ -51,7 +51,7 @@ export function* unpackBatch(packed: PackedBatch, findSchema: FindSchema): Slice
     };
   });
   let at = 0;
-  let ids = 0;
+  let idBytes = 0;
   let bytes = 0;
   const next = (): number => numbers[at++] as number;
   while (at < numbers.length) {
@@ -60,22 +60,16 @@ export function* unpackBatch(packed: PackedBatch, findSchema: FindSchema): Slice
     const timeMin = next();
     const timeMax = next();
     const slots = next();
-    const idCount = next();
+    const idWords = next();
     const block = {
       rows,
       timeMin,
       timeMax,
       slots,
-      idHashes: [] as string[],
-      indexTags: [] as string[],
+      ids: idWords === 0 ? NO_IDS : new Int32Array(ids, idBytes, idWords),
       data: Buffer.from(data, bytes, next()),
     };
-    for (const end = ids + idCount; ids < end; ids = Math.min(ids + IDS_PER_STEP, end)) {
-      const some = splitIds(joined, ids, Math.min(ids + IDS_PER_STEP, end));
-      block.idHashes.push(...some.idHashes);
-      block.indexTags.push(...some.indexTags);
-      yield;
-    }
+    idBytes += block.ids.byteLength;
     bytes += block.data.length;
     blocks?.push(block);
     yield;

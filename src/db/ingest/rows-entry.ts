@@ -137,11 +137,10 @@ export function* buildRowsEntry(
       const { rows, timeMin, timeMax, slots, data } = block;
       if (countedBy.length > 0) counted.push([blocks.length, countedBy]);
       blocks.push({ namespaceId: id, rows, timeMin, timeMax, slots, data });
-      const { idHashes, indexTags } = block;
       const rowTags = hasUntrustedIds
         ? yield* slicedMap(rowsWithIds(block), (row) => hashRow(row, time))
         : undefined;
-      idsByBlock.push({ idHashes, indexTags, rowTags });
+      idsByBlock.push({ ids: block.ids, rowTags });
       yield;
     }
     yield;

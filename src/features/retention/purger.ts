@@ -124,8 +124,7 @@ export class Purger {
     const deleted = erasures.filter(
       ({ deletesNamespace, namespaceId }) => deletesNamespace && !metered.has(namespaceId),
     );
-    for (const { namespaceId } of deleted) await store.marks.forget(namespaceId);
-    if (deleted.length > 0) await store.marks.reclaim();
+    if (deleted.length > 0) await store.marks.forget(deleted.map(({ namespaceId }) => namespaceId));
     await store.metastore.administer(SYSTEM_ID, (state, nowMs) => {
       const old = [...state.erasures.values()].filter(
         ({ purgedAt = nowMs }) => purgedAt + PURGED_KEPT_MS < nowMs,

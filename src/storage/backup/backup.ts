@@ -12,6 +12,7 @@ import {
 import { copyFile, isSame, measureFile, tryLink, writeChunks } from '../../base/host/copy-files.js';
 import { makeDirectoryDurably, readIfPresent, replaceDurably } from '../../base/host/durable-files.js';
 import type { Disk, Lock } from '../../base/host/host.js';
+import { RUN_SUFFIX } from '../dedup/runs/run-format.js';
 import { isEmptyBut, LOG_DIRECTORY, MARKS_DIRECTORY, makeDirectoryPrivate } from '../disk/directory.js';
 import { DirectoryLock } from '../disk/directory-lock.js';
 import { type Environment, type Snapshot, type StoreWith, withSnapshot } from '../interfaces.js';
@@ -189,8 +190,8 @@ class BackupRun {
         };
         // Only the sorted files were ever synced, and a link is no more durable than its file.
         const source = join(staged, name);
-        const isAdded =
-          (await this.#keep(source, file)) || (await this.#add(source, file, name.endsWith('.sst')));
+        const isSorted = name.endsWith('.sst') || name.endsWith(RUN_SUFFIX);
+        const isAdded = (await this.#keep(source, file)) || (await this.#add(source, file, isSorted));
         if (!isAdded)
           throw new TallyhouseError('damaged', `The file ${name} of the marks changed as it was read.`);
         files.push({ ...file, restoreAs: `${MARKS_DIRECTORY}/${name}` });

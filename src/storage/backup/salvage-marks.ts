@@ -9,7 +9,6 @@ import { HASH_BYTES } from '../../base/model/id-hash.js';
 import { backgroundEngine, type World } from '../backends.js';
 import {
   ANY_NAMESPACE_ID,
-  DEFAULT_DEDUP_WINDOW_MS,
   deriveMarks,
   indexedFieldOf,
   kindOfKey,
@@ -20,11 +19,12 @@ import {
   tagOfIdMark,
   uniteLosses,
 } from '../dedup/entry-marks.js';
-import { BEFORE_ALL_EXPIRIES } from '../dedup/mark-lifetime.js';
+import { isIdKey, toMarkPage } from '../dedup/id-fields.js';
+import { MarkStore, toNewFields } from '../dedup/mark-store.js';
 import type { ByteString } from '../dedup/ordered-store.js';
 import { markStoredIds } from '../dedup/rebuild-marks.js';
 import { encodeNumber } from '../dedup/records.js';
-import { type LiveField, type NewFields, TtlHash } from '../dedup/ttl-hash.js';
+import type { LiveField } from '../dedup/ttl-hash.js';
 import { MARKS_DIRECTORY } from '../disk/directory.js';
 import { SCRATCH_DIRECTORY, type Section } from '../parts/part.js';
 import type { PartFiles } from '../parts/part-files.js';
@@ -33,8 +33,6 @@ import { decodeEntry } from '../state/entry-codec.js';
 import { findErasures, wasErased } from '../state/erased-rows.js';
 import type { State } from '../state/state.js';
 import { Losses } from './salvage-losses.js';
-
-const MARKS_PER_PAGE = 2048;
 
 export interface Salvaged {
   /** Without the lost sections. */
@@ -58,34 +56,34 @@ export async function salvageMarks(
   { state, entries, lostIndexes, lostSections }: Salvaged,
 ): Promise<SalvagedMarks> {
   const path = join(root, SCRATCH_DIRECTORY, MARKS_DIRECTORY);
-  const hash = await TtlHash.open(await backends.openMarks(path, true));
+  const openStore = backends.openMarks;
+  const store = await MarkStore.open({ host, directory: path, openStore }, true);
   const reader = { engine: backends.engine(root, backgroundEngine(0)), files };
-  let old: TtlHash | undefined;
+  let old: MarkStore | undefined;
   try {
-    await markStoredIds(hash, reader, state, host.clock.now());
-    old = await backends
-      .openMarks(join(root, MARKS_DIRECTORY), false)
-      .then(TtlHash.open)
-      .catch(unlessDamaged);
+    await store.upgrade();
+    await markStoredIds(store, reader, state, host.clock.now());
+    old = await MarkStore.open({ host, directory: join(root, MARKS_DIRECTORY), openStore }, false).catch(
+      unlessDamaged,
+    );
     const carrier = new MarkCarrier(
-      hash,
+      store,
       old,
       state,
       new Losses(state, reader, lostSections, [...lostIndexes, ...trailingLosses(entries)]),
     );
     for (const [index, bytes] of entries) {
       const marks = deriveMarks(decodeEntry(bytes), index);
-      if (index > state.flushedThrough) await hash.add(marks);
+      if (index > state.flushedThrough) await store.add(marks);
       // The earlier marks may lag behind the log, and these rows may have been in a lost part.
-      else for (const group of marks) await carrier.carry(group.key, fieldsIn(group));
+      else for (const group of marks) await carrier.carry(...toMarkPage(group));
     }
     const isWhole = await carrier.carryOldMarks();
-    await hash.add([], state.appliedIndex);
-    await hash.saveCounts();
-    await hash.store.flush();
+    await store.add([], state.appliedIndex);
+    await store.flush();
     return { path, forgotSome: !isWhole };
   } finally {
-    await Promise.all([reader.engine.close(), hash.store.close(), old?.store.close()]);
+    await Promise.all([reader.engine.close(), store.close(), old?.close()]);
   }
 }
 
@@ -104,31 +102,18 @@ function unlessDamaged(error: unknown): undefined {
   return undefined;
 }
 
-function fieldsIn({ fields, values, valuePrefix = '', setAt, ttlMs }: NewFields): LiveField[] {
-  return fields.map((field, at) => ({
-    field,
-    value: valuePrefix + (values?.[at] ?? ''),
-    expiresAt: setAt + ttlMs,
-  }));
-}
-
-function toNewFields(key: ByteString, { field, value, expiresAt }: LiveField): NewFields {
-  const ttlMs = DEFAULT_DEDUP_WINDOW_MS;
-  return { key, fields: [field], values: [value], setAt: expiresAt - ttlMs, ttlMs };
-}
-
 const toIndexedField = ({ field, value }: LiveField): ByteString => indexedFieldOf(field, value);
 
 /** Carries earlier marks over into the new ones, which have those of the rows that are left. */
 class MarkCarrier {
-  readonly #hash: TtlHash;
-  readonly #old: TtlHash | undefined;
+  readonly #store: MarkStore;
+  readonly #old: MarkStore | undefined;
   readonly #state: State;
   readonly #losses: Losses;
   readonly #deletedIds: ReadonlySet<number>;
 
-  constructor(hash: TtlHash, old: TtlHash | undefined, state: State, losses: Losses) {
-    this.#hash = hash;
+  constructor(store: MarkStore, old: MarkStore | undefined, state: State, losses: Losses) {
+    this.#store = store;
     this.#old = old;
     this.#state = state;
     this.#losses = losses;
@@ -140,18 +125,13 @@ class MarkCarrier {
     const old = this.#old;
     if (old === undefined) return false;
     let isWhole = true;
-    for (const key of old.counts().keys()) {
-      const marks = old.scan(key, BEFORE_ALL_EXPIRIES);
-      let page: LiveField[] = [];
+    for (const scan of old.scans()) {
       for (;;) {
-        const next = await marks.next().catch(unlessDamaged);
+        const next = await scan.next().catch(unlessDamaged);
         isWhole &&= next !== undefined;
         if (next === undefined || next.done) break;
-        if (page.push(next.value) < MARKS_PER_PAGE) continue;
-        await this.carry(key, page);
-        page = [];
+        await this.carry(...next.value);
       }
-      await this.carry(key, page);
     }
     return isWhole;
   }
@@ -169,26 +149,22 @@ class MarkCarrier {
       ? all.filter(({ value }) => parseRequestMark(value).seq <= this.#state.appliedIndex)
       : all;
     if (isRequests) await this.#markLostRequests(marks);
-    const [present = []] = await this.#hash.get(
-      [{ key, fields: marks.map(({ field }) => field) }],
-      BEFORE_ALL_EXPIRIES,
-    );
+    const [present = []] = await this.#store.get([{ key, fields: marks.map(({ field }) => field) }]);
     const missing = marks.filter(({ value }, at) => present[at] !== value);
-    const isIds = kind === 'ids' || kind === 'timedIds';
-    const kept = isIds && isLive ? await this.#setLostIdsApart(id, missing) : missing;
-    await this.#hash.add(kept.map((mark) => toNewFields(key, mark)));
+    const kept = isIdKey(key) && isLive ? await this.#setLostIdsApart(id, missing) : missing;
+    await this.#store.add(kept.map((mark) => toNewFields(key, mark)));
   }
 
   /** Adds loss marks, each merged with any that an earlier salvage left for the same rows. */
   async #addLosses(key: ByteString, marks: readonly LiveField[]): Promise<void> {
     const fields = marks.map(({ field }) => field);
-    const [present = []] = await this.#hash.get([{ key, fields }], BEFORE_ALL_EXPIRIES);
+    const [present = []] = await this.#store.get([{ key, fields }]);
     const united = marks.map((mark, at) => {
       const earlier = present[at];
       if (earlier === undefined) return mark;
       return { ...mark, value: JSON.stringify(uniteLosses(JSON.parse(mark.value), JSON.parse(earlier))) };
     });
-    await this.#hash.add(united.map((mark) => toNewFields(key, mark)));
+    await this.#store.add(united.map((mark) => toNewFields(key, mark)));
   }
 
   /** Returns the marks that stay as they are: their row is there, or it was dropped or erased. */
@@ -225,7 +201,7 @@ class MarkCarrier {
       { key, fields: plain },
       { key, fields: indexed },
     ]);
-    const found = await this.#hash.get(groups, BEFORE_ALL_EXPIRIES);
+    const found = await this.#store.get(groups);
     const isSameRow = (value: ByteString | undefined, group: number, at: number): boolean =>
       value !== undefined && (group % 2 === 1 || plain[at] + tagOfIdMark(value) === indexed[at]);
     return marks.map((_, at) => found.some((values, group) => isSameRow(values[at], group, at)));
@@ -240,7 +216,7 @@ class MarkCarrier {
       { key, fields: marks.map(({ field }) => field) },
       { key, fields: marks.map(toIndexedField) },
     ];
-    const [same, indexed] = (await this.#old?.get(groups, BEFORE_ALL_EXPIRIES).catch(unlessDamaged)) ?? [];
+    const [same, indexed] = (await this.#old?.get(groups).catch(unlessDamaged)) ?? [];
     const firstLost = this.#losses.firstSeq(id);
     return seqs.map((seq, at) => seq ?? seqOfIdMark(same?.[at] ?? indexed?.[at] ?? '') ?? firstLost);
   }

@@ -164,16 +164,15 @@ async function renameDurably(disk: Disk, from: string, to: string): Promise<void
 }
 
 async function areMarksSound(
-  { backends }: World,
+  { host, backends }: World,
   root: string,
   { marks }: Checkpoint,
   state: State,
 ): Promise<boolean> {
   try {
-    const openStore = (mayCreate: boolean): ReturnType<typeof backends.openMarks> =>
-      backends.openMarks(join(root, MARKS_DIRECTORY), mayCreate);
-    const hash = await openCheckedMarks(openStore, marks, state.appliedIndex);
-    await hash.check().finally(() => hash.store.close());
+    const place = { host, directory: join(root, MARKS_DIRECTORY), openStore: backends.openMarks };
+    const store = await openCheckedMarks(place, marks, state.appliedIndex);
+    await store.check().finally(() => store.close());
     return true;
   } catch (error) {
     if (hasType(error, 'damaged')) return false;

@@ -6,6 +6,7 @@ import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
 import { groupBy } from '../../base/jobs/group-by.js';
 import { inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
 import { ANY_NAMESPACE_ID, namespaceIdOfKey, slicedDeriveMarks } from '../dedup/entry-marks.js';
+import { countMarks } from '../dedup/mark-store.js';
 import { withSnapshot } from '../interfaces.js';
 import { checkParts, describeSection } from '../parts/damage.js';
 import type { Part } from '../parts/part.js';
@@ -119,15 +120,14 @@ async function countUnmarked(
 ): Promise<number> {
   const all = await inSlices(env.host.clock, slicedDeriveMarks(entry, index));
   const nowMs = marks.clock.now();
-  const groups = all.filter(({ key }) => {
-    const id = namespaceIdOfKey(key);
+  const groups = all.filter((group) => {
+    const id = 'ids' in group ? group.namespaceId : namespaceIdOfKey(group.key);
     return id === ANY_NAMESPACE_ID || state.namespaces.has(id);
   });
-  const unmarked = groups.map(({ fields }) => new Set(fields.keys()));
-  await marks.lookUp(groups, nowMs, (group, position) => unmarked[group]?.delete(position));
+  const missing = await marks.findMissing(groups, nowMs);
   const laterMs = marks.clock.now();
-  return groups.reduce(
-    (sum, { setAt, ttlMs }, at) => sum + (setAt + ttlMs > laterMs ? (unmarked[at]?.size ?? 0) : 0),
+  return missing.reduce(
+    (sum, group) => sum + (group.setAt + group.ttlMs > laterMs ? countMarks(group) : 0),
     0,
   );
 }

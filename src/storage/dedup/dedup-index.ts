@@ -1,47 +1,42 @@
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import type { Clock } from '../../base/host/host.js';
 import { Semaphore } from '../../base/jobs/semaphore.js';
+import type { RunInSlices } from '../../base/jobs/slices.js';
 import { SteadyClock } from '../../base/jobs/steady-clock.js';
 import type { Log } from '../log/log.js';
 import type { MarksStats } from '../results.js';
 import type { MarksProgress } from '../state/checkpoint.js';
 import { decodeEntry } from '../state/entry-codec.js';
-import { deriveMarks, MARK_KINDS, markKey, namespaceIdOfKey } from './entry-marks.js';
+import { deriveMarks, type NewMarks } from './entry-marks.js';
 import { BEFORE_ALL_EXPIRIES, neededMarks, type StoreView } from './mark-lifetime.js';
-import type { ByteString, OrderedStore } from './ordered-store.js';
-import { type Fields, type NewFields, type OnLive, TtlHash } from './ttl-hash.js';
+import { countMarks, MarkStore, type MarksPlace } from './mark-store.js';
+import type { ByteString } from './ordered-store.js';
+import type { IdQuery, OnFoundId } from './runs/id-search.js';
+import type { Fields, OnLive } from './ttl-hash.js';
+
+/** While more marks than this wait to be stored, no ids are looked up, and so no more are logged. */
+const QUEUED_MARKS_MAX = 512 * 1024;
 
 /** What the marks need of their store. */
-export interface MarkSources {
+export interface MarkSources extends MarksPlace {
   readonly log: Log;
-  readonly clock: Clock;
-  openStore(mayCreate: boolean): Promise<OrderedStore>;
   view(): StoreView;
 }
 
 /** Opens the marks, and checks that they are neither behind the checkpoint nor ahead of the log. */
 export async function openCheckedMarks(
-  openStore: (mayCreate: boolean) => Promise<OrderedStore>,
+  place: MarksPlace,
   { marksIndex }: MarksProgress,
   appliedIndex: number,
-): Promise<TtlHash> {
-  const hash = await TtlHash.open(await openStore(marksIndex === 0));
-  if (hash.cursor >= marksIndex && hash.cursor <= appliedIndex) return hash;
-  await hash.store.close();
+): Promise<MarkStore> {
+  const store = await MarkStore.open(place, marksIndex === 0);
+  const { cursor, reached } = store;
+  if (cursor >= marksIndex && reached <= appliedIndex) return store;
+  await store.close();
   const expected = `between ${marksIndex} and ${appliedIndex}`;
   throw new TallyhouseError(
     'damaged',
-    `The marks are damaged: they end at entry ${hash.cursor}, not ${expected}.`,
+    `The marks are damaged: they end at entry ${cursor < marksIndex ? cursor : reached}, not ${expected}.`,
   );
-}
-
-/** The groups without the fields that the hash has. */
-async function findMissing(hash: TtlHash, groups: readonly NewFields[]): Promise<NewFields[]> {
-  const found = await hash.get(groups, BEFORE_ALL_EXPIRIES);
-  return groups.map((group, at) => {
-    const isMissing = (_: ByteString, position: number): boolean => found[at]?.[position] === undefined;
-    return { ...group, fields: group.fields.filter(isMissing), values: group.values?.filter(isMissing) };
-  });
 }
 
 /**
@@ -53,9 +48,10 @@ export class DedupIndex {
   readonly clock: SteadyClock;
   readonly #sources: MarkSources;
   readonly #turn = new Semaphore(1);
-  #hash: TtlHash | undefined;
-  /** The marks of the applied entries that the hash does not have yet. */
-  readonly #queue: (readonly NewFields[])[] = [];
+  #store: MarkStore | undefined;
+  /** The marks of the applied entries that the store does not have yet. */
+  readonly #queue: (readonly NewMarks[])[] = [];
+  #queuedMarks = 0;
   /** The last entry with marks before those in the queue. Reading marks from the log costs far more than queueing them. */
   #queuedAfter: number;
   #appliedIndex: number;
@@ -68,7 +64,7 @@ export class DedupIndex {
     durable: MarksProgress,
     replayed: { readonly appliedIndex: number; readonly lastMarkedIndex: number },
   ) {
-    this.clock = new SteadyClock(sources.clock, durable.believedAt);
+    this.clock = new SteadyClock(sources.host.clock, durable.believedAt);
     this.#sources = sources;
     this.#appliedIndex = replayed.appliedIndex;
     this.#lastMarkedIndex = Math.max(replayed.lastMarkedIndex, durable.marksIndex);
@@ -81,11 +77,12 @@ export class DedupIndex {
   }
 
   /** Takes each entry as it is applied. */
-  note(index: number, marks: readonly NewFields[]): void {
+  note(index: number, marks: readonly NewMarks[]): void {
     this.#appliedIndex = index;
     if (marks.length === 0) return;
     this.#lastMarkedIndex = index;
     this.#queue.push(marks);
+    for (const group of marks) this.#queuedMarks += countMarks(group);
   }
 
   /** Resolves once `lookUp` finds the marks of every entry that was applied before the call. */
@@ -94,14 +91,28 @@ export class DedupIndex {
   }
 
   /** It finds the marks of all entries before the last `catchUp`, or fails. */
-  async lookUp(groups: readonly Fields[], nowMs: number, onLive: OnLive): Promise<void> {
-    while (this.#hash === undefined && this.#lastMarkedIndex > 0) await this.catchUp();
-    await this.#hash?.lookUp(groups, nowMs, onLive);
+  async findIds<Query extends IdQuery>(
+    queries: readonly Query[],
+    onFound: OnFoundId<Query>,
+    run: RunInSlices,
+  ): Promise<void> {
+    if (this.#queuedMarks > QUEUED_MARKS_MAX) await this.catchUp();
+    await this.#read((store) => store.findIds(queries, onFound, run));
   }
 
-  /** False if the key surely has no marks. */
+  /** The same for all other marks. */
+  async lookUp(groups: readonly Fields[], nowMs: number, onLive: OnLive): Promise<void> {
+    await this.#read((store) => store.lookUp(groups, nowMs, onLive));
+  }
+
+  /** The groups without the marks that are live at that time. */
+  async findMissing(groups: readonly NewMarks[], nowMs: number): Promise<readonly NewMarks[]> {
+    return (await this.#read((store) => store.findMissing(groups, nowMs))) ?? groups;
+  }
+
+  /** False if the key, which is not one of ids, surely has no marks. */
   mayHave(key: ByteString): boolean {
-    return this.#hash?.has(key) ?? true;
+    return this.#store?.has(key) ?? true;
   }
 
   /** Makes the marks durable, if they are not yet so through `index`. */
@@ -110,25 +121,25 @@ export class DedupIndex {
       this.#durable = { ...this.#durable, marksThrough: this.#appliedIndex };
     }
     if (this.#durable.marksThrough >= index) return;
-    await this.#change((hash, through) => this.#flush(hash, through));
+    await this.#change((store, through) => this.#flush(store, through));
   }
 
   /** Durably adds marks that were made from stored rows, a page at a time. */
-  async addMissing(pages: AsyncIterable<readonly NewFields[]>): Promise<void> {
-    const usedHashes = new Set<TtlHash>();
+  async addMissing(pages: AsyncIterable<readonly NewMarks[]>): Promise<void> {
+    const usedStores = new Set<MarkStore>();
     for await (const page of pages) {
-      await this.#change(async (hash) => {
-        usedHashes.add(hash);
-        await hash.add(await findMissing(hash, page));
+      await this.#change(async (store) => {
+        usedStores.add(store);
+        await store.add(await store.findMissing(page, BEFORE_ALL_EXPIRIES));
       });
     }
-    if (usedHashes.size === 0) return;
-    await this.#change((hash, through) => {
-      usedHashes.add(hash);
-      return this.#flush(hash, through);
+    if (usedStores.size === 0) return;
+    await this.#change((store, through) => {
+      usedStores.add(store);
+      return this.#flush(store, through);
     });
     // The marks were reopened meanwhile, which may have lost earlier pages, and the log does not have those.
-    if (usedHashes.size > 1)
+    if (usedStores.size > 1)
       throw new TallyhouseError('unavailable', 'The marks failed while ids were added.');
   }
 
@@ -138,33 +149,28 @@ export class DedupIndex {
   }
 
   async reclaim(): Promise<void> {
-    await this.#change((hash) => {
-      const nowMs = this.clock.earliest();
-      return hash.expire(nowMs, neededMarks(this.#sources.view(), nowMs));
-    });
-    await this.#hash?.compact();
+    const nowMs = this.clock.earliest();
+    await this.#change((store) => store.expire(nowMs, neededMarks(this.#sources.view(), nowMs)));
+    await this.#store?.compact(nowMs);
   }
 
-  /** The log must no longer have entries of that namespace. */
-  forget(namespaceId: number): Promise<void> {
-    return this.#change(async (hash) => {
-      for (const kind of MARK_KINDS) await hash.drop(markKey(kind, namespaceId));
-    });
+  /** Takes the marks of these namespaces off the disk. The log must no longer have their entries. */
+  async forget(namespaceIds: readonly number[]): Promise<void> {
+    const erasing = await this.#change((store) => store.erase(namespaceIds).then(() => store));
+    await erasing?.compact(this.clock.earliest());
+    // Marks that are opened anew may have them again.
+    if (erasing !== this.#store)
+      throw new TallyhouseError('unavailable', 'The marks failed while some were erased.');
   }
 
   /** By namespace id, about how many marks take space. */
   counts(): Map<number, number> {
-    const counts = new Map<number, number>();
-    for (const [key, count] of this.#hash?.counts() ?? []) {
-      const id = namespaceIdOfKey(key);
-      counts.set(id, (counts.get(id) ?? 0) + count);
-    }
-    return counts;
+    return this.#store?.counts() ?? new Map();
   }
 
   /** Puts a copy that is at least as far as `durable` into an empty directory, and names its files. */
   async copyTo(directory: string): Promise<string[]> {
-    return (await this.#current())?.store.copyTo(directory) ?? [];
+    return (await this.#current())?.copyTo(directory) ?? [];
   }
 
   /** Reads every mark, and so checks its checksum. */
@@ -173,7 +179,7 @@ export class DedupIndex {
   }
 
   async stats(): Promise<MarksStats> {
-    return (await this.#hash?.store.stats()) ?? { bytes: 0, iteratorSkips: 0 };
+    return (await this.#store?.stats()) ?? { bytes: 0, iteratorSkips: 0 };
   }
 
   close(): Promise<void> {
@@ -183,27 +189,31 @@ export class DedupIndex {
     });
   }
 
-  async #flush(hash: TtlHash, marksThrough: number): Promise<void> {
-    await hash.saveCounts();
-    await hash.store.flush();
-    this.#durable = { ...this.#durable, marksIndex: hash.cursor, marksThrough };
+  async #flush(store: MarkStore, marksThrough: number): Promise<void> {
+    await store.flush();
+    this.#durable = { ...this.#durable, marksIndex: store.cursor, marksThrough };
   }
 
-  #current(): Promise<TtlHash | undefined> {
-    return this.#change(async (hash) => hash);
+  async #read<T>(work: (store: MarkStore) => Promise<T>): Promise<T | undefined> {
+    while (this.#store === undefined && this.#lastMarkedIndex > 0) await this.catchUp();
+    return this.#store && work(this.#store);
+  }
+
+  #current(): Promise<MarkStore | undefined> {
+    return this.#change(async (store) => store);
   }
 
   /** Runs `work` once the marks hold every entry through an index, unless there never were any. */
-  #change<T>(work: (hash: TtlHash, through: number) => Promise<T>): Promise<T | undefined> {
+  #change<T>(work: (store: MarkStore, through: number) => Promise<T>): Promise<T | undefined> {
     return this.#turn.run(async () => {
       if (this.#isClosed) throw closedError();
       if (this.#lastMarkedIndex === 0) return undefined;
       try {
-        this.#hash ??= await this.#reopen();
+        this.#store ??= await this.#reopen();
         const queue = this.#takeQueue();
         const through = this.#appliedIndex;
-        if (queue.length > 0) await this.#hash.add(queue.flat(), this.#lastMarkedIndex);
-        return await work(this.#hash, through);
+        if (queue.length > 0) await this.#store.add(queue.flat(), this.#lastMarkedIndex);
+        return await work(this.#store, through);
       } catch (error) {
         // Drop the queue, or it would grow for as long as the marks fail. Reopening reads the same marks from the log.
         this.#takeQueue();
@@ -213,30 +223,34 @@ export class DedupIndex {
     });
   }
 
-  #takeQueue(): (readonly NewFields[])[] {
+  #takeQueue(): (readonly NewMarks[])[] {
     this.#queuedAfter = this.#lastMarkedIndex;
+    this.#queuedMarks = 0;
     return this.#queue.splice(0);
   }
 
-  async #reopen(): Promise<TtlHash> {
-    const hash = await openCheckedMarks(this.#sources.openStore, this.#durable, this.#appliedIndex);
+  async #reopen(): Promise<MarkStore> {
+    const store = await openCheckedMarks(this.#sources, this.#durable, this.#appliedIndex);
     try {
-      const first = Math.max(hash.cursor, this.#durable.marksThrough) + 1;
+      await store.upgrade();
+      const first = Math.max(store.cursor, this.#durable.marksThrough) + 1;
       for await (const [index, bytes] of this.#sources.log.read(first, this.#queuedAfter)) {
         const marks = deriveMarks(decodeEntry(bytes), index);
-        if (marks.length > 0) await hash.add(marks, index);
+        if (marks.length > 0) await store.add(marks, index);
       }
-      return hash;
+      // Each short command leaves a run, and ends before it is merged. `reclaim` reports a failure.
+      store.compact(0).catch(() => {});
+      return store;
     } catch (error) {
-      await hash.store.close().catch(() => {});
+      await store.close().catch(() => {});
       throw error;
     }
   }
 
   /** The log has whatever a failure here may lose. */
   async #discard(): Promise<void> {
-    const hash = this.#hash;
-    this.#hash = undefined;
-    await hash?.store.close().catch(() => {});
+    const store = this.#store;
+    this.#store = undefined;
+    await store?.close().catch(() => {});
   }
 }

@@ -14,6 +14,7 @@ import type { Entry, KeyedRequest, RowsEntry, VoidEntry } from '../state/entry.j
 import { DEFAULT_DEDUP_WINDOW } from '../state/namespace.js';
 import type { ByteString } from './ordered-store.js';
 import { decodeNumber, encodeNumber, valueIn } from './records.js';
+import type { NewIds } from './runs/fresh-marks.js';
 import type { NewFields } from './ttl-hash.js';
 
 export const DEFAULT_DEDUP_WINDOW_MS: number = durationMs(DEFAULT_DEDUP_WINDOW);
@@ -33,6 +34,9 @@ const LETTERS = {
   /** Of voided rows that may be sent again. The value is an index: an id's marks up to there no longer count. */
   releasedIds: 'v',
 } as const;
+
+/** Some marks under one key. */
+export type NewMarks = NewIds | NewFields;
 
 export type MarkKind = keyof typeof LETTERS;
 export const MARK_KINDS = Object.keys(LETTERS) as MarkKind[];
@@ -104,11 +108,6 @@ export function hasMarks(entry: Entry): entry is RowsEntry | VoidEntry {
   return entry.request !== undefined || entry.blocks.some((block) => hasSlot(block.slots, 'event_id'));
 }
 
-/** The fields of ids that count only within their `index1`. */
-function indexedFields({ idHashes, indexTags }: RowIds): ByteString[] {
-  return idHashes.map((idHash, at) => idHash + indexTags[at]);
-}
-
 export interface BlockIds extends RowIds {
   /** A short hash of each id's row. Only set if an untrusted token wrote them. */
   readonly rowTags?: readonly ByteString[];
@@ -118,12 +117,11 @@ function* hashBlockIds(block: RowBlock, { hasUntrustedIds, time }: RowsEntry): S
   const rowTags = hasUntrustedIds
     ? yield* slicedMap(rowsWithIds(block), (row) => hashRow(row, time))
     : undefined;
-  return { ...(yield* hashIdsIn(block)), rowTags };
+  return { ids: yield* hashIdsIn(block), rowTags };
 }
 
-export interface IdMarks {
+export interface IdMarks extends BlockIds {
   readonly namespaceId: number;
-  readonly ids: BlockIds;
   readonly isIndexed: boolean;
   readonly seq: number;
   readonly setAt: number;
@@ -132,12 +130,22 @@ export interface IdMarks {
 }
 
 /** The mark of a namespace-wide id keeps the tag of its `index1`, so that a token limited to that `index1` finds it too. */
-export function buildIdMarks({ namespaceId, ids, isIndexed, seq, setAt, windowMs }: IdMarks): NewFields {
+export function buildIdMarks({
+  namespaceId,
+  ids,
+  rowTags,
+  isIndexed,
+  seq,
+  setAt,
+  windowMs,
+}: IdMarks): NewIds {
   return {
-    key: markKey(windowMs === undefined ? 'ids' : 'timedIds', namespaceId),
-    fields: isIndexed ? indexedFields(ids) : ids.idHashes,
-    valuePrefix: encodeNumber(seq),
-    values: isIndexed ? ids.rowTags : ids.indexTags,
+    namespaceId,
+    isTimed: windowMs !== undefined,
+    isIndexed,
+    ids,
+    rowTags: isIndexed ? rowTags : undefined,
+    seq,
     setAt,
     ttlMs: windowMs ?? DEFAULT_DEDUP_WINDOW_MS,
   };
@@ -193,22 +201,30 @@ function* buildReleaseMarks({ namespaceId, releasedIds, time }: VoidEntry): Slic
 }
 
 /** For the entry at `index`. Admission has the ids of its blocks at hand; without them they are found again. */
-export function deriveMarks(entry: Entry, index: number, idsByBlock?: readonly BlockIds[]): NewFields[] {
+export function deriveMarks(entry: Entry, index: number, idsByBlock?: readonly BlockIds[]): NewMarks[] {
   if (!hasMarks(entry)) return [];
   if (entry.kind === 'void') return atOnce(buildReleaseMarks(entry));
   const { blocks, request } = entry;
   const windows = new Map(entry.dedupWindows);
   const setAt = entry.markedAt ?? entry.time;
-  const marks = blocks.map((block, position) =>
-    buildIdMarks({
-      namespaceId: block.namespaceId,
-      ids: idsByBlock?.[position] ?? atOnce(hashBlockIds(block, entry)),
-      isIndexed: entry.hasIndexedIds === true,
-      seq: index,
-      setAt,
-      windowMs: windows.get(block.namespaceId),
-    }),
-  );
+  const marks: NewIds[] = [];
+  for (const [position, block] of blocks.entries()) {
+    const { ids, rowTags } = idsByBlock?.[position] ?? atOnce(hashBlockIds(block, entry));
+    if (ids.length === 0) continue;
+    const { namespaceId } = block;
+    const isIndexed = entry.hasIndexedIds === true;
+    marks.push(
+      buildIdMarks({
+        namespaceId,
+        ids,
+        rowTags,
+        isIndexed,
+        seq: index,
+        setAt,
+        windowMs: windows.get(namespaceId),
+      }),
+    );
+  }
   if (request === undefined) return marks;
   return [
     ...marks,
@@ -218,7 +234,7 @@ export function deriveMarks(entry: Entry, index: number, idsByBlock?: readonly B
 }
 
 /** The same while requests are being served, since hashing a large entry's ids takes long. */
-export function* slicedDeriveMarks(entry: Entry, index: number): Sliced<NewFields[]> {
+export function* slicedDeriveMarks(entry: Entry, index: number): Sliced<NewMarks[]> {
   if (!hasMarks(entry)) return [];
   if (entry.kind === 'void') return yield* buildReleaseMarks(entry);
   const idsByBlock: BlockIds[] = [];

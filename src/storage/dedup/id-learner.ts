@@ -24,7 +24,7 @@ import { findNamespace } from '../state/state.js';
 import { buildIdMarks, DEFAULT_DEDUP_WINDOW_MS } from './entry-marks.js';
 import { isMetered, type StoreView } from './mark-lifetime.js';
 import { placeOfStoredIds, readMarksFromParts, sectionsWithIds } from './rebuild-marks.js';
-import type { NewFields } from './ttl-hash.js';
+import type { NewIds } from './runs/fresh-marks.js';
 
 /** The rows of one namespace whose ids may be forgotten. */
 interface OldRows {
@@ -137,7 +137,7 @@ export class IdLearner {
     view: StoreView,
     names: ReadonlySet<string>,
     damaged: Section[],
-  ): AsyncGenerator<NewFields[]> {
+  ): AsyncGenerator<NewIds[]> {
     const store = this.#store;
     const { files } = store.parts;
     const { logger, signal } = store.env;

@@ -2,7 +2,7 @@
 
 import { type Engine, selectBytes } from '../../base/engine/engine.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
-import { HASH_BYTES, TAG_BYTES } from '../../base/model/id-hash.js';
+import { HASH_BYTES, ID_WORDS, TAG_BYTES } from '../../base/model/id-hash.js';
 import { readUint64 } from '../../base/model/row-block.js';
 import { hasSlot } from '../../base/model/slot-set.js';
 import { rowsIn, type Section } from '../parts/part.js';
@@ -13,7 +13,8 @@ import { explicitDedupWindowMs, type Namespace } from '../state/namespace.js';
 import type { State } from '../state/state.js';
 import { buildIdMarks, DEFAULT_DEDUP_WINDOW_MS, type IdMarks } from './entry-marks.js';
 import { isMetered } from './mark-lifetime.js';
-import type { NewFields, TtlHash } from './ttl-hash.js';
+import type { MarkStore } from './mark-store.js';
+import type { NewIds } from './runs/fresh-marks.js';
 
 const STATEMENT_ROWS_MAX = 1_000_000;
 const STATEMENT_SECTIONS_MAX = 256;
@@ -66,22 +67,21 @@ export function placeOfStoredIds(namespace: Namespace): IdPlace {
   };
 }
 
-function parseMarks(records: Buffer, place: IdPlace): NewFields[] {
-  const arrivals = new Map<string, { start: number; idHashes: string[]; indexTags: string[] }>();
+function parseMarks(records: Buffer, place: IdPlace): NewIds[] {
+  const arrivals = new Map<string, { start: number; words: number[] }>();
   for (let start = 0; start < records.length; start += RECORD_BYTES) {
     const hashStart = start + 16;
-    const arrival = records.toString('latin1', start, hashStart);
-    const ids = arrivals.get(arrival) ?? { start, idHashes: [], indexTags: [] };
-    arrivals.set(arrival, ids);
-    ids.idHashes.push(records.toString('latin1', hashStart, hashStart + HASH_BYTES));
-    ids.indexTags.push(records.toString('latin1', hashStart + HASH_BYTES, start + RECORD_BYTES));
+    const key = records.toString('latin1', start, hashStart);
+    const arrival = arrivals.get(key) ?? { start, words: [] };
+    arrivals.set(key, arrival);
+    for (let word = 0; word < ID_WORDS; word++) arrival.words.push(records.readInt32BE(hashStart + 4 * word));
   }
-  return [...arrivals.values()].map((ids) =>
+  return [...arrivals.values()].map(({ start, words }) =>
     buildIdMarks({
       ...place,
-      ids,
-      seq: readUint64(records, ids.start),
-      setAt: readUint64(records, ids.start + 8),
+      ids: new Int32Array(words),
+      seq: readUint64(records, start),
+      setAt: readUint64(records, start + 8),
     }),
   );
 }
@@ -90,7 +90,7 @@ export async function* readMarksFromParts(
   reader: PartReader,
   namespace: Namespace,
   sections: readonly Section[],
-): AsyncGenerator<NewFields[]> {
+): AsyncGenerator<NewIds[]> {
   const what = `_seq, _received, ${ID_HASHES_SQL}`;
   const columns = ['_seq', '_received', 'event_id', 'index1'];
   const turnBytes = ROWS_PER_TURN * RECORD_BYTES;
@@ -102,7 +102,7 @@ export async function* readMarksFromParts(
 
 /** Marks the event ids in sound parts, under their namespace's window as it is now. */
 export async function markStoredIds(
-  hash: TtlHash,
+  store: MarkStore,
   reader: PartReader,
   state: State,
   nowMs: number,
@@ -112,6 +112,6 @@ export async function markStoredIds(
     const windowMs = explicitDedupWindowMs(namespace) ?? defaultMs;
     const isRemembered = ({ file }: Section): boolean => file.writtenAt + windowMs > nowMs;
     const sections = sectionsWithIds(state, namespace.id).filter(isRemembered);
-    for await (const marks of readMarksFromParts(reader, namespace, sections)) await hash.add(marks);
+    for await (const marks of readMarksFromParts(reader, namespace, sections)) await store.add(marks);
   }
 }

@@ -8,6 +8,8 @@ const EXPIRY_STEPS = 64;
 
 export const CURSOR_KEY = 'c';
 export const FIELDS = 'f';
+/** It is there once the ids are in runs. */
+export const HAS_RUNS_KEY = 'i';
 export const KEYS = 'k';
 /** Above every record. */
 export const END = 'z';

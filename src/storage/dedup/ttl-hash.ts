@@ -133,7 +133,7 @@ export class TtlHash {
   }
 
   has(key: ByteString): boolean {
-    return this.#liveGenerations(key, 0).length > 0;
+    return this.#totals.has(key);
   }
 
   async *scan(key: ByteString, nowMs: number): AsyncGenerator<LiveField> {

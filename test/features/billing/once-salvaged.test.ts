@@ -1,11 +1,11 @@
 // After a salvage, lost rows can be sent again. They come back, and each is billed once.
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { systemHost } from '../../../src/base/host/system-host.js';
 import { salvage } from '../../../src/index.js';
 import { flipBit } from '../../support/damage.js';
-import { countOf, failureOf } from '../../support/store.js';
+import { countOf, failureOf, tempDirectory } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { counts, meteredStore, units, usageOf } from './resend-support.js';
 import { at, UNITS } from './support.js';
@@ -68,11 +68,16 @@ describe.each([
     await expectTotals(world, 1035, 1035);
   });
 
-  test('billed rows of a lost entry of the log come back unbilled', async () => {
+  test('billed rows of a lost entry of the log come back unbilled, also after a kill', async () => {
     const world = await meteredStore();
     await send(world.store, 'a', 10, { blob1: 'to be lost' });
     await world.store.runBilling();
+    // What a kill would leave.
+    const killed = tempDirectory();
+    cpSync(world.directory, killed, { recursive: true });
     await world.store.close();
+    rmSync(world.directory, { recursive: true });
+    cpSync(killed, world.directory, { recursive: true });
     const log = join(world.directory, 'log', readdirSync(join(world.directory, 'log')).at(-1));
     flipBit(log, readFileSync(log).indexOf('to be lost'));
     expect((await salvaged(world)).lostEntries).toHaveLength(1);

@@ -40,7 +40,7 @@ const WAITING_BYTES_MAX = 32 * 1024 * 1024;
 /** Each table of a pattern's namespaces repeats the meter's SQL, so one query takes only so many. */
 const TABLES_PER_QUERY = 32;
 
-export type RollupStore = StoreWith<'env' | 'metastore' | 'parts' | 'budget'>;
+export type RollupStore = StoreWith<'env' | 'metastore' | 'parts' | 'budget' | 'marks'>;
 
 export type RollupFailure = Run['failures'][number];
 
@@ -103,6 +103,8 @@ export class Rollup {
    */
   async commit(): Promise<boolean> {
     if (this.#finished.length === 0) return true;
+    // If the log then loses billed rows, their marks keep a resend from being billed again. Billing goes on without them.
+    await this.#store.marks.persist(this.state.appliedIndex).catch(() => {});
     const hasFitted = await this.#store.metastore.commitEdit(this.#toEntry());
     if (hasFitted) for (const meter of this.#finished) forgetBadInputs(meter);
     return hasFitted;

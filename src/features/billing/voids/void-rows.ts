@@ -79,7 +79,7 @@ function requireUnexpired({ namespace: { name, floorDay = 0 }, bounds }: RowChoi
 
 /** One void, from its snapshot to its entry. */
 class Voiding {
-  readonly #store: CompactedStore;
+  readonly #store: VoidServices['store'];
   readonly #engine: JobEngine;
   readonly #snapshot: Snapshot;
   readonly #namespace: Namespace;
@@ -90,7 +90,7 @@ class Voiding {
   #isHandedOver = false;
 
   constructor(
-    store: CompactedStore,
+    store: VoidServices['store'],
     engine: JobEngine,
     snapshot: Snapshot,
     name: string,
