@@ -1,83 +1,173 @@
-// Events with ids through HTTP, against the same events without, and against RocksDB used the plain way.
+// Events with a UUID each through HTTP, after many earlier ids: against the same events without, and against a
+// ReplacingMergeTree keyed by the id. Ratios count the time until the merges of rows are done.
+//
+// BENCH_EARLIER_IDS sets how many ids are stored first, and BENCH_BATCHES how many batches are then measured.
 import assert from 'node:assert/strict';
-import { hash, randomUUID } from 'node:crypto';
-import RocksDB from 'rocksdb-native';
-import { fromClients, isQuick, millisOf, workDirectory } from '../support/measure.js';
-import { figure, printTable, times, whole } from '../support/report.js';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BATCH_ROWS, batchRows, SHAPES } from '../support/batches.js';
+import { BY_DAY, clickhouse, SYNCED } from '../support/clickhouse.js';
+import { ndjson } from '../support/encodings.js';
+import { bytesUnder, costOf, DAY, fromClients, isQuick, workDirectory } from '../support/measure.js';
+import { figure, megabytes, printTable, times, whole } from '../support/report.js';
+import { tenant } from '../support/rows.js';
 import { serve } from '../support/server.js';
 
-const BATCH_ROWS = 2000;
-const NAMESPACES = 100;
-const CLIENTS = 4;
-const BATCHES = isQuick ? 40 : 2500;
-/** Every 20th request repeats one from half the run before. */
-const batchOf = (request) => (request % 20 === 19 ? 2 * Math.floor(request / 4) : request);
+const NAMESPACES = 1000;
+const CLIENTS = 3;
+const EARLIER_BATCHES = Math.ceil(
+  Number(process.env.BENCH_EARLIER_IDS ?? (isQuick ? 3e5 : 1e8)) / BATCH_ROWS,
+);
+const EARLIER_IDS = EARLIER_BATCHES * BATCH_ROWS;
+const BATCHES = Number(process.env.BENCH_BATCHES ?? (isQuick ? 6 : 60));
+const RESENT_EVERY = 20;
+const BLANK_UUID = '00000000-0000-0000-0000-000000000000';
+const DIGIT_OFFSETS = [...BLANK_UUID].flatMap((letter, at) => (letter === '-' ? [] : at));
+const DIGITS = Buffer.from('0123456789abcdef');
 
-/** Makes bodies from one, by writing the batch's number into each id. */
-function bodyMaker(idKey) {
-  const row = (n) => ({
-    namespace: `tenant-${n % NAMESPACES}`,
-    [idKey]: `########${randomUUID().slice(8)}`,
-    index1: `customer-${n % 97}`,
-    blob1: '/v1/search',
-    double1: n,
+/** Scrambles 32 bits, one to one. */
+function scramble(number) {
+  const once = Math.imul(number, 0x2c1b3c6d);
+  const twice = Math.imul(once ^ (once >>> 15), 0x297a2d39);
+  return (twice ^ (twice >>> 13)) >>> 0;
+}
+
+function scrambleSql(number) {
+  const once = `toUInt32((${number}) * 0x2c1b3c6d)`;
+  const twice = `toUInt32(bitXor(${once}, bitShiftRight(${once}, 15)) * 0x297a2d39)`;
+  return `toUInt64(bitXor(${twice}, bitShiftRight(${twice}, 13)))`;
+}
+
+/** An event's number gives its UUID, and modulo NAMESPACES its namespace. */
+function writeUuid(body, start, event) {
+  for (let word = 0; word < 4; word++) {
+    const bits = scramble(4 * event + word);
+    for (let digit = 0; digit < 8; digit++)
+      body[start + DIGIT_OFFSETS[8 * word + digit]] = DIGITS[(bits >>> (28 - 4 * digit)) & 15];
+  }
+}
+
+const halfOfUuidSql = (word) =>
+  `bitShiftLeft(${scrambleSql(`4 * number + ${word}`)}, 32) + ${scrambleSql(`4 * number + ${word + 1}`)}`;
+const UUID_SQL = `reinterpretAsUUID(concat(${[0, 2].map((word) => `reinterpretAsFixedString(${halfOfUuidSql(word)})`)}))`;
+
+/** The resent rows of a batch are strewn over all namespaces, and over all earlier ids. */
+function eventOf(batch, row) {
+  const event = batch * BATCH_ROWS + row;
+  if (batch < EARLIER_BATCHES || (row + Math.floor(row / NAMESPACES)) % RESENT_EVERY !== 0) return event;
+  return (scramble(event) % (EARLIER_IDS / NAMESPACES)) * NAMESPACES + (row % NAMESPACES);
+}
+
+/** Returns a function that gives the body of a batch, with the UUIDs under `idKey`. */
+function bodyMaker(rows, nameOf, idKey) {
+  const template = ndjson(
+    rows.map((row, at) => ({
+      ...row,
+      namespace: nameOf(at % NAMESPACES),
+      ...(idKey && { [idKey]: BLANK_UUID }),
+    })),
+  );
+  const starts = [];
+  for (let at = template.indexOf(BLANK_UUID); at >= 0; at = template.indexOf(BLANK_UUID, at + 1))
+    starts.push(at);
+  return (batch) => {
+    const body = Buffer.from(template);
+    for (const [row, start] of starts.entries()) writeUuid(body, start, eventOf(batch, row));
+    return body;
+  };
+}
+
+const TODAY = Date.now() - (Date.now() % DAY);
+const ROWS = batchRows(0, NAMESPACES).map((row, at) => ({ ...row, timestamp: TODAY + at }));
+/** The earlier events have little but their ids, to save time. */
+const EARLIER_ROWS = ROWS.map(({ timestamp, index1 }) => ({ timestamp, index1 }));
+
+/** The bodies are made beforehand, so that making them is not measured. */
+function writeBodies(nameOf, idKey) {
+  const directory = workDirectory();
+  const bodyOf = bodyMaker(ROWS, nameOf, idKey);
+  return Array.from({ length: BATCHES }, (_, batch) => {
+    const path = join(directory, `${batch}.ndjson`);
+    writeFileSync(path, bodyOf(EARLIER_BATCHES + batch));
+    return path;
   });
-  const template = Array.from({ length: BATCH_ROWS }, (_, n) => JSON.stringify(row(n))).join('\n');
-  return (batch) => template.replaceAll('########', batch.toString(16).padStart(8, '0'));
 }
 
-async function ours(idKey, dedupWindow) {
-  const server = await serve(workDirectory());
-  for (let n = 0; n < NAMESPACES; n++)
-    await server.send('PATCH', `/v1/namespaces/tenant-${n}`, JSON.stringify({ dedupWindow }));
-  const bodyOf = bodyMaker(idKey);
+async function ours(idKey) {
+  const directory = workDirectory();
+  const server = await serve(directory, { mergeIntervalMs: 50 });
+  const hasIds = idKey === 'event_id';
   let accepted = 0;
-  const millis = await millisOf(() =>
-    fromClients(CLIENTS, BATCHES, async (request) => {
-      const result = await server.write(bodyOf(batchOf(request)));
+  const writeAll = async (batches, bodyOf) => {
+    await fromClients(CLIENTS, batches, async (batch) => {
+      const result = await server.write(bodyOf(batch));
       accepted += result.accepted;
-    }),
-  );
+    });
+    await server.settle();
+  };
+  // Without ids one batch is enough, to make the namespaces.
+  await writeAll(hasIds ? EARLIER_BATCHES : 1, bodyMaker(EARLIER_ROWS, tenant, idKey));
+  const paths = writeBodies(tenant, idKey);
+  const cost = await costOf(server.pid, () => writeAll(BATCHES, (batch) => readFileSync(paths[batch])));
   assert.deepEqual(await server.sql('SELECT toFloat64(count()) FROM _all'), [[accepted]]);
+  const [[rowsOfOne]] = await server.sql('SELECT toFloat64(count()) FROM t7');
   await server.stop();
-  return { rate: (1000 * BATCHES * BATCH_ROWS) / millis, accepted };
+  return { ...cost, accepted, rowsOfOne, marksBytes: hasIds && bytesUnder(join(directory, 'marks')) };
 }
 
-/** Only the check and the mark: no HTTP, no decoding, no log and no parts. */
-async function plainRocks() {
-  const database = new RocksDB(workDirectory(), { writeBufferSize: 16 * 2 ** 20, maxBackgroundJobs: 2 });
-  const value = Buffer.alloc(6);
-  let accepted = 0;
-  const millis = await millisOf(() =>
-    fromClients(CLIENTS, BATCHES, async (request) => {
-      const keyOf = (_, n) =>
-        Buffer.from(hash('sha256', `${batchOf(request)}-${n}`, 'binary').slice(0, 16), 'latin1');
-      const keys = Array.from({ length: BATCH_ROWS }, keyOf);
-      const reads = database.read({ capacity: BATCH_ROWS, autoDestroy: true });
-      const [found] = await Promise.all([Promise.all(keys.map((key) => reads.get(key))), reads.flush()]);
-      const fresh = keys.filter((_, n) => found[n] === null);
-      const writes = database.write({ capacity: BATCH_ROWS, autoDestroy: true });
-      for (const key of fresh) writes.tryPut(key, value);
-      await writes.flush();
-      accepted += fresh.length;
-    }),
+/** It answers at once, and leaves the duplicates to its merges, and to FINAL in each query. */
+async function peer() {
+  const house = await clickhouse(join(workDirectory(), 'data'), BY_DAY);
+  const columns = (timeType) =>
+    `namespace UInt32, timestamp ${timeType}, event_id UUID, index1 LowCardinality(String), ${SHAPES.slots.columns}`;
+  const one = async (sql) => Number((await house.run(sql)).data[0][0]);
+  const settle = async () => {
+    while ((await one('SELECT count() FROM system.merges')) > 0) await sleep(50);
+  };
+  await house.run('CREATE DATABASE db');
+  await house.run(
+    `CREATE TABLE db.events (${columns('DateTime64(3)')}) ENGINE = ReplacingMergeTree PARTITION BY toDate(timestamp) ` +
+      `ORDER BY (namespace, event_id) SETTINGS auto_statistics_types = ''${SYNCED}`,
   );
-  await database.close();
-  return { rate: (1000 * BATCHES * BATCH_ROWS) / millis, accepted };
+  await house.run(
+    `INSERT INTO db.events (namespace, timestamp, event_id) SELECT number % ${NAMESPACES}, ` +
+      `fromUnixTimestamp64Milli(${ROWS[0].timestamp}), ${UUID_SQL} FROM numbers(${EARLIER_IDS})`,
+  );
+  await settle();
+  const paths = writeBodies(Number, 'event_id');
+  const insert = (batch) =>
+    house.run(
+      'INSERT INTO db.events SELECT * REPLACE (fromUnixTimestamp64Milli(timestamp) AS timestamp) ' +
+        `FROM file('${paths[batch]}', JSONEachRow, '${columns('Int64')}')`,
+      true,
+    );
+  const cost = await costOf(house.pid, () => fromClients(CLIENTS, BATCHES, insert).then(settle));
+  const rowsOfOne = await one('SELECT count() FROM db.events FINAL WHERE namespace = 7');
+  await house.stop();
+  return { ...cost, rowsOfOne };
 }
 
-const distinct = new Set(Array.from({ length: BATCHES }, (_, request) => batchOf(request))).size * BATCH_ROWS;
-const peer = await plainRocks();
-const deduplicated = await ours('event_id', null);
-assert.deepEqual([deduplicated.accepted, peer.accepted], [distinct, distinct]);
+const rows = BATCHES * BATCH_ROWS;
+const withIds = await ours('event_id');
+const replacing = await peer();
+assert.equal(withIds.accepted, EARLIER_IDS + rows - rows / RESENT_EVERY);
+assert.equal(withIds.rowsOfOne, replacing.rowsOfOne);
 const runs = [
-  ['Tallyhouse, with ids', deduplicated],
-  ['The same with a window of 20 s, so that ids expire throughout', await ours('event_id', '20s')],
-  ['Tallyhouse, with the ids in a blob, and so no dedup', await ours('blob2', null)],
-  ['RocksDB alone, a get and a put for each id', peer],
+  ['Tallyhouse, with ids', withIds],
+  ['Tallyhouse, with the UUIDs in a blob, and so no dedup', await ours('blob5')],
+  ['Tallyhouse, without ids', await ours(undefined)],
+  ['A ReplacingMergeTree', replacing],
 ];
 printTable(
-  `Dedup: ${whole(BATCHES * BATCH_ROWS)} events as NDJSON, 5% of them resent`,
-  ['Run', 'Events a second', 'Against RocksDB alone'],
-  runs.map(([name, { rate }]) => [name, figure(rate), times(rate / peer.rate)]),
+  `Dedup: ${whole(rows)} events as NDJSON, 5% of them resent, after ${whole(EARLIER_IDS)} ids`,
+  ['Run', 'Events a second', 'Ours with ids against it', 'CPU µs an event', 'Peak memory'],
+  runs.map(([name, { millis, cpu, bytes }]) => [
+    name,
+    figure((1000 * rows) / millis),
+    times(millis / withIds.millis),
+    figure((1000 * cpu) / rows),
+    megabytes(bytes),
+  ]),
 );
+console.log(`\nThe marks take ${figure(withIds.marksBytes / withIds.accepted)} bytes on disk for each id.`);

@@ -8,15 +8,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BATCH_ROWS, batchRows, bodies, FORMATS, SHAPES } from '../support/batches.js';
 import { BY_DAY, clickhouse, SYNCED } from '../support/clickhouse.js';
-import {
-  cpuMillis,
-  fromClients,
-  isQuick,
-  millisOf,
-  residentBytes,
-  summaryOf,
-  workDirectory,
-} from '../support/measure.js';
+import { costOf, fromClients, isQuick, millisOf, summaryOf, workDirectory } from '../support/measure.js';
 import { figure, megabytes, ms, printTable, times, whole } from '../support/report.js';
 import { serve } from '../support/server.js';
 import { rowsOfTenant, topPaths } from '../support/tenants.js';
@@ -44,21 +36,6 @@ const RUNS = [
 const nameOf = ({ format, shape, namespaces }) =>
   `${format}, ${shape}${namespaces === undefined ? '' : `, ${whole(namespaces)} namespaces`}`;
 
-/** What `work` costs in a process and its children. */
-async function costOf(pid, work) {
-  let bytes = 0;
-  const sample = () => {
-    bytes = Math.max(bytes, residentBytes(pid));
-  };
-  const timer = setInterval(sample, 1000);
-  const cpuBefore = cpuMillis(pid);
-  const millis = await millisOf(work);
-  const cpu = cpuMillis(pid) - cpuBefore;
-  clearInterval(timer);
-  sample();
-  return { millis, cpu, bytes };
-}
-
 /** For each client, a function that sends its body as the nth batch. */
 function makeWriters(server, { format, shape, namespaces = NAMESPACES }) {
   return Array.from({ length: CLIENTS }, (_, client) => {
@@ -78,19 +55,11 @@ const writeAll = (writers) =>
     for (let batch = client; batch < BATCHES; batch += CLIENTS) await writers[client](batch);
   });
 
-/** Flushes, and waits until the store has no work left that it would do while the day is hot. */
-async function settle(server) {
-  await server.send('POST', '/v1/admin/flush');
-  const debt = async () =>
-    (await server.gauge('merge_debt_bytes')) + (await server.gauge('merge_debt_namespaces'));
-  while ((await debt()) > 0) await sleep(50);
-}
-
 async function ours(run) {
   // Only the pause between rounds of merges is cut short.
   const server = await serve(workDirectory(), { mergeIntervalMs: 50 });
   const writers = makeWriters(server, run);
-  const cost = await costOf(server.pid, () => writeAll(writers).then(() => settle(server)));
+  const cost = await costOf(server.pid, () => writeAll(writers).then(() => server.settle()));
   const [[rows]] = await server.sql('SELECT toFloat64(count()) FROM _all');
   const [[sum]] = await server.sql(`SELECT toFloat64(sum(${SHAPES[run.shape].bytes})) FROM t7`);
   // A compaction does now what the store does when the day turns cold: each namespace gets parts of its own.

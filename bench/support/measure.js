@@ -130,3 +130,18 @@ export function bytesUnder(directory) {
     .map((name) => statSync(join(directory, name), { throwIfNoEntry: false }))
     .reduce((sum, file) => sum + (file?.isFile() ? file.size : 0), 0);
 }
+
+/** What `work` costs in a process and its children. */
+export async function costOf(pid, work) {
+  let bytes = 0;
+  const sample = () => {
+    bytes = Math.max(bytes, residentBytes(pid));
+  };
+  const timer = setInterval(sample, 1000);
+  const cpuBefore = cpuMillis(pid);
+  const millis = await millisOf(work);
+  const cpu = cpuMillis(pid) - cpuBefore;
+  clearInterval(timer);
+  sample();
+  return { millis, cpu, bytes };
+}

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { Agent, request } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
 export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
@@ -77,6 +78,13 @@ export async function serve(directory, settings = {}, main = MAIN) {
   return {
     ...client,
     pid: child.pid,
+    /** Flushes, and waits until the store has no work left that it would do while the day is hot. */
+    async settle() {
+      await client.send('POST', '/v1/admin/flush');
+      const debt = async () =>
+        (await client.gauge('merge_debt_bytes')) + (await client.gauge('merge_debt_namespaces'));
+      while ((await debt()) > 0) await sleep(50);
+    },
     port,
     async stop() {
       client.agent.destroy();
