@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FairCache } from '../../../src/db/query/reuse/fair-cache.js';
+import { StateFill } from '../../../src/db/query/reuse/state-fill.js';
 import { flipBit } from '../../support/damage.js';
 import { keepStatesOfFewRows, reusedBy, settleFills, stateFiles, unseen } from '../../support/reuse.js';
 import {
@@ -243,6 +244,19 @@ describe('states', () => {
     expect(await reusedBy(store, SLIDING)).toBeUndefined();
     await store.context().queries.clearScratch();
     expect(stateFiles(directory)).toEqual([]);
+  });
+
+  test('that a fill does not leave are made ever less often', async () => {
+    keepStatesOfFewRows();
+    const { store, addRow } = await filledStore();
+    const filling = vi.spyOn(StateFill.prototype, 'run').mockResolvedValue();
+    onTestFinished(() => filling.mockRestore());
+    for (let run = 0; run < 8; run++) {
+      await addRow();
+      await store.query(SLIDING);
+      await settleFills(store);
+    }
+    expect(filling).toHaveBeenCalledTimes(3);
   });
 
   test('give the very bytes of a fresh run, for each form that can be split and each that cannot', async () => {

@@ -7,7 +7,7 @@ import { UNBOUNDED } from '../bounds.js';
 import { ANY_EXTENT, boundsSql } from '../bounds-sql.js';
 import { printScan, type Scan } from '../planner.js';
 import type { RangeSet } from '../range-set.js';
-import type { SplitQuery } from './split-query.js';
+import { finalSql, partialSql, type SplitQuery } from './split-query.js';
 
 /** The column in which an edge's rows have their time. */
 export const EDGE_TIME = '_edge_time';
@@ -62,8 +62,9 @@ export function answerSql(recipe: Recipe, { statePaths, edgePaths, window, rowsS
   const rows = rowsSql === undefined ? [] : [rowsSql];
   if (edgePaths.length > 0) rows.push(edgeRowsSql(recipe, edgePaths, window));
   const states = statePaths.length > 0 ? [statesSql(recipe, statePaths)] : [];
-  if (rows.length > 0) states.push(split.partialSql(rows.join(' UNION ALL ')));
-  return split.finalSql(
+  if (rows.length > 0) states.push(partialSql(split, rows.join(' UNION ALL ')));
+  return finalSql(
+    split,
     states.join(' UNION ALL '),
     resultColumns.map(([name]) => name),
   );

@@ -21,7 +21,7 @@ import type { Reused } from '../query-trace.js';
 import { AnswerCache } from './answer-cache.js';
 import type { InTurn } from './fill-turns.js';
 import { type AnswerKey, findAnswerKey, findShapeKey } from './keys.js';
-import { cutPiece, groupForFilling, type Piece } from './pieces.js';
+import { countRowsIn, cutPiece, groupForFilling, type Piece } from './pieces.js';
 import { type KeptStates, StateCache, type StateStore } from './state-cache.js';
 import { type FillRequest, findMergeable, StateFill, Unfit } from './state-fill.js';
 
@@ -45,6 +45,7 @@ export interface Candidate {
 }
 
 export interface FoundStates extends FillRequest {
+  readonly scan: Scan;
   readonly chosen: readonly KeptStates[];
   /** The pieces that must be read. */
   readonly missing: readonly Piece[];
@@ -112,13 +113,24 @@ export class Reuse {
   /** Call it when the engine has answered. A first run only leaves a note, so a query that is asked once costs no fill. */
   noteAnswered(query: ActiveQuery, { shapeKey, states, isNewShape }: Found): void {
     this.#sweeper.schedule(SWEEP_INTERVAL_MS);
-    if (isNewShape) this.states.addShape(query.actor.tenant, shapeKey, query.sql.length);
-    else if (states?.needsFill) this.#startFill(query, states);
+    if (isNewShape) this.states.addShape(query.actor.tenant, shapeKey);
+    if (states === undefined) return;
+    const { shape, missing, pieces } = states;
+    shape.misses = countRowsIn(missing) > countRowsIn(pieces) / 2 ? shape.misses + 1 : 0;
+    // States that find no room, or are pushed out before their use, are made ever less often.
+    const isDue = shape.misses === 0 || Number.isInteger(Math.log2(shape.misses));
+    if (!states.needsFill || !isDue) return;
+    // A fill may wait long, and must not keep the head's rows in memory meanwhile.
+    const { parts: _, head: __, attached: ___, ...scan } = states.scan;
+    this.#startFill(query, { ...states, scan });
   }
 
   /** Resolves once nothing is kept of the parts and the head rows that have left the store. */
-  dropOutdated(): Promise<void> {
-    return this.#sweeper.run();
+  async dropOutdated(): Promise<void> {
+    const { clock } = this.#store.env.host;
+    await inSlices(clock, this.answers.dropOutdated());
+    await inSlices(clock, this.states.dropOutdated());
+    await this.states.settle();
   }
 
   /** Resolves once the fills that have been asked for have ended. */
@@ -194,10 +206,7 @@ export class Reuse {
   }
 
   async #sweep(): Promise<number | undefined> {
-    const { clock } = this.#store.env.host;
-    await inSlices(clock, this.answers.dropOutdated());
-    await inSlices(clock, this.states.dropOutdated());
-    await this.states.settle();
+    await this.dropOutdated();
     return this.answers.isEmpty && this.states.isEmpty ? undefined : SWEEP_INTERVAL_MS;
   }
 }

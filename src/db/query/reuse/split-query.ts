@@ -29,12 +29,24 @@ const OWN_NAME = /^_(key|state|edge)_/;
 /** Marks the place of the table in printed SQL. */
 const TABLE_MARK = '\0';
 
+/** The SQL before the SELECT that a query reads from, and after it. */
+type Around = readonly string[];
+
 export interface SplitQuery {
-  /** Each is given a SELECT to read from. */
-  partialSql(rowsSql: string): string;
-  /** Merges states into fewer states of the same kind. */
-  mergedSql(statesSql: string): string;
-  finalSql(statesSql: string, columnNames: readonly string[]): string;
+  readonly partial: Around;
+  readonly merged: Around;
+  readonly finalItems: readonly string[];
+  readonly finalEnd: string;
+}
+
+export const partialSql = ({ partial }: SplitQuery, rowsSql: string): string => partial.join(rowsSql);
+
+/** Merges states into fewer states of the same kind. */
+export const mergedSql = ({ merged }: SplitQuery, statesSql: string): string => merged.join(statesSql);
+
+export function finalSql(split: SplitQuery, statesSql: string, columnNames: readonly string[]): string {
+  const list = split.finalItems.map((sql, at) => `${sql} AS ${quoteName(columnNames[at] as string)}`);
+  return `SELECT ${list.join(', ')} FROM (${statesSql}${split.finalEnd}`;
 }
 
 class CannotSplit extends Error {}
@@ -109,7 +121,7 @@ class Splitter {
     const select = this.#select;
     const items = select.items.map((item) => this.#inline(item));
     for (const key of this.#findKeys(items)) this.#keys.set(this.#print(key), key);
-    const itemsSql = items.map((item) => this.#print(this.#overStates(item)));
+    const finalItems = items.map((item) => this.#print(this.#overStates(item)));
     const keyNames = [...this.#keys.keys()].map((_, at) => identifier(`_key_${at}`));
     const grouped: Select = {
       ...select,
@@ -122,7 +134,7 @@ class Splitter {
       limitBy: undefined,
       limit: undefined,
     };
-    const [, finalEnd] = this.#printAround({ ...grouped, ...this.#finalClauses() });
+    const [, finalEnd = ''] = this.#printAround({ ...grouped, ...this.#finalClauses() });
 
     const aggregates = [...this.#aggregates.values()];
     insist(keyNames.length + aggregates.length > 0);
@@ -138,14 +150,7 @@ class Splitter {
     });
     const merges = aggregates.map((each, at) => named(mergeCall(each, at, 'MergeState'), `_state_${at}`));
     const merged = this.#printAround({ ...grouped, items: [...keyNames, ...merges] });
-    return {
-      partialSql: (rowsSql) => partial.join(rowsSql),
-      mergedSql: (statesSql) => merged.join(statesSql),
-      finalSql(statesSql, columnNames) {
-        const list = itemsSql.map((sql, at) => `${sql} AS ${quoteName(columnNames[at] as string)}`);
-        return `SELECT ${list.join(', ')} FROM (${statesSql}${finalEnd}`;
-      },
-    };
+    return { partial, merged, finalItems, finalEnd };
   }
 
   #findKeys(items: readonly Expression[]): Expression[] {
@@ -229,8 +234,7 @@ class Splitter {
     return printConstant(node, this.#nowMs);
   }
 
-  /** The SQL before the SELECT of its table, and after it. */
-  #printAround(select: Select): string[] {
+  #printAround(select: Select): Around {
     const context = { nowMs: this.#nowMs, commonTableOf: new Map(), hiddenFrom: new Map() };
     return printQuery(select, { ...context, tableSql: () => TABLE_MARK }).split(TABLE_MARK);
   }

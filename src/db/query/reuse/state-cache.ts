@@ -24,6 +24,9 @@ export interface Shape extends Weighed {
   readonly tenant: string;
   readonly key: string;
   readonly kept: Set<KeptStates>;
+  bytes: number;
+  /** How many runs in a row have had to read most of their rows. */
+  misses: number;
   /** Set by its first fill. */
   recipe?: Recipe;
   /** Set if it cannot be split, or its states are not worth their size. */
@@ -70,10 +73,19 @@ export class StateCache {
     return this.#shapes.get(tenant, key);
   }
 
-  /** Its recipe will be about as long as its SQL, for each of three statements. */
-  addShape(tenant: string, key: string, sqlLength: number): void {
+  addShape(tenant: string, key: string): void {
     if (this.findShape(tenant, key) !== undefined) return;
-    this.#shapes.set(tenant, key, { tenant, key, kept: new Set(), bytes: SHAPE_BYTES + 3 * sqlLength });
+    this.#shapes.set(tenant, key, { tenant, key, kept: new Set(), bytes: SHAPE_BYTES, misses: 0 });
+  }
+
+  /** Call it before the shape has any states. */
+  setRecipe(shape: Shape, recipe: Recipe): void {
+    const { tenant, key } = shape;
+    if (this.findShape(tenant, key) !== shape) return;
+    this.#shapes.delete(tenant, key);
+    shape.recipe = recipe;
+    shape.bytes += JSON.stringify(recipe).length;
+    this.#shapes.set(tenant, key, shape);
   }
 
   /** Chooses states for as many of the pieces as it can, the widest first, and none twice. */

@@ -8,15 +8,15 @@ import type { State } from '../../../storage/state/state.js';
 import type { Query } from '../../sql/syntax.js';
 import type { ActiveQuery } from '../active-query.js';
 import type { Draft } from '../draft.js';
-import type { PartSelection, PartSource } from '../part-source.js';
-import { printScanWithoutRows, type Scan } from '../planner.js';
+import { type PartSelection, type PartSource, printPartsSelect } from '../part-source.js';
 import { type RangeSet, TIMES } from '../range-set.js';
 import { prepareNameSql } from '../scan-select.js';
+import type { TableScan } from '../table-source.js';
 import type { InTurn } from './fill-turns.js';
 import { isListed } from './origin.js';
 import { countRowsIn, firstDayOf, groupForFilling, type Piece } from './pieces.js';
 import { answerSql, type Column, EDGE_TIME, type Recipe, statesSql } from './recipe.js';
-import { splitQuery } from './split-query.js';
+import { mergedSql, partialSql, splitQuery } from './split-query.js';
 import type { KeptStates, Shape, StateCache } from './state-cache.js';
 
 /** The most that one fill may write, in all and for each row that its query reads. Larger states save little. */
@@ -34,7 +34,7 @@ export interface FillRequest {
   readonly tree: Query;
   readonly draft: Draft;
   readonly nowMs: number;
-  readonly scan: Scan;
+  readonly scan: TableScan;
   readonly pieces: readonly Piece[];
 }
 
@@ -72,15 +72,16 @@ export class StateFill {
   async run(): Promise<void> {
     const { shape } = this.#request;
     const { query, state, cache } = this.#context;
-    shape.recipe ??= await this.#makeRecipe();
+    const recipe = shape.recipe ?? (await this.#makeRecipe());
+    if (shape.recipe === undefined) cache.setRecipe(shape, recipe);
     const pieces = this.#request.pieces.filter(({ section }) => isListed(state, section));
     const { missing } = await query.inSlices(cache.choose(shape, pieces));
     const bytesMax = this.#bytesLeft;
     for (const group of await query.inSlices(groupForFilling(missing, pieces)))
-      await this.#fill(shape.recipe, group);
+      await this.#fill(recipe, group);
     this.#bytesLeft = bytesMax;
     const { chosen } = await query.inSlices(cache.choose(shape, pieces));
-    await this.#merge(shape.recipe, findMergeable(chosen));
+    await this.#merge(recipe, findMergeable(chosen));
   }
 
   /** The engine is asked whether the split query has the very columns of the whole one. */
@@ -89,13 +90,13 @@ export class StateFill {
     const { query } = this.#context;
     const split = splitQuery(tree, scan.liftedTerms, nowMs);
     if (split === undefined) throw new Unfit();
-    const rowsSql = await query.inSlices(printScanWithoutRows(scan));
+    const rowsSql = await query.inSlices(printWithoutRows(scan));
     const wholeSql = draft.pieces.map((piece) => (typeof piece === 'number' ? rowsSql : piece)).join('');
     const recipe = {
       split,
       resultColumns: await this.#describe(wholeSql),
-      stateColumns: await this.#describe(split.partialSql(rowsSql)),
-      edgeColumns: await this.#describe(await query.inSlices(printScanWithoutRows(withEdgeTime(scan)))),
+      stateColumns: await this.#describe(partialSql(split, rowsSql)),
+      edgeColumns: await this.#describe(await query.inSlices(printWithoutRows(withEdgeTime(scan)))),
     };
     const withoutRows = { statePaths: [], edgePaths: [], window: TIMES.all, rowsSql };
     const splitColumns = await this.#describe(answerSql(recipe, withoutRows));
@@ -114,7 +115,7 @@ export class StateFill {
     const { shape, scan } = this.#request;
     const { core = TIMES.all, edge = [] } = pieces[0]?.cut ?? {};
     const rows = countRowsIn(pieces);
-    const states = await this.#compute(split.partialSql(await this.#open(scan, pieces, core)), rows);
+    const states = await this.#compute(partialSql(split, await this.#open(scan, pieces, core)), rows);
     const edgeRows =
       edge.length > 0
         ? await this.#compute(await this.#open(withEdgeTime(scan), pieces, edge), rows)
@@ -127,7 +128,7 @@ export class StateFill {
     if (all.length === 0 || !cache.hold(all)) return;
     try {
       const paths = all.map(({ statesPath }) => statesPath);
-      const states = await this.#compute(recipe.split.mergedSql(statesSql(recipe, paths)), 0);
+      const states = await this.#compute(mergedSql(recipe.split, statesSql(recipe, paths)), 0);
       const pieces = all.flatMap((kept) => kept.pieces);
       await cache.add(this.#request.shape, pieces, states);
     } finally {
@@ -136,7 +137,7 @@ export class StateFill {
   }
 
   /** Makes the pieces' parts readable, and returns the SELECT of their rows at these times. */
-  async #open(scan: Scan, pieces: readonly Piece[], time: RangeSet<number>): Promise<string> {
+  async #open(scan: TableScan, pieces: readonly Piece[], time: RangeSet<number>): Promise<string> {
     const { query, state, parts } = this.#context;
     const bounded = { ...scan, bounds: { ...scan.bounds, time }, filter: { ...scan.filter, time } };
     const selection = selectPieces(parts, bounded, pieces);
@@ -180,16 +181,20 @@ export class StateFill {
   }
 }
 
-export function selectPieces(parts: PartSource, scan: Scan, pieces: readonly Piece[]): PartSelection {
+export function selectPieces(parts: PartSource, scan: TableScan, pieces: readonly Piece[]): PartSelection {
   const sections = pieces.map(({ section }) => section);
   return parts.selectionOf(scan, sections, countRowsIn(pieces));
 }
 
-function withEdgeTime(scan: Scan): Scan {
+function withEdgeTime(scan: TableScan): TableScan {
   return { ...scan, columns: [...scan.columns, [EDGE_TIME, '_timestamp_ms']] };
 }
 
-function* printSelection(scan: Scan, selection: PartSelection): Sliced<string> {
+function* printWithoutRows(scan: TableScan): Sliced<string> {
+  return yield* printPartsSelect(scan, yield* prepareNameSql(scan, []), []);
+}
+
+function* printSelection(scan: TableScan, selection: PartSelection): Sliced<string> {
   const nameSql = yield* prepareNameSql(scan, [selection]);
   return (yield* selection.printSelects(nameSql)).join(' UNION ALL ');
 }
