@@ -10,6 +10,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { readObject } from '../../../src/storage/bucket/object-store.js';
 import { flipBit } from '../../support/damage.js';
 import { Random } from '../../support/random.js';
+import { unseen } from '../../support/reuse.js';
 import { failureOf, openStore, recordingLogger, rowsOf, tempDirectory } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { startClickHouse } from './clickhouse-stand-in.js';
@@ -125,7 +126,7 @@ describe.skipIf(!canRunS3('kinds of buckets'))('a bucket', () => {
       const bytes = await readObject(objects, file.key);
       bytes[placeIn(bytes)] ^= 1;
       await objects.put(file.key, bytes);
-      expect((await failureOf(rowsOf(store, sql))).type).toBe('damaged');
+      expect((await failureOf(rowsOf(store, unseen(sql)))).type).toBe('damaged');
     });
   });
 

@@ -4,6 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { FairQueue } from '../../../src/base/jobs/fair-queue.js';
 import { enginesIn, eventually } from '../../support/processes.js';
+import { unseen } from '../../support/reuse.js';
 import {
   countOf,
   DEAF_QUERY,
@@ -216,7 +217,8 @@ describe('queries', () => {
       const store = await openStore(directory);
       await store.write('a', rows(300_000));
       const tenant = await holder(store, { read: ['a'] });
-      expect(await Promise.all(rows(3).map(() => countOf(tenant, 'a')))).toEqual(rows(3, 300_000));
+      const count = () => rowsOf(tenant, unseen('SELECT count() FROM a'));
+      expect(await Promise.all(rows(3).map(count))).toEqual(rows(3, [['300000']]));
       // As root, the engine raises one idle thread of its own.
       const priorities = enginesIn(directory).map(({ pid }) =>
         [...new Set(readdirSync(`/proc/${pid}/task`).map(Number).map(getPriority))].filter(
