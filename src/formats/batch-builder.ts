@@ -12,13 +12,13 @@ import type { RowBlock } from '../base/model/row-block.js';
 import { asRowObject, type JsonObject, RowReader } from '../base/model/row-reader.js';
 import { hasFreeZeros, type Schema } from '../base/model/schema.js';
 import { noScopedValues, noteScopedValues, type ScopedValues } from '../base/model/scoped-values.js';
-import { FREE_ZEROS_SET, unionOfSlots } from '../base/model/slot-set.js';
-import type { Target } from '../base/model/target.js';
+import { EVENT_ID_BIT, FREE_ZEROS_SET, unionOfSlots } from '../base/model/slot-set.js';
 import { dayOf } from '../base/model/time.js';
 import { BatchIds } from './batch-ids.js';
 import { coerceRow } from './clickhouse/coerce.js';
 import { listNewColumns, MisfitCounts, REPORTED_MAX } from './column-report.js';
 import { explainNewColumns, explainOtherNames } from './new-column-notes.js';
+import type { Route } from './route.js';
 import { addWritersNames } from './writers-names.js';
 
 const ENCODED_BYTES_MAX = 256 * 1024 * 1024;
@@ -38,9 +38,6 @@ interface DayDraft {
   readonly idNumbers: number[];
 }
 
-/** By a RowSink's number for a column, where its cells go. Null stands for no column, and undefined for not asked yet. */
-export type Route = (Target | null | undefined)[];
-
 /** The rows that have been gathered so far for one namespace. */
 export interface NamespaceDraft {
   readonly namespace: string;
@@ -55,6 +52,8 @@ export interface NamespaceDraft {
   names: number;
   /** Kept by the RowSink, for the reader's current columns. */
   route: Route | undefined;
+  /** Where the last row of the fast path went. */
+  rawBlock: BlockDraft | undefined;
   latest: DayDraft | undefined;
 }
 
@@ -145,10 +144,17 @@ export class BatchBuilder {
    * the error.
    */
   addRaw(draft: NamespaceDraft, row: RawRow): boolean {
-    if (row.timestamp < draft.reader.timeMin || !row.isWithinLimits) return false;
+    if (!row.isWithinLimits) return false;
+    // Rows name their namespaces in any order, so each object that one touches may miss the processor's cache.
+    if (draft.rawBlock?.isLike(row) && (row.textBits & EVENT_ID_BIT) === 0) {
+      this.#count(this.#writer.addRaw(draft.rawBlock, row));
+      return true;
+    }
+    if (row.timestamp < draft.reader.timeMin) return false;
     if (this.options.namesNewKeys) draft.reader.noteSlots(row.textBits, row.doubleBits | row.zeroBits);
     const block = this.#blockFor(draft, row, row.eventId);
     if (block !== undefined) this.#count(this.#writer.addRaw(block, row));
+    draft.rawBlock = block;
     return true;
   }
 
@@ -188,6 +194,7 @@ export class BatchBuilder {
       days: new Map<number, DayDraft>(),
       names: withNames.columns.size,
       route: undefined,
+      rawBlock: undefined,
       latest: undefined,
     };
     this.#drafts.set(namespace, draft);

@@ -11,8 +11,9 @@ import { RawRow } from '../base/model/raw-row.js';
 import type { Revision } from '../base/model/revision.js';
 import { opensObjects } from '../base/model/row-reader.js';
 import { LIST_SLOTS, SET_ROLES, type Target } from '../base/model/target.js';
-import type { BatchBuilder, NamespaceDraft, Route } from './batch-builder.js';
+import type { BatchBuilder, NamespaceDraft } from './batch-builder.js';
 import { coerceValue, MILLISECONDS_KEY, SET_TIME_MIN_MS, skipsUnknownKey } from './clickhouse/coerce.js';
+import { Route } from './route.js';
 import { NameTable } from './values/name-table.js';
 import { plainTimeAt } from './values/plain-bytes.js';
 
@@ -20,7 +21,7 @@ import { plainTimeAt } from './values/plain-bytes.js';
 export const NAMESPACE_KEYS: readonly string[] = ['namespace', 'dataset'];
 const FIRST_VALUE_COLUMN = NAMESPACE_KEYS.length;
 /** A declined row has this route, on which no cell finds a target. */
-const NO_ROUTE: Route = [];
+const NO_ROUTE = new Route();
 
 export const namesNamespace = (column: number): boolean => column < FIRST_VALUE_COLUMN;
 
@@ -42,12 +43,15 @@ export class RowSink {
   readonly #row: RawRow;
   readonly #columns: Column[] = [];
   readonly #columnsByName = new Map<string, number>();
-  readonly #routes = new WeakMap<Revision, Route>();
+  /** For the items of `blobs`, `doubles` and `indexes`, by their slots. */
+  readonly #itemColumns = new Map<string, number>();
+  readonly #routes = new Map<Revision, Route>();
   /** By a hash of the name's bytes, since making a string of them would take a fifth of a row's time. */
   readonly #draftsByBytes = new NameTable((name) => this.findDraft(name));
   readonly #timeMin: number;
   #soleDraft: NamespaceDraft | undefined = undefined;
   #route = NO_ROUTE;
+  #soleTargets = NO_ROUTE.soleTargets;
   #isNamed = false;
   #isDeclined = false;
 
@@ -61,14 +65,23 @@ export class RowSink {
 
   /** The number under which the cells of a column are given. */
   columnOf(name: string): number {
-    const column = this.#columnsByName.get(name) ?? this.#columns.push({ name, isNested: false }) - 1;
+    const column = this.#columnsByName.get(name) ?? this.#addColumn(name, false);
     this.#columnsByName.set(name, column);
     return column;
   }
 
+  /** The same for the columns of a table. A row may have each number once, so a name that comes again gets a new one. */
+  columnsOf(names: readonly string[]): number[] {
+    const seen = new Set<string>();
+    return names.map((name) => {
+      const isRepeated = seen.size === seen.add(name).size && !NAMESPACE_KEYS.includes(name);
+      return isRepeated ? this.#addColumn(name, false) : this.columnOf(name);
+    });
+  }
+
   /** The same for a key within an object, such as `usage.in`. */
   addNestedColumn(name: string): number {
-    return this.#columns.push({ name, isNested: true }) - 1;
+    return this.#addColumn(name, true);
   }
 
   /** Undefined if rows that name this namespace must take the slow path, as all do whose `index1` must be checked. */
@@ -116,7 +129,7 @@ export class RowSink {
 
   /** The bytes must be UTF-8. */
   text(column: number, source: ByteSource, start: number, length: number): void {
-    const target = this.#claim(column);
+    const target = this.#soleTargets[column] ?? this.#claim(column);
     if (target === undefined || !this.#row.takeText(target, source, start, length))
       this.#takeOtherText(column, target, source, start, length);
   }
@@ -128,18 +141,18 @@ export class RowSink {
   }
 
   number(column: number, value: number): void {
-    const target = this.#claim(column);
+    const target = this.#soleTargets[column] ?? this.#claim(column);
     if (target === undefined || !this.#row.takeNumber(target, value)) this.#takeOther(column, target, value);
   }
 
   boolean(column: number, value: boolean): void {
-    const target = this.#claim(column);
+    const target = this.#soleTargets[column] ?? this.#claim(column);
     if (target === undefined || !this.#row.takeBoolean(target, value)) this.#takeOther(column, target, value);
   }
 
   /** As for a Date of these whole milliseconds. */
   time(column: number, timeMs: number): void {
-    const target = this.#claim(column);
+    const target = this.#soleTargets[column] ?? this.#claim(column);
     if (target === undefined || !this.#row.takeTime(target, timeMs))
       this.#takeOther(column, target, new Date(timeMs));
   }
@@ -154,7 +167,7 @@ export class RowSink {
 
   /** For an object, whose keys follow as nested columns. */
   object(column: number): void {
-    const target = this.#route[column] ?? this.#findTarget(column);
+    const target = this.#findTarget(column);
     const isOpened =
       target === undefined
         ? !namesNamespace(column) && !this.#isSpecial(column) && !this.#isSkipped(column)
@@ -162,9 +175,14 @@ export class RowSink {
     if (!isOpened) this.decline();
   }
 
+  #addColumn(name: string, isNested: boolean): number {
+    return this.#columns.push({ name, isNested }) - 1;
+  }
+
   #enter(draft: NamespaceDraft | undefined): void {
     this.draft = draft;
     this.#route = draft === undefined ? NO_ROUTE : (draft.route ?? this.#findRoute(draft));
+    this.#soleTargets = this.#route.soleTargets;
   }
 
   /** Namespaces with equal columns share a route. */
@@ -172,7 +190,7 @@ export class RowSink {
     const { revision } = draft.reader;
     draft.route = this.#routes.get(revision);
     if (draft.route === undefined) {
-      draft.route = [];
+      draft.route = new Route();
       this.#routes.set(revision, draft.route);
     }
     return draft.route;
@@ -180,7 +198,8 @@ export class RowSink {
 
   /** The column's target, if it has one. A row that sets one place twice is declined. */
   #claim(column: number): Target | undefined {
-    const target = this.#route[column] ?? this.#findTarget(column);
+    if (namesNamespace(column)) return undefined;
+    const target = this.#findTarget(column);
     if (target === undefined || SET_ROLES.add(target.role)) return target;
     this.decline();
     return undefined;
@@ -188,11 +207,13 @@ export class RowSink {
 
   #findTarget(column: number): Target | undefined {
     const { draft } = this;
-    if (draft === undefined || namesNamespace(column) || this.#route[column] === null) return undefined;
+    const known = this.#route.targets[column];
+    if (known !== undefined || draft === undefined || namesNamespace(column)) return known ?? undefined;
     const { name } = this.#columns[column] as Column;
     const target = this.#isSpecial(column) ? undefined : draft.reader.targetOf(name);
-    this.#route[column] = target ?? null;
-    return target;
+    if (this.#route.add(column, target)) return target;
+    this.decline();
+    return undefined;
   }
 
   /** Whether the key is no column's name, and yet has a meaning. */
@@ -255,7 +276,14 @@ export class RowSink {
   #takeSlotList(slots: readonly string[] | undefined, items: unknown): void {
     const isList = slots !== undefined && Array.isArray(items) && items.length <= slots.length;
     if (!isList || this.#options.insert !== undefined) this.decline();
-    else for (const [at, item] of items.entries()) this.value(this.columnOf(slots[at] as string), item);
+    else for (const [at, item] of items.entries()) this.value(this.#columnOfItem(slots[at] as string), item);
+  }
+
+  /** It is not that of the slot's own key, which the row may have too. */
+  #columnOfItem(slot: string): number {
+    const column = this.#itemColumns.get(slot) ?? this.#addColumn(slot, false);
+    this.#itemColumns.set(slot, column);
+    return column;
   }
 
   /** Undefined if the value is bad. */

@@ -8,6 +8,7 @@ import { RowSink } from '../../src/formats/row-sink.js';
 import { TallyhouseError } from '../../src/index.js';
 import { Random, scaled, seedFor } from '../support/random.js';
 import { DAY, NOW } from '../support/store.js';
+import { lower } from '../support/thresholds.js';
 import { arrowStream, binary, delimited, jsonObjects, native, rowBinary } from './encodings.js';
 
 const seed = seedFor('row sink');
@@ -167,6 +168,14 @@ const csv = (columns, random) =>
 const tsv = (columns) =>
   delimited(columns, '\t', (text) => (text === null ? '\\N' : JSON.stringify(text).slice(1, -1)));
 const ndjson = (columns) => jsonObjects(columns).join('\n');
+/** The second has its columns in another order. */
+const inTwoBlocks = (encode) => (columns) => {
+  const cut = (start, end) =>
+    columns.map((column) => ({ ...column, values: column.values.slice(start, end) }));
+  return columns[0].values.length < 10
+    ? encode(columns)
+    : Buffer.concat([encode(cut(0, 7)), encode(cut(7).reverse())]);
+};
 const READINGS = [{}, {}, {}, { decimal: 'comma' }, { decimal: 'point' }, { timezone: 'Asia/Tokyo' }];
 
 const DOORS = {
@@ -183,7 +192,7 @@ const DOORS = {
   'INSERT JSONEachRow': { encode: ndjson, format: 'json', insert: 'JSONEachRow' },
   'INSERT CSV': { encode: csv, format: 'json', insert: 'CSVWithNames' },
   'INSERT TabSeparated': { encode: tsv, format: 'json', insert: 'TabSeparatedWithNames' },
-  'INSERT Native': { encode: native, format: 'json', insert: 'Native' },
+  'INSERT Native': { encode: inTwoBlocks(native), format: 'json', insert: 'Native' },
   'INSERT RowBinary': { encode: rowBinary, format: 'json', insert: 'RowBinaryWithNamesAndTypes' },
   'INSERT Arrow': { encode: arrowStream, format: 'arrow', insert: 'ArrowStream' },
 };
@@ -263,6 +272,12 @@ test.each(Object.keys(DOORS))(
   '%s gives the same bytes, columns, notes and refusals on either path',
   { timeout: scaled(60_000) },
   (door) => {
+    lower({
+      'arrow-cells CHECKED_BYTES_PER_ROW': 8,
+      'column-feed RUN_CELLS_MAX': 24,
+      'name-table PROBES_MAX': 1,
+      'plain-bytes FRACTION_DIGITS_MAX': 4,
+    });
     const random = new Random(seed);
     const runs = scaled(200);
     let quickRows = 0;
@@ -279,3 +294,21 @@ test.each(Object.keys(DOORS))(
     expect(refusals).toBeGreaterThan(runs / 2);
   },
 );
+
+test.each(Object.keys(DOORS))('%s takes usual rows on the fast path, from the first on', (door) => {
+  const { encode, format, insert } = DOORS[door];
+  const columns = [
+    { name: 'path', type: 'String', values: ['/a', '/é', '/c'] },
+    { name: 'namespace', type: 'String', values: ['web', 'typed', 'web'] },
+    { name: 'timestamp', type: 'DateTime64(3)', values: DATES.slice(0, 3) },
+    { name: 'event_id', type: 'String', values: ['x', 'y', 'z'] },
+    { name: 'cost', type: 'Float64', values: [1, 0, 25] },
+    { name: 'id', type: 'Int64', values: [1, 2, 3] },
+    { name: 'flag', type: 'Bool', values: [true, false, true] },
+  ];
+  const { outcome, taken } = decodeQuickly({
+    body: bodyOf(Buffer.from(encode(columns, new Random(seed))), format),
+    options: { nowMs: NOW, insert: insert && { format: insert } },
+  });
+  expect([outcome.rows, taken]).toEqual([3, 3]);
+});

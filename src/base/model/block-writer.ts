@@ -12,6 +12,7 @@ import { ROWS_LENGTH_BYTES, type RowBlock, writeVarint } from './row-block.js';
 import { INDEX_BIT, slotSetOf, TAILS_SET, ZEROS_SET } from './slot-set.js';
 import { EMPTY_TAIL_BYTES, TAIL_COUNTS_BYTES_MAX } from './tail.js';
 import { EVENT_ID_ROLE, INDEX_ROLE } from './target.js';
+import { DAY_MS, dayOf } from './time.js';
 
 const PREFIX_BYTES = 12;
 const VARINT_BYTES_MAX = 4;
@@ -31,13 +32,23 @@ let spare: WeakRef<Buffer> | undefined;
 
 const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-/** What is known so far of one block. */
+function copyShort(source: DataView, from: number, target: DataView, to: number): void {
+  target.setInt32(to, source.getInt32(from, true), true);
+  target.setInt32(to + 4, source.getInt32(from + 4, true), true);
+  target.setInt32(to + 8, source.getInt32(from + 8, true), true);
+  target.setInt32(to + 12, source.getInt32(from + 12, true), true);
+}
+
+/** What is known so far of one block. Each field is a small integer, which lies in the object itself. */
 export class BlockDraft {
   readonly number: number;
+  /** That of its first row. */
+  day = 0;
   rows = 0;
   bytes = 0;
-  timeMin: number = Number.POSITIVE_INFINITY;
-  timeMax: number = Number.NEGATIVE_INFINITY;
+  /** The least and the greatest time, in milliseconds from the start of that day. */
+  clockMin = 0;
+  clockMax = 0;
   textBits = 0;
   doubleBits = 0;
   zeroBits = 0;
@@ -47,6 +58,14 @@ export class BlockDraft {
 
   constructor(number: number) {
     this.number = number;
+  }
+
+  /** Whether the row is of the block's day, and has only slots that earlier rows had. */
+  isLike(row: RawRow): boolean {
+    const newBits =
+      (row.textBits & ~this.textBits) |
+      ((row.doubleBits | row.zeroBits) & ~(this.doubleBits | this.zeroBits));
+    return newBits === 0 && dayOf(row.timestamp) === this.day;
   }
 
   get size(): number {
@@ -88,10 +107,9 @@ export class BlockWriter {
   addRaw(block: BlockDraft, row: RawRow): number {
     const blobCount = 32 - Math.clz32(row.textBits & (INDEX_BIT - 1));
     let end = this.#startRow(row.timestamp, row.sampleInterval, row.textBytes + row.tail.bytes);
-    end = this.#copyText(this.#copyText(end, row, INDEX_ROLE), row, EVENT_ID_ROLE);
-    this.#buffer[end++] = blobCount;
-    for (let position = 0; position < blobCount; position++) end = this.#copyText(end, row, position);
-    return this.#endRow(block, this.#writeDoubles(end, row), row);
+    end = this.#copyTexts(end, row, INDEX_ROLE, EVENT_ID_ROLE + 1);
+    this.#buffer[end] = blobCount;
+    return this.#endRow(block, this.#writeDoubles(this.#copyTexts(end + 1, row, 0, blobCount), row), row);
   }
 
   /** Must be given every block. Their data are laid out in one new buffer, in the order given. */
@@ -101,7 +119,9 @@ export class BlockWriter {
     const tailEnds = new Int32Array(blocks.length);
     let end = 0;
     const finished = blocks.map((block) => {
-      const { rows, bytes, timeMin, timeMax, tails } = block;
+      const { rows, bytes, tails } = block;
+      const timeMin = block.day * DAY_MS + block.clockMin;
+      const timeMax = block.day * DAY_MS + block.clockMax;
       const start = end;
       ends[block.number] = start;
       end += block.size;
@@ -144,9 +164,14 @@ export class BlockWriter {
   #copyOut(from: number, bytes: number, data: Buffer, target: DataView, to: number): number {
     if (bytes > 256) return to + this.#buffer.copy(data, to, from, from + bytes);
     const source = this.#view;
-    for (let at = 0; at < bytes - 4; at += 4)
-      target.setInt32(to + at, source.getInt32(from + at, true), true);
-    target.setInt32(to + bytes - 4, source.getInt32(from + bytes - 4, true), true);
+    let at = 0;
+    for (; at + SHORT_COPY_BYTES <= bytes; at += SHORT_COPY_BYTES)
+      copyShort(source, from + at, target, to + at);
+    if (at > 0) copyShort(source, from + bytes - SHORT_COPY_BYTES, target, to + bytes - SHORT_COPY_BYTES);
+    else {
+      for (; at < bytes - 4; at += 4) target.setInt32(to + at, source.getInt32(from + at, true), true);
+      target.setInt32(to + bytes - 4, source.getInt32(from + bytes - 4, true), true);
+    }
     return to + bytes;
   }
 
@@ -178,40 +203,48 @@ export class BlockWriter {
     const { timestamp, tail } = row;
     const sizeBefore = block.size;
     const bytes = end - this.#length - PREFIX_BYTES;
-    const tailBytes = tail.isEmpty ? 0 : tail.writeTo(this.#buffer, end) - end;
+    const tailBytes = tail.isEmpty ? 0 : tail.writeTo(this.#buffer, this.#view, end) - end;
     this.#view.setInt32(this.#length, block.number, true);
     this.#view.setInt32(this.#length + 4, bytes, true);
     this.#view.setInt32(this.#length + 8, tailBytes, true);
     this.#length = end + tailBytes;
     if (tailBytes > 0) block.tails++;
     block.tailBytes += tailBytes;
-    block.rows++;
+    const isFirst = block.rows++ === 0;
     block.bytes += bytes;
-    if (timestamp < block.timeMin) block.timeMin = timestamp;
-    if (timestamp > block.timeMax) block.timeMax = timestamp;
+    if (isFirst) block.day = dayOf(timestamp) | 0;
+    const clock = (timestamp - block.day * DAY_MS) | 0;
+    if (isFirst || clock < block.clockMin) block.clockMin = clock;
+    if (clock > block.clockMax) block.clockMax = clock;
     block.textBits |= row.textBits;
     block.doubleBits |= row.doubleBits;
     block.zeroBits |= row.zeroBits;
     return block.size - sizeBefore;
   }
 
-  #copyText(offset: number, row: RawRow, position: number): number {
-    const length = row.textBits & (1 << position) ? (row.textLengths[position] as number) : 0;
-    const from = row.textStarts[position] as number;
-    const to = writeVarint(this.#buffer, offset, length);
-    if (length === 0) return to;
-    const { bytes, view: source } = row.textSources[position] as ByteSource;
+  /** Writes the texts of the roles from `firstRole` up to `endRole`. */
+  #copyTexts(offset: number, row: RawRow, firstRole: number, endRole: number): number {
+    const { textBits, textLengths, textStarts, textSources } = row;
     const target = this.#view;
-    if (length > 16 * SHORT_COPY_BYTES || from + length + SHORT_COPY_BYTES > bytes.length) {
-      return to + bytes.copy(this.#buffer, to, from, from + length);
+    let end = offset;
+    for (let role = firstRole; role < endRole; role++) {
+      if ((textBits & (1 << role)) === 0) {
+        target.setUint8(end++, 0);
+        continue;
+      }
+      const length = textLengths[role] as number;
+      const from = textStarts[role] as number;
+      const { bytes, view: source } = textSources[role] as ByteSource;
+      if (length >= 0x80 || from + length + SHORT_COPY_BYTES > bytes.length) {
+        end = writeVarint(this.#buffer, end, length);
+        end += bytes.copy(this.#buffer, end, from, from + length);
+        continue;
+      }
+      target.setUint8(end++, length);
+      for (let at = 0; at < length; at += SHORT_COPY_BYTES) copyShort(source, from + at, target, end + at);
+      end += length;
     }
-    for (let at = 0; at < length; at += SHORT_COPY_BYTES) {
-      target.setInt32(to + at, source.getInt32(from + at, true), true);
-      target.setInt32(to + at + 4, source.getInt32(from + at + 4, true), true);
-      target.setInt32(to + at + 8, source.getInt32(from + at + 8, true), true);
-      target.setInt32(to + at + 12, source.getInt32(from + at + 12, true), true);
-    }
-    return to + length;
+    return end;
   }
 
   #grow(bytes: number): void {

@@ -96,16 +96,25 @@ export class TailDraft {
     return draft.startEntry(number);
   }
 
-  /** Returns the offset after the tail. */
-  writeTo(target: Buffer, offset: number): number {
-    const filled = this.#filled;
+  /** Returns the offset after the tail. It may write EMPTY_TAIL_BYTES zeros past that. `view` is one of `target`. */
+  writeTo(target: Buffer, view: DataView, offset: number): number {
     let end = offset;
-    for (let map = 0; map < EMPTY_TAIL_BYTES; map++) {
-      if ((filled & (1 << map)) === 0) target[end++] = 0;
-      else end = (this.#maps[map] as MapDraft).writeTo(target, end);
+    let nextMap = 0;
+    for (let left = this.#filled; left !== 0; left &= left - 1) {
+      const map = lowestBit(left);
+      writeEmptyMaps(view, end);
+      end = (this.#maps[map] as MapDraft).writeTo(target, end + map - nextMap);
+      nextMap = map + 1;
     }
-    return end;
+    writeEmptyMaps(view, end);
+    return end + EMPTY_TAIL_BYTES - nextMap;
   }
+}
+
+/** As many as a tail can have, of which the caller keeps those that it needs. */
+function writeEmptyMaps(view: DataView, offset: number): void {
+  view.setFloat64(offset, 0);
+  view.setFloat64(offset + EMPTY_TAIL_BYTES - 8, 0);
 }
 
 /** Text has no fixed size. */
@@ -116,6 +125,8 @@ const MAP_LAYOUTS = COLUMN_TYPES.map((type) => ({
   isList: isListType(type),
   itemBytes: SCALAR_BYTES[itemTypeOf(type)],
 }));
+
+type OnSlot = (type: ColumnType, number: number) => void;
 
 /** Steps through encoded tails. `start` and `end` bound the one that `next` has just passed. */
 export class TailWalk {
@@ -128,21 +139,30 @@ export class TailWalk {
   }
 
   /** Tells `onSlot` of each slot that the tail has. */
-  next(onSlot?: (type: ColumnType, number: number) => void): boolean {
+  next(onSlot?: OnSlot): boolean {
     const data = this.#data;
     this.start = this.end;
     if (this.end >= data.length) return false;
-    for (const { type, isList, itemBytes } of MAP_LAYOUTS) {
-      for (let entries = this.#varint(); entries > 0; entries--) {
-        onSlot?.(type, (data[this.end] as number) | ((data[this.end + 1] as number) << 8));
-        this.end += 2;
-        for (let items = isList ? this.#varint() : 1; items > 0; items--) {
-          const bytes = itemBytes || this.#varint();
-          this.end += bytes;
-        }
+    let at = this.end;
+    for (let map = 0; map < EMPTY_TAIL_BYTES; map++)
+      at = data[at] === 0 ? at + 1 : this.#passMap(map, at, onSlot);
+    this.end = at;
+    return true;
+  }
+
+  #passMap(map: number, start: number, onSlot: OnSlot | undefined): number {
+    const data = this.#data;
+    const { type, isList, itemBytes } = MAP_LAYOUTS[map] as (typeof MAP_LAYOUTS)[number];
+    this.end = start;
+    for (let entries = this.#varint(); entries > 0; entries--) {
+      onSlot?.(type, (data[this.end] as number) | ((data[this.end + 1] as number) << 8));
+      this.end += 2;
+      for (let items = isList ? this.#varint() : 1; items > 0; items--) {
+        const bytes = itemBytes || this.#varint();
+        this.end += bytes;
       }
     }
-    return true;
+    return this.end;
   }
 
   #varint(): number {

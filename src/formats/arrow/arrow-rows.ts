@@ -5,7 +5,7 @@ import { byteSize } from '../../base/errors/wording.js';
 import { tooLargeForOneWrite } from '../../base/model/batch.js';
 import { newRowObject } from '../../base/model/row-reader.js';
 import type { BatchBuilder } from '../batch-builder.js';
-import { ColumnFeed, type Give } from '../columnar/column-feed.js';
+import { ColumnFeed } from '../columnar/column-feed.js';
 import type { ColumnContext, ColumnReader } from '../columnar/column-reader.js';
 import { RowSink } from '../row-sink.js';
 import { TimeZone } from '../values/time-zone.js';
@@ -54,15 +54,19 @@ class ArrowBody {
   }
 
   add(): void {
-    const sink = new RowSink(this.#builder);
+    const feed = new ColumnFeed(new RowSink(this.#builder));
     this.#forEachRow(({ columns }, getters, batch) => {
-      const feed = new ColumnFeed(
-        sink,
-        columns.map((reader, at) => {
-          const get = getters[at] as Getter;
-          const otherwise: Give = (_, column, position) => sink.value(column, reader.read(get(position)));
-          return { name: reader.name, give: this.#cells.bind(batch, reader.path, otherwise) };
-        }),
+      const cells = columns.map((reader, at) => {
+        const get = getters[at] as Getter;
+        return {
+          ...this.#cells.bind(batch, reader.path),
+          get: (position: number) => reader.read(get(position)),
+        };
+      });
+      feed.startBlock(
+        columns.map(({ name }) => name),
+        cells,
+        batch.rows,
       );
       return (position, row) => {
         if (!feed.tryAdd(position)) this.#addObject(columns, getters, position, row);

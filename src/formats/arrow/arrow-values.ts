@@ -12,7 +12,7 @@ import type { Dictionary } from './arrow-batches.js';
 import { digitsOfUnit, isList, isUuid, plainField } from './arrow-shape.js';
 
 /** A few bytes of a dictionary or of offsets can stand for a value of any size. */
-export const CELL_BYTES_MAX: number = 8 * 1024 * 1024;
+const CELL_BYTES_MAX = 8 * 1024 * 1024;
 /** What any value counts for, beside its own bytes. */
 export const VALUE_WEIGHT = 8;
 const VIEW = { length: 16, inlineLength: 12 };

@@ -61,7 +61,7 @@ class BinaryReader {
     this.#cursor = cursor;
     this.#builder = builder;
     this.#sink = new RowSink(builder);
-    this.#sinkColumns = this.#columns.map(({ name }) => this.#sink.columnOf(name));
+    this.#sinkColumns = this.#sink.columnsOf(this.#columns.map(({ name }) => name));
   }
 
   readRows(): void {

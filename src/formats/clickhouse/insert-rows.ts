@@ -17,7 +17,7 @@ import { namesNamespace, RowSink } from '../row-sink.js';
 import { chooseColumnType, findSqlType, listInsertColumns } from './insert-types.js';
 import { buildList, type NativeColumn, readNativeBlock } from './native-block.js';
 import { checkNames, openInsertText, type TextFormat } from './text-table.js';
-import { giveFixed, requireWireType, textAt, type WireType } from './wire-type.js';
+import { type FixedType, isTime, plainValueAt, requireWireType, textAt, type WireType } from './wire-type.js';
 
 /** Undefined if it is Arrow. */
 export function formatOfInsert(insert: Insert): Format | undefined {
@@ -56,17 +56,14 @@ function listColumns(insert: Insert, builder: BatchBuilder): readonly string[] {
 }
 
 function addNative(cursor: BinaryCursor, builder: BatchBuilder): void {
-  const sink = new RowSink(builder);
+  const feed = new ColumnFeed(new RowSink(builder));
   for (let before = 0; cursor.at < cursor.bytes.length; ) {
     const { rows, columns } = readNativeBlock(cursor);
     const names = checkNames(columns.map(({ name }) => name));
     for (const [at, { sqlType }] of columns.entries())
       builder.givenTypes.set(names[at] as string, chooseColumnType(sqlType));
     builder.expect(before + rows);
-    const feed = new ColumnFeed(
-      sink,
-      columns.map(({ give }, at) => ({ name: names[at] as string, give })),
-    );
+    feed.startBlock(names, columns, rows);
     for (let position = 0; position < rows && names.length > 0; position++) {
       before++;
       if (!feed.tryAdd(position)) addRow(builder, { row: before }, names, valuesAt(columns, position));
@@ -95,15 +92,19 @@ function addRowBinary(
     return requireWireType(name, sqlType);
   });
   const sink = new RowSink(builder);
-  const cells = types.map((type, at) => ({ type, column: sink.columnOf(names[at] as string) }));
+  const cells = sink.columnsOf(names).map((column, at) => ({ type: types[at] as WireType, column }));
   const namespaceAt = cells.findIndex(({ column }) => namesNamespace(column));
   for (let row = 1; cursor.at < cursor.bytes.length; row++) {
     const start = cursor.at;
     if (giveRow(sink, cursor, cells, namespaceAt) && sink.endRow()) continue;
     cursor.at = start;
-    const values = types.map((type) => readValue(cursor, type));
-    addRow(builder, { row }, names, (column) => values[column]?.());
+    addRow(builder, { row }, names, readValues(cursor, types));
   }
+}
+
+function readValues(cursor: BinaryCursor, types: readonly WireType[]): (column: number) => unknown {
+  const values = types.map((type) => readValue(cursor, type));
+  return (column) => values[column]?.();
 }
 
 interface WireCell {
@@ -149,6 +150,14 @@ function giveValue(sink: RowSink, column: number, cursor: BinaryCursor, type: Wi
   else if (type.kind === 'Nullable' || type.kind === 'LowCardinality')
     giveValue(sink, column, cursor, type.inner);
   else sink.value(column, readValue(cursor, type)());
+}
+
+function giveFixed(sink: RowSink, column: number, type: FixedType, view: DataView, at: number): void {
+  const value = plainValueAt(type, view, at);
+  if (Number.isNaN(value)) sink.value(column, type.read(view, at));
+  else if (isTime(type)) sink.time(column, value);
+  else if (type.plain === 'Bool') sink.boolean(column, value === 1);
+  else sink.number(column, value);
 }
 
 function skipValue(cursor: BinaryCursor, type: WireType): void {

@@ -1,26 +1,16 @@
 /** Reads a block of ClickHouse's Native format: its columns one after another, each with its name and type. */
 
+import { isAscii } from 'node:buffer';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count } from '../../base/errors/wording.js';
 import type { BinaryCursor } from '../binary/binary-cursor.js';
-import type { Give } from '../columnar/column-feed.js';
-import { giveFixed, requireWireType, textAt, type WireType } from './wire-type.js';
+import { BOOLEAN, type ColumnCells, type Fill, NULL, NUMBER, TEXT, TIME } from '../columnar/column-feed.js';
+import { type FixedType, isTime, plainValueAt, requireWireType, textAt, type WireType } from './wire-type.js';
 
 /** The value at a position. It may throw a FieldError. */
 type Getter = (position: number) => unknown;
 
-/** A column's values, for the slow path and for the fast one. */
-interface Values {
-  readonly get: Getter;
-  readonly give: Give;
-}
-
-const valuesOf = (get: Getter): Values => ({
-  get,
-  give: (sink, column, position) => sink.value(column, get(position)),
-});
-
-export interface NativeColumn extends Values {
+export interface NativeColumn extends ColumnCells {
   readonly name: string;
   readonly sqlType: string;
   /** Where its values start. */
@@ -63,57 +53,90 @@ function countPrefixes(type: WireType): number {
 
 const wordAt = ({ view }: BinaryCursor, at: number): number => Number(view.getBigUint64(at, true));
 
-function readColumn(cursor: BinaryCursor, type: WireType, rows: number): Values {
-  const { view, bytes } = cursor;
-  if (rows === 0) return valuesOf(() => null);
+function readColumn(cursor: BinaryCursor, type: WireType, rows: number): ColumnCells {
+  const { bytes } = cursor;
+  if (rows === 0) return { get: () => null };
   // Every value takes a byte at least.
   if (rows > bytes.length - cursor.at) cursor.skip(rows);
   switch (type.kind) {
-    case 'fixed': {
-      const start = cursor.skip(rows * type.bytes);
-      return {
-        get: (position) => type.read(view, start + position * type.bytes),
-        give: (sink, column, position) => giveFixed(sink, column, type, view, start + position * type.bytes),
-      };
-    }
+    case 'fixed':
+      return readFixed(cursor, type, rows);
     case 'String':
       return readStrings(cursor, rows);
-    case 'Nullable': {
-      const nulls = cursor.skip(rows);
-      const { get, give } = readColumn(cursor, type.inner, rows);
-      return {
-        get: (position) => (bytes[nulls + position] ? null : get(position)),
-        give: (sink, column, position) =>
-          bytes[nulls + position] ? sink.value(column, null) : give(sink, column, position),
-      };
-    }
+    case 'Nullable':
+      return readNullable(cursor, type.inner, rows);
     case 'Tuple': {
       const getters = type.items.map((item) => readColumn(cursor, item, rows).get);
-      return valuesOf((position) => getters.map((get) => get(position)));
+      return { get: (position) => getters.map((get) => get(position)) };
     }
     case 'Array':
     case 'Map':
-      return valuesOf(readLists(cursor, type.inner, rows, type.kind === 'Map'));
+      return { get: readLists(cursor, type.inner, rows, type.kind === 'Map') };
     case 'LowCardinality':
       return readDictionary(cursor, type.inner, rows);
     case 'Variant':
-      return valuesOf(readVariants(cursor, type.items, rows));
+      return { get: readVariants(cursor, type.items, rows) };
   }
 }
 
-function readStrings(cursor: BinaryCursor, rows: number): Values {
+function readFixed(cursor: BinaryCursor, type: FixedType, rows: number): ColumnCells {
+  const { view } = cursor;
+  const start = cursor.skip(rows * type.bytes);
+  const kind = isTime(type) ? TIME : type.plain === 'Bool' ? BOOLEAN : NUMBER;
+  return {
+    get: (position) => type.read(view, start + position * type.bytes),
+    fill({ kinds, numbers }, first, positions) {
+      for (let at = 0; at < positions.length; at++) {
+        const value = plainValueAt(type, view, start + (positions[at] as number) * type.bytes);
+        if (!Number.isNaN(value)) kinds[first + at] = kind;
+        numbers[first + at] = value;
+      }
+    },
+  };
+}
+
+function readStrings(cursor: BinaryCursor, rows: number): ColumnCells {
   const { view, source } = cursor;
-  const starts = new Int32Array(rows);
-  const lengths = new Int32Array(rows);
-  for (let position = 0; position < rows; position++) {
+  const from = cursor.at;
+  const textStarts = new Int32Array(rows);
+  const textLengths = new Int32Array(rows);
+  findStrings(cursor, textStarts, textLengths);
+  // The length of a short text is ASCII too.
+  const isChecked = isAscii(cursor.bytes.subarray(from, cursor.at));
+  return {
+    source,
+    get: (position) => textAt(view, textStarts[position] as number, textLengths[position] as number),
+    fill({ kinds, starts, lengths }, first, positions) {
+      for (let at = 0; at < positions.length; at++) {
+        const start = textStarts[positions[at] as number] as number;
+        const length = textLengths[positions[at] as number] as number;
+        if (isChecked || source.isText(start, length)) kinds[first + at] = TEXT;
+        starts[first + at] = start;
+        lengths[first + at] = length;
+      }
+    },
+  };
+}
+
+function findStrings(cursor: BinaryCursor, starts: Int32Array, lengths: Int32Array): void {
+  for (let position = 0; position < starts.length; position++) {
     const length = cursor.varint();
     lengths[position] = length;
     starts[position] = cursor.skip(length);
   }
+}
+
+function readNullable(cursor: BinaryCursor, inner: WireType, rows: number): ColumnCells {
+  const nulls = cursor.bytes.subarray(cursor.skip(rows), cursor.at);
+  const { get, fill, source } = readColumn(cursor, inner, rows);
   return {
-    get: (position) => textAt(view, starts[position] as number, lengths[position] as number),
-    give: (sink, column, position) =>
-      sink.uncheckedText(column, source, starts[position] as number, lengths[position] as number),
+    source,
+    get: (position) => (nulls[position] ? null : get(position)),
+    fill(cells, first, positions) {
+      fill?.(cells, first, positions);
+      for (let at = 0; at < positions.length; at++)
+        if (nulls[positions[at] as number]) cells.kinds[first + at] = NULL;
+    },
   };
 }
 
@@ -136,7 +159,7 @@ export function buildList(length: number, isMap: boolean, item: (offset: number)
   return isMap ? Object.fromEntries(items as [string, unknown][]) : items;
 }
 
-function readDictionary(cursor: BinaryCursor, inner: WireType, rows: number): Values {
+function readDictionary(cursor: BinaryCursor, inner: WireType, rows: number): ColumnCells {
   const width = 2 ** (cursor.bytes[cursor.skip(8)] as number);
   const size = wordAt(cursor, cursor.skip(8));
   const entries = readColumn(cursor, inner.kind === 'Nullable' ? inner.inner : inner, size);
@@ -144,25 +167,29 @@ function readDictionary(cursor: BinaryCursor, inner: WireType, rows: number): Va
     throw cursor.broken('a dictionary does not fit its column');
   const keys = cursor.skip(rows * width);
   const nullKey = inner.kind === 'Nullable' ? 0 : -1;
-  function keyAt(position: number): number {
-    const { bytes } = cursor;
-    const key =
-      width === 1
-        ? (bytes[keys + position] as number)
-        : bytes.readUIntLE(keys + position * width, Math.min(width, 6));
-    if (key >= size) throw cursor.broken('a value is not in its dictionary');
-    return key;
-  }
+  const { bytes } = cursor;
+  const keyAt = (position: number): number =>
+    width === 1
+      ? (bytes[keys + position] as number)
+      : bytes.readUIntLE(keys + position * width, Math.min(width, 6));
+  const fill: Fill = (cells, first, positions) => {
+    const runKeys = new Int32Array(positions.length);
+    for (let at = 0; at < positions.length; at++) {
+      const key = keyAt(positions[at] as number);
+      if (key >= size) return;
+      runKeys[at] = key;
+    }
+    entries.fill?.(cells, first, runKeys);
+    for (let at = 0; at < runKeys.length; at++) if (runKeys[at] === nullKey) cells.kinds[first + at] = NULL;
+  };
   return {
+    source: entries.source,
     get(position) {
       const key = keyAt(position);
+      if (key >= size) throw cursor.broken('a value is not in its dictionary');
       return key === nullKey ? null : entries.get(key);
     },
-    give(sink, column, position) {
-      const key = keyAt(position);
-      if (key === nullKey) sink.value(column, null);
-      else entries.give(sink, column, key);
-    },
+    fill,
   };
 }
 

@@ -7,7 +7,6 @@ import { shown } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { dateOf } from '../../base/model/time.js';
 import { int64At } from '../binary/binary-cursor.js';
-import type { RowSink } from '../row-sink.js';
 import { unescapeText } from './escapes.js';
 
 const NESTING_MAX = 64;
@@ -15,14 +14,16 @@ const NESTING_MAX = 64;
 /** Reads a value of fixed width as JSON would bring it, with a time as a Date. It may throw a FieldError. */
 type Read = (view: DataView, at: number) => unknown;
 
-type ReadTime = (view: DataView, at: number) => number;
+/** The types whose usual values a double holds. */
+type Plain = 'signed' | 'unsigned' | 'Float64' | 'Bool' | 'DateTime' | 'DateTime64';
 
-interface FixedType {
+export interface FixedType {
   readonly kind: 'fixed';
   readonly bytes: number;
   readonly read: Read;
-  /** For a time: its milliseconds, which need no Date. */
-  readonly readTimeMs: ReadTime | undefined;
+  readonly plain: Plain | undefined;
+  /** Of a DateTime64: the decimal digits of a second that it counts in. */
+  readonly digits: number;
 }
 
 export type WireType =
@@ -31,18 +32,19 @@ export type WireType =
   | { readonly kind: 'Nullable' | 'LowCardinality' | 'Array' | 'Map'; readonly inner: WireType }
   | { readonly kind: 'Tuple' | 'Variant'; readonly items: readonly WireType[] };
 
-const fixed = (bytes: number, read: Read): WireType => ({
+const fixed = (bytes: number, read: Read, plain?: Plain, digits = 0): FixedType => ({
   kind: 'fixed',
   bytes,
   read,
-  readTimeMs: undefined,
+  plain,
+  digits,
 });
-const time = (bytes: number, readTimeMs: ReadTime): WireType => ({
-  kind: 'fixed',
-  bytes,
-  read: (view, at) => new Date(readTimeMs(view, at)),
-  readTimeMs,
-});
+
+function time(bytes: number, plain: Plain, digits?: number): FixedType {
+  const type = fixed(bytes, (view, at) => new Date(plainValueAt(type, view, at)), plain, digits);
+  return type;
+}
+
 const bytesAt = (view: DataView, at: number, length: number): Buffer =>
   Buffer.from(view.buffer, view.byteOffset + at, length);
 
@@ -53,12 +55,18 @@ function bigIntAt(view: DataView, at: number, bytes: number, isSigned: boolean):
   return isSigned ? BigInt.asIntN(8 * bytes, value) : value;
 }
 
-function integerAt(view: DataView, at: number, bytes: number, isSigned: boolean): number | bigint {
+/** NaN unless a double holds it exactly. */
+function shortIntegerAt(view: DataView, at: number, bytes: number, isSigned: boolean): number {
   if (bytes === 1) return isSigned ? view.getInt8(at) : view.getUint8(at);
   if (bytes === 2) return isSigned ? view.getInt16(at, true) : view.getUint16(at, true);
   if (bytes === 4) return isSigned ? view.getInt32(at, true) : view.getUint32(at, true);
-  const short = bytes === 8 ? int64At(view, at) : Number.NaN;
-  if (Number.isSafeInteger(short) && (isSigned || short >= 0)) return short;
+  const value = bytes === 8 ? int64At(view, at) : Number.NaN;
+  return Number.isSafeInteger(value) && (isSigned || value >= 0) ? value : Number.NaN;
+}
+
+function integerAt(view: DataView, at: number, bytes: number, isSigned: boolean): number | bigint {
+  const short = shortIntegerAt(view, at, bytes, isSigned);
+  if (!Number.isNaN(short)) return short;
   const value = bigIntAt(view, at, bytes, isSigned);
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
@@ -84,11 +92,16 @@ export function isFinerThanMs(view: DataView, at: number, digits: number): boole
   return ((view.getInt32(at + 4, true) % units) * 2 ** 32 + view.getUint32(at, true)) % units !== 0;
 }
 
-/** It may throw a FieldError. */
-export function giveFixed(sink: RowSink, column: number, type: FixedType, view: DataView, at: number): void {
-  if (type.readTimeMs === undefined) sink.value(column, type.read(view, at));
-  else sink.time(column, type.readTimeMs(view, at));
+/** A number, a boolean as 0 or 1, or a time's milliseconds. NaN for any other value, which only `read` gives. */
+export function plainValueAt({ plain, bytes, digits }: FixedType, view: DataView, at: number): number {
+  if (plain === 'Float64') return view.getFloat64(at, true);
+  if (plain === 'DateTime64') return timeMsAt(view, at, digits);
+  if (plain === 'DateTime') return view.getUint32(at, true) * 1000;
+  if (plain === 'Bool') return Math.min(view.getUint8(at), 1);
+  return plain === undefined ? Number.NaN : shortIntegerAt(view, at, bytes, plain === 'signed');
 }
+
+export const isTime = ({ plain }: FixedType): boolean => plain === 'DateTime' || plain === 'DateTime64';
 
 export function textAt(view: DataView, at: number, length: number): string {
   const bytes = bytesAt(view, at, length);
@@ -117,12 +130,12 @@ const PLAIN_TYPES: ReadonlyMap<string, WireType> = new Map(
   Object.entries({
     String: { kind: 'String' },
     Float32: fixed(4, (view, at) => view.getFloat32(at, true)),
-    Float64: fixed(8, (view, at) => view.getFloat64(at, true)),
-    Bool: fixed(1, (view, at) => view.getUint8(at) !== 0),
+    Float64: fixed(8, (view, at) => view.getFloat64(at, true), 'Float64'),
+    Bool: fixed(1, (view, at) => view.getUint8(at) !== 0, 'Bool'),
     Nothing: fixed(1, () => null),
     Date: fixed(2, (view, at) => dateOfDay(view.getUint16(at, true))),
     Date32: fixed(4, (view, at) => dateOfDay(view.getInt32(at, true))),
-    DateTime: time(4, (view, at) => view.getUint32(at, true) * 1000),
+    DateTime: time(4, 'DateTime'),
     UUID: fixed(16, uuidAt),
     IPv4: fixed(4, (view, at) => [3, 2, 1, 0].map((offset) => view.getUint8(at + offset)).join('.')),
     IPv6: fixed(16, ipv6At),
@@ -190,14 +203,15 @@ function parseWireType(text: string, depth = 0): WireType | undefined {
     /^(U?)Int(8|16|32|64|128|256)$/.exec(/^Interval/.test(family) ? 'Int64' : family) ?? [];
   const bytes = Number(bits) / 8;
   const isSigned = unsigned === '';
-  if (bits !== undefined) return fixed(bytes, (view, at) => integerAt(view, at, bytes, isSigned));
+  if (bits !== undefined)
+    return fixed(bytes, (view, at) => integerAt(view, at, bytes, isSigned), isSigned ? 'signed' : 'unsigned');
   switch (family) {
     case 'FixedString':
       return first >= 1 && Number.isInteger(first)
         ? fixed(first, (view, at) => textAt(view, at, bytesAt(view, at, first).findLastIndex(Boolean) + 1))
         : undefined;
     case 'DateTime64':
-      return /^\d$/.test(args[0] ?? '') ? time(8, (view, at) => timeMsAt(view, at, first)) : undefined;
+      return /^\d$/.test(args[0] ?? '') ? time(8, 'DateTime64', first) : undefined;
     case 'Decimal':
       return /^\d\d?(, ?\d\d?)?$/.test(list) ? decimal(first, second) : undefined;
     case 'Enum8':

@@ -2,7 +2,7 @@
 import { ByteSource } from '../../base/model/byte-source.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { DAY_MS, epochMs } from '../../base/model/time.js';
-import type { BatchBuilder } from '../batch-builder.js';
+import type { BatchBuilder, NamespaceDraft } from '../batch-builder.js';
 import type { DelimitedSyntax } from '../lines/line-syntax.js';
 import type { Cell } from '../reader.js';
 import type { CellForm, Layout, RowMaker } from '../row-maker.js';
@@ -11,8 +11,13 @@ import { plainNumberAt, plainTimeAt } from '../values/plain-bytes.js';
 import { LineCutter } from './line-cutter.js';
 
 const POINT = 0x2e;
-const TRUE_TEXTS = ['true', '1'].map((text) => Buffer.from(text));
-const FALSE_TEXTS = ['false', '0'].map((text) => Buffer.from(text));
+/** By their first byte. */
+const BOOLEAN_WORDS = Array.from({ length: 256 }, (_, first) => {
+  const word = ['true', 'false', '1', '0'].find((each) => each.charCodeAt(0) === first);
+  return word === undefined
+    ? undefined
+    : { bytes: Buffer.from(word), value: word === 'true' || word === '1' };
+});
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
 export interface PlainLinesStart {
@@ -23,6 +28,18 @@ export interface PlainLinesStart {
   readonly readEscapes: (cell: string) => Cell;
 }
 
+/** A column that names the namespace: its position, and the sink's number for it. */
+interface NamespaceCell {
+  readonly at: number;
+  readonly column: number;
+}
+
+/** A layout, with the sink's number for each of its columns. */
+interface Placing {
+  readonly layout: Layout;
+  readonly columns: readonly number[];
+}
+
 export class PlainLines {
   readonly #source: ByteSource;
   readonly #cutter: LineCutter;
@@ -31,9 +48,10 @@ export class PlainLines {
   readonly #maker: RowMaker;
   readonly #sink: RowSink;
   readonly #eventTimeMax: number;
-  /** For each column that names the namespace: its position, and the sink's number for it. */
-  readonly #namespaceCells: readonly { readonly at: number; readonly column: number }[];
-  readonly #columnsByLayout = new Map<Layout, readonly number[]>();
+  readonly #namespaceCells: readonly NamespaceCell[];
+  readonly #placingsByLayout = new Map<Layout, Placing>();
+  /** By a namespace's number. */
+  readonly #placings: Placing[] = [];
 
   constructor(
     { bytes, syntax, names, readEscapes }: PlainLinesStart,
@@ -72,14 +90,14 @@ export class PlainLines {
     const sink = this.#sink;
     const { starts, lengths, marks } = this.#cutter;
     sink.startRow();
-    for (const { at, column } of this.#namespaceCells) {
+    for (let each = 0; each < this.#namespaceCells.length; each++) {
+      const { at, column } = this.#namespaceCells[each] as NamespaceCell;
       if (marks[at] === 1) return false;
       if (lengths[at] !== 0) sink.text(column, this.#source, starts[at] as number, lengths[at] as number);
     }
     if (sink.draft === undefined) return false;
-    const { reader } = sink.draft;
-    const layout = this.#maker.findLayout(reader, row);
-    const columns = this.#columnsByLayout.get(layout) ?? this.#listColumns(layout);
+    const { reader, number } = sink.draft;
+    const { layout, columns } = this.#placings[number] ?? this.#findPlacing(sink.draft, row);
     for (let at = 0; at < columns.length; at++) {
       const column = columns[at] as number;
       const length = lengths[at] as number;
@@ -97,10 +115,15 @@ export class PlainLines {
     return sink.endRow();
   }
 
-  #listColumns(layout: Layout): readonly number[] {
-    const columns = layout.names.map((name) => this.#sink.columnOf(name));
-    this.#columnsByLayout.set(layout, columns);
-    return columns;
+  #findPlacing({ reader, number }: NamespaceDraft, row: number): Placing {
+    const layout = this.#maker.findLayout(reader, row);
+    const placing = this.#placingsByLayout.get(layout) ?? {
+      layout,
+      columns: this.#sink.columnsOf(layout.names),
+    };
+    this.#placingsByLayout.set(layout, placing);
+    this.#placings[number] = placing;
+    return placing;
   }
 
   /** False if the cell must be read as a string. */
@@ -114,9 +137,9 @@ export class PlainLines {
       if (Number.isNaN(number) || (length > 4 && bytes[start + length - 4] === POINT)) return false;
       sink.number(column, number);
     } else if (form === 'boolean') {
-      const isTrue = isAnyAt(TRUE_TEXTS, bytes, start, length);
-      if (!isTrue && !isAnyAt(FALSE_TEXTS, bytes, start, length)) return false;
-      sink.boolean(column, isTrue);
+      const word = BOOLEAN_WORDS[bytes[start] as number];
+      if (word === undefined || !isAt(word.bytes, bytes, start, length)) return false;
+      sink.boolean(column, word.value);
     } else {
       if (form === 'other') return false;
       const isEpoch = form === 'eventTime' && (length === 10 || length === 13);
@@ -139,9 +162,4 @@ function isAt(wanted: Buffer, bytes: Buffer, start: number, length: number): boo
   if (wanted.length !== length) return false;
   for (let at = 0; at < length; at++) if (wanted[at] !== bytes[start + at]) return false;
   return true;
-}
-
-function isAnyAt(texts: readonly Buffer[], bytes: Buffer, start: number, length: number): boolean {
-  for (const text of texts) if (isAt(text, bytes, start, length)) return true;
-  return false;
 }

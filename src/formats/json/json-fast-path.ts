@@ -30,6 +30,7 @@ export class JsonFastPath implements FastPath {
   tryAdd(): boolean {
     const { fields, count, keys } = this.#json;
     const sink = this.#sink;
+    const source = this.#source;
     const columns = this.#columns;
     while (columns.length < keys.length) {
       const { name, isNested } = keys[columns.length] as JsonKey;
@@ -38,18 +39,17 @@ export class JsonFastPath implements FastPath {
     sink.startRow();
     let first = sink.draft === undefined ? 0 : count;
     while (first < count && !namesNamespace(columns[(fields[first] as JsonField).key.id] as number)) first++;
-    if (first < count) this.#give(fields[first] as JsonField);
-    for (let at = 0; at < count; at++) if (at !== first) this.#give(fields[at] as JsonField);
+    // The field that names the namespace comes first.
+    for (let step = first < count ? -1 : 0; step < count; step++) {
+      if (step === first) continue;
+      const field = fields[step < 0 ? first : step] as JsonField;
+      const column = columns[field.key.id] as number;
+      const { kind } = field;
+      if (kind === 'text') sink.text(column, source, field.start, field.length);
+      else if (kind === 'number') sink.number(column, field.number);
+      else if (kind === 'object') sink.object(column);
+      else sink.value(column, field.value);
+    }
     return sink.endRow();
-  }
-
-  #give(field: JsonField): void {
-    const sink = this.#sink;
-    const column = this.#columns[field.key.id] as number;
-    const { kind, value } = field;
-    if (kind === 'text') sink.text(column, this.#source, field.start, field.length);
-    else if (kind === 'number') sink.number(column, field.number);
-    else if (kind === 'object') sink.object(column);
-    else sink.value(column, value);
   }
 }

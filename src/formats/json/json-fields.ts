@@ -23,6 +23,10 @@ const TRUE = wordOf('true');
 const NULL = wordOf('null');
 const FALS = wordOf('fals');
 const LETTER_E = 0x65;
+/** 1 for each byte that ends a number or a word such as `true`. */
+const ENDS_WORD = Uint8Array.from({ length: 256 }, (_, byte) =>
+  Number(byte === COMMA || byte === CLOSE || byte === CLOSE_LIST || byte <= SPACE),
+);
 
 /** A key at one place in the objects of a body, such as `in` within `usage`. */
 export class JsonKey {
@@ -34,18 +38,25 @@ export class JsonKey {
   /** Where it was first seen, and its length with its closing quote. */
   readonly start: number;
   readonly length: number;
+  /** Its first and last four bytes. A shorter key fills only `firstMask`. */
+  readonly firstWord: number;
+  readonly firstMask: number;
+  readonly lastWord: number;
   children: Map<string, JsonKey> | undefined = undefined;
   /** The keys that came first within it and next after it the last time, since most rows repeat their order. */
   first: JsonKey | undefined = undefined;
   next: JsonKey | undefined = undefined;
   lastRow = 0;
 
-  constructor(id: number, name: string, isNested: boolean, start: number, length: number) {
+  constructor(id: number, name: string, isNested: boolean, bytes: Buffer, start: number, length: number) {
     this.id = id;
     this.name = name;
     this.isNested = isNested;
     this.start = start;
     this.length = length;
+    this.firstMask = length < 4 ? (1 << (8 * length)) - 1 : -1;
+    this.firstWord = length === 0 ? 0 : bytes.readIntLE(start, Math.min(length, 4)) & this.firstMask;
+    this.lastWord = length <= 4 ? 0 : bytes.readInt32LE(start + length - 4);
   }
 }
 
@@ -65,6 +76,7 @@ export class JsonField {
 }
 
 const FAILED = 2 ** 30;
+const NO_BYTES = Buffer.alloc(0);
 
 export class JsonFields {
   /** The first `count` are those of the last object scanned. */
@@ -76,7 +88,7 @@ export class JsonFields {
   readonly keys: JsonKey[] = [];
   readonly #bytes: Buffer;
   readonly #view: DataView;
-  readonly #root = new JsonKey(-1, '', false, 0, 0);
+  readonly #root = new JsonKey(-1, '', false, NO_BYTES, 0, 0);
   readonly #item = new JsonField(this.#root);
   #rows = 0;
   #end = 0;
@@ -118,46 +130,51 @@ export class JsonFields {
     return at;
   }
 
+  /** It looks for white space only where the expected byte is not, since most rows have none. */
   #readObject(parent: JsonKey, from: number, depth: number): number {
     const bytes = this.#bytes;
     const end = this.#end;
+    const row = this.#rows;
     let at = this.#skipSpace(from + 1);
     if (bytes[at] === CLOSE) return at + 1;
-    for (let previous: JsonKey | undefined; at < end && bytes[at] === QUOTE; ) {
-      const key = this.#findKey(parent, previous, at + 1);
-      if (key === undefined || key.lastRow === this.#rows) return FAILED;
-      key.lastRow = this.#rows;
+    for (let previous: JsonKey | undefined; at < end; at++) {
+      if (bytes[at] !== QUOTE) at = this.#skipSpace(at);
+      if (bytes[at] !== QUOTE) break;
+      let key: JsonKey | undefined = previous === undefined ? parent.first : previous.next;
+      if (key === undefined || !this.#isKeyAt(at + 1, key)) key = this.#findKey(parent, previous, at + 1);
+      if (key === undefined || key.lastRow === row) break;
+      key.lastRow = row;
       previous = key;
-      at = this.#skipSpace(at + 1 + key.length);
-      if (at >= end || bytes[at] !== COLON) return FAILED;
-      at = this.#skipSpace(this.#readField(key, this.#skipSpace(at + 1), depth));
-      if (at >= end) return FAILED;
+      at += 1 + key.length;
+      if (bytes[at] !== COLON) at = this.#skipSpace(at);
+      if (at >= end || bytes[at] !== COLON) break;
+      at = this.#readField(key, at + 1, depth);
+      if (at >= end) break;
+      if (bytes[at] === COMMA) continue;
+      at = this.#skipSpace(at);
       if (bytes[at] !== COMMA) return bytes[at] === CLOSE ? at + 1 : FAILED;
-      at = this.#skipSpace(at + 1);
     }
     return FAILED;
   }
 
+  #isKeyAt(from: number, key: JsonKey): boolean {
+    const { start, length } = key;
+    // The row goes on with a colon, a value and a brace, so the first word lies within it.
+    if (from + length + 3 > this.#end) return false;
+    const view = this.#view;
+    if ((view.getInt32(from, true) & key.firstMask) !== key.firstWord) return false;
+    if (length <= 4) return true;
+    for (let at = 4; at < length - 4; at += 4)
+      if (view.getInt32(from + at, true) !== view.getInt32(start + at, true)) return false;
+    return view.getInt32(from + length - 4, true) === key.lastWord;
+  }
+
+  /** For a key that is not the expected one, which it then becomes. */
   #findKey(parent: JsonKey, previous: JsonKey | undefined, from: number): JsonKey | undefined {
-    const expected = previous === undefined ? parent.first : previous.next;
-    if (expected !== undefined && this.#isKeyAt(from, expected)) return expected;
     const key = this.#lookUpKey(parent, from);
     if (previous === undefined) parent.first = key;
     else previous.next = key;
     return key;
-  }
-
-  #isKeyAt(from: number, { start, length }: JsonKey): boolean {
-    if (from + length > this.#end) return false;
-    const view = this.#view;
-    if (length < 4) {
-      let same = 0;
-      while (same < length && this.#bytes[from + same] === this.#bytes[start + same]) same++;
-      return same === length;
-    }
-    for (let at = 0; at < length - 4; at += 4)
-      if (view.getInt32(from + at, true) !== view.getInt32(start + at, true)) return false;
-    return view.getInt32(from + length - 4, true) === view.getInt32(start + length - 4, true);
   }
 
   #lookUpKey(parent: JsonKey, from: number): JsonKey | undefined {
@@ -169,7 +186,7 @@ export class JsonFields {
     if (known !== undefined || this.keys.length === KEYS_MAX) return known;
     const isNested = parent !== this.#root;
     const name = isNested ? `${parent.name}.${own}` : own;
-    const key = new JsonKey(this.keys.length, name, isNested, from, after - from);
+    const key = new JsonKey(this.keys.length, name, isNested, this.#bytes, from, after - from);
     this.keys.push(key);
     parent.children.set(own, key);
     return key;
@@ -213,10 +230,12 @@ export class JsonFields {
     }
   }
 
-  #readField(key: JsonKey, from: number, depth: number): number {
+  #readField(key: JsonKey, start: number, depth: number): number {
     if (this.count === this.fields.length) this.fields.push(new JsonField(key));
     const field = this.fields[this.count++] as JsonField;
     field.key = key;
+    if (this.#bytes[start] === QUOTE) return this.#readString(field, start);
+    const from = this.#skipSpace(start);
     const byte = this.#bytes[from];
     if (byte === OPEN_LIST) return this.#readList(field, from);
     if (byte !== OPEN) return this.#readScalar(field, from);
@@ -242,19 +261,21 @@ export class JsonFields {
     }
   }
 
+  #readString(field: JsonField, from: number): number {
+    const after = this.#readText(from + 1);
+    if (after === FAILED) return this.#readEscapedText(field, from);
+    field.kind = 'text';
+    field.start = from + 1;
+    field.length = after - from - 2;
+    return after;
+  }
+
   #readScalar(field: JsonField, from: number): number {
     const bytes = this.#bytes;
     const end = this.#end;
-    if (bytes[from] === QUOTE) {
-      const after = this.#readText(from + 1);
-      if (after === FAILED) return this.#readEscapedText(field, from);
-      field.kind = 'text';
-      field.start = from + 1;
-      field.length = after - from - 2;
-      return after;
-    }
+    if (bytes[from] === QUOTE) return this.#readString(field, from);
     let at = from;
-    while (at < end && !endsWord(bytes[at] as number)) at++;
+    while (at < end && ENDS_WORD[bytes[at] as number] === 0) at++;
     const number = plainNumberAt(bytes, from, at - from);
     if (Number.isNaN(number)) return this.#readWord(field, from, at) ? at : FAILED;
     field.kind = 'number';
@@ -282,8 +303,4 @@ export class JsonFields {
     if (length === 5 && start === FALS && this.#bytes[from + 4] === LETTER_E) return false;
     return parseExactNumber(this.#bytes.toString('latin1', from, to));
   }
-}
-
-function endsWord(byte: number): boolean {
-  return byte === COMMA || byte === CLOSE || byte === CLOSE_LIST || byte <= SPACE;
 }

@@ -37,12 +37,13 @@ export function plainNumberAt(bytes: Uint8Array, start: number, length: number):
   return first === start ? value : -value;
 }
 
-/** Two digits as a number. For other bytes it is so large that no part of a time can be it. */
-function pairAt(bytes: Uint8Array, at: number): number {
-  const tens = (bytes[at] as number) - ZERO;
-  const ones = (bytes[at + 1] as number) - ZERO;
-  return tens >>> 0 < 10 && ones >>> 0 < 10 ? 10 * tens + ones : 100;
-}
+/** The value of each byte that is a digit. That of any other is so large that no part of a time can have it. */
+const DIGITS = Uint8Array.from({ length: 256 }, (_, byte) =>
+  byte >= ZERO && byte < ZERO + 10 ? byte - ZERO : 100,
+);
+
+const pairAt = (bytes: Uint8Array, at: number): number =>
+  10 * (DIGITS[bytes[at] as number] as number) + (DIGITS[bytes[at + 1] as number] as number);
 
 /** Most rows have the date of the row before. */
 const lastDate = { key: -1, startMs: Number.NaN };
@@ -52,11 +53,11 @@ function dayStartAt(bytes: Uint8Array, start: number): number {
   const year = pairAt(bytes, start + 2);
   const month = pairAt(bytes, start + 5);
   const day = pairAt(bytes, start + 8);
+  if (century > 99 || year > 99 || month > 99 || day > 99) return Number.NaN;
   const key = (century << 21) | (year << 14) | (month << 7) | day;
   if (key !== lastDate.key) {
-    const isYear = century > 0 && century < 100 && year < 100;
     lastDate.key = key;
-    lastDate.startMs = isYear ? utcTime(100 * century + year, month, day, 0, 0, 0) : Number.NaN;
+    lastDate.startMs = century > 0 ? utcTime(100 * century + year, month, day, 0, 0, 0) : Number.NaN;
   }
   return bytes[start + 4] === MINUS && bytes[start + 7] === MINUS ? lastDate.startMs : Number.NaN;
 }

@@ -16,7 +16,7 @@ export class TimeZone {
   constructor(name = 'UTC') {
     this.name = name;
     try {
-      this.#offsetAt(0);
+      if (name !== 'UTC') this.#offsetAt(0);
     } catch {
       throw refusal(
         `--timezone takes a name such as Europe/Berlin, or an offset such as +02:00, not ${shown(name)}.`,
