@@ -2,6 +2,7 @@
 
 import { quoteText } from '../../base/engine/quote.js';
 import { hasSlot } from '../../base/model/slot-set.js';
+import { ROLLUPS_NAMESPACE } from '../state/system-namespaces.js';
 import { blockSettings } from './block-size.js';
 import { DAYS_PER_NAMESPACE, type PartPlan, partitionKey, slotsOf } from './part-plan.js';
 import { DAY_SQL } from './scan-sql.js';
@@ -15,6 +16,9 @@ const WRITE_SETTINGS =
 /** In smaller row groups the engine gives even the times a dictionary, which costs a fifth more space. */
 const OWN_SETTINGS =
   'output_format_parquet_row_group_size = 262144, output_format_parquet_data_page_size = 131072';
+/** Most readers of rollups want one subject's, and skip the other pages. That halves their time, for a twelfth more space. */
+const ROLLUP_SETTINGS =
+  'output_format_parquet_row_group_size = 262144, output_format_parquet_data_page_size = 4096';
 /** Each reader of a shared part wants only a little of it, and skips the other row groups and pages. */
 const SHARED_SETTINGS =
   'output_format_parquet_row_group_size = 16384, output_format_parquet_data_page_size = 4096';
@@ -68,7 +72,9 @@ export function sortIntoFilesSql<Input>(
   if (plans.every(isShared)) return `${insert} SETTINGS ${settings}, ${SHARED_SETTINGS}, ${codecSql(0)}`;
   const index = hasSlot(slotsOf(plans[0] ?? []), 'index1') ? 'index1, ' : '';
   const order = `${outputs.size > 1 ? `${PARTITION_SQL}, ` : ''}${index}_timestamp_ms`;
-  return `${insert} ORDER BY ${order} SETTINGS ${settings}, ${OWN_SETTINGS}, ${codecSql(zstdLevel)}`;
+  const areRollups = plans.every(([slice]) => slice?.namespaceId === ROLLUPS_NAMESPACE.id);
+  const layout = areRollups ? ROLLUP_SETTINGS : OWN_SETTINGS;
+  return `${insert} ORDER BY ${order} SETTINGS ${settings}, ${layout}, ${codecSql(zstdLevel)}`;
 }
 
 /** The engine sorts each block, and merges the blocks row by row. That takes half as long if few of them have any one partition. */
