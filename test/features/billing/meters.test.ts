@@ -356,3 +356,17 @@ test('a misspelt key is named, and not the one that is missed for it', async () 
   });
   await expect(applying).rejects.toThrow(/aggregaton.*Did you mean/);
 });
+
+test('windows from a date on also show usage that lies in the future', async () => {
+  const world = await meteredAt('2026-03-10T10:30:00Z');
+  const byHour = async () =>
+    (await world.store.usage('units', { from: '2026-03-10', window: 'hour' })).data.map(
+      ({ windowStart, quantity }) => `${new Date(windowStart).getUTCHours()}h ${quantity}`,
+    );
+  await world.use('2026-03-10T08:10:00Z', 1);
+  await world.use('2026-03-10T10:59:59Z', 2);
+  expect(await byHour()).toEqual(['8h 1', '10h 2']);
+  await world.use('2026-03-10T11:00:00Z', 4);
+  await world.use('2026-03-10T15:00:00Z', 8);
+  expect(await byHour()).toEqual(['8h 1', '10h 2', '11h 4', '15h 8']);
+});

@@ -29,6 +29,8 @@ const WINDOWS_MAX = 20_000;
 const LISTED_MAX = 1000;
 /** The latest time that the engine's DateTime can hold. */
 const TIME_MS_MAX = (2 ** 32 - 1) * 1000;
+/** The windows of a range that began within this time are few enough to list without knowing where its usage lies. */
+const RECENT_MS = 100 * DAY_MS;
 const WINDOW_UNITS = ['minute', 'hour', 'day', 'month'] as const;
 
 export interface UsageRequest {
@@ -46,6 +48,15 @@ export interface UsageRequest {
   /** Names of the meter's groups, and `subject`. */
   readonly groupBy?: readonly string[];
 }
+
+interface Windowing extends Pick<UsageSelection, 'fromMs' | 'toMs'> {
+  readonly unit: WindowUnit;
+  readonly timeZone: string;
+  readonly nowMs: number;
+}
+
+/** Results are in order of their start. */
+type QuantityRow = [start: number, ...rest: (string | number)[]];
 
 const VALUES = z
   .array(z.string('expected text'), 'expected a list of texts')
@@ -86,26 +97,30 @@ function requireRows(state: State, meter: Meter, selection: UsageSelection): voi
 }
 
 /**
- * The SQL for the start of a row's window, in seconds. It lists the starts, since the engine's zone rules may be
- * older than ours.
+ * Reads usage by window. `read` is given the SQL for the start of a row's window, in seconds. That lists the starts, since the
+ * engine's zone rules may be older than ours.
  */
-async function windowSql(
+async function readByWindow(
   reader: SystemReader,
   source: UsageSource,
-  selection: UsageSelection,
-  unit: WindowUnit,
-  timeZone: string,
-): Promise<string> {
-  if (unit === 'minute') return 'toUInt32(timestamp)';
-  let { fromMs, toMs } = selection;
-  if (fromMs === undefined || toMs === undefined) {
-    const sql = `SELECT toUInt32(min(timestamp)), toUInt32(max(timestamp)) FROM ${source.sql}`;
-    const [[first, last] = [0, 0]] = await reader.rows<[number, number]>(sql, source.hints);
-    fromMs = 1000 * first;
-    toMs = 1000 * last + 1;
+  { fromMs, toMs, unit, timeZone, nowMs }: Windowing,
+  read: (startSql: string) => Promise<QuantityRow[]>,
+): Promise<QuantityRow[]> {
+  if (unit === 'minute') return read('toUInt32(timestamp)');
+  const listStarts = (firstMs: number, endMs: number): Promise<number[]> =>
+    reader.inSlices(windowStarts(unit, timeZone, firstMs, endMs));
+  const readIn = (starts: readonly number[]): Promise<QuantityRow[]> =>
+    read(`toUInt32(roundDown(toUInt32(timestamp), [${starts}]))`);
+  if (fromMs !== undefined && toMs !== undefined) return readIn(await listStarts(fromMs, toMs));
+  if (fromMs !== undefined && fromMs <= nowMs && nowMs - fromMs <= RECENT_MS) {
+    // Usage seldom lies in the future, so one pass will do. The window after the present one catches any that does.
+    const starts = await listStarts(fromMs, windowAt(unit, timeZone, nowMs).endMs + 1);
+    const rows = await readIn(starts);
+    if (rows.length <= ROWS_MAX && rows.at(-1)?.[0] !== starts.at(-1)) return rows;
   }
-  const starts = await reader.inSlices(windowStarts(unit, timeZone, fromMs, toMs));
-  return `toUInt32(roundDown(toUInt32(timestamp), [${starts}]))`;
+  const sql = `SELECT toUInt32(min(timestamp)), toUInt32(max(timestamp)) FROM ${source.sql}`;
+  const [[first, last] = [0, 0]] = await reader.rows<[number, number]>(sql, source.hints);
+  return readIn(await listStarts(1000 * first, 1000 * last + 1));
 }
 
 /** In seconds. */
@@ -158,11 +173,11 @@ export async function measureUsage(
   request: UsageRequest,
   nowMs: number,
 ): Promise<UsageResult> {
-  const result = await measureWithin(reader, state, meter, request);
+  const result = await measureWithin(reader, state, meter, request, nowMs);
   if (!meter.carryForward) return result;
   const before = { ...request, from: undefined, to: request.from, window: undefined };
   const hasPast = result.from !== null && Date.parse(result.from) > 0;
-  const earlier = hasPast ? (await measureWithin(reader, state, meter, before)).data : [];
+  const earlier = hasPast ? (await measureWithin(reader, state, meter, before, nowMs)).data : [];
   const windows = await reader.inSlices(listWindows(result, request, nowMs));
   const data = await reader.inSlices(
     fillWindows(windows, earlier, result.data, request.groupBy ?? [], ROWS_MAX),
@@ -177,6 +192,7 @@ async function measureWithin(
   state: State,
   meter: Meter,
   request: UsageRequest,
+  nowMs: number,
 ): Promise<UsageResult> {
   const {
     from,
@@ -208,12 +224,12 @@ async function measureWithin(
   );
   const rows = await readUsage(reader, state, meter, selection, async (all) => {
     const source = { ...all, sql: all.sql + filters.join('') };
-    const keys = [
-      window ? await windowSql(reader, source, selection, window, timeZone) : "toUInt32(series = '')",
-      ...groupBy.map(columnOf),
-    ];
-    const sql = `${quantitySql(meter, source.sql, keys)} ORDER BY ALL LIMIT ${ROWS_MAX + 1}`;
-    return reader.rows<[start: number, ...rest: (string | number)[]]>(sql, source.hints);
+    const read = (startSql: string): Promise<QuantityRow[]> => {
+      const sql = quantitySql(meter, source.sql, [startSql, ...groupBy.map(columnOf)]);
+      return reader.rows(`${sql} ORDER BY ALL LIMIT ${ROWS_MAX + 1}`, source.hints);
+    };
+    if (window === undefined) return read("toUInt32(series = '')");
+    return readByWindow(reader, source, { ...selection, unit: window, timeZone, nowMs }, read);
   });
   requireFewRows(rows);
   const usageRows = slicedMap(rows, ([start, ...values]): UsageRow => {
