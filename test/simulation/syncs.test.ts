@@ -16,7 +16,8 @@ const SYNC = /\.sync(File|Directory)?\(|hash\.store\.flush\(/;
 /** The simulation has one machine and its store: no node that joins a cluster, and no exported file. */
 const sites = readdirSync('src', { recursive: true })
   .filter(
-    (name) => name.endsWith('.ts') && !name.endsWith('system-host.ts') && !/^(cluster|transfer)/.test(name),
+    (name) =>
+      name.endsWith('.ts') && !name.endsWith('system-host.ts') && !/^(api\/cluster|cli\/export)\//.test(name),
   )
   .flatMap((name) =>
     readFileSync(join('src', name), 'utf8')
