@@ -24,7 +24,7 @@ import { requireNoFreeSlotTaken } from './free-slots.js';
 import { isLarge, prepareWrite, requireShortCommit } from './large-write.js';
 import type { RequestKey } from './request-keys.js';
 import { type Admitted, buildRowsEntry, fitsState } from './rows-entry.js';
-import { checkWrite, type WriteOptions } from './write-options.js';
+import { type CheckedWrite, checkWrite, type WriteOptions } from './write-options.js';
 import { recordWrite, type WriteTrace } from './write-trace.js';
 
 /**
@@ -125,9 +125,12 @@ export class Admission {
     const trace: WriteTrace = new Trace(host.clock, 'admission');
     try {
       if (this.#isClosed) throw closedError();
-      const writing = this.#write(actor, namespace, rows, options, trace);
+      const checked = checkWrite(actor, namespace, rows, options);
+      const writing = this.#write(actor, namespace, checked, options, trace);
       this.#underWay.add(writing);
       const result = await writing.finally(() => this.#underWay.delete(writing));
+      // These bytes are a copy of the caller's.
+      if ('bytes' in checked.source && !options.givesBytes) free([checked.source.bytes]);
       counters.rowsAccepted += result.accepted;
       counters.rowsDuplicate += result.duplicates;
       return result;
@@ -149,11 +152,10 @@ export class Admission {
   async #write(
     actor: Actor,
     namespace: string | undefined,
-    rows: RowSource,
+    { source, request, skipsBadRows, namesNewKeys, names }: CheckedWrite,
     given: WriteOptions,
     trace: WriteTrace,
   ): Promise<WriteResult> {
-    const { source, request, skipsBadRows, namesNewKeys, names } = checkWrite(actor, namespace, rows, given);
     this.#metastore.requireWritable();
     // These charges are zero. They refuse a writer that is over its rate already, before any work goes into
     // decoding.

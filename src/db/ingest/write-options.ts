@@ -71,7 +71,7 @@ export interface WriteOptions {
   readonly protocol?: Protocol;
 }
 
-interface CheckedWrite {
+export interface CheckedWrite {
   /** The rows, which the caller can no longer change. */
   readonly source: Body | readonly unknown[];
   readonly request: RequestKey | undefined;
