@@ -8,6 +8,8 @@ import { cannotImport } from './refusal.js';
 import type { Scratch } from './scratch.js';
 
 const CHUNK_BYTES = 64 * 1024;
+/** For a reader that makes no objects of a chunk's rows. */
+export const LARGE_CHUNK_BYTES = 1024 * 1024;
 
 /** A path, or a stream that can be read only once. */
 export type Origin = string | { readonly name: string; readonly stream: Readable };

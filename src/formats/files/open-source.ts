@@ -9,7 +9,7 @@ import {
 import type { OnProgress, Source, SourceLines } from '../reader.js';
 import { RECORD_BYTES_MAX, type ReadOptions, type Table, type TableRow } from '../reader.js';
 import { decodeMarkingInvalid, Utf8Transcoder } from '../utf8-transcoder.js';
-import { type Origin, openInput, readBytes } from './input.js';
+import { LARGE_CHUNK_BYTES, type Origin, openInput, readBytes } from './input.js';
 import { cannotImport, inFile } from './refusal.js';
 import type { Scratch } from './scratch.js';
 
@@ -27,8 +27,6 @@ const WRONG_KINDS: readonly (readonly [string, string])[] = [
   ['\x1f\x8b', 'it is compressed twice. Pipe it through zcat'],
   ['\xff\xfe\0\0', 'it is in UTF-32. Save it as UTF-8'],
 ];
-/** Those who take a file's lines as bytes make no objects of them, and can take more at a time. */
-const LINES_CHUNK_BYTES = 1024 * 1024;
 const UNKNOWN_KIND = 'it is not CSV, JSON, Parquet, Arrow or an access log';
 
 /** Tells the formats apart by what is in the file. */
@@ -70,7 +68,7 @@ function sourceOf(
     for await (const chunk of readChunks(onProgress)) yield inFile(name, () => readChunk(chunk, false));
     yield inFile(name, () => readChunk(Buffer.alloc(0), true));
   }
-  const chunks: SourceLines['chunks'] = (onProgress) => readChunks(onProgress, LINES_CHUNK_BYTES);
+  const chunks: SourceLines['chunks'] = (onProgress) => readChunks(onProgress, LARGE_CHUNK_BYTES);
   return { ...table, name, notes, read, lines: lines && { ...lines, chunks } };
 }
 

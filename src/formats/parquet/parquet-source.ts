@@ -9,6 +9,7 @@ import { type ColumnarOptions, headingOf, openColumns, skipAdvice } from '../col
 import type { NamedShape } from '../columnar/shape.js';
 import { engineTimeTextOf } from '../columnar/time-text.js';
 import type { Input } from '../files/input.js';
+import { makeOnce } from '../files/make-once.js';
 import { cannotImport, inFile } from '../files/refusal.js';
 import type { Scratch } from '../files/scratch.js';
 import type { ItemKind } from '../lines/line-syntax.js';
@@ -53,13 +54,14 @@ export async function openParquet(input: Input, scratch: Scratch, options: Colum
     const columns = inFile(input.name, () => openColumns(fields, options, context));
     const rows = new ParquetRows(input.name, file, table, columns);
     await rows.prepare();
+    const { lines } = rows;
     return {
       name: input.name,
       heading: headingOf(columns),
       columns: columns.map(({ name, type }) => ({ name, type })),
       notes,
       read: (onProgress) => rows.read(onProgress),
-      lines: rows.lines,
+      lines: lines && { ...lines, chunks: makeOnce(input.name, scratch, lines.chunks) },
     };
   } catch (error) {
     throw isEngineFault(error) ? cannotImport(input.name, describeFault(error)) : error;

@@ -19,7 +19,7 @@ function makeSmall(random) {
   lower({
     'reader RECORD_BYTES_MAX': 4096,
     'utf8-transcoder SAMPLE_BYTES': 64,
-    'open-source LINES_CHUNK_BYTES': random.pick([256, 1024]),
+    'input LARGE_CHUNK_BYTES': random.pick([256, 1024]),
     'read-in-pieces FIRST_PIECE_BYTES': 1,
     'read-in-pieces PIECE_BYTES': random.int(200, 3000),
     'read-in-pieces STEP_BYTES': random.int(50, 500),
@@ -32,6 +32,8 @@ function makeSmall(random) {
     'batches BATCHES_PER_GROUP': random.int(1, 5),
   });
 }
+
+const withoutClock = (text) => text.replace(/the time here is \S+/g, '');
 
 /** All that an import sends and says. `skipped` counts the rows that the usual reader did not see. */
 async function observe(path, given, hasThreads) {
@@ -61,9 +63,9 @@ async function observe(path, given, hasThreads) {
     ),
   ).then(
     (done) => ({ ...done, namespaces: done.namespaces.toSorted(), notes: done.notes.toSorted() }),
-    ({ type, message }) => ({ type, message }),
+    ({ type, message }) => ({ type, message: withoutClock(message) }),
   );
-  const rejects = options.rejects && result.rows > 0 && readFileSync(options.rejects, 'utf8');
+  const rejects = options.rejects && result.rows > 0 && withoutClock(readFileSync(options.rejects, 'utf8'));
   return { skipped, outcome: { result, writes, rejects } };
 }
 
@@ -266,10 +268,14 @@ test.each([
   scaled(120_000),
 );
 
-test('so does Parquet', async () => {
+test.each([
+  ['keeps its rows for the second pass', 1e9],
+  ['is read again, for lack of room', 1e5],
+])('so does Parquet that %s', async (_, room) => {
   const seed = seedFor('import of Parquet on threads');
   const random = new Random(seed);
   makeSmall(random);
+  lower({ 'scratch OPTIONAL_BYTES_MAX': room });
   const rarely = (usual, odd) => `if(cityHash64(number, ${random.int(0, 1e6)}) % 500 = 0, ${odd}, ${usual})`;
   const micros = `1736000000000000 + 1000000 * toInt64(number) + ${rarely(0, 1)}`;
   const columns = [
@@ -279,7 +285,7 @@ test('so does Parquet', async () => {
     "toFloat32(number / 10) AS small, toDecimal64(number / 4, 2) AS price, toBool(number % 2) AS flag, toDate32('2025-01-01') + number AS day",
     `fromUnixTimestamp64Milli(${rarely('1736000000000', '-5')}, 'UTC') AS seen`,
   ];
-  const file = await reference.bytes(`SELECT ${columns} FROM numbers(8000)`, 'Parquet');
+  const file = await reference.bytes(`SELECT ${columns} FROM numbers(5000)`, 'Parquet');
   expect(await expectSame(file, { namespaceFrom: 'team', timestamp: 'time' }, `TEST_SEED=${seed}`)).toBe(
     true,
   );
