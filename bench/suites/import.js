@@ -102,34 +102,28 @@ async function runImport(args, { stdin = [], serverPid } = {}) {
   return { millis, peakBytes, rows: JSON.parse(answer).accepted };
 }
 
-/** Only the pause between rounds of merges is cut short. */
-const serveAt = (directory) => serve(directory, { mergeIntervalMs: 50 });
-
-/** Adds the time until all is flushed and merged, and then asks what the store holds. */
+/** Adds the time until all is flushed and merged, which would else begin some minutes later. Then asks what the store holds. */
 async function settle(server, directory, imported) {
-  const debt = async () =>
-    (await server.gauge('merge_debt_bytes')) + (await server.gauge('merge_debt_namespaces'));
   const millis = await millisOf(async () => {
-    await server.send('POST', '/v1/admin/flush');
-    while ((await debt()) > 0) await sleep(50);
+    for (const work of ['flush', 'compact']) await server.send('POST', `/v1/admin/${work}`);
   });
   const [[rows]] = await server.sql('SELECT toFloat64(count()) FROM _all');
-  const [[sum]] = await server.sql('SELECT toFloat64(sum(bytes)) FROM `7`');
+  const [[sum]] = await server.sql('SELECT toFloat64(sum(bytes)) FROM `55`');
   await server.stop();
   rmSync(directory, { recursive: true });
-  return { ...imported, millis: imported.millis + millis, answers: [rows, sum] };
+  return { ...imported, ownMillis: imported.millis, millis: imported.millis + millis, answers: [rows, sum] };
 }
 
 /** The merges that the command leaves are done by a server, whose start is not timed. */
 async function intoDirectory({ path }) {
   const directory = workDirectory();
   const imported = await runImport([path, '--data', directory]);
-  return settle(await serveAt(directory), directory, imported);
+  return settle(await serve(directory), directory, imported);
 }
 
 async function intoServer({ path }) {
   const directory = workDirectory();
-  const server = await serveAt(directory);
+  const server = await serve(directory);
   const imported = await runImport([path, '--url', `http://127.0.0.1:${server.port}`], {
     serverPid: server.pid,
   });
@@ -155,7 +149,7 @@ async function intoPeer({ path, format }) {
   });
   const answers = [
     await one('SELECT count() FROM db.events'),
-    await one('SELECT sum(bytes) FROM db.events WHERE tenant = 7'),
+    await one('SELECT sum(bytes) FROM db.events WHERE tenant = 55'),
   ];
   await house.stop();
   rmSync(directory, { recursive: true });
@@ -167,11 +161,12 @@ async function race(input) {
   const ours = [await intoDirectory(input), await intoServer(input)];
   assert.equal(peer.answers[0], input.rows);
   for (const { answers } of ours) assert.deepEqual(answers, peer.answers);
-  const seconds = ({ millis }) => `${figure(millis / 1000)} s`;
+  const seconds = (millis) => `${figure(millis / 1000)} s`;
   return [
     `${input.name}, ${megabytes(statSync(input.path).size)}`,
-    seconds(peer),
-    ...ours.map((own) => `${seconds(own)}, ${times(peer.millis / own.millis)}`),
+    seconds(peer.millis),
+    ...ours.map((own) => `${seconds(own.millis)}, ${times(peer.millis / own.millis)}`),
+    ours.map(({ ownMillis }) => seconds(ownMillis)).join('; '),
     ours.map(({ peakBytes }) => megabytes(peakBytes)).join('; '),
   ];
 }
@@ -195,7 +190,7 @@ async function listEach(items, measure) {
 
 printTable(
   `Importing ${whole(RACE_ROWS)} rows over ${whole(NAMESPACES)} namespaces, until merged`,
-  ['File', BY_DAY, 'With --data', 'With --url', 'Peak memory'],
+  ['File', BY_DAY, 'With --data', 'With --url', 'The command alone', 'Peak memory'],
   await listEach(await writeInputs(), race),
 );
 printTable(
