@@ -4,6 +4,7 @@ import { parseStatement } from '../db/sql/parse.js';
 
 export { findFormat, isBinaryFormat } from '../db/query/formats.js';
 export type { CompatOptions } from '../db/query/query-runner.js';
+export type { QuerySettings } from '../db/query/query-settings.js';
 export { ALL_TABLE } from '../db/query/statement-context.js';
 export { CLICKHOUSE_SETTINGS } from '../db/query/system-tables.js';
 export { SQL_BYTES_MAX } from '../db/sql/limits.js';

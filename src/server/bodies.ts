@@ -12,6 +12,7 @@ import { inSlices, slicedCopy } from '../base/jobs/slices.js';
 import { refusal } from '../formats/files/refusal.js';
 import type { ClientMemory } from './client-memory.js';
 import { unpackLz4 } from './lz4.js';
+import type { Encoding } from './request.js';
 
 const GZIP_START = Buffer.of(0x1f, 0x8b);
 const PIECES = { chunkSize: 256 * 1024 };
@@ -45,24 +46,35 @@ export class BodyReader {
   }
 
   /**
-   * Reads and decompresses a body. Gzip is recognised even without Content-Encoding. `bytesMax` applies before and
+   * Reads and decompresses a body. Gzip is recognised even without Content-Encoding, if it `guesses`. `bytesMax` applies before and
    * after.
    */
-  async bytes(actor: Actor, reply: FastifyReply, bytesMax: number): Promise<Buffer> {
+  async bytes(actor: Actor, reply: FastifyReply, bytesMax: number, guesses = true): Promise<Buffer> {
     const { headers } = reply.request;
     const named = headers['content-encoding']?.toLowerCase().replace(/^x-|^identity$/, '') || undefined;
     if (named !== undefined && !UNPACKERS.has(named))
       throw refusal(`Content-Encoding ${shown(named)} is not supported. Use gzip.`);
     if (Number(headers['content-length']) > bytesMax) throw tooLarge(bytesMax);
     const body = this.#takeArrived(actor, reply) ?? (await this.#receive(actor, reply, bytesMax));
-    const encoding = named ?? (body.subarray(0, 2).equals(GZIP_START) ? 'gzip' : '');
+    const encoding = named ?? (guesses && body.subarray(0, 2).equals(GZIP_START) ? 'gzip' : '');
     const unpack = UNPACKERS.get(encoding);
-    if (unpack === undefined) return body;
+    return unpack === undefined
+      ? body
+      : this.unpack(actor, reply, bytesMax, { name: encoding, unpack }, body);
+  }
+
+  unpack(
+    actor: Actor,
+    reply: FastifyReply,
+    bytesMax: number,
+    { name, unpack }: Encoding,
+    body: Buffer,
+  ): Promise<Buffer> {
     return this.#unpacking
       .run(actor, () => this.#gather(actor, unpack(body), reply, bytesMax, new AbortController()))
       .catch((error: unknown) => {
         if (error instanceof TallyhouseError) throw error;
-        throw refusal(`The body is not valid ${encoding}: ${messageOf(error)}.`);
+        throw refusal(`The body is not valid ${name}: ${messageOf(error)}.`);
       });
   }
 

@@ -77,9 +77,11 @@ export class Dispatcher {
         options: head.options,
         session,
         method: reply.request.method,
-        body: (bytesMax) => {
-          body ??= this.#bodies.bytes(session.actor(), reply, bytesMax);
-          return body.then((bytes) => requireSize(bytes, bytesMax));
+        // The leader gets a forwarded body in its inner encoding, since the URL still says so.
+        body: async (bytesMax, inner) => {
+          body ??= this.#bodies.bytes(session.actor(), reply, bytesMax, inner === undefined);
+          const bytes = requireSize(await body, bytesMax);
+          return inner === undefined ? bytes : this.#bodies.unpack(actor, reply, bytesMax, inner, bytes);
         },
         inSlices: (work) => inSlices(systemHost.clock, work, { tenant: actor.tenant }),
         requireLeader() {

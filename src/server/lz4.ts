@@ -97,7 +97,7 @@ async function* unpackFrame(input: Input, work: Buffer, hashes: XXHashAPI): Asyn
 }
 
 /** Writes after the `start` bytes that `out` holds, and returns the end. */
-function unpackBlock(block: Buffer, out: Buffer, start: number): number {
+export function unpackBlock(block: Buffer, out: Buffer, start: number): number {
   let at = 0;
   let end = start;
   const readLength = (nibble: number): number => {

@@ -10,6 +10,11 @@ const JSON_BYTES_MAX = 1024 * 1024;
 const UTF8 = new TextDecoder();
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
+export interface Encoding {
+  readonly name: string;
+  unpack(body: Buffer): AsyncIterable<Buffer>;
+}
+
 /** A request whose token has been checked. Our own routes and the compatible APIs both get one. */
 export interface Request {
   readonly session: Session;
@@ -18,8 +23,8 @@ export interface Request {
   readonly header: (name: string) => string | undefined;
   /** Aborted when the client goes away. */
   readonly signal: AbortSignal;
-  /** Reads the whole body, and decompresses it. */
-  body(bytesMax: number): Promise<Buffer>;
+  /** Reads the whole body, and decompresses it. `inner` is an encoding that the route knows of, and no header names. */
+  body(bytesMax: number, inner?: Encoding): Promise<Buffer>;
   /** Runs long work within its tenant's share of the main thread. */
   inSlices<Result>(work: Sliced<Result>): Promise<Result>;
   /** On a follower, this throws, and the whole request goes to the leader. */

@@ -7,6 +7,7 @@ import type * as Chdb from 'chdb';
 import { messageOf } from '../errors/tallyhouse-error.js';
 import { systemHost } from '../host/system-host.js';
 import { type ChildOptions, encodeTrailer, pipeDescriptors, type Reply, type Request } from './protocol.js';
+import { quoteText } from './quote.js';
 
 // Importing it as a module takes a tenth of a second longer.
 const { Session }: typeof Chdb = createRequire(import.meta.url)('chdb');
@@ -67,7 +68,9 @@ async function run(request: Extract<Request, { kind: 'run' }>): Promise<void> {
   const { session, tag, sql, format, isSmall } = request;
   const pipe = pipeDescriptors(session);
   const output = format === undefined ? '' : ` INTO OUTFILE '/dev/fd/${pipe.engine}' APPEND FORMAT ${format}`;
-  const pairs = Object.entries(request.settings).map(([name, value]) => `${name} = ${value}`);
+  const pairs = Object.entries(request.settings).map(
+    ([name, value]) => `${name} = ${typeof value === 'string' ? quoteText(value) : value}`,
+  );
   const settings = pairs.length > 0 ? ` SETTINGS ${pairs.join(', ')}` : '';
   const start = clock.micros();
   let error: string | undefined;

@@ -64,7 +64,7 @@ export function baseSettings(memoryBytesMax: number): Record<string, number> {
 export function buildRunSettings(
   { memoryBytesMax = Number.POSITIVE_INFINITY, settings }: RunOptions,
   engineBytesMax: number,
-): Record<string, number> {
+): Record<string, string | number> {
   const memory = memoryBytesMax < engineBytesMax && memorySettings(memoryBytesMax);
   return { ...memory, ...settings };
 }

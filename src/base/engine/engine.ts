@@ -7,7 +7,7 @@ export interface RunOptions {
   /** Lowers the engine's own limit. */
   readonly memoryBytesMax?: number;
   /** ClickHouse settings for this statement. */
-  readonly settings?: Readonly<Record<string, number>>;
+  readonly settings?: Readonly<Record<string, string | number>>;
   readonly onCost?: (cost: Cost) => void;
   /**
    * Cancels the statement. The run fails with the signal's reason once the engine has stopped working on it.

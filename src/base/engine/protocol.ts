@@ -63,7 +63,7 @@ export interface RunRequest {
   /** Undefined for a statement without a result. */
   readonly format: string | undefined;
   readonly isSmall: boolean;
-  readonly settings: Readonly<Record<string, number>>;
+  readonly settings: Readonly<Record<string, string | number>>;
 }
 
 export type Request =

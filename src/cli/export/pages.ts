@@ -39,7 +39,10 @@ async function selectRows<Row>(source: ExportSource, sql: string): Promise<Row[]
 
 export async function describeTable(source: ExportSource, namespace: string): Promise<TableFacts> {
   const table = quoteName(namespace);
-  const described = await selectRows<[name: string, type: string, kind: string]>(source, `DESCRIBE ${table}`);
+  const described = await selectRows<[name: string, type: string, kind: string]>(
+    source,
+    `DESCRIBE TABLE ${table}`,
+  );
   const seesMissing = await selectRows(source, `SELECT _missing.double1 FROM ${table} WHERE 0`).then(
     () => true,
     (error: unknown) => {

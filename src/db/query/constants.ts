@@ -8,6 +8,7 @@ import { DAY_MS, parseDateTime } from '../../base/model/time.js';
 import type { Budget } from '../sql/budget.js';
 import { findFixedValue } from '../sql/fixed-calls.js';
 import { findFunction } from '../sql/functions.js';
+import type { StatementSettings } from '../sql/parse.js';
 import { printConstant } from '../sql/printer.js';
 import type { Call, Expression } from '../sql/syntax.js';
 import { TIMES } from './range-set.js';
@@ -27,9 +28,10 @@ export function timeOfText(text: Bytes): number | undefined {
   return timeMs !== undefined && timeMs >= 0 ? timeMs : undefined;
 }
 
+/** Undefined unless it is a plain function of its arguments. */
 export function canonicalName(call: Call): string | undefined {
   const found = findFunction(call.name);
-  return found?.kind === 'scalar' ? found.name : undefined;
+  return found?.kind === 'scalar' && !found.isRandom ? found.name : undefined;
 }
 
 /** Outside its range a time wraps around or sticks, each function in its own way. */
@@ -43,10 +45,12 @@ export class Constants {
   readonly wanted = new Set<string>();
   /** The budget of the statement that has these constants. */
   readonly budget: Budget;
+  readonly settings: StatementSettings;
   readonly #answers = new Map<string, Value | undefined>();
   readonly #nowMs: number;
 
-  constructor(nowMs: number, budget: Budget) {
+  constructor(nowMs: number, budget: Budget, settings: StatementSettings = {}) {
+    this.settings = settings;
     this.budget = budget;
     this.#nowMs = nowMs;
   }
@@ -78,7 +82,9 @@ export class Constants {
   }
 
   learn(sql: string, value: Value | undefined): void {
-    this.#answers.set(sql, value);
+    // The type of a time in the session's zone does not name that zone.
+    const isZoned = this.settings.timeZone !== undefined && value?.type.startsWith('DateTime');
+    this.#answers.set(sql, isZoned ? ({ ...value, isUtc: false } as Value) : value);
   }
 
   #compute(expression: Expression): Value | undefined {
@@ -102,7 +108,11 @@ export class Constants {
     if (args === undefined || name === 'array' || name === 'tuple') return args;
     const [first, second, third] = args.items;
     if (first === undefined || third !== undefined) return undefined;
-    return second === undefined ? computeUnary(name, first) : computeBinary(name, first, second);
+    const value = second === undefined ? computeUnary(name, first) : computeBinary(name, first, second);
+    // The calendar here is that of UTC.
+    return this.settings.timeZone !== undefined && value !== undefined && 'timeMs' in value
+      ? undefined
+      : value;
   }
 }
 

@@ -18,7 +18,7 @@ import { type Bounds, deriveBounds, type NameTest } from './bounds.js';
 import { type ColumnOf, conditionsOn } from './conditions.js';
 import { Constants } from './constants.js';
 import { UNSURE } from './inliner.js';
-import { describeSql, existsSql, showSql, TIMEZONE_SQL } from './introspection.js';
+import { showSql, TIMEZONE_SQL, tableCommandSql } from './introspection.js';
 import { type Lifted, liftTerms, mayFilter, NOTHING_LIFTED, withoutNamesIn } from './lifted-terms.js';
 import type { NamedColumn } from './named-column.js';
 import type { ParsedStatement } from './parsed-statement.js';
@@ -88,7 +88,7 @@ export interface DraftRequest {
 const withoutTables = (sql: string): Draft => ({ stored: [], system: [], topRows: [], pieces: [sql] });
 
 export function draftStatement(
-  { command, outline }: ParsedStatement,
+  { command, outline, settings }: ParsedStatement,
   request: DraftRequest,
   state: State,
   budget: Budget,
@@ -100,11 +100,10 @@ export function draftStatement(
   };
   if (command.kind === 'show') return withoutTables(showSql(command, context));
   if (command.kind === 'show-timezone') return withoutTables(TIMEZONE_SQL);
-  if ('table' in command)
-    return withoutTables((command.kind === 'exists' ? existsSql : describeSql)(command.table, context));
+  if ('table' in command) return withoutTables(tableCommandSql(command, context));
   // The engine's counts of rows include other tenants' rows in a shared part.
   if (command.kind === 'analyze') requireAdmin(request.actor);
-  return draftQuery(command.query, outline as Outline, request, context);
+  return draftQuery(command.query, outline as Outline, request, context, settings);
 }
 
 function draftQuery(
@@ -112,9 +111,10 @@ function draftQuery(
   outline: Outline,
   { nowMs, answer, liftsTerms }: DraftRequest,
   context: StatementContext,
+  settings: ParsedStatement['settings'],
 ): Draft | Wanted {
   const { budget } = context;
-  const constants = new Constants(nowMs, budget);
+  const constants = new Constants(nowMs, budget, settings);
   if (answer !== undefined) learnConstants(constants, answer);
   const system = outline.storedTables.filter(({ node }) => node.database === 'system');
   const chosen = outline.storedTables
@@ -176,7 +176,7 @@ function draftQuery(
 /** The bounds on the column of a system table that holds a namespace's name. */
 function namesIn(reference: Reference<TableName>, outline: Outline, constants: Constants): RangeSet<Bytes> {
   const { nameColumn } = requireSystemTable(reference.node);
-  const columnOf: ColumnOf = (name) => (name === nameColumn ? 'namespace' : UNSURE);
+  const columnOf: ColumnOf = (name) => (name.toLowerCase() === nameColumn ? 'namespace' : UNSURE);
   return deriveBounds(conditionsOn(reference, outline, columnOf, constants.budget), constants).namespace;
 }
 
@@ -252,7 +252,9 @@ function findFirstRows(query: Query, table: TableName): number | undefined {
   const isPreview =
     query.with.length + joins.length + orderBy.length === 0 &&
     !(isDistinct || where || groupBy || having || qualify || limitBy || limit?.offset) &&
-    items.every((item) => ['identifier', 'star'].includes(withoutAlias(item).kind));
+    items
+      .map(withoutAlias)
+      .every((item) => item.kind === 'identifier' || (item.kind === 'star' && !item.transform));
   const count = limit?.count?.kind === 'number' ? limit.count.text : '';
   return isPreview && /^[1-9]\d{0,8}$/.test(count) ? Number(count) : undefined;
 }

@@ -4,11 +4,20 @@ import { quoteBytes } from '../../base/engine/quote.js';
 import { isNamespaceName } from '../../base/model/row.js';
 import { unwrittenNamespace } from '../../storage/state/namespace.js';
 import { mayWrite } from '../access/actor.js';
-import type { Command, TableName } from '../sql/syntax.js';
+import type { Command, NameFilter, TableName } from '../sql/syntax.js';
 import { rowsSql } from './literal-table.js';
 import { ALL_TABLE, requireNamespace, type StatementContext } from './statement-context.js';
-import { requireSystemTable, SYSTEM_TABLES } from './system-tables.js';
+import { createStatement, isNullableType } from './system-columns.js';
+import { typed } from './system-structures.js';
+import { DATABASES, requireSystemTable, SYSTEM_TABLES } from './system-tables.js';
 import { type DescribedColumn, TableSchema } from './table-schema.js';
+
+function whereSql(column: string, filter: NameFilter | undefined): string {
+  return filter === undefined ? '' : ` WHERE ${filter.test}(${column}, ${quoteBytes(filter.pattern)})`;
+}
+
+/** The database and the table. */
+const splitSystemName = (name: string): string[] => (name.includes('.') ? name.split('.') : ['system', name]);
 
 export function showSql(
   { subject, database, filter }: Extract<Command, { kind: 'show' }>,
@@ -20,12 +29,16 @@ export function showSql(
       : subject === 'TABLES' && dialect === 'analytics-engine'
         ? 'dataset'
         : 'name';
-  const where = filter === undefined ? '' : ` WHERE ${filter.test}(${column}, ${quoteBytes(filter.pattern)})`;
+  const where = whereSql(column, filter);
   // The list is compiled into the engine.
   if (subject === 'TIMEZONES') return `SELECT time_zone AS timezone FROM system.time_zones${where}`;
   const tables = (): string[] =>
-    database === 'system' ? [...SYSTEM_TABLES.keys()] : visible.within().map(({ name }) => name);
-  const names = subject === 'TABLES' ? tables() : ['default', 'system'];
+    database === 'default'
+      ? visible.within().map(({ name }) => name)
+      : [...SYSTEM_TABLES.keys()]
+          .map(splitSystemName)
+          .flatMap(([owner, name = '']) => (owner === database ? [name] : []));
+  const names = subject === 'TABLES' ? tables() : DATABASES;
   return (
     rowsSql(
       { [column]: 'String' },
@@ -36,7 +49,7 @@ export function showSql(
 
 export const TIMEZONE_SQL: string = rowsSql({ timezone: 'String' }, [['Etc/UTC']]);
 
-export function existsSql({ name, database }: TableName, { visible }: StatementContext): string {
+function existsSql({ name, database }: TableName, { visible }: StatementContext): string {
   const exists =
     database === 'system'
       ? SYSTEM_TABLES.has(name)
@@ -44,35 +57,21 @@ export function existsSql({ name, database }: TableName, { visible }: StatementC
   return rowsSql({ result: 'UInt8' }, [[Number(exists)]]);
 }
 
-function describedColumns(table: TableName, context: StatementContext): DescribedColumn[] {
-  const { visible, dialect } = context;
-  if (table.database === 'system') {
-    const columns = Object.entries(requireSystemTable(table).structure);
-    return columns.map(([name, type]) => ({ name, type, kind: '', expression: '', comment: '' }));
-  }
-  if (table.name === ALL_TABLE) return TableSchema.of(visible.within(), context).described();
-  // ClickHouse's clients describe a table before their first INSERT, which is what creates a namespace.
-  const mayBeCreated =
-    dialect === 'clickhouse' && mayWrite(visible.actor, table.name) && isNamespaceName(table.name);
-  const namespace =
-    visible.findSchema(table.name) ??
-    (mayBeCreated ? unwrittenNamespace(table.name) : requireNamespace(table, context));
-  return TableSchema.of([namespace], context).described();
-}
+type TableCommand = Extract<Command, { table: TableName }>;
 
-export function describeSql(table: TableName, context: StatementContext): string {
-  const names = [
-    'name',
-    'type',
-    'default_type',
-    'default_expression',
-    'comment',
-    'codec_expression',
-    'ttl_expression',
-  ];
+export function tableCommandSql(command: TableCommand, context: StatementContext): string {
+  const { kind, table } = command;
+  if (kind === 'exists') return existsSql(table, context);
+  const columns = listColumns(command, context);
+  if (kind === 'show-create') {
+    const [database = '', name = ''] =
+      table.database === 'system' ? splitSystemName(table.name) : ['default', table.name];
+    return rowsSql({ statement: 'String' }, [[createStatement(database, name, columns)]]);
+  }
+  if (command.kind === 'show-columns') return showColumnsSql(columns, command.filter);
   return rowsSql(
-    Object.fromEntries(names.map((name) => [name, 'String'])),
-    describedColumns(table, context).map(({ name, type, kind, expression, comment }) => [
+    typed('String', 'name type default_type default_expression comment codec_expression ttl_expression'),
+    columns.map(({ name, type, kind, expression, comment }) => [
       name,
       type,
       kind,
@@ -82,4 +81,46 @@ export function describeSql(table: TableName, context: StatementContext): string
       '',
     ]),
   );
+}
+
+function showColumnsSql(columns: readonly DescribedColumn[], filter: NameFilter | undefined): string {
+  const structure = {
+    ...typed('String', 'field type null key'),
+    default: 'Nullable(String)',
+    extra: 'String',
+  };
+  const rows = columns.map(({ name, type }) => [
+    name,
+    type,
+    isNullableType(type) ? 'YES' : 'NO',
+    '',
+    null,
+    '',
+  ]);
+  return `${rowsSql(structure, rows)}${whereSql('field', filter)} ORDER BY field`;
+}
+
+function listColumns({ kind, table }: TableCommand, context: StatementContext): DescribedColumn[] {
+  const { visible, dialect } = context;
+  if (table.database === 'system') {
+    const columns = Object.entries(requireSystemTable(table).structure);
+    return columns.map(([name, type]) => ({ name, type, kind: '', expression: '', comment: '' }));
+  }
+  const { actor } = visible;
+  const mayInsert =
+    table.name === ALL_TABLE ? actor.admin || actor.write.length > 0 : mayWrite(actor, table.name);
+  // ClickHouse's clients describe a table before their first INSERT, which is what creates a namespace.
+  const mayBeCreated =
+    dialect === 'clickhouse' && kind.startsWith('describe') && mayInsert && isNamespaceName(table.name);
+  const namespaces =
+    table.name === ALL_TABLE
+      ? visible.within()
+      : [
+          visible.findSchema(table.name) ??
+            (mayBeCreated ? unwrittenNamespace(table.name) : requireNamespace(table, context)),
+        ];
+  const schema = TableSchema.of(namespaces, context);
+  // A driver inserts only into columns that it finds here, and a BI tool shows all that it finds.
+  const listsEveryName = kind === 'describe-insert' && (mayInsert || dialect !== 'clickhouse');
+  return listsEveryName ? schema.described() : schema.shown();
 }

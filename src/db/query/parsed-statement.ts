@@ -4,8 +4,8 @@ import { inlineViews } from '../sql/inline-views.js';
 import { requireTreeSize } from '../sql/limits.js';
 import { buildOutline, type Outline } from '../sql/outline.js';
 import type { QueryParameters } from '../sql/parameters.js';
-import { parseStatement } from '../sql/parse.js';
-import type { Command, Dialect, Select, Statement, TableName } from '../sql/syntax.js';
+import { parseStatement, type StatementSettings } from '../sql/parse.js';
+import { type Command, type Dialect, plainSelect, type Statement, type TableName } from '../sql/syntax.js';
 import { isRepeatable } from './reuse/repeatable.js';
 
 /** A statement as it arrives. */
@@ -15,10 +15,12 @@ export interface StatementText {
   readonly dialect: Dialect;
   /** The texts of the views that it reads, by name. */
   readonly views?: ReadonlyMap<string, string>;
+  readonly settings?: StatementSettings;
 }
 
 /** A statement that has passed every check that needs no table. */
 export interface ParsedStatement extends Statement {
+  readonly settings?: StatementSettings;
   /** Of its query, if it has one. */
   readonly outline: Outline | undefined;
 }
@@ -38,30 +40,35 @@ export interface Summary extends Pick<Statement, 'format'> {
 
 const isInDefault = ({ database = 'default' }: TableName): boolean => database === 'default';
 
+const describesTable = (command: Command): command is Extract<Command, { table: TableName }> =>
+  command.kind === 'describe-table' || command.kind === 'describe-insert';
+
 /** A view is described as the query that reads all of it. */
 function describingView(table: TableName): Command {
-  const { query } = parseStatement('SELECT * FROM _').command as { query: Select };
-  return { kind: 'describe-query', query: { ...query, from: table } };
+  const { at } = table;
+  return {
+    kind: 'describe-query',
+    query: plainSelect([{ kind: 'star', qualifier: undefined, except: [], at }], table, at),
+  };
 }
 
 export function parseAndCheck(text: StatementText, budget: Budget): ParsedStatement {
-  const { sql, params, dialect, views } = text;
-  const { command: given, format } = parseStatement(sql, params, dialect, budget);
-  const command =
-    views !== undefined && given.kind === 'describe-table' ? describingView(given.table) : given;
+  const { sql, params, dialect, views, settings } = text;
+  const { command: given, format } = parseStatement(sql, params, dialect, budget, settings);
+  const command = views !== undefined && describesTable(given) ? describingView(given.table) : given;
   if (views !== undefined && 'query' in command) {
     const isEscaped = dialect === 'clickhouse';
-    inlineViews(buildOutline(command.query, budget), { views, params, isEscaped, budget });
+    inlineViews(buildOutline(command.query, budget), { views, params, isEscaped, budget, settings });
     requireTreeSize(command.query, budget);
   }
   const outline = 'query' in command ? buildOutline(command.query, budget) : undefined;
-  return { command, format, outline };
+  return { command, format, outline, settings };
 }
 
 export function summarize({ command, format, outline }: ParsedStatement): Summary {
   const selects = [...(outline?.scopes.keys() ?? [])];
   const tables = (outline?.storedTables ?? []).map(({ node }) => node);
-  const names = (command.kind === 'describe-table' ? [command.table] : tables)
+  const names = (describesTable(command) ? [command.table] : tables)
     .filter(isInDefault)
     .map(({ name }) => name);
   return {

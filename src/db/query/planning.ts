@@ -117,7 +117,12 @@ export class Planning {
         return { kind: 'need', fetch };
       }
       if ('pieces' in drafting.result) return { kind: 'ready', draft: drafting.result, nowMs };
-      const learnt = await askForConstants(engine, drafting.result.constants, this.#query.signal);
+      const learnt = await askForConstants(
+        engine,
+        drafting.result.constants,
+        this.#query.signal,
+        this.#text.settings?.timeZone,
+      );
       drafting.answer = { ...learnt, earlier: answer };
       drafting.result = undefined;
     }

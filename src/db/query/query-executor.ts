@@ -22,6 +22,7 @@ import type { Summary } from './parsed-statement.js';
 import { PartSource, type QueryStore } from './part-source.js';
 import { planQuery, printScan, printScanWithoutRows, type Scan, type TableSources } from './planner.js';
 import type { Planning } from './planning.js';
+import { type QuerySettings, zoneSettings } from './query-settings.js';
 import { TEXTS } from './range-set.js';
 import { takingTurns } from './reuse/fill-turns.js';
 import { printFromStates, type Recipe } from './reuse/recipe.js';
@@ -52,6 +53,7 @@ export interface QueryRequest {
   readonly dialect: Dialect;
   readonly rowsMax: number | undefined;
   readonly quotesIntegers: boolean;
+  readonly settings: QuerySettings;
   readonly system: SystemQuery;
 }
 
@@ -231,6 +233,7 @@ export class QueryExecutor {
       snapshot,
       engine: query.trace.around(place.engine),
       isSmall: true,
+      settings: { ...request.settings.engine, ...zoneSettings(request.settings.timeZone) },
       caps: [],
     };
     try {
@@ -317,12 +320,15 @@ export class QueryExecutor {
     { query, request, avoidsStates }: Execution,
     planned: Pick<Candidate, 'state' | 'draft' | 'scans' | 'nowMs'>,
   ): Promise<Found | undefined> {
-    const { summary, planning, system, format, dialect, rowsMax, quotesIntegers } = request;
+    const { summary, planning, system, format, dialect, rowsMax, quotesIntegers, settings } = request;
     const isAsked = summary.kind === 'select' || summary.kind === 'explain';
     if (!isAsked || !summary.isRepeatable || system.engine !== undefined) return undefined;
-    const encoding = `${format} ${dialect} ${rowsMax} ${quotesIntegers}`;
-    // A remote engine cannot read the files of states.
-    const tree = avoidsStates || this.#remote !== undefined ? undefined : planning.tree;
+    const encoding = `${format} ${dialect} ${rowsMax} ${quotesIntegers} ${JSON.stringify(settings)}`;
+    // A remote engine cannot read the files of states, and those are computed in UTC.
+    const tree =
+      avoidsStates || this.#remote !== undefined || settings.timeZone !== undefined
+        ? undefined
+        : planning.tree;
     return query.inSlices(this.#reuse.find({ ...planned, query, encoding, tree }));
   }
 
@@ -379,7 +385,10 @@ export class QueryExecutor {
       !sources.parts.readsObjects &&
       countRows(scans) <= SMALL_ROWS_MAX &&
       query.trace.partsRead - (query.trace.reused?.parts ?? 0) <= SMALL_PARTS_MAX;
-    attempt.settings = blockSettings(Math.max(1, ...scans.map(({ columns }) => columns.length)));
+    attempt.settings = {
+      ...attempt.settings,
+      ...blockSettings(Math.max(1, ...scans.map(({ columns }) => columns.length))),
+    };
 
     await sources.parts.open(parts, context);
     await sources.head.open?.(head, context);

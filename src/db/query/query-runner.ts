@@ -21,6 +21,7 @@ import type { Summary } from './parsed-statement.js';
 import { Planning } from './planning.js';
 import { PlanningThreads } from './planning-threads.js';
 import { type QueriedStore, QueryExecutor, type QueryRequest } from './query-executor.js';
+import type { QuerySettings } from './query-settings.js';
 import type { QueryLog } from './query-trace.js';
 import type { SystemQuery } from './system-query.js';
 import type { CreateAttachedSource, RemoteServer } from './table-source.js';
@@ -55,6 +56,7 @@ export interface CompatOptions extends Partial<Pick<QueryRequest, 'rowsMax' | 'q
   readonly dialect: Dialect;
   readonly clientId?: string;
   readonly limits?: QueryLimits;
+  readonly settings?: QuerySettings;
 }
 
 export interface ResultStream {
@@ -74,7 +76,7 @@ function buildRequest(
   planning: Planning,
   { format = 'JSON', compat, system = {} }: StreamOptions,
 ): QueryRequest {
-  const { dialect = 'native', rowsMax, quotesIntegers = true } = compat ?? {};
+  const { dialect = 'native', rowsMax, quotesIntegers = true, settings = {} } = compat ?? {};
   return {
     summary,
     planning,
@@ -82,6 +84,7 @@ function buildRequest(
     dialect,
     rowsMax,
     quotesIntegers,
+    settings,
     system,
   };
 }
@@ -124,7 +127,7 @@ export class QueryRunner {
       host,
       settings,
     );
-    const text = { sql, params, dialect: compat?.dialect ?? 'native' };
+    const text = { sql, params, dialect: compat?.dialect ?? 'native', settings: compat?.settings };
     const plan = (views?: ReadonlyMap<string, string>): Planning =>
       new Planning(query, { ...text, views }, this.#store, this.#threads, system?.engine === undefined);
     let planning = plan();

@@ -140,7 +140,7 @@ export class TableSchema implements TableColumns {
   }
 
   /**
-   * The columns as ClickHouse's DESCRIBE lists them. Its clients insert into every column whose kind is empty, so each slot
+   * Every name, as DESCRIBE TABLE lists them. ClickHouse's clients insert into every column whose kind is empty, so each slot
    * has exactly one such. If `blob1` is named `path`, then `path` is that column, and `blob1` is listed as its ALIAS.
    */
   described(): DescribedColumn[] {
@@ -156,22 +156,31 @@ export class TableSchema implements TableColumns {
     const first = [...WRITABLE_COLUMNS.keys()].flatMap((slot) => plain.get(slot) ?? []);
     const isTypedOnly = (name: string): boolean => this.#standardSlotOf(name) === undefined;
     return [...new Set([...first, ...names.filter(isTypedOnly), ...names])].map((name) => {
-      const source = this.sourceOf(name) as string | NamedColumn;
-      const storedType =
-        typeof source === 'string' ? (BUILT_IN_COLUMNS.get(source) as string) : source.sqlType;
-      const type = isAmountColumn(this.#namespaces, name) ? AMOUNT_TYPE : storedType;
+      const column = this.#describe(name);
       const slot = this.#standardSlotOf(name);
       const same = slot === undefined ? name : plain.get(slot);
-      if (same === name)
-        return { name, type, kind: '', expression: '', comment: name === slot ? '' : (slot ?? '') };
+      if (same === name) return column;
       return {
-        name,
-        type,
+        ...column,
         kind: same === undefined ? 'MATERIALIZED' : 'ALIAS',
         expression: same ?? '',
         comment: '',
       };
     });
+  }
+
+  /** The columns of `*`. Analytics Engine's `*` has slots in place of their names, so there it is every name. */
+  shown(): DescribedColumn[] {
+    if (this.#context.dialect === 'analytics-engine') return this.described();
+    return this.star().map((name) => this.#describe(name));
+  }
+
+  #describe(name: string): DescribedColumn {
+    const source = this.sourceOf(name) as string | NamedColumn;
+    const storedType = typeof source === 'string' ? (BUILT_IN_COLUMNS.get(source) as string) : source.sqlType;
+    const type = isAmountColumn(this.#namespaces, name) ? AMOUNT_TYPE : storedType;
+    const slot = this.#standardSlotOf(name);
+    return { name, type, kind: '', expression: '', comment: name === slot ? '' : (slot ?? '') };
   }
 
   /** The standard columns. Once there are names, slots go by them, and those never used are left out. */

@@ -74,13 +74,23 @@ export function isTimeOrItsDate(node: Expression): boolean {
 }
 
 export function findTimeView(expression: Expression, constants: Constants): TimeView | undefined {
+  const view = findOwnView(expression, constants);
+  if (constants.settings.timeZone === undefined || view === undefined || view.isZoned) return view;
+  if (view.type !== 'DateTime' && view.type !== 'DateTime64') return view;
+  // Any time may be in the session's zone, and one that was made of a date is that zone's midnight.
+  return { ...blurred(view, isTimeColumn(expression) ? SECOND_MS : ZONE_MS), isZoned: true };
+}
+
+function findOwnView(expression: Expression, constants: Constants): TimeView | undefined {
   if (expression.kind === 'identifier') return COLUMN_VIEWS.get(expression.parts[0]);
   if (expression.kind !== 'call') return undefined;
   const plain = inPlainForm(expression);
   const name = canonicalName(plain) ?? '';
   const [first, second, third] = plain.args;
   if (first === undefined) return undefined;
-  if (name === 'dateDiff' || name === 'age') return differenceView(plain.args, constants);
+  const isZoned = constants.settings.timeZone !== undefined;
+  if (name === 'dateDiff' || name === 'age')
+    return isZoned ? undefined : differenceView(plain.args, constants);
   const inner = findRisingView(first, constants);
   if (inner === undefined) {
     const isElapsed = name === 'minus' && second !== undefined && third === undefined;

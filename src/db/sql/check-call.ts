@@ -75,6 +75,7 @@ function literalArgument(call: Call, position: number, what: string): StringLite
 
 function checkAggregateName({ value, at }: StringLiteral): void {
   const name = AGGREGATE_WITH_PARAMETERS.exec(value)?.[1] ?? textOf(value);
-  if (findFunction(name)?.kind === 'aggregate') return;
+  const found = findFunction(name);
+  if (found?.kind === 'aggregate' && !found.isRandom) return;
   throw new SqlError(`Unknown or disallowed aggregate ${shown(name)}.`, at, nearestFunction(name));
 }

@@ -1,8 +1,11 @@
 import { nearestName, shown } from '../../base/errors/wording.js';
+import type { Budget } from './budget.js';
+import type { FullNames } from './full-names.js';
 import { type Token, tokenize } from './lexer.js';
 import { NESTING_MAX } from './limits.js';
 import { SqlError } from './sql-error.js';
-import type { Dialect, Expression, Query, TableName } from './syntax.js';
+import type { Dialect, Expression, Query, TableFilters, TableName } from './syntax.js';
+import type { WithNames } from './with-names.js';
 
 /** Words that end an expression or a table, and so cannot be an alias without AS. */
 const CLAUSE_WORDS: ReadonlySet<string> = new Set(
@@ -133,6 +136,12 @@ export class Cursor {
 /** The rules that call one another. Each is written in a file of its own, against this interface. */
 export interface Parser extends Cursor {
   readonly dialect: Dialect;
+  readonly budget: Budget;
+  readonly withNames: WithNames;
+  readonly fullNames: FullNames;
+  readonly tableFilters: TableFilters;
+  /** Whether the statement runs in another time zone than UTC. */
+  readonly isZoned: boolean;
   /** An expression whose operators bind at least as tightly as `precedence`. */
   expression(precedence?: number): Expression;
   /** An expression that may have an alias. */
@@ -140,6 +149,8 @@ export interface Parser extends Cursor {
   query(): Query;
   /** The query that a table's name stands for, if it is a view. */
   view(table: TableName): Query | undefined;
+  /** Reads a condition that came beside the statement, and gives it to `use`. A fault in either is reported at `at`. */
+  condition(sql: string, at: number, use: (condition: Expression) => Expression): Expression;
   /** The value of `{name:Type}`. */
   parameter(): Expression;
 }

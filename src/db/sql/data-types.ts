@@ -4,14 +4,31 @@ import { Cursor, isName } from './cursor.js';
 import { SqlError } from './sql-error.js';
 import { requireNoFileZone } from './time-zones.js';
 
+/** The names of standard SQL, with the types that they stand for. */
+export const TYPE_ALIASES: Readonly<Record<string, string>> = {
+  TINYINT: 'Int8',
+  SMALLINT: 'Int16',
+  INT: 'Int32',
+  INTEGER: 'Int32',
+  BIGINT: 'Int64',
+  FLOAT: 'Float32',
+  REAL: 'Float32',
+  DOUBLE: 'Float64',
+  NUMERIC: 'Decimal',
+  BOOLEAN: 'Bool',
+  CHAR: 'String',
+  VARCHAR: 'String',
+  TEXT: 'String',
+  TIMESTAMP: 'DateTime',
+};
+
 /** Plain data only. A cast to the state of an aggregate would let a query forge the engine's memory. */
 export const TYPE_NAMES: readonly string[] =
   `Int8 Int16 Int32 Int64 Int128 Int256 UInt8 UInt16 UInt32 UInt64 UInt128 UInt256 Float32 Float64
   Decimal Decimal32 Decimal64 Decimal128 Decimal256 Bool String FixedString UUID IPv4 IPv6 Date Date32 DateTime
-  DateTime32 DateTime64 Enum Enum8 Enum16 Array Tuple Map Nullable LowCardinality Nothing
-  TINYINT SMALLINT INT INTEGER BIGINT FLOAT REAL DOUBLE NUMERIC BOOLEAN CHAR VARCHAR TEXT TIMESTAMP`.split(
-    /\s+/,
-  );
+  DateTime32 DateTime64 Enum Enum8 Enum16 Array Tuple Map Nullable LowCardinality Nothing`
+    .split(/\s+/)
+    .concat(Object.keys(TYPE_ALIASES));
 
 const TYPES: ReadonlyMap<string, string> = new Map(TYPE_NAMES.map((name) => [name.toUpperCase(), name]));
 

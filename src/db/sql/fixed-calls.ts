@@ -38,7 +38,9 @@ export function findFixedValue(name: string, { args, at }: Call, nowMs: number):
     case 'hostName':
       return stringLiteral('tallyhouse', at);
     case 'currentDatabase':
+    case 'current_database':
     case 'currentUser':
+    case 'current_user':
       return stringLiteral('default', at);
     default:
       return undefined;

@@ -1,6 +1,7 @@
 /**
  * The allow-list. Nothing in the engine confines a query, so a function is listed only if its result depends
- * on its arguments alone: it reads no file, setting, table or address. The clock is fixed for each query.
+ * on its arguments alone: it reads no file, setting, table or address. The clock is fixed for each query. The one exception is chance:
+ * see RANDOM_FUNCTIONS.
  */
 
 function names(text: string): string[] {
@@ -163,7 +164,7 @@ export const CONVERSIONS: readonly string[] = names(`
   toUInt32OrDefault toUInt32OrNull toUInt32OrZero toUInt64 toUInt64OrDefault toUInt64OrNull toUInt64OrZero
   toUInt8 toUInt8OrDefault toUInt8OrNull toUInt8OrZero toUUID toUUIDOrZero toUnixTimestamp64Micro
   toUnixTimestamp64Milli toUnixTimestamp64Nano toUnixTimestamp64Second toTypeName toUUIDOrNull
-  toUUIDOrDefault UUIDNumToString UUIDStringToNum UUIDv7ToDateTime materialize countDigits
+  toUUIDOrDefault UUIDNumToString UUIDStringToNum UUIDv7ToDateTime materialize identity countDigits
   finalizeAggregation toLowCardinality
 `);
 
@@ -173,8 +174,24 @@ const HASHES = names(`
   murmurHash3_64 murmurHash3_128 sipHash64 sipHash128 xxHash32 xxHash64 xxh3
 `);
 
+const BITMAPS = names(`
+  bitmapAnd bitmapAndCardinality bitmapAndnot bitmapAndnotCardinality bitmapBuild bitmapCardinality
+  bitmapContains bitmapHasAll bitmapHasAny bitmapMax bitmapMin bitmapOr bitmapOrCardinality bitmapSubsetInRange
+  bitmapSubsetLimit bitmapToArray bitmapTransform bitmapXor bitmapXorCardinality subBitmap
+`);
+
+const RANDOM_SCALARS = names(`
+  rand rand32 rand64 randCanonical randUniform randNormal randLogNormal randExponential randBernoulli
+  arrayShuffle arrayPartialShuffle arrayRandomSample generateUUIDv4
+`);
+
+/** The planner takes none of these for a constant, and no result of theirs is kept. */
+export const RANDOM_FUNCTIONS: readonly string[] = [...RANDOM_SCALARS, 'groupArraySample'];
+
 /** Clients ask these. They never reach the engine: see `findFixedValue`. */
-const SERVER = names('version revision displayName hostName currentDatabase currentUser');
+const SERVER = names(
+  'version revision displayName hostName currentDatabase current_database currentUser current_user',
+);
 
 /** These take a lambda as their first argument. */
 export const HIGHER_ORDER_FUNCTIONS: readonly string[] = names(`
@@ -195,6 +212,8 @@ export const SCALAR_FUNCTIONS: readonly string[] = [
   COLLECTIONS,
   CONVERSIONS,
   HASHES,
+  BITMAPS,
+  RANDOM_SCALARS,
   SERVER,
   HIGHER_ORDER_FUNCTIONS,
 ].flat();
@@ -221,6 +240,7 @@ export const AGGREGATE_FUNCTIONS: readonly string[] = names(`
   varSamp varSampStable welchTTest windowFunnel first_value last_value any_value array_agg group_concat
   median medianExact medianExactWeighted medianTDigest medianTiming STDDEV_POP STDDEV_SAMP VAR_POP VAR_SAMP
   COVAR_POP COVAR_SAMP BIT_AND BIT_OR BIT_XOR max_by min_by STD STDDEV string_agg approx_top_count
+  groupArraySample groupBitmap groupBitmapAnd groupBitmapOr groupBitmapXor
 `);
 
 export const WINDOW_FUNCTIONS: readonly string[] = names(`

@@ -3,6 +3,7 @@ import {
   AGGREGATE_FUNCTIONS,
   COMBINATORS,
   HIGHER_ORDER_FUNCTIONS,
+  RANDOM_FUNCTIONS,
   SCALAR_FUNCTIONS,
   WINDOW_FUNCTIONS,
 } from './function-names.js';
@@ -13,12 +14,19 @@ export interface SqlFunction {
   /** `syntax` is for the forms that look like calls but that the engine's parser makes itself. */
   readonly kind: 'scalar' | 'aggregate' | 'window' | 'syntax';
   readonly takesLambda: boolean;
+  /** Whether two calls with the same arguments may differ. */
+  readonly isRandom: boolean;
 }
 
 const COMBINATORS_MAX = 4;
 
 function described(names: readonly string[], kind: SqlFunction['kind']): SqlFunction[] {
-  return names.map((name) => ({ name, kind, takesLambda: HIGHER_ORDER_FUNCTIONS.includes(name) }));
+  return names.map((name) => ({
+    name,
+    kind,
+    takesLambda: HIGHER_ORDER_FUNCTIONS.includes(name),
+    isRandom: RANDOM_FUNCTIONS.includes(name),
+  }));
 }
 
 export const FUNCTIONS: readonly SqlFunction[] = [

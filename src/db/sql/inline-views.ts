@@ -5,7 +5,7 @@ import { type Budget, STEPS_PER_BYTE } from './budget.js';
 import { requireTreeSize } from './limits.js';
 import { buildOutline, type Outline } from './outline.js';
 import { listParameters, ParameterBinder, type QueryParameters } from './parameters.js';
-import { parseView } from './parse.js';
+import { parseView, type StatementSettings } from './parse.js';
 import { SqlError } from './sql-error.js';
 import type { DerivedTable, Query, TableName } from './syntax.js';
 import { descendantsOf } from './walk.js';
@@ -19,6 +19,7 @@ export interface Inlining {
   readonly params: QueryParameters;
   readonly isEscaped: boolean;
   readonly budget: Budget;
+  readonly settings?: StatementSettings;
 }
 
 /** Changes the outline's tree, so the outline must be built again. */
@@ -37,16 +38,21 @@ export function inlineViews({ storedTables }: Outline, inlining: Inlining, depth
 
 function readView(table: TableName, sql: string, inlining: Inlining, depth: number): Query {
   const { name, at, viewArguments } = table;
-  const { params, isEscaped, budget } = inlining;
+  const { params, isEscaped, budget, settings } = inlining;
   if (depth > VIEW_DEPTH_MAX)
     throw new SqlError(`Views may read one another only ${VIEW_DEPTH_MAX} deep.`, at);
-  budget.spend(2 * sql.length * STEPS_PER_BYTE);
+  budget.spend(sql.length * STEPS_PER_BYTE);
   try {
     const names = listParameters(sql).map((parameter) => parameter.name);
     const stray = [...(viewArguments?.keys() ?? [])].find((given) => !names.includes(given));
     if (stray !== undefined)
       throw new SqlError(`It has no parameter ${shown(stray)}.`, at, nearestName(stray, names));
-    const query = parseView(sql, new ParameterBinder(params, sql.length, isEscaped, budget, viewArguments));
+    const query = parseView(
+      sql,
+      new ParameterBinder(params, sql.length, isEscaped, budget, viewArguments),
+      budget,
+      settings,
+    );
     requireTreeSize(query, budget);
     const outline = buildOutline(query, budget);
     // Its offsets are those of a text that the writer of the statement does not see.

@@ -2,7 +2,6 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, count } from '../../base/errors/wording.js';
 import type { Budget } from './budget.js';
 import { SqlError } from './sql-error.js';
-import type { Query } from './syntax.js';
 import { childrenOf, type SyntaxNode } from './walk.js';
 
 export const SQL_BYTES_MAX = 1024 * 1024;
@@ -15,6 +14,9 @@ export const NODES_MAX = 200_000;
 /** Each name of a table costs a scan of its own. */
 export const TABLES_MAX = 256;
 export const LAMBDA_PARAMETERS_MAX = 32;
+
+/** The engine repeats the steps of a `*` for each column. */
+const TRANSFORM_STEPS = 100;
 
 export function requireSqlSize(bytes: number): void {
   if (bytes <= SQL_BYTES_MAX) return;
@@ -32,18 +34,19 @@ export function tooManyNodes(at: number): SqlError {
 export function stepsOf(node: SyntaxNode): number {
   if (node.kind === 'string') return 1 + node.value.length / 8;
   if (node.kind === 'identifier') return node.parts.reduce((steps, part) => steps + 1 + part.length / 8, 0);
-  if (node.kind === 'star') return 1 + node.except.length;
+  if (node.kind === 'star')
+    return 1 + node.except.length + (node.transform === undefined ? 0 : TRANSFORM_STEPS);
   // A SELECT has many clauses, and a union may list as many SELECTs.
   return node.kind === 'select' ? 20 : 1;
 }
 
 /** A shared subtree counts each time it is used, as with the first operand of BETWEEN. */
-export function requireTreeSize(query: Query, budget: Budget): void {
-  const stack: [SyntaxNode, number][] = [[query, 1]];
+export function requireTreeSize(root: SyntaxNode, budget: Budget): void {
+  const stack: [SyntaxNode, number][] = [[root, 1]];
   for (let nodes = 1, top = stack.pop(); top !== undefined; nodes++, top = stack.pop()) {
     const [node, height] = top;
     budget.spend(stepsOf(node));
-    if (nodes > NODES_MAX) throw tooManyNodes(query.at);
+    if (nodes > NODES_MAX) throw tooManyNodes(root.at);
     if (height > HEIGHT_MAX) throw new SqlError(`The expression is over ${HEIGHT_MAX} levels deep.`, node.at);
     for (const child of childrenOf(node)) stack.push([child, height + 1]);
   }

@@ -64,6 +64,10 @@ export interface Outline {
   /** The table names, and the names after IN, that mean a common table expression. */
   readonly commonTableOf: Map<TableName | Identifier, CommonTable>;
   readonly allAliases: Set<string>;
+  /** Whether it calls a function such as `rand`, so that two runs may differ. */
+  isRandom: boolean;
+  /** Whether one of its common table expressions may read itself. */
+  isRecursive: boolean;
 }
 
 /** An outline while it is being made. */
@@ -81,6 +85,8 @@ export function buildOutline(query: Query, budget: Budget = new Budget()): Outli
     stars: [],
     commonTableOf: new Map(),
     allAliases: new Set(),
+    isRandom: false,
+    isRecursive: false,
   };
   visitQuery(outline, query, undefined, undefined);
   return outline;
@@ -95,12 +101,14 @@ function visitQuery(
   query: Query,
   parent: Scope | undefined,
   lambda: Names | undefined,
+  afterFirst?: () => void,
 ): void {
   if (query.kind === 'select') {
     visitSelect(outline, query, parent, lambda);
     return;
   }
   visitQuery(outline, query.first, parent, lambda);
+  afterFirst?.();
   const shared = shareWithClause(outline.scopes.get(firstSelectOf(query)) as Scope);
   for (const [, later] of query.rest) visitQuery(outline, later, shared, lambda);
 }
@@ -124,8 +132,10 @@ function visitSelect(
   for (const item of select.with) {
     if (item.kind !== 'common-table') continue;
     if (scope.commonTables.has(item.name)) throw new SqlError('WITH defines this name twice.', item.at);
-    visitQuery(outline, item.query, aroundTables, lambda);
-    scope.commonTables.set(item.name, item);
+    const define = (): void => void scope.commonTables.set(item.name, item);
+    outline.isRecursive ||= item.isRecursive;
+    visitQuery(outline, item.query, aroundTables, lambda, item.isRecursive ? define : undefined);
+    define();
   }
   for (const table of tablesOf(select)) {
     if (table.kind === 'derived') visitQuery(outline, table.query, aroundTables, lambda);
@@ -152,6 +162,7 @@ function findCommonTable(scope: Scope | undefined, name: string): CommonTable | 
 }
 
 function resolveSource(outline: Outline, table: TableExpression, scope: Scope): Source {
+  if (table.kind === 'table') table.generator?.args.forEach(requireConstant);
   if (table.kind === 'derived') return { table, qualifier: table.alias, query: table.query };
   const commonTable = table.database !== undefined ? undefined : findCommonTable(scope, table.name);
   if (commonTable !== undefined) outline.commonTableOf.set(table, commonTable);
@@ -162,6 +173,13 @@ function resolveSource(outline: Outline, table: TableExpression, scope: Scope): 
     );
   }
   return { table, qualifier: table.alias ?? table.name, query: commonTable?.query };
+}
+
+/** In a table function's arguments the engine could take a name for that of a table or a file. */
+function requireConstant(node: Expression): void {
+  if (!['number', 'string', 'keyword', 'call'].includes(node.kind))
+    throw new SqlError('A table function takes constants, with no name or subquery in them.', node.at);
+  operandsOf(node).forEach(requireConstant);
 }
 
 function visitExpression(
@@ -194,10 +212,15 @@ function visitExpression(
     for (const name of node.parameters) lambda = withName(lambda, name);
   } else if (node.kind === 'call') {
     outline.budget.spend(2);
-    const { name } = checkCall(node);
+    const { name, isRandom } = checkCall(node);
+    outline.isRandom ||= isRandom;
     if (name === 'in' || name === 'notIn') noteTableAfterIn(outline, node.args[1], scope);
   }
   for (const operand of operandsOf(node)) visitExpression(outline, operand, scope, inAliases, lambda);
+  if (node.kind !== 'star') return;
+  // The engine puts what REPLACE gives into the other clauses too, by rules of its own.
+  for (const step of node.transform?.steps ?? [])
+    for (const { name } of step.kind === 'replace' ? step.items : []) scope.aliases.set(name, undefined);
 }
 
 function noteTableAfterIn(outline: Outline, set: Expression | undefined, scope: Scope): void {

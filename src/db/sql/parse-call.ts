@@ -44,8 +44,8 @@ function parseArguments(parser: Parser): { args: Expression[]; isDistinct: boole
   return { args: lambda === undefined ? args : [lambda, ...args], isDistinct };
 }
 
-/** `x -> …`, `x, y -> …` or `(x, y) -> …`. A lambda is only ever the first argument. */
-function parseLambda(parser: Parser): Lambda | undefined {
+/** `x -> …`, `x, y -> …` or `(x, y) -> …`. In a call, a lambda is only ever the first argument. */
+export function parseLambda(parser: Parser): Lambda | undefined {
   const { at } = parser;
   const isBracketed = parser.sees('(');
   let distance = isBracketed ? 1 : 0;

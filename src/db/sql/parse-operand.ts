@@ -2,9 +2,13 @@ import { bytesOf } from '../../base/engine/quote.js';
 import { fromAnalyticsEngine } from './analytics-engine.js';
 import { isClauseWord, isName, type Parser, parseSubquery, seesQuery } from './cursor.js';
 import { parseDataType } from './data-types.js';
+import { isDatabaseName } from './full-names.js';
+import { findFunction } from './functions.js';
+import { expandCall } from './named-lambdas.js';
 import { parseCall } from './parse-call.js';
 import { parseKeywordForm } from './parse-special-forms.js';
-import { call, type Expression, numberLiteral, type Star, stringLiteral } from './syntax.js';
+import { parseColumns, parseStar, seesColumns } from './parse-star.js';
+import { type Call, call, type Expression, numberLiteral, stringLiteral } from './syntax.js';
 
 /** A column may be called `format` or `left`, but one called `from` or `where` needs quotes. */
 const NEVER_A_NAME: ReadonlySet<string> = new Set([
@@ -61,6 +65,7 @@ function parsePrimary(parser: Parser): Expression {
     return numberLiteral(sign + parser.next().key.toLowerCase(), at);
   if (token.kind === 'string') return stringLiteral(parser.next().text, at);
   if (parser.take('*')) return parseStar(parser, undefined, at);
+  if (seesColumns(parser)) return parseColumns(parser, undefined, at);
   if (parser.sees('{')) return parser.parameter();
   if (parser.take('[')) {
     const elements = parser.listUntil(']', () => parser.aliased());
@@ -72,10 +77,11 @@ function parsePrimary(parser: Parser): Expression {
   if (!isName(token) || (isClause && !(isCall && CALLABLE_CLAUSE_WORDS.has(token.key)))) {
     throw parser.unexpected('an expression');
   }
-  const operand = parseKeywordForm(parser) ?? (isCall ? parseCall(parser) : parseIdentifier(parser));
-  return operand.kind === 'call' && parser.dialect === 'analytics-engine'
-    ? fromAnalyticsEngine(operand)
-    : operand;
+  const operand =
+    parseKeywordForm(parser) ?? (isCall ? expandCall(parser, parseCall(parser)) : parseIdentifier(parser));
+  if (operand.kind !== 'call') return operand;
+  if (parser.dialect === 'analytics-engine') return fromAnalyticsEngine(operand);
+  return parser.isZoned ? inSessionZone(operand) : operand;
 }
 
 function parseBracketed(parser: Parser, at: number): Expression {
@@ -88,19 +94,26 @@ function parseBracketed(parser: Parser, at: number): Expression {
 function parseIdentifier(parser: Parser): Expression {
   const { at } = parser;
   const parts: [string, ...string[]] = [parser.next().text];
-  if (parser.take('.', '*')) return parseStar(parser, parts[0], at);
-  while (parser.sees('.') && isName(parser.peek(1))) {
+  while (parser.sees('.') && (isName(parser.peek(1)) || parser.peek(1).key === '*')) {
     parser.next();
-    parts.push(parser.next().text);
+    const qualifier =
+      parts.length === 1 || (parts.length === 2 && isDatabaseName(parts[0])) ? parts.at(-1) : undefined;
+    if (qualifier !== undefined && parser.take('*')) return parseStar(parser, qualifier, at);
+    if (qualifier !== undefined && seesColumns(parser)) return parseColumns(parser, qualifier, at);
+    parts.push(parser.name('a name after "."'));
   }
-  return { kind: 'identifier', parts, at };
+  return parser.fullNames.note({ kind: 'identifier', parts, at });
 }
 
-function parseStar(parser: Parser, qualifier: string | undefined, at: number): Star {
-  const isSetOperation =
-    seesQuery(parser, 1) || seesQuery(parser, 2) || ['ALL', 'DISTINCT'].includes(parser.peek(1).key);
-  if (isSetOperation || !parser.take('EXCEPT')) return { kind: 'star', qualifier, except: [], at };
-  const column = (): string => parser.columnName();
-  const except = parser.take('(') ? parser.listUntil(')', column) : [column()];
-  return { kind: 'star', qualifier, except, at };
+/** Which day it is depends on the zone, whose rules the engine has. */
+function inSessionZone(node: Call): Call {
+  const name = findFunction(node.name)?.name;
+  if (node.args.length > 0 || !(name === 'today' || name === 'current_date' || name === 'yesterday'))
+    return node;
+  const { at } = node;
+  const today = call('toDate', [call('now', [], at)], at);
+  return {
+    ...(name === 'yesterday' ? call('minus', [today, numberLiteral('1', at)], at) : today),
+    original: node,
+  };
 }

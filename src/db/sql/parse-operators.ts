@@ -1,7 +1,7 @@
-import { type Parser, Precedence, seesQuery } from './cursor.js';
+import { type Parser, Precedence, parseSubquery, seesQuery } from './cursor.js';
 import { parseOperand } from './parse-operand.js';
 import { SqlError } from './sql-error.js';
-import { call, type Expression, type Keyword } from './syntax.js';
+import { call, type Expression, type Keyword, plainSelect } from './syntax.js';
 
 interface Operator {
   readonly keys: readonly string[];
@@ -43,6 +43,7 @@ const OPERATORS: readonly Operator[] = [
     'NOT LIKE': 'notLike',
     'NOT ILIKE': 'notILike',
     REGEXP: 'match',
+    'NOT REGEXP': 'notMatch',
     IN: 'in',
     'NOT IN': 'notIn',
     'GLOBAL IN': 'in',
@@ -64,6 +65,20 @@ const FIRST_KEYS: ReadonlySet<string | undefined> = new Set(OPERATORS.map((opera
 
 /** `a OR b OR c` is one call, however long it is. */
 const VARIADIC: ReadonlySet<string> = new Set(['and', 'or', 'concat']);
+
+/** As ClickHouse reads `x > ALL (SELECT …)` and its like: a test against one aggregate of the rows. */
+const QUANTIFIED: Readonly<Record<string, readonly [test: string, aggregate: string]>> = {
+  'equals ALL': ['in', 'singleValueOrNull'],
+  'notEquals ANY': ['notIn', 'singleValueOrNull'],
+  'greater ALL': ['greater', 'max'],
+  'greater ANY': ['greater', 'min'],
+  'greaterOrEquals ALL': ['greaterOrEquals', 'max'],
+  'greaterOrEquals ANY': ['greaterOrEquals', 'min'],
+  'less ALL': ['less', 'min'],
+  'less ANY': ['less', 'max'],
+  'lessOrEquals ALL': ['lessOrEquals', 'min'],
+  'lessOrEquals ANY': ['lessOrEquals', 'max'],
+};
 
 export function parseExpression(parser: Parser, precedence: number): Expression {
   return parser.nested(() => {
@@ -115,7 +130,13 @@ function parseRightSide(parser: Parser, operator: Operator, left: Expression): E
     const quantified = `${name} ${parser.next().key}`;
     if (quantified === 'equals ANY') return call('in', [left, operand()], at);
     if (quantified === 'notEquals ALL') return call('notIn', [left, operand()], at);
-    throw new SqlError('Only "= ANY" and "!= ALL" take a subquery. Compare with its min() or max().', at);
+    const [test, aggregate] = QUANTIFIED[quantified] ?? [];
+    if (test === undefined || aggregate === undefined)
+      throw new SqlError('ANY and ALL follow a comparison.', at);
+    parser.expect('(');
+    const rows = { kind: 'derived', query: parseSubquery(parser), alias: undefined, at } as const;
+    const item = call(aggregate, [{ kind: 'star', qualifier: undefined, except: [], at }], at);
+    return call(test, [left, { kind: 'subquery', query: plainSelect([item], rows, at), at }], at);
   }
   // In lower case, `any` is the aggregate.
   if (name === 'equals' && parser.sees('ANY', '(', '[') && parser.peek().text === 'ANY') {
@@ -126,6 +147,7 @@ function parseRightSide(parser: Parser, operator: Operator, left: Expression): E
     parser.next();
     return call('not', [call('has', [operand(), left], at)], at);
   }
+  if (name === 'notMatch') return call('not', [call('match', [left, operand()], at)], at);
   const args = [left, operand()];
   while (VARIADIC.has(name) && parser.take(...keys)) args.push(operand());
   if (lastKey?.endsWith('LIKE') && parser.take('ESCAPE')) args.push(operand());

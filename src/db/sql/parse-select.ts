@@ -1,6 +1,8 @@
 import { isName, type Parser, parseSubquery } from './cursor.js';
+import { defineLambda } from './named-lambdas.js';
+import { parseLambda } from './parse-call.js';
 import { parseOrdering, parseWindow } from './parse-ordering.js';
-import { parseJoins, parseTable } from './parse-tables.js';
+import { parseColumnNames, parseJoins, parseTable, withColumnNames } from './parse-tables.js';
 import { SqlError } from './sql-error.js';
 import {
   type CommonTable,
@@ -15,20 +17,29 @@ import {
   type SetOperator,
   type Window,
 } from './syntax.js';
+import { withTableFilters } from './table-filters.js';
+import { tablesOf } from './walk.js';
 
 export function parseQuery(parser: Parser): Query {
-  return parser.nested(() => {
-    const { at } = parser;
-    const first = parseOperand(parser);
-    const rest: [SetOperator, Query][] = [];
-    for (let operator = parseSetOperator(parser); operator; operator = parseSetOperator(parser))
-      rest.push([operator, parseOperand(parser)]);
-    return rest.length === 0 ? first : { kind: 'compound', first, rest, at };
-  });
+  return parser.nested(() =>
+    parser.withNames.within(() => {
+      const { at } = parser;
+      const first = parseOperand(parser);
+      const rest: [SetOperator, Query][] = [];
+      for (let operator = parseSetOperator(parser); operator; operator = parseSetOperator(parser))
+        rest.push([operator, parseOperand(parser)]);
+      return rest.length === 0 ? first : { kind: 'compound', first, rest, at };
+    }),
+  );
 }
 
 function parseOperand(parser: Parser): Query {
-  if (!parser.take('(')) return parseSelect(parser);
+  if (!parser.take('(')) {
+    const { mark } = parser.fullNames;
+    const select = parseSelect(parser);
+    parser.fullNames.resolve(mark, tablesOf(select));
+    return withTableFilters(parser, select);
+  }
   const query = parser.query();
   parser.expect(')');
   return query;
@@ -44,14 +55,15 @@ function parseSelect(parser: Parser): Select {
   const { at } = parser;
   const clause = (word: string): Expression | undefined => (parser.take(word) ? parser.aliased() : undefined);
 
-  const withItems = parser.take('WITH') ? parser.list(() => parseWithItem(parser)) : [];
+  const withItems = parser.take('WITH') ? parseWith(parser) : [];
+  const tablesFirst = parseFrom(parser);
   parser.expect('SELECT');
   const distinctOn = parser.take('DISTINCT', 'ON', '(') ? parser.listUntil(')', () => parser.aliased()) : [];
   const isDistinct = parser.peek(1).key !== 'FROM' && parser.takeOneOf('DISTINCT', 'ALL') === 'DISTINCT';
+  const top = parseTop(parser);
   const items = [parser.aliased(true)];
   while (parser.take(',') && !parser.sees('FROM')) items.push(parser.aliased(true));
-  const from = parser.take('FROM') ? parseTable(parser) : undefined;
-  const joins = from === undefined ? [] : parseJoins(parser);
+  const { from, joins } = tablesFirst.from === undefined ? parseFrom(parser) : tablesFirst;
   const conditions = [clause('PREWHERE'), clause('WHERE')].filter((condition) => condition !== undefined);
   const where = conditions.length > 1 ? call('and', conditions, at) : conditions[0];
   const groupBy = parser.take('GROUP') ? parseGrouping(parser) : undefined;
@@ -69,6 +81,8 @@ function parseSelect(parser: Parser): Select {
   } else if (distinctOn.length > 0) {
     limitBy = { count: numberLiteral('1', at), offset: undefined, by: distinctOn };
   }
+  if (top !== undefined && limit !== undefined)
+    throw new SqlError('A SELECT has TOP or LIMIT, not both.', at);
   return {
     kind: 'select',
     with: withItems,
@@ -85,20 +99,55 @@ function parseSelect(parser: Parser): Select {
     ...ordering,
     limitBy,
     at,
-    limit: limit && { ...limit, hasTies: limit.count !== undefined && parser.take('WITH', 'TIES') },
+    limit: top ?? (limit && { ...limit, hasTies: limit.count !== undefined && parser.take('WITH', 'TIES') }),
   };
 }
 
-function parseWithItem(parser: Parser): CommonTable | Expression {
+function parseFrom(parser: Parser): Pick<Select, 'from' | 'joins'> {
+  return parser.take('FROM')
+    ? { from: parseTable(parser), joins: parseJoins(parser) }
+    : { from: undefined, joins: [] };
+}
+
+function parseTop(parser: Parser): Select['limit'] {
+  if (parser.peek(1).kind !== 'number' || !parser.take('TOP')) return undefined;
+  const { text, at } = parser.next();
+  return { count: numberLiteral(text, at), offset: undefined, hasTies: parser.take('WITH', 'TIES') };
+}
+
+function parseWith(parser: Parser): Select['with'] {
+  const isRecursive = isName(parser.peek(1)) && parser.peek(1).key !== 'AS' && parser.take('RECURSIVE');
+  return parser.list(() => parseWithItem(parser, isRecursive)).filter((item) => item !== undefined);
+}
+
+/** Undefined for a named lambda, which only the parser knows. */
+function parseWithItem(parser: Parser, isRecursive: boolean): CommonTable | Expression | undefined {
   const { at } = parser;
-  if (parser.sees('RECURSIVE') && isName(parser.peek(1)) && parser.peek(1).key !== 'AS') {
-    throw new SqlError('WITH RECURSIVE is not supported.', at);
+  const lambda = parseLambda(parser);
+  if (lambda !== undefined) {
+    parser.expect('AS');
+    defineLambda(parser, parser.name('a name for the lambda'), lambda);
+    return undefined;
   }
-  const isCommonTable = isName(parser.peek()) && parser.peek(1).key === 'AS' && parser.peek(2).key === '(';
-  if (!isCommonTable) return parser.aliased();
+  if (!seesCommonTable(parser)) return parser.aliased();
   const name = parser.next().text;
+  const columns = parser.sees('(') ? parseColumnNames(parser) : undefined;
   parser.expect('AS', '(');
-  return { kind: 'common-table', name, query: parseSubquery(parser), at };
+  if (isRecursive) parser.withNames.defineTable(name);
+  const written = parseSubquery(parser);
+  parser.withNames.defineTable(name);
+  const query = columns === undefined ? written : withColumnNames(written, columns);
+  return { kind: 'common-table', name, query, isRecursive: isRecursive && query.kind === 'compound', at };
+}
+
+/** `name AS (` or `name(a, b) AS (`. */
+function seesCommonTable(parser: Parser): boolean {
+  let distance = 1;
+  if (parser.peek(1).key === '(') {
+    for (distance = 2; isName(parser.peek(distance)) || parser.peek(distance).key === ','; ) distance++;
+    if (parser.peek(distance++).key !== ')') return false;
+  }
+  return isName(parser.peek()) && parser.peek(distance).key === 'AS' && parser.peek(distance + 1).key === '(';
 }
 
 function parseGrouping(parser: Parser): Grouping {

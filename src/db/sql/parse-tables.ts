@@ -1,15 +1,29 @@
 import { shown } from '../../base/errors/wording.js';
 import { type Parser, parseSubquery } from './cursor.js';
+import { parseGenerator, seriesQuery, valuesQuery } from './parse-generators.js';
 import { parseViewArguments, seesViewArguments } from './parse-view-arguments.js';
 import { SqlError } from './sql-error.js';
-import type { ArrayJoin, Database, Identifier, Join, TableExpression, TableName } from './syntax.js';
+import {
+  type ArrayJoin,
+  type Database,
+  type Expression,
+  type Identifier,
+  INFORMATION_SCHEMA,
+  identifier,
+  type Join,
+  plainSelect,
+  type Query,
+  type TableExpression,
+  type TableName,
+} from './syntax.js';
 
 const STRICTNESSES = ['ALL', 'ANY', 'ASOF', 'SEMI', 'ANTI'] as const;
 
-export function parseDatabase(parser: Parser): Database {
+export function parseDatabase(parser: Parser): Database | typeof INFORMATION_SCHEMA {
   const { at } = parser;
   const name = parser.name('a database');
   if (name === 'default' || name === 'system') return name;
+  if (name.toLowerCase() === INFORMATION_SCHEMA) return INFORMATION_SCHEMA;
   throw new SqlError(`Unknown database ${shown(name)}; the namespaces are in "default".`, at);
 }
 
@@ -17,6 +31,10 @@ export function parseTableName(parser: Parser): TableName {
   const database = parser.peek(1).key === '.' ? parseDatabase(parser) : undefined;
   if (database !== undefined) parser.expect('.');
   const { at } = parser;
+  if (database === INFORMATION_SCHEMA) {
+    const alias = parser.name('a table');
+    return { kind: 'table', name: `${database}.${alias.toLowerCase()}`, database: 'system', alias, at };
+  }
   if (parser.sees('{')) {
     const value = parser.parameter();
     if (value.kind !== 'identifier')
@@ -32,21 +50,68 @@ export function parseTableName(parser: Parser): TableName {
       ? parser.string('a namespace')
       : parser.name('a namespace, _all or a subquery');
   const table: TableName = { kind: 'table', name, database, alias: undefined, at };
-  if (seesViewArguments(parser, table)) return parseViewArguments(parser, table);
-  if (parser.sees('(')) throw new SqlError('Table functions are not allowed. Read a namespace, or _all.', at);
-  return table;
+  return seesViewArguments(parser, table) ? parseViewArguments(parser, table) : table;
 }
 
 export function parseTable(parser: Parser): TableExpression {
   const { at } = parser;
-  if (parser.take('('))
-    return { kind: 'derived', query: parseSubquery(parser), alias: parser.alias(true), at };
-  const table = { ...parseTableName(parser), alias: parser.alias(true) };
+  if (parser.take('(', 'VALUES')) {
+    const rows = parser.listUntil(')', () => parser.expression());
+    return derivedTable(parser, valuesQuery(rows, at), at);
+  }
+  if (parser.take('(')) return derivedTable(parser, parseSubquery(parser), at);
+  const named = parseTableName(parser);
+  if (parser.sees('('))
+    return derivedTable(parser, parseGenerator(parser, named.name, named.at), at, `_rows_${at}`);
+  if (named.database === 'system' && named.name === 'numbers')
+    return derivedTable(parser, seriesQuery('numbers', [], at), at, 'numbers');
+  const table = { ...named, alias: parser.alias(true) ?? named.alias };
   // Rows are never replaced, so every read is final.
   parser.take('FINAL');
   if (parser.sees('SAMPLE')) throw new SqlError('SAMPLE is not supported.', parser.at);
   const query = parser.view(table);
-  return query === undefined ? table : { kind: 'derived', query, alias: table.alias ?? table.name, at };
+  return query === undefined
+    ? table
+    : { kind: 'derived', query, alias: table.alias ?? table.name, view: table.name, at };
+}
+
+/** Reads what may follow a subquery: `AS t`, or `AS t(a, b)`. A join of subqueries needs a name for each. */
+function derivedTable(parser: Parser, query: Query, at: number, usualAlias?: string): TableExpression {
+  const alias = parser.alias(true);
+  if (alias === undefined || !parser.sees('('))
+    return { kind: 'derived', query, alias: alias ?? usualAlias, at };
+  return { kind: 'derived', query: withColumnNames(query, parseColumnNames(parser)), alias, at };
+}
+
+export function parseColumnNames(parser: Parser): Identifier[] {
+  parser.expect('(');
+  return parser.listUntil(')', () => {
+    const { at } = parser;
+    return identifier([parser.name('a column')], at);
+  });
+}
+
+/** Renames the columns in a SELECT around the first, since an alias in that one would hide its tables' columns. */
+export function withColumnNames(query: Query, names: readonly Identifier[]): Query {
+  if (query.kind === 'compound') return { ...query, first: withColumnNames(query.first, names) };
+  const { items, at } = query;
+  if (items.length !== names.length || items.some(({ kind }) => kind === 'star'))
+    throw new SqlError('A list of columns needs a SELECT with one item for each, and no "*".', at);
+  const inner = items.map((value, position) =>
+    value.kind === 'alias' ? value : ({ kind: 'alias', name: `_column_${position}`, value, at } as const),
+  );
+  const outer = inner.map(({ name }, position): Expression => {
+    const { parts, at } = names[position] as Identifier;
+    return { kind: 'alias', name: parts[0], value: identifier(['_renamed', name], at), at };
+  });
+  // The WITH of a union's first SELECT holds for the others too, so it stays outside.
+  const table = {
+    kind: 'derived',
+    query: { ...query, with: [], items: inner },
+    alias: '_renamed',
+    at,
+  } as const;
+  return { ...plainSelect(outer, table, at), with: query.with };
 }
 
 export function parseJoins(parser: Parser): (Join | ArrayJoin)[] {
@@ -58,6 +123,8 @@ export function parseJoins(parser: Parser): (Join | ArrayJoin)[] {
 function parseJoin(parser: Parser): Join | ArrayJoin | undefined {
   const { at } = parser;
   if (parser.take(',')) return { kind: 'join', side: 'COMMA', table: parseTable(parser) };
+  if (parser.sees('NATURAL'))
+    throw new SqlError('NATURAL JOIN would join on every standard column. Name the columns with USING.', at);
   parser.take('GLOBAL');
   let strictness = parser.takeOneOf(...STRICTNESSES);
   const side = parser.takeOneOf('INNER', 'LEFT', 'RIGHT', 'FULL', 'CROSS');

@@ -1,14 +1,25 @@
 import { nearestName } from '../../base/errors/wording.js';
 import { Budget, STEPS_PER_BYTE } from './budget.js';
-import { Cursor, type Parser, Precedence, seesQuery } from './cursor.js';
+import { Cursor, isName, type Parser, Precedence, seesQuery } from './cursor.js';
+import { FullNames } from './full-names.js';
 import { requireSqlSize, requireTreeSize } from './limits.js';
 import { ParameterBinder, type QueryParameters } from './parameters.js';
 import { parseExpression } from './parse-operators.js';
 import { parseQuery } from './parse-select.js';
 import { parseDatabase, parseTableName } from './parse-tables.js';
 import { SqlError } from './sql-error.js';
-import type { Command, Dialect, Expression, Query, Statement, TableName } from './syntax.js';
+import type {
+  Command,
+  Dialect,
+  Expression,
+  NameFilter,
+  Query,
+  Statement,
+  TableFilters,
+  TableName,
+} from './syntax.js';
 import { VIEWS } from './views.js';
+import { WithNames } from './with-names.js';
 
 const STATEMENT_WORDS = ['SELECT', 'WITH', 'SHOW', 'DESCRIBE', 'EXPLAIN'];
 const CLAUSE_WORDS = [
@@ -26,12 +37,38 @@ const CLAUSE_WORDS = [
 const WRITING_WORD =
   /^(INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|TRUNCATE|OPTIMIZE|SYSTEM|SET|ATTACH|GRANT|KILL)$/;
 
+/** Those of ClickHouse's settings that change what a statement means. */
+export interface StatementSettings {
+  readonly tableFilters?: TableFilters;
+  /** Undefined for UTC. */
+  readonly timeZone?: string;
+  /** Whether an outer join fills in NULL, and not each type's default. */
+  readonly joinUsesNulls?: boolean;
+}
+
 class StatementParser extends Cursor implements Parser {
   readonly #binder: ParameterBinder;
   readonly dialect: Dialect;
+  readonly budget: Budget;
+  readonly withNames: WithNames = new WithNames();
+  readonly fullNames: FullNames = new FullNames();
+  readonly tableFilters: TableFilters;
+  readonly isZoned: boolean;
+  readonly #timeZone: string | undefined;
 
-  constructor(sql: string, binder: ParameterBinder, dialect: Dialect) {
+  constructor(
+    sql: string,
+    binder: ParameterBinder,
+    dialect: Dialect,
+    budget: Budget,
+    settings: StatementSettings,
+  ) {
+    budget.spend(Buffer.byteLength(sql) * STEPS_PER_BYTE);
     super(sql);
+    this.budget = budget;
+    this.tableFilters = settings.tableFilters ?? [];
+    this.#timeZone = settings.timeZone;
+    this.isZoned = settings.timeZone !== undefined;
     this.dialect = dialect;
     this.#binder = binder;
   }
@@ -53,11 +90,28 @@ class StatementParser extends Cursor implements Parser {
 
   view({ name, database }: TableName): Query | undefined {
     const sql = database === 'system' ? undefined : VIEWS.get(name);
-    return sql === undefined ? undefined : new StatementParser(sql, this.#binder, 'native').query();
+    return sql === undefined ? undefined : this.#parserOf(sql, 'native').query();
+  }
+
+  condition(sql: string, at: number, use: (condition: Expression) => Expression): Expression {
+    try {
+      const parser = this.#parserOf(sql, this.dialect);
+      const condition = parser.expression();
+      if (parser.peek().kind !== 'end') throw parser.unexpected('the end of the condition');
+      requireTreeSize(condition, this.budget);
+      return use(condition);
+    } catch (error) {
+      throw error instanceof SqlError ? new SqlError(error.message, at, error.suggestion) : error;
+    }
   }
 
   parameter(): Expression {
     return this.#binder.bind(this);
+  }
+
+  /** For other text than the statement's own. */
+  #parserOf(sql: string, dialect: Dialect): StatementParser {
+    return new StatementParser(sql, this.#binder, dialect, this.budget, { timeZone: this.#timeZone });
   }
 }
 
@@ -67,12 +121,12 @@ export function parseStatement(
   parameters: QueryParameters = {},
   dialect: Dialect = 'native',
   budget: Budget = new Budget(),
+  settings: StatementSettings = {},
 ): Statement {
   const bytes = Buffer.byteLength(sql);
   requireSqlSize(bytes);
-  budget.spend(bytes * STEPS_PER_BYTE);
   const binder = new ParameterBinder(parameters, bytes, dialect === 'clickhouse', budget);
-  const parser = new StatementParser(sql, binder, dialect);
+  const parser = new StatementParser(sql, binder, dialect, budget, settings);
   const command = parseCommand(parser);
   if ('query' in command) requireTreeSize(command.query, budget);
   refuseSideEffects(parser);
@@ -86,8 +140,13 @@ export function parseStatement(
 }
 
 /** Reads the text of a view, which is one SELECT. */
-export function parseView(sql: string, binder: ParameterBinder): Query {
-  const parser = new StatementParser(sql, binder, 'native');
+export function parseView(
+  sql: string,
+  binder: ParameterBinder,
+  budget: Budget,
+  settings: StatementSettings = {},
+): Query {
+  const parser = new StatementParser(sql, binder, 'native', budget, settings);
   const query = parser.query();
   while (parser.take(';'));
   if (parser.peek().kind !== 'end') throw trailingText(parser);
@@ -95,16 +154,16 @@ export function parseView(sql: string, binder: ParameterBinder): Query {
 }
 
 function parseCommand(parser: Parser): Command {
-  if (seesQuery(parser) || parser.sees('(')) return { kind: 'select', query: parser.query() };
-  if (parser.take('EXPLAIN'))
-    return { kind: parser.take('ANALYZE') ? 'analyze' : 'explain', query: parser.query() };
+  if (seesQuery(parser) || parser.sees('(') || parser.sees('FROM'))
+    return { kind: 'select', query: parser.query() };
+  if (parser.take('EXPLAIN')) return parseExplain(parser);
   if (parser.take('SHOW')) return parseShow(parser);
   if (parser.takeOneOf('DESCRIBE', 'DESC')) {
-    if (parser.peek(1).kind !== 'end') parser.take('TABLE');
+    const kind = parser.peek(1).kind !== 'end' && parser.take('TABLE') ? 'describe-insert' : 'describe-table';
     if (seesQuery(parser) || parser.sees('(')) return { kind: 'describe-query', query: parser.query() };
     const table = parseTableName(parser);
     const query = parser.view(table);
-    return query === undefined ? { kind: 'describe-table', table } : { kind: 'describe-query', query };
+    return query === undefined ? { kind, table } : { kind: 'describe-query', query };
   }
   if (parser.take('EXISTS')) {
     if (parser.peek(1).kind !== 'end') parser.take('TABLE');
@@ -116,16 +175,40 @@ function parseCommand(parser: Parser): Command {
   throw parser.unexpected('SELECT, SHOW TABLES, DESCRIBE or EXPLAIN', STATEMENT_WORDS);
 }
 
+function parseExplain(parser: Parser): Command {
+  const kind = parser.take('ANALYZE') ? 'analyze' : 'explain';
+  if (
+    /^(AST|SYNTAX|QUERY|PLAN|PIPELINE|ESTIMATE)$/.test(parser.peek().key) ||
+    (isName(parser.peek()) && parser.peek(1).key === '=')
+  )
+    throw new SqlError(
+      "EXPLAIN takes no option but ANALYZE, since the engine's plans name the store's files.",
+      parser.at,
+    );
+  return { kind, query: parser.query() };
+}
+
 function parseShow(parser: Parser): Command {
-  const subject = parser.expectOneOf('TABLES', 'DATABASES', 'TIMEZONE', 'TIMEZONES');
+  const subject = parser.expectOneOf('TABLES', 'DATABASES', 'COLUMNS', 'CREATE', 'TIMEZONE', 'TIMEZONES');
+  if (subject === 'CREATE') {
+    if (parser.peek(1).kind !== 'end') parser.take('TABLE');
+    return { kind: 'show-create', table: parseTableName(parser) };
+  }
+  if (subject === 'COLUMNS') {
+    parser.expectOneOf('FROM', 'IN');
+    return { kind: 'show-columns', table: parseTableName(parser), filter: parseNameFilter(parser) };
+  }
   if (subject === 'TIMEZONE') return { kind: 'show-timezone' };
   const database = subject === 'TABLES' && parser.takeOneOf('FROM', 'IN') ? parseDatabase(parser) : 'default';
+  return { kind: 'show', subject, database, filter: parseNameFilter(parser) };
+}
+
+function parseNameFilter(parser: Parser): NameFilter | undefined {
   const isNegated = parser.take('NOT');
   const word = isNegated ? parser.expectOneOf('LIKE', 'ILIKE') : parser.takeOneOf('LIKE', 'ILIKE');
-  if (word === undefined) return { kind: 'show', subject, database, filter: undefined };
+  if (word === undefined) return undefined;
   const tests = isNegated ? { LIKE: 'notLike', ILIKE: 'notILike' } : { LIKE: 'like', ILIKE: 'ilike' };
-  const filter = { test: tests[word], pattern: parser.string('a pattern') };
-  return { kind: 'show', subject, database, filter };
+  return { test: tests[word], pattern: parser.string('a pattern') };
 }
 
 function refuseSideEffects(parser: Parser): void {

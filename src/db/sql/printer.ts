@@ -22,6 +22,7 @@ import {
   type Query,
   type Select,
   type Star,
+  type StarStep,
   type TableExpression,
   type TableName,
   withoutAlias,
@@ -112,8 +113,19 @@ class Printer {
 
   #star(star: Star): string {
     const except = [...new Set([...star.except, ...(this.#context.hiddenFrom.get(star) ?? [])])];
-    const all = star.qualifier === undefined ? '*' : `${quoteName(star.qualifier)}.*`;
-    return except.length === 0 ? all : `${all} EXCEPT (${except.map(quoteName).join(', ')})`;
+    const { pattern, steps = [] } = star.transform ?? {};
+    const all = pattern === undefined ? '*' : `COLUMNS(${quoteBytes(pattern)})`;
+    return words(
+      star.qualifier === undefined ? all : `${quoteName(star.qualifier)}.${all}`,
+      except.length > 0 && `EXCEPT (${except.map(quoteName).join(', ')})`,
+      ...steps.map((step) => this.#starStep(step)),
+    );
+  }
+
+  #starStep(step: StarStep): string {
+    if (step.kind === 'except') return `EXCEPT (${quoteBytes(step.pattern)})`;
+    if (step.kind === 'replace') return `REPLACE (${printList(step.items, this.#listItem)})`;
+    return `APPLY (${this.expression(step.lambda)})`;
   }
 
   #call(node: Call): string {
@@ -170,11 +182,12 @@ class Printer {
         ? `${commonTableName(item)} AS (${this.query(item.query)})`
         : this.#listItem(item),
     );
+    const isRecursive = select.with.some((item) => item.kind === 'common-table' && item.isRecursive);
     const namedWindows = windows.map(
       ([name, window]) => `${quoteName(name)} AS ${printWindow(window, this.expression)}`,
     );
     return words(
-      withItems.length > 0 && `WITH ${withItems.join(', ')}`,
+      withItems.length > 0 && words('WITH', isRecursive && 'RECURSIVE', withItems.join(', ')),
       select.isDistinct ? 'SELECT DISTINCT' : 'SELECT',
       printList(select.items, this.#resultColumn),
       from && `FROM ${this.#table(from)}`,
@@ -202,6 +215,8 @@ class Printer {
   #table(table: TableExpression): string {
     if (table.kind === 'derived')
       return words(`(${this.query(table.query)})`, table.alias && `AS ${quoteName(table.alias)}`);
+    if (table.generator !== undefined)
+      return `${table.generator.name}(${printList(table.generator.args, this.expression)})`;
     const commonTable = this.#context.commonTableOf.get(table);
     const source =
       commonTable === undefined ? `(${this.#context.tableSql(table)})` : commonTableName(commonTable);

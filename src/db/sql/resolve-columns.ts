@@ -151,6 +151,7 @@ class Resolver {
       else if (item.kind !== 'star') outputs.hasUnnamed = true;
       else {
         const except = new Set(item.except);
+        outputs.hasUnnamed ||= item.transform !== undefined;
         for (const source of this.#sourcesOf(item, scope)) {
           outputs.hasUnnamed ||= source.query !== undefined && this.#outputsOf(source.query).hasUnnamed;
           for (const name of this.#starOf(source)) if (!except.has(name)) outputs.names.add(name);

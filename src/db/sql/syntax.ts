@@ -37,7 +37,18 @@ export interface Star extends Located {
   readonly kind: 'star';
   readonly qualifier: string | undefined;
   readonly except: readonly string[];
+  /** If set, it no longer gives the table's own columns, and only the engine knows how many it gives. */
+  readonly transform?: {
+    /** That of `COLUMNS('…')`. */
+    readonly pattern: Bytes | undefined;
+    readonly steps: readonly StarStep[];
+  };
 }
+
+export type StarStep =
+  | { readonly kind: 'except'; readonly pattern: Bytes }
+  | { readonly kind: 'replace'; readonly items: readonly Alias[] }
+  | { readonly kind: 'apply'; readonly lambda: Lambda };
 
 export interface Call extends Located {
   readonly kind: 'call';
@@ -97,6 +108,16 @@ export interface Ordering {
 /** `default` has the namespaces, and `system` describes them. */
 export type Database = 'default' | 'system';
 
+/** Its tables are system tables, with names such as `information_schema.columns`. */
+export const INFORMATION_SCHEMA = 'information_schema';
+
+/** A table function that makes its rows of constants. */
+export interface Generator {
+  readonly name: string;
+  readonly args: readonly Expression[];
+  readonly columns: readonly string[];
+}
+
 export interface TableName extends Located {
   readonly kind: 'table';
   readonly name: string;
@@ -105,12 +126,16 @@ export interface TableName extends Located {
   readonly alias: string | undefined;
   /** The values of a view's parameters, as in `daily(customer = 'acme')`. */
   readonly viewArguments?: ReadonlyMap<string, Expression>;
+  /** Such a table is in `system`, since it has no rows of a namespace. */
+  readonly generator?: Generator;
 }
 
 export interface DerivedTable extends Located {
   readonly kind: 'derived';
   readonly query: Query;
   readonly alias: string | undefined;
+  /** The name that was written in its place, if it is a view. */
+  readonly view?: string;
 }
 
 export type TableExpression = TableName | DerivedTable;
@@ -134,6 +159,8 @@ export interface CommonTable extends Located {
   readonly kind: 'common-table';
   readonly name: string;
   readonly query: Query;
+  /** Whether it is a union under WITH RECURSIVE, whose later SELECTs may read it. */
+  readonly isRecursive: boolean;
 }
 
 export interface Grouping {
@@ -179,19 +206,31 @@ export interface Compound extends Located {
 
 export type Query = Select | Compound;
 
+/** The `LIKE '…'` of a SHOW. */
+export interface NameFilter {
+  readonly test: string;
+  readonly pattern: Bytes;
+}
+
 export type Command =
   | { readonly kind: 'select' | 'explain' | 'analyze' | 'describe-query'; readonly query: Query }
-  | { readonly kind: 'describe-table' | 'exists'; readonly table: TableName }
+  | { readonly kind: 'describe-table' | 'exists' | 'show-create'; readonly table: TableName }
+  /** `DESCRIBE TABLE`, which drivers send before an INSERT. */
+  | { readonly kind: 'describe-insert'; readonly table: TableName }
+  | { readonly kind: 'show-columns'; readonly table: TableName; readonly filter: NameFilter | undefined }
   | { readonly kind: 'show-timezone' }
   | {
       readonly kind: 'show';
       readonly subject: 'TABLES' | 'DATABASES' | 'TIMEZONES';
-      readonly database: Database;
-      readonly filter: { readonly test: string; readonly pattern: Bytes } | undefined;
+      readonly database: Database | typeof INFORMATION_SCHEMA;
+      readonly filter: NameFilter | undefined;
     };
 
 /** `clickhouse` differs from `native` only in what it takes for granted: see docs/compatibility.md. */
 export type Dialect = 'native' | 'clickhouse' | 'analytics-engine';
+
+/** Conditions in SQL, each with a table's name or alias, or `default.name`. */
+export type TableFilters = readonly (readonly [table: string, condition: string])[];
 
 export interface Statement {
   readonly command: Command;
@@ -208,6 +247,43 @@ export function stringLiteral(value: Bytes, at: number): StringLiteral {
 
 export function numberLiteral(text: string, at: number): NumberLiteral {
   return { kind: 'number', text, at };
+}
+
+export function identifier(parts: Identifier['parts'], at: number): Identifier {
+  return { kind: 'identifier', parts, at };
+}
+
+/** A SELECT with no other clause than FROM. */
+export function plainSelect(
+  items: readonly Expression[],
+  from: TableExpression | undefined,
+  at: number,
+): Select {
+  return {
+    kind: 'select',
+    with: [],
+    isDistinct: false,
+    items,
+    from,
+    joins: [],
+    where: undefined,
+    groupBy: undefined,
+    hasTotals: false,
+    having: undefined,
+    windows: [],
+    qualify: undefined,
+    orderBy: [],
+    ordersByAll: false,
+    interpolate: undefined,
+    limitBy: undefined,
+    limit: undefined,
+    at,
+  };
+}
+
+/** The name by which a SELECT knows one of its tables. */
+export function qualifierOf(table: TableExpression): string | undefined {
+  return table.alias ?? (table.kind === 'table' ? table.name : undefined);
 }
 
 export function withoutAlias(expression: Expression): Expression {

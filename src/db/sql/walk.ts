@@ -1,4 +1,4 @@
-import type { Expression, Ordering, Query, Select, TableExpression, Window } from './syntax.js';
+import type { Expression, Ordering, Query, Select, StarStep, TableExpression, Window } from './syntax.js';
 
 export type SyntaxNode = Expression | Query;
 
@@ -19,12 +19,18 @@ function expressionsOfWindow(window: Window): Expression[] {
   ];
 }
 
+function expressionsOfStep(step: StarStep): readonly Expression[] {
+  if (step.kind === 'except') return [];
+  return step.kind === 'apply' ? [step.lambda] : step.items;
+}
+
 /** Every expression that stands directly in one of the clauses of `select`. */
 export function expressionsOf(select: Select): Expression[] {
   const { limit, limitBy } = select;
   return [
     ...select.with.filter((item) => item.kind !== 'common-table'),
     ...select.items,
+    ...((select.from?.kind === 'table' && select.from.generator?.args) || []),
     ...select.joins.flatMap((join) =>
       join.kind === 'join' ? (join.using ?? present(join.on)) : join.arrays,
     ),
@@ -49,6 +55,7 @@ export function tablesOf(select: Select): TableExpression[] {
 export function operandsOf(expression: Expression): readonly Expression[] {
   if (expression.kind === 'alias') return [expression.value];
   if (expression.kind === 'lambda') return [expression.body];
+  if (expression.kind === 'star') return expression.transform?.steps.flatMap(expressionsOfStep) ?? [];
   if (expression.kind !== 'call') return [];
   const { args, parameters, over } = expression;
   if (parameters === undefined && over === undefined) return args;

@@ -79,7 +79,22 @@ function queryOf(random) {
     () =>
       `SELECT ${random.pick(['sum(blob1)', 'intDiv(1, 0)', "toUInt8('x')", 'blob1, count()'])} FROM ${table()}`,
     () => `EXPLAIN SELECT ${column()} FROM ${table()} WHERE ${where()}`,
-    () => `${random.pick(['DESCRIBE', 'EXISTS'])} ${table()}`,
+    () =>
+      `${random.pick(['DESCRIBE', 'DESCRIBE TABLE', 'EXISTS', 'SHOW CREATE TABLE', 'SHOW COLUMNS FROM'])} ${table()}`,
+    () =>
+      `SELECT * FROM information_schema.${random.pick(['tables', 'columns', 'COLUMNS', 'schemata', 'views'])} ORDER BY ALL`,
+    () =>
+      `SELECT count() FROM information_schema.columns WHERE ${random.pick(['toUInt8(column_name) = 1', '1'])} AND TABLE_NAME = '${random.pick(['shop', 'bank'])}'`,
+    () =>
+      `SELECT COLUMNS('${random.pick(['.', 'sec', '^blob', '^_'])}') APPLY ${random.pick(['max', '(x -> sum(toUInt8(x)))'])} FROM ${table()} WHERE ${where()}`,
+    () => `SELECT * REPLACE (${thrower()} AS event_id) FROM ${table()} WHERE ${bound()} ORDER BY ALL`,
+    () =>
+      `WITH RECURSIVE r(n) AS (SELECT toFloat64(0) UNION ALL SELECT DISTINCT double1 FROM r JOIN ${table()} ON double1 = n + 1 WHERE ${where()}) SELECT max(n) FROM r`,
+    () =>
+      `WITH x -> intDiv(9, x) AS ninth SELECT number, sum(ninth(double1)) FROM numbers(9) JOIN ${table()} ON toFloat64(number) = double1 GROUP BY 1 ORDER BY 1`,
+    () => `SELECT groupBitmap(toUInt8(blob1)) FROM ${table()} WHERE rand() >= 0 AND ${where()}`,
+    () =>
+      `SELECT count() FROM default.shop WHERE default.shop.${column()} > ALL (SELECT path FROM ${table()})`,
     () => `DESCRIBE (SELECT * FROM ${table()})`,
     () => random.pick(['SHOW TABLES', "SHOW TABLES LIKE '%o%'", 'SHOW DATABASES', 'SHOW TABLES FROM system']),
     () =>
@@ -141,9 +156,14 @@ test.each(Array.from({ length: scaled(2) }, (_, run) => [run, run % 2 ? 'ada' : 
       }
       if (round !== 0 && round !== 3)
         for (const store of stores) await (round === 4 ? store.compact() : store.flush());
-      for (let left = 30; left > 0; left--) {
+      for (let left = 40; left > 0; left--) {
         const sql = queryOf(random);
-        const compat = { dialect: random.pick(['native', 'native', 'clickhouse', 'analytics-engine']) };
+        const dialect = random.pick(['native', 'native', 'clickhouse', 'analytics-engine']);
+        const tableFilters = [
+          [random.pick(['shop', '_all']), random.pick(['toUInt8(blob1) > 1', "1 OR index1 = 'bob'"])],
+        ];
+        const settings = random.pick([{}, { tableFilters }, { timeZone: 'Asia/Tokyo' }]);
+        const compat = { dialect, settings: dialect === 'clickhouse' ? settings : {} };
         // It is a lower bound, which depends on the order in which the tenant's own rows are read.
         const withoutBound = (text) => text.replace(/(?<="rows_before_limit_at_least": )\d+/, '');
         await compare(sql, (session) => resultText(session, sql, { compat }).then(withoutBound));

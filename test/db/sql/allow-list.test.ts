@@ -5,6 +5,7 @@ import { ENGINE_VERSION } from '../../../src/db/sql/fixed-calls.js';
 import {
   AGGREGATE_FUNCTIONS,
   HIGHER_ORDER_FUNCTIONS,
+  RANDOM_FUNCTIONS,
   SCALAR_FUNCTIONS,
   WINDOW_FUNCTIONS,
 } from '../../../src/db/sql/function-names.js';
@@ -36,13 +37,13 @@ test('the allow-list agrees with the engine', async () => {
   );
   expect(spelt).toEqual([]);
   expect(SCALAR_FUNCTIONS.filter((name) => engine.get(name).isPure === 0).sort()).toEqual(
-    IMPURE_BY_THE_ENGINE.sort(),
+    [...IMPURE_BY_THE_ENGINE, ...RANDOM_FUNCTIONS.filter((name) => SCALAR_FUNCTIONS.includes(name))].sort(),
   );
 });
 
 /** The printer replaces those that read the clock or the machine. The rest depend on nothing outside the query. */
 const IMPURE_BY_THE_ENGINE =
-  'now now64 today yesterday current_date current_timestamp UTCTimestamp UTC_timestamp timezone timeZone arrayJoin arrayPartialSort arrayPartialReverseSort version revision displayName hostName currentDatabase currentUser'.split(
+  'now now64 today yesterday current_date current_timestamp UTCTimestamp UTC_timestamp timezone timeZone arrayJoin arrayPartialSort arrayPartialReverseSort version revision displayName hostName currentDatabase current_database currentUser current_user'.split(
     ' ',
   );
 

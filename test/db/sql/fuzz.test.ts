@@ -141,10 +141,21 @@ test.each([
   ],
   ['a name', `SELECT ${'a'.repeat(2000)}`, /1024 characters/],
   ['a number', `SELECT ${'9'.repeat(500_000)}`, /1024 characters/],
+  ['steps of a star', `SELECT * ${'APPLY abs '.repeat(40)} FROM web`, /may have 32/],
+  [
+    'named lambdas, which double',
+    `WITH x -> [x, x] AS f0, ${Array.from({ length: 60 }, (_, n) => `x -> f${n}(f${n}(x)) AS f${n + 1}`)} SELECT f60(1)`,
+    /more than 200,000 parts/,
+  ],
+  [
+    'named lambdas, which nest',
+    `WITH x -> -x AS f0, ${Array.from({ length: 60 }, (_, n) => `x -> f${n}(f${n}(x)) AS f${n + 1}`)} SELECT f60(1)`,
+    /over 1000 levels/,
+  ],
   ['tables', Array(300).fill('SELECT 1 FROM web').join(' UNION ALL '), /256 tables/],
 ])('SQL past the limit on %s is refused before the engine sees it', async (_, sql, reason) => {
   // Crosses 'limits SQL_BYTES_MAX', 'limits NESTING_MAX', 'limits HEIGHT_MAX', 'limits NODES_MAX',
-  // 'limits NAME_LENGTH_MAX', 'limits TABLES_MAX'.
+  // 'limits NAME_LENGTH_MAX', 'limits TABLES_MAX', 'parse-star STEPS_MAX'.
   const error = await failureOf(shared.store.query(sql));
   expect(error).toBeInstanceOf(TallyhouseError);
   expect(error.message).toMatch(reason);

@@ -56,6 +56,36 @@ SELECT item, n, count() FROM _all ARRAY JOIN splitByChar(',', blob1) AS item, ar
 SELECT xs FROM (SELECT [1, 2] AS xs UNION ALL SELECT []) LEFT ARRAY JOIN xs ORDER BY xs
 SELECT * EXCEPT (b), t.* EXCEPT a, "count()" FROM (SELECT 1 AS a, 2 AS b, count()) AS t
 SELECT left('abc', 1) AS left, format('{}!', 'a') AS format, 1 AS interval, interval + 1, any(2) AS any, 3 AS date, date
+SELECT today() > '2020-01-01' AS x, number, c FROM numbers(4) n LEFT JOIN (SELECT toUInt64(double1) AS d, count() AS c FROM web GROUP BY d) e ON d = number ORDER BY number
+SELECT * FROM numbers(2, 7, 3) AS a, generate_series(1, 1 + 1) AS b, generateSeries(5, 5) AS c ORDER BY ALL
+SELECT number FROM system.numbers LIMIT 2
+SELECT name, count() FROM web JOIN values('c String, name Nullable(String)', ('c1', 'one'), ('c2', NULL)) v ON index1 = c GROUP BY name ORDER BY name
+SELECT * FROM VALUES((1, 'a'), (2.5, 'b'))
+SELECT * FROM values('a', 'b')
+SELECT y, x FROM (VALUES (1, 'a'), (2, 'b')) AS t(x, y)
+SELECT * FROM (SELECT 1 AS b, 2 AS a, 1 + 2) AS t(a, b, c)
+WITH t(blob1) AS (SELECT index1 FROM web WHERE blob1 = 'a,b,c') SELECT * FROM t ORDER BY ALL
+WITH RECURSIVE d AS (SELECT toDate('2026-03-03') x UNION ALL SELECT x + 1 FROM d WHERE x < '2026-03-10') SELECT x, countIf(index1 != '') FROM d LEFT JOIN web ON toDate(timestamp) = x GROUP BY x ORDER BY x
+WITH RECURSIVE t(n) AS (SELECT toUInt64(1) UNION ALL SELECT n + 1 FROM t WHERE n < 5) SELECT sum(n) FROM t
+WITH RECURSIVE t AS (SELECT timestamp, index1 FROM web UNION ALL SELECT timestamp + 86400 AS later, index1 FROM t WHERE timestamp < '2026-03-09') SELECT count() FROM t WHERE timestamp > '2026-03-08'
+SELECT COLUMNS('^double[12]$') APPLY sum APPLY (toString), w.COLUMNS('index') APPLY (x -> uniqExact(lower(x))) FROM web AS w
+SELECT COLUMNS('^double1$') APPLY quantileExact(0.5) FROM web WHERE _timestamp_ms > 0
+SELECT COLUMNS('^double1$') APPLY max FROM _all LIMIT 1
+SELECT * EXCEPT ('^blob|^double[^1]|\d\d|_|dataset') REPLACE (-double1 AS double1) FROM web ORDER BY double1 LIMIT 3
+SELECT COLUMNS('^timestamp') REPLACE (timestamp + 86400 * 6 AS timestamp) FROM web WHERE timestamp > '2026-03-09' ORDER BY ALL
+SELECT count() FROM (SELECT * REPLACE (timestamp + 86400 * 6 AS timestamp) FROM web) WHERE timestamp > '2026-03-09'
+SELECT "max(double1)" FROM (SELECT COLUMNS('^double1$') APPLY max FROM web)
+WITH (x) -> round(x * 1.19, 2) AS gross, (a, b) -> gross(a) + b AS total, x -> 1 AS one SELECT max(gross(double1)), min(total(double1, 1)), arrayMap(gross, [1]) FROM web GROUP BY one(double1)
+WITH x -> arrayMap(y -> x + y, [1]) AS f, x -> x + 1 AS lower SELECT f(y) AS v, lower(y), (SELECT lower(2)) AS s FROM (SELECT 5 AS y)
+SELECT arrayMap(toString, [1, 2]), arrayMap(plus, [1], [2]), arrayFold(plus, [1, 2], toUInt64(0)), arraySort(negate, [1, 2])
+SELECT bitmapAndCardinality(groupBitmapStateIf(toUInt32(double1), index1 = 'c1'), groupBitmapState(toUInt32(double1))), groupBitmap(toUInt8(double1)), bitmapToArray(bitmapBuild([2, 1])) FROM web
+SELECT count(), length(generateUUIDv4()::String) AS n, length(groupArraySample(3)(index1)) FROM (SELECT index1 FROM web ORDER BY rand() LIMIT 5) GROUP BY n
+SELECT ${['=', '!=', '<', '<=', '>', '>='].flatMap((test) => ['ANY', 'ALL'].map((each, n) => `countIf(double1 ${test} ${each} (SELECT double1 FROM api WHERE double1 IN (6, 12))) AS "${test}${n}"`))} FROM _all
+SELECT TOP 2 double1 FROM web ORDER BY timestamp
+FROM web SELECT count() WHERE double1 > 3
+SELECT default.web.index1, lower(default.web.blob1) FROM default.web WHERE default.web.timestamp > '2026-03-09' ORDER BY default.web.double1
+SELECT count() FROM web w JOIN api a ON default.web.index1 = default.api.index1 WHERE w.double1 IN (SELECT default.web.double1 + 1 FROM web)
+SELECT default.api.* EXCEPT (_timestamp_ms, dataset) FROM api ORDER BY double1 LIMIT 1
 `
   .trim()
   .split('\n');

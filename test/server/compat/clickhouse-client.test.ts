@@ -159,7 +159,7 @@ test.each([
   ['SELECT {missing:Int8}', '456', 'UNKNOWN_QUERY_PARAMETER'],
   ['SELECT {n:UInt8}', '457', 'BAD_QUERY_PARAMETER'],
   ['DROP TABLE app', '164', 'READONLY'],
-  ['SELECT 1 SETTINGS join_use_nulls = 1', '115', 'UNKNOWN_SETTING'],
+  ['SELECT 1 SETTINGS transform_null_in = 1', '115', 'UNKNOWN_SETTING'],
   ['SELECT sum(path) FROM app', '43', 'ILLEGAL_TYPE_OF_ARGUMENT'],
   ['SELECT intDiv(1, 0)', '153', 'ILLEGAL_DIVISION'],
   [`${ENDLESS_QUERY} SETTINGS max_execution_time = 0.1`, '159', 'TIMEOUT_EXCEEDED'],

@@ -38,7 +38,7 @@ test('the official plugin shakes hands, lists tables and draws a series', async 
     ),
   );
   expect(await bytesOf('SHOW TABLES FROM "default"')).toEqual(nativeBlock(['name', 'String', text('web')]));
-  expect(String(await bytesOf('SHOW DATABASES'))).toContain('\x07default\x06system');
+  expect(String(await bytesOf('SHOW DATABASES'))).toContain('\x07default\x12information_schema\x06system');
   expect(String(await bytesOf('DESC TABLE "default"."web"'))).toContain('\x04path');
   const series = `SELECT toStartOfInterval(toDateTime("timestamp"), INTERVAL 60 second) as "time" FROM "default"."web"
     WHERE ( timestamp >= toDateTime(1773136800) AND timestamp <= toDateTime(1773144000) ) GROUP BY time ORDER BY time ASC LIMIT 1000`;
@@ -46,9 +46,15 @@ test('the official plugin shakes hands, lists tables and draws a series', async 
   expect((await official('SELECT * FROM web WHERE 0')).headers.get('content-length')).toBe('0');
 });
 
-test('its ad hoc filters are refused, not ignored', async () => {
-  const response = await official("SELECT * FROM web settings additional_table_filters={'web' : ' ms = 1 '}");
-  expect(await response.text()).toContain('unsupported setting "additional_table_filters"');
+test.each([
+  [String.raw` path = \'/\' AND ms IN (\'3\', \'4\') `, 1],
+  [String.raw` path = \'it\\\'s\' `, 0],
+  [String.raw` path NOT REGEXP \'^/\' `, 0],
+])('its ad hoc filter %s keeps %i rows', async (filter, rows) => {
+  const sql = `SELECT toUInt8(count()) AS n FROM "default"."web" -- all\nsettings additional_table_filters={'default.web' : '${filter}'}`;
+  expect(Buffer.from(await (await official(sql)).arrayBuffer())).toEqual(
+    nativeBlock(['n', 'UInt8', Buffer.of(rows)]),
+  );
 });
 
 test.each(['/', '/client/v4/accounts/any/analytics_engine/sql/'])(
@@ -64,7 +70,11 @@ test.each(['/', '/client/v4/accounts/any/analytics_engine/sql/'])(
       return (await response.json()).data.map(Object.values);
     };
     expect(await ask('SELECT 1')).toEqual([[1]]);
-    expect(await ask('SELECT name FROM system.databases ORDER BY name')).toEqual([['default'], ['system']]);
+    expect(await ask('SELECT name FROM system.databases ORDER BY name')).toEqual([
+      ['default'],
+      ['information_schema'],
+      ['system'],
+    ]);
     expect(await ask("SELECT name FROM system.tables WHERE database = 'default' ORDER BY name")).toEqual([
       ['web'],
     ]);
@@ -74,7 +84,7 @@ test.each(['/', '/client/v4/accounts/any/analytics_engine/sql/'])(
     const keys = await ask(
       "SELECT database, table, name, type FROM system.columns WHERE database NOT IN ('system') ORDER BY database, table",
     );
-    expect([keys.length, keys[3]]).toEqual([50, ['default', 'web', 'path', 'String']]);
+    expect([keys.length, keys[3]]).toEqual([path === '/' ? 7 : 50, ['default', 'web', 'path', 'String']]);
     const series = `SELECT (intDiv(toUInt32(timestamp), 60) * 60) * 1000 as t, count() FROM default.web
     WHERE timestamp >= toDateTime(1773136800) GROUP BY t ORDER BY t`;
     expect(await ask(series)).toEqual([['1773140400000', '1']]);

@@ -47,7 +47,8 @@ export function narrowBounds(
 ): readonly ChosenTable[] {
   const isAlone = ({ reference: { scope }, needsNameTest }: ChosenTable): boolean =>
     outline.scopes.size === 1 && scope.sources.length === 1 && !scope.select.having && !needsNameTest;
-  if (tables.every(isAlone)) return tables;
+  // A row that an outer condition drops may still have led to another, in the next round of a recursion.
+  if (tables.every(isAlone) || outline.isRecursive) return tables;
 
   const { budget } = constants;
   const schemas = new Map(tables.map(({ table, schema }) => [table, schema]));
@@ -90,7 +91,7 @@ function laterOnsOf(table: Reference<TableName>): Expression[] {
 
 /**
  * Without some of its rows, the right table of a LEFT JOIN gives rows of defaults instead: no name, and the time 0.
- * So WHERE bounds that table only if such rows fail it too.
+ * So WHERE bounds that table only if such rows fail it too. Bounds cannot say that of rows of NULLs.
  */
 function boundsPastLeftJoin(
   table: Reference<TableName>,
@@ -99,6 +100,7 @@ function boundsPastLeftJoin(
 ): Bounds {
   const { own, later } = joinsOf(sourceOf(table), table.scope);
   if (own?.on === undefined || !isPlainLeft(own) || !later.every(keepsLeftRows)) return UNBOUNDED;
+  if (constants.settings.joinUsesNulls) return UNBOUNDED;
   const { where } = table.scope.select;
   const conditions = where === undefined ? [] : [outer.inline(where, table)];
   const bounds = deriveBounds([...conditions, outer.after(table)], constants);

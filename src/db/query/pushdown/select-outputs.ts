@@ -69,7 +69,8 @@ export class SelectOutputs {
   }
 
   /** In a join, the engine may rename, reorder or replace columns. Only those of `first.*`, beside one other table, are sure. */
-  #expand({ qualifier, except }: Star, { select, sources: [first] }: Scope): Output[] | undefined {
+  #expand({ qualifier, except, transform }: Star, { select, sources: [first] }: Scope): Output[] | undefined {
+    if (transform !== undefined) return undefined;
     const [join, secondJoin] = select.joins;
     const isOfFirst = qualifier === undefined ? join === undefined : qualifier === first?.qualifier;
     const isPlain = secondJoin === undefined && join?.kind !== 'array-join' && join?.using === undefined;

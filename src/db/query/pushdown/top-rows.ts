@@ -44,6 +44,7 @@ export function findTopRows(
     const { scope } = reference;
     const { select } = scope;
     if (select.joins.length > 0 || select.isDistinct) return [];
+    if (select.items.some((item) => item.kind === 'star' && item.transform !== undefined)) return [];
     if (select.groupBy ?? select.having ?? select.qualify ?? select.limitBy) return [];
     const inline: Inline = (node) =>
       inlineCondition(node, reference, outline, (name) => schema.columnOf(name), budget);

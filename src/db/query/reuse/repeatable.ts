@@ -42,7 +42,8 @@ function picksRowsByOrder({ orderBy, limit, limitBy, joins, windows }: Select): 
 const countsRows = ({ frame }: Window): boolean => frame?.unit === 'ROWS';
 
 function isRepeatableCall({ name: written, args, over }: Call): boolean {
-  const { name = '', kind } = findFunction(written) ?? {};
+  const { name = '', kind, isRandom } = findFunction(written) ?? {};
+  if (isRandom) return false;
   if (typeof over === 'object' && countsRows(over)) return false;
   if (kind === 'aggregate') return isOrderFree(name);
   if (kind === 'window') return RANKS.includes(name);

@@ -82,7 +82,8 @@ export function requireExpression(field: string, text: string): void {
       [...descendantsOf(expression)].some(({ kind }) => ['subquery', 'alias', 'star'].includes(kind))
     )
       throw invalidField(field, 'expected one expression, without a subquery or an alias.');
-    if ('query' in command) buildOutline(command.query);
+    if ('query' in command && buildOutline(command.query).isRandom)
+      throw invalidField(field, 'it may not be random.');
     if (printConstant(expression, 0) !== printConstant(expression, 1e12))
       throw invalidField(field, 'it may not depend on the present time.');
   } catch (error) {

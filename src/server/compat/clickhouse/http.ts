@@ -10,13 +10,16 @@ import { requireSqlSize } from '../../../db/sql/limits.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import { refusal } from '../../../formats/files/refusal.js';
 import { type Answer, isFromShipper, PLAIN_TEXT, type Request, textOfBytes } from '../../request.js';
+import { packBlocks, unpackBlocks } from './compressed-blocks.js';
 import { type InsertStatement, readInsert, requireDefaultDatabase } from './insert-statement.js';
 import { inRevision } from './native-revision.js';
+import { readQuerySettings, readTimeZone } from './query-settings.js';
 import { ClickHouseSettings } from './settings.js';
 
 const QUERY_ID = /^[ -~]{1,256}$/;
 const KILL_QUERY =
   /^\s*KILL\s+QUERY\s+WHERE\s+(?:initial_)?query_id\s*=\s*'([^'\\]*)'(?:\s*A?SYNC)?(?:\s*FORMAT\s+\w+)?[\s;]*$/i;
+const USE_DATABASE = /^\s*USE\s+([`"]?)(\w+)\1[\s;]*$/i;
 const SERVER_HEADERS = { 'x-clickhouse-timezone': 'UTC', 'x-clickhouse-server-display-name': 'tallyhouse' };
 
 /** The token is the password, wherever ClickHouse takes one. */
@@ -40,7 +43,12 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
   requireDefaultDatabase(settings.text('database') ?? request.header('x-clickhouse-database'));
 
   const inUrl = settings.text('query');
-  const body = request.method === 'POST' ? await request.body(BODY_BYTES_MAX) : Buffer.alloc(0);
+  const blocks = {
+    name: "in ClickHouse's compression",
+    unpack: (bytes: Buffer) => unpackBlocks(bytes, request.inSlices),
+  };
+  const inner = settings.isOn('decompress') ? blocks : undefined;
+  const body = request.method === 'POST' ? await request.body(BODY_BYTES_MAX, inner) : Buffer.alloc(0);
   const insert = readInsert(inUrl === undefined ? body : Buffer.from(inUrl), settings);
   let answer: Answer;
   if (insert !== undefined) {
@@ -54,9 +62,10 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
     requireSqlSize(body.length);
     const sql = [inUrl ?? '', textOfBytes(body)].filter((part) => part !== '').join('\n');
     const killed = KILL_QUERY.exec(sql)?.[1];
-    answer = await (killed === undefined
-      ? answerQuery(request, settings, sql, clientId)
-      : answerKill(request, killed));
+    const used = USE_DATABASE.exec(sql)?.[2];
+    if (used !== undefined) answer = answerUse(used);
+    else if (killed !== undefined) answer = await answerKill(request, killed);
+    else answer = await answerQuery(request, settings, sql, clientId);
   }
   const headers = {
     ...SERVER_HEADERS,
@@ -90,6 +99,8 @@ async function answerInsert(
   const { namespace, format, columns, data } = insert;
   if (method !== 'POST') throw refusal('GET only reads. Send an INSERT with POST.');
   settings.requireInsertable();
+  if (readTimeZone(settings) !== undefined)
+    throw refusal('An INSERT reads times in UTC. Send it without session_timezone.');
   const options = {
     insert: { format, columns, skipsUnknownKeys: settings.isOn('input_format_skip_unknown_fields') },
     format: format.startsWith('Arrow') ? 'arrow' : 'json',
@@ -115,6 +126,12 @@ async function answerInsert(
   return { headers: { ...PLAIN_TEXT, 'x-clickhouse-summary': text }, body: '' };
 }
 
+/** There is one database, so there is nothing to remember. */
+function answerUse(database: string): Answer {
+  requireDefaultDatabase(database);
+  return { headers: PLAIN_TEXT, body: '' };
+}
+
 async function answerKill({ session }: Request, killed: string): Promise<Answer> {
   const found = (await session.queries()).filter(({ id, clientId }) => killed === id || killed === clientId);
   await Promise.all(found.map(({ id }) => session.cancelQuery(id)));
@@ -133,6 +150,7 @@ async function answerQuery(
   const compat: CompatOptions = {
     dialect: 'clickhouse',
     clientId,
+    settings: readQuerySettings(settings),
     rowsMax: settings.limit('limit'),
     quotesIntegers: settings.isOn('output_format_json_quote_64bit_integers', true),
     limits: {
@@ -148,6 +166,7 @@ async function answerQuery(
     'content-type': result.contentType,
     'x-clickhouse-format': result.format,
     'x-clickhouse-query-id': result.queryId,
+    'x-clickhouse-timezone': compat.settings?.timeZone ?? 'UTC',
   };
   // `stream` resolves once there are bytes, so none means an empty result. Clients recognise that by a
   // Content-Length of 0.
@@ -157,6 +176,11 @@ async function answerQuery(
     body = through(
       body,
       Duplex.from((source) => inRevision(source, revision)),
+    );
+  if (settings.isOn('compress'))
+    body = through(
+      body,
+      Duplex.from((source) => packBlocks(source, inSlices)),
     );
   if (!settings.isOn('enable_http_compression') || !/\bgzip\b/.test(header('accept-encoding') ?? ''))
     return { headers, body };

@@ -18,7 +18,8 @@ const IGNORED =
   async_insert_busy_timeout_ms async_insert_busy_timeout_max_ms async_insert_max_data_size
   insert_quorum insert_distributed_sync select_sequential_consistency max_threads max_block_size max_insert_threads
   max_insert_block_size max_partitions_per_insert_block priority log_comment log_queries use_query_cache
-  query_cache_ttl date_time_input_format input_format_import_nested_json`.split(/\s+/);
+  query_cache_ttl date_time_input_format input_format_import_nested_json output_format_binary_write_json_as_string
+  input_format_binary_read_json_as_string`.split(/\s+/);
 
 /** These are always on here. Off, each would store other rows, so an INSERT with one off is refused. */
 const ALWAYS_ON = [
@@ -48,6 +49,17 @@ const READ = [
 
 const LISTED_SETTINGS_MAX = 500;
 
+/** A map is kept as it was written, which is how the URL gives one too. */
+function readValue(cursor: Cursor): string {
+  const { at, kind } = cursor.peek();
+  if (['number', 'string', 'word'].includes(kind)) return textOf(cursor.next().text);
+  if (!cursor.take('{')) throw cursor.unexpected('a value');
+  while (!cursor.take('}')) {
+    if (cursor.next().kind === 'end') throw cursor.unexpected('"}"');
+  }
+  return cursor.sql.slice(at, cursor.peek(-1).end);
+}
+
 export class ClickHouseSettings {
   readonly params: Record<string, string> = Object.create(null);
   readonly #values = new Map<string, string>();
@@ -57,8 +69,6 @@ export class ClickHouseSettings {
       if (name.startsWith('param_')) this.params[name.slice('param_'.length)] = value;
       else this.#set(name, value);
     }
-    if (this.isOn('compress') || this.isOn('decompress'))
-      throw refusal("ClickHouse's own compression is not supported. Set the client's to gzip, or to none.");
   }
 
   text(name: string): string | undefined {
@@ -70,12 +80,12 @@ export class ClickHouseSettings {
     return text === undefined ? byDefault : !/^(0|false)$/i.test(text);
   }
 
-  /** Undefined for 0, which to ClickHouse is no limit. */
+  /** Undefined for 0, which to ClickHouse is no limit, and for a number too large to be one, such as JDBC's 2^63 - 1. */
   limit(name: string, factor = 1): number | undefined {
     const text = this.text(name) ?? '0';
-    if (!/^\d{1,15}(\.\d+)?$/.test(text))
+    if (!/^\d{1,20}(\.\d+)?$/.test(text))
       throw refusal(`The setting ${name} must be a number, not ${shown(text)}.`);
-    return Math.ceil(Number(text) * factor) || undefined;
+    return Number(text) >= 1e15 ? undefined : Math.ceil(Number(text) * factor) || undefined;
   }
 
   /** Refuses an INSERT under `readonly`, or with a setting under which ClickHouse would store different rows. */
@@ -107,8 +117,7 @@ export class ClickHouseSettings {
       const name = cursor.name('a setting');
       this.#set(name, '');
       cursor.expect('=');
-      if (!['number', 'string', 'word'].includes(cursor.peek().kind)) throw cursor.unexpected('a value');
-      this.#set(name, textOf(cursor.next().text));
+      this.#set(name, readValue(cursor));
     });
   }
 
