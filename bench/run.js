@@ -13,6 +13,7 @@ const SUITES = [
   'columns',
   'import',
   'scans',
+  'repeats',
   'callers',
   'year',
   'flights',
