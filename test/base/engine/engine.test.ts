@@ -133,6 +133,7 @@ test('the settings of a small statement hold for it alone, also after a failure'
 });
 
 test('a result and its outcome are told apart wherever the pipe cuts them', async () => {
+  // Crosses 'protocol OUTCOME_BYTES'.
   const tag = '0123456789abcdef'.repeat(2);
   const cost = { micros: 1.5, cpuMicros: 7 };
   const bytes = Buffer.concat([
