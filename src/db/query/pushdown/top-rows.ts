@@ -45,7 +45,7 @@ export function findTopRows(
     const { select } = scope;
     if (select.joins.length > 0 || select.isDistinct) return [];
     if (select.items.some((item) => item.kind === 'star' && item.transform !== undefined)) return [];
-    if (select.groupBy ?? select.having ?? select.qualify ?? select.limitBy) return [];
+    if (select.groupBy ?? select.qualify ?? select.limitBy) return [];
     const inline: Inline = (node) =>
       inlineCondition(node, reference, outline, (name) => schema.columnOf(name), budget);
     const extreme = findExtreme(select.items);
@@ -70,10 +70,10 @@ export function findTopRows(
   });
 }
 
-function findLimitedEnd({ orderBy, ordersByAll, limit }: Select, inline: Inline): End | undefined {
+function findLimitedEnd({ having, orderBy, ordersByAll, limit }: Select, inline: Inline): End | undefined {
   const [first] = orderBy;
   if (first === undefined || limit?.count === undefined) return undefined;
-  if (ordersByAll || orderBy.some(({ fill }) => fill !== undefined)) return undefined;
+  if (having || ordersByAll || orderBy.some(({ fill }) => fill !== undefined)) return undefined;
   const count = wholeNumber(limit.count) + (limit.offset === undefined ? 0 : wholeNumber(limit.offset));
   return Number.isNaN(count) || !isTimeColumn(inline(first.value))
     ? undefined
