@@ -137,11 +137,15 @@ function draftQuery(
     return liftsTerms ? liftTerms({ reference, namespaces, columnOf }, outline, constants) : NOTHING_LIFTED;
   });
   const lifted = new Set(lifts.flatMap(({ terms }) => terms));
-  const { columnsOf, hiddenFrom } = resolveColumns(withoutNamesIn(lifted, outline), tables, budget);
+  const { columnsOf, hiddenFrom, wideStars } = resolveColumns(
+    withoutNamesIn(lifted, outline),
+    tables,
+    budget,
+  );
   const order = [...choices.map(({ table }) => table), ...system.map(({ node }) => node)];
   const tableSql = (table: TableName): string => `${TABLE_MARK}${order.indexOf(table)}${TABLE_MARK}`;
   const { commonTableOf } = outline;
-  const printed = printQuery(query, { nowMs, commonTableOf, hiddenFrom, tableSql, lifted });
+  const printed = printQuery(query, { nowMs, commonTableOf, hiddenFrom, wideStars, tableSql, lifted });
   budget.spend(printed.length / PRINTED_BYTES_PER_STEP);
 
   const rangesMax = Math.floor(RANGES_MAX / order.length);

@@ -36,6 +36,7 @@ interface PrintContext {
   readonly nowMs: number;
   readonly commonTableOf: ReadonlyMap<TableName | Identifier, CommonTable>;
   readonly hiddenFrom: ReadonlyMap<Star, readonly string[]>;
+  readonly wideStars?: ReadonlySet<Star>;
   /** The SELECT that stands in for a stored table. */
   readonly tableSql: (table: TableName) => string;
   /** Terms of a WHERE to leave out, since the table's SELECT has only rows that pass them. */
@@ -242,9 +243,19 @@ class Printer {
     return form === 'plain' ? printed.join() : `${form.toUpperCase()}(${printed.join()})`;
   }
 
-  #orderBy({ orderBy, ordersByAll, interpolate }: Select): string | undefined {
+  /** The engine's planning takes time for each sort key, times the table's width. One tuple of them all gives the same order. */
+  #allKeys({ items: [item, second], joins, groupBy, orderBy: [ordering] }: Select): string {
+    const isWide = item?.kind === 'star' && !item.transform && this.#context.wideStars?.has(item) === true;
+    const isPlain =
+      joins.length === 0 && (second ?? groupBy ?? ordering?.collation ?? ordering?.fill) === undefined;
+    // Without `materialize`, the engine would take the tuple apart again.
+    return isWide && isPlain ? `materialize(tuple(${this.#star(item)}))` : 'ALL';
+  }
+
+  #orderBy(select: Select): string | undefined {
+    const { orderBy, ordersByAll, interpolate } = select;
     if (orderBy.length === 0) return undefined;
-    const print = ordersByAll ? (): string => 'ALL' : this.expression;
+    const print = ordersByAll ? (): string => this.#allKeys(select) : this.expression;
     const columns = interpolate?.map(([name, value]) =>
       words(this.expression(name), value && `AS ${this.expression(value)}`),
     );

@@ -7,6 +7,8 @@ import { writeName } from './replace-names.js';
 import { SqlError } from './sql-error.js';
 import type { Identifier, Query, Star, TableName } from './syntax.js';
 
+const WIDE_COLUMNS_MIN = 64;
+
 /** The columns of a stored table. */
 export interface TableColumns {
   has(name: string): boolean;
@@ -22,6 +24,8 @@ export interface Resolution {
   readonly columnsOf: ReadonlyMap<TableName, readonly string[]>;
   /** Columns that a table supplies for some other clause, and that a `*` must leave out. */
   readonly hiddenFrom: ReadonlyMap<Star, readonly string[]>;
+  /** Those that stand for many columns, in a SELECT with `ORDER BY ALL`. */
+  readonly wideStars: ReadonlySet<Star>;
 }
 
 interface Outputs {
@@ -41,6 +45,11 @@ export function resolveColumns(
   return {
     columnsOf: new Map([...resolver.used].map(([table, names]) => [table, [...names]])),
     hiddenFrom: new Map(outline.stars.map((star) => [star.node, resolver.hiddenFrom(star)])),
+    wideStars: new Set(
+      outline.stars
+        .filter((star) => star.scope.select.ordersByAll && resolver.isWide(star))
+        .map(({ node }) => node),
+    ),
   };
 }
 
@@ -67,6 +76,12 @@ class Resolver {
       throw new SqlError(reason, node.at);
     }
     for (const source of sources) for (const name of this.#starOf(source)) this.#use(source, name);
+  }
+
+  isWide({ node, scope }: Reference<Star>): boolean {
+    return this.#sourcesOf(node, scope).some(
+      (source) => this.#starOf(source).length - node.except.length >= WIDE_COLUMNS_MIN,
+    );
   }
 
   hiddenFrom({ node, scope }: Reference<Star>): string[] {
