@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 
 const SUITES = [
+  'new-queries',
   'flat',
   'parts',
   'planner',
