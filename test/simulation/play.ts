@@ -2,11 +2,13 @@ import { BillingScenario } from './billing/scenario.js';
 import { DeletionScenario } from './deletion-scenario.js';
 import { playLog } from './log-scenario.js';
 import { Machine } from './machine.js';
+import { playMarks } from './marks-scenario.js';
 import { Scenario } from './scenario.js';
 
 /** How many seeds the tests play. */
 export const STORE_SEEDS = 300;
 export const LOG_SEEDS = 3000;
+export const MARKS_SEEDS = 80;
 
 const naming = (seed) => (error) => {
   error.message = `TEST_SEED=${seed}: ${error.message}`;
@@ -25,6 +27,10 @@ export function playDeletionSeed(seed, chdb) {
 
 export function playBillingSeed(seed, chdb) {
   return new BillingScenario(new Machine(seed, chdb)).play().catch(naming(seed));
+}
+
+export function playMarksSeed(seed, options) {
+  return playMarks(new Machine(seed, undefined, options)).catch(naming(seed));
 }
 
 export function playLogSeed(seed, options) {

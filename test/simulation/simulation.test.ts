@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { scaled, seedFor } from '../support/random.js';
 import { lower } from '../support/thresholds.js';
 import { sharedChdb } from './machine.js';
-import { LOG_SEEDS, playLogSeed, playStoreSeed } from './play.js';
+import { LOG_SEEDS, MARKS_SEEDS, playLogSeed, playMarksSeed, playStoreSeed } from './play.js';
 
 const chdb = sharedChdb();
 const firstSeed = seedFor('simulation');
@@ -31,6 +31,14 @@ test('after a failed call and a power cut, the log has what it acknowledged and 
   for (let seed = firstSeed; seed < firstSeed + scaled(LOG_SEEDS); seed++)
     if (await playLogSeed(seed)) faults++;
   expect(faults).toBeGreaterThan(scaled(LOG_SEEDS) / 2);
+});
+
+test('after faults and power cuts, the marks have all that they say, and all that was flushed', async () => {
+  lower({ 'fresh-marks FRESH_MARKS_MAX': 4, 'plan-merge MERGE_FAN_IN': 2 });
+  let flushed = 0;
+  for (let seed = firstSeed; seed < firstSeed + scaled(MARKS_SEEDS); seed++)
+    flushed += await playMarksSeed(seed);
+  expect(flushed).toBeGreaterThan(scaled(MARKS_SEEDS));
 });
 
 test('a seed always gives the same run', async () => {

@@ -8,7 +8,7 @@ import { MAIN } from '../support/processes.js';
 import { DEFAULT_SEED } from '../support/random.js';
 import { failureOf, tempDirectory } from '../support/store.js';
 import { sharedChdb } from './machine.js';
-import { LOG_SEEDS, playLogSeed, playStoreSeed, STORE_SEEDS } from './play.js';
+import { LOG_SEEDS, MARKS_SEEDS, playLogSeed, playMarksSeed, playStoreSeed, STORE_SEEDS } from './play.js';
 
 const chdb = sharedChdb();
 const SYNC = /\.sync(File|Directory)?\(|hash\.store\.flush\(/;
@@ -39,6 +39,8 @@ async function playAll(options) {
     await playStoreSeed(DEFAULT_SEED + n, chdb, options);
   for (let n = 0; n < LOG_SEEDS && options.skippedSite.includes('/log/'); n++)
     await playLogSeed(DEFAULT_SEED + n, options);
+  for (let n = 0; n < MARKS_SEEDS && options.skippedSite.includes('/dedup/'); n++)
+    await playMarksSeed(DEFAULT_SEED + n, options);
   for (let n = 0; n < STORE_SEEDS; n++) await playStoreSeed(DEFAULT_SEED + n, chdb, options);
 }
 
