@@ -14,7 +14,7 @@ import { hasFreeZeros, type Schema } from '../base/model/schema.js';
 import { noScopedValues, noteScopedValues, type ScopedValues } from '../base/model/scoped-values.js';
 import { EVENT_ID_BIT, FREE_ZEROS_SET, unionOfSlots } from '../base/model/slot-set.js';
 import { dayOf } from '../base/model/time.js';
-import { BatchIds } from './batch-ids.js';
+import { BatchIds, REPEATED } from './batch-ids.js';
 import { coerceRow } from './clickhouse/coerce.js';
 import { listNewColumns, MisfitCounts, REPORTED_MAX } from './column-report.js';
 import { explainNewColumns, explainOtherNames } from './new-column-notes.js';
@@ -133,7 +133,7 @@ export class BatchBuilder {
       row.index = index;
     }
     if (draft.scopedValues !== undefined) noteScopedValues(draft.scopedValues, row);
-    const block = this.#blockFor(draft, row, row.eventId === '' ? undefined : row.eventId);
+    const block = this.#blockFor(draft, row, this.#ids.add(draft.number, row));
     if (block === undefined) return;
     this.#count(this.#writer.add(block, row));
     for (const [column, storedIn] of row.misfits) this.misfits.add(draft.namespace, column, storedIn);
@@ -152,7 +152,7 @@ export class BatchBuilder {
     }
     if (row.timestamp < draft.reader.timeMin) return false;
     if (this.options.namesNewKeys) draft.reader.noteSlots(row.textBits, row.doubleBits | row.zeroBits);
-    const block = this.#blockFor(draft, row, row.eventId);
+    const block = this.#blockFor(draft, row, this.#ids.addRaw(draft.number, row));
     if (block !== undefined) this.#count(this.#writer.addRaw(block, row));
     draft.rawBlock = block;
     return true;
@@ -225,6 +225,7 @@ export class BatchBuilder {
       };
       return { namespace, schema, columns, types, blocks: [...days.values()].map(finishDay) };
     });
+    this.#ids.free();
     return {
       namespaces,
       rows: this.#rows,
@@ -247,13 +248,8 @@ export class BatchBuilder {
   /**
    * The block for the row's namespace and day. Undefined if an earlier row of this request had the same id.
    */
-  #blockFor(
-    draft: NamespaceDraft,
-    row: Row | RawRow,
-    id: string | Uint8Array | undefined,
-  ): BlockDraft | undefined {
-    const idNumber = id === undefined ? undefined : this.#ids.add(draft.number, id, row.index);
-    if (idNumber === -1) {
+  #blockFor(draft: NamespaceDraft, row: Row | RawRow, idNumber: number | undefined): BlockDraft | undefined {
+    if (idNumber === REPEATED) {
       this.#duplicates++;
       return undefined;
     }

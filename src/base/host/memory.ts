@@ -11,9 +11,9 @@ nowhere.close();
  * buffers, which stalls every request, and for longer the larger the heap is. A view of part of a larger
  * buffer is left alone.
  */
-export function free(buffers: readonly Uint8Array[]): void {
+export function free(buffers: readonly ArrayBufferView[]): void {
   const whole = buffers.filter(
-    ({ length, buffer }) => length >= FREED_BYTES_MIN && length === buffer.byteLength,
+    ({ byteLength, buffer }) => byteLength >= FREED_BYTES_MIN && byteLength === buffer.byteLength,
   );
   if (whole.length === 0) return;
   try {

@@ -1,5 +1,6 @@
 /** Reads the event ids inside encoded rows, and filters rows by them. */
 
+import type { Arena } from '../host/arena.js';
 import type { BatchBlock } from './batch.js';
 import {
   copyWords,
@@ -136,18 +137,19 @@ export function hasRowTag(row: Buffer, tag: string): boolean {
 }
 
 /**
- * Copies the block with only the rows that `isKept` accepts, which may be none. `isKept` gets the position of
+ * Copies the block into the arena, with only the rows that `isKept` accepts, which may be none. `isKept` gets the position of
  * the row's id among the block's ids, if it has one. It yields now and then, as sliced work.
  */
 export function* keepRows(
   block: BatchBlock,
+  arena: Arena,
   isKept: (position: number | undefined, row: Pick<RowWalk, 'timeMs' | 'index'>) => boolean,
 ): Generator<void, BatchBlock, void> {
   const ids = new Int32Array(block.ids.length);
   let keptIds = 0;
   let passedRows = 0;
   let passedIds = 0;
-  const data = Buffer.allocUnsafe(block.data.length);
+  const data = arena.allocate(block.data.length);
   let rows = 0;
   let bytes = 0;
   let textBits = 0;
@@ -156,7 +158,7 @@ export function* keepRows(
   let timeMax = block.timeMin;
   const tails = tailBytesOf(block);
   const tailWalk = new TailWalk(tails);
-  const keptTails = Buffer.allocUnsafe(tails.length);
+  const keptTails = arena.allocate(tails.length);
   let tailBytes = 0;
   /** The kept rows that are not copied yet. Neighbours go in one call. */
   let from = 0;

@@ -9,16 +9,8 @@ import {
   ROW_BYTES_MAX,
   SAMPLE_INTERVAL_MAX,
 } from './row.js';
-import { EVENT_ID_BIT, INDEX_BIT } from './slot-set.js';
 import { TailDraft } from './tail.js';
-import {
-  EVENT_ID_ROLE,
-  FIRST_DOUBLE_ROLE,
-  INDEX_ROLE,
-  SAMPLE_ROLE,
-  type Target,
-  TIME_ROLE,
-} from './target.js';
+import { FIRST_DOUBLE_ROLE, INDEX_ROLE, SAMPLE_ROLE, type Target, TIME_ROLE } from './target.js';
 import { DAY_MS, epochMs, parseDateTime } from './time.js';
 import { epochTimeOf } from './time-key.js';
 
@@ -50,16 +42,6 @@ export class RawRow {
 
   constructor(nowMs: number) {
     this.#nowMs = nowMs;
-  }
-
-  get eventId(): Uint8Array | undefined {
-    return (this.textBits & EVENT_ID_BIT) === 0 ? undefined : this.#bytesOf(EVENT_ID_ROLE);
-  }
-
-  get index(): string {
-    if ((this.textBits & INDEX_BIT) === 0) return '';
-    const source = this.textSources[INDEX_ROLE] as ByteSource;
-    return source.text(this.textStarts[INDEX_ROLE] as number, this.textLengths[INDEX_ROLE] as number);
   }
 
   /** False also for some rows that are within them, such as one with a long text in an automatic column. */
@@ -175,12 +157,6 @@ export class RawRow {
     if (fitted === undefined || afterHolding(column, fitted) !== column) return false;
     this.tail.set(place, fitted);
     return true;
-  }
-
-  #bytesOf(role: number): Uint8Array {
-    const start = this.textStarts[role] as number;
-    const { bytes } = this.textSources[role] as ByteSource;
-    return bytes.subarray(start, start + (this.textLengths[role] as number));
   }
 }
 

@@ -1,3 +1,4 @@
+import { free } from '../host/memory.js';
 import { copyWords } from './id-hash.js';
 
 export const KEY_WORDS = 4;
@@ -32,7 +33,7 @@ export class WordTable {
     return this.#size;
   }
 
-  /** The keys by their numbers, and unused room after them. */
+  /** The keys by their numbers, and unused room after them. They last until the next `add`. */
   get keys(): Int32Array {
     return this.#keys;
   }
@@ -53,6 +54,11 @@ export class WordTable {
     return (this.#slots[slot] as number) - 1;
   }
 
+  /** It must not be used afterwards. */
+  free(): void {
+    free([this.#keys, this.#slots]);
+  }
+
   #findSlot(words: Int32Array, at: number): number {
     const slots = this.#slots;
     const keys = this.#keys;
@@ -66,8 +72,10 @@ export class WordTable {
   #grow(): void {
     const keys = new Int32Array(2 * this.#keys.length);
     keys.set(this.#keys);
+    const slots = new Int32Array(2 * this.#slots.length);
+    this.free();
     this.#keys = keys;
-    this.#slots = new Int32Array(2 * this.#slots.length);
+    this.#slots = slots;
     for (let key = 0; key < this.#size; key++) this.#slots[this.#findSlot(keys, key * KEY_WORDS)] = key + 1;
   }
 }

@@ -1,3 +1,4 @@
+import { free } from '../../base/host/memory.js';
 import { atOnce, type RunInSlices, type Sliced } from '../../base/jobs/slices.js';
 import { copyWords, countIds, ID_WORDS, type RowIds } from '../../base/model/id-hash.js';
 import { KEY_WORDS, WordTable } from '../../base/model/word-table.js';
@@ -82,6 +83,9 @@ export class Claims {
     for (const other of others) if (await inSlices(overlaps(other, table))) await other.ended;
     return () => {
       this.#large.delete(claim);
+      // A later claim that is still comparing them then finds no keys, and rightly does not wait.
+      free([claim.keys]);
+      table.free();
       claim.end();
     };
   }

@@ -1,5 +1,6 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import { Arena } from '../../base/host/arena.js';
 import { inSlices, type RunInSlices } from '../../base/jobs/slices.js';
 import type { Batch, BatchOptions } from '../../base/model/batch.js';
 import { hashOfId, ID_WORDS, type RowIds, writeIdHash } from '../../base/model/id-hash.js';
@@ -36,6 +37,8 @@ export interface DedupFindings {
   readonly gone: ReadonlyMap<string, GoneRows> | undefined;
   /** The time by the steady clock, which differs from the wall clock's after a jump. */
   readonly steadyMs: number;
+  /** For the copies of blocks that lose some rows. They last only until the write is committed. */
+  readonly arena: Arena;
 }
 
 interface SentWrite {
@@ -115,7 +118,8 @@ export class Dedup {
     const withIds = await run(collectIds(batch));
     const gone = sent.request && (await this.#findGoneRows(batch, sent.request, sent.earlier));
     const steadyMs = marks.clock.now();
-    if (withIds.length === 0) return work({ ids: new Map(), gone, steadyMs });
+    const arena = new Arena();
+    if (withIds.length === 0) return work({ ids: new Map(), gone, steadyMs, arena });
     await this.#maintenance.waitForIds(batch.namespaces, sent.options.nowMs);
     const end = await this.#events.claim(withIds, run);
     try {
@@ -126,8 +130,9 @@ export class Dedup {
         actor: sent.actor,
         run,
       };
-      return await work({ ids: await lookUpIds(context, withIds), gone, steadyMs });
+      return await work({ ids: await lookUpIds(context, withIds), gone, steadyMs, arena });
     } finally {
+      arena.free();
       this.#endOnceMarked(end);
     }
   }

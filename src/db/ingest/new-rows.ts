@@ -1,5 +1,6 @@
 /** Picks the rows of a write that the store does not have, and says which meters have counted them before. */
 
+import type { Arena } from '../../base/host/arena.js';
 import type { Sliced } from '../../base/jobs/slices.js';
 import type { BatchBlock, NamespaceRows } from '../../base/model/batch.js';
 import { keepRows } from '../../base/model/block-ids.js';
@@ -26,7 +27,12 @@ function isGone({ timeMin }: BatchBlock, gone: GoneRows | undefined, nowMs: numb
 }
 
 /** Drops a block's stored rows, and splits the rest by their history. Its ids start at position `first`. */
-function* splitByIds(whole: BatchBlock, { isStored, histories }: KnownIds, first: number): Sliced<NewRows[]> {
+function* splitByIds(
+  whole: BatchBlock,
+  { isStored, histories }: KnownIds,
+  first: number,
+  arena: Arena,
+): Sliced<NewRows[]> {
   const end = first + countIds(whole);
   const historyAt = (position: number | undefined): RowHistory | undefined => {
     if (position === undefined) return NO_HISTORY;
@@ -42,7 +48,10 @@ function* splitByIds(whole: BatchBlock, { isStored, histories }: KnownIds, first
   if (end - first === whole.rows && !isStored.subarray(first, end).includes(0)) return [];
   const found: NewRows[] = [];
   for (const history of distinct)
-    found.push({ ...history, block: yield* keepRows(whole, (position) => historyAt(position) === history) });
+    found.push({
+      ...history,
+      block: yield* keepRows(whole, arena, (position) => historyAt(position) === history),
+    });
   return found;
 }
 
@@ -50,12 +59,18 @@ function* splitByIds(whole: BatchBlock, { isStored, histories }: KnownIds, first
  * Drops the rows of a resend that an erasure had removed before they were lost. A salvage cannot tell those
  * from the others, since it can read neither, but the resent row shows whose it is.
  */
-function* dropErased(rows: NewRows, name: string, state: State, nowMs: number): Sliced<NewRows> {
+function* dropErased(
+  rows: NewRows,
+  name: string,
+  state: State,
+  nowMs: number,
+  arena: Arena,
+): Sliced<NewRows> {
   const { firstCopy } = rows;
   if (firstCopy === undefined) return rows;
   const erasures = findErasures(state, findNamespace(state, name)?.id);
   const tagOf = indexTagger();
-  const block = yield* keepRows(rows.block, (_position, { timeMs, index }) => {
+  const block = yield* keepRows(rows.block, arena, (_position, { timeMs, index }) => {
     const firstTimeMs = timeMs === nowMs ? firstCopy.arrivalMs : timeMs;
     return !wasErased(erasures, firstCopy.seq, tagOf(index), firstTimeMs);
   });
@@ -77,10 +92,12 @@ export function* pickNewRows(
     passedIds += countIds(whole);
     if (findings.gone !== undefined && !isGone(whole, gone, nowMs)) continue;
     const split =
-      ids === NONE_KNOWN ? [{ ...NO_HISTORY, block: whole }] : yield* splitByIds(whole, ids, first);
+      ids === NONE_KNOWN
+        ? [{ ...NO_HISTORY, block: whole }]
+        : yield* splitByIds(whole, ids, first, findings.arena);
     for (const { block, countedBy, firstCopy = gone?.firstCopy } of split) {
       const rows = { block, firstCopy, countedBy: uniteSerials(countedBy, gone?.countedBy ?? []) };
-      found.push(yield* dropErased(rows, name, state, nowMs));
+      found.push(yield* dropErased(rows, name, state, nowMs, findings.arena));
     }
   }
   return found.filter(({ block }) => block.rows > 0);

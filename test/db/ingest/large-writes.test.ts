@@ -172,11 +172,12 @@ test('a large flush that has no preparations left is committed in one tick', asy
 
 test('a claim waits for each earlier one that shares an id, be they large or small, and for no other', async () => {
   lower({ 'claims LISTED_IDS_MAX': 2 });
-  const claims = new Claims();
+  const claims = new Claims(1);
   const ends = {};
   const claim = async (name, ids) => {
+    const blocks = [...ids].map((id) => ({ ids: Int32Array.of(id.charCodeAt(0), 0, 0, 0, 0, 0) }));
     void claims
-      .claim([['scope', [...ids]]], async (work) => atOnce(work))
+      .claim([{ name: 'scope', blocks }], async (work) => atOnce(work))
       .then((end) => Object.assign(ends, { [name]: end }));
     await nextTurn();
   };

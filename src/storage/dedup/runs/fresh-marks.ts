@@ -27,6 +27,9 @@ const FRESH_MARKS_MAX = 512 * 1024;
 /** The low bits of a slot have its mark's number plus one. The others repeat some of the place, to save a look at the mark. */
 const NUMBER_MASK = 2 ** 20 - 1;
 
+/** That of the ids which are being added. */
+const ARRIVAL = new Int32Array(KEY_WORDS);
+
 /** The marks for the ids of one block. */
 export interface NewIds extends RowIds {
   readonly namespaceId: number;
@@ -77,18 +80,21 @@ export class FreshMarks {
     const kind = kindOf(ownerOf(namespaceId, group.isTimed), isIndexed);
     const expiresAt = group.setAt + group.ttlMs;
     const note = this.#noteOf(placeExpiry(expiresAt, group.ttlMs).generation);
-    for (let position = from; position < to; position++) {
-      const at = this.#size * MARK_WORDS;
+    writeWide(ARRIVAL, 0, seq);
+    writeWide(ARRIVAL, 2, expiresAt);
+    const first = this.#size * MARK_WORDS;
+    let at = first;
+    for (let position = from; position < to; position++, at += MARK_WORDS) {
       writePlace(ids, position * ID_WORDS, marks, at, namespaceId, isIndexed);
       marks[at + KIND_AT] = kind;
-      writeWide(marks, at + ARRIVAL_AT, seq);
-      writeWide(marks, at + ARRIVAL_AT + 2, expiresAt);
+      copyWords(ARRIVAL, 0, marks, at + ARRIVAL_AT, KEY_WORDS);
       copyWords(ids, position * ID_WORDS + HASH_WORDS, marks, at + TAGS_AT, TAG_WORDS);
       if (rowTags === undefined) writeWide(marks, at + TAGS_AT + TAG_WORDS, 0);
       else writeWords(marks, at + TAGS_AT + TAG_WORDS, rowTags[position] as string, TAG_WORDS);
       marks[at + NOTE_AT] = note;
-      this.#takeSlot(at);
     }
+    // In a short loop of its own, the processor waits for several cache misses at once.
+    for (let start = first; start < at; start += MARK_WORDS) this.#takeSlot(start);
   }
 
   /** Copies of the marks at these places, each noted with its place's position. */

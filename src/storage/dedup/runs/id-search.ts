@@ -1,5 +1,6 @@
 /** Looks up ids in bulk: in the fresh marks, in each run's filter, and then in the runs that may have them. */
 
+import { free } from '../../../base/host/memory.js';
 import { inOneStep, type RunInSlices, type Sliced } from '../../../base/jobs/slices.js';
 import { countIds, ID_WORDS, type RowIds } from '../../../base/model/id-hash.js';
 import { KEY_WORDS } from '../../../base/model/word-table.js';
@@ -73,6 +74,7 @@ export async function searchIds<Query extends IdQuery>(
     );
     const found = await finding;
     if (found.length > 0) await runInSlices(report(found, round, queries, onFound));
+    free([round.places, round.queryPositions, round.idPositions]);
   }
 }
 
@@ -106,6 +108,7 @@ async function findPlaces(
   const planned = runs
     .map((run) => ({ run, probes: run.planProbes(places, bits) }))
     .filter(({ probes }) => probes.length > 0);
+  free([bits]);
   if (planned.length > 0) {
     const searches = planned.map(({ run, probes }) => ({ run: run.info, probes: new Int32Array(probes) }));
     const probeWords = searches.reduce((sum, { probes }) => sum + probes.length, 0);
