@@ -3,9 +3,16 @@
 //
 // BENCH_EARLIER_IDS sets how many ids are stored first, and BENCH_BATCHES how many batches are then measured.
 import assert from 'node:assert/strict';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { systemHost } from '../../dist/base/host/system-host.js';
+import { ByteSource } from '../../dist/base/model/byte-source.js';
+import { HASH_WORDS, ID_WORDS, indexTagger, TAG_WORDS, writeWords } from '../../dist/base/model/id-hash.js';
+import { hashOneBlock } from '../../dist/base/model/sha256.js';
+import { DEFAULT_DEDUP_WINDOW_MS } from '../../dist/storage/dedup/entry-marks.js';
+import { MarkStore } from '../../dist/storage/dedup/mark-store.js';
+import { RocksStore } from '../../dist/storage/dedup/rocks-store.js';
 import { BATCH_ROWS, batchRows, SHAPES } from '../support/batches.js';
 import { BY_DAY, clickhouse, SYNCED } from '../support/clickhouse.js';
 import { ndjson } from '../support/encodings.js';
@@ -60,9 +67,9 @@ function eventOf(batch, row) {
 }
 
 /** Returns a function that gives the body of a batch, with the UUIDs under `idKey`. */
-function bodyMaker(rows, nameOf, idKey) {
+function bodyMaker(nameOf, idKey) {
   const template = ndjson(
-    rows.map((row, at) => ({
+    ROWS.map((row, at) => ({
       ...row,
       namespace: nameOf(at % NAMESPACES),
       ...(idKey && { [idKey]: BLANK_UUID }),
@@ -80,40 +87,74 @@ function bodyMaker(rows, nameOf, idKey) {
 
 const TODAY = Date.now() - (Date.now() % DAY);
 const ROWS = batchRows(0, NAMESPACES).map((row, at) => ({ ...row, timestamp: TODAY + at }));
-/** The earlier events have little but their ids, to save time. */
-const EARLIER_ROWS = ROWS.map(({ timestamp, index1 }) => ({ timestamp, index1 }));
 
-/** The bodies are made beforehand, so that making them is not measured. */
+/**
+ * Adds the marks that the earlier batches after the first would have left, as if their rows had expired. Sending them would
+ * take several times as long.
+ */
+async function addEarlierIds(directory) {
+  const openStore = (path) => RocksStore.open(systemHost.disk, path, false);
+  const store = await MarkStore.open({ host: systemHost, directory, openStore }, false);
+  // The first batch made the namespaces in their order.
+  const namespaceIds = [...store.counts().keys()].sort((a, b) => a - b);
+  const tags = ROWS.map(({ index1 }) => index1).map(indexTagger());
+  const uuid = new ByteSource(Buffer.from(BLANK_UUID));
+  const hash = new Int32Array(HASH_WORDS);
+  const groups = namespaceIds.map((namespaceId) => ({
+    namespaceId,
+    ids: new Int32Array((BATCH_ROWS / NAMESPACES) * ID_WORDS),
+  }));
+  for (let batch = 1; batch < EARLIER_BATCHES; batch++) {
+    for (let row = 0; row < BATCH_ROWS; row++) {
+      const { ids } = groups[row % NAMESPACES];
+      const at = Math.floor(row / NAMESPACES) * ID_WORDS;
+      writeUuid(uuid.bytes, 0, eventOf(batch, row));
+      hashOneBlock(hash, uuid, 0, BLANK_UUID.length);
+      ids.set(hash, at);
+      writeWords(ids, at + HASH_WORDS, tags[row], TAG_WORDS);
+    }
+    const arrival = { seq: 1, setAt: Date.now(), ttlMs: DEFAULT_DEDUP_WINDOW_MS };
+    await store.add(groups.map((group) => ({ ...group, ...arrival, isTimed: false, isIndexed: false })));
+  }
+  await store.flush();
+  await store.compact(0);
+  await store.close();
+}
+
+/** The bodies are made beforehand, and synced, so that neither is measured. */
 function writeBodies(nameOf, idKey) {
   const directory = workDirectory();
-  const bodyOf = bodyMaker(ROWS, nameOf, idKey);
+  const bodyOf = bodyMaker(nameOf, idKey);
   return Array.from({ length: BATCHES }, (_, batch) => {
     const path = join(directory, `${batch}.ndjson`);
-    writeFileSync(path, bodyOf(EARLIER_BATCHES + batch));
+    writeFileSync(path, bodyOf(EARLIER_BATCHES + batch), { flush: true });
     return path;
   });
 }
 
 async function ours(idKey) {
   const directory = workDirectory();
-  const server = await serve(directory, { mergeIntervalMs: 50 });
+  const marks = join(directory, 'marks');
   const hasIds = idKey === 'event_id';
-  let accepted = 0;
-  const writeAll = async (batches, bodyOf) => {
-    await fromClients(CLIENTS, batches, async (batch) => {
-      const result = await server.write(bodyOf(batch));
-      accepted += result.accepted;
-    });
-    await server.settle();
-  };
-  // Without ids one batch is enough, to make the namespaces.
-  await writeAll(hasIds ? EARLIER_BATCHES : 1, bodyMaker(EARLIER_ROWS, tenant, idKey));
+  const first = await serve(directory, { mergeIntervalMs: 50 });
+  let { accepted } = await first.write(bodyMaker(tenant, idKey)(0));
+  await first.settle();
+  await first.stop();
+  if (hasIds) await addEarlierIds(marks);
   const paths = writeBodies(tenant, idKey);
-  const cost = await costOf(server.pid, () => writeAll(BATCHES, (batch) => readFileSync(paths[batch])));
+  const server = await serve(directory, { mergeIntervalMs: 50 });
+  const write = async (batch) => {
+    const result = await server.write(readFileSync(paths[batch]));
+    accepted += result.accepted;
+  };
+  const cost = await costOf(server.pid, () =>
+    fromClients(CLIENTS, BATCHES, write).then(() => server.settle()),
+  );
   assert.deepEqual(await server.sql('SELECT toFloat64(count()) FROM _all'), [[accepted]]);
   const [[rowsOfOne]] = await server.sql('SELECT toFloat64(count()) FROM t7');
   await server.stop();
-  return { ...cost, accepted, rowsOfOne, marksBytes: hasIds && bytesUnder(join(directory, 'marks')) };
+  for (const path of paths) rmSync(path);
+  return { ...cost, accepted, rowsOfOne, marksBytes: hasIds && bytesUnder(marks) };
 }
 
 /** It answers at once, and leaves the duplicates to its merges, and to FINAL in each query. */
@@ -151,8 +192,9 @@ async function peer() {
 const rows = BATCHES * BATCH_ROWS;
 const withIds = await ours('event_id');
 const replacing = await peer();
-assert.equal(withIds.accepted, EARLIER_IDS + rows - rows / RESENT_EVERY);
-assert.equal(withIds.rowsOfOne, replacing.rowsOfOne);
+const idsWithoutRows = EARLIER_IDS - BATCH_ROWS;
+assert.equal(withIds.accepted, BATCH_ROWS + rows - rows / RESENT_EVERY);
+assert.equal(withIds.rowsOfOne + idsWithoutRows / NAMESPACES, replacing.rowsOfOne);
 const runs = [
   ['Tallyhouse, with ids', withIds],
   ['Tallyhouse, with the UUIDs in a blob, and so no dedup', await ours('blob5')],
@@ -170,4 +212,6 @@ printTable(
     megabytes(bytes),
   ]),
 );
-console.log(`\nThe marks take ${figure(withIds.marksBytes / withIds.accepted)} bytes on disk for each id.`);
+console.log(
+  `\nThe marks take ${figure(withIds.marksBytes / (withIds.accepted + idsWithoutRows))} bytes on disk for each id.`,
+);
