@@ -23,6 +23,12 @@ import {
 } from './parsed-statement.js';
 import type { PlanningThreads } from './planning-threads.js';
 import type { PlanningResult } from './planning-worker.js';
+import {
+  findDraft,
+  findStatementKey,
+  type KnownStatement,
+  type StatementCache,
+} from './reuse/statement-cache.js';
 import type { Need } from './table-source.js';
 
 /** About ten milliseconds. */
@@ -50,6 +56,10 @@ export class Planning {
   #text: StatementText;
   readonly #store: StoreWith<'env' | 'metastore'>;
   readonly #threads: PlanningThreads;
+  readonly #statements: StatementCache;
+  /** Undefined if the statement cannot be kept. */
+  #key: string | undefined;
+  #known: KnownStatement | undefined;
   #stepsLeft: number;
   /** Undefined if a thread has parsed it. */
   #parsed: ParsedStatement | undefined;
@@ -61,12 +71,14 @@ export class Planning {
     text: StatementText,
     store: StoreWith<'env' | 'metastore'>,
     threads: PlanningThreads,
+    statements: StatementCache,
     isLimited: boolean,
   ) {
     this.#query = query;
     this.#text = text;
     this.#store = store;
     this.#threads = threads;
+    this.#statements = statements;
     this.#stepsLeft = isLimited ? PLANNING_STEPS_MAX : Number.POSITIVE_INFINITY;
   }
 
@@ -82,8 +94,12 @@ export class Planning {
   }
 
   async parse(): Promise<Summary> {
-    this.#parsed = await this.#onMainThread((budget) => parseAndCheck(this.#text, budget));
-    if (this.#parsed !== undefined) return summarize(this.#parsed);
+    this.#parsed = await this.#onMainThread((budget) => {
+      this.#key = findStatementKey(this.#query.actor, this.#text);
+      this.#known = this.#key === undefined ? undefined : this.#statements.find(this.#query.actor, this.#key);
+      return this.#known?.parsed ?? parseAndCheck(this.#text, budget);
+    });
+    if (this.#parsed !== undefined) return this.#known?.summary ?? summarize(this.#parsed);
     // It is read again for the draft, and by then its caller may have changed the parameters.
     this.#text = copyText(this.#text);
     return (await this.#onThread(undefined, this.#store.metastore.applied)) as Summary;
@@ -94,7 +110,10 @@ export class Planning {
    * the same state, it goes on from where it was, and `now()` in the statement keeps the time of the first call.
    */
   async draft(state: State, engine: Pick<Engine, 'select'>): Promise<ReadyDraft | Need> {
-    if (this.#drafting?.state !== state) this.#drafting = { state, nowMs: this.#store.env.host.clock.now() };
+    if (this.#drafting?.state !== state) {
+      const result = this.#known && findDraft(this.#known, state);
+      this.#drafting = { state, nowMs: this.#store.env.host.clock.now(), result };
+    }
     const drafting = this.#drafting;
     const parsed = this.#parsed;
     for (;;) {
@@ -126,6 +145,14 @@ export class Planning {
       drafting.answer = { ...learnt, earlier: answer };
       drafting.result = undefined;
     }
+  }
+
+  /** Spares the statement's next runs their parsing and their draft. Call it once it has a draft. A large one is not kept. */
+  keep(): void {
+    const { state, result } = this.#drafting as Drafting;
+    const isSmall = PLANNING_STEPS_MAX - this.#stepsLeft <= MAIN_THREAD_STEPS_MAX;
+    if (isSmall && this.#key !== undefined && this.#parsed !== undefined)
+      this.#statements.keep(this.#query.actor, this.#key, this.#parsed, result as Draft, state);
   }
 
   /** Undefined, with nothing spent, if the work is too long. */

@@ -23,6 +23,7 @@ import { PlanningThreads } from './planning-threads.js';
 import { type QueriedStore, QueryExecutor, type QueryRequest } from './query-executor.js';
 import type { QuerySettings } from './query-settings.js';
 import type { QueryLog } from './query-trace.js';
+import { StatementCache } from './reuse/statement-cache.js';
 import type { SystemQuery } from './system-query.js';
 import type { CreateAttachedSource, RemoteServer } from './table-source.js';
 import { VisibleNamespaces } from './visible.js';
@@ -95,6 +96,7 @@ export class QueryRunner {
   readonly #log: QueryLog;
   readonly #executor: QueryExecutor;
   readonly #threads: PlanningThreads;
+  readonly #statements = new StatementCache();
   readonly #rates: RateLimiter;
   readonly #active = new Map<ActiveQuery, Promise<unknown>>();
   #isClosed = false;
@@ -129,7 +131,14 @@ export class QueryRunner {
     );
     const text = { sql, params, dialect: compat?.dialect ?? 'native', settings: compat?.settings };
     const plan = (views?: ReadonlyMap<string, string>): Planning =>
-      new Planning(query, { ...text, views }, this.#store, this.#threads, system?.engine === undefined);
+      new Planning(
+        query,
+        { ...text, views },
+        this.#store,
+        this.#threads,
+        this.#statements,
+        system?.engine === undefined,
+      );
     let planning = plan();
     let format: Format = 'JSON';
     const run = async (output: Output): Promise<void> => {
@@ -151,6 +160,7 @@ export class QueryRunner {
         await this.#log.settle();
       }
       await this.#executor.run(query, request, output);
+      if (query.trace.reused?.what === 'answer') planning.keep();
     };
     const cancel = (): void => query.cancel();
     const produce = async (output: Output): Promise<void> => {

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FairCache } from '../../../src/db/query/reuse/fair-cache.js';
 import { StateFill } from '../../../src/db/query/reuse/state-fill.js';
+import { StatementCache } from '../../../src/db/query/reuse/statement-cache.js';
 import { flipBit } from '../../support/damage.js';
 import { keepStatesOfFewRows, reusedBy, settleFills, stateFiles, unseen } from '../../support/reuse.js';
 import {
@@ -134,6 +135,44 @@ describe('a whole answer', () => {
       'answer',
       undefined,
     ]);
+  });
+});
+
+describe('a statement whose answer was reused', () => {
+  const runThrice = async (session, sql, params) => {
+    for (let run = 0; run < 2; run++) await rowsOf(session, sql, params);
+    return rowsOf(session, sql, params);
+  };
+
+  test('still follows its columns, its parameters, the clock and its token', async () => {
+    const { store, host } = await filledStore();
+    await store.write('typed', [{ a: 1, b: 2 }], { columns: 'auto' });
+    expect(await runThrice(store, 'SELECT a FROM typed')).toEqual([[1]]);
+    await store.dropColumn('typed', 'a');
+    await store.renameColumn('typed', 'b', { name: 'a' });
+    expect(await runThrice(store, 'SELECT a FROM typed')).toEqual([[2]]);
+    const named = 'SELECT DISTINCT index1 FROM web WHERE index1 = {name:String}';
+    for (const name of ['ada', 'bob']) expect(await runThrice(store, named, { name })).toEqual([[name]]);
+    const ofAda = store.withToken((await store.createToken({ read: ['*'], index: 'ada' })).token);
+    expect(await runThrice(ofAda, named, { name: 'bob' })).toEqual([]);
+    await runThrice(store, SLIDING);
+    host.timeMs += DAY;
+    await expectFresh(store, SLIDING);
+  });
+
+  test('is kept only if it is short and there is room', async () => {
+    const { store } = await filledStore();
+    const finding = vi.spyOn(StatementCache.prototype, 'find');
+    onTestFinished(() => finding.mockRestore());
+    const isKept = async (sql) => {
+      finding.mockClear();
+      await runThrice(store, sql);
+      return finding.mock.results.some(({ value }) => value !== undefined);
+    };
+    lower({ 'statement-cache SQL_LENGTH_MAX': 25 });
+    expect([await isKept('SELECT count() FROM web'), await isKept(SLIDING)]).toEqual([true, false]);
+    lower({ 'statement-cache STATEMENTS_BYTES_MAX': 100 });
+    expect(await isKept('SELECT sum(1) FROM web')).toBe(false);
   });
 });
 
