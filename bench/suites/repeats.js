@@ -22,7 +22,7 @@ import { oneTenant, ourStore, peerStore, pick, topPaths, UNPACKED } from '../sup
 
 const SMALL_PARTS = 1000;
 const SMALL_QUERIES = 20;
-const SMALL_ROUNDS = isQuick ? 200 : 3000;
+const SMALL_ROUNDS = isQuick ? 200 : 5000;
 
 const ROWS = isQuick ? 600_000 : 12_000_000;
 const DAYS = 30;

@@ -176,8 +176,7 @@ test.each(Array.from({ length: scaled(1) }, (_, run) => run))(
       ...random.times(3, 3, () => generatePanel(random)),
       generateQuery(random, namespaces),
     ];
-    const outcomeOf = (sql) =>
-      resultText(store, sql, { format: 'JSONCompact' }).then(comparable, ({ type }) => type);
+    const outcomeOf = (sql) => resultText(store, sql).then(comparable, ({ type }) => type);
     let fromStates = 0;
     async function expectFreshAnswers() {
       for (const sql of statements) {
