@@ -53,6 +53,8 @@ const NO_THRESHOLDS = {
     'state-cache FILE_BYTES',
     'state-cache PIECE_BYTES',
     'state-cache SHAPE_BYTES',
+    'statement-cache DRAFT_BYTES_PER_CHARACTER',
+    'statement-cache TREE_BYTES_PER_CHARACTER',
     'unbilled-usage SPAN_SQL_BYTES',
     'write-pace WORK_PER_WRITE',
   ],
