@@ -1,5 +1,6 @@
 // Sustained ingest in each format, against ClickHouse fed the same. Each batch is spread over all namespaces, and
-// ratios count the time until all merges are done.
+// ratios count the time until all merges are done. The first batches are timed apart, in both systems: they make the
+// namespaces and their columns, start threads and engines, and run code that is not yet compiled.
 //
 // BENCH_ONLY=regex picks rows by their names, such as "^binary, slots$" or "flood". BENCH_BATCHES sets their length.
 import assert from 'node:assert/strict';
@@ -16,7 +17,9 @@ import { rowsOfTenant, topPaths } from '../support/tenants.js';
 const NAMESPACES = 1000;
 /** Each has one body of its own, since a body is changed in place. */
 const CLIENTS = 3;
-const BATCHES = CLIENTS * Math.ceil(Number(process.env.BENCH_BATCHES ?? (isQuick ? 6 : 39)) / CLIENTS);
+const FIRST_BATCHES = CLIENTS * (isQuick ? 1 : 2);
+const LATER_BATCHES = CLIENTS * Math.ceil(Number(process.env.BENCH_BATCHES ?? (isQuick ? 3 : 36)) / CLIENTS);
+const BATCHES = FIRST_BATCHES + LATER_BATCHES;
 const ONLY = new RegExp(process.env.BENCH_ONLY ?? (isQuick ? '^(NDJSON|binary), slots$|flood' : ''));
 
 const RUNS = [
@@ -49,23 +52,29 @@ function makeWriters(server, { format, shape, namespaces = NAMESPACES }) {
   });
 }
 
-/** Each writer sends an equal share, so that both systems get the very same rows. */
-const writeAll = (writers) =>
-  fromClients(CLIENTS, CLIENTS, async (client) => {
-    for (let batch = client; batch < BATCHES; batch += CLIENTS) await writers[client](batch);
-  });
+/** The costs of the first and the later batches. Each writer sends an equal share, so both systems get the very same rows. */
+async function writeAll(pid, writers, settle) {
+  const write = (from, to) =>
+    costOf(pid, async () => {
+      await fromClients(CLIENTS, CLIENTS, async (client) => {
+        for (let batch = from + client; batch < to; batch += CLIENTS) await writers[client](batch);
+      });
+      await settle();
+    });
+  return { first: await write(0, FIRST_BATCHES), later: await write(FIRST_BATCHES, BATCHES) };
+}
 
 async function ours(run) {
   // Only the pause between rounds of merges is cut short.
   const server = await serve(workDirectory(), { mergeIntervalMs: 50 });
   const writers = makeWriters(server, run);
-  const cost = await costOf(server.pid, () => writeAll(writers).then(() => server.settle()));
+  const costs = await writeAll(server.pid, writers, () => server.settle());
   const [[rows]] = await server.sql('SELECT toFloat64(count()) FROM _all');
   const [[sum]] = await server.sql(`SELECT toFloat64(sum(${SHAPES[run.shape].bytes})) FROM t7`);
   // A compaction does now what the store does when the day turns cold: each namespace gets parts of its own.
   const cold = run.showsCold && (await costOf(server.pid, () => server.send('POST', '/v1/admin/compact')));
   await server.stop();
-  return { answers: [rows, sum], costs: [cost], cold };
+  return { answers: [rows, sum], ...costs, cold };
 }
 
 /**
@@ -110,8 +119,7 @@ async function peer(run) {
     });
   }
   const one = async (sql) => Number((await house.run(sql)).data[0][0]);
-  const cost = await costOf(house.pid, async () => {
-    await writeAll(writers);
+  const costs = await writeAll(house.pid, writers, async () => {
     while ((await one('SELECT count() FROM system.merges')) > 0) await sleep(50);
   });
   const answers = [
@@ -119,11 +127,11 @@ async function peer(run) {
     await one(`SELECT sum(${bytes}) FROM db.events WHERE namespace = 7`),
   ];
   await house.stop();
-  return { answers, costs: [cost] };
+  return { answers, ...costs };
 }
 
-function summarize({ costs }) {
-  const rows = BATCHES * BATCH_ROWS;
+function summarize(batches, ...costs) {
+  const rows = batches * BATCH_ROWS;
   const total = (key) => costs.reduce((sum, cost) => sum + cost[key], 0);
   return {
     rate: (1000 * rows) / total('millis'),
@@ -144,26 +152,43 @@ async function againstPeer(runs) {
     if (!peerRuns.has(key)) peerRuns.set(key, await peer(run));
     assert.equal(own.answers[0], BATCHES * BATCH_ROWS);
     assert.deepEqual(own.answers, peerRuns.get(key).answers);
-    const [we, they] = [own, peerRuns.get(key)].map(summarize);
+    const pair = [own, peerRuns.get(key)];
+    const [we, they] = pair.map(({ later }) => summarize(LATER_BATCHES, later));
+    const [weInAll, theyInAll] = pair.map(({ first, later }) => summarize(BATCHES, first, later));
     rates.set(nameOf(run), we.rate);
     if (own.cold) {
-      const cold = summarize({ costs: [own.cold] });
-      const both = summarize({ costs: [...own.costs, own.cold] });
-      coldLines.push([nameOf(run), figure(cold.cpuMicros), figure(both.rate), times(both.rate / they.rate)]);
+      const cold = summarize(BATCHES, own.cold);
+      const both = summarize(BATCHES, own.first, own.later, own.cold);
+      coldLines.push([
+        nameOf(run),
+        figure(cold.cpuMicros),
+        figure(both.rate),
+        times(both.rate / theyInAll.rate),
+      ]);
     }
     lines.push([
       nameOf(run),
       figure(we.rate),
       figure(they.rate),
       times(we.rate / they.rate),
+      times(weInAll.rate / theyInAll.rate),
       figure(we.cpuMicros),
       figure(they.cpuMicros),
-      megabytes(we.bytes),
+      megabytes(weInAll.bytes),
     ]);
   }
   printTable(
-    `Ingest of ${whole(BATCHES * BATCH_ROWS)} rows over ${whole(NAMESPACES)} namespaces, until merged`,
-    ['Body', 'Rows a second', 'The peer', 'Ratio', 'CPU µs a row', 'The peer', 'Peak memory'],
+    `Ingest of ${whole(LATER_BATCHES * BATCH_ROWS)} rows after the first ${whole(FIRST_BATCHES * BATCH_ROWS)}, over ${whole(NAMESPACES)} namespaces, until merged`,
+    [
+      'Body',
+      'Rows a second',
+      'The peer',
+      'Ratio',
+      'With the first',
+      'CPU µs a row',
+      'The peer',
+      'Peak memory',
+    ],
     lines,
   );
   if (coldLines.length > 0)
