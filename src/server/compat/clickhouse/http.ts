@@ -5,6 +5,7 @@ import { Duplex, pipeline, type Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import type { CompatOptions } from '../../../api/dialect.js';
 import type { WriteOptions } from '../../../api/index.js';
+import { free } from '../../../base/host/memory.js';
 import { BODY_BYTES_MAX } from '../../../base/model/batch.js';
 import { requireSqlSize } from '../../../db/sql/limits.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
@@ -58,6 +59,7 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
       ...insert,
       data: parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts),
     });
+    free([body]);
   } else {
     requireSqlSize(body.length);
     const sql = [inUrl ?? '', textOfBytes(body)].filter((part) => part !== '').join('\n');
