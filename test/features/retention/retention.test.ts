@@ -225,8 +225,9 @@ describe('the automatic sweep', () => {
     await fill(store, 'a', range(0, 5));
     await store.flush();
     host.timeMs += 2 * DAY;
-    await eventually(async () => (await countOf(store)) === 4);
-    expect((await store.metrics()).counters.rowsDropped).toBe(2);
+    // The sweep counts its rows after they have gone.
+    await eventually(async () => (await store.metrics()).counters.rowsDropped === 2);
+    expect(await countOf(store)).toBe(4);
   });
 
   test('pauses at a jump of the clock, says so, stays paused, and resumes with a sweep', async () => {
