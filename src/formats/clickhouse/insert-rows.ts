@@ -166,7 +166,7 @@ function skipValue(cursor: BinaryCursor, type: WireType): void {
   else readValue(cursor, type);
 }
 
-/** Plain RowBinary says nothing of its types, so they are those that DESCRIBE gives. */
+/** Plain RowBinary says nothing of its types, so they are those that DESCRIBE TABLE gives. */
 function requireSqlType(name: string, builder: BatchBuilder): string {
   const type = findSqlType(findTable(builder), name);
   if (type !== undefined) return type;

@@ -21,7 +21,7 @@ export function chooseColumnType(sqlType: string): ColumnType | undefined {
   return scalar && isList ? `${scalar}[]` : scalar;
 }
 
-/** The columns of an INSERT that lists none, in the order of DESCRIBE. */
+/** The columns of an INSERT that lists none, in the order of DESCRIBE TABLE. */
 export function listInsertColumns({ columns, types }: Columns): string[] {
   const standard = [...WRITABLE_COLUMNS.keys()].flatMap((slot) =>
     isSlot(slot) && types?.[slot] !== undefined ? (nameOfSlot(columns, slot) ?? []) : slot,
@@ -29,7 +29,7 @@ export function listInsertColumns({ columns, types }: Columns): string[] {
   return [...standard, ...[...columns].filter(([, slot]) => !isSlot(slot)).map(([name]) => name)];
 }
 
-/** As DESCRIBE gives it. Undefined if there is no such column. */
+/** As DESCRIBE TABLE gives it. Undefined if there is no such column. */
 export function findSqlType(schema: Columns, name: string): string | undefined {
   if (name === '_timestamp_ms') return 'DateTime64(3)';
   const column = findTypedColumn(schema, name);

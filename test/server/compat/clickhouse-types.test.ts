@@ -80,10 +80,10 @@ describe.each(INSERT_FORMATS)('%s', (format) => {
   });
 });
 
-test.each(['RowBinary', 'CSV'])('%s without a list has the columns of DESCRIBE', async (format) => {
+test.each(['RowBinary', 'CSV'])('%s without a list has the columns of DESCRIBE TABLE', async (format) => {
   const table = await makeTable('auto');
   await shared.store.write(table, [{ 'usage.seats': 2n ** 60n }]);
-  const described = (await select(`DESCRIBE ${table}`)).filter(([, , kind]) => kind === '');
+  const described = (await select(`DESCRIBE TABLE ${table}`)).filter(([, , kind]) => kind === '');
   const list = described.map(([name]) => (name === 'n' ? 'n + 10' : `\`${name}\``));
   const rows = await shared.send('POST', '/', `SELECT ${list} FROM ${table} WHERE n = 2 FORMAT ${format}`);
   await insert(table, `FORMAT ${format}`, await rows.arrayBuffer());
