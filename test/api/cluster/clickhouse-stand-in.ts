@@ -3,7 +3,6 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import { ChildEngine } from '../../../src/base/engine/child-engine.js';
-import { quoteText } from '../../../src/base/engine/quote.js';
 import { silentLogger } from '../../../src/base/host/loggers.js';
 import { systemHost } from '../../../src/base/host/system-host.js';
 import { tempDirectory } from '../../support/store.js';
@@ -52,7 +51,7 @@ export async function startClickHouse({ password = 'p@ss', profile = {}, fixed =
     await engine
       .select(sql.replace(/\bs3Cluster\('\w+', /g, 's3('), format, (piece) => void pieces.push(piece), {
         signal: stop.signal,
-        settings: Object.fromEntries(settings.map(([name, value]) => [name, quoteText(value)])),
+        settings: Object.fromEntries(settings),
       })
       .finally(() => running.delete(id));
     return Buffer.concat(pieces);
