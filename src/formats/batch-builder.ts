@@ -85,6 +85,8 @@ export class BatchBuilder {
   readonly misfits: MisfitCounts = new MisfitCounts();
   /** The types that the data of an INSERT names for its columns. */
   readonly givenTypes: Map<string, ColumnType | undefined> = new Map();
+  /** The values that the good rows so far have left out, because their keys are no columns. */
+  skippedValues = 0;
   readonly #findSchema: FindSchema;
   readonly #textKeys: TextKeys | undefined;
   readonly #notes = new Set<string>();
@@ -126,12 +128,16 @@ export class BatchBuilder {
     const { reader } = draft;
     const { revision } = reader;
     draft.route = undefined;
-    reader.read(insert === undefined ? source : coerceRow(source, reader, insert, this.givenTypes), row);
+    reader.read(
+      insert === undefined ? source : coerceRow(source, reader, this.options.namespace, this.givenTypes),
+      row,
+    );
     if (reader.revision !== revision) this.#explainChange(draft, source);
     if (index !== undefined) {
       if (row.index !== '' && row.index !== index) throw wrongIndexError(index, row.index);
       row.index = index;
     }
+    this.skippedValues += reader.skippedValues;
     if (draft.scopedValues !== undefined) noteScopedValues(draft.scopedValues, row);
     const block = this.#blockFor(draft, row, this.#ids.add(draft.number, row));
     if (block === undefined) return;
@@ -231,6 +237,7 @@ export class BatchBuilder {
       rows: this.#rows,
       duplicates: this.#duplicates,
       skipped: this.#skipped,
+      skippedValues: this.skippedValues,
       problems: this.#problems,
       newColumns: listNewColumns(namespaces),
       misfits: this.misfits.list(),

@@ -4,16 +4,15 @@
  */
 import { shown } from '../base/errors/wording.js';
 import type { ColumnType } from '../base/model/column-types.js';
-import { isSlot } from '../base/model/columns.js';
+import { isSlot, NAMESPACE_KEYS } from '../base/model/columns.js';
 import { FieldError, invalidRowError } from '../base/model/field-error.js';
 import { type JsonObject, newRowObject, type RowReader } from '../base/model/row-reader.js';
 import { slotSetFrom } from '../base/model/slot-set.js';
 import { BUILT_IN_TARGETS } from '../base/model/target.js';
 import { listTimeKeys } from '../base/model/time-key.js';
 import type { BatchBuilder } from './batch-builder.js';
-import { MILLISECONDS_KEY, skipsUnknownKey } from './clickhouse/coerce.js';
+import { MILLISECONDS_KEY } from './clickhouse/coerce.js';
 import type { ReadOptions, Table, TableRow } from './reader.js';
-import { NAMESPACE_KEYS } from './row-sink.js';
 import { type CellReader, type Conventions, makeCellReader } from './values/cell-reader.js';
 import { chooseDecimalMark, chooseType, listLosses, type MarkChoice } from './values/column-reading.js';
 import { ColumnSurvey } from './values/column-survey.js';
@@ -106,7 +105,8 @@ export class RowMaker {
   }
 
   #makeLayout(reader: RowReader, row: number): Layout {
-    const { namesNewKeys, isFromShipper } = this.#builder.options;
+    const { isFromShipper } = this.#builder.options;
+    const namesNewKeys = reader.unknownKeys === 'add';
     const header = this.#body.table.columns.map(({ name }) => name);
     const isKnown = header.every((name) => reader.targetOf(name) !== undefined);
     if (isKnown) return { names: header, newTimeAt: undefined, readings: [] };
@@ -155,7 +155,7 @@ export class RowMaker {
     const givenType = columns[at]?.type;
     // JSON's text is no time or number unless the rules for a row say so, and a skipped column may hold anything.
     if (insert !== undefined) {
-      const isSkipped = target === undefined && name !== MILLISECONDS_KEY && skipsUnknownKey(insert, name);
+      const isSkipped = target === undefined && name !== MILLISECONDS_KEY && reader.unknownKeys === 'skip';
       if (delimiter === undefined || isSkipped) return { form: 'text', read: (cell) => cell };
     }
     if (at === newTimeAt || target?.kind === 'timestamp')

@@ -6,19 +6,20 @@
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import type { BatchOptions } from '../base/model/batch.js';
 import type { ByteSource } from '../base/model/byte-source.js';
+import { NAMESPACE_KEYS, unreservedName } from '../base/model/columns.js';
 import { FieldError } from '../base/model/field-error.js';
+import { isNestedObject } from '../base/model/nested.js';
 import { RawRow } from '../base/model/raw-row.js';
 import type { Revision } from '../base/model/revision.js';
-import { opensObjects } from '../base/model/row-reader.js';
+import { isEmptyValue, opensObjects } from '../base/model/row-reader.js';
 import { LIST_SLOTS, SET_ROLES, type Target } from '../base/model/target.js';
 import type { BatchBuilder, NamespaceDraft } from './batch-builder.js';
-import { coerceValue, MILLISECONDS_KEY, SET_TIME_MIN_MS, skipsUnknownKey } from './clickhouse/coerce.js';
+import { coerceValue, MILLISECONDS_KEY, SET_TIME_MIN_MS } from './clickhouse/coerce.js';
 import { Route } from './route.js';
 import { NameTable } from './values/name-table.js';
 import { plainTimeAt } from './values/plain-bytes.js';
 
-/** The columns that name a row's namespace. They have the first numbers. */
-export const NAMESPACE_KEYS: readonly string[] = ['namespace', 'dataset'];
+/** The columns that name a row's namespace have the first numbers. */
 const FIRST_VALUE_COLUMN = NAMESPACE_KEYS.length;
 /** A declined row has this route, on which no cell finds a target. */
 const NO_ROUTE = new Route();
@@ -45,6 +46,8 @@ export class RowSink {
   readonly #columnsByName = new Map<string, number>();
   /** For the items of `blobs`, `doubles` and `indexes`, by their slots. */
   readonly #itemColumns = new Map<string, number>();
+  /** In an INSERT into one namespace: for each column that would name it, the one that may take its values as data. */
+  readonly #dataColumns: readonly number[];
   readonly #routes = new Map<Revision, Route>();
   /** By a hash of the name's bytes, since making a string of them would take a fifth of a row's time. */
   readonly #draftsByBytes = new NameTable((name) => this.findDraft(name));
@@ -54,6 +57,7 @@ export class RowSink {
   #soleTargets = NO_ROUTE.soleTargets;
   #isNamed = false;
   #isDeclined = false;
+  #skippedValues = 0;
 
   constructor(builder: BatchBuilder) {
     this.#builder = builder;
@@ -61,6 +65,9 @@ export class RowSink {
     this.#row = new RawRow(builder.options.nowMs);
     this.#timeMin = builder.options.insert === undefined ? 0 : SET_TIME_MIN_MS;
     for (const name of NAMESPACE_KEYS) this.columnOf(name);
+    const { insert, namespace } = builder.options;
+    const keys = insert === undefined || namespace === undefined ? [] : NAMESPACE_KEYS;
+    this.#dataColumns = keys.map((key) => this.#addColumn(unreservedName(key), false));
   }
 
   /** The number under which the cells of a column are given. */
@@ -101,6 +108,7 @@ export class RowSink {
     if (namespace !== undefined) this.#soleDraft ??= this.findDraft(namespace);
     this.#isNamed = false;
     this.#isDeclined = false;
+    this.#skippedValues = 0;
     this.#enter(this.#soleDraft);
     this.#row.reset();
     SET_ROLES.startRow();
@@ -109,9 +117,10 @@ export class RowSink {
   /** False if the row was not added, and must take the slow path. */
   endRow(): boolean {
     const { draft } = this;
-    return (
-      draft !== undefined && this.#row.timestamp >= this.#timeMin && this.#builder.addRaw(draft, this.#row)
-    );
+    const isAdded =
+      draft !== undefined && this.#row.timestamp >= this.#timeMin && this.#builder.addRaw(draft, this.#row);
+    if (isAdded && this.#skippedValues > 0) this.#builder.skippedValues += this.#skippedValues;
+    return isAdded;
   }
 
   /** For a row that the reader itself cannot give. */
@@ -169,9 +178,7 @@ export class RowSink {
   object(column: number): void {
     const target = this.#findTarget(column);
     const isOpened =
-      target === undefined
-        ? !namesNamespace(column) && !this.#isSpecial(column) && !this.#isSkipped(column)
-        : opensObjects(target);
+      target === undefined ? !namesNamespace(column) && !this.#isSpecial(column) : opensObjects(target);
     if (!isOpened) this.decline();
   }
 
@@ -222,11 +229,10 @@ export class RowSink {
     return LIST_SLOTS.has(name) || (name === MILLISECONDS_KEY && this.#options.insert !== undefined);
   }
 
-  /** For a key that is no column. */
-  #isSkipped(column: number): boolean {
-    const { name, isNested } = this.#columns[column] as Column;
-    const { insert } = this.#options;
-    return insert !== undefined && !isNested && skipsUnknownKey(insert, name);
+  /** For a column that would name the namespace. Undefined unless the namespace has a column for its values. */
+  #findDataColumn(column: number): number | undefined {
+    const other = this.#dataColumns[column];
+    return other !== undefined && this.#findTarget(other) !== undefined ? other : undefined;
   }
 
   #takeOtherText(
@@ -237,7 +243,9 @@ export class RowSink {
     length: number,
   ): void {
     if (namesNamespace(column) && length > 0) {
-      this.namespace(this.#draftsByBytes.findAt(source.bytes, start, length));
+      const other = this.#findDataColumn(column);
+      if (other === undefined) this.namespace(this.#draftsByBytes.findAt(source.bytes, start, length));
+      else this.text(other, source, start, length);
       return;
     }
     if (target?.type === 'time' && this.#row.takeTime(target, plainTimeAt(source.bytes, start, length)))
@@ -247,7 +255,7 @@ export class RowSink {
 
   #takeOther(column: number, target: Target | undefined, given: unknown): void {
     if (this.#isDeclined || (given === null && target !== undefined)) return;
-    if (namesNamespace(column)) this.#takeNamespaceValue(given);
+    if (namesNamespace(column)) this.#takeNamespaceValue(column, given);
     else if (target === undefined) this.#takeWithoutTarget(column, given);
     else {
       const value = this.#coerce(column, target, given);
@@ -255,10 +263,12 @@ export class RowSink {
     }
   }
 
-  #takeNamespaceValue(value: unknown): void {
+  #takeNamespaceValue(column: number, value: unknown): void {
     const isUnset =
       value === null || (value === '' && this.#options.insert !== undefined && this.#soleDraft !== undefined);
-    if (!isUnset) this.namespace(typeof value === 'string' ? this.findDraft(value) : undefined);
+    if (isUnset) return;
+    const isName = typeof value === 'string' && this.#findDataColumn(column) === undefined;
+    this.namespace(isName ? this.findDraft(value) : undefined);
   }
 
   #takeWithoutTarget(column: number, value: unknown): void {
@@ -266,10 +276,10 @@ export class RowSink {
     const reader = this.draft?.reader;
     if (reader === undefined) this.decline();
     else if (this.#isSpecial(column)) this.#takeSlotList(LIST_SLOTS.get(name), value);
-    else if (!this.#isSkipped(column)) {
-      const isEmpty = value === null || (Array.isArray(value) && value.length === 0);
-      if (!isEmpty || !reader.takesEmpty(name)) this.decline();
-    }
+    else if (isEmptyValue(value)) {
+      if (!reader.takesEmpty(name)) this.decline();
+    } else if (reader.unknownKeys === 'skip' && !isNestedObject(value)) this.#skippedValues++;
+    else this.decline();
   }
 
   /** For `blobs`, `doubles` and `indexes`. */

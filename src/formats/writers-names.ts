@@ -18,6 +18,14 @@ import { findTarget } from '../base/model/target.js';
 
 type NamesOptions = Pick<BatchOptions, 'names' | 'namesNewKeys' | 'index' | 'writable'>;
 
+export function requireMayAddColumns({ index }: Pick<BatchOptions, 'index'>): void {
+  if (index === undefined) return;
+  throw new TallyhouseError(
+    'forbidden',
+    'A token for one index1 may not add columns, which all others share.',
+  );
+}
+
 /**
  * Adds the names and types that came with a write. It may not move a name to another slot, and only an admin may
  * name a slot that holds data already. With `columns=auto`, a type only says how a new automatic column starts, and
@@ -39,11 +47,7 @@ export function addWritersNames(namespace: string, stored: Schema, options: Name
     .map(([key, given]) => [columnOf(key, given), given] as const)
     .filter(([name, given]) => !isThere(name, given));
   if (added.length === 0) return schema;
-  if (options.index !== undefined)
-    throw new TallyhouseError(
-      'forbidden',
-      'A token for one index1 may not add columns, which all others share.',
-    );
+  requireMayAddColumns(options);
   for (const [name, slot] of added) {
     const current = schema.columns.get(name);
     const holdsData = isSlot(slot) && /^(blob|double)/.test(slot) && hasSlot(schema.usedSlots, slot);
@@ -58,7 +62,7 @@ export function addWritersNames(namespace: string, stored: Schema, options: Name
 }
 
 /** Whether a dotted name lies in an object that is stored whole, and so needs no column. */
-function isInsideText(schema: Schema, name: string): boolean {
+export function isInsideText(schema: Schema, name: string): boolean {
   if (findColumnNameProblem(name) !== undefined) return false;
   return [...name.matchAll(/\./g)].some(
     ({ index }) => !opensObjects(findTarget(schema, name.slice(0, index))),

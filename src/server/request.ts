@@ -7,6 +7,7 @@ import { slicedParse } from '../base/jobs/sliced-json.js';
 import type { Sliced } from '../base/jobs/slices.js';
 
 const JSON_BYTES_MAX = 1024 * 1024;
+const TELEGRAF_START = Buffer.from('{"metrics":[{"fields":');
 const UTF8 = new TextDecoder();
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
@@ -47,6 +48,14 @@ export const PLAIN_TEXT = { 'content-type': 'text/plain; charset=utf-8' } as con
 /** Whether the client is a log shipper that puts an event's time under `date`. */
 export function isFromShipper(header: Request['header']): boolean {
   return /^fluent-bit\b/i.test(header('user-agent') ?? '');
+}
+
+/** Telegraf's HTTP output wraps its rows in an object. Any other body is returned as it is. */
+export function unwrapRows(body: Buffer): Buffer {
+  if (!body.subarray(0, TELEGRAF_START.length).equals(TELEGRAF_START)) return body;
+  const end = body.lastIndexOf('}');
+  const isWrapped = body.toString('latin1', end - 1, end + 3).trimEnd() === ']}' && end + 3 >= body.length;
+  return isWrapped ? body.subarray(TELEGRAF_START.indexOf('['), end) : body;
 }
 
 function requireText(bytes: Buffer): void {

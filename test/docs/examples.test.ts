@@ -106,7 +106,9 @@ const RUNNERS = {
   'json events': ({ store }, code) => store.write('api', code),
 };
 /** Output, diagrams and usage; what another example reads; and the walk, which has a test of its own. */
-const NOT_RUN = ['', 'json', 'yaml config', 'sh outside', 'js outside', 'sh walk'];
+const NOT_RUN = ['', 'json', 'yaml config', 'sh walk'].concat(
+  ['sh', 'js', 'yaml', 'ini', 'toml', 'python'].map((language) => `${language} outside`),
+);
 
 test.each(PAGES.filter((page) => blocksOf(page).some(({ kind }) => !NOT_RUN.includes(kind))))(
   'the examples of %s run',

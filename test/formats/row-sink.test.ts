@@ -100,6 +100,8 @@ const NAMESPACE = texts('web', 'typed', 'new', 'other', '', 'no good', 'é');
 /** The kinds of values that a column usually has, by its name. */
 const KINDS = {
   dataset: [NAMESPACE],
+  file_namespace: [TEXT],
+  labels: [OBJECT],
   timestamp: TIMES,
   Timestamp: TIMES,
   ts: TIMES,
@@ -131,8 +133,14 @@ const withColumns = (columns, use) => ({
   ...changeColumns(EMPTY_SCHEMA, Object.entries(columns), use),
 });
 const SCHEMAS = {
-  web: withColumns({ ...TYPES, path: 'blob2', bytes: 'double1', ts: 'timestamp' }, 'suggest'),
-  typed: { ...withColumns({ ...TYPES, bytes: 'number', usage: 'text' }, 'declare'), retention: '30d' },
+  web: withColumns(
+    { ...TYPES, path: 'blob2', bytes: 'double1', ts: 'timestamp', file_namespace: 'text' },
+    'suggest',
+  ),
+  typed: {
+    ...withColumns({ ...TYPES, bytes: 'number', usage: 'text', 'labels.in': 'text' }, 'declare'),
+    retention: '30d',
+  },
 };
 
 function makeTable(random, hasNamespaces) {
@@ -181,6 +189,7 @@ const READINGS = [{}, {}, {}, { decimal: 'comma' }, { decimal: 'point' }, { time
 const DOORS = {
   NDJSON: { encode: ndjson, format: 'json' },
   'a JSON array': { encode: (columns) => `[${jsonObjects(columns).join(',\n ')}]`, format: 'json' },
+  'JSON back to back': { encode: (columns) => jsonObjects(columns).join(''), format: 'json' },
   CSV: { encode: csv, format: 'csv', readings: READINGS },
   TSV: { encode: tsv, format: 'tsv', readings: READINGS },
   Arrow: { encode: arrowStream, format: 'arrow' },
@@ -199,7 +208,7 @@ const DOORS = {
 
 function makeWrite(random, { encode, format, insert, readings = [{}] }) {
   const namespace = random.pick([undefined, undefined, 'web', 'typed', 'new']);
-  const columns = makeTable(random, namespace === undefined || random.chance(0.1));
+  const columns = makeTable(random, namespace === undefined || random.chance(insert ? 0.3 : 0.1));
   const bytes = Buffer.from(encode(columns, random));
   if (random.chance(0.15))
     bytes[random.int(bytes.length >> 1, bytes.length - 1)] = random.pick([

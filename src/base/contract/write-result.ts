@@ -45,4 +45,7 @@ export const WRITE_RESULT = result({
   /** What was decided where the input left room for doubt. */
   notes: list(text).optional(),
 });
-export interface WriteResult extends Result<typeof WRITE_RESULT> {}
+export interface WriteResult extends Result<typeof WRITE_RESULT> {
+  /** @internal Of an INSERT that skips unknown keys: how many values it left out, if any. */
+  readonly skippedValues?: number;
+}

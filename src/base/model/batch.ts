@@ -49,6 +49,8 @@ export interface Batch {
   /** Rows left out because an earlier one had their `event_id`. */
   readonly duplicates: number;
   readonly skipped: number;
+  /** Values that were left out, because their keys are no columns. */
+  readonly skippedValues: number;
   /** The first of the skipped rows. */
   readonly problems: readonly RowProblem[];
   /** The first of the columns that the rows add or widen, and of those that could not hold a value. */

@@ -5,6 +5,7 @@ const WITH_HEADERS = ['RowBinary', 'CSV', 'TabSeparated', 'JSONCompactEachRow'];
 
 export const INSERT_FORMATS: readonly string[] = [
   'JSONEachRow',
+  'Values',
   'Native',
   'Arrow',
   'ArrowStream',
@@ -16,8 +17,12 @@ export interface Insert {
   readonly format: string;
   /** The column list of the INSERT, if it has one. */
   readonly columns: readonly string[] | undefined;
+  /** It holds only in a namespace with declared columns. */
   readonly skipsUnknownKeys: boolean;
 }
+
+/** The type that writers are given for a column that `takesNull`. */
+export const NULLABLE_TEXT = 'Nullable(String)';
 
 /** The columns that a write can set, in the order of a table's, with their types in SQL. */
 export const WRITABLE_COLUMNS: ReadonlyMap<string, string> = new Map([

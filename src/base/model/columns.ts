@@ -29,6 +29,9 @@ export const SLOTS: readonly Slot[] = [
   'event_id',
 ];
 
+/** The keys under which a row names its namespace. */
+export const NAMESPACE_KEYS: readonly string[] = ['namespace', 'dataset'];
+
 const SLOT_SET: ReadonlySet<string> = new Set(SLOTS);
 const OTHER_RESERVED_NAMES: ReadonlySet<string> = new Set(['dataset', 'indexes', 'blobs', 'doubles']);
 

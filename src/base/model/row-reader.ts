@@ -10,7 +10,13 @@ import { keepOneTime } from './one-time.js';
 import { firstWritableDay, whyTooOld } from './retention.js';
 import { type Revision, revisionOf } from './revision.js';
 import type { Row } from './row.js';
-import { COLUMN_NAMES_MAX, isFreeForColumn, type Schema, type SlotTypes } from './schema.js';
+import {
+  COLUMN_NAMES_MAX,
+  hasDeclaredColumns,
+  isFreeForColumn,
+  type Schema,
+  type SlotTypes,
+} from './schema.js';
 import { type SlotSet, slotSetOf, unionOfSlots } from './slot-set.js';
 import {
   BUILT_IN_TARGETS,
@@ -44,9 +50,12 @@ export function opensObjects(target: Target | undefined): boolean {
   return target === undefined || (target.kind === 'typed' && !target.column?.isDeclared);
 }
 
+export const isEmptyValue = (value: unknown): boolean =>
+  value === null || (Array.isArray(value) && value.length === 0);
+
 type ReaderOptions = Pick<
   BatchOptions,
-  'namesNewKeys' | 'nowMs' | 'defaultRetention' | 'index' | 'isFromShipper'
+  'namesNewKeys' | 'nowMs' | 'defaultRetention' | 'index' | 'insert' | 'isFromShipper'
 >;
 
 /** For each role, the key that last set it. */
@@ -58,6 +67,10 @@ const PARENT_KEYS = new WeakMap<ColumnNames, Set<string>>();
 export class RowReader {
   /** Rows from before this time are refused. */
   readonly timeMin: number;
+  /** What becomes of a key that is no column: it is given one, its value is left out, or its row is bad. */
+  readonly unknownKeys: 'add' | 'skip' | 'refuse';
+  /** How many values of the last row were left out. */
+  skippedValues = 0;
   readonly #namespace: string;
   readonly #schema: Schema;
   readonly #options: ReaderOptions;
@@ -75,6 +88,8 @@ export class RowReader {
 
   constructor(namespace: string, schema: Schema, options: ReaderOptions, textKeys?: ReadonlySet<string>) {
     this.timeMin = firstWritableDay(schema, options.defaultRetention, options.nowMs) * DAY_MS;
+    const skips = options.insert?.skipsUnknownKeys && hasDeclaredColumns(schema);
+    this.unknownKeys = skips ? 'skip' : options.namesNewKeys ? 'add' : 'refuse';
     this.#namespace = namespace;
     this.#schema = schema;
     this.#options = options;
@@ -121,7 +136,7 @@ export class RowReader {
 
   /** Whether a key that is no column may have `null` or an empty list. */
   takesEmpty(key: string): boolean {
-    return this.#options.namesNewKeys || findParentKeys(this.#schema.columns).has(key);
+    return this.unknownKeys !== 'refuse' || findParentKeys(this.#schema.columns).has(key);
   }
 
   /** Marks the slots of a valid row as used, so that no new key is given one of them. */
@@ -140,7 +155,7 @@ export class RowReader {
     try {
       this.#readAll(source, row);
     } catch (error) {
-      const mayMend = this.#options.namesNewKeys && error instanceof FieldError;
+      const mayMend = this.unknownKeys === 'add' && error instanceof FieldError;
       const mended = mayMend ? keepOneTime(source, (key) => this.targetOf(key), this.#options) : undefined;
       if (mended === undefined) throw error;
       this.#readAll(mended.row, row);
@@ -153,6 +168,7 @@ export class RowReader {
     SET_ROLES.startRow();
     row.reset(nowMs);
     this.#newFields = undefined;
+    this.skippedValues = 0;
     try {
       forEachField(
         source,
@@ -239,8 +255,11 @@ export class RowReader {
   }
 
   #noteNewField(key: string, value: unknown): void {
-    const isEmpty = value === null || (Array.isArray(value) && value.length === 0);
-    if (isEmpty && this.takesEmpty(key)) return;
+    if (isEmptyValue(value) && this.takesEmpty(key)) return;
+    if (this.unknownKeys === 'skip') {
+      this.skippedValues++;
+      return;
+    }
     this.#newFields ??= new Map();
     if (this.#newFields.has(key)) throw new FieldError(key, `it is the same column as ${shown(key)}.`);
     this.#newFields.set(key, value);

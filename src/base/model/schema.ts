@@ -19,6 +19,8 @@ export interface TypedColumn {
   readonly type: ColumnType;
   /** A declared column refuses a value of another type. */
   readonly isDeclared?: true;
+  /** Text that CREATE TABLE made Nullable. Writers are told so, since some drivers send no NULL otherwise. It still reads as ''. */
+  readonly takesNull?: true;
   /** Set while an automatic column has held only safe integers, and so can be widened to `integer`. */
   readonly isWhole?: true;
   /** Set once a column of integers, or one that `isWhole`, has held a value below zero. */
@@ -59,6 +61,11 @@ export function nameOfSlot(columns: ColumnNames, slot: AnySlot): string | undefi
 export function findTypedColumn({ columns, types }: Columns, name: string): TypedColumn | undefined {
   const slot = columns.get(name);
   return slot && types?.[slot];
+}
+
+export function hasDeclaredColumns({ columns, types }: Columns): boolean {
+  for (const slot of columns.values()) if (types?.[slot]?.isDeclared) return true;
+  return false;
 }
 
 /** For messages: a standard slot by its name, and a typed one by its type. */

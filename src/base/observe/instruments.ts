@@ -14,6 +14,8 @@ export class Instruments {
   readonly counters = {
     rowsAccepted: 0,
     rowsDuplicate: 0,
+    /** Values that INSERTs left out, because their keys are no columns. */
+    valuesSkipped: 0,
     /** Rows deleted by retention or by the disk budget. */
     rowsDropped: 0,
     writesFailed: 0,

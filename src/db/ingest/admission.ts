@@ -61,13 +61,14 @@ interface Write {
 }
 
 function buildResult(batch: Batch, accepted: number, write: Write): WriteResult {
-  const { rows, duplicates, skipped, problems, newColumns, misfits, notes } = batch;
+  const { rows, duplicates, skipped, skippedValues, problems, newColumns, misfits, notes } = batch;
   // A write that stores no row adds no column.
   const isStored = accepted > 0;
   return {
     accepted,
     duplicates: duplicates + rows - accepted,
     ...(write.options.skipsBadRows && { skipped, errors: problems }),
+    ...(isStored && skippedValues > 0 && { skippedValues }),
     ...(isStored && newColumns.length > 0 && { newColumns }),
     ...(isStored && misfits.length > 0 && { misfits }),
     ...(notes.length > 0 && { notes }),
@@ -133,6 +134,7 @@ export class Admission {
       if ('bytes' in checked.source && !options.givesBytes) free([checked.source.bytes]);
       counters.rowsAccepted += result.accepted;
       counters.rowsDuplicate += result.duplicates;
+      counters.valuesSkipped += result.skippedValues ?? 0;
       return result;
     } catch (error) {
       counters.writesFailed++;

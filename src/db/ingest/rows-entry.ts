@@ -80,7 +80,11 @@ export function namespacesMaxOf(actor: Actor): number {
   return Math.min(first ?? byDefault, ...others.filter((most) => most !== undefined));
 }
 
-function requireTokenMayCreate(actor: Actor, state: State, more: number): void {
+/** The token that the actor's new namespaces count against, if it has one. */
+export const findCreator = (actor: Actor, state: State): string | undefined =>
+  state.tokens.has(rootIdOf(actor)) ? rootIdOf(actor) : undefined;
+
+export function requireTokenMayCreate(actor: Actor, state: State, more: number): void {
   if (more === 0) return;
   const most = namespacesMaxOf(actor);
   if ((state.tokens.get(rootIdOf(actor))?.namespacesCreated ?? 0) + more <= most) return;
@@ -154,7 +158,7 @@ export function* buildRowsEntry(
     definitions,
     blocks,
     countedBy: counted.length > 0 ? counted : undefined,
-    creator: created > 0 && state.tokens.has(rootIdOf(actor)) ? rootIdOf(actor) : undefined,
+    creator: created > 0 ? findCreator(actor, state) : undefined,
     hasIndexedIds: (actor.index !== undefined && findings.ids.size > 0) || undefined,
     hasUntrustedIds: hasUntrustedIds || undefined,
     dedupWindows: dedupWindows.length > 0 ? dedupWindows : undefined,

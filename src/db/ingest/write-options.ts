@@ -15,6 +15,7 @@ import {
 } from '../../formats/decode-batch.js';
 import type { ReadOptions } from '../../formats/reader.js';
 import { DECIMAL_MARKS } from '../../formats/values/numbers.js';
+import { requireMayAddColumns } from '../../formats/writers-names.js';
 import { type Actor, mayWrite } from '../access/actor.js';
 import { copyRows } from './defensive-copy.js';
 import { buildRequestKey, type Coverage, type RequestKey } from './request-keys.js';
@@ -98,11 +99,7 @@ export function checkWrite(
   }
   const skipsBadRows = checkChoice('on_error', given.onError, ['refuse', 'skip']) === 'skip';
   const namesNewKeys = checkChoice('columns', given.columns, ['known', 'auto']) === 'auto';
-  if (namesNewKeys && actor.index !== undefined)
-    throw new TallyhouseError(
-      'forbidden',
-      'A token for one index1 may not add columns, which all others share.',
-    );
+  if (namesNewKeys) requireMayAddColumns(actor);
   const format = checkChoice('format', given.format, BODY_FORMATS);
   const copy = given.givesBytes ? rows : copyRows(rows);
   const reading = checkReading(given, isBody);

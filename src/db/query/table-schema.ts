@@ -1,5 +1,5 @@
 import { shown } from '../../base/errors/wording.js';
-import { WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
+import { NULLABLE_TEXT, WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
 import { parseTypedSlot } from '../../base/model/column-types.js';
 import {
   type AnySlot,
@@ -13,6 +13,7 @@ import {
   COLUMN_NAMES_MAX,
   describeSlot,
   EMPTY_SCHEMA,
+  findTypedColumn,
   isFreeSlot,
   nameOfSlot,
 } from '../../base/model/schema.js';
@@ -159,7 +160,7 @@ export class TableSchema implements TableColumns {
       const column = this.#describe(name);
       const slot = this.#standardSlotOf(name);
       const same = slot === undefined ? name : plain.get(slot);
-      if (same === name) return column;
+      if (same === name) return this.#takesNull(name) ? { ...column, type: NULLABLE_TEXT } : column;
       return {
         ...column,
         kind: same === undefined ? 'MATERIALIZED' : 'ALIAS',
@@ -173,6 +174,12 @@ export class TableSchema implements TableColumns {
   shown(): DescribedColumn[] {
     if (this.#context.dialect === 'analytics-engine') return this.described();
     return this.star().map((name) => this.#describe(name));
+  }
+
+  #takesNull(name: string): boolean {
+    const [only, other] = this.#namespaces;
+    const isOfOneTable = this.#context.dialect === 'clickhouse' && only !== undefined && other === undefined;
+    return isOfOneTable && findTypedColumn(only, name)?.takesNull === true;
   }
 
   #describe(name: string): DescribedColumn {

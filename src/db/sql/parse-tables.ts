@@ -19,6 +19,9 @@ import {
 
 const STRICTNESSES = ['ALL', 'ANY', 'ASOF', 'SEMI', 'ANTI'] as const;
 
+export const isSystemDatabase = (name: string): boolean =>
+  name === 'system' || name.toLowerCase() === INFORMATION_SCHEMA;
+
 export function parseDatabase(parser: Parser): Database | typeof INFORMATION_SCHEMA {
   const { at } = parser;
   const name = parser.name('a database');
@@ -51,6 +54,17 @@ export function parseTableName(parser: Parser): TableName {
       : parser.name('a namespace, _all or a subquery');
   const table: TableName = { kind: 'table', name, database, alias: undefined, at };
   return seesViewArguments(parser, table) ? parseViewArguments(parser, table) : table;
+}
+
+/** ClickHouse's drivers look at a table before they insert, under a database name of their own, which is passed over. */
+export function parseWritersTable(parser: Parser): TableName {
+  const isPassedOver =
+    parser.dialect === 'clickhouse' && parser.peek(1).key === '.' && !isSystemDatabase(parser.peek().text);
+  if (isPassedOver) {
+    parser.name('a database');
+    parser.expect('.');
+  }
+  return parseTableName(parser);
 }
 
 export function parseTable(parser: Parser): TableExpression {

@@ -6,7 +6,7 @@ import { requireSqlSize, requireTreeSize } from './limits.js';
 import { ParameterBinder, type QueryParameters } from './parameters.js';
 import { parseExpression } from './parse-operators.js';
 import { parseQuery } from './parse-select.js';
-import { parseDatabase, parseTableName } from './parse-tables.js';
+import { parseDatabase, parseTableName, parseWritersTable } from './parse-tables.js';
 import { SqlError } from './sql-error.js';
 import type {
   Command,
@@ -161,13 +161,13 @@ function parseCommand(parser: Parser): Command {
   if (parser.takeOneOf('DESCRIBE', 'DESC')) {
     const kind = parser.peek(1).kind !== 'end' && parser.take('TABLE') ? 'describe-insert' : 'describe-table';
     if (seesQuery(parser) || parser.sees('(')) return { kind: 'describe-query', query: parser.query() };
-    const table = parseTableName(parser);
+    const table = parseWritersTable(parser);
     const query = parser.view(table);
     return query === undefined ? { kind, table } : { kind: 'describe-query', query };
   }
   if (parser.take('EXISTS')) {
     if (parser.peek(1).kind !== 'end') parser.take('TABLE');
-    return { kind: 'exists', table: parseTableName(parser) };
+    return { kind: 'exists', table: parseWritersTable(parser) };
   }
   if (WRITING_WORD.test(parser.peek().key)) {
     throw new SqlError(`SQL only reads, so ${parser.peek().key} is not allowed.`, parser.at);

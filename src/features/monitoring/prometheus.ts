@@ -33,6 +33,7 @@ const GAUGES: Readonly<Record<keyof Metrics['gauges'], string>> = {
 const COUNTERS: Readonly<Record<keyof Metrics['counters'], string>> = {
   rowsAccepted: 'Rows stored.',
   rowsDuplicate: 'Rows left out as duplicates.',
+  valuesSkipped: 'Values that INSERTs left out, because their keys are no columns.',
   rowsDropped: 'Rows deleted by retention or by the disk budget.',
   writesFailed: 'Writes that were refused or failed.',
   queriesFailed: 'Queries that were refused or failed.',

@@ -1,9 +1,9 @@
 /** ClickHouse converts a value to its column's type, so its producers rely on that. Nothing here loses a digit. */
 
-import type { Insert } from '../../base/model/clickhouse-insert.js';
 import { type ColumnType, isListType, itemTypeOf } from '../../base/model/column-types.js';
+import { NAMESPACE_KEYS, unreservedName } from '../../base/model/columns.js';
 import { FieldError } from '../../base/model/field-error.js';
-import { type JsonObject, LIST_SLOTS, newRowObject, type RowReader } from '../../base/model/row-reader.js';
+import { type JsonObject, newRowObject, type RowReader } from '../../base/model/row-reader.js';
 import type { Target } from '../../base/model/target.js';
 import { parseDateTime } from '../../base/model/time.js';
 
@@ -20,29 +20,43 @@ const BOOLEANS = new Map<unknown, boolean>([
   ...[0, '0', 'false'].map((value) => [value, false] as const),
 ]);
 
-/** `givenTypes` are those that the data names for its columns. A new column starts with that type. */
+/**
+ * `namespace` is the one that the INSERT names, if it names one. `givenTypes` are those that the data names for its
+ * columns. A new column starts with that type.
+ */
 export function coerceRow(
   source: JsonObject,
   reader: RowReader,
-  insert: Insert,
+  namespace: string | undefined,
   givenTypes: ReadonlyMap<string, ColumnType | undefined>,
 ): JsonObject {
   const row = newRowObject();
   for (const given of Object.keys(source)) {
-    const key = given === MILLISECONDS_KEY && !('timestamp' in source) ? 'timestamp' : given;
+    let key = given;
+    if (given === MILLISECONDS_KEY && !('timestamp' in source)) key = 'timestamp';
+    else if (NAMESPACE_KEYS.includes(given) && namespace !== undefined)
+      key = chooseNamespaceKey(source, given, reader, namespace);
     const target = reader.targetOf(key);
     const value = source[given];
-    if (target === undefined && skipsUnknownKey(insert, key)) continue;
-    if (value === null) row[key] = value;
+    if (value === null || (target === undefined && reader.unknownKeys === 'skip')) row[key] = value;
     else if (target === undefined) row[key] = asType(key, value, givenTypes.get(key));
     else row[key] = coerceValue(key, value, target);
   }
   return row;
 }
 
-/** Whether a key that is no column is passed over. */
-export const skipsUnknownKey = (insert: Insert, key: string): boolean =>
-  insert.skipsUnknownKeys === true && !LIST_SLOTS.has(key);
+/**
+ * A shipper's `namespace` is usually data, such as a pod's, and goes to the column `file_namespace`. The table's own name
+ * makes no such column, since rows that were read from the table have it.
+ */
+function chooseNamespaceKey(source: JsonObject, key: string, reader: RowReader, namespace: string): string {
+  const value = source[key];
+  const other = unreservedName(key);
+  if (value === null || value === '' || Object.hasOwn(source, other)) return key;
+  const isData =
+    reader.targetOf(other) !== undefined || (value !== namespace && reader.unknownKeys !== 'refuse');
+  return isData ? other : key;
+}
 
 /** For a value that is not null. It may throw a FieldError. */
 export function coerceValue(key: string, value: unknown, { kind, type }: Target): unknown {

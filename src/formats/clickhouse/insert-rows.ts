@@ -17,6 +17,7 @@ import { namesNamespace, RowSink } from '../row-sink.js';
 import { chooseColumnType, findSqlType, listInsertColumns } from './insert-types.js';
 import { buildList, type NativeColumn, readNativeBlock } from './native-block.js';
 import { checkNames, openInsertText, type TextFormat } from './text-table.js';
+import { addValues } from './values-rows.js';
 import { type FixedType, isTime, plainValueAt, requireWireType, textAt, type WireType } from './wire-type.js';
 
 /** Undefined if it is Arrow. */
@@ -26,6 +27,8 @@ export function formatOfInsert(insert: Insert): Format | undefined {
   const binary = (addBody: Format['addBody']): Format => ({ magic: [], cost: 8, addBody });
   if (family?.startsWith('Arrow')) return undefined;
   if (family === 'JSONEachRow') return { ...FORMATS.ndjson, cost: 8 };
+  if (family === 'Values')
+    return binary((bytes, builder, notes) => addValues(bytes, listColumns(insert, builder), builder, notes));
   if (family === 'Native')
     return binary((bytes, builder) => addNative(new BinaryCursor(bytes, 'Native data'), builder));
   if (family === 'RowBinary')

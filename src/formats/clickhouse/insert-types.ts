@@ -1,5 +1,5 @@
 /** The types of an INSERT's columns: those that its data names, and those of the table that it goes into. */
-import { WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
+import { NULLABLE_TEXT, WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
 import type { ColumnType, ScalarType } from '../../base/model/column-types.js';
 import { isSlot } from '../../base/model/columns.js';
 import { querySqlType } from '../../base/model/held-values.js';
@@ -33,6 +33,7 @@ export function listInsertColumns({ columns, types }: Columns): string[] {
 export function findSqlType(schema: Columns, name: string): string | undefined {
   if (name === '_timestamp_ms') return 'DateTime64(3)';
   const column = findTypedColumn(schema, name);
+  if (column?.takesNull) return NULLABLE_TEXT;
   if (column !== undefined) return querySqlType(column.type, column);
   return WRITABLE_COLUMNS.get(name === 'dataset' ? 'namespace' : (schema.columns.get(name) ?? name));
 }

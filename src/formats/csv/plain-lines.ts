@@ -1,12 +1,13 @@
 /** Gives the plain lines of a write's delimited text to the RowSink. Any other line must be read as a record. */
 import { ByteSource } from '../../base/model/byte-source.js';
+import { NAMESPACE_KEYS } from '../../base/model/columns.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { DAY_MS, epochMs } from '../../base/model/time.js';
 import type { BatchBuilder, NamespaceDraft } from '../batch-builder.js';
 import type { DelimitedSyntax } from '../lines/line-syntax.js';
 import type { Cell } from '../reader.js';
 import type { CellForm, Layout, RowMaker } from '../row-maker.js';
-import { NAMESPACE_KEYS, namesNamespace, RowSink } from '../row-sink.js';
+import { namesNamespace, RowSink } from '../row-sink.js';
 import { plainNumberAt, plainTimeAt } from '../values/plain-bytes.js';
 import { LineCutter } from './line-cutter.js';
 

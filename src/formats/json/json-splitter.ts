@@ -23,7 +23,7 @@ const CLOSE_OBJECT = 0x7d;
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
 const TOO_LONG = `the row is longer than ${byteSize(RECORD_BYTES_MAX)}.`;
 
-/** `lines` is NDJSON, where a bad line spoils nothing after it. `values` are indented objects in a row. */
+/** `lines` is NDJSON, where a bad line spoils nothing after it. `values` are indented objects, or objects back to back. */
 type Layout = 'lines' | 'array' | 'values';
 
 /** Where a value ends, and the line breaks within it. */
@@ -199,13 +199,24 @@ function detectLayout(data: Buffer): Layout {
   let start = 0;
   while (start < data.length && isSpace(data[start] as number)) start++;
   if (data[start] === OPEN_ARRAY) return 'array';
-  const first = scanValue(data.subarray(0, start + RECORD_BYTES_MAX), start);
-  if (first === undefined || first.newlines === 0) return 'lines';
+  const first = scanRecord(data, start);
+  if (first === undefined) return 'lines';
+  // Only valid JSON counts, so that a broken first line of NDJSON spoils no other.
+  if (first.newlines > 0) return isValid(data, start, first) ? 'values' : 'lines';
+  let next = first.end;
+  while (data[next] !== NEWLINE && isSpace(data[next] as number)) next++;
+  return data[next] === OPEN_OBJECT && isValid(data, next, scanRecord(data, next)) ? 'values' : 'lines';
+}
+
+const scanRecord = (data: Buffer, start: number): Extent | undefined =>
+  scanValue(data.subarray(0, start + RECORD_BYTES_MAX), start);
+
+function isValid(data: Buffer, start: number, value: Extent | undefined): boolean {
   try {
-    JSON.parse(data.toString('utf8', start, first.end));
-    return 'values';
+    JSON.parse(data.toString('utf8', start, value?.end ?? start));
+    return true;
   } catch {
-    return 'lines';
+    return false;
   }
 }
 

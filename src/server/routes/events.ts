@@ -9,7 +9,7 @@ import { atOnce } from '../../base/jobs/slices.js';
 import { BODY_BYTES_MAX } from '../../base/model/batch.js';
 import { BODY_FORMATS, findFormatByMediaType } from '../../formats/format-table.js';
 import { DECIMAL_MARKS } from '../../formats/values/numbers.js';
-import { isFromShipper, parseJsonBody } from '../request.js';
+import { isFromShipper, parseJsonBody, unwrapRows } from '../request.js';
 import { type Call, type Route, route } from '../route.js';
 
 const oneOf = <const Value extends string>(
@@ -83,9 +83,10 @@ function readWriteOptions({ options, header }: WriteCall): WriteOptions {
 async function write(call: WriteCall, namespace?: string): Promise<WriteResult> {
   const body = await call.body(BODY_BYTES_MAX);
   const options = readWriteOptions(call);
+  const rows = unwrapRows(body);
   const result = await (namespace === undefined
-    ? call.session.write(body, options)
-    : call.session.write(namespace, body, options));
+    ? call.session.write(rows, options)
+    : call.session.write(namespace, rows, options));
   // The body is not freed after a failure, since it may still be forwarded to the leader.
   free([body]);
   return result;

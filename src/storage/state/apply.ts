@@ -67,7 +67,7 @@ function applyKind(state: State, entry: Entry): State {
         entry,
       );
     case 'namespace':
-      return defineNamespaces(state, [entry.definition], entry.time);
+      return countCreated(state, defineNamespaces(state, [entry.definition], entry.time), entry);
     case 'columns':
       return applyColumns(defineNamespaces(state, entry.definitions, entry.time), entry);
     case 'flush':
@@ -163,7 +163,7 @@ function applyRows(state: State, entry: RowsEntry): State {
 }
 
 /** Counts the namespaces that a write created against its token. */
-function countCreated(before: State, after: State, { creator }: RowsEntry): State {
+function countCreated(before: State, after: State, { creator }: Pick<RowsEntry, 'creator'>): State {
   const token = creator === undefined ? undefined : before.tokens.get(creator);
   if (token === undefined) return after;
   const namespacesCreated = token.namespacesCreated + after.namespaces.size - before.namespaces.size;

@@ -78,6 +78,8 @@ export interface RowsEntry extends BaseEntry {
 export interface NamespaceEntry extends BaseEntry {
   readonly kind: 'namespace';
   readonly definition: NamespaceDefinition;
+  /** The token that a new namespace counts against, if a writer made it. */
+  readonly creator?: string;
 }
 
 /** The parts hold exactly the rows logged after `after`, up to and including `through`. */

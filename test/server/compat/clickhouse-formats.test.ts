@@ -50,6 +50,9 @@ describe.each(INSERT_FORMATS.filter((format) => !format.startsWith('Arrow')))(
       expect(await storedIn(`${table}b`)).toEqual(STORED);
     });
 
+    // No result is given as Values.
+    if (format === 'Values') return;
+
     test('is stored from SELECT *, with no list of columns', async () => {
       const { table } = await insert(
         '(index1, timestamp, blob2, double3) FORMAT Native',
@@ -116,12 +119,12 @@ test('Arrow, and bodies in deflate and brotli, are stored', async () => {
   }
 });
 
-test('JSON is converted as ClickHouse would, and unknown keys go only on request', async () => {
+test('JSON is converted as ClickHouse would, and unknown keys are refused only on request', async () => {
   const row = '{"timestamp":"2026-03-10T11:00:00","index1":42,"blob2":{"a":[1]},"double3":"2.5","extra":1}';
-  expect((await insert('FORMAT JSONEachRow', row)).text).toContain(
+  expect((await insert('FORMAT JSONEachRow', row, '&columns=known')).text).toContain(
     'field "extra": the namespace has no such column',
   );
-  for (const rest of ['&input_format_skip_unknown_fields=1', '&columns=auto']) {
+  for (const rest of ['', '&input_format_skip_unknown_fields=1', '&columns=auto']) {
     const { table } = await insert('FORMAT JSONEachRow', row, rest);
     expect(await storedIn(table)).toEqual([['42', '2026-03-10 11:00:00', '{"a":[1]}', 2.5]]);
   }
@@ -136,7 +139,15 @@ test.each([
   ['(status) FORMAT RowBinary', Buffer.alloc(2), 'send RowBinaryWithNamesAndTypes'],
   ['(blob1, double1) FORMAT CSV', 'a,1\nb\n', 'Line 2: it has 1 value, but there are 2 columns'],
   ['(blob1, blob1) FORMAT TSV', 'a\tb\n', 'twice'],
-  ["VALUES ('a')", '', 'VALUES and SELECT are not supported'],
+  ['SELECT 1', '', 'SELECT is not supported'],
+  ["VALUES ('a')", '', "List the row's columns"],
+  ["(blob1) VALUES ('a'), (upper('b'))", '', 'Row 2: expected a constant or now(), found "upper'],
+  ["(blob1) VALUES ('a'), ('b", '', 'Row 2: a string does not end'],
+  ["(blob1) VALUES ('a'); ('b')", '', 'expected nothing after ";"'],
+  ['(double1) VALUES (1), (2 + 3)', '', 'Row 2: expected "," or ")"'],
+  ['(double1) VALUES (nan)', '', 'field "double1"'],
+  ['(blob1) VALUES', Buffer.from("('\xff')", 'latin1'), 'not valid UTF-8'],
+  ['(blob1) VALUES', `(${'['.repeat(201)}`, 'nested more than 200 levels'],
   ['FORMAT Avro', '', 'UNKNOWN_FORMAT'],
 ])('INSERT %s with %j is refused, and stores nothing', async (statement, data, words) => {
   const { table, status, text } = await insert(statement, data);

@@ -224,7 +224,8 @@ describe('additional_table_filters', () => {
   });
 });
 
-test('USE default does nothing, and any other database is unknown', async () => {
+test('USE does nothing, but refuses a database of the system', async () => {
   expect([(await ask('USE default;')).status, await text('USE `default`')]).toEqual([200, '']);
-  expect(await text('USE system2')).toContain('Unknown database');
+  expect(await text('USE logs')).toBe('');
+  expect(await text('USE system')).toContain('can only be read');
 });

@@ -38,6 +38,17 @@ test.runIf(hasSqlAlchemy)('SQLAlchemy reflects a table and queries it, and panda
   });
 });
 
+test.runIf(hasSqlAlchemy)("pandas' to_sql appends to a table that CREATE TABLE made", async () => {
+  const rows = [
+    [0, '2026-03-10 11:00:00', "it's 100% \\ é", 1.5, '9007199254740993', true],
+    [1, '2026-03-10 11:00:01', '', null, '2', false],
+  ];
+  expect(await run('to_sql_check.py', { read: ['frame*'], write: ['frame*'] })).toEqual({
+    bulk: rows,
+    single: rows,
+  });
+});
+
 test.runIf(hasIbis)(
   'ibis lists, previews, groups, joins and samples, also with a token that may write',
   async () => {

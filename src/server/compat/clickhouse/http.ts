@@ -3,19 +3,30 @@
 import { subtle } from 'node:crypto';
 import { Duplex, pipeline, type Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
+import { addTableColumns } from '../../../api/columns/table-columns.js';
 import type { CompatOptions } from '../../../api/dialect.js';
 import type { WriteOptions } from '../../../api/index.js';
+import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { free } from '../../../base/host/memory.js';
 import { BODY_BYTES_MAX } from '../../../base/model/batch.js';
 import { requireSqlSize } from '../../../db/sql/limits.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import { refusal } from '../../../formats/files/refusal.js';
-import { type Answer, isFromShipper, PLAIN_TEXT, type Request, textOfBytes } from '../../request.js';
+import {
+  type Answer,
+  isFromShipper,
+  PLAIN_TEXT,
+  type Request,
+  textOfBytes,
+  unwrapRows,
+} from '../../request.js';
 import { packBlocks, unpackBlocks } from './compressed-blocks.js';
-import { type InsertStatement, readInsert, requireDefaultDatabase } from './insert-statement.js';
+import { type Definition, readDefinition } from './definition-statement.js';
+import { type InsertStatement, readInsert } from './insert-statement.js';
 import { inRevision } from './native-revision.js';
 import { readQuerySettings, readTimeZone } from './query-settings.js';
 import { ClickHouseSettings } from './settings.js';
+import { requireUserDatabase } from './table-name.js';
 
 const QUERY_ID = /^[ -~]{1,256}$/;
 const KILL_QUERY =
@@ -41,7 +52,7 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
     throw refusal('A query_id has up to 256 printable ASCII characters.');
   if (request.header('content-type')?.startsWith('multipart/'))
     throw refusal('Forms and external data are not supported. Send the SQL as the body.');
-  requireDefaultDatabase(settings.text('database') ?? request.header('x-clickhouse-database'));
+  requireUserDatabase(settings.text('database') ?? request.header('x-clickhouse-database'));
 
   const inUrl = settings.text('query');
   const blocks = {
@@ -54,7 +65,9 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
   let answer: Answer;
   if (insert !== undefined) {
     request.requireLeader();
-    const parts = [insert.data, ...(inUrl === undefined ? [] : [body])].filter((part) => part.length > 0);
+    const parts = [insert.data, ...(inUrl === undefined ? [] : [unwrapRows(body)])].filter(
+      (part) => part.length > 0,
+    );
     answer = await answerInsert(request, settings, {
       ...insert,
       data: parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts),
@@ -65,7 +78,9 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
     const sql = [inUrl ?? '', textOfBytes(body)].filter((part) => part !== '').join('\n');
     const killed = KILL_QUERY.exec(sql)?.[1];
     const used = USE_DATABASE.exec(sql)?.[2];
+    const definition = readDefinition(sql, settings.params);
     if (used !== undefined) answer = answerUse(used);
+    else if (definition !== undefined) answer = await answerDefinition(request, settings, definition);
     else if (killed !== undefined) answer = await answerKill(request, killed);
     else answer = await answerQuery(request, settings, sql, clientId);
   }
@@ -108,14 +123,15 @@ async function answerInsert(
     format: format.startsWith('Arrow') ? 'arrow' : 'json',
     idempotencyKey: await chooseIdempotencyKey(settings, insert, header('idempotency-key')),
     onError: settings.text('on_error'),
-    columns: settings.text('columns'),
+    // A shipper cannot add our option.
+    columns: settings.text('columns') ?? (session.actor().index === undefined ? 'auto' : 'known'),
     isFromShipper: isFromShipper(header),
     givesBytes: true,
   } as WriteOptions;
   const written = await (namespace === undefined
     ? session.write(data, options)
     : session.write(namespace, data, options));
-  const { accepted, duplicates, skipped = 0 } = written;
+  const { accepted, duplicates, skipped = 0, skippedValues } = written;
   const summary = {
     read_rows: accepted + duplicates + skipped,
     read_bytes: data.length,
@@ -123,14 +139,30 @@ async function answerInsert(
     written_bytes: data.length,
     duplicate_rows: duplicates,
     skipped_rows: skipped,
+    skipped_values: skippedValues,
   };
   const text = JSON.stringify(summary, (_, value) => (typeof value === 'number' ? String(value) : value));
   return { headers: { ...PLAIN_TEXT, 'x-clickhouse-summary': text }, body: '' };
 }
 
+async function answerDefinition(
+  request: Request,
+  settings: ClickHouseSettings,
+  definition: Definition,
+): Promise<Answer> {
+  if (request.method !== 'POST') throw refusal('GET only reads. Send CREATE and ALTER with POST.');
+  if (settings.isOn('readonly'))
+    throw new TallyhouseError('forbidden', 'CREATE and ALTER cannot run with the setting readonly.');
+  if (definition.kind !== 'database') {
+    request.requireLeader();
+    await addTableColumns(request.session.context(), definition);
+  }
+  return { headers: PLAIN_TEXT, body: '' };
+}
+
 /** There is one database, so there is nothing to remember. */
 function answerUse(database: string): Answer {
-  requireDefaultDatabase(database);
+  requireUserDatabase(database);
   return { headers: PLAIN_TEXT, body: '' };
 }
 

@@ -4,14 +4,16 @@ import { shown } from '../../../base/errors/wording.js';
 import { INSERT_FORMATS, type Insert } from '../../../base/model/clickhouse-insert.js';
 import { Cursor, isName } from '../../../db/sql/cursor.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
-import { refusal } from '../../../formats/files/refusal.js';
 import { textOfBytes } from '../../request.js';
 import type { ClickHouseSettings } from './settings.js';
+import { readTableName } from './table-name.js';
 
 /** Its data may follow it in the same bytes, and the statement must end within this many. */
 const STATEMENT_BYTES_MAX = 64 * 1024;
 const INSERT_START = /^(?:\s|--[^\n]*\n|\/\*(?:[^*]|\*(?!\/))*\*\/)*INSERT\b/i;
-const STATEMENT_END = /\bFORMAT\s+(\w+)(?:[ \t]*(?:;[ \t]*)?(?:\r?\n|$)| )?/i;
+/** A table may be named `values`. */
+const STATEMENT_END =
+  /\bFORMAT\s+(\w+)(?:[ \t]*(?:;[ \t]*)?(?:\r?\n|$)| )?|\bVALUES(?<!(?:\bINTO|\bTABLE|\.)\s*VALUES)(?=\s*(?:\(|$))/i;
 /** An unclosed quote matches to the end, which keeps the search linear. */
 const QUOTED = /'(?:[^'\\]|\\[\s\S]?)*'?|`[^`]*`?|"[^"]*"?/g;
 
@@ -22,7 +24,7 @@ export interface InsertStatement extends Pick<Insert, 'format' | 'columns'> {
   readonly data: Buffer;
 }
 
-/** `INSERT INTO [TABLE] name [(columns)] [SETTINGS …] FORMAT name`. Undefined if the bytes are no INSERT. */
+/** `INSERT INTO [TABLE] name [(columns)] [SETTINGS …]`, and `FORMAT name` or `VALUES`. Undefined if the bytes are no INSERT. */
 export function readInsert(bytes: Buffer, settings: ClickHouseSettings): InsertStatement | undefined {
   const start = bytes.toString('latin1', 0, STATEMENT_BYTES_MAX);
   if (!INSERT_START.test(start)) return undefined;
@@ -30,10 +32,10 @@ export function readInsert(bytes: Buffer, settings: ClickHouseSettings): InsertS
   const end = STATEMENT_END.exec(start.replace(QUOTED, (text) => '"'.repeat(text.length)));
   if (end === null) {
     const message =
-      'An INSERT needs FORMAT, such as FORMAT JSONEachRow, and then its rows. VALUES and SELECT are not supported.';
+      'An INSERT needs VALUES or a FORMAT, such as FORMAT JSONEachRow, and then its rows. SELECT is not supported.';
     throw new TallyhouseError('invalid-sql', message);
   }
-  const format = findFormat(end[1] as string, INSERT_FORMATS);
+  const format = findFormat(end[1] ?? 'Values', INSERT_FORMATS);
   if (format === undefined) {
     const message = `Unknown format ${shown(end[1])} for INSERT. There are ${INSERT_FORMATS.join(', ')}.`;
     throw new TallyhouseError('invalid-sql', message);
@@ -47,25 +49,16 @@ export function readInsert(bytes: Buffer, settings: ClickHouseSettings): InsertS
   }
 }
 
-export function requireDefaultDatabase(name: string | undefined): void {
-  if (name === undefined || name === 'default') return;
-  throw refusal(`Unknown database ${shown(name)}; the namespaces are in "default".`);
-}
-
 function parseTarget(
   cursor: Cursor,
   settings: ClickHouseSettings,
 ): Pick<InsertStatement, 'namespace' | 'columns'> {
   cursor.expect('INSERT', 'INTO');
-  if (isName(cursor.peek(1)) && cursor.peek(1).key !== 'SETTINGS') cursor.take('TABLE');
-  if (cursor.peek(1).key === '.') {
-    requireDefaultDatabase(cursor.name('a database'));
-    cursor.expect('.');
-  }
-  const table = cursor.name('a namespace, or _all');
-  if (cursor.sees('-')) throw new SqlError('Put a name with a hyphen in double quotes.', cursor.at);
-  const columns = cursor.take('(') ? cursor.listUntil(')', () => cursor.name('a column')) : undefined;
+  if ((isName(cursor.peek(1)) || cursor.peek(1).key === '{') && cursor.peek(1).key !== 'SETTINGS')
+    cursor.take('TABLE');
+  const table = readTableName(cursor, settings.params);
+  const columns = cursor.take('(') ? cursor.listUntil(')', () => cursor.columnName()) : undefined;
   if (cursor.take('SETTINGS')) settings.readList(cursor);
-  if (cursor.peek().kind !== 'end') throw cursor.unexpected('FORMAT');
+  if (cursor.peek().kind !== 'end') throw cursor.unexpected('FORMAT or VALUES');
   return { namespace: table === ALL_TABLE ? undefined : table, columns };
 }
