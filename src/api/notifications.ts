@@ -39,7 +39,7 @@ export function createAlertWatch(
       _stalled: instruments.stalls.stalls(settings.jobStallMs),
     }),
     of(alert) {
-      const actor = alert.owner === undefined ? SYSTEM_ACTOR : actorOfOwner(alert.owner);
+      const actor = alert.owner === undefined ? SYSTEM_ACTOR : actorOfOwner(metastore.applied, alert.owner);
       if (alert.kind === 'sql') return runAs(actor, () => checkSql(queries, actor, alert.sql, signal));
       if (alert.kind === 'spend') return spend.check(alert);
       return withSnapshot(metastore, (snapshot) =>

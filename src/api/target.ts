@@ -10,7 +10,7 @@ const PAUSE_MS = 1000;
 
 /** The store, in this process or behind a URL. */
 export interface ImportTarget {
-  namespace(name: string): Promise<NamespaceInfo | undefined>;
+  namespace(name: string, options?: { readonly orDefaults?: boolean }): Promise<NamespaceInfo | undefined>;
   write(namespace: string, body: Uint8Array, options: WriteOptions): Promise<WriteResult>;
   write(body: Uint8Array, options: WriteOptions): Promise<WriteResult>;
 }

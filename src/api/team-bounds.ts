@@ -6,19 +6,18 @@ import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
 import { count, shown } from '../base/errors/wording.js';
 import { isDroppedBy } from '../base/model/mend-columns.js';
 import { retentionMs, retentionOf } from '../base/model/retention.js';
-import type { Columns } from '../base/model/schema.js';
+import type { Columns, Schema } from '../base/model/schema.js';
 import { type Actor, chainOf, requireManaged } from '../db/access/actor.js';
-import { ceilingsOf, owns } from '../db/access/teams.js';
+import { ceilingsOf } from '../db/access/teams.js';
 import { namespacesMaxOf } from '../db/ingest/rows-entry.js';
 import { buildNamespaceDefinition, type NamespaceChanges } from '../db/namespaces/namespace-changes.js';
-import { isMetered, requireMeteredNamesKept } from '../features/billing/meters/meter-columns.js';
+import { findMetered, requireMeteredNamesKept } from '../features/billing/meters/meter-columns.js';
 import type { NamespaceDefinition } from '../storage/state/entry.js';
 import { namespacesOfMeter } from '../storage/state/meter-scope.js';
 import { explicitDedupWindowMs, type Namespace, weightOf } from '../storage/state/namespace.js';
 import { startOfNamespace } from '../storage/state/namespace-defaults.js';
 import { storagePolicyOf } from '../storage/state/records.js';
 import { findNamespace, type State } from '../storage/state/state.js';
-import { listReaders } from './columns/saved-queries.js';
 
 type Settings = Omit<NamespaceDefinition, 'id' | 'name' | 'columns'>;
 
@@ -32,8 +31,13 @@ const SETTINGS_OF_ADMINS: Readonly<Record<string, (settings: Settings) => unknow
 
 const forbidden = (message: string): TallyhouseError => new TallyhouseError('forbidden', message);
 
-function requireUnmetered(state: State, name: string, schema: Columns, columns: readonly string[]): void {
-  const column = columns.find((each) => isMetered(state, name, schema, each));
+function requireUnmetered(
+  state: State,
+  name: string,
+  schema: Pick<Schema, keyof Columns | 'formerNames'>,
+  columns: readonly string[],
+): void {
+  const column = findMetered(state, name, schema, columns);
   if (column !== undefined)
     throw forbidden(`${shown(column)} of ${shown(name)} is metered, so only an admin may change it.`);
 }
@@ -80,10 +84,10 @@ export function requireAllowedChanges(
   const changed = Object.keys(changes.columns ?? {}).filter(
     (column) => !isDeepStrictEqual(describe(before, column), describe(after, column)),
   );
-  requireUnmetered(state, name, before, changed);
+  for (const schema of [before, after]) requireUnmetered(state, name, schema, changed);
 }
 
-/** Refuses a manager's rename or drop that touches a meter, or someone else's alert or view. */
+/** Refuses a manager's rename or drop that touches a meter. */
 export function requireOwnColumns(
   state: State,
   actor: Actor,
@@ -99,7 +103,4 @@ export function requireOwnColumns(
     );
   for (const namespace of scope)
     requireUnmetered(state, namespace.name, namespace, [...given, ...namesIn(namespace)]);
-  const names = [...new Set([...given.slice(0, 1), ...scope.flatMap(namesIn)])];
-  if (!listReaders(state, scope, names).every((reader) => owns(actor, reader)))
-    throw forbidden(`Someone else's alert or view reads ${shown(given[0])}, so only an admin may change it.`);
 }

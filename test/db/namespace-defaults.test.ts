@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { DAY, failureOf, NOW, openStore, rowsOf, tempDirectory } from '../support/store.js';
+import { fileWith, importFiles } from '../cli/transfer/support.js';
+import { DAY, failureOf, NOW, openStore, resultText, rowsOf, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 
 const namespaceDefaults = {
@@ -89,4 +90,26 @@ test('patterns keep the order of their document, and null removes one', async ()
     [{ 'c*': {}, 'd*': {} }, 'namespaceDefaults.d*'],
   ])
     expect((await failureOf(changesOf(given))).details.field).toBe(field);
+});
+
+test('import and DESCRIBE know the columns that a namespace will start with', async () => {
+  const store = await openStore();
+  await store.apply({
+    namespaceDefaults: { 'team-*': { columns: { price: 'text', host: 'blob1', order: 'integer' } } },
+  });
+  const reader = store.withToken((await store.createToken({ read: ['other'] })).token);
+  expect((await failureOf(reader.namespace('team-a', { orDefaults: true }))).type).toBe('forbidden');
+  expect(await store.namespace('team-a', { orDefaults: true })).toMatchObject({
+    declared: ['price', 'order'],
+    rows: 0,
+  });
+  expect(await resultText(store, 'DESCRIBE TABLE "team-a"', { compat: { dialect: 'clickhouse' } })).toContain(
+    '"order"',
+  );
+  await importFiles(store, [fileWith('path,price,order,host\n/,1.50,7,12\n', 'rows.csv')], {
+    namespace: 'team-a',
+  });
+  expect(await rowsOf(store, 'SELECT path, price, toString(order), blob1 FROM "team-a"')).toEqual([
+    ['/', '1.50', '7', '12'],
+  ]);
 });

@@ -3,10 +3,10 @@ import { slicedFromEntries } from '../../base/jobs/sliced-json.js';
 import { inOneStep, inSlices, type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import { shortensRetention } from '../../base/model/retention.js';
 import { timeText } from '../../base/model/time.js';
-import { type Actor, mayManage } from '../../db/access/actor.js';
+import type { Actor } from '../../db/access/actor.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import { SYSTEM_ACTOR, SystemReader } from '../../db/query/system-reader.js';
-import type { BillingJob } from '../../features/billing/job/billing-job.js';
+import type { BillingJob, MeterTest } from '../../features/billing/job/billing-job.js';
 import { isSameMeasure, whyFrozen } from '../../features/billing/meters/meters.js';
 import type { Purger } from '../../features/retention/purger.js';
 import { type AssumedPolicies, assuming } from '../../features/retention/storage-policy.js';
@@ -61,6 +61,15 @@ function describeChange(step: Step, before: State, after: State, nowMs: number):
   };
 }
 
+/** A manager changes nothing that billing reads, so it takes no turn, and cannot hold up the bills. */
+export function inBillingTurn<T>(
+  billing: BillingJob,
+  { admin }: Actor,
+  work: (rollUpFirst: (isWanted: MeterTest) => Promise<void>) => Promise<T>,
+): Promise<T> {
+  return admin ? billing.between(work) : work(async () => {});
+}
+
 /** Checks every step against the state that those before it leave, and only then commits any. */
 function applySteps(
   { store, queries, billing }: ApplyServices,
@@ -72,11 +81,7 @@ function applySteps(
   }: { dryRun?: boolean; place?: (error: unknown, step: Step) => unknown },
 ): Promise<{ changes: ConfigurationChange[]; unchanged: number; before: State; after: State }> {
   const { clock } = store.env.host;
-  // A manager changes nothing that billing reads, so it takes no turn, and cannot hold up the bills.
-  const inTurn: BillingJob['between'] = actor.admin
-    ? (work) => billing.between(work)
-    : (work) => work(async () => {});
-  return inTurn(async (rollUpFirst) => {
+  return inBillingTurn(billing, actor, async (rollUpFirst) => {
     const changes: ConfigurationChange[] = [];
     const due: Step[] = [];
     const outcome = await withSnapshot(store.metastore, async ({ state: before, head }) => {
@@ -94,7 +99,7 @@ function applySteps(
         );
       for (const step of steps) {
         try {
-          if (step.load !== undefined) await step.load(readerAt(state), state, readerAt);
+          if (step.load !== undefined) await step.load(readerAt(state), state);
           const decision = await inSlices(
             clock,
             inOneStep(() => step.decide(state, time)),
@@ -153,11 +158,8 @@ export async function applyConfiguration(
   if (!dryRun && after.erasures !== before.erasures) services.purger.schedule();
   const { clock } = services.store.env.host;
   const assumed = await inSlices(clock, shorteningPolicies(changes, configuration, before, after), actor);
-  const isShown = (name: string): boolean => mayManage(actor, name);
   const sweep =
-    assumed === undefined
-      ? null
-      : await services.sweeper.preview((state) => assuming(state, assumed), isShown);
+    assumed === undefined ? null : await services.sweeper.preview((state) => assuming(state, assumed), actor);
   return { dryRun, changes, unchanged, sweep };
 }
 

@@ -2,6 +2,8 @@
 
 import { z } from 'zod';
 import { invalidField } from '../../base/errors/checked-object.js';
+import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { count } from '../../base/errors/wording.js';
 import { checkDocument } from '../../base/jobs/sliced-check.js';
 import { keysOf } from '../../base/jobs/sliced-json.js';
 import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
@@ -32,6 +34,7 @@ import type { PlanDefinition } from '../../features/billing/plans/plans.js';
 import { infoOfPlan, PLAN_DEFINITION, planDecision } from '../../features/billing/plans/plans.js';
 import type { Plan } from '../../features/billing/records.js';
 import { type Decide, stateAfter } from '../../storage/decision.js';
+import { namespacesOfMeter } from '../../storage/state/meter-scope.js';
 import { explicitDedupWindowMs, weightOf } from '../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { COLUMN_MENDS, type ColumnMends, listDropSteps, listRenameSteps } from '../columns/column-steps.js';
@@ -47,6 +50,10 @@ import { listDefaultSteps } from './default-steps.js';
 import { differences } from './differences.js';
 import { type Step, withFieldPath } from './step.js';
 import { listViewSteps } from './view-steps.js';
+
+/** An `apply` pins a snapshot, which holds up purges. So a manager's is bounded, and each pattern costs a pass over the namespaces. */
+const TEAM_THINGS_MAX = 10_000;
+const TEAM_PATTERNS_MAX = 100;
 
 type ByName<Definition> = Readonly<Record<string, Definition>>;
 
@@ -175,13 +182,37 @@ export function* expandPatterns(
   return merged;
 }
 
-function requireOwnSections(
+/** Refuses a manager's document if it sets what is not the manager's, or would take long. */
+function* requireOwnSections(
+  state: State,
   actor: Actor,
-  { namespaces = {}, views, alerts, ...others }: Configuration,
-): void {
+  { namespaces = {}, views = {}, alerts = {}, ...others }: Configuration,
+): Sliced {
   const [section] = Object.entries(others).find(([, given]) => given !== undefined) ?? [];
   if (section !== undefined) throw invalidField(section, 'only an admin may set it.', 'forbidden');
-  for (const target of keysOf(namespaces)) requireManaged(actor, target);
+  const refuse = (most: string): TallyhouseError =>
+    new TallyhouseError('too-large', `A manager's document may have ${most}. Apply it in parts.`);
+  let things = keysOf(views).length + keysOf(alerts).length;
+  let patterns = 0;
+  for (const target of keysOf(namespaces)) {
+    requireManaged(actor, target);
+    if (isPattern(target) && ++patterns > TEAM_PATTERNS_MAX)
+      throw refuse(count(TEAM_PATTERNS_MAX, 'pattern'));
+    const {
+      columns = {},
+      renameColumns = {},
+      dropColumns = [],
+    } = namespaces[target] as NamespaceChanges & ColumnMends;
+    // Each drop is a step for each namespace.
+    const drops =
+      dropColumns.length &&
+      dropColumns.length * Math.max(1, namespacesOfMeter(state, { namespace: target }).length);
+    things += 1 + keysOf(columns).length + keysOf(renameColumns).length + drops;
+    if (things > TEAM_THINGS_MAX) break;
+    yield;
+  }
+  if (things > TEAM_THINGS_MAX)
+    throw refuse(`${count(TEAM_THINGS_MAX)} namespaces, columns, views and alerts`);
 }
 
 /** Orders the steps so that each follows those that it may refer to: a plan follows its meters, for example. */
@@ -196,7 +227,7 @@ export function* planSteps(state: State, actor: Actor, configuration: Configurat
     billing,
     alerts,
   } = yield* checkDocument(CONFIGURATION, configuration);
-  if (!actor.admin) requireOwnSections(actor, configuration);
+  if (!actor.admin) yield* requireOwnSections(state, actor, configuration);
   const each = <Definition, Made>(
     kind: Step['kind'],
     all: ByName<Definition> = {},

@@ -12,7 +12,7 @@ export interface Step {
   /** Where the document has it, if not under its kind and name. */
   readonly path?: string;
   /** Reads the rows that `decide` needs. */
-  load?(reader: SystemReader, state: State, readerAt: (state: State) => SystemReader): Promise<void>;
+  load?(reader: SystemReader, state: State): Promise<void>;
   readonly decide: Decide;
   /** What a diff shows of it. Undefined if it does not exist. */
   view(state: State, nowMs: number): object | undefined;

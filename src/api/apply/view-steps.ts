@@ -10,18 +10,16 @@ import { buildView, checkView, decideView, type ViewDefinition } from '../../db/
 import { type Step, withFieldPath } from './step.js';
 
 export function viewStep(actor: Actor, name: string, definition: ViewDefinition): Step & Pick<View, 'reads'> {
-  let view = buildView(actor, name, definition);
+  const view = buildView(actor, name, definition);
   return {
     kind: 'view',
     name,
     reads: view.reads,
-    async load(_, state, readerAt) {
-      view = await checkView(state, actor, view, readerAt);
-    },
-    decide: (state, nowMs) => decideView(actor, view)(state, nowMs),
+    decide: decideView(actor, view),
+    check: (_, state, readerAt) => checkView(state, view, readerAt),
     view({ views }) {
       const stored = views.get(name);
-      return stored && { ...infoOfView(stored), name: null, columns: Object.fromEntries(stored.columns) };
+      return stored && { ...infoOfView(stored), name: null };
     },
   };
 }

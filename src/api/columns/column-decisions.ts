@@ -47,7 +47,14 @@ const findTargets = (state: State, target: string): Namespace[] =>
 
 export type ColumnsDecision = Decision & { readonly entry: Omit<ColumnsEntry, 'time'> };
 
-export function decideRename(state: State, target: string, from: string, to: string): ColumnsDecision {
+export function decideRename(
+  state: State,
+  actor: Actor,
+  target: string,
+  from: string,
+  to: string,
+): ColumnsDecision {
+  requireOwnColumns(state, actor, target, [from, to]);
   const scope = findTargets(state, target);
   const owners = isPattern(target) ? scope.filter(({ columns }) => columns.has(from)) : scope;
   if (owners.length === 0)
@@ -60,7 +67,7 @@ export function decideRename(state: State, target: string, from: string, to: str
   const renames = owners.map((namespace) => listRenames(namespace, from, to));
   const all = new Map(renames.flatMap((each) => [...each]));
   const meters = renameInMeters(state, scope, all);
-  const { alerts, views } = renameInQueries(state, scope, all);
+  const { alerts, views } = renameInQueries(state, actor, scope, all);
   // A writer that still sent the old name would start a new column, and its usage would be free.
   const definitions = owners.map((namespace, at) =>
     define(namespace, withRenames(namespace, renames[at] as Map<string, string>, meters.length > 0)),
@@ -107,7 +114,7 @@ export function decideDrop(
   requireDroppable(state, actor, namespace, slots);
   const meters = dropFromMeters(state, namespace, slots);
   const names = [...namespace.columns].flatMap(([name, slot]) => (slots.includes(slot) ? name : []));
-  requireNoQueryReads(state, namespace, [...names, ...slots.filter(isSlot)]);
+  requireNoQueryReads(state, actor, namespace, [...names, ...slots.filter(isSlot)]);
   const id = hash('sha256', `${namespace.id} ${state.appliedIndex} ${nowMs}`).slice(0, 16);
   const erasure = { id, namespaceId: namespace.id, namespace: target, column, reason, requestedAt: nowMs };
   return {

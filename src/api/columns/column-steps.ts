@@ -14,7 +14,6 @@ import { namespacesOfMeter } from '../../storage/state/meter-scope.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import type { Step } from '../apply/step.js';
-import { requireOwnColumns } from '../team-bounds.js';
 import { type ColumnsDecision, decideDrop, decideRename } from './column-decisions.js';
 
 export interface ColumnMends {
@@ -64,8 +63,7 @@ export function renameStep(
   const decisions = new WeakMap<State, ColumnsDecision>();
   const decide = (state: State): ColumnsDecision | undefined => {
     if (isDue?.(state) === false) return undefined;
-    if (!decisions.has(state)) requireOwnColumns(state, actor, target, [from, to]);
-    const decision = decisions.get(state) ?? decideRename(state, target, from, to);
+    const decision = decisions.get(state) ?? decideRename(state, actor, target, from, to);
     decisions.set(state, decision);
     return decision;
   };

@@ -13,7 +13,7 @@ import { infoOfErasure, requireErasure } from '../../features/retention/erasures
 import { REASON } from '../../features/retention/holds.js';
 import { ERASURE_INFO, type ErasureInfo } from '../../features/retention/results.js';
 import type { Decide } from '../../storage/decision.js';
-import { type ApplyServices, applyStep } from '../apply/apply-steps.js';
+import { type ApplyServices, applyStep, inBillingTurn } from '../apply/apply-steps.js';
 import { type ColumnsDecision, decideDrop } from './column-decisions.js';
 import { renameStep } from './column-steps.js';
 
@@ -68,7 +68,7 @@ async function dropColumn(
 ): Promise<ErasureInfo> {
   const { reason = '' } = checkObject(COLUMN_DROP, request);
   let id = '';
-  const after = await billing.between(() =>
+  const after = await inBillingTurn(billing, actor, () =>
     store.metastore.administer(actor.id, (state, nowMs) => {
       const decision = decideDrop(state, actor, namespace, String(column), reason, nowMs);
       id = decision.entry.drop?.erasure.id as string;

@@ -2,12 +2,14 @@
 
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
-import { mayRead } from '../../db/access/actor.js';
-import { actorOfOwner, type Owned } from '../../db/access/teams.js';
+import { groupBy } from '../../base/jobs/group-by.js';
+import { type Actor, mayRead } from '../../db/access/actor.js';
+import { actorOfOwner, type Owned, owns } from '../../db/access/teams.js';
 import { type Draft, draftStatement, type StoredTableDraft } from '../../db/query/draft.js';
 import { parseAndCheck, summarize } from '../../db/query/parsed-statement.js';
+import { ALL_TABLE } from '../../db/query/statement-context.js';
 import { SYSTEM_ACTOR } from '../../db/query/system-reader.js';
-import { Budget } from '../../db/sql/budget.js';
+import { Budget, limitWork, PLANNING_STEPS_MAX, UNBROKEN_STEPS_MAX } from '../../db/sql/budget.js';
 import { type ColumnReference, findColumnReferences } from '../../db/sql/column-references.js';
 import type { Outline } from '../../db/sql/outline.js';
 import { replaceNames, writeName } from '../../db/sql/replace-names.js';
@@ -21,12 +23,15 @@ import type { Alert } from '../../features/alerts/records.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 
+const SEARCHED_BYTES_PER_STEP = 256;
+
 interface SavedQuery {
   readonly noun: 'alert' | 'view';
   readonly record: Owned & { readonly sql: string };
 }
 
 interface PlannedQuery extends SavedQuery {
+  readonly budget: Budget;
   readonly outline: Outline;
   readonly tables: readonly StoredTableDraft[];
   /** The offsets of the views that it reads. All that they put into the tree has those. */
@@ -36,11 +41,39 @@ interface PlannedQuery extends SavedQuery {
 const refusal = ({ noun, record }: SavedQuery, why: string): TallyhouseError =>
   new TallyhouseError('conflict', `The ${noun} ${shown(record.id)} ${why}`);
 
-function plan(state: State, saved: SavedQuery, scope: readonly Namespace[]): PlannedQuery | undefined {
-  const { sql, owner } = saved.record;
-  const actor = owner === undefined ? SYSTEM_ACTOR : actorOfOwner(owner);
-  if (!scope.some(({ name }) => mayRead(actor, name))) return undefined;
-  const budget = new Budget();
+const readerOf = (state: State, { record: { owner } }: SavedQuery): Actor =>
+  owner === undefined ? SYSTEM_ACTOR : actorOfOwner(state, owner);
+
+/** The message tells a manager nothing of whose it is. */
+function requireOwnReader(actor: Actor, { record }: SavedQuery, column: string): void {
+  if (owns(actor, record)) return;
+  const message = `Someone else's alert or view reads ${shown(column)}, so only an admin may change it.`;
+  throw new TallyhouseError('forbidden', message);
+}
+
+/**
+ * The queries are planned in one piece, while the log waits for the decision. So all that a manager's change looks at share one
+ * limit. In an admin's change, each team's queries share one.
+ */
+function budgetMaker(actor: Actor): (saved: SavedQuery) => Budget {
+  const limits = new Map<string, (steps: number) => void>();
+  const tooLarge = (why: string): TallyhouseError => new TallyhouseError('conflict', why);
+  const ofManager = limitWork(UNBROKEN_STEPS_MAX, () =>
+    tooLarge('The alerts and views that may read the column take too long to check. Ask an admin.'),
+  );
+  return ({ record: { owner } }) => {
+    if (!actor.admin) return new Budget(PLANNING_STEPS_MAX, ofManager);
+    if (owner === undefined) return new Budget();
+    const why = `The alerts and views of ${shown(owner.manage[0])} take too long to check. Shorten or delete some first.`;
+    const limit = limits.get(owner.tenant) ?? limitWork(PLANNING_STEPS_MAX, () => tooLarge(why));
+    limits.set(owner.tenant, limit);
+    return new Budget(PLANNING_STEPS_MAX, limit);
+  };
+}
+
+function plan(state: State, saved: SavedQuery, budget: Budget): PlannedQuery | undefined {
+  const { sql } = saved.record;
+  const actor = readerOf(state, saved);
   const params = saved.noun === 'view' ? sampleValuesOf(saved.record as View) : {};
   const text = { sql, params, dialect: 'native' } as const;
   // With an answer that knows no constant, the draft asks for none.
@@ -52,37 +85,57 @@ function plan(state: State, saved: SavedQuery, scope: readonly Namespace[]): Pla
     const named = (plain.outline as Outline).storedTables.filter(({ node }) => views?.has(node.name));
     return {
       ...saved,
+      budget,
       outline: statement.outline as Outline,
       tables: (draftStatement(statement, request, state, budget) as Draft).stored,
       viewPlaces: new Set(named.map(({ node }) => node.at)),
     };
   } catch (error) {
-    if (error instanceof SqlError || error instanceof TallyhouseError) return undefined;
+    if (error instanceof SqlError || (error instanceof TallyhouseError && error.type !== 'conflict'))
+      return undefined;
     throw error;
   }
 }
 
 /** Those whose text has one of the names, and that may read some of `scope`. One that fails already is left out. */
-function planQueries(state: State, scope: readonly Namespace[], names: readonly string[]): PlannedQuery[] {
-  const lastParts = names.map((name) => name.slice(name.lastIndexOf('.') + 1));
+function* planQueries(
+  state: State,
+  actor: Actor,
+  scope: readonly Namespace[],
+  names: readonly string[],
+): Generator<PlannedQuery> {
   const all: SavedQuery[] = [
     ...[...state.alerts.values()].flatMap((record) =>
       record.kind === 'sql' ? { noun: 'alert' as const, record } : [],
     ),
     ...Array.from(state.views.values(), (record) => ({ noun: 'view' as const, record })),
   ];
-  return all
-    .filter(({ record }) => lastParts.some((part) => record.sql.includes(part)))
-    .flatMap((saved) => plan(state, saved, scope) ?? []);
+  const lastParts = names.map((name) => name.slice(name.lastIndexOf('.') + 1));
+  const tables = new Set([ALL_TABLE, ...scope.map(({ name }) => name)]);
+  const isTable = (word: string): boolean => tables.has(word) || state.views.has(word);
+  const makeBudget = budgetMaker(actor);
+  for (const ofOwner of groupBy(all, ({ record }) => record.owner?.manage.join()).values()) {
+    const reader = readerOf(state, ofOwner[0] as SavedQuery);
+    if (!scope.some(({ name }) => mayRead(reader, name))) continue;
+    for (const saved of ofOwner) {
+      const { sql } = saved.record;
+      // A bare name may have a comment straight after it.
+      if (![/[^\w-]+/, /\W+/].some((gap) => sql.split(gap).some(isTable))) continue;
+      const budget = makeBudget(saved);
+      budget.spendTime((lastParts.length * sql.length) / SEARCHED_BYTES_PER_STEP);
+      const planned = lastParts.some((part) => sql.includes(part)) && plan(state, saved, budget);
+      if (planned) yield planned;
+    }
+  }
 }
 
 /** The places in the query's own text that name this column of these tables. */
 function findReferences(
-  { outline, viewPlaces }: PlannedQuery,
+  { outline, viewPlaces, budget }: PlannedQuery,
   tables: readonly StoredTableDraft[],
   name: string,
 ): ColumnReference[] {
-  const references = findColumnReferences(outline, new Set(tables.map(({ table }) => table)), name);
+  const references = findColumnReferences(outline, new Set(tables.map(({ table }) => table)), name, budget);
   return references.filter(({ identifier }) => !viewPlaces.has(identifier.at));
 }
 
@@ -103,6 +156,7 @@ function hasOwnName({ allAliases, scopes }: Outline, name: string): boolean {
 
 function renameIn(
   state: State,
+  actor: Actor,
   query: PlannedQuery,
   ids: ReadonlySet<number>,
   renames: ReadonlyMap<string, string>,
@@ -113,6 +167,7 @@ function renameIn(
     );
     const references = findReferences(query, affected, from);
     if (references.length === 0) return [];
+    requireOwnReader(actor, query, from);
     const other = affected.flatMap((table) => findOwners(state, table, from)).find(({ id }) => !ids.has(id));
     if (other !== undefined)
       throw refusal(
@@ -132,35 +187,35 @@ function renameIn(
 /** The alerts and views that name a column, with its new name. Their results keep the old one. */
 export function renameInQueries(
   state: State,
+  actor: Actor,
   scope: readonly Namespace[],
   renames: ReadonlyMap<string, string>,
 ): { alerts: Alert[]; views: View[] } {
   const ids = new Set(scope.map(({ id }) => id));
-  const planned = planQueries(state, scope, [...renames.keys()]);
-  const changed = (noun: SavedQuery['noun']): SavedQuery['record'][] =>
-    planned.flatMap((query) => {
-      const sql = query.noun === noun ? renameIn(state, query, ids, renames) : query.record.sql;
-      return sql === query.record.sql ? [] : { ...query.record, sql };
-    });
-  return { alerts: changed('alert') as Alert[], views: changed('view') as View[] };
-}
-
-export function requireNoQueryReads(state: State, namespace: Namespace, names: readonly string[]): void {
-  for (const query of planQueries(state, [namespace], names)) {
-    const own = query.tables.filter(({ namespaceIds }) => namespaceIds.includes(namespace.id));
-    // A table of several namespaces still has the column if another of them does.
-    const loses = (name: string) => (table: StoredTableDraft) =>
-      findOwners(state, table, name).every(({ id }) => id === namespace.id);
-    const read = names.find((name) => findReferences(query, own.filter(loses(name)), name).length > 0);
-    if (read !== undefined) throw refusal(query, `reads ${shown(read)}. Change or delete it first.`);
+  const changed: Record<SavedQuery['noun'], SavedQuery['record'][]> = { alert: [], view: [] };
+  for (const query of planQueries(state, actor, scope, [...renames.keys()])) {
+    const sql = renameIn(state, actor, query, ids, renames);
+    if (sql !== query.record.sql) changed[query.noun].push({ ...query.record, sql });
   }
+  return { alerts: changed.alert as Alert[], views: changed.view as View[] };
 }
 
-/** The alerts and views that read one of these columns in any of these namespaces. */
-export function listReaders(state: State, scope: readonly Namespace[], names: readonly string[]): Owned[] {
-  const ids = new Set(scope.map(({ id }) => id));
-  return planQueries(state, scope, names).flatMap((query) => {
-    const tables = query.tables.filter(({ namespaceIds }) => namespaceIds.some((id) => ids.has(id)));
-    return names.some((name) => findReferences(query, tables, name).length > 0) ? query.record : [];
-  });
+export function requireNoQueryReads(
+  state: State,
+  actor: Actor,
+  namespace: Namespace,
+  names: readonly string[],
+): void {
+  for (const query of planQueries(state, actor, [namespace], names)) {
+    const own = query.tables.filter(({ namespaceIds }) => namespaceIds.includes(namespace.id));
+    for (const name of names.filter((each) => findReferences(query, own, each).length > 0)) {
+      requireOwnReader(actor, query, name);
+      // A table of several namespaces still has the column if another of them does.
+      const losing = own.filter((table) =>
+        findOwners(state, table, name).every(({ id }) => id === namespace.id),
+      );
+      if (findReferences(query, losing, name).length > 0)
+        throw refusal(query, `reads ${shown(name)}. Change or delete it first.`);
+    }
+  }
 }

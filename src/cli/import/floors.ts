@@ -19,7 +19,7 @@ export class Floors {
 
   /**
    * Raises a floor to the day that the store named in refusing a row. That is the only way to learn of closed days,
-   * or of a new namespace's retention. Returns whether the floor rose.
+   * or of a retention that the token may not read. Returns whether the floor rose.
    */
   takeRefusal(namespace: string, reason: string): boolean {
     const why = (day: number): string => reason.replace(/^\S+/, dateOf(day));

@@ -101,17 +101,18 @@ export async function planImport(
 }
 
 /**
- * If the token may not read the namespace, it is taken to be new. The store still refuses names that do not fit it.
+ * A new namespace has its defaults. If the token may not read the namespace, it is taken to be empty. The store still refuses names that do not fit it.
  */
 async function fetchSchema(
   target: ImportTarget | undefined,
   name: string,
   { floors, nowMs }: ImportContext,
 ): Promise<Schema> {
-  const info = await target?.namespace(name).catch((error: unknown) => {
+  const info = await target?.namespace(name, { orDefaults: true }).catch((error: unknown) => {
     if (!hasType(error, 'forbidden')) throw error;
   });
   if (!info) return EMPTY_SCHEMA;
   floors.takeRetention(info, nowMs);
-  return rebuildSchema(info);
+  const schema = rebuildSchema(info);
+  return schema.columns.size + info.usedSlots.length === 0 ? EMPTY_SCHEMA : schema;
 }

@@ -13,6 +13,8 @@ import type { Token } from './token.js';
 const TEAM_PREFIX_LENGTH = 8;
 /** Each request checks all of a token's makers. */
 const MAKERS_MAX = 4;
+/** Two lists of patterns are compared in a time that grows with the product of their lengths. */
+const PATTERN_CHARACTERS_MAX = 1024;
 
 type Unnamed = Omit<Token, 'id' | 'hash'>;
 
@@ -39,6 +41,10 @@ export function asMadeBy(state: State, actor: Actor, token: Unnamed): Unnamed {
   if (token.admin || token.billing) throw forbidden('Only an admin makes tokens with admin or billing.');
   requireNoCeilings(actor, token.ceilings);
   for (const right of ['read', 'write', 'manage'] as const) {
+    if ((token[right] ?? []).join('').length > PATTERN_CHARACTERS_MAX)
+      throw forbidden(
+        `A manager may give a token ${count(PATTERN_CHARACTERS_MAX, 'character')} of patterns to ${right}.`,
+      );
     const wider = token[right]?.find((pattern) => !matchesAny(actor[right] ?? [], pattern));
     if (wider !== undefined)
       throw forbidden(`This token may not ${right} all of ${shown(wider)}, so it cannot let another.`);

@@ -2,6 +2,7 @@
 
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, shown } from '../../base/errors/wording.js';
+import { atOnce, type Sliced, slicedFilter } from '../../base/jobs/slices.js';
 import { coversAll } from '../../base/model/globs.js';
 import type { Limits } from '../../storage/state/limits.js';
 import type { SortedMap } from '../../storage/state/sorted-map.js';
@@ -36,9 +37,9 @@ export function ownerFor(actor: Actor): Owner | undefined {
   return { id, tenant, limits, manage: (actor.manage ?? []).toSorted() };
 }
 
-/** As whom an owner's SQL runs. */
-export function actorOfOwner({ manage, ...rest }: Owner): Actor {
-  return { ...rest, admin: false, read: manage, write: [] };
+/** As whom an owner's SQL runs. Its limits are those of the team's first token, or those that it had when the SQL was set, if it is gone. */
+export function actorOfOwner({ tokens }: State, { manage, limits, ...rest }: Owner): Actor {
+  return { ...rest, admin: false, read: manage, write: [], limits: tokens.get(rest.id)?.limits ?? limits };
 }
 
 export function managesAll({ admin, manage = [] }: Actor, patterns: readonly string[] | undefined): boolean {
@@ -47,8 +48,11 @@ export function managesAll({ admin, manage = [] }: Actor, patterns: readonly str
 
 export const owns = (actor: Actor, { owner }: Owned): boolean => managesAll(actor, owner?.manage);
 
-export function listOwned<Value extends Owned>(actor: Actor, records: SortedMap<string, Value>): Value[] {
-  return [...records.values()].filter((record) => owns(actor, record));
+export function listOwned<Value extends Owned>(
+  actor: Actor,
+  records: SortedMap<string, Value>,
+): Sliced<Value[]> {
+  return slicedFilter(records.values(), (record) => owns(actor, record));
 }
 
 /** Another's record is as good as absent, and no name of another is suggested. */
@@ -71,6 +75,6 @@ export function requireRoomInTeam(state: State, actor: Actor, noun: 'alert' | 'v
   if (old !== undefined && !owns(actor, old))
     throw new TallyhouseError('forbidden', `The name ${shown(id)} is taken by someone else's ${noun}.`);
   const most = ceilingsOf(state, actor)[`${noun}s`];
-  if (old === undefined && listOwned(chainOf(actor)[0] as Actor, records).length >= most)
+  if (old === undefined && atOnce(listOwned(chainOf(actor)[0] as Actor, records)).length >= most)
     throw new TallyhouseError('forbidden', `This team may have ${count(most, noun)}.`);
 }

@@ -1,6 +1,10 @@
+import { z } from 'zod';
+import { SWITCH_OPTION } from '../../base/contract/result-schemas.js';
+import { knownOptions } from '../../base/errors/known-options.js';
 import { TallyhouseError, unlessNotFound } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inOneStep, inSlices, type Sliced, slicedMap } from '../../base/jobs/slices.js';
+import { isNamespaceName } from '../../base/model/row.js';
 import { type Snapshot, type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
@@ -64,25 +68,30 @@ export const NAMESPACE_OPERATIONS = {
     run: (context) => countVisible(context, listNamespaces),
   }),
 
+  /** With `orDefaults`, one that does not exist is given as it would start. */
   namespace: operation({
     route: 'GET /v1/namespaces/{namespace}',
     summary: "Gives a namespace's settings and counts.",
     access: 'tenant',
     answeredBy: 'any',
+    query: z.object({ orDefaults: SWITCH_OPTION }),
     answer: NAMESPACE_INFO,
-    run: (context, name: string) =>
+    run: (context, name: string, options?: { readonly orDefaults?: boolean }) =>
       countVisible(context, (visible, snapshot) =>
         inOneStep(() => {
-          const found = visible.find(String(name));
+          const { orDefaults } = knownOptions(options, { orDefaults: true });
+          const found =
+            visible.find(String(name)) ??
+            (orDefaults && isNamespaceName(name) ? visible.asIfCreated(name) : undefined);
           return found && describeNamespace(snapshot, found, visible.actor.admin);
         }),
       ),
-    async serve({ path }, namespace) {
-      const info = await namespace(path.namespace);
+    async serve({ path, query }, namespace) {
+      const info = await namespace(path.namespace, query);
       if (info !== undefined) return info;
       throw new TallyhouseError('not-found', `There is no namespace ${shown(path.namespace)}.`);
     },
-    send: (request) => request({}).catch(unlessNotFound),
+    send: (request, _, query) => request({ query }).catch(unlessNotFound),
   }),
 
   /** Creates or changes a namespace. */

@@ -18,7 +18,13 @@ import { type Bounds, deriveBounds, type NameTest } from './bounds.js';
 import { type ColumnOf, conditionsOn } from './conditions.js';
 import { Constants } from './constants.js';
 import { UNSURE } from './inliner.js';
-import { showSql, TIMEZONE_SQL, tableCommandSql } from './introspection.js';
+import {
+  type SystemSelect,
+  showSql,
+  TIMEZONE_SQL,
+  tableCommandSql,
+  viewCommandSql,
+} from './introspection.js';
 import { type Lifted, liftTerms, mayFilter, NOTHING_LIFTED, withoutNamesIn } from './lifted-terms.js';
 import type { NamedColumn } from './named-column.js';
 import type { ParsedStatement } from './parsed-statement.js';
@@ -85,10 +91,16 @@ export interface DraftRequest {
   readonly liftsTerms?: boolean;
 }
 
-const withoutTables = (sql: string): Draft => ({ stored: [], system: [], topRows: [], pieces: [sql] });
+function draftCommand(sql: string | SystemSelect): Draft {
+  if (typeof sql === 'string') return { stored: [], system: [], topRows: [], pieces: [sql] };
+  const { items, table: name, columns, names, clauses } = sql;
+  const table: TableName = { kind: 'table', database: 'system', name, alias: undefined, at: 0 };
+  const pieces = [`SELECT ${items} FROM (`, 0, `)${clauses}`];
+  return { stored: [], system: [{ table, columns, names }], topRows: [], pieces };
+}
 
 export function draftStatement(
-  { command, outline, settings }: ParsedStatement,
+  { command, outline, settings, viewSql }: ParsedStatement,
   request: DraftRequest,
   state: State,
   budget: Budget,
@@ -98,9 +110,10 @@ export function draftStatement(
     dialect: request.dialect,
     budget,
   };
-  if (command.kind === 'show') return withoutTables(showSql(command, context));
-  if (command.kind === 'show-timezone') return withoutTables(TIMEZONE_SQL);
-  if ('table' in command) return withoutTables(tableCommandSql(command, context));
+  if (command.kind === 'show') return draftCommand(showSql(command, request.dialect));
+  if (command.kind === 'show-timezone') return draftCommand(TIMEZONE_SQL);
+  if ('table' in command && viewSql !== undefined) return draftCommand(viewCommandSql(command, viewSql));
+  if ('table' in command) return draftCommand(tableCommandSql(command, context));
   // The engine's counts of rows include other tenants' rows in a shared part.
   if (command.kind === 'analyze') requireAdmin(request.actor);
   return draftQuery(command.query, outline as Outline, request, context, settings);

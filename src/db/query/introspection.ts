@@ -1,13 +1,13 @@
-/** SHOW, DESCRIBE and EXISTS, each as a SELECT of literals. */
+/** SHOW, DESCRIBE and EXISTS, each as a SELECT of literals or of a system table. */
 
-import { quoteBytes } from '../../base/engine/quote.js';
+import { type Bytes, quoteBytes } from '../../base/engine/quote.js';
 import { isNamespaceName } from '../../base/model/row.js';
-import { unwrittenNamespace } from '../../storage/state/namespace.js';
 import { mayWrite } from '../access/actor.js';
-import type { Command, NameFilter, TableName } from '../sql/syntax.js';
+import type { Command, Dialect, NameFilter, TableName } from '../sql/syntax.js';
 import { rowsSql } from './literal-table.js';
+import { type RangeSet, successor, TEXTS } from './range-set.js';
 import { ALL_TABLE, requireNamespace, type StatementContext } from './statement-context.js';
-import { createStatement, isNullableType } from './system-columns.js';
+import { createStatement, createViewStatement, isNullableType } from './system-columns.js';
 import { typed } from './system-structures.js';
 import { DATABASES, requireSystemTable, SYSTEM_TABLES } from './system-tables.js';
 import { type DescribedColumn, TableSchema } from './table-schema.js';
@@ -19,10 +19,19 @@ function whereSql(column: string, filter: NameFilter | undefined): string {
 /** The database and the table. */
 const splitSystemName = (name: string): string[] => (name.includes('.') ? name.split('.') : ['system', name]);
 
+/** A SELECT from one system table. A draft knows no views, so a command that lists them is one of these. */
+export interface SystemSelect {
+  readonly items: string;
+  readonly table: 'tables' | 'columns';
+  readonly columns: readonly string[];
+  readonly names: RangeSet<Bytes>;
+  readonly clauses: string;
+}
+
 export function showSql(
   { subject, database, filter }: Extract<Command, { kind: 'show' }>,
-  { visible, dialect }: StatementContext,
-): string {
+  dialect: Dialect,
+): string | SystemSelect {
   const column =
     subject === 'TIMEZONES'
       ? 'timezone'
@@ -32,19 +41,19 @@ export function showSql(
   const where = whereSql(column, filter);
   // The list is compiled into the engine.
   if (subject === 'TIMEZONES') return `SELECT time_zone AS timezone FROM system.time_zones${where}`;
-  const tables = (): string[] =>
-    database === 'default'
-      ? visible.within().map(({ name }) => name)
-      : [...SYSTEM_TABLES.keys()]
-          .map(splitSystemName)
-          .flatMap(([owner, name = '']) => (owner === database ? [name] : []));
-  const names = subject === 'TABLES' ? tables() : DATABASES;
-  return (
-    rowsSql(
-      { [column]: 'String' },
-      names.map((name) => [name]),
-    ) + where
-  );
+  if (subject === 'TABLES' && database === 'default')
+    return {
+      items: `name AS ${column}`,
+      table: 'tables',
+      columns: ['name'],
+      names: TEXTS.all,
+      clauses: where,
+    };
+  const tables = [...SYSTEM_TABLES.keys()]
+    .map(splitSystemName)
+    .flatMap(([owner, name = '']) => (owner === database ? [name] : []));
+  const rows = (subject === 'TABLES' ? tables : DATABASES).map((name) => [name]);
+  return rowsSql({ [column]: 'String' }, rows) + where;
 }
 
 export const TIMEZONE_SQL: string = rowsSql({ timezone: 'String' }, [['Etc/UTC']]);
@@ -58,6 +67,21 @@ function existsSql({ name, database }: TableName, { visible }: StatementContext)
 }
 
 type TableCommand = Extract<Command, { table: TableName }>;
+
+/** DESCRIBE never comes here, since a view is described as a query. */
+export function viewCommandSql(command: TableCommand, sql: string): string | SystemSelect {
+  const { name } = command.table;
+  if (command.kind === 'exists') return rowsSql({ result: 'UInt8' }, [[1]]);
+  if (command.kind !== 'show-columns')
+    return rowsSql({ statement: 'String' }, [[createViewStatement(name, sql)]]);
+  return {
+    items: `name AS field, type, if(startsWith(type, 'Nullable('), 'YES', 'NO') AS "null", '' AS key, CAST(NULL, 'Nullable(String)') AS "default", '' AS extra`,
+    table: 'columns',
+    columns: ['name', 'type'],
+    names: [[name, successor(name)]],
+    clauses: `${whereSql('field', command.filter)} ORDER BY field`,
+  };
+}
 
 export function tableCommandSql(command: TableCommand, context: StatementContext): string {
   const { kind, table } = command;
@@ -117,7 +141,7 @@ function listColumns({ kind, table }: TableCommand, context: StatementContext): 
       ? visible.within()
       : [
           visible.findSchema(table.name) ??
-            (mayBeCreated ? unwrittenNamespace(table.name) : requireNamespace(table, context)),
+            (mayBeCreated ? visible.asIfCreated(table.name) : requireNamespace(table, context)),
         ];
   const schema = TableSchema.of(namespaces, context);
   // A driver inserts only into columns that it finds here, and a BI tool shows all that it finds.

@@ -23,6 +23,8 @@ export interface ParsedStatement extends Statement {
   readonly settings?: StatementSettings;
   /** Of its query, if it has one. */
   readonly outline: Outline | undefined;
+  /** Set if it asks about one table, and that is a view. */
+  readonly viewSql: string | undefined;
 }
 
 /** What running a statement must know of its tree. The tree itself may be too large to pass between threads. */
@@ -62,15 +64,14 @@ export function parseAndCheck(text: StatementText, budget: Budget): ParsedStatem
     requireTreeSize(command.query, budget);
   }
   const outline = 'query' in command ? buildOutline(command.query, budget) : undefined;
-  return { command, format, outline, settings };
+  const viewSql = 'table' in command ? views?.get(command.table.name) : undefined;
+  return { command, format, outline, settings, viewSql };
 }
 
 export function summarize({ command, format, outline }: ParsedStatement): Summary {
   const selects = [...(outline?.scopes.keys() ?? [])];
   const tables = (outline?.storedTables ?? []).map(({ node }) => node);
-  const names = (describesTable(command) ? [command.table] : tables)
-    .filter(isInDefault)
-    .map(({ name }) => name);
+  const names = ('table' in command ? [command.table] : tables).filter(isInDefault).map(({ name }) => name);
   return {
     kind: command.kind,
     format,

@@ -7,6 +7,7 @@ import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js'
 import type { Snapshot } from '../../storage/interfaces.js';
 import { unwrittenNamespace, withErasuresBefore } from '../../storage/state/namespace.js';
 import { findNamespace } from '../../storage/state/state.js';
+import type { ViewColumns } from '../views/view.js';
 import type { Draft, StoredTableDraft } from './draft.js';
 import type { HeadSelection } from './head-source.js';
 import { type PartSelection, printPartsSelect } from './part-source.js';
@@ -47,6 +48,7 @@ export interface PlanContext extends StatementContext {
   readonly sources: TableSources;
   readonly nowMs: number;
   readonly hints?: SystemQuery['hints'];
+  readonly viewColumns?: ViewColumns;
 }
 
 /** The draft must have been made from the same snapshot's state. */

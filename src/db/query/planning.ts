@@ -9,7 +9,7 @@ import { inOneStep } from '../../base/jobs/slices.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import type { State } from '../../storage/state/state.js';
 import { ticketOf } from '../access/actor.js';
-import { Budget, PLANNING_STEPS_MAX } from '../sql/budget.js';
+import { Budget, limitWork, PLANNING_STEPS_MAX } from '../sql/budget.js';
 import type { Query } from '../sql/syntax.js';
 import type { ActiveQuery } from './active-query.js';
 import { askForConstants, type ConstantsAnswer } from './ask-constants.js';
@@ -157,11 +157,10 @@ export class Planning {
 
   /** Undefined, with nothing spent, if the work is too long. */
   async #onMainThread<Result>(work: (budget: Budget) => Result): Promise<Result | undefined> {
-    let stepsDone = 0;
-    const budget = new Budget(this.#stepsLeft, (steps) => {
-      stepsDone += steps;
-      if (stepsDone > MAIN_THREAD_STEPS_MAX) throw new TooLongForMainThread();
-    });
+    const budget = new Budget(
+      this.#stepsLeft,
+      limitWork(MAIN_THREAD_STEPS_MAX, () => new TooLongForMainThread()),
+    );
     try {
       const result = await this.#query.inSlices(inOneStep(() => work(budget)));
       this.#stepsLeft = budget.stepsLeft;
@@ -175,7 +174,9 @@ export class Planning {
   async #onThread(draft: DraftRequest | undefined, state: State): Promise<PlanningResult> {
     const { actor, signal, trace } = this.#query;
     const ticket = { ...ticketOf(actor, this.#store.metastore.applied), signal };
-    const request = { id: trace.id, text: this.#text, stepsLeft: this.#stepsLeft, draft };
+    // A statement that reads views is parsed twice, and a thread must not take the first tree for the second.
+    const id = this.#text.views === undefined ? trace.id : `${trace.id} with views`;
+    const request = { id, text: this.#text, stepsLeft: this.#stepsLeft, draft };
     const { result, stepsLeft } = await this.#threads.plan(ticket, request, state);
     this.#stepsLeft = stepsLeft;
     return result;

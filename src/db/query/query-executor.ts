@@ -10,8 +10,10 @@ import { tenantParts } from '../../storage/state/catalog.js';
 import type { Limits } from '../../storage/state/limits.js';
 import { chainOf, ticketOf } from '../access/actor.js';
 import type { Dialect } from '../sql/syntax.js';
+import type { ViewColumn, ViewColumns } from '../views/view.js';
 import type { ActiveQuery } from './active-query.js';
 import { analyzedStepsSql } from './analyzed-steps.js';
+import type { Draft } from './draft.js';
 import { type EngineLanes, type Lane, TooHeavy } from './engine-lanes.js';
 import { isFaultOfTheStore } from './engine-messages.js';
 import { countPartsRead, explainSql } from './explain.js';
@@ -33,6 +35,7 @@ import { rowCountsFor, withRowCounts } from './row-counts.js';
 import { SlowReaders } from './slow-readers.js';
 import type { SystemQuery } from './system-query.js';
 import type { CreateAttachedSource, Need, RemoteServer } from './table-source.js';
+import { describeViews, listViewsToDescribe } from './view-columns.js';
 import { VisibleNamespaces } from './visible.js';
 
 export type QueriedStore = QueryStore & StoreWith<'budget'>;
@@ -55,6 +58,8 @@ export interface QueryRequest {
   readonly quotesIntegers: boolean;
   readonly settings: QuerySettings;
   readonly system: SystemQuery;
+  /** Runs DESCRIBE for the same actor. */
+  readonly describe: (view: string, snapshot: Snapshot) => Promise<ViewColumn[]>;
 }
 
 /** What lasts through all the attempts at one query. */
@@ -70,6 +75,7 @@ interface Execution {
   keptSnapshot?: Snapshot;
   /** Set once a statement that read states has failed. */
   avoidsStates?: boolean;
+  viewColumns?: ViewColumns;
 }
 
 /** A query's place at an engine. */
@@ -273,6 +279,8 @@ export class QueryExecutor {
     trace.partsStored = tenantParts(snapshot.state.catalog);
     const drafted = await planning.draft(snapshot.state, attempt.engine);
     if (drafted.kind === 'need') return drafted;
+    const need = await this.#needViewColumns(execution, drafted.draft, snapshot);
+    if (need !== undefined) return need;
     const budget = planning.remainingBudget();
     const visible = new VisibleNamespaces(snapshot.state, actor, budget);
     const context = {
@@ -283,6 +291,7 @@ export class QueryExecutor {
       sources,
       nowMs: drafted.nowMs,
       hints: system.hints,
+      viewColumns: execution.viewColumns,
     };
     const plan = await query.inSlices(planQuery(drafted.draft, context));
     const { draft, nowMs } = drafted;
@@ -313,6 +322,26 @@ export class QueryExecutor {
     const options = { signal, isSmall, settings, memoryBytesMax: query.limits.queryMemoryBytesMax };
     const analysis = await selectBytes(attempt.engine, `EXPLAIN ANALYZE ${sql}`, 'TabSeparatedRaw', options);
     return { kind: 'ready', sql: analyzedStepsSql(String(analysis)) };
+  }
+
+  async #needViewColumns(
+    execution: Execution,
+    { system }: Draft,
+    snapshot: Snapshot,
+  ): Promise<Need | undefined> {
+    const { query, request, viewColumns } = execution;
+    // These read no rows. So describing a view that reads `system.columns` comes to an end.
+    const readsRows = request.summary.kind !== 'describe-query' && request.summary.kind !== 'explain';
+    if (system.length === 0 || !readsRows || viewColumns !== undefined) return undefined;
+    const names = await query.inSlices(listViewsToDescribe(system, snapshot.state, query.actor));
+    const fetch = async (): Promise<void> => {
+      execution.viewColumns = await describeViews(
+        names,
+        (name) => request.describe(name, snapshot),
+        query.signal,
+      );
+    };
+    return names.length === 0 ? undefined : { kind: 'need', fetch };
   }
 
   /** A system query that brings an engine is billing's. It reads each row once, so it would only crowd others out. */

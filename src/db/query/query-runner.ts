@@ -1,10 +1,13 @@
 import type { Readable } from 'node:stream';
+import { json } from 'node:stream/consumers';
 import { EngineError } from '../../base/engine/engine-error.js';
 import type { Output } from '../../base/engine/output.js';
+import { quoteName } from '../../base/engine/quote.js';
 import { streamResult } from '../../base/engine/result-stream.js';
 import { closedError, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { onAbort } from '../../base/host/on-abort.js';
 import { inSlices, type Sliced, type SliceOptions } from '../../base/jobs/slices.js';
+import type { Snapshot } from '../../storage/interfaces.js';
 import type { QueryLimits } from '../../storage/state/limits.js';
 import { type Actor, chainOf } from '../access/actor.js';
 import { RateLimiter } from '../access/rates.js';
@@ -12,6 +15,7 @@ import { SQL_BYTES_MAX } from '../sql/limits.js';
 import type { QueryParameters } from '../sql/parameters.js';
 import { SqlError } from '../sql/sql-error.js';
 import type { Dialect } from '../sql/syntax.js';
+import type { ViewColumn } from '../views/view.js';
 import { findViewTexts } from '../views/visible-views.js';
 import { ActiveQuery } from './active-query.js';
 import type { EngineLanes } from './engine-lanes.js';
@@ -75,6 +79,7 @@ export interface ResultStream {
 function buildRequest(
   summary: Summary,
   planning: Planning,
+  describe: QueryRequest['describe'],
   { format = 'JSON', compat, system = {} }: StreamOptions,
 ): QueryRequest {
   const { dialect = 'native', rowsMax, quotesIntegers = true, settings = {} } = compat ?? {};
@@ -87,6 +92,7 @@ function buildRequest(
     quotesIntegers,
     settings,
     system,
+    describe,
   };
 }
 
@@ -153,7 +159,12 @@ export class QueryRunner {
         planning = plan(views);
         summary = await planning.parse();
       }
-      const request = buildRequest(summary, planning, options);
+      const request = buildRequest(
+        summary,
+        planning,
+        (view, snapshot) => this.#describe(query, view, snapshot),
+        options,
+      );
       format = request.format;
       if (actor.admin && request.summary.readsQueryLog) {
         query.trace.steps.enter('queue');
@@ -219,6 +230,14 @@ export class QueryRunner {
     for (const query of this.#active.keys()) query.stop(closedError());
     await Promise.allSettled(this.#active.values());
     await Promise.all([this.#executor.close(), this.#threads.close()]);
+  }
+
+  async #describe({ actor, signal }: ActiveQuery, view: string, snapshot: Snapshot): Promise<ViewColumn[]> {
+    const { body } = await this.stream(actor, `DESCRIBE ${quoteName(view)}`, {
+      signal,
+      system: { snapshot },
+    });
+    return ((await json(body)) as { data: ViewColumn[] }).data;
   }
 
   #chargeForText({ actor, sql }: ActiveQuery, params: QueryParameters): void {

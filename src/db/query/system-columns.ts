@@ -27,13 +27,17 @@ export function findPrecision(type: string): Precision {
   return { numeric_precision: first || 8, numeric_precision_radix: 2, numeric_scale: 0 };
 }
 
+const writeTableName = (name: string): string => (/^[A-Za-z_]\w*$/.test(name) ? name : quoteName(name));
+
+export const createViewStatement = (name: string, sql: string): string =>
+  `CREATE VIEW default.${writeTableName(name)}\nAS ${sql}`;
+
 /** Laid out as SHOW CREATE TABLE does it. */
 export function createStatement(
   database: string,
   table: string,
   columns: readonly DescribedColumn[],
 ): string {
-  const name = /^[A-Za-z_]\w*$/.test(table) ? table : quoteName(table);
   const list = columns.map((column) => `    \`${column.name.replace(/[`\\]/g, '\\$&')}\` ${column.type}`);
-  return `CREATE TABLE ${database}.${name}\n(\n${list.join(',\n')}\n)\nENGINE = ${ENGINE_NAME}`;
+  return `CREATE TABLE ${database}.${writeTableName(table)}\n(\n${list.join(',\n')}\n)\nENGINE = ${ENGINE_NAME}`;
 }

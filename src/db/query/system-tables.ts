@@ -3,7 +3,7 @@
 import type { Bytes } from '../../base/engine/quote.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { count, nearestName, shown } from '../../base/errors/wording.js';
-import { type Sliced, slicedMap } from '../../base/jobs/slices.js';
+import { type Sliced, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import type { Snapshot } from '../../storage/interfaces.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { sumNamespaceUsage } from '../../storage/usage.js';
@@ -14,12 +14,15 @@ import { GENERATORS } from '../sql/parse-generators.js';
 import type { TableColumns } from '../sql/resolve-columns.js';
 import { SqlError } from '../sql/sql-error.js';
 import { INFORMATION_SCHEMA, type TableName } from '../sql/syntax.js';
+import type { View, ViewColumns } from '../views/view.js';
+import { listVisibleViews } from '../views/visible-views.js';
 import { FORMATS } from './formats.js';
 import { type Cell, type Structure, slicedRowsSql } from './literal-table.js';
-import type { RangeSet } from './range-set.js';
+import { overlaps, type RangeSet } from './range-set.js';
 import type { StatementContext } from './statement-context.js';
 import {
   createStatement,
+  createViewStatement,
   ENGINE_NAME,
   findPrecision,
   isNullableType,
@@ -39,11 +42,13 @@ import { BUILT_IN_COLUMNS, TableSchema } from './table-schema.js';
 
 /** Listing columns takes up to 45 rows for each namespace, and one for each of its names. */
 const COLUMN_ROWS_MAX = 250_000;
+const VIEW_ENGINE = 'View';
 
 interface SystemContext extends StatementContext {
   /** The namespaces that the query can be about. */
   readonly names: RangeSet<Bytes>;
   readonly snapshot: Snapshot;
+  readonly viewColumns?: ViewColumns;
 }
 
 /** By the names of the columns in lower case. One that is left out is NULL, empty or 0, as its type has it. */
@@ -139,15 +144,41 @@ export const SYSTEM_TABLES: ReadonlyMap<string, SystemTable> = new Map(
       nameColumn: 'table_name',
       rows: standardTableRows,
     },
-    'information_schema.views': { structure: STANDARD_VIEWS, rows: [] },
+    'information_schema.views': {
+      structure: STANDARD_VIEWS,
+      nameColumn: 'table_name',
+      rows: standardViewRows,
+    },
   }),
 );
 
+const listViews = ({ snapshot, visible, names }: SystemContext): Sliced<View[]> =>
+  listVisibleViews(snapshot.state, visible.actor, names);
+
+/** In order of name. */
 function* tableRows(context: SystemContext, used: readonly string[]): Sliced<Row[]> {
+  const rows = yield* namespaceRows(context, used);
+  const views = yield* slicedMap(
+    yield* listViews(context),
+    ({ id, sql, description }): Row => ({
+      database: 'default',
+      name: id,
+      engine: VIEW_ENGINE,
+      comment: description,
+      as_select: sql,
+      create_table_query: createViewStatement(id, sql),
+    }),
+  );
+  if (views.length === 0) return rows;
+  return yield* slicedSort(rows.concat(views), (a, b) => ((a.name as string) < (b.name as string) ? -1 : 1));
+}
+
+function* namespaceRows(context: SystemContext, used: readonly string[]): Sliced<Row[]> {
   const { visible, names, snapshot } = context;
   const namespaces = yield* visible.list(names);
   const listsColumns = used.includes('create_table_query');
   if (listsColumns) requireFewColumns(namespaces);
+  const countsRows = used.includes('total_rows') && visible.actor.index === undefined;
   const key = KEY_COLUMNS.join(', ');
   const rows: Row[] = [];
   for (const namespace of namespaces) {
@@ -159,7 +190,7 @@ function* tableRows(context: SystemContext, used: readonly string[]): Sliced<Row
       // `engine_full` stays empty: SQLAlchemy warns of an engine that it does not know.
       sorting_key: key,
       primary_key: key,
-      total_rows: visible.actor.index === undefined ? sumNamespaceUsage(snapshot, id).rows : null,
+      total_rows: countsRows ? sumNamespaceUsage(snapshot, id).rows : null,
       create_table_query: listsColumns
         ? createStatement('default', name, TableSchema.of([namespace], context).shown())
         : '',
@@ -171,9 +202,12 @@ function* tableRows(context: SystemContext, used: readonly string[]): Sliced<Row
 
 function requireFewColumns(namespaces: readonly Namespace[]): void {
   const listed = namespaces.reduce((sum, { columns }) => sum + BUILT_IN_COLUMNS.size + columns.size, 0);
-  if (listed <= COLUMN_ROWS_MAX) return;
+  if (listed > COLUMN_ROWS_MAX) throw tooManyColumns();
+}
+
+function tooManyColumns(): TallyhouseError {
   const message = `system.columns lists up to ${count(COLUMN_ROWS_MAX, 'row')}. Choose with WHERE table = '…'.`;
-  throw new TallyhouseError('too-large', message);
+  return new TallyhouseError('too-large', message);
 }
 
 function* columnRows(context: SystemContext): Sliced<Row[]> {
@@ -200,18 +234,38 @@ function* columnRows(context: SystemContext): Sliced<Row[]> {
     }
     yield;
   }
+  for (const [table, columns] of context.viewColumns ?? []) {
+    for (const [at, { name, type }] of overlaps(context.names, table, table) ? columns.entries() : [])
+      rows.push({ database: 'default', table, name, type, position: at + 1, ...findPrecision(type) });
+    if (rows.length > COLUMN_ROWS_MAX) throw tooManyColumns();
+    yield;
+  }
   return rows;
 }
 
-function* standardTableRows(context: SystemContext): Sliced<Row[]> {
-  return yield* slicedMap(yield* tableRows(context, []), ({ database, name, total_rows }) => ({
-    table_catalog: database,
-    table_schema: database,
-    table_name: name,
-    table_type: 'BASE TABLE',
-    table_rows: total_rows,
-    table_comment: '',
+function* standardViewRows(context: SystemContext): Sliced<Row[]> {
+  return yield* slicedMap(yield* listViews(context), ({ id, sql }) => ({
+    table_catalog: 'default',
+    table_schema: 'default',
+    table_name: id,
+    view_definition: sql,
+    check_option: 'NONE',
+    is_updatable: 'NO',
   }));
+}
+
+function* standardTableRows(context: SystemContext): Sliced<Row[]> {
+  return yield* slicedMap(
+    yield* tableRows(context, ['total_rows']),
+    ({ database, name, engine, total_rows, comment }) => ({
+      table_catalog: database,
+      table_schema: database,
+      table_name: name,
+      table_type: engine === VIEW_ENGINE ? 'VIEW' : 'BASE TABLE',
+      table_rows: total_rows,
+      table_comment: comment ?? '',
+    }),
+  );
 }
 
 function* standardColumnRows(context: SystemContext): Sliced<Row[]> {

@@ -4,7 +4,8 @@ import { SLOTS } from '../../base/model/columns.js';
 import { fixedStartOf, outOfScope } from '../../base/model/globs.js';
 import { slotSetFrom } from '../../base/model/slot-set.js';
 import { type Catalog, namespacePartsOf, tenantParts } from '../../storage/state/catalog.js';
-import type { Namespace } from '../../storage/state/namespace.js';
+import { type Namespace, unwrittenNamespace } from '../../storage/state/namespace.js';
+import { startOfNamespace } from '../../storage/state/namespace-defaults.js';
 import { findNamespace, namespacesFrom, type State } from '../../storage/state/state.js';
 import { type Actor, mayRead, mayWrite } from '../access/actor.js';
 import type { Budget } from '../sql/budget.js';
@@ -39,6 +40,12 @@ export class VisibleNamespaces {
   /** Like `find`, for a caller that shows only the columns, which a writer may know too. */
   findSchema(name: string): Namespace | undefined {
     return mayWrite(this.actor, name) ? this.#shown(findNamespace(this.#state, name)) : this.find(name);
+  }
+
+  /** A namespace that does not exist, as it would start. The caller checks that the actor may read or write that name. */
+  asIfCreated(name: string): Namespace {
+    const { schema, settings } = startOfNamespace(this.#state, name);
+    return { ...unwrittenNamespace(name), ...schema, ...settings };
   }
 
   /** In order of name. It makes a search for each range, so a list of names, or a prefix, costs what it names. */

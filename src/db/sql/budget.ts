@@ -40,3 +40,22 @@ export class Budget {
     this.#onWork?.(steps);
   }
 }
+
+/** What a manager's request may do in one piece on the main thread: about a quarter of a second. */
+export const UNBROKEN_STEPS_MAX = 1_000_000;
+
+/** An `onWork` that throws once there have been more steps than these. Several budgets may share it. */
+export function limitWork(stepsMax: number, makeError: () => Error): (steps: number) => void {
+  let stepsDone = 0;
+  return (steps) => {
+    stepsDone += steps;
+    if (stepsDone > stepsMax) throw makeError();
+  };
+}
+
+/** For parsing the text of an alert or a view when it is set. */
+export function budgetForSaving(): Budget {
+  const makeError = (): Error =>
+    new TallyhouseError('too-large', 'The SQL stands for too much to be saved. Shorten what it repeats.');
+  return new Budget(PLANNING_STEPS_MAX, limitWork(UNBROKEN_STEPS_MAX, makeError));
+}

@@ -1,5 +1,6 @@
 /** Finds the places where a query names one column of some of its tables. */
 
+import type { Budget } from './budget.js';
 import { firstSelectOf, hasName, type Outline, type Reference, type Scope, type Source } from './outline.js';
 import type { Identifier, TableName } from './syntax.js';
 
@@ -15,11 +16,15 @@ export function findColumnReferences(
   outline: Outline,
   tables: ReadonlySet<TableName>,
   name: string,
+  budget: Budget,
 ): ColumnReference[] {
+  budget.spend(outline.identifiers.length);
+
   /** Whether a source is one of the tables, or passes on the column of one with `*`. */
   function hasColumn({ table, query }: Source): boolean {
     if (query === undefined) return tables.has(table as TableName);
     const { select, sources } = outline.scopes.get(firstSelectOf(query)) as Scope;
+    budget.spend(select.items.length * (1 + sources.length));
     return select.items.some(
       (item) =>
         item.kind === 'star' &&

@@ -1,6 +1,7 @@
 import { list, type Result, record, result, text } from '../../base/contract/result-schemas.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import { inSlices, slicedFilter } from '../../base/jobs/slices.js';
 import { recording } from '../../storage/decision.js';
 import type { StoreWith } from '../../storage/interfaces.js';
 import type { Actor } from '../access/actor.js';
@@ -11,7 +12,7 @@ import { VIEW_DEFINITION, type ViewDefinition } from './view-definition.js';
 import { viewFinder } from './visible-views.js';
 
 interface Services {
-  readonly store: StoreWith<'metastore'>;
+  readonly store: StoreWith<'env' | 'metastore'>;
   /** Sets one view, with all the checks of `apply`. */
   readonly applyView: (actor: Actor, name: string, definition: ViewDefinition) => Promise<unknown>;
 }
@@ -67,8 +68,11 @@ export const VIEW_OPERATIONS = {
     answeredBy: 'any',
     answer: VIEW_INFO,
     listedAs: 'views',
-    run: (context) =>
-      [...context.store.metastore.applied.views.values()].filter(knowing(context)).map(infoOfView),
+    async run(context) {
+      const { env, metastore } = context.store;
+      const known = slicedFilter(metastore.applied.views.values(), knowing(context));
+      return (await inSlices(env.host.clock, known, context.actor)).map(infoOfView);
+    },
   }),
 
   view: operation({

@@ -15,7 +15,7 @@ import { ownerFor, requireRoomInTeam } from '../access/teams.js';
 import { DESCRIPTION, isSameRecord, requireRoom } from '../named-records.js';
 import { parseAndCheck, summarize } from '../query/parsed-statement.js';
 import { reasonOf, type SystemReader } from '../query/system-reader.js';
-import { Budget } from '../sql/budget.js';
+import { budgetForSaving } from '../sql/budget.js';
 import { type DataType, parseDataTypeText } from '../sql/data-types.js';
 import { listParameters } from '../sql/parameters.js';
 import { SqlError } from '../sql/sql-error.js';
@@ -77,7 +77,7 @@ export function buildView(actor: Actor, id: string, definition: ViewDefinition):
     const parameters = readParameters(sql);
     const params = sampleValuesOf({ parameters });
     const { kind, format, tables } = summarize(
-      parseAndCheck({ sql, params, dialect: 'native' }, new Budget()),
+      parseAndCheck({ sql, params, dialect: 'native' }, budgetForSaving()),
     );
     if (kind !== 'select' || format !== undefined)
       throw invalidField('sql', 'expected a SELECT, without FORMAT.');
@@ -87,7 +87,6 @@ export function buildView(actor: Actor, id: string, definition: ViewDefinition):
       description,
       reads: [...new Set(tables)],
       parameters,
-      columns: [],
       owner: ownerFor(actor),
     };
   } catch (error) {
@@ -103,22 +102,18 @@ function requireFreeName(state: State, actor: Actor, name: string): void {
     throw invalidField('name', `${shown(name)} is a namespace.`, 'conflict');
 }
 
-/** Plans the view with the actor's rights, and reads no row. Without parameters, the engine checks it too, and gives its columns. */
+/** Plans the view with the reader's rights, and reads no row. Without parameters, the engine checks it too. */
 export async function checkView(
   state: State,
-  actor: Actor,
   view: View,
   readerAt: (state: State) => SystemReader,
-): Promise<View> {
-  requireFreeName(state, actor, view.id);
+): Promise<void> {
   if (view.reads.includes(view.id)) throw invalidField('sql', 'a view cannot read itself.');
   const reader = readerAt(withRecords(state, { put: { views: [view] } }));
   const values = sampleValuesOf(view);
   try {
     const hasParameters = Object.keys(values).length > 0;
-    const sql = `${hasParameters ? 'EXPLAIN' : 'DESCRIBE'} ${view.sql}`;
-    const rows = await reader.rows<[string, string]>(sql, undefined, values);
-    return { ...view, columns: hasParameters ? [] : rows.map(([name, type]) => [name, type]) };
+    await reader.rows(`${hasParameters ? 'EXPLAIN' : 'DESCRIBE'} ${view.sql}`, undefined, values);
   } catch (error) {
     throw asFaultOfSql(error);
   }

@@ -14,6 +14,9 @@ export interface View extends Owned {
   readonly reads: readonly string[];
   /** Types by name. */
   readonly parameters: Readonly<Record<string, string>>;
-  /** Names and types, as they were when it was set. A view with parameters has none. */
-  readonly columns: readonly (readonly [name: string, type: string])[];
 }
+
+export type ViewColumn = { readonly name: string; readonly type: string };
+
+/** By the name of the view. */
+export type ViewColumns = ReadonlyMap<string, readonly ViewColumn[]>;

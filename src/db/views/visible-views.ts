@@ -2,9 +2,11 @@
 
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import type { Sliced } from '../../base/jobs/slices.js';
 import { matchesAny } from '../../base/model/globs.js';
 import type { State } from '../../storage/state/state.js';
 import { type Actor, mayRead } from '../access/actor.js';
+import type { RangeSet } from '../query/range-set.js';
 import type { View } from './view.js';
 
 function sharesNamespaces({ admin, read }: Actor, patterns: readonly string[]): boolean {
@@ -54,9 +56,17 @@ export function findViewTexts(
 }
 
 /** In order of name. */
-export function listVisibleViews(state: State, actor: Actor): View[] {
+export function* listVisibleViews(state: State, actor: Actor, names: RangeSet<string>): Sliced<View[]> {
   const find = viewFinder(state, actor);
-  return [...state.views.keys()].flatMap((name) => find(name) ?? []);
+  const found: View[] = [];
+  for (const [from, to] of names) {
+    for (const [name, view] of state.views.entries(from)) {
+      if (name >= to) break;
+      if (find(name) !== undefined) found.push(view);
+      yield;
+    }
+  }
+  return found;
 }
 
 /** A new namespace would hide the view. A team's view cannot keep a name from another team. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { text, WHOLE_OPTION } from '../../base/contract/result-schemas.js';
+import { slicedFilter, slicedMap } from '../../base/jobs/slices.js';
 import type { Actor } from '../../db/access/actor.js';
 import { listOwned, managesAll, ownerFor } from '../../db/access/teams.js';
 import { requireRecord } from '../../db/named-records.js';
@@ -10,6 +11,7 @@ import type { StoreWith } from '../../storage/interfaces.js';
 import { alertHistory, type HistoryFilter, infoOfFiring } from './alert-history.js';
 import { ALERT_DEFINITION, type AlertDefinition, decideAlertDeletion, infoOfAlert } from './alert-rules.js';
 import type { AlertWatch } from './alert-watch.js';
+import type { Alert } from './records.js';
 import { ALERT_EVENT, FIRING_INFO, type FiringInfo } from './results.js';
 
 interface Services {
@@ -25,9 +27,15 @@ const operation = operationsOn<Services>();
 /** An alert is answered as it may be given, with its name. */
 const ALERT_INFO = ALERT_DEFINITION.extend({ name: text, manage: z.array(text).optional() });
 
-function listFiring({ store, actor }: Context<Services>): FiringInfo[] {
-  const firings = [...store.metastore.applied.firings.values()];
-  return firings.filter(({ manage }) => managesAll(actor, manage)).map(infoOfFiring);
+async function listFiring({ store, queries, actor }: Context<Services>): Promise<FiringInfo[]> {
+  const own = slicedFilter(store.metastore.applied.firings.values(), ({ manage }) =>
+    managesAll(actor, manage),
+  );
+  return queries.inSlices(slicedMap(await queries.inSlices(own, actor), infoOfFiring), actor);
+}
+
+function listAlerts({ store, queries, actor }: Context<Services>): Promise<Alert[]> {
+  return queries.inSlices(listOwned(actor, store.metastore.applied.alerts), actor);
 }
 
 export const ALERT_OPERATIONS = {
@@ -50,7 +58,7 @@ export const ALERT_OPERATIONS = {
     access: 'manager',
     answer: ALERT_INFO,
     listedAs: 'alerts',
-    run: ({ store, actor }) => listOwned(actor, store.metastore.applied.alerts).map(infoOfAlert),
+    run: async (context) => (await listAlerts(context)).map(infoOfAlert),
   }),
 
   /** Checks every alert now, and gives what is firing. */
@@ -83,9 +91,10 @@ export const ALERT_OPERATIONS = {
     query: z.object({ alert: text.optional(), before: WHOLE_OPTION, limit: WHOLE_OPTION }),
     answer: ALERT_EVENT,
     listedAs: 'events',
-    run({ store, queries, actor }, filter: HistoryFilter = {}) {
+    async run(context, filter: HistoryFilter = {}) {
+      const { queries, actor } = context;
       if (actor.admin) return alertHistory(new SystemReader(queries, actor), filter);
-      const owners = [{ owner: ownerFor(actor) }, ...listOwned(actor, store.metastore.applied.alerts)];
+      const owners = [{ owner: ownerFor(actor) }, ...(await listAlerts(context))];
       const teams = owners.map(({ owner }) => owner?.manage ?? []);
       return alertHistory(new SystemReader(queries, { ...actor, admin: true }), filter, teams);
     },

@@ -4,6 +4,7 @@ import type { Actor } from '../../db/access/actor.js';
 import { collectResult } from '../../db/query/collect-result.js';
 import type { QueryRunner } from '../../db/query/query-runner.js';
 import { reasonOf, type SystemReader } from '../../db/query/system-reader.js';
+import { budgetForSaving } from '../../db/sql/budget.js';
 import { parseStatement } from '../../db/sql/parse.js';
 import { SqlError } from '../../db/sql/sql-error.js';
 import { FINDINGS_MAX, type Finding } from './alert-watch.js';
@@ -37,7 +38,7 @@ export async function checkSql(
 /** Has the engine check a query, and reads no row. */
 export async function requireSelect(reader: SystemReader, sql: string): Promise<void> {
   try {
-    const { command, format } = parseStatement(sql);
+    const { command, format } = parseStatement(sql, {}, 'native', budgetForSaving());
     if (command.kind !== 'select' || format !== undefined)
       throw invalidField('sql', 'expected a SELECT, without FORMAT.');
     await reader.rows(`DESCRIBE ${sql}`);

@@ -6,6 +6,7 @@ import { isNamespaceName } from '../../base/model/row.js';
 import { type SlotSet, slotSetFrom } from '../../base/model/slot-set.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRoomForNamespaces } from '../../db/ingest/rows-entry.js';
+import { requireNoViewNamed } from '../../db/views/visible-views.js';
 import type { Metastore } from '../../storage/interfaces.js';
 import type { AttachEntry, NamespaceDefinition } from '../../storage/state/entry.js';
 import { schemaForWrites, startOfNamespace } from '../../storage/state/namespace-defaults.js';
@@ -77,6 +78,7 @@ export function planAdoption(
     // The table's rows count as the oldest, so the purge would take their values in those slots too.
     if (existing?.droppedValues !== undefined)
       throw conflict(name, 'has a dropped column that is not purged yet. Try again after the purge.');
+    if (existing === undefined) requireNoViewNamed(state, name);
     const id = existing?.id ?? nextNamespaceId++;
     const { slots, columns, types } = assignSlots(name, schemaForWrites(state, name), attachment.columns);
     const settings = existing === undefined && startOfNamespace(state, name).settings;

@@ -29,14 +29,14 @@ export const HOLD_REQUEST = requestSchema({
 });
 export interface HoldRequest extends Given<typeof HOLD_REQUEST> {}
 
-/**
- * Throws if there is no such namespace, so that a hold or an erasure on a misspelt name does not seem to have
- * worked.
- */
 /** Only admins are told a hold's name. */
 export const citeHold = ({ admin }: Actor, { name }: LegalHold): string =>
   admin ? `The hold ${shown(name)}` : 'A hold';
 
+/**
+ * Throws if there is no such namespace, so that a hold or an erasure on a misspelt name does not seem to have
+ * worked.
+ */
 export function requireTenantNamespace(state: State, name: string): Namespace {
   requireNamespaceName(name);
   const namespace = findNamespace(state, name);

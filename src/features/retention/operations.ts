@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { SWITCH_OPTION } from '../../base/contract/result-schemas.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
-import { inSlices, slicedMap, slicedSort } from '../../base/jobs/slices.js';
+import { inSlices, type Sliced, slicedFilter, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { mayManage } from '../../db/access/actor.js';
 import { HOLD_INFO } from '../../db/namespaces/results.js';
 import { type Context, operationsOn } from '../../db/operation.js';
@@ -86,13 +86,14 @@ async function deleteNamespace(
   });
 }
 
-async function listErasures({ store, actor }: Context<Services>): Promise<ErasureInfo[]> {
+function listErasures({ store, actor }: Context<Services>): Promise<ErasureInfo[]> {
   const { clock } = store.env.host;
-  const sorting = slicedSort(
-    [...store.metastore.applied.erasures.values()].filter(({ namespace }) => mayManage(actor, namespace)),
-    (a, b) => a.requestedAt - b.requestedAt,
-  );
-  return inSlices(clock, slicedMap(await inSlices(clock, sorting), infoOfErasure));
+  const { erasures } = store.metastore.applied;
+  function* list(): Sliced<ErasureInfo[]> {
+    const own = yield* slicedFilter(erasures.values(), ({ namespace }) => mayManage(actor, namespace));
+    return yield* slicedMap(yield* slicedSort(own, (a, b) => a.requestedAt - b.requestedAt), infoOfErasure);
+  }
+  return inSlices(clock, list(), actor);
 }
 
 export const RETENTION_OPERATIONS = {

@@ -4,6 +4,7 @@ import { Job } from '../../base/jobs/job.js';
 import { inSlices, type Sliced } from '../../base/jobs/slices.js';
 import { FOREVER, retentionMs } from '../../base/model/retention.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
+import { type Actor, mayManage, OWNER } from '../../db/access/actor.js';
 import type { CompactedStore } from '../../storage/compaction/rewriter.js';
 import { sharedBytesOf } from '../../storage/disk/disk-budget.js';
 import { type StoreWith, withSnapshot } from '../../storage/interfaces.js';
@@ -64,19 +65,16 @@ export class Sweeper {
     });
   }
 
-  /** What a sweep would delete under the policies that `assume` gives the state, of the namespaces that are shown. */
-  async preview(
-    assume: (state: State) => Sliced<State>,
-    isShown = (_name: string): boolean => true,
-  ): Promise<SweepResult> {
+  /** What a sweep would delete under the policies that `assume` gives the state, of the namespaces that the actor manages. */
+  async preview(assume: (state: State) => Sliced<State>, actor: Actor = OWNER): Promise<SweepResult> {
     const store = this.#store;
     const { clock } = store.env.host;
-    await this.#flushIfItMatters(await inSlices(clock, assume(store.metastore.applied)));
-    const assumed = await inSlices(clock, assume(store.metastore.applied));
+    await this.#flushIfItMatters(await inSlices(clock, assume(store.metastore.applied), actor));
+    const assumed = await inSlices(clock, assume(store.metastore.applied), actor);
     const disk = await measureDisk(store, assumed);
-    const plan = await inSlices(clock, planSweep(assumed, clock.now(), disk));
-    const tenants = plan.tenants.filter(({ namespace }) => isShown(namespace.name));
-    return inSlices(clock, summarizeSweep({ ...plan, tenants }));
+    const plan = await inSlices(clock, planSweep(assumed, clock.now(), disk), actor);
+    const tenants = plan.tenants.filter(({ namespace }) => mayManage(actor, namespace.name));
+    return inSlices(clock, summarizeSweep({ ...plan, tenants }), actor);
   }
 
   /**

@@ -1,6 +1,7 @@
 /** Reads an OTLP request. Each log record or span becomes a row, with its own, its resource's and its scope's attributes. */
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { shown } from '../../base/errors/wording.js';
+import { count, shown } from '../../base/errors/wording.js';
+import { tooLargeForOneWrite } from '../../base/model/batch.js';
 import { isReservedName, needsOtherName } from '../../base/model/columns.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { textOfValue } from '../../base/model/fit-value.js';
@@ -10,22 +11,33 @@ import { readAttributes, readMessage, readText } from './fields.js';
 import { COLUMNS_OF } from './record-columns.js';
 import type { Encoding, Message, RecordGroup, Signal } from './signals.js';
 
+/** Each record copies the attributes of its group, so a small body can stand for any number of them. */
+const SHARED_ATTRIBUTES_MAX = 20_000_000;
+
 /** What the records of a group have in common. */
 interface Origin {
   readonly columns: Message;
   readonly resource: Message;
   readonly scope: Message;
+  /** Of the resource and the scope together. */
+  readonly attributeCount: number;
 }
 
 /** A record that cannot be read or stored is a bad row. A fault around the records refuses the whole body. */
 export function addOtlp(bytes: Buffer, builder: BatchBuilder, signal: Signal, encoding: Encoding): void {
   let row = 0;
+  let shared = 0;
   try {
     for (const group of encoding.listGroups(bytes, signal)) {
       let origin: Origin | undefined;
       for (const record of group.records) {
         origin ??= readOrigin(group);
         row++;
+        shared += origin.attributeCount;
+        if (shared > SHARED_ATTRIBUTES_MAX)
+          throw tooLargeForOneWrite(
+            `${count(SHARED_ATTRIBUTES_MAX)} attributes of resources and scopes, counted for each record`,
+          );
         try {
           builder.add(makeRow(signal, readMessage('record', encoding.decodeRecord(record, signal)), origin));
         } catch (error) {
@@ -43,6 +55,7 @@ export function addOtlp(bytes: Buffer, builder: BatchBuilder, signal: Signal, en
 function readOrigin(group: RecordGroup): Origin {
   const resource = readAttributes('resource.attributes', readMessage('resource', group.resource).attributes);
   const { name, version, attributes } = readMessage('scope', group.scope);
+  const scope = readAttributes('scope.attributes', attributes);
   const service = resource['service.name'] ?? undefined;
   return {
     columns: {
@@ -51,7 +64,8 @@ function readOrigin(group: RecordGroup): Origin {
       scope_version: readText('scope.version', version) ?? '',
     },
     resource,
-    scope: readAttributes('scope.attributes', attributes),
+    scope,
+    attributeCount: Object.keys(resource).length + Object.keys(scope).length,
   };
 }
 

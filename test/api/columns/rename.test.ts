@@ -17,6 +17,7 @@ test('a renamed column keeps its values and its misfits, and frees its old name'
     namespaces: ['web'],
     meters: [],
     alerts: [],
+    views: [],
   });
   await store.write('web', [{ index1: 'c', n: true, order: { id: 5 } }], AUTO);
   expect(await rowsOf(store, 'SELECT order.id, order.id__text, n FROM web ORDER BY index1')).toEqual([

@@ -7,6 +7,7 @@ import { DAY, NOW, openStore, resultText, tempDirectory } from '../../support/st
 const SEED = seedFor('isolation');
 const OWN_NAMES = ['shop', 'shop-eu'];
 const OTHER_NAMES = ['shoq', 'sho', 'bank', 'Shop', 'shoo-eu'];
+const OTHER_VIEWS = ['of_bank', 'shop_spy', 'of_rival'];
 const COLUMNS = { customer: 'index1', path: 'blob1', amount: 'double1' };
 
 /** A tenant's own values are harmless. The neighbours' are those on which the expressions below throw. */
@@ -22,6 +23,43 @@ function rowOf(random, namespace, index1, isOwn) {
   };
 }
 
+/** The admins and another team set all that a manager can, some of it under names that look like the tenant's. */
+async function addRival(store) {
+  await store.setView('of_bank', { sql: 'SELECT secret FROM bank' });
+  await store.setAlert('of_admins', { kind: 'sql', sql: 'SELECT secret AS key FROM bank' });
+  const rival = store.withToken((await store.createToken({ manage: ['bank*', 'sho'] })).token);
+  await rival.apply({
+    views: { shop_spy: { sql: "SELECT 'SECRET' AS path" }, of_rival: { sql: 'SELECT path FROM _all' } },
+    alerts: { of_rival: { kind: 'sql', sql: 'SELECT path AS key FROM _all' } },
+  });
+  await rival.createToken({ read: ['bank'] });
+  await rival.erase('sho', { index: 'bob' });
+}
+
+/** A request of a manager's, as a method and its arguments. */
+function requestOf(random) {
+  const name = () => random.pick([...OWN_NAMES, ...OWN_NAMES, ...OTHER_NAMES, 'shop*', 'sho*', '_audit']);
+  const retention = random.pick(['2d', '30d']);
+  const sql = `SELECT ${random.pick(['path', 'secret', 'secre'])} AS key FROM ${random.pick(['_all', 'shop', 'bank', ...OTHER_VIEWS])}`;
+  const column = random.pick(['path', 'secret', 'url']);
+  return random.pick([
+    [random.pick(['views', 'alerts', 'firing', 'alertHistory', 'erasures', 'tokens'])],
+    [random.pick(['views', 'alerts', 'firing', 'alertHistory', 'erasures', 'tokens'])],
+    [
+      random.pick(['view', 'deleteView', 'deleteAlert']),
+      random.pick([...OTHER_VIEWS, 'of_admins', 'of_riva', 'mine']),
+    ],
+    ['setView', 'mine', { sql }],
+    ['setAlert', 'mine', { kind: 'sql', sql }],
+    ['configure', name(), { retention }],
+    ['apply', { namespaces: { [name()]: { retention } } }, { dryRun: true }],
+    ['renameColumn', name(), column, { name: random.pick(['path', 'secret', 'url']) }],
+    ['dropColumn', name(), column],
+    ['erase', name(), { index: 'bob' }],
+    ['createToken', { read: [name()] }],
+  ]);
+}
+
 function queryOf(random) {
   const table = () =>
     random.pick([
@@ -31,6 +69,7 @@ function queryOf(random) {
       'shop',
       '"shop-eu"',
       random.pick(['shoq', 'shopp', 'sho', '_queries', '_audit']),
+      random.pick(['everything', 'shop_view', 'since(least = 2)', random.pick(OTHER_VIEWS)]),
     ]);
   const thrower = () =>
     random.pick([
@@ -125,10 +164,14 @@ test.each(Array.from({ length: scaled(2) }, (_, run) => [run, run % 2 ? 'ada' : 
     const sessions = [];
     for (const store of stores) {
       for (const name of OWN_NAMES) await store.configure(name, { columns: COLUMNS });
-      sessions.push(
-        store.withToken((await store.createToken({ read: ['shop*'], write: ['shop*'], index })).token),
-      );
+      await store.setView('everything', { sql: 'SELECT * FROM _all' });
+      const manager = store.withToken((await store.createToken({ manage: ['shop*'] })).token);
+      await manager.setView('shop_view', { sql: 'SELECT * FROM everything' });
+      await manager.setView('since', { sql: 'SELECT * FROM shop WHERE amount >= {least:UInt8}' });
+      const made = await manager.createToken({ read: ['shop*'], write: ['shop*'], index });
+      sessions.push(index === undefined ? manager : store.withToken(made.token));
     }
+    await addRival(crowded);
     let answered = 0;
     let refused = 0;
     const compare = async (what, work) => {
@@ -179,6 +222,55 @@ test.each(Array.from({ length: scaled(2) }, (_, run) => [run, run % 2 ? 'ada' : 
     expect([answered > 80, refused > 20]).toEqual([true, true]);
   },
 );
+
+test("a manager's answers and errors are the same whatever the others hold, and it changes nothing of theirs", async () => {
+  const random = new Random(SEED);
+  const stores = [await openStore(), await openStore()];
+  const crowded = stores[1];
+  const old = { timestamp: NOW - 9 * DAY, index1: 'bob' };
+  await crowded.write(
+    OTHER_NAMES.map((namespace) => ({ ...old, namespace, secret: 'SECRET', path: 'SECRET' })),
+    { columns: 'auto' },
+  );
+  await crowded.configure('shoq', { retention: '2d' });
+  await addRival(crowded);
+  const managers = [];
+  for (const store of stores) {
+    await store.write(
+      OWN_NAMES.map((namespace) => ({ ...old, namespace, path: '/' })),
+      { columns: 'auto' },
+    );
+    managers.push(store.withToken((await store.createToken({ manage: ['shop*'] })).token));
+  }
+  const ofOthers = async () => [
+    (await crowded.namespaces())
+      .filter(({ name }) => OTHER_NAMES.includes(name))
+      .map(({ name, retention, types }) => [name, retention, types]),
+    [...(await crowded.views()), ...(await crowded.alerts())].filter(({ name }) => name !== 'mine'),
+    await resultText(
+      crowded,
+      "SELECT namespace, secret, path FROM _all WHERE namespace NOT LIKE 'shop%' ORDER BY ALL",
+    ),
+  ];
+  const before = await ofOthers();
+  // Ids are random. The events of all alerts are numbered in one series.
+  const shown = (answer) =>
+    withoutLayout(answer ?? null).replace(/"(id|token|madeBy|number|\w+At|time)":("[^"]*"|\d+)/g, '$1');
+  let answered = 0;
+  for (let step = 0; step < scaled(150); step++) {
+    if (step % 25 === 0) for (const store of stores) await store.checkAlerts();
+    const [method, ...args] = requestOf(random);
+    const [alone, among] = await Promise.all(
+      managers.map((manager) => outcomeOf(() => manager[method](...args))),
+    );
+    // Those that are made at one instant come in the order of their ids.
+    const listed = (answer) => (Array.isArray(answer) ? answer.map(shown).sort() : shown(answer));
+    expect([method, args, listed(among)]).toEqual([method, args, listed(alone)]);
+    if (among?.type === undefined) answered++;
+  }
+  expect(answered).toBeGreaterThan(20);
+  expect(await ofOthers()).toEqual(before);
+});
 
 test('tokens that repeat the same queries each get a fresh answer of their own rows, whatever happens between', async () => {
   keepStatesOfFewRows();

@@ -109,7 +109,7 @@ test('a manager cannot raise its share, lift a hold, or change its bill', async 
   await store.liftHold('team-a1', 'secret-case');
   await team.erase('team-a1', { index: 'ada' });
   await store.purge();
-  expect((await store.usage('traffic', {})).data.map(({ value }) => value)).toEqual(['10']);
+  expect((await store.usage('traffic', {})).data.map(({ quantity }) => quantity)).toEqual(['10']);
 });
 
 test("a manager's dry run lists only its own deletions", async () => {
@@ -246,4 +246,73 @@ test("a team's slow alert holds up nobody else's", async () => {
   await rival.setAlert('z2', { kind: 'sql', sql: 'SELECT 1' });
   await eventually(async () => (await store.firing()).length === 2);
   expect((await store.firing()).map(({ alert }) => alert)).toEqual(['z1', 'z2']);
+});
+
+test('a manager cannot lead writes past a meter', async () => {
+  const { store, team } = await withTeam();
+  await store.configure('team-a1', { columns: { request: 'event_id' } });
+  await store.write('team-a2', [{ usage: { tokens: 1 } }], { columns: 'auto' });
+  await store.setMeter('traffic', { namespace: 'team-a1', aggregation: 'sum', value: 'bytes' });
+  await store.setMeter('tokens', { namespace: 'team-a*', aggregation: 'sum', value: 'usage.tokens' });
+  // Writers that still send "bytes" go on filling it.
+  await store.renameColumn('team-a1', 'bytes', { name: 'size' });
+  for (const columns of [
+    { usage: 'text' },
+    { bytes: 'text' },
+    { same: 'event_id' },
+    { request: null },
+    { day: 'timestamp' },
+  ])
+    expect([columns, await typeOf(team.configure('team-a1', { columns }))]).toEqual([columns, 'forbidden']);
+  for (const [from, name] of [
+    ['path', 'bytes'],
+    ['path', 'usage'],
+    ['request', 'other'],
+  ])
+    expect(await typeOf(team.renameColumn('team-a1', from, { name }))).toBe('forbidden');
+  await team.configure('team-a1', { columns: { usag: 'text', request: 'event_id' } });
+});
+
+test("a manager cannot change or learn of an alert that reads a column's misfits", async () => {
+  const { store, team } = await withTeam();
+  await store.write('team-a1', [{ bytes: 'many' }], { columns: 'auto' });
+  const misfits = Object.keys((await store.namespace('team-a1')).types).find((name) => /^bytes./.test(name));
+  await store.setAlert('secret', { kind: 'sql', sql: `SELECT "${misfits}" FROM "team-a1"` });
+  for (const attempt of [
+    team.renameColumn('team-a1', 'bytes', { name: 'size' }),
+    team.dropColumn('team-a1', 'bytes'),
+  ].map(failureOf))
+    expect((await attempt).message).toMatch(/^Someone else's alert or view reads/);
+});
+
+test("a manager's requests are bounded", async () => {
+  const { store, team } = await withTeam();
+  // Crosses 'saved-queries SEARCHED_BYTES_PER_STEP'.
+  const sql = `SELECT path FROM "team-a1" WHERE bytes IN (${Array(200).fill(1)})`;
+  for (const name of 'abcdefgh') await team.setView(name, { sql });
+  await store.setAlert('elsewhere', { kind: 'sql', sql: sql.replace('team-a1', 'team-b1') });
+  lower({
+    'budget UNBROKEN_STEPS_MAX': 5000,
+    'configuration TEAM_THINGS_MAX': 4,
+    'configuration TEAM_PATTERNS_MAX': 1,
+    'team-tokens PATTERN_CHARACTERS_MAX': 10,
+  });
+  const long = `SELECT ${Array(2000).fill(1)}`;
+  for (const [attempt, message] of [
+    [() => team.renameColumn('team-a1', 'path', { name: 'url' }), 'take too long to check'],
+    [() => team.setView('long', { sql: long }), 'too much to be saved'],
+    [() => team.setAlert('long', { kind: 'sql', sql: long }), 'too much to be saved'],
+    [() => team.apply({ namespaces: { 'team-a*': {}, 'team-a?': {} } }), '1 pattern'],
+    [() => team.apply({ namespaces: { 'team-a*': { dropColumns: [...'wxyz'] } } }), '4 namespaces, columns'],
+    [() => team.createToken({ read: ['team-a1', 'team-a2'] }), '10 characters'],
+  ])
+    expect((await failureOf(attempt())).message).toContain(message);
+  expect((await store.renameColumn('team-a1', 'path', { name: 'url' })).views).toHaveLength(8);
+});
+
+test("a team's alerts follow a change of its limits", async () => {
+  const { store, team } = await withTeam();
+  await team.setAlert('wide', { kind: 'sql', sql: "SELECT repeat('x', 2000)" });
+  await store.changeToken(team.made.id, { limits: { resultBytesMax: 1000 } });
+  expect((await store.checkAlerts()).map(({ alert }) => alert)).toEqual(['_check_failed']);
 });

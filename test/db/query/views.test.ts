@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { keepStatesOfFewRows, settleFills } from '../../support/reuse.js';
 import { countOf, DAY, failureOf, NOW, openStore, rowsOf } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 
@@ -169,4 +170,96 @@ test('a view that cannot work is refused', async () => {
     expect(await messageOf(store.setView(name, { sql }))).toContain(message);
   await store.setView('c', { sql: 'SELECT 1' });
   expect(await messageOf(store.setView('d', { sql: 'SELECT 1' }))).toBe('A store may have 3 views.');
+});
+
+test('a statement that is planned on a thread reads views too', async () => {
+  const store = await filledStore();
+  await store.setView('hits', { sql: 'SELECT bytes FROM web' });
+  lower({ 'planning MAIN_THREAD_STEPS_MAX': 0 });
+  expect(await rowsOf(store, 'SELECT sum(bytes) FROM hits')).toEqual([[12]]);
+  expect(await rowsOf(store, 'EXISTS hits')).toEqual([[1]]);
+  expect((await rowsOf(store, 'SHOW TABLES')).flat()).toEqual(['app', 'hits', 'web']);
+});
+
+test('a repeated statement follows its view, and one may be recursive', async () => {
+  keepStatesOfFewRows();
+  const store = await filledStore();
+  const recursive =
+    'WITH RECURSIVE r AS (SELECT bytes FROM web UNION ALL SELECT bytes - 2 FROM r WHERE bytes > 4) SELECT * FROM r';
+  for (const [sql, sum] of [
+    ['SELECT bytes FROM web', 12],
+    ['SELECT bytes FROM web WHERE bytes > 3', 9],
+    ['SELECT bytes FROM _all ORDER BY timestamp DESC LIMIT 2', 6],
+    [recursive, 15],
+  ]) {
+    await store.setView('hits', { sql });
+    for (let run = 0; run < 3; run++) {
+      expect(await rowsOf(store, 'SELECT sum(default.hits.bytes) FROM default.hits')).toEqual([[sum]]);
+      await settleFills(store);
+    }
+  }
+  const around =
+    'WITH RECURSIVE r AS (SELECT max(bytes) AS n FROM hits UNION ALL SELECT n - 1 FROM r WHERE n > 4) SELECT sum(n) FROM r';
+  expect(await rowsOf(store, around)).toEqual([[9]]);
+});
+
+test('the system tables list the views that a token may query, with the columns that it would get now', async () => {
+  const store = await filledStore();
+  await store.apply({
+    views: {
+      all: { sql: 'SELECT * EXCEPT (timestamp) FROM _all', description: 'Everything' },
+      broken: { sql: 'SELECT * FROM gone' },
+      gone: { sql: 'SELECT 1' },
+      large: { sql: 'SELECT path FROM web WHERE bytes > {least:UInt8}' },
+      meta: { sql: 'SELECT name FROM system.columns' },
+      secret: { sql: 'SELECT path FROM app' },
+    },
+  });
+  await store.deleteView('gone');
+  await store.write(
+    [
+      { namespace: 'app', hidden: 1 },
+      { namespace: 'web', later: true },
+    ],
+    { columns: 'auto' },
+  );
+  const reader = await tokenOf(store, { read: ['web'], limits: { queriesAtOnce: 1 } });
+  const list = async (sql) => (await rowsOf(reader, sql)).map((row) => row.join(' '));
+  expect(await list('SHOW TABLES')).toEqual(['all', 'large', 'meta', 'web']);
+  expect(await list("SHOW TABLES LIKE 'l%'")).toEqual(['large']);
+  expect(await list("SELECT engine, comment, total_rows FROM system.tables WHERE name = 'all'")).toEqual([
+    'View Everything ',
+  ]);
+  expect(await list("SELECT table_type FROM information_schema.tables WHERE table_name > 'm'")).toEqual([
+    'VIEW',
+    'BASE TABLE',
+  ]);
+  expect(await list("SELECT view_definition FROM information_schema.views WHERE table_name >= 'm'")).toEqual([
+    'SELECT name FROM system.columns',
+  ]);
+  expect(await list('SHOW CREATE TABLE meta')).toEqual([
+    'CREATE VIEW default.meta\nAS SELECT name FROM system.columns',
+  ]);
+  expect(await list('EXISTS TABLE large')).toEqual(['1']);
+  for (const sql of ['EXISTS secret', 'SHOW CREATE TABLE secret', 'SHOW COLUMNS FROM secret'])
+    expect((await failureOf(list(sql))).type).toBe('forbidden');
+
+  const described = (await rowsOf(reader, 'DESCRIBE "all"')).map(([name, type]) => `${name} ${type}`);
+  expect([described.includes('later Nullable(Bool)'), /hidden/.test(described)]).toEqual([true, false]);
+  expect(await list("SELECT name, type FROM system.columns WHERE table = 'all'")).toEqual(described);
+  expect(
+    await list("SELECT column_name, data_type FROM information_schema.columns WHERE table_name = 'all'"),
+  ).toEqual(described);
+  expect(await rowsOf(reader, `SHOW COLUMNS FROM "all" LIKE 'later'`)).toEqual(
+    await rowsOf(reader, "SHOW COLUMNS FROM web LIKE 'later'"),
+  );
+  expect((await rowsOf(store, 'SELECT DISTINCT table FROM system.columns ORDER BY 1')).flat()).toEqual([
+    'all',
+    'app',
+    'meta',
+    'secret',
+    'web',
+  ]);
+  lower({ 'view-columns DESCRIBED_VIEWS_MAX': 1 });
+  expect(await messageOf(list('SELECT name FROM meta'))).toContain('lists up to 1 view.');
 });

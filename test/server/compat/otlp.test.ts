@@ -7,8 +7,11 @@ import { resourceFromAttributes } from '@opentelemetry/resources';
 import { BatchLogRecordProcessor, LoggerProvider } from '@opentelemetry/sdk-logs';
 import { BatchSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { describe, expect, test } from 'vitest';
+import { JSON_ENCODING } from '../../../src/formats/otlp/json-encoding.js';
+import { addOtlp } from '../../../src/formats/otlp/otlp-rows.js';
 import { bearer, sharedServer } from '../../support/http.js';
 import { TOKEN } from '../../support/processes.js';
+import { lower } from '../../support/thresholds.js';
 
 const shared = sharedServer();
 const tokenOf = async (scope) => (await shared.store.createToken(scope)).token;
@@ -243,4 +246,17 @@ test('text that is not UTF-8 is kept, with U+FFFD for the bad bytes', async () =
     Buffer.alloc(0),
   ]);
   expect(await select('SELECT body FROM bytes')).toEqual([{ body: 'a\ufffdb' }]);
+});
+
+test("a body cannot stand for any number of copies of its resource's attributes", () => {
+  lower({ 'otlp-rows SHARED_ATTRIBUTES_MAX': 4 });
+  const resource = { attributes: [{ key: 'a' }, { key: 'b' }] };
+  const read = (logRecords) => {
+    const rows = [];
+    const body = Buffer.from(JSON.stringify({ resourceLogs: [{ resource, scopeLogs: [{ logRecords }] }] }));
+    addOtlp(body, { add: (row) => rows.push(row) }, 'logs', JSON_ENCODING);
+    return rows;
+  };
+  expect(read([{}, {}])).toHaveLength(2);
+  expect(() => read([{}, {}, {}])).toThrow('at most 4 attributes');
 });

@@ -49,7 +49,7 @@ export const CLOSE_REQUEST = z.strictObject({
 /** Starts an engine that calls `onProgress` as its queries advance. */
 type NewEngine = (onProgress: () => void) => Engine;
 
-type MeterTest = (meter: Meter) => boolean;
+export type MeterTest = (meter: Meter) => boolean;
 
 /** Thrown out of a change to make it give up the job's turn, while these shares are rolled up in the background. */
 class LargeRollups extends Error {

@@ -4,7 +4,7 @@ import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { type AnySlot, hasFixedMeaning } from '../../../base/model/columns.js';
 import { isPattern } from '../../../base/model/globs.js';
-import type { Columns } from '../../../base/model/schema.js';
+import type { Schema } from '../../../base/model/schema.js';
 import { MISFITS_SUFFIX } from '../../../base/model/typed-fields.js';
 import type { NamespaceChanges } from '../../../db/namespaces/namespace-changes.js';
 import { writeName } from '../../../db/sql/replace-names.js';
@@ -113,13 +113,38 @@ export function dropFromMeters(state: State, namespace: Namespace, slots: readon
   });
 }
 
-/** Whether a meter of the namespace reads this column or slot, under any name, or once did. */
-export function isMetered(state: State, namespace: string, { columns }: Columns, column: string): boolean {
+/**
+ * The first of these columns or slots whose change could change what a meter of the namespace counts. That is one that a meter
+ * reads under any name, or once did; the object around such a one, which as text would keep its fields; or a name of the time or the id.
+ */
+export function findMetered(
+  state: State,
+  namespace: string,
+  { columns, formerNames = {} }: Pick<Schema, 'columns' | 'formerNames'>,
+  asked: readonly string[],
+): string | undefined {
+  const meters = asked.length === 0 ? [] : findMeters(state, namespace);
+  if (meters.length === 0) return undefined;
   const slotOf = (name: string): string => columns.get(name) ?? name;
-  return findMeters(state, namespace).some((meter) =>
-    [...findColumnsRead(meter), ...findFormerColumns(meter), ...(meter.renamed ?? []).flat()].some(
-      (name) => slotOf(name) === slotOf(column) || column.startsWith(name + MISFITS_SUFFIX),
-    ),
+  const read = meters.flatMap((meter) => [
+    ...findColumnsRead(meter),
+    ...findFormerColumns(meter),
+    ...(meter.renamed ?? []).flat(),
+  ]);
+  const slots = new Set(read.map(slotOf));
+  const names = [
+    ...new Set(read),
+    ...[...columns.keys()].filter((name) => slots.has(slotOf(name))),
+    ...Object.keys(formerNames).filter((former) => slots.has(slotOf(formerNames[former] as string))),
+  ];
+  return asked.find(
+    (column) =>
+      hasFixedMeaning(slotOf(column) as AnySlot) ||
+      slots.has(slotOf(column)) ||
+      names.some(
+        (name) =>
+          name === column || name.startsWith(`${column}.`) || column.startsWith(name + MISFITS_SUFFIX),
+      ),
   );
 }
 
