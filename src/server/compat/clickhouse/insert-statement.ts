@@ -32,7 +32,7 @@ export function readInsert(bytes: Buffer, settings: ClickHouseSettings): InsertS
   const end = STATEMENT_END.exec(start.replace(QUOTED, (text) => '"'.repeat(text.length)));
   if (end === null) {
     const message =
-      'An INSERT needs VALUES or a FORMAT, such as FORMAT JSONEachRow, and then its rows. SELECT is not supported.';
+      'An INSERT needs FORMAT, such as FORMAT JSONEachRow, or VALUES, and then its rows. SELECT is not supported.';
     throw new TallyhouseError('invalid-sql', message);
   }
   const format = findFormat(end[1] ?? 'Values', INSERT_FORMATS);
