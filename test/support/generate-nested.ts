@@ -117,8 +117,10 @@ function condition(random, column = (name) => name) {
   )})`;
 }
 
-/** A query that gives COLUMNS. */
-function rowsQuery(random, namespaces, depth) {
+const rowsQuery = (random, namespaces, depth) => random.oneOf(...rowsQueries(random, namespaces, depth));
+
+/** A maker for each kind of query that gives COLUMNS. */
+function rowsQueries(random, namespaces, depth) {
   const from = () =>
     depth === 0 ? tableOf(random, namespaces) : `(${rowsQuery(random, namespaces, depth - 1)})`;
   const having = (name, value) => COLUMNS.replace(new RegExp(`\\b${name}\\b`), `${value} AS ${name}`);
@@ -131,7 +133,7 @@ function rowsQuery(random, namespaces, depth) {
     "toTimeZone(timestamp, 'Pacific/Kiritimati')",
   ];
   const operator = random.pick(['UNION ALL', 'UNION ALL', 'UNION DISTINCT', 'EXCEPT', 'INTERSECT']);
-  return random.oneOf(
+  return [
     plain,
     () => (depth === 0 ? plain() : `SELECT * FROM ${from()}`),
     () => `${plain()} WHERE ${condition(random)}`,
@@ -141,13 +143,14 @@ function rowsQuery(random, namespaces, depth) {
       `SELECT t.index1 AS namespace, t.namespace AS index1, timestamp, _timestamp_ms, double1 FROM ${from()} AS t`,
     () => `SELECT ${having('namespace', random.pick(["'a'", 'upper(namespace)']))} FROM ${from()}`,
     () => `SELECT DISTINCT ${having('double1', '1')} FROM ${from()}`,
-    () =>
-      `${grouped} FROM ${from()} AS t GROUP BY ${random.pick(['', 'ROLLUP', 'CUBE'])}(namespace, index1, timestamp)`.replace(
-        /BY \((.*?)\)$/,
-        'BY $1',
-      ),
-    () =>
-      `${plain()} ORDER BY ${COLUMNS} ${random.pick(['LIMIT 30', 'LIMIT 99 OFFSET 9', 'LIMIT 2 BY index1'])}`,
+    ...[
+      'namespace, index1, timestamp',
+      'ROLLUP(timestamp, namespace, index1)',
+      'CUBE(namespace, index1, timestamp)',
+    ].map((keys) => () => `${grouped} FROM ${from()} AS t GROUP BY ${keys}`),
+    ...['LIMIT 30', 'LIMIT 99 OFFSET 9', 'LIMIT 2 BY index1'].map(
+      (limit) => () => `${plain()} ORDER BY ${COLUMNS} ${limit}`,
+    ),
     () => `SELECT ${having('double1', 'count() OVER (PARTITION BY index1)')} FROM ${from()}`,
     () => `WITH count() OVER () AS place SELECT * FROM (SELECT ${having('double1', 'place')} FROM ${from()})`,
     () => `${plain()} ARRAY JOIN ['a', 'b'] AS index1`,
@@ -155,7 +158,7 @@ function rowsQuery(random, namespaces, depth) {
     () => `${plain()} ${operator} SELECT index1, namespace, timestamp, _timestamp_ms, double1 FROM ${from()}`,
     () => `${plain()} UNION ALL SELECT namespace, index1, _timestamp_ms, timestamp, double1 FROM ${from()}`,
     () => `SELECT ${COLUMNS.replace(/\w+/g, `${random.pick('lr')}.$& AS $&`)} FROM ${joined(random, from)}`,
-  );
+  ];
 }
 
 function joined(random, from) {
@@ -190,6 +193,30 @@ function nested(random, namespaces) {
     () =>
       `WITH 'a' AS index1, now() AS timestamp SELECT ${TOTALS} FROM (SELECT * FROM (${rows}) WHERE ${where()})`,
   );
+}
+
+/** Chance seldom puts one trap under a condition that springs it. So each comes in turn, under bounds of all three kinds. */
+function eachSubquery(random, namespaces, run) {
+  const makers = rowsQueries(random, namespaces, 0);
+  const where =
+    Math.floor(run / makers.length) % 2 === 0
+      ? "timestamp >= now() - INTERVAL 6 DAY AND index1 != 'b' AND namespace != 'ab'"
+      : "timestamp < now() - INTERVAL 3 DAY AND index1 < 'b' AND namespace != 'B'";
+  return `SELECT ${TOTALS} FROM (${makers[run % makers.length]()}) WHERE ${where}`;
+}
+
+/** Texts and dates are read in the zone of the time beside them. */
+function inZones(random) {
+  const zone = `'${random.pick(ZONES)}'`;
+  const time = random.pick([
+    `toTimeZone(timestamp, ${zone})`,
+    `toDateTime64(_timestamp_ms, 3, ${zone})`,
+    `toStartOfHour(timestamp, ${zone})`,
+    `toStartOfDay(timestamp, ${zone})`,
+    `toDate(timestamp, ${zone})`,
+  ]);
+  const constant = () => random.pick([dateConstant, timeConstant])(random, instant(random));
+  return `SELECT ${TOTALS} FROM _all WHERE ${time} ${random.pick(['<', '>='])} ${constant()}`;
 }
 
 function join(random, namespaces) {
@@ -247,8 +274,10 @@ function topRows(random, namespaces) {
 export const SHAPES = {
   'functions of the time': (random, namespaces) =>
     `SELECT ${TOTALS} FROM "${random.pick(namespaces)}" WHERE ${timeCondition(random)}`,
+  'times in other zones': inZones,
   'conditions on the namespace': (random) => `SELECT ${TOTALS} FROM _all WHERE ${nameCondition(random)}`,
   'subqueries, unions and HAVING': nested,
+  'each kind of subquery': eachSubquery,
   joins: join,
   'top rows': topRows,
 };

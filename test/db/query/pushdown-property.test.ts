@@ -24,11 +24,11 @@ beforeAll(async () => {
 
 test.each(Object.keys(SHAPES))('%s', { timeout: scaled(120_000) }, async (shape) => {
   const random = new Random(seed);
-  const runs = scaled(40);
+  const runs = scaled(42);
   let answered = 0;
   let pruned = 0;
   for (let run = 0; run < runs; run++) {
-    const sql = SHAPES[shape](random, namespaces);
+    const sql = SHAPES[shape](random, namespaces, run);
     // Where plain ClickHouse refuses a query, pruning may spare us the rows that fail.
     const expected = await reference.result(withClockAt(sql, NOW)).catch(() => undefined);
     if (expected === undefined) continue;
