@@ -12,6 +12,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { startServer } from '../../../src/server/server.js';
 import { cli, client, eventually, serve, TOKEN } from '../../support/processes.js';
 import { Random, seedFor } from '../../support/random.js';
+import { keepStatesOfFewRows, settleFills } from '../../support/reuse.js';
 import {
   countOf,
   DAY,
@@ -106,6 +107,18 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     expect(await rowsOf(whole, 'SELECT min(bytes), max(bytes) FROM api')).toEqual([
       ['-1', '9007199254740993'],
     ]);
+  });
+
+  test('is asked again by a repeated query, which reuses nothing', async () => {
+    keepStatesOfFewRows();
+    const { store, rows, definition } = await attached();
+    await store.write('api', [{ bytes: 1 }]);
+    await store.flush();
+    const [late] = history(1);
+    for (let run = 0; run < 4; run++) {
+      expect(await rowsOf(store, 'SELECT sum(bytes) FROM _all')).toEqual([[sumOf(rows) + 1 + run * 7]]);
+      await Promise.all([settleFills(store), old.insert(definition.table, [{ ...late, bytes: 7 }])]);
+    }
   });
 
   test('gives the answers of one table before, during and after a backfill', async () => {
