@@ -1,8 +1,9 @@
 import { type Engine, selectBytes } from '../../base/engine/engine.js';
 import { EngineError } from '../../base/engine/engine-error.js';
+import { quoteText } from '../../base/engine/quote.js';
 import { fractionMs } from '../../base/model/time.js';
 import { type Constants, timeOfText, type Value } from './constants.js';
-import { zoneSettings } from './query-settings.js';
+import { type QuerySettings, valueSettings } from './query-settings.js';
 
 const CONSTANTS_MAX = 256;
 /** A constant can be made as large as memory. One that bounds a query is small. */
@@ -27,19 +28,18 @@ export async function askForConstants(
   engine: Pick<Engine, 'select'>,
   asked: readonly string[],
   signal: AbortSignal,
-  timeZone: string | undefined,
+  querySettings: QuerySettings = {},
 ): Promise<ConstantsAnswer> {
   const columns = asked.map((sql, position) => `${sql} AS c${position}`);
   const sizes = asked.map((_, position) => `c${position}`);
+  // The constants are computed with the query's own format of times, and only their answer is written in another.
+  const { date_time_output_format: timeFormat = 'simple', ...settings } = valueSettings(querySettings);
   const sql =
-    `SELECT ${columns.join(', ')} WHERE byteSize(${sizes.join(', ')}) < ${RESULT_BYTES_MAX} ` +
+    `SELECT * FROM (SELECT ${columns.join(', ')} WHERE byteSize(${sizes.join(', ')}) < ${RESULT_BYTES_MAX} ` +
+    `SETTINGS date_time_output_format = ${quoteText(String(timeFormat))}) ` +
     "SETTINGS date_time_output_format = 'unix_timestamp', output_format_json_validate_utf8 = 0";
   try {
-    const bytes = await selectBytes(engine, sql, 'JSONCompact', {
-      signal,
-      isSmall: true,
-      settings: zoneSettings(timeZone),
-    });
+    const bytes = await selectBytes(engine, sql, 'JSONCompact', { signal, isSmall: true, settings });
     return { asked, text: bytes.toString('latin1') };
   } catch (error) {
     // The query itself will meet the same error, if it matters, and report it.

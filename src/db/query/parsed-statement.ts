@@ -6,6 +6,7 @@ import { buildOutline, type Outline } from '../sql/outline.js';
 import type { QueryParameters } from '../sql/parameters.js';
 import { parseStatement, type StatementSettings } from '../sql/parse.js';
 import { type Command, type Dialect, plainSelect, type Statement, type TableName } from '../sql/syntax.js';
+import type { QuerySettings } from './query-settings.js';
 import { isRepeatable } from './reuse/repeatable.js';
 
 /** A statement as it arrives. */
@@ -15,7 +16,7 @@ export interface StatementText {
   readonly dialect: Dialect;
   /** The texts of the views that it reads, by name. */
   readonly views?: ReadonlyMap<string, string>;
-  readonly settings?: StatementSettings;
+  readonly settings?: QuerySettings;
 }
 
 /** A statement that has passed every check that needs no table. */

@@ -140,7 +140,7 @@ export class Planning {
         engine,
         drafting.result.constants,
         this.#query.signal,
-        this.#text.settings?.timeZone,
+        this.#text.settings,
       );
       drafting.answer = { ...learnt, earlier: answer };
       drafting.result = undefined;

@@ -24,7 +24,7 @@ import type { Summary } from './parsed-statement.js';
 import { PartSource, type QueryStore } from './part-source.js';
 import { planQuery, printScan, printScanWithoutRows, type Scan, type TableSources } from './planner.js';
 import type { Planning } from './planning.js';
-import { type QuerySettings, zoneSettings } from './query-settings.js';
+import { type QuerySettings, valueSettings } from './query-settings.js';
 import { TEXTS } from './range-set.js';
 import { takingTurns } from './reuse/fill-turns.js';
 import { printFromStates, type Recipe } from './reuse/recipe.js';
@@ -55,7 +55,6 @@ export interface QueryRequest {
   readonly format: Format;
   readonly dialect: Dialect;
   readonly rowsMax: number | undefined;
-  readonly quotesIntegers: boolean;
   readonly settings: QuerySettings;
   readonly system: SystemQuery;
   /** Runs DESCRIBE for the same actor. */
@@ -239,7 +238,7 @@ export class QueryExecutor {
       snapshot,
       engine: query.trace.around(place.engine),
       isSmall: true,
-      settings: { ...request.settings.engine, ...zoneSettings(request.settings.timeZone) },
+      settings: { ...valueSettings(request.settings), ...request.settings.resultLimits },
       caps: [],
     };
     try {
@@ -349,16 +348,17 @@ export class QueryExecutor {
     { query, request, avoidsStates }: Execution,
     planned: Pick<Candidate, 'state' | 'draft' | 'scans' | 'nowMs'>,
   ): Promise<Found | undefined> {
-    const { summary, planning, system, format, dialect, rowsMax, quotesIntegers, settings } = request;
+    const { summary, planning, system, format, dialect, rowsMax, settings } = request;
     const isAsked = summary.kind === 'select' || summary.kind === 'explain';
     if (!isAsked || !summary.isRepeatable || system.engine !== undefined) return undefined;
-    const encoding = `${format} ${dialect} ${rowsMax} ${quotesIntegers} ${JSON.stringify(settings)}`;
-    // A remote engine cannot read the files of states, and those are computed in UTC.
+    const encoding = `${format} ${dialect} ${rowsMax} ${JSON.stringify(settings.resultLimits)}`;
+    // A remote engine cannot read the files of states, and those are kept only for UTC.
     const tree =
       avoidsStates || this.#remote !== undefined || settings.timeZone !== undefined
         ? undefined
         : planning.tree;
-    return query.inSlices(this.#reuse.find({ ...planned, query, encoding, tree }));
+    const candidate = { ...planned, query, settings: valueSettings(settings), encoding, tree };
+    return query.inSlices(this.#reuse.find(candidate));
   }
 
   /** Undefined if earlier queries have left nothing for this one. */
@@ -435,7 +435,7 @@ export class QueryExecutor {
   }
 
   async #answer({ query, request, output }: Execution, attempt: Attempt, planned: string): Promise<void> {
-    const { summary, format, dialect, rowsMax, quotesIntegers } = request;
+    const { summary, format, dialect, rowsMax } = request;
     const { engine, turn, ticket, caps, found } = attempt;
     const isLimited = rowsMax !== undefined && summary.kind === 'select';
     const sql = isLimited ? `SELECT * FROM (${planned}) LIMIT ${rowsMax}` : planned;
@@ -443,10 +443,7 @@ export class QueryExecutor {
       signal: query.signal,
       isSmall: attempt.isSmall,
       memoryBytesMax: query.limits.queryMemoryBytesMax,
-      settings: {
-        ...attempt.settings,
-        ...(!quotesIntegers && { output_format_json_quote_64bit_integers: 0 }),
-      },
+      settings: attempt.settings,
     };
     const select = (into: Output): Promise<void> => engine.select(sql, format, into, options);
     const counts = rowCountsFor(summary, format, dialect);

@@ -57,7 +57,7 @@ export interface StreamOptions extends QueryOptions {
 }
 
 /** What the routes of other products ask for. */
-export interface CompatOptions extends Partial<Pick<QueryRequest, 'rowsMax' | 'quotesIntegers'>> {
+export interface CompatOptions extends Partial<Pick<QueryRequest, 'rowsMax'>> {
   readonly dialect: Dialect;
   readonly clientId?: string;
   readonly limits?: QueryLimits;
@@ -82,14 +82,13 @@ function buildRequest(
   describe: QueryRequest['describe'],
   { format = 'JSON', compat, system = {} }: StreamOptions,
 ): QueryRequest {
-  const { dialect = 'native', rowsMax, quotesIntegers = true, settings = {} } = compat ?? {};
+  const { dialect = 'native', rowsMax, settings = {} } = compat ?? {};
   return {
     summary,
     planning,
     format: chooseFormat(summary, format),
     dialect,
     rowsMax,
-    quotesIntegers,
     settings,
     system,
     describe,

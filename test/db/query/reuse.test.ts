@@ -298,6 +298,25 @@ describe('states', () => {
     expect(filling).toHaveBeenCalledTimes(3);
   });
 
+  test('follow the settings of formats, which can change a value, and not the limit on the result', async () => {
+    keepStatesOfFewRows();
+    const { store, addRow } = await filledStore();
+    const sql =
+      'SELECT toJSONString((toStartOfDay(timestamp), length(blob1))) AS key, count() FROM web GROUP BY key ORDER BY key LIMIT 1';
+    const resultLimits = { max_result_rows: 1 };
+    for (const engine of [
+      {},
+      { date_time_output_format: 'iso' },
+      { output_format_json_quote_64bit_integers: 0 },
+    ]) {
+      const options = { compat: { dialect: 'clickhouse', settings: { engine, resultLimits } } };
+      for (let run = 0; run < 2; run++) await expectFresh(store, sql, options).then(addRow);
+      await settleFills(store);
+      expect(await resultText(store, `EXPLAIN ${sql}`, options)).toContain('states');
+      await expectFresh(store, sql, options);
+    }
+  });
+
   test('give the very bytes of a fresh run, for each form that can be split and each that cannot', async () => {
     keepStatesOfFewRows();
     const { store, refreshTwice } = await filledStore();

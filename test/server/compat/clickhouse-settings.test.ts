@@ -149,6 +149,23 @@ test('with join_use_nulls, a test that NULL passes does not bound the right side
   expect(await text(sql, { join_use_nulls: 1 })).toBe('66');
 });
 
+test.each(['simple', 'iso', 'unix_timestamp'])(
+  'a constant that chooses rows is computed with the settings of formats, such as times in %s',
+  async (format) => {
+    const where =
+      "index1 = ['a', 'b', ''][length(toJSONString((toDateTime(1773100800), toInt64(1)))) % 3 + 1]";
+    const sql = `SELECT min(index1), count() FROM web WHERE ${where} AND timestamp >= addDays(toDateTime('2026-03-07'), 1)
+      SETTINGS date_time_output_format = '${format}', output_format_json_quote_64bit_integers = 0`;
+    expect(await text(sql)).toBe(String(await reference.bytes(sql, 'TSV')).trim());
+  },
+);
+
+test('a statement that fails leaves its settings to no other', async () => {
+  const settings = { session_timezone: 'Asia/Tokyo', date_time_output_format: 'iso' };
+  expect(await text('SELECT toInt8(toString(number + 0.5)) FROM numbers(1)', settings)).toContain('Code:');
+  expect(await text('SELECT toDateTime(0)')).toBe('1970-01-01 00:00:00');
+});
+
 test('max_result_rows fails a longer result, or with break ends it early', async () => {
   const sql = 'SELECT double1 FROM web ORDER BY 1';
   expect((await text(sql)).split('\n')).toHaveLength(200);

@@ -10,6 +10,7 @@ import type { Actor } from '../../access/actor.js';
 import { isWithin } from '../bounds-sql.js';
 import type { Draft, StoredTableDraft } from '../draft.js';
 import type { Scan } from '../planner.js';
+import type { EngineSettings } from '../query-settings.js';
 import type { Origin } from './origin.js';
 
 export interface AnswerKey {
@@ -23,15 +24,16 @@ export const scopeOf = ({ admin, read, index }: Actor): string => JSON.stringify
 export const sectionId = ({ namespaceId, file }: Section): string => `${namespaceId}:${file.key}`;
 
 /**
- * A query's *shape* is what it computes from each row: its token's scope, its SQL, and each table's columns, erasures and
- * bounds on `index1`. It leaves out which rows are read, and the window of time.
+ * A query's *shape* is what it computes from each row: its token's scope, its SQL and settings, and each table's columns,
+ * erasures and bounds on `index1`. It leaves out which rows are read, and the window of time.
  */
 export function* findShapeKey(
   actor: Actor,
   { pieces, stored }: Draft,
   scans: readonly Scan[],
+  settings: EngineSettings,
 ): Sliced<string> {
-  const hash = createHash('sha256').update(scopeOf(actor) + JSON.stringify(pieces));
+  const hash = createHash('sha256').update(scopeOf(actor) + JSON.stringify([pieces, settings]));
   for (const [position, { erased, namespaces }] of scans.entries()) {
     const { table, bounds, filter, namespaceIds: _, ...reading } = stored[position] as StoredTableDraft;
     hash.update(JSON.stringify([table.name, namespaces.length > 0, bounds.index1, filter.index1, reading]));

@@ -3,6 +3,7 @@
  * of many rows gets the states that were kept for its parts, and reads only the rest.
  */
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EngineError } from '../../../base/engine/engine-error.js';
 import { isDiskFull, TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { FairQueue } from '../../../base/jobs/fair-queue.js';
@@ -17,6 +18,7 @@ import type { Draft } from '../draft.js';
 import { isFaultOfTheStore } from '../engine-messages.js';
 import { PartSource, type QueryStore } from '../part-source.js';
 import type { Scan } from '../planner.js';
+import type { EngineSettings } from '../query-settings.js';
 import type { Reused } from '../query-trace.js';
 import { AnswerCache } from './answer-cache.js';
 import type { InTurn } from './fill-turns.js';
@@ -38,6 +40,8 @@ export interface Candidate {
   readonly draft: Draft;
   readonly scans: readonly Scan[];
   readonly nowMs: number;
+  /** Those that can change a value. */
+  readonly settings: EngineSettings;
   /** Names all that decides the bytes of its result. */
   readonly encoding: string;
   /** Undefined if it may not use states. */
@@ -97,10 +101,10 @@ export class Reuse {
 
   /** Undefined for a query that reads more than parts and the head, or a part that is known to be damaged. */
   *find(candidate: Candidate): Sliced<Found | undefined> {
-    const { query, state, draft, scans, encoding } = candidate;
+    const { query, state, draft, scans, settings, encoding } = candidate;
     if (scans.length === 0 || draft.system.length > 0) return undefined;
     if (scans.some(({ attached }) => attached.times !== undefined)) return undefined;
-    const shapeKey = yield* findShapeKey(query.actor, draft, scans);
+    const shapeKey = yield* findShapeKey(query.actor, draft, scans, settings);
     const answerKey = yield* findAnswerKey(shapeKey, scans, encoding);
     const { damagedParts } = state;
     if (damagedParts.size > 0 && answerKey.origin.sections.some(({ file }) => damagedParts.has(file.key)))
@@ -147,7 +151,7 @@ export class Reuse {
   }
 
   *#findStates(
-    { query, draft, scans, nowMs, tree }: Candidate,
+    { query, draft, scans, nowMs, settings, tree }: Candidate,
     shapeKey: string,
   ): Sliced<Pick<Found, 'states' | 'isNewShape'>> {
     const [scan, ...otherScans] = scans as [Scan, ...Scan[]];
@@ -161,7 +165,7 @@ export class Reuse {
     const { chosen, missing } = yield* this.states.choose(shape, pieces);
     const groups = yield* groupForFilling(missing, pieces);
     const needsFill = groups.length + findMergeable(chosen).length > 0;
-    return { states: { shape, tree, draft, nowMs, scan, pieces, chosen, missing, needsFill } };
+    return { states: { shape, tree, draft, nowMs, settings, scan, pieces, chosen, missing, needsFill } };
   }
 
   #startFill({ actor, limits }: ActiveQuery, request: FillRequest): void {
@@ -171,8 +175,10 @@ export class Reuse {
     const { host, settings } = this.#store.env;
     const query = new ActiveQuery(actor, '', undefined, host, settings);
     query.limitTo([limits]);
-    const ended = this.#fillTurns
-      .run({ tenant: actor.tenant, signal: query.signal }, () => this.#fill(query, request))
+    const ticket = { tenant: actor.tenant, signal: query.signal };
+    // The answer is sent first.
+    const ended = nextTurn()
+      .then(() => this.#fillTurns.run(ticket, () => this.#fill(query, request)))
       .catch((error: unknown) => this.#noteFailure(request, error))
       .finally(() => {
         query.end();

@@ -9,6 +9,7 @@ import type { Query } from '../../sql/syntax.js';
 import type { ActiveQuery } from '../active-query.js';
 import type { Draft } from '../draft.js';
 import { type PartSelection, type PartSource, printPartsSelect } from '../part-source.js';
+import type { EngineSettings } from '../query-settings.js';
 import { type RangeSet, TIMES } from '../range-set.js';
 import { prepareNameSql } from '../scan-select.js';
 import type { TableScan } from '../table-source.js';
@@ -34,6 +35,7 @@ export interface FillRequest {
   readonly tree: Query;
   readonly draft: Draft;
   readonly nowMs: number;
+  readonly settings: EngineSettings;
   readonly scan: TableScan;
   readonly pieces: readonly Piece[];
 }
@@ -159,11 +161,12 @@ export class StateFill {
   /** On one thread, since nobody waits for it. */
   #select(sql: string, format: string, rows: number, bytesMax: number): Promise<Buffer> {
     const { query, inTurn } = this.#context;
+    const { scan, settings } = this.#request;
     const options: RunOptions = {
       signal: query.signal,
       isSmall: true,
       memoryBytesMax: query.limits.queryMemoryBytesMax,
-      settings: blockSettings(Math.max(1, this.#request.scan.columns.length)),
+      settings: { ...settings, ...blockSettings(Math.max(1, scan.columns.length)) },
     };
     return inTurn(query, rows, async (engine) => {
       const pieces: Buffer[] = [];

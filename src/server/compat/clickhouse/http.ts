@@ -186,7 +186,6 @@ async function answerQuery(
     clientId,
     settings: readQuerySettings(settings),
     rowsMax: settings.limit('limit'),
-    quotesIntegers: settings.isOn('output_format_json_quote_64bit_integers', true),
     limits: {
       queryMsMax: settings.limit('max_execution_time', 1000),
       queryMemoryBytesMax: settings.limit('max_memory_usage'),

@@ -16,12 +16,7 @@ const FLAGS = [
   'output_format_json_quote_decimals',
   'output_format_json_quote_denormals',
 ];
-
-/** The first value of each is its default. */
-const CHOICES: Readonly<Record<string, readonly string[]>> = {
-  date_time_output_format: ['simple', 'iso', 'unix_timestamp'],
-  result_overflow_mode: ['throw', 'break'],
-};
+const QUOTES_INTEGERS = 'output_format_json_quote_64bit_integers';
 
 /** They are read in one piece, on the main thread. */
 const FILTERS_LENGTH_MAX = 64 * 1024;
@@ -31,21 +26,33 @@ const ZONE_NAME = /^[A-Za-z][\w+-]{0,31}(\/[\w+-]{1,32}){0,2}$/;
 export function readQuerySettings(settings: ClickHouseSettings): QuerySettings {
   const engine: Record<string, string | number> = {};
   for (const name of FLAGS) if (settings.isOn(name)) engine[name] = 1;
-  for (const [name, values] of Object.entries(CHOICES)) {
-    const value = settings.text(name);
-    if (value === undefined || value === values[0]) continue;
-    if (!values.includes(value))
-      throw refusal(`The setting ${name} is one of ${values.join(', ')}, not ${shown(value)}.`);
-    engine[name] = value;
-  }
+  if (!settings.isOn(QUOTES_INTEGERS, true)) engine[QUOTES_INTEGERS] = 0;
   const rowsMax = settings.limit('max_result_rows');
-  if (rowsMax !== undefined) engine.max_result_rows = rowsMax;
   return {
-    engine,
+    engine: {
+      ...engine,
+      ...readChoice(settings, 'date_time_output_format', ['simple', 'iso', 'unix_timestamp']),
+    },
+    resultLimits: {
+      ...readChoice(settings, 'result_overflow_mode', ['throw', 'break']),
+      ...(rowsMax !== undefined && { max_result_rows: rowsMax }),
+    },
     joinUsesNulls: settings.isOn('join_use_nulls'),
     timeZone: readTimeZone(settings),
     tableFilters: readTableFilters(settings),
   };
+}
+
+/** The first of the values is its default. */
+function readChoice(
+  settings: ClickHouseSettings,
+  name: string,
+  values: readonly string[],
+): Record<string, string> {
+  const value = settings.text(name);
+  if (value === undefined || value === values[0]) return {};
+  if (values.includes(value)) return { [name]: value };
+  throw refusal(`The setting ${name} is one of ${values.join(', ')}, not ${shown(value)}.`);
 }
 
 /** Undefined for UTC. The engine would take some other texts for the path of a file. */
