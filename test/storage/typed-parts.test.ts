@@ -6,7 +6,7 @@ import { restore, salvage } from '../../src/index.js';
 import { FIXTURE, OPENED_AT } from '../api/interface/format-1.js';
 import { flipBit } from '../support/damage.js';
 import { referenceEngine } from '../support/reference.js';
-import { hostAt, NOW, openStore, partFiles, rowsOf, tempDirectory } from '../support/store.js';
+import { hostAt, NOW, openStore, partFiles, rowsOf, storageOf, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 
 const AUTO = { columns: 'auto' };
@@ -90,6 +90,8 @@ test('in a store of format 1, old columns read 0 and new ones NULL, also after a
   const reopen = (path) => openStore(path, { host: hostAt(OPENED_AT) });
   const first = await reopen(directory);
   const [[rows, bytes]] = await rowsOf(first, 'SELECT count(), sum(bytes) FROM api1');
+  // So that none is under way while the directory is copied.
+  await storageOf(first).maintenance.checkpoint();
   await first.write('api1', [{ seats: 0, ok: true }, { seats: 3 }], AUTO);
   const sql =
     'SELECT count(bytes), sum(bytes), count(seats), count(ok), countIf(_missing.bytes), countIf(_missing.seats) FROM api1';

@@ -105,8 +105,8 @@ test('a namespace has a greatest number of names', async () => {
   );
 });
 
-test('the ids of a body that is decoded on a thread come back in several steps, all of them', async () => {
-  lower({ 'packed-batch IDS_PER_STEP': 700 });
+test('the ids of a body that is decoded on a thread are claimed in several steps, all of them', async () => {
+  lower({ 'claims IDS_PER_STEP': 700 });
   const store = await openStore();
   const body = times(5000, (at) => JSON.stringify({ event_id: `e${at}`, blob1: 'x'.repeat(40) })).join('\n');
   expect(await store.write('web', body)).toEqual({ accepted: 5000, duplicates: 0 });
