@@ -105,6 +105,7 @@ test('/openapi.json is valid, and each route answers as it says', async () => {
     setGrant: { body: '{"amount":5}' },
     setOneOff: { body: '{"amount":5,"description":"Setup"}' },
     resumeBilling: { body: '{"statements":[]}' },
+    setView: { body: '{"sql":"SELECT 1"}' },
     setAlert: { body: '{"kind":"sql","sql":"SELECT 1"}' },
     setWebhook: { body: JSON.stringify({ url: `${shared.url}/nowhere` }) },
     takeCpuProfile: { body: '{"seconds":0.1}' },

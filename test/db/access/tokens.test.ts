@@ -143,7 +143,7 @@ test.each([
   [{ read: ['_audit'] }, 'Field "read.0": expected a namespace'],
   [{ read: ['a'], index: '' }, 'Field "index"'],
   [{ read: ['a'], idnex: 'x' }, 'Did you mean "index"?'],
-  [{ admin: true, index: 'x' }, 'takes no read, write, index or billing'],
+  [{ admin: true, index: 'x' }, 'takes no read, write, manage, index or billing'],
   [{ read: ['a'], expiresIn: '30' }, 'with its unit'],
   [{ read: ['a'], expiresAt: '2020-01-01T00:00:00Z' }, 'in the future'],
   [{ read: ['a'], limits: { rowsPerSecond: 0 } }, 'Field "limits.rowsPerSecond"'],
