@@ -1,5 +1,6 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { systemHost } from '../../src/base/host/system-host.js';
 import { open } from '../../src/index.js';
@@ -13,7 +14,9 @@ import {
   openStore,
   partFiles,
   rowsOf,
+  storageOf,
   tempDirectory,
+  turnedHost,
 } from '../support/store.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
@@ -71,12 +74,35 @@ test('writes that arrive together share a sync', async () => {
     const file = await systemHost.disk.open(path, mode);
     return { ...file, sync: () => file.sync().then(() => void syncs++) };
   };
-  const store = await openStore(tempDirectory(), { host: hostAt(NOW, { open: counting }) });
+  // On a real clock, a busy machine would spread the writes over several turns of the event loop.
+  const store = await openStore(tempDirectory(), { host: turnedHost(NOW, { open: counting }) });
   await store.write('web', [{}]);
   syncs = 0;
   await Promise.all(Array.from({ length: 200 }, () => store.write('web', [{}])));
   expect(syncs).toBe(2);
   expect(await countOf(store)).toBe(201);
+});
+
+test('small bodies, which are paced over many turns, go on during a sync and share the next', async () => {
+  let syncs = 0;
+  let isSlow = () => false;
+  const slow = async (path, mode) => {
+    const file = await systemHost.disk.open(path, mode);
+    const sync = async () => {
+      while (isSlow()) await setImmediate();
+      syncs++;
+      await file.sync();
+    };
+    return { ...file, sync };
+  };
+  const store = await openStore(tempDirectory(), { host: hostAt(NOW, { open: slow }) });
+  await store.write('web', '{}');
+  const { metastore } = storageOf(store);
+  const lastIndex = metastore.decided.appliedIndex + 200;
+  syncs = 0;
+  isSlow = () => metastore.decided.appliedIndex < lastIndex;
+  await Promise.all(Array.from({ length: 200 }, () => store.write('web', '{}')));
+  expect(syncs).toBe(2);
 });
 
 test('orphans and scratch files go, and strangers stay', async () => {

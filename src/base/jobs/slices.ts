@@ -7,6 +7,8 @@ import type { Clock } from '../host/host.js';
 
 /** What one tenant may use of one turn of the event loop. */
 const SLICE_MICROS = 8000;
+/** A turn resumes no more work once it has taken this long. */
+const RESUMING_MICROS = 2000;
 /** So many items are sorted without a pause. */
 const SORTED_AT_ONCE = 4096;
 const COPIED_BYTES_MAX = 4 * 1024 * 1024;
@@ -23,13 +25,18 @@ export interface SliceOptions {
   readonly signal?: AbortSignal;
 }
 
-/** Shares out the turns of the event loop. Each turn resumes one piece of work, and tenants take turns. */
+/** Shares out the turns of the event loop. Each turn resumes one long piece of work or some short ones, and tenants take turns. */
 class Slicer {
+  readonly #clock: Clock;
   /** The time that each tenant has used in this turn. */
   readonly #spentMicros = new Map<string, number>();
   /** The paused work of each tenant. The tenant that was resumed last is at the end. */
   readonly #waiting = new Map<string, (() => void)[]>();
   #isTurnOpen = false;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
 
   microsLeft(tenant: string): number {
     return SLICE_MICROS - (this.#spentMicros.get(tenant) ?? 0);
@@ -58,6 +65,11 @@ class Slicer {
   #endTurn(): void {
     this.#isTurnOpen = false;
     this.#spentMicros.clear();
+    this.#resume(this.#clock.micros() + RESUMING_MICROS);
+  }
+
+  /** Small writes that one long step has held up go on together, and so share a sync. */
+  #resume(untilMicros: number): void {
     const [first] = this.#waiting;
     if (first === undefined) return;
     const [tenant, queue] = first;
@@ -65,6 +77,12 @@ class Slicer {
     this.#waiting.delete(tenant);
     if (queue.length > 0) this.#waiting.set(tenant, queue);
     this.#openTurn();
+    // This comes after all the microtasks that follow from the resumed work.
+    queueMicrotask(() =>
+      process.nextTick(() => {
+        if (this.#clock.micros() < untilMicros) this.#resume(untilMicros);
+      }),
+    );
   }
 }
 
@@ -79,7 +97,7 @@ export async function inSlices<Result>(
   work: Sliced<Result>,
   { tenant = '', signal }: SliceOptions = {},
 ): Promise<Result> {
-  const slicer = SLICERS.get(clock) ?? new Slicer();
+  const slicer = SLICERS.get(clock) ?? new Slicer(clock);
   SLICERS.set(clock, slicer);
   for (;;) {
     while (slicer.microsLeft(tenant) <= 0) await slicer.wait(tenant);

@@ -1,5 +1,13 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { atOnce, inSlices, slicedCopy, slicedMap, slicedSort } from '../../../src/base/jobs/slices.js';
+import {
+  atOnce,
+  inOneStep,
+  inSlices,
+  slicedCopy,
+  slicedMap,
+  slicedSort,
+} from '../../../src/base/jobs/slices.js';
 import { failureOf } from '../../support/store.js';
 import { stepsOf, tickingHost } from '../../support/turns.js';
 
@@ -50,4 +58,18 @@ test('a copy of many megabytes pauses on the way', () => {
   const target = Buffer.alloc(9e6 + 3);
   expect([...slicedCopy(pieces, target)]).toHaveLength(4);
   expect(target.equals(Buffer.concat(pieces))).toBe(true);
+});
+
+test('short work that a long step has held up goes on together, a bounded amount in each turn', async () => {
+  const host = tickingHost(10);
+  const stall = () => numbers(1000).map(host.clock.micros);
+  let turns = 0;
+  const turnsOfWork = [];
+  await inSlices(host.clock, inOneStep(stall));
+  const short = () => inSlices(host.clock, slicedMap([], String)).then(() => turnsOfWork.push(turns));
+  const all = Promise.all(numbers(200).map(short));
+  for (; turnsOfWork.length < 200; turns++) await setImmediate();
+  await all;
+  expect(new Set(turnsOfWork).size).toBeGreaterThan(1);
+  expect(new Set(turnsOfWork).size).toBeLessThan(6);
 });
