@@ -3,6 +3,7 @@ import { DeletionScenario } from './deletion-scenario.js';
 import { playLog } from './log-scenario.js';
 import { Machine } from './machine.js';
 import { playMarks } from './marks-scenario.js';
+import { playKilledSalvage } from './salvage-scenario.js';
 import { Scenario } from './scenario.js';
 
 /** How many seeds the tests play. */
@@ -31,6 +32,13 @@ export function playBillingSeed(seed, chdb) {
 
 export function playMarksSeed(seed, options) {
   return playMarks(new Machine(seed, undefined, options)).catch(naming(seed));
+}
+
+/** Kills a salvage at each of its syncs in turn, and returns how many there are. */
+export async function playSalvageSeed(seed, chdb, options) {
+  let syncs = 0;
+  while (await playKilledSalvage(new Machine(seed, chdb, options), syncs + 1).catch(naming(seed))) syncs++;
+  return syncs;
 }
 
 export function playLogSeed(seed, options) {

@@ -5,10 +5,10 @@ import { rowsOf } from '../support/store.js';
 import { AUDIT_SQL, check, Ledger } from './ledger.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
-const DATA = '/disk/data';
+export const DATA = '/disk/data';
 const BACKUP = '/other/backup';
 const RESTORED = '/restored';
-const QUIET = {
+export const QUIET = {
   flushIntervalMs: NEVER,
   mergeIntervalMs: NEVER,
   scrubIntervalMs: NEVER,

@@ -2,7 +2,14 @@ import { expect, test } from 'vitest';
 import { scaled, seedFor } from '../support/random.js';
 import { lower } from '../support/thresholds.js';
 import { sharedChdb } from './machine.js';
-import { LOG_SEEDS, MARKS_SEEDS, playLogSeed, playMarksSeed, playStoreSeed } from './play.js';
+import {
+  LOG_SEEDS,
+  MARKS_SEEDS,
+  playLogSeed,
+  playMarksSeed,
+  playSalvageSeed,
+  playStoreSeed,
+} from './play.js';
 
 const chdb = sharedChdb();
 const firstSeed = seedFor('simulation');
@@ -39,6 +46,10 @@ test('after faults and power cuts, the marks have all that they say, and all tha
   for (let seed = firstSeed; seed < firstSeed + scaled(MARKS_SEEDS); seed++)
     flushed += await playMarksSeed(seed);
   expect(flushed).toBeGreaterThan(scaled(MARKS_SEEDS));
+});
+
+test('a salvage that is killed at any sync, and run again, outlasts a power cut', async () => {
+  expect(await playSalvageSeed(firstSeed, chdb)).toBeGreaterThan(10);
 });
 
 test('a seed always gives the same run', async () => {

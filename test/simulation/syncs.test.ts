@@ -6,9 +6,17 @@ import { expect, test } from 'vitest';
 import { canRun } from '../support/outside.js';
 import { MAIN } from '../support/processes.js';
 import { DEFAULT_SEED } from '../support/random.js';
-import { failureOf, tempDirectory } from '../support/store.js';
+import { tempDirectory } from '../support/store.js';
 import { sharedChdb } from './machine.js';
-import { LOG_SEEDS, MARKS_SEEDS, playLogSeed, playMarksSeed, playStoreSeed, STORE_SEEDS } from './play.js';
+import {
+  LOG_SEEDS,
+  MARKS_SEEDS,
+  playLogSeed,
+  playMarksSeed,
+  playSalvageSeed,
+  playStoreSeed,
+  STORE_SEEDS,
+} from './play.js';
 
 const chdb = sharedChdb();
 const SYNC = /\.sync(File|Directory)?\(|hash\.store\.flush\(/;
@@ -30,22 +38,31 @@ const LUCKY_SEEDS = {
   'src/storage/log/file-log.ts': [6, 28],
   'src/storage/disk/directory.ts': [30],
   'src/storage/backup/repair.ts': [9],
-  'src/storage/backup/salvage.ts': [107],
 };
 
-/** These all pass with every sync in place, as `TEST_SCALE=6` shows. */
-async function playAll(options) {
-  for (const n of LUCKY_SEEDS[options.skippedSite.split(':')[0]] ?? [])
-    await playStoreSeed(DEFAULT_SEED + n, chdb, options);
-  for (let n = 0; n < LOG_SEEDS && options.skippedSite.includes('/log/'); n++)
-    await playLogSeed(DEFAULT_SEED + n, options);
-  for (let n = 0; n < MARKS_SEEDS && options.skippedSite.includes('/dedup/'); n++)
-    await playMarksSeed(DEFAULT_SEED + n, options);
-  for (let n = 0; n < STORE_SEEDS; n++) await playStoreSeed(DEFAULT_SEED + n, chdb, options);
+/** What to play, the likeliest first. Each takes the machine's options. */
+function* playsFor(site) {
+  const storeSeed = (n) => (options) => playStoreSeed(DEFAULT_SEED + n, chdb, options);
+  if (site.includes('/salvage.ts')) yield (options) => playSalvageSeed(DEFAULT_SEED, chdb, options);
+  yield* (LUCKY_SEEDS[site.split(':')[0]] ?? []).map(storeSeed);
+  for (let n = 0; n < LOG_SEEDS && site.includes('/log/'); n++)
+    yield (options) => playLogSeed(DEFAULT_SEED + n, options);
+  for (let n = 0; n < MARKS_SEEDS && site.includes('/dedup/'); n++)
+    yield (options) => playMarksSeed(DEFAULT_SEED + n, options);
+  for (let n = 0; n < STORE_SEEDS; n++) yield storeSeed(n);
 }
 
-test.each(sites)('the simulation fails without the sync at %s', async (skippedSite) => {
-  expect((await failureOf(playAll({ skippedSite }))).message).toMatch(/^TEST_SEED=/);
+test.for(sites)('the simulation fails without the sync at %s', async (skippedSite, { signal }) => {
+  for (const play of playsFor(skippedSite)) {
+    signal.throwIfAborted();
+    const failure = await play({ skippedSite }).then(() => undefined, String);
+    if (failure === undefined) continue;
+    expect(failure).toMatch(/TEST_SEED=/);
+    // A seed that fails with the sync too proves nothing.
+    await play({});
+    return;
+  }
+  expect.fail('No seed needs this sync.');
 });
 
 test.runIf(canRun('real syncs', ['strace', '-o', '/dev/null', 'true']))(
