@@ -132,6 +132,7 @@ export class Store implements StoreInterfaces {
         host,
         directory: join(root, MARKS_DIRECTORY),
         openStore: backends.openMarks,
+        measureSpare: () => this.budget.measureSpare(),
         view: () => {
           const { applied } = this.metastore;
           return { state: applied, head: head.viewAt(applied.appliedIndex) };

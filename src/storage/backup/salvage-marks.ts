@@ -21,7 +21,7 @@ import {
 } from '../dedup/entry-marks.js';
 import { isIdKey, toMarkPage } from '../dedup/id-fields.js';
 import { MarkStore, toNewFields } from '../dedup/mark-store.js';
-import type { ByteString } from '../dedup/ordered-store.js';
+import type { ByteString, OpenOrderedStore } from '../dedup/ordered-store.js';
 import { markStoredIds } from '../dedup/rebuild-marks.js';
 import { encodeNumber } from '../dedup/records.js';
 import type { LiveField } from '../dedup/ttl-hash.js';
@@ -60,12 +60,20 @@ export async function salvageMarks(
   const store = await MarkStore.open({ host, directory: path, openStore }, true);
   const reader = { engine: backends.engine(root, backgroundEngine(0)), files };
   let old: MarkStore | undefined;
+  let hasOpenedWhole = true;
+  const onFailure = (error: unknown): undefined => {
+    hasOpenedWhole = false;
+    return unlessDamaged(error);
+  };
+  const openOld = (open: OpenOrderedStore): Promise<MarkStore | undefined> =>
+    MarkStore.open({ host, directory: join(root, MARKS_DIRECTORY), openStore: open, onFailure }, false).catch(
+      onFailure,
+    );
   try {
     await store.upgrade();
     await markStoredIds(store, reader, state, host.clock.now());
-    old = await MarkStore.open({ host, directory: join(root, MARKS_DIRECTORY), openStore }, false).catch(
-      unlessDamaged,
-    );
+    // If RocksDB does not open, an empty one stands in for it, so that the runs can still be read.
+    old = (await openOld(openStore)) ?? (await openOld(() => openStore(`${path}-empty`, true)));
     const carrier = new MarkCarrier(
       store,
       old,
@@ -81,7 +89,7 @@ export async function salvageMarks(
     const isWhole = await carrier.carryOldMarks();
     await store.add([], state.appliedIndex);
     await store.flush();
-    return { path, forgotSome: !isWhole };
+    return { path, forgotSome: !(hasOpenedWhole && isWhole) };
   } finally {
     await Promise.all([reader.engine.close(), store.close(), old?.close()]);
   }
@@ -194,6 +202,7 @@ class MarkCarrier {
     return kept;
   }
 
+  /** An earlier row with the same id, such as one that was voided, does not stand for a later one. */
   async #haveRows(id: number, marks: readonly LiveField[]): Promise<boolean[]> {
     const indexed = marks.map(toIndexedField);
     const plain = indexed.map((field) => field.slice(0, HASH_BYTES));
@@ -203,7 +212,9 @@ class MarkCarrier {
     ]);
     const found = await this.#store.get(groups);
     const isSameRow = (value: ByteString | undefined, group: number, at: number): boolean =>
-      value !== undefined && (group % 2 === 1 || plain[at] + tagOfIdMark(value) === indexed[at]);
+      value !== undefined &&
+      (seqOfIdMark(value) ?? 0) >= (seqOfIdMark((marks[at] as LiveField).value) ?? 0) &&
+      (group % 2 === 1 || plain[at] + tagOfIdMark(value) === indexed[at]);
     return marks.map((_, at) => found.some((values, group) => isSameRow(values[at], group, at)));
   }
 

@@ -76,6 +76,11 @@ export class DedupIndex {
     return { ...this.#durable, believedAt: this.clock.now() };
   }
 
+  /** The size of the runs that count. Undefined while the marks are not open. */
+  get runBytes(): number | undefined {
+    return this.#store?.runBytes;
+  }
+
   /** Takes each entry as it is applied. */
   note(index: number, marks: readonly NewMarks[]): void {
     this.#appliedIndex = index;

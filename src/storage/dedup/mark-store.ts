@@ -5,7 +5,6 @@
  * Calls that change it must not overlap, and after one has failed it must be opened anew. Reads and `compact` may overlap.
  */
 
-import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Host } from '../../base/host/host.js';
 import { inSlices, type RunInSlices } from '../../base/jobs/slices.js';
 import { countIds, filterIds } from '../../base/model/id-hash.js';
@@ -28,6 +27,7 @@ import type { IdQuery, OnFoundId } from './runs/id-search.js';
 import { IdStore } from './runs/id-store.js';
 import { readManifest } from './runs/manifest.js';
 import { explainFileError } from './runs/run-files.js';
+import type { RunsPlace } from './runs/run-set.js';
 import {
   type Fields,
   type IsNeeded,
@@ -39,9 +39,7 @@ import {
 
 const MARKS_PER_PAGE = 2048;
 
-export interface MarksPlace {
-  readonly host: Host;
-  readonly directory: string;
+export interface MarksPlace extends RunsPlace {
   readonly openStore: OpenOrderedStore;
 }
 
@@ -63,17 +61,15 @@ export class MarkStore {
   /** The hash is only told its cursor along with fields, and at a flush. */
   #hashCursor: number;
 
-  static async open({ host, directory, openStore }: MarksPlace, mayCreate: boolean): Promise<MarkStore> {
+  static async open(place: MarksPlace, mayCreate: boolean): Promise<MarkStore> {
+    const { host, directory, openStore } = place;
     const hash = await TtlHash.open(await openStore(directory, mayCreate));
     try {
       const hasRuns = (await hash.store.get([HAS_RUNS_KEY]))[0] !== undefined;
-      const manifest = await readManifest(host.disk, directory);
-      if (hasRuns && manifest === undefined)
-        throw new TallyhouseError('damaged', 'The marks are damaged: the list of their runs is missing.');
+      const manifest = await readManifest(host.disk, directory, hasRuns).catch(place.onFailure);
       const ids = await IdStore.open(
-        host,
-        directory,
-        manifest ?? { cursor: hash.cursor, reached: hash.cursor, runs: [] },
+        place,
+        manifest || { cursor: hash.cursor, reached: hash.cursor, runs: [] },
       );
       return new MarkStore(host, hash, ids, hasRuns);
     } catch (error) {
@@ -98,6 +94,10 @@ export class MarkStore {
   /** The last entry of which some marks may be there. */
   get reached(): number {
     return Math.max(this.#hashCursor, this.#ids.progress.reached);
+  }
+
+  get runBytes(): number {
+    return this.#ids.bytes;
   }
 
   /**
@@ -187,14 +187,12 @@ export class MarkStore {
   }
 
   /** Between them, they give every mark that was flushed. Damage ends only the one that meets it. */
-  scans(): AsyncGenerator<MarkPage>[] {
-    async function* asPages(scan: AsyncIterable<Int32Array>): AsyncGenerator<MarkPage> {
-      for await (const marks of scan) yield* pagesOfFlatMarks(marks);
+  *scans(): Generator<AsyncGenerator<MarkPage>> {
+    async function* asPages(scan: () => Promise<Int32Array>): AsyncGenerator<MarkPage> {
+      yield* pagesOfFlatMarks(await scan());
     }
-    return [
-      ...this.#ids.scans().map(asPages),
-      ...[...this.#hash.counts().keys()].map((key) => this.#scanHash(key)),
-    ];
+    for (const scan of this.#ids.scans()) yield asPages(scan);
+    for (const key of this.#hash.counts().keys()) yield this.#scanHash(key);
   }
 
   /** By namespace id, about how many marks take space. */

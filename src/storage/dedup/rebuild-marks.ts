@@ -112,6 +112,9 @@ export async function markStoredIds(
     const windowMs = explicitDedupWindowMs(namespace) ?? defaultMs;
     const isRemembered = ({ file }: Section): boolean => file.writtenAt + windowMs > nowMs;
     const sections = sectionsWithIds(state, namespace.id).filter(isRemembered);
-    for await (const marks of readMarksFromParts(reader, namespace, sections)) await store.add(marks);
+    // A part that was merged lately may have old rows, and each generation of their marks would cost a run.
+    const isLive = ({ isTimed, setAt, ttlMs }: NewIds): boolean => !isTimed || setAt + ttlMs > nowMs;
+    for await (const marks of readMarksFromParts(reader, namespace, sections))
+      await store.add(marks.filter(isLive));
   }
 }

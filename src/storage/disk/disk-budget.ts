@@ -3,6 +3,7 @@
 import { join } from 'node:path';
 import type { Host, Space } from '../../base/host/host.js';
 import { Semaphore } from '../../base/jobs/semaphore.js';
+import { RUN_SUFFIX } from '../dedup/runs/run-format.js';
 import { measureHeadBytes } from '../head.js';
 import type { Collector } from '../parts/collector.js';
 import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
@@ -36,6 +37,8 @@ export function journalRoomOf(budgetBytes: number, stateBytes: number): number {
 /** A flush writes the head once for the engine, and once more as parts. */
 export const FLUSH_COPIES = 2;
 const MEASURE_MS_MAX = 1000;
+/** Six of the smallest runs fit into this. */
+const SPARE_BYTES_MIN = 16 * 1024;
 
 const PREFIXES = 'kmgtp';
 const BUDGET_BYTES_MIN = 64 * 1024;
@@ -62,7 +65,6 @@ export interface Measurement {
 
 const KINDS: ReadonlyMap<string, keyof DiskUse> = new Map([
   [LOG_DIRECTORY, 'log'],
-  [MARKS_DIRECTORY, 'marks'],
   [CHECKPOINT_FILE, 'state'],
   [CHECKPOINT_JOURNAL_FILE, 'scratch'],
   [SCRATCH_DIRECTORY, 'scratch'],
@@ -71,6 +73,7 @@ const KINDS: ReadonlyMap<string, keyof DiskUse> = new Map([
 
 interface BudgetedStore {
   readonly metastore: { readonly applied: State; readonly headBytes: number };
+  readonly marks: { readonly runBytes: number | undefined };
   /** A checkpoint removes the files and the log that nothing needs any more. */
   readonly maintenance: { checkpoint(): Promise<void>; flush(): Promise<void> };
 }
@@ -124,9 +127,11 @@ export class DiskBudget {
       const writtenBefore = this.#writtenBytes;
       const parts = this.#store.metastore.applied.catalog.bytes + (await this.#collector.retiredBytes());
       const use = { parts, log: 0, marks: 0, state: 0, scratch: 0, reserve: 0, other: 0 };
-      for (const name of await disk.list(this.#root))
-        if (name !== PARTS_DIRECTORY)
+      for (const name of await disk.list(this.#root)) {
+        if (name === MARKS_DIRECTORY) await this.#measureMarks(use);
+        else if (name !== PARTS_DIRECTORY)
           use[KINDS.get(name) ?? 'other'] += await disk.sizeOfTree(join(this.#root, name));
+      }
       const usedBytes = Object.values(use).reduce((sum, bytes) => sum + bytes);
       this.#last = { use, usedBytes, space: await disk.space(this.#root) };
       this.#writtenBytes -= writtenBefore;
@@ -146,9 +151,14 @@ export class DiskBudget {
 
   /** Whether the budget has room for this many more bytes, and still for a flush of the head. */
   fits(bytes: number): boolean {
-    const margin = MARGIN_SHARE * this.headroomBytes + journalRoomOf(this.bytes, this.#last?.use.state ?? 0);
-    const promised = this.#reservedBytes + FLUSH_COPIES * this.#store.metastore.headBytes + margin;
-    return (this.#last?.usedBytes ?? 0) + this.#writtenBytes + promised + bytes <= this.bytes;
+    return this.#takenBytes + bytes <= this.bytes;
+  }
+
+  /** How much a merge of marks may write: half of what is free, so that writes go on meanwhile, or else what the margin has. */
+  async measureSpare(): Promise<number> {
+    if (!this.isSet) return Number.POSITIVE_INFINITY;
+    await this.refresh();
+    return Math.max((this.bytes - this.#takenBytes) / 2, MARGIN_SHARE * this.headroomBytes, SPARE_BYTES_MIN);
   }
 
   /** Counts bytes that are about to be written, until the result is called. */
@@ -192,6 +202,28 @@ export class DiskBudget {
       release();
       throw error;
     }
+  }
+
+  /** What is used, and what is promised. */
+  get #takenBytes(): number {
+    const margin = MARGIN_SHARE * this.headroomBytes + journalRoomOf(this.bytes, this.#last?.use.state ?? 0);
+    const promised = this.#reservedBytes + FLUSH_COPIES * this.#store.metastore.headBytes + margin;
+    return (this.#last?.usedBytes ?? 0) + this.#writtenBytes + promised;
+  }
+
+  /** The second copy that a merge of runs makes counts as scratch, or a sweep would evict days to make room for it. */
+  async #measureMarks(use: { marks: number; scratch: number }): Promise<void> {
+    const { disk } = this.#host;
+    const directory = join(this.#root, MARKS_DIRECTORY);
+    let runBytes = 0;
+    for (const name of await disk.list(directory)) {
+      const bytes = await disk.sizeOfTree(join(directory, name));
+      if (name.endsWith(RUN_SUFFIX)) runBytes += bytes;
+      else use.marks += bytes;
+    }
+    const lastingBytes = Math.min(runBytes, this.#store.marks.runBytes ?? runBytes);
+    use.marks += lastingBytes;
+    use.scratch += runBytes - lastingBytes;
   }
 
   async #freeIfTight(): Promise<void> {

@@ -1,5 +1,5 @@
 // After a salvage, lost rows can be sent again. They come back, and each is billed once.
-import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { systemHost } from '../../../src/base/host/system-host.js';
@@ -216,6 +216,57 @@ test('marks that are gone are rebuilt for rows of any age, and the salvage says 
   expect(await salvaged(world)).toMatchObject({ rebuiltMarks: true, forgotMarks: true });
   expect(await world.store.write('api', units('a', 11))).toEqual(counts(1, 10));
 });
+
+test('a corrected event whose part is lost comes back, though its voided copy is sound', async () => {
+  const world = await meteredStore({}, OWN_PARTS);
+  await world.store.write('api', units('a', 1, { double1: 50 }));
+  await world.store.runBilling();
+  await world.store.voidEvents('api', { eventIds: ['a-0'], reason: 'r', allowResend: true });
+  const correct = () => world.store.write('api', units('a', 1, { timestamp: at('2026-03-09') }));
+  await correct();
+  await world.store.runBilling();
+  await damageFirstDay(world);
+  await salvaged(world);
+  expect([await correct(), await correct()]).toEqual([counts(1, 0), counts(0, 1)]);
+  await world.store.runBilling();
+  expect(await usageOf(world.store)).toBe(1);
+});
+
+const flipAt = (share) => (path) => flipBit(path, Math.floor(share * (statSync(path).size - 1)));
+
+test.each([
+  ['a page of a run', /\.ids$/, flipAt(0), { hasKey: true, idsMin: 200 }],
+  ['the index of a run', /\.ids$/, flipAt(1), { hasKey: true, idsMin: 150 }],
+  ['a missing run', /\.ids$/, rmSync, { hasKey: true, idsMin: 150 }],
+  ['the list of runs', /^ids-manifest$/, flipAt(0.5), { hasKey: true, idsMin: 0 }],
+  ['RocksDB', /^CURRENT$/, flipAt(0), { hasKey: false, idsMin: 300 }],
+])(
+  'a salvage of %s forgets only the marks that depend on it',
+  async (_, pattern, damage, { hasKey, idsMin }) => {
+    lower({ 'id-store PAGES_PER_SCAN': 1 });
+    const world = await meteredStore({}, OWN_PARTS);
+    const sendKeyed = () => world.store.write('other', [{}], { idempotencyKey: 'key' });
+    await sendKeyed();
+    for (const prefix of ['a', 'b']) {
+      await world.store.write('api', units(prefix, 150));
+      await world.store.runBilling();
+    }
+    await damageFirstDay(world);
+    const marks = join(world.directory, 'marks');
+    damage(
+      join(
+        marks,
+        readdirSync(marks).find((name) => pattern.test(name)),
+      ),
+    );
+    expect((await salvaged(world)).forgotMarks).toBe(true);
+    expect((await sendKeyed()).duplicates).toBe(Number(hasKey));
+    await world.store.write('api', [...units('a', 150), ...units('b', 150)]);
+    await world.store.runBilling();
+    // Each id that is forgotten is billed again.
+    expect(await usageOf(world.store)).toBeLessThanOrEqual(600 - idsMin);
+  },
+);
 
 test.each([1, 2, 3, 4])(
   'a salvage that fails at its rename number %i, and is run again, forgets nothing',

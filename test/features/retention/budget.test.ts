@@ -1,10 +1,12 @@
-import { statSync } from 'node:fs';
+import { rmSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { playYear } from '../../../bench/support/budget-year.js';
+import { systemHost } from '../../../src/base/host/system-host.js';
 import { open } from '../../../src/index.js';
 import { journalRoomOf } from '../../../src/storage/disk/disk-budget.js';
+import { eventually } from '../../support/processes.js';
 import { seedFor } from '../../support/random.js';
-import { DAY, failureOf, openStore, tempDirectory, turnedHost } from '../../support/store.js';
+import { DAY, failureOf, NOW, openStore, storageOf, tempDirectory, turnedHost } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { agesIn, auditOf, bulk, daysAgo, range, sizeOfFiles } from './support.js';
 
@@ -190,6 +192,62 @@ test('writers that share files stay within the budget while those are split', as
   await store.compact();
   expect([peakBytes <= budgetBytes, peakBytes > 0.95 * budgetBytes]).toEqual([true, true]);
 }, 300_000);
+
+const addRunOfMarks = (store, run) =>
+  store
+    .write(
+      'ids',
+      range(1, 5000).map((id) => ({ event_id: `${run}.${id}` })),
+    )
+    .then(() => store.flush());
+
+/** Five runs of marks, so the next makes a merge due, and some old days. The budget has so many bytes more. */
+async function beforeMergeOfRuns(moreBytes, onRunWritten) {
+  lower({ 'run-tasks LOCAL_MARKS_MAX': 1e9, 'disk-budget SPARE_BYTES_MIN': 0 });
+  const directory = tempDirectory();
+  const first = await openStore(directory, { settings });
+  await first.write(
+    'old',
+    range(1, 25).flatMap((age) => bulk(UNIT, daysAgo(age))),
+  );
+  for (const run of range(1, 5)) await addRunOfMarks(first, run);
+  await first.close();
+  rmSync(`${directory}/reserve`);
+  const budgetBytes = sizeOfFiles(directory) + moreBytes;
+  const open = async (path, mode) => {
+    const file = await systemHost.disk.open(path, mode);
+    return path.endsWith('.ids') ? { ...file, sync: () => file.sync().then(onRunWritten) } : file;
+  };
+  const host = turnedHost(NOW, { open });
+  const store = await openStore(directory, { host, settings, diskBudget: `${budgetBytes}` });
+  return { directory, store, budgetBytes };
+}
+
+test('a merge of marks stays within the budget', async () => {
+  const sizes = [];
+  const { directory, store, budgetBytes } = await beforeMergeOfRuns(700_000, () =>
+    sizes.push(sizeOfFiles(directory)),
+  );
+  await addRunOfMarks(store, 6);
+  await storageOf(store).marks.reclaim();
+  expect(sizes).not.toEqual([]);
+  expect(Math.max(...sizes)).toBeLessThanOrEqual(budgetBytes);
+});
+
+test('no day is evicted for the second copy that a merge of marks makes', async () => {
+  let runs = 0;
+  let resume = null;
+  const stall = () =>
+    new Promise((resolve) => {
+      resume = resolve;
+    });
+  const { store, budgetBytes } = await beforeMergeOfRuns(5e6, () => ++runs === 2 && stall());
+  await addRunOfMarks(store, 6);
+  await eventually(() => resume !== null);
+  const diskBudget = `${budgetBytes - 5e6 + 900_000}`;
+  const { deletions } = await store.previewSweep({ diskBudget }).finally(resume);
+  expect(deletions).toEqual([]);
+});
 
 test('the log and the marks count, and the marks against their namespace', async () => {
   const directory = tempDirectory();

@@ -190,6 +190,15 @@ test('runs are merged only while the disk has room to spare', async () => {
   expect(runsIn(directory)).toHaveLength(1);
 });
 
+test('a window of a second costs a flush no run for each second', async () => {
+  const directory = tempDirectory();
+  const store = await openIn(directory);
+  const ofSecond = (_, at) => marksOf([`${at}`], { isTimed: true, setAt: NOW + 1000 * at, ttlMs: 1000 });
+  await store.add(Array.from({ length: 60 }, ofSecond), 1);
+  await store.flush();
+  expect(runsIn(directory).length).toBeLessThanOrEqual(2);
+});
+
 test('a flipped bit anywhere in a run or the manifest, a short run and a missing file are all found', async () => {
   const directory = tempDirectory();
   const marks = marksOf(namesFrom(0, 60));

@@ -24,6 +24,8 @@ import {
 
 /** They take 32 MiB. It is a power of two. */
 const FRESH_MARKS_MAX = 512 * 1024;
+/** A flush writes a run for each generation, so under a short window those still span a minute. */
+const GENERATION_MS_MIN = 2 ** 16;
 /** The low bits of a slot have its mark's number plus one. The others repeat some of the place, to save a look at the mark. */
 const NUMBER_MASK = 2 ** 20 - 1;
 
@@ -79,7 +81,7 @@ export class FreshMarks {
     const marks = this.#marks;
     const kind = kindOf(ownerOf(namespaceId, group.isTimed), isIndexed);
     const expiresAt = group.setAt + group.ttlMs;
-    const note = this.#noteOf(placeExpiry(expiresAt, group.ttlMs).generation);
+    const note = this.#noteOf(placeExpiry(expiresAt, Math.max(group.ttlMs, GENERATION_MS_MIN)).generation);
     writeWide(ARRIVAL, 0, seq);
     writeWide(ARRIVAL, 2, expiresAt);
     const first = this.#size * MARK_WORDS;

@@ -17,7 +17,7 @@ import type { Manifest, Progress } from './manifest.js';
 import { planMerge } from './plan-merge.js';
 import type { Owned, Run } from './run.js';
 import { fileBytesOf } from './run-format.js';
-import { RunSet } from './run-set.js';
+import { RunSet, type RunsPlace } from './run-set.js';
 
 const ITEMS_PER_STEP = 2048;
 const PAGES_PER_SCAN = 64;
@@ -37,8 +37,8 @@ export class IdStore {
   #unmergedWrites = 0;
   #isClosed = false;
 
-  static async open(host: Host, directory: string, manifest: Manifest): Promise<IdStore> {
-    const store = new IdStore(host, await RunSet.open(host, directory, manifest), manifest);
+  static async open(place: RunsPlace, manifest: Manifest): Promise<IdStore> {
+    const store = new IdStore(place.host, await RunSet.open(place, manifest), manifest);
     for (const run of store.#set.runs) store.#countRun(run, 1);
     return store;
   }
@@ -134,9 +134,11 @@ export class IdStore {
     });
   }
 
-  /** For each run, its flat marks, some at a time. Nothing else may use the store meanwhile. */
-  scans(): AsyncGenerator<Int32Array>[] {
-    return this.#set.runs.map((run) => this.#scan(run));
+  /** Each reads the flat marks of a few pages. Nothing may change the store meanwhile. */
+  *scans(): Generator<() => Promise<Int32Array>> {
+    for (const run of this.#set.runs)
+      for (let page = 0; page < run.info.recordPages; page += PAGES_PER_SCAN)
+        yield () => this.#scan(run, page);
   }
 
   /** Reads all runs, and so checks their checksums. */
@@ -209,15 +211,13 @@ export class IdStore {
     await this.#set.commit({ added: [merged], removed: inputs, onSeen });
   }
 
-  async *#scan(run: Run): AsyncGenerator<Int32Array> {
+  async #scan(run: Run, firstPage: number): Promise<Int32Array> {
     const { info } = run;
-    for (let page = 0; page < info.recordPages; page += PAGES_PER_SCAN) {
-      const end = Math.min(page + PAGES_PER_SCAN, info.recordPages);
-      const marks = await this.#set.tasks.do(info.marks, 'readMarks', info, page, end);
-      yield marks.filter(
-        (_, at) => !run.isDropped(ownerOfKind(marks[at - (at % MARK_WORDS) + KIND_AT] as number)),
-      );
-    }
+    const end = Math.min(firstPage + PAGES_PER_SCAN, info.recordPages);
+    const marks = await this.#set.tasks.do(info.marks, 'readMarks', info, firstPage, end);
+    return marks.filter(
+      (_, at) => !run.isDropped(ownerOfKind(marks[at - (at % MARK_WORDS) + KIND_AT] as number)),
+    );
   }
 
   #countRun(run: Run, sign: 1 | -1): void {

@@ -26,8 +26,14 @@ export function encodeManifest(manifest: Manifest): Buffer {
   return Buffer.from(withChecksum(JSON.stringify(manifest)));
 }
 
-export async function readManifest(disk: Disk, directory: string): Promise<Manifest | undefined> {
+export async function readManifest(
+  disk: Disk,
+  directory: string,
+  isRequired: boolean,
+): Promise<Manifest | undefined> {
   const text = (await readIfPresent(disk, join(directory, MANIFEST_FILE)))?.toString();
+  if (text === undefined && isRequired)
+    throw new TallyhouseError('damaged', 'The marks are damaged: the list of their runs is missing.');
   if (text === undefined) return undefined;
   const json = text.slice(text.indexOf(' ') + 1);
   if (text === withChecksum(json)) return JSON.parse(json);

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { linkOrCopy } from '../../../base/host/copy-files.js';
 import { replaceDurably } from '../../../base/host/durable-files.js';
 import type { Host } from '../../../base/host/host.js';
@@ -17,6 +18,15 @@ const FILTER_BYTES_MAX = 192 * 1024 * 1024;
 /** A merge may take this share of the disk's free space, so that the log keeps its room. */
 const ROOM_SHARE = 1 / 4;
 
+export interface RunsPlace {
+  readonly host: Host;
+  readonly directory: string;
+  /** How many bytes the disk budget lets a merge write. */
+  measureSpare?(): Promise<number>;
+  /** For a salvage. If it returns, the marks open without the list or the run that failed. */
+  onFailure?(error: TallyhouseError): void;
+}
+
 export interface RunEdit {
   readonly added?: readonly Run[];
   readonly removed?: readonly Run[];
@@ -33,6 +43,7 @@ export class RunSet {
   readonly tasks: RunTasks;
   readonly #host: Host;
   readonly #directory: string;
+  readonly #measureSpare: RunsPlace['measureSpare'];
   readonly #turn = new Semaphore(1);
   readonly #reads = new Set<Promise<unknown>>();
   #runs: readonly Run[] = [];
@@ -40,16 +51,17 @@ export class RunSet {
   /** Files that the next manifest will not name. One that was read at a start, or whose writing failed, may not be durable. */
   #strays: string[] = [];
 
-  static async open(host: Host, directory: string, { runs, ...progress }: Manifest): Promise<RunSet> {
-    const set = new RunSet(host, directory, progress);
+  static async open(place: RunsPlace, { runs, ...progress }: Manifest): Promise<RunSet> {
+    const set = new RunSet(place, progress);
     try {
       const listed = new Set(runs.map(({ name }) => name));
-      const names = await host.disk.list(directory);
+      const names = await place.host.disk.list(place.directory);
       set.#strays = names.filter((name) => name.endsWith(RUN_SUFFIX) && !listed.has(name));
       const folds = planFolds(runs);
       for (const { dropped, ...info } of runs) {
-        const index = await set.tasks.do(info.marks, 'readIndex', info, folds.get(info.name) ?? 0);
-        set.#runs = [...set.#runs, new Run(info, index, dropped)];
+        const reading = set.tasks.do(info.marks, 'readIndex', info, folds.get(info.name) ?? 0);
+        const index = await reading.catch(place.onFailure);
+        if (index) set.#runs = [...set.#runs, new Run(info, index, dropped)];
       }
       return set;
     } catch (error) {
@@ -58,10 +70,11 @@ export class RunSet {
     }
   }
 
-  private constructor(host: Host, directory: string, progress: Progress) {
+  private constructor({ host, directory, measureSpare }: RunsPlace, progress: Progress) {
     this.tasks = new RunTasks(host.disk, directory);
     this.#host = host;
     this.#directory = directory;
+    this.#measureSpare = measureSpare;
     this.#progress = progress;
   }
 
@@ -76,7 +89,8 @@ export class RunSet {
 
   /** How many bytes a merge may write. */
   async measureRoom(): Promise<number> {
-    return ROOM_SHARE * (await this.#host.disk.space(this.#directory)).freeBytes;
+    const { freeBytes } = await this.#host.disk.space(this.#directory);
+    return Math.min(ROOM_SHARE * freeBytes, (await this.#measureSpare?.()) ?? freeBytes);
   }
 
   /** The files of the runs that count now stay until `work` is done. */
