@@ -11,9 +11,9 @@ import { Random, seedFor } from '../../support/random.js';
 import { DAY, failureOf, hostAt, NOW, openStore, storageOf, tempDirectory } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 
-async function openIn(directory, host = systemHost) {
+async function openIn(directory, host = systemHost, more = {}) {
   const openRocks = (path, mayCreate) => RocksStore.open(host.disk, path, mayCreate);
-  const store = await MarkStore.open({ host, directory, openStore: openRocks }, true);
+  const store = await MarkStore.open({ host, directory, openStore: openRocks, ...more }, true);
   onTestFinished(() => store.close());
   await store.upgrade();
   return store;
@@ -188,6 +188,16 @@ test('runs are merged only while the disk has room to spare', async () => {
   freeBytes = 1e9;
   await store.compact(NOW);
   expect(runsIn(directory)).toHaveLength(1);
+});
+
+test('expired marks give their space back, though the disk budget has none to spare', async () => {
+  const store = await openIn(tempDirectory(), systemHost, { measureSpare: async () => 0 });
+  await store.add([marksOf(namesFrom(0, 500)), marksOf(namesFrom(0, 500), { namespaceId: 2 })], 1);
+  await store.flush();
+  const before = store.runBytes;
+  await store.expire(NOW + 3 * DAY, (key) => key === 'E1');
+  await store.compact(NOW + 3 * DAY);
+  expect(store.runBytes).toBeLessThan(0.7 * before);
 });
 
 test('a window of a second costs a flush no run for each second', async () => {

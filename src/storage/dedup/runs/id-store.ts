@@ -124,10 +124,10 @@ export class IdStore {
         const dead = set.runs.filter(({ liveMarks }) => liveMarks === 0);
         if (dead.length > 0 || set.hasStrays) await set.commit({ removed: dead });
         await set.fitFilters();
-        const roomBytes = await set.measureRoom();
+        const room = await set.measureRoom();
         // More may have been dropped meanwhile.
         if (set.runs.some(({ liveMarks }) => liveMarks === 0)) continue;
-        const inputs = planMerge(set.runs, endedMs, roomBytes);
+        const inputs = planMerge(set.runs, endedMs, room);
         if (inputs === undefined) return;
         await this.#merge(inputs);
       }

@@ -10,18 +10,23 @@ const MERGED_MARKS_MAX = 128 * 1024 * 1024;
 /** A run with this share of dropped marks is written anew. */
 const DEAD_SHARE = 1 / 4;
 
-/**
- * A merge that only saves time or space must fit in `roomBytes`. The generations that have ended by `endedMs` get no more
- * marks, so their runs are merged whatever their sizes.
- */
-export function planMerge(runs: readonly Run[], endedMs: number, roomBytes: number): Run[] | undefined {
+/** How many bytes a merge may write. */
+export interface Room {
+  /** One that saves time keeps within the disk budget. */
+  readonly forSpeed: number;
+  /** One that drops dead marks may pass it while it runs, or rows would be evicted in their place. */
+  readonly forSpace: number;
+}
+
+/** The generations that have ended by `endedMs` get no more marks, so their runs are merged whatever their sizes. */
+export function planMerge(runs: readonly Run[], endedMs: number, room: Room): Run[] | undefined {
   const erased = runs.find(({ hasErased }) => hasErased);
   if (erased !== undefined) return [erased];
   const ascending = runs.toSorted((a, b) => a.info.marks - b.info.marks);
   for (const [generation, ofGeneration] of groupBy(ascending, ({ info }) => info.generation)) {
     for (let first = 0; first < ofGeneration.length; first++) {
       const candidates = ofGeneration.slice(first, first + MERGE_FAN_IN);
-      const inputs = takeWhileFitting(candidates, roomBytes);
+      const inputs = takeWhileFitting(candidates, room.forSpeed);
       if (inputs.length < 2) break;
       const isFull = inputs.length === MERGE_FAN_IN || inputs.length < candidates.length;
       // A mark is only rewritten into a run of twice the size.
@@ -31,7 +36,8 @@ export function planMerge(runs: readonly Run[], endedMs: number, roomBytes: numb
   }
   const wasteful = runs.find(
     ({ liveMarks, info }) =>
-      liveMarks <= (1 - DEAD_SHARE) * info.marks && (liveMarks / info.marks) * fileBytesOf(info) <= roomBytes,
+      liveMarks <= (1 - DEAD_SHARE) * info.marks &&
+      (liveMarks / info.marks) * fileBytesOf(info) <= room.forSpace,
   );
   return wasteful && [wasteful];
 }

@@ -6,7 +6,7 @@ import type { Host } from '../../../base/host/host.js';
 import { Semaphore } from '../../../base/jobs/semaphore.js';
 import { MARK_WORDS } from './flat-mark.js';
 import { encodeManifest, MANIFEST_FILE, type Manifest, type Progress } from './manifest.js';
-import { countMarksIn } from './plan-merge.js';
+import { countMarksIn, type Room } from './plan-merge.js';
 import { Run } from './run.js';
 import { explainFileError } from './run-files.js';
 import { foldedBytesOf, RUN_SUFFIX, type RunInfo } from './run-format.js';
@@ -87,10 +87,9 @@ export class RunSet {
     return this.#strays.length > 0;
   }
 
-  /** How many bytes a merge may write. */
-  async measureRoom(): Promise<number> {
-    const { freeBytes } = await this.#host.disk.space(this.#directory);
-    return Math.min(ROOM_SHARE * freeBytes, (await this.#measureSpare?.()) ?? freeBytes);
+  async measureRoom(): Promise<Room> {
+    const forSpace = ROOM_SHARE * (await this.#host.disk.space(this.#directory)).freeBytes;
+    return { forSpace, forSpeed: Math.min(forSpace, (await this.#measureSpare?.()) ?? forSpace) };
   }
 
   /** The files of the runs that count now stay until `work` is done. */
