@@ -178,7 +178,7 @@ export async function open(directory: string, options: OpenOptions = {}): Promis
     sweeper,
     purger,
     billing,
-    billRates: new RateLimiter(world.host.clock),
+    callRates: new RateLimiter(world.host.clock),
     balances,
     alerts,
     deliveries,

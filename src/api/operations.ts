@@ -6,6 +6,7 @@ import { type ErrorType, TallyhouseError } from '../base/errors/tallyhouse-error
 import { type Actor, OWNER, requireAdmin, requireBilling, requireManager } from '../db/access/actor.js';
 import { noteInAudit } from '../db/access/audit-note.js';
 import { TOKEN_OPERATIONS } from '../db/access/operations.js';
+import { changeCharge } from '../db/access/teams.js';
 import { MAINTENANCE_OPERATIONS } from '../db/maintenance/operations.js';
 import { NAMESPACE_OPERATIONS } from '../db/namespaces/operations.js';
 import type { Answered, Context, Operation } from '../db/operation.js';
@@ -169,7 +170,7 @@ export async function runAs<T>(actor: Actor, work: (actor: Actor) => T | Promise
 
 /** Checks who is calling, writes the audit row if the operation asks for one, and only then runs it. */
 export function callOperation(
-  { access, audit, run }: AnyOperation,
+  { access, audit, route, run }: AnyOperation,
   context: Context<Services>,
   args: unknown[],
 ): Promise<unknown> {
@@ -177,6 +178,8 @@ export function callOperation(
     if (access === 'billing') requireBilling(actor);
     else if (access === 'manager') requireManager(actor);
     else if (access !== 'tenant') requireAdmin(actor);
+    if (access === 'manager' && !actor.admin && !route.startsWith('GET '))
+      context.callRates.take([changeCharge(actor)]);
     if (audit !== undefined && !(audit.onlyWithToken && actor === OWNER)) {
       const target = audit.target?.(...args) ?? '';
       await noteInAudit(context.store, actor.id, { action: audit.action, target });

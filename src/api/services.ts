@@ -27,7 +27,7 @@ export interface Services {
   readonly sweeper: Sweeper;
   readonly purger: Purger;
   readonly billing: BillingJob;
-  readonly billRates: RateLimiter;
+  readonly callRates: RateLimiter;
   readonly balances: Balances;
   readonly alerts: AlertWatch;
   readonly deliveries: Deliveries;

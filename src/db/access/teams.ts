@@ -9,8 +9,11 @@ import type { SortedMap } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
 import { requireRecord } from '../named-records.js';
 import { type Actor, chainOf, rootIdOf } from './actor.js';
+import type { Charge } from './rates.js';
 import type { Ceilings } from './token.js';
 
+const CHANGES_PER_SECOND = 20;
+const CHANGES_BURST_MAX = 1000;
 const USUAL_CEILINGS = { retention: 'forever', tokens: 10_000, alerts: 100, views: 100 };
 
 /**
@@ -26,6 +29,16 @@ export interface Owned {
   readonly id: string;
   readonly owner?: Owner;
 }
+
+/** Each change is kept in `_audit` for good, on a disk that all share. */
+export const changeCharge = ({ tenant }: Actor): Charge => ({
+  key: `changes ${tenant}`,
+  amount: 1,
+  perSecond: CHANGES_PER_SECOND,
+  burst: CHANGES_BURST_MAX,
+  owner: 'A team',
+  unit: 'changes',
+});
 
 export function ceilingsOf({ tokens }: State, actor: Actor): Required<Ceilings> {
   return { ...USUAL_CEILINGS, ...tokens.get(rootIdOf(actor))?.ceilings };

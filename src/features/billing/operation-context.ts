@@ -16,7 +16,7 @@ export interface BillingServices {
   readonly queries: QueryRunner;
   readonly billing: BillingJob;
   /** How often each customer's token reads its bills. */
-  readonly billRates: RateLimiter;
+  readonly callRates: RateLimiter;
 }
 
 export const operation = operationsOn<BillingServices>();

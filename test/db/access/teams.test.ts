@@ -316,3 +316,13 @@ test("a team's alerts follow a change of its limits", async () => {
   await store.changeToken(team.made.id, { limits: { resultBytesMax: 1000 } });
   expect((await store.checkAlerts()).map(({ alert }) => alert)).toEqual(['_check_failed']);
 });
+
+test("a team's changes have a rate, which its reads do not use up", async () => {
+  lower({ 'teams CHANGES_PER_SECOND': 0.001, 'teams CHANGES_BURST_MAX': 2 });
+  const { store, team, tokenFor } = await withTeam();
+  const child = await tokenFor(team, { manage: ['team-a1'] });
+  await team.tokens();
+  await child.configure('team-a1', { retention: '9d' });
+  expect(await typeOf(team.erase('team-a1', { index: 'ada' }))).toBe('rate-limited');
+  expect([(await team.tokens()).length, await countOf(store)]).toEqual([1, 2]);
+});

@@ -158,7 +158,7 @@ test.each(['a', ''])(
   'of a request that lost one of its days, only that day comes back (ids: %j)',
   async (prefix) => {
     lower({
-      'salvage-marks MARKS_PER_PAGE': 2,
+      'mark-store MARKS_PER_PAGE': 2,
       'rebuild-marks STATEMENT_ROWS_MAX': 4,
       'rebuild-marks STATEMENT_SECTIONS_MAX': 1,
       'rebuild-marks ROWS_PER_TURN': 2,

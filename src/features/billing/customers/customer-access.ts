@@ -53,7 +53,7 @@ export async function readBills(
   context: Context<BillingServices>,
   read: (reader: SystemReader, state: State, own: string | undefined) => Promise<readonly Statement[]>,
 ): Promise<Statement[]> {
-  const { actor, billRates } = context;
+  const { actor, callRates } = context;
   if (actor.admin)
     return readAtOneMoment(context, async (reader, state) => [...(await read(reader, state, undefined))]);
   const { index: own, tenant } = actor;
@@ -62,7 +62,7 @@ export async function readBills(
       'forbidden',
       "Drafts and statements need an admin's token, or that customer's own.",
     );
-  billRates.take([{ ...BILLS_RATE, key: own }]);
+  callRates.take([{ ...BILLS_RATE, key: own }]);
   // The queries are the store's own, so the token cannot list their SQL. They take their turns as its tenant's.
   return readAtOneMoment({ ...context, actor: { ...SYSTEM_ACTOR, tenant } }, async (reader, state) => {
     const statements = await read(reader, state, own).catch((error: unknown) => {
