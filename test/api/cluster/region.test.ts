@@ -14,13 +14,14 @@ describe.runIf(canRunS3("the engine's requests to S3"))('the engine', () => {
       warm: true,
       settings: { cacheBytesMax: 0 },
     });
-    await store.write('web', [{}, {}]);
+    await store.write('web', [{ blob1: 'a' }, { blob1: 'b' }]);
     await store.flush();
     const regions = new Set();
     servers.failWith(({ headers }) => {
       if (headers['user-agent'].includes('ClickHouse')) regions.add(headers.authorization.split('/')[2]);
     });
-    expect(await countOf(store)).toBe(2);
+    // A plain count reads no part.
+    expect(await countOf(store, "web WHERE blob1 = 'a'")).toBe(1);
     expect([...regions]).toEqual(['eu-west-1']);
   });
 });
