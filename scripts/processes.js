@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { delimiter } from 'node:path';
@@ -35,6 +35,9 @@ export async function freePorts(count) {
   }
   return [...ports];
 }
+
+export const listChildren = (pid) =>
+  spawnSync('pgrep', ['-P', String(pid)], { encoding: 'utf8' }).stdout?.match(/\d+/g) ?? [];
 
 /** A program that can be killed, paused and started again. */
 export class Program {
@@ -85,8 +88,11 @@ export class Program {
     this.#child.kill('SIGCONT');
   }
 
+  /** A kill takes its children too. An engine that was still starting would make its directory again after a wipe. */
   stop(signal = 'SIGKILL') {
+    const children = signal === 'SIGKILL' && this.isRunning ? listChildren(this.pid) : [];
     this.#child?.kill(signal);
+    if (children.length > 0) spawnSync('sh', ['-c', `kill -9 ${children.join(' ')}`]);
     return this.#exited;
   }
 }

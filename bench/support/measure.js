@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { listChildren } from '../../scripts/processes.js';
 
 export const options = JSON.parse(process.env.BENCH_OPTIONS ?? '{}');
 export const isQuick = Boolean(options.quick);
@@ -52,10 +53,7 @@ export function residentBytes(pid) {
     .reduce((sum, [own, parent, kib]) => sum + (own === pid || parent === pid ? 1024 * kib : 0), 0);
 }
 
-function withChildren(pid) {
-  const children = spawnSync('pgrep', ['-P', String(pid)], { encoding: 'utf8' }).stdout.match(/\d+/g) ?? [];
-  return [pid, ...children];
-}
+const withChildren = (pid) => [pid, ...listChildren(pid)];
 
 /** The CPU time of a process and its running children, in steps of 10 ms. It needs Linux. */
 export function cpuMillis(pid) {
