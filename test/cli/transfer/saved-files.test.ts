@@ -69,6 +69,7 @@ test.each(
     'dates with dots': dates('$3.$2.$1'),
     "the month's name": dates('$3 May $1'),
     NDJSON: LINES,
+    'NDJSON with CR alone': LINES.replaceAll('\n', '\r'),
     'NDJSON from Windows': Buffer.from(`\ufeff${LINES.replaceAll('\n', '\r\n')}\r\n`, 'utf16le'),
     'JSON in Windows-1252': western(JSON.stringify(OBJECTS, null, 2)),
     'JSON in an answer': JSON.stringify({ ok: true, results: OBJECTS }),
@@ -96,7 +97,6 @@ test.each([
   ],
   ['a comma after the last row', JSON.stringify(OBJECTS).replace(/\]$/, ',]'), /a comma too many/],
   ['NaN in JSON', LINES.replace('"bytes":0', '"bytes":NaN'), /JSON has no NaN/],
-  ['NDJSON with CR alone', LINES.replaceAll('\n', '\r'), /CR alone/],
   ['nothing', '\ufeff\r\n', /it is empty/],
 ])('%s: a message that names the cause', async (_, content, message) => {
   expect((await failureOf(importText(content))).message).toMatch(message);

@@ -47,14 +47,12 @@ export interface NewIds extends RowIds {
   readonly ttlMs: number;
 }
 
-/** The marks of ids that are in no run yet: a hash table of a fixed size, whose marks another thread can read. */
+/** The marks of ids that are in no run yet: a hash table that grows up to a limit, whose marks another thread can read. */
 export class FreshMarks {
   readonly #capacity = FRESH_MARKS_MAX;
-  readonly #marks = new Int32Array(
-    new SharedArrayBuffer(this.#capacity * MARK_WORDS * Int32Array.BYTES_PER_ELEMENT),
-  );
   readonly #seed: number;
-  readonly #slots = new Int32Array(2 * this.#capacity);
+  #marks = new Int32Array(new SharedArrayBuffer(0));
+  #slots = new Int32Array(0);
   #size = 0;
   /** A mark's note is its generation's position here. */
   #generations: number[] = [];
@@ -78,6 +76,7 @@ export class FreshMarks {
   /** Adds the ids from position `from` up to `to`, for which it must have room. */
   add(group: NewIds, from: number, to: number): void {
     const { ids, namespaceId, isIndexed, rowTags, seq = NO_SEQ } = group;
+    this.#growFor(this.#size + to - from);
     const marks = this.#marks;
     const kind = kindOf(ownerOf(namespaceId, group.isTimed), isIndexed);
     const expiresAt = group.setAt + group.ttlMs;
@@ -122,6 +121,18 @@ export class FreshMarks {
     this.#slots.fill(0);
     this.#size = 0;
     this.#generations = [];
+  }
+
+  /** A store with few ids takes little memory. V8 is slow to free a shared buffer, so it grows in few steps. */
+  #growFor(wanted: number): void {
+    if (wanted * MARK_WORDS <= this.#marks.length) return;
+    const size = Math.min(this.#capacity, 8 ** Math.ceil(Math.log2(wanted + 1) / 3));
+    const old = this.marks;
+    this.#marks = new Int32Array(new SharedArrayBuffer(size * MARK_WORDS * Int32Array.BYTES_PER_ELEMENT));
+    this.#marks.set(old);
+    this.#slots = new Int32Array(2 * size);
+    this.#size = 0;
+    for (let at = 0; at < old.length; at += MARK_WORDS) this.#takeSlot(at);
   }
 
   #noteOf(generation: number): number {
