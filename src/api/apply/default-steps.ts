@@ -2,6 +2,7 @@
 
 import { invalidField } from '../../base/errors/checked-object.js';
 import { keysOf } from '../../base/jobs/sliced-json.js';
+import { withFieldChanges } from '../../base/model/field-changes.js';
 import { GLOB } from '../../base/model/globs.js';
 import { isSameRecord, requireRoom } from '../../db/named-records.js';
 import { buildNamespaceDefinition, type NamespaceChanges } from '../../db/namespaces/namespace-changes.js';
@@ -13,9 +14,6 @@ import type { Step } from './step.js';
 /** Each new namespace is matched against all of them. */
 const DEFAULT_PATTERNS_MAX = 1000;
 
-const withoutNulls = (fields: object = {}): object =>
-  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null && value !== undefined));
-
 function decideDefaults(id: string, position: number, given: NamespaceChanges | null): Decide {
   return ({ namespaceDefaults }) => {
     const act = { action: 'namespace.defaults', target: id, details: given ?? {} };
@@ -26,9 +24,9 @@ function decideDefaults(id: string, position: number, given: NamespaceChanges | 
     buildNamespaceDefinition(EMPTY_STATE, 'any', given);
     const { limits, columns } = given;
     const record: NamespaceDefaults = {
-      ...withoutNulls(given),
-      ...(limits && { limits: withoutNulls(limits) }),
-      ...(columns && { columns: withoutNulls(columns) as Record<string, string> }),
+      ...withFieldChanges({}, given),
+      ...(limits && { limits: withFieldChanges({}, limits) }),
+      ...(columns && { columns: withFieldChanges({}, columns) }),
       id,
       position,
     };

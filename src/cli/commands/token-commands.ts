@@ -119,36 +119,17 @@ export function tokenCommand(): Command {
     reportCommand(create, {
       example: "token create --read 'team-a*' --write 'team-a*' --expires 90d --data ./data",
       mayCreate: true,
-      run: (
-        store,
-        {
-          name,
-          read,
-          write,
-          manage,
-          index,
-          billing,
-          admin,
-          trusted,
-          expires,
-          limit: limits,
-          ceiling: ceilings,
-        }: TokenFlags,
-      ) => {
+      run(store, flags: TokenFlags) {
+        const { name, read, write, manage, index, billing, admin, trusted, expires } = flags;
         if (!admin && !billing && (read ?? write ?? manage) === undefined)
           throw refusal('Say what the token may do, with --read, --write, --manage, --billing or --admin.');
         const expiry = expires?.includes('-') ? { expiresAt: expires } : { expiresIn: expires };
+        const rights = { read, write, manage, index, billing, admin, trusted };
         return store.createToken({
           name,
-          read,
-          write,
-          manage,
-          index,
-          billing,
-          admin,
-          trusted,
-          limits,
-          ceilings,
+          ...rights,
+          limits: flags.limit,
+          ceilings: flags.ceiling,
           ...expiry,
         });
       },

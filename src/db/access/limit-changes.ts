@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { invalidField } from '../../base/errors/checked-object.js';
+import { withFieldChanges } from '../../base/model/field-changes.js';
 import type { Limits, TokenLimits } from '../../storage/state/limits.js';
 
 const QUERY_MEMORY_BYTES_MIN = 32 * 1024 * 1024;
@@ -32,9 +33,7 @@ export function changedLimits(
   limits: TokenLimits = {},
   changes: LimitChanges<TokenLimits> = {},
 ): TokenLimits {
-  const given = Object.entries(changes).filter(([, value]) => value !== undefined);
-  const all = Object.entries({ ...limits, ...Object.fromEntries(given) });
-  const result: TokenLimits = Object.fromEntries(all.filter(([, value]) => value !== null));
+  const result = withFieldChanges(limits, changes);
   for (const unit of ['rows', 'bytes'] as const) {
     if (result[`${unit}Burst`] === undefined || result[`${unit}PerSecond`] !== undefined) continue;
     throw invalidField(`limits.${unit}Burst`, `a burst needs ${unit}PerSecond beside it.`);

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { checkObject, invalidField } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { DURATION_FORM, durationMs } from '../../base/model/duration.js';
+import { withFieldChanges } from '../../base/model/field-changes.js';
 import { GLOB, matchesAny } from '../../base/model/globs.js';
 import { INDEX_BYTES_MAX } from '../../base/model/row.js';
 import { parseDateTime } from '../../base/model/time.js';
@@ -111,9 +112,7 @@ export function changedCeilings(
   if (changes === undefined) return ceilings;
   if (manage === undefined || makers !== undefined)
     throw invalidField('ceilings', 'they are for a token with manage that an admin has made.');
-  const given = Object.entries(changes).filter(([, value]) => value !== undefined);
-  const all = Object.entries({ ...ceilings, ...Object.fromEntries(given) });
-  return Object.fromEntries(all.filter(([, value]) => value !== null));
+  return withFieldChanges(ceilings, changes);
 }
 
 /** Checks the request, and builds all of the token but its id and its hash. */

@@ -53,7 +53,8 @@ function listAsJson(field: string, list: unknown, read: (item: Message) => Colum
 }
 
 function spanColumns(span: Message): Columns {
-  const [traceId, spanId] = [readTraceId(span), readSpanId(span)];
+  const traceId = readTraceId(span);
+  const spanId = readSpanId(span);
   if (traceId === undefined || spanId === undefined)
     throw new FieldError(traceId === undefined ? 'traceId' : 'spanId', 'every span needs one.');
   const start = readInteger('startTimeUnixNano', span.startTimeUnixNano);

@@ -74,7 +74,8 @@ export function isResting(part: Part, layout: Layout): boolean {
 
 /** Puts a new part into the layer, if it is of the kind that rests in one. */
 export function inLayer(id: number, part: PartRecord, layout: Layout): PartRecord {
-  const [first, last] = [part.sections[0], part.sections.at(-1)] as [Section, Section];
+  const first = part.sections[0] as Section;
+  const last = part.sections.at(-1) as Section;
   if (!part.isShared || !hasLayers((first.slices[0] as Slice).day, layout)) return part;
   return { ...part, layer: { id, namespaceMin: first.namespaceId, namespaceMax: last.namespaceId } };
 }

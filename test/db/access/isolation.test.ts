@@ -287,7 +287,8 @@ test('tokens that repeat the same queries each get a fresh answer of their own r
   const tokens = [];
   for (const scope of scopes) tokens.push((await store.createToken(scope)).token);
   const anyRow = () => {
-    const [namespace, index] = [random.pick([...OWN_NAMES, 'bank']), random.pick(['ada', 'bob', 'cy'])];
+    const namespace = random.pick([...OWN_NAMES, 'bank']);
+    const index = random.pick(['ada', 'bob', 'cy']);
     return rowOf(
       random,
       namespace,

@@ -149,7 +149,8 @@ test('a manager makes no token wider than itself', async () => {
 });
 
 test('its tokens end with it, also after a restart', async () => {
-  const [directory, host] = [tempDirectory(), hostAt(NOW)];
+  const directory = tempDirectory();
+  const host = hostAt(NOW);
   const { store, team, tokenFor } = await withTeam({ expiresIn: '2h' }, { directory, host });
   const child = await tokenFor(team, { manage: ['team-a1'], expiresIn: '1y' });
   const grandchild = await tokenFor(child, { read: ['team-a1'] });
@@ -172,7 +173,8 @@ test("a team's tokens share its limits, and its ceilings", async () => {
     manage: ['team-a*'],
     limits: { rowsPerSecond: 1000, namespacesMax: 99, resultBytesMax: 1e6 },
   };
-  const [first, second] = [await tokenFor(team, asked), await tokenFor(team, asked)];
+  const first = await tokenFor(team, asked);
+  const second = await tokenFor(team, asked);
   expect(new Set([team, first, second].map((each) => each.actor().tenant)).size).toBe(1);
   await first.write('team-a2', [{}]);
   await second.write('team-a3', [{}]);
