@@ -111,7 +111,7 @@ test('a name past those that are listed still works', async () => {
 });
 
 test('a query of many rows or parts gets threads', async () => {
-  // Crosses 'query-executor SMALL_ROWS_MAX', 'query-executor SMALL_PARTS_MAX'.
+  // Crosses 'attempt-planner SMALL_ROWS_MAX', 'attempt-planner SMALL_PARTS_MAX'.
   const host = hostAt(NOW);
   const backends = systemBackends(host, recordingLogger());
   const sizes = [];

@@ -131,7 +131,7 @@ describe.skipIf(!canRunS3('kinds of buckets'))('a bucket', () => {
   });
 
   test('is read by the embedded engine if too many head rows would travel to the other', async () => {
-    lower({ 'query-executor TRAVELLING_BYTES_MAX': 15_000 });
+    lower({ 'attempt-planner TRAVELLING_BYTES_MAX': 15_000 });
     const { url, statements } = await startClickHouse();
     const store = await openStore(tempDirectory(), { parts: newPrefix(), engine: url });
     await store.write('web', [{}]);
