@@ -1,47 +1,41 @@
 import type { ReactNode } from 'react';
-import { SWRConfig, useSWRConfig } from 'swr';
+import { SWRConfig, type SWRConfiguration } from 'swr';
 import { Router } from 'wouter';
-import { useToken } from './api/credentials.js';
-import { CallerContext, cacheKey, useAnswer } from './api/hooks.js';
-import { ApiError, isUnauthorized } from './api/request.js';
+import { BASE_PATH, keepingLongOptionsLocal } from './address.js';
+import { useRefusal, useSignInId } from './api/credentials.js';
+import { CallerContext, useAnswer } from './api/hooks.js';
+import { hasType } from './api/request.js';
 import { Shell } from './shell.js';
 import { SignIn } from './sign-in.js';
 
-const WHOAMI = 'GET /v1/whoami';
-
-const isPassing = (error: unknown): boolean =>
-  error instanceof ApiError &&
-  ['unreachable', 'unavailable', 'overloaded', 'rate-limited'].includes(error.problem.type);
+const CACHING: SWRConfiguration = {
+  provider: () => new Map(),
+  revalidateOnFocus: false,
+  // A page that is shown again always asks again.
+  dedupingInterval: 0,
+  shouldRetryOnError: (error) =>
+    hasType(error, 'network', 'unexpected-response', 'unavailable', 'overloaded', 'rate-limited'),
+};
 
 function SignedIn(): ReactNode {
-  const { data: caller, error } = useAnswer(WHOAMI, {});
-  const { mutate } = useSWRConfig();
-  if (isUnauthorized(error) || (error !== undefined && caller === undefined)) return <SignIn error={error} />;
+  const { data: caller, error } = useAnswer('GET /v1/whoami', {});
+  if (caller === undefined) return error !== undefined && <SignIn error={error} />;
   return (
-    caller && (
-      // A token may expire or be revoked at any time.
-      <SWRConfig
-        value={{ onError: (failure) => isUnauthorized(failure) && void mutate(cacheKey(WHOAMI, {})) }}
-      >
-        <CallerContext value={caller}>
-          <Router base="/console">
-            <Shell />
-          </Router>
-        </CallerContext>
-      </SWRConfig>
-    )
+    <CallerContext value={caller}>
+      <Router base={BASE_PATH} aroundNav={keepingLongOptionsLocal}>
+        <Shell />
+      </Router>
+    </CallerContext>
   );
 }
 
-/** Each token gets a cache of its own. */
+/** Each sign-in gets a cache of its own. */
 export function App(): ReactNode {
-  const token = useToken();
-  if (token === null) return <SignIn />;
+  const signIn = useSignInId();
+  const refusal = useRefusal();
+  if (signIn === null || refusal !== undefined) return <SignIn error={refusal} />;
   return (
-    <SWRConfig
-      key={token}
-      value={{ provider: () => new Map(), revalidateOnFocus: false, shouldRetryOnError: isPassing }}
-    >
+    <SWRConfig key={signIn} value={CACHING}>
       <SignedIn />
     </SWRConfig>
   );

@@ -1,5 +1,5 @@
 import { createRoot } from 'react-dom/client';
-import { takeTokenFromLink } from './api/credentials.js';
+import { guardAddress } from './address.js';
 import { App } from './app.js';
 import { followTheme } from './ui/theme.js';
 import './styles/theme.css';
@@ -9,7 +9,6 @@ import './styles/table.css';
 import './styles/graphs.css';
 import './styles/editor.css';
 
-takeTokenFromLink();
-addEventListener('hashchange', takeTokenFromLink);
+guardAddress();
 followTheme();
 createRoot(document.getElementById('root') as HTMLElement).render(<App />);

@@ -65,9 +65,9 @@ export function Shell(): ReactNode {
   const scope = [...new Set([...read, ...write])].join(', ') + (index === null ? '' : ` · ${index}`);
   return (
     <div className="shell">
-      <a className="skip" href="#content">
+      <button type="button" className="skip" onClick={() => document.querySelector('main')?.focus()}>
         Skip to the content
-      </a>
+      </button>
       <header className="side">
         <Link href="/" className="brand">
           <img src={logo} alt="" width={26} height={26} />
@@ -104,7 +104,7 @@ export function Shell(): ReactNode {
           </button>
         </div>
       </header>
-      <main id="content" tabIndex={-1}>
+      <main tabIndex={-1}>
         <Boundary key={location}>
           <Suspense fallback={<Skeleton height={320} />}>
             <Content />

@@ -1,26 +1,23 @@
+/** Requests to the server, made with the client package and typed by the server's table of operations. */
+
+import { readAnswer } from '../../../client/src/answer.js';
+import { Connection } from '../../../client/src/connection.js';
+import { asError, TallyhouseError } from '../../../client/src/error.js';
+import { type QueryOptions, runQuery } from '../../../client/src/query.js';
 import type { Routes } from '../../../src/api/operations.js';
 import { SQL_ROUTE } from '../../../src/api/stream-routes.js';
 import { buildUrl, type RouteText, splitRoute } from '../../../src/base/contract/route.js';
-import { storedToken } from './credentials.js';
+import { refuseToken, storedToken } from './credentials.js';
 
-interface Problem {
-  readonly type: string;
-  readonly detail: string;
-  readonly line?: number;
-  readonly column?: number;
-}
+export { TallyhouseError };
 
-export class ApiError extends Error {
-  readonly problem: Problem;
+const ANSWER_BYTES_MAX = 256 * 2 ** 20;
 
-  constructor(problem: Problem) {
-    super(problem.detail);
-    this.problem = problem;
-  }
-}
+export const hasType = (error: unknown, ...types: readonly string[]): boolean =>
+  error instanceof TallyhouseError && types.includes(error.type);
 
-export const isUnauthorized = (error: unknown): boolean =>
-  error instanceof ApiError && error.problem.type === 'unauthorized';
+export const CANCELLED = new TallyhouseError('cancelled', 'The query was cancelled.');
+export const isCancelled = (error: unknown): boolean => error === CANCELLED;
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
@@ -40,46 +37,64 @@ interface AnyParts {
   readonly body?: unknown;
 }
 
-async function fetchRoute(route: RouteText, parts: AnyParts, signal?: AbortSignal): Promise<Response> {
+/** Every request goes through here, so that any of them can find that the token no longer works. */
+async function connect<Value>(
+  signal: AbortSignal | undefined,
+  work: (connection: Connection) => Promise<Value>,
+): Promise<Value> {
+  const token = storedToken();
+  try {
+    return await work(new Connection({ url: location.origin, token: () => token ?? '' }));
+  } catch (cause) {
+    if (signal?.aborted) throw signal.reason;
+    if (hasType(cause, 'unauthorized')) refuseToken(token, cause);
+    throw asError(cause, 'network', 'The server could not be reached, or its answer was cut off.');
+  }
+}
+
+function fetchRoute(route: RouteText, parts: AnyParts, signal?: AbortSignal): Promise<Response> {
   const { method, path } = splitRoute(route);
-  const { body } = parts;
-  const response = await fetch(buildUrl(path, parts.path ?? {}, parts.query ?? {}), {
-    method,
-    signal,
-    headers: { authorization: `Bearer ${storedToken()}` },
-    body: typeof body === 'string' ? body : JSON.stringify(body),
-  }).catch((error: unknown) => {
-    throw signal?.aborted
-      ? error
-      : new ApiError({ type: 'unreachable', detail: 'The server cannot be reached.' });
+  const url = buildUrl(path, parts.path ?? {}, parts.query ?? {});
+  const body = typeof parts.body === 'string' ? parts.body : JSON.stringify(parts.body);
+  return connect(signal, async (connection) => {
+    const response = await connection.send(url, { method, body, signal });
+    // Reading a refusal throws it.
+    if (!response.ok) await readAnswer(response, ANSWER_BYTES_MAX);
+    return response;
   });
-  if (response.ok) return response;
-  const isOurs = response.headers.get('content-type')?.startsWith('application/problem+json');
-  throw new ApiError(
-    isOurs
-      ? await response.json()
-      : { type: 'unavailable', detail: `The server answered ${response.status}.` },
-  );
 }
 
 /** For an answer that is not the route's usual JSON, or that is not wanted. */
-export function send<Name extends Route>(route: Name, parts: Parts<Name>): Promise<Response> {
-  return fetchRoute(route, parts);
+export function send<Name extends Route>(
+  route: Name,
+  parts: Parts<Name>,
+  signal?: AbortSignal,
+): Promise<Response> {
+  return fetchRoute(route, parts, signal);
 }
 
-export async function call<Name extends Route>(route: Name, parts: Parts<Name>): Promise<Answer<Name>> {
-  return (await send(route, parts)).json();
+export async function call<Name extends Route>(
+  route: Name,
+  parts: Parts<Name>,
+  signal?: AbortSignal,
+): Promise<Answer<Name>> {
+  const response = await send(route, parts, signal);
+  return connect(signal, () => readAnswer(response, ANSWER_BYTES_MAX)) as Promise<Answer<Name>>;
 }
 
-export function sendSql(sql: string, format?: string, signal?: AbortSignal): Promise<Response> {
+export function sendSql(sql: string, format: string, signal?: AbortSignal): Promise<Response> {
   return fetchRoute(SQL_ROUTE, { query: { format }, body: sql }, signal);
+}
+
+/** SQL, alone or with the values of its `{name:Type}`. */
+export type Query = string | { readonly sql: string; readonly params: QueryOptions['params'] };
+
+export async function selectRows<Row>(query: Query, signal?: AbortSignal): Promise<Row[]> {
+  const { sql, params } = typeof query === 'string' ? { sql: query, params: {} } : query;
+  const { data } = await connect(signal, (connection) => runQuery<Row>(connection, sql, { params, signal }));
+  return data;
 }
 
 /** A tag for the paths of the console's own pages, which encodes each value. */
 export const path = (fixed: TemplateStringsArray, ...values: readonly (string | number)[]): string =>
   String.raw(fixed, ...values.map(encodeURIComponent));
-
-export async function selectRows<Row>(sql: string): Promise<Row[]> {
-  const result: { data: Row[] } = await (await sendSql(sql)).json();
-  return result.data;
-}

@@ -2,7 +2,7 @@ import { type ReactNode, useEffect, useRef, useState } from 'react';
 import uPlot from 'uplot';
 import 'uplot/dist/uPlot.min.css';
 import { Swatch } from './layout.js';
-import { colorOf, type Plot, plotOptions } from './plot-options.js';
+import { colorOf, describeTime, type Plot, plotOptions } from './plot-options.js';
 import { useIsDark } from './theme.js';
 
 interface ChartProps extends Plot {
@@ -12,13 +12,6 @@ interface ChartProps extends Plot {
 
 const dataOf = ({ x, series }: Pick<Plot, 'x' | 'series'>): uPlot.AlignedData =>
   [x, ...series.map(({ values }) => values)] as uPlot.AlignedData;
-
-const timeLabel = (seconds: number): string =>
-  `${new Date(1000 * seconds)
-    .toISOString()
-    .slice(0, 19)
-    .replace('T', ' ')
-    .replace(/( 00:00)?:00$/, '')} UTC`;
 
 function summarize({ label, series, format }: ChartProps): string {
   const spans = series.map(({ label: name, values }) => {
@@ -30,8 +23,9 @@ function summarize({ label, series, format }: ChartProps): string {
   return `${label}. ${spans.join('; ')}`;
 }
 
+/** Draws only the values that it is given: a null is a gap, and no line crosses it. */
 export function Chart(props: ChartProps): ReactNode {
-  const { x, series, format, formatX = timeLabel, height = 200 } = props;
+  const { x, series, format, formatX = (time) => describeTime(time, props), height = 200 } = props;
   const frame = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(null);
   const latest = useRef(props);
@@ -44,7 +38,9 @@ export function Chart(props: ChartProps): ReactNode {
   const look = JSON.stringify([
     useIsDark(),
     props.formatX === undefined,
-    series.map(({ kind, color }) => [kind, color]),
+    props.step,
+    props.timeZone,
+    series.map(({ label, kind, color }) => [label, kind, color]),
   ]);
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: uPlot fixes the look when it is made.
@@ -65,6 +61,8 @@ export function Chart(props: ChartProps): ReactNode {
     const made = new uPlot(options, dataOf(latest.current), element);
     const resizing = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height }));
     plot.current = made;
+    // So that a test can read what is drawn.
+    Object.assign(element, { plot: made });
     resizing.observe(element);
     return () => {
       resizing.disconnect();

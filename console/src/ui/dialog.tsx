@@ -1,7 +1,8 @@
 import { X } from 'lucide-react';
-import { type ReactNode, useLayoutEffect, useRef, useState } from 'react';
-import { useChange } from '../api/hooks.js';
-import { Problem } from './states.js';
+import { type ReactNode, useId, useLayoutEffect, useRef, useState } from 'react';
+import { useChange, useLoading } from '../api/hooks.js';
+import { PREVIEW } from '../api/loading.js';
+import { Loaded, Problem } from './states.js';
 
 interface DialogProps {
   readonly title: string;
@@ -36,25 +37,80 @@ interface ConfirmProps extends DialogProps {
   readonly change: () => Promise<unknown>;
 }
 
-export function Confirm({ verb, isDangerous, change, children, ...dialog }: ConfirmProps): ReactNode {
+function Decision({
+  verb,
+  isDangerous,
+  change,
+  onClose,
+}: Omit<ConfirmProps, 'title' | 'children'>): ReactNode {
   const { run, isBusy, error } = useChange();
   return (
-    <Dialog {...dialog}>
-      {children}
+    <>
       <Problem error={error} />
       <div className="row end">
-        <button type="button" onClick={dialog.onClose}>
+        <button type="button" onClick={onClose}>
           Cancel
         </button>
         <button
           type="button"
           className={isDangerous ? 'danger' : 'primary'}
           disabled={isBusy}
-          onClick={() => run(() => change().then(dialog.onClose))}
+          onClick={() => run(() => change().then(onClose))}
         >
           {verb}
         </button>
       </div>
+    </>
+  );
+}
+
+export function Confirm({ title, children, ...decision }: ConfirmProps): ReactNode {
+  return (
+    <Dialog title={title} onClose={decision.onClose}>
+      {children}
+      <Decision {...decision} />
+    </Dialog>
+  );
+}
+
+interface ConfirmPreviewProps<Preview> extends Omit<DialogProps, 'children'> {
+  readonly preview: (signal: AbortSignal) => Promise<Preview>;
+  readonly verb: (shown: Preview) => string;
+  readonly isDangerous: (shown: Preview) => boolean;
+  readonly change: (shown: Preview) => Promise<unknown>;
+  /** If given, the button first previews again, and goes on only if the screen still shows what would happen. */
+  readonly isSame?: (shown: Preview, now: Preview) => boolean;
+  readonly children: (shown: Preview) => ReactNode;
+}
+
+/** Offers a change only under the server's preview of it, which is fetched anew each time that the dialog opens. */
+export function ConfirmPreview<Preview>(props: ConfirmPreviewProps<Preview>): ReactNode {
+  const { title, onClose, preview, verb, isDangerous, change, isSame, children } = props;
+  const first = useLoading([PREVIEW, useId()], preview);
+  const [newer, setNewer] = useState<Preview>();
+  async function changeAsShown(shown: Preview): Promise<void> {
+    const now = isSame && (await preview(new AbortController().signal));
+    if (now !== undefined && !isSame?.(shown, now)) {
+      setNewer(now);
+      throw new Error('Nothing was saved, because the outcome has changed. Check the new preview above.');
+    }
+    await change(shown);
+  }
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <Loaded of={{ ...first, data: newer ?? first.data }} what="the preview">
+        {(shown) => (
+          <>
+            {children(shown)}
+            <Decision
+              verb={verb(shown)}
+              isDangerous={isDangerous(shown)}
+              change={() => changeAsShown(shown)}
+              onClose={onClose}
+            />
+          </>
+        )}
+      </Loaded>
     </Dialog>
   );
 }

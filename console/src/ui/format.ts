@@ -32,5 +32,9 @@ export const decimal = (text: string): string =>
 export const dateTime = (time: string | number): string =>
   new Date(time).toISOString().slice(0, 16).replace('T', ' ');
 
+/** Such as `2026-03-10 14:05:00`, on the clock of that zone. */
+export const clockTime = (timeMs: number, timeZone: string): string =>
+  new Date(timeMs).toLocaleString('sv-SE', { timeZone });
+
 export const dateIn = (time: string | number, timeZone: string): string =>
   new Date(time).toLocaleDateString('sv-SE', { timeZone });

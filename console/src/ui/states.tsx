@@ -1,20 +1,39 @@
-import { CircleAlert } from 'lucide-react';
-import { Component, type ReactNode } from 'react';
+import { CircleAlert, Square } from 'lucide-react';
+import { Component, type ReactNode, useEffect, useState } from 'react';
 import type { Loading } from '../api/hooks.js';
-import { messageOf } from '../api/request.js';
+import { isCancelled, messageOf, TallyhouseError } from '../api/request.js';
 
-export function Problem({
-  error,
-  onRetry,
-}: {
+/** What to do next, for the kinds of failure whose message does not say so itself. */
+const NEXT_STEPS: Readonly<Record<string, string>> = {
+  network: 'Check that the server is running, and that this browser can reach it.',
+  'unexpected-response': 'Check the proxy in front of the server.',
+  forbidden: 'Ask an admin, or sign in with another token.',
+  internal: "An admin can find the cause in the server's log.",
+  'query-timeout': 'Ask for a shorter period, or for fewer groups.',
+  'query-memory': 'Ask for a shorter period, or for fewer groups.',
+};
+
+/** A wait longer than this gets a button to end it. */
+const CANCEL_AFTER_MS = 1000;
+
+interface ProblemProps {
+  /** What failed, or what the failure holds up. */
+  readonly title?: string;
   readonly error: unknown;
   readonly onRetry?: () => void;
-}): ReactNode {
+}
+
+export function Problem({ title, error, onRetry }: ProblemProps): ReactNode {
   if (error === undefined) return null;
+  const nextStep = error instanceof TallyhouseError && NEXT_STEPS[error.type];
   return (
     <div className="problem" role="alert">
       <CircleAlert aria-hidden />
-      <span>{messageOf(error)}</span>
+      <div>
+        {title && <strong>{title}</strong>}
+        <span>{messageOf(error)}</span>
+        {nextStep && <span className="note">{nextStep}</span>}
+      </div>
       {onRetry && (
         <button type="button" onClick={onRetry}>
           Try again
@@ -39,26 +58,52 @@ export function Empty({
   );
 }
 
-export function Skeleton({ height = 120 }: { readonly height?: number }): ReactNode {
-  return <div className="skeleton" role="status" aria-label="Loading" style={{ height }} />;
+export function CancelButton({ onClick }: { readonly onClick: () => void }): ReactNode {
+  return (
+    <button type="button" onClick={onClick}>
+      <Square aria-hidden />
+      Cancel
+    </button>
+  );
+}
+
+interface SkeletonProps {
+  readonly height?: number;
+  readonly onCancel?: () => void;
+}
+
+export function Skeleton({ height = 120, onCancel }: SkeletonProps): ReactNode {
+  const [isLong, setLong] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setLong(true), CANCEL_AFTER_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return (
+    <div className="skeleton" role="status" aria-label="Loading" style={{ height }}>
+      {isLong && onCancel && <CancelButton onClick={onCancel} />}
+    </div>
+  );
 }
 
 interface LoadedProps<Data> {
   readonly of: Loading<Data>;
+  /** What an error calls it, such as "the drafts". */
+  readonly what?: string;
   readonly height?: number;
   readonly children: (data: Data) => ReactNode;
 }
 
 /** When a refresh fails, what was last read stays, under the error. */
-export function Loaded<Data>({
-  of: { data, error, mutate },
-  height,
-  children,
-}: LoadedProps<Data>): ReactNode {
+export function Loaded<Data>({ of, what, height, children }: LoadedProps<Data>): ReactNode {
+  const { data, error, retry, cancel } = of;
+  const title =
+    data === undefined ? `Cannot load ${what}` : `Cannot refresh ${what}, so this may be out of date`;
   return (
     <>
-      <Problem error={error} onRetry={() => void mutate()} />
-      {data !== undefined ? children(data) : error === undefined && <Skeleton height={height} />}
+      <Problem title={isCancelled(error) ? undefined : what && title} error={error} onRetry={retry} />
+      {data !== undefined
+        ? children(data)
+        : error === undefined && <Skeleton height={height} onCancel={cancel} />}
     </>
   );
 }
@@ -78,7 +123,7 @@ export class Boundary extends Component<{ readonly children: ReactNode }, { read
     return error === undefined ? (
       this.props.children
     ) : (
-      <Problem error={error} onRetry={() => location.reload()} />
+      <Problem title="Cannot show this page" error={error} onRetry={() => location.reload()} />
     );
   }
 }

@@ -12,8 +12,17 @@ export interface Column<Row> {
   readonly cell: (row: Row) => ReactNode;
   readonly isNumber?: boolean;
   readonly sortBy?: (row: Row) => number | bigint | string;
+  /** What `onOrder` calls this column, in a table that the server sorts. */
+  readonly sortKey?: string;
+  /** Lets long text run over several lines. The table then draws all of its rows, so give it a page of them. */
+  readonly wraps?: boolean;
   /** Keeps a long table's columns still while it scrolls. */
   readonly minWidth?: string;
+}
+
+export interface Order {
+  readonly key: string;
+  readonly isRising: boolean;
 }
 
 interface TableProps<Row> {
@@ -23,6 +32,9 @@ interface TableProps<Row> {
   readonly maxHeight?: string;
   readonly empty?: ReactNode;
   readonly isChosen?: (row: Row) => boolean;
+  /** For rows that the server sorts: the order that they have, and how to ask for another. */
+  readonly order?: Order;
+  readonly onOrder?: (order: Order) => void;
 }
 
 export const numberColumn = <Row,>(
@@ -43,16 +55,19 @@ export function Table<Row>({
   maxHeight = '480px',
   empty,
   isChosen,
+  order: givenOrder,
+  onOrder,
 }: TableProps<Row>): ReactNode {
   const frame = useRef<HTMLElement>(null);
-  const [order, setOrder] = useState<{ readonly at: number; readonly isRising: boolean }>();
-  const sortBy = order && columns[order.at]?.sortBy;
+  const [ownOrder, setOwnOrder] = useState<Order>();
+  const order = onOrder ? givenOrder : ownOrder;
+  const sortBy = ownOrder && columns[Number(ownOrder.key)]?.sortBy;
   const sorted = useMemo(() => {
     if (sortBy === undefined) return rows;
     const sign = order?.isRising ? 1 : -1;
     return rows.toSorted((a, b) => sign * (Number(sortBy(a) > sortBy(b)) - Number(sortBy(a) < sortBy(b))));
   }, [rows, sortBy, order]);
-  const isLong = rows.length > PLAIN_ROWS_MAX;
+  const isLong = rows.length > PLAIN_ROWS_MAX && !columns.some(({ wraps }) => wraps);
   const inView = useVirtualizer({
     count: rows.length,
     enabled: isLong,
@@ -66,8 +81,10 @@ export function Table<Row>({
     count > 0 && <tr className="spacer" style={{ height: count * ROW_PX }} />;
   const placed = [...columns.entries()];
 
-  function headOf({ title, isNumber, sortBy: key, minWidth }: Column<Row>, at: number): ReactNode {
-    const isRising = order?.at === at ? order.isRising : undefined;
+  function headOf(column: Column<Row>, at: number): ReactNode {
+    const { title, isNumber, minWidth } = column;
+    const key = onOrder ? column.sortKey : column.sortBy && String(at);
+    const isRising = key !== undefined && order?.key === key ? order.isRising : undefined;
     const direction = isRising === undefined ? undefined : isRising ? 'ascending' : 'descending';
     return (
       <th
@@ -80,7 +97,10 @@ export function Table<Row>({
         {key === undefined ? (
           title
         ) : (
-          <button type="button" onClick={() => setOrder({ at, isRising: !(isRising ?? isNumber) })}>
+          <button
+            type="button"
+            onClick={() => (onOrder ?? setOwnOrder)({ key, isRising: !(isRising ?? isNumber) })}
+          >
             {title}
             {direction && (isRising ? <ArrowUp aria-hidden /> : <ArrowDown aria-hidden />)}
           </button>
@@ -103,8 +123,8 @@ export function Table<Row>({
             .map((row, offset) => [row, first + offset + 2] as const)
             .map(([row, number]) => (
               <tr key={number} aria-rowindex={number} className={isChosen?.(row) ? 'chosen' : undefined}>
-                {placed.map(([at, { cell, isNumber }]) => (
-                  <td key={at} className={isNumber ? 'number' : undefined}>
+                {placed.map(([at, { cell, isNumber, wraps }]) => (
+                  <td key={at} className={isNumber ? 'number' : wraps ? 'wraps' : undefined}>
                     {cell(row)}
                   </td>
                 ))}
@@ -123,5 +143,23 @@ export function Clipped({ text, isCode }: { readonly text: string; readonly isCo
     <span className={isCode ? 'clipped code' : 'clipped'} title={text.length > 40 ? text : undefined}>
       {text.slice(0, 400)}
     </span>
+  );
+}
+
+/** For a list that the server gives a page at a time. `false` says that there is no page on that side. */
+export function Pager({
+  onPrevious,
+  onNext,
+}: Readonly<Record<'onPrevious' | 'onNext', (() => void) | false>>): ReactNode {
+  if (!onPrevious && !onNext) return null;
+  return (
+    <div className="row end">
+      <button type="button" disabled={!onPrevious} onClick={onPrevious || undefined}>
+        Previous
+      </button>
+      <button type="button" disabled={!onNext} onClick={onNext || undefined}>
+        Next
+      </button>
+    </div>
   );
 }

@@ -1,4 +1,5 @@
 import { useSyncExternalStore } from 'react';
+import { announceChange } from '../api/credentials.js';
 
 const KEY = 'tallyhouse.theme';
 const system = matchMedia('(prefers-color-scheme: dark)');
@@ -24,7 +25,7 @@ export function followTheme(): void {
 export function switchTheme(): void {
   if (isDark() !== system.matches) localStorage.removeItem(KEY);
   else localStorage.setItem(KEY, isDark() ? 'light' : 'dark');
-  dispatchEvent(new Event('storage'));
+  announceChange();
 }
 
 export const useIsDark = (): boolean => useSyncExternalStore(subscribe, isDark);

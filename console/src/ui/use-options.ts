@@ -1,4 +1,6 @@
-import { useSearchParams } from 'wouter';
+import { useLocation } from 'wouter';
+import { useLocationProperty } from 'wouter/use-browser-location';
+import { currentOptions } from '../address.js';
 
 /** What a page shows is in its address, so that a link shows the same. An option at its default is left out. */
 export function useOptions<Name extends string>(
@@ -8,14 +10,15 @@ export function useOptions<Name extends string>(
   (changes: Partial<Record<Name, string>>, how?: { readonly replace: boolean }) => void,
 ] {
   // The router's own parameters are decoded twice, which would change a percent sign in SQL.
-  const [[, setParams], params] = [useSearchParams(), new URLSearchParams(location.search)];
+  const params = new URLSearchParams(useLocationProperty(currentOptions));
+  const [, navigate] = useLocation();
   const entries = Object.entries<string>(defaults).map(([name, value]) => [name, params.get(name) ?? value]);
   const change = (changes: Partial<Record<Name, string>>, how = { replace: true }): void => {
-    const next = new URLSearchParams(location.search);
+    const next = new URLSearchParams(currentOptions());
     for (const [name, value] of Object.entries(changes) as [Name, string][])
       if (value === defaults[name]) next.delete(name);
       else next.set(name, value);
-    setParams(next, how);
+    navigate(`~${location.pathname}${next.size > 0 ? '?' : ''}${next}`, how);
   };
   return [Object.fromEntries(entries), change];
 }

@@ -120,7 +120,7 @@ function MeterUsage({ meters }: { readonly meters: readonly MeterInfo[] }): Reac
                 label={`${name} by day`}
                 height={220}
                 format={compact}
-                range={[Date.parse(dates.from) / 1000, Date.parse(dates.to) / 1000 - DAY_S]}
+                step={DAY_S}
                 x={data.map(({ windowStart }) => Date.parse(windowStart ?? '') / 1000)}
                 series={[{ label: name, kind: 'bars', values: data.map(amountOf) }]}
               />

@@ -1,8 +1,7 @@
 import type { ReactNode } from 'react';
-import useSWR from 'swr';
 import { Link } from 'wouter';
 import type { NamespaceInfo } from '../../../../src/index.js';
-import { LIVE_MS, useAnswer, useCaller } from '../../api/hooks.js';
+import { LIVE_MS, useAnswer, useCaller, useLoading } from '../../api/hooks.js';
 import { path } from '../../api/request.js';
 import { type Result, runSql, SHOWN_LIMITS } from '../../api/results.js';
 import { type ColumnInfo, useColumns } from '../../api/schema.js';
@@ -24,11 +23,12 @@ const TABS = { rows: 'Recent rows', columns: 'Columns' };
 const ADMIN_TABS = { ...TABS, retention: 'Retention', holds: 'Holds', tokens: 'Tokens' };
 
 /** It looks further back only as far as it must, since a query costs what it reads. */
-async function recentRows(name: string): Promise<Result> {
+async function recentRows(name: string, signal: AbortSignal): Promise<Result> {
   const since = (where: string): Promise<Result> =>
     runSql(
       `SELECT * EXCEPT (namespace) FROM ${sqlName(name)} ${where} ORDER BY _timestamp_ms DESC LIMIT ${RECENT_ROWS}`,
       SHOWN_LIMITS,
+      signal,
     );
   for (const span of ['1 HOUR', '2 DAY', '60 DAY']) {
     const result = await since(`WHERE timestamp > now() - INTERVAL ${span}`);
@@ -40,7 +40,7 @@ async function recentRows(name: string): Promise<Result> {
 function RecentRows({ name }: { readonly name: string }): ReactNode {
   return (
     <Card title="Recent rows" note={`The newest ${RECENT_ROWS}`}>
-      <Loaded of={useSWR(['recent', name], () => recentRows(name))} height={320}>
+      <Loaded of={useLoading(['recent', name], (signal) => recentRows(name, signal))} height={320}>
         {(result) => <ResultTable label="Recent rows" result={result} />}
       </Loaded>
     </Card>

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { LIVE_MS, useAnswer, useCaller, useSql } from '../../api/hooks.js';
 import { bucketSql } from '../../api/sql-text.js';
 import { Chart } from '../../ui/chart.js';
-import { bytes, compact, count, DAY_S, HOUR_S } from '../../ui/format.js';
+import { bytes, compact, count, HOUR_S } from '../../ui/format.js';
 import { Card, Figure } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
 
@@ -12,7 +12,6 @@ export function TenantOverview(): ReactNode {
   const hasCounts = useCaller().index === null;
   const stats = useAnswer('GET /v1/stats', hasCounts ? {} : null, LIVE_MS).data;
   const hours = useSql<Readonly<Record<'time' | 'events', number>>>(EVENTS_SQL, 6 * LIVE_MS);
-  const nowSeconds = Date.now() / 1000;
   return (
     <>
       <dl className="figures">
@@ -43,7 +42,7 @@ export function TenantOverview(): ReactNode {
                 label="Events each hour"
                 height={260}
                 format={compact}
-                range={[nowSeconds - DAY_S - HOUR_S, nowSeconds]}
+                step={HOUR_S}
                 x={rows.map(({ time }) => time)}
                 series={[{ label: 'Events', kind: 'bars', values: rows.map(({ events }) => events) }]}
               />

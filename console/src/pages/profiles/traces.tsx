@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import useSWR from 'swr';
 import type { Profile, ProfileRequest } from '../../../../src/index.js';
+import { useLoading } from '../../api/hooks.js';
 import { call } from '../../api/request.js';
 import { Form, Input, Select } from '../../ui/controls.js';
 import { COMPARISONS, PERIOD_SECONDS, PERIODS, shiftsOf } from '../../ui/periods.js';
@@ -62,8 +62,8 @@ export function Traces({
   readonly title: string;
 }): ReactNode {
   const [options, setOptions] = useOptions(DEFAULTS);
-  const profile = useSWR(['profile', kind, options], async () =>
-    call('POST /v1/profile', { body: buildRequest(kind, options) }),
+  const profile = useLoading(['profile', kind, options], async (signal) =>
+    call('POST /v1/profile', { body: buildRequest(kind, options) }, signal),
   );
   const input = (name: keyof Options, label: string, type = 'text'): ReactNode => (
     <Input label={label} name={name} type={type} defaultValue={options[name]} />
@@ -77,7 +77,7 @@ export function Traces({
         ]),
       ),
     );
-    void profile.mutate();
+    profile.retry();
   }
   return (
     <>

@@ -7,7 +7,7 @@ import type { Text } from '@codemirror/state';
 import { EditorView, keymap, lineNumbers, placeholder } from '@codemirror/view';
 import { classHighlighter } from '@lezer/highlight';
 import { type ReactNode, useEffect, useRef } from 'react';
-import { ApiError } from '../../api/request.js';
+import { TallyhouseError } from '../../api/request.js';
 import { completer, KEYWORDS } from './completion.js';
 
 const DIALECT = SQLDialect.define({
@@ -27,8 +27,9 @@ interface EditorProps {
 
 /** The server counts columns in code points, and the editor in UTF-16. */
 function markError(error: unknown, text: Text): Diagnostic[] {
-  if (!(error instanceof ApiError)) return [];
-  const { line: number, column = 1, detail: message } = error.problem;
+  if (!(error instanceof TallyhouseError)) return [];
+  const { message, details } = error;
+  const { line: number, column = 1 } = details;
   if (number === undefined || number > text.lines) return [];
   const line = text.line(number);
   const offset = [...line.text].slice(0, column - 1).join('').length;

@@ -1,0 +1,173 @@
+import { get } from 'node:http';
+import { describe, expect, test } from 'vitest';
+import { TOKEN } from '../support/processes.js';
+import {
+  expectRefusals,
+  expectRows,
+  go,
+  runSql,
+  seriousFindings,
+  settled,
+  sharedConsole,
+  shows,
+  sqlPath,
+} from './support.js';
+
+const consoles = sharedConsole();
+const MARKUP = '<img src=x onerror=alert(1)>';
+
+test('a browser is led to the page, which has a strict policy, and no path leaves its files', async () => {
+  const {
+    server: { url },
+  } = await consoles.serve();
+  const root = (accept) => fetch(url, { headers: { accept }, redirect: 'manual' });
+  expect((await root('text/html,application/xhtml+xml,*/*;q=0.8')).headers.get('location')).toBe('/console/');
+  expect(await (await root('text/html, image/gif, image/jpeg, */*; q=.2')).text()).toBe('Ok.\n');
+
+  const first = await fetch(`${url}/console`);
+  const second = await fetch(`${url}/console/namespaces/web`);
+  const policy = first.headers.get('content-security-policy');
+  const html = await first.text();
+  expect(policy).toMatch(/^default-src 'none'; script-src 'self';(?!.*unsafe)/);
+  expect(second.headers.get('content-security-policy')).not.toBe(policy);
+  const script = await fetch(url + /src="(.*?\.js)"/.exec(html)[1]);
+  expect(['content-type', 'content-encoding'].map((name) => script.headers.get(name))).toEqual([
+    'text/javascript; charset=utf-8',
+    'gzip',
+  ]);
+  const status = await new Promise((resolve) =>
+    get(`${url}/console/assets/..%2f..%2findex.js`, (answer) => resolve(answer.resume().statusCode)),
+  );
+  expect(status).toBe(404);
+});
+
+describe.runIf(consoles.isThere)('the console', () => {
+  test('signs in by hand, tells an empty store how to begin, and shows when the server is gone', async () => {
+    const { store, server } = await consoles.serve();
+    const page = await consoles.browser.visit(server.url);
+    await page.getByLabel('Token').fill('wrong');
+    await page.keyboard.press('Enter');
+    await page.getByRole('alert').waitFor();
+    expectRefusals(page, ['401']);
+    expect(await seriousFindings(page)).toEqual([]);
+    await page.getByLabel('Token').fill(TOKEN);
+    await page.keyboard.press('Enter');
+    await shows(page, 'Send your first event');
+    const [, address, body] = /curl '(.*)'.*-d '(.*)'/s.exec(await page.locator('pre').first().textContent());
+
+    const tabs = (name, ...names) => names.map((tab) => `${name}?tab=${tab}`);
+    for (const path of [
+      'query?mode=explore',
+      'namespaces',
+      'storage',
+      ...tabs('billing', 'usage', 'drafts', 'statements', 'runs', 'alerts'),
+      ...tabs('latency', 'recorders', 'parts', 'slow'),
+      'profiles',
+      'nowhere',
+    ]) {
+      await go(page, path);
+      await page.locator('.empty').first().waitFor();
+    }
+    await go(page, '');
+    await fetch(address, { method: 'POST', body, headers: { authorization: `Bearer ${TOKEN}` } });
+    await shows(page, '1 row stored');
+    expect((await store.query('SELECT path FROM api')).data).toEqual([{ path: '/v1/search' }]);
+
+    await settled(page);
+    await server.close();
+    await go(page, 'namespaces/api');
+    await shows(page, 'The server could not be reached');
+    page.refusals.length = 0;
+    await page.goto('about:blank');
+    page.refusals.length = 0;
+  });
+
+  test('keeps markup in an event, a column name, a customer, an alert and an error as text', async () => {
+    const { store, visit } = await consoles.serve({ settings: { monitorIntervalMs: 10_000 } });
+    await store.write(
+      'web',
+      [
+        { index1: MARKUP, [MARKUP]: MARKUP },
+        { index1: MARKUP, timestamp: Date.now() - 7_200_000 },
+      ],
+      { columns: 'auto' },
+    );
+    await store.placeHold('web', 'h', { reason: MARKUP });
+    await store.createToken({ name: MARKUP, read: ['web'] });
+    await store.apply({
+      meters: { calls: { namespace: 'web', aggregation: 'count' } },
+      plans: {
+        p: { currency: 'USD', charges: [{ name: 'calls', meter: 'calls', model: 'perUnit', price: 1 }] },
+      },
+      billing: { default: { plan: 'p' } },
+      alerts: { a: { kind: 'sql', sql: 'SELECT index1 AS key FROM web' } },
+    });
+    await store.checkAlerts();
+    const page = await visit();
+    for (const path of [
+      '',
+      ...['rows', 'columns', 'holds', 'tokens'].map((tab) => `namespaces/web?tab=${tab}`),
+      ...['usage', 'drafts', 'alerts'].map((tab) => `billing?tab=${tab}`),
+      sqlPath(`SELECT timestamp, 1 AS "${MARKUP}", 2 FROM web`),
+      'latency?tab=slow',
+      'profiles',
+      sqlPath(`SELECT "${MARKUP}${MARKUP}" FROM web`),
+    ]) {
+      await go(page, path);
+      await page.getByText(MARKUP).filter({ visible: true }).first().waitFor();
+      expect([path, await page.locator('main img').count()]).toEqual([path, 0]);
+    }
+    await page.getByRole('alert').filter({ hasText: MARKUP }).waitFor();
+    expectRefusals(page, ['400']);
+  });
+
+  test("shows a tenant's token only its own world, and forgets it at the next sign-in", async () => {
+    const { store, visit } = await consoles.serve();
+    for (const name of ['mine', 'theirs']) {
+      await store.write(name, [{ index1: 'ada' }, { index1: 'bob' }]);
+      await store.setMeter(`${name}_calls`, { namespace: name, aggregation: 'count' });
+    }
+    const page = await visit('query');
+    await runSql(page, 'SELECT count() FROM theirs');
+    await expectRows(page, 'Result', [['2']]);
+    await go(page, '');
+    for (const [index, hidden] of [
+      [undefined, /theirs/],
+      ['ada', /theirs|bob/],
+    ]) {
+      const { id, token } = await store.createToken({ read: ['mine'], index });
+      await page.evaluate((secret) => location.assign(`#token=${secret}`), token);
+      await page.locator('.caller').getByText('mine').waitFor();
+      await go(page, 'namespaces');
+      // The page from before may have asked once more, with the new token or the revoked one.
+      page.refusals.length = 0;
+      expect(await page.getByRole('navigation').getByRole('link').allTextContents()).toEqual([
+        'Overview',
+        'Query',
+        'Namespaces',
+        'Billing',
+      ]);
+      for (const [path, own] of Object.entries({
+        '': 'Each hour',
+        query: 'FROM mine',
+        namespaces: '1 namespace',
+        'namespaces/mine?tab=tokens': 'ada',
+        'billing?tab=drafts': 'By customer',
+        latency: 'no such page',
+      })) {
+        await go(page, path);
+        await page.getByRole('main').getByText(own).first().waitFor();
+        expect(await page.locator('body').textContent()).not.toMatch(hidden);
+      }
+      expectRefusals(page, []);
+      await store.revokeToken(id);
+      // A page that was just shown would not ask again.
+      await page.evaluate(
+        (name) => history.pushState(null, '', `/console/namespaces/${name}`),
+        `after-${id}`,
+      );
+      await shows(page, 'Sign in to Tallyhouse');
+      expectRefusals(page, ['401']);
+    }
+  });
+});
