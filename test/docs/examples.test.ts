@@ -15,7 +15,7 @@ import { blocksOf, ROOT, textOf } from './pages.js';
 const PAGES = [
   'README.md',
   'client/README.md',
-  ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`),
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true }).map((name) => `docs/${name}`),
 ].filter((name) => name.endsWith('.md'));
 const TOKEN = 'choose-a-secret';
 
@@ -138,7 +138,7 @@ test('every link between the pages leads somewhere', () => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  for (const page of PAGES) {
+  for (const page of [...PAGES, 'CONTRIBUTING.md']) {
     for (const [link, path, anchor] of textOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)) {
       const target = path === '' ? page : normalize(join(dirname(page), path));
       expect(existsSync(join(ROOT, target)), `${page} ${link}`).toBe(true);
