@@ -3,13 +3,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { invalidField } from '../base/errors/checked-object.js';
 import { TallyhouseError } from '../base/errors/tallyhouse-error.js';
-import { count, shown } from '../base/errors/wording.js';
+import { shown } from '../base/errors/wording.js';
 import { isDroppedBy } from '../base/model/mend-columns.js';
 import { retentionMs, retentionOf } from '../base/model/retention.js';
 import type { Columns, Schema } from '../base/model/schema.js';
-import { type Actor, chainOf, requireManaged } from '../db/access/actor.js';
+import { type Actor, requireManaged } from '../db/access/actor.js';
 import { ceilingsOf } from '../db/access/teams.js';
-import { namespacesMaxOf } from '../db/ingest/rows-entry.js';
+import { requireTokenMayCreate } from '../db/ingest/rows-entry.js';
 import { buildNamespaceDefinition, type NamespaceChanges } from '../db/namespaces/namespace-changes.js';
 import { findMetered, requireMeteredNamesKept } from '../features/billing/meters/meter-columns.js';
 import type { NamespaceDefinition } from '../storage/state/entry.js';
@@ -42,13 +42,6 @@ function requireUnmetered(
     throw forbidden(`${shown(column)} of ${shown(name)} is metered, so only an admin may change it.`);
 }
 
-function requireRoomForNamespace(state: State, actor: Actor): void {
-  const patterns = (chainOf(actor)[0] as Actor).manage ?? [];
-  const managed = new Set(patterns.flatMap((namespace) => namespacesOfMeter(state, { namespace })));
-  const most = namespacesMaxOf(actor);
-  if (managed.size >= most) throw forbidden(`This team may have ${count(most, 'namespace')}.`);
-}
-
 /** Refuses changes to a namespace that the actor may not make, or that would take a name from a meter. */
 export function requireAllowedChanges(
   state: State,
@@ -62,7 +55,7 @@ export function requireAllowedChanges(
   }
   requireManaged(actor, name);
   const existing = findNamespace(state, name);
-  if (existing === undefined) requireRoomForNamespace(state, actor);
+  if (existing === undefined) requireTokenMayCreate(actor, state, 1);
   const start = startOfNamespace(state, name);
   const before = existing ?? { ...start.schema, ...start.settings };
   const definition = buildNamespaceDefinition(state, name, changes);

@@ -143,7 +143,7 @@ function namespaceStep(actor: Actor, name: string, changes: NamespaceChanges): S
     };
   };
   const decide: Decide = (state, time) => {
-    const decision = namespaceDecision(state, name, changes);
+    const decision = namespaceDecision(state, actor, name, changes);
     requireAllowedChanges(state, actor, name, changes);
     const after = stateAfter(state, decision, time);
     return view(state) !== undefined && differences(view(state), view(after)).length === 0

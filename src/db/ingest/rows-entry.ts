@@ -74,7 +74,7 @@ export interface Admitted {
 }
 
 /** How many namespaces the actor may create. */
-export function namespacesMaxOf(actor: Actor): number {
+function namespacesMaxOf(actor: Actor): number {
   const [first, ...others] = chainOf(actor).map(({ limits }) => limits.namespacesMax);
   const byDefault = actor.admin ? NAMESPACES_MAX : TOKEN_NAMESPACES_MAX;
   return Math.min(first ?? byDefault, ...others.filter((most) => most !== undefined));
@@ -88,7 +88,7 @@ export function requireTokenMayCreate(actor: Actor, state: State, more: number):
   if (more === 0) return;
   const most = namespacesMaxOf(actor);
   if ((state.tokens.get(rootIdOf(actor))?.namespacesCreated ?? 0) + more <= most) return;
-  const message = `This token may create ${count(most, 'namespace')}, and this write would make more. Nothing was stored.`;
+  const message = `This token may create ${count(most, 'namespace')}, and this would make more. Nothing was stored.`;
   throw new TallyhouseError('forbidden', message);
 }
 

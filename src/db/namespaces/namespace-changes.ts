@@ -10,8 +10,9 @@ import type { NamespaceDefinition } from '../../storage/state/entry.js';
 import { DEFAULT_DEDUP_WINDOW } from '../../storage/state/namespace.js';
 import { schemaForWrites, startOfNamespace } from '../../storage/state/namespace-defaults.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
+import type { Actor } from '../access/actor.js';
 import { changedLimits, LIMITS, type LimitChanges } from '../access/limit-changes.js';
-import { requireRoomForNamespaces } from '../ingest/rows-entry.js';
+import { findCreator, requireRoomForNamespaces } from '../ingest/rows-entry.js';
 import { requireNoViewNamed } from '../views/visible-views.js';
 import { RETENTION } from './retention-schema.js';
 
@@ -103,8 +104,18 @@ function requireMinimumWithin({ retention, minRetention }: Retained): void {
   throw invalidField('minRetention', reason);
 }
 
-export function namespaceDecision(state: State, name: string, changes: NamespaceChanges): Decision {
+export function namespaceDecision(
+  state: State,
+  actor: Actor,
+  name: string,
+  changes: NamespaceChanges,
+): Decision {
   const definition = buildNamespaceDefinition(state, name, changes);
-  const action = state.namespaces.has(definition.id) ? 'namespace.change' : 'namespace.create';
-  return { entry: { kind: 'namespace', definition }, acts: [{ action, target: name, details: changes }] };
+  const isNew = !state.namespaces.has(definition.id);
+  const creator = isNew && !actor.admin ? findCreator(actor, state) : undefined;
+  const action = isNew ? 'namespace.create' : 'namespace.change';
+  return {
+    entry: { kind: 'namespace', definition, creator },
+    acts: [{ action, target: name, details: changes }],
+  };
 }

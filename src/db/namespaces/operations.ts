@@ -105,7 +105,7 @@ export const NAMESPACE_OPERATIONS = {
     async run({ store, checkChanges, actor }, namespace: string, changes: NamespaceChanges) {
       requireManaged(actor, namespace);
       await store.metastore.administer(actor.id, (state) => {
-        const decision = namespaceDecision(state, namespace, changes);
+        const decision = namespaceDecision(state, actor, namespace, changes);
         checkChanges(state, actor, namespace, changes);
         return decision;
       });

@@ -13,10 +13,16 @@ export interface DayOutcome<Reason> {
   readonly stored: StoredDay;
 }
 
+/** Rows of the head that are past their retention. */
+export interface UnflushedDays {
+  readonly going: readonly DayOutcome<'retention'>[];
+  readonly spared: readonly DayOutcome<Protection>[];
+}
+
 interface DaySum<Reason> extends Omit<DayOutcome<Reason>, 'stored'> {
   first: number;
   last: number;
-  days: number;
+  readonly days: Set<number>;
   rows: number;
   bytes: number;
 }
@@ -29,10 +35,18 @@ export function* summarizeDays<Reason extends string>(
   for (const { namespace, reason, stored } of outcomes) {
     const key = `${namespace.name} ${reason}`;
     const { day } = stored;
-    const sum = sums.get(key) ?? { namespace, reason, first: day, last: day, days: 0, rows: 0, bytes: 0 };
+    const sum = sums.get(key) ?? {
+      namespace,
+      reason,
+      first: day,
+      last: day,
+      days: new Set(),
+      rows: 0,
+      bytes: 0,
+    };
     sum.first = Math.min(sum.first, day);
     sum.last = Math.max(sum.last, day);
-    sum.days++;
+    sum.days.add(day);
     sum.rows += stored.rows;
     sum.bytes += stored.bytes;
     sums.set(key, sum);
@@ -44,7 +58,7 @@ export function* summarizeDays<Reason extends string>(
     reason,
     from: dateOf(first),
     to: dateOf(last),
-    days,
+    days: days.size,
     rows,
     bytes: Math.round(bytes),
   }));
@@ -56,11 +70,19 @@ export function* daysToDrop({ namespace, going }: Tenant): Generator<DayOutcome<
     for (const stored of going[reason]) yield { namespace, reason, stored };
 }
 
-function* allDaysToDrop(tenants: readonly Tenant[]): Generator<DayOutcome<DropReason>> {
+function* allDaysToDrop(
+  tenants: readonly Tenant[],
+  unflushed?: UnflushedDays,
+): Generator<DayOutcome<DropReason>> {
+  yield* unflushed?.going ?? [];
   for (const tenant of tenants) yield* daysToDrop(tenant);
 }
 
-function* sparedDays(tenants: readonly Tenant[]): Generator<DayOutcome<Protection>> {
+function* sparedDays(
+  tenants: readonly Tenant[],
+  unflushed?: UnflushedDays,
+): Generator<DayOutcome<Protection>> {
+  yield* unflushed?.spared ?? [];
   for (const { namespace, protector, spared } of tenants)
     for (const stored of spared)
       yield { namespace, stored, reason: protector?.(stored.day, stored.sections) as Protection };
@@ -68,16 +90,16 @@ function* sparedDays(tenants: readonly Tenant[]): Generator<DayOutcome<Protectio
 
 /** Sums up a sweep. Without `dropped`, it sums up the plan, as a dry run does. */
 export function* summarizeSweep(
-  { tenants }: SweepPlan,
+  { tenants, unflushed }: Pick<SweepPlan, 'tenants'> & { readonly unflushed?: UnflushedDays },
   dropped?: readonly DayOutcome<DropReason>[],
 ): Sliced<SweepResult> {
-  const deletions = yield* summarizeDays(dropped ?? allDaysToDrop(tenants));
+  const deletions = yield* summarizeDays(dropped ?? allDaysToDrop(tenants, unflushed));
   const total = (key: 'rows' | 'bytes'): number =>
     deletions.reduce((sum, deletion) => sum + deletion[key], 0);
   return {
     dryRun: dropped === undefined,
     deletions,
-    spared: yield* summarizeDays(sparedDays(tenants)),
+    spared: yield* summarizeDays(sparedDays(tenants, unflushed)),
     rows: total('rows'),
     bytes: total('bytes'),
   };

@@ -21,6 +21,7 @@ import { dropDays, plannedOf } from './drop-days.js';
 import type { SweepResult } from './results.js';
 import { type DropReason, planSweep, type SweepPlan } from './sweep-plan.js';
 import { type DayOutcome, summarizeSweep } from './sweep-result.js';
+import { listUnflushedDays } from './unflushed-days.js';
 
 type SweptStore = CompactedStore & StoreWith<'marks' | 'maintenance'>;
 
@@ -69,12 +70,21 @@ export class Sweeper {
   async preview(assume: (state: State) => Sliced<State>, actor: Actor = OWNER): Promise<SweepResult> {
     const store = this.#store;
     const { clock } = store.env.host;
-    await this.#flushIfItMatters(await inSlices(clock, assume(store.metastore.applied), actor));
-    const assumed = await inSlices(clock, assume(store.metastore.applied), actor);
-    const disk = await measureDisk(store, assumed);
-    const plan = await inSlices(clock, planSweep(assumed, clock.now(), disk), actor);
-    const tenants = plan.tenants.filter(({ namespace }) => mayManage(actor, namespace.name));
-    return inSlices(clock, summarizeSweep({ ...plan, tenants }), actor);
+    // A flush writes every tenant's rows, so a manager who could ask for one would fill the store with small parts.
+    if (actor.admin)
+      await this.#flushIfItMatters(await inSlices(clock, assume(store.metastore.applied), actor));
+    return withSnapshot(store.metastore, async (snapshot) => {
+      const assumed = await inSlices(clock, assume(snapshot.state), actor);
+      const disk = await measureDisk(store, assumed);
+      const plan = await inSlices(
+        clock,
+        planSweep(assumed, clock.now(), disk, { hasAll: !actor.admin }),
+        actor,
+      );
+      const tenants = plan.tenants.filter(({ namespace }) => mayManage(actor, namespace.name));
+      const unflushed = await inSlices(clock, listUnflushedDays(snapshot, tenants), actor);
+      return inSlices(clock, summarizeSweep({ tenants, unflushed }), actor);
+    });
   }
 
   /**

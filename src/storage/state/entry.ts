@@ -78,7 +78,7 @@ export interface RowsEntry extends BaseEntry {
 export interface NamespaceEntry extends BaseEntry {
   readonly kind: 'namespace';
   readonly definition: NamespaceDefinition;
-  /** The token that a new namespace counts against, if a writer made it. */
+  /** The token that a new namespace counts against, if a writer or a manager made it. */
   readonly creator?: string;
 }
 

@@ -120,6 +120,39 @@ test("a manager's dry run lists only its own deletions", async () => {
   expect([sweep.rows, sweep.deletions.map(({ namespace }) => namespace)]).toEqual([1, ['team-a1']]);
 });
 
+test("a manager's dry run flushes nothing, and counts the rows that are not flushed as an admin's would", async () => {
+  const { store, team } = await withTeam();
+  const daysAgo = (...ages) => ages.map((age) => ({ timestamp: NOW - age * DAY }));
+  await store.write('team-a1', daysAgo(9));
+  await store.flush();
+  await store.write('team-a1', daysAgo(9, 8, 8, 5, 1));
+  for (const name of ['team-a2', 'team-a3']) await store.write(name, daysAgo(9));
+  await store.placeHold('team-a1', 'case', { from: '2026-03-05' });
+  await store.setMeter('rows', { namespace: 'team-a3', aggregation: 'count' });
+  await store.write('team-a3', daysAgo(7));
+  const preview = async (actor) => {
+    const { sweep } = await actor.apply({ namespaces: { 'team-a*': { retention: '2d' } } }, { dryRun: true });
+    return [...sweep.deletions, ...sweep.spared].map(({ bytes: _, ...line }) =>
+      Object.values(line).join(' '),
+    );
+  };
+  const { parts } = await store.stats();
+  const lines = await preview(team);
+  expect([lines.length, (await store.stats()).parts]).toEqual([4, parts]);
+  expect(lines).toEqual(await preview(store));
+});
+
+test('routes, apply and writes count against one namespacesMax', async () => {
+  const { team } = await withTeam({ limits: { namespacesMax: 3 } });
+  await team.configure('team-a2', {});
+  const tooMany = { namespaces: { 'team-a3': {}, 'team-a4': {}, 'team-a5': {} } };
+  expect(await typeOf(team.apply(tooMany))).toBe('forbidden');
+  await team.apply({ namespaces: { 'team-a1': { retention: '9d' }, 'team-a3': {} } });
+  await team.write('team-a4', [{}]);
+  for (const attempt of [team.write('team-a5', [{}]), team.configure('team-a5', {})].map(failureOf))
+    expect((await attempt).message).toContain('may create 3 namespaces');
+});
+
 test('a manager makes no token wider than itself', async () => {
   const { store, team, tokenFor } = await withTeam({ read: ['shared-?'], billing: true });
   expect(team.made).toMatchObject({ read: ['shared-?', 'team-a*'], write: [] });

@@ -263,3 +263,32 @@ test('the system tables list the views that a token may query, with the columns 
   lower({ 'view-columns DESCRIBED_VIEWS_MAX': 1 });
   expect(await messageOf(list('SELECT name FROM meta'))).toContain('lists up to 1 view.');
 });
+
+test("a team's views cannot slow or overfill another's list of all columns", async () => {
+  const store = await filledStore();
+  const team = await tokenOf(store, { manage: ['web*'] });
+  await store.setView('shared', { sql: 'SELECT 1 AS one' });
+  for (const name of ['web_one', 'web_two']) await team.setView(name, { sql: 'SELECT path FROM web' });
+  const tablesFor = async (reader, where = '1') =>
+    (await rowsOf(reader, `SELECT DISTINCT table FROM system.columns WHERE ${where} ORDER BY 1`)).flat();
+  for (const reader of [team, await tokenOf(store, { read: ['web'] })])
+    expect(await tablesFor(reader)).toEqual(['shared', 'web', 'web_one', 'web_two']);
+  lower({ 'view-columns DESCRIBED_VIEWS_MAX': 1 });
+  for (const reader of [store, await tokenOf(store, { read: ['*'] })]) {
+    expect(await tablesFor(reader)).toEqual(['app', 'shared', 'web']);
+    expect(await tablesFor(reader, "table != 'app'")).toEqual(['shared', 'web']);
+    expect(await tablesFor(reader, "startsWith(table, 'web_t')")).toEqual(['web_two']);
+  }
+});
+
+test('the names of a query around a view do not reach into it', async () => {
+  const store = await filledStore();
+  const sql = 'WITH a AS (SELECT bytes FROM web), b AS (SELECT max(bytes) AS most FROM a) SELECT most FROM b';
+  await store.setView('largest', { sql });
+  for (const around of [
+    'WITH 1 AS bytes',
+    'WITH c AS (SELECT 1 AS bytes), web AS (SELECT * FROM c)',
+    'WITH x -> 0 AS max',
+  ])
+    expect([around, await rowsOf(store, `${around} SELECT most FROM largest`)]).toEqual([around, [[5]]]);
+});
