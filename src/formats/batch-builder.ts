@@ -17,6 +17,7 @@ import { dayOf } from '../base/model/time.js';
 import { BatchIds, REPEATED } from './batch-ids.js';
 import { coerceRow } from './clickhouse/coerce.js';
 import { listNewColumns, MisfitCounts, REPORTED_MAX } from './column-report.js';
+import { readForeignRow } from './foreign-rows.js';
 import { explainNewColumns, explainOtherNames } from './new-column-notes.js';
 import type { Route } from './route.js';
 import { addWritersNames } from './writers-names.js';
@@ -124,14 +125,14 @@ export class BatchBuilder {
     const source = asRowObject(value);
     const row = this.#row;
     const draft = this.openDraft(this.options.namespace ?? source.namespace ?? source.dataset);
-    const { insert, index } = this.options;
+    const { insert, index, namespace, doubtedIds } = this.options;
     const { reader } = draft;
     const { revision } = reader;
     draft.route = undefined;
-    reader.read(
-      insert === undefined ? source : coerceRow(source, reader, this.options.namespace, this.givenTypes),
-      row,
-    );
+    const read = (given: JsonObject): void =>
+      reader.read(insert === undefined ? given : coerceRow(given, reader, namespace, this.givenTypes), row);
+    if (doubtedIds === undefined) read(source);
+    else readForeignRow(source, reader, this.options, read);
     if (reader.revision !== revision) this.#explainChange(draft, source);
     if (index !== undefined) {
       if (row.index !== '' && row.index !== index) throw wrongIndexError(index, row.index);

@@ -15,6 +15,7 @@ import { isEmptyValue, opensObjects } from '../base/model/row-reader.js';
 import { LIST_SLOTS, SET_ROLES, type Target } from '../base/model/target.js';
 import type { BatchBuilder, NamespaceDraft } from './batch-builder.js';
 import { coerceValue, MILLISECONDS_KEY, SET_TIME_MIN_MS } from './clickhouse/coerce.js';
+import { isDoubtedId } from './foreign-rows.js';
 import { Route } from './route.js';
 import { NameTable } from './values/name-table.js';
 import { plainTimeAt } from './values/plain-bytes.js';
@@ -226,7 +227,9 @@ export class RowSink {
   /** Whether the key is no column's name, and yet has a meaning. */
   #isSpecial(column: number): boolean {
     const { name } = this.#columns[column] as Column;
-    return LIST_SLOTS.has(name) || (name === MILLISECONDS_KEY && this.#options.insert !== undefined);
+    const { insert, doubtedIds } = this.#options;
+    if (name === 'event_id') return doubtedIds === 'all';
+    return LIST_SLOTS.has(name) || (name === MILLISECONDS_KEY && insert !== undefined);
   }
 
   /** For a column that would name the namespace. Undefined unless the namespace has a column for its values. */
@@ -285,7 +288,7 @@ export class RowSink {
   /** For `blobs`, `doubles` and `indexes`. */
   #takeSlotList(slots: readonly string[] | undefined, items: unknown): void {
     const isList = slots !== undefined && Array.isArray(items) && items.length <= slots.length;
-    if (!isList || this.#options.insert !== undefined) this.decline();
+    if (!isList || this.#options.insert !== undefined || this.#options.isFromShipper) this.decline();
     else for (const [at, item] of items.entries()) this.value(this.#columnOfItem(slots[at] as string), item);
   }
 
@@ -296,10 +299,11 @@ export class RowSink {
     return column;
   }
 
-  /** Undefined if the value is bad. */
+  /** Undefined if the value is bad, or its row must take the slow path. */
   #coerce(column: number, target: Target, value: unknown): unknown {
     const { name, isNested } = this.#columns[column] as Column;
     if (this.#options.insert === undefined || isNested) return value;
+    if (name === 'event_id' && isDoubtedId(value, this.#options)) return undefined;
     try {
       return coerceValue(name, value, target);
     } catch (error) {

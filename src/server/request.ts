@@ -8,6 +8,7 @@ import type { Sliced } from '../base/jobs/slices.js';
 
 const JSON_BYTES_MAX = 1024 * 1024;
 const TELEGRAF_START = Buffer.from('{"metrics":[{"fields":');
+const SHIPPER_AGENT = /^(fluent-?bit|fluentd|vector|telegraf|logstash)\b/i;
 const UTF8 = new TextDecoder();
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
 
@@ -45,9 +46,9 @@ export interface Refusal extends Answer {
 
 export const PLAIN_TEXT = { 'content-type': 'text/plain; charset=utf-8' } as const;
 
-/** Whether the client is a log shipper that puts an event's time under `date`. */
+/** Whether the client is a log shipper, which passes on what other programs have written. */
 export function isFromShipper(header: Request['header']): boolean {
-  return /^fluent-bit\b/i.test(header('user-agent') ?? '');
+  return SHIPPER_AGENT.test(header('user-agent') ?? '');
 }
 
 /** Telegraf's HTTP output wraps its rows in an object. Any other body is returned as it is. */

@@ -7,7 +7,7 @@ import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { changeColumns } from '../../base/model/column-editor.js';
 import type { ColumnType } from '../../base/model/column-types.js';
-import { NAMESPACE_KEYS, needsOtherName, unreservedName } from '../../base/model/columns.js';
+import { NAMESPACE_KEYS, needsOtherName, SENT_ID_COLUMN, unreservedName } from '../../base/model/columns.js';
 import { outOfScope } from '../../base/model/globs.js';
 import { requireNamespaceName } from '../../base/model/row.js';
 import { type Columns, hasDeclaredColumns, type Schema, type SlotTypes } from '../../base/model/schema.js';
@@ -54,7 +54,9 @@ function decide(state: State, actor: Actor, { kind, namespace, columns }: TableC
   const timeName = isNew ? findTimeColumn(schema, columns) : undefined;
   const added = columns
     .map(({ name, type }) => [columnNameOf(name), name === timeName ? 'timestamp' : type] as const)
-    .filter(([name]) => !hasPlaceFor(schema, name));
+    .filter(([name]) => !hasPlaceFor(schema, name))
+    // The writers of a namespace that exists may rely on its ids.
+    .filter(([name]) => isNew || name !== SENT_ID_COLUMN);
   if (added.length > 0) requireMayAddColumns(actor);
   else if (!isNew) return undefined;
   requireTokenMayCreate(actor, state, Number(isNew));
@@ -73,7 +75,7 @@ function decide(state: State, actor: Actor, { kind, namespace, columns }: TableC
 
 /** Where an INSERT puts the values of this key. */
 const columnNameOf = (key: string): string =>
-  needsOtherName(key) || NAMESPACE_KEYS.includes(key) ? unreservedName(key) : key;
+  needsOtherName(key) || NAMESPACE_KEYS.includes(key) || key === 'event_id' ? unreservedName(key) : key;
 
 /** The old name of a renamed column counts, since a new column of that name would take its rows from the meters. */
 const hasPlaceFor = (schema: Schema, name: string): boolean =>

@@ -25,8 +25,10 @@ export interface BatchOptions {
   readonly index?: string;
   /** Set if the body is the data of ClickHouse's INSERT. */
   readonly insert?: Insert;
-  /** Whether the writer is a log shipper, which keeps the time under `date`. */
+  /** Whether the writer is a log shipper, which may keep the time under `date`, and does not choose its rows' keys. */
   readonly isFromShipper?: boolean;
+  /** Which values of `event_id` different events may share. Such a row is a duplicate only of an equal one. */
+  readonly doubtedIds?: 'numbers' | 'all';
   /** Set if the body is CloudEvents, as OpenMeter's route takes them, or OTLP's logs or traces. */
   readonly protocol?: Protocol;
 }

@@ -1,5 +1,7 @@
 /** What ClickHouse's INSERT says of its data, and the table that it goes into. */
-import { BLOB_SLOTS, DOUBLE_SLOTS } from './columns.js';
+import { BLOB_SLOTS, DOUBLE_SLOTS, SENT_ID_COLUMN } from './columns.js';
+import { querySqlType } from './held-values.js';
+import { type Columns, findTypedColumn } from './schema.js';
 
 const WITH_HEADERS = ['RowBinary', 'CSV', 'TabSeparated', 'JSONCompactEachRow'];
 
@@ -21,8 +23,12 @@ export interface Insert {
   readonly skipsUnknownKeys: boolean;
 }
 
-/** The type that writers are given for a column that `takesNull`. */
-export const NULLABLE_TEXT = 'Nullable(String)';
+/** The type that CREATE TABLE gave a column, where queries read it as another. Drivers send only what a column's type takes. */
+export function findWritersType(schema: Columns, name: string): string | undefined {
+  const column = findTypedColumn(schema, name === 'event_id' ? SENT_ID_COLUMN : name);
+  if (column?.takesNull) return 'Nullable(String)';
+  return name === 'event_id' && column?.isDeclared ? querySqlType(column.type, column) : undefined;
+}
 
 /** The columns that a write can set, in the order of a table's, with their types in SQL. */
 export const WRITABLE_COLUMNS: ReadonlyMap<string, string> = new Map([

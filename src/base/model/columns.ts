@@ -53,6 +53,9 @@ export function unreservedName(key: string): string {
   return `file_${key.replace(/^_+/, '')}`;
 }
 
+/** Keeps an `event_id` as it was sent, where that may not be unique. */
+export const SENT_ID_COLUMN: string = unreservedName('event_id');
+
 /** True for a key such as `_id` or `__v`. False for one that may be meant as a built-in column, so that a slip is refused. */
 export function needsOtherName(key: string): boolean {
   return key.startsWith('_') && !/^_(sample|timestamp|(seq|received|slots)$)/i.test(key);

@@ -27,7 +27,7 @@ export function epochTimeOf(value: unknown): number | undefined {
 }
 
 /** Text counts even if it is a time that no row may have. Its row is then refused, and not filed under its arrival. */
-function holdsTime(value: unknown, nowMs: number): boolean {
+export function holdsTime(value: unknown, nowMs: number): boolean {
   if (value instanceof Date || (typeof value === 'string' && DATE_AND_HOUR.test(value))) return true;
   const isTime = orUndefined(() => parseTimestamp('', value, nowMs)) !== undefined;
   return isTime && (epochTimeOf(value) ?? EPOCH_MS_MIN) >= EPOCH_MS_MIN;

@@ -20,6 +20,7 @@ import { type Charge, RateLimiter, writeCharges } from '../access/rates.js';
 import { Backpressure } from './backpressure.js';
 import { Decoder } from './decoder.js';
 import { Dedup, type DedupFindings } from './dedup.js';
+import { chooseDoubtedIds } from './doubted-ids.js';
 import { requireNoFreeSlotTaken } from './free-slots.js';
 import { isLarge, prepareWrite, requireShortCommit } from './large-write.js';
 import type { RequestKey } from './request-keys.js';
@@ -179,6 +180,7 @@ export class Admission {
       names,
       insert: given.insert,
       isFromShipper: given.isFromShipper,
+      doubtedIds: chooseDoubtedIds(this.#metastore.decided, namespace, given),
       protocol: given.protocol,
       writable: actor.admin ? undefined : actor.write,
       index: actor.index,

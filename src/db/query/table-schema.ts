@@ -1,5 +1,5 @@
 import { shown } from '../../base/errors/wording.js';
-import { NULLABLE_TEXT, WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
+import { findWritersType, WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
 import { parseTypedSlot } from '../../base/model/column-types.js';
 import {
   type AnySlot,
@@ -13,7 +13,6 @@ import {
   COLUMN_NAMES_MAX,
   describeSlot,
   EMPTY_SCHEMA,
-  findTypedColumn,
   isFreeSlot,
   nameOfSlot,
 } from '../../base/model/schema.js';
@@ -160,7 +159,7 @@ export class TableSchema implements TableColumns {
       const column = this.#describe(name);
       const slot = this.#standardSlotOf(name);
       const same = slot === undefined ? name : plain.get(slot);
-      if (same === name) return this.#takesNull(name) ? { ...column, type: NULLABLE_TEXT } : column;
+      if (same === name) return { ...column, type: this.#findWritersType(name) ?? column.type };
       return {
         ...column,
         kind: same === undefined ? 'MATERIALIZED' : 'ALIAS',
@@ -176,10 +175,10 @@ export class TableSchema implements TableColumns {
     return this.star().map((name) => this.#describe(name));
   }
 
-  #takesNull(name: string): boolean {
+  #findWritersType(name: string): string | undefined {
     const [only, other] = this.#namespaces;
     const isOfOneTable = this.#context.dialect === 'clickhouse' && only !== undefined && other === undefined;
-    return isOfOneTable && findTypedColumn(only, name)?.takesNull === true;
+    return isOfOneTable ? findWritersType(only, name) : undefined;
   }
 
   #describe(name: string): DescribedColumn {

@@ -1,5 +1,5 @@
 /** The types of an INSERT's columns: those that its data names, and those of the table that it goes into. */
-import { NULLABLE_TEXT, WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
+import { findWritersType, WRITABLE_COLUMNS } from '../../base/model/clickhouse-insert.js';
 import type { ColumnType, ScalarType } from '../../base/model/column-types.js';
 import { isSlot } from '../../base/model/columns.js';
 import { querySqlType } from '../../base/model/held-values.js';
@@ -32,8 +32,9 @@ export function listInsertColumns({ columns, types }: Columns): string[] {
 /** As DESCRIBE TABLE gives it. Undefined if there is no such column. */
 export function findSqlType(schema: Columns, name: string): string | undefined {
   if (name === '_timestamp_ms') return 'DateTime64(3)';
+  const given = findWritersType(schema, name);
+  if (given !== undefined) return given;
   const column = findTypedColumn(schema, name);
-  if (column?.takesNull) return NULLABLE_TEXT;
   if (column !== undefined) return querySqlType(column.type, column);
   return WRITABLE_COLUMNS.get(name === 'dataset' ? 'namespace' : (schema.columns.get(name) ?? name));
 }
