@@ -15,6 +15,7 @@ import {
 } from './compat/analytics-engine.js';
 import { refuseAsClickHouse } from './compat/clickhouse/exceptions.js';
 import { answerClickHouse, findPassword } from './compat/clickhouse/http.js';
+import { IbisViews } from './compat/clickhouse/ibis-views.js';
 import { OPENMETER_ROUTES } from './compat/openmeter/routes.js';
 import { answerOtlp, OTLP_SIGNALS, refuseAsOtlp, refuseMetrics } from './compat/otlp.js';
 import { CONSOLE_PATH, serveConsole } from './console.js';
@@ -156,6 +157,7 @@ export function buildApp(
   app.post('/v1/metrics', refusing(refuseAsOtlp), (_, reply) =>
     dispatcher.serve(reply, 'this', refuseMetrics),
   );
+  const ibisViews = new IbisViews();
   app.get('/ping', refusing(refuseAsClickHouse), () => ready().then(() => 'Ok.\n'));
   app.route({
     ...refusing(refuseAsClickHouse),
@@ -170,7 +172,7 @@ export function buildApp(
       return dispatcher.serve(
         reply,
         'any',
-        async (request) => send(reply, await answerClickHouse(request)),
+        async (request) => send(reply, await answerClickHouse(request, ibisViews)),
         findPassword,
       );
     },

@@ -33,6 +33,7 @@ import { type ChosenTable, namespacesWithin, narrowBounds } from './pushdown/nar
 import { findTopRows, type TopRows } from './pushdown/top-rows.js';
 import { coarsened, type RangeSet } from './range-set.js';
 import { ALL_TABLE, requireNamespace, type StatementContext } from './statement-context.js';
+import { namespacesOfTables } from './system-databases.js';
 import { columnsOfSystemTable, requireSystemTable } from './system-tables.js';
 import { builtInColumnOf, slotsNamed, TableSchema } from './table-schema.js';
 import { VisibleNamespaces } from './visible.js';
@@ -67,6 +68,8 @@ export interface SystemTableDraft {
   readonly columns: readonly string[];
   /** The namespaces that the query can be about. */
   readonly names: RangeSet<Bytes>;
+  /** The database whose tables it lists. Undefined for `default`. */
+  readonly database?: string;
 }
 
 export interface Draft {
@@ -93,10 +96,10 @@ export interface DraftRequest {
 
 function draftCommand(sql: string | SystemSelect): Draft {
   if (typeof sql === 'string') return { stored: [], system: [], topRows: [], pieces: [sql] };
-  const { items, table: name, columns, names, clauses } = sql;
+  const { items, table: name, columns, names, database, clauses } = sql;
   const table: TableName = { kind: 'table', database: 'system', name, alias: undefined, at: 0 };
   const pieces = [`SELECT ${items} FROM (`, 0, `)${clauses}`];
-  return { stored: [], system: [{ table, columns, names }], topRows: [], pieces };
+  return { stored: [], system: [{ table, columns, names, database }], topRows: [], pieces };
 }
 
 export function draftStatement(
@@ -183,7 +186,11 @@ function draftQuery(
     system: system.map((reference) => ({
       table: reference.node,
       columns: columnsOf.get(reference.node) ?? [],
-      names: coarsened(namesIn(reference, outline, constants), rangesMax),
+      names: namespacesOfTables(
+        settings?.database,
+        coarsened(namesIn(reference, outline, constants), rangesMax),
+      ),
+      database: settings?.database,
     })),
     topRows: liftsTerms && seesAllRows ? findTopRows(choices, outline, constants) : [],
     pieces: printed.split(TABLE_MARK).map((piece, position) => (position % 2 === 0 ? piece : Number(piece))),

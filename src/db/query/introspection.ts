@@ -3,13 +3,15 @@
 import { type Bytes, quoteBytes } from '../../base/engine/quote.js';
 import { isNamespaceName } from '../../base/model/row.js';
 import { mayWrite } from '../access/actor.js';
+import { isSystemDatabase } from '../sql/databases.js';
 import type { Command, Dialect, NameFilter, TableName } from '../sql/syntax.js';
 import { rowsSql } from './literal-table.js';
 import { type RangeSet, successor, TEXTS } from './range-set.js';
 import { ALL_TABLE, requireNamespace, type StatementContext } from './statement-context.js';
 import { createStatement, createViewStatement, isNullableType } from './system-columns.js';
+import { listDatabases, namespacesOfTables } from './system-databases.js';
 import { typed } from './system-structures.js';
-import { DATABASES, requireSystemTable, SYSTEM_TABLES } from './system-tables.js';
+import { requireSystemTable, SYSTEM_TABLES } from './system-tables.js';
 import { type DescribedColumn, TableSchema } from './table-schema.js';
 
 function whereSql(column: string, filter: NameFilter | undefined): string {
@@ -25,6 +27,7 @@ export interface SystemSelect {
   readonly table: 'tables' | 'columns';
   readonly columns: readonly string[];
   readonly names: RangeSet<Bytes>;
+  readonly database?: string;
   readonly clauses: string;
 }
 
@@ -41,18 +44,19 @@ export function showSql(
   const where = whereSql(column, filter);
   // The list is compiled into the engine.
   if (subject === 'TIMEZONES') return `SELECT time_zone AS timezone FROM system.time_zones${where}`;
-  if (subject === 'TABLES' && database === 'default')
+  if (subject === 'TABLES' && !isSystemDatabase(database))
     return {
       items: `name AS ${column}`,
       table: 'tables',
       columns: ['name'],
-      names: TEXTS.all,
+      names: namespacesOfTables(database, TEXTS.all),
+      database,
       clauses: where,
     };
   const tables = [...SYSTEM_TABLES.keys()]
     .map(splitSystemName)
     .flatMap(([owner, name = '']) => (owner === database ? [name] : []));
-  const rows = (subject === 'TABLES' ? tables : DATABASES).map((name) => [name]);
+  const rows = (subject === 'TABLES' ? tables : listDatabases(database)).map((name) => [name]);
   return rowsSql({ [column]: 'String' }, rows) + where;
 }
 

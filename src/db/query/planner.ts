@@ -63,8 +63,8 @@ export function* planQuery(draft: Draft, context: PlanContext): Sliced<Plan> {
     *print(scanSql: (scan: Scan) => Sliced<string>): Sliced<string> {
       const selects: string[] = [];
       for (const scan of scans) selects.push(yield* scanSql(scan));
-      for (const { table, columns, names } of system)
-        selects.push(yield* systemTableSql(table, columns, { ...context, names }));
+      for (const { table, columns, names, database } of system)
+        selects.push(yield* systemTableSql(table, columns, { ...context, names, database }));
       let sql = '';
       for (const piece of pieces) {
         const text = typeof piece === 'number' ? (selects[piece] as string) : piece;

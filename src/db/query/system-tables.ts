@@ -8,12 +8,13 @@ import type { Snapshot } from '../../storage/interfaces.js';
 import type { Namespace } from '../../storage/state/namespace.js';
 import { sumNamespaceUsage } from '../../storage/usage.js';
 import { TYPE_ALIASES, TYPE_NAMES } from '../sql/data-types.js';
+import { prefixOfDatabase } from '../sql/databases.js';
 import { COMBINATORS } from '../sql/function-names.js';
 import { FUNCTIONS } from '../sql/functions.js';
 import { GENERATORS } from '../sql/parse-generators.js';
 import type { TableColumns } from '../sql/resolve-columns.js';
 import { SqlError } from '../sql/sql-error.js';
-import { INFORMATION_SCHEMA, type TableName } from '../sql/syntax.js';
+import type { TableName } from '../sql/syntax.js';
 import type { View, ViewColumns } from '../views/view.js';
 import { listVisibleViews } from '../views/visible-views.js';
 import { FORMATS } from './formats.js';
@@ -28,6 +29,7 @@ import {
   isNullableType,
   KEY_COLUMNS,
 } from './system-columns.js';
+import { listDatabases } from './system-databases.js';
 import {
   COLUMNS,
   STANDARD_COLUMNS,
@@ -47,6 +49,7 @@ const VIEW_ENGINE = 'View';
 interface SystemContext extends StatementContext {
   /** The namespaces that the query can be about. */
   readonly names: RangeSet<Bytes>;
+  readonly database?: string;
   readonly snapshot: Snapshot;
   readonly viewColumns?: ViewColumns;
 }
@@ -67,8 +70,6 @@ const listOfNames = (column: string, names: readonly string[] = []): SystemTable
   structure: texts(column),
   rows: names.map((name) => ({ [column]: name })),
 });
-
-export const DATABASES: readonly string[] = ['default', INFORMATION_SCHEMA, 'system'];
 
 /** Clients look here before they send a setting. These are the ones that do something. */
 export const CLICKHOUSE_SETTINGS: Readonly<Record<string, string>> = {
@@ -102,7 +103,8 @@ export const SYSTEM_TABLES: ReadonlyMap<string, SystemTable> = new Map(
     },
     databases: {
       structure: texts('name engine comment engine_full'),
-      rows: DATABASES.map((name) => ({ name, engine: 'Atomic', engine_full: 'Atomic' })),
+      rows: ({ database }) =>
+        slicedMap(listDatabases(database), (name) => ({ name, engine: 'Atomic', engine_full: 'Atomic' })),
     },
     dictionaries: { structure: texts('database name'), rows: [] },
     formats: listOfNames('name', FORMATS),
@@ -137,7 +139,12 @@ export const SYSTEM_TABLES: ReadonlyMap<string, SystemTable> = new Map(
     'information_schema.key_column_usage': { structure: STANDARD_KEYS, rows: [] },
     'information_schema.schemata': {
       structure: STANDARD_SCHEMATA,
-      rows: DATABASES.map((name) => ({ catalog_name: name, schema_name: name, schema_owner: 'default' })),
+      rows: ({ database }) =>
+        slicedMap(listDatabases(database), (name) => ({
+          catalog_name: name,
+          schema_name: name,
+          schema_owner: 'default',
+        })),
     },
     'information_schema.tables': {
       structure: STANDARD_TABLES,
@@ -326,8 +333,19 @@ export function* systemTableSql(
   context.budget.spend(rows.length * columns.length);
   return yield* slicedRowsSql(
     Object.fromEntries(columns.map((column) => [column, structure[column] as string])),
-    yield* slicedMap(rows, (row) => fields.map(([field, empty]) => row[field] ?? empty)),
+    yield* slicedMap(rows, (given) => {
+      const row = inDatabase(given, table, context.database);
+      return fields.map(([field, empty]) => row[field] ?? empty);
+    }),
   );
+}
+
+/** A row about a namespace, as one about a table of that database. */
+function inDatabase(row: Row, { nameColumn }: SystemTable, database: string | undefined): Row {
+  const { length } = prefixOfDatabase(database);
+  if (length === 0 || nameColumn === undefined) return row;
+  const name = (row[nameColumn] as string).slice(length);
+  return { ...row, database, table_catalog: database, table_schema: database, [nameColumn]: name };
 }
 
 function emptyCell(type: string): Cell {

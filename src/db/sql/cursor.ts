@@ -140,6 +140,8 @@ export interface Parser extends Cursor {
   readonly withNames: WithNames;
   readonly fullNames: FullNames;
   readonly tableFilters: TableFilters;
+  /** That of the connection, unless it is `default`. */
+  readonly database: string | undefined;
   /** Whether the statement runs in another time zone than UTC. */
   readonly isZoned: boolean;
   /** An expression whose operators bind at least as tightly as `precedence`. */

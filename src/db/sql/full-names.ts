@@ -1,10 +1,7 @@
 /** Names of three parts, as in `default.web.path`. They lose their database, so all that follows the parser knows two parts only. */
 
+import { namespaceOfTable } from './databases.js';
 import { type Identifier, INFORMATION_SCHEMA, qualifierOf, type TableExpression } from './syntax.js';
-
-const DATABASE = /^(default|system|information_schema|INFORMATION_SCHEMA)$/;
-
-export const isDatabaseName = (name: string): boolean => DATABASE.test(name);
 
 /** A name is read before the FROM that gives it a meaning, so it waits here, and is changed in place. */
 export class FullNames {
@@ -16,7 +13,7 @@ export class FullNames {
   }
 
   note(name: Identifier): Identifier {
-    if (name.parts.length > 2 && isDatabaseName(name.parts[0])) this.#waiting.push(name);
+    if (name.parts.length > 2) this.#waiting.push(name);
     return name;
   }
 
@@ -26,15 +23,19 @@ export class FullNames {
     const qualifiers = new Map(tables.map((table) => [fullNameOf(table), qualifierOf(table)]));
     for (const name of this.#waiting.splice(mark)) {
       const [database, table = '', ...column] = name.parts;
-      const isSchema = database.toLowerCase() === INFORMATION_SCHEMA;
-      const qualifier = qualifiers.get(
-        isSchema ? `system.${INFORMATION_SCHEMA}.${table.toLowerCase()}` : `${database}.${table}`,
-      );
+      const qualifier = qualifiers.get(findFullName(database, table));
       if (qualifier === undefined) this.#waiting.push(name);
       else name.parts = [qualifier, ...column];
     }
   }
 }
 
-const fullNameOf = (table: TableExpression): string =>
+/** The `fullNameOf` of the table that is written `database.table`. */
+export function findFullName(database: string, table: string): string {
+  if (database.toLowerCase() === INFORMATION_SCHEMA)
+    return `system.${INFORMATION_SCHEMA}.${table.toLowerCase()}`;
+  return database === 'system' ? `system.${table}` : `default.${namespaceOfTable(database, table)}`;
+}
+
+export const fullNameOf = (table: TableExpression): string =>
   table.kind === 'table' ? `${table.database ?? 'default'}.${table.name}` : `default.${table.view}`;

@@ -2,7 +2,7 @@ import { bytesOf } from '../../base/engine/quote.js';
 import { fromAnalyticsEngine } from './analytics-engine.js';
 import { isClauseWord, isName, type Parser, parseSubquery, seesQuery } from './cursor.js';
 import { parseDataType } from './data-types.js';
-import { isDatabaseName } from './full-names.js';
+import { DEFAULT_DATABASE, isSystemDatabase } from './databases.js';
 import { findFunction } from './functions.js';
 import { expandCall } from './named-lambdas.js';
 import { parseCall } from './parse-call.js';
@@ -81,7 +81,7 @@ function parsePrimary(parser: Parser): Expression {
     parseKeywordForm(parser) ?? (isCall ? expandCall(parser, parseCall(parser)) : parseIdentifier(parser));
   if (operand.kind !== 'call') return operand;
   if (parser.dialect === 'analytics-engine') return fromAnalyticsEngine(operand);
-  return parser.isZoned ? inSessionZone(operand) : operand;
+  return withCurrentDatabase(parser.isZoned ? inSessionZone(operand) : operand, parser.database);
 }
 
 function parseBracketed(parser: Parser, at: number): Expression {
@@ -97,12 +97,22 @@ function parseIdentifier(parser: Parser): Expression {
   while (parser.sees('.') && (isName(parser.peek(1)) || parser.peek(1).key === '*')) {
     parser.next();
     const qualifier =
-      parts.length === 1 || (parts.length === 2 && isDatabaseName(parts[0])) ? parts.at(-1) : undefined;
+      parts.length === 1 || (parts.length === 2 && isDatabaseName(parser, parts[0]))
+        ? parts.at(-1)
+        : undefined;
     if (qualifier !== undefined && parser.take('*')) return parseStar(parser, qualifier, at);
     if (qualifier !== undefined && seesColumns(parser)) return parseColumns(parser, qualifier, at);
     parts.push(parser.name('a name after "."'));
   }
   return parser.fullNames.note({ kind: 'identifier', parts, at });
+}
+
+const isDatabaseName = ({ database }: Parser, name: string): boolean =>
+  name === DEFAULT_DATABASE || name === database || isSystemDatabase(name);
+
+function withCurrentDatabase(node: Call, database: string | undefined): Call {
+  if (database === undefined || !/^current_?database$/i.test(node.name)) return node;
+  return { ...call('toString', [stringLiteral(database, node.at)], node.at), original: node };
 }
 
 /** Which day it is depends on the zone, whose rules the engine has. */

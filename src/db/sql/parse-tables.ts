@@ -1,11 +1,11 @@
 import { shown } from '../../base/errors/wording.js';
 import { type Parser, parseSubquery } from './cursor.js';
+import { DEFAULT_DATABASE, findDatabaseProblem, namespaceOfTable } from './databases.js';
 import { parseGenerator, seriesQuery, valuesQuery } from './parse-generators.js';
 import { parseViewArguments, seesViewArguments } from './parse-view-arguments.js';
 import { SqlError } from './sql-error.js';
 import {
   type ArrayJoin,
-  type Database,
   type Expression,
   type Identifier,
   INFORMATION_SCHEMA,
@@ -19,15 +19,18 @@ import {
 
 const STRICTNESSES = ['ALL', 'ANY', 'ASOF', 'SEMI', 'ANTI'] as const;
 
-export const isSystemDatabase = (name: string): boolean =>
-  name === 'system' || name.toLowerCase() === INFORMATION_SCHEMA;
-
-export function parseDatabase(parser: Parser): Database | typeof INFORMATION_SCHEMA {
+/** Only ClickHouse's interface has other databases than `default` and those of the system. */
+export function parseDatabase(parser: Parser): string {
   const { at } = parser;
   const name = parser.name('a database');
-  if (name === 'default' || name === 'system') return name;
+  if (name === DEFAULT_DATABASE || name === 'system') return name;
   if (name.toLowerCase() === INFORMATION_SCHEMA) return INFORMATION_SCHEMA;
-  throw new SqlError(`Unknown database ${shown(name)}; the namespaces are in "default".`, at);
+  const problem =
+    parser.dialect === 'clickhouse'
+      ? findDatabaseProblem(name)
+      : `Unknown database ${shown(name)}; the namespaces are in "default".`;
+  if (problem !== undefined) throw new SqlError(problem, at);
+  return name;
 }
 
 export function parseTableName(parser: Parser): TableName {
@@ -38,33 +41,38 @@ export function parseTableName(parser: Parser): TableName {
     const alias = parser.name('a table');
     return { kind: 'table', name: `${database}.${alias.toLowerCase()}`, database: 'system', alias, at };
   }
+  const name = parseOwnName(parser);
+  const table: TableName = { kind: 'table', name, database: undefined, alias: undefined, at };
+  if (database === 'system') return { ...table, database };
+  const hasViewArguments = seesViewArguments(parser, table);
+  if (parser.sees('(') && !hasViewArguments) return table;
+  const isCommon = database === undefined && parser.withNames.hasTable(name);
+  const placed = isCommon ? table : inDatabase(table, database ?? parser.database);
+  return hasViewArguments ? parseViewArguments(parser, placed) : placed;
+}
+
+/** A table's name without its database. */
+function parseOwnName(parser: Parser): string {
+  const { at } = parser;
   if (parser.sees('{')) {
     const value = parser.parameter();
-    if (value.kind !== 'identifier')
-      throw new SqlError('A parameter that names a table is an Identifier.', at);
-    return { kind: 'table', name: value.parts[0], database, alias: undefined, at };
+    if (value.kind === 'identifier') return value.parts[0];
+    throw new SqlError('A parameter that names a table is an Identifier.', at);
   }
   const unquoted = /^[\w-]*/.exec(parser.sql.slice(at, at + 200))?.[0] ?? '';
   if (/^\d+$|^\w+-(?!-)/.test(unquoted))
     throw new SqlError(`Put this name in double quotes: "${unquoted}".`, at);
   // Analytics Engine takes a dataset in single quotes, and its users write those with a hyphen so.
-  const name =
-    parser.peek().kind === 'string'
-      ? parser.string('a namespace')
-      : parser.name('a namespace, _all or a subquery');
-  const table: TableName = { kind: 'table', name, database, alias: undefined, at };
-  return seesViewArguments(parser, table) ? parseViewArguments(parser, table) : table;
+  return parser.peek().kind === 'string'
+    ? parser.string('a namespace')
+    : parser.name('a namespace, _all or a subquery');
 }
 
-/** ClickHouse's drivers look at a table before they insert, under a database name of their own, which is passed over. */
-export function parseWritersTable(parser: Parser): TableName {
-  const isPassedOver =
-    parser.dialect === 'clickhouse' && parser.peek(1).key === '.' && !isSystemDatabase(parser.peek().text);
-  if (isPassedOver) {
-    parser.name('a database');
-    parser.expect('.');
-  }
-  return parseTableName(parser);
+/** The table gets its namespace's name. The statement still calls it by the one that it wrote. */
+function inDatabase(table: TableName, database: string | undefined): TableName {
+  if (database === undefined) return table;
+  const name = namespaceOfTable(database, table.name);
+  return { ...table, name, database: DEFAULT_DATABASE, alias: name === table.name ? undefined : table.name };
 }
 
 export function parseTable(parser: Parser): TableExpression {

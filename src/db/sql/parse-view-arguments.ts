@@ -5,8 +5,8 @@ import type { Expression, TableName } from './syntax.js';
 import { descendantsOf } from './walk.js';
 
 /** Whether `(name =` or `()` follows this name. No view's name starts with "_". */
-export function seesViewArguments(parser: Parser, { name, database = 'default' }: TableName): boolean {
-  if (database !== 'default' || name.startsWith('_')) return false;
+export function seesViewArguments(parser: Parser, { name }: TableName): boolean {
+  if (name.startsWith('_')) return false;
   return parser.sees('(', ')') || (parser.sees('(') && isName(parser.peek(1)) && parser.peek(2).key === '=');
 }
 

@@ -1,12 +1,13 @@
 import { nearestName } from '../../base/errors/wording.js';
 import { Budget, STEPS_PER_BYTE } from './budget.js';
 import { Cursor, isName, type Parser, Precedence, seesQuery } from './cursor.js';
+import { DEFAULT_DATABASE } from './databases.js';
 import { FullNames } from './full-names.js';
 import { requireSqlSize, requireTreeSize } from './limits.js';
 import { ParameterBinder, type QueryParameters } from './parameters.js';
 import { parseExpression } from './parse-operators.js';
 import { parseQuery } from './parse-select.js';
-import { parseDatabase, parseTableName, parseWritersTable } from './parse-tables.js';
+import { parseDatabase, parseTableName } from './parse-tables.js';
 import { SqlError } from './sql-error.js';
 import type {
   Command,
@@ -39,6 +40,8 @@ const WRITING_WORD =
 
 /** Those of ClickHouse's settings that change what a statement means. */
 export interface StatementSettings {
+  /** The database of the tables that name none. Undefined for `default`. */
+  readonly database?: string;
   readonly tableFilters?: TableFilters;
   /** Undefined for UTC. */
   readonly timeZone?: string;
@@ -53,6 +56,7 @@ class StatementParser extends Cursor implements Parser {
   readonly withNames: WithNames = new WithNames();
   readonly fullNames: FullNames = new FullNames();
   readonly tableFilters: TableFilters;
+  readonly database: string | undefined;
   readonly isZoned: boolean;
   readonly #timeZone: string | undefined;
 
@@ -67,6 +71,7 @@ class StatementParser extends Cursor implements Parser {
     super(sql);
     this.budget = budget;
     this.tableFilters = settings.tableFilters ?? [];
+    this.database = settings.database;
     this.#timeZone = settings.timeZone;
     this.isZoned = settings.timeZone !== undefined;
     this.dialect = dialect;
@@ -139,14 +144,14 @@ export function parseStatement(
   return { command, format };
 }
 
-/** Reads the text of a view, which is one SELECT. */
+/** Reads the text of a view, which is one SELECT. Its tables are the same in whatever database, and under whatever filters, it is read. */
 export function parseView(
   sql: string,
   binder: ParameterBinder,
   budget: Budget,
-  settings: StatementSettings = {},
+  { timeZone }: StatementSettings = {},
 ): Query {
-  const parser = new StatementParser(sql, binder, 'native', budget, settings);
+  const parser = new StatementParser(sql, binder, 'native', budget, { timeZone });
   const query = parser.query();
   while (parser.take(';'));
   if (parser.peek().kind !== 'end') throw trailingText(parser);
@@ -161,13 +166,13 @@ function parseCommand(parser: Parser): Command {
   if (parser.takeOneOf('DESCRIBE', 'DESC')) {
     const kind = parser.peek(1).kind !== 'end' && parser.take('TABLE') ? 'describe-insert' : 'describe-table';
     if (seesQuery(parser) || parser.sees('(')) return { kind: 'describe-query', query: parser.query() };
-    const table = parseWritersTable(parser);
+    const table = parseTableName(parser);
     const query = parser.view(table);
     return query === undefined ? { kind, table } : { kind: 'describe-query', query };
   }
   if (parser.take('EXISTS')) {
     if (parser.peek(1).kind !== 'end') parser.take('TABLE');
-    return { kind: 'exists', table: parseWritersTable(parser) };
+    return { kind: 'exists', table: parseTableName(parser) };
   }
   if (WRITING_WORD.test(parser.peek().key)) {
     throw new SqlError(`SQL only reads, so ${parser.peek().key} is not allowed.`, parser.at);
@@ -199,7 +204,8 @@ function parseShow(parser: Parser): Command {
     return { kind: 'show-columns', table: parseTableName(parser), filter: parseNameFilter(parser) };
   }
   if (subject === 'TIMEZONE') return { kind: 'show-timezone' };
-  const database = subject === 'TABLES' && parser.takeOneOf('FROM', 'IN') ? parseDatabase(parser) : 'default';
+  const isNamed = subject === 'TABLES' && parser.takeOneOf('FROM', 'IN');
+  const database = isNamed ? parseDatabase(parser) : (parser.database ?? DEFAULT_DATABASE);
   return { kind: 'show', subject, database, filter: parseNameFilter(parser) };
 }
 

@@ -222,7 +222,7 @@ export type Command =
   | {
       readonly kind: 'show';
       readonly subject: 'TABLES' | 'DATABASES' | 'TIMEZONES';
-      readonly database: Database | typeof INFORMATION_SCHEMA;
+      readonly database: string;
       readonly filter: NameFilter | undefined;
     };
 

@@ -1,6 +1,8 @@
 /** ClickHouse's `additional_table_filters`. Each condition is written into the statement, and checked and planned with it. */
 
 import type { Parser } from './cursor.js';
+import { DEFAULT_DATABASE } from './databases.js';
+import { findFullName, fullNameOf } from './full-names.js';
 import { substitute } from './substitute.js';
 import {
   call,
@@ -33,13 +35,23 @@ export function withTableFilters(parser: Parser, select: Select): Select {
   };
 }
 
+/** The full name of the table that a filter's key names, as `web` or as `default.web`. */
+function readKey(parser: Parser, key: string): string {
+  const dot = key.indexOf('.');
+  return findFullName(
+    dot < 0 ? (parser.database ?? DEFAULT_DATABASE) : key.slice(0, dot),
+    key.slice(dot + 1),
+  );
+}
+
 /** Its names get the table's in front, so that no alias of the SELECT can hide a column. */
 function findFilter(parser: Parser, table: TableExpression): Expression | undefined {
   const name = table.kind === 'table' ? table.name : table.view;
   const database = table.kind === 'table' ? table.database : undefined;
   if (name === undefined || (database === undefined && parser.withNames.hasTable(name))) return undefined;
-  const keys = [table.alias, `${database ?? 'default'}.${name}`, database === 'system' ? undefined : name];
-  const [, sql] = parser.tableFilters.find(([key]) => keys.includes(key)) ?? [];
+  const isOfTable = (key: string): boolean =>
+    key === table.alias || readKey(parser, key) === fullNameOf(table);
+  const [, sql] = parser.tableFilters.find(([key]) => isOfTable(key)) ?? [];
   if (sql === undefined || sql.trim() === '') return undefined;
   const qualifier = table.alias ?? name;
   return parser.condition(sql, table.at, (condition) =>

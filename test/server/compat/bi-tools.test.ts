@@ -2,6 +2,7 @@
 // as their sources make them.
 import { beforeAll, describe, expect, test } from 'vitest';
 import { bearer, sharedServer } from '../../support/http.js';
+import { lower } from '../../support/thresholds.js';
 import { fillForBi, STAR, totalsSince } from './bi-data.js';
 
 const shared = sharedServer(fillForBi);
@@ -37,6 +38,28 @@ test('ibis lists tables, and finds the columns of * in DESCRIBE', async () => {
   expect(await rows("SELECT readonly FROM system.settings WHERE name = 'max_block_size'")).toEqual([[1]]);
   const sample = 'SELECT COUNT(*) > 0 FROM (SELECT * FROM "ev" AS "t0" WHERE randCanonical() <= 0.5) AS "t2"';
   expect(await rows(sample)).toEqual([[1]]);
+});
+
+test("ibis learns a query's columns from a view, which only its token has and nothing stores", async () => {
+  const name = 'ibis_clickhouse_metadata_fo3wsl2n';
+  const run = async (sql, as = token) => (await shared.send('POST', '/', sql, bearer(as))).text();
+  const create = (view, sql = 'SELECT country, count() AS n FROM ev GROUP BY 1') =>
+    run(`CREATE VIEW ${view} AS ${sql}`);
+  expect(await create(name)).toBe('');
+  expect(await firsts(`DESCRIBE ${name}\n FORMAT JSONCompact`)).toEqual(['country', 'n']);
+  const other = await shared.store.createToken({ read: ['ev'] });
+  expect(await run(`DESCRIBE ${name}`, other.token)).toContain('ACCESS_DENIED');
+  expect([await run(`DROP VIEW ${name}`), await shared.store.views()]).toEqual(['', []]);
+  expect(await run(`DESCRIBE ${name}`)).toContain('ACCESS_DENIED');
+  await create(name, 'SELECT * FROM secret');
+  expect(await run(`DESCRIBE ${name}`)).toContain('may not read the namespace "secret"');
+  expect(await create('mine')).toContain('READONLY');
+  lower({ 'ibis-views VIEWS_MAX': 1, 'ibis-views QUERY_LENGTH_MAX': 10 });
+  expect([await create(`${name}2`), await create(`${name}2`, 'SELECT 1')]).toEqual([
+    expect.stringContaining('may have 10 characters'),
+    '',
+  ]);
+  expect(await run(`DESCRIBE ${name}`)).toContain(name);
 });
 
 test('each list of columns agrees with *, but a writer finds in DESCRIBE TABLE all that it may insert into', async () => {

@@ -154,7 +154,7 @@ test.each([
   ['SELECT "(NOTHING)" FROM app', '47', 'UNKNOWN_IDENTIFIER'],
   ["SELECT file('x')", '46', 'UNKNOWN_FUNCTION'],
   ['SELECT 1 +', '62', 'SYNTAX_ERROR'],
-  ['SELECT * FROM logs.app', '81', 'UNKNOWN_DATABASE'],
+  ['SELECT * FROM a__b.app', '81', 'UNKNOWN_DATABASE'],
   ['SELECT 1::Int7', '50', 'UNKNOWN_TYPE'],
   ['SELECT {missing:Int8}', '456', 'UNKNOWN_QUERY_PARAMETER'],
   ['SELECT {n:UInt8}', '457', 'BAD_QUERY_PARAMETER'],

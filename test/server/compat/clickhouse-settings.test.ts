@@ -241,8 +241,8 @@ describe('additional_table_filters', () => {
   });
 });
 
-test('USE does nothing, but refuses a database of the system', async () => {
+test("USE takes only the connection's own database", async () => {
   expect([(await ask('USE default;')).status, await text('USE `default`')]).toEqual([200, '']);
-  expect(await text('USE logs')).toBe('');
+  expect(await text('USE logs')).toContain('cannot change the database');
   expect(await text('USE system')).toContain('can only be read');
 });

@@ -15,7 +15,7 @@ const typesOf = async (name) => (await shared.store.namespace(name))?.types;
 const SKIPS = 'input_format_skip_unknown_fields=1';
 
 test('CREATE TABLE declares columns, and passes over how to store them', async () => {
-  const run = await connect({ write: ['logs'] });
+  const run = await connect({ write: ['app__logs'] });
   expect(await run('CREATE DATABASE IF NOT EXISTS app ENGINE = Atomic')).toBe('');
   const create = `CREATE TABLE IF NOT EXISTS app.logs ON CLUSTER main (
     Time DateTime64(9, 'UTC') CODEC(Delta, ZSTD(1)), index1 String, index BIGINT NOT NULL, _PID String DEFAULT '',
@@ -24,7 +24,7 @@ test('CREATE TABLE declares columns, and passes over how to store them', async (
     INDEX by_level level TYPE set(10) GRANULARITY 1, PRIMARY KEY (level),
   ) ENGINE = MergeTree() PARTITION BY toDate(Time) ORDER BY level SETTINGS a = 1, b = 2;`;
   expect(await run(create)).toBe('');
-  expect(await typesOf('logs')).toEqual({
+  expect(await typesOf('app__logs')).toEqual({
     index: 'integer',
     file_PID: 'text',
     level: 'text',
@@ -38,12 +38,14 @@ test('CREATE TABLE declares columns, and passes over how to store them', async (
   });
   expect(await run('EXISTS TABLE app.logs')).toBe('1\n');
   expect(await run('DESCRIBE TABLE app.logs')).toMatch(/file_PID\tString.*level\tNullable\(String\)/s);
-  expect(await run("INSERT INTO logs (Time, labels) VALUES ('2026-03-10 11:00:00', {'a': 'b'})")).toBe('');
-  expect(await rowsOf(shared.store, 'SELECT timestamp, labels FROM logs')).toEqual([
+  expect(await run("INSERT INTO app.logs (Time, labels) VALUES ('2026-03-10 11:00:00', {'a': 'b'})")).toBe(
+    '',
+  );
+  expect(await rowsOf(shared.store, 'SELECT timestamp, labels FROM app__logs')).toEqual([
     ['2026-03-10 11:00:00', '{"a":"b"}'],
   ]);
-  expect(await run('INSERT INTO logs (level) FORMAT RowBinary \x01')).toBe('');
-  expect(await run("INSERT INTO logs (price) VALUES ('free')")).toContain('expected a number');
+  expect(await run('INSERT INTO app.logs (level) FORMAT RowBinary \x01')).toBe('');
+  expect(await run("INSERT INTO app.logs (price) VALUES ('free')")).toContain('expected a number');
 });
 
 test.each([

@@ -17,5 +17,6 @@ print(json.dumps({
     "byCountry": by_country.execute().values.tolist(),
     "arrow": ev.order_by("amount").limit(2).to_pyarrow()["amount"].to_pylist(),
     "joined": int(ev.inner_join(orders, "index1").count().execute()),
+    "bySql": connection.sql("SELECT count() AS n FROM ev").execute()["n"].tolist(),
     "sampled": int(ev.sample(0.5).count().execute()),
 }))

@@ -38,12 +38,12 @@ test.runIf(hasSqlAlchemy)('SQLAlchemy reflects a table and queries it, and panda
   });
 });
 
-test.runIf(hasSqlAlchemy)("pandas' to_sql appends to a table that CREATE TABLE made", async () => {
+test.runIf(hasSqlAlchemy)("pandas' to_sql appends to a table that its get_schema made", async () => {
   const rows = [
-    [0, '2026-03-10 11:00:00', "it's 100% \\ é", 1.5, '9007199254740993', true],
-    [1, '2026-03-10 11:00:01', '', null, '2', false],
+    [0, '2026-03-10 11:00:00', "it's 100% \\ é", 1.5, '9007199254740993', '1', '17'],
+    [1, '2026-03-10 11:00:01', '', null, '2', '0', '17'],
   ];
-  expect(await run('to_sql_check.py', { read: ['frame*'], write: ['frame*'] })).toEqual({
+  expect(await run('to_sql_check.py', { read: ['analytics__*'], write: ['analytics__*'] })).toEqual({
     bulk: rows,
     single: rows,
   });
@@ -58,6 +58,7 @@ test.runIf(hasIbis)(
       byCountry: totalsSince('2026-03-09T00:00:00Z'),
       arrow: [0, 1],
       joined: 30,
+      bySql: [120],
       sampled: expect.toSatisfy((rows) => rows > 20 && rows < 100),
     });
   },

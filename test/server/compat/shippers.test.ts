@@ -36,7 +36,7 @@ describe('Vector', () => {
   const POD = { timestamp: TIME, message: 'hi', _PID: '7', namespace: 'kube', kubernetes: { pod_name: 'p' } };
 
   test("'s ClickHouse sink stores every key, with all of its settings", async () => {
-    const send = await connect({ write: ['pods'] });
+    const send = await connect({ write: ['logs__pods'] });
     expect(await send({ query: 'SELECT 1' })).toMatchObject({ status: 200, text: '1\n' });
     const options = {
       input_format_import_nested_json: '1',
@@ -53,15 +53,15 @@ describe('Vector', () => {
       param_database: 'logs',
       param_table: 'pods',
     };
-    const body = gzipSync(ndjson(POD, { ...POD, _PID: '8', namespace: 'pods' }));
+    const body = gzipSync(ndjson(POD, { ...POD, _PID: '8', namespace: 'logs__pods' }));
     expect(await send(options, body, { 'content-encoding': 'gzip' })).toMatchObject(OK);
     expect(
       await select(
-        'SELECT _timestamp_ms, message, file_PID, file_namespace, kubernetes.pod_name FROM pods ORDER BY 3',
+        'SELECT _timestamp_ms, message, file_PID, file_namespace, kubernetes.pod_name FROM logs__pods ORDER BY 3',
       ),
     ).toEqual([
       [STORED_TIME, 'hi', '7', 'kube', 'p'],
-      [STORED_TIME, 'hi', '8', 'pods', 'p'],
+      [STORED_TIME, 'hi', '8', 'logs__pods', 'p'],
     ]);
     expect((await send({ ...options, param_table: 'others' }, '{}')).status).toBe(403);
     expect((await send({ ...options, param_database: 'system' }, '{}')).text).toContain('can only be read');
@@ -83,10 +83,10 @@ test.each([
   ['json_lines', (rows) => ndjson(...rows)],
   ['json', (rows) => JSON.stringify(rows)],
 ])("Fluent Bit's %s is stored at the time in `date`", async (format, encode) => {
-  const send = await connect({ write: [format] }, { 'user-agent': 'Fluent-Bit' });
+  const send = await connect({ write: ['fluentbit__*'] }, { 'user-agent': 'Fluent-Bit' });
   const rows = ['a}{', 'b', 'c'].map((log) => ({ date: SECONDS, log, _p: 'F' }));
   expect(await send(into(`fluentbit.${format}`), encode(rows))).toMatchObject(OK);
-  expect(await select(`SELECT _timestamp_ms, log, file_p FROM ${format} ORDER BY log`)).toEqual(
+  expect(await select(`SELECT _timestamp_ms, log, file_p FROM fluentbit__${format} ORDER BY log`)).toEqual(
     rows.map(({ log }) => [STORED_TIME, log, 'F']),
   );
 });
@@ -104,7 +104,7 @@ describe('Telegraf', () => {
     ORDER BY ("host","namespace", "timestamp")`;
 
   test("'s SQL output makes its table, adds a column and inserts, also after a restart", async () => {
-    const send = await connect({ read: ['mem'], write: ['mem'] });
+    const send = await connect({ read: ['telegraf__*'], write: ['telegraf__*'] });
     const run = (sql) => send(DATABASE, sql);
     expect((await run('SELECT 1 FROM "mem" LIMIT 1')).text).toContain('UNKNOWN_TABLE');
     for (const sql of [CREATE, 'ALTER TABLE "mem" ADD COLUMN "share" DOUBLE'])
@@ -123,9 +123,9 @@ describe('Telegraf', () => {
     expect(
       await send({ ...DATABASE, query }, await reference.bytes(`SELECT ${casts}`, 'Native')),
     ).toMatchObject(OK);
-    expect(await select('SELECT host, file_namespace, toString(used), ok, share FROM mem')).toEqual([
-      ['h', 'kube', '5', true, 0.5],
-    ]);
+    expect(await select('SELECT host, file_namespace, toString(used), ok, share FROM telegraf__mem')).toEqual(
+      [['h', 'kube', '5', true, 0.5]],
+    );
   });
 
   test("'s HTTP output gives a row for each metric, at either door", async () => {
@@ -165,7 +165,7 @@ test('insert_arrow is read with its buffers compressed', async () => {
   const sql =
     "SELECT 'a' AS path FROM numbers(100) SETTINGS output_format_arrow_compression_method = 'lz4_frame'";
   const body = await reference.bytes(sql, 'Arrow');
-  expect(await send({ query: 'INSERT INTO db.arrow (`path`) FORMAT Arrow' }, body)).toMatchObject(OK);
+  expect(await send({ query: 'INSERT INTO default.arrow (`path`) FORMAT Arrow' }, body)).toMatchObject(OK);
   expect(await select("SELECT countIf(path = 'a') FROM arrow")).toEqual([['100']]);
 });
 

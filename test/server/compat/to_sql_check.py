@@ -11,6 +11,7 @@ frame = pandas.DataFrame({
     "amount": [1.5, None],
     "order_id": [2**53 + 1, 2],
     "paid": [True, False],
+    "event_id": [17, 17],
 })
 engine = sa.create_engine(f"clickhousedb://any:{sys.argv[2]}@127.0.0.1:{sys.argv[1]}/analytics")
 stored = {}
@@ -18,11 +19,11 @@ with engine.connect() as connection:
     # Several rows go as Native, and a single one as VALUES.
     for way, chunksize in [("bulk", None), ("single", 1)]:
         table = f"frame_{way}"
-        connection.execute(sa.text(
-            f"CREATE TABLE {table} (index BIGINT, timestamp DateTime, path Nullable(String), amount Nullable(Float64),"
-            " order_id Int64, paid Bool) ENGINE = MergeTree ORDER BY timestamp"
-        ))
+        connection.exec_driver_sql(pandas.io.sql.get_schema(frame.reset_index(), table))
         frame.to_sql(table, connection, if_exists="append", chunksize=chunksize)
-        select = f"SELECT `index`, toString(timestamp), path, amount, toString(order_id), paid FROM {table} ORDER BY 1"
+        select = (
+            "SELECT `index`, toString(timestamp), path, amount, toString(order_id), toString(paid),"
+            f" toString(file_event_id) FROM {table} ORDER BY 1"
+        )
         stored[way] = [list(row) for row in connection.execute(sa.text(select))]
 print(json.dumps(stored))

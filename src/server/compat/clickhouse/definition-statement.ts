@@ -8,11 +8,10 @@ import { shown } from '../../../base/errors/wording.js';
 import { type ColumnType, isListType, type ScalarType } from '../../../base/model/column-types.js';
 import { Cursor } from '../../../db/sql/cursor.js';
 import { TYPE_ALIASES, TYPE_NAMES } from '../../../db/sql/data-types.js';
-import type { QueryParameters } from '../../../db/sql/parameters.js';
 import { SqlError } from '../../../db/sql/sql-error.js';
 import { chooseColumnType } from '../../../formats/clickhouse/insert-types.js';
 import { refusal } from '../../../formats/files/refusal.js';
-import { readName, readTableName, requireUserDatabase } from './table-name.js';
+import { checkDatabase, type NameContext, readName, readTableName } from './table-name.js';
 
 export type Definition = TableChange | { readonly kind: 'database' };
 
@@ -40,13 +39,15 @@ const REFUSED = new Map([
 ]);
 
 /** Undefined if the text is another statement. */
-export function readDefinition(sql: string, params: QueryParameters): Definition | undefined {
+export function readDefinition(sql: string, context: NameContext): Definition | undefined {
   if (!DEFINITION_START.test(sql.slice(0, DEFINITION_LENGTH_MAX))) return undefined;
   if (sql.length > DEFINITION_LENGTH_MAX)
     throw refusal(`CREATE and ALTER may have ${DEFINITION_LENGTH_MAX} characters.`);
   try {
     const cursor = new Cursor(sql);
-    const definition = cursor.take('ALTER', 'TABLE') ? readAlter(cursor, params) : readCreate(cursor, params);
+    const definition = cursor.take('ALTER', 'TABLE')
+      ? readAlter(cursor, context)
+      : readCreate(cursor, context);
     while (cursor.take(';'));
     // Clients append their FORMAT to any statement.
     if (cursor.take('FORMAT')) cursor.name('a format');
@@ -57,17 +58,17 @@ export function readDefinition(sql: string, params: QueryParameters): Definition
   }
 }
 
-function readCreate(cursor: Cursor, params: QueryParameters): Definition {
+function readCreate(cursor: Cursor, context: NameContext): Definition {
   cursor.expect('CREATE');
   const subject = cursor.expectOneOf('TABLE', 'DATABASE');
   cursor.take('IF', 'NOT', 'EXISTS');
   if (subject === 'DATABASE') {
-    requireUserDatabase(readName(cursor, params, 'a database'));
+    checkDatabase(readName(cursor, context.params, 'a database'));
     skipCluster(cursor);
     if (takeEngine(cursor)) cursor.expect('ATOMIC');
     return { kind: 'database' };
   }
-  const namespace = readTableName(cursor, params);
+  const namespace = readTableName(cursor, context);
   skipCluster(cursor);
   requireAllowedWord(cursor);
   cursor.expect('(');
@@ -83,8 +84,8 @@ function readCreate(cursor: Cursor, params: QueryParameters): Definition {
   return { kind: 'create', namespace, columns };
 }
 
-function readAlter(cursor: Cursor, params: QueryParameters): Definition {
-  const namespace = readTableName(cursor, params);
+function readAlter(cursor: Cursor, context: NameContext): Definition {
+  const namespace = readTableName(cursor, context);
   skipCluster(cursor);
   const columns = cursor.list(() => {
     if (!cursor.take('ADD', 'COLUMN'))
@@ -117,8 +118,10 @@ function readElement(cursor: Cursor): TableColumn[] {
 function readColumn(cursor: Cursor): TableColumn {
   const name = cursor.columnName();
   const isNullable = cursor.sees('NULLABLE') || cursor.sees('LOWCARDINALITY', '(', 'NULLABLE');
+  // As in standard SQL, whose names pandas writes, TEXT takes NULL unless it says otherwise.
+  const isStandard = Object.hasOwn(TYPE_ALIASES, cursor.peek().key);
   const type = readType(cursor);
-  const isNull = cursor.take('NULL');
+  const isNull = cursor.take('NULL') || (isStandard && !cursor.sees('NOT', 'NULL'));
   skipClauses(cursor, name === 'timestamp');
   return { name, type, isNullable: isNullable || isNull };
 }

@@ -22,16 +22,18 @@ import {
 } from '../../request.js';
 import { packBlocks, unpackBlocks } from './compressed-blocks.js';
 import { type Definition, readDefinition } from './definition-statement.js';
+import type { IbisViews } from './ibis-views.js';
 import { type InsertStatement, readInsert } from './insert-statement.js';
 import { inRevision } from './native-revision.js';
 import { readQuerySettings, readTimeZone } from './query-settings.js';
 import { ClickHouseSettings } from './settings.js';
-import { requireUserDatabase } from './table-name.js';
+import { checkDatabase } from './table-name.js';
 
 const QUERY_ID = /^[ -~]{1,256}$/;
 const KILL_QUERY =
   /^\s*KILL\s+QUERY\s+WHERE\s+(?:initial_)?query_id\s*=\s*'([^'\\]*)'(?:\s*A?SYNC)?(?:\s*FORMAT\s+\w+)?[\s;]*$/i;
 const USE_DATABASE = /^\s*USE\s+([`"]?)(\w+)\1[\s;]*$/i;
+const DONE: Answer = { headers: PLAIN_TEXT, body: '' };
 const SERVER_HEADERS = { 'x-clickhouse-timezone': 'UTC', 'x-clickhouse-server-display-name': 'tallyhouse' };
 
 /** The token is the password, wherever ClickHouse takes one. */
@@ -45,14 +47,15 @@ export function findPassword({ header, options }: Pick<Request, 'header' | 'opti
   return header('x-clickhouse-key') || password || options.get('password') || undefined;
 }
 
-export async function answerClickHouse(request: Request): Promise<Answer> {
-  const settings = new ClickHouseSettings(request.options);
+export async function answerClickHouse(request: Request, ibisViews: IbisViews): Promise<Answer> {
+  if (request.header('content-type')?.startsWith('multipart/'))
+    throw refusal(
+      'Forms and external data are not supported. Send the SQL as the body, with any rows in values(…).',
+    );
+  const settings = new ClickHouseSettings(request.options, request.header('x-clickhouse-database'));
   const clientId = settings.text('query_id') ?? request.header('x-clickhouse-query-id');
   if (clientId !== undefined && !QUERY_ID.test(clientId))
     throw refusal('A query_id has up to 256 printable ASCII characters.');
-  if (request.header('content-type')?.startsWith('multipart/'))
-    throw refusal('Forms and external data are not supported. Send the SQL as the body.');
-  requireUserDatabase(settings.text('database') ?? request.header('x-clickhouse-database'));
 
   const inUrl = settings.text('query');
   const blocks = {
@@ -75,14 +78,9 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
     free([body]);
   } else {
     requireSqlSize(body.length);
-    const sql = [inUrl ?? '', textOfBytes(body)].filter((part) => part !== '').join('\n');
-    const killed = KILL_QUERY.exec(sql)?.[1];
-    const used = USE_DATABASE.exec(sql)?.[2];
-    const definition = readDefinition(sql, settings.params);
-    if (used !== undefined) answer = answerUse(used);
-    else if (definition !== undefined) answer = await answerDefinition(request, settings, definition);
-    else if (killed !== undefined) answer = await answerKill(request, killed);
-    else answer = await answerQuery(request, settings, sql, clientId);
+    const written = [inUrl ?? '', textOfBytes(body)].filter((part) => part !== '').join('\n');
+    const sql = ibisViews.translate(request.session.actor().id, written);
+    answer = sql === undefined ? DONE : await answerStatement(request, settings, sql, clientId);
   }
   const headers = {
     ...SERVER_HEADERS,
@@ -90,6 +88,22 @@ export async function answerClickHouse(request: Request): Promise<Answer> {
     ...(clientId && { 'x-clickhouse-query-id': clientId }),
   };
   return { ...answer, headers };
+}
+
+/** For any but an INSERT. */
+function answerStatement(
+  request: Request,
+  settings: ClickHouseSettings,
+  sql: string,
+  clientId: string | undefined,
+): Answer | Promise<Answer> {
+  const used = USE_DATABASE.exec(sql)?.[2];
+  if (used !== undefined) return answerUse(used, settings);
+  const killed = KILL_QUERY.exec(sql)?.[1];
+  if (killed !== undefined) return answerKill(request, killed);
+  const definition = readDefinition(sql, settings);
+  if (definition !== undefined) return answerDefinition(request, settings, definition);
+  return answerQuery(request, settings, sql, clientId);
 }
 
 /** As in ClickHouse, an INSERT is known by its token, or else by its data. */
@@ -157,19 +171,21 @@ async function answerDefinition(
     request.requireLeader();
     await addTableColumns(request.session.context(), definition);
   }
-  return { headers: PLAIN_TEXT, body: '' };
+  return DONE;
 }
 
-/** There is one database, so there is nothing to remember. */
-function answerUse(database: string): Answer {
-  requireUserDatabase(database);
-  return { headers: PLAIN_TEXT, body: '' };
+/** There are no sessions, so later statements would go to the database that they did before. */
+function answerUse(database: string, settings: ClickHouseSettings): Answer {
+  if (checkDatabase(database) === settings.database) return DONE;
+  throw refusal(
+    `USE cannot change the database. Connect with database=${database}, or write ${database}.TABLE.`,
+  );
 }
 
 async function answerKill({ session }: Request, killed: string): Promise<Answer> {
   const found = (await session.queries()).filter(({ id, clientId }) => killed === id || killed === clientId);
   await Promise.all(found.map(({ id }) => session.cancelQuery(id)));
-  return { headers: PLAIN_TEXT, body: '' };
+  return DONE;
 }
 
 async function answerQuery(

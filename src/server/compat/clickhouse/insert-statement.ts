@@ -56,7 +56,7 @@ function parseTarget(
   cursor.expect('INSERT', 'INTO');
   if ((isName(cursor.peek(1)) || cursor.peek(1).key === '{') && cursor.peek(1).key !== 'SETTINGS')
     cursor.take('TABLE');
-  const table = readTableName(cursor, settings.params);
+  const table = readTableName(cursor, settings);
   const columns = cursor.take('(') ? cursor.listUntil(')', () => cursor.columnName()) : undefined;
   if (cursor.take('SETTINGS')) settings.readList(cursor);
   if (cursor.peek().kind !== 'end') throw cursor.unexpected('FORMAT or VALUES');

@@ -37,6 +37,7 @@ export function readQuerySettings(settings: ClickHouseSettings): QuerySettings {
       ...readChoice(settings, 'result_overflow_mode', ['throw', 'break']),
       ...(rowsMax !== undefined && { max_result_rows: rowsMax }),
     },
+    database: settings.database,
     joinUsesNulls: settings.isOn('join_use_nulls'),
     timeZone: readTimeZone(settings),
     tableFilters: readTableFilters(settings),

@@ -8,6 +8,7 @@ import type { Sliced } from '../../../base/jobs/slices.js';
 import { Cursor } from '../../../db/sql/cursor.js';
 import { slicedTokenize } from '../../../db/sql/lexer.js';
 import { refusal } from '../../../formats/files/refusal.js';
+import { checkDatabase } from './table-name.js';
 
 /** Settings that only tune a server, or that ask for what Tallyhouse always does. */
 const IGNORED =
@@ -33,7 +34,6 @@ const ALWAYS_ON = [
 const READ = [
   'query',
   'query_id',
-  'database',
   'default_format',
   'client_protocol_version',
   'compress',
@@ -64,12 +64,15 @@ function readValue(cursor: Cursor): string {
 
 export class ClickHouseSettings {
   readonly params: Record<string, string> = Object.create(null);
+  /** That of the connection. Undefined for `default`. */
+  readonly database: string | undefined;
   readonly #values = new Map<string, string>();
 
-  constructor(options: URLSearchParams) {
+  constructor(options: URLSearchParams, databaseInHeader: string | undefined) {
+    this.database = checkDatabase(options.get('database') || databaseInHeader || undefined);
     for (const [name, value] of options) {
       if (name.startsWith('param_')) this.params[name.slice('param_'.length)] = value;
-      else this.#set(name, value);
+      else if (name !== 'database') this.#set(name, value);
     }
   }
 
