@@ -16,6 +16,7 @@ export default defineConfig({
   plugins: [adjustableThresholds],
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: 'test/support/set-up.ts',
     // No test may ask a cloud's instance metadata service for credentials.
     env: { AWS_EC2_METADATA_DISABLED: 'true' },
     // Most suites start real engine processes, which share the cores with the test, and some mostly wait.

@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { restore, salvage } from '../../src/index.js';
 import { FIXTURE, OPENED_AT } from '../api/interface/format-1.js';
 import { flipBit } from '../support/damage.js';
-import { hostAt, openStore, partFiles, tempDirectory } from '../support/store.js';
+import { hostAt, OWN_ENGINES, openStore, partFiles, tempDirectory } from '../support/store.js';
 
 const USUAL_UMASK = 0o022;
 
@@ -42,7 +42,7 @@ test.each([{}, { link: true }])(
     const [data, backup, restored] = ['data', 'backup', 'restored'].map((name) =>
       join(tempDirectory(), name),
     );
-    const store = await openStore(data);
+    const store = await openStore(data, OWN_ENGINES);
     await fill(store);
     await store.backup(backup, options);
     expect(namesUnder(data).join()).toMatch(/marks\/\d+\.sst/);
@@ -66,7 +66,7 @@ test('a store and a backup that release 0.1 made become private when they are ne
   cpSync(join(FIXTURE, 'backup'), backup, { recursive: true });
   for (const directory of [data, backup, restored]) exposeAll(directory);
   await restore(backup, restored);
-  const store = await openStore(data, { host: hostAt(OPENED_AT) });
+  const store = await openStore(data, { ...OWN_ENGINES, host: hostAt(OPENED_AT) });
   await store.backup(backup);
   await store.close();
   expect([data, backup, restored].flatMap(exposedIn)).toEqual([]);
@@ -76,7 +76,7 @@ test('a directory that also holds other things keeps its permissions, and so do 
   const shared = tempDirectory();
   writeFileSync(join(shared, 'notes.txt'), '');
   exposeAll(shared);
-  const store = await openStore(shared);
+  const store = await openStore(shared, OWN_ENGINES);
   await fill(store);
   await store.close();
   expect(exposedIn(shared)).toEqual(['.', 'notes.txt']);

@@ -11,6 +11,7 @@ import {
   failureOf,
   hostAt,
   NOW,
+  OWN_ENGINES,
   openStore,
   partFiles,
   rowsOf,
@@ -124,7 +125,7 @@ test('a directory has one owner at a time', async () => {
 });
 
 test('a directory with odd characters works, and one that the engine would take for a pattern is refused', async () => {
-  const store = await openStore(join(tempDirectory(), "it's [a] dätä=1 %20 \\ x.zip :: y"));
+  const store = await openStore(join(tempDirectory(), "it's [a] dätä=1 %20 \\ x.zip :: y"), OWN_ENGINES);
   await store.write('web', [{ blob1: 'a' }]);
   await store.flush();
   await store.write('web', [{ blob1: 'b' }]);

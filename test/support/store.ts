@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { systemHost } from '../../src/base/host/system-host.js';
 import { open } from '../../src/index.js';
+import { pooledBackends } from './engine-pool.js';
 
 export const DAY = 86_400_000;
 export const NOW = Date.parse('2026-03-10T12:00:00Z');
@@ -51,8 +52,16 @@ export function recordingLogger() {
   return { lines, info: record('info'), warn: record('warn'), error: record('error') };
 }
 
-export async function openStore(directory = tempDirectory(), { settings, ...options } = {}) {
-  const store = await open(directory, { host: hostAt(NOW), ...options, settings: { ...QUIET, ...settings } });
+/** Options for a test that looks at the engines' processes or folders. Other stores borrow engines from a pool. */
+export const OWN_ENGINES = { backends: undefined };
+
+function openQuietly(directory, { settings, ...given }) {
+  const options = { host: hostAt(NOW), ...given, settings: { ...QUIET, ...settings } };
+  return open(directory, { backends: pooledBackends(directory, options), ...options });
+}
+
+export async function openStore(directory = tempDirectory(), options = {}) {
+  const store = await openQuietly(directory, options);
   onTestFinished(() => store.close());
   return store;
 }
@@ -62,7 +71,7 @@ export function sharedStore(fill = async () => {}, settings = {}) {
   const shared = {};
   beforeAll(async () => {
     shared.directory = makeDirectory();
-    shared.store = await open(shared.directory, { host: hostAt(NOW), settings: { ...QUIET, ...settings } });
+    shared.store = await openQuietly(shared.directory, { settings });
     await fill(shared.store);
   });
   afterAll(async () => {

@@ -3,19 +3,19 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { EngineProcess } from '../../src/base/engine/engine-process.js';
 import { enginesIn, eventually } from '../support/processes.js';
-import { ENDLESS_QUERY, failureOf, openStore, rowsOf, tempDirectory } from '../support/store.js';
+import { ENDLESS_QUERY, failureOf, OWN_ENGINES, openStore, rowsOf, tempDirectory } from '../support/store.js';
 import { lower } from '../support/thresholds.js';
 
 test('an engine that outgrows its memory is killed, and the query fails as out of memory', async () => {
   lower({ 'child-engine BASE_RESIDENT_BYTES': 0 });
-  const store = await openStore(undefined, { settings: { queryMemoryBytesMax: 2 ** 25 } });
+  const store = await openStore(undefined, { ...OWN_ENGINES, settings: { queryMemoryBytesMax: 2 ** 25 } });
   expect((await failureOf(store.query(ENDLESS_QUERY))).type).toBe('query-memory');
 });
 
 test('a query is run only so many times on engines that die', async () => {
   lower({ 'child-engine ATTEMPTS_MAX': 1 });
   const directory = tempDirectory();
-  const store = await openStore(directory);
+  const store = await openStore(directory, OWN_ENGINES);
   await store.ready();
   const failing = failureOf(store.query(ENDLESS_QUERY));
   await eventually(async () => (await store.queries())[0]?.state === 'running');

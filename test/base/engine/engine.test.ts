@@ -14,6 +14,7 @@ import {
   DEAF_QUERY,
   ENDLESS_QUERY,
   failureOf,
+  OWN_ENGINES,
   openStore,
   repeated,
   rowsOf,
@@ -30,7 +31,7 @@ function killEngines(directory) {
 
 test('killing the engines loses nothing, and the next query and flush work', async () => {
   const directory = tempDirectory();
-  const store = await openStore(directory);
+  const store = await openStore(directory, OWN_ENGINES);
   for (let round = 1; round <= 3; round++) {
     await store.write('web', [{}]);
     await store.flush();
@@ -43,7 +44,7 @@ test('killing the engines loses nothing, and the next query and flush work', asy
 
 test('a query under way when the engine dies is run again', async () => {
   const directory = tempDirectory();
-  const store = await openStore(directory);
+  const store = await openStore(directory, OWN_ENGINES);
   await store.ready();
   const answers = Promise.all([rowsOf(store, BRIEF), rowsOf(store, BRIEF)]);
   await sleep(50);
@@ -53,7 +54,7 @@ test('a query under way when the engine dies is run again', async () => {
 
 test('a flush whose engine dies stores every row once', async () => {
   const directory = tempDirectory();
-  const store = await openStore(directory);
+  const store = await openStore(directory, OWN_ENGINES);
   await store.write('web', [{}]);
   await store.flush();
   await store.write(
@@ -70,7 +71,7 @@ test('a flush whose engine dies stores every row once', async () => {
 
 test('a query past its time is stopped, in the same engine', async () => {
   const directory = tempDirectory();
-  const store = await openStore(directory, { settings: { queryMsMax: 500 } });
+  const store = await openStore(directory, { ...OWN_ENGINES, settings: { queryMsMax: 500 } });
   await store.ready();
   const [before] = enginesIn(directory);
   expect((await failureOf(store.query(ENDLESS_QUERY))).type).toBe('query-timeout');
@@ -79,7 +80,7 @@ test('a query past its time is stopped, in the same engine', async () => {
 
 test('a query that cannot be stopped costs the engine its life, and no other query its answer', async () => {
   const directory = tempDirectory();
-  const store = await openStore(directory);
+  const store = await openStore(directory, OWN_ENGINES);
   await store.ready();
   const [before] = enginesIn(directory);
   const runaway = failureOf(store.query(DEAF_QUERY, { signal: AbortSignal.timeout(1000) }));
@@ -93,7 +94,10 @@ test('a query that cannot be stopped costs the engine its life, and no other que
 });
 
 test('a query past its memory fails alone', async () => {
-  const store = await openStore(undefined, { settings: { queryMemoryBytesMax: 64 * 2 ** 20 } });
+  const store = await openStore(undefined, {
+    ...OWN_ENGINES,
+    settings: { queryMemoryBytesMax: 64 * 2 ** 20 },
+  });
   const error = await failureOf(store.query(ENDLESS_QUERY.replace('sum(', 'groupArray(')));
   expect(error).toMatchObject({ type: 'query-memory', message: expect.stringContaining('64 MiB') });
   expect(await rowsOf(store, 'SELECT 1')).toEqual([[1]]);
@@ -101,7 +105,10 @@ test('a query past its memory fails alone', async () => {
 
 test('queries past the queue are refused, and closing ends the rest and the engines', async () => {
   const directory = tempDirectory();
-  const store = await openStore(directory, { settings: { queriesAtOnce: 1, queriesWaitingMax: 1 } });
+  const store = await openStore(directory, {
+    ...OWN_ENGINES,
+    settings: { queriesAtOnce: 1, queriesWaitingMax: 1 },
+  });
   await store.ready();
   const [running, waiting, refused] = [1, 2, 3].map(() => failureOf(store.query(ENDLESS_QUERY)));
   expect((await refused).type).toBe('overloaded');

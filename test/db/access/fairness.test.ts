@@ -12,6 +12,7 @@ import {
   failureOf,
   hostAt,
   NOW,
+  OWN_ENGINES,
   openStore,
   repeated,
   rowsOf,
@@ -192,7 +193,7 @@ describe('queries', () => {
 
   test("a runaway that forces kills of the engine fails no other tenant's query, not even one in mid-answer", async () => {
     const directory = tempDirectory();
-    const store = await openStore(directory);
+    const store = await openStore(directory, OWN_ENGINES);
     const quiet = await holder(store, { read: ['a'] });
     const reader = await holder(store, { read: ['b'] });
     const loud = await holder(store, { read: ['c'], limits: { queryMsMax: 4000 } });
@@ -214,7 +215,7 @@ describe('queries', () => {
     'of large queries at once, all but one run apart, in threads that give way',
     async () => {
       const directory = tempDirectory();
-      const store = await openStore(directory);
+      const store = await openStore(directory, OWN_ENGINES);
       await store.write('a', rows(300_000));
       const tenant = await holder(store, { read: ['a'] });
       const count = () => rowsOf(tenant, unseen('SELECT count() FROM a'));
