@@ -122,6 +122,7 @@ export class SimulatedProcess {
         yield await read(path);
       },
       sizeOf: (path) => this.#call(() => disk.sizeOf(path)),
+      isInPrivateTmp: async () => false,
       identify: async (path) => identityOf(disk.find(path)),
       sizeOfTree: (path) => this.#call(() => disk.sizeOfTree(path)),
       space: () => this.#call(() => disk.space),

@@ -44,6 +44,8 @@ export interface Disk {
   sizeOfTree(path: string): Promise<number>;
   /** Of the filesystem that holds the path. */
   space(path: string): Promise<Space>;
+  /** Whether an existing path is in a systemd service's private /tmp or /var/tmp, which are deleted when it stops. */
+  isInPrivateTmp(path: string): Promise<boolean>;
   /** The names in a directory. */
   list(path: string): Promise<string[]>;
   /** Creates a directory and its parents, for their owner alone, unless it is there. */

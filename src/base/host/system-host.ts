@@ -17,6 +17,7 @@ import { codeOf, unlessCode } from '../errors/tallyhouse-error.js';
 import type { Disk, FileIdentity, Host, Lock, Space, WritableFile } from './host.js';
 import { free } from './memory.js';
 import { makePrivate } from './permissions.js';
+import { isInPrivateTmp } from './private-tmp.js';
 import { readRange } from './read-range.js';
 
 const OWNER_ONLY = 0o600;
@@ -132,6 +133,7 @@ const disk: Disk = {
   identify,
   sizeOfTree,
   space,
+  isInPrivateTmp,
   list: (path) => readdir(path),
   makeDirectory: async (path) => void (await mkdir(path, { recursive: true, mode: OWNER_ONLY_DIRECTORY })),
   makePrivate,

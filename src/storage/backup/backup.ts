@@ -87,6 +87,13 @@ export async function backUpWithoutParts(store: BackupSource, directory: string)
 async function claim({ host, storeId }: Environment, directory: string): Promise<Lock> {
   const { disk } = host;
   await makeDirectoryDurably(disk, directory);
+  if (await disk.isInPrivateTmp(directory)) {
+    const message = `${directory} is in this service's private temporary folder, which systemd deletes when the service stops.`;
+    throw new TallyhouseError(
+      'invalid-argument',
+      `${message} Back up to a directory outside /tmp and /var/tmp.`,
+    );
+  }
   const owner = (await readIfPresent(disk, join(directory, OWNER_FILE)))?.toString().trim();
   const isUsable =
     owner === undefined ? await isEmptyBut(disk, directory, [`${OWNER_FILE}.draft`]) : owner === storeId;
