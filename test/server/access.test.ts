@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { expect, test } from 'vitest';
@@ -6,6 +5,7 @@ import { z } from 'zod';
 import { PROBLEM } from '../../src/server/openapi.js';
 import { ROUTES } from '../../src/server/routes/all.js';
 import { hasOldServer, sharedOldServer } from '../features/attach/old-server.js';
+import { makeCertificate } from '../support/certificate.js';
 import { bearer, sharedServer } from '../support/http.js';
 import { canRun } from '../support/outside.js';
 import { cli, eventually, serve } from '../support/processes.js';
@@ -194,10 +194,7 @@ test('the command line makes, lists, changes and revokes tokens, in a directory 
 
 test.runIf(canRun('TLS', ['openssl', 'version']))('it serves HTTPS by flag', async () => {
   const directory = tempDirectory();
-  const cert = join(directory, 'cert.pem');
-  const key = join(directory, 'key.pem');
-  const request = `req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -out ${cert} -keyout ${key}`;
-  execFileSync('openssl', request.split(' '), { stdio: 'ignore' });
+  const { cert, key } = makeCertificate('IP:127.0.0.1');
   const { url, stderr } = await serve(join(directory, 'data'), ['--tls-cert', cert, '--tls-key', key]);
   expect([url.slice(0, 6), stderr]).toEqual(['https:', '']);
   const trusting = await cli(['query', 'SELECT 7', '--format', 'CSV', '--url', url], {

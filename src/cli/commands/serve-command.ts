@@ -61,6 +61,7 @@ export function serveCommand(): Command {
     .option('--data <dir>', 'the data directory; it is created if need be')
     .option('--port <number>', 'the port', parsePort, DEFAULT_PORT)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--url-file <file>', "write the server's URL to this file once it is ready")
     .option(
       '--default-retention <duration>',
       'for namespaces without their own, such as 90d; it stays until another is given, or none',

@@ -12,7 +12,7 @@ const PREFIX = 'TALLYHOUSE_';
 const SECRETS = ['ADMIN_TOKEN', 'STRIPE_KEY'].map((name) => PREFIX + name);
 /** These have no flag, or belong to other commands. */
 const OTHER_VARIABLES = [...SECRETS, ...['STRIPE_URL', 'TOKEN', 'URL'].map((name) => PREFIX + name)];
-const PATHS = ['data', 'tlsCert', 'tlsKey'];
+const PATHS = ['data', 'tlsCert', 'tlsKey', 'urlFile'];
 const LISTS = ['corsOrigin'];
 const SETTINGS = Object.keys(DEFAULT_SETTINGS);
 

@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
@@ -27,6 +27,7 @@ export interface ServeFlags {
   readonly data?: string;
   readonly port: number;
   readonly host: string;
+  readonly urlFile?: string;
   readonly demo?: boolean;
   readonly defaultRetention?: string;
   readonly diskBudget?: string;
@@ -104,9 +105,12 @@ async function serveAlone(context: ServeContext): Promise<void> {
     const adminToken = givenToken ?? (await storedAdminToken(systemHost, root));
     stopDemo = flags.demo ? await startDemo(store, logger) : undefined;
     const server = await startServer(store, { ...context.listening, adminToken });
-    greet(context, server, adminToken);
-    logger.info({ signal: await context.stopped }, 'Shutting down');
-    await server.close();
+    try {
+      await announce(context, server, adminToken);
+      logger.info({ signal: await context.stopped }, 'Shutting down');
+    } finally {
+      await server.close();
+    }
   } finally {
     stopDemo?.();
     await store.close();
@@ -143,7 +147,8 @@ async function serveAsNode(context: ServeContext, logUrl: string): Promise<void>
   const server = await startServer(node, { ...context.listening, adminToken });
   try {
     const started = interruptible(context, node.start(flags.advertise ?? server.url)).then(() => true);
-    if ((await Promise.race([started, context.stopped])) === true) greet(context, server, adminToken);
+    if ((await Promise.race([started, context.stopped])) === true)
+      await announce(context, server, adminToken);
     logger.info({ signal: await context.stopped }, 'Shutting down');
   } finally {
     await server.close();
@@ -177,6 +182,17 @@ async function reportStoredSettings({ logger, openOptions }: ServeContext, store
   const hadStripe = (await store.deliveries()).some(({ target }) => target === 'stripe');
   if (hadStripe && openOptions.stripe === undefined)
     logger.warn({}, 'TALLYHOUSE_STRIPE_KEY is not set, so statements wait until a start that has it');
+}
+
+/** Tells programs and people where the server is. */
+async function announce(context: ServeContext, server: Server, adminToken: string): Promise<void> {
+  const { urlFile } = context.flags;
+  if (urlFile !== undefined) {
+    await writeFile(urlFile, `${server.url}\n`).catch((error: unknown) => {
+      throw refusal(`--url-file must name a file that can be written: ${messageOf(error)}.`);
+    });
+  }
+  greet(context, server, adminToken);
 }
 
 function greet(
