@@ -1,7 +1,16 @@
 // Installs the package as users do, outside the checkout, and uses it: from its tarball, from a git URL, and the client alone.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -9,11 +18,12 @@ import { promisify } from 'node:util';
 import { Program } from './processes.js';
 
 const CHECKOUT = fileURLToPath(new URL('..', import.meta.url));
+const { version: VERSION } = JSON.parse(readFileSync(join(CHECKOUT, 'package.json'), 'utf8'));
 const TOKEN = 'install-check';
 const root = mkdtempSync(join(tmpdir(), 'tallyhouse-install-'));
 process.on('exit', () => rmSync(root, { recursive: true, force: true, maxRetries: 5 }));
 
-async function run(cwd, command, ...args) {
+async function execute(cwd, command, ...args) {
   const env = {
     ...process.env,
     npm_config_audit: 'false',
@@ -21,11 +31,13 @@ async function run(cwd, command, ...args) {
     npm_config_prefer_offline: 'true',
   };
   try {
-    return (await promisify(execFile)(command, args, { cwd, env })).stdout;
+    return await promisify(execFile)(command, args, { cwd, env });
   } catch (error) {
     throw new Error(`${error.message}\n${error.stdout}`);
   }
 }
+
+const run = async (...call) => (await execute(...call)).stdout;
 
 const tsconfigOf = (compilerOptions) =>
   JSON.stringify({
@@ -38,7 +50,8 @@ async function project(name, packages, files) {
   mkdirSync(directory);
   for (const [file, text] of Object.entries({ 'package.json': '{"type": "module"}', ...files }))
     writeFileSync(join(directory, file), text);
-  await run(directory, 'npm', 'install', ...packages);
+  const { stderr } = await execute(directory, 'npm', 'install', ...packages);
+  assert.doesNotMatch(stderr, /EBADENGINE|deprecated/);
   await run(directory, join(CHECKOUT, 'node_modules/.bin/tsc'));
   return directory;
 }
@@ -64,17 +77,27 @@ console.log(wrong, typeof createClient);
 await store.close();`,
 };
 
+/** The package has what its README links to, and only the builds of RocksDB that a store can use. */
+function checkContents(installed) {
+  const readme = readFileSync(join(installed, 'README.md'), 'utf8');
+  for (const [, path] of readme.matchAll(/\]\((?!https?:)([^)#]+)/g))
+    assert.ok(existsSync(join(installed, path)), `The package lacks ${path}, which its README links to`);
+  const builds = readdirSync(join(installed, 'node_modules/rocksdb-native/prebuilds'), { recursive: true });
+  assert.equal(builds.filter((name) => name.includes('rocksdb-native')).length, 4);
+}
+
 /** Gives a server of that installation. */
 async function use(name, source) {
   const directory = await project(name, [source, '@types/node@20'], FILES);
-  const tallyhouse = (line) =>
-    run(directory, 'npx', '--no', 'tallyhouse', ...line.split(' '), '--data', 'data');
+  checkContents(join(directory, 'node_modules/tallyhouse'));
+  const main = join(directory, 'node_modules/.bin/tallyhouse');
+  const tallyhouse = (line) => run(directory, main, ...line.split(' '), '--data', 'data');
   assert.equal(await run(directory, process.execPath, 'use.js'), '5 function\n');
   await tallyhouse('import calls.csv --namespace api --index customer');
   assert.equal(JSON.parse(await tallyhouse('import long.csv --namespace long --json')).accepted, 150_000);
   await tallyhouse('apply billing.yaml');
   await tallyhouse('billing close');
-  const main = join(directory, 'node_modules/.bin/tallyhouse');
+  assert.equal(await run(directory, 'npx', '--no', '--', 'tallyhouse', '--version'), `${VERSION}\n`);
   const server = new Program(main, ['serve', '--data', join(directory, 'data'), '--port', '0'], {
     TALLYHOUSE_ADMIN_TOKEN: TOKEN,
   });
