@@ -24,6 +24,9 @@ export const envFor = (endpoint) => ({
   AWS_EC2_METADATA_DISABLED: 'true',
 });
 
+export const connectToS3 = (endpoint) =>
+  new S3Client({ endpoint, region: 'us-east-1', credentials: CREDENTIALS, maxAttempts: 1 });
+
 export async function startS3(directory) {
   mkdirSync(directory, { recursive: true });
   const config = join(directory, 's3.json');
@@ -53,7 +56,7 @@ export async function startS3(directory) {
   for (const [at, part] of ['s3', 'master', 'volume', 'filer'].entries())
     Object.assign(flags, { [`${part}.port`]: ports[2 * at], [`${part}.port.grpc`]: ports[2 * at + 1] });
   const endpoint = `http://127.0.0.1:${ports[0]}`;
-  const client = new S3Client({ endpoint, region: 'us-east-1', credentials: CREDENTIALS, maxAttempts: 1 });
+  const client = connectToS3(endpoint);
   const takesObjects = async () => {
     await client.send(new CreateBucketCommand({ Bucket: BUCKET })).catch(() => {});
     const put = () => client.send(new PutObjectCommand({ Bucket: BUCKET, Key: 'ready', Body: 'yes' }));

@@ -24,7 +24,7 @@ const BILLING = {
 };
 
 describe.skipIf(!canRunReplicas('a cluster under faults'))('a cluster under faults', () => {
-  const servers = sharedServers({ natsServers: 3 });
+  const servers = sharedServers({ natsServers: 3, ownS3: true });
 
   test('asks NATS for another leader when the stream seems short, unless a node still leads', async () => {
     const { name, nodes } = await newCluster(servers, 2);

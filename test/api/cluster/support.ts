@@ -5,9 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
-import { afterAll, beforeAll, onTestFailed, onTestFinished, vi } from 'vitest';
+import { afterAll, beforeAll, inject, onTestFailed, onTestFinished, vi } from 'vitest';
 import {
   BUCKET,
+  connectToS3,
   envFor,
   hasNewNats,
   newNode,
@@ -31,7 +32,8 @@ export const canRunReplicas = (suite) =>
 export const until = (isTrue) => vi.waitUntil(isTrue, { timeout: 60_000, interval: 50 });
 
 let names = 0;
-export const newName = () => `t${names++}`;
+/** All workers of a run use one S3 server. */
+export const newName = () => `t${process.pid}n${names++}`;
 export const newPrefix = () => `s3://${BUCKET}/${newName()}`;
 
 /** Stands before the S3 server, and lists what passes. `fault` may answer a request in its place. */
@@ -61,13 +63,22 @@ async function startGate(endpoint) {
   return Object.assign(gate, { server, url: `http://127.0.0.1:${server.address().port}` });
 }
 
-/** For a whole file of tests: a real S3 server, which this process and its children use, and perhaps NATS. */
-export function sharedServers({ natsServers = 0 } = {}) {
+/** The S3 server that `set-up.ts` has started for the whole run, if any. */
+function s3OfRun() {
+  const endpoint = inject('s3Endpoint');
+  return endpoint && { endpoint, client: connectToS3(endpoint) };
+}
+
+/**
+ * For a whole file of tests: a real S3 server, which this process and its children use, and perhaps NATS. Other files
+ * use that S3 server too, so one that stops it must ask for `ownS3`.
+ */
+export function sharedServers({ natsServers = 0, ownS3 = false } = {}) {
   const shared = {};
   beforeAll(async () => {
     shared.directory = mkdtempSync(join(tmpdir(), 'tallyhouse-test-'));
     [shared.s3, shared.nats] = await Promise.all([
-      startS3(join(shared.directory, 's3')),
+      (!ownS3 && s3OfRun()) || startS3(join(shared.directory, 's3')),
       startNats(join(shared.directory, 'nats'), natsServers),
     ]);
     shared.gate = await startGate(shared.s3.endpoint);
@@ -76,7 +87,7 @@ export function sharedServers({ natsServers = 0 } = {}) {
   afterAll(async () => {
     vi.unstubAllEnvs();
     shared.gate?.server.close().closeAllConnections();
-    await Promise.all([shared.s3, ...(shared.nats?.servers ?? [])].map((server) => server?.stop()));
+    await Promise.all([shared.s3, ...(shared.nats?.servers ?? [])].map((server) => server?.stop?.()));
     rmSync(shared.directory, { recursive: true, force: true, maxRetries: 5 });
   });
   shared.failWith = (fault) => {
