@@ -8,7 +8,6 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
-  symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -117,7 +116,9 @@ async function use(name, source) {
 async function pack(...folders) {
   const clone = join(root, 'clone');
   await run(root, 'git', 'clone', '--quiet', CHECKOUT, clone);
-  symlinkSync(join(CHECKOUT, 'node_modules'), join(clone, 'node_modules'));
+  // Through a symbolic link, npm would not find all that it must bundle. Hard links work only within one filesystem.
+  const copyModules = (flags) => run(clone, 'cp', flags, join(CHECKOUT, 'node_modules'), '.');
+  await copyModules('-al').catch(() => copyModules('-a'));
   const tarballs = [];
   for (const [folder, ...flags] of folders) {
     const listed = await run(
