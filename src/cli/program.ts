@@ -20,6 +20,7 @@ import { pullCommand } from './commands/pull-command.js';
 import { queriesCommand } from './commands/queries-command.js';
 import { queryCommand } from './commands/query-command.js';
 import { exampleHelp } from './commands/report-command.js';
+import { sampleCommand } from './commands/sample-command.js';
 import { serveCommand } from './commands/serve-command.js';
 import { statementCommand } from './commands/statement-commands.js';
 import { storageCommands } from './commands/storage-commands.js';
@@ -45,6 +46,7 @@ export function newProgram(): Command {
   const groups = {
     'Serve and query:': [serveCommand(), queryCommand(), queriesCommand()],
     'Move rows in and out:': [
+      sampleCommand(),
       importCommand(),
       exportCommand(),
       pullCommand(),

@@ -45,8 +45,8 @@ test.each(['--data', '--url'])("the manual's way from a log to statements works 
     /^\+ meter bandwidth\n.*Would make 3 changes/s,
   );
   expect(await run('meter list')).toContain('There are no meters');
-  expect(await run('apply -', WALK_THROUGH)).toContain('Made 3 changes');
-  expect(await run('apply -', WALK_THROUGH)).toBe('Made 0 changes; 3 as they were.\n');
+  expect(await run('apply -', WALK_THROUGH)).toContain('Made 3 changes.');
+  expect(await run('apply -', WALK_THROUGH)).toBe('Made 0 changes; 3 already up to date.\n');
   expect(await run('usage bandwidth --window month --group-by subject')).toMatch(/=ada\W+200000000/);
   expect(await run('statement draft')).toContain('2 statements, 0.02 USD');
   expect(await run('billing close')).toMatch(/closed [02] statements/);

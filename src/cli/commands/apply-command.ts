@@ -53,7 +53,8 @@ function describeChange(change: ConfigurationChange): string[] {
 }
 
 function describeApply({ dryRun, changes, unchanged, sweep }: ApplyResult): string {
-  const summary = `${dryRun ? 'Would make' : 'Made'} ${count(changes.length, 'change')}; ${count(unchanged)} as they were.`;
+  const others = unchanged === 0 ? '' : `; ${count(unchanged)} already up to date`;
+  const summary = `${dryRun ? 'Would make' : 'Made'} ${count(changes.length, 'change')}${others}.`;
   return [
     ...changes.flatMap(describeChange),
     ...(sweep === null ? [] : ['This shortens a retention.', describeSweep(sweep)]),
