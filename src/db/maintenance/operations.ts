@@ -30,7 +30,7 @@ export const MAINTENANCE_OPERATIONS = {
   /** Moves every acknowledged row from memory into parts. Durability never depends on it. */
   flush: operation({
     route: 'POST /v1/admin/flush',
-    summary: 'Moves all that was acknowledged before the call into parts.',
+    summary: 'Moves all acknowledged rows from memory into parts. They are durable and visible without it.',
     answer: STATS,
     run: ({ store }) => store.maintenance.flush(),
     audit: { action: 'flush', onlyWithToken: true },
@@ -60,7 +60,7 @@ export const MAINTENANCE_OPERATIONS = {
   /** Backs up all that was acknowledged before the call, into an empty directory or over an earlier backup. */
   backup: operation({
     route: 'POST /v1/admin/backup',
-    summary: 'Backs up to a directory on the server.',
+    summary: "Backs up to a directory on the store's machine.",
     body: z.strictObject({ to: SERVER_PATH, link: z.boolean().optional(), copy: z.boolean().optional() }),
     answer: BACKUP_RESULT,
     run({ store }, directory: string, options?: BackupOptions) {

@@ -31,7 +31,7 @@ export const QUERY_OPERATIONS = {
 
   cancelQuery: operation({
     route: 'DELETE /v1/queries/{id}',
-    summary: 'Cancels one of those.',
+    summary: 'Cancels a query that waits or runs.',
     access: 'tenant',
     answeredBy: 'this',
     async run({ store, queries, actor }, id: string) {

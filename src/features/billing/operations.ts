@@ -125,7 +125,7 @@ export const BILLING_OPERATIONS = {
 
   configureBilling: operation({
     route: 'PATCH /v1/billing',
-    summary: 'Changes those settings.',
+    summary: "Changes billing's settings.",
     body: BILLING_CHANGES,
     answer: BILLING_STATUS,
     async run(context, changes: BillingChanges) {
@@ -146,7 +146,7 @@ export const BILLING_OPERATIONS = {
   /** Runs the daily job, and closes every period that has ended, without waiting for its grace, and however long before its terms were set. */
   closePeriods: operation({
     route: 'POST /v1/billing/close',
-    summary: 'The same, and closes every period that has ended, without waiting for its grace.',
+    summary: 'Runs the daily job now, and closes every period that has ended, without waiting for its grace.',
     body: CLOSE_REQUEST,
     answer: RUN_INFO,
     run: ({ billing, actor }, request: CloseRequest = {}) =>
@@ -187,7 +187,7 @@ export const BILLING_OPERATIONS = {
 
   statement: operation({
     route: 'GET /v1/statements/{number}',
-    summary: 'Gives one.',
+    summary: 'Gives a closed statement.',
     query: z.object({ format: FORMAT }),
     answer: STATEMENT,
     access: 'billing',

@@ -13,7 +13,7 @@ export const MONITORING_OPERATIONS = {
   /** The times of the last minute, and the store's levels. */
   metrics: operation({
     route: 'GET /metrics',
-    summary: 'Gives the metrics.',
+    summary: 'Gives the timings of the stages, the gauges and the counters.',
     answeredBy: 'this',
     answer: { 'text/plain': "Prometheus's text format." },
     run: ({ store }) => collectMetrics(store),

@@ -60,7 +60,7 @@ export const WEBHOOK_OPERATIONS = {
   /** Sends now all that has not been taken, and gives what is left. */
   deliver: operation({
     route: 'POST /v1/admin/deliver',
-    summary: 'Sends all of that now, and lists what is left.',
+    summary: 'Sends every undelivered message now, and lists what is left.',
     answer: DELIVERY_INFO,
     listedAs: 'deliveries',
     async run({ store, deliveries }) {

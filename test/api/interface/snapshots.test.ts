@@ -8,6 +8,7 @@ import { OPENMETER_ROUTES } from '../../../src/server/compat/openmeter/routes.js
 import { buildOpenApi } from '../../../src/server/openapi.js';
 import { ROUTES } from '../../../src/server/routes/all.js';
 import { SYSTEM_NAMESPACES } from '../../../src/storage/state/system-namespaces.js';
+import { updateMethodTables } from './method-tables.js';
 import { publicTypes } from './public-types.js';
 import { updateRecord } from './recorded-types.js';
 
@@ -43,6 +44,14 @@ test('the routes, and the columns of the product’s own tables', async () => {
 
 test('the commands, flags and settings, which are also their reference', async () => {
   await expect(reference()).toMatchFileSnapshot('../../../docs/reference.md');
+});
+
+test('the library’s methods, each of which is in its page', async () => {
+  const recorded = readFileSync(built('docs/library.md'), 'utf8');
+  const { page, names } = updateMethodTables(recorded, built('dist/index.d.ts'));
+  await expect(page).toMatchFileSnapshot('../../../docs/library.md');
+  expect(names).toContain('write');
+  expect(names.filter((name) => !page.includes(`| \`${name}(`))).toEqual([]);
 });
 
 test('every command has an example of itself in its help, and can print JSON', () => {

@@ -120,7 +120,7 @@ export const METER_OPERATIONS = {
 
   meter: operation({
     route: 'GET /v1/meters/{name}',
-    summary: 'Gives one of those.',
+    summary: 'Gives a meter.',
     access: 'tenant',
     answer: METER_INFO,
     run: ({ store, actor }, name: string) =>
