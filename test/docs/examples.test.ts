@@ -105,7 +105,7 @@ const RUNNERS = {
   },
   'json events': ({ store }, code) => store.write('api', code),
 };
-/** Output, diagrams and usage; what another example reads; and the walk, which has a test of its own. */
+/** Output, diagrams and usage; what another example reads; and the walks, which have tests of their own. */
 const NOT_RUN = ['', 'json', 'yaml config', 'sh walk'].concat(
   ['sh', 'js', 'yaml', 'ini', 'toml', 'python'].map((language) => `${language} outside`),
 );

@@ -1,4 +1,4 @@
-// Runs the walk of docs/llm-api.md in one shell, against the stand-in for Stripe, and holds each answer against the page.
+// Runs the manual's tutorials, each in one shell, and holds each answer against the page.
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -29,19 +29,14 @@ const withAddress = (code) =>
     .replaceAll("'localhost:7420", '"$ADDRESS"\'')
     .replaceAll('localhost:7420', '$ADDRESS');
 
-test('an LLM API gets from its first event to an invoice', { timeout: 300_000 }, async () => {
-  const stripe = await startStripeStandIn();
+/** Runs a page's `sh walk` blocks in an empty directory. A plain or `json` block is the output of the one before it. */
+async function walk(page, variables = {}) {
   const cwd = tempDirectory();
-  const blocks = blocksOf('docs/llm-api.md');
+  const blocks = blocksOf(page);
   const script = blocks
     .map(({ kind, code }) => (kind === 'sh walk' ? withAddress(code) : ''))
     .join(`echo '${SEPARATOR}'\n`);
-  const env = {
-    ...process.env,
-    TALLYHOUSE_STRIPE_KEY: stripe.account.key,
-    TALLYHOUSE_STRIPE_URL: stripe.account.url,
-    STRIPE_CUSTOMER: 'cus_acme',
-  };
+  const env = { ...process.env, ...variables };
   const { stdout } = await promisify(execFile)('bash', ['-c', SHELL + script], { cwd, env });
   const outputs = stdout.split(SEPARATOR).map((output) => output.trim());
 
@@ -53,6 +48,24 @@ test('an LLM API gets from its first event to an invoice', { timeout: 300_000 },
         asOf: expect.any(String),
       });
   }
+  return { cwd, stdout };
+}
+
+test('the README gets from the sample to a first bill, and on to a server', {
+  timeout: 300_000,
+}, async () => {
+  const { stdout } = await walk('README.md');
+  expect(stdout).toMatch(/"customer": ?"globex",\s*"count\(\)": ?"?1\b/);
+  expect(stdout).toMatch(/Draft.* for globex.*plan pro/);
+});
+
+test('an LLM API gets from its first event to an invoice', { timeout: 300_000 }, async () => {
+  const stripe = await startStripeStandIn();
+  const { cwd } = await walk('docs/llm-api.md', {
+    TALLYHOUSE_STRIPE_KEY: stripe.account.key,
+    TALLYHOUSE_STRIPE_URL: stripe.account.url,
+    STRIPE_CUSTOMER: 'cus_acme',
+  });
   expect(stripe.invoices).toMatchObject([{ customer: 'cus_acme', status: 'open' }]);
   expect(stripe.items.map(({ amount }) => amount)).toEqual([3000, 3000, -2000]);
   expect(readFileSync(join(cwd, 'statements.html'), 'utf8')).toContain('40.00');
