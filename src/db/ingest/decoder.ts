@@ -16,7 +16,8 @@ const IDLE_WORK_MAX = 128 * 1024;
 const SMALL_WORK_MAX = 2 * 1024 * 1024;
 /** How many times as much work a byte is if bad rows are skipped. */
 const SKIPPING_COST = 16;
-const LARGE_THREADS = Math.max(1, Math.min(4, availableParallelism() - 1));
+/** They give way to queries, so they may use every core. */
+const LARGE_THREADS = Math.min(4, availableParallelism());
 
 /** Decodes small bodies at once and the others on threads, so that no flood of writes holds up a query. */
 export class Decoder {
