@@ -47,7 +47,7 @@ export const isRunning = (statement: Statement, nowMs: number): boolean =>
 export const noRunningPeriod = (subject: string): TallyhouseError =>
   new TallyhouseError(
     'not-found',
-    `${shown(subject)} has no running period: it has no subscription now, and no default covers it.`,
+    `${shown(subject)} has no running period: it is on no plan now. Give it one as a customer, or set a default plan.`,
   );
 
 const CUSTOMER = z.object({ customer: SUBJECT });
