@@ -8,7 +8,7 @@ const NOW = '2026-03-10T12:00Z';
 const spend = (rule) => ({ kind: 'spend', ...rule });
 
 async function watched(configuration) {
-  const options = { logger: recordingLogger(), settings: { balanceIntervalMs: 10, jobStallMs: 2 ** 31 - 1 } };
+  const options = { logger: recordingLogger(), settings: { balanceIntervalMs: 10 } };
   const world = await meteredAt(NOW, { plans: { p: perUnit(1), q: perUnit(2) }, ...configuration }, options);
   // A server does this by itself, soon after it starts.
   await world.store.checkAlerts();

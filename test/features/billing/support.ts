@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished } from 'vitest';
+import { TIMER_MS_MAX } from '../../../src/base/jobs/job.js';
 import { openStore, rowsOf, tempDirectory, turnedHost } from '../../support/store.js';
 
 export const at = (time) => Date.parse(time.length === 10 ? `${time}T00:00Z` : time);
@@ -16,7 +17,9 @@ export const perUnit = (price, more = {}) => ({
 export async function meteredAt(time, configuration = {}, options = {}) {
   const host = turnedHost(at(time));
   const directory = tempDirectory();
-  const world = { host, directory, store: await openStore(directory, { host, ...options }) };
+  // A checkpoint that is under way when the clock is turned would seem to have stalled, and fire an alert.
+  const settings = { jobStallMs: TIMER_MS_MAX, ...options.settings };
+  const world = { host, directory, store: await openStore(directory, { host, ...options, settings }) };
   await world.store.apply({
     namespaces: { api: {} },
     ...configuration,
@@ -30,7 +33,7 @@ export async function meteredAt(time, configuration = {}, options = {}) {
     },
     async restart(more = {}) {
       await world.store.close();
-      world.store = await openStore(directory, { host, ...options, ...more });
+      world.store = await openStore(directory, { host, ...options, settings, ...more });
     },
   });
 }
