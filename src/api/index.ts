@@ -39,10 +39,43 @@ export type {
 export type { PreviewRequest } from '../features/billing/customers/operations.js';
 export type { CloseRequest } from '../features/billing/job/billing-job.js';
 export type { MeterDefinition } from '../features/billing/meters/meter-definition.js';
-export type { MeterInfo, UsageResult, UsageRow } from '../features/billing/meters/results.js';
+export type {
+  MeterInfo,
+  TopSubject,
+  TopSubjects,
+  UsageResult,
+  UsageRow,
+} from '../features/billing/meters/results.js';
+export type { TopRequest } from '../features/billing/meters/top-subjects.js';
 export type { UsageRequest } from '../features/billing/meters/usage.js';
 export type { PlanDefinition } from '../features/billing/plans/plans.js';
-export type { BillingStatus, CustomerInfo, PlanInfo, RunInfo } from '../features/billing/results.js';
+export type {
+  CustomerSearch,
+  EventChoice,
+  PeriodChoice,
+  RevenueFilter,
+  StatementSearch,
+} from '../features/billing/reports/requests.js';
+export type {
+  Attention,
+  AttentionItem,
+  CustomerEvents,
+  CustomerSummary,
+  CustomerUsage,
+  FoundCustomers,
+  FoundDrafts,
+  FoundStatements,
+  MeterFailure,
+  Revenue,
+  StatementSummary,
+} from '../features/billing/reports/results.js';
+export type {
+  BillingDay,
+  BillingStatus,
+  CustomerInfo,
+  PlanInfo,
+  RunInfo,
+} from '../features/billing/results.js';
 export type { StatementFilter } from '../features/billing/statements/closed-statements.js';
 export type { CustomerPage } from '../features/billing/statements/drafts.js';
 export type { OneOffDefinition, OneOffInfo } from '../features/billing/statements/one-offs.js';

@@ -19,6 +19,7 @@ import { CREDIT_OPERATIONS } from '../features/billing/credit/operations.js';
 import { CUSTOMER_OPERATIONS } from '../features/billing/customers/operations.js';
 import { METER_OPERATIONS } from '../features/billing/meters/operations.js';
 import { BILLING_OPERATIONS } from '../features/billing/operations.js';
+import { REPORT_OPERATIONS } from '../features/billing/reports/operations.js';
 import { STRIPE_OPERATIONS } from '../features/billing/stripe/operations.js';
 import { UNBILLED_OPERATIONS } from '../features/billing/unbilled/operations.js';
 import { VOID_OPERATIONS } from '../features/billing/voids/operations.js';
@@ -50,6 +51,7 @@ type Operations = typeof QUERY_OPERATIONS &
   typeof CREDIT_OPERATIONS &
   typeof BALANCE_OPERATIONS &
   typeof UNBILLED_OPERATIONS &
+  typeof REPORT_OPERATIONS &
   typeof STRIPE_OPERATIONS &
   typeof ALERT_OPERATIONS &
   typeof WEBHOOK_OPERATIONS &
@@ -78,6 +80,7 @@ const OPERATIONS: Operations = {
   ...CREDIT_OPERATIONS,
   ...BALANCE_OPERATIONS,
   ...UNBILLED_OPERATIONS,
+  ...REPORT_OPERATIONS,
   ...STRIPE_OPERATIONS,
   ...ALERT_OPERATIONS,
   ...WEBHOOK_OPERATIONS,

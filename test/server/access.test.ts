@@ -96,6 +96,8 @@ test('/openapi.json is valid, and each route answers as it says', async () => {
     },
     setMeter: { body: JSON.stringify(meter) },
     getUsage: { name: 'calls', body: '{"window":"day"}' },
+    getTopSubjects: { name: 'calls', body: '{}' },
+    customerEvents: { body: '{"meter":"calls","from":"2026-01-01"}' },
     apply: { body: '{"namespaces":{"web":{"retention":"1y"}}}' },
     setPlan: { body: JSON.stringify(plan) },
     setCustomer: { body: '{"plan":"p"}' },

@@ -5,9 +5,10 @@ import { counterValue } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { countUndelivered } from '../webhooks/index.js';
 import { billingSettingsOf } from './billing-policy.js';
+import { listBillingDays } from './job/billing-days.js';
 import { daysToDeadline, infoOfRun, scheduleAt } from './job/run-schedule.js';
 import { watermarkOf } from './meters/meters.js';
-import { HELD_STATEMENTS, WAITING_PERIODS } from './records.js';
+import { HELD_STATEMENTS, type Run, WAITING_PERIODS } from './records.js';
 import type { BillingStatus, LostUsage } from './results.js';
 import { listHeld } from './statements/held.js';
 
@@ -19,6 +20,10 @@ export function describeHowToResume(needsStatementsAfter: number | null): string
   const which =
     needsStatementsAfter === 0 ? 'any statements' : `the statements after number ${needsStatementsAfter}`;
   return `Give "tallyhouse billing resume" ${which} that were issued, so that none is issued again.`;
+}
+
+export function describeFailure({ meter, message }: Run['failures'][number]): string {
+  return `${meter === null ? 'The billing job' : `The meter ${meter}`} fails: ${message}`;
 }
 
 export function describeWaitingPeriods(periods: number): string {
@@ -54,5 +59,6 @@ export function getBillingStatus(state: State, nowMs: number): BillingStatus {
     statements: counterValue(state, 'statements'),
     undeliveredStatements: countUndelivered(state, 'statements'),
     runs: [...state.runs.values()].slice(-RUNS_LISTED).reverse().map(infoOfRun),
+    days: listBillingDays(state, nowMs).slice(0, RUNS_LISTED),
   };
 }

@@ -271,6 +271,8 @@ export interface Run {
   readonly startedAt: number;
   readonly durationMs: number;
   readonly deadlineAt: number;
+  /** It was told to close only one customer's periods, or only earlier ones, so it has not done its day's work. */
+  readonly isPartial?: true;
   readonly meters: number;
   readonly rollupRows: number;
   readonly statements: number;

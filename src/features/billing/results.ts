@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import {
+  date,
   list,
   named,
   nested,
@@ -79,6 +80,21 @@ export const RUN_INFO = result({
 });
 export interface RunInfo extends Result<typeof RUN_INFO> {}
 
+const BILLING_DAY = result({
+  /** The UTC date that the job was due on. */
+  date,
+  /** Null on the day that billing was set up, when the job cannot be late. */
+  deadlineAt: time.nullable(),
+  /** Of the day's first run that succeeded, whether the schedule or an admin started it. Null if none has. */
+  startedAt: time.nullable(),
+  endedAt: time.nullable(),
+  durationMs: whole.nullable(),
+  /** By how much that run beat the deadline. Below zero it was late, or it is today's and is overdue by so much. */
+  marginMs: whole.nullable(),
+});
+/** How the daily job did on one day. */
+export interface BillingDay extends Result<typeof BILLING_DAY> {}
+
 const LOST_USAGE = result({
   meter: text,
   /** UTC dates. */
@@ -123,5 +139,7 @@ export const BILLING_STATUS = result({
   undeliveredStatements: whole,
   /** The last hundred, newest first. */
   runs: list<RunInfo>(RUN_INFO),
+  /** The last hundred days that have a run or are overdue, newest first. */
+  days: list<BillingDay>(BILLING_DAY),
 });
 export interface BillingStatus extends Result<typeof BILLING_STATUS> {}

@@ -3,7 +3,7 @@ import type { LatencySummary } from '../../base/observe/latency-samples.js';
 import type { Stage } from '../../base/observe/stages.js';
 import { type Backlog, type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import { tenantParts } from '../../storage/state/catalog.js';
-import type { Run } from '../billing/index.js';
+import { findLastMarginMs } from '../billing/index.js';
 
 export type MeasuredStore = StoreWith<'env' | 'metastore' | 'parts' | 'budget' | 'marks' | 'maintenance'>;
 
@@ -30,7 +30,7 @@ export interface Gauges extends Backlog {
   readonly sweepsPaused: 0 | 1;
   readonly erasuresPending: number;
   readonly billingPaused: 0 | 1;
-  /** By how much the last scheduled run that succeeded beat its deadline. NaN before the first. */
+  /** By how much the last day's work that is done beat its deadline. NaN before the first. */
   readonly billingMarginSeconds: number;
   readonly alertsFiring: number;
   readonly deliveriesRefused: number;
@@ -48,9 +48,6 @@ export interface Metrics {
   >;
 }
 
-const marginOf = (run: Run | undefined): number =>
-  run === undefined ? Number.NaN : (run.deadlineAt - run.startedAt - run.durationMs) / 1000;
-
 /** The gauges and the counters. It costs the same however much is stored. */
 export async function collectLevels(store: MeasuredStore): Promise<Omit<Metrics, 'stages'>> {
   const { marks, budget } = store;
@@ -63,7 +60,7 @@ export async function collectLevels(store: MeasuredStore): Promise<Omit<Metrics,
   const disk = await budget.measure().catch(() => undefined);
   return withSnapshot(
     store.metastore,
-    ({ state: { namespaces, catalog, damagedParts, schedules, erasures, runs, firings, retries } }) => ({
+    ({ state, state: { namespaces, catalog, damagedParts, schedules, erasures, firings, retries } }) => ({
       gauges: {
         namespaces: namespaces.size,
         parts: tenantParts(catalog),
@@ -79,11 +76,7 @@ export async function collectLevels(store: MeasuredStore): Promise<Omit<Metrics,
         sweepsPaused: schedules.get('sweep')?.pausedBecause === undefined ? 0 : 1,
         erasuresPending: [...erasures.values()].filter(({ purgedAt }) => purgedAt === undefined).length,
         billingPaused: schedules.get('billing')?.pausedBecause === undefined ? 0 : 1,
-        billingMarginSeconds: marginOf(
-          [...runs.values()].findLast(
-            ({ trigger, failures }) => trigger !== 'command' && failures.length === 0,
-          ),
-        ),
+        billingMarginSeconds: (findLastMarginMs(state) ?? Number.NaN) / 1000,
         alertsFiring: firings.size,
         deliveriesRefused: retries.size,
         jobsStalled: instruments.stalls.stalledJobs(settings.jobStallMs).length,

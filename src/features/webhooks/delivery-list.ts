@@ -6,7 +6,7 @@ import { counterValue } from '../../storage/state/records.js';
 import { valuesUnder } from '../../storage/state/sorted-map.js';
 import type { State } from '../../storage/state/state.js';
 import { FEEDS, type Feed, type Retry } from './records.js';
-import type { DeliveryInfo } from './results.js';
+import type { DeliveryInfo, PendingDelivery } from './results.js';
 import { backlogIdOf, retriesOf, targetOfWebhook, unaddressedIdOf } from './webhooks.js';
 
 /** A message that has failed more often has been failing for ten minutes. Less is usual while a receiver restarts. */
@@ -41,6 +41,14 @@ export function listDeliveries(state: State): DeliveryInfo[] {
   }));
 }
 
+/** The targets that have yet to take one message. Stripe's own status tells of those that it sets aside. */
+export function listPending(state: State, feed: Feed, number: number): PendingDelivery[] {
+  return [...valuesUnder(state.counters, `${feed} `)].flatMap(({ id, last }) => {
+    const error = state.retries.get(`${id} ${number}`)?.error ?? null;
+    return error === null && number <= last ? [] : [{ target: id.slice(feed.length + 1), error }];
+  });
+}
+
 /** A message counts once for each target that lacks it. */
 export function countUndelivered(state: State, feed: Feed): number {
   return listQueues(state, [feed]).reduce(
@@ -51,6 +59,7 @@ export function countUndelivered(state: State, feed: Feed): number {
 
 export interface Undelivered {
   readonly key: string;
+  readonly cause: 'refused' | 'unaddressed' | 'backlog' | 'keyless' | 'disabled';
   readonly summary: string;
   readonly advice: string;
 }
@@ -59,9 +68,9 @@ export interface Undelivered {
 export function findUndelivered(state: State, hasStripeKey: boolean): Undelivered[] {
   const found: Undelivered[] = [];
   for (const { feed, target, waiting, unaddressed, backlog, refused } of listQueues(state)) {
-    const add = (cause: string, messages: number, why: string, advice: string): void => {
+    const add = (cause: Undelivered['cause'], messages: number, why: string, advice: string): void => {
       const summary = `${target} lacks ${count(messages, feed.slice(0, -1))}: ${why}`;
-      if (messages > 0) found.push({ key: `${feed} ${target} ${cause}`, summary, advice });
+      if (messages > 0) found.push({ key: `${feed} ${target} ${cause}`, cause, summary, advice });
     };
     const stuck = refused.filter(({ isPermanent, attempts }) => isPermanent || attempts > QUIET_ATTEMPTS_MAX);
     add(
@@ -94,6 +103,7 @@ export function findUndelivered(state: State, hasStripeKey: boolean): Undelivere
     if (disabledAt === undefined) continue;
     found.push({
       key: `${targetOfWebhook(id)} disabled`,
+      cause: 'disabled',
       summary: `The webhook ${id} answered 410, and is disabled.`,
       advice: 'Set it again to send it what it has missed, or delete it.',
     });

@@ -42,3 +42,10 @@ export const DELIVERY_INFO = result({
   refused: list(nested({ number: whole, attempts: whole, error: text, nextAt: time })),
 });
 export interface DeliveryInfo extends Result<typeof DELIVERY_INFO> {}
+
+export const PENDING_DELIVERY = result({
+  target: text,
+  /** Why it has refused the message. Null if it has not been offered it yet. */
+  error: text.nullable(),
+});
+export interface PendingDelivery extends Result<typeof PENDING_DELIVERY> {}

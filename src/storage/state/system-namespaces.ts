@@ -67,7 +67,7 @@ const ROLLUP_COLUMNS = {
 /** `covers` is 0 for a statement that has only adjustments. `through` is the index up to which it counts rows. */
 export const STATEMENT_COLUMNS = {
   index: 'customer',
-  texts: ['json', 'plan', 'currency', 'total', 'time_zone'],
+  texts: ['json', 'plan', 'currency', 'total', 'time_zone', 'revenue'],
   numbers: ['number', 'plan_version', 'period_start_ms', 'period_end_ms', 'covers', 'through'],
 } as const;
 

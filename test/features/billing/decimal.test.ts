@@ -1,6 +1,7 @@
 import Big from 'big.js';
 import { expect, test } from 'vitest';
-import { DECIMAL, Decimal, decimalText, fixedText, quotient } from '../../../src/features/billing/decimal.js';
+import { Decimal, decimalText, fixedText, quotient } from '../../../src/features/billing/decimal.js';
+import { DECIMAL } from '../../../src/features/billing/decimal-schemas.js';
 import { decimalsOf } from '../../../src/features/billing/plans/currencies.js';
 
 test.each([
@@ -45,7 +46,7 @@ test.each([0, 1e-12, '0.000000000001', '1.5000000000000000', 2 ** 50, '9'.repeat
   },
 );
 
-// Crosses 'decimal DECIMALS_MAX', 'decimal WHOLE_DIGITS_MAX', 'decimal TEXT_LENGTH_MAX'.
+// Crosses 'decimal-schemas DECIMALS_MAX', 'decimal-schemas WHOLE_DIGITS_MAX', 'decimal-schemas TEXT_LENGTH_MAX'.
 test.each([
   ...['', ' 1', '1,5', '1e3', '.5', '0x10', null, true, Number.NaN, Number.POSITIVE_INFINITY].map((given) => [
     given,

@@ -1,11 +1,10 @@
 import { count } from '../../../base/errors/wording.js';
-import { DAY_MS, dateOf, timeText } from '../../../base/model/time.js';
 import { counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import type { Finding } from '../../alerts/index.js';
-import { describeWaitingPeriods } from '../billing-status.js';
-import { hasBilling } from '../job/billing-job.js';
-import { daysToDeadline, scheduleAt, WARNING_DAYS } from '../job/run-schedule.js';
+import { describeFailure, describeWaitingPeriods } from '../billing-status.js';
+import { describeLateDay, findLateDay } from '../job/billing-days.js';
+import { daysToDeadline, hasBilling, WARNING_DAYS } from '../job/run-schedule.js';
 import { namesOfPricedMeters } from '../meters/meters.js';
 import { WAITING_PERIODS } from '../records.js';
 import { describeSkipped } from '../rollups/skipped-rows.js';
@@ -13,20 +12,14 @@ import { describeHeld, listHeld } from '../statements/held.js';
 
 /** The built-in alerts on the daily job, by name. */
 export function checkBillingJob(state: State, nowMs: number): Record<string, Finding[]> {
-  const { day, deadlineAt } = scheduleAt(state, nowMs);
+  const late = findLateDay(state, nowMs);
   const runs = [...state.runs.values()];
-  const done = runs.find((run) => run.day === day && run.failures.length === 0);
-  // The job cannot be late on the day that the first meter was made.
-  const wasDue = [...state.meters.values()].some(({ createdAt }) => createdAt < day * DAY_MS);
-  const isLate = wasDue && (done === undefined ? nowMs : done.startedAt + done.durationMs) > deadlineAt;
   const days = daysToDeadline(state);
   const pausedBecause = state.schedules.get('billing')?.pausedBecause;
   const priced = namesOfPricedMeters(state);
   const waiting = counterValue(state, WAITING_PERIODS);
   return {
-    _billing_late: isLate
-      ? [{ key: dateOf(day), summary: `The billing job missed its deadline of ${timeText(deadlineAt)}.` }]
-      : [],
+    _billing_late: late === undefined ? [] : [{ key: late.date, summary: describeLateDay(late) }],
     _billing_trend:
       days <= WARNING_DAYS
         ? [
@@ -37,9 +30,9 @@ export function checkBillingJob(state: State, nowMs: number): Record<string, Fin
             },
           ]
         : [],
-    _billing_failed: (runs.at(-1)?.failures ?? []).map(({ meter, message }) => ({
-      key: meter ?? '',
-      summary: `${meter === null ? 'The billing job' : `The meter ${meter}`} fails: ${message}`,
+    _billing_failed: (runs.at(-1)?.failures ?? []).map((failure) => ({
+      key: failure.meter ?? '',
+      summary: describeFailure(failure),
     })),
     _billing_skipped: (runs.at(-1)?.skipped ?? [])
       .filter(({ meter }) => priced.has(meter))

@@ -2,7 +2,6 @@
 
 import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import { slicedFilter, slicedMap } from '../../../base/jobs/slices.js';
-import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { withLedgerEntries } from '../credit/credit-lines.js';
 import { grantsInForce } from '../credit/grants.js';
@@ -11,6 +10,7 @@ import { termsAt } from '../customers/dated-terms.js';
 import { subjectsOf } from '../customers/memberships.js';
 import { contains, FOREVER_MS, toQuarterHour } from '../plans/periods.js';
 import type { ItemMeasure } from '../pricing/tariff.js';
+import type { Reading } from '../reading.js';
 import { type Account, accountOf, billingPolicyOf, type Meter } from '../records.js';
 import { noticeUsage, withUsageAt } from '../statements/accounts.js';
 import { workOutStatements } from '../statements/bills.js';
@@ -27,13 +27,6 @@ import { type Credit, creditOfGrants, ifCovering, Tally } from './tally.js';
 const LISTED_LENGTH_MAX = 50_000;
 /** The queries for so many are made without a pause. */
 const MEASURES_AT_ONCE = 10_000;
-
-/** The store at one moment. */
-export interface Reading {
-  readonly reader: SystemReader;
-  readonly state: State;
-  readonly nowMs: number;
-}
 
 interface Located {
   /** With the usage that it has not been told of, if its past matters. */

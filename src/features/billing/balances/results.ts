@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Result, result, text, time } from '../../../base/contract/result-schemas.js';
-import { DECIMAL_OUTPUT } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 
 export const BALANCE = result({
   currency: text,

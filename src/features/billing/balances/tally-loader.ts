@@ -11,7 +11,8 @@ import { type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import { billingPeriodAt } from '../customers/billing-periods.js';
 import { termsAt } from '../customers/dated-terms.js';
 import { isFaultOfMeter } from '../meters/usage-sql.js';
-import { type Reading, readTallies } from './read-tallies.js';
+import type { Reading } from '../reading.js';
+import { readTallies } from './read-tallies.js';
 import { type Arrival, TALLIES_MAX, type Tallies } from './tallies.js';
 import type { Tally } from './tally.js';
 

@@ -7,7 +7,7 @@ import {
   time,
   whole,
 } from '../../../base/contract/result-schemas.js';
-import { DECIMAL_OUTPUT } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 
 export const GRANT_INFO = result({
   id: text,

@@ -89,6 +89,11 @@ export function billingPeriodAt(state: State, id: string, timeMs: number): Billi
   return { startMs, endMs, subscription, cycle, isListed, isBackdated, earlierTerms };
 }
 
+/** The zone that a customer's dates are in. */
+export function timeZoneOf(state: State, id: string): string {
+  return (state.customers.get(id) ?? billingPolicyOf(state).defaultSubscription)?.timeZone ?? 'UTC';
+}
+
 export function termsOfPeriod(state: State, period: BillingPeriod): PeriodTerms {
   const { subscription, cycle, startMs, endMs, joinedAtMs = startMs } = period;
   const [first, ...rest] = splitByTerms(state, subscription, { startMs: joinedAtMs, endMs }) as [

@@ -16,6 +16,9 @@ import type { Statement, StatementLine } from '../statements/statement.js';
 /** Each draft and each page of statements takes several queries. */
 const BILLS_RATE = { amount: 1, perSecond: 2, burst: 30, owner: 'A customer', unit: 'reads of its bills' };
 
+/** All that a customer is told of a meter's error. */
+export const METER_FAILS = 'A meter fails.';
+
 /** The last conditions of a line's `eventsSql`. Only an admin may read those columns, which tell how much others write. */
 const LOG_CONDITIONS = new RegExp(
   `( AND _seq > \\d+)?( AND NOT ${IS_VOIDED_SQL.replace(/[()]/g, '\\$&')})? AND _seq <= \\d+$`,
@@ -30,7 +33,7 @@ export function requireOwnSubject({ admin, index }: Actor, subject: unknown): vo
 /** A meter's error quotes its SQL, and may quote another customer's row. */
 export function withoutDetails(actor: Actor, error: unknown): unknown {
   if (actor.admin || !isFaultOfMeter(error)) return error;
-  return new TallyhouseError('internal', 'A meter fails.', {}, error);
+  return new TallyhouseError('internal', METER_FAILS, {}, error);
 }
 
 /** The line without the SQL that its customer could not run. That over a pattern names the namespaces of others too. */
@@ -48,14 +51,21 @@ function showLine(
   return mayRun ? { ...line, eventsSql: eventsSql.replace(LOG_CONDITIONS, '') } : line;
 }
 
-/** Reads drafts or statements for an admin, or for a customer's token. `read` must then keep to the customer `own`. */
-export async function readBills(
+/** The statement as the caller may see it. */
+export function showStatement(state: State, actor: Actor, statement: Statement): Statement {
+  if (actor.admin) return statement;
+  return { ...statement, lines: statement.lines.map((line) => showLine(state, actor, line)) };
+}
+
+type ReadOwn<Found> = (reader: SystemReader, state: State, own: string | undefined) => Promise<Found>;
+
+/** Reads for an admin, or for a customer's token. `read` must then keep to the customer `own`. */
+export async function readOwn<Found>(
   context: Context<BillingServices>,
-  read: (reader: SystemReader, state: State, own: string | undefined) => Promise<readonly Statement[]>,
-): Promise<Statement[]> {
+  read: ReadOwn<Found>,
+): Promise<Found> {
   const { actor, callRates } = context;
-  if (actor.admin)
-    return readAtOneMoment(context, async (reader, state) => [...(await read(reader, state, undefined))]);
+  if (actor.admin) return readAtOneMoment(context, (reader, state) => read(reader, state, undefined));
   const { index: own, tenant } = actor;
   if (own === undefined)
     throw new TallyhouseError(
@@ -64,13 +74,19 @@ export async function readBills(
     );
   callRates.take([{ ...BILLS_RATE, key: own }]);
   // The queries are the store's own, so the token cannot list their SQL. They take their turns as its tenant's.
-  return readAtOneMoment({ ...context, actor: { ...SYSTEM_ACTOR, tenant } }, async (reader, state) => {
-    const statements = await read(reader, state, own).catch((error: unknown) => {
+  return readAtOneMoment({ ...context, actor: { ...SYSTEM_ACTOR, tenant } }, (reader, state) =>
+    read(reader, state, own).catch((error: unknown) => {
       throw withoutDetails(actor, error);
-    });
-    return statements.map((statement) => ({
-      ...statement,
-      lines: statement.lines.map((line) => showLine(state, actor, line)),
-    }));
-  });
+    }),
+  );
+}
+
+/** The same for drafts or statements. */
+export function readBills(
+  context: Context<BillingServices>,
+  read: ReadOwn<readonly Statement[]>,
+): Promise<Statement[]> {
+  return readOwn(context, async (reader, state, own) =>
+    (await read(reader, state, own)).map((statement) => showStatement(state, context.actor, statement)),
+  );
 }

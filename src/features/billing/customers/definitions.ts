@@ -4,7 +4,8 @@ import { z } from 'zod';
 import { count } from '../../../base/errors/wording.js';
 import { INDEX_BYTES_MAX } from '../../../base/model/row.js';
 import { NAME } from '../../../db/named-records.js';
-import { DECIMAL, Decimal } from '../decimal.js';
+import { Decimal } from '../decimal.js';
+import { DECIMAL } from '../decimal-schemas.js';
 import { ANCHOR, LOCAL_TIME, TIME_ZONE } from '../plans/periods.js';
 import { INVOICING, type Invoicing } from '../stripe/invoicing.js';
 

@@ -9,7 +9,6 @@ import { DAY_MS } from '../../../base/model/time.js';
 import type { QueryRunner } from '../../../db/query/query-runner.js';
 import { PauseGuard } from '../../../storage/pause-guard.js';
 import { SYSTEM_ID } from '../../../storage/state/audit.js';
-import type { State } from '../../../storage/state/state.js';
 import { billingSettingsOf } from '../billing-policy.js';
 import { SUBJECT } from '../customers/definitions.js';
 import { LOCAL_TIME, localTimeMs } from '../plans/periods.js';
@@ -19,7 +18,7 @@ import { RollupLanes, type Share, sumResults, type WithEngine } from '../rollups
 import { closeGap, type ResumeRequest, requireNoGap } from '../statements/resume.js';
 import { BillingRun, type BillingStore, type RunOptions } from './billing-run.js';
 import { type JobEngine, withJobEngine } from './job-engine.js';
-import { scheduleAt } from './run-schedule.js';
+import { hasBilling, scheduleAt } from './run-schedule.js';
 
 /**
  * After a shorter downtime the job catches up by itself. After a longer one it pauses, since the clock may be
@@ -211,8 +210,10 @@ export class BillingJob {
     const { finished } = await this.#job.inTurn(async () => {
       requireNoGap(this.#store.metastore.applied);
       await this.#pausable.resume(tokenId);
-      const closing = closingAt(this.#store.env.host.clock.now());
-      return this.#startRun({ tokenId, trigger: 'command', closing });
+      const nowMs = this.#store.env.host.clock.now();
+      const closing = closingAt(nowMs);
+      const isPartial = closing.customer !== undefined || closing.dueByMs < this.#dueByMs(nowMs);
+      return this.#startRun({ tokenId, trigger: 'command', isPartial, closing });
     });
     return finished;
   }
@@ -257,5 +258,3 @@ export class BillingJob {
     return lane === 'unpriced' ? run() : this.#queries.withRightOfWay(run);
   };
 }
-
-export const hasBilling = ({ meters, plans }: State): boolean => meters.size + plans.size > 0;

@@ -28,6 +28,7 @@ interface RunTools {
 export interface RunOptions {
   readonly tokenId: string;
   readonly trigger: Run['trigger'];
+  readonly isPartial?: boolean;
   readonly closing: Omit<CloseOptions, 'failedMeters'>;
 }
 
@@ -192,6 +193,7 @@ export class BillingRun {
       day,
       startedAt: this.#startedAt,
       deadlineAt,
+      isPartial: this.#options.isPartial || undefined,
       durationMs: Math.round((store.env.host.clock.micros() - this.#startMicros) / 1000),
       meters: before.meters.size,
       rollupRows: this.#rollupRows,

@@ -15,7 +15,10 @@ const TREND_RUNS = { least: 5, most: 14 };
 /** An alert warns when the trend would miss the deadline within this many days. */
 export const WARNING_DAYS = 14;
 
-export function infoOfRun({ id: _, day: __, startedAt, deadlineAt, skipped = [], ...rest }: Run): RunInfo {
+export const hasBilling = ({ meters, plans }: State): boolean => meters.size + plans.size > 0;
+
+export function infoOfRun(run: Run): RunInfo {
+  const { id: _, day: __, isPartial: ___, startedAt, deadlineAt, skipped = [], ...rest } = run;
   return { ...rest, skipped, startedAt: timeText(startedAt), deadlineAt: timeText(deadlineAt) };
 }
 

@@ -75,7 +75,7 @@ const metersOfPlan = ({ versions }: Plan): string[] =>
 export const namesOfPricedMeters = ({ plans }: State): Set<string> =>
   new Set([...plans.values()].flatMap(metersOfPlan));
 
-const plansOfMeter = ({ plans }: State, name: string): Plan[] =>
+export const plansOfMeter = ({ plans }: State, name: string): Plan[] =>
   [...plans.values()].filter((plan) => metersOfPlan(plan).includes(name));
 
 /** Why a meter's rollups must be kept when it changes. Undefined if its usage can be counted again from the rows. */

@@ -10,12 +10,15 @@ import { reasonOf, SystemReader } from '../../../db/query/system-reader.js';
 import { type StoreWith, withSnapshot } from '../../../storage/interfaces.js';
 import type { State } from '../../../storage/state/state.js';
 import type { BillingJob } from '../job/billing-job.js';
+import { now } from '../operation-context.js';
 import type { Meter } from '../records.js';
 import { findReadableSubjects } from './meter-access.js';
 import { METER_DEFINITION, type MeterDefinition } from './meter-definition.js';
 import { infoOfMeter, meterRemoval, requireMeter } from './meters.js';
-import { METER_INFO, type MeterInfo, USAGE_RESULT, type UsageResult } from './results.js';
+import { METER_INFO, type MeterInfo, TOP_SUBJECTS, USAGE_RESULT } from './results.js';
+import { findTopSubjects, TOP_REQUEST, type TopRequest } from './top-subjects.js';
 import { measureUsage, USAGE_REQUEST, type UsageRequest } from './usage.js';
+import { isFaultOfMeter } from './usage-sql.js';
 
 interface Services {
   readonly store: StoreWith<'env' | 'metastore'>;
@@ -58,14 +61,14 @@ function keepToSubjects(request: UsageRequest, readable: 'all' | readonly string
   throw new TallyhouseError('forbidden', `This token reads only the usage of ${own}.`);
 }
 
-async function answerUsage(
+/** Reads a meter that the caller may use. `read` must keep to the `readable` subjects. */
+function readMeter<Found>(
   { store, queries, actor }: Context<Services>,
   name: string,
-  request: UsageRequest = {},
-  options?: Pick<QueryOptions, 'signal'>,
-): Promise<UsageResult> {
+  options: Pick<QueryOptions, 'signal'> | undefined,
+  read: (reader: SystemReader, state: State, meter: Meter, readable: 'all' | string[]) => Promise<Found>,
+): Promise<Found> {
   const { signal } = knownOptions(options, { signal: true });
-  checkObject(USAGE_REQUEST, request);
   // Reading `_rollups` needs an admin's rights. The query still queues under the caller's name, with the caller's limits.
   const reader = new SystemReader(queries, { ...actor, admin: true, index: undefined }, {}, signal);
   return withSnapshot(store.metastore, async (snapshot) => {
@@ -73,15 +76,9 @@ async function answerUsage(
     const meter = visibleMeter(state, actor, name);
     const readable = findReadableSubjects(state, actor, meter);
     try {
-      return await measureUsage(
-        reader.at(snapshot),
-        state,
-        meter,
-        keepToSubjects(request, readable),
-        store.env.host.clock.now(),
-      );
+      return await read(reader.at(snapshot), state, meter, readable);
     } catch (error) {
-      if (!hasType(error, 'invalid-sql')) throw error;
+      if (!(readable === 'all' ? hasType(error, 'invalid-sql') : isFaultOfMeter(error))) throw error;
       // The engine may quote the row that it failed on, and that may be another subject's.
       const reason = readable === 'all' ? `: ${reasonOf(error)}` : '.';
       throw new TallyhouseError('conflict', `The meter ${shown(name)} fails${reason}`);
@@ -137,7 +134,33 @@ export const METER_OPERATIONS = {
     body: USAGE_REQUEST,
     takesSignal: true,
     answer: USAGE_RESULT,
-    run: answerUsage,
+    run(context, name: string, request: UsageRequest = {}, options?: Pick<QueryOptions, 'signal'>) {
+      checkObject(USAGE_REQUEST, request);
+      return readMeter(context, name, options, (reader, state, meter, readable) =>
+        measureUsage(reader, state, meter, keepToSubjects(request, readable), now(context.store)),
+      );
+    },
+  }),
+
+  /** The subjects with the most usage. Only an admin gets their customers' names and periods, or finds them by name. */
+  topSubjects: operation({
+    route: 'POST /v1/meters/{name}/top',
+    operationId: 'getTopSubjects',
+    summary: "Lists the subjects with the most of a meter's usage.",
+    access: 'tenant',
+    answeredBy: 'any',
+    body: TOP_REQUEST,
+    takesSignal: true,
+    answer: TOP_SUBJECTS,
+    run(context, name: string, request: TopRequest = {}, options?: Pick<QueryOptions, 'signal'>) {
+      checkObject(TOP_REQUEST, request);
+      return readMeter(context, name, options, async (reader, state, meter, readable) => {
+        const { admin } = context.actor;
+        const subjects = readable === 'all' ? undefined : readable;
+        const reading = { reader, state, nowMs: now(context.store) };
+        return findTopSubjects(reading, meter, request, { subjects, knowsCustomers: admin });
+      });
+    },
   }),
 
   deleteMeter: operation({

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import {
   list,
+  nested,
   type Result,
   record,
   result,
@@ -8,7 +9,7 @@ import {
   time,
   whole,
 } from '../../../base/contract/result-schemas.js';
-import { DECIMAL_OUTPUT } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 import { AGGREGATIONS } from '../records.js';
 
 export const METER_INFO = result({
@@ -54,3 +55,28 @@ export const USAGE_RESULT = result({
   data: list<UsageRow>(USAGE_ROW),
 });
 export interface UsageResult extends Result<typeof USAGE_RESULT> {}
+
+const TOP_SUBJECT = result({
+  subject: text,
+  quantity: DECIMAL_OUTPUT,
+  events: z.number(),
+  /** Who pays for the subject now, and that customer's name. Only an admin gets these, and `running`. */
+  customer: text.nullable(),
+  name: text.nullable(),
+  /** The subject's usage in the running period of that customer, which its draft bills. */
+  running: nested({
+    periodStart: time,
+    periodEnd: time,
+    timeZone: text,
+    quantity: DECIMAL_OUTPUT,
+  }).nullable(),
+});
+export interface TopSubject extends Result<typeof TOP_SUBJECT> {}
+
+export const TOP_SUBJECTS = result({
+  /** The largest first. */
+  subjects: list<TopSubject>(TOP_SUBJECT),
+  /** How many subjects match, on all pages. */
+  matches: whole,
+});
+export interface TopSubjects extends Result<typeof TOP_SUBJECTS> {}

@@ -124,7 +124,12 @@ async function readByWindow(
 }
 
 /** In seconds. */
-function* windowStarts(unit: WindowUnit, timeZone: string, fromMs: number, toMs: number): Sliced<number[]> {
+export function* windowStarts(
+  unit: WindowUnit,
+  timeZone: string,
+  fromMs: number,
+  toMs: number,
+): Sliced<number[]> {
   const starts: number[] = [];
   for (let at = fromMs; at < toMs; ) {
     const { startMs, endMs } = windowAt(unit, timeZone, at);

@@ -9,7 +9,8 @@ import {
   time,
 } from '../../../base/contract/result-schemas.js';
 import { timeText } from '../../../base/model/time.js';
-import { DECIMAL_OUTPUT, type Decimal } from '../decimal.js';
+import type { Decimal } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 import { describeDates, type Period } from '../plans/periods.js';
 import type { Charge, GroupValues } from '../plans/plan-types.js';
 import { extentOf, type ItemMeasure, type Tariff, type TariffSpan } from './tariff.js';

@@ -21,6 +21,11 @@ const STALE_LISTED_MAX = 1000;
 /** For each day with usage: the first and the last time, in seconds, and the newest `_seq`. */
 type SubjectUsage = [subject: string, days: [first: number, last: number, seq: number][]];
 
+interface NoticeOptions extends Pick<UsageSelection, 'subjects' | 'isLive'> {
+  /** Their usage is not read. */
+  readonly failedMeters?: ReadonlySet<string | null>;
+}
+
 export function pricedMeters(state: State): Meter[] {
   return [...namesOfPricedMeters(state)].map((name) => requireMeter(state, name));
 }
@@ -87,7 +92,7 @@ export async function noticeUsage(
   reader: SystemReader,
   state: State,
   nowMs: number,
-  { subjects: customers, isLive }: Pick<UsageSelection, 'subjects' | 'isLive'>,
+  { subjects: customers, isLive, failedMeters }: NoticeOptions,
 ): Promise<Map<string, Account>> {
   const selection = { subjects: customers && subjectsOf(state, customers), isLive };
   const known = customers?.map((id) => accountOf(state, id)) ?? state.accounts.values();
@@ -148,7 +153,7 @@ export async function noticeUsage(
     state,
     stale.map(({ id }) => id),
   );
-  for (const meter of pricedMeters(state)) {
+  for (const meter of pricedMeters(state).filter(({ id }) => !failedMeters?.has(id))) {
     const { noticed, through } = watermarkOf(state, meter);
     const after = staleSubjects.length > STALE_LISTED_MAX ? 0 : noticed;
     if (after < through || selection.isLive)

@@ -46,16 +46,16 @@ export async function flushIfHeadIsFull({ env, metastore, maintenance }: Stateme
   if (metastore.headBytes >= env.settings.headBytesMax) await maintenance.flush();
 }
 
+/** Whether the account has anything that is on no statement. */
+export const mayBeDue = ({ unbilled, waitingPeriods, lateSinceMs, advances, held }: Account): boolean =>
+  unbilled.length > 0 || (waitingPeriods ?? lateSinceMs ?? advances ?? held) !== undefined;
+
 /** Every subject that may be due a statement, in order. */
 export function* billableSubjects(
   { customers, accounts }: State,
   more: Iterable<string> = [],
 ): Sliced<string[]> {
-  const waiting = yield* slicedFilter(
-    accounts.values(),
-    ({ unbilled, waitingPeriods, lateSinceMs, advances, held }) =>
-      unbilled.length > 0 || (waitingPeriods ?? lateSinceMs ?? advances ?? held) !== undefined,
-  );
+  const waiting = yield* slicedFilter(accounts.values(), mayBeDue);
   const subjects = new Set<string>();
   for (const some of [customers.keys(), yield* slicedMap(waiting, ({ id }) => id), more]) {
     for (const subject of some) {

@@ -86,12 +86,13 @@ export async function* draftOpenPeriods(
     limit = Number.POSITIVE_INFINITY,
     subjects: only,
     corrections,
-  }: CustomerPage & Pick<UsageSelection, 'subjects'> & Pick<BillOptions, 'corrections'>,
+    failedMeters,
+  }: CustomerPage & Pick<UsageSelection, 'subjects'> & Pick<BillOptions, 'corrections' | 'failedMeters'>,
 ): AsyncGenerator<readonly Statement[]> {
-  const noticed = await noticeUsage(reader, state, nowMs, { subjects: only, isLive: true });
+  const noticed = await noticeUsage(reader, state, nowMs, { subjects: only, isLive: true, failedMeters });
   const all = only ?? (await reader.inSlices(billableSubjects(state, noticed.keys())));
   const subjects = all.filter((subject) => subject > after);
-  const options = { ...draftOptionsAt(nowMs), corrections };
+  const options = { ...draftOptionsAt(nowMs), corrections, failedMeters };
   let customers = 0;
   for (const some of cutIntoRuns(subjects, () => 1, Math.min(limit, ACCOUNTS_PER_ROUND))) {
     const accounts = some.map((subject) => noticed.get(subject) ?? accountOf(state, subject));

@@ -48,11 +48,20 @@ function describePrice(line: StatementLine): string[] {
   return [`${groupDigits(unitPrice ?? '0')} for a whole period`];
 }
 
+function describeNewQuantity(quantity: string, billed: string): string {
+  const change = new Decimal(quantity).minus(billed);
+  const size = groupDigits(decimalText(change.abs()));
+  const comparison = change.eq(0) ? 'The same as' : `${size} ${change.gt(0) ? 'more' : 'less'} than`;
+  return `${comparison} the ${groupDigits(billed)} counted before`;
+}
+
 /** One step a row, such as "1,000 free" and "50,000 × 0.002 (tier up to 50,000)". A line of format 1 has none. */
 export function listWorkings(line: StatementLine): string[] {
-  const { proration, adjusts } = line;
+  const { quantity, proration, adjusts } = line;
   const steps = describePrice(line);
   if (proration !== undefined) steps.push(`Prorated to ${proration} of the period`);
+  if (adjusts?.billedQuantity !== undefined && quantity !== undefined)
+    steps.unshift(describeNewQuantity(quantity, adjusts.billedQuantity));
   if (adjusts?.billedAmount !== undefined)
     steps.push(`Less ${groupDigits(adjusts.billedAmount)} that was billed before`);
   return steps;

@@ -22,12 +22,12 @@ import type { ItemMeasure } from '../pricing/tariff.js';
 import type { Meter } from '../records.js';
 import { withinSql } from '../rollups/rollup-sql.js';
 
-const isAmongSql = (column: string, values: readonly string[]): string =>
+export const isAmongSql = (column: string, values: readonly string[]): string =>
   values.length === 1
     ? `${column} = ${quoteText(values[0] as string)}`
     : `${column} IN (${values.map(quoteText).join(', ')})`;
 
-const duringSql = (column: string, { startMs, endMs }: Period): string[] =>
+export const duringSql = (column: string, { startMs, endMs }: Period): string[] =>
   withinSql(column, { fromMs: startMs, toMs: endMs });
 
 /** A condition for the groups that have all these values. */

@@ -9,7 +9,7 @@ import type { SystemReader } from '../../../db/query/system-reader.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import { findHeadingNear } from '../customers/billing-periods.js';
 import { ownedKeyOf, requireOwned, requireOwnRoom } from '../customers/owned-records.js';
-import { DECIMAL_OUTPUT, SIGNED_DECIMAL } from '../decimal.js';
+import { DECIMAL_OUTPUT, SIGNED_DECIMAL } from '../decimal-schemas.js';
 import { parseAmount } from '../plans/currencies.js';
 import { LINE_OF_TEXT } from '../plans/plan-terms.js';
 import { accountOf, type OneOff } from '../records.js';

@@ -4,7 +4,8 @@ import { list, nested, type Result, result, text } from '../../../base/contract/
 import { groupBy } from '../../../base/jobs/group-by.js';
 import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { Snapshot } from '../../../storage/interfaces.js';
-import { DECIMAL_OUTPUT, Decimal, decimalText } from '../decimal.js';
+import { Decimal, decimalText } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 import { sumLines } from '../pricing/price-period.js';
 import { draftOpenPeriods } from './drafts.js';
 import { STATEMENT, type Statement } from './statement.js';
@@ -12,6 +13,8 @@ import { STATEMENT, type Statement } from './statement.js';
 export const PREVIEW = result({
   /** By how much the bills would rise, before credit. */
   change: list(nested({ currency: text, amount: DECIMAL_OUTPUT })),
+  /** What would be left to pay of those drafts, after credit. */
+  toPay: list(nested({ currency: text, before: DECIMAL_OUTPUT, after: DECIMAL_OUTPUT })),
   /** The drafts of all that is not billed yet, corrections included. */
   before: list<Statement>(STATEMENT),
   after: list<Statement>(STATEMENT),
@@ -45,7 +48,21 @@ export async function previewChange(
         .filter(({ kind }) => kind !== 'credit')
         .map(({ amount }) => ({ currency, amount: decimalText(new Decimal(amount).times(sign)) })),
     );
-  return { change: sumByCurrency([...signed(before, -1), ...signed(after, 1)]), before, after };
+  const change = sumByCurrency([...signed(before, -1), ...signed(after, 1)]);
+  const toPay = [...new Set([...before, ...after].map(({ currency }) => currency))].map((currency) => ({
+    currency,
+    before: sumTotals(before, currency),
+    after: sumTotals(after, currency),
+  }));
+  return { change, toPay, before, after };
+}
+
+function sumTotals(statements: readonly Statement[], currency: string): string {
+  const inCurrency = statements.filter((statement) => statement.currency === currency);
+  return sumLines(
+    inCurrency.map(({ total }) => ({ amount: total })),
+    currency,
+  );
 }
 
 export function sumByCurrency(amounts: Preview['change']): Preview['change'] {

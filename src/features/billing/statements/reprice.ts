@@ -10,7 +10,7 @@ import type { State } from '../../../storage/state/state.js';
 import { joinAlike } from '../customers/dated-terms.js';
 import { splitByChoice } from '../customers/plan-choices.js';
 import { revisedTerms, withCorrectionDue, withRevision } from '../customers/revisions.js';
-import { DECIMAL_OUTPUT } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 import { currencyOf, listVersionSpans } from '../plans/plans.js';
 import type { PeriodTerms } from '../pricing/tariff.js';
 import { accountOf, type ChoiceSpan, LAST_LOST_STATEMENT, type TermsSpan } from '../records.js';

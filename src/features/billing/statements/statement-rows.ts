@@ -1,6 +1,7 @@
 /** How closed statements are stored. */
 
 import type { RowOf, STATEMENT_COLUMNS } from '../../../storage/state/system-namespaces.js';
+import { listRevenue } from './revenue-entries.js';
 import { hasOwnPeriod, type Statement } from './statement.js';
 
 export interface ClosedStatement extends Statement {
@@ -28,6 +29,7 @@ export function rowOfStatement(statement: ClosedStatement, through: number): Sta
     currency: statement.currency,
     total: statement.total,
     time_zone: statement.timeZone,
+    revenue: JSON.stringify(listRevenue(statement)),
     number: statement.number,
     plan_version: statement.planVersion,
     covers: Number(hasOwnPeriod(statement)),

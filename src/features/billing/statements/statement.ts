@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { list, named, type Result, result, text, time } from '../../../base/contract/result-schemas.js';
 import { timeText } from '../../../base/model/time.js';
-import { DECIMAL_OUTPUT } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 import type { Period } from '../plans/periods.js';
 import { PRICED_KINDS, PRICED_LINE } from '../pricing/priced-line.js';
 import type { TermsSpan } from '../records.js';

@@ -22,6 +22,8 @@ export interface InvoiceSelection {
   readonly limit?: number;
 }
 
+type Numbered = Pick<Statement, 'number' | 'customer'>;
+
 /** The newest row of each statement. */
 export function invoicesSql(mode: Mode, { where = 'true', statuses }: InvoiceSelection): string {
   const newest = `SELECT statement, customer, status, id, url, external_id FROM _invoices WHERE mode = '${mode}' AND ${where} ORDER BY statement, _seq DESC LIMIT 1 BY statement`;
@@ -63,7 +65,7 @@ export async function readInvoices(
 export async function readInvoicesOf(
   reader: SystemReader,
   mode: Mode,
-  statements: readonly Statement[],
+  statements: readonly Numbered[],
 ): Promise<Map<number | null, InvoiceRow>> {
   if (statements.length === 0) return new Map();
   // The customers are not needed to find the rows, but the parts are sorted by them.
@@ -74,11 +76,11 @@ export async function readInvoicesOf(
 }
 
 /** Gives each closed statement its `invoice`: the live one, or else that of the test mode. */
-export async function withInvoices(
+export async function withInvoices<Stated extends Numbered>(
   reader: SystemReader,
   state: State,
-  statements: readonly Statement[],
-): Promise<Statement[]> {
+  statements: readonly Stated[],
+): Promise<(Stated & Pick<Statement, 'invoice'>)[]> {
   const byMode: Map<number | null, InvoiceRow>[] = [];
   for (const mode of MODES)
     if (state.stripeModes.has(mode)) byMode.push(await readInvoicesOf(reader, mode, statements));

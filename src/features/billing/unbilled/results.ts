@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { list, type Result, result, text, time, whole } from '../../../base/contract/result-schemas.js';
-import { DECIMAL_OUTPUT } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 
 const UNBILLED_USAGE = result({
   subject: text,

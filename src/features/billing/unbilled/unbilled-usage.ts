@@ -12,7 +12,8 @@ import type { SystemReader } from '../../../db/query/system-reader.js';
 import { counterValue } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
 import { revisedTerms } from '../customers/revisions.js';
-import { quantitySql, readUsage, type UsageSelection } from '../meters/usage-sql.js';
+import { measureSubjectSpans } from '../meters/subject-spans.js';
+import { readUsage, type UsageSelection } from '../meters/usage-sql.js';
 import { type Period, subtract } from '../plans/periods.js';
 import { accountOf, BILLED_THROUGH_MS, type Meter } from '../records.js';
 import { BUCKET_MS } from '../rollups/rollup-sql.js';
@@ -96,16 +97,7 @@ async function measureSpans(
   { reader, state, meter, selection }: Search,
   spans: readonly UnbilledSpan[],
 ): Promise<UnbilledUsage[]> {
-  const subjects = spans.map(({ subject }) => subject);
-  const bound = (key: keyof Period): string =>
-    `transform(subject, [${subjects.map(quoteText)}], [${spans.map((span) => span[key] / 1000)}], 0)`;
-  const isWithin = `toUInt32(timestamp) >= ${bound('startMs')} AND toUInt32(timestamp) < ${bound('endMs')}`;
-  const rows = await readUsage(reader, state, meter, { ...selection, subjects, isLive: true }, (source) =>
-    reader.rows<[string, string, number]>(
-      quantitySql(meter, `${source.sql} AND ${isWithin}`, ['subject']),
-      source.hints,
-    ),
-  );
+  const rows = await measureSubjectSpans(reader, state, meter, spans, selection);
   const bySubject = new Map(spans.map((span) => [span.subject, span]));
   return rows.map(([subject, quantity, events]) => {
     const { customer, reason, startMs, endMs } = bySubject.get(subject) as UnbilledSpan;
@@ -146,9 +138,10 @@ export async function reportUnbilled(
   state: State,
   selection: Selection,
   limit: number,
+  meters: readonly Meter[] = pricedMeters(state),
 ): Promise<UnbilledReport> {
   let usage: UnbilledUsage[] = [];
-  for (const meter of pricedMeters(state)) {
+  for (const meter of meters) {
     const found = await searchMeter({ reader, state, meter, selection }, limit);
     usage = (await reader.inSlices(slicedSort(usage.concat(found), compareUsage))).slice(0, limit + 1);
   }

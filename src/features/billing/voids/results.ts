@@ -8,7 +8,7 @@ import {
   time,
   whole,
 } from '../../../base/contract/result-schemas.js';
-import { DECIMAL_OUTPUT } from '../decimal.js';
+import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 
 const FIELDS = {
   namespace: text,
