@@ -1,81 +1,113 @@
 import type { ReactNode } from 'react';
 import type { AlertInfo, FiringInfo } from '../../../../src/index.js';
 import { LIVE_MS, useAnswer, useSql } from '../../api/hooks.js';
-import { dateTime } from '../../ui/format.js';
+import { count, dateTime } from '../../ui/format.js';
 import { Badge, Card } from '../../ui/layout.js';
+import { useSearch } from '../../ui/search.js';
 import { Empty, Loaded } from '../../ui/states.js';
-import { Clipped, type Column, Table } from '../../ui/table.js';
+import { type Column, Table } from '../../ui/table.js';
 
-const HISTORY_SQL =
-  'SELECT toUInt32(timestamp) AS time, alert, state, summary FROM _alerts ORDER BY number DESC LIMIT 200';
+const SHOWN_MAX = 200;
+const HISTORY_SQL = `SELECT toUInt32(timestamp) AS time, alert, state, summary FROM _alerts ORDER BY number DESC LIMIT ${SHOWN_MAX}`;
 
 type Event = Readonly<{ time: number } & Record<'alert' | 'state' | 'summary', string>>;
 
-const FOUND: readonly Column<Pick<FiringInfo, 'alert' | 'summary'>>[] = [
-  { title: 'Alert', cell: ({ alert }) => <Clipped text={alert} /> },
-  { title: 'What it found', cell: ({ summary }) => <Clipped text={summary} /> },
-];
+/** One cell has it all and wraps, so that a phone shows it whole. */
+const entryColumn = <Row,>(
+  title: string,
+  headOf: (row: Row) => ReactNode,
+  textOf: (row: Row) => ReactNode,
+): Column<Row> => ({
+  title,
+  wraps: true,
+  cell: (row) => (
+    <div className="lines">
+      <span className="note">{headOf(row)}</span> <span>{textOf(row)}</span>
+    </div>
+  ),
+});
 
-function describeRule(alert: AlertInfo): string {
-  if (alert.kind === 'sql') return alert.sql;
+const OPEN = entryColumn<FiringInfo>(
+  'What each has found',
+  ({ alert, firedAt }) => `${alert}, since ${dateTime(firedAt)}`,
+  ({ summary }) => summary,
+);
+const RULE = entryColumn<AlertInfo>(
+  'What each fires for',
+  ({ name, every }) => `${name}, checked every ${every}`,
+  (alert) => (alert.kind === 'sql' ? <code>{alert.sql}</code> : describeRule(alert)),
+);
+const EVENT = entryColumn<Event>(
+  'What has happened',
+  ({ alert, time, state }) => (
+    <>
+      <Badge tone={state === 'firing' ? 'warn' : 'good'}>{state}</Badge> {alert}, at {dateTime(1000 * time)}
+    </>
+  ),
+  ({ summary }) => summary,
+);
+
+function describeRule(alert: Exclude<AlertInfo, { kind: 'sql' }>): string {
   if (alert.kind === 'fraud') return `unusual usage of ${alert.meter}`;
   if (alert.creditLeft !== undefined) return `credit is down to ${alert.creditLeft}`;
   return `a period's spend reaches ${alert.threshold ?? `${alert.percentOfLimit}% of the limit`}`;
 }
 
+const searchedText = ({ alert, summary }: FiringInfo): string => `${alert} ${summary}`;
+
+/** A spend alert may fire for every customer. */
+function OpenAlerts({ firing }: { readonly firing: readonly FiringInfo[] }): ReactNode {
+  const [box, found] = useSearch('Search open alerts', firing, searchedText);
+  return (
+    <Card
+      title="Open alerts"
+      note={
+        found.length > SHOWN_MAX
+          ? `The first ${SHOWN_MAX} of ${count(found.length)}. Search for the others`
+          : 'Times are in UTC'
+      }
+      actions={firing.length > 0 && box}
+    >
+      <Table
+        label="Open alerts"
+        rows={found.slice(0, SHOWN_MAX)}
+        columns={[OPEN]}
+        empty={<Empty title={firing.length > 0 ? 'No open alert matches' : 'No alert is open'} />}
+      />
+    </Card>
+  );
+}
+
 export function Alerts(): ReactNode {
   return (
     <>
-      <Card title="Open alerts">
-        <Loaded of={useAnswer('GET /v1/firing', {}, LIVE_MS)}>
-          {({ firing }) => (
-            <Table<FiringInfo>
-              label="Open alerts"
-              rows={firing}
-              columns={[{ title: 'Since', cell: ({ firedAt }) => dateTime(firedAt) }, ...FOUND]}
-              empty={<Empty title="No alert is open" />}
-            />
-          )}
-        </Loaded>
-      </Card>
+      <Loaded of={useAnswer('GET /v1/firing', {}, LIVE_MS)} what="the open alerts">
+        {({ firing }) => <OpenAlerts firing={firing} />}
+      </Loaded>
       <Card title="Rules" note="Beside the built-in ones for the billing job">
-        <Loaded of={useAnswer('GET /v1/alerts', {})}>
+        <Loaded of={useAnswer('GET /v1/alerts', {})} what="the rules">
           {({ alerts }) => (
             <Table
               label="Rules"
               rows={alerts}
+              columns={[RULE]}
               empty={
                 <Empty title="There are no rules">
                   Add checks of SQL, spend and fraud with <code>tallyhouse apply</code>.
                 </Empty>
               }
-              columns={[
-                { title: 'Name', cell: ({ name }) => <Clipped text={name} /> },
-                { title: 'Checked every', cell: ({ every }) => every },
-                {
-                  title: 'Fires for',
-                  cell: (alert) => <Clipped text={describeRule(alert)} isCode={alert.kind === 'sql'} />,
-                },
-              ]}
             />
           )}
         </Loaded>
       </Card>
-      <Card title="History" note="The last 200">
-        <Loaded of={useSql<Event>(HISTORY_SQL, LIVE_MS)}>
+      <Card title="History" note={`The last ${SHOWN_MAX}`}>
+        <Loaded of={useSql<Event>(HISTORY_SQL, LIVE_MS)} what="the history">
           {(events) => (
-            <Table<Event>
+            <Table
               label="History"
               rows={events}
+              columns={[EVENT]}
               empty={<Empty title="Nothing has fired" />}
-              columns={[
-                { title: 'At', cell: ({ time }) => dateTime(1000 * time) },
-                {
-                  title: 'State',
-                  cell: ({ state }) => <Badge tone={state === 'firing' ? 'warn' : 'good'}>{state}</Badge>,
-                },
-                ...FOUND,
-              ]}
             />
           )}
         </Loaded>

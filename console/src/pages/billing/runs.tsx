@@ -1,194 +1,185 @@
-import type { ReactNode } from 'react';
-import type { BillingStatus, RunInfo } from '../../../../src/index.js';
+import { type ReactNode, useState } from 'react';
+import { Link } from 'wouter';
+import type { BillingDay, BillingStatus, RunInfo } from '../../../../src/index.js';
 import { LIVE_MS, useAnswer } from '../../api/hooks.js';
-import { send } from '../../api/request.js';
+import { call } from '../../api/request.js';
 import { Chart } from '../../ui/chart.js';
-import { ConfirmButton } from '../../ui/dialog.js';
+import { Confirm } from '../../ui/dialog.js';
 import { count, DAY_S, dateTime, duration } from '../../ui/format.js';
 import { Badge, Card, Figure } from '../../ui/layout.js';
-import { Empty, Loaded, Problem } from '../../ui/states.js';
-import { Clipped, type Column, numberColumn, Table } from '../../ui/table.js';
+import { Empty, Loaded } from '../../ui/states.js';
+import { fillSteps, listSteps } from '../../ui/steps.js';
+import { type Column, numberColumn, Table } from '../../ui/table.js';
 
 const WARNING_DAYS = 14;
-
-const endOf = ({ startedAt, durationMs }: RunInfo): number => Date.parse(startedAt) + durationMs;
-const marginOf = (run: RunInfo): number => Date.parse(run.deadlineAt) - endOf(run);
-const oldestFirst = ({ runs }: BillingStatus): RunInfo[] => runs.toSorted((a, b) => endOf(a) - endOf(b));
-/** A run that was started by hand has no deadline. */
-const dailyRuns = (status: BillingStatus): RunInfo[] =>
-  oldestFirst(status).filter(({ trigger, failures }) => trigger !== 'command' && failures.length === 0);
+const HOUR_MS = 3_600_000;
+const TRIGGERS = { schedule: 'the schedule', retry: 'a retry', command: 'hand' };
 
 export function MarginFigure({ status }: { readonly status: BillingStatus | undefined }): ReactNode {
   const label = 'Billing margin';
   if (status === undefined) return <Figure label={label} value={undefined} />;
-  if (status.pausedBecause !== null)
-    return <Figure label={label} value="Paused" tone="bad" note="until it is run by hand" />;
-  if (oldestFirst(status).at(-1)?.failures.length)
-    return <Figure label={label} value="Failing" tone="bad" note="see the job's runs" />;
-  const last = dailyRuns(status).at(-1);
-  if (last === undefined) return <Figure label={label} value="–" note="no daily run yet" />;
-  if (marginOf(last) < 0)
+  const bad = (value: string, note: string): ReactNode => (
+    <Figure label={label} value={value} tone="bad" note={<Link href="/billing?tab=attention">{note}</Link>} />
+  );
+  const { pausedBecause, runs, days, daysToDeadline } = status;
+  const { marginMs = null, endedAt } = days.find((day) => day.marginMs !== null) ?? {};
+  const overdue = marginMs !== null && endedAt === null ? `${duration(-marginMs)} overdue` : undefined;
+  if (pausedBecause !== null) return bad('Paused', 'until an admin resumes it');
+  if (runs[0]?.failures.length) return bad('Failing', overdue ? `and ${overdue}` : 'see what to mend');
+  if (overdue !== undefined) return bad(overdue, "today's run is not done");
+  if (marginMs === null) return <Figure label={label} value="–" note="no run has had a deadline yet" />;
+  if (marginMs < 0)
     return (
-      <Figure
-        label={label}
-        value={`${duration(-marginOf(last))} late`}
-        tone="bad"
-        note="at the last daily run"
-      />
+      <Figure label={label} value={`${duration(-marginMs)} late`} tone="bad" note="at the last daily run" />
     );
-  const isNear = (status.daysToDeadline ?? Number.POSITIVE_INFINITY) <= WARNING_DAYS;
+  const isNear = daysToDeadline !== null && daysToDeadline <= WARNING_DAYS;
   return (
     <Figure
       label={label}
-      value={duration(marginOf(last))}
+      value={duration(marginMs)}
       tone={isNear ? 'warn' : undefined}
-      note={isNear ? `gone in ${count(status.daysToDeadline ?? 0, 'day')}` : 'before its deadline'}
+      note={isNear ? `gone in ${count(daysToDeadline, 'day')}` : 'before its deadline'}
     />
   );
 }
 
-function outcomeOf(run: RunInfo): ReactNode {
-  const failures = run.failures.map(({ meter, message }) =>
-    meter === null ? message : `${meter}: ${message}`,
-  );
-  if (failures.length > 0)
+function describeOutcome({ failures, startedAt }: RunInfo, days: readonly BillingDay[]): ReactNode {
+  if (failures.length > 0) {
+    const causes = failures.map(({ meter, message }) => (meter === null ? message : `${meter}: ${message}`));
     return (
       <>
-        <Badge tone="bad">failed</Badge> <Clipped text={failures.join(' ')} />
+        <Badge tone="bad">failed</Badge> {causes.join(' ')}
       </>
     );
-  if (run.trigger === 'command') return <Badge>done</Badge>;
-  return marginOf(run) < 0 ? (
-    <Badge tone="bad">{duration(-marginOf(run))} late</Badge>
+  }
+  // Only the run that did its day's work has a margin.
+  const marginMs = days.find((day) => day.startedAt === startedAt)?.marginMs ?? null;
+  if (marginMs === null) return <Badge>done</Badge>;
+  return marginMs < 0 ? (
+    <Badge tone="bad">{duration(-marginMs)} late</Badge>
   ) : (
-    <Badge tone="good">{duration(marginOf(run))} early</Badge>
+    <Badge tone="good">{duration(marginMs)} early</Badge>
   );
 }
 
-const COLUMNS: readonly Column<RunInfo>[] = [
+const listColumns = (days: readonly BillingDay[]): Column<RunInfo>[] => [
   { title: 'Started', cell: ({ startedAt }) => dateTime(startedAt) },
-  { title: 'By', cell: ({ trigger }) => trigger },
+  { title: 'Outcome', wraps: true, cell: (run) => describeOutcome(run, days) },
+  { title: 'By', cell: ({ trigger }) => TRIGGERS[trigger] },
   numberColumn('Took', (run) => run.durationMs, duration),
   numberColumn('Meters', (run) => run.meters, count),
   numberColumn('Rollup rows', (run) => run.rollupRows, count),
   numberColumn('Statements', (run) => run.statements, count),
-  { title: 'Outcome', cell: outcomeOf },
 ];
 
-function Charts({ runs }: { readonly runs: readonly RunInfo[] }): ReactNode {
-  const x = runs.map(({ deadlineAt }) => DAY_S * Math.floor((Date.parse(deadlineAt) - 1) / 1000 / DAY_S));
-  const sinceMidnight = (timeOf: (run: RunInfo) => number): number[] =>
-    runs.map((run, at) => timeOf(run) - 1000 * (x[at] as number));
-  const clock = (ms: number): string =>
-    [Math.floor(ms / 3_600_000), Math.floor(ms / 60_000) % 60]
-      .map((part) => String(part).padStart(2, '0'))
-      .join(':');
-  const hours = (values: number[]): number[] => values.map((ms) => ms / 3_600_000);
+function clockText(hours: number): string {
+  const minutes = Math.round(60 * hours);
+  return [Math.floor(minutes / 60), minutes % 60].map((part) => String(part).padStart(2, '0')).join(':');
+}
+
+/** A day on which no run succeeded is a gap. */
+function Charts({ days }: Pick<BillingStatus, 'days'>): ReactNode {
+  const startOf = ({ date }: BillingDay): number => Date.parse(date) / 1000;
+  const x = listSteps(startOf(days.at(-1) as BillingDay), startOf(days[0] as BillingDay), DAY_S);
+  const valuesOf = (of: (day: BillingDay) => number | null) => fillSteps(x, days, startOf, of, null);
+  const hoursOf = (field: 'endedAt' | 'deadlineAt') =>
+    valuesOf((day) =>
+      day[field] === null ? null : (Date.parse(day[field]) - Date.parse(day.date)) / HOUR_MS,
+    );
   return (
     <div className="grid">
-      <Card title="Against the deadline" note="When each day's run ended, in UTC">
+      <Card title="Against the deadline" note="When each day's work was done, in UTC">
         <Chart
           label="The end of each run and its deadline"
-          format={(value) => clock(Math.round(3_600_000 * value))}
+          format={clockText}
+          step={DAY_S}
           x={x}
           series={[
-            { label: 'Ended', kind: 'bars', values: hours(sinceMidnight(endOf)) },
-            {
-              label: 'Deadline',
-              kind: 'dashed',
-              color: 'var(--bad)',
-              values: hours(sinceMidnight(({ deadlineAt }) => Date.parse(deadlineAt))),
-            },
+            { label: 'Ended', kind: 'bars', values: hoursOf('endedAt') },
+            { label: 'Deadline', kind: 'dashed', color: 'var(--bad)', values: hoursOf('deadlineAt') },
           ]}
         />
       </Card>
-      <Card title="Duration" note="Of each day's run">
+      <Card title="Duration" note="Of the run that did it">
         <Chart
           label="The duration of each run"
           height={232}
           format={duration}
+          step={DAY_S}
           x={x}
-          series={[{ label: 'Took', kind: 'area', values: runs.map((run) => run.durationMs) }]}
+          series={[{ label: 'Took', kind: 'bars', values: valuesOf((day) => day.durationMs) }]}
         />
       </Card>
     </div>
   );
 }
 
-function describePause({ pausedBecause, needsStatementsAfter }: BillingStatus): string | undefined {
-  if (pausedBecause === null) return undefined;
-  const remedy =
-    needsStatementsAfter === null
-      ? 'Running it resumes it.'
-      : 'Give "tallyhouse billing resume" the statements that were issued since.';
-  return `Billing is paused, because ${pausedBecause}. ${remedy}`;
+async function runJob(): Promise<void> {
+  const { failures } = await call('POST /v1/billing/run', {});
+  if (failures.length > 0)
+    throw new Error(
+      `It ran, with ${count(failures.length, 'failure')}. "Needs attention" says what to mend.`,
+    );
 }
 
-function describeWaiting({ waitingPeriods }: BillingStatus): string | undefined {
-  if (waitingPeriods === 0) return undefined;
-  return `${count(waitingPeriods, 'period')} ended before the terms were set. Check the drafts, then run "tallyhouse billing close".`;
+export function RunJob(): ReactNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <>
+      <button type="button" onClick={() => setOpen(true)}>
+        Run the job
+      </button>
+      {isOpen && (
+        <Confirm
+          title="Run the billing job now"
+          verb="Run it"
+          isDangerous={false}
+          change={runJob}
+          onClose={() => setOpen(false)}
+        >
+          <p>
+            It rolls up new usage and closes the periods that are due. A closed statement never changes, and
+            goes to your webhooks and to Stripe.
+          </p>
+        </Confirm>
+      )}
+    </>
+  );
 }
 
-function describeHeld({ heldStatements, held: [first] }: BillingStatus): string | undefined {
-  if (first === undefined) return undefined;
-  return `${count(heldStatements, 'statement')} cannot close, such as that of ${first.customer} for ${first.unpriced}. Add the price to its plan.`;
-}
-
-function describeLostUsage({ lostUsage }: BillingStatus): string | undefined {
-  if (lostUsage.length === 0) return undefined;
-  const places = lostUsage.map(({ meter, days }) => `${meter} on ${days.join(', ')}`);
-  return `Since a salvage, these meters may lack usage: ${places.join('; ')}.`;
+function Outlook({ status }: { readonly status: BillingStatus }): ReactNode {
+  const { nextRunAt, deadline, daysToDeadline: days, pausedBecause } = status;
+  const isSteady = days === null || days > 365;
+  return (
+    <dl className="figures">
+      <MarginFigure status={status} />
+      <Figure
+        label="Next run"
+        value={pausedBecause === null ? dateTime(nextRunAt).slice(11) : '–'}
+        note={pausedBecause === null ? `UTC, on ${nextRunAt.slice(0, 10)}` : 'none while it is paused'}
+      />
+      <Figure label="Deadline" value={deadline} note="after midnight UTC" />
+      <Figure
+        label="Trend"
+        value={isSteady ? 'Steady' : count(days, 'day')}
+        note={isSteady ? 'no miss in sight' : 'until it misses the deadline'}
+      />
+    </dl>
+  );
 }
 
 export function Runs(): ReactNode {
-  const runNow = (
-    <ConfirmButton
-      verb="Run the billing job"
-      title="Run the billing job now"
-      change={() => send('POST /v1/billing/run', {})}
-    >
-      <p>
-        It rolls up new usage and closes the periods that are due. A closed statement never changes, and goes
-        to your webhooks and to Stripe.
-      </p>
-    </ConfirmButton>
-  );
   return (
-    <Loaded of={useAnswer('GET /v1/billing', {}, LIVE_MS)} height={420}>
+    <Loaded of={useAnswer('GET /v1/billing', {}, LIVE_MS)} what="the job's runs" height={420}>
       {(status) => (
         <>
-          <Problem error={describePause(status)} />
-          <Problem error={describeWaiting(status)} />
-          <Problem error={describeHeld(status)} />
-          <Problem error={describeLostUsage(status)} />
-          <dl className="figures">
-            <MarginFigure status={status} />
-            <Figure
-              label="Next run"
-              value={dateTime(status.nextRunAt).slice(11)}
-              note={`UTC, on ${status.nextRunAt.slice(0, 10)}`}
-            />
-            <Figure label="Deadline" value={status.deadline} note="after midnight UTC" />
-            <Figure
-              label="Trend"
-              value={
-                status.daysToDeadline === null || status.daysToDeadline > 365
-                  ? 'Steady'
-                  : count(status.daysToDeadline, 'day')
-              }
-              note={
-                status.daysToDeadline === null || status.daysToDeadline > 365
-                  ? 'no miss in sight'
-                  : 'until it misses the deadline'
-              }
-            />
-          </dl>
-          {dailyRuns(status).length > 0 && <Charts runs={dailyRuns(status)} />}
-          <Card title="Runs" actions={runNow}>
+          <Outlook status={status} />
+          {status.days.length > 0 && <Charts days={status.days} />}
+          <Card title="Runs" note="The last 100, with times in UTC" actions={<RunJob />}>
             <Table
               label="Runs"
-              rows={oldestFirst(status).reverse()}
-              columns={COLUMNS}
+              rows={status.runs}
+              columns={listColumns(status.days)}
               empty={<Empty title="It has not run yet">It runs daily once there is a meter or a plan.</Empty>}
             />
           </Card>

@@ -1,159 +1,210 @@
-import { type ReactNode, useMemo } from 'react';
-import type { MeterInfo, UsageRow } from '../../../../src/index.js';
+import type { ReactNode } from 'react';
+import type { MeterInfo, TopSubject, UsageRow } from '../../../../src/index.js';
 import { useAnswer, useCaller } from '../../api/hooks.js';
 import { Chart } from '../../ui/chart.js';
 import { named, Select } from '../../ui/controls.js';
 import { compact, count, DAY_S, decimal } from '../../ui/format.js';
-import { Bar, Card } from '../../ui/layout.js';
-import { useSearch } from '../../ui/search.js';
+import { Card } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
-import { Clipped, numberColumn, Table } from '../../ui/table.js';
+import { fillSteps, listSteps } from '../../ui/steps.js';
+import { Clipped, type Column, Table } from '../../ui/table.js';
 import { oneOf, useOptions } from '../../ui/use-options.js';
+import { CustomerLink } from './links.js';
+import { describeMeasure, WithMeters } from './meters.js';
+import { useList } from './use-list.js';
+import { describePeriod } from './wording.js';
 
-const PERIODS = { days: 'Last 30 days', month: 'This month', before: 'Last month', year: 'Last 365 days' };
-const NO_USAGE = <Empty title="No usage in this period" />;
+/** Customers have periods of their own, so these say that their months are UTC's. */
+const SPANS = {
+  days: 'Last 30 days',
+  month: 'This UTC month',
+  before: 'Last UTC month',
+  year: 'Last 365 days',
+};
 
-function datesOf(period: keyof typeof PERIODS): Record<'from' | 'to', string> {
+interface Choice {
+  readonly meter: MeterInfo;
+  /** UTC dates. The range lacks its end. */
+  readonly dates: Readonly<Record<'from' | 'to', string>>;
+}
+
+function datesOf(span: keyof typeof SPANS): Choice['dates'] {
   const now = new Date();
   const month = now.getUTCMonth();
   const day = now.getUTCDate();
   const dateOf = (monthIndex: number, date: number): string =>
     new Date(Date.UTC(now.getUTCFullYear(), monthIndex, date)).toISOString().slice(0, 10);
-  if (period === 'before') return { from: dateOf(month - 1, 1), to: dateOf(month, 1) };
+  if (span === 'before') return { from: dateOf(month - 1, 1), to: dateOf(month, 1) };
   return {
-    from: dateOf(month, { days: day - 29, month: 1, year: day - 364 }[period]),
+    from: dateOf(month, { days: day - 29, month: 1, year: day - 364 }[span]),
     to: dateOf(month, day + 1),
   };
 }
 
-const subjectOf = ({ subject }: UsageRow): string => subject ?? '';
-const amountOf = ({ quantity }: UsageRow): number => Number(quantity);
-
-interface CustomersProps {
-  readonly rows: readonly UsageRow[];
-  readonly chosen: string;
-  readonly onChoose: (customer: string) => void;
+function DailyChart({
+  meter: { name, aggregation },
+  dates,
+  subject,
+}: Choice & { readonly subject: string }): ReactNode {
+  const usage = useAnswer('POST /v1/meters/{name}/usage', {
+    path: { name },
+    body: { ...dates, window: 'day', subjects: subject === '' ? undefined : [subject] },
+  });
+  const x = listSteps(Date.parse(dates.from) / 1000, Date.parse(dates.to) / 1000 - DAY_S, DAY_S);
+  const dayOf = ({ windowStart }: UsageRow): number => Date.parse(windowStart ?? '') / 1000;
+  const idle = aggregation === 'sum' || aggregation === 'count' ? 0 : null;
+  return (
+    <Loaded of={usage} what={`the usage of ${name}`} height={220}>
+      {({ data }) =>
+        data.length === 0 ? (
+          <Empty title="No usage on these days" />
+        ) : (
+          <Chart
+            label={`${name} by day`}
+            height={220}
+            format={compact}
+            step={DAY_S}
+            x={x}
+            series={[
+              {
+                label: name,
+                kind: 'bars',
+                values: fillSteps(x, data, dayOf, ({ quantity }) => Number(quantity), idle),
+              },
+            ]}
+          />
+        )
+      }
+    </Loaded>
+  );
 }
 
-function Customers({ rows, chosen, onChoose }: CustomersProps): ReactNode {
-  const largestFirst = useMemo(() => rows.toSorted((a, b) => amountOf(b) - amountOf(a)), [rows]);
-  const [box, found] = useSearch('Search customers', largestFirst, subjectOf);
-  const most = Number(largestFirst[0]?.quantity);
-  const nameOf = ({ subject }: UsageRow): ReactNode =>
-    subject ? (
-      <button type="button" className="link" onClick={() => onChoose(subject)}>
-        <Clipped text={subject} />
-      </button>
-    ) : (
-      <span className="note">no customer</span>
-    );
+function nameSubject({ subject, customer, name }: TopSubject): ReactNode {
+  if (subject === '') return <span className="note">no customer</span>;
+  if (customer === null) return <Clipped text={subject} />;
   return (
-    <Card title="By customer" note={count(rows.length, 'customer')} actions={box}>
-      <Table<UsageRow>
-        label="Customers"
-        rows={found}
-        empty={NO_USAGE}
-        isChosen={({ subject }) => chosen !== '' && subject === chosen}
-        columns={[
-          { title: 'Customer', minWidth: '22ch', sortBy: subjectOf, cell: nameOf },
-          { title: 'Quantity', isNumber: true, sortBy: amountOf, cell: ({ quantity }) => decimal(quantity) },
-          {
-            title: 'Against the largest',
-            minWidth: '24vw',
-            cell: (row) => <Bar parts={[{ share: amountOf(row) / most }]} />,
-          },
-          numberColumn('Events', ({ events }) => events, count),
-        ]}
-      />
+    <>
+      {customer !== subject && (
+        <>
+          <Clipped text={subject} /> of{' '}
+        </>
+      )}
+      <CustomerLink subject={customer} name={name} />
+    </>
+  );
+}
+
+const OWN_PERIOD: readonly Column<TopSubject>[] = [
+  { title: 'In its own period', isNumber: true, cell: ({ running }) => running && decimal(running.quantity) },
+  {
+    title: 'That period',
+    cell: ({ running }) => running && `${describePeriod(running)}, ${running.timeZone}`,
+  },
+];
+
+function Largest({ meter: { name }, dates }: Choice): ReactNode {
+  const { admin } = useCaller();
+  const { page, searchBox, pager } = useList();
+  const [{ subject: charted }, setOptions] = useOptions({ subject: '' });
+  const found = useAnswer('POST /v1/meters/{name}/top', { path: { name }, body: { ...dates, ...page } });
+  const days = describePeriod({ periodStart: dates.from, periodEnd: dates.to, timeZone: 'UTC' });
+  const columns: Column<TopSubject>[] = [
+    { title: 'Customer', cell: nameSubject },
+    { title: 'On these UTC days', isNumber: true, cell: ({ quantity }) => decimal(quantity) },
+    ...(admin
+      ? OWN_PERIOD
+      : [{ title: 'Events', isNumber: true, cell: ({ events }: TopSubject) => count(events) }]),
+    {
+      title: 'By day',
+      cell: ({ subject }) =>
+        subject && (
+          <button
+            type="button"
+            className="link"
+            aria-label={`Chart ${subject}`}
+            onClick={() => setOptions({ subject })}
+          >
+            Chart
+          </button>
+        ),
+    },
+  ];
+  return (
+    <Card
+      title="By customer"
+      note={`The largest first, from ${days} in UTC${admin ? ". A draft bills the customer's own period" : ''}`}
+      actions={searchBox}
+    >
+      <Loaded of={found} what={`the customers of ${name}`} height={320}>
+        {({ subjects, matches }) => (
+          <>
+            <Table
+              label="Customers"
+              rows={subjects}
+              columns={columns}
+              isChosen={({ subject }) => charted !== '' && subject === charted}
+              empty={
+                <Empty
+                  title={
+                    page.search
+                      ? 'No customer that matches has usage on these days'
+                      : 'No usage on these days'
+                  }
+                />
+              }
+            />
+            {pager(matches, 'customer')}
+          </>
+        )}
+      </Loaded>
     </Card>
   );
 }
 
 function MeterUsage({ meters }: { readonly meters: readonly MeterInfo[] }): ReactNode {
-  const [{ customer, ...options }, setOptions] = useOptions({ meter: '', period: 'days', customer: '' });
-  const { name, aggregation, namespace, value } =
-    meters.find((meter) => meter.name === options.meter) ?? (meters[0] as MeterInfo);
-  const period = oneOf(PERIODS, options.period, 'days');
-  const dates = datesOf(period);
-  const days = useAnswer('POST /v1/meters/{name}/usage', {
-    path: { name },
-    body: { ...dates, window: 'day', subjects: customer === '' ? undefined : [customer] },
+  const [{ subject, ...options }, setOptions] = useOptions({
+    meter: '',
+    period: 'days',
+    subject: '',
+    page: '1',
   });
-  const customers = useAnswer('POST /v1/meters/{name}/usage', {
-    path: { name },
-    body: { ...dates, groupBy: ['subject'] },
-  });
+  const meter = options.meter === '' ? meters[0] : meters.find(({ name }) => name === options.meter);
+  if (meter === undefined) return <Empty title={`There is no meter ${options.meter}`} />;
+  const span = oneOf(SPANS, options.period, 'days');
+  const choice = { meter, dates: datesOf(span) };
   const actions = (
     <>
-      {customer && (
-        <button type="button" onClick={() => setOptions({ customer: '' })}>
+      {subject && (
+        <button type="button" onClick={() => setOptions({ subject: '' })}>
           Show all customers
         </button>
       )}
       <Select
         label="Meter"
-        value={name}
-        choices={named(meters.map((meter) => meter.name))}
-        onChange={(meter) => setOptions({ meter })}
+        value={meter.name}
+        choices={named(meters.map(({ name }) => name))}
+        onChange={(name) => setOptions({ meter: name, page: '1' })}
       />
       <Select
         label="Period"
-        value={period}
-        choices={PERIODS}
-        onChange={(next) => setOptions({ period: next })}
+        value={span}
+        choices={SPANS}
+        onChange={(period) => setOptions({ period, page: '1' })}
       />
     </>
   );
   return (
     <>
       <Card
-        title={customer ? `Usage of ${customer}` : 'Usage'}
-        note={`${aggregation}${value === null ? '' : ` of ${value}`} in ${namespace}, by UTC day`}
+        title={subject ? `Usage of ${subject}` : 'Usage'}
+        note={`${describeMeasure(meter)} in ${meter.namespace}, by UTC day`}
         actions={actions}
       >
-        <Loaded of={days} height={220}>
-          {({ data }) =>
-            data.length === 0 ? (
-              NO_USAGE
-            ) : (
-              <Chart
-                label={`${name} by day`}
-                height={220}
-                format={compact}
-                step={DAY_S}
-                x={data.map(({ windowStart }) => Date.parse(windowStart ?? '') / 1000)}
-                series={[{ label: name, kind: 'bars', values: data.map(amountOf) }]}
-              />
-            )
-          }
-        </Loaded>
+        <DailyChart {...choice} subject={subject} />
       </Card>
-      <Loaded of={customers} height={320}>
-        {({ data }) => (
-          <Customers rows={data} chosen={customer} onChoose={(next) => setOptions({ customer: next })} />
-        )}
-      </Loaded>
+      <Largest {...choice} />
     </>
   );
 }
 
-export function Usage(): ReactNode {
-  const how = useCaller().admin ? (
-    <>
-      Describe meters, plans and customers in a file, and run <code>tallyhouse apply billing.yaml</code>.
-    </>
-  ) : (
-    'An admin can define one on your namespaces.'
-  );
-  return (
-    <Loaded of={useAnswer('GET /v1/meters', {})} height={320}>
-      {({ meters }) =>
-        meters.length === 0 ? (
-          <Empty title="There are no meters yet">{how}</Empty>
-        ) : (
-          <MeterUsage meters={meters} />
-        )
-      }
-    </Loaded>
-  );
-}
+export const Usage = (): ReactNode => <WithMeters>{(meters) => <MeterUsage meters={meters} />}</WithMeters>;
