@@ -7,6 +7,7 @@ import type { Clock } from '../../base/host/host.js';
 import { systemHost } from '../../base/host/system-host.js';
 import { DAY_MS, dayOf } from '../../base/model/time.js';
 import { openDirectory } from '../connection.js';
+import { billEarlierMonths, sendLateEvents } from './billing.js';
 import { demoConfiguration } from './configuration.js';
 import { generateEvents, randomQuery } from './traffic.js';
 
@@ -88,6 +89,7 @@ export async function playHistory(directory: string, logger: Logger): Promise<vo
   });
   try {
     await store.apply(demoConfiguration(nowMs));
+    await billEarlierMonths(store, simulated.timeMs);
     await store.placeHold('payments_api', 'audit', { reason: 'An example of a legal hold' });
     for (const [step, timeMs] of momentsUntil(nowMs).entries()) {
       const events = generateEvents(simulated.timeMs, timeMs);
@@ -100,6 +102,7 @@ export async function playHistory(directory: string, logger: Logger): Promise<vo
       for (let asked = 0; asked < 2; asked++) await store.asServerAdmin().query(randomQuery());
       await simulated.runJobs();
     }
+    await sendLateEvents(store, simulated.timeMs);
   } finally {
     await store.close();
   }

@@ -43,7 +43,13 @@ function skewed(size: number): number {
 
 export const customerName = (position: number): string => `customer-${String(position + 1).padStart(3, '0')}`;
 
-export function generateEvents(fromMs: number, toMs: number): object[] {
+interface DemoEvent {
+  readonly namespace: string;
+  readonly timestamp: number;
+  readonly customer: string;
+}
+
+export function generateEvents(fromMs: number, toMs: number): DemoEvent[] {
   return TENANTS.flatMap(({ name, perDay, customers, paths }) => {
     const tries = Math.floor((2 * perDay * (toMs - fromMs)) / DAY_MS + Math.random());
     const times = Array.from({ length: tries }, () => Math.floor(fromMs + Math.random() * (toMs - fromMs)));
