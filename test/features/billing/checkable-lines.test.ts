@@ -93,7 +93,9 @@ test('every kind of price shows its workings, and so do a discount, credit and a
     '10% off the charges for this time | -10.50',
     '-7.00',
   ]);
-  expect(workingsOf(second)).toContain('100 more than the 2,100 counted before | 2% of 2,200 | Less 42.00 that was billed before | 2.00');
+  expect(workingsOf(second)).toContain(
+    '100 more than the 2,100 counted before | 2% of 2,200 | Less 42.00 that was billed before | 2.00',
+  );
   expect(parse(statementsCsv([first]), { columns: true })[0].proration).toBe('10 of 31');
   await expectProved(store, [first, second]);
 });
