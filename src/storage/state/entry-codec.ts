@@ -11,7 +11,7 @@ const VERSION = 2;
 const OLDEST_VERSION = 1;
 
 /** A code is never reused. */
-const CODES: Readonly<Record<Entry['kind'], number>> = {
+export const CODES: Readonly<Record<Entry['kind'], number>> = {
   rows: 1,
   namespace: 2,
   flush: 3,

@@ -1,52 +1,27 @@
 // Data that a released version stored must open, whole, in this one.
-import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { systemHost } from '../../../src/base/host/system-host.js';
 import { restore, verifyBackup } from '../../../src/index.js';
 import { readLink } from '../../../src/storage/bucket/bucket-link.js';
-import { readLog } from '../../../src/storage/log/log-reader.js';
 import { decodeFrame, joinGroup } from '../../../src/storage/log/stream-frame.js';
-import { loadCheckpoint } from '../../../src/storage/recovery.js';
-import { SqliteCheckpoints } from '../../../src/storage/state/sqlite-checkpoints.js';
 import { expectReproduced } from '../../features/billing/support.js';
 import { hostAt, openStore, tempDirectory } from '../../support/store.js';
+import { copyOfData, kindsIn, readAnswers, withoutSql } from './fixtures.js';
 import { answersOf, FIXTURE, OPENED_AT } from './format-1.js';
 
-const { token, answers } = JSON.parse(readFileSync(join(FIXTURE, 'answers.json'), 'utf8'));
-
-function copyOfData() {
-  const directory = tempDirectory();
-  cpSync(join(FIXTURE, 'data'), directory, { recursive: true });
-  return directory;
-}
+const { token, answers } = readAnswers(FIXTURE);
 
 test('the fixture has each of the 15 kinds of entry behind its checkpoint, and each kind of record in it', async () => {
-  const directory = copyOfData();
-  const storeId = JSON.parse(readFileSync(join(directory, 'store.json'), 'utf8')).id;
-  const checkpoints = new SqliteCheckpoints(join(directory, 'state.sqlite'));
-  const { state } = await loadCheckpoint(checkpoints, storeId);
-  const recordKinds = new Set((await checkpoints.load()).map(([kind]) => kind));
-  await checkpoints.close();
-  const kinds = new Set();
-  await readLog(
-    systemHost.disk,
-    { directory: join(directory, 'log'), storeId },
-    state.appliedIndex + 1,
-    (_, entry) => kinds.add(entry[0]),
-  );
-  expect([...kinds].sort((a, b) => a - b)).toEqual(Array.from({ length: 15 }, (_, at) => at + 1));
-  expect(recordKinds.size).toBe(22);
+  const { entryCodes, recordKinds } = await kindsIn(FIXTURE);
+  expect(entryCodes).toEqual(Array.from({ length: 15 }, (_, at) => at + 1));
+  expect(recordKinds).toHaveLength(22);
 });
 
 test('a store of format 1 gives the answers that it gave, remembers its ids, and goes on', async () => {
-  const store = await openStore(copyOfData(), { host: hostAt(OPENED_AT) });
-  // A draft's SQL is written anew each time, so only what it gives must stay, by the old text and by the new.
-  const drafts = JSON.parse(
-    JSON.stringify(answers.drafts, (key, value) => (key === 'sql' ? undefined : value)),
-  );
+  const store = await openStore(copyOfData(FIXTURE), { host: hostAt(OPENED_AT) });
   const found = await answersOf(store, token);
-  expect(found).toMatchObject({ ...answers, drafts });
+  expect(found).toMatchObject({ ...answers, drafts: withoutSql(answers.drafts) });
   await expectReproduced(store, [...answers.drafts, ...found.drafts]);
   expect((await store.verify()).problems).toEqual([]);
   for (const n of [1, 2]) {
