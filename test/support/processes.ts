@@ -64,7 +64,7 @@ export const eventually = (isTrue) => vi.waitUntil(isTrue, { timeout: 90_000, in
 
 /** The live engine processes that work in a data directory. */
 export function enginesIn(directory) {
-  return execFileSync('ps', ['-Aww', '-o', 'pid=,rss=,args='], { encoding: 'utf8' })
+  return execFileSync('ps', ['-Aww', '-o', 'pid=,rss=,args='], { encoding: 'utf8', maxBuffer: 2 ** 28 })
     .split('\n')
     .filter((line) => line.includes('engine/child.js') && line.includes(directory))
     .map((line) => line.trim().split(/\s+/, 2).map(Number))

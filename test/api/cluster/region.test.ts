@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
 import { enginesIn } from '../../support/processes.js';
-import { countOf, openStore, tempDirectory } from '../../support/store.js';
+import { countOf, OWN_ENGINES, openStore, tempDirectory } from '../../support/store.js';
 import { canRunS3, newPrefix, sharedServers } from './support.js';
 
 describe.runIf(canRunS3("the engine's requests to S3"))('the engine', () => {
@@ -28,7 +28,7 @@ describe.runIf(canRunS3("the engine's requests to S3"))('the engine', () => {
 
 test.runIf(process.platform === 'linux')('an engine never asks the instance metadata service', async () => {
   const directory = tempDirectory();
-  const store = await openStore(directory);
+  const store = await openStore(directory, OWN_ENGINES);
   await store.ready();
   const variables = readFileSync(`/proc/${enginesIn(directory)[0].pid}/environ`, 'utf8').split('\0');
   expect(variables.filter((variable) => variable.startsWith('AWS_'))).toEqual([
