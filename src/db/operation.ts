@@ -30,6 +30,8 @@ export interface CheckedRequest<Services, Route, Query, Body> {
   readonly path: PathValues<Route>;
   readonly query: z.output<Query>;
   readonly body: z.input<Body>;
+  /** Aborts when the client goes away. */
+  readonly signal: AbortSignal;
 }
 
 export interface Operation<

@@ -41,14 +41,15 @@ function describeStorage(report: StorageReport): string {
     'oldest day': ({ oldestDay }) => oldestDay ?? '',
     'growth a day': ({ bytesPerDay }) => byteSize(bytesPerDay),
     retention: ({ retention }) => retention ?? 'none',
-    'will keep': ({ expectedDays }) =>
-      expectedDays === null ? 'all' : expectedDays === 0 ? 'today' : count(expectedDays, 'day'),
+    'will keep': ({ expectedDays, heldFrom }) => {
+      if (expectedDays === null) return 'all';
+      const days = expectedDays === 0 ? 'today' : count(expectedDays, 'day');
+      return heldFrom === null ? days : `${days}, and all from ${heldFrom}`;
+    },
   });
   const kinds = Object.entries(report.use).map(([kind, bytes]) => `${kind} ${byteSize(bytes)}`);
   const refused = largestFirst.filter(({ isRefused }) => isRefused);
-  const cut = largestFirst.filter(
-    ({ bytes, shareBytes, isRefused }) => !isRefused && shareBytes !== null && bytes > shareBytes,
-  );
+  const cut = largestFirst.filter(({ isOverShare, isRefused }) => isOverShare && !isRefused);
   const lines = [
     `${table}${byteSize(usedBytes)} in use: ${kinds.join(', ')}.`,
     `The disk has ${byteSize(freeBytes)} free.`,

@@ -72,7 +72,7 @@ const describeTokens = (tokens: readonly TokenInfo[]): string =>
     ...(tokens.some(({ madeBy }) => madeBy !== null) && {
       'made by': ({ madeBy }: TokenInfo) => madeBy ?? '',
     }),
-    expires: ({ expiresAt }) => expiresAt ?? 'never',
+    expires: ({ expiresAt, expired }) => (expired ? `${expiresAt} (expired)` : (expiresAt ?? 'never')),
     limits: ({ limits }) => describeLimits(limits),
     ...(tokens.some(({ suspended }) => suspended) && {
       status: ({ suspended }: TokenInfo) => (suspended ? 'suspended' : 'working'),

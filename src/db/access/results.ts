@@ -32,6 +32,8 @@ export const TOKEN_INFO = result({
   madeBy: text.nullable(),
   createdAt: time,
   expiresAt: time.nullable(),
+  /** It no longer works, and is removed a day later. */
+  expired: z.boolean(),
   limits: TOKEN_LIMITS_INFO,
   namespacesCreated: whole,
   /** After a restore or a salvage, it does not work until an admin resumes it. */

@@ -32,7 +32,10 @@ const SUSPENDED_RETRY_MS = 1000;
 const ID_BYTES = 8;
 const TOKEN_TEXT = /^th_([\da-f]{16})_[\w-]{43}$/;
 
-function describeToken(state: State, token: Token): TokenInfo {
+const hasExpired = ({ expiresAt }: Token, nowMs: number): boolean =>
+  expiresAt !== undefined && nowMs >= expiresAt;
+
+function describeToken(state: State, token: Token, nowMs: number): TokenInfo {
   const {
     hash: _,
     vouchedIndex: __,
@@ -57,6 +60,7 @@ function describeToken(state: State, token: Token): TokenInfo {
     madeBy: makers?.at(-1) ?? null,
     createdAt: new Date(createdAt).toISOString(),
     expiresAt: expiry,
+    expired: hasExpired(token, nowMs),
     suspended: isSuspended(state, token),
   };
 }
@@ -103,7 +107,7 @@ export class Tokens {
         'The token is suspended until an admin resumes it, since the store has been restored or salvaged.',
         { retryAfterMs: SUSPENDED_RETRY_MS },
       );
-    if (token.expiresAt === undefined || this.#env.host.clock.now() < token.expiresAt) return token;
+    if (token.expiresAt === undefined || !hasExpired(token, this.#env.host.clock.now())) return token;
     throw new TallyhouseError(
       'unauthorized',
       `The token expired at ${new Date(token.expiresAt).toISOString()}.`,
@@ -117,7 +121,7 @@ export class Tokens {
     const infos = await inSlices(
       clock,
       slicedMap(actor.admin ? state.tokens.values() : listMadeBy(state, actor.id), (token) =>
-        describeToken(state, token),
+        describeToken(state, token, clock.now()),
       ),
     );
     return inSlices(
@@ -146,7 +150,7 @@ export class Tokens {
       return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
     });
     this.#sweep.schedule(SWEEP_INTERVAL_MS);
-    return { ...describeToken(after, requireToken(after, id)), token: text };
+    return { ...describeToken(after, requireToken(after, id), this.#env.host.clock.now()), token: text };
   }
 
   async change(actor: Actor, id: string, changes: TokenChanges): Promise<TokenInfo> {
@@ -164,7 +168,7 @@ export class Tokens {
       const acts = [{ action: 'token.change', target: id, details: changes }];
       return { entry: { kind: 'records', put: { tokens: [token] } }, acts };
     });
-    return describeToken(after, requireToken(after, id));
+    return describeToken(after, requireToken(after, id), this.#env.host.clock.now());
   }
 
   /** Ends the suspension of one token, or without an id of all. */

@@ -48,13 +48,14 @@ function holdsEntry({ id, name, columns, types }: Namespace, holds: readonly Leg
   return { kind: 'namespace', definition: { id, name, columns: [...columns], types, holds } };
 }
 
-/** Places a legal hold, in place of any with the same name. */
+/** Places a legal hold. It replaces one of the same name, or with `onlyNew` is refused if there is one. */
 export async function placeHold(
   store: StoreWith<'env' | 'metastore'>,
   actor: Actor,
   target: string,
   name: string,
   request: HoldRequest,
+  onlyNew: boolean,
 ): Promise<HoldInfo> {
   const { reason = '', from, to } = checkObject(HOLD_REQUEST, request);
   if (typeof name !== 'string' || !HOLD_NAME.test(name))
@@ -75,6 +76,11 @@ export async function placeHold(
   await store.metastore.administer(actor.id, (state) => {
     const namespace = requireTenantNamespace(state, target);
     const others = namespace.holds?.filter((other) => other.name !== name) ?? [];
+    if (onlyNew && namespace.holds?.some((other) => other.name === name))
+      throw new TallyhouseError(
+        'conflict',
+        `${shown(target)} has a hold ${shown(name)} already. Choose another name.`,
+      );
     if (others.length >= HOLDS_MAX)
       throw new TallyhouseError('too-large', `A namespace may have ${count(HOLDS_MAX, 'hold')}.`);
     return {
@@ -85,6 +91,24 @@ export async function placeHold(
   return describeHold(hold);
 }
 
+function pickHold(
+  { name: target, holds = [] }: Namespace,
+  name: string,
+): { hold: LegalHold; others: LegalHold[] } {
+  const hold = holds.find((each) => each.name === name);
+  if (hold === undefined)
+    throw new TallyhouseError('not-found', `${shown(target)} has no hold ${shown(name)}.`);
+  return { hold, others: holds.filter((other) => other !== hold) };
+}
+
+/** The state as it would be once the hold is lifted, for a preview. */
+export function withoutHold(state: State, target: string, name: string): State {
+  const namespace = requireTenantNamespace(state, target);
+  const namespaces = state.namespaces.clone();
+  namespaces.set(namespace.id, { ...namespace, holds: pickHold(namespace, name).others });
+  return { ...state, namespaces };
+}
+
 export async function liftHold(
   store: StoreWith<'env' | 'metastore'>,
   actor: Actor,
@@ -93,11 +117,7 @@ export async function liftHold(
 ): Promise<void> {
   await store.metastore.administer(actor.id, (state) => {
     const namespace = requireTenantNamespace(state, target);
-    const { holds = [] } = namespace;
-    const hold = holds.find((each) => each.name === name);
-    if (hold === undefined)
-      throw new TallyhouseError('not-found', `${shown(target)} has no hold ${shown(name)}.`);
-    const others = holds.filter((other) => other !== hold);
+    const { hold, others } = pickHold(namespace, name);
     return {
       entry: holdsEntry(namespace, others),
       acts: [{ action: 'hold.lift', target, details: describeHold(hold) }],

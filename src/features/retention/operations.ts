@@ -1,14 +1,15 @@
 import { z } from 'zod';
 import { SWITCH_OPTION } from '../../base/contract/result-schemas.js';
+import { knownOptions } from '../../base/errors/known-options.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { inSlices, type Sliced, slicedFilter, slicedMap, slicedSort } from '../../base/jobs/slices.js';
 import { mayManage } from '../../db/access/actor.js';
 import { HOLD_INFO } from '../../db/namespaces/results.js';
 import { type Context, operationsOn } from '../../db/operation.js';
-import type { StoreWith } from '../../storage/interfaces.js';
 import { readsNamespace } from '../../storage/state/meter-scope.js';
 import { billedThrough } from '../../storage/state/watermarks.js';
+import { ASSUMED_CHANGE, type PreviewServices, previewChange } from './change-preview.js';
 import { measureDisk } from './disk-facts.js';
 import { ERASURE_REQUEST, type ErasureRequest, erase, infoOfErasure, requireErasure } from './erasures.js';
 import {
@@ -20,10 +21,16 @@ import {
   requireTenantNamespace,
 } from './holds.js';
 import type { Purger } from './purger.js';
-import { ERASURE_INFO, type ErasureInfo, STORAGE_REPORT, SWEEP_RESULT, type SweepResult } from './results.js';
+import {
+  CHANGE_PREVIEW,
+  ERASURE_INFO,
+  type ErasureInfo,
+  STORAGE_REPORT,
+  SWEEP_RESULT,
+  type SweepResult,
+} from './results.js';
 import { ASSUMED_POLICIES, type AssumedPolicies, assuming } from './storage-policy.js';
 import { buildStorageReport } from './storage-report.js';
-import type { Sweeper } from './sweeper.js';
 
 /** What retention needs of billing: meters must count rows before those are deleted. */
 interface Rollups {
@@ -35,9 +42,7 @@ interface Rollups {
   finishRollups(): Promise<boolean>;
 }
 
-interface Services {
-  readonly store: StoreWith<'env' | 'metastore' | 'budget' | 'marks'>;
-  readonly sweeper: Sweeper;
+interface Services extends PreviewServices {
   readonly purger: Purger;
   readonly billing: Rollups;
 }
@@ -128,6 +133,17 @@ export const RETENTION_OPERATIONS = {
     send: (request, assumed) => request({ query: { dryRun: true }, body: assumed }),
   }),
 
+  /** Lists the rows that this one change would delete, also those that would first wait for billing. It changes nothing. */
+  previewChange: operation({
+    route: 'POST /v1/namespaces/{namespace}/preview',
+    summary:
+      "Lists the rows that a change to a namespace's retention, or the lifting of a hold, would delete.",
+    access: 'manager',
+    body: ASSUMED_CHANGE,
+    answer: CHANGE_PREVIEW,
+    run: previewChange,
+  }),
+
   storage: operation({
     route: 'GET /v1/storage',
     summary: "Gives each namespace's size, share and growth, and the retention that it will really get.",
@@ -139,14 +155,23 @@ export const RETENTION_OPERATIONS = {
     },
   }),
 
-  /** Nothing removes the rows that it holds. It replaces a hold of that name. */
+  /** Nothing removes the rows that it holds. It replaces a hold of that name, unless `onlyNew` is set. */
   placeHold: operation({
     route: 'PUT /v1/namespaces/{namespace}/holds/{name}',
     summary: 'Places or replaces a legal hold.',
+    query: z.object({ onlyNew: SWITCH_OPTION }),
     body: HOLD_REQUEST,
     answer: HOLD_INFO,
-    run: ({ store, actor }, namespace: string, name: string, request: HoldRequest = {}) =>
-      placeHold(store, actor, namespace, name, request),
+    run(
+      { store, actor },
+      namespace: string,
+      name: string,
+      request: HoldRequest = {},
+      options?: { readonly onlyNew?: boolean },
+    ) {
+      const { onlyNew = false } = knownOptions(options, { onlyNew: true });
+      return placeHold(store, actor, namespace, name, request, onlyNew);
+    },
   }),
 
   liftHold: operation({

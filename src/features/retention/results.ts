@@ -40,6 +40,24 @@ export const SWEEP_RESULT = result({
 });
 export interface SweepResult extends Result<typeof SWEEP_RESULT> {}
 
+export const CHANGE_PREVIEW = result({
+  /**
+   * The days that go because of the change, in order of namespace. Under a disk budget they may be of others too. Those
+   * that are `unbilled` go once the billing job has counted them.
+   */
+  deletions: list(nested({ ...SOME_DAYS, reason: z.enum(['retention', 'budget', 'unbilled']) })),
+  /** The namespace's days that would be past its retention, and stay under a hold. */
+  held: list(nested({ ...SOME_DAYS, reason: z.enum(['held']) })),
+  /** The totals of `deletions`. */
+  rows: whole,
+  bytes: whole,
+  /** Those of `rows` that are `unbilled`. */
+  unbilledRows: whole,
+  /** The namespace's rows that go with or without the change. They are not among `rows`. */
+  dueRows: whole,
+});
+export interface ChangePreview extends Result<typeof CHANGE_PREVIEW> {}
+
 const NAMESPACE_STORAGE = result({
   name: text,
   /** Its parts, its marks and its part of the rollups. */
@@ -48,12 +66,20 @@ const NAMESPACE_STORAGE = result({
   bytesPerDay: whole,
   /** What the fair share leaves it now: all that it has, while there is room. `null` without a budget. */
   shareBytes: whole.nullable(),
+  /** Whether it has more than that, without the days that are past its retention. */
+  isOverShare: z.boolean(),
   weight: z.number(),
   oldestDay: date.nullable(),
   /** The one in force. */
   retention: text.nullable(),
-  /** The days that it will keep if all go on at today's rates. `null` if nothing limits them. */
+  /** The days that it will keep if all go on at today's rates, beside those on hold. `null` if nothing limits them. */
   expectedDays: z.number().nullable(),
+  /** Whether the budget makes those fewer than its retention would. */
+  isCutShort: z.boolean(),
+  /** How many legal holds it has. */
+  holds: whole,
+  /** The day from which a hold without an end keeps all days. `null` without such a hold, or if it has no start either. */
+  heldFrom: date.nullable(),
   /** Whether its writes get 507. */
   isRefused: z.boolean(),
 });

@@ -70,7 +70,7 @@ export function* daysToDrop({ namespace, going }: Tenant): Generator<DayOutcome<
     for (const stored of going[reason]) yield { namespace, reason, stored };
 }
 
-function* allDaysToDrop(
+export function* allDaysToDrop(
   tenants: readonly Tenant[],
   unflushed?: UnflushedDays,
 ): Generator<DayOutcome<DropReason>> {
@@ -78,7 +78,7 @@ function* allDaysToDrop(
   for (const tenant of tenants) yield* daysToDrop(tenant);
 }
 
-function* sparedDays(
+export function* sparedDays(
   tenants: readonly Tenant[],
   unflushed?: UnflushedDays,
 ): Generator<DayOutcome<Protection>> {

@@ -66,13 +66,19 @@ export class Sweeper {
     });
   }
 
+  /** Flushes, if that makes a preview under the policies that `assume` gives the state more exact. */
+  async prepareForPreview(assume: (state: State) => Sliced<State>, actor: Actor): Promise<void> {
+    const { env, metastore } = this.#store;
+    // A flush writes every tenant's rows, so a manager who could ask for one would fill the store with small parts.
+    if (actor.admin)
+      await this.#flushIfItMatters(await inSlices(env.host.clock, assume(metastore.applied), actor));
+  }
+
   /** What a sweep would delete under the policies that `assume` gives the state, of the namespaces that the actor manages. */
   async preview(assume: (state: State) => Sliced<State>, actor: Actor = OWNER): Promise<SweepResult> {
     const store = this.#store;
     const { clock } = store.env.host;
-    // A flush writes every tenant's rows, so a manager who could ask for one would fill the store with small parts.
-    if (actor.admin)
-      await this.#flushIfItMatters(await inSlices(clock, assume(store.metastore.applied), actor));
+    await this.prepareForPreview(assume, actor);
     return withSnapshot(store.metastore, async (snapshot) => {
       const assumed = await inSlices(clock, assume(snapshot.state), actor);
       const disk = await measureDisk(store, assumed);

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { type AnyOperation, callOperation, NAMED_OPERATIONS } from '../../api/operations.js';
 import { placeholdersIn, splitRoute, TextAnswer } from '../../base/contract/route.js';
 import { snakeCase } from '../../base/errors/wording.js';
+import { withSignal } from '../gone-signal.js';
 import { streamOfText } from '../large-answers.js';
 import type { Call, Route } from '../route.js';
 
@@ -29,7 +30,10 @@ function runOperation(operation: AnyOperation, path: Values, call: Call<Values, 
   const query = readQuery(operation.query, call.options);
   const body = call.json;
   if (operation.serve !== undefined)
-    return operation.serve({ context, url: call.reply.request.url, path, query, body }, run);
+    return operation.serve(
+      withSignal(() => call.signal, { context, url: call.reply.request.url, path, query, body }),
+      run,
+    );
   const args = Object.values(path);
   if (operation.body !== undefined) args.push(body);
   if (operation.takesSignal) args.push({ ...query, signal: call.signal });

@@ -47,9 +47,14 @@ export const DIAGNOSIS_OPERATIONS = {
     query: z.object({ format: FORMAT }),
     body: PROFILE_REQUEST,
     answer: PROFILE,
-    run: ({ store, queries, actor }, request: ProfileRequest = {}) =>
-      readProfile(new SystemReader(queries, actor), store.env.host.clock.now(), request),
-    serve: async ({ query, body }, profile) => inFormat(query.format, await profile(body)),
+    run: (
+      { store, queries, actor },
+      request: ProfileRequest = {},
+      options: { readonly signal?: AbortSignal } = {},
+    ) =>
+      readProfile(new SystemReader(queries, actor, {}, options.signal), store.env.host.clock.now(), request),
+    serve: async ({ query, body, signal }, profile) =>
+      inFormat(query.format, await profile(body, { signal })),
   }),
 
   /** Samples the main thread with V8's profiler, by default for 10 seconds. */
