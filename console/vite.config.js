@@ -9,7 +9,11 @@ export default defineConfig({
     emptyOutDir: true,
     assetsInlineLimit: 0,
     license: { fileName: 'LICENSES.md' },
-    rolldownOptions: { checks: { moduleLevelDirective: false } },
+    rolldownOptions: {
+      checks: { moduleLevelDirective: false },
+      // It loads beside the page Query, which is large already.
+      output: { codeSplitting: { groups: [{ name: 'luxon', test: /luxon/ }] } },
+    },
   },
   server: { proxy: { '/v1': 'http://127.0.0.1:7420' } },
 });

@@ -8,13 +8,14 @@ import {
   type LucideIcon,
   Moon,
   ReceiptText,
+  ScanEye,
   SquareTerminal,
   Sun,
 } from 'lucide-react';
 import { type ComponentType, lazy, type ReactNode, Suspense } from 'react';
-import { Link, useLocation } from 'wouter';
+import { Link, Redirect, useLocation } from 'wouter';
 import { setToken } from './api/credentials.js';
-import { useCaller } from './api/hooks.js';
+import { type Caller, useCaller } from './api/hooks.js';
 import logo from './logo.svg';
 import { Billing } from './pages/billing/billing.js';
 import { Latency } from './pages/latency/latency.js';
@@ -22,6 +23,7 @@ import { Namespaces } from './pages/namespaces/namespaces.js';
 import { Overview } from './pages/overview/overview.js';
 import { Profiles } from './pages/profiles/profiles.js';
 import { Storage } from './pages/storage.js';
+import { Views } from './pages/views/views.js';
 import { Page } from './ui/layout.js';
 import { Boundary, Empty, Skeleton } from './ui/states.js';
 import { switchTheme, useIsDark } from './ui/theme.js';
@@ -34,17 +36,24 @@ interface Section {
   readonly label: string;
   readonly Icon: LucideIcon;
   readonly Content: ComponentType;
-  readonly isForAdmins?: boolean;
+  readonly isFor: (caller: Caller) => boolean;
 }
 
+const isAdmin = ({ admin }: Caller): boolean => admin;
+const reads = ({ read }: Caller): boolean => read.length > 0;
+/** A token with nothing but `billing` has only its bills. */
+const hasRows = ({ read, write }: Caller): boolean => read.length + write.length > 0;
+const hasBills = (caller: Caller): boolean => caller.billing || reads(caller);
+
 const SECTIONS: readonly Section[] = [
-  { path: '', label: 'Overview', Icon: LayoutDashboard, Content: Overview },
-  { path: 'query', label: 'Query', Icon: SquareTerminal, Content: Query },
-  { path: 'namespaces', label: 'Namespaces', Icon: Boxes, Content: Namespaces },
-  { path: 'storage', label: 'Storage', Icon: HardDrive, Content: Storage, isForAdmins: true },
-  { path: 'billing', label: 'Billing', Icon: ReceiptText, Content: Billing },
-  { path: 'latency', label: 'Latency', Icon: Activity, Content: Latency, isForAdmins: true },
-  { path: 'profiles', label: 'Flame graphs', Icon: Flame, Content: Profiles, isForAdmins: true },
+  { path: '', label: 'Overview', Icon: LayoutDashboard, Content: Overview, isFor: hasRows },
+  { path: 'query', label: 'Query', Icon: SquareTerminal, Content: Query, isFor: reads },
+  { path: 'namespaces', label: 'Namespaces', Icon: Boxes, Content: Namespaces, isFor: reads },
+  { path: 'views', label: 'Views', Icon: ScanEye, Content: Views, isFor: reads },
+  { path: 'storage', label: 'Storage', Icon: HardDrive, Content: Storage, isFor: isAdmin },
+  { path: 'billing', label: 'Billing', Icon: ReceiptText, Content: Billing, isFor: hasBills },
+  { path: 'latency', label: 'Latency', Icon: Activity, Content: Latency, isFor: isAdmin },
+  { path: 'profiles', label: 'Flame graphs', Icon: Flame, Content: Profiles, isFor: isAdmin },
 ];
 
 function NotFound(): ReactNode {
@@ -58,11 +67,16 @@ function NotFound(): ReactNode {
 }
 
 export function Shell(): ReactNode {
-  const [{ admin, read, write, index }, [location], isDark] = [useCaller(), useLocation(), useIsDark()];
-  const sections = SECTIONS.filter(({ isForAdmins }) => admin || !isForAdmins);
+  const caller = useCaller();
+  const [location] = useLocation();
+  const isDark = useIsDark();
+  const { admin, read, write, index } = caller;
+  const sections = SECTIONS.filter(({ isFor }) => isFor(caller));
+  if (location === '/' && !hasRows(caller)) return <Redirect to="/billing" replace />;
   const current = sections.find(({ path }) => path === location.split('/')[1]);
   const Content = current?.Content ?? NotFound;
-  const scope = [...new Set([...read, ...write])].join(', ') + (index === null ? '' : ` · ${index}`);
+  const scope =
+    [[...new Set([...read, ...write])].join(', '), index].filter(Boolean).join(' · ') || 'Billing';
   return (
     <div className="shell">
       <button type="button" className="skip" onClick={() => document.querySelector('main')?.focus()}>

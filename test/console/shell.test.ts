@@ -5,12 +5,14 @@ import {
   expectRefusals,
   expectRows,
   go,
+  press,
   runSql,
   seriousFindings,
   settled,
   sharedConsole,
   shows,
   sqlPath,
+  typeSql,
 } from './support.js';
 
 const consoles = sharedConsole();
@@ -59,6 +61,7 @@ describe.runIf(consoles.isThere)('the console', () => {
     for (const path of [
       'query?mode=explore',
       'namespaces',
+      'views',
       'storage',
       ...tabs('billing', 'usage', 'drafts', 'statements', 'runs', 'alerts'),
       ...tabs('latency', 'recorders', 'parts', 'slow'),
@@ -145,6 +148,7 @@ describe.runIf(consoles.isThere)('the console', () => {
         'Overview',
         'Query',
         'Namespaces',
+        'Views',
         'Billing',
       ]);
       for (const [path, own] of Object.entries({
@@ -169,5 +173,54 @@ describe.runIf(consoles.isThere)('the console', () => {
       await shows(page, 'Sign in to Tallyhouse');
       expectRefusals(page, ['401']);
     }
+  });
+
+  test("after an admin signs out, neither the editor nor Back shows a tenant the admin's queries", async () => {
+    const { store, visit } = await consoles.serve();
+    await store.write('mine', [{}]);
+    const { token } = await store.createToken({ read: ['mine'] });
+    const page = await visit('query');
+    for (const secret of ['secret-1', 'secret-2']) {
+      await runSql(page, `SELECT '${secret}'`);
+      await expectRows(page, 'Result', [[secret]]);
+    }
+    await page.reload();
+    await typeSql(page, 'secret-3');
+    await press(page, 'Sign out');
+    await page.getByLabel('Token').fill(token);
+    const seen = [page.url()];
+    page.on('request', (request) => seen.push(request.postData()));
+    await page.keyboard.press('Enter');
+    for (const move of ['goBack', 'goBack', 'goForward']) {
+      await shows(page, 'Each hour');
+      await page[move]();
+      await settled(page);
+      seen.push(page.url(), await page.locator('body').textContent());
+    }
+    await go(page, 'query');
+    await press(page, 'History');
+    await shows(page, 'No queries yet');
+    expect([...seen, await page.locator('body').textContent()].join()).not.toContain('secret');
+  });
+
+  test('a token that only writes is not left waiting, and one revoked during a query gets the form', async () => {
+    const { store, visit } = await consoles.serve();
+    const writer = await visit('', (await store.createToken({ write: ['web'] })).token);
+    await shows(writer, 'its rows will not show on these pages');
+    expect(await writer.getByRole('main').textContent()).not.toContain('goes on by itself');
+    expect(await writer.getByRole('navigation').getByRole('link').allTextContents()).toEqual(['Overview']);
+
+    // A view over _all exists for every token, and is no sign of rows.
+    await store.setView('everything', { sql: 'SELECT * FROM _all' });
+    const { id, token } = await store.createToken({ read: ['web'], write: ['web'] });
+    const page = await visit('', token);
+    await shows(page, 'goes on by itself');
+    await store.write('web', [{}]);
+    await shows(page, 'Each hour');
+    await go(page, 'query');
+    await store.revokeToken(id);
+    await press(page, 'Run');
+    await shows(page, 'Sign in to Tallyhouse');
+    expectRefusals(page, ['401']);
   });
 });

@@ -5,7 +5,7 @@ import { systemHost } from '../../src/base/host/system-host.js';
 import { startServer } from '../../src/server/server.js';
 import { rowsOf, settled, sharedBrowser } from '../support/browser.js';
 import { TOKEN } from '../support/processes.js';
-import { openStore } from '../support/store.js';
+import { openStore, tempDirectory } from '../support/store.js';
 
 export * from '../support/browser.js';
 
@@ -15,7 +15,8 @@ export const POLL = { timeout: 20_000 };
 export function sharedConsole() {
   const browser = sharedBrowser('The console in a browser');
   async function serve(storeOptions = {}) {
-    const store = await openStore(undefined, { host: systemHost, ...storeOptions });
+    const directory = tempDirectory();
+    const store = await openStore(directory, { host: systemHost, ...storeOptions });
     const server = await startServer(store, {
       host: '127.0.0.1',
       port: 0,
@@ -31,7 +32,7 @@ export function sharedConsole() {
       await settled(page);
       return page;
     }
-    return { store, server, visit };
+    return { store, directory, server, visit };
   }
   return { isThere: browser.isThere, browser, serve };
 }

@@ -10,11 +10,16 @@ export interface ColumnInfo {
 
 /** Describes `SELECT *` and not the table, so as to leave out the slots that are neither named nor used. */
 export const describeSql = (table: string): string => `DESCRIBE (SELECT * FROM ${sqlName(table)})`;
-const TABLES_SQL = 'SHOW TABLES';
+
+const TABLES = "SELECT name FROM system.tables WHERE database = 'default'";
 
 export type Tables = { readonly name: string }[];
 
-export const useTables = (refresh?: Refresh<Tables>): Loading<Tables> => useSql(TABLES_SQL, refresh);
+/** The namespaces, and after them the views. */
+export const useTables = (): Loading<Tables> => useSql(`${TABLES} ORDER BY engine = 'View', name`);
+
+export const useNamespaceNames = (refresh?: Refresh<Tables>): Loading<Tables> =>
+  useSql(`${TABLES} AND engine != 'View' ORDER BY name`, refresh);
 
 export const useColumns = (table: string | undefined): Loading<ColumnInfo[]> =>
   useSql(table ? describeSql(table) : null);

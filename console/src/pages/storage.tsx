@@ -1,10 +1,9 @@
 import { type ReactNode, useMemo } from 'react';
-import { durationMs } from '../../../src/base/model/duration.js';
 import type { NamespaceStorage, StorageReport } from '../../../src/index.js';
 import { LIVE_MS, useAnswer } from '../api/hooks.js';
 import { bytes, count, percent } from '../ui/format.js';
 import { Badge, Bar, Card, Figure, Page, Swatch } from '../ui/layout.js';
-import { paletteColor } from '../ui/plot-options.js';
+import { paletteColor } from '../ui/palette.js';
 import { byName, useSearch } from '../ui/search.js';
 import { Empty, Loaded, Problem } from '../ui/states.js';
 import { type Column, numberColumn, Table } from '../ui/table.js';
@@ -20,53 +19,47 @@ const USES: Readonly<Record<keyof StorageReport['use'], string>> = {
   other: 'Other',
 };
 
-function reallyKept({ expectedDays, retention, isRefused }: NamespaceStorage): ReactNode {
+function reallyKept({ expectedDays, isCutShort, isRefused, holds, heldFrom }: NamespaceStorage): ReactNode {
   if (isRefused) return <Badge tone="bad">writes are refused</Badge>;
   if (expectedDays === null) return 'everything';
-  const days = count(Math.floor(expectedDays), 'day');
-  return retention !== null && expectedDays < durationMs(retention) / durationMs('1d') ? (
-    <Badge tone="warn">{days}</Badge>
-  ) : (
-    days
+  const days = expectedDays < 1 ? 'today' : count(Math.floor(expectedDays), 'day');
+  const held = heldFrom === null ? '' : `, and all from ${heldFrom}`;
+  return (
+    <>
+      {isCutShort ? <Badge tone="warn">{days}</Badge> : days}
+      {held}
+      {holds > Number(heldFrom !== null) && ', and the days on hold'}
+    </>
   );
 }
 
-/**
- * Gives each namespace's share of the budget. For one that is under its share, the report lists only what it uses,
- * so its full share is worked out from the weights.
- */
-function shareFinder({
-  roomBytes,
-  namespaces,
-}: StorageReport): ((row: NamespaceStorage) => number) | undefined {
-  if (roomBytes === null) return undefined;
-  const weights = namespaces.reduce((sum, { weight }) => sum + weight, 0);
-  const isFull = namespaces.reduce((sum, { shareBytes }) => sum + (shareBytes ?? 0), 0) > 0.99 * roomBytes;
-  return ({ bytes: usedBytes, shareBytes, weight }) => {
-    const given = shareBytes ?? usedBytes;
-    return isFull && given < usedBytes ? given : Math.max(given, (roomBytes * weight) / weights);
-  };
-}
-
-function columnsOf(report: StorageReport): Column<NamespaceStorage>[] {
-  const shareOf = shareFinder(report);
-  const most = report.namespaces.reduce((size, row) => Math.max(size, row.bytes, shareOf?.(row) ?? 0), 1);
+function columnsOf({ budgetBytes, namespaces }: StorageReport): Column<NamespaceStorage>[] {
+  const most = namespaces.reduce((size, row) => Math.max(size, row.bytes, row.shareBytes ?? 0), 1);
   const barOf = (row: NamespaceStorage): ReactNode => (
     <Bar
-      parts={[
-        {
-          share: row.bytes / most,
-          color: shareOf && row.bytes > shareOf(row) ? 'var(--series-2)' : undefined,
-        },
-      ]}
-      mark={shareOf && shareOf(row) / most}
+      parts={[{ share: row.bytes / most, color: row.isOverShare ? 'var(--series-2)' : undefined }]}
+      mark={row.shareBytes === null ? undefined : row.shareBytes / most}
     />
   );
+  const share: Column<NamespaceStorage> = {
+    title: 'Share',
+    isNumber: true,
+    sortBy: ({ shareBytes }) => shareBytes ?? 0,
+    cell: ({ shareBytes, isOverShare }) => (
+      <>
+        {isOverShare && <Badge tone="warn">over its share</Badge>} {bytes(shareBytes ?? 0)}
+      </>
+    ),
+  };
   return [
     NAME_COLUMN,
     numberColumn('Uses', (row) => row.bytes, bytes),
-    { title: shareOf ? 'Against its share' : 'Against the largest', minWidth: '170px', cell: barOf },
-    ...(shareOf ? [numberColumn('Fair share', shareOf, bytes)] : []),
+    {
+      title: budgetBytes === null ? 'Against the largest' : 'Against its share',
+      minWidth: '140px',
+      cell: barOf,
+    },
+    ...(budgetBytes === null ? [] : [share]),
     numberColumn('Grows a day', (row) => row.bytesPerDay, bytes),
     { title: 'Oldest day', sortBy: ({ oldestDay }) => oldestDay ?? '', cell: ({ oldestDay }) => oldestDay },
     { title: 'Retention', cell: ({ retention }) => retention ?? <span className="note">not set</span> },
@@ -142,7 +135,7 @@ function Report({ report }: { readonly report: StorageReport }): ReactNode {
         note={
           budgetBytes === null
             ? 'Without a budget there are no shares, and only its retention limits a namespace.'
-            : 'The room is shared by weight, and what one leaves goes to the others. Past its share, one loses its oldest days.'
+            : 'One that fits has a share of what it uses. The others share the rest by weight, and lose their oldest days.'
         }
         actions={box}
       >
@@ -155,7 +148,7 @@ function Report({ report }: { readonly report: StorageReport }): ReactNode {
 export function Storage(): ReactNode {
   return (
     <Page title="Storage">
-      <Loaded of={useAnswer('GET /v1/storage', {}, 6 * LIVE_MS)} height={420}>
+      <Loaded of={useAnswer('GET /v1/storage', {}, 6 * LIVE_MS)} what="the storage report" height={420}>
         {(report) => <Report report={report} />}
       </Loaded>
     </Page>

@@ -35,6 +35,12 @@ export function Select<Key extends string>({ label, value, choices, onChange }: 
     <div className="field">
       <label htmlFor={id}>{label}</label>
       <select id={id} value={value} onChange={({ target }) => onChange(target.value as Key)}>
+        {/* An address may name something that is not there. Another choice must not seem to be made. */}
+        {!Object.hasOwn(choices, value) && (
+          <option value={value} disabled>
+            {value}
+          </option>
+        )}
         {Object.entries<string>(choices).map(([key, text]) => (
           <option key={key} value={key}>
             {text}
@@ -57,10 +63,36 @@ export function Input({ label, ...rest }: { readonly label: string } & Component
   );
 }
 
+interface OptionInputProps extends Omit<ComponentProps<'input'>, 'value' | 'onChange'> {
+  readonly label: string;
+  readonly value: string;
+  readonly onChange: (value: string) => void;
+}
+
+/** A field for one of a page's options. What is typed takes effect on Enter or when it loses the focus, not at each key. */
+export function OptionInput({ value, onChange, ...rest }: OptionInputProps): ReactNode {
+  const [typed, setTyped] = useState<string>();
+  function commit(): void {
+    if (typed !== undefined && typed !== value) onChange(typed);
+    setTyped(undefined);
+  }
+  return (
+    <Input
+      {...rest}
+      value={typed ?? value}
+      onChange={({ target }) => setTyped(target.value)}
+      onBlur={commit}
+      onKeyDown={({ key }) => key === 'Enter' && commit()}
+    />
+  );
+}
+
+/** Gets the text of a form's field by its name, or undefined if that is empty. */
+export type ReadField = (name: string) => string | undefined;
+
 interface FormProps {
   readonly className?: string;
-  /** Gets the text of a field by its name, or undefined if that is empty. */
-  readonly onSubmit: (field: (name: string) => string | undefined, form: HTMLFormElement) => void;
+  readonly onSubmit: (field: ReadField, form: HTMLFormElement) => void;
   readonly children: ReactNode;
 }
 

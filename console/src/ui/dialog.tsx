@@ -2,6 +2,8 @@ import { X } from 'lucide-react';
 import { type ReactNode, useId, useLayoutEffect, useRef, useState } from 'react';
 import { useChange, useLoading } from '../api/hooks.js';
 import { PREVIEW } from '../api/loading.js';
+import { Form, type ReadField } from './controls.js';
+import { type Labels, withLabels } from './fields.js';
 import { Loaded, Problem } from './states.js';
 
 interface DialogProps {
@@ -125,5 +127,32 @@ export function ConfirmButton(props: Omit<ConfirmProps, 'onClose' | 'isDangerous
       </button>
       {isOpen && <Confirm {...props} isDangerous onClose={() => setOpen(false)} />}
     </>
+  );
+}
+
+interface FormDialogProps extends DialogProps {
+  readonly verb: string;
+  readonly labels: Labels;
+  readonly change: (field: ReadField) => Promise<unknown>;
+}
+
+/** A form that changes the store, and closes once it has. */
+export function FormDialog({ title, verb, labels, change, onClose, children }: FormDialogProps): ReactNode {
+  const { run, isBusy, error } = useChange();
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <Form className="stack" onSubmit={(field) => run(() => change(field).then(onClose))}>
+        {children}
+        <Problem error={withLabels(error, labels)} />
+        <div className="row end">
+          <button type="button" onClick={onClose}>
+            Cancel
+          </button>
+          <button type="submit" className="primary" disabled={isBusy}>
+            {verb}
+          </button>
+        </div>
+      </Form>
+    </Dialog>
   );
 }

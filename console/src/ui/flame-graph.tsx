@@ -1,11 +1,20 @@
 import { type KeyboardEvent, type ReactNode, useMemo, useState } from 'react';
 import type { ProfileStack } from '../../../src/index.js';
-import { buildTree, type Frame, isWait, type PlacedFrame, placeFrames } from './flame-tree.js';
-import { duration, percent } from './format.js';
+import {
+  buildTree,
+  type Frame,
+  isWait,
+  listFrames,
+  microsUnder,
+  type PlacedFrame,
+  placeFrames,
+  shortName,
+} from './flame-tree.js';
+import { count, duration, percent } from './format.js';
 import { Swatch } from './layout.js';
+import { byName, useSearch } from './search.js';
 
 const ROW_PX = 26;
-const LABEL_PX_MIN = 44;
 
 const tint = (variable: string, strength: number): string =>
   `color-mix(in srgb, var(${variable}) ${Math.round(100 * strength)}%, var(--sunken))`;
@@ -42,7 +51,14 @@ export function FlameGraph({ stacks }: { readonly stacks: readonly ProfileStack[
   const [currentId, setCurrentId] = useState('');
   const placed = useMemo(() => placeFrames(root, zoomedId), [root, zoomedId]);
   const current = placed.find(({ frame }) => frame.id === currentId) ?? (placed[0] as PlacedFrame);
+  const frames = useMemo(() => listFrames(root), [root]);
+  const [searchBox, found, wanted] = useSearch<Frame>('Find a frame', frames, byName);
+  const matches = useMemo(() => new Set(wanted === '' ? [] : found), [found, wanted]);
   const isDifference = stacks[0]?.baseMicros !== undefined;
+  function colorOf(frame: Frame): string {
+    if (wanted !== '') return matches.has(frame) ? tint('--flame-match', 0.6) : 'var(--sunken)';
+    return (isDifference ? changeColor : plainColor)(frame);
+  }
   const figuresOf = ({ micros, baseMicros }: Frame): string =>
     `${duration(micros / 1000)}, ${percent(micros / root.micros)} of all${isDifference ? `, ${signed((micros - baseMicros) / 1000)} from before` : ''}`;
   const key = isDifference
@@ -51,6 +67,16 @@ export function FlameGraph({ stacks }: { readonly stacks: readonly ProfileStack[
         '--flame-work': 'Work',
         ...(stacks.some(({ frames }) => frames.some(isWait)) && { '--flame-wait': 'Waiting' }),
       };
+
+  /** A match may be too narrow to be drawn, so this leads to each in turn, the largest first. */
+  function zoomToNextMatch(): void {
+    const largestFirst = found.toSorted((a, b) => b.micros - a.micros);
+    const next = largestFirst[
+      (largestFirst.findIndex(({ id }) => id === zoomedId) + 1) % found.length
+    ] as Frame;
+    setZoomedId(next.id);
+    setCurrentId(next.id);
+  }
 
   function move(event: KeyboardEvent<HTMLElement>, from: PlacedFrame): void {
     if (event.key === 'Escape') setZoomedId('');
@@ -62,6 +88,23 @@ export function FlameGraph({ stacks }: { readonly stacks: readonly ProfileStack[
 
   return (
     <div className="stack">
+      <div className="row centered">
+        {searchBox}
+        {matches.size > 0 && (
+          <button type="button" onClick={zoomToNextMatch}>
+            Next match
+          </button>
+        )}
+        {zoomedId !== '' && (
+          <button type="button" onClick={() => setZoomedId('')}>
+            Zoom out
+          </button>
+        )}
+        <span className="note" aria-live="polite">
+          {wanted !== '' &&
+            `${count(matches.size, 'frame')} found, with ${percent(microsUnder(matches) / root.micros)} of all time`}
+        </span>
+      </div>
       <fieldset
         className="flame"
         aria-label="Flame graph"
@@ -73,20 +116,22 @@ export function FlameGraph({ stacks }: { readonly stacks: readonly ProfileStack[
             <button
               key={frame.id}
               type="button"
+              className={matches.has(frame) ? 'match' : undefined}
+              title={frame.name}
               tabIndex={each === current ? 0 : -1}
               aria-label={`${frame.name}: ${figuresOf(frame)}`}
               style={{
                 top: ROW_PX * depth,
                 left: `${100 * left}%`,
                 width: `${100 * width}%`,
-                background: (isDifference ? changeColor : plainColor)(frame),
+                background: colorOf(frame),
               }}
               onClick={() => setZoomedId(frame.id)}
               onFocus={() => setCurrentId(frame.id)}
               onPointerEnter={() => setCurrentId(frame.id)}
               onKeyDown={(event) => move(event, each)}
             >
-              {width * innerWidth > LABEL_PX_MIN && frame.name}
+              <span>{shortName(frame.name)}</span>
             </button>
           );
         })}
@@ -96,7 +141,7 @@ export function FlameGraph({ stacks }: { readonly stacks: readonly ProfileStack[
         <b>{figuresOf(current.frame)}</b>
       </p>
       <ul className="legend">
-        {Object.entries(key).map(([variable, label]) => (
+        {Object.entries(wanted === '' ? key : { '--flame-match': 'Found' }).map(([variable, label]) => (
           <li key={variable}>
             <Swatch color={`var(${variable})`} />
             {label}

@@ -73,3 +73,25 @@ export function placeFrames(root: Frame, zoomedId: string): PlacedFrame[] {
   }
   return placed;
 }
+
+/** The frames that have any time, parents first. */
+export function listFrames(root: Frame): Frame[] {
+  const frames = [root];
+  for (const { children } of frames)
+    for (const child of children.values()) if (child.micros > 0) frames.push(child);
+  return frames;
+}
+
+/** The time under any of the frames. That of a frame under another of them counts once. */
+export function microsUnder(frames: ReadonlySet<Frame>): number {
+  const isCovered = ({ parent }: Frame): boolean =>
+    parent !== undefined && (frames.has(parent) || isCovered(parent));
+  return [...frames].reduce((sum, frame) => sum + (isCovered(frame) ? 0 : frame.micros), 0);
+}
+
+/** Nearly every query starts with SELECT, so a narrow frame starts with what tells it from the others. */
+export function shortName(name: string): string {
+  const [, selected, table, rest] = /^SELECT (.+?)(?: FROM ([^\s(]+)(.*))?$/is.exec(name) ?? [];
+  if (selected === undefined) return name;
+  return table === undefined ? selected : `${table}: ${selected}${rest}`;
+}

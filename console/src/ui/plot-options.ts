@@ -2,6 +2,7 @@
 
 import uPlot from 'uplot';
 import { clockTime, DAY_S } from './format.js';
+import { paletteColor } from './palette.js';
 import { type Step, secondsIn, type Values } from './steps.js';
 
 export interface Series {
@@ -25,8 +26,6 @@ export interface Plot {
   readonly timeZone?: string;
 }
 
-export const PALETTE_SIZE = 8;
-export const paletteColor = (at: number): string => `var(--series-${(at % PALETTE_SIZE) + 1})`;
 export const colorOf = ({ color }: Series, at: number): string => color ?? paletteColor(at);
 
 const FONT = '11px "Inter Variable", system-ui, sans-serif';

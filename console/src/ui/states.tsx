@@ -1,4 +1,4 @@
-import { CircleAlert, Square } from 'lucide-react';
+import { CircleAlert, Square, TriangleAlert } from 'lucide-react';
 import { Component, type ReactNode, useEffect, useState } from 'react';
 import type { Loading } from '../api/hooks.js';
 import { isCancelled, messageOf, TallyhouseError } from '../api/request.js';
@@ -39,6 +39,16 @@ export function Problem({ title, error, onRetry }: ProblemProps): ReactNode {
           Try again
         </button>
       )}
+    </div>
+  );
+}
+
+/** Something that is no failure, but that the reader must not miss. */
+export function Notice({ children }: { readonly children: ReactNode }): ReactNode {
+  return (
+    <div className="problem notice" role="note">
+      <TriangleAlert aria-hidden />
+      <div>{children}</div>
     </div>
   );
 }

@@ -16,6 +16,8 @@ export interface Column<Row> {
   readonly sortKey?: string;
   /** Lets long text run over several lines. The table then draws all of its rows, so give it a page of them. */
   readonly wraps?: boolean;
+  /** Its cell in a last row, which stays below the others. */
+  readonly total?: ReactNode;
   /** Keeps a long table's columns still while it scrolls. */
   readonly minWidth?: string;
 }
@@ -132,6 +134,17 @@ export function Table<Row>({
             ))}
           {spacer(rows.length - end)}
         </tbody>
+        {columns.some(({ total }) => total !== undefined) && (
+          <tfoot>
+            <tr>
+              {placed.map(([at, { total, isNumber }]) => (
+                <td key={at} className={isNumber ? 'number' : undefined}>
+                  {total}
+                </td>
+              ))}
+            </tr>
+          </tfoot>
+        )}
       </table>
     </section>
   );

@@ -31,3 +31,13 @@ export function oneOf<Key extends string>(
 ): Key {
   return Object.hasOwn(choices, given) ? (given as Key) : otherwise;
 }
+
+/** The same for an option whose default would answer another question than the address asks. */
+export function requireChoice<Key extends string>(
+  what: string,
+  choices: Record<Key, string>,
+  given: string,
+): Key {
+  if (Object.hasOwn(choices, given)) return given as Key;
+  throw new Error(`There is no ${what} "${given}". Choose another.`);
+}

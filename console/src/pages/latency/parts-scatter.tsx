@@ -8,9 +8,9 @@ import { Empty, Loaded } from '../../ui/states.js';
 
 const DOTS_MAX = 2000;
 
-/** Queries of the store's own tables, such as this page's, are left out. */
+/** Left out are queries of the store's own tables, such as this page's, and those that reused earlier work. */
 const QUERIES =
-  "FROM _queries WHERE timestamp > now() - INTERVAL 14 DAY AND outcome = 'ok' AND parts_read > 0 AND NOT startsWith(namespaces, '_')";
+  "FROM _queries WHERE timestamp > now() - INTERVAL 14 DAY AND outcome = 'ok' AND parts_read > 0 AND reused = '' AND NOT startsWith(namespaces, '_')";
 const MEASURES = 'parts_stored AS parts, duration_ms - client_wait_ms AS ms';
 const DOTS_SQL = `SELECT parts, ms FROM (SELECT ${MEASURES} ${QUERIES} ORDER BY cityHash64(query_id) LIMIT ${DOTS_MAX}) ORDER BY parts`;
 const FIT_SQL =
@@ -74,14 +74,14 @@ export function PartsScatter(): ReactNode {
   return (
     <Card
       title="Query duration against parts stored"
-      note="Over 14 days. The line rises if queries slow down as parts pile up, or if they come to read more."
+      note="Over 14 days, without queries that reused earlier work. The line rises if queries slow down as parts pile up, or if they come to read more."
     >
-      <Loaded of={dots} height={420}>
+      <Loaded of={dots} what="the queries" height={420}>
         {(rows) =>
           rows.length === 0 ? (
             <Empty title="No query has run yet" />
           ) : (
-            <Loaded of={fits} height={420}>
+            <Loaded of={fits} what="the line" height={420}>
               {([fit]) => fit && <Scatter dots={rows} fit={fit} />}
             </Loaded>
           )

@@ -4,6 +4,7 @@ import type { ReactNode } from 'react';
 import { STAGES } from '../../../../src/base/observe/stages.js';
 import { LIVE_MS, useSql } from '../../api/hooks.js';
 import { bucketSql, sqlText } from '../../api/sql-text.js';
+import { inPeriod, type Timeline, type TimelineQuery, useTimeline, valuesOf } from '../../api/timeline.js';
 import { Chart } from '../../ui/chart.js';
 import { named, Select } from '../../ui/controls.js';
 import { compact, duration } from '../../ui/format.js';
@@ -21,17 +22,26 @@ type Point = Statistics & Readonly<Record<'layer' | 'time', number>>;
 type Totals = Partial<Statistics> & { readonly name: string };
 
 /** Each earlier period is moved forward onto the present one. */
-function layersSql(name: string, seconds: number): string {
+function layersOf(name: string, seconds: number): TimelineQuery {
+  const step = seconds / POINTS;
   const layerSql = (shift: number, layer: number): string =>
-    `SELECT ${layer} AS layer, ${bucketSql(seconds / POINTS, `timestamp + ${shift}`)} AS time, ${STATISTICS_SQL} FROM _metrics ` +
-    `WHERE name = ${sqlText(name)} AND timestamp > now() - ${shift + seconds} AND timestamp <= now() - ${shift} GROUP BY time`;
-  return [0, ...Object.values(shiftsOf(seconds))].map(layerSql).join(' UNION ALL ');
+    `SELECT ${layer} AS layer, ${bucketSql(step, `timestamp + ${shift}`)} AS time, ${STATISTICS_SQL} FROM _metrics ` +
+    `WHERE name = ${sqlText(name)} AND ${inPeriod(shift)} GROUP BY time`;
+  return { sql: [0, ...Object.values(shiftsOf(seconds))].map(layerSql).join(' UNION ALL '), seconds, step };
 }
 
-function Layers({ name, points }: { readonly name: string; readonly points: readonly Point[] }): ReactNode {
-  if (points.length === 0) return <Empty title={`No ${name} was timed in these periods`} />;
-  const x = [...new Set(points.map(({ time }) => time))].sort((a, b) => a - b);
-  const found = new Map(points.map((point) => [`${point.layer} ${point.time}`, point]));
+function Layers({
+  name,
+  timeline,
+}: {
+  readonly name: string;
+  readonly timeline: Timeline<Point>;
+}): ReactNode {
+  if (timeline.rows.length === 0) return <Empty title={`No ${name} was timed in these periods`} />;
+  const layerOf = (layer: number): Timeline<Point> => ({
+    ...timeline,
+    rows: timeline.rows.filter((row) => row.layer === layer),
+  });
   return (
     <div className="grid tight">
       {STATISTICS.map((statistic) => (
@@ -41,11 +51,12 @@ function Layers({ name, points }: { readonly name: string; readonly points: read
             label={`The ${statistic} of ${name}`}
             height={190}
             format={duration}
-            x={x}
+            x={timeline.steps}
+            step={timeline.step}
             series={LABELS.map((label, layer) => ({
               label,
               kind: layer === 0 ? 'area' : 'dashed',
-              values: x.map((time) => found.get(`${layer} ${time}`)?.[statistic] ?? null),
+              values: valuesOf(layerOf(layer), (row) => row[statistic], null),
             }))}
           />
         </div>
@@ -60,7 +71,7 @@ export function Recorders({ seconds }: { readonly seconds: number }): ReactNode 
     `SELECT name, ${STATISTICS_SQL} FROM _metrics WHERE count > 0 AND timestamp > now() - ${seconds} GROUP BY name`,
     3 * LIVE_MS,
   );
-  const points = useSql<Point>(layersSql(recorder, seconds), 3 * LIVE_MS);
+  const points = useTimeline<Point>(layersOf(recorder, seconds), 3 * LIVE_MS);
   const figure = (
     title: string,
     key: keyof Statistics,
@@ -102,12 +113,12 @@ export function Recorders({ seconds }: { readonly seconds: number }): ReactNode 
           />
         }
       >
-        <Loaded of={points} height={500}>
-          {(rows) => <Layers name={recorder} points={rows} />}
+        <Loaded of={points} what="the latencies" height={500}>
+          {(timeline) => <Layers name={recorder} timeline={timeline} />}
         </Loaded>
       </Card>
       <Card title="Every recorder" note="Over this period">
-        <Loaded of={totals} height={320}>
+        <Loaded of={totals} what="the recorders" height={320}>
           {(rows) => (
             <Table
               label="Recorders"

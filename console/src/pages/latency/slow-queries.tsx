@@ -1,12 +1,12 @@
 import { type ReactNode, useState } from 'react';
 import { Link } from 'wouter';
-import { useSql } from '../../api/hooks.js';
+import { LIVE_MS, useSql } from '../../api/hooks.js';
 import { path } from '../../api/request.js';
 import { Segments } from '../../ui/controls.js';
 import { Dialog } from '../../ui/dialog.js';
 import { count, dateTime, duration } from '../../ui/format.js';
 import { Badge, Bar, Card, Swatch } from '../../ui/layout.js';
-import { PALETTE_SIZE, paletteColor } from '../../ui/plot-options.js';
+import { PALETTE_SIZE, paletteColor } from '../../ui/palette.js';
 import { Empty, Loaded } from '../../ui/states.js';
 import { Clipped, numberColumn, Table } from '../../ui/table.js';
 import { oneOf, useOptions } from '../../ui/use-options.js';
@@ -32,8 +32,13 @@ const LEGEND = (Object.keys(STAGES) as (keyof typeof STAGES)[]).map((column, at)
   color: at < PALETTE_SIZE ? paletteColor(at) : 'var(--muted)',
 }));
 
+const REUSED: Readonly<Record<string, string>> = {
+  answer: 'It reused the answer of an earlier run.',
+  states: 'It reused what earlier runs had added up.',
+};
+
 type SlowQuery = Readonly<
-  Record<'query_id' | 'token' | 'sql' | 'outcome', string> &
+  Record<'query_id' | 'token' | 'sql' | 'outcome' | 'reused', string> &
     Record<keyof typeof STAGES | 'time' | 'duration_ms' | 'parts_read' | 'parts_stored', number>
 >;
 
@@ -55,7 +60,7 @@ function QueryDialog({
     <Dialog title={`A query of ${duration(query.duration_ms)}`} onClose={onClose}>
       <p className="note">
         At {dateTime(1000 * query.time)}, by {query.token || 'the library'}. It read {count(query.parts_read)}{' '}
-        of {count(query.parts_stored, 'part')}. Its values are not kept.
+        of {count(query.parts_stored, 'part')}. {REUSED[query.reused]} Its values are not kept.
       </p>
       <pre>{query.sql}</pre>
       <Table
@@ -84,8 +89,9 @@ export function SlowQueries({ seconds }: { readonly seconds: number }): ReactNod
   const [{ of }, setOptions] = useOptions({ of: 'tenants' });
   const source = oneOf(SOURCES, of, 'tenants');
   const queries = useSql<SlowQuery>(
-    `SELECT toUInt32(timestamp) AS time, query_id, token, sql, outcome, duration_ms, parts_read, parts_stored, ${Object.keys(STAGES).join(', ')} ` +
+    `SELECT toUInt32(timestamp) AS time, query_id, token, sql, outcome, reused, duration_ms, parts_read, parts_stored, ${Object.keys(STAGES).join(', ')} ` +
       `FROM _queries WHERE timestamp > now() - ${seconds} ${source === 'all' ? '' : "AND NOT startsWith(namespaces, '_')"} ORDER BY duration_ms DESC LIMIT ${QUERIES_SHOWN}`,
+    LIVE_MS,
   );
   return (
     <Card
@@ -108,7 +114,7 @@ export function SlowQueries({ seconds }: { readonly seconds: number }): ReactNod
           </li>
         ))}
       </ul>
-      <Loaded of={queries} height={320}>
+      <Loaded of={queries} what="the slow queries" height={320}>
         {(rows) => (
           <Table<SlowQuery>
             label="Slow queries"

@@ -1,13 +1,16 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import type { NamespaceInfo } from '../../../../src/index.js';
 import { useChange } from '../../api/hooks.js';
 import { send } from '../../api/request.js';
-import { Form, Input } from '../../ui/controls.js';
-import { ConfirmButton } from '../../ui/dialog.js';
+import { Form, Input, type ReadField } from '../../ui/controls.js';
+import { withLabels } from '../../ui/fields.js';
 import { dateTime } from '../../ui/format.js';
 import { Card } from '../../ui/layout.js';
 import { Empty, Problem } from '../../ui/states.js';
 import { Clipped, Table } from '../../ui/table.js';
+import { ConfirmDeletions } from './confirm-deletions.js';
+
+const LABELS = { reason: 'Reason', from: 'First day', to: 'Last day' };
 
 export function Holds({
   info: { name: namespace, holds = [] },
@@ -15,13 +18,13 @@ export function Holds({
   readonly info: NamespaceInfo;
 }): ReactNode {
   const placing = useChange();
-  async function place(field: (name: string) => string | undefined, form: HTMLFormElement): Promise<void> {
+  const [lifted, setLifted] = useState<string>();
+  async function place(field: ReadField, form: HTMLFormElement): Promise<void> {
     const name = field('name')?.trim() ?? '';
-    // A hold of the same name would be replaced, which could free its rows without warning.
-    if (holds.some((hold) => hold.name === name))
-      throw new Error(`There is a hold "${name}" already. Choose another name.`);
     await send('PUT /v1/namespaces/{namespace}/holds/{name}', {
       path: { namespace, name },
+      // Replacing a hold of the same name could free its rows without warning.
+      query: { onlyNew: true },
       body: { reason: field('reason'), from: field('from'), to: field('to') },
     });
     form.reset();
@@ -44,16 +47,14 @@ export function Holds({
           {
             title: 'Action',
             cell: ({ name }) => (
-              <ConfirmButton
-                key={name}
-                verb="Lift"
-                title={`Lift the hold ${name}`}
-                change={() =>
-                  send('DELETE /v1/namespaces/{namespace}/holds/{name}', { path: { namespace, name } })
-                }
+              <button
+                type="button"
+                className="link"
+                aria-label={`Lift the hold ${name}`}
+                onClick={() => setLifted(name)}
               >
-                <p>The next sweep deletes the rows that only this hold has kept.</p>
-              </ConfirmButton>
+                Lift
+              </button>
             ),
           },
         ]}
@@ -74,7 +75,24 @@ export function Holds({
           Place the hold
         </button>
       </Form>
-      <Problem error={placing.error} />
+      <Problem title="The hold was not placed" error={withLabels(placing.error, LABELS)} />
+      {lifted !== undefined && (
+        <ConfirmDeletions
+          title={`Lift the hold ${lifted}`}
+          verb="Lift"
+          namespace={namespace}
+          assumed={{ liftHold: lifted }}
+          change={() =>
+            send('DELETE /v1/namespaces/{namespace}/holds/{name}', { path: { namespace, name: lifted } })
+          }
+          onClose={() => setLifted(undefined)}
+        >
+          <p>
+            Its days will then be treated like any others: a retention, the disk budget or an erasure may
+            delete them.
+          </p>
+        </ConfirmDeletions>
+      )}
     </Card>
   );
 }

@@ -1,26 +1,25 @@
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import type { NamespaceInfo } from '../../../../src/index.js';
-import { LIVE_MS, useAnswer, useCaller, useLoading } from '../../api/hooks.js';
+import { LIVE_MS, mayManage, useAnswer, useCaller, useLoading } from '../../api/hooks.js';
 import { path } from '../../api/request.js';
 import { type Result, runSql, SHOWN_LIMITS } from '../../api/results.js';
-import { type ColumnInfo, useColumns } from '../../api/schema.js';
 import { sqlName } from '../../api/sql-text.js';
 import { Segments } from '../../ui/controls.js';
 import { bytes, count } from '../../ui/format.js';
 import { Card, Figure, Page } from '../../ui/layout.js';
-import { byName, useSearch } from '../../ui/search.js';
-import { Empty, Loaded } from '../../ui/states.js';
-import { Clipped, type Column, Table } from '../../ui/table.js';
+import { Loaded } from '../../ui/states.js';
 import { oneOf, useOptions } from '../../ui/use-options.js';
 import { ResultTable } from '../query/result-table.js';
+import { Columns } from './columns.js';
 import { Holds } from './holds.js';
-import { Retention } from './retention.js';
+import { Settings } from './settings.js';
 import { Tokens } from './tokens.js';
 
 const RECENT_ROWS = 50;
 const TABS = { rows: 'Recent rows', columns: 'Columns' };
-const ADMIN_TABS = { ...TABS, retention: 'Retention', holds: 'Holds', tokens: 'Tokens' };
+const MANAGER_TABS = { ...TABS, retention: 'Settings', tokens: 'Tokens' };
+const ADMIN_TABS = { ...MANAGER_TABS, holds: 'Holds' };
 
 /** It looks further back only as far as it must, since a query costs what it reads. */
 async function recentRows(name: string, signal: AbortSignal): Promise<Result> {
@@ -40,66 +39,27 @@ async function recentRows(name: string, signal: AbortSignal): Promise<Result> {
 function RecentRows({ name }: { readonly name: string }): ReactNode {
   return (
     <Card title="Recent rows" note={`The newest ${RECENT_ROWS}`}>
-      <Loaded of={useLoading(['recent', name], (signal) => recentRows(name, signal))} height={320}>
+      <Loaded
+        of={useLoading(['recent', name], (signal) => recentRows(name, signal))}
+        what="the rows"
+        height={320}
+      >
         {(result) => <ResultTable label="Recent rows" result={result} />}
       </Loaded>
     </Card>
   );
 }
 
-interface ColumnsProps {
-  readonly columns: readonly ColumnInfo[];
-  /** A token for one `index1` is not given it. */
-  readonly info: NamespaceInfo | undefined;
-}
-
-function ColumnList({ columns, info }: ColumnsProps): ReactNode {
-  const [searchBox, found] = useSearch<ColumnInfo>('Find a column', columns, byName);
-  const slots = new Map(Object.entries(info?.columns ?? {}));
-  const kindOf = ({ name }: ColumnInfo): string => {
-    if (info === undefined || !Object.hasOwn(info.types, name)) return '';
-    return `${info.declared.includes(name) ? 'declared' : 'automatic'} ${info.types[name]}`;
-  };
-  const details: Column<ColumnInfo>[] = [
-    { title: 'Kind', cell: kindOf },
-    { title: 'Slot', cell: ({ name }) => slots.get(name) },
-  ];
-  return (
-    <>
-      <div className="row">{searchBox}</div>
-      <Table
-        label="Columns"
-        maxHeight="70vh"
-        rows={found}
-        empty={<Empty title="No such column" />}
-        columns={[
-          { title: 'Name', cell: (column) => <Clipped text={column.name} isCode /> },
-          { title: 'Type', cell: ({ type }) => type },
-          ...(info ? details : []),
-        ]}
-      />
-    </>
-  );
-}
-
-function Columns({ name, info }: { readonly name: string; readonly info?: NamespaceInfo }): ReactNode {
-  return (
-    <Card title="Columns" note="A missing value is NULL in a Nullable column, and empty or 0 in any other.">
-      <Loaded of={useColumns(name)} height={320}>
-        {(columns) => <ColumnList columns={columns} info={info} />}
-      </Loaded>
-    </Card>
-  );
-}
-
 export function Namespace({ name }: { readonly name: string }): ReactNode {
-  const [{ admin, index }, [options, setOptions]] = [useCaller(), useOptions({ tab: 'rows' })];
+  const caller = useCaller();
+  const { admin, index } = caller;
+  const [options, setOptions] = useOptions({ tab: 'rows' });
   const loading = useAnswer(
     'GET /v1/namespaces/{namespace}',
     index === null ? { path: { namespace: name } } : null,
     LIVE_MS,
   );
-  const tabs = (admin ? ADMIN_TABS : TABS) as typeof ADMIN_TABS;
+  const tabs = (admin ? ADMIN_TABS : mayManage(caller, name) ? MANAGER_TABS : TABS) as typeof ADMIN_TABS;
   const tab = oneOf(tabs, options.tab, 'rows');
   const contentOf = (info?: NamespaceInfo): ReactNode => (
     <>
@@ -122,7 +82,7 @@ export function Namespace({ name }: { readonly name: string }): ReactNode {
       <Segments label="Section" value={tab} choices={tabs} onChange={(next) => setOptions({ tab: next })} />
       {tab === 'rows' && <RecentRows name={name} />}
       {tab === 'columns' && <Columns name={name} info={info} />}
-      {tab === 'retention' && info && <Retention info={info} />}
+      {tab === 'retention' && info && <Settings info={info} />}
       {tab === 'holds' && info && <Holds info={info} />}
       {tab === 'tokens' && <Tokens name={name} />}
     </>
@@ -138,7 +98,7 @@ export function Namespace({ name }: { readonly name: string }): ReactNode {
       }
     >
       {index === null ? (
-        <Loaded of={loading} height={320}>
+        <Loaded of={loading} what="this namespace" height={320}>
           {contentOf}
         </Loaded>
       ) : (

@@ -1,15 +1,16 @@
 import type { ReactNode } from 'react';
 import { Link, useRoute } from 'wouter';
 import type { NamespaceInfo } from '../../../../src/index.js';
-import { useAnswer, useCaller } from '../../api/hooks.js';
+import { isManager, useAnswer, useCaller } from '../../api/hooks.js';
 import { path } from '../../api/request.js';
-import { useTables } from '../../api/schema.js';
+import { useNamespaceNames } from '../../api/schema.js';
 import { bytes, count } from '../../ui/format.js';
 import { Badge, Card, Page } from '../../ui/layout.js';
 import { byName, useSearch } from '../../ui/search.js';
 import { Empty, Loaded } from '../../ui/states.js';
 import { Clipped, type Column, numberColumn, Table } from '../../ui/table.js';
 import { Namespace } from './namespace.js';
+import { NewNamespace } from './new-namespace.js';
 
 interface Named {
   readonly name: string;
@@ -76,7 +77,7 @@ function List<Row extends Named>({
 function Counted(): ReactNode {
   const list = useAnswer('GET /v1/namespaces', {});
   return (
-    <Loaded of={list} height={320}>
+    <Loaded of={list} what="the namespaces" height={320}>
       {({ namespaces }) => <List rows={namespaces} columns={COLUMNS} />}
     </Loaded>
   );
@@ -85,14 +86,19 @@ function Counted(): ReactNode {
 /** The server gives no counts to a token that is limited to one index1. */
 function NamesOnly(): ReactNode {
   return (
-    <Loaded of={useTables()} height={320}>
+    <Loaded of={useNamespaceNames()} what="the namespaces" height={320}>
       {(tables) => <List rows={tables} columns={[NAME_COLUMN]} />}
     </Loaded>
   );
 }
 
 export function Namespaces(): ReactNode {
-  const [[, chosen], { index }] = [useRoute<{ name: string }>('/namespaces/:name'), useCaller()];
-  if (chosen !== null) return <Namespace name={chosen.name} />;
-  return <Page title="Namespaces">{index === null ? <Counted /> : <NamesOnly />}</Page>;
+  const [, chosen] = useRoute<{ name: string }>('/namespaces/:name');
+  const caller = useCaller();
+  if (chosen !== null) return <Namespace key={chosen.name} name={chosen.name} />;
+  return (
+    <Page title="Namespaces" actions={isManager(caller) && <NewNamespace />}>
+      {caller.index === null ? <Counted /> : <NamesOnly />}
+    </Page>
+  );
 }

@@ -1,10 +1,11 @@
 import type { ReactNode } from 'react';
 import { NAMESPACE_WRITE_ROUTE } from '../../../../src/api/stream-routes.js';
 import { buildUrl, splitRoute } from '../../../../src/base/contract/route.js';
+import { matchesAny } from '../../../../src/base/model/globs.js';
 import { useCaller } from '../../api/hooks.js';
 import { CopyButton } from '../../ui/controls.js';
 import { Card } from '../../ui/layout.js';
-import { Empty } from '../../ui/states.js';
+import { Empty, Notice } from '../../ui/states.js';
 
 function Example({ title, note, code }: Readonly<Record<'title' | 'note' | 'code', string>>): ReactNode {
   return (
@@ -14,19 +15,19 @@ function Example({ title, note, code }: Readonly<Record<'title' | 'note' | 'code
   );
 }
 
+const exampleNameFor = (glob: string): string => glob.replaceAll('*', 'api').replaceAll('?', '1');
+
 export function FirstEvent(): ReactNode {
-  const {
-    admin,
-    write: [glob],
-    index,
-  } = useCaller();
+  const { admin, read, write, index } = useCaller();
+  const canRead = (glob: string): boolean => matchesAny(read, exampleNameFor(glob));
+  const glob = write.find(canRead) ?? write[0];
   if (glob === undefined)
     return (
       <Empty title="Nothing has been written yet">
         This token only reads. Rows will show here once they arrive.
       </Empty>
     );
-  const namespace = glob.replaceAll('*', 'api').replaceAll('?', '1');
+  const namespace = exampleNameFor(glob);
   // Naming columns changes a whole namespace, which a token for one index1 may not do.
   const columns = index === null ? 'auto' : undefined;
   const row = columns
@@ -35,9 +36,15 @@ export function FirstEvent(): ReactNode {
   const url = location.origin + buildUrl(splitRoute(NAMESPACE_WRITE_ROUTE).path, { namespace }, { columns });
   return (
     <>
+      {!canRead(glob) && (
+        <Notice>
+          This token may write to {write.join(', ')}, but not read there, so its rows will not show on these
+          pages. To see them, sign in with a token that reads.
+        </Notice>
+      )}
       <Example
-        title="Send your first event"
-        note="Put your token in TALLYHOUSE_TOKEN. The first write makes the namespace, and this page goes on by itself."
+        title={canRead(glob) ? 'Send your first event' : 'Send an event'}
+        note={`Put your token in TALLYHOUSE_TOKEN. The first write makes the namespace, and ${canRead(glob) ? 'this page goes on by itself' : 'the answer counts the rows that were stored'}.`}
         code={`curl '${url}' \\\n  -H "Authorization: Bearer $TALLYHOUSE_TOKEN" \\\n  -d '${row}'`}
       />
       {admin && (

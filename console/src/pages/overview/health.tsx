@@ -51,7 +51,7 @@ export function Health(): ReactNode {
   return (
     <div className="grid">
       <Card title="The doctor's findings">
-        <Loaded of={doctor} height={40}>
+        <Loaded of={doctor} what="the findings" height={40}>
           {({ findings }) => (
             <Findings
               allIsWell="Nothing is wrong."
@@ -66,7 +66,7 @@ export function Health(): ReactNode {
           <Link href="/billing?tab=alerts">{open > ALERTS_SHOWN ? `All ${count(open)}` : 'History'}</Link>
         }
       >
-        <Loaded of={alerts} height={40}>
+        <Loaded of={alerts} what="the alerts" height={40}>
           {({ firing }) => (
             <Findings
               allIsWell="No alert is open."

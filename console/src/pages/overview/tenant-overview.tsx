@@ -1,23 +1,27 @@
 import type { ReactNode } from 'react';
-import { LIVE_MS, useAnswer, useCaller, useSql } from '../../api/hooks.js';
+import { LIVE_MS, useAnswer, useCaller } from '../../api/hooks.js';
 import { bucketSql } from '../../api/sql-text.js';
+import { inPeriod, useTimeline, valuesOf } from '../../api/timeline.js';
 import { Chart } from '../../ui/chart.js';
-import { bytes, compact, count, HOUR_S } from '../../ui/format.js';
+import { bytes, compact, count, DAY_S, HOUR_S } from '../../ui/format.js';
 import { Card, Figure } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
 
-const EVENTS_SQL = `SELECT ${bucketSql(HOUR_S)} AS time, toFloat64(sum(_sample_interval)) AS events FROM _all WHERE timestamp > now() - INTERVAL 1 DAY GROUP BY time ORDER BY time`;
+const EVENTS_SQL = `SELECT ${bucketSql(HOUR_S)} AS time, toFloat64(sum(_sample_interval)) AS events FROM _all WHERE ${inPeriod()} GROUP BY time ORDER BY time`;
 
 export function TenantOverview(): ReactNode {
   const hasCounts = useCaller().index === null;
   const stats = useAnswer('GET /v1/stats', hasCounts ? {} : null, LIVE_MS).data;
-  const hours = useSql<Readonly<Record<'time' | 'events', number>>>(EVENTS_SQL, 6 * LIVE_MS);
+  const hours = useTimeline<Readonly<Record<'time' | 'events', number>>>(
+    { sql: EVENTS_SQL, seconds: DAY_S, step: HOUR_S },
+    6 * LIVE_MS,
+  );
   return (
     <>
       <dl className="figures">
         <Figure
           label="Events"
-          value={hours.data && count(hours.data.reduce((sum, { events }) => sum + events, 0))}
+          value={hours.data && count(hours.data.rows.reduce((sum, { events }) => sum + events, 0))}
           note="last 24 hours"
         />
         {hasCounts && (
@@ -33,9 +37,9 @@ export function TenantOverview(): ReactNode {
         )}
       </dl>
       <Card title="Events" note="Each hour, last 24 hours">
-        <Loaded of={hours} height={260}>
-          {(rows) =>
-            rows.length === 0 ? (
+        <Loaded of={hours} what="the counts of events" height={260}>
+          {(timeline) =>
+            timeline.rows.length === 0 ? (
               <Empty title="No events in the last 24 hours" />
             ) : (
               <Chart
@@ -43,8 +47,10 @@ export function TenantOverview(): ReactNode {
                 height={260}
                 format={compact}
                 step={HOUR_S}
-                x={rows.map(({ time }) => time)}
-                series={[{ label: 'Events', kind: 'bars', values: rows.map(({ events }) => events) }]}
+                x={timeline.steps}
+                series={[
+                  { label: 'Events', kind: 'bars', values: valuesOf(timeline, ({ events }) => events, 0) },
+                ]}
               />
             )
           }

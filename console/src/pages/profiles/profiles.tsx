@@ -56,7 +56,7 @@ function Samples(): ReactNode {
           {sampling.isBusy ? 'Sampling…' : 'Take a profile'}
         </button>
       </Form>
-      <Problem error={sampling.error} />
+      <Problem title="Cannot take the profile" error={sampling.error} />
       {sampling.isBusy ? <Skeleton height={320} /> : result}
     </>
   );

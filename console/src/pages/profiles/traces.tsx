@@ -2,10 +2,10 @@ import type { ReactNode } from 'react';
 import type { Profile, ProfileRequest } from '../../../../src/index.js';
 import { useLoading } from '../../api/hooks.js';
 import { call } from '../../api/request.js';
-import { Form, Input, Select } from '../../ui/controls.js';
+import { OptionInput, Select } from '../../ui/controls.js';
 import { COMPARISONS, PERIOD_SECONDS, PERIODS, shiftsOf } from '../../ui/periods.js';
 import { Empty, Loaded } from '../../ui/states.js';
-import { oneOf, useOptions } from '../../ui/use-options.js';
+import { requireChoice, useOptions } from '../../ui/use-options.js';
 import { ProfileView } from './profile-view.js';
 
 const DEFAULTS = {
@@ -25,7 +25,7 @@ const BASES = { '': 'Nothing', ...COMPARISONS, custom: 'A period from' };
 
 function parseTime(text: string, what: string): number {
   const timeMs = Date.parse(`${text}Z`);
-  if (Number.isNaN(timeMs)) throw new Error(`Give ${what}, and press Apply.`);
+  if (Number.isNaN(timeMs)) throw new Error(`Give ${what}.`);
   return timeMs;
 }
 
@@ -38,11 +38,13 @@ function buildRequest(
   const toMs = isCustom ? parseTime(to, 'the end of the period') : Date.now();
   const fromMs = isCustom
     ? parseTime(from, 'the start of the period')
-    : toMs - 1000 * PERIOD_SECONDS[oneOf(PERIODS, period, '1h')];
+    : toMs - 1000 * PERIOD_SECONDS[requireChoice('period', PERIODS, period)];
   const baseMs =
     compare === 'custom'
       ? parseTime(base, 'the start of the period to compare with')
-      : fromMs - 1000 * shiftsOf((toMs - fromMs) / 1000)[oneOf(COMPARISONS, compare, 'previous')];
+      : fromMs -
+        1000 *
+          shiftsOf((toMs - fromMs) / 1000)[requireChoice('comparison', COMPARISONS, compare || 'previous')];
   const text = (timeMs: number): string => new Date(timeMs).toISOString();
   return {
     kind,
@@ -66,49 +68,54 @@ export function Traces({
     call('POST /v1/profile', { body: buildRequest(kind, options) }, signal),
   );
   const input = (name: keyof Options, label: string, type = 'text'): ReactNode => (
-    <Input label={label} name={name} type={type} defaultValue={options[name]} />
+    <OptionInput
+      label={label}
+      type={type}
+      value={options[name]}
+      onChange={(value) => setOptions({ [name]: value.trim() })}
+    />
   );
-  function apply(field: (name: string) => string | undefined): void {
-    setOptions(
-      Object.fromEntries(
-        ['from', 'to', 'base', 'token', 'namespace', 'query'].map((name) => [
-          name,
-          field(name)?.trim() ?? '',
-        ]),
-      ),
-    );
-    profile.retry();
-  }
+  const periodFields = (
+    <>
+      <Select<string>
+        label="Period"
+        value={options.period}
+        choices={SPANS}
+        onChange={(period) => setOptions({ period })}
+      />
+      {options.period === 'custom' && (
+        <>
+          {input('from', 'From (UTC)', 'datetime-local')}
+          {input('to', 'To (UTC)', 'datetime-local')}
+        </>
+      )}
+      <Select<string>
+        label="Compare with"
+        value={options.compare}
+        choices={BASES}
+        onChange={(compare) => setOptions({ compare })}
+      />
+      {options.compare === 'custom' && input('base', 'Its start (UTC)', 'datetime-local')}
+      {input('namespace', 'Namespace')}
+      {input('token', 'Token id')}
+    </>
+  );
   return (
     <>
-      <Form className="card row" onSubmit={apply}>
-        <Select<string>
-          label="Period"
-          value={options.period}
-          choices={SPANS}
-          onChange={(period) => setOptions({ period })}
-        />
-        {options.period === 'custom' && (
-          <>
-            {input('from', 'From (UTC)', 'datetime-local')}
-            {input('to', 'To (UTC)', 'datetime-local')}
-          </>
-        )}
-        <Select<string>
-          label="Compare with"
-          value={options.compare}
-          choices={BASES}
-          onChange={(compare) => setOptions({ compare })}
-        />
-        {options.compare === 'custom' && input('base', 'Its start (UTC)', 'datetime-local')}
-        {input('namespace', 'Namespace')}
-        {input('token', 'Token id')}
+      <div className="card row">
+        {/* One query's graph takes no notice of the other fields. */}
+        {options.query === '' && periodFields}
         {input('query', 'One query id')}
-        <button type="submit" className="primary">
-          Apply
+        {options.query !== '' && (
+          <button type="button" onClick={() => setOptions({ query: '' })}>
+            Show all queries
+          </button>
+        )}
+        <button type="button" onClick={profile.retry}>
+          Refresh
         </button>
-      </Form>
-      <Loaded of={profile} height={320}>
+      </div>
+      <Loaded of={profile} what="the flame graph" height={320}>
         {({ stacks }) =>
           stacks.length === 0 ? (
             <Empty title="No trace matches">Traces are kept for 15 days.</Empty>

@@ -1,8 +1,9 @@
-import type {
-  Completion,
-  CompletionContext,
-  CompletionResult,
-  CompletionSource,
+import {
+  type Completion,
+  type CompletionContext,
+  type CompletionResult,
+  type CompletionSource,
+  insertCompletionText,
 } from '@codemirror/autocomplete';
 import { syntaxTree } from '@codemirror/language';
 import { selectRows } from '../../api/request.js';
@@ -14,6 +15,20 @@ export const KEYWORDS =
   'JOIN LEFT RIGHT INNER ON USING UNION ALL OVER PARTITION INTERVAL SECOND MINUTE HOUR DAY WEEK MONTH YEAR EXPLAIN ANALYZE DESCRIBE SHOW TABLES FORMAT';
 
 const NAMED_TABLES = /\b(?:FROM|JOIN)\s+["`]?([\w-]+)/gi;
+
+const WORD_BEFORE = /[\p{L}\p{N}_]*$/u;
+const DOTTED_BEFORE = /[\p{L}\p{N}_.]*$/u;
+const WORD_AFTER = /^[\p{L}\p{N}_]*/u;
+/** More of a line than any name takes. */
+const LOOKED_AT_LENGTH = 250;
+
+/** Puts the text in place of the whole word, also the part of it that follows the cursor. */
+const replacingWord =
+  (text: string): Completion['apply'] =>
+  (view, _, from, to) => {
+    const rest = WORD_AFTER.exec(view.state.sliceDoc(to, to + LOOKED_AT_LENGTH))?.[0] ?? '';
+    view.dispatch(insertCompletionText(view.state, text, from, to + rest.length));
+  };
 
 /** Where in text such as `t.usage.tok` the name of a nested column starts. Undefined if none does. */
 function findNestedStart(typed: string, options: readonly Completion[]): number | undefined {
@@ -29,7 +44,7 @@ export function completer(tablesNow: () => readonly string[]): CompletionSource 
   function ask(sql: string, type: string, boost: number): Promise<Completion[]> {
     const optionOf = ({ name, type: detail }: ColumnInfo): Completion => ({
       label: name,
-      apply: type === 'function' ? name : sqlName(name),
+      apply: replacingWord(type === 'function' ? name : sqlName(name)),
       type,
       detail,
       boost,
@@ -48,16 +63,21 @@ export function completer(tablesNow: () => readonly string[]): CompletionSource 
   }
 
   return async (context: CompletionContext): Promise<CompletionResult | null> => {
-    const word = context.matchBefore(/\w*/);
-    const isAfterDot = context.matchBefore(/[A-Za-z_]\w*\.\w*/) !== null;
-    if (word === null) return null;
-    if (!isAfterDot && ((word.text === '' && !context.explicit) || /^\d/.test(word.text))) return null;
+    const before = context.state.sliceDoc(Math.max(0, context.pos - LOOKED_AT_LENGTH), context.pos);
+    const word = WORD_BEFORE.exec(before)?.[0] ?? '';
+    const dotted = DOTTED_BEFORE.exec(before)?.[0] ?? '';
+    const earlier = before.slice(0, before.length - word.length);
+    if ((dotted === '' && !context.explicit) || /^[\d.]/.test(dotted)) return null;
+    // After AS comes a new name.
+    if (/\bAS\s+$/i.test(earlier) && !context.explicit) return null;
     if (/String|Comment|Quoted/.test(syntaxTree(context.state).resolveInner(context.pos, -1).name))
       return null;
-    const found = { from: word.from, validFor: /^\w*$/ };
+    const found = { from: context.pos - word.length, validFor: /^[\p{L}\p{N}_]*$/u };
     const tables = tablesNow();
-    if (/\b(FROM|JOIN|DESCRIBE)\s+$/i.test(context.state.sliceDoc(0, word.from).slice(-100)))
-      return { ...found, options: tables.map((label) => ({ label, apply: sqlName(label), type: 'class' })) };
+    if (/\b(FROM|JOIN|DESCRIBE)\s+$/i.test(earlier)) {
+      const options = tables.map((label) => ({ label, apply: replacingWord(sqlName(label)), type: 'class' }));
+      return { ...found, options };
+    }
     const names = new Set([...context.state.doc.toString().matchAll(NAMED_TABLES)].map(([, name]) => name));
     const options = await Promise.all([
       ...tables.filter((table) => names.has(table)).map((table) => ask(describeSql(table), 'property', 20)),
@@ -65,12 +85,18 @@ export function completer(tablesNow: () => readonly string[]): CompletionSource 
     ]);
     const named = options.flat();
     // Before a dot stands either a table, or the start of a nested column's name.
-    const dotted = context.matchBefore(/[\w.]*/) ?? word;
-    const start = findNestedStart(dotted.text, named);
-    if (start !== undefined) return { from: dotted.from + start, validFor: /^[\w.]*$/, options: named };
-    return {
-      ...found,
-      options: [...named, ...KEYWORDS.split(' ').map((label) => ({ label, type: 'keyword' }))],
-    };
+    const start = findNestedStart(dotted, named);
+    if (start !== undefined)
+      return {
+        from: context.pos - dotted.length + start,
+        validFor: /^[\p{L}\p{N}_.]*$/u,
+        options: named,
+      };
+    const keywords = KEYWORDS.split(' ').map((label) => ({
+      label,
+      apply: replacingWord(label),
+      type: 'keyword',
+    }));
+    return { ...found, options: [...named, ...keywords] };
   };
 }

@@ -1,4 +1,10 @@
-import { autocompletion, closeBrackets, closeCompletion } from '@codemirror/autocomplete';
+import {
+  acceptCompletion,
+  autocompletion,
+  closeBrackets,
+  closeCompletion,
+  completionKeymap,
+} from '@codemirror/autocomplete';
 import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
 import { SQLDialect } from '@codemirror/lang-sql';
 import { bracketMatching, syntaxHighlighting } from '@codemirror/language';
@@ -15,6 +21,12 @@ const DIALECT = SQLDialect.define({
   backslashEscapes: true,
   identifierQuotes: '"`',
 });
+
+/** Tab takes a completion. Enter always starts a line, so it never changes a word that is typed in full. */
+const COMPLETION_KEYS = [
+  { key: 'Tab', run: acceptCompletion },
+  ...completionKeymap.filter(({ key }) => key !== 'Enter'),
+];
 
 interface EditorProps {
   readonly sql: string;
@@ -77,8 +89,12 @@ export function Editor(props: EditorProps): ReactNode {
           placeholder('SELECT count() FROM _all'),
         ],
         [DIALECT.language, syntaxHighlighting(classHighlighter)],
-        autocompletion({ override: [completer(() => latest.current.tables)], icons: false }),
-        keymap.of([{ key: 'Mod-Enter', run }, ...defaultKeymap, ...historyKeymap]),
+        autocompletion({
+          override: [completer(() => latest.current.tables)],
+          icons: false,
+          defaultKeymap: false,
+        }),
+        keymap.of([{ key: 'Mod-Enter', run }, ...COMPLETION_KEYS, ...defaultKeymap, ...historyKeymap]),
       ],
     });
     editor.current = view;

@@ -12,7 +12,7 @@ interface Step {
 
 export function EngineSteps({ sql }: { readonly sql: string }): ReactNode {
   return (
-    <Loaded of={useSql<Step>(`EXPLAIN ANALYZE ${sql}`)}>
+    <Loaded of={useSql<Step>(`EXPLAIN ANALYZE ${sql}`)} what="the engine's steps">
       {(steps) => (
         <>
           <p className="note">

@@ -1,41 +1,48 @@
 import { Plus, X } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import { Link } from 'wouter';
 import { path } from '../../api/request.js';
 import { type ColumnInfo, useColumns } from '../../api/schema.js';
-import { Form, Input, named, Select } from '../../ui/controls.js';
+import { named, OptionInput, Select } from '../../ui/controls.js';
 import { Card } from '../../ui/layout.js';
-import { Problem } from '../../ui/states.js';
+import { byName } from '../../ui/search.js';
+import { Loaded, Problem } from '../../ui/states.js';
 import { useOptions } from '../../ui/use-options.js';
+import { askQuestion } from './ask-question.js';
 import {
-  buildSql,
-  chooseMeasured,
-  DEFAULT_QUESTION,
+  DEFAULT_OPTIONS,
   type Filter,
   filtersText,
+  findTime,
+  GROUPS,
+  listChoosable,
+  listMeasurable,
   MEASURES,
   parseFilters,
+  type Question,
+  type QuestionOptions,
+  readQuestion,
   SPANS,
   STEPS,
   TESTS,
 } from './question.js';
+import { buildSql } from './question-sql.js';
 import { Results } from './results.js';
 import { useResult } from './use-result.js';
 
 interface FilterProps {
   readonly filter: Filter;
-  readonly columns: readonly ColumnInfo[];
+  readonly names: readonly string[];
   readonly onChange: (filter?: Filter) => void;
 }
 
-/** The value takes effect on Enter or when the field loses the focus, not at each key. */
-function FilterRow({ filter: [column, test, value], columns, onChange }: FilterProps): ReactNode {
+function FilterRow({ filter: [column, test, value], names, onChange }: FilterProps): ReactNode {
   return (
-    <Form onSubmit={(field) => onChange([column, test, field('value') ?? ''])}>
+    <div className="row">
       <Select
         label="Where"
         value={column}
-        choices={named(columns.map(({ name }) => name))}
+        choices={named(names)}
         onChange={(next) => onChange([next, test, value])}
       />
       <Select<string>
@@ -44,12 +51,11 @@ function FilterRow({ filter: [column, test, value], columns, onChange }: FilterP
         choices={TESTS}
         onChange={(next) => onChange([column, next, value])}
       />
-      <Input
-        key={value}
+      <OptionInput
         label="Value"
-        name="value"
-        defaultValue={value}
-        onBlur={({ target }) => onChange([column, test, target.value])}
+        placeholder="anything"
+        value={value}
+        onChange={(next) => onChange([column, test, next])}
       />
       <button
         type="button"
@@ -59,78 +65,115 @@ function FilterRow({ filter: [column, test, value], columns, onChange }: FilterP
       >
         <X aria-hidden />
       </button>
-    </Form>
+    </div>
   );
 }
 
-export function Explorer({ tables }: { readonly tables: readonly string[] }): ReactNode {
-  const [given, change] = useOptions(DEFAULT_QUESTION);
-  const question = { ...given, table: given.table || (tables[0] as string) };
-  const described = useColumns(question.table);
-  const columns = described.data?.filter(({ name }) => !['namespace', 'timestamp'].includes(name)) ?? [];
-  const sql = described.data === undefined ? '' : buildSql(question, columns);
-  const running = useResult(sql);
-  const filters = parseFilters(question);
-  const measured = chooseMeasured(question, columns);
+interface FormProps {
+  readonly options: QuestionOptions;
+  readonly tables: readonly string[];
+  readonly columns: readonly ColumnInfo[];
+  readonly change: (changes: Partial<QuestionOptions>) => void;
+}
+
+function QuestionForm({ options, tables, columns, change }: FormProps): ReactNode {
+  const tableChoices = useMemo(() => named(tables), [tables]);
+  const names = listChoosable(columns).map(byName);
+  const measurable = (measure: string): string[] => listMeasurable(measure, columns).map(byName);
+  const filters = parseFilters(options.filters);
   const setFilters = (next: readonly Filter[]): void => change({ filters: filtersText(next) });
+  const hasTime = findTime(columns) !== undefined;
+  const select = (label: string, name: keyof QuestionOptions, choices: Record<string, string>): ReactNode => (
+    <Select
+      label={label}
+      value={options[name]}
+      choices={choices}
+      onChange={(next) => change({ [name]: next })}
+    />
+  );
   return (
     <>
-      <Card title="Explore" actions={<Link href={path`/query?sql=${sql}`}>Open as SQL</Link>}>
-        <div className="row">
+      <div className="row">
+        <Select
+          label="Namespace or view"
+          value={options.table}
+          choices={tableChoices}
+          onChange={(table) => change({ table, of: '', by: '', filters: '' })}
+        />
+        <Select<string>
+          label="Measure"
+          value={options.measure}
+          choices={MEASURES}
+          onChange={(measure) =>
+            change({ measure, of: measurable(measure).includes(options.of) ? options.of : '' })
+          }
+        />
+        {options.measure !== 'count' && (
           <Select
-            label="Namespace"
-            value={question.table}
-            choices={named(tables)}
-            onChange={(table) => change({ table, of: '', by: '', filters: '' })}
+            label="Of"
+            value={options.of || (measurable(options.measure)[0] ?? '')}
+            choices={named(measurable(options.measure))}
+            onChange={(of) => change({ of })}
           />
-          <Select<string>
-            label="Measure"
-            value={question.measure}
-            choices={MEASURES}
-            onChange={(measure) => change({ measure })}
-          />
-          {question.measure !== 'count' && (
-            <Select
-              label="Of"
-              value={measured.name ?? ''}
-              choices={named(measured.among)}
-              onChange={(of) => change({ of })}
-            />
-          )}
-          <Select<string>
-            label="Split by"
-            value={question.by}
-            choices={{ '': 'Nothing', ...named(columns.map(({ name }) => name)) }}
-            onChange={(by) => change({ by })}
-          />
-          <Select<string>
-            label="Period"
-            value={question.span}
-            choices={SPANS}
-            onChange={(span) => change({ span })}
-          />
-          <Select<string>
-            label="Step"
-            value={question.step}
-            choices={STEPS}
-            onChange={(step) => change({ step })}
-          />
-          <button type="button" onClick={() => setFilters([...filters, [columns[0]?.name ?? '', '=', '']])}>
-            <Plus aria-hidden />
-            Filter
-          </button>
-        </div>
-        {[...filters.entries()].map(([at, filter]) => (
-          <FilterRow
-            key={at}
-            filter={filter}
-            columns={columns}
-            onChange={(next) => setFilters(filters.toSpliced(at, 1, ...(next ? [next] : [])))}
-          />
-        ))}
-        <Problem error={described.error} />
+        )}
+        {select('Split by', 'by', { '': 'Nothing', ...named(names) })}
+        {hasTime && options.by !== '' && options.step !== 'none' && select('Groups', 'groups', GROUPS)}
+        {hasTime && select('Period', 'span', SPANS)}
+        {hasTime && select('Step', 'step', STEPS)}
+        <button type="button" onClick={() => setFilters([...filters, [names[0] ?? '', '=', '']])}>
+          <Plus aria-hidden />
+          Filter
+        </button>
+      </div>
+      {[...filters.entries()].map(([at, filter]) => (
+        <FilterRow
+          key={at}
+          filter={filter}
+          names={names}
+          onChange={(next) => setFilters(filters.toSpliced(at, 1, ...(next ? [next] : [])))}
+        />
+      ))}
+    </>
+  );
+}
+
+function tryQuestion(
+  options: QuestionOptions,
+  columns?: ColumnInfo[],
+): { question?: Question; mistake?: unknown } {
+  try {
+    return { question: columns && readQuestion(options, columns) };
+  } catch (mistake) {
+    return { mistake };
+  }
+}
+
+export function Explorer({ tables }: { readonly tables: readonly string[] }): ReactNode {
+  const [given, change] = useOptions(DEFAULT_OPTIONS);
+  const options = { ...given, table: given.table || (tables[0] as string) };
+  const isThere = tables.includes(options.table);
+  const described = useColumns(isThere ? options.table : undefined);
+  const { question, mistake } = tryQuestion(options, described.data);
+  const sql = question === undefined ? '' : buildSql(question);
+  const running = useResult(sql && `explore ${sql}`, (limits, signal) =>
+    askQuestion(question as Question, limits, signal),
+  );
+  // The answer's own SQL has the step that was chosen for it.
+  const shownSql = (running.isRunning ? undefined : running.answer?.sql) ?? sql;
+  return (
+    <>
+      <Card title="Explore" actions={sql && <Link href={path`/query?sql=${shownSql}`}>Open as SQL</Link>}>
+        <QuestionForm options={options} tables={tables} columns={described.data ?? []} change={change} />
       </Card>
-      <Results running={running} />
+      {isThere ? (
+        <Loaded of={described} what={`the columns of ${options.table}`} height={240}>
+          {() => (mistake === undefined ? <Results running={running} /> : <Problem error={mistake} />)}
+        </Loaded>
+      ) : (
+        <Problem
+          error={`There is no namespace or view "${options.table}" that this token may read. Choose another.`}
+        />
+      )}
     </>
   );
 }

@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import { Link } from 'wouter';
 import { useTables } from '../../api/schema.js';
 import { Segments } from '../../ui/controls.js';
@@ -13,7 +13,7 @@ const MODES = { sql: 'SQL', explore: 'Explorer' };
 export function Query(): ReactNode {
   const [[options, setOptions], tables] = [useOptions({ mode: 'sql' }), useTables()];
   const mode = oneOf(MODES, options.mode, 'sql');
-  const names = tables.data?.map(({ name }) => name) ?? [];
+  const names = useMemo(() => tables.data?.map(({ name }) => name) ?? [], [tables.data]);
   return (
     <Page
       title="Query"
@@ -26,7 +26,7 @@ export function Query(): ReactNode {
         />
       }
     >
-      <Loaded of={tables} height={240}>
+      <Loaded of={tables} what="the list of tables" height={240}>
         {() => {
           if (mode === 'sql') return <SqlPane tables={names} />;
           return names.length > 0 ? (

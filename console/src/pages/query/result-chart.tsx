@@ -3,91 +3,52 @@
 import { type ReactNode, useMemo } from 'react';
 import type { Cell, Result } from '../../api/results.js';
 import { Chart } from '../../ui/chart.js';
-import { compact, decimal } from '../../ui/format.js';
+import { compact, count, decimal } from '../../ui/format.js';
 import { Bar } from '../../ui/layout.js';
-import { PALETTE_SIZE, type Plot } from '../../ui/plot-options.js';
 import { Empty } from '../../ui/states.js';
 import { Clipped, Table } from '../../ui/table.js';
+import { buildPlot, isOverTime, labelOf } from './result-plot.js';
+import { listKeys, type Shape } from './result-shape.js';
 
 type Row = readonly Cell[];
 
-const secondsOf = (cell: Cell | undefined): number =>
-  Date.parse(`${cell?.replace(' ', 'T')}${cell?.includes(':') ? 'Z' : ''}`) / 1000;
-const findColumns = ({ columns }: Result, isWanted: (kind: string) => boolean): number[] =>
-  [...columns.keys()].filter((at) => isWanted(columns[at]?.kind ?? ''));
-const labelOf = (row: Row, places: readonly number[]): string =>
-  places.map((at) => (row[at] ?? 'NULL') || '(empty)').join(' · ');
-
-export const isOverTime = ({ columns, rows }: Result): boolean =>
-  columns[0]?.kind === 'time' && columns.some(({ kind }) => kind === 'number') && rows.length > 1;
-
-/** Text columns split the rows into series, of which the largest are kept. */
-function buildPlot(result: Result): Plot & { readonly seriesCount: number } {
-  const numbers = findColumns(result, (kind) => kind === 'number');
-  const groups = findColumns(result, (kind) => kind === 'text');
-  const found = new Map<string, { total: number; readonly byTime: Map<number, number> }>();
-  const times = new Set<number>();
-  for (const row of result.rows) {
-    const time = secondsOf(row[0]);
-    for (const at of numbers) {
-      const value = Number(row[at] ?? Number.NaN);
-      if (!Number.isFinite(value + time)) continue;
-      const names = [
-        labelOf(row, groups),
-        groups.length === 0 || numbers.length > 1 ? result.columns[at]?.name : '',
-      ];
-      const label = names.filter(Boolean).join(' · ');
-      const series = found.get(label) ?? { total: 0, byTime: new Map() };
-      series.total += Math.abs(value);
-      series.byTime.set(time, value);
-      found.set(label, series);
-      times.add(time);
-    }
-  }
-  const x = [...times].sort((a, b) => a - b);
-  const largest = [...found].sort(([, a], [, b]) => b.total - a.total).slice(0, PALETTE_SIZE);
-  const kind = found.size === 1 ? 'area' : undefined;
-  const series = largest.map(
-    ([label, { byTime }]) => ({ label, kind, values: x.map((time) => byTime.get(time) ?? null) }) as const,
-  );
-  return { x, series, format: compact, seriesCount: found.size };
+interface ChartProps {
+  readonly result: Result;
+  readonly shape: Shape;
 }
 
-function TimeChart({ result }: { readonly result: Result }): ReactNode {
-  const { seriesCount, ...plot } = useMemo(() => buildPlot(result), [result]);
+function TimeChart({ result, shape }: ChartProps): ReactNode {
+  const { seriesCount, timelessRows, ...plot } = useMemo(() => buildPlot(result, shape), [result, shape]);
+  const notes = [
+    `Times are in ${plot.timeZone}.`,
+    plot.series[0]?.kind === 'dots' && 'Each dot is a row.',
+    seriesCount > plot.series.length &&
+      `These are the largest ${plot.series.length} of the ${count(seriesCount)} series in the table.`,
+    timelessRows > 0 && `Only the table has the ${count(timelessRows, 'row')} without a time.`,
+    result.totals && 'The total is in the table.',
+  ];
   return (
     <>
-      <Chart label="The result over time" height={300} {...plot} />
-      {seriesCount > PALETTE_SIZE && (
-        <p className="note">
-          These are the largest {PALETTE_SIZE} of {seriesCount} series.
-        </p>
-      )}
+      <Chart label="The result over time" height={300} format={compact} {...plot} />
+      <p className="note">{notes.filter(Boolean).join(' ')}</p>
     </>
   );
 }
 
-export function ResultChart({ result }: { readonly result: Result }): ReactNode {
-  if (isOverTime(result)) return <TimeChart result={result} />;
-  const numbers = findColumns(result, (kind) => kind === 'number');
-  const texts = findColumns(result, (kind) => kind !== 'number');
-  // If every column is a number, the first gives the labels.
-  const isLabelledByNumber = texts.length === 0 && numbers.length > 1;
-  const labels = isLabelledByNumber ? [0] : texts;
-  const at = isLabelledByNumber ? 1 : numbers[0];
-  if (at === undefined || result.rows.length === 0)
-    return <Empty title="Nothing to chart">A chart needs rows with a number, after a time or a label.</Empty>;
-  const most = result.rows.reduce((sum, row) => Math.max(sum, Number(row[at]) || 0), 0);
+function Bars({ result: { columns, rows }, shape }: ChartProps): ReactNode {
+  const keys = listKeys(columns, shape);
+  const at = shape.amounts[0]?.at as number;
+  const most = rows.reduce((largest, row) => Math.max(largest, Number(row[at]) || 0), 0);
   return (
     <Table<Row>
       label="Bars"
-      rows={result.rows}
+      rows={rows}
       columns={[
         {
-          title: labels.map((place) => result.columns[place]?.name).join(' · ') || 'Row',
-          cell: (row) => <Clipped text={labelOf(row, labels)} />,
+          title: keys.map((place) => columns[place]?.name).join(' · ') || 'Row',
+          cell: (row) => <Clipped text={labelOf(row, keys)} />,
         },
-        { title: result.columns[at]?.name ?? '', isNumber: true, cell: (row) => decimal(row[at] ?? 'NULL') },
+        { title: columns[at]?.name ?? '', isNumber: true, cell: (row) => decimal(row[at] ?? 'NULL') },
         {
           title: 'Against the largest',
           minWidth: '36vw',
@@ -96,4 +57,12 @@ export function ResultChart({ result }: { readonly result: Result }): ReactNode 
       ]}
     />
   );
+}
+
+export function ResultChart(props: ChartProps): ReactNode {
+  const { result, shape } = props;
+  if (result.rows.length === 0) return <Empty title="No rows" />;
+  if (shape.amounts.length === 0)
+    return <Empty title="Nothing to chart">A chart needs rows with a number, after a time or a label.</Empty>;
+  return isOverTime(result, shape) ? <TimeChart {...props} /> : <Bars {...props} />;
 }

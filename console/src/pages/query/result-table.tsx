@@ -1,4 +1,5 @@
 import { type ReactNode, useMemo } from 'react';
+import { timeZoneOf } from '../../api/column-kinds.js';
 import type { Cell, Result, ResultColumn } from '../../api/results.js';
 import { count } from '../../ui/format.js';
 import { byName, useSearch } from '../../ui/search.js';
@@ -22,10 +23,16 @@ function sortKeyOf(cell: Cell | undefined, kind: ResultColumn['kind']): string |
   return /^-?\d{16,}$/.test(cell) ? BigInt(cell) : Number(cell);
 }
 
-function drawnColumn({ name, kind, at }: PlacedColumn, rows: readonly Row[]): Column<Row> {
+function drawnColumn(
+  { name, type, kind, at }: PlacedColumn,
+  rows: readonly Row[],
+  totals?: Row,
+): Column<Row> {
+  const zone = timeZoneOf(type);
   const longest = rows.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), 0);
   return {
-    title: name,
+    title: zone === 'UTC' ? name : `${name} (${zone})`,
+    total: totals && (totals[at] ?? 'NULL'),
     isNumber: kind === 'number',
     minWidth: `${Math.min(longest, WIDTH_CHARACTERS_MAX) + 3}ch`,
     sortBy: (row) => sortKeyOf(row[at], kind),
@@ -41,18 +48,18 @@ function orderColumns({ columns, rows }: Result): PlacedColumn[] {
   return [...filled, ...placed.filter((column) => !filled.has(column))];
 }
 
-export function ResultTable({
-  label,
-  result,
-}: {
+interface ResultTableProps {
   readonly label: string;
   readonly result: Result;
-}): ReactNode {
+  readonly totals?: Row;
+}
+
+export function ResultTable({ label, result, totals }: ResultTableProps): ReactNode {
   const all = useMemo(() => orderColumns(result), [result]);
   const [searchBox, found] = useSearch<PlacedColumn>('Find a column', all, byName);
   const columns = useMemo(
-    () => found.slice(0, DRAWN_COLUMNS_MAX).map((column) => drawnColumn(column, result.rows)),
-    [found, result],
+    () => found.slice(0, DRAWN_COLUMNS_MAX).map((column) => drawnColumn(column, result.rows, totals)),
+    [found, result, totals],
   );
   return (
     <>

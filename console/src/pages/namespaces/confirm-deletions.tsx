@@ -1,0 +1,88 @@
+import type { ReactNode } from 'react';
+import { type Answer, call, type Parts } from '../../api/request.js';
+import { ConfirmPreview } from '../../ui/dialog.js';
+import { type Labels, withLabels } from '../../ui/fields.js';
+import { bytes, count } from '../../ui/format.js';
+import { Clipped, Table } from '../../ui/table.js';
+
+const PREVIEW_ROUTE = 'POST /v1/namespaces/{namespace}/preview';
+
+export type AssumedChange = NonNullable<Parts<typeof PREVIEW_ROUTE>['body']>;
+type ChangePreview = Answer<typeof PREVIEW_ROUTE>;
+
+const OUTCOMES = {
+  retention: 'Deleted: too old',
+  budget: 'Deleted: over its share',
+  unbilled: 'Deleted once it is billed',
+  held: 'Kept: on hold',
+};
+
+function Deletions({ preview }: { readonly preview: ChangePreview }): ReactNode {
+  const { deletions, held, rows, unbilledRows, dueRows } = preview;
+  return (
+    <>
+      <p>
+        {rows === 0
+          ? 'This change deletes no row that is stored now.'
+          : `This change deletes ${count(rows, 'row')} (${bytes(preview.bytes)}) for good.`}
+        {unbilledRows > 0 &&
+          ` Of those, ${count(unbilledRows)} go only after the next billing run has counted them.`}
+        {dueRows > 0 && ` With or without it, ${count(dueRows, 'other row')} of this namespace will go.`}
+      </p>
+      <Table
+        label="Days"
+        rows={[...deletions, ...held]}
+        empty={null}
+        columns={[
+          { title: 'Namespace', cell: ({ namespace }) => <Clipped text={namespace} /> },
+          { title: 'Days', cell: ({ from, to }) => (from === to ? from : `${from} to ${to}`) },
+          { title: 'Rows', isNumber: true, cell: (days) => count(days.rows) },
+          { title: 'Outcome', cell: ({ reason }) => OUTCOMES[reason] },
+        ]}
+      />
+    </>
+  );
+}
+
+/** How many rows would go, and whose. Their bytes change with a mere merge, and their reason with a billing run. */
+const outcomeOf = ({ deletions, rows }: ChangePreview): string =>
+  JSON.stringify([rows, [...new Set(deletions.map(({ namespace }) => namespace))]]);
+
+interface ConfirmDeletionsProps {
+  readonly title: string;
+  readonly verb: string;
+  readonly namespace: string;
+  /** What `change` does. */
+  readonly assumed: AssumedChange;
+  readonly labels?: Labels;
+  readonly change: () => Promise<unknown>;
+  readonly onClose: () => void;
+  readonly children: ReactNode;
+}
+
+/** Offers a change to a namespace under the server's list of the rows that it would delete. */
+export function ConfirmDeletions(props: ConfirmDeletionsProps): ReactNode {
+  const { title, verb, namespace, assumed, labels = {}, change, onClose, children } = props;
+  const preview = (signal: AbortSignal): Promise<ChangePreview> =>
+    call(PREVIEW_ROUTE, { path: { namespace }, body: assumed }, signal).catch((error: unknown) =>
+      Promise.reject(withLabels(error, labels)),
+    );
+  return (
+    <ConfirmPreview
+      title={title}
+      preview={preview}
+      verb={({ rows }) => (rows > 0 ? `${verb} and delete ${count(rows, 'row')}` : verb)}
+      isDangerous={({ rows }) => rows > 0}
+      isSame={(shown, now) => outcomeOf(shown) === outcomeOf(now)}
+      change={change}
+      onClose={onClose}
+    >
+      {(shown) => (
+        <>
+          {children}
+          <Deletions preview={shown} />
+        </>
+      )}
+    </ConfirmPreview>
+  );
+}
