@@ -94,9 +94,11 @@ export type { VoidRequest } from '../features/billing/voids/void-request.js';
 export type { ProfileRequest } from '../features/monitoring/diagnosis/profile.js';
 export type { DoctorFinding } from '../features/monitoring/diagnosis/results.js';
 export type { Metrics } from '../features/monitoring/metrics.js';
+export type { AssumedChange } from '../features/retention/change-preview.js';
 export type { ErasureRequest } from '../features/retention/erasures.js';
 export type { HoldRequest } from '../features/retention/holds.js';
 export type {
+  ChangePreview,
   Deletion,
   ErasureInfo,
   NamespaceStorage,

@@ -1,14 +1,10 @@
 import type { ReactNode } from 'react';
-import { type Answer, call, type Parts } from '../../api/request.js';
+import type { AssumedChange, ChangePreview } from '../../../../src/index.js';
+import { call } from '../../api/request.js';
 import { ConfirmPreview } from '../../ui/dialog.js';
 import { type Labels, withLabels } from '../../ui/fields.js';
 import { bytes, count } from '../../ui/format.js';
 import { Clipped, Table } from '../../ui/table.js';
-
-const PREVIEW_ROUTE = 'POST /v1/namespaces/{namespace}/preview';
-
-export type AssumedChange = NonNullable<Parts<typeof PREVIEW_ROUTE>['body']>;
-type ChangePreview = Answer<typeof PREVIEW_ROUTE>;
 
 const OUTCOMES = {
   retention: 'Deleted: too old',
@@ -64,8 +60,8 @@ interface ConfirmDeletionsProps {
 export function ConfirmDeletions(props: ConfirmDeletionsProps): ReactNode {
   const { title, verb, namespace, assumed, labels = {}, change, onClose, children } = props;
   const preview = (signal: AbortSignal): Promise<ChangePreview> =>
-    call(PREVIEW_ROUTE, { path: { namespace }, body: assumed }, signal).catch((error: unknown) =>
-      Promise.reject(withLabels(error, labels)),
+    call('POST /v1/namespaces/{namespace}/preview', { path: { namespace }, body: assumed }, signal).catch(
+      (error: unknown) => Promise.reject(withLabels(error, labels)),
     );
   return (
     <ConfirmPreview

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from 'react';
-import type { NamespaceInfo } from '../../../../src/index.js';
+import type { AssumedChange, NamespaceInfo } from '../../../../src/index.js';
 import { useCaller } from '../../api/hooks.js';
 import { call } from '../../api/request.js';
 import { Form, Input, type ReadField } from '../../ui/controls.js';
@@ -8,7 +8,7 @@ import { count } from '../../ui/format.js';
 import { Card } from '../../ui/layout.js';
 import { Empty } from '../../ui/states.js';
 import { Table } from '../../ui/table.js';
-import { type AssumedChange, ConfirmDeletions } from './confirm-deletions.js';
+import { ConfirmDeletions } from './confirm-deletions.js';
 
 const LABELS = { retention: 'Keep for', minRetention: 'Keep at least', weight: 'Weight' };
 const UNSET = { retention: "the store's default", minRetention: 'no minimum', weight: '1' };
