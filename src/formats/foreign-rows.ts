@@ -64,12 +64,21 @@ function hasKeysOfItsOwn(row: JsonObject, reader: RowReader): boolean {
 
 /** The same row again is then a duplicate, and another row with that `event_id` is not. */
 function withIdOfWholeRow(row: JsonObject, reader: RowReader): JsonObject {
-  const digest = hash('sha256', jsonTextOf('event_id', row), 'base64url').slice(0, DIGEST_DIGITS);
+  const digest = hash('sha256', textOfRow(row), 'base64url').slice(0, DIGEST_DIGITS);
   const changed = Object.assign(newRowObject(), row);
   changed.event_id = `${textOfValue('event_id', row.event_id)}/${digest}`;
   if (reader.unknownKeys === 'add' || reader.targetOf(SENT_ID_COLUMN) !== undefined)
     changed[SENT_ID_COLUMN] = row.event_id;
   return changed;
+}
+
+/** JSON.stringify is far quicker, but throws on a BigInt. */
+function textOfRow(row: JsonObject): string {
+  try {
+    return JSON.stringify(row);
+  } catch {
+    return jsonTextOf('event_id', row);
+  }
 }
 
 /** Undefined unless the fault is that of a key which is built in, or is a name of the time. */

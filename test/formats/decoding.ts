@@ -1,7 +1,9 @@
 import { expect } from 'vitest';
 import { EMPTY_SCHEMA } from '../../src/base/model/schema.js';
 import { addArrow } from '../../src/formats/arrow/arrow-rows.js';
+import { buildBatch } from '../../src/formats/batch-builder.js';
 import { bodyOf, decodeBatch } from '../../src/formats/decode-batch.js';
+import { addOtlp } from '../../src/formats/otlp/otlp-rows.js';
 import { TallyhouseError } from '../../src/index.js';
 import { Random, scaled, seedFor } from '../support/random.js';
 import { NOW } from '../support/store.js';
@@ -24,6 +26,15 @@ export function decode(source, { format, ...given } = {}) {
     options,
     (name) => (name === 'web' ? NAMED : EMPTY_SCHEMA),
     body.format === 'arrow' ? { addBody: addArrow } : undefined,
+  );
+}
+
+export function decodeOtlp(bytes, signal, encoding) {
+  const options = { nowMs: NOW, skipsBadRows: true, namesNewKeys: true, namespace: 'otel' };
+  return buildBatch(
+    options,
+    () => EMPTY_SCHEMA,
+    (builder) => addOtlp(bytes, builder, signal, encoding),
   );
 }
 

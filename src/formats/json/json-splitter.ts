@@ -221,7 +221,7 @@ function isValid(data: Buffer, start: number, value: Extent | undefined): boolea
 }
 
 /** Finds the end of a value by its brackets and quotes alone. Undefined if `data` ends first. */
-function scanValue(data: Buffer, start: number): Extent | undefined {
+export function scanValue(data: Buffer, start: number): Extent | undefined {
   let depth = 0;
   let newlines = 0;
   let inString = false;

@@ -1,12 +1,13 @@
 import { FieldError } from '../../base/model/field-error.js';
 import { parseJson } from '../json/parse-json.js';
 import { readList, readMessage } from './fields.js';
+import { cutOutRecords, scanJsonRecord, takeCutList } from './json-records.js';
 import { type Encoding, SIGNALS } from './signals.js';
 
 export const JSON_ENCODING: Encoding = {
   *listGroups(bytes, signal) {
     const { resources, scopes, records } = SIGNALS[signal];
-    const text = bytes.toString();
+    const { text, lists } = cutOutRecords(bytes, records);
     const request = readMessage('request', text.trim() === '' ? null : parseJson(text));
     // Unknown fields must be ignored. But a body with nothing else would be answered as stored, and be lost.
     if (!Object.hasOwn(request, resources) && Object.keys(request).length > 0)
@@ -15,9 +16,10 @@ export const JSON_ENCODING: Encoding = {
       const { resource, [scopes]: ofScopes } = readMessage(resources, ofResource);
       for (const ofScope of readList(scopes, ofScopes)) {
         const { scope, [records]: list } = readMessage(scopes, ofScope);
-        yield { resource, scope, records: readList(records, list) };
+        yield { resource, scope, records: takeCutList(lists, list) ?? readList(records, list) };
       }
     }
   },
-  decodeRecord: (record) => record,
+  decodeRecord: (record) => (Buffer.isBuffer(record) ? parseJson(record.toString()) : record),
+  scanRecord: (record, offset, _, sink) => scanJsonRecord(record, offset, sink),
 };

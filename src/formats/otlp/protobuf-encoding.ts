@@ -4,9 +4,21 @@ import { messageOf } from '../../base/errors/tallyhouse-error.js';
 import { byteSize } from '../../base/errors/wording.js';
 import { FieldError } from '../../base/model/field-error.js';
 import { ROW_BYTES_MAX } from '../../base/model/row.js';
-import type { Encoding } from './signals.js';
+import { readValue } from './fields.js';
+import type { AttributeSink, Encoding, Message, Signal } from './signals.js';
 
 const DELIMITED_TYPE = 2;
+/** Of the fields of a KeyValue and an AnyValue: the number, and in the low three bits the wire type. */
+const TAGS = {
+  key: 0x0a,
+  value: 0x12,
+  stringValue: 0x0a,
+  boolValue: 0x10,
+  intValue: 0x18,
+  doubleValue: 0x21,
+};
+/** A varint of up to so many bytes has 28 bits, and so is not negative. */
+const SHORT_VARINT_BYTES = 4;
 
 type Fields = Readonly<Record<string, readonly [number: number, type: string, rule?: 'repeated']>>;
 
@@ -56,11 +68,25 @@ const MESSAGES: Readonly<Record<string, Fields>> = {
   Status: { message: [2, 'string'], code: [3, 'int32'] },
 };
 
+const RECORD_TYPES: Readonly<Record<Signal, string>> = { logs: 'LogRecord', traces: 'Span' };
+const BARE_TYPES: Readonly<Record<Signal, string>> = { logs: 'BareLogRecord', traces: 'BareSpan' };
+
 const root = new protobuf.Root();
-for (const [name, given] of Object.entries(MESSAGES)) {
+const TYPES = new Map<string, protobuf.Type>();
+
+function defineType(name: string, given: Fields): void {
   const entries = Object.entries(given).map(([field, [id, type, rule]]) => [field, { id, type, rule }]);
   // Under proto2's rules a value of 0 or '' is told from none, and bad UTF-8 becomes U+FFFD, as OTLP advises.
-  root.add(protobuf.Type.fromJSON(name, { edition: 'proto2', fields: Object.fromEntries(entries) }));
+  const type = protobuf.Type.fromJSON(name, { edition: 'proto2', fields: Object.fromEntries(entries) });
+  root.add(type);
+  TYPES.set(name, type);
+}
+
+for (const [name, fields] of Object.entries(MESSAGES)) defineType(name, fields);
+// These are the records without their attributes.
+for (const signal of ['logs', 'traces'] as const) {
+  const { attributes: _, ...fields } = MESSAGES[RECORD_TYPES[signal]] as Fields;
+  defineType(BARE_TYPES[signal], fields);
 }
 
 const notProtobuf = (error: unknown): FieldError =>
@@ -70,7 +96,7 @@ function decode(type: string, bytes: Uint8Array): unknown {
   if (bytes.length > ROW_BYTES_MAX)
     throw new FieldError(undefined, `it takes more than ${byteSize(ROW_BYTES_MAX)}.`);
   try {
-    return root.lookupType(type).decode(bytes);
+    return (TYPES.get(type) as protobuf.Type).decode(bytes);
   } catch (error) {
     throw notProtobuf(error);
   }
@@ -96,6 +122,58 @@ function decodeFirst(type: string, message: Uint8Array): unknown {
   return bytes && decode(type, bytes);
 }
 
+function scanRecord(
+  record: Buffer,
+  offset: number,
+  signal: Signal,
+  sink: AttributeSink,
+): Message | undefined {
+  // This also checks that each field ends within the record.
+  const rest = decode(BARE_TYPES[signal], record) as Message;
+  const [number] = (MESSAGES[RECORD_TYPES[signal]] as Fields).attributes as Fields[string];
+  const reader = protobuf.Reader.create(record);
+  try {
+    while (reader.pos < reader.len) {
+      const tag = reader.uint32();
+      if (tag >>> 3 !== number) reader.skipType(tag & 7, 0, tag >>> 3);
+      else if ((tag & 7) !== DELIMITED_TYPE || !scanAttribute(reader, offset, sink)) return undefined;
+    }
+  } catch (error) {
+    throw error instanceof FieldError ? error : notProtobuf(error);
+  }
+  return rest;
+}
+
+/** Reads the length of a field that has this tag, and returns where the field ends. It returns -1 for another tag. */
+function enterField(reader: protobuf.Reader, tag: number): number {
+  return reader.uint32() === tag ? reader.uint32() + reader.pos : -1;
+}
+
+/** False unless the KeyValue has its key, its value and nothing else. */
+function scanAttribute(reader: protobuf.Reader, offset: number, sink: AttributeSink): boolean {
+  const end = reader.uint32() + reader.pos;
+  const keyEnd = enterField(reader, TAGS.key);
+  if (keyEnd < 0 || keyEnd >= end) return false;
+  sink.key(offset + reader.pos, keyEnd - reader.pos);
+  reader.pos = keyEnd;
+  if (enterField(reader, TAGS.value) !== end) return false;
+  const start = reader.pos;
+  const tag = reader.buf[reader.pos++];
+  if (tag === TAGS.stringValue) {
+    const length = reader.uint32();
+    if (reader.pos + length !== end) return false;
+    sink.text(offset + reader.pos, length);
+    reader.pos = end;
+  } else if (tag === TAGS.boolValue) sink.value(reader.bool());
+  else if (tag === TAGS.doubleValue) sink.value(reader.double());
+  else if (tag === TAGS.intValue && end - reader.pos <= SHORT_VARINT_BYTES) sink.value(reader.uint32());
+  else {
+    sink.value(readValue('', decode('AnyValue', reader.buf.subarray(start, end))));
+    reader.pos = end;
+  }
+  return reader.pos === end;
+}
+
 /** At both levels, field 1 is what the members share, and field 2 lists them. */
 export const PROTOBUF_ENCODING: Encoding = {
   *listGroups(bytes) {
@@ -105,5 +183,6 @@ export const PROTOBUF_ENCODING: Encoding = {
         yield { resource, scope: decodeFirst('Scope', ofScope), records: listField(ofScope, 2) };
     }
   },
-  decodeRecord: (record, signal) => decode(signal === 'logs' ? 'LogRecord' : 'Span', record as Uint8Array),
+  decodeRecord: (record, signal) => decode(RECORD_TYPES[signal], record as Uint8Array),
+  scanRecord,
 };

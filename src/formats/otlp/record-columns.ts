@@ -5,6 +5,9 @@ import { jsonTextOf } from '../../base/model/nested.js';
 import { readAttributes, readId, readInteger, readList, readMessage, readText, readValue } from './fields.js';
 import type { Message, Signal } from './signals.js';
 
+/** OpenTelemetry's conventions make log records with the same value of it duplicates. */
+export const UID_ATTRIBUTE = 'log.record.uid';
+
 const NANOS_PER_MS = 1_000_000;
 const SPAN_KINDS = ['unspecified', 'internal', 'server', 'client', 'producer', 'consumer'];
 const STATUSES = ['unset', 'ok', 'error'];
@@ -25,15 +28,14 @@ function readName(field: string, value: unknown, names: readonly string[]): stri
 const dateOf = (nanos: bigint): Date | undefined =>
   nanos === 0n ? undefined : new Date(Number(nanos / BigInt(NANOS_PER_MS)));
 
-function logColumns(record: Message, attributes: Message): Columns {
+function logColumns(record: Message, uid: unknown): Columns {
   const nanos =
     readInteger('timeUnixNano', record.timeUnixNano) ||
     readInteger('observedTimeUnixNano', record.observedTimeUnixNano);
   const body = readValue('body', record.body);
   return {
     timestamp: dateOf(nanos),
-    // OpenTelemetry's conventions make records with the same uid duplicates.
-    event_id: readText('log.record.uid', attributes['log.record.uid']),
+    event_id: readText(UID_ATTRIBUTE, uid),
     body: body === null ? '' : textOfValue('body', body),
     severity_text: readText('severityText', record.severityText) ?? '',
     severity_number: Number(readInteger('severityNumber', record.severityNumber)),
@@ -86,7 +88,10 @@ function spanColumns(span: Message): Columns {
   };
 }
 
-export const COLUMNS_OF: Readonly<Record<Signal, (record: Message, attributes: Message) => Columns>> = {
+export const COLUMNS_OF: Readonly<Record<Signal, (record: Message, uid: unknown) => Columns>> = {
   logs: logColumns,
   traces: spanColumns,
 };
+
+export const listOwnColumns = (signal: Signal): string[] =>
+  Object.keys(COLUMNS_OF[signal]({ traceId: '1'.repeat(32), spanId: '1'.repeat(16) }, undefined));

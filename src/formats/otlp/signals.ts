@@ -29,8 +29,20 @@ export interface RecordGroup {
   readonly records: Iterable<unknown>;
 }
 
-/** JSON or protobuf. Both functions throw a FieldError for what they cannot read. */
+/** Takes a record's attributes: each one's key, and then its text or its other value. Positions are in the body. */
+export interface AttributeSink {
+  key(start: number, length: number): void;
+  text(start: number, length: number): void;
+  value(value: unknown): void;
+}
+
+/** JSON or protobuf. Each function throws a FieldError for what it cannot read. */
 export interface Encoding {
   listGroups(bytes: Buffer, signal: Signal): Iterable<RecordGroup>;
   decodeRecord(record: unknown, signal: Signal): unknown;
+  /**
+   * For a record that is the body's bytes from `offset` on. It gives the attributes to the sink, and returns the other fields.
+   * Undefined if the record is laid out in an unusual way, and must be decoded.
+   */
+  scanRecord(record: Buffer, offset: number, signal: Signal, sink: AttributeSink): Message | undefined;
 }

@@ -55,7 +55,9 @@ describe('an event_id that different events share', () => {
       { name: 'user', type: 'String', values: ['dan', 'eve'] },
     ]);
     expect(await post(DRIVER, '/?query=INSERT INTO numbers FORMAT Native', block)).toBe('');
-    expect(await select('SELECT toUInt8(count()) FROM numbers')).toEqual([[5]]);
+    const long = (digit) => `{"event_id":7,"order":900719925474099${digit}}`;
+    await post(DRIVER, '/?query=INSERT INTO numbers FORMAT JSONEachRow', [3, 5, 5].map(long).join('\n'));
+    expect(await select('SELECT toUInt8(count()) FROM numbers')).toEqual([[7]]);
   });
 
   test('loses no row in a table that CREATE TABLE gave such a column', async () => {

@@ -8,7 +8,7 @@ import { BatchLogRecordProcessor, LoggerProvider } from '@opentelemetry/sdk-logs
 import { BatchSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { describe, expect, test } from 'vitest';
 import { JSON_ENCODING } from '../../../src/formats/otlp/json-encoding.js';
-import { addOtlp } from '../../../src/formats/otlp/otlp-rows.js';
+import { decodeOtlp } from '../../formats/decoding.js';
 import { bearer, sharedServer } from '../../support/http.js';
 import { TOKEN } from '../../support/processes.js';
 import { lower } from '../../support/thresholds.js';
@@ -252,11 +252,9 @@ test("a body cannot stand for any number of copies of its resource's attributes"
   lower({ 'otlp-rows SHARED_ATTRIBUTES_MAX': 4 });
   const resource = { attributes: [{ key: 'a' }, { key: 'b' }] };
   const read = (logRecords) => {
-    const rows = [];
     const body = Buffer.from(JSON.stringify({ resourceLogs: [{ resource, scopeLogs: [{ logRecords }] }] }));
-    addOtlp(body, { add: (row) => rows.push(row) }, 'logs', JSON_ENCODING);
-    return rows;
+    return decodeOtlp(body, 'logs', JSON_ENCODING).rows;
   };
-  expect(read([{}, {}])).toHaveLength(2);
+  expect(read([{}, {}])).toBe(2);
   expect(() => read([{}, {}, {}])).toThrow('at most 4 attributes');
 });
