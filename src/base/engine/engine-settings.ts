@@ -12,6 +12,8 @@ const SETTINGS = {
   // The engine must not read partitions (`a=1/`) or archives (`x.zip :: y`) into a path.
   use_hive_partitioning: 0,
   allow_archive_path_syntax: 0,
+  // A union of text with an aggregate's state would otherwise read the text as such a state.
+  cast_string_to_variant_use_inference: 0,
   // Its default of 500 would hold a query for as long as the bucket is down.
   s3_retry_attempts: 10,
   // Reading ahead, and buffering row groups, must not grow with the result.

@@ -1,11 +1,19 @@
 import { QUERIES_NAMESPACE, TRACES_NAMESPACE } from '../../storage/state/system-namespaces.js';
+import { guardStates } from '../sql/aggregate-states.js';
 import type { Budget } from '../sql/budget.js';
 import { inlineViews } from '../sql/inline-views.js';
 import { requireTreeSize } from '../sql/limits.js';
 import { buildOutline, type Outline } from '../sql/outline.js';
 import type { QueryParameters } from '../sql/parameters.js';
 import { parseStatement, type StatementSettings } from '../sql/parse.js';
-import { type Command, type Dialect, plainSelect, type Statement, type TableName } from '../sql/syntax.js';
+import {
+  type Command,
+  type Dialect,
+  plainSelect,
+  type Query,
+  type Statement,
+  type TableName,
+} from '../sql/syntax.js';
 import type { QuerySettings } from './query-settings.js';
 import { isRepeatable } from './reuse/repeatable.js';
 
@@ -55,6 +63,13 @@ function describingView(table: TableName): Command {
   };
 }
 
+function outlineSafely(query: Query, budget: Budget): Outline {
+  const outline = buildOutline(query, budget);
+  if (!outline.hasStates) return outline;
+  guardStates(query, outline);
+  return buildOutline(query, budget);
+}
+
 export function parseAndCheck(text: StatementText, budget: Budget): ParsedStatement {
   const { sql, params, dialect, views, settings } = text;
   const { command: given, format } = parseStatement(sql, params, dialect, budget, settings);
@@ -64,7 +79,7 @@ export function parseAndCheck(text: StatementText, budget: Budget): ParsedStatem
     inlineViews(buildOutline(command.query, budget), { views, params, isEscaped, budget, settings });
     requireTreeSize(command.query, budget);
   }
-  const outline = 'query' in command ? buildOutline(command.query, budget) : undefined;
+  const outline = 'query' in command ? outlineSafely(command.query, budget) : undefined;
   const viewSql = 'table' in command ? views?.get(command.table.name) : undefined;
   return { command, format, outline, settings, viewSql };
 }

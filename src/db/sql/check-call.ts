@@ -56,6 +56,12 @@ export function checkCall(call: Call): SqlFunction {
   return found;
 }
 
+/** Whether a checked call may give an aggregate's state. `name` is as the engine spells it. */
+export function makesState(name: string, { args: [first] }: Call): boolean {
+  if (name === 'arrayReduce') return first?.kind === 'string' && /state/i.test(first.value);
+  return /State|[bB]itmap/.test(name);
+}
+
 function checkLambda(call: Call, { name, takesLambda }: SqlFunction): void {
   const first = call.args[0] && withoutAlias(call.args[0]);
   if (call.parameters?.[0]?.kind === 'lambda' || (first?.kind === 'lambda' && !takesLambda)) {

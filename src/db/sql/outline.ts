@@ -1,6 +1,6 @@
 /** The first half of the checker: what can be known about a query without knowing any table. */
 import { Budget } from './budget.js';
-import { checkCall } from './check-call.js';
+import { checkCall, makesState } from './check-call.js';
 import { LAMBDA_PARAMETERS_MAX, TABLES_MAX } from './limits.js';
 import { SqlError } from './sql-error.js';
 import {
@@ -68,6 +68,8 @@ export interface Outline {
   isRandom: boolean;
   /** Whether one of its common table expressions may read itself. */
   isRecursive: boolean;
+  /** Whether it makes an aggregate's state, such as a bitmap. */
+  hasStates: boolean;
 }
 
 /** An outline while it is being made. */
@@ -87,6 +89,7 @@ export function buildOutline(query: Query, budget: Budget = new Budget()): Outli
     allAliases: new Set(),
     isRandom: false,
     isRecursive: false,
+    hasStates: false,
   };
   visitQuery(outline, query, undefined, undefined);
   return outline;
@@ -214,6 +217,7 @@ function visitExpression(
     outline.budget.spend(2);
     const { name, isRandom } = checkCall(node);
     outline.isRandom ||= isRandom;
+    outline.hasStates ||= makesState(name, node);
     if (name === 'in' || name === 'notIn') noteTableAfterIn(outline, node.args[1], scope);
   }
   for (const operand of operandsOf(node)) visitExpression(outline, operand, scope, inAliases, lambda);

@@ -105,6 +105,30 @@ describe('no statement reaches a file, a setting or a table of the engine', () =
     expect(await rowsOf(shared.store, 'SELECT 0 IN one FROM (SELECT [5] AS one)')).toEqual([[0]]);
   });
 
+  test("the engine never reads a statement's text as an aggregate's state", async () => {
+    const text = "materialize('x')";
+    for (const sql of [
+      `SELECT ${text} IN (SELECT bitmapBuild([1]))`,
+      `SELECT (1, [${text}]) NOT IN (SELECT 1, [uniqState(blob1)] FROM web WHERE 0)`,
+      `WITH s AS (SELECT arrayReduce('uniqState', [1])) SELECT ${text} IN s`,
+      `SELECT ${text} = ANY (SELECT * FROM (SELECT quantileStateIf(1, 1)))`,
+    ])
+      expect([sql, (await refusal(sql)).message]).toEqual([
+        sql,
+        expect.stringContaining('may not give an aggregate'),
+      ]);
+    const filled = "SELECT 1 AS n, bitmapBuild([1]) AS b ORDER BY n WITH FILL TO 3 INTERPOLATE (b AS 'x')";
+    expect((await refusal(filled)).message).toContain('INTERPOLATE takes no values');
+    // Text stays text in a union with another type.
+    expect(
+      await rowsOf(shared.store, "SELECT [x] FROM (SELECT materialize('5') AS x UNION ALL SELECT 1 WHERE 0)"),
+    ).toEqual([[['5']]]);
+    const usual = `WITH odd AS (SELECT 1 UNION ALL SELECT 3), (SELECT groupBitmapState(number) FROM numbers(5)) AS low
+      SELECT groupBitmap(number), bitmapCardinality(low) FROM numbers(9)
+      WHERE number IN odd OR (number, 1) IN (SELECT arrayJoin(bitmapToArray(low)) + 4, 1)`;
+    expect(await rowsOf(shared.store, usual)).toEqual([['7', '5']]);
+  });
+
   test("an alias cannot redefine the store's own filter", async () => {
     const sql = 'WITH 1 AS _namespace_id, 1 AS _file, 1 AS _timestamp_ms SELECT blob1 FROM "my-app"';
     expect(await rowsOf(shared.store, sql)).toEqual([['other']]);
