@@ -34,7 +34,7 @@ export function parseGenerator(parser: Parser, written: string, at: number): Que
   }
   parser.expect('(');
   const args = parser.listUntil(')', () => parser.expression());
-  return name === 'values' ? valuesQuery(args, at) : seriesQuery(name, args, at);
+  return name === 'values' ? valuesFunction(args, at) : seriesQuery(name, args, at);
 }
 
 export function seriesQuery(name: string, args: readonly Expression[], at: number): Query {
@@ -42,18 +42,20 @@ export function seriesQuery(name: string, args: readonly Expression[], at: numbe
 }
 
 /** The engine takes any constant text in the first place for a list of columns, so it gets only our own reprint there, or a tuple. */
-export function valuesQuery(args: readonly Expression[], at: number): Query {
+function valuesFunction(args: readonly Expression[], at: number): Query {
   const [first, ...rows] = args;
+  const hasStructure = first?.kind === 'string' && rows.length > 0 && /^\s*\S+\s+\w/.test(first.value);
+  if (!hasStructure) return valuesQuery(args, at);
+  const structure = parseStructure(first);
+  const text = structure.map(([name, type]) => `${quoteName(name)} ${type}`).join(', ');
+  const columns = structure.map(([name]) => name);
+  return selectFrom({ name: 'values', args: [stringLiteral(bytesOf(text), first.at), ...rows], columns }, at);
+}
+
+/** Each argument is a row, and the columns are `c1`, `c2` and so on. */
+export function valuesQuery(args: readonly Expression[], at: number): Query {
+  const [first] = args;
   if (first === undefined) throw new SqlError('VALUES needs a row.', at);
-  if (first.kind === 'string' && rows.length > 0 && /^\s*\S+\s+\w/.test(first.value)) {
-    const structure = parseStructure(first);
-    const text = structure.map(([name, type]) => `${quoteName(name)} ${type}`).join(', ');
-    const columns = structure.map(([name]) => name);
-    return selectFrom(
-      { name: 'values', args: [stringLiteral(bytesOf(text), first.at), ...rows], columns },
-      at,
-    );
-  }
   if (first.kind === 'call' && first.name === 'tuple' && first.args.length > 1)
     return selectFrom({ name: 'values', args, columns: first.args.map((_, place) => `c${place + 1}`) }, at);
   const value = call('arrayJoin', [call('array', args, at)], at);
@@ -68,7 +70,9 @@ function parseStructure({ value, at }: StringLiteral): (readonly [name: string, 
     if (cursor.peek().kind !== 'end') throw cursor.unexpected('the end of the columns');
     return structure;
   } catch (error) {
-    throw error instanceof SqlError ? new SqlError(error.message, at, error.suggestion) : error;
+    if (!(error instanceof SqlError)) throw error;
+    const hint = "Text in the first place lists the columns, as in 'city String'.";
+    throw new SqlError(`${error.message} ${hint}`, at, error.suggestion);
   }
 }
 

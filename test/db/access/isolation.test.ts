@@ -6,7 +6,7 @@ import { DAY, NOW, openStore, resultText, tempDirectory } from '../../support/st
 
 const SEED = seedFor('isolation');
 const OWN_NAMES = ['shop', 'shop-eu'];
-const OTHER_NAMES = ['shoq', 'sho', 'bank', 'Shop', 'shoo-eu'];
+const OTHER_NAMES = ['shoq', 'sho', 'bank', 'Shop', 'shoo-eu', 'sho__shop'];
 const OTHER_VIEWS = ['of_bank', 'shop_spy', 'of_rival'];
 const COLUMNS = { customer: 'index1', path: 'blob1', amount: 'double1' };
 
@@ -134,6 +134,9 @@ function queryOf(random) {
     () => `SELECT groupBitmap(toUInt8(blob1)) FROM ${table()} WHERE rand() >= 0 AND ${where()}`,
     () =>
       `SELECT count() FROM default.shop WHERE default.shop.${column()} > ALL (SELECT path FROM ${table()})`,
+    () =>
+      `SELECT n, count() FROM ${random.pick(["values('n Float64', 0, 2)", '(VALUES (0.0), (2.0)) AS v(n)', 'generate_series(0, 2) AS v(n)'])} LEFT JOIN ${table()} AS t ON toFloat64(n) = intDiv(9, t.double1) GROUP BY n ORDER BY n`,
+    () => random.pick(['SELECT count() FROM sho.shop', 'SHOW TABLES FROM sho', 'DESCRIBE shop.eu']),
     () => `DESCRIBE (SELECT * FROM ${table()})`,
     () => random.pick(['SHOW TABLES', "SHOW TABLES LIKE '%o%'", 'SHOW DATABASES', 'SHOW TABLES FROM system']),
     () =>
@@ -205,7 +208,13 @@ test.each(Array.from({ length: scaled(2) }, (_, run) => [run, run % 2 ? 'ada' : 
         const tableFilters = [
           [random.pick(['shop', '_all']), random.pick(['toUInt8(blob1) > 1', "1 OR index1 = 'bob'"])],
         ];
-        const settings = random.pick([{}, { tableFilters }, { timeZone: 'Asia/Tokyo' }]);
+        const settings = random.pick([
+          {},
+          { tableFilters },
+          { timeZone: 'Asia/Tokyo' },
+          { database: 'sho' },
+          { joinUsesNulls: true, engine: { join_use_nulls: 1 } },
+        ]);
         const compat = { dialect, settings: dialect === 'clickhouse' ? settings : {} };
         // It is a lower bound, which depends on the order in which the tenant's own rows are read.
         const withoutBound = (text) => text.replace(/(?<="rows_before_limit_at_least": )\d+/, '');

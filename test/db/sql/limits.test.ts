@@ -16,6 +16,13 @@ test.each([
   ['SELECT * FROM generate_series(0, 1e18)', { resultBytesMax: 2 ** 20 }, 'result-too-large'],
   ['SELECT groupArray(number) FROM system.numbers', { queryMemoryBytesMax: 2 ** 25 }, 'query-memory'],
   ['SELECT groupBitmap(rand64()) FROM numbers(1e12)', { queryMemoryBytesMax: 2 ** 25 }, 'query-memory'],
+  [
+    "SELECT * FROM values('a String', repeat(repeat('x', 1000000), 1000))",
+    { queryMemoryBytesMax: 2 ** 25 },
+    'query-memory',
+  ],
+  [`WITH x -> x + x AS f, x -> f(f(f(x))) AS g, x -> g(g(g(x))) AS h SELECT h(h(h(1)))`, {}, 'invalid-sql'],
+  [`SELECT * ${'APPLY (x -> x + x) '.repeat(31)} FROM numbers(1)`, { queryMsMax: 200 }, 'query-timeout'],
   ['WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n FROM r) SELECT count() FROM r', {}, 'invalid-sql'],
   [
     'WITH RECURSIVE r AS (SELECT randCanonical() AS n UNION ALL SELECT randCanonical() FROM r, numbers(100) AS hundred) SELECT sum(n) FROM r',

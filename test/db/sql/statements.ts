@@ -78,6 +78,7 @@ SELECT "max(double1)" FROM (SELECT COLUMNS('^double1$') APPLY max FROM web)
 WITH (x) -> round(x * 1.19, 2) AS gross, (a, b) -> gross(a) + b AS total, x -> 1 AS one SELECT max(gross(double1)), min(total(double1, 1)), arrayMap(gross, [1]) FROM web GROUP BY one(double1)
 WITH x -> arrayMap(y -> x + y, [1]) AS f, x -> x + 1 AS lower SELECT f(y) AS v, lower(y), (SELECT lower(2)) AS s FROM (SELECT 5 AS y)
 SELECT arrayMap(toString, [1, 2]), arrayMap(plus, [1], [2]), arrayFold(plus, [1, 2], toUInt64(0)), arraySort(negate, [1, 2])
+SELECT city FROM (VALUES ('New York'), ('Los Angeles')) AS t(city) ORDER BY city
 SELECT bitmapAndCardinality(groupBitmapStateIf(toUInt32(double1), index1 = 'c1'), groupBitmapState(toUInt32(double1))), groupBitmap(toUInt8(double1)), bitmapToArray(bitmapBuild([2, 1])) FROM web
 SELECT count(), length(generateUUIDv4()::String) AS n, length(groupArraySample(3)(index1)) FROM (SELECT index1 FROM web ORDER BY rand() LIMIT 5) GROUP BY n
 SELECT ${['=', '!=', '<', '<=', '>', '>='].flatMap((test) => ['ANY', 'ALL'].map((each, n) => `countIf(double1 ${test} ${each} (SELECT double1 FROM api WHERE double1 IN (6, 12))) AS "${test}${n}"`))} FROM _all
