@@ -72,6 +72,10 @@ async function measure(size) {
   await repeat('The admin: applies all defaults again', () =>
     admin('POST', '/v1/apply', { namespaceDefaults }),
   );
+  const namespaces = byName(size, (n) => [`team${n}_*`, { weight: 1 }]);
+  await repeat('The admin: applies a pattern for each team', () =>
+    admin('POST', '/v1/apply', { namespaces }),
+  );
   await repeat('The admin: lists all tokens', () => admin('GET', '/v1/tokens'));
   for (const table of ['tables', 'columns'])
     await repeat(`The admin: reads system.${table}`, () => select(admin, `SELECT name FROM system.${table}`));

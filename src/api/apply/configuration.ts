@@ -7,7 +7,7 @@ import { count } from '../../base/errors/wording.js';
 import { checkDocument } from '../../base/jobs/sliced-check.js';
 import { keysOf } from '../../base/jobs/sliced-json.js';
 import { type Sliced, slicedFilter, slicedMap } from '../../base/jobs/slices.js';
-import { GLOB, isPattern, matchesAny } from '../../base/model/globs.js';
+import { fixedStartOf, GLOB, isPattern, matchesAny } from '../../base/model/globs.js';
 import { describeSlot } from '../../base/model/schema.js';
 import { type Actor, requireManaged } from '../../db/access/actor.js';
 import type { NamespaceChanges } from '../../db/namespaces/namespace-changes.js';
@@ -36,7 +36,7 @@ import type { Plan } from '../../features/billing/records.js';
 import { type Decide, stateAfter } from '../../storage/decision.js';
 import { namespacesOfMeter } from '../../storage/state/meter-scope.js';
 import { explicitDedupWindowMs, weightOf } from '../../storage/state/namespace.js';
-import { findNamespace, type State } from '../../storage/state/state.js';
+import { findNamespace, namespacesFrom, type State } from '../../storage/state/state.js';
 import { COLUMN_MENDS, type ColumnMends, listDropSteps, listRenameSteps } from '../columns/column-steps.js';
 import { requireAllowedChanges } from '../team-bounds.js';
 import {
@@ -153,6 +153,13 @@ function namespaceStep(actor: Actor, name: string, changes: NamespaceChanges): S
   return { kind: 'namespace', name, decide, view };
 }
 
+function* namesStartingWith(state: State, start: string): Generator<string> {
+  for (const { name } of namespacesFrom(state, start)) {
+    if (!name.startsWith(start)) return;
+    yield name;
+  }
+}
+
 /** By name, with each pattern replaced by the namespaces that it matches. */
 export function* expandPatterns(
   state: State,
@@ -160,8 +167,10 @@ export function* expandPatterns(
 ): Sliced<Map<string, NamespaceChanges>> {
   const patterns = yield* slicedFilter(keysOf(given), isPattern);
   const names = yield* slicedFilter(keysOf(given), (key) => !isPattern(key));
-  const existing = patterns.length > 0 ? state.namespaceIds.keys() : [];
-  const all = names.concat(yield* slicedFilter(existing, (name) => !Object.hasOwn(given, name)));
+  const newNames = yield* slicedFilter(
+    patterns.length > 0 ? names : [],
+    (name) => !state.namespaceIds.has(name),
+  );
   const merged = new Map<string, NamespaceChanges>();
   const add = (name: string, key: string): void => {
     const { renameColumns: _, dropColumns: __, ...changes } = given[key] as NamespaceChanges & ColumnMends;
@@ -176,7 +185,9 @@ export function* expandPatterns(
   for (const pattern of patterns) {
     if (!GLOB.test(pattern))
       throw invalidField(`namespaces.${pattern}`, 'expected a namespace, or a pattern with * and ?.');
-    yield* slicedMap(all, (name) => matchesAny([pattern], name) && add(name, pattern));
+    const addMatching = (name: string): unknown => matchesAny([pattern], name) && add(name, pattern);
+    yield* slicedMap(newNames, addMatching);
+    yield* slicedMap(namesStartingWith(state, fixedStartOf(pattern)), addMatching);
   }
   yield* slicedMap(names, (name) => add(name, name));
   return merged;
