@@ -30,6 +30,7 @@ const SUITES = [
   'rollup',
   'month',
   'balance',
+  'console',
   'recorder',
   'dedup',
   'expiry',
