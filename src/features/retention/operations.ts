@@ -106,7 +106,7 @@ export const RETENTION_OPERATIONS = {
   sweep: operation({
     route: 'POST /v1/admin/sweep',
     summary:
-      'Deletes what retentions and the disk budget say. A dry run only lists it, under the policies in the body if any.',
+      'Deletes what retentions and the disk budget say. Over HTTP, a dry run only lists it, under any policies in the body.',
     query: z.object({ dryRun: SWITCH_OPTION }),
     body: ASSUMED_POLICIES,
     answer: SWEEP_RESULT,
@@ -126,7 +126,7 @@ export const RETENTION_OPERATIONS = {
   /** Lists what a sweep would delete, under the policies in force or with these changes to them. */
   previewSweep: operation({
     route: 'POST /v1/admin/sweep',
-    summary: 'The dry run of a sweep.',
+    summary: 'Lists what a sweep would delete, under the present policies or with these changes to them.',
     only: 'method',
     answer: SWEEP_RESULT,
     run: previewSweep,
@@ -213,7 +213,7 @@ export const RETENTION_OPERATIONS = {
   /** Purges erased rows now. */
   purge: operation({
     route: 'POST /v1/admin/purge',
-    summary: 'Purges erased rows now, and lists the erasures.',
+    summary: 'Purges erased rows now. Over HTTP, it also lists the erasures.',
     answer: ERASURE_INFO,
     listedAs: 'erasures',
     async run({ store, purger, billing }) {

@@ -30,6 +30,7 @@ const HEADINGS = {
   '[Plans](plans.md), [statements](statements.md) and [the daily job](billing.md#the-daily-job)': [
     'features/billing',
   ],
+  '[Billing reports](billing-reports.md)': ['features/billing/reports'],
   '[Stripe](stripe.md)': ['features/billing/stripe'],
   '[Alerts](alerts.md) and [webhooks](webhooks.md)': ['features/alerts', 'features/webhooks'],
   '[Backups and maintenance](durability.md)': ['db/maintenance'],
