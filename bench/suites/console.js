@@ -1,11 +1,13 @@
 // How soon each page of the console is usable, on a large store.
 import { encodeBinaryBatch } from '../../dist/index.js';
 import { timePages } from '../support/console-pages.js';
+import { manyCustomers } from '../support/many-customers.js';
 import { builtDirectory, DAY, isQuick } from '../support/measure.js';
 import { whole } from '../support/report.js';
 import { serve } from '../support/server.js';
 
 const NAMESPACES = isQuick ? 500 : 10_000;
+const CUSTOMERS = isQuick ? 2000 : 100_000;
 const HOURS = 7 * 24;
 
 const nameOf = (number) => `team-${String(number).padStart(5, '0')}`;
@@ -58,4 +60,28 @@ async function timeNamespacePages() {
   await server.stop();
 }
 
+async function timeBillingPages() {
+  // The daily job would roll up the last day, and so change the store.
+  const server = await serve(await manyCustomers(CUSTOMERS), { billingIntervalMs: 'Infinity' });
+  await timePages(`The console with ${whole(CUSTOMERS)} customers`, server, {
+    Customers: 'billing',
+    'Customers, searched': 'billing?search=coffee+company+19',
+    'One customer': 'billing?customer=customer-1234',
+    'Needs attention': 'billing?tab=attention',
+    Usage: 'billing?tab=usage',
+    Drafts: 'billing?tab=drafts',
+    Statements: 'billing?tab=statements',
+    'Statements, by total': 'billing?tab=statements&sort=total',
+    'Statements, searched': 'billing?tab=statements&search=coffee+company+19',
+    'One statement': 'billing?statement=1234',
+    Revenue: 'billing?tab=revenue',
+    Plans: 'billing?tab=plans',
+    Meters: 'billing?tab=meters',
+    'Job runs': 'billing?tab=runs',
+    Alerts: 'billing?tab=alerts',
+  });
+  await server.stop();
+}
+
 await timeNamespacePages();
+await timeBillingPages();

@@ -97,6 +97,7 @@ test.runIf(consoles.isThere)(
 
     // An admin voids the row, and runs the job by hand.
     await load(page, 'customer=c2');
+    await shows(page, 'so there is no draft or balance for Summit Bikes');
     await press(page, 'Void usage');
     await page.getByLabel('From', { exact: true }).fill('2026-03-31T00:00');
     await page.getByLabel('Reason').fill('A bad row');
@@ -107,13 +108,15 @@ test.runIf(consoles.isThere)(
       .getByText('10.00 USD')
       .waitFor();
     await load(page, 'tab=runs');
+    // The balance was refused too, unless the page had given it up by then.
+    page.refusals = page.refusals.filter((status) => status !== '409');
     await press(page, 'Run the job');
     await press(page, 'Run it');
     await expectTexts(margin, ['3 h late', 'at the last daily run']);
     expect((await outcomes())[0]).toEqual(['2026-04-01 09:00', '3 h late', 'hand']);
     await expectPlotted(page, 'The end of each run', {
-      x: ['03-30', '03-31', '04-01'].map((day) => `2026-${day}T00:00:00.000Z`),
-      series: { Ended: [14, 1, 9], Deadline: [null, 6, 6] },
+      x: ['03-31', '04-01'].map((day) => `2026-${day}T00:00:00.000Z`),
+      series: { Ended: [1, 9], Deadline: [6, 6] },
     });
 
     // Stripe takes the statements, and the webhook refuses them until it is mended.
@@ -131,6 +134,8 @@ test.runIf(consoles.isThere)(
       expect.stringMatching(/^Summit/),
     ]);
     await shows(page, /webhook:finance has refused statement 1 .* The answer was 500/);
+    await page.getByRole('searchbox').fill('bikes');
+    await expectTexts(page.locator('.attention .customer'), [expect.stringMatching(/^Summit/)]);
     hook.status = 200;
     await press(page, 'Send now');
     await shows(page, 'Nothing needs attention');

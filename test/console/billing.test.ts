@@ -161,7 +161,7 @@ describe.runIf(consoles.isThere)('billing in the console', () => {
     await page.getByLabel('Name', { exact: true }).fill('pay-1');
     await page.getByLabel('Amount').fill('ten');
     await press(page, 'Preview');
-    await shows(page, /amount": expected a decimal/);
+    await shows(page, 'Amount: expected a decimal');
     expectRefusals(page, ['400']);
     await page.keyboard.press('Escape');
     await page.getByLabel('Amount').fill('60');

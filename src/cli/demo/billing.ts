@@ -12,6 +12,8 @@ const FOUR_YEARS_DAYS = 1461;
 const EARLIER_MONTHS = 5;
 /** Of the months before the demo's history, one day in so many has traffic. */
 const EARLIER_STEP_DAYS = 15;
+/** None has just before it, where a chart of the last 30 days would show a lone spike. */
+const QUIET_DAYS = 17;
 
 const perMegabyte = (price: number): PlanDefinition['charges'][number] => ({
   name: 'Bandwidth',
@@ -101,7 +103,7 @@ export async function billEarlierMonths(store: Tallyhouse, nowMs: number): Promi
   const starts = new Map(customers.map(({ subject, start }) => [subject, Date.parse(start ?? '')]));
   const firstMs = Math.min(...starts.values());
   const events = [];
-  for (let timeMs = firstMs; timeMs < nowMs - DAY_MS; timeMs += EARLIER_STEP_DAYS * DAY_MS)
+  for (let timeMs = firstMs; timeMs < nowMs - QUIET_DAYS * DAY_MS; timeMs += EARLIER_STEP_DAYS * DAY_MS)
     events.push(...generateEvents(timeMs, timeMs + DAY_MS));
   await store
     .asServerAdmin()
@@ -111,7 +113,7 @@ export async function billEarlierMonths(store: Tallyhouse, nowMs: number): Promi
           namespace === 'payments_api' && timestamp >= (starts.get(customer) ?? nowMs),
       ),
     );
-  await store.setGrant(customerName(0), 'welcome', { amount: 600, from: dateOf(dayOf(firstMs)) });
+  await store.setGrant(customerName(0), 'welcome', { amount: 1000, from: dateOf(dayOf(firstMs)) });
   await store.closePeriods();
   await store.changeCustomer(customerName(0), { discountPercent: 10, spendLimit: 500 });
   await store.changeCustomer(customerName(4), { plan: 'scale' });

@@ -1,5 +1,8 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { failureOf, recordingLogger, rowsOf } from '../../support/store.js';
+import { FIXTURE, OPENED_AT } from '../../api/interface/format-1.js';
+import { failureOf, hostAt, openStore, recordingLogger, rowsOf, tempDirectory } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { at, meteredAt, perUnit, receiver, UNITS } from './support.js';
 
@@ -275,6 +278,18 @@ test("revenue is by the month of the customer's own period, has corrections in t
   expect((await store.revenue({ from: '2026-04' }))[0].revenue).toBe('6417.00');
   lower({ 'revenue SUMS_MAX': 2 });
   expect((await failureOf(store.revenue())).type).toBe('result-too-large');
+});
+
+test('revenue has the statements that release 0.1 closed', async () => {
+  const directory = tempDirectory();
+  cpSync(join(FIXTURE, 'data'), directory, { recursive: true });
+  const store = await openStore(directory, { host: hostAt(OPENED_AT) });
+  const sums = await rowsOf(
+    store,
+    'SELECT currency, toFloat64(sum(total)) FROM _statements GROUP BY 1 ORDER BY 1',
+  );
+  expect(sums.some(([, amount]) => amount > 0)).toBe(true);
+  expect((await store.revenue()).map(({ currency, billed }) => [currency, Number(billed)])).toEqual(sums);
 });
 
 test('one list has held statements, refused deliveries and unbilled usage, and says when it is cut', async () => {

@@ -4,7 +4,8 @@ import type { AttentionItem } from '../../../../src/index.js';
 import { LIVE_MS, useAnswer, useChange } from '../../api/hooks.js';
 import { path, send } from '../../api/request.js';
 import { Badge, Card, type Tone } from '../../ui/layout.js';
-import { Empty, Loaded, Problem } from '../../ui/states.js';
+import { useSearch } from '../../ui/search.js';
+import { Empty, Loaded, Notice, Problem } from '../../ui/states.js';
 import { CustomerLink, StatementLink } from './links.js';
 import { RunJob } from './runs.js';
 
@@ -19,6 +20,9 @@ const KINDS: Readonly<Record<AttentionItem['kind'], readonly [label: string, ton
   undelivered: ['failed delivery', 'bad'],
   unbilled: ['unbilled usage', 'warn'],
 };
+
+const searchedText = ({ name, customer, summary }: AttentionItem): string =>
+  [name, customer, summary].join(' ');
 
 function Item({ item }: { readonly item: AttentionItem }): ReactNode {
   const { kind, summary, holdsUp, advice, customer, name, meter, statement } = item;
@@ -42,9 +46,11 @@ function Item({ item }: { readonly item: AttentionItem }): ReactNode {
 
 export function Attention(): ReactNode {
   const found = useAnswer('GET /v1/billing/attention', {}, 6 * LIVE_MS);
+  const [searchBox, items] = useSearch('Search by name or subject', found.data?.items ?? [], searchedText);
   const sending = useChange();
   const actions = (
     <>
+      {searchBox}
       {found.data?.items.some(({ kind }) => kind === 'undelivered') && (
         <button
           type="button"
@@ -65,25 +71,25 @@ export function Attention(): ReactNode {
     >
       <Problem title="Cannot send the statements" error={sending.error} />
       <Loaded of={found} what="the list" height={240}>
-        {({ items, cutKinds }) =>
-          items.length === 0 ? (
-            <Empty title="Nothing needs attention" />
-          ) : (
-            <>
-              {cutKinds.length > 0 && (
-                <p>
-                  Only the first 100 of each kind are here. There are more of:{' '}
-                  {cutKinds.map((kind) => KINDS[kind][0]).join(', ')}.
-                </p>
-              )}
+        {({ items: all, cutKinds }) => (
+          <>
+            {cutKinds.length > 0 && (
+              <Notice>
+                Only the first 100 of each kind are here. There are more of:{' '}
+                {cutKinds.map((kind) => KINDS[kind][0]).join(', ')}.
+              </Notice>
+            )}
+            {items.length === 0 ? (
+              <Empty title={all.length === 0 ? 'Nothing needs attention' : 'Nothing here matches'} />
+            ) : (
               <ul className="attention">
                 {[...items.entries()].map(([at, item]) => (
                   <Item key={at} item={item} />
                 ))}
               </ul>
-            </>
-          )
-        }
+            )}
+          </>
+        )}
       </Loaded>
     </Card>
   );

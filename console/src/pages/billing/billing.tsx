@@ -63,8 +63,8 @@ function Tabs(): ReactNode {
 /** An admin gets everything, a customer's token its own page, and any other token the usage of its meters. */
 export function Billing(): ReactNode {
   const { admin, billing, index } = useCaller();
-  const [options] = useOptions({ customer: '', statement: '' });
-  const own = billing ? (index ?? '') : '';
+  const [options] = useOptions({ customer: '', statement: '', tab: '' });
+  const own = billing && options.tab !== 'usage' ? (index ?? '') : '';
   const customer = admin ? options.customer : own;
   if ((admin || own !== '') && /^\d{1,15}$/.test(options.statement))
     return <StatementPage key={options.statement} number={Number(options.statement)} />;

@@ -17,6 +17,8 @@ const COLUMNS: readonly Column<Statement>[] = [
   { title: 'Total', isNumber: true, cell: ({ total, currency }) => money(total, currency) },
   {
     title: 'Period',
+    wraps: true,
+    minWidth: '24ch',
     cell: (draft) => (
       <>
         {describePeriod(draft)} {draft.status === 'held' && <Badge tone="warn">held</Badge>}

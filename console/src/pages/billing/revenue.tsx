@@ -115,7 +115,8 @@ export function Revenue(): ReactNode {
     query: { from: span === 'year' ? monthAYearAgo() : undefined },
   });
   const reports = found.data?.currencies ?? [];
-  const report = reports.find(({ currency }) => currency === options.currency) ?? reports[0];
+  const [largest] = reports.toSorted((a, b) => Number(b.revenue) - Number(a.revenue));
+  const report = reports.find(({ currency }) => currency === options.currency) ?? largest;
   const chosen = report?.months.find(({ month }) => month === options.month)?.month;
   const actions = (
     <>

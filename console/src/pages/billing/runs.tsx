@@ -79,6 +79,7 @@ function clockText(hours: number): string {
 
 /** A day on which no run succeeded is a gap. */
 function Charts({ days }: Pick<BillingStatus, 'days'>): ReactNode {
+  if (days.length === 0) return null;
   const startOf = ({ date }: BillingDay): number => Date.parse(date) / 1000;
   const x = listSteps(startOf(days.at(-1) as BillingDay), startOf(days[0] as BillingDay), DAY_S);
   const valuesOf = (of: (day: BillingDay) => number | null) => fillSteps(x, days, startOf, of, null);
@@ -174,7 +175,7 @@ export function Runs(): ReactNode {
       {(status) => (
         <>
           <Outlook status={status} />
-          {status.days.length > 0 && <Charts days={status.days} />}
+          <Charts days={status.days.filter(({ deadlineAt }) => deadlineAt !== null)} />
           <Card title="Runs" note="The last 100, with times in UTC" actions={<RunJob />}>
             <Table
               label="Runs"

@@ -4,7 +4,7 @@ import { LIVE_MS, useAnswer, useCaller } from '../../api/hooks.js';
 import { Select } from '../../ui/controls.js';
 import { count } from '../../ui/format.js';
 import { Card } from '../../ui/layout.js';
-import { Empty, Loaded, Problem } from '../../ui/states.js';
+import { Empty, Loaded, Notice } from '../../ui/states.js';
 import { Clipped, type Column, Table } from '../../ui/table.js';
 import { oneOf, useOptions } from '../../ui/use-options.js';
 import { Reprice } from './customer/reprice.js';
@@ -75,13 +75,11 @@ export function Statements({ customer }: { readonly customer?: string }): ReactN
       <Loaded of={found} what="the statements" height={customer === undefined ? 320 : 120}>
         {({ statements, matches, isCut }) => (
           <>
-            <Problem
-              error={
-                isCut
-                  ? 'Too many customers match, so some of their statements are left out. Type more of the name.'
-                  : undefined
-              }
-            />
+            {isCut && (
+              <Notice>
+                Too many customers match, so some of their statements are left out. Type more of the name.
+              </Notice>
+            )}
             <Table
               label="Statements"
               rows={statements}

@@ -39,8 +39,8 @@ const UNBILLED: Readonly<Record<UnbilledUsage['reason'], readonly [why: string, 
     'is of a subject that no customer has',
     'Give it a plan from before that time, add it to the "subjects" of a customer, or set a default plan.',
   ],
-  'before-start': ['is from before its start', 'To bill it, move the start back.'],
-  'after-end': ['is from after its end', 'To bill it, move the end or clear it.'],
+  'before-start': ["lies before the customer's start", 'To bill it, move the start back.'],
+  'after-end': ["lies after the customer's end", 'To bill it, move the end or clear it.'],
   'empty-subject': ['has no subject', 'Send the events again with a subject and new ids.'],
 };
 

@@ -1,8 +1,9 @@
 import type { ReactNode } from 'react';
+import { Link } from 'wouter';
 import type { CustomerSummary, Statement } from '../../../../../src/index.js';
 import { LIVE_MS, useAnswer, useCaller } from '../../../api/hooks.js';
 import { Figure, Page } from '../../../ui/layout.js';
-import { Loaded, Problem } from '../../../ui/states.js';
+import { Loaded, Notice } from '../../../ui/states.js';
 import { Failures } from '../failures.js';
 import { CustomerLink } from '../links.js';
 import { StatementCard } from '../statement-card.js';
@@ -48,7 +49,7 @@ function Draft({ draft }: { readonly draft: Statement }): ReactNode {
   const isHeld = draft.status === 'held';
   return (
     <StatementCard title={`${isHeld ? 'Held' : 'Draft'}: ${describePeriod(draft)}`} statement={draft}>
-      <Problem error={isHeld ? `Some of its usage has no price, so it cannot close.${advice}` : undefined} />
+      {isHeld && <Notice>Some of its usage has no price, so it cannot close.{advice}</Notice>}
     </StatementCard>
   );
 }
@@ -73,12 +74,12 @@ function describeStanding({ subject, name, isListed, billedTo, running }: Custom
 
 /** An admin's page for one customer, and all that the customer's own token sees. */
 export function Customer({ subject }: { readonly subject: string }): ReactNode {
-  const { admin } = useCaller();
+  const { admin, read } = useCaller();
   const query = { customer: subject };
   const found = useAnswer('GET /v1/billing/customers', { query });
   const open = useAnswer('GET /v1/billing/drafts', { query }, 3 * LIVE_MS);
   const customer = found.data?.customers[0];
-  const actions = admin && customer && (
+  const changes = customer && (
     <>
       <ChangePlan customer={customer} />
       {customer.isListed && <GrantCredit customer={customer} />}
@@ -86,11 +87,17 @@ export function Customer({ subject }: { readonly subject: string }): ReactNode {
     </>
   );
   return (
-    <Page title={customer?.name ?? subject} note={customer && describeStanding(customer)} actions={actions}>
+    <Page
+      title={customer?.name ?? subject}
+      note={customer && describeStanding(customer)}
+      actions={
+        admin ? changes : read.length > 0 && <Link href="/billing?tab=usage">Usage of all meters</Link>
+      }
+    >
       <Loaded of={found} what="the customer" height={320}>
         {() => (
           <>
-            {customer?.running && open.data?.failures.length === 0 && <Balance subject={subject} />}
+            {customer?.running && !open.data?.failures.length && <Balance subject={subject} />}
             <OwnUsage subject={subject} drafts={open.data?.drafts ?? []} />
             <Loaded of={open} what="the drafts" height={200}>
               {({ drafts, failures }) => (

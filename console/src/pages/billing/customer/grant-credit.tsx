@@ -1,12 +1,14 @@
 import type { ReactNode } from 'react';
 import type { CustomerSummary, Preview } from '../../../../../src/index.js';
 import { call } from '../../../api/request.js';
-import { Input } from '../../../ui/controls.js';
+import { Input, type ReadField } from '../../../ui/controls.js';
 import { PreviewAmounts } from './preview-amounts.js';
 import { PreviewedForm, type Proposal } from './previewed-form.js';
 
+const LABELS = { id: 'Name', amount: 'Amount', fee: 'Fee', from: 'From', until: 'Until' };
+
 export function GrantCredit({ customer: { subject } }: { readonly customer: CustomerSummary }): ReactNode {
-  function propose(field: (name: string) => string | undefined): Proposal<Preview> {
+  function propose(field: ReadField): Proposal<Preview> {
     const id = field('id')?.trim() ?? '';
     const amount = field('amount')?.trim() ?? '';
     const grant = { amount, fee: field('fee')?.trim(), from: field('from'), until: field('until') };
@@ -25,7 +27,7 @@ export function GrantCredit({ customer: { subject } }: { readonly customer: Cust
     };
   }
   return (
-    <PreviewedForm title="Grant credit" propose={propose}>
+    <PreviewedForm title="Grant credit" labels={LABELS} propose={propose}>
       <div className="row">
         <Input label="Name" name="id" placeholder="payment-4711" required />
         <Input label="Amount" name="amount" inputMode="decimal" required />

@@ -24,10 +24,10 @@ export function PreviewAmounts({
         </dl>
       ))}
       {after.map((draft) => (
-        <div key={`${draft.periodStart} ${draft.currency}`} className="stack">
-          <h3>The draft of {describePeriod(draft)} would have</h3>
+        <details key={`${draft.periodStart} ${draft.currency}`} className="folded">
+          <summary>The draft of {describePeriod(draft)}, after this change</summary>
           <Lines label={`New lines of ${describePeriod(draft)}`} lines={draft.lines} />
-        </div>
+        </details>
       ))}
     </>
   );

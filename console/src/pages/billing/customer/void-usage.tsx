@@ -1,14 +1,16 @@
 import { type ReactNode, useState } from 'react';
 import { isPattern } from '../../../../../src/base/model/globs.js';
-import type { CustomerEvents, CustomerSummary, VoidResult } from '../../../../../src/index.js';
-import { useAnswer } from '../../../api/hooks.js';
+import type { CustomerEvents, CustomerSummary, MeterInfo, VoidResult } from '../../../../../src/index.js';
 import { call } from '../../../api/request.js';
-import { Input, named, Select } from '../../../ui/controls.js';
+import { Input, named, type ReadField, Select } from '../../../ui/controls.js';
 import { count } from '../../../ui/format.js';
 import { Figure } from '../../../ui/layout.js';
-import { Problem } from '../../../ui/states.js';
+import { byName } from '../../../ui/search.js';
+import { WithMeters } from '../meters.js';
 import { moneyChange } from '../wording.js';
 import { PreviewedForm, type Proposal } from './previewed-form.js';
+
+const LABELS = { namespace: 'Namespace', from: 'From', to: 'Before', where: 'Only where', reason: 'Reason' };
 
 function describeChange({ change }: VoidResult): string {
   if (change === null) return 'Unknown, since a meter fails';
@@ -23,29 +25,43 @@ function VoidPreview({ result }: { readonly result: VoidResult }): ReactNode {
         <Figure
           label="Events"
           value={count(rows)}
-          note={heldRows > 0 && `a legal hold keeps ${count(heldRows)} in queries`}
+          note={heldRows > 0 ? `a legal hold keeps ${count(heldRows)} in queries` : 'they leave queries too'}
         />
         <Figure label="Change before credit" value={describeChange(result)} />
       </dl>
       <p>
-        They leave queries and every meter of {namespace}, and this cannot be undone. A closed period is
-        corrected on the next statement.
+        No meter of {namespace} will count them, and this cannot be undone. A closed period is corrected on
+        the next statement.
       </p>
       <code className="condition">{where}</code>
     </>
   );
 }
 
-export function VoidUsage({ customer: { subject } }: { readonly customer: CustomerSummary }): ReactNode {
-  const { data, error } = useAnswer('GET /v1/meters', {});
-  const meters = data?.meters ?? [];
+function EventFields({ meters }: { readonly meters: readonly MeterInfo[] }): ReactNode {
   const [chosen, setChosen] = useState<string>();
-  const { name: meter = '', namespace: scope = '' } =
-    meters.find(({ name }) => name === chosen) ?? meters[0] ?? {};
-  function propose(field: (name: string) => string | undefined): Proposal<VoidResult> {
+  const { name, namespace } = meters.find((meter) => meter.name === chosen) ?? (meters[0] as MeterInfo);
+  return (
+    <div className="row">
+      <Select
+        label="Events of the meter"
+        value={name}
+        choices={named(meters.map(byName))}
+        onChange={setChosen}
+      />
+      <input type="hidden" name="meter" value={name} />
+      {isPattern(namespace) && <Input label="Namespace" name="namespace" placeholder={namespace} />}
+      <Input label="From" name="from" type="datetime-local" required />
+      <Input label="Before (empty for now)" name="to" type="datetime-local" />
+    </div>
+  );
+}
+
+export function VoidUsage({ customer: { subject } }: { readonly customer: CustomerSummary }): ReactNode {
+  function propose(field: ReadField): Proposal<VoidResult> {
     const reason = field('reason') ?? '';
     const body = {
-      meter,
+      meter: field('meter') ?? '',
       namespace: field('namespace'),
       from: field('from') ?? '',
       to: field('to'),
@@ -73,19 +89,8 @@ export function VoidUsage({ customer: { subject } }: { readonly customer: Custom
     };
   }
   return (
-    <PreviewedForm title="Void usage" propose={propose}>
-      <Problem title="Cannot load the meters" error={error} />
-      <div className="row">
-        <Select
-          label="Events of the meter"
-          value={meter}
-          choices={named(meters.map(({ name }) => name))}
-          onChange={setChosen}
-        />
-        {isPattern(scope) && <Input label="Namespace" name="namespace" placeholder={scope} />}
-        <Input label="From" name="from" type="datetime-local" required />
-        <Input label="Before (empty for now)" name="to" type="datetime-local" />
-      </div>
+    <PreviewedForm title="Void usage" labels={LABELS} propose={propose}>
+      <WithMeters>{(meters) => <EventFields meters={meters} />}</WithMeters>
       <div className="stack wide">
         <Input label="Only where (optional SQL)" name="where" placeholder="path = '/test'" />
         <Input label="Reason" name="reason" required />
