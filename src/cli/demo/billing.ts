@@ -113,7 +113,7 @@ export async function billEarlierMonths(store: Tallyhouse, nowMs: number): Promi
           namespace === 'payments_api' && timestamp >= (starts.get(customer) ?? nowMs),
       ),
     );
-  await store.setGrant(customerName(0), 'welcome', { amount: 1000, from: dateOf(dayOf(firstMs)) });
+  await store.setGrant(customerName(1), 'welcome', { amount: 1000, from: dateOf(dayOf(firstMs)) });
   await store.closePeriods();
   await store.changeCustomer(customerName(0), { discountPercent: 10, spendLimit: 500 });
   await store.changeCustomer(customerName(4), { plan: 'scale' });

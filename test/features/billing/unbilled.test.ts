@@ -62,7 +62,7 @@ test('usage that belongs to no customer is in the report, the command and the do
 
   lower({
     'unbilled-usage SPANS_BYTES_MAX': 1,
-    'unbilled-usage SUBJECTS_PER_PAGE': 2,
+    'unbilled-usage SPANS_PER_PAGE': 2,
     'recent-unbilled RECENT_ENTRIES_MAX': 2,
   });
   expect(await entriesOf(store)).toEqual(all);

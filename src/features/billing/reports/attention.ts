@@ -3,6 +3,7 @@
 import { count, shown } from '../../../base/errors/wording.js';
 import { groupBy } from '../../../base/jobs/group-by.js';
 
+import { forEachFewAtOnce } from '../../../base/jobs/semaphore.js';
 import { findUndelivered, listDeliveries } from '../../webhooks/index.js';
 import {
   describeFailure,
@@ -17,7 +18,7 @@ import { describeLateDay, findLateDay } from '../job/billing-days.js';
 import { hasBilling } from '../job/run-schedule.js';
 import { namesOfPricedMeters, plansOfMeter } from '../meters/meters.js';
 import type { Reading } from '../reading.js';
-import type { Run } from '../records.js';
+import type { Meter, Run } from '../records.js';
 import type { BillingStatus } from '../results.js';
 import { describeSkipped } from '../rollups/skipped-rows.js';
 import { pricedMeters } from '../statements/accounts.js';
@@ -172,18 +173,19 @@ function explainUnbilled({ subject, customer, reason, from, meter, quantity }: U
 /** A meter that fails here is named even before the job has met it. */
 async function checkUnbilled(reading: Reading, failed: ReadonlySet<string | null>): Promise<Found[]> {
   const { reader, state, nowMs } = reading;
-  const found: Found[] = [];
+  const meters = pricedMeters(state);
+  const found = new Map<Meter, Found[]>();
   const selection = selectRecent(state, nowMs);
-  for (const meter of pricedMeters(state)) {
+  await forEachFewAtOnce(meters, 2, async (meter) => {
     await reportUnbilled(reader, state, selection, ITEMS_PER_KIND + 1, [meter]).then(
-      ({ usage }) => found.push(...usage.map(explainUnbilled)),
+      ({ usage }) => found.set(meter, usage.map(explainUnbilled)),
       (error: unknown) => {
         const failure = toMeterFailure(state, meter, error);
-        if (!failed.has(meter.id)) found.push(explainFailure(reading, failure));
+        if (!failed.has(meter.id)) found.set(meter, [explainFailure(reading, failure)]);
       },
     );
-  }
-  return found;
+  });
+  return meters.flatMap((meter) => found.get(meter) ?? []);
 }
 
 export async function listAttention(reading: Reading, hasStripeKey: boolean): Promise<Attention> {

@@ -1,6 +1,6 @@
 import type { State } from '../../../storage/state/state.js';
 import { billingPeriodAt } from '../customers/billing-periods.js';
-import { membersAt, membershipOf, splitByCustomer } from '../customers/memberships.js';
+import { lifeOf, membersAt, membershipOf, splitByCustomer } from '../customers/memberships.js';
 import { contains, type Period } from '../plans/periods.js';
 import { billingPolicyOf, type Customer } from '../records.js';
 import type { UnbilledUsage } from './results.js';
@@ -30,6 +30,9 @@ function explain(state: State, subject: string, timeMs: number): Pick<UnbilledSp
 /** Those within a span, in order of time. */
 export function findUnbilledSpans(state: State, subject: string, within: Period): UnbilledSpan[] {
   if (subject === '') return [{ ...within, subject, account: '', customer: null, reason: 'empty-subject' }];
+  const own = state.memberships.has(subject) ? undefined : state.customers.get(subject);
+  // The usual case, which a large store meets for each of its customers.
+  if (own !== undefined && own.startMs <= within.startMs && within.endMs <= lifeOf(own).endMs) return [];
   // Only at these times can a subscription begin or cease to bill it.
   const changes = [...listPayers(state, subject), billingPolicyOf(state).defaultSubscription].flatMap(
     (subscription) => [subscription?.startMs ?? 0, subscription?.endMs ?? 0],

@@ -23,8 +23,8 @@ import type { ClosedPeriod } from '../statements/due-periods.js';
 import type { UnbilledReport, UnbilledUsage } from './results.js';
 import { findUnbilledSpans, type UnbilledSpan } from './unbilled-spans.js';
 
-/** So many subjects are in memory at a time, however many there are. */
-const SUBJECTS_PER_PAGE = 50_000;
+/** About so many are in memory at a time, however many subjects there are. */
+const SPANS_PER_PAGE = 50_000;
 /** How much of their SQL the spans that are measured together may take. Each costs its subject and SPAN_SQL_BYTES. */
 const SPANS_BYTES_MAX = 64 * 1024;
 const SPAN_SQL_BYTES = 16;
@@ -42,32 +42,45 @@ interface Search {
 /** The quarter hours of a subject's first and last usage, in seconds. */
 type Extent = [subject: string, first: number, last: number];
 
-/** A page at a time, in order of subject. */
-async function* readExtents({ reader, state, meter, selection }: Search): AsyncGenerator<Extent[]> {
+/**
+ * The spans that the terms leave out, a page at a time, in order of subject. Most subjects have none, so one query usually
+ * passes over them all.
+ */
+async function* readSpans({ reader, state, meter, selection }: Search): AsyncGenerator<UnbilledSpan[]> {
   for (let isLater = 'true'; ; ) {
-    const page = await readUsage(reader, state, meter, { ...selection, isLive: true }, ({ sql, hints }) =>
-      reader.rows<Extent>(
-        `SELECT subject, toUInt32(min(timestamp)), toUInt32(max(timestamp)) FROM ${sql} AND ${isLater} ` +
-          `GROUP BY subject ORDER BY subject LIMIT ${SUBJECTS_PER_PAGE}`,
-        hints,
-      ),
+    const page = await readUsage(
+      reader,
+      state,
+      meter,
+      { ...selection, isLive: true },
+      async ({ sql, hints }) => {
+        const extentsSql =
+          `SELECT subject, toUInt32(min(timestamp)), toUInt32(max(timestamp)) FROM ${sql} AND ${isLater} ` +
+          'GROUP BY subject ORDER BY subject';
+        const spans: UnbilledSpan[] = [];
+        for await (const extents of reader.batches<Extent>(extentsSql, hints)) {
+          if (await reader.inSlices(addSpans(state, extents, spans))) break;
+        }
+        return spans;
+      },
     );
     yield page;
-    if (page.length < SUBJECTS_PER_PAGE) return;
-    isLater = `subject > ${quoteText((page.at(-1) as Extent)[0])}`;
+    if (page.length < SPANS_PER_PAGE) return;
+    isLater = `subject > ${quoteText((page.at(-1) as UnbilledSpan).subject)}`;
   }
 }
 
-function* listSpans(state: State, extents: readonly Extent[]): Sliced<UnbilledSpan[]> {
+/** Stops after the subject that fills the page, and says whether it has. */
+function* addSpans(state: State, extents: readonly Extent[], spans: UnbilledSpan[]): Sliced<boolean> {
   const billedElsewhere = [{ startMs: 0, endMs: counterValue(state, BILLED_THROUGH_MS) }];
-  const spans: UnbilledSpan[] = [];
   for (const [subject, first, last] of extents) {
     const extent = { startMs: 1000 * first, endMs: 1000 * last + BUCKET_MS };
     for (const span of findUnbilledSpans(state, subject, extent))
       spans.push(...subtract(span, billedElsewhere));
+    if (spans.length >= SPANS_PER_PAGE) return true;
     yield;
   }
-  return spans;
+  return false;
 }
 
 /**
@@ -110,8 +123,7 @@ async function measureSpans(
 async function searchMeter(search: Search, limit: number): Promise<UnbilledUsage[]> {
   const bytesOf = ({ subject }: UnbilledSpan): number => Buffer.byteLength(subject) + SPAN_SQL_BYTES;
   const usage: UnbilledUsage[] = [];
-  for await (const extents of readExtents(search)) {
-    const spans = await search.reader.inSlices(listSpans(search.state, extents));
+  for await (const spans of readSpans(search)) {
     for (const some of cutIntoRuns(spans, bytesOf, SPANS_BYTES_MAX)) {
       const open = await withoutClosedPeriods(search, some);
       const bySubject = [...groupBy(open, ({ subject }) => subject).values()];
