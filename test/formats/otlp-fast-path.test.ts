@@ -29,6 +29,7 @@ const ODD_KEYS = [
 
 const VALUES = {
   text: (random) => ({ stringValue: random.pick(TEXTS) }),
+  // Crosses 'protobuf-encoding SHORT_VARINT_BYTES'.
   integer: (random) => ({ intValue: random.pick([0, '7', 300, '-2', 2 ** 28, '4294967296']) }),
   fraction: (random) => ({ doubleValue: random.pick([0.5, -3, 0.1 + 0.2, 1e300]) }),
   flag: (random) => ({ boolValue: random.chance(0.5) }),

@@ -3,10 +3,10 @@
  * cut out is small, and is parsed as usual. JSON in any other layout is parsed whole.
  */
 
+import { parseExactNumber } from '../../base/model/fit-value.js';
 import { isNestedObject } from '../../base/model/nested.js';
 import { scanValue } from '../json/json-splitter.js';
 import { parseJson } from '../json/parse-json.js';
-import { plainNumberAt } from '../values/plain-bytes.js';
 import { readMessage, readValue } from './fields.js';
 import type { AttributeSink, Message } from './signals.js';
 
@@ -132,7 +132,7 @@ function readAnyValue(bytes: Buffer, from: number, offset: number, sink: Attribu
   return end;
 }
 
-/** The value of an AnyValue that has a boolean, or a number of a few digits. */
+/** The value of an AnyValue that has a boolean, or a number that a double holds. */
 function findPlainValue(bytes: Buffer, from: number, end: number): number | boolean | undefined {
   const integerStart = skipExactly(bytes, from, BEFORE_INTEGER);
   if (integerStart !== FAILED) {
@@ -142,8 +142,8 @@ function findPlainValue(bytes: Buffer, from: number, end: number): number | bool
   }
   const doubleStart = skipExactly(bytes, from, BEFORE_DOUBLE);
   if (doubleStart !== FAILED) {
-    const number = plainNumberAt(bytes, doubleStart, end - 1 - doubleStart);
-    return Number.isNaN(number) ? undefined : number;
+    const number = parseExactNumber(bytes.toString('latin1', doubleStart, end - 1));
+    return number === undefined ? undefined : Number(number);
   }
   if (skipExactly(bytes, from, TRUE) === end) return true;
   return skipExactly(bytes, from, FALSE) === end ? false : undefined;
