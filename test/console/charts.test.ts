@@ -193,4 +193,17 @@ describe.runIf(consoles.isThere)('charts', () => {
       whileOn(stepsUpToNow(60, 360_000), 360_000, 8),
     );
   });
+
+  test('a server that samples once an hour gets hourly steps, and no false gaps', async () => {
+    const { store, visit } = await serve();
+    await store.write('web', [{}]);
+    const hours = stepsUpToNow(24, HOUR);
+    await writeMetrics(
+      store,
+      hours.map((timestamp, at) => ({ timestamp, name: 'rows_accepted', value: 7200 * at })),
+    );
+    // The first sample is before the period, and the second has none to count from.
+    const rates = hours.map((_, at) => (at < 2 ? null : 2));
+    await expectPlotted(await visit(), 'Rows a second', { x: hours.map(iso), series: { Rows: rates } });
+  });
 });

@@ -37,6 +37,8 @@ const PAGES = {
   namespaces: '4 namespaces',
   'namespaces/storefront': /customer-\d+/,
   'namespaces/payments_api?tab=holds': 'An example of a legal hold',
+  'namespaces/storefront?tab=columns': 'Declare a column',
+  views: 'server_errors',
   storage: '90 days',
   billing: 'Harbor Books',
   'billing?customer=customer-001': /more than the .* counted before/,

@@ -9,7 +9,3 @@ const isPlainWord = (word: string): boolean => /^[A-Za-z_]\w*$/.test(word) && !R
 /** A nested column's name needs no quotes if each of its keys is a plain word. */
 export const sqlName = (name: string): string =>
   name.split('.').every(isPlainWord) ? name : `"${name.replace(/["\\]/g, '\\$&')}"`;
-
-/** The start of a row's step of time, in seconds. */
-export const bucketSql = (stepSeconds: number, time = 'timestamp'): string =>
-  `toUInt32(intDiv(toUInt32(${time}), ${stepSeconds}) * ${stepSeconds})`;

@@ -9,6 +9,12 @@ export const demoConfiguration = (nowMs: number): Configuration => ({
     image_cdn: { columns: COLUMNS, retention: '30d' },
     docs_site: { columns: COLUMNS },
   },
+  views: {
+    server_errors: {
+      sql: 'SELECT timestamp, customer, path FROM storefront WHERE status >= 500',
+      description: 'Requests to the shop that failed',
+    },
+  },
   ...demoBilling(nowMs),
   alerts: {
     'server-errors': {

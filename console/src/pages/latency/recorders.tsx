@@ -3,8 +3,15 @@
 import type { ReactNode } from 'react';
 import { STAGES } from '../../../../src/base/observe/stages.js';
 import { LIVE_MS, useSql } from '../../api/hooks.js';
-import { bucketSql, sqlText } from '../../api/sql-text.js';
-import { inPeriod, type Timeline, type TimelineQuery, useTimeline, valuesOf } from '../../api/timeline.js';
+import { sqlText } from '../../api/sql-text.js';
+import {
+  inPeriod,
+  stepStartSql,
+  type Timeline,
+  type TimelineQuery,
+  useTimeline,
+  valuesOf,
+} from '../../api/timeline.js';
 import { Chart } from '../../ui/chart.js';
 import { named, Select } from '../../ui/controls.js';
 import { compact, duration } from '../../ui/format.js';
@@ -13,7 +20,7 @@ import { COMPARISONS, shiftsOf } from '../../ui/periods.js';
 import { Empty, Loaded } from '../../ui/states.js';
 import { type Column, Table } from '../../ui/table.js';
 import { useOptions } from '../../ui/use-options.js';
-import { STATISTICS, STATISTICS_SQL, type Statistics } from './statistics.js';
+import { STATISTICS, STATISTICS_SQL, type Statistics, samplingSql } from './statistics.js';
 
 const POINTS = 60;
 const LABELS = ['Now', ...Object.values(COMPARISONS)];
@@ -23,11 +30,15 @@ type Totals = Partial<Statistics> & { readonly name: string };
 
 /** Each earlier period is moved forward onto the present one. */
 function layersOf(name: string, seconds: number): TimelineQuery {
-  const step = seconds / POINTS;
   const layerSql = (shift: number, layer: number): string =>
-    `SELECT ${layer} AS layer, ${bucketSql(step, `timestamp + ${shift}`)} AS time, ${STATISTICS_SQL} FROM _metrics ` +
+    `SELECT ${layer} AS layer, ${stepStartSql(`timestamp + ${shift}`)} AS time, ${STATISTICS_SQL} FROM _metrics ` +
     `WHERE name = ${sqlText(name)} AND ${inPeriod(shift)} GROUP BY time`;
-  return { sql: [0, ...Object.values(shiftsOf(seconds))].map(layerSql).join(' UNION ALL '), seconds, step };
+  return {
+    sql: [0, ...Object.values(shiftsOf(seconds))].map(layerSql).join(' UNION ALL '),
+    seconds,
+    step: seconds / POINTS,
+    leastStepSql: samplingSql(seconds),
+  };
 }
 
 function Layers({

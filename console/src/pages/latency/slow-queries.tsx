@@ -12,8 +12,10 @@ import { Clipped, numberColumn, Table } from '../../ui/table.js';
 import { oneOf, useOptions } from '../../ui/use-options.js';
 
 const QUERIES_SHOWN = 50;
-/** Queries of the store's own tables are hidden by default, since the console itself makes many. */
-const SOURCES = { tenants: 'Namespaces', all: "The store's own tables too" };
+/** Queries of the store's own tables, or of none, are hidden by default, since the console itself makes many. */
+const SOURCES = { tenants: 'Of namespaces', all: 'All' };
+/** A query that failed early has no namespaces on record. */
+const OF_NAMESPACES = "NOT startsWith(namespaces, '_') AND (namespaces != '' OR outcome != 'ok')";
 
 const STAGES = {
   engine_ms: 'Engine',
@@ -90,7 +92,7 @@ export function SlowQueries({ seconds }: { readonly seconds: number }): ReactNod
   const source = oneOf(SOURCES, of, 'tenants');
   const queries = useSql<SlowQuery>(
     `SELECT toUInt32(timestamp) AS time, query_id, token, sql, outcome, reused, duration_ms, parts_read, parts_stored, ${Object.keys(STAGES).join(', ')} ` +
-      `FROM _queries WHERE timestamp > now() - ${seconds} ${source === 'all' ? '' : "AND NOT startsWith(namespaces, '_')"} ORDER BY duration_ms DESC LIMIT ${QUERIES_SHOWN}`,
+      `FROM _queries WHERE timestamp > now() - ${seconds} ${source === 'all' ? '' : `AND ${OF_NAMESPACES}`} ORDER BY duration_ms DESC LIMIT ${QUERIES_SHOWN}`,
     LIVE_MS,
   );
   return (
@@ -99,7 +101,7 @@ export function SlowQueries({ seconds }: { readonly seconds: number }): ReactNod
       note={`The ${QUERIES_SHOWN} slowest of this period`}
       actions={
         <Segments
-          label="Queries of"
+          label="Queries"
           value={source}
           choices={SOURCES}
           onChange={(next) => setOptions({ of: next })}

@@ -72,12 +72,12 @@ function detailsOf(info: NamespaceInfo, isManaged: boolean): Column<ColumnInfo>[
   function actionsOn({ name }: ColumnInfo): ReactNode {
     const path = { namespace: info.name, column: name };
     const isNamed = hasType(name) || slots.has(name);
-    // The other columns are the standard ones, which every namespace keeps.
-    if (!isNamed && !info.usedSlots.some((slot) => slot === name)) return null;
+    // Every namespace keeps its standard columns, under any name.
+    const isDroppable = hasType(name) || /^(blob|double)\d+$/.test(slots.get(name) ?? name);
     return (
       <div key={name} className="row">
         {isNamed && <Rename path={path} />}
-        <Drop path={path} info={info} />
+        {isDroppable && <Drop path={path} info={info} />}
       </div>
     );
   }

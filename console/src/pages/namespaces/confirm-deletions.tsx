@@ -13,7 +13,7 @@ const OUTCOMES = {
   held: 'Kept: on hold',
 };
 
-function Deletions({ preview }: { readonly preview: ChangePreview }): ReactNode {
+function Deletions({ preview, own }: { readonly preview: ChangePreview; readonly own: string }): ReactNode {
   const { deletions, held, rows, unbilledRows, dueRows } = preview;
   return (
     <>
@@ -23,6 +23,8 @@ function Deletions({ preview }: { readonly preview: ChangePreview }): ReactNode 
           : `This change deletes ${count(rows, 'row')} (${bytes(preview.bytes)}) for good.`}
         {unbilledRows > 0 &&
           ` Of those, ${count(unbilledRows)} go only after the next billing run has counted them.`}
+        {deletions.some(({ namespace }) => namespace !== own) &&
+          ' Some are of other namespaces, which would get less of the disk budget.'}
         {dueRows > 0 && ` With or without it, ${count(dueRows, 'other row')} of this namespace will go.`}
       </p>
       <Table
@@ -76,7 +78,7 @@ export function ConfirmDeletions(props: ConfirmDeletionsProps): ReactNode {
       {(shown) => (
         <>
           {children}
-          <Deletions preview={shown} />
+          <Deletions preview={shown} own={namespace} />
         </>
       )}
     </ConfirmPreview>

@@ -3,30 +3,34 @@
 import type { ReactNode } from 'react';
 import type { Stats } from '../../../../src/index.js';
 import { LIVE_MS, useAnswer, useSql } from '../../api/hooks.js';
-import { bucketSql } from '../../api/sql-text.js';
-import { inPeriod, type TimelineQuery, useTimeline, valuesOf } from '../../api/timeline.js';
+import { inPeriod, stepStartSql, type TimelineQuery, useTimeline, valuesOf } from '../../api/timeline.js';
 import { Chart } from '../../ui/chart.js';
 import { bytes, compact, count, DAY_S, duration } from '../../ui/format.js';
 import { Card, Figure } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
 import { MarginFigure } from '../billing/runs.js';
-import { STATISTICS_SQL, type Statistics } from '../latency/statistics.js';
+import { STATISTICS_SQL, type Statistics, samplingSql } from '../latency/statistics.js';
 
 const STEP_SECONDS = 600;
 const BEFORE = 'OVER (ORDER BY _timestamp_ms ROWS BETWEEN 1 PRECEDING AND CURRENT ROW)';
 
 /** The counter starts again with each process. Samples that are over a step apart have the server's downtime between them. */
-const INGEST_SQL = `SELECT ${bucketSql(STEP_SECONDS, 'sampled')} AS time, sum(rise) / sum(ms) * 1000 AS rate FROM (
+const INGEST_SQL = `SELECT ${stepStartSql('sampled')} AS time, sum(rise) / sum(ms) * 1000 AS rate FROM (
   SELECT timestamp AS sampled, lagInFrame(value, 1, value) ${BEFORE} AS before, if(value < before, value, value - before) AS rise,
     dateDiff('millisecond', lagInFrame(_timestamp_ms, 1, _timestamp_ms) ${BEFORE}, _timestamp_ms) AS ms
-  FROM _metrics WHERE name = 'rows_accepted' AND ${inPeriod()}) WHERE ms > 0 AND ms <= ${1500 * STEP_SECONDS} GROUP BY time ORDER BY time`;
-const LATENCY_SQL = `SELECT ${bucketSql(STEP_SECONDS)} AS time, ${STATISTICS_SQL} FROM _metrics WHERE name = 'query' AND ${inPeriod()} GROUP BY time ORDER BY time`;
+  FROM _metrics WHERE name = 'rows_accepted' AND ${inPeriod()}) WHERE ms > 0 AND ms <= 1500 * {step:UInt32} GROUP BY time ORDER BY time`;
+const LATENCY_SQL = `SELECT ${stepStartSql()} AS time, ${STATISTICS_SQL} FROM _metrics WHERE name = 'query' AND ${inPeriod()} GROUP BY time ORDER BY time`;
 const LAST_HOUR_SQL = `SELECT ${STATISTICS_SQL} FROM _metrics WHERE name = 'query' AND timestamp > now() - INTERVAL 1 HOUR`;
 const DISK_SQL = `SELECT name, argMax(value, _timestamp_ms) AS latest FROM _metrics WHERE name IN ('disk_bytes', 'disk_budget_bytes') AND timestamp > now() - INTERVAL 1 HOUR GROUP BY name`;
 
 type Ingest = Readonly<Record<'time' | 'rate', number>>;
 
-const lastDayOf = (sql: string): TimelineQuery => ({ sql, seconds: DAY_S, step: STEP_SECONDS });
+const lastDayOf = (sql: string): TimelineQuery => ({
+  sql,
+  seconds: DAY_S,
+  step: STEP_SECONDS,
+  leastStepSql: samplingSql(DAY_S),
+});
 
 const perSecond = (rate: number): string => `${compact(rate)}/s`;
 

@@ -1,13 +1,12 @@
 import type { ReactNode } from 'react';
 import { LIVE_MS, useAnswer, useCaller } from '../../api/hooks.js';
-import { bucketSql } from '../../api/sql-text.js';
-import { inPeriod, useTimeline, valuesOf } from '../../api/timeline.js';
+import { inPeriod, stepStartSql, useTimeline, valuesOf } from '../../api/timeline.js';
 import { Chart } from '../../ui/chart.js';
 import { bytes, compact, count, DAY_S, HOUR_S } from '../../ui/format.js';
 import { Card, Figure } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
 
-const EVENTS_SQL = `SELECT ${bucketSql(HOUR_S)} AS time, toFloat64(sum(_sample_interval)) AS events FROM _all WHERE ${inPeriod()} GROUP BY time ORDER BY time`;
+const EVENTS_SQL = `SELECT ${stepStartSql()} AS time, toFloat64(sum(_sample_interval)) AS events FROM _all WHERE ${inPeriod()} GROUP BY time ORDER BY time`;
 
 export function TenantOverview(): ReactNode {
   const hasCounts = useCaller().index === null;

@@ -10,7 +10,7 @@ import { fillSteps, listSteps, type Step, secondsIn } from '../../ui/steps.js';
 import { listKeys, type Shape } from './result-shape.js';
 
 /** A period with more steps than this is drawn as dots. */
-const STEPS_MAX = 100_000;
+const STEPS_MAX = 50_000;
 
 type Row = readonly Cell[];
 
