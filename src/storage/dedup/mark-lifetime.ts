@@ -3,6 +3,9 @@
  * without a window of its own must know an id for as long as it keeps the row. Expiries are never rewritten for that.
  * Instead, lookups use an earlier time than now. If the oldest row that is kept arrived on 1 March, they use a time just
  * before 2 April, at which no mark from 1 March on had expired.
+ *
+ * Any namespace may get a meter later. Its ids can then be read back from its rows, but its idempotency keys cannot. So
+ * their marks stay for as long as their rows do, though they count past their expiry only under a meter.
  */
 
 import { firstWritableDay } from '../../base/model/retention.js';
@@ -14,6 +17,7 @@ import { namespacesOfMeter } from '../state/meter-scope.js';
 import { explicitDedupWindowMs, type Namespace } from '../state/namespace.js';
 import { storagePolicyOf } from '../state/records.js';
 import { findNamespace, type State } from '../state/state.js';
+import { isSystemNamespace } from '../state/system-namespaces.js';
 import { billedThrough } from '../state/watermarks.js';
 import {
   ANY_NAMESPACE_ID,
@@ -58,14 +62,13 @@ export function lookupTime(state: State, name: string, nowMs: number): number {
 export function neededMarks({ state, head }: StoreView, nowMs: number): IsNeeded {
   const deletedIds = meteredDeletedIds(state);
   const { defaultRetention } = storagePolicyOf(state);
+  const firstDayInHead = ({ id }: Namespace, latest: number): number =>
+    head.blocksOf(id).reduce((first, { day }) => Math.min(first, day), latest);
   const isNeededBy = (namespace: Namespace, lastExpiry: number): boolean => {
     if (!isMetered(state, namespace.name)) return false;
     // An erased or a lost row could be sent again for as long as its day takes rows.
     const writableDay = firstWritableDay(namespace, defaultRetention, nowMs);
-    const firstDay = head
-      .blocksOf(namespace.id)
-      .reduce((first, { day }) => Math.min(first, day), writableDay);
-    return lastExpiry > keptAfter(state, namespace, firstDay);
+    return lastExpiry > keptAfter(state, namespace, firstDayInHead(namespace, writableDay));
   };
   const isNeededByAMeter = (lastExpiry: number): boolean => {
     for (const meter of state.meters.values())
@@ -76,11 +79,22 @@ export function neededMarks({ state, head }: StoreView, nowMs: number): IsNeeded
         deletedIds.has(namespaceId) && lastExpiry < deletedAt + 2 * DEFAULT_DEDUP_WINDOW_MS,
     );
   };
+  const mayHaveItsRows = (namespace: Namespace, lastExpiry: number): boolean =>
+    !isSystemNamespace(namespace.id) &&
+    lastExpiry > keptAfter(state, namespace, firstDayInHead(namespace, Number.POSITIVE_INFINITY));
   return (key, lastExpiry) => {
-    if (isTimed(kindOfKey(key))) return false;
+    const kind = kindOfKey(key);
+    if (isTimed(kind)) return false;
     const id = namespaceIdOfKey(key);
-    if (id === ANY_NAMESPACE_ID) return isNeededByAMeter(lastExpiry);
+    if (id === ANY_NAMESPACE_ID) {
+      for (const namespace of state.namespaces.values())
+        if (mayHaveItsRows(namespace, lastExpiry)) return true;
+      return isNeededByAMeter(lastExpiry);
+    }
     const namespace = state.namespaces.get(id);
-    return namespace === undefined ? deletedIds.has(id) : isNeededBy(namespace, lastExpiry);
+    if (namespace === undefined) return deletedIds.has(id);
+    return (
+      isNeededBy(namespace, lastExpiry) || (kind === 'requests' && mayHaveItsRows(namespace, lastExpiry))
+    );
   };
 }

@@ -43,6 +43,27 @@ describe('a billed event that is sent again', () => {
     }
   });
 
+  test('is a duplicate by its key for a meter that is made later, for as long as its rows are kept', async () => {
+    const world = await meteredStore();
+    await world.store.deleteMeter('units');
+    const send = async () => [
+      await world.store.write('web', units('', 2), { idempotencyKey: 'key' }),
+      await world.store.write(units('', 2, { namespace: 'web' }), { idempotencyKey: 'key' }),
+    ];
+    await send();
+    await world.store.flush();
+    world.turnTo('2026-07-01');
+    await world.reclaim();
+    await world.store.setMeter('later', { ...UNITS, namespace: 'web' });
+    expect(await send()).toEqual([counts(0, 2), counts(0, 2)]);
+    expect(await usageOf(world.store, 'later')).toBe(4);
+    await world.store.deleteMeter('later');
+    await world.store.configure('web', { retention: '30d' });
+    await world.store.sweep();
+    await world.reclaim();
+    expect(world.markCount()).toBe(0);
+  });
+
   test('waits while the ids for a new meter are read, and is refused if that takes long; recent rows pass', async () => {
     const world = await meteredStore({}, { settings: { writeWaitMsMax: 10 } });
     await world.store.write('web', units('a', 3, MARCH_10));
