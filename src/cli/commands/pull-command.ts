@@ -7,11 +7,9 @@ import { type StoreFlags, withConnection, withStoreFlags } from '../connection.j
 import { parseTime } from '../flags.js';
 import { withProgressBar } from '../output/progress-bar.js';
 import { Dataset } from '../pull/dataset.js';
-import { type PullResult, pullDataset } from '../pull/pull-dataset.js';
+import { type PullResult, pullDataset, SETTLING_MS } from '../pull/pull-dataset.js';
 import { SqlApi } from '../pull/sql-api.js';
 
-/** A row takes a while to show in the service's answers, and one that shows after its page was pulled is missed. */
-const SETTLING_MS = 5 * 60_000;
 const PAGE_ROWS_MAX = 100_000;
 
 interface PullFlags extends StoreFlags {
@@ -75,7 +73,7 @@ export function pullCommand(): Command {
         ...flags,
         token: checkedToken(token, 'CLOUDFLARE_API_TOKEN'),
         onWait: (reason, waitMs) =>
-          console.error(`warning: ${reason}; trying again in ${Math.ceil(waitMs / 1000)} s.`),
+          console.error(`warning: ${reason}; waiting ${Math.ceil(waitMs / 1000)} s.`),
       });
       const dataset = new Dataset(api, name);
       const {

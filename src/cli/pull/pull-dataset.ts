@@ -21,6 +21,9 @@ import { FullResolutionPager } from './resolution.js';
 /** A write ends at the first whole second past this size. */
 const WRITE_BYTES = 8 * 1024 * 1024;
 
+/** A row takes a while to show in the service's answers, and one that shows after its second was pulled is missed. */
+export const SETTLING_MS = 5 * 60_000;
+
 export interface PullOptions {
   readonly namespace: string;
   readonly fromMs: number;
@@ -74,6 +77,9 @@ class Pull {
     const pager = new FullResolutionPager(this.#dataset, this.#options.pageRows);
     const to = this.#options.toMs / 1000;
     let first: number | undefined;
+    const unsettledMs = this.#options.toMs + SETTLING_MS - Date.now();
+    if (unsettledMs > 0)
+      await this.#dataset.api.wait('rows from just before --to may still be on their way', unsettledMs);
     try {
       for (let start = this.#cursor; ; ) {
         this.#cursor = Math.max(this.#cursor, hourOf(start));

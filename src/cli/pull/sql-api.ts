@@ -56,7 +56,7 @@ export class SqlApi {
 
   /** Sends the SQL, with retries, and returns the body of the answer. */
   async ask(sql: string): Promise<string> {
-    const { requestsPerSecond, onWait, pause = sleep } = this.#options;
+    const { requestsPerSecond } = this.#options;
     for (let retries = 0; ; retries++) {
       if (this.#nextAt > performance.now()) await sleep(this.#nextAt - performance.now());
       this.#nextAt = performance.now() + 1000 / requestsPerSecond;
@@ -68,9 +68,17 @@ export class SqlApi {
         parseRetryAfter(answer.retryAfter, Date.now()) ??
         backoffMs(retries + 1, FIRST_PAUSE_MS, OWN_PAUSE_MS_MAX);
       if (retries >= retriesMax || waitMs > ASKED_PAUSE_MS_MAX) throw this.#failure(answer, retries);
-      onWait?.(`${this.#address.host} ${status === 0 ? 'gave no answer' : `answered ${status}`}`, waitMs);
-      await pause(waitMs);
+      await this.wait(
+        `${this.#address.host} ${status === 0 ? 'gave no answer' : `answered ${status}`}`,
+        waitMs,
+      );
     }
+  }
+
+  wait(reason: string, waitMs: number): Promise<void> {
+    const { onWait, pause = sleep } = this.#options;
+    onWait?.(reason, waitMs);
+    return pause(waitMs);
   }
 
   async #send(sql: string): Promise<Answer> {

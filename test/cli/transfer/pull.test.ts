@@ -1,13 +1,22 @@
 /** The source is a second Tallyhouse, behind a relay that can refuse as Cloudflare does. */
 import { expect, test } from 'vitest';
-import { Dataset } from '../../../src/cli/pull/dataset.js';
+import { Dataset, PULLED_COLUMNS } from '../../../src/cli/pull/dataset.js';
 import { pullDataset } from '../../../src/cli/pull/pull-dataset.js';
 import { SqlApi } from '../../../src/cli/pull/sql-api.js';
 import { sharedServer } from '../../support/http.js';
 import { listenWith } from '../../support/listen.js';
 import { cli, TOKEN } from '../../support/processes.js';
 import { Random, seedFor } from '../../support/random.js';
-import { DAY, failureOf, NOW, rowsOf, sharedStore, tempDirectory } from '../../support/store.js';
+import {
+  DAY,
+  failureOf,
+  hostAt,
+  NOW,
+  openStore,
+  rowsOf,
+  sharedStore,
+  tempDirectory,
+} from '../../support/store.js';
 import { newNamespace } from './support.js';
 
 const HOUR = 3_600_000;
@@ -83,6 +92,29 @@ test('runs that fail, overlap, or page differently store nothing twice', async (
   expect(await pull(namespace, { pageRows: 1000 })).toMatchObject({ resumed: true });
   expect(await pull(namespace, { pageRows: 33, fromMs: NOW - 90 * DAY })).toMatchObject({ accepted: 0 });
   expect(await contentOf(destination, namespace)).toEqual(await contentOf(source, 'my-data'));
+});
+
+test('a --to in the last minutes waits for the rows that are still on their way', async () => {
+  const namespace = newNamespace();
+  const toMs = Math.floor(Date.now() / 1000) * 1000;
+  const fromMs = toMs - (toMs % HOUR) - HOUR;
+  let waitedMs = 0;
+  const pause = async (waitMs) => {
+    waitedMs += waitMs;
+  };
+  const row = Object.fromEntries(PULLED_COLUMNS.map(({ name }) => [name, 1]));
+  const late = { ...row, timestamp: new Date(toMs - 1000).toISOString() };
+  const api = await listenWith((_sql, response) => {
+    response.end(JSON.stringify({ data: Date.now() + waitedMs >= toMs + 4 * 60_000 ? [late] : [] }));
+  });
+  const store = await openStore(tempDirectory(), { host: hostAt(toMs) });
+  const dataset = new Dataset(
+    new SqlApi({ api, account: 'abc', token: TOKEN, requestsPerSecond: 1e6, pause }),
+    'my-data',
+  );
+  expect(await pullDataset(dataset, store, { namespace, fromMs, toMs, pageRows: 50 })).toMatchObject({
+    accepted: 1,
+  });
 });
 
 test('429 is waited out, for as long as Retry-After says or ever longer', async () => {
