@@ -15,6 +15,7 @@ import {
   writeWords,
 } from './id-hash.js';
 import { ROWS_LENGTH_BYTES, type RowBlock, readUint64, rowBytesOf, tailBytesOf } from './row-block.js';
+import { valuesOfRow } from './row-values.js';
 import {
   EVENT_ID_BIT,
   FREE_ZEROS_SET,
@@ -143,7 +144,11 @@ export function hasRowTag(row: Buffer, tag: string): boolean {
 export function* keepRows(
   block: BatchBlock,
   arena: Arena,
-  isKept: (position: number | undefined, row: Pick<RowWalk, 'timeMs' | 'index'>) => boolean,
+  isKept: (
+    position: number | undefined,
+    row: Pick<RowWalk, 'timeMs' | 'index'>,
+    readValues: () => ReturnType<typeof valuesOfRow>,
+  ) => boolean,
 ): Generator<void, BatchBlock, void> {
   const ids = new Int32Array(block.ids.length);
   let keptIds = 0;
@@ -163,11 +168,14 @@ export function* keepRows(
   /** The kept rows that are not copied yet. Neighbours go in one call. */
   let from = 0;
   let to = 0;
-  for (const walk = new RowWalk(block); walk.next(); ) {
+  const walk = new RowWalk(block);
+  const readValues = (): ReturnType<typeof valuesOfRow> =>
+    valuesOfRow(block.data.subarray(walk.start, walk.end), tails.subarray(tailWalk.start, tailWalk.end));
+  while (walk.next()) {
     if (++passedRows % ROWS_PER_STEP === 0) yield;
     const position = walk.textBits & EVENT_ID_BIT ? passedIds++ : undefined;
     tailWalk.next();
-    if (!isKept(position, walk)) continue;
+    if (!isKept(position, walk, readValues)) continue;
     if (position !== undefined)
       copyWords(block.ids, position * ID_WORDS, ids, keptIds++ * ID_WORDS, ID_WORDS);
     const { timeMs } = walk;

@@ -57,32 +57,35 @@ function* splitByIds(
 
 /**
  * Drops the rows of a resend that an erasure had removed before they were lost. A salvage cannot tell those
- * from the others, since it can read neither, but the resent row shows whose it is.
+ * from the others, since it can read neither, but the resent row shows whose it is and what it holds.
  */
 function* dropErased(
   rows: NewRows,
-  name: string,
+  written: NamespaceRows,
   state: State,
   nowMs: number,
   arena: Arena,
 ): Sliced<NewRows> {
   const { firstCopy } = rows;
-  if (firstCopy === undefined) return rows;
-  const erasures = findErasures(state, findNamespace(state, name)?.id);
+  const namespace = firstCopy && findNamespace(state, written.namespace);
+  if (firstCopy === undefined || namespace === undefined) return rows;
+  // The write may have made a column anew.
+  const erasures = findErasures(state, namespace.id, written);
   const tagOf = indexTagger();
-  const block = yield* keepRows(rows.block, arena, (_position, { timeMs, index }) => {
+  const block = yield* keepRows(rows.block, arena, (_position, { timeMs, index }, readValues) => {
     const firstTimeMs = timeMs === nowMs ? firstCopy.arrivalMs : timeMs;
-    return !wasErased(erasures, firstCopy.seq, tagOf(index), firstTimeMs);
+    return !wasErased(erasures, firstCopy.seq, tagOf(index), firstTimeMs, readValues);
   });
   return { ...rows, block };
 }
 
 export function* pickNewRows(
-  { namespace: name, blocks }: NamespaceRows,
+  written: NamespaceRows,
   findings: DedupFindings,
   state: State,
   nowMs: number,
 ): Sliced<NewRows[]> {
+  const { namespace: name, blocks } = written;
   const gone = findings.gone?.get(name);
   const ids = findings.ids.get(name) ?? NONE_KNOWN;
   const found: NewRows[] = [];
@@ -97,7 +100,7 @@ export function* pickNewRows(
         : yield* splitByIds(whole, ids, first, findings.arena);
     for (const { block, countedBy, firstCopy = gone?.firstCopy } of split) {
       const rows = { block, firstCopy, countedBy: uniteSerials(countedBy, gone?.countedBy ?? []) };
-      found.push(yield* dropErased(rows, name, state, nowMs, findings.arena));
+      found.push(yield* dropErased(rows, written, state, nowMs, findings.arena));
     }
   }
   return found.filter(({ block }) => block.rows > 0);

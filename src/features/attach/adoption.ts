@@ -1,18 +1,23 @@
 /** Makes namespaces part of an attachment: creates them, names their slots, and keeps what earlier attachments left. */
 
 import { shown } from '../../base/errors/wording.js';
-import { isSlot } from '../../base/model/columns.js';
+import { type AnySlot, hasFixedMeaning, isSlot } from '../../base/model/columns.js';
+import { isDroppedBy } from '../../base/model/mend-columns.js';
 import { isNamespaceName } from '../../base/model/row.js';
+import type { Columns } from '../../base/model/schema.js';
 import { type SlotSet, slotSetFrom } from '../../base/model/slot-set.js';
 import { timeText } from '../../base/model/time.js';
 import { requireRoomForNamespaces } from '../../db/ingest/rows-entry.js';
 import { requireNoViewNamed } from '../../db/views/visible-views.js';
 import type { Metastore } from '../../storage/interfaces.js';
 import type { AttachEntry, NamespaceDefinition } from '../../storage/state/entry.js';
+import { dropsColumn, erasuresOf } from '../../storage/state/erased-rows.js';
+import { findErasedValue } from '../../storage/state/erased-values.js';
 import { schemaForWrites, startOfNamespace } from '../../storage/state/namespace-defaults.js';
-import type { AttachedErasure } from '../../storage/state/records.js';
+import type { AttachedErasure, Erasure } from '../../storage/state/records.js';
 import { findNamespace, type State } from '../../storage/state/state.js';
 import { assignSlots, conflict } from './assign-slots.js';
+import type { Mapping } from './definition.js';
 import type { AttachedNamespace, Attachment, Target } from './records.js';
 import { namespacesOfAttachment, tableNameOf } from './records.js';
 import { ATTACHED_NAMESPACES_MAX, tooManyNamespaces } from './survey.js';
@@ -32,23 +37,50 @@ function requireNoOverlap(attachment: Attachment, former: AttachedNamespace): vo
 }
 
 /**
- * The erasures of customers that the store remembers, by namespace. A customer who was forgotten must not come back with
- * an upstream table. An erasure of a time alone is left out, since it may only have undone an import.
+ * The namespace's erasures of customers and of values: who was forgotten must not come back with an upstream table. An
+ * erasure of a time alone is left out, since it may only have undone an import. `filled` are the slots that the table fills.
  */
-function customerErasures({ erasures }: State): Map<number, AttachedErasure[]> {
-  const byNamespace = new Map<number, AttachedErasure[]>();
-  for (const { namespaceId, indexSha256, fromMs, toMs } of erasures.values()) {
-    if (indexSha256 === undefined) continue;
-    const ofNamespace = byNamespace.get(namespaceId) ?? [];
-    ofNamespace.push({ indexSha256, fromMs, toMs });
-    byNamespace.set(namespaceId, ofNamespace);
-  }
-  return byNamespace;
+function earlierErasures(
+  all: readonly Erasure[],
+  schema: Columns,
+  filled: readonly Target[],
+): AttachedErasure[] {
+  const drops = all.filter(dropsColumn);
+  return all.flatMap((erasure): AttachedErasure[] => {
+    const { indexSha256, fromMs, toMs } = erasure;
+    const value = dropsColumn(erasure) ? undefined : findErasedValue(erasure, drops, schema);
+    if (value === undefined) return indexSha256 === undefined ? [] : [{ indexSha256, fromMs, toMs }];
+    const slots = value.slots.filter((slot) => filled.includes(slot));
+    return slots.length === 0 ? [] : [{ indexSha256, fromMs, toMs, value: { ...value, slots } }];
+  });
 }
 
 function withoutRepeats(erasures: readonly AttachedErasure[]): AttachedErasure[] {
-  const byKey = new Map(erasures.map((each) => [`${each.indexSha256} ${each.fromMs} ${each.toMs}`, each]));
-  return [...byKey.values()];
+  const keyOf = ({ indexSha256, fromMs, toMs, value }: AttachedErasure): string =>
+    JSON.stringify([indexSha256, fromMs, toMs, value]);
+  return [...new Map(erasures.map((each) => [keyOf(each), each])).values()];
+}
+
+/** The table would bring a dropped column's values back. Only a mapping that names the column may ask for that. */
+function requireNoDroppedColumn(
+  name: string,
+  all: readonly Erasure[],
+  { columns, mapping }: Attachment,
+): void {
+  const chosen = (mapping as Mapping).columns ?? {};
+  for (const { column: dropped = '' } of all.filter(dropsColumn)) {
+    const column = columns.find(
+      (each) =>
+        !hasFixedMeaning(each.slot as AnySlot) &&
+        isDroppedBy(dropped, each.name) &&
+        !Object.hasOwn(chosen, each.name),
+    );
+    if (column !== undefined)
+      throw conflict(
+        name,
+        `has dropped ${shown(column.name)}, and the table would bring its values back. Leave that column out, or give it a type or a slot to keep it.`,
+      );
+  }
 }
 
 /** Makes the entry that stores `attachment`, and adds to it those of these namespaces that it does not have yet. */
@@ -61,7 +93,6 @@ export function planAdoption(
   const definitions: NamespaceDefinition[] = [];
   const usedSlots: [number, SlotSet][] = [];
   const attachedNamespaces: AttachedNamespace[] = [];
-  const earlierErasures = customerErasures(state);
   let { nextNamespaceId } = state;
   for (const name of [...names].filter(isNamespaceName).sort()) {
     const existing = findNamespace(state, name);
@@ -80,6 +111,8 @@ export function planAdoption(
       throw conflict(name, 'has a dropped column that is not purged yet. Try again after the purge.');
     if (existing === undefined) requireNoViewNamed(state, name);
     const id = existing?.id ?? nextNamespaceId++;
+    const erasures = erasuresOf(state, id);
+    requireNoDroppedColumn(name, erasures, attachment);
     const { slots, columns, types } = assignSlots(name, schemaForWrites(state, name), attachment.columns);
     const settings = existing === undefined && startOfNamespace(state, name).settings;
     definitions.push({ id, name, ...settings, columns: [...columns], types });
@@ -90,7 +123,11 @@ export function planAdoption(
       attachment: attachment.id,
       table,
       slots: attachment.columns.every(({ slot }, at) => slot === slots[at]) ? undefined : slots,
-      erasures: withoutRepeats([...(kept?.erasures ?? []), ...(earlierErasures.get(id) ?? [])]),
+      erasures: withoutRepeats([
+        // Those by value are found anew, since the table may fill other slots by now.
+        ...(kept?.erasures ?? []).filter(({ value }) => value === undefined),
+        ...earlierErasures(erasures, { columns, types }, slots),
+      ]),
       expired: [],
       backfilledFromMs: kept?.table === table ? kept.backfilledFromMs : undefined,
     });

@@ -83,7 +83,7 @@ export function infoOfErasure(erasure: Erasure): ErasureInfo {
 
 export function requireErasure({ erasures }: State, id: string, actor: Actor = OWNER): Erasure {
   const erasure = erasures.get(String(id));
-  if (erasure !== undefined && mayManage(actor, erasure.namespace)) return erasure;
+  if (erasure !== undefined && !erasure.isRetired && mayManage(actor, erasure.namespace)) return erasure;
   throw new TallyhouseError('not-found', `There is no erasure ${shown(id)}. An old one is only in _audit.`);
 }
 
@@ -163,6 +163,8 @@ export async function erase(
       indexSha256: index === undefined ? undefined : hash('sha256', index),
       column,
       valueSha256: value === undefined ? undefined : hash('sha256', String(value)),
+      slots: values?.map(({ slot }) => slot),
+      textSha256s: values && [...new Set(values.map(({ text }) => hash('sha256', text)))],
     };
     const { indexSha256, valueSha256, from, to } = infoOfErasure(erasure);
     const act = {

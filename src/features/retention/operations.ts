@@ -95,7 +95,10 @@ function listErasures({ store, actor }: Context<Services>): Promise<ErasureInfo[
   const { clock } = store.env.host;
   const { erasures } = store.metastore.applied;
   function* list(): Sliced<ErasureInfo[]> {
-    const own = yield* slicedFilter(erasures.values(), ({ namespace }) => mayManage(actor, namespace));
+    const own = yield* slicedFilter(
+      erasures.values(),
+      ({ namespace, isRetired }) => !isRetired && mayManage(actor, namespace),
+    );
     return yield* slicedMap(yield* slicedSort(own, (a, b) => a.requestedAt - b.requestedAt), infoOfErasure);
   }
   return inSlices(clock, list(), actor);

@@ -8,6 +8,7 @@ import { requireSound } from '../../storage/parts/damage.js';
 import { SYSTEM_ID } from '../../storage/state/audit.js';
 import { isStillMetered, meteredDeletedIds } from '../../storage/state/deleted-namespaces.js';
 import type { Erasure } from '../../storage/state/records.js';
+import type { State } from '../../storage/state/state.js';
 import { billedThrough } from '../../storage/state/watermarks.js';
 import { purgeParts } from './purge-parts.js';
 
@@ -15,10 +16,31 @@ type PurgedStore = CompactedStore & StoreWith<'marks' | 'maintenance'>;
 
 /** An erasure stays listed this long after its purge. */
 const PURGED_KEPT_MS = 90 * DAY_MS;
+/** Then it is retired. Beyond this many of those, the oldest are forgotten. */
+const RETIRED_MAX = 100_000;
 /** The first round may leave the erasure's own entry in the log's last file. */
 const ROUNDS_MAX = 3;
 
 const isPending = ({ purgedAt }: Erasure): boolean => purgedAt === undefined;
+
+/** A retired erasure keeps only what finds its rows, and goes with its namespace. */
+function planRetirement(state: State, nowMs: number): Record<'retired' | 'forgotten', Erasure[]> {
+  const old = [...state.erasures.values()].filter(
+    ({ purgedAt = nowMs }) => purgedAt + PURGED_KEPT_MS < nowMs,
+  );
+  const kept = new Set(
+    old
+      .filter(({ namespaceId }) => state.namespaces.has(namespaceId))
+      .sort((a, b) => b.requestedAt - a.requestedAt)
+      .slice(0, RETIRED_MAX),
+  );
+  return {
+    retired: [...kept]
+      .filter(({ isRetired }) => !isRetired)
+      .map((each) => ({ ...each, reason: '', isRetired: true })),
+    forgotten: old.filter((each) => !kept.has(each)),
+  };
+}
 
 export interface PurgeSteps {
   /** Rolls up the unbilled rows of these namespaces, as far as that succeeds. */
@@ -126,12 +148,13 @@ export class Purger {
     );
     if (deleted.length > 0) await store.marks.forget(deleted.map(({ namespaceId }) => namespaceId));
     await store.metastore.administer(SYSTEM_ID, (state, nowMs) => {
-      const old = [...state.erasures.values()].filter(
-        ({ purgedAt = nowMs }) => purgedAt + PURGED_KEPT_MS < nowMs,
-      );
-      const put = { erasures: erasures.map((erasure) => ({ ...erasure, purgedAt: nowMs })) };
+      const { retired, forgotten } = planRetirement(state, nowMs);
+      const put = { erasures: [...retired, ...erasures.map((erasure) => ({ ...erasure, purgedAt: nowMs }))] };
       const unmetered = [...state.deletedNamespaces.values()].filter((each) => !isStillMetered(state, each));
-      const remove = { erasures: old.map(({ id }) => id), deletedNamespaces: unmetered.map(({ id }) => id) };
+      const remove = {
+        erasures: forgotten.map(({ id }) => id),
+        deletedNamespaces: unmetered.map(({ id }) => id),
+      };
       return {
         entry: { kind: 'records', put, remove },
         acts: erasures.map(({ id, namespace }) => ({

@@ -18,6 +18,7 @@ const hasSeq = ({ seqMin, seqMax }: Slice, seq: number): boolean => seqMin <= se
 export class Losses {
   /** After the salvage. */
   readonly #state: State;
+  readonly #lastErased = new Map<number, number>();
   readonly #reader: PartReader;
   readonly #slices = new Map<number, Slice[]>();
   readonly #entries: ReadonlySet<number>;
@@ -62,8 +63,17 @@ export class Losses {
       .filter(({ through }) => through >= seq)
       .map(serialOfWatermark);
     const arrivalMs = expiresAt - (explicitDedupWindowMs(namespace) ?? DEFAULT_DEDUP_WINDOW_MS);
-    const mayBeErased = findErasures(this.#state, namespaceId).some(({ through }) => through >= seq);
+    const mayBeErased = seq <= this.#erasedThrough(namespaceId);
     return { goneAt: appliedIndex, countedBy, firstCopy: mayBeErased ? { seq, arrivalMs } : undefined };
+  }
+
+  /** The last index whose rows an erasure may have taken. */
+  #erasedThrough(namespaceId: number): number {
+    const last =
+      this.#lastErased.get(namespaceId) ??
+      findErasures(this.#state, namespaceId).reduce((most, { through }) => Math.max(most, through), -1);
+    this.#lastErased.set(namespaceId, last);
+    return last;
   }
 
   /** What a request has lost in one of its namespaces, if anything. A deleted one has nothing to lose. */

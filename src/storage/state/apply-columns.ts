@@ -19,6 +19,6 @@ export function applyColumns(state: State, { put, drop }: ColumnsEntry): State {
       { id: erasure.id, slots, through: state.appliedIndex },
     ],
   });
-  const logged = { ...erasure, loggedIndex: state.appliedIndex };
+  const logged = { ...erasure, slots, loggedIndex: state.appliedIndex };
   return withRecords({ ...next, namespaces }, { put: { erasures: [logged] } });
 }

@@ -1,10 +1,14 @@
 import { bytesOf, quoteText } from '../../base/engine/quote.js';
+import { groupBy } from '../../base/jobs/group-by.js';
 import { isListType, itemTypeOf, type ScalarType } from '../../base/model/column-types.js';
+import type { AnySlot } from '../../base/model/columns.js';
 import { TAG_BYTES } from '../../base/model/id-hash.js';
+import { type Columns, EMPTY_SCHEMA } from '../../base/model/schema.js';
 import type { Section } from '../parts/part.js';
 import { orNull } from '../parts/stored-columns.js';
+import { findErasedValue, hasErasedValue } from './erased-values.js';
 import { type SlotValue, type Span, spansOverlap, type Tombstone } from './namespace.js';
-import type { Erasure, RecordMaps } from './records.js';
+import type { ErasedValue, Erasure, RecordMaps } from './records.js';
 
 /** Gives the SQL for a stored column. */
 export type Read = (column: string) => string;
@@ -72,47 +76,59 @@ export function erasedSql(tombstones: readonly Tombstone[], read: Read): string 
   return `(${conditions.join(' OR ')})`;
 }
 
-/** An erasure in the form that can be checked against a dedup mark, which has only a hash of the row's `index1`. */
+/** An erasure in the form that can be checked against a dedup mark or a resent row. Both have a hash of `index1`. */
 export interface PastErasure extends Span {
   /** It took the rows logged up to here. */
   readonly through: number;
   readonly indexTag: string | undefined;
+  readonly value: ErasedValue | undefined;
 }
 
-const ERASURES_BY_NAMESPACE = new WeakMap<RecordMaps['erasures'], Map<number | undefined, PastErasure[]>>();
+const ERASURES_BY_NAMESPACE = new WeakMap<RecordMaps['erasures'], Map<number, Erasure[]>>();
 
-/** A namespace's erasures that the state still has, whether or not they are purged. */
-export function findErasures({ erasures }: RecordMaps, namespaceId: number | undefined): PastErasure[] {
-  let byId = ERASURES_BY_NAMESPACE.get(erasures);
-  if (byId === undefined) {
-    byId = new Map();
-    ERASURES_BY_NAMESPACE.set(erasures, byId);
-    for (const erasure of erasures.values()) {
-      // A mark says nothing of its row's other columns.
-      if (erasure.column !== undefined) continue;
+/** A namespace's erasures and dropped columns, whether or not they are purged or retired. */
+export function erasuresOf({ erasures }: RecordMaps, id: number): readonly Erasure[] {
+  const byId =
+    ERASURES_BY_NAMESPACE.get(erasures) ?? groupBy([...erasures.values()], (each) => each.namespaceId);
+  ERASURES_BY_NAMESPACE.set(erasures, byId);
+  return byId.get(id) ?? [];
+}
+
+/** Those that took rows. `schema` is that of the rows whose values are to be checked. */
+export function findErasures(
+  state: RecordMaps,
+  namespaceId: number,
+  schema: Columns = EMPTY_SCHEMA,
+): PastErasure[] {
+  const all = erasuresOf(state, namespaceId);
+  const drops = all.filter(dropsColumn);
+  return all
+    .filter((erasure) => !dropsColumn(erasure))
+    .map((erasure) => {
       const { fromMs, toMs, indexSha256, loggedIndex, unlistedIndex } = erasure;
       const through = loggedIndex ?? unlistedIndex ?? Number.POSITIVE_INFINITY;
       const indexTag = indexSha256 && Buffer.from(indexSha256, 'hex').toString('latin1', 0, TAG_BYTES);
-      const listed = byId.get(erasure.namespaceId) ?? [];
-      listed.push({ fromMs, toMs, through, indexTag });
-      byId.set(erasure.namespaceId, listed);
-    }
-  }
-  return byId.get(namespaceId) ?? [];
+      return { fromMs, toMs, through, indexTag, value: findErasedValue(erasure, drops, schema) };
+    });
 }
 
-/** Whether one of the erasures covers a row. If the row's time is unknown, only an erasure without a time range does. */
+/** Whether one of the erasures covers a row. An erasure by time or by value does so only if the row's are given. */
 export function wasErased(
   erasures: readonly PastErasure[],
   seq: number,
   indexTag: string,
   timeMs?: number,
+  readValues: () => Iterable<readonly [AnySlot, string]> = () => [],
 ): boolean {
   const coversTime = (span: Span): boolean =>
     timeMs === undefined
       ? span.fromMs === undefined && span.toMs === undefined
       : spansOverlap(span, { fromMs: timeMs, toMs: timeMs + 1 });
   return erasures.some(
-    (each) => each.through >= seq && (each.indexTag ?? indexTag) === indexTag && coversTime(each),
+    (each) =>
+      each.through >= seq &&
+      (each.indexTag ?? indexTag) === indexTag &&
+      coversTime(each) &&
+      (each.value === undefined || hasErasedValue(each.value, readValues())),
   );
 }

@@ -3,6 +3,7 @@
  * Storage has types only for what it reads itself. Each feature declares its own in `FeatureRecords`.
  */
 
+import type { AnySlot } from '../../base/model/columns.js';
 import type { Limits } from './limits.js';
 import type { Span } from './namespace.js';
 import { PLAIN_KINDS, type PlainKind } from './record-kinds.js';
@@ -18,6 +19,10 @@ export interface Erasure extends Span {
   /** With `valueSha256`, it takes the rows that have that value in this column. Alone, it drops the column and no row. */
   readonly column?: string;
   readonly valueSha256?: string;
+  /** The slots that the column had. */
+  readonly slots?: readonly AnySlot[];
+  /** The hashes of the value as those slots hold it: see `SlotValue`. */
+  readonly textSha256s?: readonly string[];
   readonly deletesNamespace?: boolean;
   readonly reason: string;
   readonly requestedAt: number;
@@ -26,7 +31,12 @@ export interface Erasure extends Span {
   /** The index of the entry after which no live part has its rows. */
   readonly unlistedIndex?: number;
   readonly purgedAt?: number;
+  /** Set once it is no longer listed. It stays, so that no resend or attached table brings its rows back. */
+  readonly isRetired?: boolean;
 }
+
+/** A row has the value if one of these slots has a value with one of these hashes. */
+export type ErasedValue = Required<Pick<Erasure, 'slots' | 'textSha256s'>>;
 
 /** A namespace that had a meter when it was deleted. */
 export interface DeletedNamespace {
@@ -128,6 +138,7 @@ export interface Cutover {
 /** An erasure as it applies to an attached table, which no purge can reach. */
 export interface AttachedErasure extends Span {
   readonly indexSha256?: string;
+  readonly value?: ErasedValue;
 }
 
 /** What storage reads of an attached namespace: which of its rows in the attached table are erased. */

@@ -372,6 +372,72 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     expect((await store.stats()).rows).toBe(left.length);
   });
 
+  test('nor do a value or a customer whose erasure is no longer listed', async () => {
+    const rows = history(120);
+    const host = hostAt(NOW);
+    const store = await openStore(tempDirectory(), { host });
+    await store.write('web', [{ index1: 'acme', path: '/1', bytes: 1 }], { columns: 'auto' });
+    const { bytes } = rows.find(
+      ({ team, customer, path }) => team === 'web' && customer !== 'acme' && path !== '/1',
+    );
+    const oldest = await store.erase('web', { index: 'Zoë' });
+    host.timeMs += 1000;
+    await store.erase('web', { index: 'acme' });
+    await store.erase('web', { column: 'path', value: '/1' });
+    await store.erase('web', { column: 'bytes', value: `${bytes}.0` });
+    await store.purge();
+    host.timeMs += 91 * DAY;
+    lower({ 'purger RETIRED_MAX': 3 });
+    await store.erase('web', { to: iso(CUTOVER) });
+    await store.purge();
+    expect(await store.erasures()).toHaveLength(1);
+    expect((await failureOf(store.erasure(oldest.id))).type).toBe('not-found');
+    await store.attach('old', await oldTable(rows));
+    const left = rows.filter(
+      (row) => row.team !== 'web' || (row.customer !== 'acme' && row.path !== '/1' && row.bytes !== bytes),
+    );
+    expect(await countOf(store)).toBe(left.length);
+    await store.backfill('old');
+    expect((await store.stats()).rows).toBe(left.length);
+  });
+
+  test('a value of any type stays erased when the table is attached again, and a dropped column needs a choice', async () => {
+    const table = `events${++tables}`;
+    await old.sql(
+      `CREATE TABLE ${table} (time DateTime, id UInt64, size Float64, due DateTime, tags Array(String), email String) ENGINE = MergeTree ORDER BY time`,
+    );
+    const time = (CUTOVER - DAY) / 1000;
+    const row = { time, id: '1', size: 1, due: time, tags: ['a'], email: 'ada@example.com' };
+    const erased = { id: '9007199254740993', size: 1e21, due: time + 1, tags: ['a', 'b'] };
+    await old.insert(table, [
+      row,
+      ...Object.entries(erased).map(([name, value]) => ({ ...row, [name]: value })),
+    ]);
+    const definition = {
+      server: old.url,
+      ...READER,
+      table,
+      cutover: iso(CUTOVER),
+      namespace: 'web',
+      timestamp: 'time',
+    };
+    const store = await openStore();
+    await store.attach('old', definition);
+    await store.detach('old');
+    for (const [column, value] of Object.entries({
+      ...erased,
+      size: '1e+21',
+      due: iso(erased.due * 1000),
+      tags: 'b',
+    }))
+      await store.erase('web', { column, value });
+    await store.dropColumn('web', 'email');
+    await store.purge();
+    expect((await failureOf(store.attach('old', definition))).message).toContain('has dropped "email"');
+    await store.attach('old', { ...definition, columns: { email: 'text' } });
+    expect(await rowsOf(store, 'SELECT id, email FROM web')).toEqual([['1', row.email]]);
+  });
+
   test('retention hides days unless they are held, and what a sweep has expired stays away', async () => {
     const host = hostAt(NOW);
     const { store, rows, relay } = await attached({ host });

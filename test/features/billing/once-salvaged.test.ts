@@ -139,6 +139,45 @@ describe.each([
     await expectTotals(world, left, 7);
   });
 
+  test('rows that were erased by a value of any type stay away', async () => {
+    const erased = {
+      email: 'ada@example.com',
+      seats: 0,
+      id: 2n ** 63n,
+      ok: true,
+      due: new Date(1),
+      tags: ['a', 'b'],
+    };
+    const columns = {
+      email: 'text',
+      seats: 'number',
+      id: 'integer',
+      ok: 'boolean',
+      due: 'time',
+      tags: 'text[]',
+    };
+    const world = await meteredStore({}, OWN_PARTS);
+    await world.store.write('api', units('', 1, { timestamp: at('2026-03-11') }));
+    await world.store.configure('api', { columns });
+    const sendAll = async () => {
+      for (const [name, value] of Object.entries(erased)) await send(world.store, name, 1, { [name]: value });
+      await send(world.store, 'other', 2, { blob9: erased.email, id: -1, ok: false, tags: ['a'] });
+    };
+    await sendAll();
+    for (const [column, value] of Object.entries({
+      ...erased,
+      id: `${erased.id}`,
+      due: erased.due.toISOString(),
+      tags: 'b',
+    }))
+      await world.store.erase('api', { column, value });
+    await world.store.purge();
+    await damageFirstDay(world);
+    await salvaged(world);
+    await sendAll();
+    await expectTotals(world, 3, 9);
+  });
+
   test('a second salvage still knows what the first gave up', async () => {
     const world = await meteredStore({}, OWN_PARTS);
     for (const name of ['first', 'second']) {

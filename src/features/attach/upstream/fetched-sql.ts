@@ -1,12 +1,20 @@
 /** The SQL that makes fetched rows into stored ones. Queries and backfills share it, so they cannot disagree. */
 
 import { quoteText } from '../../../base/engine/quote.js';
-import { parseTypedSlot } from '../../../base/model/column-types.js';
+import { groupBy } from '../../../base/jobs/group-by.js';
+import {
+  type ColumnType,
+  isListType,
+  itemTypeOf,
+  parseTypedSlot,
+  type ScalarType,
+} from '../../../base/model/column-types.js';
 import { DOUBLE_SLOTS } from '../../../base/model/columns.js';
 import { SAMPLE_INTERVAL_MAX } from '../../../base/model/row.js';
-import { isTypedColumn, parseOrNull, storedTypeOf } from '../../../storage/parts/stored-columns.js';
+import { isTypedColumn, orNull, parseOrNull, storedTypeOf } from '../../../storage/parts/stored-columns.js';
 import type { Read } from '../../../storage/state/erased-rows.js';
-import type { AttachedErasure } from '../../../storage/state/records.js';
+import type { AttachedErasure, ErasedValue } from '../../../storage/state/records.js';
+import { typeOfTarget } from '../map-columns.js';
 import { ATTACHED_SEQ, type Target } from '../records.js';
 import { receiveTypedSql } from './typed-values.js';
 import { inFetchedOrder, isText, type UpstreamRead } from './upstream-read.js';
@@ -63,23 +71,54 @@ export function fetchedColumnSql(read: UpstreamRead, column: string): string {
   return slot === '_sample_interval' ? `toUInt32(clamp(${finite}, 1, ${SAMPLE_INTERVAL_MAX}))` : finite;
 }
 
+/** A value as JavaScript prints it, and a time in milliseconds. Those are the texts whose hashes an erasure keeps. */
+const TEXTS: Readonly<Record<ScalarType, (value: string) => string>> = {
+  text: (value) => value,
+  number: (value) => `replaceRegexpOne(toString(${value} + 0), 'e([0-9])', 'e+\\\\1')`,
+  integer: (value) => `toString(${value})`,
+  boolean: (value) => `toString(${value})`,
+  time: (value) => `toString(toUnixTimestamp64Milli(${value}))`,
+};
+
+/** It is never NULL, and false for a missing value. */
+function hasHashSql(textSql: string, hashes: readonly string[]): string {
+  return `ifNull(lower(hex(SHA256(${textSql}))) IN (${hashes.map(quoteText)}), 0)`;
+}
+
+function hasValueSql({ slots, textSha256s }: ErasedValue, read: Read): string {
+  const tests = slots.map((slot) => {
+    const type = typeOfTarget(slot) as ColumnType;
+    const column = read(slot.startsWith('double') ? orNull(slot) : slot);
+    const test = (value: string): string => hasHashSql(TEXTS[itemTypeOf(type)](value), textSha256s);
+    return isListType(type) ? `arrayExists(_item -> ${test('_item')}, ${column})` : test(column);
+  });
+  return `(${tests.join(' OR ')})`;
+}
+
 function erasedSql(erasures: readonly AttachedErasure[], read: Read): string {
-  const hash = (): string => `lower(hex(SHA256(${read('index1')})))`;
   const time = (): string => `toUnixTimestamp64Milli(${read('_timestamp_ms')})`;
-  const isWhole = ({ fromMs, toMs }: AttachedErasure): boolean => fromMs === undefined && toMs === undefined;
-  const customers = erasures.filter(isWhole).map(({ indexSha256 }) => `'${indexSha256}'`);
-  const others = erasures
-    .filter((erasure) => !isWhole(erasure))
-    .map(({ indexSha256, fromMs, toMs }) =>
-      [
-        indexSha256 !== undefined && `${hash()} = '${indexSha256}'`,
-        fromMs !== undefined && `${time()} >= ${fromMs}`,
-        toMs !== undefined && `${time()} < ${toMs}`,
-      ]
-        .filter(Boolean)
-        .join(' AND '),
-    );
-  return [...(customers.length > 0 ? [`${hash()} IN (${customers})`] : []), ...others].join(' OR ');
+  // Erasures that differ only in their customer, or only in their value, share one lookup.
+  const alike = groupBy(erasures, ({ indexSha256, fromMs, toMs, value }) =>
+    JSON.stringify([
+      fromMs,
+      toMs,
+      value === undefined ? indexSha256 !== undefined : [indexSha256, value.slots],
+    ]),
+  );
+  const conditions = [...alike.values()].map((some) => {
+    const { fromMs, toMs, value } = some[0] as AttachedErasure;
+    const customers = [...new Set(some.flatMap(({ indexSha256 }) => indexSha256 ?? []))];
+    const textSha256s = some.flatMap((each) => each.value?.textSha256s ?? []);
+    return [
+      customers.length > 0 && hasHashSql(read('index1'), customers),
+      value !== undefined && hasValueSql({ ...value, textSha256s }, read),
+      fromMs !== undefined && `${time()} >= ${fromMs}`,
+      toMs !== undefined && `${time()} < ${toMs}`,
+    ]
+      .filter(Boolean)
+      .join(' AND ');
+  });
+  return conditions.join(' OR ');
 }
 
 /** The condition of the rows that no erasure hides. */
