@@ -328,3 +328,25 @@ test('a row stays in the group that counted it when that column comes later, so 
     later: { 'false,0': '12' },
   });
 });
+
+test.each(['team-a', 'team-*'])(
+  'a void in %s is refused if a later column may have moved its rows to another group',
+  async (namespace) => {
+    const { store, send } = await storeAt('2026-04-25');
+    await store.configure('team-a', {});
+    const meter = { namespace, aggregation: 'sum', value: 'n' };
+    await store.setMeter('steady', { ...meter, groupBy: { mode: "if(stream, 'stream', 'whole')" } });
+    await store.setMeter('moved', { ...meter, groupBy: { mode: "concat('is-', toString(stream))" } });
+    await send('team-a', { event_id: 'a', n: 1 }, { event_id: 'b', n: 2 });
+    await store.runBilling();
+    await send('team-a', { n: 10, stream: false }, { event_id: 'c', n: 20 });
+    await store.runBilling();
+    const failure = await failureOf(store.voidEvents('team-a', { eventIds: ['a'], reason: 'test' }));
+    expect(failure.message).toContain('"moved" cannot tell where it had counted these rows');
+    await store.voidEvents('team-a', { eventIds: ['c'], reason: 'test' });
+    await expectQuantities(store, { moved: { 'is-': '3', 'is-false': '10' } });
+    await store.deleteMeter('moved');
+    await store.voidEvents('team-a', { eventIds: ['a'], reason: 'test' });
+    await expectQuantities(store, { steady: { whole: '12' } });
+  },
+);

@@ -12,7 +12,7 @@ import { builtInColumnOf } from '../../../db/query/table-schema.js';
 import { namespacesOfMeter } from '../../../storage/state/meter-scope.js';
 import type { Namespace } from '../../../storage/state/namespace.js';
 import type { State } from '../../../storage/state/state.js';
-import type { Measure } from '../records.js';
+import type { Measure, Meter } from '../records.js';
 import {
   findPlace,
   kindOfPlace,
@@ -152,4 +152,36 @@ export function listMeterRows(
     );
     return findAlikeRows(measure, alias, alike, { places, labels, format1Through }) ?? [];
   });
+}
+
+/** The meter's expressions as they may have read a namespace's rows from `before` an index, when it lacked a column. */
+interface EarlierReading {
+  readonly before: number;
+  readonly values: MeterValues;
+}
+
+export function listEarlierReadings(state: State, meter: Meter, namespace: Namespace): EarlierReading[] {
+  const kindOf = kindFinder(state, meter);
+  const labels = listLabels(state, meter);
+  const columns = findColumnsRead(meter).map((name) => {
+    const place = findPlaceRead(meter, namespace, name);
+    const firstSlot = place && (namespace.types?.[place.slot]?.widenedFrom ?? place.slot);
+    // Where it is still lacking, it has had a kind since another namespace of the pattern got it.
+    const addedAt = firstSlot ? namespace.addedAt?.[firstSlot] : findLabel(state, meter, name)?.addedAt;
+    return { name, place, addedAt: addedAt ?? 0 };
+  });
+  const indexes = new Set(columns.map(({ addedAt }) => addedAt).filter((index) => index > meter.serial));
+  const absences = isPattern(meter.namespace) ? [() => null, kindOf] : [() => null];
+  return [...indexes].flatMap((before) =>
+    absences.map((absent) => {
+      const places = columns.map(
+        ({ name, place, addedAt }) =>
+          [name, addedAt >= before ? absent(name) : (place ?? kindOf(name))] as const,
+      );
+      return {
+        before,
+        values: compileMeter(meter, { places, labels, format1Through: state.format1Through }),
+      };
+    }),
+  );
 }

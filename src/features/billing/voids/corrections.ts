@@ -18,6 +18,7 @@ import type { RollupStore } from '../rollups/roll-up.js';
 import { removeSpools, type Spool, saveSpool, spoolColumns, writeSpools } from '../rollups/rollup-spool.js';
 import { BUCKET_MS, rollupSql, wasCountedSql, withinSql } from '../rollups/rollup-sql.js';
 import { keepsOneValue, replacementSql, subtractionSql } from './correction-sql.js';
+import { mayHaveMoved } from './later-columns.js';
 
 export const USE_ONE_OFF = 'Correct the bill with a one-off line instead.';
 
@@ -132,6 +133,20 @@ async function requireNeverVoided(engine: JobEngine, voided: StampedRows, meter:
   }
 }
 
+async function requireKnownGroups(engine: JobEngine, voided: StampedRows, meter: Meter): Promise<void> {
+  const { snapshot, namespace } = voided;
+  for (const era of listEras(voided, meter)) {
+    for (const { conditions, ...rows } of listVoidedRows(voided, era.meter)) {
+      const counted = { ...rows, conditions: [...conditions, ...era.conditions] };
+      if (await mayHaveMoved(engine.reader.at(snapshot), snapshot.state, era.meter, namespace, counted))
+        throw refusal(
+          meter,
+          `cannot tell where it had counted these rows: its filter, its subject or a group is computed from a column that came after them. ${USE_ONE_OFF}`,
+        );
+    }
+  }
+}
+
 function spoolCorrections(
   store: RollupStore,
   engine: JobEngine,
@@ -201,6 +216,7 @@ export async function writeCorrections(
   if (spans.length === 0) return false;
   await requireKnownHistory(engine, voided, meter);
   await requireNeverVoided(engine, voided, meter);
+  await requireKnownGroups(engine, voided, meter);
   const spools: Spool[] = [];
   try {
     for (const span of spans) {
