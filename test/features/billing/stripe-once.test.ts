@@ -1,6 +1,7 @@
 /** A statement is charged once, whatever changes between two attempts. */
 import { cpSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { restore } from '../../../src/index.js';
 import { eventually } from '../../support/processes.js';
 import { openStore, recordingLogger, tempDirectory } from '../../support/store.js';
 import { ACME, connected, statusesOf, totalsOf } from './stripe-support.js';
@@ -69,6 +70,38 @@ test('a store that takes over from a lost one does not charge its statements aga
     ['backlog', 'open'],
   ]);
 });
+
+test.each([
+  ['as they are now', true, 'skipped'],
+  ['as they closed', false, 'backlog'],
+])(
+  'what was skipped after a backup is not charged after the restore, with the statements %s',
+  async (_, isFresh, status) => {
+    const { stripe, world, bill } = await connected({ customers: { acme: { plan: 'p' } } });
+    const [backup, directory] = [tempDirectory(), tempDirectory()];
+    await bill({ acme: 3 });
+    await world.store.deliver();
+    await world.store.backup(backup);
+    await bill({ acme: 5 });
+    await world.store.deliver();
+    await world.store.skipInvoices({ status: 'waiting' });
+    const all = await world.store.statements();
+    await world.store.close();
+    await restore(backup, directory);
+    const store = await openStore(directory, {
+      host: world.host,
+      logger: recordingLogger(),
+      stripe: stripe.account,
+    });
+    await store.resumeBilling({ statements: isFresh ? all : all.map(({ invoice: _, ...closed }) => closed) });
+    await store.changeCustomer('acme', { externalId: 'cus_acme' });
+    await store.deliver();
+    expect([totalsOf(stripe), await statusesOf(store)]).toEqual([[], [status, status]]);
+    await store.approveInvoices({ status, from: 2 });
+    await store.deliver();
+    expect(totalsOf(stripe)).toEqual([500]);
+  },
+);
 
 test('a statement that closed with the collection "none" is not charged unasked', async () => {
   const { stripe, world, bill } = await connected({ customers: { acme: { ...ACME, collection: 'none' } } });

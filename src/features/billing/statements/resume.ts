@@ -27,6 +27,7 @@ import { LOCAL_TIME, localTimeMs, TIME_ZONE } from '../plans/periods.js';
 import { plansFirstBilled } from '../plans/plans.js';
 import { type Account, accountOf, BILLED_THROUGH_MS, LAST_LOST_STATEMENT, resetNoticed } from '../records.js';
 import { BACKLOG_THROUGH } from '../stripe/records.js';
+import { setAsideGivenBack, setAsidePending } from '../stripe/resumed-invoices.js';
 import { ACCOUNTS_PER_ENTRY, flushIfHeadIsFull, type StatementStore } from './close-periods.js';
 import { readStatements } from './closed-statements.js';
 import { recordStatements, versionsUsedBy } from './record-statements.js';
@@ -133,11 +134,14 @@ async function learnIssued(
 
   const resumption = { store, reader, tokenId, gap: await findOrOpenGap(store, tokenId) };
   const byNumber = (statements ?? []).toSorted((a, b) => a.number - b.number);
-  for (const some of cutIntoRuns(byNumber, () => 1, ACCOUNTS_PER_ENTRY))
+  for (const some of cutIntoRuns(byNumber, () => 1, ACCOUNTS_PER_ENTRY)) {
     await storeStatements(resumption, some);
+    await setAsideGivenBack(store, reader, tokenId, some);
+  }
   if (hasMore) return;
   const { last, lastLost } = await checkNumbers(resumption, nextNumber);
   await updateAccounts(resumption);
+  await setAsidePending(store, reader, tokenId);
   await store.metastore.administer(tokenId, (state) => {
     const { laterCursor } = resumption.gap;
     const counters = [
