@@ -179,6 +179,75 @@ test('what is not prorated is due once in a period that a customer leaves and co
   expect(await totals('ended')).toEqual(['300.00', '0.00', '300.00', '7.00', '393.00']);
 });
 
+const TIERED = {
+  name: 'Tokens',
+  meter: 'units',
+  model: 'graduated',
+  tiers: [{ upTo: 100, price: 2 }, { price: 1 }],
+};
+
+test('tiers, packages, free units and a maximum run on when a customer leaves and comes back', async () => {
+  const each = (price, more) => ({ ...tokens(price), per: 1, ...more });
+  const plans = {
+    tiers: usd([TIERED]),
+    packages: usd([each(10, { model: 'package', per: 100 })]),
+    whole: usd([each(1, { freeUnits: 100 })], { prorate: false }),
+    // 100 for the first statement's days, and 210 for the second's.
+    daily: usd([each(1, { freeUnits: 310 })]),
+    shared: models(
+      [
+        { when: { model: 'a' }, model: 'perUnit', price: 1 },
+        { model: 'perUnit', price: 1 },
+      ],
+      { freeUnits: 310 },
+    ),
+    capped: usd([each(1)], { prorate: false, maximumSpend: 100 }),
+    charge: usd([each(1, { maximumSpend: 100 })], { prorate: false }),
+  };
+  const names = Object.keys(plans);
+  const customers = Object.fromEntries(names.map((plan) => [plan, { plan, end: '2026-03-11' }]));
+  const world = await contractsAt('2026-03-01T12:00Z', customers, plans);
+  const { store, use, totals } = world;
+  world.turnTo('2026-03-06');
+  for (const who of names) await use('2026-03-05', 80, who);
+  await world.runAt('2026-03-12');
+  world.turnTo('2026-03-20');
+  for (const who of names) await store.changeCustomer(who, { end: null });
+  world.turnTo('2026-03-26');
+  for (const who of names) await use('2026-03-25', ['daily', 'shared'].includes(who) ? 240 : 150, who);
+  const seconds = ['170.00', '20.00', '130.00', '10.00', '10.00', '20.00', '20.00'];
+  for (const [at, who] of names.entries()) expect((await store.balance(who)).spent).toBe(seconds[at]);
+  await world.runAt('2026-04-02');
+  const firsts = ['160.00', '10.00', '0.00', '0.00', '0.00', '80.00', '80.00'];
+  expect(await Promise.all(names.map(totals))).toEqual(firsts.map((first, at) => [first, seconds[at]]));
+
+  // Late usage of the first statement moves the second's units too.
+  for (const who of names) await use('2026-03-06', 10, who);
+  await store.closePeriods({ corrections: true });
+  const corrections = await Promise.all(names.map(async (who) => (await totals(who))[2]));
+  expect(corrections).toEqual(['10.00', '0.00', '10.00', '10.00', '10.00', '0.00', '0.00']);
+});
+
+test('tiers run on across a change of currency, unless their bounds change', async () => {
+  const world = await contractsAt(
+    '2026-03-01T12:00Z',
+    { same: { plan: 'tiers' }, other: { plan: 'tiers' } },
+    {
+      tiers: usd([TIERED]),
+      same: usd([TIERED], { currency: 'EUR' }),
+      other: usd([{ ...TIERED, tiers: [{ upTo: 90, price: 2 }, { price: 1 }] }], { currency: 'EUR' }),
+    },
+  );
+  world.turnTo('2026-03-11');
+  for (const who of ['same', 'other']) await world.store.changeCustomer(who, { plan: who });
+  world.turnTo('2026-03-16');
+  for (const who of ['same', 'other'])
+    for (const day of ['05', '15']) await world.use(`2026-03-${day}`, 80, who);
+  await world.runAt('2026-04-02');
+  expect(await world.totals('same')).toEqual(['160.00', '100.00']);
+  expect(await world.totals('other')).toEqual(['160.00', '160.00']);
+});
+
 test('a customer cannot come back while its last statement is held', async () => {
   const acme = { plan: 'models', end: '2026-03-11' };
   const world = await contractsAt('2026-03-01T12:00Z', { acme }, { models: models([byModel('large', 1)]) });
@@ -274,7 +343,7 @@ test('a reprice keeps a version for the time that it was chosen, also once the c
   expect(await Promise.all(all.map(reprice))).toEqual(['0.00', '0.00', '10.00', '20.00']);
 });
 
-test('free units, a maximum and tiers start again on the statement after a return', async () => {
+test('free units, a maximum and tiers that are used up stay so on the statement after a return', async () => {
   const tiers = [{ upTo: 10, price: 2 }, { price: 1 }];
   const plans = {
     free: usd([tokens(1, { freeUnits: 10 * M })], { prorate: false }),
@@ -293,9 +362,9 @@ test('free units, a maximum and tiers start again on the statement after a retur
   }
   await world.runAt('2026-04-02');
   expect(await Promise.all(all.map(world.totals))).toEqual([
-    ['0.00', '0.00'],
-    ['5.00', '5.00'],
-    ['20.00', '20.00'],
+    ['0.00', '10.00'],
+    ['5.00', '0.00'],
+    ['20.00', '10.00'],
   ]);
 });
 

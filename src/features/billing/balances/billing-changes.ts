@@ -118,7 +118,11 @@ function findWideChange(before: State, after: State, through: number): BillingCh
   return (tally) => {
     const { hasOtherBills, period } = tally.basis;
     if (meters.some((meter) => restsOnMeter(tally, meter))) return true;
-    return plans.size > 0 && (hasOtherBills || period.tariff.spans.some(({ plan }) => plans.has(plan)));
+    return (
+      plans.size > 0 &&
+      (hasOtherBills ||
+        [...period.tariff.earlier, ...period.tariff.spans].some(({ plan }) => plans.has(plan)))
+    );
   };
 }
 

@@ -10,7 +10,7 @@ import type { GroupValues } from '../plans/plan-types.js';
 import {
   extentOf,
   type ItemMeasure,
-  listMeasures,
+  listNeededMeasures,
   type PeriodTerms,
   type Tariff,
   tariffOf,
@@ -43,7 +43,7 @@ export class RunningPeriod implements Period {
     ({ startMs: this.startMs, endMs: this.endMs } = extentOf(terms.spans));
     ({ periodStart: this.periodStart, periodEnd: this.periodEnd } = showPeriod(this));
     this.tariff = tariffOf(state, terms);
-    const charges = listMeasures(this.tariff);
+    const charges = listNeededMeasures(this.tariff);
     this.#charges = groupBy(charges, ([first]) => (first as ItemMeasure).item.meter);
     this.#positions = new Map(charges.flat().map(({ key }, position) => [key, position]));
     this.meters = new Map([...this.#charges.keys()].map((name) => [name, requireMeter(state, name)]));

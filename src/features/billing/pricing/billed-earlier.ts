@@ -24,7 +24,8 @@ function findGreatest(
   amountOf: (terms: PlanTerms) => Decimal,
 ): Decimal {
   return earlier
-    .filter((terms) => amountOf(terms).gt(ZERO))
+    .map(({ terms }) => terms)
+    .filter((terms) => terms.prorate === false && amountOf(terms).gt(ZERO))
     .map((terms) => (terms.currency === currency ? amountOf(terms) : due))
     .reduce(greatest, ZERO);
 }

@@ -5,13 +5,19 @@
  * rounded once, and later steps use the rounded lines, so the lines always add up to the total.
  */
 
-import { Decimal, fixedText, quotient, sumOf, ZERO } from '../decimal.js';
+import { Decimal, fixedText, quotient, sumOf } from '../decimal.js';
 import { decimalsOf } from '../plans/currencies.js';
 import { priceFlatCharges } from './flat-charges.js';
-import { type ChargeSubtotal, type PricedLine, placeInTime, type Subtotal } from './priced-line.js';
+import {
+  type ChargeSubtotal,
+  emptySubtotals,
+  type PricedLine,
+  placeInTime,
+  type Subtotal,
+} from './priced-line.js';
 import { findRuns } from './runs.js';
-import { applySpendLimits } from './spend-limits.js';
-import type { ItemMeasure, Tariff } from './tariff.js';
+import { applySpendLimits, type Limited } from './spend-limits.js';
+import { earlierPartOf, type ItemMeasure, type Tariff } from './tariff.js';
 import { priceUsageCharges } from './usage-charges.js';
 
 const HUNDRED = new Decimal(100);
@@ -50,25 +56,41 @@ function discountLines(tariff: Tariff, subtotals: readonly Subtotal[]): PricedLi
   });
 }
 
-/** Every price gives a line, at zero too. `quantityOf` is called once for each of the tariff's measures. */
-export function pricePeriod(tariff: Tariff, quantityOf: (measure: ItemMeasure) => string): PricedPeriod {
-  const bySpan = tariff.spans.map((span) =>
-    span.terms.charges.map((charge): ChargeSubtotal => ({ span, charge, lines: [], sum: ZERO })),
-  );
+/** The subtotals of each span's charges and of the spans themselves, within their spend limits. */
+function priceSpans(
+  tariff: Tariff,
+  quantityOf: (measure: ItemMeasure) => string,
+): { ofCharges: Limited[][]; ofPlans: Limited[][] } {
+  const inCurrency = tariff.earlier.filter(({ terms }) => terms.currency === tariff.currency);
+  const before =
+    inCurrency.length > 0
+      ? priceSpans({ ...earlierPartOf(tariff), spans: inCurrency }, quantityOf)
+      : undefined;
+  const bySpan = emptySubtotals(tariff.spans);
   priceFlatCharges(tariff, bySpan);
   priceUsageCharges(tariff, bySpan, quantityOf);
-  applySpendLimits(
-    tariff,
-    bySpan.map((charges) => charges.map((subtotal) => ({ subtotal, limits: subtotal.charge }))),
+  const ofCharges = bySpan.map((charges) =>
+    charges.map((subtotal) => ({ subtotal, limits: subtotal.charge })),
   );
-  const subtotals = tariff.spans.map((span, at): Subtotal => {
+  applySpendLimits(tariff, ofCharges, before?.ofCharges);
+  const ofPlans = tariff.spans.map((span, at) => {
     const charges = bySpan[at] as ChargeSubtotal[];
-    return { span, lines: charges.flatMap(({ lines }) => lines), sum: sumOf(charges.map(({ sum }) => sum)) };
+    const subtotal = {
+      span,
+      lines: charges.flatMap(({ lines }) => lines),
+      sum: sumOf(charges.map(({ sum }) => sum)),
+    };
+    return [{ subtotal, limits: span.terms }];
   });
-  applySpendLimits(
-    tariff,
-    subtotals.map((subtotal) => [{ subtotal, limits: subtotal.span.terms }]),
-  );
+  applySpendLimits(tariff, ofPlans, before?.ofPlans);
+  return { ofCharges, ofPlans };
+}
+
+/** Every price gives a line, at zero too. `quantityOf` is called for each of the measures that the tariff needs. */
+export function pricePeriod(tariff: Tariff, quantityOf: (measure: ItemMeasure) => string): PricedPeriod {
+  const subtotals = priceSpans(tariff, quantityOf)
+    .ofPlans.flat()
+    .map(({ subtotal }) => subtotal);
   const lines = [...subtotals.flatMap((subtotal) => subtotal.lines), ...discountLines(tariff, subtotals)];
   return { lines, total: sumLines(lines, tariff.currency) };
 }

@@ -9,7 +9,7 @@ import {
   time,
 } from '../../../base/contract/result-schemas.js';
 import { timeText } from '../../../base/model/time.js';
-import type { Decimal } from '../decimal.js';
+import { type Decimal, ZERO } from '../decimal.js';
 import { DECIMAL_OUTPUT } from '../decimal-schemas.js';
 import { describeDates, type Period } from '../plans/periods.js';
 import type { Charge, GroupValues } from '../plans/plan-types.js';
@@ -80,6 +80,10 @@ export interface Subtotal {
 export interface ChargeSubtotal extends Subtotal {
   readonly charge: Charge;
 }
+
+/** For each span, one for each of its charges. */
+export const emptySubtotals = (spans: readonly TariffSpan[]): ChargeSubtotal[][] =>
+  spans.map((span) => span.terms.charges.map((charge) => ({ span, charge, lines: [], sum: ZERO })));
 
 /** A line's fields that say which time it is for. Its description has the dates if that is only part of the period. */
 export function placeInTime(

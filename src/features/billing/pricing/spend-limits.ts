@@ -14,7 +14,7 @@ const LIMITS = [
 type Limit = (typeof LIMITS)[number];
 
 /** A subtotal with the limits that hold for it. They are a charge's if it is named, and otherwise the plan's. */
-interface Limited {
+export interface Limited {
   readonly subtotal: Subtotal;
   readonly limits: SpendLimits & { readonly name?: string; readonly meter?: string };
 }
@@ -32,7 +32,13 @@ function spread(
     subtotal.sum = subtotal.sum.plus(round(amount.times(shares[at] as Decimal)));
 }
 
-function applyLimit(tariff: Tariff, run: readonly Limited[], { field, kind, words }: Limit): void {
+/** `spent` is what earlier statements of the period have billed under the same limit. */
+function applyLimit(
+  tariff: Tariff,
+  run: readonly Limited[],
+  { field, kind, words }: Limit,
+  spent: Decimal,
+): void {
   const decimals = decimalsOf(tariff.currency);
   const spans = run.map(({ subtotal }) => subtotal.span);
   const sums = run.map(({ subtotal }) => subtotal.sum);
@@ -41,8 +47,8 @@ function applyLimit(tariff: Tariff, run: readonly Limited[], { field, kind, word
   const whole = run.map(({ limits }) => new Decimal(limits[field] as string)).reduce(greatest);
   const { subtotal, limits } = run.at(-1) as Limited;
   const charge = limits.name;
-  const isDueOnce = kind === 'minimum' && spans.some(({ terms }) => terms.prorate === false);
-  const billed = isDueOnce ? findEarlierMinimum(tariff, whole, charge) : ZERO;
+  const holdsOnce = spans.some(({ terms }) => terms.prorate === false);
+  const billed = !holdsOnce ? ZERO : kind === 'minimum' ? findEarlierMinimum(tariff, whole, charge) : spent;
   const limit = prorate(tariff, greatest(ZERO, whole.minus(billed)), days, decimals);
   const amount = limit.minus(sumOf(sums));
   if (kind === 'minimum' ? amount.lte(ZERO) : amount.gte(ZERO)) return;
@@ -59,9 +65,15 @@ function applyLimit(tariff: Tariff, run: readonly Limited[], { field, kind, word
 
 /**
  * Tops sums up to their minimum, and reduces them to their maximum. A limit runs on across a change that leaves it
- * alone. Of neighbours that are not prorated, the highest holds for all.
+ * alone. Of neighbours that are not prorated, the highest holds for all. `earlier` has the subtotals of the period's
+ * earlier statements in this currency.
  */
-export function applySpendLimits(tariff: Tariff, bySpan: readonly (readonly Limited[])[]): void {
+export function applySpendLimits(
+  tariff: Tariff,
+  bySpan: readonly (readonly Limited[])[],
+  earlier: readonly (readonly Limited[])[] = [],
+): void {
+  const billed = new Set(earlier.flat());
   for (const limit of LIMITS) {
     const { field } = limit;
     const isAlike = (a: Limited, b: Limited): boolean =>
@@ -69,10 +81,14 @@ export function applySpendLimits(tariff: Tariff, bySpan: readonly (readonly Limi
       (a.limits[field] === b.limits[field] ||
         [a, b].every(({ subtotal }) => subtotal.span.terms.prorate === false));
     const runs = findRuns(
-      bySpan.map((all) => all.filter(({ limits }) => limits[field] !== undefined)),
+      [...earlier, ...bySpan].map((all) => all.filter(({ limits }) => limits[field] !== undefined)),
       (a, b) => isAlike(a, b) && a.limits.name === b.limits.name,
       isAlike,
     );
-    for (const run of runs) applyLimit(tariff, run, limit);
+    for (const run of runs) {
+      const own = run.filter((each) => !billed.has(each));
+      const spent = sumOf(run.filter((each) => billed.has(each)).map(({ subtotal }) => subtotal.sum));
+      if (own.length > 0) applyLimit(tariff, own, limit, spent);
+    }
   }
 }

@@ -19,8 +19,8 @@ export interface Tariff {
   readonly timeZone: string;
   /** In order of time. There are none if the period was cancelled after it had closed. */
   readonly spans: readonly TariffSpan[];
-  /** The terms without proration that earlier statements have billed in the same period of the cycle, in any currency. */
-  readonly earlier: readonly PlanTerms[];
+  /** The spans that earlier statements have billed in the same period of the cycle, in any currency. */
+  readonly earlier: readonly TariffSpan[];
   /** How many days the cycle's whole period has. */
   readonly cycleDays: number;
   /** How long that is. Zero under the rules of format 1. */
@@ -79,23 +79,29 @@ export function tariffOf(state: State, period: PeriodTerms): Tariff {
     const [within] = clip(span, cycle);
     return within === undefined ? 0 : countDayEnds(within, timeZone);
   };
-  const spans = given.map((span) => ({
+  const withTerms = (span: TermsSpan): TariffSpan => ({
     ...span,
     terms: findTerms(state, span, cycle !== undefined),
     days: daysIn(span),
-  }));
+  });
+  const spans = given.map(withTerms);
+  const earlier = (period.earlier ?? []).map(withTerms);
   const levelMeters = new Map<string, Aggregation>();
-  for (const meter of spans.flatMap(({ terms }) => terms.charges.flatMap((charge) => charge.meter ?? []))) {
+  for (const meter of listMeters({ earlier, spans })) {
     const { aggregation } = requireMeter(state, meter);
     if (aggregation !== 'sum' && aggregation !== 'count') levelMeters.set(meter, aggregation);
   }
   const cycleDays = cycle === undefined ? 1 : daysIn(cycle);
   const cycleMs = cycle === undefined ? 0 : cycle.endMs - cycle.startMs;
-  const earlier = (period.earlier ?? [])
-    .map((span) => findTerms(state, span, false))
-    .filter((terms) => terms.prorate === false);
   return { currency, timeZone, spans, earlier, cycleDays, cycleMs, levelMeters };
 }
+
+/** The meters that it must measure. */
+export const listMeters = ({ earlier, spans }: Pick<Tariff, 'earlier' | 'spans'>): string[] =>
+  [...earlier, ...spans].flatMap(({ terms }) => terms.charges.flatMap((charge) => charge.meter ?? []));
+
+/** The part of the cycle's period that earlier statements have billed, as a tariff of its own. */
+export const earlierPartOf = (tariff: Tariff): Tariff => ({ ...tariff, spans: tariff.earlier, earlier: [] });
 
 /** From the start of the first to the end of the last. There must be one. */
 export const extentOf = (spans: readonly Period[]): Period => ({
@@ -111,7 +117,7 @@ export function measureOf(tariff: Tariff, span: TariffSpan, item: BillableItem):
   return { key: measureKeyOf(span.startMs, item.key), item, startMs, endMs };
 }
 
-/** The quantities that a tariff needs: a list for each span and metered charge, in the order of the charge's items. */
+/** The quantities that a tariff bills: a list for each span and metered charge, in the order of the charge's items. */
 export function listMeasures(tariff: Tariff): ItemMeasure[][] {
   return tariff.spans.flatMap((span) =>
     span.terms.charges
@@ -119,3 +125,9 @@ export function listMeasures(tariff: Tariff): ItemMeasure[][] {
       .map((charge) => itemsOf(charge).map((item) => measureOf(tariff, span, item))),
   );
 }
+
+/** The quantities that pricing needs: those that it bills, and the earlier ones that it counts on from. */
+export const listNeededMeasures = (tariff: Tariff): ItemMeasure[][] => [
+  ...listMeasures(earlierPartOf(tariff)),
+  ...listMeasures(tariff),
+];

@@ -4,7 +4,7 @@ import { decimalsOf } from '../plans/currencies.js';
 import { canOverlap } from '../plans/group-values.js';
 import type { Period } from '../plans/periods.js';
 import { type BillableItem, itemsOf } from './items.js';
-import { type ChargeSubtotal, type PricedLine, placeInTime } from './priced-line.js';
+import { type ChargeSubtotal, emptySubtotals, type PricedLine, placeInTime } from './priced-line.js';
 import { costOf, divisorOf, type Units } from './rates.js';
 import { countDays, daysCharged, findRuns, prorate, roundInParts, showShare } from './runs.js';
 import { extentOf, type ItemMeasure, measureOf, type Tariff, type TariffSpan } from './tariff.js';
@@ -34,14 +34,14 @@ function prorateFreeUnits(tariff: Tariff, freeUnits: string | undefined, days: n
  * Counts a run's quantities on from each other, and gives the free units to the first. Returns how many it gave.
  *
  * A negative quantity cancels the latest units before it. It earns no credit, or anyone who writes events could
- * grant one.
+ * grant one. `billed` are the units that an earlier statement has charged for.
  */
-function countUnits(run: readonly Usage[], freeUnits: Decimal): Decimal {
+function countUnits(run: readonly Usage[], freeUnits: Decimal, billed: Decimal): Decimal {
   const reached: Decimal[] = [];
   for (const { quantity } of run) reached.push(quantity.plus(reached.at(-1) ?? ZERO));
   for (let at = reached.length - 1; at >= 0; at--)
     reached[at] = greatest(ZERO, least(reached[at] as Decimal, reached[at + 1] ?? (reached[at] as Decimal)));
-  const billable = (quantity: Decimal): Decimal => greatest(ZERO, quantity.minus(freeUnits));
+  const billable = (quantity: Decimal): Decimal => greatest(ZERO, quantity.minus(freeUnits)).plus(billed);
   const all = reached.at(-1) as Decimal;
   const total = billable(all);
   for (const [at, usage] of run.entries()) {
@@ -50,23 +50,68 @@ function countUnits(run: readonly Usage[], freeUnits: Decimal): Decimal {
     usage.free = least(after, freeUnits).minus(least(before, freeUnits));
     usage.units = { after: billable(before), upTo: billable(after), total };
   }
-  return all.minus(total);
+  return least(all, freeUnits);
 }
 
-/** Gives each run its price's own free units, and what the runs before it have left of the charge's. */
+/** What an earlier statement has used of a run: the units that it charged for, and its price's own free ones. */
+interface Used {
+  readonly billed: Decimal;
+  readonly ownFree: Decimal;
+}
+
+const NOTHING_USED: Used = { billed: ZERO, ownFree: ZERO };
+
+/** Some usages that are counted together, and the days that their free units are for. */
+interface Count extends Used {
+  readonly run: readonly Usage[];
+  readonly days: number;
+}
+
+/**
+ * Gives each run its price's own free units, and what the runs before it have left of the charge's. Returns what each
+ * has used, and what is left of the charge's.
+ */
 function shareFreeUnits(
   tariff: Tariff,
-  runs: readonly (readonly Usage[])[],
+  counts: readonly Count[],
   shared: Decimal,
-  daysOf: (run: readonly Usage[]) => number,
-): void {
+): { used: Used[]; left: Decimal } {
   let left = shared;
-  for (const run of runs) {
-    const { price } = (run[0] as Usage).item;
-    if (price === undefined) continue;
-    const own = prorateFreeUnits(tariff, price.freeUnits, daysOf(run));
-    left = left.minus(greatest(ZERO, countUnits(run, own.plus(left)).minus(own)));
-  }
+  const used = counts.map(({ run, days, billed, ownFree }): Used => {
+    const price = run[0]?.item.price;
+    if (price === undefined) return NOTHING_USED;
+    const own = prorateFreeUnits(tariff, price.freeUnits, days).minus(ownFree);
+    const given = countUnits(run, own.plus(left), billed);
+    left = left.minus(greatest(ZERO, given.minus(own)));
+    return { billed: run.at(-1)?.units?.total ?? ZERO, ownFree: least(given, own) };
+  });
+  return { used, left };
+}
+
+/** Counts the earlier statements' spans as those did, and then the tariff's own, on from there. */
+function countSums(
+  tariff: Tariff,
+  charges: readonly ChargeSubtotal[],
+  runs: readonly (readonly Usage[])[],
+): void {
+  const isEarlier = (span: TariffSpan): boolean => tariff.earlier.includes(span);
+  const sharedFor = (spans: readonly TariffSpan[]): Decimal =>
+    prorateFreeUnits(tariff, charges[0]?.charge.freeUnits, daysCharged(tariff, spans));
+  const spans = charges.map(({ span }) => span);
+  const sharedBefore = sharedFor(spans.filter(isEarlier));
+  const before = runs.map((whole): Count => {
+    const run = whole.filter(({ subtotal }) => isEarlier(subtotal.span));
+    return { ...NOTHING_USED, run, days: daysCharged(tariff, spansOf(run)) };
+  });
+  const { used, left } = shareFreeUnits(tariff, before, sharedBefore);
+  const own = runs.map(
+    (whole, at): Count => ({
+      ...(used[at] as Used),
+      run: whole.filter(({ subtotal }) => !isEarlier(subtotal.span)),
+      days: daysCharged(tariff, spansOf(whole)),
+    }),
+  );
+  shareFreeUnits(tariff, own, sharedFor(spans).minus(sharedBefore).plus(left));
 }
 
 const countMinutes = ({ startMs, endMs }: Period): number => (endMs - startMs) / MINUTE_MS;
@@ -126,10 +171,14 @@ function priceRun(tariff: Tariff, run: readonly Usage[], isLevel: boolean): void
 /** `charges` is a run of one meter's charges that share the same free units. */
 function priceChargeRun(
   tariff: Tariff,
-  charges: readonly ChargeSubtotal[],
+  whole: readonly ChargeSubtotal[],
   quantityOf: (measure: ItemMeasure) => string,
 ): void {
-  const { meter = '', freeUnits } = (charges[0] as ChargeSubtotal).charge;
+  const { meter = '', freeUnits } = (whole[0] as ChargeSubtotal).charge;
+  const isLevel = tariff.levelMeters.has(meter);
+  const isOwn = ({ span }: ChargeSubtotal): boolean => !tariff.earlier.includes(span);
+  // A level is no sum of its parts in time, so it cannot be counted on from an earlier statement's.
+  const charges = isLevel ? whole.filter(isOwn) : whole;
   const bySpan = charges.map((subtotal) =>
     itemsOf(subtotal.charge).map((item): Usage => {
       const measure = measureOf(tariff, subtotal.span, item);
@@ -141,26 +190,20 @@ function priceChargeRun(
     ({ item: a }, { item: b }) => a.bounds === b.bounds && isDeepStrictEqual(a.when, b.when),
     ({ item: a }, { item: b }) => a.bounds === b.bounds && canOverlap(a.when, b.when),
   );
-  const isLevel = tariff.levelMeters.has(meter);
   if (isLevel) {
     // Each span prices the whole period's quantity, with the whole period's free units, and bills its share of that.
     for (const [at, usages] of bySpan.entries()) {
       const { days } = findLevelTime(tariff, charges[at] as ChargeSubtotal);
-      const alone = usages.map((usage) => [usage]);
-      shareFreeUnits(tariff, alone, prorateFreeUnits(tariff, freeUnits, days), () => days);
+      const alone = usages.map((usage) => ({ ...NOTHING_USED, run: [usage], days }));
+      shareFreeUnits(tariff, alone, prorateFreeUnits(tariff, freeUnits, days));
     }
-  } else {
-    const shared = prorateFreeUnits(
+  } else countSums(tariff, charges, runs);
+  for (const run of runs)
+    priceRun(
       tariff,
-      freeUnits,
-      daysCharged(
-        tariff,
-        charges.map(({ span }) => span),
-      ),
+      run.filter(({ subtotal }) => isOwn(subtotal)),
+      isLevel,
     );
-    shareFreeUnits(tariff, runs, shared, (run) => daysCharged(tariff, spansOf(run)));
-  }
-  for (const run of runs) priceRun(tariff, run, isLevel);
   for (const { subtotal, line } of bySpan.flat()) if (line !== undefined) subtotal.lines.push(line);
 }
 
@@ -173,7 +216,9 @@ export function priceUsageCharges(
   const isAlike = ({ charge: a }: ChargeSubtotal, { charge: b }: ChargeSubtotal): boolean =>
     a.meter === b.meter && a.freeUnits === b.freeUnits;
   const runs = findRuns(
-    all.map((charges) => charges.filter(({ charge }) => charge.meter !== undefined)),
+    [...emptySubtotals(tariff.earlier), ...all].map((charges) =>
+      charges.filter(({ charge }) => charge.meter !== undefined),
+    ),
     (a, b) => isAlike(a, b) && isDeepStrictEqual(a.charge.prices, b.charge.prices),
     (a, b) => isAlike(a, b) && a.charge.name === b.charge.name,
     isAlike,

@@ -13,7 +13,7 @@ import { grantsInForce } from '../credit/grants.js';
 import { type BillingPeriod, billingPeriodAt, termsOfPeriod } from '../customers/billing-periods.js';
 import { revisedTerms } from '../customers/revisions.js';
 import { contains, overlaps, type Period, periodAt } from '../plans/periods.js';
-import { type PeriodTerms, tariffOf } from '../pricing/tariff.js';
+import { listMeters, type PeriodTerms, tariffOf } from '../pricing/tariff.js';
 import type { Account, HeldPeriod } from '../records.js';
 import { type Billed, readBilled, readClosedPeriods } from './billed.js';
 import { carriesValue, hasUsage } from './carried-values.js';
@@ -250,11 +250,7 @@ export async function workOutStatements(
     plans.flatMap(({ toAdjust }) => toAdjust),
   );
   const canMeasure = (work: AccountWork): boolean =>
-    !usagesOf(work).some(({ tariff }) =>
-      tariff.spans.some(({ terms }) =>
-        terms.charges.some(({ meter }) => meter !== undefined && failedMeters?.has(meter)),
-      ),
-    );
+    !usagesOf(work).some(({ tariff }) => listMeters(tariff).some((meter) => failedMeters?.has(meter)));
   const all = await reader.inSlices(slicedMap(plans, (plan) => listWork(state, plan, billed)));
   const works = await reader.inSlices(slicedFilter(all, canMeasure));
   const usages = works.flatMap(usagesOf);

@@ -37,7 +37,10 @@ function listCarried(state: State, { tariff, quantities }: PeriodUsage): Decimal
 
 /** A value of zero is carried on too, but it is no usage. */
 export function hasUsage(state: State, usage: PeriodUsage): boolean {
-  return usage.quantities.size > listCarried(state, usage).filter((value) => value.eq(0)).length;
+  const used = listMeasures(usage.tariff)
+    .flat()
+    .filter(({ key }) => usage.quantities.has(key));
+  return used.length > listCarried(state, usage).filter((value) => value.eq(0)).length;
 }
 
 export const carriesValue = (state: State, usage: PeriodUsage): boolean =>

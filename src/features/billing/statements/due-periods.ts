@@ -8,6 +8,7 @@ import { contains, overlaps, type Period, periodAt } from '../plans/periods.js';
 import {
   type Account,
   BILLED_THROUGH_MS,
+  billingPolicyOf,
   type Customer,
   LAST_LOST_STATEMENT,
   type UsageSpan,
@@ -161,6 +162,13 @@ export function findDue(
     }
     if (isRunning) running.push(span);
     else if (adjustable.length > 0) late.push(span);
+  }
+  // A second statement in a period of the cycle counts on from the first, and so changes with it.
+  const subscription = state.customers.get(id) ?? billingPolicyOf(state).defaultSubscription;
+  for (const { startMs, endMs } of [...toAdjust]) {
+    const rest = { startMs: endMs, endMs: periodAt(subscription ?? { timeZone: 'UTC' }, startMs).endMs };
+    for (const later of rest.startMs < rest.endMs ? closed : [])
+      if (contains(rest, later.startMs) && isAdjustable(later)) toAdjust.add(later);
   }
   const byStart = (a: Period, b: Period): number => a.startMs - b.startMs;
   return {

@@ -18,7 +18,7 @@ import {
 } from '../meters/usage-sql.js';
 import type { Period } from '../plans/periods.js';
 import type { BillableItem } from '../pricing/items.js';
-import { type ItemMeasure, listMeasures, type Tariff } from '../pricing/tariff.js';
+import { type ItemMeasure, listMeasures, listNeededMeasures, type Tariff } from '../pricing/tariff.js';
 import type { Meter } from '../records.js';
 import { gapConditions, hasValuesSql } from './measure-sql.js';
 
@@ -76,7 +76,7 @@ function makeSplit(state: State, items: readonly BillableItem[]): Split {
 function* listMeasurements(state: State, usages: readonly PeriodUsage[]): Sliced<Measurement[]> {
   const splits = new Map<BillableItem, Split>();
   const byUsage = yield* slicedMap(usages, (usage) =>
-    listMeasures(usage.tariff).map((measures) => {
+    listNeededMeasures(usage.tariff).map((measures) => {
       const first = measures[0] as ItemMeasure;
       const split =
         splits.get(first.item) ??
