@@ -20,8 +20,6 @@ export interface TableFacts {
   readonly sqlTypes: ReadonlyMap<string, string>;
   /** The slots of columns that were dropped or widened. */
   readonly vacated: ReadonlySet<string>;
-  /** Whether the token may tell a missing number in a slot from 0. */
-  readonly seesMissing: boolean;
 }
 
 export const OPTIONAL_SLOTS: readonly Slot[] = ['index1', ...BLOB_SLOTS, ...DOUBLE_SLOTS, 'event_id'];
@@ -33,7 +31,7 @@ export const OPTIONAL_SLOTS: readonly Slot[] = ['index1', ...BLOB_SLOTS, ...DOUB
 export function chooseColumns(
   { columns, types }: NamespaceInfo,
   used: ReadonlySet<Slot>,
-  { sqlTypes, vacated, seesMissing }: TableFacts,
+  { sqlTypes, vacated }: TableFacts,
   format: string,
 ): ExportColumn[] {
   const nameOf = (slot: Destination): string | undefined =>
@@ -55,8 +53,7 @@ export function chooseColumns(
     if (Object.hasOwn(types, name)) return typedColumn(name, slot);
     const column = { name, slot, type: typeOfSlot(slot), isTyped: false };
     if (slot === 'timestamp') return { ...column, sql: '_timestamp_ms' };
-    const keepsMissing = seesMissing && slot.startsWith('double');
-    return { ...column, sql: keepsMissing ? `if(_missing.${slot}, NULL, ${slot})` : slot };
+    return { ...column, sql: slot.startsWith('double') ? `if(_missing.${slot}, NULL, ${slot})` : slot };
   }
 
   const slots = OPTIONAL_SLOTS.filter(

@@ -43,17 +43,9 @@ export async function describeTable(source: ExportSource, namespace: string): Pr
     source,
     `DESCRIBE TABLE ${table}`,
   );
-  const seesMissing = await selectRows(source, `SELECT _missing.double1 FROM ${table} WHERE 0`).then(
-    () => true,
-    (error: unknown) => {
-      if (hasType(error, 'invalid-sql')) return false;
-      throw error;
-    },
-  );
   return {
     sqlTypes: new Map(described.map(([name, type]) => [name, type])),
     vacated: new Set(described.filter(([, , kind]) => kind === 'MATERIALIZED').map(([name]) => name)),
-    seesMissing,
   };
 }
 

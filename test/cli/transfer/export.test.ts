@@ -92,6 +92,22 @@ test.each([
   expect((await shared.store.namespace(copy)).columns).toEqual(namespace === 'named' ? NAMES : {});
 });
 
+test("a tenant's export tells a missing number in a slot from 0", async () => {
+  const namespace = newNamespace();
+  const rows = [{ double1: 0 }, {}, { double1: 5 }];
+  await shared.store.write(
+    namespace,
+    rows.map((row, n) => ({ ...row, timestamp: NOW + n })),
+  );
+  const { token } = await shared.store.createToken({ read: [namespace] });
+  const copy = await copyOf((await exported(namespace, 'out.csv', {}, shared.store.withToken(token))).path);
+  expect(await rowsOf(shared.store, `SELECT _missing.double1 FROM ${copy} ORDER BY _timestamp_ms`)).toEqual([
+    [0],
+    [1],
+    [0],
+  ]);
+});
+
 const INTEGERS = [0n, -7n, 2n ** 53n + 1n, -(2n ** 63n), 2n ** 63n - 1n];
 const TIMES = [
   '0001-01-01',

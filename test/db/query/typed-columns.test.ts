@@ -201,7 +201,7 @@ test('a token meets neither the values nor the columns of its neighbours, though
   const session = shared.store.withToken(token);
   await fromHeadAndParts(async () => {
     expect(await rowsOf(session, 'SELECT code FROM _all WHERE toUInt8(code[1]) > 0')).toEqual([[['1']]]);
-    for (const name of ['hidden', '_missing.code'])
+    for (const name of ['hidden', '_missing.hidden', '_missing._seq'])
       expect((await failureOf(session.query(`SELECT ${name} FROM _all`))).message).toContain(
         'Unknown column',
       );
