@@ -13,6 +13,7 @@ import type { Row } from './row.js';
 import {
   COLUMN_NAMES_MAX,
   hasDeclaredColumns,
+  isAutomatic,
   isFreeForColumn,
   type Schema,
   type SlotTypes,
@@ -284,7 +285,11 @@ export class RowReader {
   }
 
   #unknownKey(key: string): FieldError {
-    const known = [...this.columns.keys(), ...BUILT_IN_TARGETS.keys(), ...LIST_SLOTS.keys()];
+    // A writer for one customer must not learn the keys of the others.
+    const names = [...this.columns.keys()].filter(
+      (name) => this.#options.index === undefined || !isAutomatic(this.#schema, name),
+    );
+    const known = [...names, ...BUILT_IN_TARGETS.keys(), ...LIST_SLOTS.keys()];
     return new FieldError(
       key,
       `the namespace has no such column.${didYouMean(nearestName(key, known))} ` +

@@ -63,6 +63,12 @@ export function findTypedColumn({ columns, types }: Columns, name: string): Type
   return slot && types?.[slot];
 }
 
+/** Whether a row's key made the column, and no admin has declared it since. Such a name may be one customer's data. */
+export function isAutomatic(schema: Columns, name: string): boolean {
+  const column = findTypedColumn(schema, name);
+  return column !== undefined && !column.isDeclared;
+}
+
 export function hasDeclaredColumns({ columns, types }: Columns): boolean {
   for (const slot of columns.values()) if (types?.[slot]?.isDeclared) return true;
   return false;

@@ -8,11 +8,12 @@ import type { Namespace } from '../../storage/state/namespace.js';
 import type { State } from '../../storage/state/state.js';
 import { type Actor, requireAdmin } from '../access/actor.js';
 import type { Budget } from '../sql/budget.js';
+import { findIntegerNames } from '../sql/integer-sums.js';
 import type { Outline, Reference } from '../sql/outline.js';
 import { printQuery } from '../sql/printer.js';
 import { resolveColumns, type TableColumns } from '../sql/resolve-columns.js';
 import type { Dialect, Identifier, Query, TableName } from '../sql/syntax.js';
-import { call, stringLiteral, withoutAlias } from '../sql/syntax.js';
+import { call, namesOfIdentifier, stringLiteral, withoutAlias } from '../sql/syntax.js';
 import { type ConstantsAnswer, constantsToAsk, learnConstants } from './ask-constants.js';
 import { type Bounds, deriveBounds, type NameTest } from './bounds.js';
 import { type ColumnOf, conditionsOn } from './conditions.js';
@@ -26,7 +27,7 @@ import {
   viewCommandSql,
 } from './introspection.js';
 import { type Lifted, liftTerms, mayFilter, NOTHING_LIFTED, withoutNamesIn } from './lifted-terms.js';
-import type { NamedColumn } from './named-column.js';
+import { findIntegerColumns, type NamedColumn } from './named-column.js';
 import type { ParsedStatement } from './parsed-statement.js';
 import { isNameCondition } from './pushdown/name-test.js';
 import { type ChosenTable, namespacesWithin, narrowBounds } from './pushdown/narrow-bounds.js';
@@ -112,6 +113,7 @@ export function draftStatement(
     visible: new VisibleNamespaces(state, request.actor, budget),
     dialect: request.dialect,
     budget,
+    mentions: outline && mentionsIn(outline),
   };
   if (command.kind === 'show') return draftCommand(showSql(command, request.dialect));
   if (command.kind === 'show-timezone') return draftCommand(TIMEZONE_SQL);
@@ -120,6 +122,15 @@ export function draftStatement(
   // The engine's counts of rows include other tenants' rows in a shared part.
   if (command.kind === 'analyze') requireAdmin(request.actor);
   return draftQuery(command.query, outline as Outline, request, context, settings);
+}
+
+/** Tests whether a name is written in the statement, with a table's name before it or without. */
+function mentionsIn({ identifiers }: Outline): (name: string) => boolean {
+  let names: Set<string> | undefined;
+  return (name) => {
+    names ??= new Set(identifiers.flatMap(({ node }) => namesOfIdentifier(node)));
+    return names.has(name);
+  };
 }
 
 function draftQuery(
@@ -161,12 +172,24 @@ function draftQuery(
   const order = [...choices.map(({ table }) => table), ...system.map(({ node }) => node)];
   const tableSql = (table: TableName): string => `${TABLE_MARK}${order.indexOf(table)}${TABLE_MARK}`;
   const { commonTableOf } = outline;
-  const printed = printQuery(query, { nowMs, commonTableOf, hiddenFrom, wideStars, tableSql, lifted });
+  const columns = choices.map(({ table, schema }): StoredTableDraft['columns'] =>
+    (columnsOf.get(table) ?? []).map((name) => [name, schema.sourceOf(name) as string | NamedColumn]),
+  );
+  const integerNames = findIntegerNames(query, findIntegerColumns(columns.flat()));
+  const printed = printQuery(query, {
+    nowMs,
+    commonTableOf,
+    hiddenFrom,
+    wideStars,
+    tableSql,
+    lifted,
+    integerNames,
+  });
   budget.spend(printed.length / PRINTED_BYTES_PER_STEP);
 
   const rangesMax = Math.floor(RANGES_MAX / order.length);
   return {
-    stored: choices.map(({ table, bounds, namespaces, schema }, position) => ({
+    stored: choices.map(({ table, bounds, namespaces }, position) => ({
       table,
       bounds: {
         namespace: coarsened(bounds.namespace, rangesMax),
@@ -177,10 +200,7 @@ function draftQuery(
       liftedTerms: (lifts[position] as Lifted).positions,
       isFiltered: mayFilter(query, outline, lifted),
       namespaceIds: new Uint32Array(namespaces.map(({ id }) => id)),
-      columns: (columnsOf.get(table) ?? []).map((name) => [
-        name,
-        schema.sourceOf(name) as string | NamedColumn,
-      ]),
+      columns: columns[position] ?? [],
       firstRows: findFirstRows(query, table),
     })),
     system: system.map((reference) => ({

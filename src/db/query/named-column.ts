@@ -96,6 +96,13 @@ export function findNamedColumn(
   return { type, sqlType, placement: placementOf(most), exceptions };
 }
 
+/** The names, among a table's columns, of integers and lists of them. */
+export function findIntegerColumns(columns: readonly (readonly [string, string | NamedColumn])[]): string[] {
+  const isInteger = (column: string | NamedColumn): boolean =>
+    typeof column === 'object' && itemTypeOf(column.type) === 'integer' && column.missingAfter === undefined;
+  return columns.filter(([, column]) => isInteger(column)).map(([name]) => name);
+}
+
 /** A standard slot, as a column that can be missing. Undefined for those that cannot. */
 export function columnOfSlot(slot: string): NamedColumn | undefined {
   const type = typeOfSlot(slot);

@@ -14,6 +14,8 @@ export interface StatementContext {
   readonly visible: VisibleNamespaces;
   readonly dialect: Dialect;
   readonly budget: Budget;
+  /** Whether the statement itself has this name. */
+  readonly mentions?: (name: string) => boolean;
 }
 
 export function requireNamespace(table: TableName, { visible, dialect }: StatementContext): Namespace {

@@ -13,11 +13,13 @@ import {
   COLUMN_NAMES_MAX,
   describeSlot,
   EMPTY_SCHEMA,
+  isAutomatic,
   isFreeSlot,
   nameOfSlot,
 } from '../../base/model/schema.js';
 import { hasSlot } from '../../base/model/slot-set.js';
 import type { Namespace } from '../../storage/state/namespace.js';
+import { isUntrusted } from '../access/actor.js';
 import type { Budget } from '../sql/budget.js';
 import type { TableColumns } from '../sql/resolve-columns.js';
 import { AMOUNT_TYPE } from '../sql/views.js';
@@ -27,7 +29,7 @@ import type { StatementContext } from './statement-context.js';
 
 /** Listing names costs a pass over the namespaces for each. Those past this many still work when used. */
 const NAMES_LISTED_MAX: number = COLUMN_NAMES_MAX;
-/** `_missing.seats` is 1 in the rows that lack `seats`. It is for meters, and no list of columns shows it. */
+/** `_missing.seats` is 1 in the rows that lack `seats`. It is for meters and exports, and no list of columns shows it. */
 export const MISSING_PREFIX = '_missing.';
 /** `_slot.integer3` is the column in the typed slot `_integer3`, whatever its name is by now. It is for meters too. */
 const SLOT_PREFIX = '_slot.';
@@ -234,11 +236,18 @@ export class TableSchema implements TableColumns {
     return this.#namespaces[position];
   }
 
+  /**
+   * The names that lists, `*` and suggestions show. An automatic column may be named by another customer's key, so a
+   * customer's own token is not told of it, though it can read its own values there by that name.
+   */
   #userNames(): string[] {
+    const { visible, budget, mentions } = this.#context;
+    const hidesAutomatic = isUntrusted(visible.actor);
     const names = new Set<string>();
-    for (const { columns } of this.#namespaces) {
-      this.#context.budget.spend(columns.size * LOOKUP_STEPS);
-      for (const name of columns.keys()) names.add(name);
+    for (const namespace of this.#namespaces) {
+      budget.spend(namespace.columns.size * LOOKUP_STEPS);
+      for (const name of namespace.columns.keys())
+        if (!hidesAutomatic || !isAutomatic(namespace, name) || mentions?.(name)) names.add(name);
     }
     return [...names].slice(0, NAMES_LISTED_MAX).filter((name) => this.has(name));
   }
@@ -269,8 +278,8 @@ export class TableSchema implements TableColumns {
   }
 
   #missingOf(name: string): NamedColumn | undefined {
-    const { actor, format1Through } = this.#context.visible;
-    const source = actor.admin && !name.startsWith(MISSING_PREFIX) ? this.sourceOf(name) : undefined;
+    const { format1Through } = this.#context.visible;
+    const source = name.startsWith(MISSING_PREFIX) ? undefined : this.sourceOf(name);
     if (source === undefined) return undefined;
     const column = typeof source === 'string' ? columnOfSlot(source) : source;
     if (column !== undefined) return { ...column, missingAfter: format1Through };

@@ -8,6 +8,7 @@ import { quoteBytes, quoteName } from '../../base/engine/quote.js';
 import { columnName } from './column-name.js';
 import { findFixedValue } from './fixed-calls.js';
 import { findFunction } from './functions.js';
+import { guardIntegerSum } from './integer-sums.js';
 import { printList, printOrdering, printWindow, words } from './print-clauses.js';
 import { SqlError } from './sql-error.js';
 import {
@@ -30,6 +31,7 @@ import {
 import { mayBeZone, screened, screenedText } from './time-zones.js';
 import { termsOf } from './walk.js';
 
+/** A check prints its argument several times, so nested checks grow exponentially. */
 const SCREEN_DEPTH_MAX = 2;
 
 interface PrintContext {
@@ -41,6 +43,8 @@ interface PrintContext {
   readonly tableSql: (table: TableName) => string;
   /** Terms of a WHERE to leave out, since the table's SELECT has only rows that pass them. */
   readonly lifted?: ReadonlySet<Expression>;
+  /** Sums of these names are kept from wrapping around. */
+  readonly integerNames?: ReadonlySet<string>;
 }
 
 export function printQuery(query: Query, context: PrintContext): string {
@@ -130,7 +134,10 @@ class Printer {
   }
 
   #call(node: Call): string {
-    const name = findFunction(node.name)?.name;
+    const { integerNames } = this.#context;
+    const guarded = integerNames && guardIntegerSum(node, integerNames);
+    if (guarded !== undefined) return this.#screen('Sums of integers', node, () => this.#call(guarded));
+    const name = node.isOwn ? node.name : findFunction(node.name)?.name;
     if (name === undefined) throw new Error('An unchecked call reached the printer');
     const constant = findFixedValue(name, node, this.#context.nowMs);
     if (name !== node.name || constant !== undefined || node.original !== undefined) this.#rewrites++;
@@ -157,10 +164,14 @@ class Printer {
       if (sql !== printed) this.#rewrites++;
       return sql;
     }
-    // The check of a time zone prints its argument three times, so nested checks grow exponentially.
+    return this.#screen('Computed time zones', node, () => screened(this.expression(node)));
+  }
+
+  /** Prints a node with a check around it. */
+  #screen(subject: string, node: Expression, print: () => string): string {
     if (++this.#screenDepth > SCREEN_DEPTH_MAX)
-      throw new SqlError('Computed time zones are nested too deeply.', node.at);
-    const sql = screened(this.expression(node));
+      throw new SqlError(`${subject} are nested too deeply.`, node.at);
+    const sql = print();
     this.#screenDepth--;
     this.#rewrites++;
     return sql;

@@ -62,6 +62,8 @@ export interface Call extends Located {
   readonly over?: Window | string;
   /** The call that another dialect wrote, and that its column is named after. */
   readonly original?: Call;
+  /** Set if the store wrote it and not the user, so that it is printed as it is. */
+  readonly isOwn?: boolean;
 }
 
 export interface Lambda extends Located {
@@ -251,6 +253,11 @@ export function numberLiteral(text: string, at: number): NumberLiteral {
 
 export function identifier(parts: Identifier['parts'], at: number): Identifier {
   return { kind: 'identifier', parts, at };
+}
+
+/** The names that it may stand for, since its first part may be a table's name. */
+export function namesOfIdentifier({ parts }: Identifier): string[] {
+  return [parts.join('.'), parts.slice(1).join('.')];
 }
 
 /** A SELECT with no other clause than FROM. */

@@ -19,7 +19,8 @@ export interface AnswerKey {
 }
 
 /** Tokens of one tenant may differ in what they read, and nothing that is kept passes between those. */
-export const scopeOf = ({ admin, read, index }: Actor): string => JSON.stringify([admin, read, index]);
+export const scopeOf = ({ admin, read, index, trusted }: Actor): string =>
+  JSON.stringify([admin, read, index, trusted]);
 
 export const sectionId = ({ namespaceId, file }: Section): string => `${namespaceId}:${file.key}`;
 

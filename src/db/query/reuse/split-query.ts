@@ -9,6 +9,7 @@
 
 import { quoteName } from '../../../base/engine/quote.js';
 import { findFunction } from '../../sql/functions.js';
+import { guardIntegerSum } from '../../sql/integer-sums.js';
 import { stepsOf } from '../../sql/limits.js';
 import { printConstant, printQuery } from '../../sql/printer.js';
 import {
@@ -67,11 +68,12 @@ const hasColumn = (node: Expression): boolean =>
 export function splitQuery(
   query: Query,
   liftedTerms: readonly number[],
+  integerColumns: readonly string[],
   nowMs: number,
 ): SplitQuery | undefined {
   try {
     insist(query.kind === 'select' && isPlain(query));
-    return new Splitter(query, nowMs).split(liftedTerms);
+    return new Splitter(query, new Set(integerColumns), nowMs).split(liftedTerms);
   } catch (error) {
     if (error instanceof CannotSplit) return undefined;
     throw error;
@@ -100,6 +102,7 @@ function aggregateName({ name: written, isDistinct }: Call): string {
 
 class Splitter {
   readonly #select: Select;
+  readonly #integerColumns: ReadonlySet<string>;
   readonly #nowMs: number;
   readonly #aliases = new Map<string, Expression>();
   /** Both by their SQL. The position of each gives its name. */
@@ -107,7 +110,8 @@ class Splitter {
   readonly #aggregates = new Map<string, Call>();
   #steps = 0;
 
-  constructor(select: Select, nowMs: number) {
+  constructor(select: Select, integerColumns: ReadonlySet<string>, nowMs: number) {
+    this.#integerColumns = integerColumns;
     this.#select = select;
     this.#nowMs = nowMs;
     for (const node of descendantsOf(select)) {
@@ -209,11 +213,15 @@ class Splitter {
     insist((name !== 'in' && name !== 'notIn') || node.args[1]?.kind !== 'identifier');
     const countsAll = name === 'count' && !node.isDistinct && node.args[0]?.kind === 'star';
     const inline = (each: Expression): Expression => this.#inline(each, within);
-    return {
+    const inlined = {
       ...node,
       args: countsAll ? [] : node.args.map(inline),
       parameters: node.parameters?.map(inline),
     };
+    // Here, so that the wide sum gets states of its own, and is compared only once all are merged.
+    const guarded = guardIntegerSum(inlined, this.#integerColumns);
+    if (guarded !== undefined) this.#steps += [...descendantsOf(guarded)].length;
+    return guarded ?? inlined;
   }
 
   /** The same value, computed from the keys and the states. */

@@ -8,6 +8,7 @@ import type { State } from '../../../storage/state/state.js';
 import type { Query } from '../../sql/syntax.js';
 import type { ActiveQuery } from '../active-query.js';
 import type { Draft } from '../draft.js';
+import { findIntegerColumns } from '../named-column.js';
 import { type PartSelection, type PartSource, printPartsSelect } from '../part-source.js';
 import type { EngineSettings } from '../query-settings.js';
 import { type RangeSet, TIMES } from '../range-set.js';
@@ -90,7 +91,7 @@ export class StateFill {
   async #makeRecipe(): Promise<Recipe> {
     const { tree, draft, nowMs, scan } = this.#request;
     const { query } = this.#context;
-    const split = splitQuery(tree, scan.liftedTerms, nowMs);
+    const split = splitQuery(tree, scan.liftedTerms, findIntegerColumns(scan.columns), nowMs);
     if (split === undefined) throw new Unfit();
     const rowsSql = await query.inSlices(printWithoutRows(scan));
     const wholeSql = draft.pieces.map((piece) => (typeof piece === 'number' ? rowsSql : piece)).join('');
