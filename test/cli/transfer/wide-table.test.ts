@@ -72,8 +72,10 @@ describe.each([
     const imported = await importFiles(shared.store, [path], { namespace: ending, timestamp: 'ViewTime' });
     expect(imported.columns).toHaveLength(105);
     for (const sql of QUERIES) {
+      // The engine's own average of 64-bit ids wraps around.
+      const exact = sql.replace('AVG(VisitorID)', 'AVG(toInt128(VisitorID))');
       const expected = await reference.result(
-        sql.replace('views', `file('${path}', ${format}, '${STRUCTURE}')`),
+        exact.replace('views', `file('${path}', ${format}, '${STRUCTURE}')`),
       );
       expect(expected.data.length, sql).toBeGreaterThan(0);
       expect(comparable(await rowsOf(shared.store, sql.replace('views', ending))), sql).toEqual(
