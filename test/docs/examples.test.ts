@@ -14,6 +14,7 @@ import { blocksOf, ROOT, textOf } from './pages.js';
 
 const PAGES = [
   'README.md',
+  'CHANGELOG.md',
   'client/README.md',
   ...readdirSync(join(ROOT, 'docs'), { recursive: true }).map((name) => `docs/${name}`),
 ].filter((name) => name.endsWith('.md'));
