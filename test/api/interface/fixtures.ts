@@ -33,13 +33,13 @@ export async function kindsIn(fixture) {
   return { entryCodes: [...codes].sort((a, b) => a - b), recordKinds: [...recordKinds] };
 }
 
-/** The `columns` of every row of the `tables`, the result of each method in `lists`, and what the token sees. */
-export async function collectAnswers(store, token, { tables, columns, lists }) {
+/** Every row of the `tables`, the result of each method in `lists`, and what the token sees. */
+export async function collectAnswers(store, token, { tables, columnsOf, lists }) {
   const answers = { rows: {} };
   for (const name of tables)
     answers.rows[name] = await rowsOf(
       store,
-      `SELECT toJSONString(tuple(${columns})) AS row FROM "${name}" ORDER BY row`,
+      `SELECT toJSONString(tuple(${columnsOf(name)})) AS row FROM "${name}" ORDER BY row`,
     );
   for (const list of lists) answers[list] = await store[list]();
   answers.ofToken = await rowsOf(

@@ -29,5 +29,5 @@ export const LISTS = [
 export async function answersOf(store, token) {
   const { data } = await store.query('SELECT name FROM system.tables ORDER BY name');
   const tables = [...data.map(({ name }) => name), '_audit', '_rollups', '_statements', '_alerts'];
-  return collectAnswers(store, token, { tables, columns: COLUMNS, lists: LISTS });
+  return collectAnswers(store, token, { tables, columnsOf: () => COLUMNS, lists: LISTS });
 }

@@ -9,11 +9,13 @@ export const FIXTURE = fileURLToPath(new URL('../../fixtures/format-2', import.m
 
 const OWN_TABLES = ['_audit', '_rollups', '_statements', '_alerts', '_invoices'];
 
+/** The star adds typed columns, and tells a missing number from zero. The product's own tables may gain columns. */
+const columnsOf = (table) => (OWN_TABLES.includes(table) ? COLUMNS : `${COLUMNS}, *`);
+
 export async function answersOf(store, token) {
   const tables = [...(await store.namespaces()).map(({ name }) => name), ...OWN_TABLES];
   const lists = [...LISTS, 'views', 'invoices'];
-  // The star adds the typed columns, and tells a missing number from zero.
-  const answers = await collectAnswers(store, token, { tables, columns: `${COLUMNS}, *`, lists });
+  const answers = await collectAnswers(store, token, { tables, columnsOf, lists });
   for (const n of [1, 2]) {
     answers[`half ${n}`] = {
       grants: await store.grants(`acme${n}`),
