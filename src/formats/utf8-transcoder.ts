@@ -5,7 +5,6 @@ import { shown } from '../base/errors/wording.js';
 import { FieldError, invalidRowError } from '../base/model/field-error.js';
 import { refusal } from './files/refusal.js';
 import { newlinesIn } from './reader.js';
-import { RIVAL_ENCODINGS, WesternSpelling } from './western-spelling.js';
 
 // Both take long to load, and UTF-8 needs neither. Node 20's own TextDecoder reads Windows-1252 as Latin-1.
 const load = createRequire(import.meta.url);
@@ -82,7 +81,7 @@ export class Utf8Transcoder {
     if (encoding === 'utf-8') return (text) => text;
     if (named !== undefined || encoding !== WESTERN) return decoderOf(encoding);
     this.#notes.add('It is not UTF-8, and was read as Windows-1252. --encoding names another.');
-    return keepingUtf8Lines(unlessInDoubt(decoderOf(WESTERN)));
+    return keepingUtf8Lines(decoderOf(WESTERN));
   }
 }
 
@@ -101,38 +100,13 @@ function detectEncoding(sample: Buffer): string {
   return name === WESTERN || confidence < CONFIDENCE_MIN ? WESTERN : 'utf-8';
 }
 
-/** Refuses, at its end, a text whose words do not look Western. `import` stores nothing before it has read all. */
-function unlessInDoubt(decodeWestern: Convert): Convert {
-  const spelling = new WesternSpelling();
-  return (bytes, isLast) => {
-    const text = decodeWestern(bytes, isLast);
-    spelling.add(text.toString(), isLast);
-    const word = isLast ? spelling.findDoubt() : undefined;
-    if (word !== undefined) throw ambiguity(word);
-    return text;
-  };
-}
-
-function ambiguity(word: string): Error {
-  const { TextDecoder } = decoders();
-  const western = new TextDecoder(WESTERN).decode(Uint8Array.from({ length: 256 }, (_, byte) => byte));
-  const bytes = Uint8Array.from(word, (character) => western.indexOf(character));
-  const readings = [WESTERN, ...RIVAL_ENCODINGS].map(
-    (encoding) => `${shown(new TextDecoder(encoding).decode(bytes))} in ${encoding}`,
-  );
-  return refusal(
-    `The text is not UTF-8, and its encoding is unclear: one word is ${readings.join(', ')}. Name the encoding with --encoding.`,
-  );
-}
-
 /** Joined files may have lines of both. Read as Windows-1252, the UTF-8 of "Müller" would become a second customer. */
 function keepingUtf8Lines(decodeWestern: Convert): Convert {
   return (bytes, isLast) => {
     const latin1 = bytes.toString('latin1');
     if (!UTF8_PAIR.test(latin1)) return decodeWestern(bytes, isLast);
     const lines = latin1.split(/(?<=[\r\n])/).map((line) => Buffer.from(line, 'latin1'));
-    const texts = lines.map((line) => (isUtf8(line) ? line : decodeWestern(line, false)));
-    return Buffer.concat([...texts, decodeWestern(NOTHING, isLast)]);
+    return Buffer.concat(lines.map((line) => (isUtf8(line) ? line : decodeWestern(line, false))));
   };
 }
 

@@ -150,17 +150,6 @@ test('text in another script is refused until its encoding is named', async () =
   ]);
 });
 
-test('Windows-1250 stores nothing until it is named, however late it shows', async () => {
-  const polish = Buffer.from(`city\nK\xf6ln\n${'Berlin\n'.repeat(20_000)}\xa3\xf3d\x9f\n`, 'latin1');
-  const namespace = newNamespace();
-  expect((await failureOf(importText(polish, { namespace }))).message).toMatch(
-    /"Łódź" in windows-1250.*--encoding/,
-  );
-  expect(await shared.store.namespace(namespace)).toBeUndefined();
-  const named = await importText(polish, { encoding: 'windows-1250' });
-  expect(await named.select('max(city)')).toEqual([['Łódź']]);
-});
-
 test('Windows-1252 is found even if the file is ASCII for a long way', async () => {
   const result = await importText(
     Buffer.from(`a\n${'plain text\n'.repeat(10_000)}\x805 caf\xe9\n`, 'latin1'),
