@@ -21,7 +21,11 @@ import type {
 import type { Actor } from './access/actor.js';
 
 /** What a handler is given: the parts of the store that its feature asks for, and who is calling. */
-export type Context<Services> = Services & { readonly actor: Actor };
+export type Context<Services> = Services & {
+  readonly actor: Actor;
+  /** Only in a request to the server. It gives a signal that aborts when the client goes away. */
+  readonly clientGone?: () => AbortSignal;
+};
 
 /** A request that has passed its operation's schemas. */
 export interface CheckedRequest<Services, Route, Query, Body> {
@@ -30,8 +34,6 @@ export interface CheckedRequest<Services, Route, Query, Body> {
   readonly path: PathValues<Route>;
   readonly query: z.output<Query>;
   readonly body: z.input<Body>;
-  /** Aborts when the client goes away. */
-  readonly signal: AbortSignal;
 }
 
 export interface Operation<

@@ -33,11 +33,19 @@ export function changeBetweenRuns(
   return billing.between(() => store.metastore.administer(actor.id, decision()));
 }
 
+type Read<T> = (reader: SystemReader, state: State, snapshot: Snapshot) => Promise<T>;
+
+/** Its queries stop if the client goes away. */
 export function readAtOneMoment<T>(
-  { store, queries, actor }: Context<BillingServices>,
-  read: (reader: SystemReader, state: State, snapshot: Snapshot) => Promise<T>,
+  { store, queries, actor, clientGone }: Context<BillingServices>,
+  read: Read<T>,
 ): Promise<T> {
   return withSnapshot(store.metastore, (snapshot) =>
-    read(new SystemReader(queries, actor, { snapshot }), snapshot.state, snapshot),
+    read(new SystemReader(queries, actor, { snapshot }, clientGone?.()), snapshot.state, snapshot),
   );
+}
+
+/** The same for what a change needs. A change that was asked for is made, whether or not its client waits. */
+export function readForChange<T>(context: Context<BillingServices>, read: Read<T>): Promise<T> {
+  return readAtOneMoment({ ...context, clientGone: undefined }, read);
 }

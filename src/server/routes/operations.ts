@@ -4,7 +4,6 @@ import { z } from 'zod';
 import { type AnyOperation, callOperation, NAMED_OPERATIONS } from '../../api/operations.js';
 import { placeholdersIn, splitRoute, TextAnswer } from '../../base/contract/route.js';
 import { snakeCase } from '../../base/errors/wording.js';
-import { withSignal } from '../gone-signal.js';
 import { streamOfText } from '../large-answers.js';
 import type { Call, Route } from '../route.js';
 
@@ -25,15 +24,15 @@ function readQuery(schema: z.ZodObject | undefined, options: Values): Values {
 }
 
 function runOperation(operation: AnyOperation, path: Values, call: Call<Values, Values>): Promise<unknown> {
-  const context = Object.assign(call.session.context(), { node: call.backend });
+  const context = Object.assign(call.session.context(), {
+    node: call.backend,
+    clientGone: () => call.signal,
+  });
   const run = (...args: unknown[]): Promise<unknown> => callOperation(operation, context, args);
   const query = readQuery(operation.query, call.options);
   const body = call.json;
   if (operation.serve !== undefined)
-    return operation.serve(
-      withSignal(() => call.signal, { context, url: call.reply.request.url, path, query, body }),
-      run,
-    );
+    return operation.serve({ context, url: call.reply.request.url, path, query, body }, run);
   const args = Object.values(path);
   if (operation.body !== undefined) args.push(body);
   if (operation.takesSignal) args.push({ ...query, signal: call.signal });

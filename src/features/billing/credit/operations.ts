@@ -6,7 +6,7 @@ import { checkObject } from '../../../base/errors/checked-object.js';
 import { requireRecord } from '../../../db/named-records.js';
 import { stateAfter } from '../../../storage/decision.js';
 import { ownedBy, requireOwned } from '../customers/owned-records.js';
-import { changeBetweenRuns, now, operation, readAtOneMoment } from '../operation-context.js';
+import { changeBetweenRuns, now, operation, readAtOneMoment, readForChange } from '../operation-context.js';
 import { sumLines } from '../pricing/price-period.js';
 import { findStatement } from '../statements/closed-statements.js';
 import {
@@ -76,7 +76,7 @@ export const CREDIT_OPERATIONS = {
     answer: ONE_OFF_INFO,
     async run(context, subject: string, id: string, definition: OneOffDefinition) {
       checkObject(ONE_OFF_DEFINITION, definition);
-      const corrected = await readAtOneMoment(context, (reader) => findCorrected(reader, definition));
+      const corrected = await readForChange(context, (reader) => findCorrected(reader, definition));
       const state = await changeBetweenRuns(context, () =>
         oneOffDecision(subject, id, definition, corrected),
       );
@@ -109,8 +109,9 @@ export const CREDIT_OPERATIONS = {
     run(context, number: number, options: { readonly dryRun?: boolean } = {}): Promise<RepriceResult> {
       const { store, billing, actor } = context;
       const { dryRun = false } = checkObject(REPRICE_OPTIONS, options);
+      const read = dryRun ? readAtOneMoment : readForChange;
       const reprice = (): Promise<RepriceResult> =>
-        readAtOneMoment(context, async (reader, state, before) => {
+        read(context, async (reader, state, before) => {
           const statement = (await findStatement(reader, number)) as ClosedStatement;
           const { customer, currency } = statement;
           const nowMs = now(store);

@@ -4,7 +4,14 @@ import { requireRecord } from '../../../db/named-records.js';
 import { type Decide, stateAfter } from '../../../storage/decision.js';
 import type { State } from '../../../storage/state/state.js';
 import { GRANT_DEFINITION, type GrantDefinition, grantDecision } from '../credit/grants.js';
-import { changeBetweenRuns, now, operation, PAGE_QUERY, readAtOneMoment } from '../operation-context.js';
+import {
+  changeBetweenRuns,
+  now,
+  operation,
+  PAGE_QUERY,
+  readAtOneMoment,
+  readForChange,
+} from '../operation-context.js';
 import { PLAN_DEFINITION, type PlanDefinition, planDecision } from '../plans/plans.js';
 import { accountOf } from '../records.js';
 import { CUSTOMER_INFO, type CustomerInfo } from '../results.js';
@@ -135,7 +142,7 @@ export const CUSTOMER_OPERATIONS = {
     async run(context, subject: string) {
       const { store, billing, actor } = context;
       const after = await billing.between(() =>
-        readAtOneMoment(context, async (reader, state, snapshot) => {
+        readForChange(context, async (reader, state, snapshot) => {
           requireRecord(state.customers, 'customer', subject);
           const drafts = await draftUnbilled(reader, snapshot, now(store), [subject]);
           return store.metastore.administer(

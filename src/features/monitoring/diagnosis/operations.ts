@@ -47,14 +47,9 @@ export const DIAGNOSIS_OPERATIONS = {
     query: z.object({ format: FORMAT }),
     body: PROFILE_REQUEST,
     answer: PROFILE,
-    run: (
-      { store, queries, actor },
-      request: ProfileRequest = {},
-      options: { readonly signal?: AbortSignal } = {},
-    ) =>
-      readProfile(new SystemReader(queries, actor, {}, options.signal), store.env.host.clock.now(), request),
-    serve: async ({ query, body, signal }, profile) =>
-      inFormat(query.format, await profile(body, { signal })),
+    run: ({ store, queries, actor, clientGone }, request: ProfileRequest = {}) =>
+      readProfile(new SystemReader(queries, actor, {}, clientGone?.()), store.env.host.clock.now(), request),
+    serve: async ({ query, body }, profile) => inFormat(query.format, await profile(body)),
   }),
 
   /** Samples the main thread with V8's profiler, by default for 10 seconds. */
