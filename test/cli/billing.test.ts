@@ -101,7 +101,7 @@ test('a file is applied whole or not at all, and a fault is told by its line', a
     [WALK_THROUGH.replace('1000000000', '1,000'), /line 7: "000" stands alone.*a number has no comma/],
     [WALK_THROUGH.replace('web', 'wbe'), /line 2: .*no namespace "wbe". Its first event.*Did you mean "web"/],
     ['meters:\n\ta: 1\n', /line 2: Tabs/],
-    ['namespaces:\n  "w*": {retention: 7d}\n', /shortens a retention.*would delete 3 rows.*--yes/s],
+    ['namespaces:\n  "w*": {retention: 7d}\n', /shortens the retention of web.*would delete 3 rows.*--yes/s],
   ])
     expect(await apply(text)).toMatchObject({ code: 1, stderr: expect.stringMatching(words) });
   expect((await cli(['meter', 'list', '--data', data])).stdout).toContain('There are no meters');

@@ -1,7 +1,10 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { silentLogger } from '../../src/base/host/loggers.js';
 import { open } from '../../src/index.js';
-import { cli, serve } from '../support/processes.js';
-import { DAY, tempDirectory } from '../support/store.js';
+import { startServer } from '../../src/server/server.js';
+import { daysAgo } from '../features/retention/support.js';
+import { cli, serve, TOKEN } from '../support/processes.js';
+import { DAY, openStore, tempDirectory } from '../support/store.js';
 
 async function filled() {
   const directory = tempDirectory();
@@ -57,6 +60,31 @@ test('a shorter retention is asked about, a command on a directory never sweeps,
     stderr: 'error: No namespace matches "x*".\n',
   });
   expect(JSON.parse(await ask('namespace', 'list', 'w*', '--json'))).toMatchObject([{ name: 'web' }]);
+});
+
+test("the question before a shorter retention counts only that change's rows, also for a manager", async () => {
+  const store = await openStore(undefined, { settings: { sweepIntervalMs: Number.POSITIVE_INFINITY } });
+  await store.write('web', [daysAgo(9), daysAgo(9), daysAgo(0)]);
+  await store.setMeter('calls', { namespace: 'web', aggregation: 'count' });
+  await store.write('worn', [daysAgo(20)]);
+  await store.configure('worn', { retention: '1d' });
+  const server = await startServer(store, {
+    host: '127.0.0.1',
+    port: 0,
+    adminToken: TOKEN,
+    logger: silentLogger,
+  });
+  onTestFinished(() => server.close());
+  const manager = await store.createToken({ manage: ['w*'] });
+  for (const [token, target] of [
+    [TOKEN, 'web'],
+    [manager.token, 'we?'],
+  ]) {
+    const args = ['namespace', 'set', target, '--retention', '7d', '--url', server.url];
+    const { code, stderr } = await cli(args, { env: { TALLYHOUSE_TOKEN: token } });
+    expect(stderr).toMatch(/retention of web\..*once billed.*It would delete 2 rows.*Add --yes/s);
+    expect([code, stderr.includes('worn')]).toEqual([1, false]);
+  }
 });
 
 test('an erasure is asked about, and on a directory is purged before the command ends', async () => {

@@ -8,6 +8,7 @@ import type { QueryRunner } from '../../db/query/query-runner.js';
 import { SYSTEM_ACTOR, SystemReader } from '../../db/query/system-reader.js';
 import type { BillingJob, MeterTest } from '../../features/billing/job/billing-job.js';
 import { isSameMeasure, whyFrozen } from '../../features/billing/meters/meters.js';
+import { previewPolicies } from '../../features/retention/change-preview.js';
 import type { Purger } from '../../features/retention/purger.js';
 import { type AssumedPolicies, assuming } from '../../features/retention/storage-policy.js';
 import type { Sweeper } from '../../features/retention/sweeper.js';
@@ -25,7 +26,7 @@ import { type Step, withFieldPath } from './step.js';
 const STEPS_AT_ONCE = 500;
 
 export interface ApplyServices {
-  readonly store: StoreWith<'env' | 'metastore'>;
+  readonly store: StoreWith<'env' | 'metastore' | 'budget' | 'marks'>;
   readonly queries: QueryRunner;
   readonly billing: BillingJob;
   readonly sweeper: Sweeper;
@@ -157,19 +158,23 @@ export async function applyConfiguration(
   );
   if (!dryRun && after.erasures !== before.erasures) services.purger.schedule();
   const { clock } = services.store.env.host;
-  const assumed = await inSlices(clock, shorteningPolicies(changes, configuration, before, after), actor);
-  const sweep =
-    assumed === undefined ? null : await services.sweeper.preview((state) => assuming(state, assumed), actor);
-  return { dryRun, changes, unchanged, sweep };
+  const shortened = await inSlices(clock, listShortened(changes, before, after), actor);
+  const result = { dryRun, changes, unchanged, shortened };
+  if (shortened.length === 0) return { ...result, preview: null, sweep: null };
+  const assumed = await inSlices(clock, readPolicies(configuration, before), actor);
+  return {
+    ...result,
+    preview: dryRun ? await previewPolicies({ ...services, actor }, assumed) : null,
+    sweep: await services.sweeper.preview((state) => assuming(state, assumed), actor),
+  };
 }
 
-/** The document's policies for the namespaces that exist, if any of them lets rows go sooner. */
-function* shorteningPolicies(
+/** The namespaces whose rows may go sooner after the changes. */
+function* listShortened(
   changes: readonly ConfigurationChange[],
-  configuration: Configuration,
   before: State,
   after: State,
-): Sliced<AssumedPolicies | undefined> {
+): Sliced<string[]> {
   const { defaultRetention } = storagePolicyOf(before);
   const shortens = ({ kind, name, action }: ConfigurationChange): boolean =>
     kind === 'namespace' &&
@@ -179,7 +184,11 @@ function* shorteningPolicies(
       findNamespace(after, name) as Namespace,
       defaultRetention,
     );
-  if ((yield* slicedFilter(changes, shortens)).length === 0) return undefined;
+  return (yield* slicedFilter(changes, shortens)).map(({ name }) => name);
+}
+
+/** The document's policies for the namespaces that exist. */
+function* readPolicies(configuration: Configuration, before: State): Sliced<AssumedPolicies> {
   const all = yield* expandPatterns(before, configuration.namespaces ?? {});
   const existing = yield* slicedFilter(all, ([name]) => before.namespaceIds.has(name));
   return { namespaces: yield* slicedFromEntries(existing) };

@@ -1,6 +1,11 @@
 import { z } from 'zod';
 import { list, named, type Result, result, text, whole } from '../../base/contract/result-schemas.js';
-import { SWEEP_RESULT, type SweepResult } from '../../features/retention/results.js';
+import {
+  CHANGE_PREVIEW,
+  type ChangePreview,
+  SWEEP_RESULT,
+  type SweepResult,
+} from '../../features/retention/results.js';
 
 const DIFFERENCE = result({
   /** With dots. */
@@ -37,7 +42,11 @@ export const APPLY_RESULT = result({
   dryRun: z.boolean(),
   changes: list<ConfigurationChange>(CONFIGURATION_CHANGE),
   unchanged: whole,
-  /** If rows may go sooner than before: what a sweep would then delete. */
+  /** The namespaces whose rows may go sooner than before. */
+  shortened: list(text),
+  /** If there are any, in a dry run: what would go because of the document. */
+  preview: named<ChangePreview>(CHANGE_PREVIEW).nullable(),
+  /** If there are any: all that the next sweep would then delete. */
   sweep: named<SweepResult>(SWEEP_RESULT).nullable(),
 });
 export interface ApplyResult extends Result<typeof APPLY_RESULT> {}

@@ -5,9 +5,9 @@ import type { Connection } from '../../api/remote/remote-store.js';
 import { checkObject } from '../../base/errors/checked-object.js';
 import { count, printable } from '../../base/errors/wording.js';
 import { confirm } from '../output/confirm.js';
+import { describeShortening } from '../output/deletions.js';
 import { readYaml } from '../yaml-file.js';
 import { reportCommand } from './report-command.js';
-import { describeSweep } from './storage-commands.js';
 
 interface ApplyFlags {
   readonly dryRun?: boolean;
@@ -52,14 +52,11 @@ function describeChange(change: ConfigurationChange): string[] {
   ].map(printable);
 }
 
-function describeApply({ dryRun, changes, unchanged, sweep }: ApplyResult): string {
+function describeApply(result: ApplyResult): string {
+  const { dryRun, changes, unchanged } = result;
   const others = unchanged === 0 ? '' : `; ${count(unchanged)} already up to date`;
   const summary = `${dryRun ? 'Would make' : 'Made'} ${count(changes.length, 'change')}${others}.`;
-  return [
-    ...changes.flatMap(describeChange),
-    ...(sweep === null ? [] : ['This shortens a retention.', describeSweep(sweep)]),
-    summary,
-  ].join('\n');
+  return [...changes.flatMap(describeChange), describeShortening(result) ?? [], summary].flat().join('\n');
 }
 
 async function applyFile(store: Connection, flags: ApplyFlags, path: string): Promise<ApplyResult> {
@@ -72,7 +69,7 @@ async function applyFile(store: Connection, flags: ApplyFlags, path: string): Pr
       const dropsColumn = preview.changes.some(
         ({ kind, fields }) => kind === 'column' && fields[0]?.field === 'dropped',
       );
-      if (preview.sweep !== null || dropsColumn) await confirm(describeApply(preview), flags);
+      if (preview.shortened.length > 0 || dropsColumn) await confirm(describeApply(preview), flags);
     }
     return await store.apply(configuration);
   } catch (error) {

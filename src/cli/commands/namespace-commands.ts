@@ -6,12 +6,11 @@ import { checkObject } from '../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { byteSize, count, shown } from '../../base/errors/wording.js';
 import { matchesAny } from '../../base/model/globs.js';
-import { shortensRetention } from '../../base/model/retention.js';
 import { addLimit, type LimitFlags } from '../flags.js';
 import { confirm } from '../output/confirm.js';
-import { describeLimits, drawList, listFirstFew } from '../output/list.js';
+import { describeShortening, describeSweep } from '../output/deletions.js';
+import { describeLimits, drawList } from '../output/list.js';
 import { commandGroup, exampleHelp, reportCommand } from './report-command.js';
-import { describeSweep } from './storage-commands.js';
 
 interface SetFlags extends Pick<NamespaceChanges, 'retention' | 'minRetention' | 'weight' | 'dedupWindow'> {
   readonly column?: Readonly<Record<string, string>>;
@@ -48,6 +47,19 @@ async function findMatching(store: Connection, pattern: string): Promise<Namespa
   throw new TallyhouseError('not-found', `No namespace matches ${shown(pattern)}.`);
 }
 
+/** Asks before a change that lets rows go sooner. A dry run of `apply` previews a whole pattern at once, also for a manager. */
+async function confirmShortening(
+  store: Connection,
+  flags: SetFlags,
+  target: string,
+  { retention, minRetention, weight }: NamespaceChanges,
+): Promise<void> {
+  if (retention === undefined && minRetention === undefined) return;
+  const namespaces = { [target]: { retention, minRetention, weight } };
+  const warning = describeShortening(await store.apply({ namespaces }, { dryRun: true }));
+  if (warning !== undefined) await confirm(warning, flags);
+}
+
 /**
  * Changes one namespace, or all existing ones that match a pattern, which gives a list. A dry run gives a sweep's
  * preview.
@@ -72,20 +84,9 @@ async function setNamespaces(
     ? await findMatching(store, target)
     : [(await store.namespace(target)) ?? []].flat();
   const names = isPattern ? existing.map(({ name }) => name) : [target];
-  const preview = (): Promise<SweepResult> =>
-    store.previewSweep({ namespaces: Object.fromEntries(names.map((name) => [name, changes])) });
-  if (flags.dryRun) return preview();
-  if (!flags.yes && existing.length > 0) {
-    const defaultRetention = (await store.storage()).defaultRetention ?? undefined;
-    const shortened = existing.filter((old) => {
-      const { retention = old.retention, minRetention = old.minRetention } = changes;
-      return shortensRetention(old, { retention, minRetention }, defaultRetention);
-    });
-    if (shortened.length > 0) {
-      const which = listFirstFew(shortened.map(({ name }) => name));
-      await confirm(`This shortens the retention of ${which}.\n${describeSweep(await preview())}`, flags);
-    }
-  }
+  if (flags.dryRun)
+    return store.previewSweep({ namespaces: Object.fromEntries(names.map((name) => [name, changes])) });
+  if (!flags.yes && existing.length > 0) await confirmShortening(store, flags, target, changes);
   if (isPattern) return configureEach(store, names, changes);
   const changed = await store.configure(target, changes);
   // Without this line, a misspelt name would seem to have changed the namespace that was meant.

@@ -1,9 +1,10 @@
 import { Command } from 'commander';
-import type { StorageReport, SweepResult } from '../../api/index.js';
+import type { StorageReport } from '../../api/index.js';
 import { byteSize, count } from '../../base/errors/wording.js';
 import { refusal } from '../../formats/files/refusal.js';
 import type { StoreFlags } from '../connection.js';
 import { parsePolicy } from '../flags.js';
+import { describeSweep } from '../output/deletions.js';
 import { drawList, listFirstFew } from '../output/list.js';
 import { reportCommand } from './report-command.js';
 
@@ -11,22 +12,6 @@ interface SweepFlags extends StoreFlags {
   readonly dryRun?: boolean;
   readonly defaultRetention?: string;
   readonly diskBudget?: string;
-}
-
-export function describeSweep({ dryRun, deletions, spared, rows, bytes }: SweepResult): string {
-  const table = drawList([...deletions, ...spared], '', {
-    namespace: ({ namespace }) => namespace,
-    why: ({ reason }) => (reason === 'retention' || reason === 'budget' ? reason : `stays: ${reason}`),
-    from: ({ from }) => from,
-    to: ({ to }) => to,
-    days: ({ days }) => days,
-    rows: (line) => line.rows,
-    size: (line) => byteSize(line.bytes),
-  });
-  const amount = rows === 0 ? 'nothing' : `${count(rows, 'row')}, ${byteSize(bytes)}`;
-  const { size } = new Set(deletions.map(({ namespace }) => namespace));
-  const where = size > 1 ? `, in ${count(size, 'namespace')}` : '';
-  return `${table}${dryRun ? 'A sweep would delete' : 'Deleted'} ${amount}${where}.`;
 }
 
 function describeStorage(report: StorageReport): string {

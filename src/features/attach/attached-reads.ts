@@ -29,19 +29,24 @@ const RANGES_MAX = 32;
 /** A longer list of `index1` values is not sent upstream, and the engine filters the rows here. */
 const INDEX_BYTES_MAX = 16 * 1024;
 
-/** The days past a namespace's retention that no hold keeps. While sweeps are paused the clock may be wrong, so no more days expire. */
-export function expiredTimes(
+/** The days past a namespace's retention that no hold keeps. */
+export function timesPastRetention(state: State, namespace: Namespace, nowMs: number): RangeSet<number> {
+  const first = firstKeptDay(retentionOf(namespace, storagePolicyOf(state).defaultRetention), nowMs);
+  const held = (namespace.holds ?? []).map(
+    ({ fromMs = TIMES.least, toMs = TIMES.beyond }): Range<number> => [fromMs, toMs],
+  );
+  return TIMES.complement(TIMES.of([...held, [first * DAY_MS, TIMES.beyond]]));
+}
+
+/** The days that queries leave out. While sweeps are paused the clock may be wrong, so no more days expire. */
+function expiredTimes(
   state: State,
   namespace: Namespace,
   { expired }: AttachedNamespace,
   nowMs: number,
 ): RangeSet<number> {
   if (state.schedules.get('sweep')?.pausedBecause !== undefined) return expired;
-  const first = firstKeptDay(retentionOf(namespace, storagePolicyOf(state).defaultRetention), nowMs);
-  const held = (namespace.holds ?? []).map(
-    ({ fromMs = TIMES.least, toMs = TIMES.beyond }): Range<number> => [fromMs, toMs],
-  );
-  return TIMES.union([expired, TIMES.complement(TIMES.of([...held, [first * DAY_MS, TIMES.beyond]]))]);
+  return TIMES.union([expired, timesPastRetention(state, namespace, nowMs)]);
 }
 
 /** Namespaces share a read where they agree on its columns and times. Undefined if none of them is attached. */

@@ -1,3 +1,3 @@
 /** What other features may use of attach. */
 
-export { expireAttachedDays } from './expire.js';
+export { type Expiry, expireAttachedDays, listExpiries } from './expire.js';

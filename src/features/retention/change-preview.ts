@@ -1,20 +1,29 @@
-/** What one change to a namespace would delete: the days that go with it, less those that go without it. */
+/** What a change to namespaces would delete: the days that go with it, less those that go without it. */
 
 import { z } from 'zod';
 import { type Given, requestSchema } from '../../base/contract/result-schemas.js';
 import { checkObject } from '../../base/errors/checked-object.js';
+import { keysOf } from '../../base/jobs/sliced-json.js';
 import { inSlices, type Sliced, slicedFilter } from '../../base/jobs/slices.js';
 import { type Actor, mayManage, requireAdmin, requireManaged } from '../../db/access/actor.js';
 import { NAMESPACE_CHANGES, type NamespaceChanges } from '../../db/namespaces/namespace-changes.js';
 import type { Context } from '../../db/operation.js';
+import { TIMES } from '../../db/query/range-set.js';
 import { type Snapshot, type StoreWith, withSnapshot } from '../../storage/interfaces.js';
 import type { State } from '../../storage/state/state.js';
+import { type Expiry, listExpiries } from '../attach/index.js';
 import { type DiskFacts, measureDisk } from './disk-facts.js';
 import { requireTenantNamespace, withoutHold } from './holds.js';
 import type { ChangePreview } from './results.js';
-import { assuming } from './storage-policy.js';
+import { type AssumedPolicies, assuming } from './storage-policy.js';
 import { type DropReason, planSweep } from './sweep-plan.js';
-import { allDaysToDrop, type DayOutcome, sparedDays, summarizeDays } from './sweep-result.js';
+import {
+  allDaysToDrop,
+  type DayOutcome,
+  sparedDays,
+  summarizeDays,
+  summarizeExpiries,
+} from './sweep-result.js';
 import type { Sweeper } from './sweeper.js';
 import { listUnflushedDays } from './unflushed-days.js';
 
@@ -83,17 +92,29 @@ function* foreseeFates(state: State, facts: Facts): Sliced<Fates> {
   };
 }
 
-function* compareFates(changed: State, name: string, facts: Facts): Sliced<ChangePreview> {
+/** The times of attached tables that expire only with the change. */
+function compareExpiries(changed: State, { snapshot, nowMs }: Facts): Expiry[] {
+  const due = new Map(
+    listExpiries(snapshot.state, nowMs).map(({ namespace, times }) => [namespace.id, times]),
+  );
+  return listExpiries(changed, nowMs).map((expiry) => ({
+    ...expiry,
+    times: TIMES.intersection([expiry.times, TIMES.complement(due.get(expiry.namespace.id) ?? [])]),
+  }));
+}
+
+function* compareFates(changed: State, names: ReadonlySet<string>, facts: Facts): Sliced<ChangePreview> {
   const before = yield* foreseeFates(facts.snapshot.state, facts);
   const after = yield* foreseeFates(changed, facts);
   const due = new Set(before.going.map(idOfDay));
-  const isOwn = ({ namespace }: DayOutcome<string>): boolean => namespace.name === name;
+  const isOwn = ({ namespace }: DayOutcome<string>): boolean => names.has(namespace.name);
   const caused = yield* slicedFilter(after.going, (outcome) => !due.has(idOfDay(outcome)));
   const deletions = yield* summarizeDays(caused);
   const held = after.spared.filter((outcome): outcome is DayOutcome<'held'> => outcome.reason === 'held');
   return {
     deletions,
     held: yield* summarizeDays(held.filter(isOwn)),
+    attached: summarizeExpiries(compareExpiries(changed, facts)),
     rows: sumRows(caused),
     bytes: deletions.reduce((sum, { bytes }) => sum + bytes, 0),
     unbilledRows: sumRows(caused.filter(({ reason }) => reason === 'unbilled')),
@@ -101,25 +122,45 @@ function* compareFates(changed: State, name: string, facts: Facts): Sliced<Chang
   };
 }
 
-export async function previewChange(
-  { store, sweeper, checkChanges, actor }: Context<PreviewServices>,
-  name: string,
-  change: AssumedChange = {},
+type Previewing = Context<Pick<PreviewServices, 'store' | 'sweeper'>>;
+
+/** `assume` makes the change, which is to the namespaces in `names`. */
+async function preview(
+  { store, sweeper, actor }: Previewing,
+  names: ReadonlySet<string>,
+  assume: (state: State) => Sliced<State>,
 ): Promise<ChangePreview> {
-  requireManaged(actor, name);
-  const { liftHold, ...settings } = checkObject(ASSUMED_CHANGE, change);
-  if (liftHold !== undefined) requireAdmin(actor);
   const { clock } = store.env.host;
-  function* assume(state: State): Sliced<State> {
-    requireTenantNamespace(state, name);
-    checkChanges(state, actor, name, settings);
-    const changed = yield* assuming(state, { namespaces: { [name]: settings } });
-    return liftHold === undefined ? changed : withoutHold(changed, name, liftHold);
-  }
   await sweeper.prepareForPreview(assume, actor);
   return withSnapshot(store.metastore, async (snapshot) => {
     const changed = await inSlices(clock, assume(snapshot.state), actor);
     const disk = await measureDisk(store, snapshot.state);
-    return inSlices(clock, compareFates(changed, name, { snapshot, nowMs: clock.now(), disk, actor }), actor);
+    return inSlices(
+      clock,
+      compareFates(changed, names, { snapshot, nowMs: clock.now(), disk, actor }),
+      actor,
+    );
+  });
+}
+
+/** For changes to several namespaces, which the caller has checked that the actor may make. */
+export function previewPolicies(context: Previewing, assumed: AssumedPolicies): Promise<ChangePreview> {
+  return preview(context, new Set(keysOf(assumed.namespaces ?? {})), (state) => assuming(state, assumed));
+}
+
+export function previewChange(
+  context: Context<PreviewServices>,
+  name: string,
+  change: AssumedChange = {},
+): Promise<ChangePreview> {
+  const { checkChanges, actor } = context;
+  requireManaged(actor, name);
+  const { liftHold, ...settings } = checkObject(ASSUMED_CHANGE, change);
+  if (liftHold !== undefined) requireAdmin(actor);
+  return preview(context, new Set([name]), function* assume(state: State): Sliced<State> {
+    requireTenantNamespace(state, name);
+    checkChanges(state, actor, name, settings);
+    const changed = yield* assuming(state, { namespaces: { [name]: settings } });
+    return liftHold === undefined ? changed : withoutHold(changed, name, liftHold);
   });
 }

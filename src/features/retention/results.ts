@@ -28,12 +28,22 @@ const DELETION = result({
 /** Days of one namespace that went, or would go, for one reason. Dates are UTC, and both are included. */
 export interface Deletion extends Result<typeof DELETION> {}
 
+/** Days of an attached table that queries no longer show. Its rows stay on its own server, and are not counted. */
+const ATTACHED_DAYS = nested({
+  namespace: text,
+  /** `null` for all from its first day. */
+  from: date.nullable(),
+  to: date,
+});
+
 export const SWEEP_RESULT = result({
   dryRun: z.boolean(),
   /** In order of namespace. */
   deletions: list<Deletion>(DELETION),
   /** Days that are past their retention, and stay. */
   spared: list(nested({ ...SOME_DAYS, reason: z.enum(['held', 'unbilled']) })),
+  /** The days of attached tables that expire. Their rows are not counted. */
+  attached: list(ATTACHED_DAYS),
   /** The totals of `deletions`. */
   rows: whole,
   bytes: whole,
@@ -48,6 +58,8 @@ export const CHANGE_PREVIEW = result({
   deletions: list(nested({ ...SOME_DAYS, reason: z.enum(['retention', 'budget', 'unbilled']) })),
   /** The namespace's days that would be past its retention, and stay under a hold. */
   held: list(nested({ ...SOME_DAYS, reason: z.enum(['held']) })),
+  /** The days of attached tables that expire because of the change. Their rows are not counted. */
+  attached: list(ATTACHED_DAYS),
   /** The totals of `deletions`. */
   rows: whole,
   bytes: whole,

@@ -1,7 +1,8 @@
 import { type Sliced, slicedMap, slicedSort } from '../../base/jobs/slices.js';
-import { dateOf } from '../../base/model/time.js';
+import { dateOf, dayOf } from '../../base/model/time.js';
 import type { Protection } from '../../storage/state/apply-deletion.js';
 import type { Namespace } from '../../storage/state/namespace.js';
+import type { Expiry } from '../attach/index.js';
 import type { Deletion, SweepResult } from './results.js';
 import type { StoredDay } from './stored-days.js';
 import type { DropReason, SweepPlan, Tenant } from './sweep-plan.js';
@@ -64,6 +65,19 @@ export function* summarizeDays<Reason extends string>(
   }));
 }
 
+/** In order of namespace, with a line for each run of days. */
+export function summarizeExpiries(expiries: readonly Expiry[]): SweepResult['attached'] {
+  return expiries
+    .toSorted((a, b) => (a.namespace.name < b.namespace.name ? -1 : 1))
+    .flatMap(({ namespace, times }) =>
+      times.map(([fromMs, toMs]) => ({
+        namespace: namespace.name,
+        from: fromMs === 0 ? null : dateOf(dayOf(fromMs)),
+        to: dateOf(dayOf(toMs - 1)),
+      })),
+    );
+}
+
 /** Oldest first. */
 export function* daysToDrop({ namespace, going }: Tenant): Generator<DayOutcome<DropReason>> {
   for (const reason of ['retention', 'budget'] as const)
@@ -91,6 +105,7 @@ export function* sparedDays(
 /** Sums up a sweep. Without `dropped`, it sums up the plan, as a dry run does. */
 export function* summarizeSweep(
   { tenants, unflushed }: Pick<SweepPlan, 'tenants'> & { readonly unflushed?: UnflushedDays },
+  expiries: readonly Expiry[],
   dropped?: readonly DayOutcome<DropReason>[],
 ): Sliced<SweepResult> {
   const deletions = yield* summarizeDays(dropped ?? allDaysToDrop(tenants, unflushed));
@@ -100,6 +115,7 @@ export function* summarizeSweep(
     dryRun: dropped === undefined,
     deletions,
     spared: yield* summarizeDays(sparedDays(tenants, unflushed)),
+    attached: summarizeExpiries(expiries),
     rows: total('rows'),
     bytes: total('bytes'),
   };

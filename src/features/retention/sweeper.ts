@@ -15,7 +15,7 @@ import type { Namespace } from '../../storage/state/namespace.js';
 import { storagePolicyOf } from '../../storage/state/records.js';
 import type { State } from '../../storage/state/state.js';
 import { isSystemNamespace } from '../../storage/state/system-namespaces.js';
-import { expireAttachedDays } from '../attach/index.js';
+import { type Expiry, expireAttachedDays, listExpiries } from '../attach/index.js';
 import { type DiskFacts, measureDisk } from './disk-facts.js';
 import { dropDays, plannedOf } from './drop-days.js';
 import type { SweepResult } from './results.js';
@@ -89,7 +89,10 @@ export class Sweeper {
       );
       const tenants = plan.tenants.filter(({ namespace }) => mayManage(actor, namespace.name));
       const unflushed = await inSlices(clock, listUnflushedDays(snapshot, tenants), actor);
-      return inSlices(clock, summarizeSweep({ tenants, unflushed }), actor);
+      const expiries = listExpiries(assumed, clock.now()).filter(({ namespace }) =>
+        mayManage(actor, namespace.name),
+      );
+      return inSlices(clock, summarizeSweep({ tenants, unflushed }, expiries), actor);
     });
   }
 
@@ -196,18 +199,19 @@ export class Sweeper {
       // room for it.
       if (store.budget.isSet) await store.room.measure()?.catch(() => {});
       let dropped: DayOutcome<DropReason>[] = [];
+      let expired: Expiry[] = [];
       for (let round = 1; ; round++) {
         const latest = await this.#plan(isPaused);
         this.latest = latest;
         const droppedNow = await dropDays(store, tokenId, latest.plan);
-        if (!latest.keepsAll) await expireAttachedDays(store, tokenId, latest.atMs);
+        if (!latest.keepsAll) expired = expired.concat(await expireAttachedDays(store, tokenId, latest.atMs));
         dropped = dropped.concat(droppedNow);
         this.#record(droppedNow);
         // Free expired marks first, or the next plan would evict rows in their place. The marks' own job reports a
         // failure.
         if (droppedNow.length > 0 && store.budget.isSet) await store.marks.reclaim().catch(() => {});
         if (droppedNow.length === 0 || !store.budget.isSet || round === ROUNDS_MAX)
-          return inSlices(store.env.host.clock, summarizeSweep(latest.plan, dropped));
+          return inSlices(store.env.host.clock, summarizeSweep(latest.plan, expired, dropped));
       }
     });
   }

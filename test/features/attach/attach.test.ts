@@ -443,8 +443,16 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     const { store, rows, relay } = await attached({ host });
     const daysOf = async (team) =>
       (await rowsOf(store, `SELECT DISTINCT toDayOfMonth(time) FROM ${team} ORDER BY 1`)).flat();
-    await store.configure('web', { retention: '4d' });
     await store.placeHold('web', 'case', { from: '2026-03-03', to: '2026-03-03' });
+    const ofWeb = [
+      { namespace: 'web', from: null, to: '2026-03-02' },
+      { namespace: 'web', from: '2026-03-04', to: '2026-03-05' },
+    ];
+    expect((await store.previewChange('web', { retention: '4d' })).attached).toEqual(ofWeb);
+    await store.configure('web', { retention: '4d' });
+    expect((await store.previewChange('web', { liftHold: 'case' })).attached).toEqual([
+      { namespace: 'web', from: '2026-03-03', to: '2026-03-03' },
+    ]);
     expect([await daysOf('web'), await daysOf('api')]).toEqual([
       [3, 6, 7],
       [2, 3, 5, 6, 7],
@@ -452,7 +460,17 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
     await store.configure('shop', { retention: '1d' });
     relay.statements.length = 0;
     expect([await daysOf('shop'), relay.statements]).toEqual([[], []]);
-    await store.sweep();
+    const expiring = [{ namespace: 'shop', from: null, to: '2026-03-08' }, ...ofWeb];
+    const manager = store.withToken((await store.createToken({ manage: ['api'] })).token);
+    const { sweep, preview } = await manager.apply(
+      { namespaces: { api: { retention: '7d' } } },
+      { dryRun: true },
+    );
+    for (const own of [sweep, preview])
+      expect(own.attached).toEqual([{ namespace: 'api', from: null, to: '2026-03-02' }]);
+    expect((await store.previewSweep()).attached).toEqual(expiring);
+    expect((await store.sweep()).attached).toEqual(expiring);
+    expect((await store.previewSweep()).attached).toEqual([]);
     await store.configure('web', { retention: null });
     expect(await daysOf('web')).toEqual([3, 6, 7]);
     await store.backfill('old');
