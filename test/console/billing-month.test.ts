@@ -136,6 +136,8 @@ test.runIf(consoles.isThere)(
     await shows(page, /webhook:finance has refused statement 1 .* The answer was 500/);
     await page.getByRole('searchbox').fill('bikes');
     await expectTexts(page.locator('.attention .customer'), [expect.stringMatching(/^Summit/)]);
+    await page.reload();
+    await expectTexts(page.locator('.attention .customer'), [expect.stringMatching(/^Summit/)]);
     hook.status = 200;
     await press(page, 'Send now');
     await shows(page, 'Nothing needs attention');

@@ -221,7 +221,7 @@ describe.runIf(consoles.isThere)('billing in the console', () => {
       'response',
       (response) => response.url().includes('/v1/') && bodies.push(response.text().catch(() => '')),
     );
-    for (const options of ['', `customer=${encodeURIComponent('a/ü 1')}`, 'tab=revenue']) {
+    for (const options of ['', `customer=${encodeURIComponent('a/ü 1')}`, 'tab=revenue', 'tab=usage']) {
       await load(page, options);
       await expectTexts(figureOf(page, 'Spent').first(), ['7,120.00 USD']);
       await expectRows(page, 'Statements', [['2', '100.00 USD', MARCH, 'usd', '–']]);
@@ -237,6 +237,9 @@ describe.runIf(consoles.isThere)('billing in the console', () => {
     expectRefusals(page, ['404']);
     const everything = (await Promise.all(bodies)).join();
     expect([everything.includes('Tokyo Trading'), /Harbor|a\/ü/.test(everything)]).toEqual([true, false]);
+
+    const ofProgram = await visit('', (await store.createToken({ billing: true })).token);
+    await shows(ofProgram, 'This token is for programs that check balances');
   });
 
   test('shows the whole text of an alert on a phone', async () => {

@@ -6,6 +6,7 @@ import {
   expectRows,
   go,
   press,
+  rowsOf,
   runSql,
   seriousFindings,
   settled,
@@ -173,6 +174,16 @@ describe.runIf(consoles.isThere)('the console', () => {
       await shows(page, 'Sign in to Tallyhouse');
       expectRefusals(page, ['401']);
     }
+  });
+
+  test("a token for one customer, which is shown every slot, gets its recent rows' values first", async () => {
+    const { store, visit } = await consoles.serve();
+    await store.write('web', [{ index1: 'ada', blob7: '/a', double1: 404 }]);
+    const page = await visit(
+      'namespaces/web',
+      (await store.createToken({ read: ['web'], index: 'ada' })).token,
+    );
+    expect((await rowsOf(page, 'Recent rows'))[0].slice(2, 4)).toEqual(['/a', '404']);
   });
 
   test("after an admin signs out, neither the editor nor Back shows a tenant the admin's queries", async () => {

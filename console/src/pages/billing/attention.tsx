@@ -4,10 +4,10 @@ import type { AttentionItem } from '../../../../src/index.js';
 import { LIVE_MS, useAnswer, useChange } from '../../api/hooks.js';
 import { path, send } from '../../api/request.js';
 import { Badge, Card, type Tone } from '../../ui/layout.js';
-import { useSearch } from '../../ui/search.js';
 import { Empty, Loaded, Notice, Problem } from '../../ui/states.js';
 import { CustomerLink, StatementLink } from './links.js';
 import { RunJob } from './runs.js';
+import { useList } from './use-list.js';
 
 const KINDS: Readonly<Record<AttentionItem['kind'], readonly [label: string, tone: Tone]>> = {
   paused: ['paused', 'bad'],
@@ -21,8 +21,8 @@ const KINDS: Readonly<Record<AttentionItem['kind'], readonly [label: string, ton
   unbilled: ['unbilled usage', 'warn'],
 };
 
-const searchedText = ({ name, customer, summary }: AttentionItem): string =>
-  [name, customer, summary].join(' ');
+const mentions = ({ name, customer, summary }: AttentionItem, search: string): boolean =>
+  [name, customer, summary].join(' ').toLowerCase().includes(search.toLowerCase());
 
 function Item({ item }: { readonly item: AttentionItem }): ReactNode {
   const { kind, summary, holdsUp, advice, customer, name, meter, statement } = item;
@@ -46,7 +46,8 @@ function Item({ item }: { readonly item: AttentionItem }): ReactNode {
 
 export function Attention(): ReactNode {
   const found = useAnswer('GET /v1/billing/attention', {}, 6 * LIVE_MS);
-  const [searchBox, items] = useSearch('Search by name or subject', found.data?.items ?? [], searchedText);
+  const { page, searchBox } = useList();
+  const items = (found.data?.items ?? []).filter((item) => mentions(item, page.search));
   const sending = useChange();
   const actions = (
     <>

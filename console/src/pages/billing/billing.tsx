@@ -4,6 +4,7 @@ import { useCaller } from '../../api/hooks.js';
 import { path } from '../../api/request.js';
 import { Segments } from '../../ui/controls.js';
 import { Page } from '../../ui/layout.js';
+import { Empty } from '../../ui/states.js';
 import { oneOf, useOptions } from '../../ui/use-options.js';
 import { Alerts } from './alerts.js';
 import { Attention } from './attention.js';
@@ -62,9 +63,10 @@ function Tabs(): ReactNode {
 
 /** An admin gets everything, a customer's token its own page, and any other token the usage of its meters. */
 export function Billing(): ReactNode {
-  const { admin, billing, index } = useCaller();
+  const { admin, billing, index, read } = useCaller();
   const [options] = useOptions({ customer: '', statement: '', tab: '' });
-  const own = billing && options.tab !== 'usage' ? (index ?? '') : '';
+  const readsRows = read.length > 0;
+  const own = billing && !(readsRows && options.tab === 'usage') ? (index ?? '') : '';
   const customer = admin ? options.customer : own;
   if ((admin || own !== '') && /^\d{1,15}$/.test(options.statement))
     return <StatementPage key={options.statement} number={Number(options.statement)} />;
@@ -72,7 +74,13 @@ export function Billing(): ReactNode {
   if (admin) return <Tabs />;
   return (
     <Page title="Billing">
-      <Usage />
+      {readsRows ? (
+        <Usage />
+      ) : (
+        <Empty title="This token is for programs that check balances">
+          To see a customer's bills, sign in with that customer's own token, or with an admin's.
+        </Empty>
+      )}
     </Page>
   );
 }

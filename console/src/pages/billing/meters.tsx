@@ -97,18 +97,16 @@ export function WithMeters({
 }: {
   readonly children: (meters: readonly MeterInfo[]) => ReactNode;
 }): ReactNode {
-  const how = useCaller().admin ? (
-    <>
+  const none = useCaller().admin ? (
+    <Empty title="There are no meters yet">
       Describe meters, plans and customers in a file, and run <code>tallyhouse apply billing.yaml</code>.
-    </>
+    </Empty>
   ) : (
-    'An admin can define one on your namespaces.'
+    <Empty title="This token can read no meter">An admin can define one on your namespaces.</Empty>
   );
   return (
     <Loaded of={useAnswer('GET /v1/meters', {})} what="the meters" height={320}>
-      {({ meters }) =>
-        meters.length === 0 ? <Empty title="There are no meters yet">{how}</Empty> : children(meters)
-      }
+      {({ meters }) => (meters.length === 0 ? none : children(meters))}
     </Loaded>
   );
 }

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { useCaller } from '../../api/hooks.js';
 import { count } from '../../ui/format.js';
 import { SearchBox } from '../../ui/search.js';
 import { Pager } from '../../ui/table.js';
@@ -19,6 +20,8 @@ interface List {
 
 /** A list that the server searches and gives a page at a time. Both are in the address, so a reload or Back keeps the place. */
 export function useList(): List {
+  // Only an admin is told customers' names.
+  const { admin } = useCaller();
   const [options, setOptions] = useOptions({ search: '', page: '1' });
   const number = /^[1-9]\d{0,8}$/.test(options.page) ? Number(options.page) : 1;
   const offset = (number - 1) * PAGE_LENGTH;
@@ -27,7 +30,7 @@ export function useList(): List {
     page: { search: options.search, offset, limit: PAGE_LENGTH },
     searchBox: (
       <SearchBox
-        label="Search by name or subject"
+        label={admin ? 'Search by name or subject' : 'Search by subject'}
         value={options.search}
         onChange={(search) => setOptions({ search, page: '1' })}
       />

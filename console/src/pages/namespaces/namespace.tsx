@@ -44,7 +44,7 @@ function RecentRows({ name }: { readonly name: string }): ReactNode {
         what="the rows"
         height={320}
       >
-        {(result) => <ResultTable label="Recent rows" result={result} />}
+        {(result) => <ResultTable label="Recent rows" result={result} hasEveryColumn />}
       </Loaded>
     </Card>
   );

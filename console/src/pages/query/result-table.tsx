@@ -40,10 +40,10 @@ function drawnColumn(
   };
 }
 
-/** In a wide result most columns are often empty, so those with a value come first. */
-function orderColumns({ columns, rows }: Result): PlacedColumn[] {
+/** In a wide result, or one with every column, most are often empty. So those with a value come first. */
+function orderColumns({ columns, rows }: Result, hasEveryColumn: boolean): PlacedColumn[] {
   const placed = columns.map((column, at) => ({ ...column, at }));
-  if (placed.length <= DRAWN_COLUMNS_MAX) return placed;
+  if (!hasEveryColumn && placed.length <= DRAWN_COLUMNS_MAX) return placed;
   const filled = new Set(placed.filter(({ at }) => rows.some((row) => row[at] && row[at] !== '[]')));
   return [...filled, ...placed.filter((column) => !filled.has(column))];
 }
@@ -52,10 +52,12 @@ interface ResultTableProps {
   readonly label: string;
   readonly result: Result;
   readonly totals?: Row;
+  /** The reader has not chosen the columns, or their order. */
+  readonly hasEveryColumn?: boolean;
 }
 
-export function ResultTable({ label, result, totals }: ResultTableProps): ReactNode {
-  const all = useMemo(() => orderColumns(result), [result]);
+export function ResultTable({ label, result, totals, hasEveryColumn = false }: ResultTableProps): ReactNode {
+  const all = useMemo(() => orderColumns(result, hasEveryColumn), [result, hasEveryColumn]);
   const [searchBox, found] = useSearch<PlacedColumn>('Find a column', all, byName);
   const columns = useMemo(
     () => found.slice(0, DRAWN_COLUMNS_MAX).map((column) => drawnColumn(column, result.rows, totals)),
