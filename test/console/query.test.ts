@@ -205,7 +205,9 @@ describe.runIf(consoles.isThere)('the page Query', () => {
   test('a long query ends when it is cancelled or left, and Back does not start it again', async () => {
     const { store, visit } = await consoles.serve();
     await store.write('web', [{}]);
-    const runs = (count) => eventually(async () => (await store.queries()).length === count);
+    // The page also lists the tables and their columns, whenever it opens.
+    const listLong = async () => (await store.queries()).filter(({ sql }) => !sql.includes('FROM system.'));
+    const runs = (count) => eventually(async () => (await listLong()).length === count);
     const isAsked = (text) => page.waitForRequest((request) => request.postData()?.includes(text));
     const page = await visit('query');
 
@@ -215,7 +217,7 @@ describe.runIf(consoles.isThere)('the page Query', () => {
     await go(page, 'namespaces');
     await page.goBack();
     await shows(page, 'The query was cancelled.');
-    expect(await store.queries()).toEqual([]);
+    expect(await listLong()).toEqual([]);
     await press(page, 'Try again');
     await runs(1);
     await go(page, 'namespaces');
@@ -252,7 +254,7 @@ describe.runIf(consoles.isThere)('the page Query', () => {
     await view('Table');
     await view('Engine steps');
     await shows(page, 'The query was cancelled.');
-    expect(await store.queries()).toEqual([]);
+    expect(await listLong()).toEqual([]);
   });
 
   test('a bad filter or link gets a plain message, and a long query outlasts a reload', async () => {

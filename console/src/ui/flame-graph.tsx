@@ -119,7 +119,7 @@ export function FlameGraph({ stacks }: { readonly stacks: readonly ProfileStack[
               className={matches.has(frame) ? 'match' : undefined}
               title={frame.name}
               tabIndex={each === current ? 0 : -1}
-              aria-label={`${frame.name}: ${figuresOf(frame)}`}
+              aria-label={`${shortName(frame.name)}: ${figuresOf(frame)}`}
               style={{
                 top: ROW_PX * depth,
                 left: `${100 * left}%`,
