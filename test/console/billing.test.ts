@@ -242,7 +242,7 @@ describe.runIf(consoles.isThere)('billing in the console', () => {
     await shows(ofProgram, 'This token is for programs that check balances');
   });
 
-  test('shows the whole text of an alert on a phone', async () => {
+  test("shows the whole text of an alert on a phone, and finds it by its customer's name", async () => {
     const { store, visit } = await serveUsed();
     await store.setAlert('heavy-use-of-the-api', {
       kind: 'sql',
@@ -255,6 +255,10 @@ describe.runIf(consoles.isThere)('billing in the console', () => {
       .locator('.table')
       .evaluateAll((tables) => tables.map((table) => table.scrollWidth - table.clientWidth));
     expect(overflows).toEqual([0, 0, 0]);
+
+    await shows(page, 'key = a/ü 1');
+    await page.getByLabel('Search open alerts').fill('yo tRAD');
+    await expectRows(page, 'Open alerts', [[expect.stringContaining('key = tk')]]);
   });
 });
 

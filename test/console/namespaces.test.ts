@@ -119,7 +119,12 @@ describe.runIf(consoles.isThere)('the pages Namespaces and Storage', () => {
     const report = await store.storage();
     const [cut, held, later] = report.namespaces;
     expect([cut.shareBytes < cut.bytes, held.shareBytes]).toEqual([true, held.bytes]);
+    expect([report.usedShare, report.bytesPerDay]).toEqual([
+      report.usedBytes / report.budgetBytes,
+      cut.bytesPerDay + held.bytesPerDay + later.bytesPerDay,
+    ]);
     const page = await visit('storage');
+    await shows(page, byteSize(report.bytesPerDay));
     const rows = await rowsOf(page, 'Storage');
     expect(rows.map((row) => [row[0], row[3]])).toEqual([
       ['held', byteSize(held.bytes)],

@@ -72,7 +72,7 @@ function columnsOf({ budgetBytes, namespaces }: StorageReport): Column<Namespace
 }
 
 function Report({ report }: { readonly report: StorageReport }): ReactNode {
-  const { usedBytes, budgetBytes, freeBytes, use, defaultRetention, pausedBecause, namespaces } = report;
+  const { usedBytes, usedShare, budgetBytes, freeBytes, use, defaultRetention, pausedBecause } = report;
   const [largestFirst, columns] = useMemo(
     () => [report.namespaces.toSorted((a, b) => b.bytes - a.bytes), columnsOf(report)] as const,
     [report],
@@ -97,11 +97,7 @@ function Report({ report }: { readonly report: StorageReport }): ReactNode {
         <Figure
           label="Used"
           value={bytes(usedBytes)}
-          note={
-            budgetBytes === null
-              ? 'by the data directory'
-              : `${percent(usedBytes / budgetBytes)} of the budget`
-          }
+          note={usedShare === null ? 'by the data directory' : `${percent(usedShare)} of the budget`}
           tone={usedBytes > (budgetBytes ?? usedBytes) ? 'bad' : undefined}
         />
         <Figure
@@ -110,11 +106,7 @@ function Report({ report }: { readonly report: StorageReport }): ReactNode {
           note={report.roomBytes === null ? 'see --disk-budget' : `${bytes(report.roomBytes)} to share`}
         />
         <Figure label="Free" value={bytes(freeBytes)} note="on the filesystem" />
-        <Figure
-          label="Growth"
-          value={bytes(namespaces.reduce((sum, row) => sum + row.bytesPerDay, 0))}
-          note="a day, lately"
-        />
+        <Figure label="Growth" value={bytes(report.bytesPerDay)} note="a day, lately" />
         <Figure label="Default retention" value={defaultRetention ?? 'None'} />
       </dl>
       <Card title="What the disk holds">

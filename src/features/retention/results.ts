@@ -104,6 +104,10 @@ export const STORAGE_REPORT = result({
   /** What the namespaces share of that. */
   roomBytes: whole.nullable(),
   usedBytes: whole,
+  /** Of the budget, where 1 is all of it. */
+  usedShare: z.number().nullable(),
+  /** How much all namespaces together have grown on a recent day. */
+  bytesPerDay: whole,
   /** Of the filesystem. */
   freeBytes: whole,
   use: named<DiskUse>(DISK_USE),

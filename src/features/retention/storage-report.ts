@@ -117,6 +117,8 @@ export function* buildStorageReport(state: State, nowMs: number, disk: DiskFacts
     budgetBytes: finite(disk.budgetBytes),
     roomBytes: finite(disk.roomBytes),
     usedBytes: disk.usedBytes,
+    usedShare: Number.isFinite(disk.budgetBytes) ? disk.usedBytes / disk.budgetBytes : null,
+    bytesPerDay: namespaces.reduce((sum, { bytesPerDay }) => sum + bytesPerDay, 0),
     use: disk.use,
     freeBytes: disk.space.freeBytes,
     pausedBecause,

@@ -55,9 +55,22 @@ function describeRule(alert: Exclude<AlertInfo, { kind: 'sql' }>): string {
 
 const searchedText = ({ alert, summary }: FiringInfo): string => `${alert} ${summary}`;
 
+/** Billing's alerts name a subject as their key, at its end, or at the start of their summary. */
+const isAbout = ({ key, summary }: FiringInfo, subject: string): boolean =>
+  key === subject || key.endsWith(`/${subject}`) || summary.startsWith(`${subject} has `);
+
 /** A spend alert may fire for every customer. */
 function OpenAlerts({ firing }: { readonly firing: readonly FiringInfo[] }): ReactNode {
-  const [box, found] = useSearch('Search open alerts', firing, searchedText);
+  const [box, byText, search] = useSearch('Search open alerts', firing, searchedText);
+  const named = useAnswer(
+    'GET /v1/billing/customers',
+    search ? { query: { search, limit: SHOWN_MAX } } : null,
+  );
+  const customers = (search && named.data?.customers) || [];
+  const matched = new Set(byText);
+  const found = firing.filter(
+    (each) => matched.has(each) || customers.some(({ subject }) => isAbout(each, subject)),
+  );
   return (
     <Card
       title="Open alerts"
