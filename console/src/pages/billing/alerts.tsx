@@ -62,10 +62,7 @@ const isAbout = ({ key, summary }: FiringInfo, subject: string): boolean =>
 /** A spend alert may fire for every customer. */
 function OpenAlerts({ firing }: { readonly firing: readonly FiringInfo[] }): ReactNode {
   const [box, byText, search] = useSearch('Search open alerts', firing, searchedText);
-  const named = useAnswer(
-    'GET /v1/billing/customers',
-    search ? { query: { search, limit: SHOWN_MAX } } : null,
-  );
+  const named = useAnswer('GET /v1/billing/customers', search ? { query: { search } } : null);
   const customers = (search && named.data?.customers) || [];
   const matched = new Set(byText);
   const found = firing.filter(
