@@ -41,7 +41,8 @@ export async function ourStore(parts, days = DAYS) {
   const copy = workDirectory();
   for (const entry of readdirSync(built, { recursive: true, withFileTypes: true })) {
     const name = join(relative(built, entry.parentPath), entry.name);
-    if (entry.isDirectory()) mkdirSync(join(copy, name), { recursive: true });
+    // A store that finds a folder open to others first makes every file in it private.
+    if (entry.isDirectory()) mkdirSync(join(copy, name), { recursive: true, mode: 0o700 });
     else (name.startsWith('parts') ? linkSync : copyFileSync)(join(built, name), join(copy, name));
   }
   return copy;
