@@ -67,8 +67,9 @@ function* dropErased(
   arena: Arena,
 ): Sliced<NewRows> {
   const { firstCopy } = rows;
-  const namespace = firstCopy && findNamespace(state, written.namespace);
-  if (firstCopy === undefined || namespace === undefined) return rows;
+  if (firstCopy === undefined) return rows;
+  const namespace = findNamespace(state, written.namespace);
+  if (namespace === undefined) return rows;
   // The write may have made a column anew.
   const erasures = findErasures(state, namespace.id, written);
   const tagOf = indexTagger();
