@@ -107,7 +107,8 @@ describe.runIf(consoles.isThere)('charts', () => {
 
   test('a number that is grouped by names a series, and shared times, totals and zones are kept', async () => {
     const { store, visit } = await serve();
-    const [first, second] = [NOW - 2 * HOUR, NOW - HOUR];
+    const first = NOW - 2 * HOUR;
+    const second = NOW - HOUR;
     const rows = [
       { timestamp: first, status: 200, path: '/a' },
       { timestamp: first, status: 404, path: '/a' },

@@ -81,7 +81,8 @@ function tickLabel(seconds: number, tickSeconds: number, timeZone: string): stri
 }
 
 function rangeOf({ x, series, step, formatX }: Plot): [number, number] {
-  const [least, most] = [x[0] ?? 0, x.at(-1) ?? 0];
+  const least = x[0] ?? 0;
+  const most = x.at(-1) ?? 0;
   if (formatX !== undefined) return [least - 0.5 - (most - least) / 50, most + 0.5 + (most - least) / 50];
   const width = step === undefined ? (x[1] ?? least + DAY_S) - least : secondsIn(step);
   const margin = least === most || series.some(({ kind }) => kind === 'bars') ? width / 2 : 0;

@@ -46,7 +46,8 @@ async function setUpTenants(store, n) {
 }
 
 async function bill(store, n, hookUrl) {
-  const [api, acme] = [`api${n}`, `acme${n}`];
+  const api = `api${n}`;
+  const acme = `acme${n}`;
   await store.setWebhook(`hook${n}`, { url: hookUrl });
   await store.apply({
     meters: { [api]: { namespace: api, aggregation: 'sum', value: 'bytes', groupBy: ['path'] } },

@@ -44,7 +44,8 @@ test('make the fixture', async () => {
     stripe: (await startStripeStandIn()).account,
     logger: recordingLogger(),
   };
-  const [directory, made] = [tempDirectory(), tempDirectory()];
+  const directory = tempDirectory();
+  const made = tempDirectory();
   await loseBilledRows(directory);
 
   // The first half ends up in the checkpoint, and the second in the log behind it.

@@ -23,7 +23,8 @@ async function salvagedWithout(directory, text) {
 test('after a restore, a token works once it and its maker are resumed', async () => {
   const store = await openStore();
   const tokens = await setUpTeam(store, sessionsOf(store));
-  const [backup, directory] = [tempDirectory(), tempDirectory()];
+  const backup = tempDirectory();
+  const directory = tempDirectory();
   await store.backup(backup);
   await restore(backup, directory);
   const copy = await openStore(directory);

@@ -78,7 +78,8 @@ test.each([
   'what was skipped after a backup is not charged after the restore, with the statements %s',
   async (_, isFresh, status) => {
     const { stripe, world, bill } = await connected({ customers: { acme: { plan: 'p' } } });
-    const [backup, directory] = [tempDirectory(), tempDirectory()];
+    const backup = tempDirectory();
+    const directory = tempDirectory();
     await bill({ acme: 3 });
     await world.store.deliver();
     await world.store.backup(backup);
