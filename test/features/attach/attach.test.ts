@@ -569,7 +569,7 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
       await countOf(store, 'web WHERE time > now() - 3600'),
     ];
     await store.ready();
-    old.signal('SIGSTOP');
+    old.pause();
     let ended = 0;
     const stuck = Array.from({ length: 12 }, () => failureOf(countOf(store, 'web')).finally(() => ended++));
     expect([await others(), ended]).toEqual([[1, 1], 0]);
@@ -587,8 +587,8 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
   test('a server that needs 20 s to wake is waited for', async () => {
     const store = await openStore();
     await store.attach('old', await oldTable(history(30)));
-    old.signal('SIGSTOP');
-    const waking = sleep(20_000).then(() => old.signal('SIGCONT'));
+    old.pause();
+    const waking = sleep(20_000).then(() => old.resume());
     onTestFinished(() => waking);
     expect(await countOf(store, 'web')).toBe(10);
   });
