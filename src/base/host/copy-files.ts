@@ -8,6 +8,9 @@ export interface Measure {
   readonly crc32: number;
 }
 
+/** Syncs that overlap share the filesystem's work. Node has four threads for files, so this leaves one to the log. */
+export const FILES_AT_ONCE = 3;
+
 /** Errors that mean that the target is on another disk, or on a filesystem without hard links. */
 const CANNOT_LINK = ['EXDEV', 'EPERM', 'EACCES', 'ENOTSUP', 'ENOSYS', 'EMLINK'];
 

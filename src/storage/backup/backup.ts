@@ -9,9 +9,17 @@ import {
   messageOf,
   TallyhouseError,
 } from '../../base/errors/tallyhouse-error.js';
-import { copyFile, isSame, measureFile, tryLink, writeChunks } from '../../base/host/copy-files.js';
+import {
+  copyFile,
+  FILES_AT_ONCE,
+  isSame,
+  measureFile,
+  tryLink,
+  writeChunks,
+} from '../../base/host/copy-files.js';
 import { makeDirectoryDurably, readIfPresent, replaceDurably } from '../../base/host/durable-files.js';
 import type { Disk, Lock } from '../../base/host/host.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { RUN_SUFFIX } from '../dedup/runs/run-format.js';
 import { isEmptyBut, LOG_DIRECTORY, MARKS_DIRECTORY, makeDirectoryPrivate } from '../disk/directory.js';
 import { DirectoryLock } from '../disk/directory-lock.js';
@@ -20,7 +28,7 @@ import { segmentPath } from '../log/log-reader.js';
 import { encodeSegment, newHeader } from '../log/segment.js';
 import { isIntact } from '../parts/checksum.js';
 import { checkParts } from '../parts/damage.js';
-import { PARTS_DIRECTORY, SCRATCH_DIRECTORY } from '../parts/part.js';
+import { PARTS_DIRECTORY, type PartFile, SCRATCH_DIRECTORY } from '../parts/part.js';
 import { withPinnedFiles } from '../parts/part-files.js';
 import type { BackupResult } from '../results.js';
 import { tenantParts } from '../state/catalog.js';
@@ -165,7 +173,8 @@ class BackupRun {
     );
     for (const folder of folders) await disk.syncDirectory(join(directory, folder));
     await writeManifest(disk, directory, manifest);
-    for (const key of this.#present) if (!this.#needed.has(key)) await disk.remove(join(directory, key));
+    const unneeded = [...this.#present].filter((key) => !this.#needed.has(key));
+    await forEachFewAtOnce(unneeded, FILES_AT_ONCE, (key) => disk.remove(join(directory, key)));
     return { ...summarizeBackup(manifest), ...this.#counts };
   }
 
@@ -225,7 +234,10 @@ class BackupRun {
     const header = newHeader(host.random, storeId, firstIndex);
     const entries = await this.#write('log', encodeSegment(header, log.read(firstIndex, index)));
     const state = await this.#write('state', encodeRecords(listRecords(checkpoint, storeId)));
-    if (this.#hasParts) await this.#addParts(snapshot.state);
+    if (this.#hasParts)
+      await forEachFewAtOnce([...catalog.parts.values()], FILES_AT_ONCE, ({ file }) =>
+        this.#addPart(snapshot.state, file),
+      );
     const files = [
       { ...entries, restoreAs: `${LOG_DIRECTORY}/${basename(segmentPath('', firstIndex))}` },
       ...marksFiles,
@@ -243,25 +255,20 @@ class BackupRun {
     };
   }
 
-  async #addParts(state: State): Promise<void> {
+  async #addPart(state: State, file: PartFile): Promise<void> {
     const { root, signal } = this.#store.env;
     const { files, bucket } = this.#store.parts;
-    for (const { file } of state.catalog.parts.values()) {
-      if (await this.#keep(join(root, file.key), file)) continue;
-      const isAdded = await withPinnedFiles(files, [file], async (pin) => {
-        // A copy in the cache may be bad where its object is not.
-        if (bucket?.cache.has(file.key)) await files.isIntact(file, 'read', signal);
-        await pin.fetch(signal);
-        return this.#add(join(root, file.key), file, true);
-      });
-      if (isAdded) continue;
-      await checkParts(this.#store, state, [file], 'whole');
-      const advice = 'Run "tallyhouse verify" to see what can be done. An earlier backup there is as it was.';
-      throw new TallyhouseError(
-        'damaged',
-        `The backup failed: ${file.key} is damaged in the store. ${advice}`,
-      );
-    }
+    if (await this.#keep(join(root, file.key), file)) return;
+    const isAdded = await withPinnedFiles(files, [file], async (pin) => {
+      // A copy in the cache may be bad where its object is not.
+      if (bucket?.cache.has(file.key)) await files.isIntact(file, 'read', signal);
+      await pin.fetch(signal);
+      return this.#add(join(root, file.key), file, true);
+    });
+    if (isAdded) return;
+    await checkParts(this.#store, state, [file], 'whole');
+    const advice = 'Run "tallyhouse verify" to see what can be done. An earlier backup there is as it was.';
+    throw new TallyhouseError('damaged', `The backup failed: ${file.key} is damaged in the store. ${advice}`);
   }
 
   async #write(kind: string, chunks: AsyncIterable<Buffer> | Iterable<Buffer>): Promise<BackupFile> {
@@ -290,7 +297,7 @@ class BackupRun {
     if ((await disk.sizeOf(source)) === undefined) return false;
     const draft = join(this.#directory, `${file.key}.${this.#name}`);
     const isLinked = isDurable && this.#mayLink && (await tryLink(disk, source, draft));
-    if (isDurable) this.#mayLink = isLinked;
+    if (isDurable && !isLinked) this.#mayLink = false;
     if (!isSame(await (isLinked ? measureFile(disk, draft) : copyFile(disk, source, draft)), file)) {
       await disk.remove(draft);
       return false;

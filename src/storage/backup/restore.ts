@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
-import { copyFile, isSame } from '../../base/host/copy-files.js';
+import { copyFile, FILES_AT_ONCE, isSame } from '../../base/host/copy-files.js';
 import { makeDirectoryDurably, replaceDurably } from '../../base/host/durable-files.js';
 import type { Disk } from '../../base/host/host.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import type { World } from '../backends.js';
 import {
   CHECKPOINT_FILE,
@@ -92,25 +93,30 @@ export async function restoreStore(world: World, from: string, root: string): Pr
 async function copyFiles(disk: Disk, files: Manifest['files'], from: string, root: string): Promise<void> {
   const folders = FOLDERS.filter((folder) => files.some(({ restoreAs }) => restoreAs.startsWith(folder)));
   for (const folder of folders) await makeDirectoryDurably(disk, join(root, folder));
-  for (const file of files) {
+  await forEachFewAtOnce(files, FILES_AT_ONCE, async (file) => {
     const source = join(from, file.key);
     const isThere = (await disk.sizeOf(source)) !== undefined;
     if (!isThere || !isSame(await copyFile(disk, source, join(root, file.restoreAs)), file)) {
       throw damagedBackupFile(from, file.key);
     }
-  }
+  });
   for (const folder of folders) await disk.syncDirectory(join(root, folder));
 }
 
 /** Checks every file that a restore would copy. */
 export async function verifyBackupFiles(disk: Disk, directory: string): Promise<Verification> {
   const backup = await readBackup(disk, directory);
-  const problems: VerifyProblem[] = [];
-  for (const file of listFiles(backup)) {
-    if (await isIntact(disk, directory, file)) continue;
-    const message = `${damagedBackupFile(directory, file.key).message} The next backup replaces it.`;
-    problems.push({ kind: 'backup', message, file: file.key });
-  }
+  const files = listFiles(backup);
+  const damaged = new Set<string>();
+  await forEachFewAtOnce(files, FILES_AT_ONCE, async (file) => {
+    if (!(await isIntact(disk, directory, file))) damaged.add(file.key);
+  });
+  const problems = files
+    .filter(({ key }) => damaged.has(key))
+    .map(({ key }): VerifyProblem => {
+      const message = `${damagedBackupFile(directory, key).message} The next backup replaces it.`;
+      return { kind: 'backup', message, file: key };
+    });
   const { index, parts, rows } = backup.manifest;
   return { index, parts, rows, problems };
 }

@@ -1,5 +1,6 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
+import { FILES_AT_ONCE } from '../../base/host/copy-files.js';
 import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { dateOf } from '../../base/model/time.js';
 import { TRANSFERS_AT_ONCE } from '../bucket/bucket-parts.js';
@@ -19,10 +20,14 @@ export async function checkParts(
   const { bucket } = store.parts;
   const damaged = new Set<string>();
   const sound = new Set<string>();
-  await forEachFewAtOnce([...new Set(files)], bucket === undefined ? 1 : TRANSFERS_AT_ONCE, async (file) => {
-    signal.throwIfAborted();
-    ((await store.parts.files.isIntact(file, depth, signal)) ? sound : damaged).add(file.key);
-  });
+  await forEachFewAtOnce(
+    [...new Set(files)],
+    bucket === undefined ? FILES_AT_ONCE : TRANSFERS_AT_ONCE,
+    async (file) => {
+      signal.throwIfAborted();
+      ((await store.parts.files.isIntact(file, depth, signal)) ? sound : damaged).add(file.key);
+    },
+  );
   const news = {
     damaged: [...damaged].filter((key) => !state.damagedParts.has(key)),
     sound: [...sound].filter((key) => state.damagedParts.has(key)),
