@@ -1,6 +1,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import type { Extent, JetStream } from './jet-stream.js';
-import { decodeFrame, type Frame, joinGroup } from './stream-frame.js';
+import { decodeFrame, type Frame } from './stream-frame.js';
+import { joinGroup } from './stream-group.js';
 
 /** How far a node has come. */
 export interface Position {
@@ -88,7 +89,7 @@ export class StreamReader {
     this.#heldEntries = held;
     if (frame.kind !== 'piece' || this.#payloads.push(frame.payload) < frame.pieces)
       return { frame, entries: [] };
-    const group = joinGroup(this.#payloads.splice(0));
+    const group = joinGroup(this.#payloads.splice(0), frame.version);
     if (group.length < held) throw diverged(this.#position);
     this.#position = { seq, nextIndex: frame.index + group.length, priorTerm: frame.term };
     return { frame, entries: group.slice(held) };

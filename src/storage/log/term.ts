@@ -2,8 +2,10 @@ import { messageOf, TallyhouseError } from '../../base/errors/tallyhouse-error.j
 import type { Clock, Host } from '../../base/host/host.js';
 import { pause } from '../../base/host/pause.js';
 import { Semaphore } from '../../base/jobs/semaphore.js';
+import { inSlices } from '../../base/jobs/slices.js';
 import type { JetStream } from './jet-stream.js';
-import { cutGroup, encodeFrame, type Frame, TERM_BYTES } from './stream-frame.js';
+import { encodeFrame, FRAME_VERSION, type Frame, TERM_BYTES } from './stream-frame.js';
+import { cutGroup } from './stream-group.js';
 import type { Position } from './stream-reader.js';
 
 export const BEAT_MS = 1000;
@@ -83,7 +85,10 @@ export class Term {
     return this.#turn.run(async () => {
       const { nextIndex } = this.#position;
       if (firstIndex !== nextIndex) throw new Error(`Entry ${nextIndex} is next, not ${firstIndex}`);
-      const payloads = cutGroup(entries, this.#stream.messageBytesMax - FRAME_BYTES);
+      const payloads = await inSlices(
+        this.#clock,
+        cutGroup(entries, this.#stream.messageBytesMax - FRAME_BYTES),
+      );
       // Never pipelined: if a rival's claim took the first piece's place, the second piece would be accepted right behind it.
       for (const [piece, payload] of payloads.entries())
         await this.#publish('piece', { payload, piece, pieces: payloads.length });
@@ -135,7 +140,17 @@ export class Term {
 
   #frame(kind: Frame['kind'], { piece = 0, pieces = 0, payload = NOTHING }: Partial<Frame>): Buffer {
     const { nextIndex: index, priorTerm } = this.#position;
-    return encodeFrame({ kind, term: this.id, url: this.url, index, priorTerm, piece, pieces, payload });
+    return encodeFrame({
+      version: FRAME_VERSION,
+      kind,
+      term: this.id,
+      url: this.url,
+      index,
+      priorTerm,
+      piece,
+      pieces,
+      payload,
+    });
   }
 
   async #publish(kind: Frame['kind'], rest: Partial<Frame> & { patienceMs?: number } = {}): Promise<void> {

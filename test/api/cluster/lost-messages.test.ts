@@ -1,4 +1,5 @@
 /** NATS loses acknowledged messages: its files are put back as they were earlier, or are damaged. */
+import { randomBytes } from 'node:crypto';
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -141,7 +142,9 @@ describe.skipIf(!canRunReplicas('a stream that loses messages'))('a stream that 
     await behind.stop();
     await write(leader, 'in-the-hole');
     // NATS gives up the rest of a damaged file, which has up to 8 MB, and keeps the next.
-    const filler = JSON.stringify(Array(900).fill({ blob1: 'x'.repeat(10_000) }));
+    const filler = JSON.stringify(
+      Array.from({ length: 900 }, () => ({ blob1: randomBytes(7500).toString('base64') })),
+    );
     expect(await leader.json('POST', '/v1/namespaces/other/events', filler)).toMatchObject({ accepted: 900 });
     await write(leader, 'later');
     await stopAll([leader, ...nats.servers]);

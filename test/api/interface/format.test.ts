@@ -1,12 +1,16 @@
 // Data that a released version stored must open, whole, in this one.
+
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { systemHost } from '../../../src/base/host/system-host.js';
+import { atOnce } from '../../../src/base/jobs/slices.js';
 import { restore, verifyBackup } from '../../../src/index.js';
 import { readLink } from '../../../src/storage/bucket/bucket-link.js';
-import { decodeFrame, joinGroup } from '../../../src/storage/log/stream-frame.js';
+import { decodeFrame, FRAME_VERSION } from '../../../src/storage/log/stream-frame.js';
+import { cutGroup, joinGroup } from '../../../src/storage/log/stream-group.js';
 import { expectReproduced } from '../../features/billing/support.js';
 import { hostAt, openStore, tempDirectory } from '../../support/store.js';
+import { lower } from '../../support/thresholds.js';
 import { copyOfData, kindsIn, readAnswers, withoutSql } from './fixtures.js';
 import { answersOf, FIXTURE, OPENED_AT } from './format-1.js';
 
@@ -53,14 +57,17 @@ test('a backup of format 1 restores', async () => {
   });
 });
 
-test('a message of a stream, and the link to a bucket, read as they were written', async () => {
-  const frame = decodeFrame(
-    Buffer.from(
-      '010376959bfb08001111111111111111222222222222222207000000000000000000000001000000687474703a2f2f61030000006f6e650300000074776f',
-      'hex',
-    ),
+test.each([
+  [
     1,
-  );
+    '010376959bfb08001111111111111111222222222222222207000000000000000000000001000000687474703a2f2f61030000006f6e650300000074776f',
+  ],
+  [
+    2,
+    '02038146772e08001111111111111111222222222222222207000000000000000000000001000000687474703a2f2f61130000000e000000e0030000006f6e650300000074776f',
+  ],
+])("a stream's message of version %i reads as it was written", (version, hex) => {
+  const frame = decodeFrame(Buffer.from(hex, 'hex'), 1);
   expect(frame).toMatchObject({
     kind: 'piece',
     term: '11'.repeat(8),
@@ -70,7 +77,24 @@ test('a message of a stream, and the link to a bucket, read as they were written
     pieces: 1,
     url: 'http://a',
   });
-  expect(joinGroup([frame.payload]).map(String)).toEqual(['one', 'two']);
+  expect(frame.version).toBe(version);
+  expect(joinGroup([frame.payload], version).map(String)).toEqual(['one', 'two']);
+});
+
+test('a group of many blocks and pieces gives its entries back', () => {
+  lower({ 'stream-group BLOCK_BYTES_MAX': 50 });
+  const entries = ['', 'x'.repeat(500), 'one', Array.from({ length: 200 }, (_, n) => n * n).join()];
+  const payloads = atOnce(
+    cutGroup(
+      entries.map((entry) => Buffer.from(entry)),
+      37,
+    ),
+  );
+  expect(Math.max(...payloads.map(({ length }) => length))).toBe(37);
+  expect(joinGroup(payloads, FRAME_VERSION).map(String)).toEqual(entries);
+});
+
+test('the link to a bucket reads as it was written', async () => {
   const link = { id: 'ab'.repeat(16), claim: 'c', stream: 's', url: 's3://bucket/a', isMoved: true };
   const directory = tempDirectory();
   await systemHost.disk.write(
