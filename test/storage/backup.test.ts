@@ -114,7 +114,7 @@ test('a backup replaces the files of an earlier one that have rotted', async () 
 test('a backup has all records and bytes, however many chunks they fill', async () => {
   const store = await openStore();
   const backup = tempDirectory();
-  // Crosses 'backup-directory RECORDS_PER_CHUNK', 'system-host CHUNK_BYTES'.
+  // Crosses 'backup-directory RECORDS_PER_CHUNK', 'system-host CHUNK_BYTES', 'copy-files FILES_AT_ONCE'.
   const noise = () => randomBytes(1024).toString('hex');
   await store.write(Array.from({ length: 300 }, (_, n) => ({ namespace: `n${n}`, blob1: noise() })));
   await store.flush();

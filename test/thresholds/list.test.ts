@@ -19,6 +19,7 @@ const NO_THRESHOLDS = {
     'id-hash HASH_BYTES',
     'id-hash TAG_BYTES',
     'jet-stream HEADERS_BYTES',
+    'line-maker AFTER_VALUE_LENGTH',
     'logged-block PREFIX_BYTES_MAX',
     'format-table MAGIC_BYTES',
     'records NUMBER_BYTES',

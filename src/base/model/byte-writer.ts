@@ -37,7 +37,7 @@ export class ByteWriter {
   }
 
   varint(value: number): void {
-    this.#reserve(5);
+    this.reserve(5);
     let rest = value;
     for (; rest >= 0x80; rest >>>= 7) this.bytes[this.length++] = (rest & 0x7f) | 0x80;
     this.bytes[this.length++] = rest;
@@ -101,7 +101,7 @@ export class ByteWriter {
   }
 
   #tryWriteAscii(text: string): boolean {
-    this.#reserve(1 + text.length);
+    this.reserve(1 + text.length);
     const { bytes, length: start } = this;
     let bits = 0;
     for (let at = 0; at < text.length; at++) {
@@ -117,12 +117,13 @@ export class ByteWriter {
 
   /** Makes room for bytes that the caller then sets. It may replace `bytes` and the view. */
   #advance(length: number): number {
-    this.#reserve(length);
+    this.reserve(length);
     this.length += length;
     return this.length - length;
   }
 
-  #reserve(length: number): void {
+  /** Makes room for so many more bytes. It may replace `bytes`. */
+  reserve(length: number): void {
     if (this.length + length <= this.bytes.length) return;
     const grown = new Uint8Array(2 * (this.length + length));
     grown.set(this.bytes);

@@ -11,8 +11,9 @@ import { refusal } from '../../formats/files/refusal.js';
 import { Scratch } from '../../formats/files/scratch.js';
 import { SLOTS_COLUMN } from '../../formats/files/slots-column.js';
 import { chooseColumns, type ExportColumn } from './columns.js';
+import { LineMaker } from './line-maker.js';
 import { aliasAt, describeTable, type ExportSource, fetchPage, planPages, type Range } from './pages.js';
-import { csvFormat, ndjsonFormat, type StoredRow, type TextFormat } from './text-formats.js';
+import { csvFormat, ndjsonFormat, type TextFormat } from './text-formats.js';
 
 export const EXPORT_FORMATS = ['parquet', 'ndjson', 'csv'] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
@@ -20,6 +21,7 @@ export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 const PAGE_ROWS = 500_000;
 /** A page of a namespace with more columns than this has fewer rows, since it is sorted in memory. */
 const USUAL_WIDTH = 40;
+const READ_BYTES = 1024 * 1024;
 // One thread keeps the rows in order.
 const PARQUET_SETTINGS = `SETTINGS max_threads = 1, max_parsing_threads = 1, input_format_parquet_preserve_order = 1,
   output_format_parquet_compression_method = 'zstd', output_format_parquet_string_as_string = 1`;
@@ -102,15 +104,13 @@ export class Export implements AsyncIterable<Buffer | string> {
     }
   }
 
-  async *#text(format: TextFormat, scratch: Scratch): AsyncGenerator<string> {
+  async *#text(format: TextFormat, scratch: Scratch): AsyncGenerator<Buffer | string> {
+    const types = this.columns.map(({ type }) => type);
+    const maker = new LineMaker(format, types);
     yield format.header;
     for await (const { path } of this.#savedPages('JSONCompactEachRow', scratch)) {
-      let pending = '';
-      for await (const chunk of createReadStream(path, 'utf8')) {
-        const lines: string[] = (pending + chunk).split('\n');
-        pending = lines.pop() as string;
-        yield lines.map((line) => format.line(JSON.parse(line) as StoredRow, this.rows++ === 0)).join('');
-      }
+      yield* maker.linesOf(createReadStream(path, { highWaterMark: READ_BYTES }));
+      this.rows = maker.lines;
       await rm(path);
     }
   }

@@ -4,13 +4,20 @@ import { SLOTS_COLUMN } from '../../formats/files/slots-column.js';
 import type { ExportColumn } from './columns.js';
 
 /** A value as the engine's JSON has it: a time as `2026-03-10 11:00:00.250`, and a 64-bit integer in quotes. */
-type Stored = string | number | boolean | null | readonly Stored[];
+export type Stored = string | number | boolean | null | readonly Stored[];
 
-export type StoredRow = readonly Stored[];
-
+/** A line is made of fields and an end. The first line of a file may say more than the others. */
 export interface TextFormat {
   readonly header: string;
-  line(row: StoredRow, isFirst: boolean): string;
+  /** What stands before the value of the column at this position. */
+  opening(position: number): string;
+  /** A value with its opening. It is empty if the line leaves the value out. */
+  field(value: Stored, position: number, isFirstLine: boolean): string;
+  lineEnd(isFirstLine: boolean): string;
+  /** What stands on each side of a time, or of a plain text. */
+  readonly quote: string;
+  /** A text is plain, and needs no escaping, if its first and last byte match `edge` and the others match `inner`. */
+  readonly plainText: { readonly edge: RegExp; readonly inner: RegExp };
 }
 
 const timeOf = (stored: Stored): string => `${String(stored).replace(' ', 'T')}Z`;
@@ -41,29 +48,34 @@ function csvCellOf(value: Stored, type: ColumnType): string {
  * apostrophes.
  */
 export function csvFormat(columns: readonly ExportColumn[], names: string | undefined): TextFormat {
+  const opening = (position: number): string => (position === 0 ? '' : ',');
   return {
     // Without the byte order mark, a spreadsheet takes UTF-8 for a Western encoding.
     header: `\ufeff${[...columns.map(({ name }) => reversibleTextCell(name)), SLOTS_COLUMN].join(',')}\r\n`,
-    line(row: StoredRow, isFirst: boolean): string {
-      const cells = columns.map(({ type }, at) => csvCellOf(row[at] as Stored, type));
-      return `${cells.join(',')},${isFirst ? reversibleTextCell(names ?? '{}') : ''}\r\n`;
-    },
+    opening,
+    field: (value, position) =>
+      opening(position) + csvCellOf(value, (columns[position] as ExportColumn).type),
+    lineEnd: (isFirstLine) => `,${isFirstLine ? reversibleTextCell(names ?? '{}') : ''}\r\n`,
+    quote: '',
+    plainText: { edge: /[\w/.()]/, inner: /[^,;|]/ },
   };
 }
 
 export function ndjsonFormat(columns: readonly ExportColumn[], names: string | undefined): TextFormat {
-  const keys = columns.map(({ name }) => `${JSON.stringify(name)}:`);
+  const openings = columns.map(
+    ({ name }, position) => `${position === 0 ? '{' : ','}${JSON.stringify(name)}:`,
+  );
+  const slots = names === undefined ? '' : `,"${SLOTS_COLUMN}":${JSON.stringify(names)}`;
   return {
     header: '',
-    line(row: StoredRow, isFirst: boolean): string {
-      const fields: string[] = [];
-      for (const [at, { type, isTyped }] of columns.entries()) {
-        const value = row[at] as Stored;
-        // The first row has every key, so that a reader learns the columns and their order from it.
-        if (isFirst || !isTyped || !isMissing(value)) fields.push(keys[at] + jsonOf(value, type));
-      }
-      if (isFirst && names !== undefined) fields.push(`"${SLOTS_COLUMN}":${JSON.stringify(names)}`);
-      return `{${fields.join(',')}}\n`;
+    opening: (position) => openings[position] as string,
+    field(value, position, isFirstLine): string {
+      const { type, isTyped } = columns[position] as ExportColumn;
+      // The first line has every key, so that a reader learns the columns and their order from it.
+      return isFirstLine || !isTyped || !isMissing(value) ? openings[position] + jsonOf(value, type) : '';
     },
+    lineEnd: (isFirstLine) => `${isFirstLine ? slots : ''}}\n`,
+    quote: '"',
+    plainText: { edge: /./s, inner: /./s },
   };
 }

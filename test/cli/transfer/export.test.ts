@@ -10,6 +10,7 @@ import { writeWholeFile } from '../../../src/cli/export/write-file.js';
 import { sharedServer } from '../../support/http.js';
 import { Random, scaled, seedFor } from '../../support/random.js';
 import { DAY, failureOf, NOW, rowsOf, tempDirectory } from '../../support/store.js';
+import { lower } from '../../support/thresholds.js';
 import { importFiles, newNamespace } from './support.js';
 
 const PIECES = [
@@ -84,6 +85,7 @@ test.each([
   ['bare', 'out.csv'],
   ['bare', 'out.ndjson'],
 ])('%s through %s comes back with the same rows, slots and names', async (namespace, name) => {
+  lower({ 'export-namespace READ_BYTES': 1000 });
   const { path, rows } = await exported(namespace, name);
   const original = await contentOf(namespace);
   const copy = await copyOf(path);
