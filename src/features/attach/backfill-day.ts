@@ -6,6 +6,7 @@
 import { TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { shown } from '../../base/errors/wording.js';
 import { cutIntoRuns } from '../../base/jobs/cut-into-runs.js';
+import { forEachFewAtOnce } from '../../base/jobs/semaphore.js';
 import { dateOf, dayOf, timeText } from '../../base/model/time.js';
 import { type Part, recordOfPart, rowsIn, type Section } from '../../storage/parts/part.js';
 import { isCopyCurrent } from '../../storage/state/apply-attachments.js';
@@ -26,9 +27,18 @@ const ROUNDS_MAX = 5;
 /** A large day is fetched in about so many reads, so that each piece has few namespaces, and makes few parts. */
 const READS_PER_DAY = 32;
 const READ_ROWS_MIN = 250_000;
+/** A read keeps about one core busy, and waits for the upstream server between its steps. */
+const READS_AT_ONCE = 2;
 
 const addUp = (numbers: Iterable<number>): number => [...numbers].reduce((sum, each) => sum + each, 0);
 const sectionOf = ({ sections }: Part): Section => sections[0] as Section;
+
+/** A smaller day is shared out among the reads that run at once. A read takes whole namespaces, so it needs some slack. */
+function rowsPerRead(rowsOfNamespaces: readonly number[]): number {
+  const rows = addUp(rowsOfNamespaces);
+  const share = rows / READS_AT_ONCE + rows / rowsOfNamespaces.length;
+  return Math.max(Math.min(share, READ_ROWS_MIN), rows / READS_PER_DAY);
+}
 
 export class BackfillDay {
   readonly #store: BackfillStore;
@@ -88,15 +98,15 @@ export class BackfillDay {
       for (const part of parts) this.#parts.set(part, budget.reserve(part.file.bytes));
     };
     const rowsOf = ({ id }: AttachedNamespace): number => counts.rowsByName.get(id) ?? 0;
-    const readRows = Math.max(READ_ROWS_MIN, addUp(counts.rowsByName.values()) / READS_PER_DAY);
+    const readRows = rowsPerRead([...counts.rowsByName.values()]);
     const reads = planReads(state, missing, [[counts.fromMs, counts.lastMs]], env.host.clock.now()) ?? [];
     const cut = (read: UpstreamRead): UpstreamRead[] =>
       cutIntoRuns(read.namespaces, rowsOf, readRows).map((namespaces) => ({ ...read, namespaces }));
-    for (const read of reads.flatMap(cut)) {
+    await forEachFewAtOnce(reads.flatMap(cut), READS_AT_ONCE, async (read) => {
       const rows = await copyRows({ ...this.#context, keep }, read);
       const counted = addUp(read.namespaces.map(rowsOf));
       if (rows !== counted) throw changedWhileCopied(read, `${rows} rows in place of ${counted}`);
-    }
+    });
     for (const namespace of missing) this.#copied.set(namespace.id, describeCopy(state, namespace));
     this.#requireUnchanged(this.#store.metastore.decided);
   }

@@ -280,10 +280,11 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
       '/v1/attachments/old',
       JSON.stringify({ ...(await oldTable(rows)), server: relay.url }),
     );
-    let checks = 0;
+    const daysBegun = () => relay.statements.filter((sql) => sql.includes('_partition_id')).length;
+    relay.statements.length = 0;
     onceBefore(
       relay,
-      (sql) => sql.includes('sipHash64') && ++checks === 2,
+      (sql) => sql.includes('sipHash64') && daysBegun() === 2,
       () => server.stop('SIGKILL'),
     );
     await failureOf(server.send('POST', '/v1/attachments/old/backfill'));

@@ -51,13 +51,13 @@ describe.runIf(hasOldServer('the limits of attached tables'))('the limits of att
   });
 
   test('a day of over 250,000 rows is copied in several reads', async () => {
-    // Crosses 'backfill-day READ_ROWS_MIN'.
+    // Crosses 'backfill-day READ_ROWS_MIN', 'backfill-day READS_AT_ONCE'.
     const store = await openStore();
     const relay = await relayTo(old);
-    await store.attach('old', { ...(await tableOf(270_000, 'toString(number % 3)')), server: relay.url });
+    await store.attach('old', { ...(await tableOf(390_000, 'toString(number % 3)')), server: relay.url });
     await store.backfill('old');
-    expect(relay.statements.filter(isFetch)).toHaveLength(2);
-    expect(await countOf(store)).toBe(270_000);
+    expect(relay.statements.filter(isFetch)).toHaveLength(3);
+    expect(await countOf(store)).toBe(390_000);
   });
 
   test('a day of many namespaces is copied in a bounded number of reads', async () => {
