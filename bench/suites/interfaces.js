@@ -52,7 +52,6 @@ function callsAt(scale) {
       async (store, n) => (await store.stream(topPaths(n), { format: 'JSON', params: {} })).body.toArray(),
       (n) => ['query', topPaths(n)],
     ],
-    ['Count what is stored', (store) => store.stats(), () => ['stats']],
     [
       "Change a namespace's retention",
       (store, n) => store.configure('team1', { retention: `${500 + n}d` }),
@@ -92,6 +91,7 @@ function callsAt(scale) {
     ],
   ];
   const growing = [
+    ['Count what is stored', (store) => store.stats(), () => ['stats']],
     ['List the namespaces', (store) => store.namespaces(), () => ['namespace', 'list']],
     ['List the views', (store) => withLength(teams, store.views()), () => ['view', 'list']],
     ['List the tokens', (store) => store.tokens(), () => ['token', 'list']],

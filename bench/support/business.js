@@ -65,7 +65,7 @@ async function fill(directory, scale) {
   const server = await serve(directory, NO_JOBS);
   const post = (path, body = {}) => server.send('POST', path, JSON.stringify(body));
   const random = randomSource(scale);
-  for (let age = DAYS; age > 0; age--) {
+  for (let age = DAYS; age > 1; age--) {
     const dayMs = TODAY - age * DAY;
     const rows = apiEvents(age, events / DAYS, customers, dayMs);
     await server.send('POST', '/v1/namespaces/api/events?columns=auto', ndjson(rows));
@@ -75,6 +75,13 @@ async function fill(directory, scale) {
   await fromClients(20, teams, (n) => post('/v1/tokens', { read: [`team${n}`], write: [`team${n}`] }));
   assert.ok((await post('/v1/billing/close')).statements >= customers);
   await post('/v1/admin/compact');
+  // A day's events are not rolled up yet.
+  await server.send(
+    'POST',
+    '/v1/namespaces/api/events',
+    ndjson(apiEvents(0, events / DAYS, customers, TODAY - DAY)),
+  );
+  await server.settle();
   await server.stop();
 }
 

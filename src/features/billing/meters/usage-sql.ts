@@ -31,8 +31,8 @@ export interface UsageSelection {
   readonly fromMs?: number;
   readonly toMs?: number;
   readonly subjects?: readonly string[];
-  /** The first and the last subject, in byte order. Both are included. */
-  readonly subjectRange?: readonly [first: string, last: string];
+  /** The first and the last subject, in byte order. Both are included. Without a last one, it has no end. */
+  readonly subjectRange?: readonly [first: string, last: string | undefined];
   /** Only the rollups of rows logged later. */
   readonly after?: number;
   /** With `isLive`: no rollups, and only the rows logged after this index, whether or not they are rolled up. */
@@ -60,9 +60,16 @@ function subjectConditions(
   prefix: string,
   { subjects, subjectRange }: UsageSelection,
 ): string[] {
-  const quoted = (subjects ?? subjectRange)?.map((subject) => quoteText(prefix + subject));
-  if (quoted === undefined) return prefix === '' ? [] : [`startsWith(${column}, '${prefix}')`];
-  if (subjects === undefined) return [`${column} BETWEEN ${quoted.join(' AND ')}`];
+  const quote = (subject: string): string => quoteText(prefix + subject);
+  if (subjects === undefined) {
+    const [first = '', last] = subjectRange ?? [];
+    if (last !== undefined) return [`${column} BETWEEN ${quote(first)} AND ${quote(last)}`];
+    return [
+      ...(prefix === '' ? [] : [`startsWith(${column}, '${prefix}')`]),
+      ...(first === '' ? [] : [`${column} >= ${quote(first)}`]),
+    ];
+  }
+  const quoted = subjects.map(quote);
   return [quoted.length === 1 ? `${column} = ${quoted}` : `${column} IN (${quoted.join(', ')})`];
 }
 

@@ -237,17 +237,23 @@ async function measureWithin(
     return readByWindow(reader, source, { ...selection, unit: window, timeZone, nowMs }, read);
   });
   requireFewRows(rows);
-  const usageRows = slicedMap(rows, ([start, ...values]): UsageRow => {
-    const span =
+  const windows = new Map<number, UsageWindow>();
+  function windowFrom(start: number): UsageWindow {
+    const { startMs, endMs } =
       window === undefined ? { startMs: fromMs, endMs: toMs } : windowAt(window, timeZone, 1000 * start);
-    const { subject = null, ...groups } = Object.fromEntries(
-      groupBy.map((name, at) => [name, values[at] as string]),
-    );
+    const texts = { windowStart: timeOrNull(startMs), windowEnd: timeOrNull(endMs) };
+    windows.set(start, texts);
+    return texts;
+  }
+  const subjectAt = groupBy.indexOf('subject');
+  const groupsAt = [...groupBy.entries()].filter(([, name]) => name !== 'subject');
+  const usageRows = slicedMap(rows, ([start, ...values]): UsageRow => {
+    const { windowStart, windowEnd } = windows.get(start) ?? windowFrom(start);
     return {
-      windowStart: timeOrNull(span.startMs),
-      windowEnd: timeOrNull(span.endMs),
-      subject,
-      groups,
+      windowStart,
+      windowEnd,
+      subject: subjectAt < 0 ? null : (values[subjectAt] as string),
+      groups: Object.fromEntries(groupsAt.map(([at, name]) => [name, values[at] as string])),
       quantity: values.at(-2) as string,
       events: values.at(-1) as number,
     };

@@ -5,6 +5,7 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
+import { quoteText } from '../../../base/engine/quote.js';
 import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
@@ -12,15 +13,19 @@ import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { SUBJECT } from '../customers/definitions.js';
+import { subjectsOf } from '../customers/memberships.js';
 import type { UsageSelection } from '../meters/usage-sql.js';
 import { accountOf } from '../records.js';
 import { noticeUsage, withUsageAt } from './accounts.js';
 import { type BillOptions, workOutStatements } from './bills.js';
-import { ACCOUNTS_PER_ROUND, billableSubjects } from './close-periods.js';
+import { ACCOUNTS_PER_ROUND } from './close-periods.js';
 import { PAGE_LENGTH_MAX } from './closed-statements.js';
+import { listCandidates } from './draft-candidates.js';
 import { hasOwnPeriod, type Statement } from './statement.js';
 
 const CUSTOMERS_PER_TURN = 100;
+/** A query lists a round's subjects more than once, and must stay within the limits of any SQL. */
+const ROUND_LISTED_BYTES_MAX = 128 * 1024;
 
 export interface CustomerPage {
   /** Only the customers after this one. */
@@ -89,18 +94,27 @@ export async function* draftOpenPeriods(
     failedMeters,
   }: CustomerPage & Pick<UsageSelection, 'subjects'> & Pick<BillOptions, 'corrections' | 'failedMeters'>,
 ): AsyncGenerator<readonly Statement[]> {
-  const noticed = await noticeUsage(reader, state, nowMs, { subjects: only, isLive: true, failedMeters });
-  const all = only ?? (await reader.inSlices(billableSubjects(state, noticed.keys())));
-  const subjects = all.filter((subject) => subject > after);
+  const stretches =
+    only === undefined ? listCandidates(reader, state, after) : [only.filter((subject) => subject > after)];
   const options = { ...draftOptionsAt(nowMs), corrections, failedMeters };
+  const listedBytes = (customer: string): number =>
+    subjectsOf(state, [customer]).reduce((sum, subject) => sum + quoteText(subject).length, 0);
   let customers = 0;
-  for (const some of cutIntoRuns(subjects, () => 1, Math.min(limit, ACCOUNTS_PER_ROUND))) {
-    const accounts = some.map((subject) => noticed.get(subject) ?? accountOf(state, subject));
-    for (const { statements } of await workOutStatements(reader, state, accounts, options)) {
-      if (statements.length === 0) continue;
-      yield statements;
-      if (++customers >= limit) return;
-      if (customers % CUSTOMERS_PER_TURN === 0) await nextTurn();
+  for await (const stretch of stretches) {
+    for (const subjects of cutIntoRuns(
+      stretch,
+      listedBytes,
+      ROUND_LISTED_BYTES_MAX,
+      Math.min(limit, ACCOUNTS_PER_ROUND),
+    )) {
+      const noticed = await noticeUsage(reader, state, nowMs, { subjects, isLive: true, failedMeters });
+      const accounts = subjects.map((subject) => noticed.get(subject) ?? accountOf(state, subject));
+      for (const { statements } of await workOutStatements(reader, state, accounts, options)) {
+        if (statements.length === 0) continue;
+        yield statements;
+        if (++customers >= limit) return;
+        if (customers % CUSTOMERS_PER_TURN === 0) await nextTurn();
+      }
     }
   }
 }
