@@ -12,3 +12,5 @@ export { sumLines } from '../features/billing/pricing/price-period.js';
 export { describeSkipped } from '../features/billing/rollups/skipped-rows.js';
 export { describeHeld, HOW_TO_RELEASE_HELD } from '../features/billing/statements/held.js';
 export { listWorkings, titleOf } from '../features/billing/statements/line-workings.js';
+export { statementsCsv } from '../features/billing/statements/statement-csv.js';
+export { statementsHtml } from '../features/billing/statements/statement-html.js';

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { type Logger, type OpenOptions, open, type Tallyhouse } from '../api/index.js';
+import type { Logger, OpenOptions, Tallyhouse } from '../api/index.js';
 import { RemoteServer } from '../api/remote/remote-server.js';
 import { type Connection, remoteStore } from '../api/remote/remote-store.js';
 import { hasType, TallyhouseError } from '../base/errors/tallyhouse-error.js';
@@ -15,6 +15,9 @@ const TERMINAL_LOGGER: Logger = {
   warn: (_fields, message) => console.error(`warning: ${message}.`),
   error: (_fields, message) => console.error(`warning: ${message}.`),
 };
+
+/** Loaded on demand, since a command that asks a server needs none of it. */
+export const loadLibrary = (): Promise<typeof import('../api/index.js')> => import('../api/index.js');
 
 /** Turns the background jobs off, so that a command never writes, deletes, bills or sends anything unasked. */
 const NO_JOBS = {
@@ -51,6 +54,7 @@ export async function openDirectory(
   options: OpenOptions,
   advice = 'If that is a server, reach it with --url and TALLYHOUSE_TOKEN in place of --data.',
 ): Promise<Tallyhouse> {
+  const { open } = await loadLibrary();
   try {
     return await open(directory, options);
   } catch (error) {

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
-import { type BackupOptions, type BackupResult, type BackupSummary, restore } from '../../api/index.js';
+import type { BackupOptions, BackupResult, BackupSummary } from '../../api/index.js';
 import { byteSize, count } from '../../base/errors/wording.js';
-import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
+import { loadLibrary, type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 import { printingCommand } from './report-command.js';
 
 export const STEPS_AFTER_GAP = `Tokens, sweeps and billing wait for an admin. First make again any hold, erasure, revocation or other change that was lost. Then:
@@ -47,7 +47,7 @@ export function backupCommands(): Command[] {
     }),
     printingCommand(restoreCommand, {
       example: 'restore /mnt/backups/tallyhouse --data ./data',
-      run: ({ data }: { data: string }, directory) => restore(directory, data),
+      run: async ({ data }: { data: string }, directory) => (await loadLibrary()).restore(directory, data),
       describe: (result) =>
         `Restored ${describeContents(result)}, as of ${result.createdAt}.\n${STEPS_AFTER_GAP}`,
     }),

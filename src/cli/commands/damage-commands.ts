@@ -1,14 +1,7 @@
 import { Command, Option } from 'commander';
-import {
-  type RepairResult,
-  type SalvageResult,
-  salvage,
-  type Verification,
-  type VerifyProblem,
-  verifyBackup,
-} from '../../api/index.js';
+import type { RepairResult, SalvageResult, Verification, VerifyProblem } from '../../api/index.js';
 import { count } from '../../base/errors/wording.js';
-import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
+import { loadLibrary, type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 import { drawList } from '../output/list.js';
 import { STEPS_AFTER_GAP } from './backup-commands.js';
 import { printingCommand, reportCommand } from './report-command.js';
@@ -26,7 +19,7 @@ const ADVICE: Readonly<Partial<Record<VerifyProblem['kind'], string>>> = {
 async function verify(flags: StoreFlags & { backup?: string }): Promise<Verification> {
   const result = await (flags.backup === undefined
     ? withConnection(flags, false, (store) => store.verify())
-    : verifyBackup(flags.backup));
+    : (await loadLibrary()).verifyBackup(flags.backup));
   if (result.problems.length > 0) process.exitCode = 1;
   return result;
 }
@@ -122,7 +115,7 @@ export function damageCommands(): Command[] {
     }),
     printingCommand(salvageCommand, {
       example: 'salvage --data ./data',
-      run: ({ data }: { data: string }) => salvage(data),
+      run: async ({ data }: { data: string }) => (await loadLibrary()).salvage(data),
       describe: describeSalvage,
     }),
   ];

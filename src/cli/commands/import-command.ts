@@ -7,7 +7,7 @@ import { FILE_FORMATS } from '../../formats/format-table.js';
 import { DECIMAL_MARKS } from '../../formats/values/numbers.js';
 import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 import { collect } from '../flags.js';
-import { type ImportResult, importSources } from '../import/import-files.js';
+import type { ImportResult } from '../import/import-files.js';
 import type { ImportOptions } from '../import/options.js';
 import { importReport } from '../output/import-report.js';
 import { withProgressBar } from '../output/progress-bar.js';
@@ -85,7 +85,8 @@ function resolveInputs(files: readonly string[]): Origin[] {
   );
 }
 
-function importWithProgress(origins: readonly Origin[], flags: ImportFlags): Promise<ImportResult> {
+async function importWithProgress(origins: readonly Origin[], flags: ImportFlags): Promise<ImportResult> {
+  const { importSources } = await import('../import/import-files.js');
   const { data, url, dryRun } = flags;
   const hasStore =
     url !== undefined || (data !== undefined && existsSync(data) && readdirSync(data).length > 0);

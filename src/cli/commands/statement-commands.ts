@@ -1,12 +1,13 @@
 import { Command, Option } from 'commander';
+import type { Statement, StatementFilter, StatementLine } from '../../api/index.js';
 import {
-  type Statement,
-  type StatementFilter,
-  type StatementLine,
+  listWorkings,
+  localDateOf,
   statementsCsv,
   statementsHtml,
-} from '../../api/index.js';
-import { listWorkings, localDateOf, sumLines, titleOf } from '../../api/presentation.js';
+  sumLines,
+  titleOf,
+} from '../../api/presentation.js';
 import type { Connection } from '../../api/remote/remote-store.js';
 import { count, printable } from '../../base/errors/wording.js';
 import { groupBy } from '../../base/jobs/group-by.js';

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { takeOver } from '../../api/index.js';
+import { loadLibrary } from '../connection.js';
 import { confirm } from '../output/confirm.js';
 import { printingCommand } from './report-command.js';
 
@@ -16,6 +16,7 @@ export function takeOverCommand(): Command {
     example: 'take-over --data ./data',
     async run(flags: { data: string; yes?: boolean }) {
       await confirm(CONSEQUENCE, flags);
+      const { takeOver } = await loadLibrary();
       await takeOver(flags.data);
     },
     describe: () => DONE,
