@@ -12,5 +12,5 @@ export { sumLines } from '../features/billing/pricing/price-period.js';
 export { describeSkipped } from '../features/billing/rollups/skipped-rows.js';
 export { describeHeld, HOW_TO_RELEASE_HELD } from '../features/billing/statements/held.js';
 export { listWorkings, titleOf } from '../features/billing/statements/line-workings.js';
-export { statementsCsv } from '../features/billing/statements/statement-csv.js';
-export { statementsHtml } from '../features/billing/statements/statement-html.js';
+export { STATEMENT_CSV_HEADER, statementCsv } from '../features/billing/statements/statement-csv.js';
+export { END_OF_HTML, startOfHtml, statementHtml } from '../features/billing/statements/statement-html.js';

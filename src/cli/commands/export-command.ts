@@ -1,13 +1,12 @@
 import { statSync } from 'node:fs';
-import { pipeline } from 'node:stream/promises';
 import { Command, Option } from 'commander';
-import { codeOf } from '../../base/errors/tallyhouse-error.js';
 import { count, printable } from '../../base/errors/wording.js';
 import { refusal } from '../../formats/files/refusal.js';
 import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
 import { EXPORT_FORMATS, Export, type ExportFormat } from '../export/export-namespace.js';
 import { writeWholeFile } from '../export/write-file.js';
 import { parseTime } from '../flags.js';
+import { printPieces } from '../output/print.js';
 import { withProgressBar } from '../output/progress-bar.js';
 
 interface ExportFlags extends StoreFlags {
@@ -52,7 +51,7 @@ export function exportCommand(): Command {
             toMs: flags.to,
             onProgress,
           });
-          await (file === undefined ? print(content) : writeWholeFile(file, content));
+          await (file === undefined ? printPieces(content) : writeWholeFile(file, content));
           return content;
         }),
       );
@@ -92,13 +91,4 @@ function requireWritable(file: string | undefined, format: ExportFormat, { force
     throw refusal(`${printable(file)} is not a regular file. For standard output, name none.`);
   if (existing !== undefined && !force)
     throw refusal(`${printable(file)} exists. To replace it, say --force.`);
-}
-
-async function print(content: Export): Promise<void> {
-  try {
-    await pipeline(content, process.stdout, { end: false });
-  } catch (error) {
-    // The reader, such as `head`, has seen enough.
-    if (codeOf(error) !== 'EPIPE') throw error;
-  }
 }

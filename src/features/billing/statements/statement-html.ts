@@ -86,7 +86,7 @@ function rowHtml(line: StatementLine, timeZone: string): string {
 </tr>`;
 }
 
-function pageHtml(statement: Statement): string {
+export function statementHtml(statement: Statement): string {
   const { customer, customerName, externalId, closedAt, timeZone } = statement;
   const currency = escaped(statement.currency);
   const state =
@@ -112,7 +112,8 @@ ${statement.lines.map((line) => rowHtml(line, timeZone)).join('\n')}
 <tr class="total"><th scope="row">Total</th><td></td><td>${figure(statement.total)}</td></tr>
 </tbody>
 </table>
-</article>`;
+</article>
+`;
 }
 
 /** One document that needs nothing else. Each statement is printed from a new sheet. */
@@ -120,10 +121,10 @@ export function statementsHtml(statements: readonly Statement[]): string {
   return [...statementsHtmlPieces(statements)].join('');
 }
 
-/** The document of `statementsHtml`, a statement at a time. */
-export function* statementsHtmlPieces(statements: readonly Statement[]): Generator<string> {
+/** What comes before the statements. It depends only on the first two. */
+export function startOfHtml(statements: readonly Statement[]): string {
   const [first] = statements;
-  yield `<!doctype html>
+  return `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -134,8 +135,14 @@ export function* statementsHtmlPieces(statements: readonly Statement[]): Generat
 </style>
 </head>
 <body>
-`;
-  if (first === undefined) yield '<article>There are no statements.</article>\n';
-  for (const statement of statements) yield `${pageHtml(statement)}\n`;
-  yield '</body>\n</html>\n';
+${first === undefined ? '<article>There are no statements.</article>\n' : ''}`;
+}
+
+export const END_OF_HTML = '</body>\n</html>\n';
+
+/** The document of `statementsHtml`, a statement at a time. */
+export function* statementsHtmlPieces(statements: readonly Statement[]): Generator<string> {
+  yield startOfHtml(statements);
+  for (const statement of statements) yield statementHtml(statement);
+  yield END_OF_HTML;
 }
