@@ -37,7 +37,7 @@ async function fill(directory) {
     .slice(0, NAMESPACES / 10)
     .map((name) => [`${name}-size`, { sql: `SELECT count() FROM "${name}"` }]);
   await server.send('POST', '/v1/apply', JSON.stringify({ views: Object.fromEntries(views) }));
-  await server.settle();
+  await server.send('POST', '/v1/admin/compact');
   await server.stop();
 }
 

@@ -64,7 +64,7 @@ async function fill(directory, customers) {
   for (let age = DAYS.recent; age > 1; age--) await writeDay(now.getTime() - age * DAY);
   assert.ok((await post('/v1/billing/close')).statements >= customers);
   await writeDay(now.getTime() - DAY);
-  await server.settle();
+  await server.send('POST', '/v1/admin/compact');
   await server.stop();
 }
 
