@@ -4,6 +4,7 @@ import { isDate, isRecord } from './values.js';
 /** The server's limit. It also ends an object that holds itself. */
 const NESTING_MAX = 200;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/g;
+const MAY_NEED_ESCAPES = /[^ !#-[\]-\ud7ff]/;
 /** Carries an integer's digits through JSON.parse. */
 const DIGITS_KEY = '\0digits';
 
@@ -53,19 +54,28 @@ export function encodeRow(row: unknown, nowMs: number): EncodedRow {
   return { line: `${encodeObject(timed, '', 0, timeColumns)}\n`, timeColumns };
 }
 
-function encodeObject(object: object, prefix: string, depth: number, timeColumns?: TimeColumns): string {
-  const members: string[] = [];
-  for (const [key, value] of Object.entries(object)) {
+function encodeObject(
+  object: Record<string, unknown>,
+  prefix: string,
+  depth: number,
+  timeColumns?: TimeColumns,
+): string {
+  let members = '';
+  for (const key of Object.keys(object)) {
+    const value = object[key];
     if (value !== undefined)
-      members.push(`${JSON.stringify(key)}:${encodeValue(value, prefix + key, depth + 1, timeColumns)}`);
+      members += `${members && ','}${quote(key)}:${encodeValue(value, prefix + key, depth + 1, timeColumns)}`;
   }
   return `{${members}}`;
 }
 
+/** For a short text the test is quicker than `JSON.stringify`. */
+const quote = (text: string): string => (MAY_NEED_ESCAPES.test(text) ? JSON.stringify(text) : `"${text}"`);
+
 /** There are no `timeColumns` within a list, since its items are no columns. */
 function encodeValue(value: unknown, field: string, depth: number, timeColumns?: TimeColumns): string {
   if (value === null || value === undefined) return 'null';
-  if (typeof value === 'string') return JSON.stringify(value);
+  if (typeof value === 'string') return quote(value);
   if (typeof value === 'boolean' || typeof value === 'bigint' || Number.isFinite(value)) return String(value);
   if (typeof value === 'number') throw invalidRow(field, 'the number is not finite.');
   if (depth > NESTING_MAX)
