@@ -259,6 +259,10 @@ describe.runIf(consoles.isThere)('billing in the console', () => {
     await shows(page, 'key = a/ü 1');
     await page.getByLabel('Search open alerts').fill('yo tRAD');
     await expectRows(page, 'Open alerts', [[expect.stringContaining('key = tk')]]);
+
+    for (let n = 0; n < 101; n++) await store.setCustomer(`c${n}`, { plan: 'usd', name: `Alike ${n}` });
+    await page.getByLabel('Search open alerts').fill('alike');
+    await shows(page, 'of 101 customers with such a name, the first 100 were searched');
   });
 });
 

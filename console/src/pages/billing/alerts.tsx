@@ -59,6 +59,13 @@ const searchedText = ({ alert, summary }: FiringInfo): string => `${alert} ${sum
 const isAbout = ({ key, summary }: FiringInfo, subject: string): boolean =>
   key === subject || key.endsWith(`/${subject}`) || summary.startsWith(`${subject} has `);
 
+function describeFound(alerts: number, customersSearched: number, customersNamed: number): string {
+  if (alerts > SHOWN_MAX) return `The first ${SHOWN_MAX} of ${count(alerts)}. Search for the others`;
+  if (customersNamed > customersSearched)
+    return `Some may be missing: of ${count(customersNamed)} customers with such a name, the first ${customersSearched} were searched`;
+  return 'Times are in UTC';
+}
+
 /** A spend alert may fire for every customer. */
 function OpenAlerts({ firing }: { readonly firing: readonly FiringInfo[] }): ReactNode {
   const [box, byText, search] = useSearch('Search open alerts', firing, searchedText);
@@ -71,11 +78,7 @@ function OpenAlerts({ firing }: { readonly firing: readonly FiringInfo[] }): Rea
   return (
     <Card
       title="Open alerts"
-      note={
-        found.length > SHOWN_MAX
-          ? `The first ${SHOWN_MAX} of ${count(found.length)}. Search for the others`
-          : 'Times are in UTC'
-      }
+      note={describeFound(found.length, customers.length, (search && named.data?.matches) || 0)}
       actions={firing.length > 0 && box}
     >
       <Table
