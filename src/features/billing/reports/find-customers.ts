@@ -6,11 +6,9 @@ import { billingPeriodAt } from '../customers/billing-periods.js';
 import { customerMatcher, FOUND_MAX } from '../customers/customer-search.js';
 import { termsAt } from '../customers/dated-terms.js';
 import { customerAt } from '../customers/memberships.js';
-import { watermarkOf } from '../meters/meters.js';
-import { readUsage } from '../meters/usage-sql.js';
 import type { Reading } from '../reading.js';
 import { type Account, billingPolicyOf } from '../records.js';
-import { pricedMeters } from '../statements/accounts.js';
+import { findUnnoticedSubjects, pricedMeters } from '../statements/accounts.js';
 import { showPeriod } from '../statements/statement.js';
 import { toMeterFailure } from './meter-failures.js';
 import type { CustomerSearch } from './requests.js';
@@ -28,11 +26,12 @@ async function readNewSubjects({ reader, state, nowMs }: Reading): Promise<[Set<
   const isUnlisted = (subject: string): boolean =>
     subject !== '' && !state.customers.has(subject) && customerAt(state, subject, nowMs) === subject;
   for (const meter of pricedMeters(state)) {
-    const selection = { after: watermarkOf(state, meter).noticed, isLive: true };
-    await readUsage(reader, state, meter, selection, async ({ sql, hints }) => {
-      for await (const batch of reader.batches<[string]>(`SELECT DISTINCT subject FROM ${sql}`, hints))
-        for (const [subject] of batch) if (isUnlisted(subject)) subjects.add(subject);
-    }).catch((error: unknown) => failures.push(toMeterFailure(state, meter, error)));
+    try {
+      const found = await findUnnoticedSubjects(reader, state, meter);
+      for (const subject of await reader.inSlices(slicedFilter(found, isUnlisted))) subjects.add(subject);
+    } catch (error) {
+      failures.push(toMeterFailure(state, meter, error));
+    }
   }
   return [subjects, failures];
 }

@@ -163,3 +163,19 @@ export async function noticeUsage(
   }
   return changed;
 }
+
+/** The subjects with usage of this meter that no account has noticed yet. One may come twice. */
+export async function findUnnoticedSubjects(
+  reader: SystemReader,
+  state: State,
+  meter: Meter,
+  subjectRange?: UsageSelection['subjectRange'],
+): Promise<string[]> {
+  const subjects: string[] = [];
+  const selection = { subjectRange, after: watermarkOf(state, meter).noticed, isLive: true };
+  await readUsage(reader, state, meter, selection, async ({ sql, hints }) => {
+    for await (const batch of reader.batches<[string]>(`SELECT DISTINCT subject FROM ${sql}`, hints))
+      for (const [subject] of batch) subjects.push(subject);
+  });
+  return subjects;
+}

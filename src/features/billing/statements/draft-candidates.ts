@@ -7,9 +7,8 @@ import { type Sliced, slicedSort } from '../../../base/jobs/slices.js';
 import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { SortedMap } from '../../../storage/state/sorted-map.js';
 import type { State } from '../../../storage/state/state.js';
-import { watermarkOf } from '../meters/meters.js';
-import { readUsage, type UsageSelection } from '../meters/usage-sql.js';
-import { pricedMeters } from './accounts.js';
+import type { UsageSelection } from '../meters/usage-sql.js';
+import { findUnnoticedSubjects, pricedMeters } from './accounts.js';
 import { mayBeDue } from './close-periods.js';
 
 /** A stretch has at most so many customers, and as many accounts and memberships. */
@@ -57,26 +56,6 @@ const rangeAround = ({ after, last }: Stretch): UsageSelection['subjectRange'] =
   last === undefined || SORTED_OTHERWISE.test(last) ? undefined : last,
 ];
 
-/** The subjects with usage that their accounts have not noticed yet. */
-async function findActive(reader: SystemReader, state: State, stretch: Stretch): Promise<string[]> {
-  const subjects: string[] = [];
-  for (const meter of pricedMeters(state)) {
-    const selection = {
-      subjectRange: rangeAround(stretch),
-      after: watermarkOf(state, meter).noticed,
-      isLive: true,
-    };
-    await readUsage(reader, state, meter, selection, async ({ sql, hints }) => {
-      for await (const batch of reader.batches<[string]>(
-        `SELECT subject FROM ${sql} GROUP BY subject`,
-        hints,
-      ))
-        for (const [subject] of batch) subjects.push(subject);
-    });
-  }
-  return subjects;
-}
-
 /** In order. `reader` must read the snapshot that `state` belongs to. */
 export async function* listCandidates(
   reader: SystemReader,
@@ -85,7 +64,9 @@ export async function* listCandidates(
 ): AsyncGenerator<string[]> {
   for (let after: string | undefined = first; after !== undefined; ) {
     const { stretch, known } = findKnown(state, after);
-    const all = known.concat(await findActive(reader, state, stretch));
+    let all = known;
+    for (const meter of pricedMeters(state))
+      all = all.concat(await findUnnoticedSubjects(reader, state, meter, rangeAround(stretch)));
     yield await reader.inSlices(sortWithin(stretch, all));
     after = stretch.last;
   }
