@@ -6,11 +6,11 @@ import { createClient } from '../../client/dist/index.js';
 import { open } from '../../dist/index.js';
 import { apiEvents, range, SCALES, TODAY } from '../support/business.js';
 import { urlOf } from '../support/command.js';
-import { DAY, isQuick, millisOf, workDirectory } from '../support/measure.js';
+import { DAY, isQuick, millisOf, quantile, workDirectory } from '../support/measure.js';
 import { figure, ms, printTable, times, whole } from '../support/report.js';
 import { serve, TOKEN } from '../support/server.js';
 
-const SIZES = SCALES.map((scale) => scale * (isQuick ? 2000 : 20_000));
+const SIZES = SCALES.map((scale) => scale * (isQuick ? 1000 : 10_000));
 /** As many as the SDK sends at once. */
 const BATCH_ROWS = 1000;
 const CUSTOMERS = 1000;
@@ -104,20 +104,33 @@ const CLIENTS = {
 
 let runs = 0;
 
-async function measure([write, read], size) {
+async function timeOnce([write, read], size) {
   const namespace = `run${runs++}`;
   const events = apiEvents(runs, size, CUSTOMERS, TODAY - DAY);
   const writing = await millisOf(() => write(namespace, events));
-  await Promise.all([server.settle(), store.flush()]);
+  await Promise.all([server.send('POST', '/v1/admin/compact'), store.compact()]);
   const reading =
     read &&
     (await millisOf(async () => assert.equal((await read(`SELECT * FROM ${namespace}`)).length, size)));
   return [writing, reading];
 }
 
+/** The medians of three runs. */
+async function measure(client, size) {
+  const all = [await timeOnce(client, size), await timeOnce(client, size), await timeOnce(client, size)];
+  return [0, 1].map(
+    (at) =>
+      all[0][at] &&
+      quantile(
+        all.map((millis) => millis[at]),
+        0.5,
+      ),
+  );
+}
+
 const found = {};
 for (const [name, client] of Object.entries(CLIENTS)) {
-  await measure(client, SIZES[0]);
+  await timeOnce(client, SIZES[0]);
   found[name] = [await measure(client, SIZES[0]), await measure(client, SIZES[1])];
 }
 const { data: bySubject } = await openmeter.meters.query('bytes', { groupBy: ['subject'] });

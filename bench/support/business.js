@@ -74,14 +74,13 @@ async function fill(directory, scale) {
   await post('/v1/apply', configurationAt(scale));
   await fromClients(20, teams, (n) => post('/v1/tokens', { read: [`team${n}`], write: [`team${n}`] }));
   assert.ok((await post('/v1/billing/close')).statements >= customers);
-  await post('/v1/admin/compact');
   // A day's events are not rolled up yet.
   await server.send(
     'POST',
     '/v1/namespaces/api/events',
     ndjson(apiEvents(0, events / DAYS, customers, TODAY - DAY)),
   );
-  await server.settle();
+  await post('/v1/admin/compact');
   await server.stop();
 }
 
