@@ -16,11 +16,16 @@ export function requireName(name: string): void {
   checkObject(z.object({ name: NAME }), { name });
 }
 
-export function requireRecord<Value>(records: SortedMap<string, Value>, noun: string, id: string): Value {
+export function requireRecord<Value>(
+  records: SortedMap<string, Value>,
+  noun: string,
+  id: string,
+  advice = '',
+): Value {
   const record = records.get(String(id));
   if (record !== undefined) return record;
   const hint = records.size > SUGGESTED_AMONG_MAX ? '' : didYouMean(nearestName(String(id), records.keys()));
-  throw new TallyhouseError('not-found', `There is no ${noun} ${shown(id)}.${hint}`);
+  throw new TallyhouseError('not-found', `There is no ${noun} ${shown(id)}.${hint}${advice}`);
 }
 
 /** Refuses a new record if there are `most` already. Replacing one is always allowed. */

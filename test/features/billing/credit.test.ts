@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { failureOf } from '../../support/store.js';
 import { lower } from '../../support/thresholds.js';
 import { brief, contractsAt, flat, M, usd } from './contract-terms.js';
+import { meteredAt, perUnit } from './support.js';
 
 const METERED = { acme: { plan: 'metered' } };
 
@@ -134,4 +135,16 @@ test('a grant keeps its terms, and stays once it is on a statement', async () =>
     expect(await failureOf(attempt())).toMatchObject({ type, message: expect.stringContaining(message) });
   await store.deleteGrant('acme', 'b');
   expect(await store.grants('acme')).toMatchObject([{ id: 'a' }]);
+});
+
+test('credit for a subject on the default plan is refused with the step that is missing', async () => {
+  const { store } = await meteredAt('2026-01-20', {
+    plans: { p: perUnit(1) },
+    billing: { default: { plan: 'p' } },
+  });
+  expect((await failureOf(store.setGrant('ada', 'gift', { amount: 1 }))).message).toContain(
+    'first add it as a customer',
+  );
+  await store.setCustomer('ada', { plan: 'p' });
+  expect(await store.setGrant('ada', 'gift', { amount: 1 })).toMatchObject({ amount: '1.00' });
 });

@@ -5,12 +5,13 @@ import { checkObject, invalidField } from '../../../base/errors/checked-object.j
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
 import { timeText } from '../../../base/model/time.js';
-import { isSameRecord, requireRecord } from '../../../db/named-records.js';
+import { isSameRecord } from '../../../db/named-records.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import type { State } from '../../../storage/state/state.js';
 import { findHeadingNear } from '../customers/billing-periods.js';
 import { lifeOf } from '../customers/memberships.js';
 import { ownedBy, ownedKeyOf, requireOwned, requireOwnRoom } from '../customers/owned-records.js';
+import { requireCustomer } from '../customers/require-customer.js';
 import { parseTime } from '../customers/subscriptions.js';
 import { Decimal, fixedText, sumOf, ZERO } from '../decimal.js';
 import { DECIMAL } from '../decimal-schemas.js';
@@ -92,7 +93,7 @@ export function grantDecision(customer: string, name: string, definition: GrantD
   const given = checkObject(GRANT_DEFINITION, definition);
   const id = ownedKeyOf(customer, name);
   return (state, nowMs) => {
-    const owner = requireRecord(state.customers, 'customer', customer);
+    const owner = requireCustomer(state, customer);
     const old = state.grants.get(id);
     const { timeZone } = old ?? owner;
     const startMs = parseTime(given.from, timeZone) ?? old?.startMs ?? toQuarterHour(nowMs);

@@ -3,9 +3,9 @@
 import { z } from 'zod';
 import { SWITCH_OPTION } from '../../../base/contract/result-schemas.js';
 import { checkObject } from '../../../base/errors/checked-object.js';
-import { requireRecord } from '../../../db/named-records.js';
 import { stateAfter } from '../../../storage/decision.js';
 import { ownedBy, requireOwned } from '../customers/owned-records.js';
+import { requireCustomer } from '../customers/require-customer.js';
 import { changeBetweenRuns, now, operation, readAtOneMoment, readForChange } from '../operation-context.js';
 import { sumLines } from '../pricing/price-period.js';
 import { findStatement } from '../statements/closed-statements.js';
@@ -55,7 +55,7 @@ export const CREDIT_OPERATIONS = {
     run({ store }, subject: string) {
       const state = store.metastore.applied;
       const grants = grantsOf(state, subject);
-      if (grants.length === 0) requireRecord(state.customers, 'customer', subject);
+      if (grants.length === 0) requireCustomer(state, subject);
       return grants.map((grant) => infoOfGrant(state, grant));
     },
   }),

@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { checkObject, invalidField } from '../../../base/errors/checked-object.js';
 import { timeText } from '../../../base/model/time.js';
-import { isSameRecord, requireRecord, requireRoom } from '../../../db/named-records.js';
+import { isSameRecord, requireRoom } from '../../../db/named-records.js';
 import { type Decide, recording } from '../../../storage/decision.js';
 import { counterValue, type RecordChanges } from '../../../storage/state/records.js';
 import type { State } from '../../../storage/state/state.js';
@@ -39,6 +39,7 @@ import {
   membershipOf,
 } from './memberships.js';
 import { withDeletedChoices, withoutDeletedChoices } from './plan-choices.js';
+import { requireCustomer } from './require-customer.js';
 import { withCorrectionDue, withRevision } from './revisions.js';
 import { changed, makeSubscription, parseTime, type SubscriptionChange } from './subscriptions.js';
 
@@ -237,7 +238,7 @@ export function customerDecision(subject: string, definition: CustomerDefinition
 export function customerChange(subject: string, given: CustomerChanges): Decide {
   checkObject(CUSTOMER_CHANGES, given);
   return decideCustomer(subject, given, (state, nowMs, known) => {
-    if (given.plan === undefined) requireRecord(state.customers, 'customer', subject);
+    if (given.plan === undefined) requireCustomer(state, subject);
     return makeCustomer(state, nowMs, { ...known, given, isDeclared: false });
   });
 }
@@ -283,7 +284,7 @@ export function subjectsRelease(subject: string, declared: CustomerChanges): Dec
 /** With `needsStatement`, it only ends now, and the close of its last period removes it. */
 export function customerRemoval(subject: string, needsStatement: boolean): Decide {
   return (state, nowMs) => {
-    const old = requireRecord(state.customers, 'customer', subject);
+    const old = requireCustomer(state, subject);
     // The quarter hour that is running may have usage.
     const endMs = Math.min(old.endMs ?? FOREVER_MS, toQuarterHour(nowMs) + BUCKET_MS);
     const ended = needsStatement && endMs > old.startMs ? { ...old, endMs, isDeleted: true } : undefined;

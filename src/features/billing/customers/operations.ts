@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { checkObject } from '../../../base/errors/checked-object.js';
-import { requireRecord } from '../../../db/named-records.js';
 import { type Decide, stateAfter } from '../../../storage/decision.js';
 import type { State } from '../../../storage/state/state.js';
 import { GRANT_DEFINITION, type GrantDefinition, grantDecision } from '../credit/grants.js';
@@ -28,6 +27,7 @@ import {
   type CustomerDefinition,
   SUBJECT,
 } from './definitions.js';
+import { requireCustomer } from './require-customer.js';
 
 /** Changes to try out. They are made in this order. */
 export interface PreviewRequest {
@@ -45,12 +45,12 @@ const PREVIEW_REQUEST = z.strictObject({
 });
 
 function findCustomer(state: State, subject: string, nowMs: number): CustomerInfo {
-  return infoOfCustomer(requireRecord(state.customers, 'customer', subject), nowMs);
+  return infoOfCustomer(requireCustomer(state, subject), nowMs);
 }
 
 /** One that has had no statement and no usage was listed by mistake, and owes no fees. */
 function needsLastStatement(state: State, subject: string, drafts: readonly Statement[]): boolean {
-  const { startMs } = requireRecord(state.customers, 'customer', subject);
+  const { startMs } = requireCustomer(state, subject);
   const open = drafts.filter(
     ({ terms, periodEnd }) => terms !== undefined && Date.parse(periodEnd) > startMs,
   );
@@ -143,7 +143,7 @@ export const CUSTOMER_OPERATIONS = {
       const { store, billing, actor } = context;
       const after = await billing.between(() =>
         readForChange(context, async (reader, state, snapshot) => {
-          requireRecord(state.customers, 'customer', subject);
+          requireCustomer(state, subject);
           const drafts = await draftUnbilled(reader, snapshot, now(store), [subject]);
           return store.metastore.administer(
             actor.id,
