@@ -29,3 +29,16 @@ test('the sample replaces no file, and names a place that it cannot write to', a
   expect(readdirSync(directory)).toEqual(['billing.yaml']);
   expect(readFileSync(own, 'utf8')).toBe('my prices');
 });
+
+test('a second import of the sample stores nothing, and suggests no --import-id, which its ids would defeat', async () => {
+  const [directory, data] = [tempDirectory(), tempDirectory()];
+  await cli(['sample', directory]);
+  const load = (...flags) =>
+    cli(['import', join(directory, 'events.ndjson'), '--namespace', 'api', '--data', data, ...flags]);
+  await load();
+  expect((await load()).stdout).toMatch(/Left out 4,000 rows .* had stored already\.\n$/);
+  await load('--skip', 'event_id', '--import-id', 'bare');
+  expect((await load('--skip', 'event_id', '--import-id', 'bare')).stdout).toContain(
+    'give it an --import-id',
+  );
+});

@@ -41,7 +41,9 @@ export function importReport(
   const { rows, accepted, duplicates, rejected, namespaces, notes } = result;
   if (rows === 0) return 'There are no rows to import.\n';
   const place = namespaces.length === 1 ? namespaces[0] : count(namespaces.length, 'namespace');
-  const again = accepted === 0 ? ' To store a file again, give it an --import-id.' : '';
+  // Rows with ids would be left out under another import id too.
+  const hasIds = result.columns.some(({ slot }) => slot === 'event_id');
+  const again = accepted === 0 && !hasIds ? ' To store a file again, give it an --import-id.' : '';
   const lines = [
     ...notes,
     dryRun
