@@ -33,6 +33,12 @@ const syncing = (command, ...args) => {
   execFileSync('sync');
 };
 
+/** Work that times itself returns `{ millis }`. */
+async function timeOf(work) {
+  const start = performance.now();
+  return (await work())?.millis ?? performance.now() - start;
+}
+
 /** The peer, with the rows of our namespace `api`. */
 async function peerWithRows(server) {
   const file = join(workDirectory(), 'api.parquet');
@@ -76,7 +82,15 @@ async function measure(scale, old) {
   async function job(name, ours, otherName = '', other = undefined) {
     if (!ONLY.test(name)) return;
     execFileSync('sync');
-    found[name] = { ours: await millisOf(ours), otherName, other: other && (await millisOf(other)) };
+    found[name] = { ours: await millisOf(ours), otherName, other: other && (await timeOf(other)) };
+  }
+
+  function exportFromPeer(format) {
+    const file = join(workDirectory(), 'peer');
+    return millisOf(async () => {
+      await house.run(`INSERT INTO FUNCTION file('${file}', ${format}) SELECT * FROM db.api ORDER BY timestamp`);
+      execFileSync('sync', [file]);
+    });
   }
 
   for (const [ending, format] of Object.entries(EXPORTS))
@@ -86,10 +100,10 @@ async function measure(scale, old) {
         assert.match(await command('export', 'api', join(work, `ours.${ending}`)), new RegExp(whole(events))),
       'ClickHouse, to a file',
       async () => {
-        const file = join(work, `peer.${ending}`);
-        await house.run(
-          `INSERT INTO FUNCTION file('${file}', ${format}) SELECT * FROM db.api ORDER BY timestamp`,
-        );
+        const millis = [await exportFromPeer(format), await exportFromPeer(format)];
+        return { millis: Math.min(...millis) };
+      },
+    );
         execFileSync('sync', [file]);
       },
     );
