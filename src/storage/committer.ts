@@ -5,6 +5,7 @@ import type { Instruments } from '../base/observe/instruments.js';
 import { type NewMarks, slicedDeriveMarks } from './dedup/entry-marks.js';
 import { type Head, measureHeadBytes } from './head.js';
 import type { Log } from './log/log.js';
+import { THE_LOG } from './log/log.js';
 import { replayEntry } from './replay-entry.js';
 import { applyEntry } from './state/apply.js';
 import type { Entry } from './state/entry.js';
@@ -13,8 +14,6 @@ import type { State } from './state/state.js';
 
 /** The blocks of an entry with more go into the head in slices. */
 const TICK_BLOCKS_MAX = 20_000;
-/** The log is scheduled as a tenant of its own, with its own share of the main thread, since every write waits for it. */
-const THE_LOG = { tenant: 'the log' };
 
 type OnApplied = (entry: Entry, state: State, marks: readonly NewMarks[]) => void;
 

@@ -15,3 +15,6 @@ export interface Log {
   trim(index: number): Promise<void>;
   close(): Promise<void>;
 }
+
+/** The log is scheduled as a tenant of its own, with its own share of the main thread, since every write waits for it. */
+export const THE_LOG = { tenant: 'the log' };

@@ -4,6 +4,7 @@ import { pause } from '../../base/host/pause.js';
 import { Semaphore } from '../../base/jobs/semaphore.js';
 import { inSlices } from '../../base/jobs/slices.js';
 import type { JetStream } from './jet-stream.js';
+import { THE_LOG } from './log.js';
 import { encodeFrame, FRAME_VERSION, type Frame, TERM_BYTES } from './stream-frame.js';
 import { cutGroup } from './stream-group.js';
 import type { Position } from './stream-reader.js';
@@ -85,10 +86,8 @@ export class Term {
     return this.#turn.run(async () => {
       const { nextIndex } = this.#position;
       if (firstIndex !== nextIndex) throw new Error(`Entry ${nextIndex} is next, not ${firstIndex}`);
-      const payloads = await inSlices(
-        this.#clock,
-        cutGroup(entries, this.#stream.messageBytesMax - FRAME_BYTES),
-      );
+      const cutting = cutGroup(entries, this.#stream.messageBytesMax - FRAME_BYTES);
+      const payloads = await inSlices(this.#clock, cutting, THE_LOG);
       // Never pipelined: if a rival's claim took the first piece's place, the second piece would be accepted right behind it.
       for (const [piece, payload] of payloads.entries())
         await this.#publish('piece', { payload, piece, pieces: payloads.length });

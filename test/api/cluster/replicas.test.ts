@@ -1,8 +1,11 @@
+import { randomBytes } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { createClient } from '@clickhouse/client';
 import { describe, expect, test } from 'vitest';
 import { parseStreamAddress } from '../../../src/storage/log/stream-address.js';
+import { decodeFrame } from '../../../src/storage/log/stream-frame.js';
+import { joinGroup } from '../../../src/storage/log/stream-group.js';
 import { cli, TOKEN } from '../../support/processes.js';
 import { failureOf, openStore, tempDirectory } from '../../support/store.js';
 import {
@@ -93,7 +96,7 @@ describe.skipIf(!canRunCluster('replicas'))('replicas', () => {
       });
       expect(await reader.sql(COUNT)).toEqual([[String(round)]]);
     }
-    const large = gzipSync(lines(30_000, (n) => ({ blob1: String(n).repeat(40) })));
+    const large = gzipSync(lines(30_000, () => ({ blob1: randomBytes(100).toString('hex') })));
     expect(await follower.json('POST', EVENTS, large, { 'content-encoding': 'gzip' })).toMatchObject({
       accepted: 30_000,
     });
@@ -156,6 +159,17 @@ describe.skipIf(!canRunCluster('replicas'))('replicas', () => {
     expect(
       filesHolding(second.directory, secret).length + filesHolding(first.directory, secret).length,
     ).toBeGreaterThan(0);
+    const stream = await streams();
+    async function streamHoldsSecret() {
+      const { first_seq, last_seq } = (await stream.info(cluster.name)).state;
+      for (let seq = first_seq; seq <= last_seq; seq++) {
+        const message = await stream.getMessage(cluster.name, { seq });
+        const frame = message && decodeFrame(Buffer.from(message.data), seq);
+        if (frame && Buffer.concat(joinGroup([frame.payload], frame.version)).includes(secret)) return true;
+      }
+      return false;
+    }
+    expect(await streamHoldsSecret()).toBe(true);
     const { id } = await second.json(
       'POST',
       '/v1/namespaces/api/erasures',
@@ -163,14 +177,11 @@ describe.skipIf(!canRunCluster('replicas'))('replicas', () => {
     );
     await until(async () => (await second.json('GET', `/v1/erasures/${id}`)).purgedAt);
     const objects = await objectsAt(cluster.parts);
-    const stream = await streams();
     const holds = async (chunks) => (await buffer(chunks)).includes(secret);
     for (const key of [...(await keysIn(cluster.parts)), ...(await keysIn(cluster.parts, 'backups'))])
       expect([key, await objects.read(key, holds)]).not.toEqual([key, true]);
-    const { first_seq, last_seq } = (await stream.info(cluster.name)).state;
-    expect(first_seq).toBeGreaterThan(5);
-    for (let seq = first_seq; seq <= last_seq; seq++)
-      expect((await stream.getMessage(cluster.name, { seq }))?.string() ?? '').not.toContain(secret);
+    expect((await stream.info(cluster.name)).state.first_seq).toBeGreaterThan(5);
+    expect(await streamHoldsSecret()).toBe(false);
     for (const { directory } of [first, second]) expect(filesHolding(directory, secret)).toEqual([]);
     await until(
       async () =>
