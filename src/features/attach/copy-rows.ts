@@ -118,17 +118,18 @@ async function writePiece(context: CopyContext, read: UpstreamRead, path: string
   return totalsFrom(3 + columns.length);
 }
 
-async function requireRoom(store: BackfillStore, bytes: number): Promise<void> {
+/** Returns the function that releases the room. */
+async function reserveRoom(store: BackfillStore, bytes: number): Promise<() => void> {
   const { budget } = store;
   await requireSpareRoom(store.env, 2 * bytes);
-  if (!budget.isSet) return;
-  await budget.refresh();
+  if (budget.isSet) await budget.refresh();
   // Over the budget, a sweep would evict the oldest days first, which are the ones that were just copied.
-  if (!budget.fits(budget.headroomBytes + bytes))
+  if (budget.isSet && !budget.fits(budget.headroomBytes + bytes))
     throw new TallyhouseError(
       'over-share',
       'The disk budget has no room for more of the backfill. Raise it, or let the table age out.',
     );
+  return budget.reserve(bytes);
 }
 
 export const changedWhileCopied = (read: UpstreamRead, difference: string): TallyhouseError =>
@@ -146,7 +147,7 @@ export async function copyRows(context: CopyContext, read: UpstreamRead): Promis
   let fetched = sumTotals(columns, []);
   for await (const piece of cutIntoPieces(servers.fetch(read, caller), read, pieceBytes)) {
     const path = `${SCRATCH_DIRECTORY}/${host.random.bytes(12).toString('hex')}.fetched`;
-    await requireRoom(
+    const release = await reserveRoom(
       store,
       piece.reduce((sum, chunk) => sum + chunk.length, 0),
     );
@@ -155,6 +156,7 @@ export async function copyRows(context: CopyContext, read: UpstreamRead): Promis
       fetched = sumTotals(columns, [fetched, await writePiece(context, read, path)]);
     } finally {
       await host.disk.remove(join(root, path)).catch(() => {});
+      release();
     }
   }
   const sql = `SELECT ${totalsSql(columns, upstreamValueSql)} FROM ${upstreamRowsSql(read)}`;

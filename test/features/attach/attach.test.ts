@@ -280,11 +280,14 @@ describe.runIf(hasOldServer('attaching a ClickHouse table'))('an attached table'
       '/v1/attachments/old',
       JSON.stringify({ ...(await oldTable(rows)), server: relay.url }),
     );
-    const daysBegun = () => relay.statements.filter((sql) => sql.includes('_partition_id')).length;
-    relay.statements.length = 0;
+    // A day starts with a count by partition, and ends with checks.
+    const isCheck = (sql) => sql.includes('sipHash64');
+    const isPastFirstDay = () =>
+      relay.statements.findLastIndex((sql) => sql.includes('_partition_id')) >
+      relay.statements.findIndex(isCheck);
     onceBefore(
       relay,
-      (sql) => sql.includes('sipHash64') && daysBegun() === 2,
+      (sql) => isCheck(sql) && isPastFirstDay(),
       () => server.stop('SIGKILL'),
     );
     await failureOf(server.send('POST', '/v1/attachments/old/backfill'));
