@@ -245,7 +245,7 @@ describe('upkeep', () => {
       'tally-loader TALLIES_PER_LOAD': 2,
       'read-tallies LISTED_LENGTH_MAX': 1,
       'read-tallies MEASURES_AT_ONCE': 1,
-      'quantities LISTED_SUBJECTS_MAX': 1,
+      'usage-sql LISTED_SUBJECTS_MAX': 1,
     });
     const names = ['a', 'b', 'c', 'd', 'e', 'f'];
     const customers = Object.fromEntries(

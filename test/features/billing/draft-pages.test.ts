@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ChildEngine } from '../../../src/base/engine/child-engine.js';
 import { lower } from '../../support/thresholds.js';
 import { meteredAt, perUnit } from './support.js';
 
@@ -7,7 +8,7 @@ const LISTED = ['b', 'd', 'payer', 'z😀', 'z😀b', 'zａ', 'zｃ'];
 const UNLISTED = ['a', 'c', 'e', 'z', 'z😀a', 'z😁', 'zｂ', 'zｄ'];
 
 test.each([1, 2, 1000])('pages of drafts have every customer once, in stretches of %i', async (stretch) => {
-  lower({ 'draft-candidates STRETCH_RECORDS_MAX': stretch, 'drafts ROUND_LISTED_BYTES_MAX': 12 * stretch });
+  lower({ 'draft-candidates STRETCH_RECORDS_MAX': stretch, 'usage-sql LISTED_SUBJECTS_MAX': 1 });
   const { store, use, turnTo } = await meteredAt('2026-01-20', {
     plans: { p: perUnit(1) },
     billing: { default: { plan: 'p' } },
@@ -28,4 +29,21 @@ test.each([1, 2, 1000])('pages of drafts have every customer once, in stretches 
   }
   const totals = { c: '3.00', payer: '6.00' };
   expect(found).toEqual([...LISTED, ...UNLISTED].sort().map((name) => [name, totals[name] ?? '2.00']));
+});
+
+test('a short page passes over many members in few queries', async () => {
+  const members = Array.from({ length: 300 }, (_, n) => `key-${n}`);
+  const { store } = await meteredAt('2026-01-20', {
+    plans: { p: perUnit(1) },
+    customers: { zeta: { plan: 'p', subjects: members } },
+  });
+  await store.write(
+    'api',
+    members.map((index1) => ({ index1, double1: 1 })),
+  );
+  const selects = vi.spyOn(ChildEngine.prototype, 'select');
+  onTestFinished(() => selects.mockRestore());
+  expect(await store.drafts({ limit: 1 })).toMatchObject([{ customer: 'zeta', total: '300.00' }]);
+  expect(selects.mock.calls.length).toBeGreaterThan(0);
+  expect(selects.mock.calls.length).toBeLessThan(20);
 });

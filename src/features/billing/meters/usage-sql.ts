@@ -25,6 +25,8 @@ import { listMeterRows } from './meter-rows.js';
 import { watermarkOf } from './meters.js';
 
 export const AVERAGE_PLACES = 12;
+/** So few subjects may lie far apart, so each is looked up. For more, a query reads all between the first and the last. */
+export const LISTED_SUBJECTS_MAX = 200;
 
 /** Which of a meter's usage is wanted. */
 export interface UsageSelection {

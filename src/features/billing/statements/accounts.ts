@@ -4,13 +4,20 @@
  * are newer than each meter's `noticed` mark.
  */
 
+import { inBatches } from '../../../base/jobs/cut-into-runs.js';
 import { type Sliced, slicedFilter } from '../../../base/jobs/slices.js';
 import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { billingPeriodAt } from '../customers/billing-periods.js';
 import { splitByCustomer, subjectsOf } from '../customers/memberships.js';
 import { namesOfPricedMeters, requireMeter, watermarkOf } from '../meters/meters.js';
-import { readUsage, type UsageSelection, type UsageSource, usageSource } from '../meters/usage-sql.js';
+import {
+  LISTED_SUBJECTS_MAX,
+  readUsage,
+  type UsageSelection,
+  type UsageSource,
+  usageSource,
+} from '../meters/usage-sql.js';
 import { periodAt } from '../plans/periods.js';
 import { type Account, accountOf, type Meter } from '../records.js';
 import { listCarriedTimes } from './carried-values.js';
@@ -22,6 +29,8 @@ const STALE_LISTED_MAX = 1000;
 type SubjectUsage = [subject: string, days: [first: number, last: number, seq: number][]];
 
 interface NoticeOptions extends Pick<UsageSelection, 'subjects' | 'isLive'> {
+  /** Whether few other subjects lie between these. Their accounts may then be in the result, with only some of their usage. */
+  readonly areNeighbours?: boolean;
   /** Their usage is not read. */
   readonly failedMeters?: ReadonlySet<string | null>;
 }
@@ -84,6 +93,17 @@ function withCarriedEvent(state: State, account: Account, timeMs: number): Accou
   return isKnown ? account : { ...account, carriedMs: timeMs };
 }
 
+/** One range has the customers' own subjects. Their members may lie anywhere, so those are listed. */
+function selectNeighbours(state: State, customers: readonly string[]): UsageSelection[] {
+  const inByteOrder = customers.map((id) => Buffer.from(id)).sort(Buffer.compare);
+  const own = new Set(customers);
+  const members = subjectsOf(state, customers).filter((subject) => !own.has(subject));
+  return [
+    { subjectRange: [String(inByteOrder[0]), String(inByteOrder.at(-1))] },
+    ...Array.from(inBatches(members, LISTED_SUBJECTS_MAX), (subjects) => ({ subjects })),
+  ];
+}
+
 /**
  * Gives the accounts that change, without committing them. All the usage of a stale account is read again, since
  * its periods have moved. `reader` must read the snapshot that `state` belongs to.
@@ -92,9 +112,12 @@ export async function noticeUsage(
   reader: SystemReader,
   state: State,
   nowMs: number,
-  { subjects: customers, isLive, failedMeters }: NoticeOptions,
+  { subjects: customers, isLive, failedMeters, areNeighbours }: NoticeOptions,
 ): Promise<Map<string, Account>> {
-  const selection = { subjects: customers && subjectsOf(state, customers), isLive };
+  const selections =
+    customers !== undefined && areNeighbours && customers.length > LISTED_SUBJECTS_MAX
+      ? selectNeighbours(state, customers)
+      : [{ subjects: customers && subjectsOf(state, customers) }];
   const known = customers?.map((id) => accountOf(state, id)) ?? state.accounts.values();
   const flagged = await reader.inSlices(
     slicedFilter(known, ({ isStale, carriedMs }) => isStale === true || carriedMs !== undefined),
@@ -156,8 +179,10 @@ export async function noticeUsage(
   for (const meter of pricedMeters(state).filter(({ id }) => !failedMeters?.has(id))) {
     const { noticed, through } = watermarkOf(state, meter);
     const after = staleSubjects.length > STALE_LISTED_MAX ? 0 : noticed;
-    if (after < through || selection.isLive)
-      await readUsage(reader, state, meter, { ...selection, after }, (source) => noticeIn(meter, source));
+    for (const selection of after < through || isLive ? selections : [])
+      await readUsage(reader, state, meter, { ...selection, isLive, after }, (source) =>
+        noticeIn(meter, source),
+      );
     if (after > 0 && stale.length > 0)
       await noticeIn(meter, usageSource(state, meter, { subjects: staleSubjects }));
   }

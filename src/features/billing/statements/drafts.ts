@@ -5,15 +5,12 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
-import { quoteText } from '../../../base/engine/quote.js';
 import { checkObject } from '../../../base/errors/checked-object.js';
 import { TallyhouseError } from '../../../base/errors/tallyhouse-error.js';
 import { shown } from '../../../base/errors/wording.js';
-import { cutIntoRuns } from '../../../base/jobs/cut-into-runs.js';
 import type { SystemReader } from '../../../db/query/system-reader.js';
 import type { State } from '../../../storage/state/state.js';
 import { SUBJECT } from '../customers/definitions.js';
-import { subjectsOf } from '../customers/memberships.js';
 import type { UsageSelection } from '../meters/usage-sql.js';
 import { accountOf } from '../records.js';
 import { noticeUsage, withUsageAt } from './accounts.js';
@@ -24,8 +21,6 @@ import { listCandidates } from './draft-candidates.js';
 import { hasOwnPeriod, type Statement } from './statement.js';
 
 const CUSTOMERS_PER_TURN = 100;
-/** A query lists a round's subjects more than once, and must stay within the limits of any SQL. */
-const ROUND_LISTED_BYTES_MAX = 128 * 1024;
 
 export interface CustomerPage {
   /** Only the customers after this one. */
@@ -97,17 +92,16 @@ export async function* draftOpenPeriods(
   const stretches =
     only === undefined ? listCandidates(reader, state, after) : [only.filter((subject) => subject > after)];
   const options = { ...draftOptionsAt(nowMs), corrections, failedMeters };
-  const listedBytes = (customer: string): number =>
-    subjectsOf(state, [customer]).reduce((sum, subject) => sum + quoteText(subject).length, 0);
+  const noticing = { isLive: true, failedMeters, areNeighbours: only === undefined };
   let customers = 0;
+  let roundLength = Math.min(limit, ACCOUNTS_PER_ROUND);
   for await (const stretch of stretches) {
-    for (const subjects of cutIntoRuns(
-      stretch,
-      listedBytes,
-      ROUND_LISTED_BYTES_MAX,
-      Math.min(limit, ACCOUNTS_PER_ROUND),
-    )) {
-      const noticed = await noticeUsage(reader, state, nowMs, { subjects, isLive: true, failedMeters });
+    for (let start = 0; start < stretch.length; ) {
+      const subjects = stretch.slice(start, start + roundLength);
+      start += subjects.length;
+      // Many candidates have no draft, such as members. So while the page is not full, the rounds grow.
+      roundLength = Math.min(2 * roundLength, ACCOUNTS_PER_ROUND);
+      const noticed = await noticeUsage(reader, state, nowMs, { ...noticing, subjects });
       const accounts = subjects.map((subject) => noticed.get(subject) ?? accountOf(state, subject));
       for (const { statements } of await workOutStatements(reader, state, accounts, options)) {
         if (statements.length === 0) continue;

@@ -10,6 +10,7 @@ import { type Source, sourcesOf } from '../customers/memberships.js';
 import { requireMeter } from '../meters/meters.js';
 import {
   groupColumnOf,
+  LISTED_SUBJECTS_MAX,
   measuredFromMs,
   quantitySql,
   readUsage,
@@ -25,8 +26,6 @@ import { gapConditions, hasValuesSql } from './measure-sql.js';
 /** A query lists its subjects, and must stay within the limits of any SQL. */
 const SUBJECTS_PER_QUERY = 10_000;
 const SUBJECT_BYTES_PER_QUERY = 400_000;
-/** So few may lie far apart, so each is looked up. For more, a query reads all between the first and the last. */
-const LISTED_SUBJECTS_MAX = 200;
 const RANGE_SQL_BYTES = 30;
 /** More than its text, since the engine tries each gap on each row. */
 const GAP_WEIGHT = 2000;
