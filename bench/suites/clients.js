@@ -67,7 +67,7 @@ const CLIENTS = {
     (namespace, events) => throughSdk(events, (event) => sdk.write(namespace, event)),
     async (sql) => (await sdk.query(sql)).data,
   ],
-  "Analytics Engine's binding and SQL API": [
+  "Analytics Engine's binding and SQL API, which have no ids": [
     (namespace, events) => {
       const dataset = sdk.dataset(namespace);
       return throughSdk(events, ({ index1, event_id: id, http, geo, usage }) =>

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { RemoteServer } from '../../dist/api/remote/remote-server.js';
 import { remoteStore } from '../../dist/api/remote/remote-store.js';
-import { open } from '../../dist/index.js';
+import { encodeBinaryBatch, open } from '../../dist/index.js';
 import {
   businessStore,
   configurationAt,
@@ -156,10 +156,13 @@ function callsAt(scale) {
   return { flat: chosen(flat), growing: chosen(growing) };
 }
 
-/** The median of a few rounds, after one that warms up. */
-async function medianOf(work, first = 0) {
+/** The median of a few rounds, after one that warms up. An event arrives before each, so that no whole answer is reused. */
+async function medianOf(work, { store, first = 0 } = {}) {
   const millis = [];
-  for (const round of range(ROUNDS + 1)) millis.push(await millisOf(() => work(first + round)));
+  for (const round of range(ROUNDS + 1)) {
+    await store?.write('api', encodeBinaryBatch([{ index1: 'customer-0' }]), {});
+    millis.push(await millisOf(() => work(first + round)));
+  }
   return quantile(millis.slice(1), 0.5);
 }
 
@@ -168,17 +171,21 @@ async function measure(scale) {
   const calls = Object.values(callsAt(scale)).flat();
   const millis = Object.fromEntries(calls.map(([name]) => [name, []]));
   const library = await open(await businessStore(scale), { settings: NO_JOBS, warm: true });
-  for (const [name, call] of calls) millis[name].push(await medianOf((n) => call(library, n)));
+  for (const [name, call] of calls)
+    millis[name].push(await medianOf((n) => call(library, n), { store: library }));
   await library.close();
 
   const directory = await businessStore(scale);
   const server = await serve(directory, NO_JOBS);
   const remote = remoteStore(new RemoteServer(urlOf(server), TOKEN));
   for (const [name, call, command] of calls) {
-    millis[name].push(await medianOf((n) => call(remote, n)));
+    millis[name].push(await medianOf((n) => call(remote, n), { store: remote }));
     if (command !== undefined)
       millis[name].push(
-        await medianOf((n) => tallyhouse([...command(n), '--url', urlOf(server)]), ROUNDS + 1),
+        await medianOf((n) => tallyhouse([...command(n), '--url', urlOf(server)]), {
+          store: remote,
+          first: ROUNDS + 1,
+        }),
       );
   }
   const starts = {

@@ -88,7 +88,9 @@ async function measure(scale, old) {
   function exportFromPeer(format) {
     const file = join(workDirectory(), 'peer');
     return millisOf(async () => {
-      await house.run(`INSERT INTO FUNCTION file('${file}', ${format}) SELECT * FROM db.api ORDER BY timestamp`);
+      await house.run(
+        `INSERT INTO FUNCTION file('${file}', ${format}) SELECT * FROM db.api ORDER BY timestamp`,
+      );
       execFileSync('sync', [file]);
     });
   }
@@ -102,9 +104,6 @@ async function measure(scale, old) {
       async () => {
         const millis = [await exportFromPeer(format), await exportFromPeer(format)];
         return { millis: Math.min(...millis) };
-      },
-    );
-        execFileSync('sync', [file]);
       },
     );
 
@@ -174,7 +173,7 @@ await old.stop();
 const seconds = (millis) => figure(millis / 1000);
 printTable(
   `From ${SCALES.map((scale) => whole(sizeAt(scale).events)).join(' events to ')}`,
-  ['Job', 'Takes', 'The other way', 'Its time in the larger store'],
+  ['Job', 'Takes, and its growth', 'The other way', 'Its time in the larger store, and against ours'],
   Object.entries(large).map(([name, { ours, otherName, other }]) => [
     name,
     `${seconds(small[name].ours)} → ${seconds(ours)} s, ${times(ours / small[name].ours)}`,
