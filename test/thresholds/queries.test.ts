@@ -222,3 +222,10 @@ test('a query of many sections reads each of them, and no other rows of their fi
   await store.compact();
   expect((await rowsOf(store, sql)).flat()).toEqual(expected);
 });
+
+test('a list of times that is too long to search gives no bounds, and the right answer', async () => {
+  // Crosses 'bounds LISTED_TIMES_MAX'.
+  const end = Math.floor(NOW / 1000) + 1;
+  const sql = `SELECT count() FROM web WHERE timestamp IN range(${end - 200_000}, ${end})`;
+  expect(await rowsOf(shared.store, sql)).toEqual([['3']]);
+});

@@ -28,6 +28,9 @@ export interface Bounds {
 export const UNBOUNDED: Bounds = { namespace: TEXTS.all, time: TIMES.all, index1: TEXTS.all };
 const NOTHING: Bounds = { namespace: [], time: [], index1: [] };
 
+/** Each listed time needs a search. A longer list gives no bounds, so that it cannot use up the statement's budget. */
+const LISTED_TIMES_MAX = 50_000;
+
 /** Which rows a test keeps: those below the constant, equal to it, or above it. */
 type Sides = readonly [below: boolean, equal: boolean, above: boolean];
 
@@ -197,6 +200,7 @@ function membership(column: Expression, set: Expression, holds: boolean, constan
   const value = found && constants.valueOf(set);
   if (found === undefined || value === undefined) return UNBOUNDED;
   const values = value.type === 'List' ? value.items : [value];
+  if (values.length > LISTED_TIMES_MAX && textColumnOf(column) === undefined) return UNBOUNDED;
   constants.budget.spend(2 * values.length);
   return found(values, [false, true, false], holds, true) ?? UNBOUNDED;
 }
