@@ -1,12 +1,12 @@
 import { text } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { hasFormatClause, isBinaryFormat } from '../../api/dialect.js';
 import type { Connection } from '../../api/remote/remote-store.js';
-import { codeOf, hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
+import { hasType, TallyhouseError } from '../../base/errors/tallyhouse-error.js';
 import { printable } from '../../base/errors/wording.js';
 import { refusal } from '../../formats/files/refusal.js';
 import { type StoreFlags, withConnection, withStoreFlags } from '../connection.js';
+import { printPieces } from '../output/print.js';
 import { drawResult, TABLE_INPUT_FORMAT } from '../output/result-table.js';
 import { forSpreadsheets, forTerminal } from '../output/safe-output.js';
 import { measureWidth } from '../output/text-width.js';
@@ -46,8 +46,6 @@ export function queryCommand(): Command {
       try {
         await withConnection(flags, false, (connection) => printResult(connection, sql, flags));
       } catch (error) {
-        // The reader, such as `head`, has seen enough.
-        if (codeOf(error) === 'EPIPE') return;
         throw hasType(error, 'invalid-sql') ? withExcerpt(error, sql) : error;
       }
     });
@@ -66,9 +64,9 @@ async function printResult(
     throw refusal(`${result.format} is binary. Send it to a file, with > FILE.`);
   }
   const isTable = wantsTable && !hasFormatClause(sql, params);
-  if (isTable) return pipeline(drawResult(result.body), process.stdout, { end: false });
+  if (isTable) return printPieces(drawResult(result.body));
   const body = forSpreadsheets(result.body, result.format);
-  await pipeline(process.stdout.isTTY ? forTerminal(body) : body, process.stdout, { end: false });
+  await printPieces(process.stdout.isTTY ? forTerminal(body) : body);
 }
 
 function withExcerpt(error: TallyhouseError, sql: string): TallyhouseError {
