@@ -203,7 +203,8 @@ async function measure(scale) {
   return { ...millis, starts };
 }
 
-const [small, large] = [await measure(SCALES[0]), await measure(SCALES[1])];
+const small = await measure(SCALES[0]);
+const large = await measure(SCALES[1]);
 const growth = (from, to) => (from === undefined ? '' : `${figure(from)} → ${ms(to)}, ${times(to / from)}`);
 const [few, many] = SCALES.map(sizeAt);
 const sizes = Object.keys(few).map((name) => `${whole(few[name])} → ${whole(many[name])} ${name}`);

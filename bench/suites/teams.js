@@ -1,6 +1,8 @@
 // What a platform team and its teams do, in a store of 30 teams and in one of 300. A team has five namespaces, a pattern of
 // defaults, two tokens and three views. It counts the server's processor time.
+
 import assert from 'node:assert/strict';
+import { byName, range } from '../support/business.js';
 import { isQuick, quantile, timedByCpu, workDirectory } from '../support/measure.js';
 import { figure, ms, printTable, times } from '../support/report.js';
 import { sender, serve } from '../support/server.js';
@@ -8,8 +10,6 @@ import { sender, serve } from '../support/server.js';
 const SIZES = isQuick ? [3, 30] : [30, 300];
 const ROUNDS = 15;
 
-const range = (length) => Array.from({ length }, (_, n) => n);
-const byName = (length, entryOf) => Object.fromEntries(range(length).map(entryOf));
 const withJson = (send) => (method, path, body) =>
   send(method, path, typeof body === 'object' ? JSON.stringify(body) : body);
 const select = async (send, sql) => (await send('POST', '/v1/sql?format=JSONCompact', sql)).data;

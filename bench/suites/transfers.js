@@ -168,7 +168,8 @@ async function measure(scale, old) {
 }
 
 const old = await startClickhouseServer(workDirectory());
-const [small, large] = [await measure(SCALES[0], old), await measure(SCALES[1], old)];
+const small = await measure(SCALES[0], old);
+const large = await measure(SCALES[1], old);
 await old.stop();
 const seconds = (millis) => figure(millis / 1000);
 printTable(

@@ -16,6 +16,7 @@ export const NO_JOBS = Object.fromEntries(
 export const TODAY = Date.now() - (Date.now() % DAY);
 
 export const range = (length) => Array.from({ length }, (_, n) => n);
+export const byName = (length, entryOf) => Object.fromEntries(range(length).map(entryOf));
 export const dateOf = (timeMs) => new Date(timeMs).toISOString().slice(0, 10);
 
 export function sizeAt(scale) {
@@ -36,7 +37,6 @@ export function apiEvents(seed, count, customers, dayMs) {
 
 export function configurationAt(scale) {
   const { customers, teams } = sizeAt(scale);
-  const byName = (length, entryOf) => Object.fromEntries(range(length).map(entryOf));
   const tiers = [{ upTo: 100, price: 0.01 }, { price: 0.004 }];
   const start = dateOf(TODAY - DAYS * DAY);
   return {

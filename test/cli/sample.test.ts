@@ -31,7 +31,8 @@ test('the sample replaces no file, and names a place that it cannot write to', a
 });
 
 test('a second import of the sample stores nothing, and suggests no --import-id, which its ids would defeat', async () => {
-  const [directory, data] = [tempDirectory(), tempDirectory()];
+  const directory = tempDirectory();
+  const data = tempDirectory();
   await cli(['sample', directory]);
   const load = (...flags) =>
     cli(['import', join(directory, 'events.ndjson'), '--namespace', 'api', '--data', data, ...flags]);
