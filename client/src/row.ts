@@ -4,6 +4,7 @@ import { isDate, isRecord } from './values.js';
 /** The server's limit. It also ends an object that holds itself. */
 const NESTING_MAX = 200;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/g;
+/** Matches a control character, a quote, a backslash, and anything from the surrogates up. */
 const MAY_NEED_ESCAPES = /[^ !#-[\]-\ud7ff]/;
 /** Carries an integer's digits through JSON.parse. */
 const DIGITS_KEY = '\0digits';

@@ -25,7 +25,7 @@ import { listMeterRows } from './meter-rows.js';
 import { watermarkOf } from './meters.js';
 
 export const AVERAGE_PLACES = 12;
-/** So few subjects may lie far apart, so each is looked up. For more, a query reads all between the first and the last. */
+/** A query names up to this many subjects one by one. For more, it reads all between the first and the last. */
 export const LISTED_SUBJECTS_MAX = 200;
 
 /** Which of a meter's usage is wanted. */

@@ -13,7 +13,7 @@ import { mayBeDue } from './close-periods.js';
 
 /** A stretch has at most so many customers, and as many accounts and memberships. */
 const STRETCH_RECORDS_MAX = 1000;
-/** From these characters on, JavaScript sorts otherwise than the engine does by bytes. */
+/** JavaScript and the engine order characters from U+D800 up differently. This matches a text from its first such character. */
 const SORTED_OTHERWISE = /[\ud800-\uffff].*/s;
 
 /** The subjects after one, up to another. The last stretch has no end. */
@@ -56,13 +56,13 @@ const rangeAround = ({ after, last }: Stretch): UsageSelection['subjectRange'] =
   last === undefined || SORTED_OTHERWISE.test(last) ? undefined : last,
 ];
 
-/** In order. `reader` must read the snapshot that `state` belongs to. */
+/** The candidates after `pageAfter`, in order. `reader` must read the snapshot that `state` belongs to. */
 export async function* listCandidates(
   reader: SystemReader,
   state: State,
-  first: string,
+  pageAfter: string,
 ): AsyncGenerator<string[]> {
-  for (let after: string | undefined = first; after !== undefined; ) {
+  for (let after: string | undefined = pageAfter; after !== undefined; ) {
     const { stretch, known } = findKnown(state, after);
     let all = known;
     for (const meter of pricedMeters(state))
